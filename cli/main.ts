@@ -1,0 +1,21 @@
+import { Command } from 'commander';
+import { UserError } from '../profile/errors.ts';
+import { VERSION } from '../runtime/package.ts';
+import { addHostCommands } from './host-commands.ts';
+import { bindEnvironment } from './options.ts';
+
+// Commands import their implementation when they run, so that the daemon never loads the server.
+const program = new Command('fleetflame')
+  .description('Always-on profiling for fleets of JVMs. Start with "fleetflame demo".')
+  .version(VERSION)
+  .enablePositionalOptions()
+  .showHelpAfterError('Add --help to see the usage.');
+addHostCommands(program);
+bindEnvironment(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(error instanceof UserError ? `fleetflame: ${error.message}` : error);
+  process.exitCode = 1;
+}

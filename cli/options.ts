@@ -1,0 +1,54 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { messageOf } from '../profile/errors.ts';
+import { type Labels, parseLabel } from '../profile/labels.ts';
+import { parseDurationMs } from '../profile/time.ts';
+import { LOG_LEVELS } from '../runtime/log.ts';
+
+/** Makes a parser's error one that commander reports under the flag's name. */
+export function flagParser<Value>(parse: (text: string, previous: Value) => Value): typeof parse {
+  return (text, previous) => {
+    try {
+      return parse(text, previous);
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
+  };
+}
+
+export function wholeNumber(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`Use a whole number from ${min} to ${max}.`);
+  };
+}
+
+export const port = wholeNumber(0, 65535);
+export const durationMs = flagParser<number>(parseDurationMs);
+
+/** Parses a size such as `512MB`, in powers of 1024. */
+export function byteSize(text: string): number {
+  const match = /^(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?$/i.exec(text.trim());
+  if (!match || Number(match[1]) === 0) throw new InvalidArgumentError('Use a size such as 512MB or 20GB.');
+  return Math.ceil(Number(match[1]) * 1024 ** ' kmgt'.indexOf(match[2]?.toLowerCase() ?? ' '));
+}
+
+export function labelOption(description: string): Option {
+  const addLabels = (text: string, labels: Labels): Labels => ({
+    ...labels,
+    ...Object.fromEntries(text.split(/,(?=[\w.]+=)/).map(parseLabel)),
+  });
+  return new Option('--label <key=value>', `${description}; repeat it, or join pairs with commas`)
+    .argParser(flagParser(addLabels))
+    .default({}, 'none');
+}
+
+export function logLevelOption(): Option {
+  return new Option('--log-level <level>', 'least severe messages to log').choices(LOG_LEVELS).default('info');
+}
+
+/** Gives each flag of each command a variable, unless it has one: `--http-port` is `FLEETFLAME_HTTP_PORT`. */
+export function bindEnvironment(program: Command): void {
+  for (const option of program.commands.flatMap((command) => command.options)) {
+    if (!option.envVar) option.env(`FLEETFLAME_${option.name().toUpperCase().replaceAll('-', '_')}`);
+  }
+}

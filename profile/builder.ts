@@ -1,0 +1,82 @@
+import {
+  type FunctionInfo,
+  isTag,
+  MAX_NAME_LENGTH,
+  MAX_STACK_DEPTH,
+  NO_FRAMES,
+  type Profile,
+  type Stack,
+  TRUNCATED,
+} from './model.ts';
+
+/** Text that Postgres can hold, cut to the limit. */
+function storable(text: string): string {
+  const cut =
+    text.length > MAX_NAME_LENGTH ? `${text.slice(0, MAX_NAME_LENGTH - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
+  return cut.replaceAll('\0', '\ufffd');
+}
+
+function hashOf(stack: Stack): number {
+  let hash = stack.length;
+  for (let i = 0; i < stack.length; i++) {
+    hash = Math.imul(hash ^ stack[i], 0x9e3779b1);
+    hash ^= hash >>> 15;
+  }
+  return hash >> 1;
+}
+
+function areEqual(a: Stack, b: Stack): boolean {
+  if (a.length !== b.length) return false;
+  for (let i = a.length - 1; i >= 0; i--) if (a[i] !== b[i]) return false;
+  return true;
+}
+
+/** Collects samples into a profile that holds each function and each stack once. */
+export class ProfileBuilder {
+  readonly profile: Profile = { functions: [], stacks: [], counts: [], weights: [] };
+  private readonly functionIndexes = new Map<string, number>();
+  private readonly stackIndexesByHash = new Map<number, number>();
+
+  functionIndex({ name, file, kind }: FunctionInfo): number {
+    const info = { name: storable(name), file: storable(file), kind };
+    const key = `${kind}\0${info.name}\0${info.file}`;
+    let index = this.functionIndexes.get(key);
+    if (index === undefined) {
+      index = this.profile.functions.push(info) - 1;
+      this.functionIndexes.set(key, index);
+    }
+    return index;
+  }
+
+  /** Adds to a stack's samples and weight. `frames` is copied, so the caller may reuse it. */
+  add(frames: number[], count: number, weight: number): void {
+    const stack = this.wellFormed(frames);
+    const { stacks, counts, weights } = this.profile;
+    for (let hash = hashOf(stack); ; hash++) {
+      const index = this.stackIndexesByHash.get(hash);
+      if (index === undefined) {
+        this.stackIndexesByHash.set(hash, stacks.push(stack.slice()) - 1);
+        counts.push(count);
+        weights.push(weight);
+        return;
+      }
+      if (areEqual(stacks[index], stack)) {
+        counts[index] += count;
+        weights[index] += weight;
+        return;
+      }
+    }
+  }
+
+  /** Gives every stack a function to hold its self weight, and cuts an overdeep one at its root end. */
+  private wellFormed(frames: number[]): number[] {
+    const { functions } = this.profile;
+    const start = frames.length > 0 && functions[frames[0]].kind === 'thread' ? 2 : 0;
+    if (frames.length > MAX_STACK_DEPTH * 2) {
+      const leafEnd = frames.slice(start + 2 - MAX_STACK_DEPTH * 2);
+      return [...frames.slice(0, start), this.functionIndex(TRUNCATED), 0, ...leafEnd];
+    }
+    for (let i = start; i < frames.length; i += 2) if (!isTag(functions[frames[i]].kind)) return frames;
+    return [...frames.slice(0, start), this.functionIndex(NO_FRAMES), 0, ...frames.slice(start)];
+  }
+}

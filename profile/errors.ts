@@ -1,0 +1,26 @@
+/**
+ * - `invalid`: the input is wrong, and will be wrong again.
+ * - `too-large`: the input is past a documented limit.
+ * - `over-budget`: the question is valid, but answering it would cost too much.
+ * - `unavailable`: the same request may work later.
+ */
+export type Refusal = 'invalid' | 'too-large' | 'over-budget' | 'not-found' | 'conflict' | 'unavailable';
+
+/** An error meant for the user: its message names the cause and what to try. */
+export class UserError extends Error {
+  constructor(
+    message: string,
+    readonly refusal: Refusal = 'invalid',
+  ) {
+    super(message);
+  }
+}
+
+/** Quotes untrusted text for a message, cut to a readable length. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

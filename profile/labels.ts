@@ -1,0 +1,76 @@
+import { quote, UserError } from './errors.ts';
+
+export type Labels = Record<string, string>;
+
+export const SERVICE_LABEL = 'service_name';
+/** Unique to one run of a JVM. */
+export const INSTANCE_LABEL = 'instance';
+/** How a series was sampled: `async` or `safepoint`; `true` if attached to a running JVM; the JDK's version. */
+export const MODE_LABEL = 'sampling_mode';
+export const ATTACHED_LATE_LABEL = 'attached_late';
+export const JAVA_VERSION_LABEL = 'java_version';
+
+/** Labels that belong to one JVM, by our names and other tools'. Summaries are not split by them. */
+export const PER_INSTANCE_LABELS: readonly string[] = [
+  INSTANCE_LABEL,
+  ...['host', 'hostname', 'host_name', 'host.name', 'node', 'node_name', 'k8s.node.name'],
+  ...['pod', 'pod_name', 'k8s.pod.name', 'k8s.pod.uid', 'container_id', 'container.id'],
+  ...['pid', 'process.pid', 'service.instance.id', 'service_instance_id'],
+];
+
+export const MAX_LABELS = 40;
+export const MAX_LABEL_VALUE_LENGTH = 1024;
+export const MAX_SERVICE_NAME_LENGTH = 200;
+
+const LABEL_NAME = /^(?!__)[A-Za-z_][\w.]{0,127}$/;
+const CONTROL_CHARACTER = /\p{Cc}/u;
+
+export function checkServiceName(name: string): void {
+  if (name.trim() === '' || name.length > MAX_SERVICE_NAME_LENGTH || CONTROL_CHARACTER.test(name)) {
+    throw new UserError(
+      `The service name ${quote(name)} is not valid. Use 1 to ${MAX_SERVICE_NAME_LENGTH} characters, none of them a control character.`,
+    );
+  }
+}
+
+export function checkLabel(name: string, value: string): void {
+  if (!LABEL_NAME.test(name)) {
+    throw new UserError(
+      `The label name ${quote(name)} is not valid. Use up to 128 letters, digits, "_" and ".", not starting with a digit or "__".`,
+    );
+  }
+  if (name === SERVICE_LABEL) throw new UserError(`The label ${SERVICE_LABEL} is reserved. Set the service instead.`);
+  if (value.length > MAX_LABEL_VALUE_LENGTH || CONTROL_CHARACTER.test(value)) {
+    throw new UserError(
+      `The value of label ${name} is not valid. Use up to ${MAX_LABEL_VALUE_LENGTH} characters, none of them a control character.`,
+    );
+  }
+}
+
+export function checkLabels(labels: Labels): void {
+  const entries = Object.entries(labels);
+  if (entries.length > MAX_LABELS)
+    throw new UserError(`There are ${entries.length} labels. Use at most ${MAX_LABELS}.`);
+  for (const [name, value] of entries) checkLabel(name, value);
+}
+
+/** Parses and checks `KEY=VALUE`. */
+export function parseLabel(text: string): [name: string, value: string] {
+  const equals = text.indexOf('=');
+  if (equals < 0)
+    throw new UserError(`The label ${quote(text)} has no value. Write it as KEY=VALUE, such as env=prod.`);
+  const label: [string, string] = [text.slice(0, equals).trim(), text.slice(equals + 1).trim()];
+  checkLabel(...label);
+  return label;
+}
+
+/** As in Prometheus, a missing label has the empty value. */
+export function labelValue(labels: Labels, name: string): string {
+  return Object.hasOwn(labels, name) ? labels[name] : '';
+}
+
+/** The labels that have a value, in order of name, so that equal sets give equal JSON. */
+export function canonicalLabels(labels: Labels): Labels {
+  const present = Object.entries(labels).filter(([, value]) => value !== '');
+  return Object.fromEntries(present.sort(([a], [b]) => (a < b ? -1 : 1)));
+}

@@ -1,0 +1,72 @@
+/** A kind's position is its number on the wire, in stack ids and in the database: only append. */
+export const FRAME_KINDS = ['unknown', 'java', 'native', 'jvm', 'kernel', 'marker', 'thread', 'class'] as const;
+export type FrameKind = (typeof FRAME_KINDS)[number];
+
+export interface FunctionInfo {
+  name: string;
+  file: string;
+  kind: FrameKind;
+}
+
+/** Root first, two numbers a frame: an index into the table's functions, then a line (0 if unknown). */
+export type Stack = ArrayLike<number>;
+
+export interface StackTable {
+  functions: FunctionInfo[];
+  stacks: Stack[];
+}
+
+/** Distinct stacks, with the samples and the weight of each. Weights are whole numbers in the type's unit. */
+export interface Profile extends StackTable {
+  counts: number[];
+  weights: number[];
+}
+
+/** Frames in a stack, tags included. The agent cuts at 2,048; imports are cut here. */
+export const MAX_STACK_DEPTH = 4096;
+/** UTF-16 units in a function's or a file's name. */
+export const MAX_NAME_LENGTH = 2048;
+
+export function marker(name: string): FunctionInfo {
+  return { name, file: '', kind: 'marker' };
+}
+
+export const TRUNCATED = marker('[truncated]');
+export const TRIMMED = marker('[trimmed]');
+export const OVER_QUOTA = marker('[over quota]');
+export const NO_FRAMES = marker('[no frames]');
+export const HIDDEN = marker('[hidden]');
+
+/** Tags label a stack without being code: they take no self time and are in no function table. */
+export function isTag(kind: FrameKind): boolean {
+  return kind === 'thread' || kind === 'class';
+}
+
+/** The root frame that names a thread pool. */
+export function threadTag(pool: string): FunctionInfo {
+  return { name: `[thread: ${pool}]`, file: '', kind: 'thread' };
+}
+
+/** The leaf frame that names an allocated or locked class. */
+export function classTag(className: string): FunctionInfo {
+  return { name: `[class: ${className}]`, file: '', kind: 'class' };
+}
+
+/** The pool or class that a tag names. */
+export function tagValue(tag: FunctionInfo): string {
+  return tag.name.slice(tag.name.indexOf(': ') + 2, -1);
+}
+
+export const BUILT_IN_UNITS: ReadonlyMap<string, string> = new Map([
+  ['cpu', 'nanoseconds'],
+  ['wall', 'nanoseconds'],
+  ['lock', 'nanoseconds'],
+  ['alloc', 'bytes'],
+  ['calls', 'count'],
+]);
+
+export function sum(values: ArrayLike<number>): number {
+  let total = 0;
+  for (let i = 0; i < values.length; i++) total += values[i];
+  return total;
+}

@@ -1,0 +1,75 @@
+import { quote, UserError } from './errors.ts';
+
+export const SECOND_MS = 1000;
+export const MINUTE_MS = 60 * SECOND_MS;
+export const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
+
+/** From `fromMs` up to but not including `toMs`, in Unix milliseconds. */
+export interface TimeRange {
+  fromMs: number;
+  toMs: number;
+}
+
+export function floorTo(timeMs: number, stepMs: number): number {
+  return Math.floor(timeMs / stepMs) * stepMs;
+}
+
+export function ceilTo(timeMs: number, stepMs: number): number {
+  return Math.ceil(timeMs / stepMs) * stepMs;
+}
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: SECOND_MS, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };
+
+/** Parses a duration such as `90s` or `1h30m`. */
+export function parseDurationMs(text: string): number {
+  let totalMs = 0;
+  const rest = text.replace(/(\d{1,12}(?:\.\d{1,9})?)(ms|[smhdw])/gy, (_, amount: string, unit: string) => {
+    totalMs += Number(amount) * UNIT_MS[unit];
+    return '';
+  });
+  if (text === '' || rest !== '') {
+    throw new UserError(
+      `${quote(text)} is not a duration. Use a number and a unit (ms, s, m, h, d or w), such as 15m.`,
+    );
+  }
+  return Math.round(totalMs);
+}
+
+// A "+" that a URL did not escape arrives as a space.
+const RFC_3339 = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d(?:\.\d+)?)(Z|[-+ ]\d\d:\d\d)$/i;
+const LATEST_MS = Date.UTC(3000, 0);
+/** As seconds this is the year 5138, and as milliseconds 1973. */
+const SMALLEST_UNIX_MS = 1e11;
+
+function timeOrNaN(text: string, nowMs: number): number {
+  if (/^now$/i.test(text)) return nowMs;
+  const relative = /^now\s*([-+ ])\s*((?:\d{1,12}(?:\.\d{1,9})?(?:ms|[smhdw]))+)$/.exec(text);
+  if (relative) return Math.max(0, nowMs + (relative[1] === '-' ? -1 : 1) * parseDurationMs(relative[2]));
+  if (/^\d+(\.\d+)?$/.test(text)) return Math.round(Number(text) * (Number(text) < SMALLEST_UNIX_MS ? 1000 : 1));
+  const [, date, time, zone] = RFC_3339.exec(text) ?? [];
+  // Date.parse would take 30 February as a day in March.
+  if (!date || new Date(date).getUTCDate() !== Number(date.slice(8))) return Number.NaN;
+  return Date.parse(`${date}T${time}${zone.toUpperCase().replace(' ', '+')}`);
+}
+
+export function parseTimeMs(parameter: string, text: string, nowMs: number): number {
+  const timeMs = timeOrNaN(text.trim(), nowMs);
+  if (timeMs >= 0 && timeMs < LATEST_MS) return timeMs;
+  throw new UserError(
+    `The time ${quote(text)} in "${parameter}" is not valid. Use now, now-1h, RFC 3339 with a zone (2030-01-31T09:00:00Z), or Unix seconds or milliseconds.`,
+  );
+}
+
+/** Resolves a request's range. A long relative one starts on a whole minute or hour, so that summaries cover it. */
+export function parseRange(from: string | undefined, to: string | undefined, nowMs: number): TimeRange {
+  const toMs = parseTimeMs('to', to ?? 'now', nowMs);
+  const fromMs = from === undefined ? Math.max(0, toMs - HOUR_MS) : parseTimeMs('from', from, nowMs);
+  if (fromMs >= toMs) {
+    const [start, end] = [fromMs, toMs].map((timeMs) => new Date(timeMs).toISOString());
+    throw new UserError(`The range is empty: "from" (${start}) must be before "to" (${end}).`);
+  }
+  const isRelative = /^\s*now/i.test(from ?? to ?? 'now');
+  if (!isRelative || toMs - fromMs < HOUR_MS) return { fromMs, toMs };
+  return { fromMs: floorTo(fromMs, toMs - fromMs >= DAY_MS ? HOUR_MS : MINUTE_MS), toMs };
+}

@@ -1,0 +1,15 @@
+import { destination, type Logger, pino } from 'pino';
+import pretty from 'pino-pretty';
+
+export type Log = Logger;
+
+export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+/** Logs to stderr: text on a terminal, JSON lines elsewhere. Stdout belongs to a command's result. */
+export function createLog(level: LogLevel): Log {
+  const stream = process.stderr.isTTY
+    ? pretty({ destination: 2, sync: true, singleLine: true, translateTime: 'SYS:HH:MM:ss' })
+    : destination({ dest: 2, sync: true });
+  return pino({ level, base: undefined }, stream);
+}

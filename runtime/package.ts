@@ -1,0 +1,12 @@
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+
+const require = createRequire(import.meta.url);
+const root = dirname(require.resolve('fleetflame/package.json'));
+
+export const VERSION: string = require('fleetflame/package.json').version;
+
+/** A path inside the package, whether the caller runs from source or from `dist/`. */
+export function packagePath(...parts: string[]): string {
+  return join(root, ...parts);
+}
