@@ -1,0 +1,89 @@
+import TinyQueue from 'tinyqueue';
+import { type CallTree, NONE, ROOT } from './call-tree.ts';
+
+/** A node whose children are worked out only on demand. A whole inverted tree can be 80 times the size of its source. */
+export interface Branch {
+  key: number;
+  total: number;
+  open(): { self: number; children: Branch[] };
+}
+
+export function topDown(tree: CallTree): Branch {
+  const totals = tree.totals();
+  const { firstChild, nextSibling } = tree.links();
+  const branchAt = (node: number): Branch => ({
+    key: tree.keys[node],
+    total: totals[node],
+    open: () => {
+      const children: Branch[] = [];
+      for (let child = firstChild[node]; child !== NONE; child = nextSibling[child]) {
+        if (totals[child] > 0) children.push(branchAt(child));
+      }
+      return { self: tree.self[node], children };
+    },
+  });
+  return branchAt(ROOT);
+}
+
+/** Leaves first, over their callers. A node's self weight is that of the stacks that start there. */
+export function inverted(tree: CallTree): Branch {
+  const { parents, keys } = tree;
+  // `cursors` holds pairs: the next node on the way up from a leaf, and that leaf's weight.
+  const branchOf = (key: number, cursors: number[]): Branch => ({
+    key,
+    total: cursors.reduce((total, value, index) => (index % 2 === 1 ? total + value : total), 0),
+    open: () => {
+      const byCaller = new Map<number, number[]>();
+      let self = 0;
+      for (let i = 0; i < cursors.length; i += 2) {
+        const node = cursors[i];
+        if (node === ROOT) self += cursors[i + 1];
+        else if (!byCaller.get(keys[node])?.push(parents[node], cursors[i + 1])) {
+          byCaller.set(keys[node], [parents[node], cursors[i + 1]]);
+        }
+      }
+      cursors.length = 0;
+      return { self, children: Array.from(byCaller, ([caller, next]) => branchOf(caller, next)) };
+    },
+  });
+  const leaves: number[] = [];
+  for (let node = ROOT + 1; node < tree.size; node++) if (tree.self[node] > 0) leaves.push(node, tree.self[node]);
+  return branchOf(NONE, leaves);
+}
+
+export interface ChosenNode {
+  /** Index of an earlier chosen node; `NONE` for the root. */
+  parent: number;
+  key: number;
+  self: number;
+  total: number;
+}
+
+/**
+ * The root and its heaviest descendants, heaviest first, so that any prefix of the result is a tree too.
+ * With a `zoom` path of keys: the nodes on it, and then the heaviest below its end.
+ */
+export function heaviestNodes(root: Branch, maxNodes: number, zoom: number[] = []): ChosenNode[] {
+  const chosen: ChosenNode[] = [];
+  const choose = (branch: Branch, parent: number): Branch[] => {
+    const { self, children } = branch.open();
+    chosen.push({ parent, key: branch.key, self, total: branch.total });
+    return children;
+  };
+  let children = choose(root, NONE);
+  for (const key of zoom) {
+    const next = children.find((child) => child.key === key);
+    if (!next) break;
+    children = choose(next, chosen.length - 1);
+  }
+
+  const limit = maxNodes + chosen.length - 1;
+  const candidates = new TinyQueue<{ branch: Branch; parent: number }>([], (a, b) => b.branch.total - a.branch.total);
+  while (chosen.length < limit) {
+    for (const branch of children) candidates.push({ branch, parent: chosen.length - 1 });
+    const next = candidates.pop();
+    if (!next) break;
+    children = choose(next.branch, next.parent);
+  }
+  return chosen;
+}

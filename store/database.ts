@@ -1,0 +1,74 @@
+import postgres from 'postgres';
+import { messageOf, UserError } from '../profile/errors.ts';
+
+/** A pool, from which transactions can begin. */
+export type Sql = postgres.Sql;
+/** A pool or an open transaction. */
+export type Queries = postgres.ISql;
+export type Fragment = postgres.Fragment;
+
+/** How to reach the database. Plain data, so that each worker thread can open connections of its own. */
+export type DatabaseAddress = { url: string } | { embeddedSocket: string };
+
+const INT8 = 20;
+const NUMERIC = 1700;
+
+const OPTIONS = {
+  // Named statements fail behind PgBouncer in transaction mode.
+  prepare: false,
+  // A query that waits for a lock must not hold up others.
+  max_pipeline: 1,
+  fetch_types: false,
+  onnotice: (): void => {},
+  types: { double: { to: INT8, from: [INT8, NUMERIC], parse: Number, serialize: String } },
+};
+
+/** Opens a pool lazily. `bigint` and `numeric` columns come back as numbers. */
+export function connect(address: DatabaseAddress, maxConnections: number): Sql {
+  if ('embeddedSocket' in address) {
+    const identity = { username: 'postgres', database: 'postgres', ssl: false };
+    return postgres({ ...OPTIONS, ...identity, path: address.embeddedSocket, max: 1, connect_timeout: 600 });
+  }
+  if (!/^postgres(ql)?:\/\//.test(address.url)) {
+    throw new UserError('DATABASE_URL is not a Postgres URL. Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE.');
+  }
+  return postgres(address.url, {
+    ...OPTIONS,
+    max: maxConnections,
+    idle_timeout: 60,
+    connect_timeout: 10,
+    connection: { application_name: 'fleetflame' },
+  });
+}
+
+export async function checkConnection(sql: Sql): Promise<void> {
+  try {
+    await sql`select 1`;
+  } catch (error) {
+    throw new UserError(
+      `Postgres does not accept a connection: ${messageOf(error) || codeOf(error)}. Check DATABASE_URL, and that the server runs.`,
+      'unavailable',
+    );
+  }
+}
+
+/** A SQLSTATE, or a code of the client or the system. */
+export function codeOf(error: unknown): string {
+  return error instanceof Error && 'code' in error ? String(error.code) : '';
+}
+
+/** Whether Postgres was away, overloaded or shutting down, rather than refusing the statement itself. */
+export function isOutage(error: unknown): boolean {
+  return /^(08|53|57|CONNECT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|EHOST|ENET)/.test(codeOf(error));
+}
+
+/** What was read earlier no longer holds, because of another process. Reading again will mend it. */
+export class StaleError extends Error {}
+
+/**
+ * A service id that the planner cannot look up in its statistics. It takes a service that is newer than them for empty,
+ * and then scans all of that service's rows, by the wrong index, for each key.
+ */
+export function opaqueId(sql: Queries, serviceId: number): Fragment {
+  return sql`(select ${serviceId}::int)`;
+}

@@ -1,0 +1,62 @@
+import { once } from 'node:events';
+import { mkdir, mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Worker } from 'node:worker_threads';
+import { lock } from 'proper-lockfile';
+import { messageOf, UserError } from '../profile/errors.ts';
+import { packagePath } from '../runtime/package.ts';
+import type { Stoppable } from '../runtime/shutdown.ts';
+import { codeOf, type DatabaseAddress } from './database.ts';
+
+export interface EmbeddedSettings {
+  dataFolder: string;
+  socketPath: string;
+}
+
+/** A killed process leaves its lock behind; it is taken over once it has not been renewed for this long. */
+const STALE_LOCK_MS = 5000;
+
+async function lockFolder(folder: string): Promise<() => Promise<void>> {
+  try {
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    return await lock(folder, {
+      lockfilePath: join(folder, 'lock'),
+      stale: STALE_LOCK_MS,
+      update: 1000,
+      retries: { retries: 28, factor: 1, minTimeout: 250 },
+    });
+  } catch (error) {
+    const cause = codeOf(error) === 'ELOCKED' ? 'is in use by another process' : `cannot be used (${messageOf(error)})`;
+    throw new UserError(
+      `The data folder ${folder} ${cause}. Choose another with --data, or set DATABASE_URL so that processes share a server.`,
+    );
+  }
+}
+
+/** Runs PGlite on a thread of its own, behind a Unix socket in a private folder. */
+export async function startEmbeddedDatabase(dataFolder: string): Promise<Stoppable & { address: DatabaseAddress }> {
+  const unlock = await lockFolder(dataFolder);
+  const socketFolder = await mkdtemp(join(tmpdir(), 'fleetflame.db.'));
+  const release = async (): Promise<void> => {
+    await rm(socketFolder, { recursive: true, force: true });
+    await unlock();
+  };
+  const settings: EmbeddedSettings = { dataFolder, socketPath: join(socketFolder, 'socket') };
+  const thread = new Worker(packagePath('dist', 'store', 'embedded-thread.js'), { workerData: settings });
+  try {
+    await once(thread, 'message');
+  } catch (error) {
+    await release();
+    throw new UserError(`The embedded database in ${dataFolder} did not start: ${messageOf(error)}`);
+  }
+  return {
+    address: { embeddedSocket: settings.socketPath },
+    stop: async () => {
+      thread.postMessage('stop');
+      await once(thread, 'message');
+      await thread.terminate();
+      await release();
+    },
+  };
+}

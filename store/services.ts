@@ -1,0 +1,98 @@
+import { type Fragment, type Queries, type Sql, StaleError } from './database.ts';
+
+export interface Retention {
+  /** Windows, their stacks, and minute summaries. */
+  windowDays: number;
+  /** Hour summaries and instance totals. */
+  hourDays: number;
+  dayDays: number;
+}
+
+/** A service with the retention that applies to it and its progress. The first migration explains the fields. */
+export interface Service extends Retention {
+  id: number;
+  name: string;
+  lastSerial: number;
+  functionCount: number;
+  instanceLabels: string[];
+  windowsFromMs: number;
+  hoursFromMs: number;
+  daysFromMs: number;
+  revision: number;
+  summarisedSerial: number;
+  hoursUntilMs: number;
+  daysUntilMs: number;
+  totalledSerial: number;
+  totalsHourlyUntilMs: number;
+}
+
+function selectServices(sql: Queries, rest: Fragment): Promise<Service[]> {
+  return sql<Service[]>`
+    select id, name, last_serial as "lastSerial", function_count as "functionCount", instance_labels as "instanceLabels",
+      least(s.window_days, d.window_days) as "windowDays", least(s.hour_days, d.hour_days) as "hourDays",
+      least(s.day_days, d.day_days) as "dayDays",
+      windows_from_ms as "windowsFromMs", hours_from_ms as "hoursFromMs", days_from_ms as "daysFromMs",
+      revision, summarised_serial as "summarisedSerial", hours_until_ms as "hoursUntilMs", days_until_ms as "daysUntilMs",
+      totalled_serial as "totalledSerial", totals_hourly_until_ms as "totalsHourlyUntilMs"
+    from services s join summary_progress on service_id = id, retention_defaults d
+    where name is not null ${rest}`;
+}
+
+function present(service: Service | undefined): Service {
+  if (!service) throw new StaleError('The service was deleted.');
+  return service;
+}
+
+export function listServices(sql: Queries): Promise<Service[]> {
+  return selectServices(sql, sql`order by name`);
+}
+
+export async function findService(sql: Queries, name: string): Promise<Service | undefined> {
+  return (await selectServices(sql, sql`and name = ${name}`))[0];
+}
+
+export async function readService(sql: Queries, id: number): Promise<Service> {
+  return present((await selectServices(sql, sql`and id = ${id}`))[0]);
+}
+
+/** Keeps out every other writer of this service's windows until the transaction ends. */
+export async function lockService(sql: Queries, id: number): Promise<Service> {
+  return present((await selectServices(sql, sql`and id = ${id} for no key update of s`))[0]);
+}
+
+export async function ensureService(sql: Queries, name: string): Promise<Service> {
+  const existing = await findService(sql, name);
+  if (existing) return existing;
+  await sql`
+    with created as (insert into services (name) values (${name}) on conflict do nothing returning id)
+    insert into summary_progress (service_id) select id from created`;
+  return present(await findService(sql, name));
+}
+
+export type Progress = Pick<
+  Service,
+  'summarisedSerial' | 'hoursUntilMs' | 'daysUntilMs' | 'totalledSerial' | 'totalsHourlyUntilMs'
+>;
+
+/**
+ * Commits `write` together with the progress that it stands for, unless another worker has made progress since
+ * `service` was read. So the merging before it needs no lock, and no window is ever added twice.
+ */
+export async function commitProgress(
+  pool: Sql,
+  service: Service,
+  progress: Partial<Progress>,
+  write: (sql: Queries, revision: number) => Promise<void>,
+): Promise<Service> {
+  const next = { ...service, ...progress, revision: service.revision + 1 };
+  await pool.begin(async (sql) => {
+    const { count } = await sql`
+      update summary_progress set revision = ${next.revision}, summarised_serial = ${next.summarisedSerial},
+        hours_until_ms = ${next.hoursUntilMs}, days_until_ms = ${next.daysUntilMs},
+        totalled_serial = ${next.totalledSerial}, totals_hourly_until_ms = ${next.totalsHourlyUntilMs}
+      where service_id = ${service.id} and revision = ${service.revision}`;
+    if (count === 0) throw new StaleError('Another worker got there first.');
+    await write(sql, next.revision);
+  });
+  return next;
+}

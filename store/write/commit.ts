@@ -1,0 +1,59 @@
+import type { Queries } from '../database.ts';
+import type { Service } from '../services.ts';
+import type { Quotas } from './new-window.ts';
+
+/** A row of `service_days`. */
+export interface DayUsage {
+  day: number;
+  stacks: number;
+  newSeries: number;
+  newFunctions: number;
+  overQuotaWindows: number;
+  movedWindows: number;
+  bytes: number;
+}
+
+/** One transaction that holds a service's lock. Its steps change `service` and `usage`; `saveCounters` writes them. */
+export interface Commit {
+  sql: Queries;
+  service: Service;
+  usage: Map<number, DayUsage>;
+  quotas: Quotas;
+  /** Caches are filled here and nowhere else, so they never hold what was rolled back. */
+  afterCommit: (() => void)[];
+}
+
+export async function readUsage(sql: Queries, serviceId: number, days: number[]): Promise<Map<number, DayUsage>> {
+  const rows = await sql<DayUsage[]>`
+    select d.day, coalesce(stacks, 0) as stacks, coalesce(new_series, 0) as "newSeries",
+      coalesce(new_functions, 0) as "newFunctions", coalesce(over_quota_windows, 0) as "overQuotaWindows",
+      coalesce(moved_windows, 0) as "movedWindows", coalesce(bytes, 0) as bytes
+    from unnest(${days}::int[]) d(day) left join service_days s on service_id = ${serviceId} and s.day = d.day`;
+  return new Map(rows.map((row) => [row.day, row]));
+}
+
+export function usageOn({ usage }: Commit, day: number): DayUsage {
+  const dayUsage = usage.get(day);
+  if (!dayUsage) throw new Error(`Day ${day} is not part of this commit.`);
+  return dayUsage;
+}
+
+export async function saveCounters({ sql, service, usage }: Commit): Promise<void> {
+  await sql`
+    with counters as (
+      update services set last_serial = ${service.lastSerial}, function_count = ${service.functionCount},
+        instance_labels = ${service.instanceLabels}::text[]
+      where id = ${service.id}
+    )
+    insert into service_days (service_id, day, stacks, new_series, new_functions, over_quota_windows, moved_windows, bytes)
+    select ${service.id}, * from jsonb_to_recordset(${JSON.stringify([...usage.values()])}::text::jsonb) as usage(
+      day int, stacks int, "newSeries" int, "newFunctions" int, "overQuotaWindows" bigint, "movedWindows" bigint, bytes bigint)
+    on conflict (service_id, day) do update set stacks = excluded.stacks, new_series = excluded.new_series,
+      new_functions = excluded.new_functions, over_quota_windows = excluded.over_quota_windows,
+      moved_windows = excluded.moved_windows, bytes = excluded.bytes`;
+}
+
+/** Splits rows so that no statement grows with its input. */
+export function* chunksOf<Item>(items: Item[], size = 10_000): Generator<Item[]> {
+  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
+}

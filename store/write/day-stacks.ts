@@ -1,0 +1,96 @@
+import type { Queries } from '../database.ts';
+import { type Commit, usageOn } from './commit.ts';
+import type { KnownFunctions } from './function-writer.ts';
+import type { KnownStacks } from './known-stacks.ts';
+import type { NewWindow } from './new-window.ts';
+import { findStacks, numberStacks, type StackSource } from './stack-writer.ts';
+
+/** A window that has its place in time, while its stack ids become numbers. */
+export interface Placed {
+  window: NewWindow;
+  startMs: number;
+  day: number;
+  numbers: Int32Array;
+  /** Positions with no number yet, and where each one's frames can come from, if anywhere. */
+  unnumbered: Map<number, StackSource | undefined>;
+  isOverQuota: boolean;
+}
+
+const idBuffer = new BigInt64Array(1);
+const idHalves = new Int32Array(idBuffer.buffer);
+
+/** Turns the stack ids of one service's day into numbers: from the cache, from Postgres, or by storing the stacks. */
+export class DayStacks {
+  private readonly scope: number;
+  private isQuotaSpent = false;
+
+  constructor(
+    private readonly serviceId: number,
+    readonly day: number,
+    private readonly knownStacks: KnownStacks,
+    private readonly knownFunctions: KnownFunctions,
+  ) {
+    this.scope = knownStacks.newScope();
+  }
+
+  place(window: NewWindow, startMs: number): Placed {
+    const { stackIds, supplied } = window;
+    const halves = new Int32Array(stackIds.buffer, stackIds.byteOffset, stackIds.length * 2);
+    const numbers = new Int32Array(stackIds.length);
+    const unnumbered: Placed['unnumbered'] = new Map();
+    for (let position = 0; position < numbers.length; position++) {
+      numbers[position] = this.knownStacks.get(this.scope, halves[2 * position], halves[2 * position + 1]);
+      if (numbers[position] < 0) unnumbered.set(position, supplied.get(position));
+    }
+    return { window, startMs, day: this.day, numbers, unnumbered, isOverQuota: false };
+  }
+
+  /** Looks in Postgres for the stacks that were not supplied: in this day, then in the one before, to copy from. */
+  async lookUp(sql: Queries, placed: Placed[]): Promise<void> {
+    const unsourced = placed.flatMap((place) =>
+      [...place.unnumbered].flatMap(([position, source]) => (source ? [] : { place, position, id: place.window.stackIds[position] })),
+    );
+    const ids = [...new Set(unsourced.map(({ id }) => id))];
+    const today = await findStacks(sql, this.serviceId, this.day, ids);
+    const absent = this.isQuotaSpent ? [] : ids.filter((id) => !today.has(id));
+    const yesterday = await findStacks(sql, this.serviceId, this.day - 1, absent);
+    this.remember(today);
+    for (const { place, position, id } of unsourced) {
+      const number = today.get(id);
+      if (number !== undefined) {
+        place.numbers[position] = number;
+        place.unnumbered.delete(position);
+      } else if (this.isQuotaSpent) place.unnumbered.set(position, 'over-quota');
+      else if (yesterday.has(id)) place.unnumbered.set(position, { day: this.day - 1 });
+    }
+  }
+
+  /** Numbers all remaining stacks. Each must have a source. */
+  async store(commit: Commit, placed: Placed[]): Promise<void> {
+    const sources = new Map<bigint, StackSource>();
+    for (const { window, unnumbered } of placed) {
+      for (const [position, source] of unnumbered) if (source) sources.set(window.stackIds[position], source);
+    }
+    if (sources.size === 0) return;
+    const usage = usageOn(commit, this.day);
+    const { numbers, overQuotaNumber, hasRefusedFunctions } = await numberStacks(commit, this.knownFunctions, usage, sources);
+    for (const place of placed) {
+      for (const position of place.unnumbered.keys()) {
+        const number = numbers.get(place.window.stackIds[position]);
+        place.numbers[position] = number ?? overQuotaNumber;
+        place.isOverQuota ||= number === undefined || hasRefusedFunctions;
+      }
+    }
+    commit.afterCommit.push(() => {
+      this.remember(numbers);
+      this.isQuotaSpent = usage.stacks >= commit.quotas.stacks;
+    });
+  }
+
+  private remember(numbers: Map<bigint, number>): void {
+    for (const [id, number] of numbers) {
+      idBuffer[0] = id;
+      this.knownStacks.set(this.scope, idHalves[0], idHalves[1], number);
+    }
+  }
+}

@@ -1,0 +1,51 @@
+import type { Labels } from '../../profile/labels.ts';
+import type { FunctionInfo, Stack } from '../../profile/model.ts';
+
+/** A stack's content, already checked against its id. */
+export interface SuppliedStack {
+  functions: FunctionInfo[];
+  frames: Stack;
+}
+
+/** A checked window on its way into the store. (`runId`, `sequence`, `type`) is its identity. */
+export interface NewWindow {
+  runId: Uint8Array;
+  sequence: number;
+  type: string;
+  unit: string;
+  labels: Labels;
+  /** 0 if unknown. */
+  runStartMs: number;
+  startMs: number;
+  /** Where it starts instead if `startMs` is far ahead or older than retention. */
+  fallbackStartMs: number;
+  durationMs: number;
+  period: number;
+  stackIds: BigInt64Array;
+  counts: ArrayLike<number>;
+  weights: ArrayLike<number>;
+  failedSamples: number;
+  droppedSamples: number;
+  /** The stacks whose content is at hand, by position among the ids. */
+  supplied: Map<number, SuppliedStack>;
+}
+
+export type WriteResult =
+  | { outcome: 'stored'; startMs: number; isMoved: boolean; isOverQuota: boolean }
+  /** `startMs` is where the first stored window of that run and type went. */
+  | { outcome: 'duplicate'; startMs: number }
+  | { outcome: 'needs-stacks'; positions: number[] };
+
+/** What one service may add in one day. */
+export interface Quotas {
+  series: number;
+  stacks: number;
+  functions: number;
+}
+
+export const DEFAULT_QUOTAS: Quotas = { series: 50_000, stacks: 20_000_000, functions: 500_000 };
+
+/** Views 8-byte stack ids as the signed numbers that Postgres stores. */
+export function idsOf(bytes: Uint8Array): BigInt64Array {
+  return new BigInt64Array(new Uint8Array(bytes).buffer);
+}

@@ -1,0 +1,43 @@
+import { StaleError } from '../database.ts';
+import type { Commit } from './commit.ts';
+import type { NewWindow } from './new-window.ts';
+
+export function identityOf({ runId, type, sequence }: NewWindow): string {
+  return `${Buffer.from(runId).toString('hex')}/${type}/${sequence}`;
+}
+
+/** For each window that is already stored, by identity: where the first window of its run and type starts. */
+export async function findReceipts({ sql }: Commit, windows: NewWindow[]): Promise<Map<string, number>> {
+  const rows = await sql<{ position: number; startMs: number }[]>`
+    select position, first_start_ms as "startMs"
+    from unnest(${windows.map((w) => w.runId)}::bytea[], ${windows.map((w) => w.type)}::text[],
+      ${windows.map((w) => w.sequence)}::bigint[]) with ordinality w(run_id, type, sequence, position),
+    lateral (
+      select first_start_ms from receipts r where r.run_id = w.run_id and r.type = w.type and sequences @> sequence limit 1
+    ) r`;
+  return new Map(rows.map(({ position, startMs }) => [identityOf(windows[position - 1]), startMs]));
+}
+
+export async function addReceipts(
+  { sql, service }: Commit,
+  placed: { window: NewWindow; startMs: number }[],
+): Promise<void> {
+  const windows = placed.map(({ window }) => window);
+  // The service's lock does not cover a run that is sent under two service names at once; this condition does.
+  const [{ isWhole }] = await sql<{ isWhole: boolean }[]>`
+    with runs as (
+      select run_id, type, range_agg(int8range(sequence, sequence + 1)) as sequences, min(start_ms) as start_ms
+      from unnest(${windows.map((w) => w.runId)}::bytea[], ${windows.map((w) => w.type)}::text[],
+        ${windows.map((w) => w.sequence)}::bigint[], ${placed.map((p) => p.startMs)}::bigint[])
+        w(run_id, type, sequence, start_ms)
+      group by run_id, type
+    ), written as (
+      insert into receipts (run_id, type, service_id, sequences, first_start_ms, seen_ms)
+      select run_id, type, ${service.id}, sequences, start_ms, ${Date.now()} from runs order by run_id, type
+      on conflict (run_id, type) do update set sequences = receipts.sequences + excluded.sequences, seen_ms = excluded.seen_ms
+      where not receipts.sequences && excluded.sequences
+      returning 1
+    )
+    select (select count(*) from written) = (select count(*) from runs) as "isWhole"`;
+  if (!isWhole) throw new StaleError('A window was stored meanwhile.');
+}

@@ -1,0 +1,151 @@
+import { LRUCache } from 'lru-cache';
+import { sum } from '../../profile/model.ts';
+import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
+import { encodeEntries } from '../codecs/entries.ts';
+import { codeOf, type Sql, StaleError } from '../database.ts';
+import { serviceDay, utcDay } from '../days.ts';
+import { ensurePartitions } from '../partitions.ts';
+import { ensureService, lockService, type Service } from '../services.ts';
+import { type Commit, readUsage, saveCounters, usageOn } from './commit.ts';
+import { DayStacks, type Placed } from './day-stacks.ts';
+import type { KnownFunctions } from './function-writer.ts';
+import { KnownStacks } from './known-stacks.ts';
+import type { NewWindow, Quotas, WriteResult } from './new-window.ts';
+import { addReceipts, findReceipts, identityOf } from './receipts.ts';
+import { type KnownSeries, resolveSeries, type SeriesRef } from './series-writer.ts';
+
+/** How far ahead of the server's clock a window may start. */
+export const MAX_CLOCK_LEAD_MS = 10 * MINUTE_MS;
+/** A row's header, keys and index entries, for the estimate of a service's size. */
+const ROW_OVERHEAD_BYTES = 250;
+const NO_PARTITION_FOR_ROW = '23514';
+const MAX_ATTEMPTS = 4;
+
+async function insertWindows(commit: Commit, placed: Placed[], series: SeriesRef[]): Promise<void> {
+  const { sql, service } = commit;
+  const column = (read: (window: NewWindow) => number): number[] => placed.map(({ window }) => read(window));
+  const blobs = placed.map(({ window, numbers }) => encodeEntries(numbers, window.counts, window.weights, window.period));
+  await sql`
+    insert into windows (service_id, stored_ms, day, serial, series_id, group_id, start_ms, duration_ms, period,
+      samples, failed_samples, dropped_samples, weight, entries)
+    select ${service.id}, ${Date.now()}, * from unnest(
+      ${placed.map(({ day }) => day)}::int[], ${placed.map(() => ++service.lastSerial)}::bigint[],
+      ${series.map(({ id }) => id)}::bigint[], ${series.map(({ groupId }) => groupId)}::int[],
+      ${placed.map(({ startMs }) => startMs)}::bigint[], ${column((w) => w.durationMs)}::bigint[],
+      ${column((w) => w.period)}::bigint[], ${column((w) => sum(w.counts))}::bigint[],
+      ${column((w) => w.failedSamples)}::bigint[], ${column((w) => w.droppedSamples)}::bigint[],
+      ${column((w) => sum(w.weights))}::numeric[], ${blobs}::bytea[])`;
+  for (const [index, place] of placed.entries()) {
+    const usage = usageOn(commit, place.day);
+    place.isOverQuota ||= series[index].isOverflow === true;
+    usage.bytes += blobs[index].length + ROW_OVERHEAD_BYTES;
+    usage.overQuotaWindows += Number(place.isOverQuota);
+    usage.movedWindows += Number(place.startMs !== place.window.startMs);
+  }
+}
+
+function storedStartMs(service: Service, window: NewWindow): number {
+  const nowMs = Date.now();
+  const oldestMs = Math.max(service.windowsFromMs, nowMs - service.windowDays * DAY_MS);
+  const isInTime = window.startMs >= oldestMs && window.startMs <= nowMs + MAX_CLOCK_LEAD_MS;
+  return isInTime ? window.startMs : Math.max(window.fallbackStartMs, oldestMs);
+}
+
+/** The one way by which windows enter the store, from daemons and from imports. */
+export class WindowWriter {
+  private readonly services = new LRUCache<string, Service>({ max: 10_000 });
+  private readonly days = new LRUCache<string, DayStacks>({ max: 20_000 });
+  private readonly series: KnownSeries = new LRUCache({ max: 100_000 });
+  private readonly functions: KnownFunctions = new LRUCache({ maxSize: 128 << 20, sizeCalculation: (_, key) => key.length + 120 });
+  private readonly stacks: KnownStacks;
+  private readonly partitionedDays = new Set<number>();
+
+  constructor(
+    private readonly pool: Sql,
+    private readonly quotas: Quotas,
+    stackCacheBytes: number,
+  ) {
+    this.stacks = new KnownStacks(stackCacheBytes);
+  }
+
+  /** Stores, in one transaction, each window whose stacks are all known or supplied. Results are in the same order. */
+  async write(serviceName: string, windows: NewWindow[]): Promise<WriteResult[]> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.attempt(serviceName, windows);
+      } catch (error) {
+        const isStale = error instanceof StaleError || codeOf(error) === NO_PARTITION_FOR_ROW;
+        if (!isStale || attempt === MAX_ATTEMPTS) throw error;
+        this.services.delete(serviceName);
+        this.partitionedDays.clear();
+      }
+    }
+  }
+
+  private async attempt(serviceName: string, windows: NewWindow[]): Promise<WriteResult[]> {
+    const service = this.services.get(serviceName) ?? (await ensureService(this.pool, serviceName));
+    this.services.set(serviceName, service);
+    const placed = windows.map((window) => {
+      const startMs = storedStartMs(service, window);
+      return this.dayStacks(service.id, serviceDay(service.id, startMs)).place(window, startMs);
+    });
+    for (const [stacks, ofDay] of this.byDay(service.id, placed)) await stacks.lookUp(this.pool, ofDay);
+
+    const missing = placed.map(({ unnumbered }) => [...unnumbered].flatMap(([position, source]) => (source ? [] : position)));
+    const ready = placed.filter((_, index) => missing[index].length === 0);
+    const duplicates = ready.length > 0 ? await this.commit(service, ready) : new Map<Placed, number>();
+    return placed.map((place, index): WriteResult => {
+      const { window, startMs, isOverQuota } = place;
+      if (missing[index].length > 0) return { outcome: 'needs-stacks', positions: missing[index] };
+      if (duplicates.has(place)) return { outcome: 'duplicate', startMs: duplicates.get(place) ?? startMs };
+      return { outcome: 'stored', startMs, isMoved: startMs !== window.startMs, isOverQuota };
+    });
+  }
+
+  /** Returns the windows that were stored before, each with the start that its receipt records. */
+  private async commit(cached: Service, placed: Placed[]): Promise<Map<Placed, number>> {
+    for (const day of new Set(placed.flatMap((place) => [place.day, utcDay(place.startMs)]))) {
+      if (!this.partitionedDays.has(day)) await ensurePartitions(this.pool, day);
+      this.partitionedDays.add(day);
+    }
+    const duplicates = new Map<Placed, number>();
+    const afterCommit: Commit['afterCommit'] = [];
+    await this.pool.begin(async (sql) => {
+      const service = await lockService(sql, cached.id);
+      if (service.windowsFromMs !== cached.windowsFromMs || service.windowDays !== cached.windowDays) {
+        throw new StaleError('The retention of the service has moved.');
+      }
+      const usage = await readUsage(sql, service.id, [...new Set(placed.map(({ day }) => day))]);
+      const commit: Commit = { sql, service, usage, quotas: this.quotas, afterCommit };
+      const receipts = await findReceipts(commit, placed.map(({ window }) => window));
+      for (const place of placed) {
+        const identity = identityOf(place.window);
+        const earlierStartMs = receipts.get(identity);
+        if (earlierStartMs === undefined) receipts.set(identity, place.startMs);
+        else duplicates.set(place, earlierStartMs);
+      }
+      const fresh = placed.filter((place) => !duplicates.has(place));
+      if (fresh.length === 0) return;
+
+      for (const [stacks, ofDay] of this.byDay(service.id, fresh)) await stacks.store(commit, ofDay);
+      await insertWindows(commit, fresh, await resolveSeries(commit, this.series, fresh));
+      await addReceipts(commit, fresh);
+      await saveCounters(commit);
+    });
+    for (const fillCache of afterCommit) fillCache();
+    return duplicates;
+  }
+
+  /** Service ids are never reused and dropped days never return, so what this remembers cannot go stale. */
+  private dayStacks(serviceId: number, day: number): DayStacks {
+    const key = `${serviceId}/${day}`;
+    const stacks = this.days.get(key) ?? new DayStacks(serviceId, day, this.stacks, this.functions);
+    this.days.set(key, stacks);
+    return stacks;
+  }
+
+  private byDay(serviceId: number, placed: Placed[]): [DayStacks, Placed[]][] {
+    const days = [...new Set(placed.map(({ day }) => day))];
+    return days.map((day) => [this.dayStacks(serviceId, day), placed.filter((place) => place.day === day)]);
+  }
+}
