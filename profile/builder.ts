@@ -1,3 +1,4 @@
+import { UserError } from './errors.ts';
 import {
   type FunctionInfo,
   isTag,
@@ -8,6 +9,16 @@ import {
   type Stack,
   TRUNCATED,
 } from './model.ts';
+
+/** Frames in all samples of a profile, and in its distinct stacks. The first bounds time, the second memory. */
+export const MAX_SAMPLED_FRAMES = 200_000_000;
+export const MAX_DISTINCT_FRAMES = 30_000_000;
+export const MAX_PROFILE_STACKS = 2_000_000;
+export const MAX_PROFILE_FUNCTIONS = 1_000_000;
+
+function checkLimit(count: number, limit: number, what: string): void {
+  if (count > limit) throw new UserError(`it has more than ${limit.toLocaleString('en')} ${what}`, 'too-large');
+}
 
 /** Text that Postgres can hold, cut to the limit. */
 function storable(text: string): string {
@@ -36,6 +47,8 @@ export class ProfileBuilder {
   readonly profile: Profile = { functions: [], stacks: [], counts: [], weights: [] };
   private readonly functionIndexes = new Map<string, number>();
   private readonly stackIndexesByHash = new Map<number, number>();
+  private sampledFrames = 0;
+  private distinctFrames = 0;
 
   functionIndex({ name, file, kind }: FunctionInfo): number {
     const info = { name: storable(name), file: storable(file), kind };
@@ -44,6 +57,7 @@ export class ProfileBuilder {
     if (index === undefined) {
       index = this.profile.functions.push(info) - 1;
       this.functionIndexes.set(key, index);
+      checkLimit(index + 1, MAX_PROFILE_FUNCTIONS, 'functions');
     }
     return index;
   }
@@ -51,6 +65,8 @@ export class ProfileBuilder {
   /** Adds to a stack's samples and weight. `frames` is copied, so the caller may reuse it. */
   add(frames: number[], count: number, weight: number): void {
     const stack = this.wellFormed(frames);
+    this.sampledFrames += stack.length / 2;
+    checkLimit(this.sampledFrames, MAX_SAMPLED_FRAMES, 'frames');
     const { stacks, counts, weights } = this.profile;
     for (let hash = hashOf(stack); ; hash++) {
       const index = this.stackIndexesByHash.get(hash);
@@ -58,6 +74,9 @@ export class ProfileBuilder {
         this.stackIndexesByHash.set(hash, stacks.push(stack.slice()) - 1);
         counts.push(count);
         weights.push(weight);
+        this.distinctFrames += stack.length / 2;
+        checkLimit(this.distinctFrames, MAX_DISTINCT_FRAMES, 'frames in distinct stacks');
+        checkLimit(stacks.length, MAX_PROFILE_STACKS, 'distinct stacks');
         return;
       }
       if (areEqual(stacks[index], stack)) {

@@ -1,5 +1,5 @@
+import { type CallTree, NONE } from './call-tree.ts';
 import { type FunctionInfo, isTag, TRIMMED } from './model.ts';
-import { NONE, type CallTree } from './call-tree.ts';
 
 export interface Frame extends FunctionInfo {
   /** 0 if unknown, or if the tree is not split by line. */

@@ -1,6 +1,10 @@
 import { CallTree, NONE, ROOT } from './call-tree.ts';
 
-function rebuild(source: CallTree, top: number, place: (tree: CallTree, key: number, parent: number) => number): CallTree {
+function rebuild(
+  source: CallTree,
+  top: number,
+  place: (tree: CallTree, key: number, parent: number) => number,
+): CallTree {
   const tree = new CallTree();
   return tree.graft(source, (key, parent) => place(tree, key, parent), top);
 }

@@ -5,8 +5,6 @@ import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { lock } from 'proper-lockfile';
 import { messageOf, UserError } from '../profile/errors.ts';
-import { packagePath } from '../runtime/package.ts';
-import type { Stoppable } from '../runtime/shutdown.ts';
 import { codeOf, type DatabaseAddress } from './database.ts';
 
 export interface EmbeddedSettings {
@@ -35,7 +33,9 @@ async function lockFolder(folder: string): Promise<() => Promise<void>> {
 }
 
 /** Runs PGlite on a thread of its own, behind a Unix socket in a private folder. */
-export async function startEmbeddedDatabase(dataFolder: string): Promise<Stoppable & { address: DatabaseAddress }> {
+export async function startEmbeddedDatabase(
+  dataFolder: string,
+): Promise<{ address: DatabaseAddress; stop(): Promise<void> }> {
   const unlock = await lockFolder(dataFolder);
   const socketFolder = await mkdtemp(join(tmpdir(), 'fleetflame.db.'));
   const release = async (): Promise<void> => {
@@ -43,7 +43,7 @@ export async function startEmbeddedDatabase(dataFolder: string): Promise<Stoppab
     await unlock();
   };
   const settings: EmbeddedSettings = { dataFolder, socketPath: join(socketFolder, 'socket') };
-  const thread = new Worker(packagePath('dist', 'store', 'embedded-thread.js'), { workerData: settings });
+  const thread = new Worker(new URL('embedded-thread.js', import.meta.url), { workerData: settings });
   try {
     await once(thread, 'message');
   } catch (error) {

@@ -1,14 +1,14 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { UserError } from '../profile/errors.ts';
-import { packagePath } from '../runtime/package.ts';
 import { codeOf, type Queries, type Sql } from './database.ts';
 
 const MIGRATION_LOCK = 0x666c6d67;
 const OLDEST_POSTGRES = 14;
 const INSUFFICIENT_PRIVILEGE = '42501';
 
-async function missingMigrations(sql: Queries): Promise<string[]> {
-  const names = readdirSync(packagePath('migrations')).filter((name) => name.endsWith('.sql'));
+async function missingMigrations(sql: Queries, folder: string): Promise<string[]> {
+  const names = readdirSync(folder).filter((name) => name.endsWith('.sql'));
   const [{ exists }] = await sql<{ exists: boolean }[]>`
     select exists (select from pg_tables where schemaname = current_schema() and tablename = 'schema_migrations')`;
   const applied = exists ? await sql<{ name: string }[]>`select name from schema_migrations` : [];
@@ -19,17 +19,20 @@ async function missingMigrations(sql: Queries): Promise<string[]> {
  * Applies missing migrations in one transaction, and returns their names. Processes that start together take turns.
  * Migrations from a later release are ignored: they keep this one working.
  */
-export async function migrate(pool: Sql): Promise<string[]> {
-  if ((await missingMigrations(pool)).length === 0) return [];
+export async function migrate(pool: Sql, folder: string): Promise<string[]> {
+  if ((await missingMigrations(pool, folder)).length === 0) return [];
   try {
     return await pool.begin(async (sql) => {
-      const [{ major }] = await sql<{ major: number }[]>`select current_setting('server_version_num')::int / 10000 as major`;
-      if (major < OLDEST_POSTGRES) throw new UserError(`Postgres ${major} is too old. Use ${OLDEST_POSTGRES} or later.`);
+      const [{ major }] = await sql<
+        { major: number }[]
+      >`select current_setting('server_version_num')::int / 10000 as major`;
+      if (major < OLDEST_POSTGRES)
+        throw new UserError(`Postgres ${major} is too old. Use ${OLDEST_POSTGRES} or later.`);
       await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK})`;
       await sql`create table if not exists schema_migrations (name text primary key, applied_at timestamptz default now())`;
-      const names = await missingMigrations(sql);
+      const names = await missingMigrations(sql, folder);
       for (const name of names) {
-        await sql.unsafe(readFileSync(packagePath('migrations', name), 'utf8')).simple();
+        await sql.unsafe(readFileSync(join(folder, name), 'utf8')).simple();
         await sql`insert into schema_migrations (name) values (${name})`;
       }
       return names;

@@ -22,7 +22,8 @@ async function* messagesOf(socket: Socket): AsyncGenerator<Buffer> {
     let rest = Buffer.concat(chunks);
     for (;;) {
       neededBytes = HEADER_BYTES;
-      if (rest.length >= HEADER_BYTES) neededBytes = rest[0] === START_UP ? rest.readInt32BE(0) : rest.readInt32BE(1) + 1;
+      if (rest.length >= HEADER_BYTES)
+        neededBytes = rest[0] === START_UP ? rest.readInt32BE(0) : rest.readInt32BE(1) + 1;
       if (rest.length < neededBytes) break;
       yield rest.subarray(0, neededBytes);
       rest = rest.subarray(neededBytes);

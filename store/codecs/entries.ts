@@ -30,7 +30,11 @@ export function encodeEntries(
     const position = order[i] - number * POSITIONS;
     const count = counts[position];
     const gap = (number - previous) * SHAPES;
-    if (weights[position] !== count * period) writer.varint(gap + WEIGHED).varint(count).varint(weights[position]);
+    if (weights[position] !== count * period)
+      writer
+        .varint(gap + WEIGHED)
+        .varint(count)
+        .varint(weights[position]);
     else if (count !== 1) writer.varint(gap + COUNTED).varint(count);
     else writer.varint(gap + SINGLE);
     previous = number;

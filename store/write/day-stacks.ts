@@ -48,7 +48,9 @@ export class DayStacks {
   /** Looks in Postgres for the stacks that were not supplied: in this day, then in the one before, to copy from. */
   async lookUp(sql: Queries, placed: Placed[]): Promise<void> {
     const unsourced = placed.flatMap((place) =>
-      [...place.unnumbered].flatMap(([position, source]) => (source ? [] : { place, position, id: place.window.stackIds[position] })),
+      [...place.unnumbered].flatMap(([position, source]) =>
+        source ? [] : { place, position, id: place.window.stackIds[position] },
+      ),
     );
     const ids = [...new Set(unsourced.map(({ id }) => id))];
     const today = await findStacks(sql, this.serviceId, this.day, ids);
@@ -73,7 +75,12 @@ export class DayStacks {
     }
     if (sources.size === 0) return;
     const usage = usageOn(commit, this.day);
-    const { numbers, overQuotaNumber, hasRefusedFunctions } = await numberStacks(commit, this.knownFunctions, usage, sources);
+    const { numbers, overQuotaNumber, hasRefusedFunctions } = await numberStacks(
+      commit,
+      this.knownFunctions,
+      usage,
+      sources,
+    );
     for (const place of placed) {
       for (const position of place.unnumbered.keys()) {
         const number = numbers.get(place.window.stackIds[position]);

@@ -49,7 +49,9 @@ export class Grouping {
       const labelSets = [labels, ...active.map((group) => without(group.labels, perInstance))];
       const isCrowded = new Set(labelSets.map((set) => JSON.stringify(set))).size > MAX_ACTIVE_GROUPS;
       const valueCount = (name: string): number => new Set(labelSets.map((set) => labelValue(set, name))).size;
-      const [busiest] = isCrowded ? [...new Set(labelSets.flatMap(Object.keys))].sort((a, b) => valueCount(b) - valueCount(a)) : [];
+      const [busiest] = isCrowded
+        ? [...new Set(labelSets.flatMap(Object.keys))].sort((a, b) => valueCount(b) - valueCount(a))
+        : [];
       if (busiest === undefined) return this.insertGroup({ ...series, labels }, instanceLabels);
       this.commit.service.instanceLabels.push(busiest);
     }

@@ -70,7 +70,11 @@ async function insertSeries(commit: Commit, wanted: Wanted[]): Promise<Map<strin
 
 function want(wanted: Map<string, Wanted>, series: Wanted): void {
   const { firstMs, lastMs } = wanted.get(series.key) ?? series;
-  wanted.set(series.key, { ...series, firstMs: Math.min(firstMs, series.firstMs), lastMs: Math.max(lastMs, series.lastMs) });
+  wanted.set(series.key, {
+    ...series,
+    firstMs: Math.min(firstMs, series.firstMs),
+    lastMs: Math.max(lastMs, series.lastMs),
+  });
 }
 
 /** Adds the series that the quota allows, and sends the rest to the overflow series. */
@@ -105,7 +109,17 @@ export async function resolveSeries(
     const cached = known.get(cacheKey(key));
     const firstMs = floorTo(startMs, MINUTE_MS);
     if (cached && startMs >= cached.firstMs && startMs < cached.lastMs) resolved.set(key, cached);
-    else want(wanted, { key, type, unit, labels, runStartMs, firstMs, lastMs: firstMs + MINUTE_MS, usage: usageOn(commit, day) });
+    else
+      want(wanted, {
+        key,
+        type,
+        unit,
+        labels,
+        runStartMs,
+        firstMs,
+        lastMs: firstMs + MINUTE_MS,
+        usage: usageOn(commit, day),
+      });
     return key;
   });
 

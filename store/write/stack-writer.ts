@@ -16,7 +16,12 @@ const [OVER_QUOTA_ID] = idsOf(stackIds({ functions: [OVER_QUOTA], stacks: [OVER_
 export type StackSource = SuppliedStack | { day: number } | 'over-quota';
 
 /** The numbers that a day has for these ids. */
-export async function findStacks(sql: Queries, serviceId: number, day: number, ids: bigint[]): Promise<Map<bigint, number>> {
+export async function findStacks(
+  sql: Queries,
+  serviceId: number,
+  day: number,
+  ids: bigint[],
+): Promise<Map<bigint, number>> {
   const numbers = new Map<bigint, number>();
   for (const chunk of chunksOf(ids)) {
     const rows = await sql<{ position: number; number: number }[]>`
@@ -35,7 +40,12 @@ interface Row<Source> {
   source: Source;
 }
 
-async function insertStacks(commit: Commit, known: KnownFunctions, usage: DayUsage, rows: Row<SuppliedStack>[]): Promise<boolean> {
+async function insertStacks(
+  commit: Commit,
+  known: KnownFunctions,
+  usage: DayUsage,
+  rows: Row<SuppliedStack>[],
+): Promise<boolean> {
   const tables = new Set<FunctionInfo[]>(rows.map(({ source }) => source.functions));
   const { byTable, isOverQuota } = await numberFunctions(commit, known, tables, usage);
   for (const chunk of chunksOf(rows, 2000)) {

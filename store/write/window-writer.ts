@@ -24,7 +24,9 @@ const MAX_ATTEMPTS = 4;
 async function insertWindows(commit: Commit, placed: Placed[], series: SeriesRef[]): Promise<void> {
   const { sql, service } = commit;
   const column = (read: (window: NewWindow) => number): number[] => placed.map(({ window }) => read(window));
-  const blobs = placed.map(({ window, numbers }) => encodeEntries(numbers, window.counts, window.weights, window.period));
+  const blobs = placed.map(({ window, numbers }) =>
+    encodeEntries(numbers, window.counts, window.weights, window.period),
+  );
   await sql`
     insert into windows (service_id, stored_ms, day, serial, series_id, group_id, start_ms, duration_ms, period,
       samples, failed_samples, dropped_samples, weight, entries)
@@ -56,7 +58,10 @@ export class WindowWriter {
   private readonly services = new LRUCache<string, Service>({ max: 10_000 });
   private readonly days = new LRUCache<string, DayStacks>({ max: 20_000 });
   private readonly series: KnownSeries = new LRUCache({ max: 100_000 });
-  private readonly functions: KnownFunctions = new LRUCache({ maxSize: 128 << 20, sizeCalculation: (_, key) => key.length + 120 });
+  private readonly functions: KnownFunctions = new LRUCache({
+    maxSize: 128 << 20,
+    sizeCalculation: (_, key) => key.length + 120,
+  });
   private readonly stacks: KnownStacks;
   private readonly partitionedDays = new Set<number>();
 
@@ -91,7 +96,9 @@ export class WindowWriter {
     });
     for (const [stacks, ofDay] of this.byDay(service.id, placed)) await stacks.lookUp(this.pool, ofDay);
 
-    const missing = placed.map(({ unnumbered }) => [...unnumbered].flatMap(([position, source]) => (source ? [] : position)));
+    const missing = placed.map(({ unnumbered }) =>
+      [...unnumbered].flatMap(([position, source]) => (source ? [] : position)),
+    );
     const ready = placed.filter((_, index) => missing[index].length === 0);
     const duplicates = ready.length > 0 ? await this.commit(service, ready) : new Map<Placed, number>();
     return placed.map((place, index): WriteResult => {
@@ -117,7 +124,10 @@ export class WindowWriter {
       }
       const usage = await readUsage(sql, service.id, [...new Set(placed.map(({ day }) => day))]);
       const commit: Commit = { sql, service, usage, quotas: this.quotas, afterCommit };
-      const receipts = await findReceipts(commit, placed.map(({ window }) => window));
+      const receipts = await findReceipts(
+        commit,
+        placed.map(({ window }) => window),
+      );
       for (const place of placed) {
         const identity = identityOf(place.window);
         const earlierStartMs = receipts.get(identity);

@@ -1,0 +1,66 @@
+import { ProfileBuilder } from '../builder.ts';
+import { quote, UserError } from '../errors.ts';
+import { BUILT_IN_UNITS, MAX_NAME_LENGTH, MAX_STACK_DEPTH, type Profile } from '../model.ts';
+import { importedFunction } from './frame-names.ts';
+import type { ImportedFile } from './imported.ts';
+
+export const DEFAULT_RATE_HZ = 100;
+const MAX_LINE_LENGTH = 4 * MAX_STACK_DEPTH * MAX_NAME_LENGTH;
+const COUNT = /^\d{1,19}(\.\d*)?$/;
+
+function* linesOf(text: string): Generator<[line: string, number: number]> {
+  const lineEnd = /\r\n?|\n|$/g;
+  for (let start = 0, number = 1; start < text.length; number++) {
+    const end = lineEnd.exec(text)?.index ?? text.length;
+    yield [text.slice(start, end).trim(), number];
+    start = lineEnd.lastIndex;
+  }
+}
+
+/** Reads lines of `root;…;leaf count`. */
+function readStacks(text: string, period: number): Profile {
+  const builder = new ProfileBuilder();
+  const functionIndexes = new Map<string, number>();
+  for (const [line, number] of linesOf(text)) {
+    if (line === '') continue;
+    if (line.length > MAX_LINE_LENGTH)
+      throw new UserError(`line ${number} is longer than ${MAX_LINE_LENGTH} characters`, 'too-large');
+    let countStart = line.length;
+    while (countStart > 0 && !/\s/.test(line[countStart - 1])) countStart--;
+    const countText = line.slice(countStart);
+    // "# total 40" is a comment, but "#init;run 40" is a stack.
+    if (/^#(\s|#|$)/.test(line) || (line.startsWith('#') && !(line.includes(';') && COUNT.test(countText)))) continue;
+    if (countStart === 0 || !COUNT.test(countText)) {
+      throw new UserError(
+        `line ${number} ends in ${quote(countText)}, not in a count. Write each line as "main;work 42"`,
+      );
+    }
+
+    const frames: number[] = [];
+    for (const frame of line.slice(0, countStart).split(';')) {
+      const name = frame.trim();
+      if (name === '') continue;
+      if (!functionIndexes.has(name)) functionIndexes.set(name, builder.functionIndex(importedFunction(name)));
+      frames.push(functionIndexes.get(name) ?? 0, 0);
+    }
+    const weight = Math.round(Number(countText) * period);
+    if (weight > 0) builder.add(frames, period > 1 ? Math.ceil(Number(countText)) : 1, weight);
+  }
+  return builder.profile;
+}
+
+/** For `cpu` and `wall`, or any timed type with a rate, counts are samples. Otherwise they are in the type's unit. */
+export function importCollapsed(text: string, type = 'cpu', rateHz?: number): ImportedFile {
+  const unit = BUILT_IN_UNITS.get(type) ?? (rateHz ? 'nanoseconds' : 'count');
+  if (rateHz && unit !== 'nanoseconds') throw new UserError(`the type ${type} is in ${unit}, so it takes no rate`);
+  const isSampled = rateHz !== undefined || type === 'cpu' || type === 'wall';
+  const period = isSampled ? 1e9 / (rateHz ?? DEFAULT_RATE_HZ) : 1;
+  const profile = readStacks(text, period);
+  return {
+    format: 'collapsed',
+    startMs: 0,
+    durationMs: 0,
+    profiles: [{ type, unit, period: Math.round(period), profile }],
+    skipped: [],
+  };
+}

@@ -1,0 +1,83 @@
+import { basename } from 'node:path';
+import { ProfileBuilder } from '../builder.ts';
+import { UserError } from '../errors.ts';
+import { FRAME_KINDS, MAX_STACK_DEPTH, marker, threadTag } from '../model.ts';
+import { threadPool } from '../normalise.ts';
+import { importedFunction } from './frame-names.ts';
+import type { ImportedFile } from './imported.ts';
+import { type PprofFunction, type PprofLocation, type PprofSample, readPprof } from './pprof-read.ts';
+import { type TypeRecipe, typeRecipes } from './pprof-types.ts';
+
+const THREAD_LABELS = ['thread', 'thread_name', 'thread name'];
+
+/** Builds the profile of one type. */
+class TypeImport {
+  readonly builder = new ProfileBuilder();
+  private readonly functionIndexes = new Map<PprofFunction | string, number>();
+
+  constructor(
+    readonly recipe: TypeRecipe,
+    private readonly locations: PprofLocation[],
+  ) {}
+
+  add({ locations, values, labels }: PprofSample): void {
+    const { valueIndex, countIndex, scale, period } = this.recipe;
+    if (values[valueIndex] < 0)
+      throw new UserError('it has negative values, as a difference of two profiles does. Import each side');
+    if (values[valueIndex] === 0) return;
+
+    // Gathered leaf first and line before function, then reversed. One frame too many has the builder mark the cut.
+    const frames: number[] = [];
+    for (const index of locations) {
+      const { lines, mapping } = this.locations[index];
+      if (lines.length === 0) frames.push(0, this.builder.functionIndex(marker(`[${basename(mapping) || 'unknown'}]`)));
+      for (const { function: source, line } of lines.slice(0, MAX_STACK_DEPTH + 1))
+        frames.push(line, this.indexOf(source, mapping));
+      if (frames.length > MAX_STACK_DEPTH * 2) break;
+    }
+    const thread = THREAD_LABELS.map((key) => labels.get(key)).find((name) => typeof name === 'string' && name !== '');
+    if (thread !== undefined) frames.push(0, this.threadIndex(String(thread)));
+
+    const weight = values[valueIndex] * scale;
+    const count = countIndex >= 0 ? Math.max(0, values[countIndex]) : period > 1 ? Math.ceil(weight / period) : 1;
+    this.builder.add(frames.reverse(), count, weight);
+  }
+
+  /** Our agent and our exports name a frame's kind in its mapping, as in `[java]`. */
+  private indexOf(source: PprofFunction, mapping: string): number {
+    let index = this.functionIndexes.get(source);
+    if (index === undefined) {
+      const kind = FRAME_KINDS.find((name) => mapping === `[${name}]`);
+      index = this.builder.functionIndex(importedFunction(source.name || source.systemName, source.file, kind));
+      this.functionIndexes.set(source, index);
+    }
+    return index;
+  }
+
+  private threadIndex(thread: string): number {
+    const index = this.functionIndexes.get(thread) ?? this.builder.functionIndex(threadTag(threadPool(thread)));
+    this.functionIndexes.set(thread, index);
+    return index;
+  }
+}
+
+/** Turns an uncompressed pprof file from any tool into a profile for each of its sample types. */
+export function importPprof(bytes: Uint8Array): ImportedFile {
+  const pprof = readPprof(bytes);
+  const { recipes, skipped } = typeRecipes(pprof);
+  const imports = recipes.map((recipe) => new TypeImport(recipe, pprof.locations));
+  for (const sample of pprof.samples()) for (const typeImport of imports) typeImport.add(sample);
+  const profiles = imports.map(({ recipe: { type, unit, period }, builder: { profile } }) => ({
+    type,
+    unit,
+    period,
+    profile,
+  }));
+  return {
+    format: 'pprof',
+    startMs: Math.max(0, pprof.startMs),
+    durationMs: Math.max(0, pprof.durationMs),
+    profiles,
+    skipped,
+  };
+}

@@ -1,0 +1,72 @@
+import { quote, UserError } from '../errors.ts';
+import { BUILT_IN_UNITS } from '../model.ts';
+import type { ImportedFile } from './imported.ts';
+import type { Pprof, ValueType } from './pprof-read.ts';
+
+/** How to make one of our types from the values of a pprof sample. */
+export interface TypeRecipe {
+  type: string;
+  unit: string;
+  valueIndex: number;
+  /** Turns a value into the unit. */
+  scale: number;
+  /** The weight of one sample, where the file says so; else 1. */
+  period: number;
+  /** The value that counts samples, or -1. */
+  countIndex: number;
+}
+
+const NANOSECONDS_IN: Record<string, number> = {
+  ...{ ns: 1, nanosecond: 1, nanoseconds: 1, us: 1e3, microsecond: 1e3, microseconds: 1e3 },
+  ...{ ms: 1e6, millisecond: 1e6, milliseconds: 1e6, s: 1e9, second: 1e9, seconds: 1e9 },
+};
+const OUR_NAMES = new Map([
+  ['alloc_space', 'alloc'],
+  ['delay', 'lock'],
+]);
+const SNAPSHOT = /^(inuse_|live|goroutine|threadcreate)/;
+
+function identifier(text: string, fallback: string): string {
+  const name = text
+    .toLowerCase()
+    .replace(/[^a-z0-9_]/g, '_')
+    .slice(0, 63);
+  return name === '' ? fallback : name.replace(/^\d/, '_$&');
+}
+
+function inOurTerms(valueType: ValueType): Pick<TypeRecipe, 'type' | 'unit' | 'scale'> {
+  const name = identifier(valueType.type, 'samples');
+  const given = identifier(valueType.unit, 'count');
+  const isTimed = Object.hasOwn(NANOSECONDS_IN, given);
+  const unit = isTimed ? 'nanoseconds' : given;
+  const type = OUR_NAMES.get(name) ?? name;
+  const fits = (BUILT_IN_UNITS.get(type) ?? unit) === unit;
+  return { type: fits ? type : `${name}_${unit}`.slice(0, 64), unit, scale: isTimed ? NANOSECONDS_IN[given] : 1 };
+}
+
+export function typeRecipes(pprof: Pprof): { recipes: TypeRecipe[]; skipped: ImportedFile['skipped'] } {
+  const types = pprof.sampleTypes.map(inOurTerms);
+  const clock = inOurTerms(pprof.periodType);
+  const periodNanos = clock.unit === 'nanoseconds' && pprof.period > 0 ? pprof.period * clock.scale : 0;
+  const countIndex = types.findIndex(({ type, unit }) => /^samples?$/.test(type) && unit === 'count');
+  const recipes: TypeRecipe[] = [];
+  const skipped: ImportedFile['skipped'] = [];
+  for (const [valueIndex, ours] of types.entries()) {
+    if (SNAPSHOT.test(ours.type)) {
+      skipped.push({
+        type: ours.type,
+        reason: 'It is a snapshot, and adding snapshots up over time would give wrong totals.',
+      });
+    } else if (valueIndex !== countIndex) {
+      const period = ours.type === clock.type && periodNanos > 0 ? periodNanos : 1;
+      recipes.push({ ...ours, valueIndex, period, countIndex: ours.unit === 'nanoseconds' ? countIndex : -1 });
+    } else if (!types.some(({ unit }) => unit === 'nanoseconds')) {
+      // Bare sample counts become time where the period says how long each stands for.
+      const timed = periodNanos > 0 ? { type: clock.type, unit: clock.unit, scale: periodNanos } : ours;
+      recipes.push({ ...timed, valueIndex, period: timed.scale, countIndex });
+    }
+  }
+  const repeated = recipes.find(({ type }, index) => recipes.findIndex((other) => other.type === type) < index);
+  if (repeated) throw new UserError(`it has two sample types that both mean ${quote(repeated.type)}`);
+  return { recipes, skipped };
+}

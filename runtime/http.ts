@@ -1,0 +1,107 @@
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import { type AddressInfo, isIPv6 } from 'node:net';
+import swagger from '@fastify/swagger';
+import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox';
+import Fastify, { type FastifyBaseLogger, type FastifyInstance } from 'fastify';
+import { Type } from 'typebox';
+import { messageOf, quote, UserError } from '../profile/errors.ts';
+import { checkConnection, type Sql } from '../store/database.ts';
+import type { Log } from './log.ts';
+import { VERSION } from './package.ts';
+import { PROBLEM_TYPE, Problem, sendProblem } from './problems.ts';
+import type { Stoppable } from './shutdown.ts';
+import type { Telemetry } from './telemetry.ts';
+
+export type Api = FastifyInstance<Server, IncomingMessage, ServerResponse, FastifyBaseLogger, TypeBoxTypeProvider>;
+
+const MAX_HEADER_BYTES = 64 << 10;
+const MAX_JSON_BODY_BYTES = 1 << 20;
+/** How long requests under way may take to finish at shutdown. */
+const DRAIN_MS = 15_000;
+
+const Status = Type.Object({ status: Type.Literal('ok') });
+
+/** An HTTP server with what every service offers: health, metrics, OpenAPI and errors. */
+export async function createApi(sql: Sql, telemetry: Telemetry, log: Log): Promise<Api> {
+  // Fastify's own messages below this level would be one for each request.
+  const loggerInstance: FastifyBaseLogger = log.child(
+    {},
+    { level: log.levelVal < log.levels.values.warn ? 'warn' : log.level },
+  );
+  const app = Fastify({
+    loggerInstance,
+    bodyLimit: MAX_JSON_BODY_BYTES,
+    requestTimeout: 600_000,
+    http: { maxHeaderSize: MAX_HEADER_BYTES },
+    routerOptions: { maxParamLength: 4096 },
+    frameworkErrors: sendProblem,
+  }).withTypeProvider<TypeBoxTypeProvider>();
+
+  app.setErrorHandler(sendProblem);
+  app.setNotFoundHandler(({ method, url }) => {
+    throw new UserError(
+      `There is no route ${method} ${quote(url.split('?')[0])}. /openapi.json lists the routes.`,
+      'not-found',
+    );
+  });
+  app.addHook('onRequest', async (_request, reply) => void reply.header('x-content-type-options', 'nosniff'));
+  await app.register(swagger, {
+    openapi: { openapi: '3.1.0', info: { title: 'Fleetflame', version: VERSION } },
+    transformObject: (document) => {
+      if (!('openapiObject' in document)) return document.swaggerObject;
+      const problem = { description: 'An error.', content: { [PROBLEM_TYPE]: { schema: Problem } } };
+      for (const operation of Object.values(document.openapiObject.paths ?? {}).flatMap((path) =>
+        Object.values(path ?? {}),
+      )) {
+        Object.assign((operation as { responses: object }).responses, { default: problem });
+      }
+      return document.openapiObject;
+    },
+  });
+
+  const ok = { status: 'ok' } as const;
+  app.get('/healthz', { schema: { summary: 'Whether the process runs', response: { 200: Status } } }, () => ok);
+  app.get(
+    '/readyz',
+    { schema: { summary: 'Whether it can reach its database', response: { 200: Status } } },
+    async () => {
+      await checkConnection(sql);
+      return ok;
+    },
+  );
+  const metricsText = { content: { 'text/plain': { schema: Type.String() } } };
+  app.get(
+    '/metrics',
+    { schema: { summary: 'Metrics for Prometheus', response: { 200: metricsText } } },
+    async (_request, reply) => reply.type('text/plain; version=0.0.4').send(await telemetry.prometheusText()),
+  );
+  app.get('/openapi.json', { schema: { summary: 'This document' } }, () => app.swagger());
+  return app;
+}
+
+export function hostAndPort(host: string, port: number): string {
+  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+export async function listen(app: Api, host: string, port: number): Promise<Stoppable & { url: string }> {
+  await app.ready();
+  try {
+    await app.listen({ host, port });
+  } catch (error) {
+    await app.close();
+    throw new UserError(
+      `Cannot serve HTTP on ${hostAndPort(host, port)} (${messageOf(error)}). Choose another --http-port.`,
+    );
+  }
+  return {
+    url: `http://${hostAndPort(host, (app.server.address() as AddressInfo).port)}`,
+    stop: async () => {
+      const deadline = setTimeout(() => app.server.closeAllConnections(), DRAIN_MS);
+      // A connection whose request ends during the drain would otherwise stay open, idle.
+      const sweep = setInterval(() => app.server.closeIdleConnections(), 100);
+      await app.close();
+      clearTimeout(deadline);
+      clearInterval(sweep);
+    },
+  };
+}

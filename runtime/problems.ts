@@ -1,0 +1,55 @@
+import { STATUS_CODES } from 'node:http';
+import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
+import { Type } from 'typebox';
+import { quote, type Refusal, UserError } from '../profile/errors.ts';
+import { isOutage } from '../store/database.ts';
+
+export const PROBLEM_TYPE = 'application/problem+json';
+
+export const Problem = Type.Object(
+  { title: Type.String(), status: Type.Integer(), detail: Type.String({ description: 'The cause, and what to try.' }) },
+  { description: 'An error, as in RFC 9457.' },
+);
+
+const STATUS_OF: Record<Refusal, number> = {
+  invalid: 400,
+  'not-found': 404,
+  conflict: 409,
+  'too-large': 413,
+  'over-budget': 422,
+  unavailable: 503,
+};
+
+function validationDetail({ validation = [], validationContext }: FastifyError, request: FastifyRequest): string {
+  const [{ instancePath, message, params }] = validation;
+  const name = String(params.missingProperty ?? '') || instancePath.slice(1);
+  const subject =
+    validationContext === 'body' ? `The body${name && `'s field ${quote(name)}`}` : `The parameter ${quote(name)}`;
+  const choices = Array.isArray(params.allowedValues) ? `: ${params.allowedValues.join(', ')}` : '';
+  const fault = params.missingProperty ? 'is missing' : `${message}${choices}`;
+  return `${subject} ${fault}. /openapi.json describes ${request.routeOptions.url}.`;
+}
+
+function describe(error: FastifyError, request: FastifyRequest): [status: number, detail: string] {
+  if (error instanceof UserError) return [STATUS_OF[error.refusal], error.message];
+  if (error.validation) return [400, validationDetail(error, request)];
+  if (error.statusCode === 413) {
+    return [
+      413,
+      `The body is larger than ${request.routeOptions.bodyLimit / 2 ** 20} MB. Gzip it, or send it in parts.`,
+    ];
+  }
+  if (error.statusCode && error.statusCode < 500) return [error.statusCode, error.message];
+  request.log.error({ err: error, route: request.routeOptions.url }, 'a request failed');
+  if (isOutage(error)) return [503, 'The database does not answer. Try again shortly.'];
+  return [500, 'The server failed. Its log has the cause.'];
+}
+
+export function sendProblem(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
+  const [status, detail] = describe(error, request);
+  if (status === 503) reply.header('retry-after', '2');
+  reply
+    .status(status)
+    .type(PROBLEM_TYPE)
+    .send(JSON.stringify({ title: STATUS_CODES[status], status, detail }));
+}

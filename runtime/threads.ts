@@ -1,0 +1,74 @@
+import { Piscina, workerData } from 'piscina';
+import { type Refusal, UserError } from '../profile/errors.ts';
+import { codeOf } from '../store/database.ts';
+import type { Stoppable } from './shutdown.ts';
+
+/** A task calls `isCancelled` between its steps. Ending its thread instead would lose that thread's caches. */
+type Task = (input: never, isCancelled: () => boolean) => Promise<unknown>;
+
+interface Call {
+  name: string;
+  input: unknown;
+  cancelled: Int32Array;
+}
+
+/** Errors lose their class and code between threads, so they travel as values. */
+type Outcome = { value: unknown } | { message: string; stack?: string; code: string; refusal?: Refusal };
+
+/** Calls that may wait for a thread. */
+const MAX_WAITING = 500;
+
+/** In a thread: the settings that its pool was made with. */
+export function threadSettings<Settings>(): Settings {
+  return workerData;
+}
+
+/** In a thread: its module's default export. */
+export function serveTasks(tasks: Record<string, Task>): (call: Call) => Promise<Outcome> {
+  return async ({ name, input, cancelled }) => {
+    try {
+      return { value: await tasks[name](input as never, () => Atomics.load(cancelled, 0) === 1) };
+    } catch (error) {
+      const { message, stack } = error instanceof Error ? error : new Error(String(error));
+      return { message, stack, code: codeOf(error), refusal: error instanceof UserError ? error.refusal : undefined };
+    }
+  };
+}
+
+/** Runs heavy tasks off the main thread, so that they never stall its other work. */
+export class ThreadPool<Tasks extends Record<string, Task>> implements Stoppable {
+  private readonly pool: Piscina<Call, Outcome>;
+
+  constructor(module: URL, settings: unknown, size: { threads: number; tasksPerThread: number }) {
+    this.pool = new Piscina({
+      filename: module.href,
+      workerData: settings,
+      minThreads: size.threads,
+      maxThreads: size.threads,
+      concurrentTasksPerWorker: size.tasksPerThread,
+      // Waiting on atomics would freeze the thread's database connections between tasks.
+      atomics: 'disabled',
+    });
+    // A thread that dies while idle is replaced; the tasks of a busy one are rejected.
+    this.pool.on('error', () => {});
+  }
+
+  async run<Name extends keyof Tasks & string>(
+    name: Name,
+    input: Parameters<Tasks[Name]>[0],
+    signal?: AbortSignal,
+  ): Promise<Awaited<ReturnType<Tasks[Name]>>> {
+    if (this.pool.queueSize >= MAX_WAITING)
+      throw new UserError('The server is busy. Try again shortly.', 'unavailable');
+    const cancelled = new Int32Array(new SharedArrayBuffer(4));
+    signal?.addEventListener('abort', () => Atomics.store(cancelled, 0, 1));
+    const outcome = await this.pool.run({ name, input, cancelled });
+    if ('value' in outcome) return outcome.value as Awaited<ReturnType<Tasks[Name]>>;
+    if (outcome.refusal) throw new UserError(outcome.message, outcome.refusal);
+    throw Object.assign(new Error(outcome.message), { stack: outcome.stack, code: outcome.code });
+  }
+
+  stop(): Promise<void> {
+    return this.pool.destroy();
+  }
+}

@@ -1,0 +1,124 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type ServerDuplexStream, status } from '@grpc/grpc-js';
+import { messageOf } from '../../profile/errors.ts';
+import type { Hello, StreamRequest } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
+import { PROTOCOL_VERSION, type ResponseInit } from '../../proto/ingest-service.ts';
+import { VERSION } from '../../runtime/package.ts';
+import { saveHostStatus } from '../../store/agents.ts';
+import type { Sql } from '../../store/database.ts';
+import { Flights, type Intake, MAX_WINDOWS_IN_FLIGHT } from './flights.ts';
+
+export type StreamCall = ServerDuplexStream<StreamRequest, ResponseInit>;
+
+/** How long a daemon has to finish its windows after a Drain. */
+export const DRAIN_GRACE_MS = 10_000;
+const STATUS_SPACING_MS = 200;
+const MAX_HELLO_TEXT_LENGTH = 256;
+
+/** The conversation with one daemon. */
+export class DaemonStream {
+  private readonly flights: Flights;
+  private hello?: Hello;
+  private unsavedStatus?: HostStatus;
+  private isSavingStatus = false;
+  private hasDaemonEnded = false;
+  private isClosed = false;
+  private timer: NodeJS.Timeout;
+
+  constructor(
+    private readonly call: StreamCall,
+    private readonly intake: Intake,
+    private readonly sql: Sql,
+    maxAgeMs: number,
+  ) {
+    this.flights = new Flights(
+      intake,
+      (response) => this.send(response),
+      () => this.endIfDone(),
+    );
+    // Streams end at scattered times, so that daemons spread over replicas that came later.
+    this.timer = setTimeout(() => this.drain(), maxAgeMs * (0.5 + Math.random() / 2));
+    call.on('data', (request: StreamRequest) => this.receive(request));
+    call.on('drain', () => call.resume());
+    call.on('end', () => {
+      this.hasDaemonEnded = true;
+      this.flights.abandon();
+      this.endIfDone();
+    });
+    for (const event of ['close', 'cancelled', 'error']) call.on(event, () => this.close());
+  }
+
+  drain(): void {
+    if (this.isClosed) return;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(
+      () => this.fail(status.UNAVAILABLE, 'This stream was drained. Connect again.'),
+      DRAIN_GRACE_MS,
+    );
+    this.send({ message: { case: 'drain', value: {} } });
+  }
+
+  private receive({ message }: StreamRequest): void {
+    if (this.isClosed || message.case === undefined) return;
+    if (message.case === 'hello') this.greet(message.value);
+    else if (!this.hello) this.fail(status.FAILED_PRECONDITION, 'The first message must be Hello.');
+    else if (message.case === 'stacks') this.flights.onStacks(message.value);
+    else if (message.case === 'status') void this.saveStatus(this.hello, message.value);
+    else if (!this.flights.has(message.value.ticket)) this.flights.onWindow(message.value);
+    else this.fail(status.INVALID_ARGUMENT, `Ticket ${message.value.ticket} is already in flight.`);
+  }
+
+  private greet(hello: Hello): void {
+    const texts = [hello.daemonId, hello.daemonVersion, hello.hostName];
+    if (hello.protocolVersion < 1 || texts.some((text) => text.length > MAX_HELLO_TEXT_LENGTH || text.includes('\0'))) {
+      this.fail(
+        status.INVALID_ARGUMENT,
+        `Hello needs a protocol_version, and texts of up to ${MAX_HELLO_TEXT_LENGTH} characters.`,
+      );
+      return;
+    }
+    this.hello = hello;
+    const protocolVersion = Math.min(hello.protocolVersion, PROTOCOL_VERSION);
+    const welcome = { protocolVersion, serverVersion: VERSION, maxWindowsInFlight: MAX_WINDOWS_IN_FLIGHT };
+    this.send({ message: { case: 'welcome', value: welcome } });
+  }
+
+  /** Each report replaces the one before, so only the newest waits to be saved. */
+  private async saveStatus(hello: Hello, report: HostStatus): Promise<void> {
+    this.unsavedStatus = report;
+    if (this.isSavingStatus) return;
+    this.isSavingStatus = true;
+    while (this.unsavedStatus) {
+      const newest = this.unsavedStatus;
+      this.unsavedStatus = undefined;
+      await saveHostStatus(this.sql, hello, newest).catch((error) =>
+        this.intake.log.warn({ host: hello.hostName, cause: messageOf(error) }, "a host's status was not saved"),
+      );
+      if (!this.hasDaemonEnded) await sleep(STATUS_SPACING_MS);
+    }
+    this.isSavingStatus = false;
+    this.endIfDone();
+  }
+
+  private send(response: ResponseInit): void {
+    // A daemon that reads no replies gets to send no more requests.
+    if (!this.isClosed && !this.call.write(response)) this.call.pause();
+  }
+
+  private endIfDone(): void {
+    if (this.isClosed || !this.hasDaemonEnded || this.flights.count > 0 || this.isSavingStatus) return;
+    this.close();
+    this.call.end();
+  }
+
+  private fail(code: status, details: string): void {
+    this.call.emit('error', { code, details });
+  }
+
+  private close(): void {
+    this.isClosed = true;
+    clearTimeout(this.timer);
+    this.flights.abandon();
+  }
+}

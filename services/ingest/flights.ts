@@ -1,0 +1,169 @@
+import type { MessageInitShape } from '@bufbuild/protobuf';
+import { messageOf, UserError } from '../../profile/errors.ts';
+import { type AckSchema, Outcome, type Stacks, type Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import type { ResponseInit } from '../../proto/ingest-service.ts';
+import type { Log } from '../../runtime/log.ts';
+import type { NewWindow, WriteResult } from '../../store/write/new-window.ts';
+import { checkedWindow, supplyStacks } from './messages.ts';
+import type { IngestMetrics } from './metrics.ts';
+import type { WriteQueue } from './write-queue.ts';
+
+export const MAX_WINDOWS_IN_FLIGHT = 64;
+const STACKS_TIMEOUT_MS = 60_000;
+const LOG_SPACING_MS = 10_000;
+
+/** What all streams of one process share. */
+export interface Intake {
+  queue: WriteQueue;
+  metrics: IngestMetrics;
+  log: Log;
+  heldBytes: number;
+  maxHeldBytes: number;
+  lastFailureLogMs: number;
+}
+
+interface Flight {
+  ticket: number;
+  service: string;
+  window: NewWindow;
+  arrivedMs: number;
+  heldBytes: number;
+  /** Set while the daemon owes these positions' stacks. */
+  awaited?: { positions: Set<number>; timeout: NodeJS.Timeout };
+}
+
+type Verdict = Omit<MessageInitShape<typeof AckSchema>, 'ticket' | '$typeName'> & { outcome: Outcome };
+
+/** The pause varies, so that daemons which were put off together do not return together. */
+function retry(reason: string): Verdict {
+  return { outcome: Outcome.RETRY, reason, retryAfterMs: 1000 + Math.floor(Math.random() * 2000) };
+}
+
+/** Takes each window of one stream from its arrival to its acknowledgement. */
+export class Flights {
+  private readonly byTicket = new Map<number, Flight>();
+  private isAbandoned = false;
+
+  constructor(
+    private readonly intake: Intake,
+    private readonly send: (response: ResponseInit) => void,
+    private readonly onIdle: () => void,
+  ) {}
+
+  get count(): number {
+    return this.byTicket.size;
+  }
+
+  has(ticket: number): boolean {
+    return this.byTicket.has(ticket);
+  }
+
+  onWindow(message: Window): void {
+    const { ticket, service } = message;
+    // The other half is for the stacks of windows already taken.
+    if (this.count >= MAX_WINDOWS_IN_FLIGHT || this.intake.heldBytes > this.intake.maxHeldBytes / 2) {
+      this.acknowledge(ticket, retry('Ingest is busy.'));
+      return;
+    }
+    try {
+      const arrivedMs = Date.now();
+      const flight = { ticket, service, window: checkedWindow(message, arrivedMs), arrivedMs, heldBytes: 0 };
+      this.byTicket.set(ticket, flight);
+      this.hold(flight, 2000 + message.counts.length * 40);
+      this.intake.metrics.stackIds.add(message.counts.length);
+      void this.write(flight);
+    } catch (error) {
+      this.acknowledge(ticket, this.verdictOn(error, service));
+    }
+  }
+
+  onStacks(message: Stacks): void {
+    const flight = this.byTicket.get(message.ticket);
+    // Further parts may follow one that ended the flight.
+    if (!flight?.awaited) return;
+    try {
+      this.hold(flight, supplyStacks(flight.window, message));
+      if (flight.heldBytes > this.intake.maxHeldBytes / 2) {
+        throw new UserError("The window's stacks take more than half of the server's --ingest-memory.");
+      }
+    } catch (error) {
+      this.finish(flight, this.verdictOn(error, flight.service));
+      return;
+    }
+    this.intake.metrics.stacksReceived.add(message.stacks.length);
+    for (const { position } of message.stacks) flight.awaited.positions.delete(position);
+    if (this.intake.heldBytes > this.intake.maxHeldBytes) this.finish(flight, retry('Ingest is busy.'));
+    else if (flight.awaited.positions.size === 0) void this.write(flight);
+  }
+
+  /** No more stacks will come. Windows that need none still commit. */
+  abandon(): void {
+    this.isAbandoned = true;
+    for (const flight of this.byTicket.values()) {
+      if (flight.awaited) this.finish(flight, retry('The stream ended before its stacks came.'));
+    }
+  }
+
+  private async write(flight: Flight): Promise<void> {
+    clearTimeout(flight.awaited?.timeout);
+    flight.awaited = undefined;
+    try {
+      const result = await this.intake.queue.write(flight.service, flight.window);
+      if (result.outcome === 'needs-stacks') this.askForStacks(flight, result.positions);
+      else
+        this.finish(flight, result.outcome === 'stored' ? this.stored(flight, result) : { outcome: Outcome.DUPLICATE });
+    } catch (error) {
+      this.finish(flight, this.verdictOn(error, flight.service));
+    }
+  }
+
+  private askForStacks(flight: Flight, positions: number[]): void {
+    const timeout = setTimeout(() => this.finish(flight, retry('The stacks did not come in time.')), STACKS_TIMEOUT_MS);
+    flight.awaited = { positions: new Set(positions), timeout };
+    this.send({ message: { case: 'needStacks', value: { ticket: flight.ticket, positions } } });
+    if (this.isAbandoned) this.abandon();
+  }
+
+  private stored({ window, arrivedMs }: Flight, result: WriteResult & { outcome: 'stored' }): Verdict {
+    const { metrics } = this.intake;
+    metrics.ackTime.record((Date.now() - arrivedMs) / 1000);
+    metrics.lag.record(Math.max(0, Date.now() - result.startMs - window.durationMs) / 1000);
+    metrics.droppedSamples.add(window.droppedSamples);
+    metrics.movedWindows.add(Number(result.isMoved));
+    metrics.overQuotaWindows.add(Number(result.isOverQuota));
+    const moved = "Stored at its arrival time: it starts in the future or before retention. Check the host's clock.";
+    return { outcome: Outcome.STORED, reason: result.isMoved ? moved : '' };
+  }
+
+  private verdictOn(error: unknown, service: string): Verdict {
+    const isRejected = error instanceof UserError;
+    if (Date.now() - this.intake.lastFailureLogMs > LOG_SPACING_MS) {
+      this.intake.lastFailureLogMs = Date.now();
+      const outcome = isRejected
+        ? 'a window was rejected'
+        : 'windows cannot be stored now; daemons will send them again';
+      this.intake.log.warn({ service: service.slice(0, 200), cause: messageOf(error) }, outcome);
+    }
+    return isRejected
+      ? { outcome: Outcome.REJECTED, reason: error.message }
+      : retry('Ingest cannot write to its database.');
+  }
+
+  private hold(flight: Flight, bytes: number): void {
+    flight.heldBytes += bytes;
+    this.intake.heldBytes += bytes;
+  }
+
+  private finish(flight: Flight, verdict: Verdict): void {
+    clearTimeout(flight.awaited?.timeout);
+    this.hold(flight, -flight.heldBytes);
+    this.byTicket.delete(flight.ticket);
+    this.acknowledge(flight.ticket, verdict);
+    if (this.count === 0) this.onIdle();
+  }
+
+  private acknowledge(ticket: number, verdict: Verdict): void {
+    this.intake.metrics.windows.add(1, { outcome: Outcome[verdict.outcome].toLowerCase() });
+    this.send({ message: { case: 'ack', value: { ticket, ...verdict } } });
+  }
+}

@@ -1,0 +1,78 @@
+import { promisify } from 'node:util';
+import { Server, ServerCredentials } from '@grpc/grpc-js';
+import { loadSync } from '@grpc/proto-loader';
+import { ReflectionService } from '@grpc/reflection';
+import { HealthImplementation, protoPath as healthProtoPath } from 'grpc-health-check';
+import { messageOf, UserError } from '../../profile/errors.ts';
+import { IngestService } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { STREAM_METHOD } from '../../proto/ingest-service.ts';
+import { hostAndPort } from '../../runtime/http.ts';
+import type { Log } from '../../runtime/log.ts';
+import { packagePath } from '../../runtime/package.ts';
+import type { Stoppable } from '../../runtime/shutdown.ts';
+import type { Sql } from '../../store/database.ts';
+import type { Quotas } from '../../store/write/new-window.ts';
+import { WindowWriter } from '../../store/write/window-writer.ts';
+import { DaemonStream, DRAIN_GRACE_MS, type StreamCall } from './daemon-stream.ts';
+import type { Intake } from './flights.ts';
+import { IngestMetrics } from './metrics.ts';
+import { WriteQueue } from './write-queue.ts';
+
+export interface IngestSettings {
+  host: string;
+  grpcPort: number;
+  quotas: Quotas;
+  /** For windows that await their commit, and as much again for the cache of known stacks. */
+  memoryBytes: number;
+  maxStreamAgeMs: number;
+}
+
+const HEALTH_NAMES = ['', IngestService.typeName];
+
+export async function startGrpcServer(
+  settings: IngestSettings,
+  sql: Sql,
+  log: Log,
+): Promise<Stoppable & { address: string }> {
+  const metrics = new IngestMetrics();
+  const queue = new WriteQueue(new WindowWriter(sql, settings.quotas, settings.memoryBytes));
+  const intake: Intake = { queue, metrics, log, heldBytes: 0, maxHeldBytes: settings.memoryBytes, lastFailureLogMs: 0 };
+  metrics.heldBytes.addCallback((result) => result.observe(intake.heldBytes));
+
+  const server = new Server({ 'grpc.keepalive_time_ms': 60_000, 'grpc.max_concurrent_streams': 100 });
+  const streams = new Set<DaemonStream>();
+  const accept = (call: StreamCall): void => {
+    const stream = new DaemonStream(call, intake, sql, settings.maxStreamAgeMs);
+    streams.add(stream);
+    metrics.streams.add(1);
+    call.once('close', () => {
+      streams.delete(stream);
+      metrics.streams.add(-1);
+    });
+  };
+  server.addService({ stream: STREAM_METHOD }, { stream: accept });
+  const health = new HealthImplementation(Object.fromEntries(HEALTH_NAMES.map((name) => [name, 'SERVING'])));
+  health.addToServer(server);
+  const definitions = loadSync([IngestService.file.proto.name, healthProtoPath], {
+    includeDirs: [packagePath('proto')],
+    keepCase: true,
+  });
+  new ReflectionService(definitions).addToServer(server);
+
+  const wanted = hostAndPort(settings.host, settings.grpcPort);
+  const port = await promisify(server.bindAsync.bind(server))(wanted, ServerCredentials.createInsecure()).catch(
+    (error) => {
+      throw new UserError(`Cannot serve gRPC on ${wanted} (${messageOf(error)}). Choose another --grpc-port.`);
+    },
+  );
+  return {
+    address: hostAndPort(settings.host, port),
+    stop: async () => {
+      for (const name of HEALTH_NAMES) health.setStatus(name, 'NOT_SERVING');
+      for (const stream of streams) stream.drain();
+      const deadline = setTimeout(() => server.forceShutdown(), DRAIN_GRACE_MS + 1000);
+      await promisify(server.tryShutdown.bind(server))();
+      clearTimeout(deadline);
+    },
+  };
+}

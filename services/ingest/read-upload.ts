@@ -1,0 +1,79 @@
+import { gunzipSync } from 'node:zlib';
+import { messageOf, UserError } from '../../profile/errors.ts';
+import { importCollapsed } from '../../profile/formats/collapsed-read.ts';
+import type { ImportedFile } from '../../profile/formats/imported.ts';
+import { importPprof } from '../../profile/formats/pprof-import.ts';
+import { sum } from '../../profile/model.ts';
+import { codeOf } from '../../store/database.ts';
+import { type ImportQuery, MAX_IMPORT_BYTES } from './import-api.ts';
+
+function unzipped(body: Uint8Array): Uint8Array {
+  if (body[0] !== 0x1f || body[1] !== 0x8b) return body;
+  try {
+    return gunzipSync(body, { maxOutputLength: MAX_IMPORT_BYTES });
+  } catch (error) {
+    if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE') {
+      throw new UserError(
+        `The file unzips to more than ${MAX_IMPORT_BYTES >> 20} MB. Import it in parts.`,
+        'too-large',
+      );
+    }
+    throw new UserError(`The gzipped file is cut off or damaged (${messageOf(error)}). Copy or record it again.`);
+  }
+}
+
+/** Completes the clause with which a reader refuses a file. */
+function explained(subject: string, read: () => ImportedFile): ImportedFile {
+  try {
+    return read();
+  } catch (error) {
+    if (codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA')
+      throw new UserError('The text is not UTF-8. Save it as UTF-8.');
+    if (!(error instanceof UserError)) throw error;
+    if (error.refusal !== 'too-large') throw new UserError(`${subject}: ${error.message}.`);
+    throw new UserError(`The profile is too large: ${error.message}. Import it in parts.`, 'too-large');
+  }
+}
+
+function readFile(bytes: Uint8Array, { type, rate }: ImportQuery): ImportedFile {
+  if (Buffer.from(bytes.subarray(0, 4)).toString('latin1') === 'FLR\0') {
+    throw new UserError(
+      'The file is a JFR recording, which this release does not read. Convert it to pprof or collapsed text.',
+    );
+  }
+  // Protobuf has such bytes from its first fields on; text has none.
+  if (!bytes.subarray(0, 256).some((byte) => byte < 9)) {
+    return explained('The collapsed text cannot be read', () =>
+      importCollapsed(new TextDecoder('utf-8', { fatal: true }).decode(bytes), type?.toLowerCase(), rate),
+    );
+  }
+  const file = explained('The file is neither collapsed text in UTF-8 nor a sound pprof profile', () =>
+    importPprof(bytes),
+  );
+  if (type !== undefined || rate !== undefined) {
+    throw new UserError(
+      'A pprof file names its own types and period. Leave out "type" and "rate", which are for collapsed text.',
+    );
+  }
+  return file;
+}
+
+/** Reads an uploaded profile, whose format is told by its content. */
+export function readUpload(body: Uint8Array, parameters: ImportQuery): ImportedFile {
+  const file = readFile(unzipped(body), parameters);
+  const profiles = file.profiles.filter(({ profile }) => profile.stacks.length > 0);
+  if (profiles.length === 0) {
+    const reasons = file.skipped.map(({ type, reason }) => ` The type ${type} is left out. ${reason}`).join('');
+    throw new UserError(
+      `The file holds no samples to import.${reasons || ' Send a pprof profile or collapsed text as the body.'}`,
+    );
+  }
+  for (const { type, period, profile } of profiles) {
+    if (Math.max(period, sum(profile.counts)) > 2 ** 40 || sum(profile.weights) >= 2 ** 63) {
+      throw new UserError(
+        `The ${type} values add up to more than any profile can. If they are nanoseconds, set rate to 1000000000.`,
+      );
+    }
+  }
+  return { ...file, profiles };
+}

@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { UserError } from '../../profile/errors.ts';
+import { traced } from '../../runtime/telemetry.ts';
+import type { NewWindow, WriteResult } from '../../store/write/new-window.ts';
+import type { WindowWriter } from '../../store/write/window-writer.ts';
+
+/** A commit costs as much as some thirty windows, so each service's windows gather for this long between commits. */
+const COMMIT_SPACING_MS = 250;
+const MAX_BATCH_WINDOWS = 500;
+/** Bounds how long one batch holds the main thread and its service's lock. */
+const MAX_BATCH_SUPPLIED_STACKS = 10_000;
+
+interface Waiting {
+  window: NewWindow;
+  resolve(result: WriteResult): void;
+  reject(error: unknown): void;
+}
+
+function takeBatch(waiting: Waiting[]): Waiting[] {
+  let count = 0;
+  for (
+    let supplied = 0;
+    count < Math.min(waiting.length, MAX_BATCH_WINDOWS) && supplied < MAX_BATCH_SUPPLIED_STACKS;
+  ) {
+    supplied += waiting[count++].window.supplied.size;
+  }
+  return waiting.splice(0, count);
+}
+
+/** Groups the windows of all streams into commits, one service at a time, so that a slow service holds up no other. */
+export class WriteQueue {
+  private readonly waitingByService = new Map<string, Waiting[]>();
+
+  constructor(private readonly writer: WindowWriter) {}
+
+  write(service: string, window: NewWindow): Promise<WriteResult> {
+    return new Promise((resolve, reject) => {
+      const waiting = this.waitingByService.get(service);
+      if (waiting) waiting.push({ window, resolve, reject });
+      else void this.drain(service, [{ window, resolve, reject }]);
+    });
+  }
+
+  private async drain(service: string, waiting: Waiting[]): Promise<void> {
+    this.waitingByService.set(service, waiting);
+    while (waiting.length > 0) {
+      const batch = takeBatch(waiting);
+      const spacing = waiting.length === 0 ? sleep(COMMIT_SPACING_MS) : undefined;
+      await this.writeBatch(service, batch);
+      await spacing;
+    }
+    this.waitingByService.delete(service);
+  }
+
+  private async writeBatch(service: string, batch: Waiting[]): Promise<void> {
+    try {
+      const results = await traced('ingest.write', { service, windows: batch.length }, () =>
+        this.writer.write(
+          service,
+          batch.map(({ window }) => window),
+        ),
+      );
+      for (const [index, { resolve }] of batch.entries()) resolve(results[index]);
+    } catch (error) {
+      // One window that can never be stored must not take the others with it.
+      if (error instanceof UserError && batch.length > 1)
+        for (const one of batch) await this.writeBatch(service, [one]);
+      else for (const { reject } of batch) reject(error);
+    }
+  }
+}

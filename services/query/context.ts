@@ -1,0 +1,16 @@
+import type { FastifyReply } from 'fastify';
+import type { Sql } from '../../store/database.ts';
+import type { Views } from './views/index.ts';
+
+export type { Api } from '../../runtime/http.ts';
+
+export interface QueryContext {
+  /** For light statements. Whatever reads samples is a view. */
+  sql: Sql;
+  /** Runs a view on a worker thread, and stops it if the client leaves. */
+  view<Name extends keyof Views>(
+    name: Name,
+    parameters: Parameters<Views[Name]>[1],
+    reply: FastifyReply,
+  ): Promise<Awaited<ReturnType<Views[Name]>>>;
+}

@@ -1,0 +1,1 @@
+export type Views = Record<string, (reader: never, parameters: never) => Promise<unknown>>;
