@@ -1,0 +1,68 @@
+import type { ReactNode } from 'react';
+import type { FrameKind } from '../../profile/model.ts';
+import { classStart, isJava } from '../../profile/packages.ts';
+import { formatShare, formatWeight } from '../lib/format.ts';
+import type { Column } from './table.tsx';
+
+/** The class and method first, as they tell functions apart; the package after, where it can be cut. */
+export function FunctionName({ name, kind }: { name: string; kind: FrameKind }): ReactNode {
+  const start = isJava(name, kind) ? classStart(name) : 0;
+  return (
+    <span className="function-name" title={name}>
+      {name.slice(start)}
+      {start > 0 && <span className="package"> {name.slice(0, start - 1)}</span>}
+    </span>
+  );
+}
+
+export function Swatch({ color }: { color: string }): ReactNode {
+  return <span className="swatch" style={{ background: color }} />;
+}
+
+export function Bar({ part, all, color }: { part: number; all: number; color?: string }): ReactNode {
+  return (
+    <span className="bar">
+      <span style={{ width: `${all > 0 ? Math.min(100, (part / all) * 100) : 0}%`, background: color }} />
+    </span>
+  );
+}
+
+/** A column of weights in their unit, each with its share of `all` over a bar. */
+export function weightColumn<Row>(
+  title: string,
+  weightOf: (row: Row) => number,
+  all: number,
+  unit: string,
+): Column<Row> {
+  const cell = (row: Row): ReactNode => (
+    <span className="weight">
+      <span className="muted">{formatWeight(weightOf(row), unit)}</span>{' '}
+      <span className="share">
+        <Bar part={weightOf(row)} all={all} />
+        <span>{formatShare(weightOf(row), all)}</span>
+      </span>
+    </span>
+  );
+  return { title, cell, width: 128, isNumeric: true };
+}
+
+/** A trend with no axes, from zero to its own peak unless `peak` gives a common one. */
+export function Sparkline({ values, color, peak }: { values: number[]; color?: string; peak?: number }): ReactNode {
+  const top = peak || Math.max(...values) || 1;
+  const steps = values
+    .map((value, index) => `${index ? 'L' : 'M'}${index} ${(20 - (value / top) * 19).toFixed(1)}h1`)
+    .join('');
+  return (
+    <svg
+      className="sparkline"
+      viewBox={`0 0 ${values.length} 21`}
+      preserveAspectRatio="none"
+      style={{ color }}
+      role="img"
+      aria-label="Trend"
+    >
+      {values.length > 0 && <path className="area" d={`${steps}V21H0Z`} />}
+      <path className="line" d={steps} />
+    </svg>
+  );
+}

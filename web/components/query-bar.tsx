@@ -1,0 +1,48 @@
+import type { ReactNode } from 'react';
+import { SERVICE_LABEL } from '../../profile/labels.ts';
+import { useApi } from '../lib/api.ts';
+import { change } from '../lib/location.ts';
+import { type Selection, useSelection } from '../lib/selection.ts';
+import { matchersOf, requiredValue, typeOf, withLabel, withType } from '../lib/selector.ts';
+import { type Option, Select } from './controls.tsx';
+import { QueryInput } from './query-input.tsx';
+
+export function useLabelValues(selection: Selection, label: string): Option[] {
+  const { data } = useApi('labels', { ...selection, name: label, limit: 2000 });
+  return (data?.labels[0]?.values ?? []).map((value) => [value, value]);
+}
+
+export function useLabelNames(selection: Selection): Option[] {
+  const { data } = useApi('labels', { ...selection, limit: 0 });
+  return (data?.labels ?? []).map(({ name }) => [name, name]);
+}
+
+/** Edits the page's query: by type and service from lists, or as text. */
+export function QueryBar({ children }: { children?: ReactNode }): ReactNode {
+  const selection = useSelection();
+  const { query } = selection;
+  const types = useApi('types', {}).data?.types ?? [];
+  const services = useLabelValues({ ...selection, query: typeOf(query) }, SERVICE_LABEL);
+  const service = requiredValue(query, SERVICE_LABEL);
+  const isPattern = service === undefined && matchersOf(query).some((matcher) => matcher.label === SERVICE_LABEL);
+  return (
+    <div className="toolbar">
+      <Select
+        label="Type"
+        value={typeOf(query)}
+        options={types.map(({ name }) => [name, name])}
+        onChange={(type) => change({ q: withType(query, type) })}
+      />
+      <Select
+        label="Service"
+        value={isPattern ? 'As in the query' : (service ?? '')}
+        options={[['', 'All'], ...services]}
+        onChange={(name) =>
+          change({ q: withLabel(query, SERVICE_LABEL, name || undefined), zoom: undefined, pool: undefined })
+        }
+      />
+      <QueryInput value={query} onCommit={(q) => change({ q })} />
+      {children}
+    </div>
+  );
+}

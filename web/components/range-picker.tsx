@@ -1,0 +1,158 @@
+import { useIsFetching } from '@tanstack/react-query';
+import { ChevronDown, Clock, RefreshCw, ZoomOut } from 'lucide-react';
+import { type ReactNode, useEffect, useState } from 'react';
+import { messageOf } from '../../profile/errors.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, parseRange, SECOND_MS, type TimeRange } from '../../profile/time.ts';
+import { refreshAll } from '../lib/api.ts';
+import { durationOf, formatDateTime, formatRange } from '../lib/format.ts';
+import { change, useParameter } from '../lib/location.ts';
+import { resolveRange, selectRange, useSelection } from '../lib/selection.ts';
+import { IconButton, type Option } from './controls.tsx';
+import { Popover } from './popover.tsx';
+
+const PRESETS = new Map([
+  ['now-5m', 'Last 5 minutes'],
+  ['now-15m', 'Last 15 minutes'],
+  ['now-1h', 'Last hour'],
+  ['now-6h', 'Last 6 hours'],
+  ['now-24h', 'Last 24 hours'],
+  ['now-7d', 'Last 7 days'],
+  ['now-30d', 'Last 30 days'],
+]);
+const REFRESH_MS = new Map([
+  ['10s', 10 * SECOND_MS],
+  ['1m', MINUTE_MS],
+  ['5m', 5 * MINUTE_MS],
+]);
+const REFRESH_OPTIONS: Option[] = [
+  ['', 'Auto'],
+  ['off', 'Off'],
+  ...[...REFRESH_MS.keys()].map((key): Option => [key, key]),
+];
+const LOCAL_TIME = /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?$/;
+
+/** Long ranges change slowly and cost more, and past ones do not change. */
+function automaticRefreshMs(range: TimeRange | undefined): number | undefined {
+  if (!range || range.toMs < Date.now() - MINUTE_MS) return undefined;
+  if (durationOf(range) < 2 * HOUR_MS) return 10 * SECOND_MS;
+  return durationOf(range) < 2 * DAY_MS ? MINUTE_MS : 5 * MINUTE_MS;
+}
+
+/** The API takes no time without a zone, so one typed here is sent as Unix milliseconds. */
+function toApiTime(text: string): string {
+  const timeMs = LOCAL_TIME.test(text) ? new Date(text.replace(' ', 'T')).getTime() : Number.NaN;
+  const isRealDay = !Number.isNaN(timeMs) && formatDateTime(timeMs).startsWith(text.slice(0, 10));
+  return isRealDay ? String(timeMs) : text;
+}
+
+function RangeForm({ close }: { close(): void }): ReactNode {
+  const selection = useSelection();
+  const range = resolveRange(selection.from, selection.to);
+  const [error, setError] = useState('');
+  const shown = (text: string, timeMs?: number): string =>
+    /^now/.test(text) || !timeMs ? text : formatDateTime(timeMs);
+
+  function apply(from: string, to: string): void {
+    try {
+      parseRange(from, to, Date.now());
+    } catch (cause) {
+      setError(messageOf(cause));
+      return;
+    }
+    change({ from, to: to === 'now' ? undefined : to });
+    close();
+  }
+
+  return (
+    <div className="range-form">
+      <form
+        className="form"
+        onSubmit={(event) => {
+          event.preventDefault();
+          const fields = new FormData(event.currentTarget);
+          apply(toApiTime(String(fields.get('from')).trim()), toApiTime(String(fields.get('to')).trim()));
+        }}
+      >
+        <label>
+          From
+          <input name="from" defaultValue={shown(selection.from, range?.fromMs)} autoComplete="off" />
+        </label>
+        <label>
+          To
+          <input name="to" defaultValue={shown(selection.to, range?.toMs)} autoComplete="off" />
+        </label>
+        <p className={error ? 'error' : 'note'} role="status">
+          {error ||
+            `Such as now-2h, or ${formatDateTime(Date.now()).slice(0, 16)} (${Intl.DateTimeFormat().resolvedOptions().timeZone}).`}
+        </p>
+        <button type="submit" className="primary">
+          Apply range
+        </button>
+      </form>
+      <div className="menu">
+        {[...PRESETS].map(([from, text]) => (
+          <button key={from} type="button" aria-pressed={from === selection.from} onClick={() => apply(from, 'now')}>
+            {text}
+          </button>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+export function RangePicker(): ReactNode {
+  const { from, to } = useSelection();
+  const range = resolveRange(from, to);
+  const refresh = useParameter('refresh');
+  const refreshMs = refresh === '' ? automaticRefreshMs(range) : REFRESH_MS.get(refresh);
+  const isFetching = useIsFetching() > 0;
+  const isRelative = /^now/.test(from) || !range;
+  const text = (to === 'now' && PRESETS.get(from)) || (isRelative ? `${from} to ${to}` : formatRange(range));
+
+  useEffect(() => {
+    if (!refreshMs) return;
+    const timer = setInterval(() => document.hidden || refreshAll(), refreshMs);
+    return () => clearInterval(timer);
+  }, [refreshMs]);
+
+  function zoomOut(): void {
+    if (!range) return;
+    const toMs = Math.max(range.toMs, Math.min(Date.now(), range.toMs + durationOf(range) / 2));
+    selectRange({ fromMs: Math.max(0, toMs - 2 * durationOf(range)), toMs });
+  }
+
+  return (
+    <>
+      <div className="joined">
+        <Popover
+          label="Time range"
+          button={
+            <>
+              <Clock />
+              {text}
+              <ChevronDown />
+            </>
+          }
+        >
+          {(close) => <RangeForm close={close} />}
+        </Popover>
+        <IconButton icon={ZoomOut} label="Double the range" onClick={zoomOut} />
+      </div>
+      <div className="joined">
+        <IconButton icon={RefreshCw} label="Refresh now" className={isFetching ? 'busy' : ''} onClick={refreshAll} />
+        <select
+          aria-label="Auto-refresh"
+          title="Auto-refresh"
+          value={refresh}
+          onChange={(event) => change({ refresh: event.target.value })}
+        >
+          {REFRESH_OPTIONS.map(([value, name]) => (
+            <option key={value} value={value}>
+              {name}
+            </option>
+          ))}
+        </select>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,93 @@
+import type { UseQueryResult } from '@tanstack/react-query';
+import { CircleAlert, TriangleAlert } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { Basis } from '../../services/query/api/common.ts';
+import { formatCount, formatRange, plural } from '../lib/format.ts';
+import { change, useParameter } from '../lib/location.ts';
+
+export function Empty({ title, children }: { title: string; children?: ReactNode }): ReactNode {
+  return (
+    <div className="state">
+      <strong>{title}</strong>
+      {children}
+    </div>
+  );
+}
+
+export function NoSamples(): ReactNode {
+  const isWide = useParameter('from') === 'now-7d';
+  return (
+    <Empty title="No samples in this selection">
+      <p>Widen the range, or remove a label from the selector.</p>
+      {!isWide && (
+        <button type="button" onClick={() => change({ from: 'now-7d', to: undefined })}>
+          Show the last 7 days
+        </button>
+      )}
+    </Empty>
+  );
+}
+
+export function Failure({ error, onRetry }: { error: Error; onRetry(): void }): ReactNode {
+  return (
+    <div className="state failure" role="alert">
+      <CircleAlert />
+      <p>{error.message}</p>
+      <button type="button" onClick={onRetry}>
+        Try again
+      </button>
+    </div>
+  );
+}
+
+interface LoadedProps<Answer> {
+  result: UseQueryResult<Answer>;
+  children(answer: Answer): ReactNode;
+}
+
+/** Shows an answer, or why there is none. An answer to an earlier question is faded until the new one comes. */
+export function Loaded<Answer>({ result, children }: LoadedProps<Answer>): ReactNode {
+  const { data, error, isPlaceholderData, refetch } = result;
+  if (data === undefined) {
+    if (error) return <Failure error={error} onRetry={() => void refetch()} />;
+    return (
+      <div className="state loading" aria-busy="true">
+        Loading…
+      </div>
+    );
+  }
+  return (
+    <div className="loaded" aria-busy={isPlaceholderData}>
+      {error && <Warning>Not refreshed, so this is an earlier answer. {error.message}</Warning>}
+      {children(data)}
+    </div>
+  );
+}
+
+export function Warning({ children }: { children: ReactNode }): ReactNode {
+  return (
+    <p className="warning" role="status">
+      <TriangleAlert />
+      <span>{children}</span>
+    </p>
+  );
+}
+
+/** What a graph rests on, and what to know before believing it. `children` share its line. */
+export function Trust({ basis, children }: { basis: Basis; children?: ReactNode }): ReactNode {
+  const { samples, failedSamples, droppedSamples, modes, warnings } = basis;
+  const detail = `${formatCount(failedSamples)} failed, ${formatCount(droppedSamples)} dropped. Sampling mode: ${modes.join(', ') || 'not recorded'}.`;
+  return (
+    <footer className="trust">
+      {warnings.map((warning) => (
+        <Warning key={warning}>{warning}</Warning>
+      ))}
+      <div className="trust-line">
+        {children}
+        <span className="basis" title={detail}>
+          {plural(samples, 'sample')} · {formatRange(basis)}
+        </span>
+      </div>
+    </footer>
+  );
+}

@@ -1,0 +1,77 @@
+import { ArrowDown, ArrowUp } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import { formatCount } from '../lib/format.ts';
+
+const PAGE_ROWS = 200;
+
+export interface Column<Row> {
+  title: string;
+  cell(row: Row): ReactNode;
+  /** In CSS pixels. Columns without one share the rest. */
+  width?: number;
+  isNumeric?: boolean;
+  hint?: string;
+  /** Makes the heading a button that asks for this order: numbers largest first, text from A. */
+  sortKey?: string;
+}
+
+interface TableProps<Row> {
+  columns: Column<Row>[];
+  rows: Row[];
+  keyOf(row: Row): string;
+  sort?: string;
+  onSort?(sortKey: string): void;
+  isCurrent?(row: Row): boolean;
+}
+
+export function Table<Row>({ columns, rows, keyOf, sort, onSort, isCurrent }: TableProps<Row>): ReactNode {
+  const [limit, setLimit] = useState(PAGE_ROWS);
+  return (
+    <div className="table">
+      <table>
+        <thead>
+          <tr>
+            {columns.map(({ title, width, isNumeric, hint, sortKey }) => {
+              const isSorted = sortKey !== undefined && sortKey === sort;
+              const order = isNumeric ? 'descending' : 'ascending';
+              return (
+                <th
+                  key={title}
+                  style={{ width }}
+                  className={isNumeric ? 'numeric' : ''}
+                  title={hint}
+                  aria-sort={isSorted ? order : undefined}
+                >
+                  {sortKey && onSort ? (
+                    <button type="button" onClick={() => onSort(sortKey)}>
+                      {title}
+                      {isSorted && (isNumeric ? <ArrowDown /> : <ArrowUp />)}
+                    </button>
+                  ) : (
+                    title
+                  )}
+                </th>
+              );
+            })}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.slice(0, limit).map((row) => (
+            <tr key={keyOf(row)} aria-current={isCurrent?.(row) || undefined}>
+              {columns.map(({ title, cell, isNumeric }) => (
+                <td key={title} className={isNumeric ? 'numeric' : ''}>
+                  {cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {rows.length > limit && (
+        <button type="button" className="more" onClick={() => setLimit(limit + PAGE_ROWS)}>
+          Show more ({formatCount(rows.length - limit)} left)
+        </button>
+      )}
+    </div>
+  );
+}

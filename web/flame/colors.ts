@@ -1,0 +1,57 @@
+import type { FrameKind } from '../../profile/model.ts';
+import { isJava, isJdk, packageOf } from '../../profile/packages.ts';
+import { hashText } from '../lib/hash.ts';
+import type { Theme } from '../lib/theme.ts';
+import type { FlameTree } from './tree.ts';
+
+export type ColorBy = 'package' | 'kind';
+
+/** Frames that share a colour. The colour depends on the name alone, so it is the same in every graph. */
+export interface ColorGroup {
+  name: string;
+  color: string;
+}
+
+type Tint = [hue: number, chroma: number, lightnessShift: number];
+
+const KINDS: Record<FrameKind, [name: string, tint: Tint]> = {
+  java: ['Java', [150, 0.1, 0]],
+  native: ['Native', [20, 0.1, -0.02]],
+  jvm: ['JVM', [95, 0.11, 0.02]],
+  kernel: ['Kernel', [55, 0.12, -0.02]],
+  marker: ['Missing frames', [350, 0.025, -0.04]],
+  thread: ['Thread pool', [260, 0.008, 0.02]],
+  class: ['Class', [300, 0.08, 0]],
+  unknown: ['Other', [70, 0.03, 0]],
+};
+// Blue is left to the JDK, which is kept quiet so that a service's own code and its libraries stand out.
+const PACKAGE_HUES = [32, 48, 64, 80, 100, 125, 150, 172, 195, 300, 325, 355];
+
+function colorOf([hue, chroma, shift]: Tint, theme: Theme): string {
+  return theme === 'dark'
+    ? `oklch(${0.47 + shift} ${chroma * 0.85} ${hue})`
+    : `oklch(${0.85 + shift} ${chroma} ${hue})`;
+}
+
+function packageTint(name: string): Tint {
+  const hash = hashText(name);
+  const shift = (((hash >>> 8) % 3) - 1) * 0.03;
+  if (isJdk(name)) return [232 + (hash % 4) * 11, 0.035 + ((hash >>> 16) % 3) * 0.012, shift];
+  return [PACKAGE_HUES[hash % PACKAGE_HUES.length], 0.095, shift];
+}
+
+/** Gives the group of each name in a tree, working it out when first asked. */
+export function colorGroups(tree: FlameTree, colorBy: ColorBy, theme: Theme): (nameIndex: number) => ColorGroup {
+  const { names, kinds } = tree.answer;
+  const byNameIndex = new Array<ColorGroup | undefined>(names.length);
+  const groups = new Map<string, ColorGroup>();
+  function find(nameIndex: number): ColorGroup {
+    const kind = isJava(names[nameIndex], kinds[nameIndex]) ? 'java' : kinds[nameIndex];
+    const isPackage = colorBy === 'package' && kind === 'java';
+    const name = isPackage ? packageOf(names[nameIndex], kind) : KINDS[kind][0];
+    const group = groups.get(name) ?? { name, color: colorOf(isPackage ? packageTint(name) : KINDS[kind][1], theme) };
+    groups.set(name, group);
+    return group;
+  }
+  return (nameIndex) => (byNameIndex[nameIndex] ??= find(nameIndex));
+}

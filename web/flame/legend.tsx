@@ -1,0 +1,28 @@
+import { memo, type ReactNode } from 'react';
+import { Swatch } from '../components/cells.tsx';
+import type { ColorGroup } from './colors.ts';
+import { type Scene, visibleNodes } from './paint.ts';
+
+const MAX_ENTRIES = 12;
+const NOMINAL_WIDTH_PX = 200;
+
+/** Names the colours that cover most of the view. */
+export const Legend = memo(function Legend(scene: Pick<Scene, 'tree' | 'zoomed' | 'groupOf'>): ReactNode {
+  const { tree, groupOf } = scene;
+  const areas = new Map<ColorGroup, number>();
+  for (const node of visibleNodes({ ...scene, matches: undefined, widthPx: NOMINAL_WIDTH_PX })) {
+    if (node === 0) continue;
+    const group = groupOf(tree.nameIndex[node]);
+    areas.set(group, (areas.get(group) ?? 0) + tree.total[node]);
+  }
+  const largest = [...areas].sort((a, b) => b[1] - a[1]).slice(0, MAX_ENTRIES);
+  return (
+    <ul className="legend" aria-label="Colours">
+      {largest.map(([{ name, color }]) => (
+        <li key={name}>
+          <Swatch color={color} /> {name}
+        </li>
+      ))}
+    </ul>
+  );
+});

@@ -1,0 +1,134 @@
+import { classStart, isJava } from '../../profile/packages.ts';
+import { themeValue } from '../lib/theme.ts';
+import type { ColorGroup } from './colors.ts';
+import type { FlameTree, Matches } from './tree.ts';
+
+export const ROW_PX = 20;
+const TEXT_PADDING_PX = 5;
+const LEAST_TEXT_PX = 30;
+/** Below a node this narrow, nothing can be told apart. */
+const LEAST_NODE_PX = 0.5;
+
+export interface Scene {
+  tree: FlameTree;
+  zoomed: number;
+  matches: Matches | undefined;
+  groupOf(nameIndex: number): ColorGroup;
+  widthPx: number;
+}
+
+export function boxOf({ tree, zoomed, widthPx }: Scene, node: number): { left: number; top: number; width: number } {
+  const top = tree.depth[node] * ROW_PX;
+  if (tree.contains(node, zoomed)) return { left: 0, top, width: widthPx };
+  const scale = widthPx / tree.total[zoomed];
+  return { left: (tree.offset[node] - tree.offset[zoomed]) * scale, top, width: tree.total[node] * scale };
+}
+
+/** The zoomed node and those below it that are wide enough to see. */
+export function visibleNodes({ tree, zoomed, widthPx }: Scene): number[] {
+  const least = (tree.total[zoomed] * LEAST_NODE_PX) / widthPx;
+  const nodes = [];
+  for (let node = zoomed; node < tree.end[zoomed]; ) {
+    const isVisible = tree.total[node] >= least;
+    if (isVisible) nodes.push(node);
+    node = isVisible ? node + 1 : tree.end[node];
+  }
+  return nodes;
+}
+
+/** Drops the package, then the end of the class, so that the method's name goes last. */
+function fitLabel(context: CanvasRenderingContext2D, tree: FlameTree, node: number, roomPx: number): string {
+  const name = tree.name(node);
+  const fits = (text: string): boolean => text.length * 3 < roomPx && context.measureText(text).width <= roomPx;
+  if (fits(name)) return name;
+  const isMethod = isJava(name, tree.kind(node));
+  const short = isMethod ? name.slice(classStart(name)) : name;
+  if (fits(short)) return short;
+  const method = isMethod ? short.slice(short.lastIndexOf('.') + 1) : '';
+  const [head, tail] =
+    method && fits(`…${method}`) ? [short.slice(0, -method.length - 1), method] : [method || short, ''];
+  if (!tail && fits(head)) return head;
+  let length = Math.min(head.length, Math.floor(roomPx / 5.5) - tail.length);
+  while (length > 0 && !fits(`${head.slice(0, length)}…${tail}`)) length--;
+  return `${head.slice(0, Math.max(0, length))}…${tail}`;
+}
+
+/** Paints the rows from `scrollPx` down, at a cost that follows what shows and not the size of the tree. */
+export function paint(
+  canvas: HTMLCanvasElement,
+  scene: Scene,
+  nodes: number[],
+  scrollPx: number,
+  heightPx: number,
+): void {
+  const { tree, zoomed, matches, groupOf, widthPx } = scene;
+  const ratio = devicePixelRatio;
+  canvas.width = Math.round(widthPx * ratio);
+  canvas.height = Math.round(heightPx * ratio);
+  const context = canvas.getContext('2d') as CanvasRenderingContext2D;
+  context.scale(ratio, ratio);
+  context.font = `11.5px ${themeValue('--sans')}`;
+  context.textBaseline = 'middle';
+  const [ink, neutral, fine, accent] = ['--flame-ink', '--flame-neutral', '--flame-fine', '--accent'].map(themeValue);
+  const scale = widthPx / tree.total[zoomed];
+  const snap = (x: number): number => Math.round(x * ratio) / ratio;
+  const isOnScreen = (y: number): boolean => y > -ROW_PX && y < heightPx;
+
+  function fill(color: string, left: number, width: number, y: number): void {
+    const snapped = snap(left + width) - snap(left);
+    context.fillStyle = color;
+    context.fillRect(snap(left), y, snapped > 3 ? snapped - 1 : Math.max(snapped, 1 / ratio), ROW_PX - 1);
+  }
+
+  function paintFrame(node: number, opacity: number): void {
+    const { left, top, width } = boxOf(scene, node);
+    const y = top - scrollPx;
+    if (!isOnScreen(y)) return;
+    const isMuted = matches && !matches.names[tree.nameIndex[node]];
+    context.globalAlpha = opacity;
+    fill(node === 0 || isMuted ? neutral : groupOf(tree.nameIndex[node]).color, left, width, y);
+    if (matches && !isMuted && node > 0) {
+      context.fillStyle = accent;
+      context.fillRect(snap(left), y + ROW_PX - 3, Math.max(1, width - 1), 2);
+    }
+    if (width < LEAST_TEXT_PX) return;
+    context.globalAlpha = isMuted || opacity < 1 ? 0.62 : 1;
+    context.fillStyle = ink;
+    context.fillText(
+      fitLabel(context, tree, node, width - 2 * TEXT_PADDING_PX),
+      left + TEXT_PADDING_PX,
+      y + ROW_PX / 2,
+    );
+  }
+
+  // Callees too fine to draw lie on a grey band: a gap there would read as self time.
+  function paintFineDetail(node: number): void {
+    const { left, top } = boxOf(scene, node);
+    const y = top + ROW_PX - scrollPx;
+    if (!isOnScreen(y) || tree.total[node] === tree.self[node]) return;
+    context.globalAlpha = 1;
+    let runStart = -1;
+    let paintedMatchAt = -1;
+    for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) {
+      const x = left + (tree.offset[child] - tree.offset[node]) * scale;
+      if (tree.total[child] * scale >= LEAST_NODE_PX) {
+        if (runStart >= 0) fill(fine, runStart, x - runStart, y);
+        runStart = -1;
+      } else if (matches?.within[child]) {
+        if (runStart >= 0 && x - runStart >= 1) fill(fine, runStart, x - runStart, y);
+        if (Math.round(x) !== paintedMatchAt) fill(accent, x, 0, y);
+        paintedMatchAt = Math.round(x);
+        runStart = x + 1;
+      } else if (runStart < 0) runStart = x;
+    }
+    const start = runStart >= 0 ? runStart : left + tree.childrenTotal[node] * scale;
+    const width = left + (tree.total[node] - tree.self[node]) * scale - start;
+    if (width >= LEAST_NODE_PX) fill(fine, start, width, y);
+  }
+
+  for (let node = tree.parent[zoomed]; node >= 0; node = tree.parent[node]) paintFrame(node, 0.45);
+  for (const node of nodes) {
+    paintFrame(node, 1);
+    paintFineDetail(node);
+  }
+}

@@ -1,0 +1,66 @@
+import { keepPreviousData, type UseQueryResult, useQuery } from '@tanstack/react-query';
+import { useMemo, useRef } from 'react';
+import { ask, type ParametersOf } from '../lib/api.ts';
+import { FlameTree } from './tree.ts';
+import { followKey } from './zoom-key.ts';
+
+export type FlameParameters = ParametersOf<'flamegraph'>;
+
+/** Fetches the detail below a key's frame. A link's frame may itself be in detail, so this can take a few steps. */
+async function fetchDetail(
+  parameters: FlameParameters,
+  key: string,
+  known: FlameTree,
+  signal: AbortSignal,
+): Promise<FlameTree> {
+  for (let tree = known; ; ) {
+    const path = tree.path(followKey(tree, key).node);
+    const zoom = path.map((node) => tree.name(node));
+    tree = new FlameTree(await ask('flamegraph', { ...parameters, zoom }, signal));
+    if (tree.depth[followKey(tree, key).node] <= path.length) return tree;
+  }
+}
+
+interface FlameTrees {
+  whole: UseQueryResult<FlameTree>;
+  /** The best tree at hand for the zoom: the whole graph until finer detail comes. */
+  shown: FlameTree | undefined;
+  isRefining: boolean;
+  detailError: Error | null;
+}
+
+export function useFlameTree(parameters: FlameParameters, zoomKey: string): FlameTrees {
+  const whole = useQuery({
+    queryKey: ['flame tree', parameters],
+    queryFn: async ({ signal }) => new FlameTree(await ask('flamegraph', parameters, signal)),
+    placeholderData: keepPreviousData,
+  });
+  const base = whole.data;
+  const lacksDetail = useMemo(
+    () => zoomKey !== '' && !!base && !base.isComplete(followKey(base, zoomKey).node),
+    [base, zoomKey],
+  );
+  const lastShown = useRef<FlameTree>(undefined);
+  const question = JSON.stringify(parameters);
+  const detail = useQuery({
+    queryKey: ['flame detail', question, zoomKey],
+    queryFn: ({ signal }) => {
+      const known = lastShown.current && followKey(lastShown.current, zoomKey).isFound ? lastShown.current : base;
+      return fetchDetail(parameters, zoomKey, known as FlameTree, signal);
+    },
+    enabled: lacksDetail && !whole.isPlaceholderData,
+    // Detail stays good for any frame below the one that it was fetched for.
+    placeholderData: (earlier, query) => {
+      const [, earlierQuestion, earlierKey] = query?.queryKey ?? [];
+      return earlierQuestion === question && zoomKey.startsWith(earlierKey as string) ? earlier : undefined;
+    },
+  });
+  const shown = (lacksDetail && !detail.error && detail.data) || base;
+  lastShown.current = shown;
+  return {
+    whole,
+    shown,
+    isRefining: lacksDetail && (detail.isPending || detail.isPlaceholderData),
+    detailError: lacksDetail ? detail.error : null,
+  };
+}

@@ -1,0 +1,102 @@
+import { keepPreviousData, QueryClient, type UseQueryResult, useQuery } from '@tanstack/react-query';
+import type { AgentsAnswer, AgentsQuery } from '../../services/query/api/agents.ts';
+import type { LabelsAnswer, LabelsQuery, ServicesAnswer, TypesAnswer } from '../../services/query/api/catalog.ts';
+import type { CodeAnswer, CodeQuery, SightingsAnswer, SightingsQuery } from '../../services/query/api/code.ts';
+import type { SelectionQuery } from '../../services/query/api/common.ts';
+import type { DashboardList } from '../../services/query/api/dashboards.ts';
+import type { FlameGraphAnswer, FlameGraphQuery } from '../../services/query/api/flamegraph.ts';
+import type {
+  FunctionAnswer,
+  FunctionQuery,
+  FunctionsAnswer,
+  FunctionsQuery,
+  LinesAnswer,
+} from '../../services/query/api/functions.ts';
+import type { TimelineAnswer, TimelineQuery } from '../../services/query/api/timeline.ts';
+
+interface Routes {
+  types: [object, TypesAnswer];
+  services: [SelectionQuery, ServicesAnswer];
+  labels: [LabelsQuery, LabelsAnswer];
+  timeline: [TimelineQuery, TimelineAnswer];
+  flamegraph: [FlameGraphQuery, FlameGraphAnswer];
+  functions: [FunctionsQuery, FunctionsAnswer];
+  function: [FunctionQuery, FunctionAnswer];
+  'function/lines': [FunctionQuery, LinesAnswer];
+  code: [CodeQuery, CodeAnswer];
+  'code/sightings': [SightingsQuery, SightingsAnswer];
+  agents: [AgentsQuery, AgentsAnswer];
+  dashboards: [object, DashboardList];
+}
+export type ParametersOf<Route extends keyof Routes> = Partial<Routes[Route][0]>;
+
+export class ApiError extends Error {
+  /** `status` is 0 if the server did not answer. */
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    queries: { retry: false, staleTime: 10_000, gcTime: 60_000, refetchOnWindowFocus: false, networkMode: 'always' },
+    mutations: { networkMode: 'always' },
+  },
+});
+
+function given(parameters: object): [string, unknown][] {
+  return Object.entries(parameters).filter(([, value]) => value !== undefined && value !== '');
+}
+
+export function apiUrl(route: string, parameters: object = {}): string {
+  const search = new URLSearchParams(given(parameters).map(([name, value]) => [name, String(value)]));
+  return `/api/v1/${route}${search.size > 0 ? `?${search}` : ''}`;
+}
+
+export async function request<Answer>(
+  url: string,
+  { method = 'GET', body, signal }: { method?: string; body?: unknown; signal?: AbortSignal } = {},
+): Promise<Answer> {
+  const content =
+    body === undefined ? {} : { body: JSON.stringify(body), headers: { 'content-type': 'application/json' } };
+  const response = await fetch(url, { method, signal, ...content }).catch(() => {
+    throw new ApiError('The server did not answer. Check that Fleetflame is running, then try again.', 0);
+  });
+  if (response.status === 204) return undefined as Answer;
+  if (response.ok) return response.json();
+  const problem: { detail?: string } = await response.json().catch(() => ({}));
+  throw new ApiError(problem.detail ?? `The server answered ${response.status}. Try again shortly.`, response.status);
+}
+
+export function ask<Route extends keyof Routes>(
+  route: Route,
+  parameters: ParametersOf<Route>,
+  signal?: AbortSignal,
+): Promise<Routes[Route][1]> {
+  // A zoom path can outgrow a URL.
+  return route === 'flamegraph'
+    ? request(apiUrl(route), { method: 'POST', body: Object.fromEntries(given(parameters)), signal })
+    : request(apiUrl(route, parameters), { signal });
+}
+
+/** A route's answer. While new parameters load, it is the last answer, marked `isPlaceholderData`. */
+export function useApi<Route extends keyof Routes>(
+  route: Route,
+  parameters: ParametersOf<Route>,
+  options: { enabled?: boolean; refetchInterval?: number } = {},
+): UseQueryResult<Routes[Route][1]> {
+  return useQuery({
+    queryKey: [route, Object.fromEntries(given(parameters))],
+    queryFn: ({ signal }) => ask(route, parameters, signal),
+    placeholderData: keepPreviousData,
+    ...options,
+  });
+}
+
+/** Asks again for all that is on screen. Requests under way are left to finish. */
+export function refreshAll(): void {
+  void queryClient.invalidateQueries({}, { cancelRefetch: false });
+}

@@ -1,0 +1,106 @@
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
+
+type Scale = [factor: number, suffix: string][];
+
+const NANOSECONDS: Scale = [
+  [3600e9, ' h'],
+  [60e9, ' min'],
+  [1e9, ' s'],
+  [1e6, ' ms'],
+  [1e3, ' µs'],
+  [1, ' ns'],
+];
+const BYTES: Scale = ['PiB', 'TiB', 'GiB', 'MiB', 'KiB', 'B'].map((name, index) => [1024 ** (5 - index), ` ${name}`]);
+const COUNT: Scale = ['T', 'G', 'M', 'k', ''].map((name, index) => [1000 ** (4 - index), name]);
+
+const threeDigits = new Intl.NumberFormat('en', { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
+const upToThreeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
+const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
+
+export function formatCount(count: number): string {
+  return whole.format(count);
+}
+
+export function plural(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** Three significant digits, down to a thousandth. */
+export function formatNumber(value: number): string {
+  if (value === 0 || value >= 1000) return whole.format(value);
+  if (value < 0.001) return '<0.001';
+  return value < 0.1 ? value.toFixed(3) : threeDigits.format(value);
+}
+
+function scaled(value: number, scale: Scale): string {
+  if (value === 0) return '0';
+  const [factor, suffix] = scale.find(([least]) => value >= least) ?? scale[scale.length - 1];
+  return (factor === 1 && Number.isInteger(value) ? whole.format(value) : formatNumber(value / factor)) + suffix;
+}
+
+export function formatWeight(weight: number, unit: string): string {
+  if (unit === 'nanoseconds') return scaled(weight, NANOSECONDS);
+  if (unit === 'bytes') return scaled(weight, BYTES);
+  return scaled(weight, COUNT) + (unit === 'count' ? '' : ` ${unit}`);
+}
+
+/** Never rounds a part to none or to all. */
+export function formatShare(part: number, all: number): string {
+  if (part === 0 || all === 0) return '0%';
+  if (part === all) return '100%';
+  const percent = (part / all) * 100;
+  if (percent > 99.9 && percent < 100) return '>99.9%';
+  return percent < 0.01 ? '<0.01%' : `${percent.toFixed(percent < 1 ? 2 : 1)}%`;
+}
+
+/** How a type's weight reads over time: CPU time as cores, bytes as bytes a second. */
+export interface Rate {
+  title: string;
+  of(weight: number, durationMs: number): number;
+  /** With its unit, for a sentence. */
+  format(rate: number): string;
+  /** For a column under `title`. */
+  formatBare(rate: number): string;
+  formatTick(rate: number): string;
+}
+
+export function rateOf(type: string, unit: string): Rate {
+  if (unit === 'nanoseconds') {
+    const title = type === 'cpu' ? 'Cores' : 'Threads';
+    return {
+      title,
+      of: (weight, durationMs) => weight / (durationMs * 1e6),
+      format: (rate) => `${formatNumber(rate)} ${title.toLowerCase()}`,
+      formatBare: formatNumber,
+      formatTick: (rate) => upToThreeDigits.format(rate),
+    };
+  }
+  const format = (rate: number): string => `${formatWeight(rate, unit)}/s`;
+  const of = (weight: number, durationMs: number): number => weight / (durationMs / SECOND_MS);
+  return { title: 'Rate', of, format, formatBare: format, formatTick: format };
+}
+
+export function durationOf({ fromMs, toMs }: TimeRange): number {
+  return toMs - fromMs;
+}
+
+/** Local time as `2030-01-31 09:00:00`. */
+export function formatDateTime(timeMs: number): string {
+  const offsetMs = new Date(timeMs).getTimezoneOffset() * MINUTE_MS;
+  return new Date(timeMs - offsetMs).toISOString().slice(0, 19).replace('T', ' ');
+}
+
+/** Leaves out a date that is today's, or the same as the start's. */
+export function formatRange({ fromMs, toMs }: TimeRange): string {
+  const [from, to, now] = [fromMs, toMs, Date.now()].map((timeMs) => formatDateTime(timeMs).split(' '));
+  if (from[0] !== to[0]) return `${from.join(' ')} – ${to.join(' ')}`;
+  return `${from[0] === now[0] ? from[1] : from.join(' ')} – ${to[1]}`;
+}
+
+export function formatAge(timeMs: number, nowMs = Date.now()): string {
+  const ageMs = nowMs - timeMs;
+  if (ageMs < SECOND_MS) return 'just now';
+  if (ageMs < MINUTE_MS) return `${Math.floor(ageMs / SECOND_MS)} s ago`;
+  if (ageMs < HOUR_MS) return `${Math.floor(ageMs / MINUTE_MS)} min ago`;
+  return ageMs < 2 * DAY_MS ? `${Math.floor(ageMs / HOUR_MS)} h ago` : `${Math.floor(ageMs / DAY_MS)} days ago`;
+}

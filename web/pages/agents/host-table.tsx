@@ -1,0 +1,81 @@
+import type { ReactNode } from 'react';
+import type { AgentHost, AgentsAnswer } from '../../../services/query/api/agents.ts';
+import { type Column, Table } from '../../components/table.tsx';
+import { formatAge, formatCount, formatWeight, plural } from '../../lib/format.ts';
+import { change } from '../../lib/location.ts';
+import { Age, Pair, StateBadge } from './cells.tsx';
+
+function Loss({ windows, samples }: { windows: number; samples: number }): ReactNode {
+  if (windows === 0) return '0';
+  return (
+    <Pair note={plural(samples, 'sample')}>
+      <span className="error">{plural(windows, 'window')}</span>
+    </Pair>
+  );
+}
+
+export function HostTable({ answer: { hosts, nowMs } }: { answer: AgentsAnswer }): ReactNode {
+  const columns: Column<AgentHost>[] = [
+    {
+      title: 'Host',
+      width: 190,
+      cell: (host) => (
+        <Pair note={`daemon ${host.daemonVersion}${host.transient ? ' · for one command' : ''}`}>
+          <button
+            type="button"
+            className="plain strong"
+            title="Show only its JVMs"
+            onClick={() => change({ host: host.id })}
+          >
+            {host.name}
+          </button>
+        </Pair>
+      ),
+    },
+    {
+      title: 'Spool',
+      width: 170,
+      hint: 'Windows that await delivery',
+      cell: (host) => (
+        <Pair note={`${formatWeight(host.spoolBytes, 'bytes')} of ${formatWeight(host.spoolLimitBytes, 'bytes')}`}>
+          {plural(host.spoolWindows, 'window')}
+        </Pair>
+      ),
+    },
+    { title: 'State', width: 124, cell: ({ state }) => <StateBadge state={state} /> },
+    {
+      title: 'JVMs',
+      width: 180,
+      cell: (host) =>
+        `${formatCount(host.jvms)}${host.omittedJvms ? `, and ${formatCount(host.omittedJvms)} not listed` : ''}`,
+    },
+    {
+      title: 'Last report',
+      width: 96,
+      isNumeric: true,
+      cell: (host) => <Age timeMs={host.lastSeenMs} nowMs={nowMs} />,
+    },
+    {
+      title: 'Set aside',
+      width: 124,
+      isNumeric: true,
+      hint: 'Damaged or rejected',
+      cell: (host) => <Loss windows={host.setAsideWindows} samples={host.setAsideSamples} />,
+    },
+    {
+      title: 'Dropped',
+      width: 124,
+      isNumeric: true,
+      hint: 'Deleted from a full spool',
+      cell: (host) => <Loss windows={host.droppedWindows} samples={host.droppedSamples} />,
+    },
+    {
+      title: 'Last problem',
+      cell: (host) =>
+        host.lastProblem && (
+          <div className="wrap">{`${host.lastProblem} (${formatAge(host.lastProblemMs, nowMs)})`}</div>
+        ),
+    },
+  ];
+  return <Table columns={columns} rows={hosts} keyOf={({ id }) => id} />;
+}

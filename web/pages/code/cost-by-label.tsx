@@ -1,0 +1,76 @@
+import type { ReactNode } from 'react';
+import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { HOUR_MS } from '../../../profile/time.ts';
+import type { TimelineAnswer } from '../../../services/query/api/timeline.ts';
+import { Card } from '../../components/card.tsx';
+import { weightColumn } from '../../components/cells.tsx';
+import { Select } from '../../components/controls.tsx';
+import { useLabelNames } from '../../components/query-bar.tsx';
+import { Loaded, NoSamples, Trust } from '../../components/states.tsx';
+import { type Column, Table } from '../../components/table.tsx';
+import { useApi } from '../../lib/api.ts';
+import { durationOf, formatNumber, formatWeight } from '../../lib/format.ts';
+import { change, useParameter } from '../../lib/location.ts';
+import { useSelection } from '../../lib/selection.ts';
+import { typeOf } from '../../lib/selector.ts';
+import { type Series, seriesOf } from '../../timeline/series.ts';
+import { useRate } from '../../timeline/timeline.tsx';
+
+function coreHours(nanoseconds: number): string {
+  return formatNumber(nanoseconds / (HOUR_MS * 1e6));
+}
+
+export function CostByLabel(): ReactNode {
+  const selection = useSelection();
+  const splitBy = useParameter('split') || SERVICE_LABEL;
+  const rate = useRate(selection.query);
+  const isCpu = typeOf(selection.query) === 'cpu';
+  const result = useApi('timeline', { ...selection, splitBy, points: 1, limit: 1000 });
+  const hours: Column<Series> = {
+    title: 'Core-hours',
+    width: 88,
+    isNumeric: true,
+    cell: ({ total }) => coreHours(total),
+  };
+  const columnsOf = (answer: TimelineAnswer): Column<Series>[] => [
+    { title: 'Value', cell: ({ title }) => <span title={title}>{title}</span> },
+    {
+      title: rate.title,
+      width: 80,
+      isNumeric: true,
+      hint: 'Average over the range',
+      cell: ({ total }) => rate.formatBare(rate.of(total, durationOf(answer))),
+    },
+    ...(isCpu ? [hours] : []),
+    weightColumn('Cost', (row: Series) => row.total, answer.total, answer.unit),
+  ];
+  return (
+    <Card
+      title={isCpu ? 'Core-hours' : 'Cost by label'}
+      actions={
+        <Select label="By" value={splitBy} options={useLabelNames(selection)} onChange={(split) => change({ split })} />
+      }
+    >
+      <Loaded result={result}>
+        {(answer) => (
+          <>
+            {answer.total === 0 ? (
+              <NoSamples />
+            ) : (
+              <Table
+                columns={columnsOf(answer)}
+                rows={seriesOf(answer, rate, true)}
+                keyOf={({ value }) => JSON.stringify([value])}
+              />
+            )}
+            <Trust basis={answer}>
+              <span className="clip">
+                {isCpu ? `${coreHours(answer.total)} core-hours` : formatWeight(answer.total, answer.unit)} in all
+              </span>
+            </Trust>
+          </>
+        )}
+      </Loaded>
+    </Card>
+  );
+}

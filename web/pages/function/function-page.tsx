@@ -1,0 +1,189 @@
+import { Copy, Flame } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { classStart, isJava } from '../../../profile/packages.ts';
+import type { FunctionAnswer } from '../../../services/query/api/functions.ts';
+import { Card, Figure } from '../../components/card.tsx';
+import { FunctionName, weightColumn } from '../../components/cells.tsx';
+import { IconButton, Segmented, Select } from '../../components/controls.tsx';
+import { Link } from '../../components/link.tsx';
+import { QueryBar, useLabelNames } from '../../components/query-bar.tsx';
+import { Empty, Loaded, Trust } from '../../components/states.tsx';
+import { type Column, Table } from '../../components/table.tsx';
+import { FlameGraph } from '../../flame/flame-graph.tsx';
+import { useApi } from '../../lib/api.ts';
+import { copyText } from '../../lib/clipboard.ts';
+import { durationOf, formatShare, formatWeight } from '../../lib/format.ts';
+import { useTitle } from '../../lib/hooks.ts';
+import { change, useParameter } from '../../lib/location.ts';
+import { useSelection } from '../../lib/selection.ts';
+import { withLabel } from '../../lib/selector.ts';
+import { Timeline, useRate } from '../../timeline/timeline.tsx';
+import { Lines } from './lines.tsx';
+
+type Neighbour = FunctionAnswer['callers'][number];
+type Service = FunctionAnswer['services'][number];
+
+function Neighbours({ title, rows, answer }: { title: string; rows: Neighbour[]; answer: FunctionAnswer }): ReactNode {
+  const columns: Column<Neighbour>[] = [
+    {
+      title: 'Function',
+      cell: (row) => (
+        <Link to="/function" changes={{ name: row.name }}>
+          <FunctionName {...row} />
+        </Link>
+      ),
+    },
+    weightColumn('Total', (row: Neighbour) => row.total, answer.total, answer.unit),
+  ];
+  return (
+    <Card title={title} note="shares of this function">
+      {rows.length === 0 ? (
+        <Empty title={`No ${title.toLowerCase()} were sampled`} />
+      ) : (
+        <Table columns={columns} rows={rows} keyOf={(row) => `${row.kind} ${row.name}`} />
+      )}
+    </Card>
+  );
+}
+
+function Services({ answer }: { answer: FunctionAnswer }): ReactNode {
+  const { query } = useSelection();
+  const columns: Column<Service>[] = [
+    {
+      title: 'Service',
+      cell: ({ name }) => (
+        <button
+          type="button"
+          className="plain clip"
+          title={`Show only ${name}`}
+          onClick={() => change({ q: withLabel(query, SERVICE_LABEL, name) })}
+        >
+          {name}
+        </button>
+      ),
+    },
+    {
+      title: 'Of service',
+      width: 84,
+      isNumeric: true,
+      hint: "Its share of the service's cost",
+      cell: (row) => formatShare(row.total, row.selectionTotal),
+    },
+    weightColumn('Total', (row: Service) => row.total, answer.total, answer.unit),
+  ];
+  return (
+    <Card title="By service">
+      <Table columns={columns} rows={answer.services} keyOf={({ name }) => name} />
+      <Trust basis={answer} />
+    </Card>
+  );
+}
+
+function Heading({ name, answer }: { name: string; answer: FunctionAnswer }): ReactNode {
+  const rate = useRate(useSelection().query);
+  const start = isJava(name, 'unknown') ? classStart(name) : 0;
+  const note = (weight: number): string =>
+    `${formatWeight(weight, answer.unit)} · ${rate.format(rate.of(weight, durationOf(answer)))}`;
+  return (
+    <div className="function-heading">
+      <div className="card">
+        <h1>
+          <span className="muted">{name.slice(0, start)}</span>
+          {name.slice(start)}
+        </h1>
+        <div className="actions">
+          <IconButton icon={Copy} label="Copy the name" onClick={() => copyText(name)} />
+          <Link to="/explore" changes={{ fn: name }} className="button">
+            <Flame /> Mark in the flame graph
+          </Link>
+        </div>
+      </div>
+      <Figure label="Self" value={formatShare(answer.self, answer.selectionTotal)} note={note(answer.self)} />
+      <Figure label="Total" value={formatShare(answer.total, answer.selectionTotal)} note={note(answer.total)} />
+    </div>
+  );
+}
+
+function FunctionDetail({ name, answer }: { name: string; answer: FunctionAnswer }): ReactNode {
+  const selection = useSelection();
+  const splitBy = useParameter('split');
+  const splits = useLabelNames(selection);
+  const directionText = useParameter('graph');
+  const direction = directionText || (answer.callees.length > 0 ? 'callees' : 'callers');
+  return (
+    <>
+      <div className="columns three function-row">
+        <Lines name={name} />
+        <Neighbours title="Callers" rows={answer.callers} answer={answer} />
+        <Neighbours title="Callees" rows={answer.callees} answer={answer} />
+      </div>
+      <div className="columns two-to-one">
+        <Card
+          title={`${useRate(selection.query).title} over time`}
+          note="with all that it calls"
+          className="chart-card"
+          actions={
+            <Select
+              label="Split by"
+              value={splitBy}
+              options={[['', 'Nothing'], ...splits]}
+              onChange={(split) => change({ split })}
+            />
+          }
+        >
+          <Timeline
+            parameters={{ ...selection, function: name, splitBy }}
+            onPick={(value) => change({ q: withLabel(selection.query, splitBy, value) })}
+          />
+        </Card>
+        <Services answer={answer} />
+      </div>
+      <Card
+        title="Call paths"
+        className="fill"
+        actions={
+          <Segmented
+            label="Direction"
+            value={direction}
+            options={[
+              ['callers', 'Callers'],
+              ['callees', 'Callees'],
+            ]}
+            onChange={(graph) => change({ graph, zoom: undefined })}
+          />
+        }
+      >
+        <FlameGraph parameters={{ ...selection, focus: name, invert: direction === 'callers' }} zoomParameter="zoom" />
+      </Card>
+    </>
+  );
+}
+
+export function FunctionPage(): ReactNode {
+  const name = useParameter('name');
+  useTitle(name || 'Function');
+  const result = useApi('function', { ...useSelection(), name }, { enabled: name !== '' });
+  if (!name) return <Empty title="No function is chosen">Pick one from a function table or a flame graph.</Empty>;
+  return (
+    <>
+      <QueryBar />
+      <Loaded result={result}>
+        {(answer) => (
+          <div className="page-rows">
+            <Heading name={name} answer={answer} />
+            {answer.total > 0 ? (
+              <FunctionDetail name={name} answer={answer} />
+            ) : (
+              <Empty title="It was not sampled in this selection">
+                <p>
+                  It may still have run, too briefly to be seen. Widen the range, or remove a label from the selector.
+                </p>
+              </Empty>
+            )}
+          </div>
+        )}
+      </Loaded>
+    </>
+  );
+}

@@ -1,0 +1,79 @@
+import { type ReactNode, useEffect, useLayoutEffect, useRef, useState } from 'react';
+import type uPlot from 'uplot';
+import { sum } from '../../profile/model.ts';
+import { Swatch } from '../components/cells.tsx';
+import { Tooltip } from '../components/popover.tsx';
+import { formatRange } from '../lib/format.ts';
+import { useSize } from '../lib/hooks.ts';
+import { selectRange } from '../lib/selection.ts';
+import { useTheme } from '../lib/theme.ts';
+import { createPlot, type PlotContent, type Pointer } from './plot.ts';
+
+function BucketDetail({ content, bucket }: { content: PlotContent; bucket: number }): ReactNode {
+  const { series, edgesMs, firstIncomplete, rate } = content;
+  return (
+    <>
+      <strong>{formatRange({ fromMs: edgesMs[bucket], toMs: edgesMs[bucket + 1] })}</strong>
+      <table>
+        <tbody>
+          {series.map(({ value, title, color, rates }) => (
+            <tr key={JSON.stringify([value])}>
+              <th>
+                <Swatch color={color} /> {title}
+              </th>
+              <td>{rate.format(rates[bucket])}</td>
+            </tr>
+          ))}
+          {series.length > 1 && (
+            <tr>
+              <th>Total</th>
+              <td>{rate.format(sum(series.map(({ rates }) => rates[bucket])))}</td>
+            </tr>
+          )}
+        </tbody>
+      </table>
+      <p className="note">
+        {bucket >= firstIncomplete ? 'Still arriving, so it reads low.' : 'Drag to select a range.'}
+      </p>
+    </>
+  );
+}
+
+/** Stacked rates over time. Dragging across it selects a range. */
+export function Chart({ content: latest }: { content: PlotContent }): ReactNode {
+  const holder = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot>(undefined);
+  const { width, height } = useSize(holder);
+  const theme = useTheme();
+  const [pointer, setPointer] = useState<Pointer>();
+  // A refresh must not replace the plot in the middle of a drag.
+  const [held, setHeld] = useState<PlotContent>();
+  const content = held ?? latest;
+
+  useEffect(() => {
+    const release = (): void => void setTimeout(() => setHeld(undefined));
+    addEventListener('pointerup', release);
+    return () => removeEventListener('pointerup', release);
+  }, []);
+
+  useLayoutEffect(() => {
+    const created = createPlot(holder.current as HTMLElement, content, { onPoint: setPointer, onSelect: selectRange });
+    plot.current = created;
+    return () => created.destroy();
+  }, [content, theme]);
+
+  useLayoutEffect(() => {
+    if (width > 0) plot.current?.setSize({ width, height });
+  }, [width, height]);
+
+  return (
+    <div className="chart" role="img" aria-label={`${content.rate.title} over time`}>
+      <div ref={holder} onPointerDown={(event) => event.button === 0 && setHeld(latest)} />
+      {pointer && pointer.bucket < content.edgesMs.length - 1 && (
+        <Tooltip x={pointer.x} y={pointer.y}>
+          <BucketDetail content={content} bucket={pointer.bucket} />
+        </Tooltip>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,123 @@
+import uPlot from 'uplot';
+import { DAY_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
+import { formatDateTime, type Rate } from '../lib/format.ts';
+import { themeValue } from '../lib/theme.ts';
+import type { Series } from './series.ts';
+
+export interface PlotContent {
+  series: Series[];
+  edgesMs: number[];
+  /** Buckets from this one on still await windows. */
+  firstIncomplete: number;
+  rate: Rate;
+}
+
+export interface Pointer {
+  bucket: number;
+  x: number;
+  y: number;
+}
+
+interface PlotEvents {
+  onPoint(pointer: Pointer | undefined): void;
+  onSelect(range: TimeRange): void;
+}
+
+const LEAST_DRAG_PX = 4;
+
+/** Running sums, tallest first, so that each series is painted over those above it. */
+function stacked({ series, edgesMs }: PlotContent): uPlot.AlignedData {
+  let sums = edgesMs.map(() => 0);
+  const layers = series.map(({ rates }) => {
+    sums = sums.map((sum, bucket) => sum + rates[Math.min(bucket, rates.length - 1)]);
+    return sums;
+  });
+  return [edgesMs, ...layers.reverse()];
+}
+
+function bucketAt(edgesMs: number[], timeMs: number): number {
+  return Math.min(
+    edgesMs.length - 2,
+    Math.max(
+      0,
+      edgesMs.findLastIndex((edgeMs) => edgeMs <= timeMs),
+    ),
+  );
+}
+
+function formatTick(timeMs: number, stepMs: number): string {
+  const text = formatDateTime(timeMs);
+  if (stepMs >= DAY_MS || text.endsWith('00:00:00')) return text.slice(5, 10);
+  return text.slice(11, stepMs < MINUTE_MS ? 19 : 16);
+}
+
+function fadeIncomplete(plot: uPlot, { edgesMs, firstIncomplete }: PlotContent): void {
+  const { ctx, bbox } = plot;
+  const left = plot.valToPos(edgesMs[firstIncomplete], 'x', true);
+  ctx.save();
+  ctx.globalAlpha = 0.65;
+  ctx.fillStyle = themeValue('--surface');
+  ctx.fillRect(left, bbox.top, bbox.left + bbox.width - left + 1, bbox.height);
+  ctx.restore();
+}
+
+export function createPlot(parent: HTMLElement, content: PlotContent, events: PlotEvents): uPlot {
+  const { series, edgesMs, rate } = content;
+  const axis = { stroke: themeValue('--muted'), font: `11px ${themeValue('--sans')}`, ticks: { show: false }, gap: 4 };
+  const grid = { stroke: themeValue('--line-soft'), width: 1 };
+  const surface = themeValue('--surface');
+
+  function point(plot: uPlot): void {
+    const { left = -1, top = -1 } = plot.cursor;
+    const box = plot.over.getBoundingClientRect();
+    const bucket = bucketAt(edgesMs, plot.posToVal(left, 'x'));
+    events.onPoint(left < 0 ? undefined : { bucket, x: box.left + left, y: box.top + top });
+  }
+
+  // A range of whole buckets holds exactly the windows that were drawn in it.
+  function select(plot: uPlot): void {
+    const { left, width } = plot.select;
+    if (width < LEAST_DRAG_PX) return;
+    const [first, last] = [left, left + width].map((x) => bucketAt(edgesMs, plot.posToVal(x, 'x')));
+    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+    events.onSelect({ fromMs: edgesMs[first], toMs: edgesMs[last + 1] });
+  }
+
+  const options: uPlot.Options = {
+    width: parent.clientWidth,
+    height: parent.clientHeight,
+    ms: 1,
+    padding: [8, 14, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false, dist: LEAST_DRAG_PX } },
+    scales: { y: { range: (_plot, _least, most) => [0, most > 0 ? most * 1.08 : 1] } },
+    axes: [
+      {
+        ...axis,
+        grid: { show: false },
+        size: 22,
+        space: 84,
+        values: (_plot, ticks, _axis, _space, stepMs) => ticks.map((timeMs) => formatTick(timeMs, stepMs)),
+      },
+      {
+        ...axis,
+        grid,
+        space: 26,
+        size: (_plot, texts) => 18 + 6.5 * Math.max(3, ...(texts ?? []).map((text) => text.length)),
+        values: (_plot, ticks) => ticks.map(rate.formatTick),
+      },
+    ],
+    series: [
+      {},
+      ...series.toReversed().map(({ color }) => ({
+        paths: uPlot.paths.stepped?.({ align: 1 }),
+        points: { show: false },
+        width: series.length === 1 ? 1.5 : 0,
+        stroke: color,
+        fill: `color-mix(in srgb, ${color} ${series.length === 1 ? 28 : 82}%, ${surface})`,
+      })),
+    ],
+    hooks: { setCursor: [point], setSelect: [select], draw: [(plot) => fadeIncomplete(plot, content)] },
+  };
+  return new uPlot(options, stacked(content), parent);
+}
