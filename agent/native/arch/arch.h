@@ -1,0 +1,98 @@
+#pragma once
+
+// Everything that depends on the processor is declared here, and defined in x64.cpp or arm64.cpp.
+
+#include <ucontext.h>
+
+#include <cstdint>
+
+#include "base/memory.h"
+
+namespace fleetflame {
+
+struct MachineFrame {
+  uintptr_t pc;
+  uintptr_t sp;
+  uintptr_t fp;
+};
+
+// The interrupted thread's registers, named for their use in HotSpot's interpreter.
+struct Registers {
+  MachineFrame frame;
+  uintptr_t link;      // The return address, while it is not on the stack.
+  uintptr_t method;    // The callee, on entry.
+  uintptr_t senderSp;  // The caller's sp, on entry.
+  uintptr_t exitSp;    // The caller's sp, on exit.
+  uintptr_t bcp;       // The current bytecode, once the frame is built.
+};
+
+// Where a frame's caller may be, likeliest first.
+class Callers {
+ public:
+  void add(const MachineFrame& frame) {
+    if (count_ < kMax) frames_[count_++] = frame;
+  }
+  const MachineFrame* begin() const { return frames_; }
+  const MachineFrame* end() const { return frames_ + count_; }
+
+ private:
+  static constexpr int kMax = 6;
+  MachineFrame frames_[kMax]{};
+  int count_ = 0;
+};
+
+// What a compiled method's frame looks like.
+struct FrameShape {
+  uintptr_t entry;     // The verified entry point.
+  uintptr_t complete;  // The first pc at which the frame is whole.
+  uintptr_t bytes;
+};
+
+namespace arch {
+
+#if defined(__x86_64__)
+constexpr unsigned kDwarfFp = 6;
+constexpr unsigned kDwarfSp = 7;
+constexpr bool kCallPushesReturnAddress = true;
+constexpr int kCallWrapperSlot = -6;
+constexpr int kBcpSlot = -8;
+#elif defined(__aarch64__)
+constexpr unsigned kDwarfFp = 29;
+constexpr unsigned kDwarfSp = 31;
+constexpr bool kCallPushesReturnAddress = false;
+constexpr int kCallWrapperSlot = -8;
+constexpr int kBcpSlot = -9;
+#else
+#error "The agent supports x86-64 and arm64."
+#endif
+
+// Words from an interpreted frame's fp.
+constexpr int kSenderSpSlot = -1;
+constexpr int kMethodSlot = -3;
+constexpr int kBcpSlotOnJdk8 = -7;
+
+Registers readRegisters(const ucontext_t& context, int javaVersion);
+
+// Removes a pointer-authentication signature.
+uintptr_t plainAddress(uintptr_t returnAddress);
+
+bool followsCall(uintptr_t pc);
+
+// The caller of interrupted code that has put nothing on the stack.
+MachineFrame framelessCaller(const Registers& registers, const StackRange& stack);
+
+// Where the caller is if a compiled method was interrupted while building or removing its frame.
+// Returns false, and leaves `caller` alone, if the frame is whole.
+bool partialFrameCaller(const Registers& registers, const FrameShape& shape,
+                        const StackRange& stack, MachineFrame& caller);
+
+// The size of the frame at `pc` in a procedure linkage table, whose unwind rule is an expression.
+uintptr_t linkageFrameBytes(uintptr_t pc);
+
+// Both processors end a frame with the caller's fp and then the return address.
+inline MachineFrame callerAt(uintptr_t callerSp, const StackRange& stack) {
+  return {plainAddress(stack.read(callerSp - kWord)), callerSp, stack.read(callerSp - 2 * kWord)};
+}
+
+}  // namespace arch
+}  // namespace fleetflame

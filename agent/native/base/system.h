@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <new>
+#include <string>
+
+namespace fleetflame {
+
+inline int currentTid() {
+  return static_cast<int>(syscall(SYS_gettid));
+}
+
+// Bypasses stdio, whose locks and buffers belong to the application.
+inline void warn(const std::string& message) {
+  const std::string line = "[fleetflame] " + message + "\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+}
+
+// A zero-filled array whose pages cost memory only once they are touched.
+template <typename T>
+class LazyArray {
+ public:
+  explicit LazyArray(size_t count) : count_(count) {
+    void* memory = mmap(nullptr, count * sizeof(T), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED) throw std::bad_alloc();
+    madvise(memory, count * sizeof(T), MADV_NOHUGEPAGE);
+    items_ = static_cast<T*>(memory);
+  }
+  ~LazyArray() { munmap(items_, count_ * sizeof(T)); }
+  LazyArray(const LazyArray&) = delete;
+  LazyArray& operator=(const LazyArray&) = delete;
+
+  T& operator[](size_t index) const { return items_[index]; }
+  T* data() const { return items_; }
+  size_t size() const { return count_; }
+
+ private:
+  T* items_;
+  size_t count_;
+};
+
+}  // namespace fleetflame

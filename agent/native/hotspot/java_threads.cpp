@@ -1,0 +1,59 @@
+#include "hotspot/java_threads.h"
+
+#include <climits>
+
+#include "base/refusal.h"
+#include "base/system.h"
+#include "jvmti_support.h"
+
+namespace fleetflame {
+namespace {
+
+constexpr int kThreadInJava = 8;
+constexpr uintptr_t kMaxThreadBytes = 8192;
+constexpr uintptr_t kSetSpecificBytes = 384;
+
+}  // namespace
+
+JavaThreads::JavaThreads(const Layout& layout, JNIEnv* jni, jobject callingThread)
+    : layout_(layout),
+      addressField_(jni->GetFieldID(jni->GetObjectClass(callingThread), "eetop", "J")),
+      jniFunctions_(reinterpret_cast<uintptr_t>(jni->functions)) {
+  const uintptr_t self = clearException(jni) ? 0 : addressOf(jni, callingThread);
+  jniOffset_ = reinterpret_cast<uintptr_t>(jni) - self;
+  while (key_ < PTHREAD_KEYS_MAX &&
+         reinterpret_cast<uintptr_t>(pthread_getspecific(key_)) != self) {
+    key_++;
+  }
+  if (self == 0 || jniOffset_ > kMaxThreadBytes || key_ == PTHREAD_KEYS_MAX ||
+      tidOf(self) != currentTid()) {
+    throw Refusal(Status::kUnsupported, "this JVM keeps its threads in an unknown way");
+  }
+}
+
+JavaThread JavaThreads::current(uintptr_t pc) const {
+  // glibc's getter erases a value that its setter has half stored.
+  if (pc - reinterpret_cast<uintptr_t>(&pthread_setspecific) < kSetSpecificBytes) return {};
+  const auto address = reinterpret_cast<uintptr_t>(pthread_getspecific(key_));
+  // GC and VM threads are stored under the same key, but hold no JNIEnv.
+  if (address == 0 || peek(address + jniOffset_) != jniFunctions_) return {};
+  const auto& fields = layout_.thread;
+  return {reinterpret_cast<JNIEnv*>(address + jniOffset_), peek(address + fields.stackBase),
+          readAnchor(address + fields.anchor), peek<int>(address + fields.state) == kThreadInJava,
+          peek(address + fields.deoptimizing) != 0};
+}
+
+uintptr_t JavaThreads::addressOf(JNIEnv* jni, jobject thread) const {
+  return jni->GetLongField(thread, addressField_);
+}
+
+int JavaThreads::tidOf(uintptr_t address) const {
+  return peek<int>(peek(address + layout_.thread.osThread) + layout_.thread.tid);
+}
+
+MachineFrame JavaThreads::readAnchor(uintptr_t anchor) const {
+  const auto& fields = layout_.anchor;
+  return {peek(anchor + fields.pc), peek(anchor + fields.sp), peek(anchor + fields.fp)};
+}
+
+}  // namespace fleetflame

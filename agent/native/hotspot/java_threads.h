@@ -1,0 +1,45 @@
+#pragma once
+
+#include <jni.h>
+#include <pthread.h>
+
+#include "arch/arch.h"
+#include "hotspot/layout.h"
+
+namespace fleetflame {
+
+// The state of the thread that a signal interrupted, if that is a Java thread.
+struct JavaThread {
+  JNIEnv* jni = nullptr;  // Null for any other thread.
+  uintptr_t stackBase = 0;
+  MachineFrame anchor{};  // The last Java frame, while outside Java code. Its pc may be unset.
+  bool inJava = false;
+  bool deoptimizing = false;
+};
+
+// Finds HotSpot's own thread objects, for threads started before the agent as well as after.
+class JavaThreads {
+ public:
+  // Learns from the calling Java thread. Throws a Refusal if this JVM keeps its threads otherwise.
+  JavaThreads(const Layout& layout, JNIEnv* jni, jobject callingThread);
+
+  // Safe in a signal handler that interrupted `pc`, where GetEnv is not. Can fault.
+  JavaThread current(uintptr_t pc) const;
+
+  // The address of the thread's object in the VM, or 0 if it is not running.
+  uintptr_t addressOf(JNIEnv* jni, jobject thread) const;
+
+  // Can fault: the thread may end at any moment.
+  int tidOf(uintptr_t address) const;
+
+  MachineFrame readAnchor(uintptr_t anchor) const;
+
+ private:
+  const Layout& layout_;
+  jfieldID addressField_;
+  pthread_key_t key_ = 0;
+  uintptr_t jniOffset_;
+  uintptr_t jniFunctions_;
+};
+
+}  // namespace fleetflame

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "base/pair_map.h"
+
+namespace fleetflame {
+
+// The values are also the ids of the mappings that carry the kinds.
+enum class FrameKind : uint32_t { kJava = 1, kNative, kJvm, kMarker };
+
+struct ProfileType {
+  const char* name;
+  const char* unit;
+};
+
+void appendVarint(std::string& bytes, uint64_t value);
+
+// Encodes a perftools.profiles.Profile. Protobuf allows fields in any order, so strings, functions
+// and locations are written as they first appear and nothing is kept but their ids.
+class PprofWriter {
+ public:
+  PprofWriter(const ProfileType& type, int64_t period);
+
+  uint32_t stringId(std::string_view text);
+  // Returns an id that no string has if `text` was never written.
+  uint32_t findString(std::string_view text) const;
+  uint32_t functionId(std::string_view name, std::string_view file);
+  uint32_t locationId(FrameKind kind, uint32_t function, int32_t line);
+
+  // `locations` is location ids as varints, leaf first. Thread 0, the empty string, is no thread.
+  void addSample(std::string_view locations, uint32_t threadId, int64_t count, int64_t weight);
+  void addComment(std::string_view key, std::string_view value);
+  void addTime(int64_t startNanos, int64_t durationNanos);
+
+  const std::string& bytes() const { return bytes_; }
+
+ private:
+  std::string bytes_;
+  std::unordered_map<std::string, uint32_t> strings_;
+  PairMap functions_;
+  PairMap locations_;
+  uint32_t threadKey_;
+};
+
+}  // namespace fleetflame

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <jvmti.h>
+
+#include <string>
+
+#include "options.h"
+
+namespace fleetflame {
+
+// What identifies this run of this JVM.
+struct RunInfo {
+  std::string runId;
+  std::string javaVersion;
+  std::string vmName;
+  std::string javaCommand;
+  std::string classPath;
+  bool attachedLate = false;
+  std::string mode;
+  std::string modeReason;
+};
+
+// Fills in all but the mode.
+RunInfo describeRun(jvmtiEnv* jvmti, JNIEnv* jni, bool attachedLate);
+
+// The best name that the agent has for the service, to find the crash guard's evidence by.
+std::string serviceKey(const RunInfo& run, const Options& options);
+
+std::string runJson(const RunInfo& run, const Options& options);
+
+}  // namespace fleetflame

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/pair_map.h"
+#include "output/function.h"
+#include "output/pprof_writer.h"
+#include "table/stack_table.h"
+
+namespace fleetflame {
+
+// One window of one profile type. Frames are named as they arrive, while their classes are still
+// loaded, and nothing outlives the window: that is what keeps the agent's memory flat.
+class WindowProfile {
+ public:
+  static constexpr size_t kDefaultBudgetBytes = size_t{16} << 20U;
+
+  WindowProfile(const ProfileType& type, int64_t period, FrameNamer& namer,
+                size_t budgetBytes = kDefaultBudgetBytes);
+
+  // A sample with no frames, or a new one past the budget, goes to [stack table full].
+  void add(const Sample& sample);
+
+  // Writes the samples. Call it once; the caller adds time and comments.
+  PprofWriter& finish();
+
+  int64_t count() const { return count_; }
+  int64_t overflowCount() const { return overflowCount_; }
+
+ private:
+  struct KnownFunction {
+    FrameKind kind;
+    uint32_t id;
+    std::vector<LineStart> lines;
+  };
+  struct Totals {
+    int64_t count = 0;
+    int64_t weight = 0;
+  };
+
+  bool tryAdd(const Sample& sample, bool mayGrow);
+  uint32_t newLocation(const Frame& frame);
+  bool withinBudget() const;
+
+  PprofWriter writer_;
+  FrameNamer& namer_;
+  size_t budgetBytes_;
+  size_t heldBytes_ = 0;
+  PairMap locations_;
+  std::unordered_map<uintptr_t, KnownFunction> functions_;
+  // The key is the thread's string id in four bytes, then the location ids as varints.
+  std::unordered_map<std::string, Totals> stacks_;
+  std::string key_;
+  int64_t count_ = 0;
+  int64_t overflowCount_ = 0;
+};
+
+}  // namespace fleetflame

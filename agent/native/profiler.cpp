@@ -1,0 +1,143 @@
+#include "profiler.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/refusal.h"
+#include "jvmti_support.h"
+#include "sampling/async_sampler.h"
+#include "sampling/safepoint_sampler.h"
+
+namespace fleetflame {
+namespace {
+
+// A stalled disk must not hold up the JVM's start or exit for longer than this.
+constexpr int64_t kPatienceNanos = 3 * kSecond;
+constexpr size_t kThreadStackBytes = size_t{2} << 20U;
+
+// Outside the application's own group, the agent's thread does not change Thread.activeCount().
+jobject systemThreadGroup(jvmtiEnv* jvmti, JNIEnv* jni) {
+  jint count = 0;
+  JvmtiBuffer<jthreadGroup> groups(jvmti);
+  if (jvmti->GetTopThreadGroups(&count, groups.out()) != JVMTI_ERROR_NONE || count == 0)
+    return nullptr;
+  return jni->NewGlobalRef(groups.get()[0]);
+}
+
+}  // namespace
+
+Profiler::Profiler(JavaVM* vm, jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& structs,
+                   Options options, bool attachedLate)
+    : vm_(vm),
+      jvmti_(jvmti),
+      options_(std::move(options)),
+      run_(describeRun(jvmti, jni, attachedLate)),
+      crashGuard_(prepareSpool(options_.spool), serviceKey(run_, options_)),
+      sampler_(chooseSampler(jni, structs)),
+      folder_(options_.spool, run_.runId, runJson(run_, options_), options_.spoolLimitBytes),
+      cpu_(*sampler_, folder_, run_.mode, options_.intervalNanos,
+           attachedLate ? clockNanos(CLOCK_PROCESS_CPUTIME_ID) : 0) {
+  crashGuard_.setRunFolder(folder_.path());
+  if (run_.mode == "async") AsyncSampler::askForFullDebugInfo(structs);
+}
+
+std::unique_ptr<Sampler> Profiler::chooseSampler(JNIEnv* jni, const VmStructs& structs) {
+  std::string obstacle = options_.mode == Mode::kAuto ? crashGuard_.evidence() : "";
+  run_.modeReason = options_.reason;
+  if (options_.mode != Mode::kSafepoint && obstacle.empty()) {
+    try {
+      run_.mode = "async";
+      return std::make_unique<AsyncSampler>(jvmti_, jni, structs, options_, crashGuard_);
+    } catch (const Refusal& refusal) {
+      obstacle = refusal.what();
+      if (options_.mode == Mode::kAsync)
+        throw Refusal(refusal.status(), obstacle + "; try mode=safepoint");
+    }
+  }
+  run_.mode = "safepoint";
+  if (!obstacle.empty()) run_.modeReason = obstacle;
+  auto sampler = std::make_unique<SafepointSampler>(jvmti_, options_.intervalNanos);
+  if (!run_.modeReason.empty()) warn("sampling in safepoint mode: " + run_.modeReason);
+  return sampler;
+}
+
+void Profiler::start(JNIEnv* jni) {
+  threadGroup_ = systemThreadGroup(jvmti_, jni);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kThreadStackBytes);
+  pthread_t thread{};
+  const int error = pthread_create(
+      &thread, &attributes,
+      [](void* self) -> void* {
+        static_cast<Profiler*>(self)->run();
+        return nullptr;
+      },
+      this);
+  pthread_attr_destroy(&attributes);
+  if (error != 0) {
+    folder_.writeEnd(0);
+    finished_.open();
+    throw Refusal(Status::kUnsupported, "cannot start a thread; the process is at a limit");
+  }
+  // So that main() is sampled from its first line. An attach has nothing to wait for.
+  if (!run_.attachedLate) sampling_.waitFor(kPatienceNanos);
+}
+
+void Profiler::finish() {
+  stopRequested_.open();
+  finished_.waitFor(kPatienceNanos);
+}
+
+void Profiler::run() {
+  char name[] = "fleetflame";
+  prctl(PR_SET_NAME, name);
+  JavaVMAttachArgs arguments{JNI_VERSION_1_6, name, threadGroup_};
+  JNIEnv* jni = nullptr;
+  try {
+    if (vm_->AttachCurrentThreadAsDaemon(reinterpret_cast<void**>(&jni), &arguments) != JNI_OK) {
+      throw std::runtime_error("the JVM refused the agent's thread");
+    }
+    sampler_->start(jni);
+    sampling_.open();
+    writeWindows();
+  } catch (const std::exception& failure) {
+    sampler_->stop();
+    warn(std::string("profiling has stopped: ") + failure.what());
+  }
+  sampling_.open();
+  finished_.open();
+  // Detaching would call into a JVM that may be shutting down.
+  for (;;) pause();
+}
+
+void Profiler::writeWindows() {
+  int64_t start = clockNanos(CLOCK_MONOTONIC);
+  int64_t evicted = evictEndedRuns(folder_.spool(), options_.spoolLimitBytes);
+  int64_t nextCollection = start;
+  int64_t sequence = 0;
+  for (bool stopping = false; !stopping;) {
+    const int64_t due = start + options_.windowNanos;
+    stopping = stopRequested_.waitUntil(std::min(due, nextCollection));
+    const int64_t now = clockNanos(CLOCK_MONOTONIC);
+    try {
+      if (stopping) sampler_->stop();
+      if (stopping || now >= due) {
+        const int64_t duration = now - std::exchange(start, now);
+        cpu_.writeWindow(sequence++, clockNanos(CLOCK_REALTIME) - duration, duration,
+                         std::exchange(evicted, 0));
+      } else {
+        nextCollection = now + options_.intervalNanos;
+        nextCollection = now + cpu_.collect();
+      }
+    } catch (const std::bad_alloc&) {
+      cpu_.abandonWindow();
+    }
+  }
+  folder_.writeEnd(sequence);
+}
+
+}  // namespace fleetflame

@@ -1,0 +1,239 @@
+#include "sampling/async_sampler.h"
+
+#include <sys/prctl.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/refusal.h"
+#include "hotspot/method.h"
+#include "jvmti_support.h"
+#include "sampling/sampling_signal.h"
+
+namespace fleetflame {
+namespace {
+
+constexpr size_t kTableStacks = 16384;
+constexpr size_t kTableFrames = size_t{512} << 10U;
+// The JVM never frees a method id, so a program that generates classes for ever would leak.
+constexpr int64_t kMaxMethodIds = 4000000;
+// Reading the thread's clock costs two system calls, so only some samples are timed.
+constexpr uint32_t kTimeOneSampleIn = 8;
+constexpr int kNewestKnownJava = 25;
+
+std::atomic<AsyncSampler*> active{nullptr};
+
+int javaVersion(jvmtiEnv* jvmti) {
+  const std::string version = vmProperty(jvmti, "java.vm.specification.version");
+  return static_cast<int>(
+      strtol(version.c_str() + (startsWith(version, "1.") ? 2 : 0), nullptr, 10));
+}
+
+[[noreturn]] void unsupported(const std::string& why) {
+  throw Refusal(Status::kUnsupported, why);
+}
+
+Layout checkedLayout(jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& vm) {
+  if (vm.symbol("AsyncGetCallTrace") == nullptr) unsupported("this JVM has no AsyncGetCallTrace");
+  const int version = javaVersion(jvmti);
+  if (version < 8 || version > kNewestKnownJava) {
+    unsupported("this agent knows the insides of Java 8 to 25, not " + std::to_string(version));
+  }
+  const uintptr_t checksJni = vm.flag("CheckJNICalls");
+  if (checksJni != 0 && peek<bool>(checksJni)) {
+    unsupported("with -Xcheck:jni the JVM would print warnings about our signal handlers");
+  }
+  Layout layout(vm, version);
+  const auto id = reinterpret_cast<uintptr_t>(
+      jni->GetMethodID(jni->FindClass("java/lang/Thread"), "run", "()V"));
+  if (clearException(jni) || Method::ofId(layout, id).id() != id) {
+    unsupported("this JVM keeps its methods in an unknown way");
+  }
+  layout.methodSignature = Method::ofId(layout, id).signature();
+  return layout;
+}
+
+jthread callingThread(jvmtiEnv* jvmti) {
+  jthread thread = nullptr;
+  if (jvmti->GetCurrentThread(&thread) != JVMTI_ERROR_NONE) unsupported("the JVM is not running");
+  return thread;
+}
+
+// For the threads that Java has no name for. The kernel keeps 15 characters.
+std::string_view kernelThreadName(char (&name)[24]) {
+  prctl(PR_GET_NAME, name);
+  if (strcmp(name + 2, " CompilerThre") == 0) memcpy(name + 15, "ad", 3);
+  return name;
+}
+
+}  // namespace
+
+AsyncSampler::AsyncSampler(jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& vm,
+                           const Options& options, CrashGuard& crashGuard)
+    : jvmti_(jvmti),
+      crashGuard_(crashGuard),
+      intervalNanos_(options.intervalNanos),
+      layout_(checkedLayout(jvmti, jni, vm)),
+      threads_(layout_, jni, callingThread(jvmti)),
+      methods_(layout_),
+      nativeWalker_(layout_, libraries_),
+      agctWalker_(layout_, vm.symbol("AsyncGetCallTrace")),
+      vmWalker_(layout_, threads_),
+      walker_(layout_, threads_, nativeWalker_,
+              options.useAgct ? std::vector<const JavaWalker*>{&agctWalker_, &vmWalker_}
+                              : std::vector<const JavaWalker*>{&vmWalker_}),
+      frameBuffers_(size_t{WalkScope::kMaxWalkers} * FrameBuffer::kCapacity),
+      table_(kTableStacks, kTableFrames),
+      timers_(options.intervalNanos) {}
+
+void AsyncSampler::askForFullDebugInfo(const VmStructs& vm) {
+  // Enabling the CompiledMethodLoad event does the same, but posting that event has crashed JVMs.
+  const uintptr_t flag = vm.flag("DebugNonSafepoints", true);
+  if (flag != 0) *reinterpret_cast<bool*>(flag) = true;
+}
+
+void AsyncSampler::start(JNIEnv* jni) {
+  jni_ = jni;
+  // AsyncGetCallTrace refuses to work unless ClassLoad is enabled.
+  for (const jvmtiEvent event :
+       {JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_THREAD_START,
+        JVMTI_EVENT_THREAD_END, JVMTI_EVENT_DYNAMIC_CODE_GENERATED}) {
+    jvmti_->SetEventNotificationMode(JVMTI_ENABLE, event, nullptr);
+  }
+  jvmti_->GenerateEvents(JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+  prepareLoadedClasses();
+  libraries_.refresh();
+  WalkScope::installFaultHandlers(crashGuard_);
+  active = this;
+  keepSignal();
+  timers_.scan(true);
+  nameThreads();
+}
+
+void AsyncSampler::keepSignal() {
+  if (signal_ < 0 || (signal_ > 0 && isHandledBy(signal_, onSignal))) return;
+  // Whoever has taken our signal may keep it.
+  signal_ = claimFreeSignal(onSignal);
+  timers_.useSignal(signal_);
+  if (signal_ != 0) return;
+  warn("no signal is free, so all CPU will show as [unsampled]; try mode=safepoint");
+  signal_ = -1;
+}
+
+void AsyncSampler::onSignal(int /*signal*/, siginfo_t* info, void* context) {
+  AsyncSampler& self = *active;
+  const int savedErrno = errno;
+  TimedThread* thread = info->si_code == SI_TIMER
+                            ? self.timers_.fromCookie(info->si_value.sival_ptr, currentTid())
+                            : nullptr;
+  if (thread != nullptr) {
+    const bool isTimed = ++self.signals_ % kTimeOneSampleIn == 0;
+    const int64_t start = isTimed ? clockNanos(CLOCK_THREAD_CPUTIME_ID) : 0;
+    // The kernel looks at timers once a tick, and says how many expiries it has merged.
+    self.takeSample(*thread, int64_t{1} + info->si_overrun, static_cast<ucontext_t*>(context));
+    if (isTimed)
+      self.handlerNanos_ += (clockNanos(CLOCK_THREAD_CPUTIME_ID) - start) * kTimeOneSampleIn;
+  }
+  errno = savedErrno;
+}
+
+void AsyncSampler::takeSample(TimedThread& thread, int64_t count, ucontext_t* context) {
+  char kernelName[24] = {};
+  const Frame unsafe = Frame::marker(marker::kFailedUnsafe);
+  Sample sample{thread.name(), &unsafe, 1, count, count * intervalNanos_};
+  if (sample.thread.empty()) sample.thread = kernelThreadName(kernelName);
+  thread.sampled.store(true, std::memory_order_relaxed);
+
+  WalkScope scope(thread.tid);
+  bool isWhole = false;
+  if (scope.entered() && sigismember(&context->uc_sigmask, SIGSEGV) == 0 &&
+      sigismember(&context->uc_sigmask, SIGBUS) == 0) {
+    FrameBuffer frames(&frameBuffers_[static_cast<size_t>(scope.index()) * FrameBuffer::kCapacity]);
+    isWhole = walker_.walk(context, scope, thread.memory, frames);
+    sample.frames = frames.data();
+    sample.depth = frames.depth();
+  }
+  if (!isWhole) failedSamples_ += count;
+  table_.add(sample);
+}
+
+int64_t AsyncSampler::collect(const StackTable::Visitor& add) {
+  keepSignal();
+  if (libraries_.refresh()) nativeWalker_.forgetRules();
+  timers_.scan(++collections_ % 16 == 0);
+  const double fill = table_.drain(add);
+  // A JVM starts threads and loads libraries mostly in its first second.
+  if (collections_ <= 10) return 100 * kMillisecond;
+  if (fill > 0.1) pauseNanos_ = std::max(pauseNanos_ / 2, 50 * kMillisecond);
+  if (fill < 0.025) pauseNanos_ = std::min(pauseNanos_ * 2, kLongestPauseNanos);
+  return pauseNanos_;
+}
+
+SamplerCounts AsyncSampler::endWindow() {
+  if (signal_ > 0) nameThreads();
+  return {failedSamples_.exchange(0), timers_.untimedThreads(), handlerNanos_.exchange(0)};
+}
+
+void AsyncSampler::stop() {
+  // The handler stays: a late signal with no handler would kill the process.
+  signal_ = -1;
+  timers_.useSignal(0);
+}
+
+Function AsyncSampler::describe(const Frame& frame) {
+  if (frame.type == Frame::Type::kJava) return methods_.describe(frame.id);
+  return frame.type == Frame::Type::kStub ? stubs_.describe(frame.id)
+                                          : libraries_.describe(frame.id);
+}
+
+// Covers threads older than the agent, and those that have been renamed.
+void AsyncSampler::nameThreads() {
+  const int self = currentTid();
+  forEachThread(jvmti_, jni_, [&](jthread thread) {
+    const uintptr_t address = threads_.addressOf(jni_, thread);
+    int tid = 0;
+    {
+      WalkScope scope(self);
+      if (address == 0 || !scope.entered() ||
+          !scope.guarded([&] { return (tid = threads_.tidOf(address)) > 0; }))
+        return;
+    }
+    if (timers_.needsName(tid)) timers_.rename(tid, threadName(jvmti_, jni_, thread));
+  });
+}
+
+void AsyncSampler::prepareLoadedClasses() {
+  const LocalFrame locals(jni_);
+  jint count = 0;
+  JvmtiBuffer<jclass> classes(jvmti_);
+  if (jvmti_->GetLoadedClasses(&count, classes.out()) != JVMTI_ERROR_NONE) return;
+  for (jint i = 0; i < count; i++) onClassPrepare(classes.get()[i]);
+}
+
+// Listing a class's methods makes their ids, which a signal handler cannot do.
+void AsyncSampler::onClassPrepare(jclass loaded) {
+  if (methodIds_ > kMaxMethodIds) return;
+  jint count = 0;
+  JvmtiBuffer<jmethodID> methods(jvmti_);
+  if (jvmti_->GetClassMethods(loaded, &count, methods.out()) == JVMTI_ERROR_NONE)
+    methodIds_ += count;
+}
+
+void AsyncSampler::onThreadStart(JNIEnv* jni, jthread thread) {
+  timers_.add(currentTid(), threadName(jvmti_, jni, thread));
+}
+
+void AsyncSampler::onThreadEnd() {
+  timers_.remove(currentTid());
+}
+
+void AsyncSampler::onStub(const char* name, uintptr_t start, uintptr_t bytes) {
+  for (const char* spelling :
+       {"Cont thaw return barrier", "cont return barrier", "cont_returnBarrier"}) {
+    if (strcmp(name, spelling) == 0) vmWalker_.setReturnBarrier(start);
+  }
+  stubs_.add(name, start, bytes);
+}
+
+}  // namespace fleetflame

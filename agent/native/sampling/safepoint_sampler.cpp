@@ -1,0 +1,95 @@
+#include "sampling/safepoint_sampler.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/clock.h"
+#include "base/refusal.h"
+#include "jvmti_support.h"
+#include "symbols/java_names.h"
+
+namespace fleetflame {
+namespace {
+
+// With thousands of threads a round is slow, so rounds are spaced to use at most 2% of a core.
+constexpr int64_t kPausePerCpu = 50;
+
+}  // namespace
+
+SafepointSampler::SafepointSampler(jvmtiEnv* jvmti, int64_t intervalNanos)
+    : jvmti_(jvmti),
+      intervalNanos_(intervalNanos),
+      trace_(FrameBuffer::kCapacity),
+      frames_(FrameBuffer::kCapacity) {
+  jvmtiCapabilities wanted{};
+  wanted.can_get_thread_cpu_time = 1;
+  if (jvmti->AddCapabilities(&wanted) != JVMTI_ERROR_NONE) {
+    throw Refusal(Status::kUnsupported, "this JVM does not tell its threads' CPU time");
+  }
+  wanted.can_get_line_numbers = 1;
+  wanted.can_get_source_file_name = 1;
+  jvmti->AddCapabilities(&wanted);
+}
+
+void SafepointSampler::start(JNIEnv* jni) {
+  jni_ = jni;
+  lastRound_ = clockNanos(CLOCK_MONOTONIC);
+  forEachThread(jvmti_, jni_, [&](jthread thread) { takeCpuNanos(thread, 0); });
+}
+
+// The thread's JVMTI storage holds its CPU time at its last sample, plus one.
+int64_t SafepointSampler::takeCpuNanos(jthread thread, int64_t sinceLastRound) {
+  jlong now = 0;
+  void* stored = nullptr;
+  if (jvmti_->GetThreadCpuTime(thread, &now) != JVMTI_ERROR_NONE || now < 0 ||
+      jvmti_->GetThreadLocalStorage(thread, &stored) != JVMTI_ERROR_NONE) {
+    return 0;
+  }
+  // A new Java thread can be an old native one, with CPU time from before.
+  const int64_t used = stored != nullptr ? now + 1 - reinterpret_cast<int64_t>(stored)
+                                         : std::min<int64_t>(now, sinceLastRound);
+  if (stored != nullptr && used < intervalNanos_ / 2) return 0;
+  jvmti_->SetThreadLocalStorage(thread, reinterpret_cast<void*>(now + 1));
+  return used;
+}
+
+void SafepointSampler::sample(jthread thread, int64_t cpuNanos, const StackTable::Visitor& add) {
+  FrameBuffer frames(frames_.data());
+  jint depth = 0;
+  const jvmtiError error =
+      jvmti_->GetStackTrace(thread, 0, FrameBuffer::kCapacity, trace_.data(), &depth);
+  if (error == JVMTI_ERROR_THREAD_NOT_ALIVE) return;
+  if (error != JVMTI_ERROR_NONE) {
+    frames.push(Frame::marker(marker::kFailedInJava));
+    failedSamples_++;
+  } else if (depth == 0) {
+    frames.push(Frame::marker(marker::kNoJavaFrames));
+  } else {
+    for (jint i = 0; i < depth; i++) {
+      frames.push(Frame::java(reinterpret_cast<uintptr_t>(trace_[i].method),
+                              static_cast<int32_t>(trace_[i].location)));
+    }
+  }
+  add({threadName(jvmti_, jni_, thread), frames.data(), frames.depth(), 1, cpuNanos});
+}
+
+int64_t SafepointSampler::collect(const StackTable::Visitor& add) {
+  const int64_t cpuBefore = clockNanos(CLOCK_THREAD_CPUTIME_ID);
+  const int64_t now = clockNanos(CLOCK_MONOTONIC);
+  const int64_t sinceLastRound = now - std::exchange(lastRound_, now);
+  forEachThread(jvmti_, jni_, [&](jthread thread) {
+    const int64_t cpuNanos = takeCpuNanos(thread, sinceLastRound);
+    if (cpuNanos > 0) sample(thread, cpuNanos, add);
+  });
+  return std::max(intervalNanos_, (clockNanos(CLOCK_THREAD_CPUTIME_ID) - cpuBefore) * kPausePerCpu);
+}
+
+SamplerCounts SafepointSampler::endWindow() {
+  return {std::exchange(failedSamples_, 0), 0, 0};
+}
+
+Function SafepointSampler::describe(const Frame& frame) {
+  return describeWithJvmti(jvmti_, jni_, reinterpret_cast<jmethodID>(frame.id));
+}
+
+}  // namespace fleetflame

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "sampling/sampler.h"
+
+namespace fleetflame {
+
+// Samples with supported JVMTI calls only: no signals, no reading of the JVM's memory. Each thread
+// that has used CPU is asked for its stack, which it gives at its next safepoint, and all of that
+// CPU goes to that stack.
+class SafepointSampler : public Sampler {
+ public:
+  // Throws a Refusal if the JVM cannot tell a thread's CPU time.
+  SafepointSampler(jvmtiEnv* jvmti, int64_t intervalNanos);
+
+  void start(JNIEnv* jni) override;
+  int64_t collect(const StackTable::Visitor& add) override;
+  SamplerCounts endWindow() override;
+  Function describe(const Frame& frame) override;
+
+ private:
+  int64_t takeCpuNanos(jthread thread, int64_t sinceLastRound);
+  void sample(jthread thread, int64_t cpuNanos, const StackTable::Visitor& add);
+
+  jvmtiEnv* jvmti_;
+  JNIEnv* jni_ = nullptr;
+  const int64_t intervalNanos_;
+  int64_t lastRound_ = 0;
+  int64_t failedSamples_ = 0;
+  std::vector<jvmtiFrameInfo> trace_;
+  std::vector<Frame> frames_;
+};
+
+}  // namespace fleetflame

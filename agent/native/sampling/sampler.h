@@ -1,0 +1,36 @@
+#pragma once
+
+#include <jvmti.h>
+
+#include <cstdint>
+
+#include "output/function.h"
+#include "table/stack_table.h"
+
+namespace fleetflame {
+
+struct SamplerCounts {
+  int64_t failedSamples = 0;
+  int64_t untimedThreads = 0;
+  int64_t handlerNanos = 0;
+};
+
+// One way of taking samples, and of naming their frames.
+class Sampler : public FrameNamer {
+ public:
+  // The agent's thread calls these, in this order.
+  virtual void start(JNIEnv* jni) = 0;
+  // Adds the samples taken since the last call. Returns the nanoseconds until the next is due.
+  virtual int64_t collect(const StackTable::Visitor& add) = 0;
+  // Counts since the last call.
+  virtual SamplerCounts endWindow() = 0;
+  virtual void stop() {}
+
+  // JVMTI events, each on the thread that it concerns.
+  virtual void onThreadStart(JNIEnv* /*jni*/, jthread /*thread*/) {}
+  virtual void onThreadEnd() {}
+  virtual void onClassPrepare(jclass /*loaded*/) {}
+  virtual void onStub(const char* /*name*/, uintptr_t /*start*/, uintptr_t /*bytes*/) {}
+};
+
+}  // namespace fleetflame

@@ -1,0 +1,170 @@
+#include "sampling/thread_timers.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/hash.h"
+#include "base/text.h"
+
+namespace fleetflame {
+namespace {
+
+constexpr char kTasks[] = "/proc/self/task";
+constexpr int kNoTimer = -1;
+
+// The kernel's struct sigevent. Older libcs have no name for its thread id.
+struct TimerEvent {
+  void* cookie;
+  int signal;
+  int notify;
+  int tid;
+  int padding[11];
+};
+
+// Each timer takes a slot from a limit that all of the user's processes share. Leave them half.
+size_t maxTimers() {
+  rlimit limit{};
+  getrlimit(RLIMIT_SIGPENDING, &limit);
+  return std::clamp<rlim_t>(limit.rlim_cur / 2, 1, 32768);
+}
+
+bool isAlive(int tid) {
+  return clockNanos(threadCpuClock(tid)) >= 0;
+}
+
+void disarm(TimedThread& thread) {
+  if (thread.timer != kNoTimer) syscall(SYS_timer_delete, thread.timer);
+  thread.timer = kNoTimer;
+}
+
+void setName(TimedThread& thread, std::string_view name) {
+  name = cutText(name, kMaxThreadNameBytes);
+  if (name == thread.name()) return;
+  const uint8_t spare = thread.currentName ^ 1U;
+  thread.names[spare][name.copy(thread.names[spare], name.size())] = '\0';
+  thread.currentName = spare;
+}
+
+}  // namespace
+
+ThreadTimers::ThreadTimers(int64_t intervalNanos)
+    : intervalNanos_(intervalNanos), entries_(maxTimers()), random_(clockNanos(CLOCK_REALTIME)) {}
+
+bool ThreadTimers::arm(TimedThread& thread) {
+  disarm(thread);
+  if (signal_ == 0) return false;
+  const TimerEvent event{&thread, signal_, SIGEV_THREAD_ID, thread.tid, {}};
+  int timer = 0;
+  if (syscall(SYS_timer_create, threadCpuClock(thread.tid), &event, &timer) != 0) return false;
+  thread.timer = timer;
+  // A random first expiry gives a thread that lives for less than an interval its fair chance.
+  random_ = mixHash(random_, thread.tid);
+  const itimerspec schedule{toTimespec(intervalNanos_),
+                            toTimespec(1 + static_cast<int64_t>(random_ % intervalNanos_))};
+  return syscall(SYS_timer_settime, timer, 0, &schedule, nullptr) == 0;
+}
+
+TimedThread* ThreadTimers::addLocked(int tid) {
+  if (signal_ == 0 || (free_.empty() && entriesUsed_ == entries_.size())) return nullptr;
+  if (free_.empty()) free_.push_back(&entries_[entriesUsed_++]);
+  TimedThread* thread = byTid_[tid] = free_.back();
+  free_.pop_back();
+  thread->timer = kNoTimer;
+  thread->memory = {};
+  setName(*thread, "");
+  thread->tid = tid;
+  return thread;
+}
+
+void ThreadTimers::removeLocked(int tid) {
+  const auto entry = byTid_.find(tid);
+  if (entry == byTid_.end()) return;
+  TimedThread* thread = entry->second;
+  thread->tid = 0;
+  disarm(*thread);
+  byTid_.erase(entry);
+  free_.push_back(thread);
+}
+
+void ThreadTimers::add(int tid, std::string_view name) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  removeLocked(tid);  // A scan may have found it first, or an ended thread had its id.
+  TimedThread* thread = addLocked(tid);
+  if (thread == nullptr) return;
+  setName(*thread, name);
+  if (!arm(*thread)) removeLocked(tid);
+}
+
+void ThreadTimers::remove(int tid) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  removeLocked(tid);
+}
+
+void ThreadTimers::useSignal(int signal) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  signal_ = signal;
+  for (const auto& entry : byTid_) arm(*entry.second);
+}
+
+void ThreadTimers::scan(bool thorough) {
+  std::vector<int> known;
+  struct stat tasks {};
+  stat(kTasks, &tasks);
+  {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (!thorough && tasks.st_nlink == byTid_.size() + 2) return;
+    known.reserve(byTid_.size());
+    for (const auto& entry : byTid_) known.push_back(entry.first);
+  }
+  std::vector<int> listed;
+  for (const std::string& name : listFolder(kTasks)) {
+    listed.push_back(static_cast<int>(strtol(name.c_str(), nullptr, 10)));
+  }
+  std::sort(listed.begin(), listed.end());
+  // The lock is taken for one thread at a time: threads that are starting wait for it.
+  for (const int tid : known) {
+    if (std::binary_search(listed.begin(), listed.end(), tid)) continue;
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (!isAlive(tid)) removeLocked(tid);
+  }
+  untimed_ = 0;
+  for (const int tid : listed) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (byTid_.count(tid) != 0) continue;
+    TimedThread* thread = addLocked(tid);
+    if (thread != nullptr && arm(*thread)) continue;
+    removeLocked(tid);
+    if (isAlive(tid)) untimed_++;
+  }
+}
+
+bool ThreadTimers::needsName(int tid) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  const auto entry = byTid_.find(tid);
+  return entry != byTid_.end() &&
+         (entry->second->sampled.exchange(false) || entry->second->name().empty());
+}
+
+void ThreadTimers::rename(int tid, std::string_view name) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  const auto entry = byTid_.find(tid);
+  if (entry != byTid_.end()) setName(*entry->second, name);
+}
+
+TimedThread* ThreadTimers::fromCookie(void* cookie, int tid) const {
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(cookie) - reinterpret_cast<uintptr_t>(entries_.data());
+  if (offset % sizeof(TimedThread) != 0 || offset / sizeof(TimedThread) >= entries_.size())
+    return nullptr;
+  // A signal can still be on its way after its timer is deleted and the entry reused.
+  auto* thread = static_cast<TimedThread*>(cookie);
+  return thread->tid == tid ? thread : nullptr;
+}
+
+}  // namespace fleetflame

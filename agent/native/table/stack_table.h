@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+#include "base/system.h"
+#include "table/frame.h"
+
+namespace fleetflame {
+
+// A thread's stack and what it weighs, in the unit of the profile's type.
+struct Sample {
+  std::string_view thread;
+  const Frame* frames = nullptr;
+  int depth = 0;
+  int64_t count = 0;
+  int64_t weight = 0;
+};
+
+// Keeps each distinct stack once, with its totals. Any number of signal handlers add to one half
+// while a single thread drains the other. All memory is reserved up front.
+class StackTable {
+ public:
+  using Visitor = std::function<void(const Sample&)>;
+
+  // Each half holds up to `maxStacks` (a power of two) stacks of `maxFrames` frames in all.
+  StackTable(size_t maxStacks, size_t maxFrames);
+
+  // Never locks, allocates or waits. What does not fit is counted as overflow.
+  void add(const Sample& sample);
+
+  // Visits and forgets what was added before the call; overflow is a sample with no frames.
+  // Returns how full the half was, from 0 to 1. If a writer is stalled inside the half, its
+  // content is left for the next call.
+  double drain(const Visitor& visit);
+
+ private:
+  struct Slot {
+    std::atomic<uint64_t> hash;
+    std::atomic<int64_t> count;
+    std::atomic<int64_t> weight;
+  };
+
+  // Lies in the arena, followed by the thread's name and then the frames.
+  struct alignas(sizeof(Frame)) Record {
+    Slot* slot;  // Null if another writer stored the same stack first.
+    uint32_t depth;
+    uint32_t nameBytes;
+  };
+
+  struct Half {
+    Half(size_t maxStacks, size_t maxFrames) : slots(maxStacks * 2), arena(maxFrames) {}
+    bool add(const Sample& sample);
+    Record* store(const Sample& sample);
+    double drain(const Visitor& visit);
+
+    LazyArray<Slot> slots;
+    LazyArray<Frame> arena;
+    std::atomic<size_t> arenaUsed{0};
+    std::atomic<size_t> stacks{0};
+    std::atomic<int> writers{0};
+    Slot overflow{};
+  };
+
+  Half halves_[2];
+  std::atomic<int> active_{0};
+  bool drainPending_ = false;
+};
+
+}  // namespace fleetflame

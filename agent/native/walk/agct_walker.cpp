@@ -1,0 +1,76 @@
+#include "walk/agct_walker.h"
+
+#include <cstring>
+
+#include "hotspot/code_blob.h"
+#include "walk/frame_checks.h"
+
+namespace fleetflame {
+namespace {
+
+struct AgctFrame {
+  jint bci;
+  uintptr_t methodId;
+};
+
+// A handler blocks its own signal, so a blocked one means that we may have interrupted another
+// profiler. AsyncGetCallTrace is not reentrant.
+bool mayBeInAnotherProfiler(const ucontext_t& context) {
+  return sigismember(&context.uc_sigmask, SIGPROF) == 1 ||
+         sigismember(&context.uc_sigmask, SIGVTALRM) == 1;
+}
+
+}  // namespace
+
+struct AgctWalker::Trace {
+  JNIEnv* jni;
+  jint depth;  // Negative on failure.
+  void* frames;
+};
+
+AgctWalker::AgctWalker(const Layout& layout, void* asyncGetCallTrace)
+    : layout_(layout),
+      asyncGetCallTrace_(reinterpret_cast<decltype(asyncGetCallTrace_)>(asyncGetCallTrace)) {}
+
+bool AgctWalker::startsFromSettledFrame(const WalkRequest& request) const {
+  const MachineFrame& anchor = request.thread.anchor;
+  if (anchor.sp != 0) {
+    const CodeBlob::Kind kind = CodeBlob(layout_, anchor.pc).kind();
+    return !request.thread.inJava &&
+           (kind == CodeBlob::Kind::kInterpreter || kind == CodeBlob::Kind::kNativeWrapper);
+  }
+  if (!request.topIsInterrupted()) return false;
+  const CodeBlob blob(layout_, request.top.pc);
+  if (blob.kind() == CodeBlob::Kind::kInterpreter) {
+    return runningBci(layout_, request.registers, request.stack) >= 0;
+  }
+  MachineFrame caller{};
+  return blob.kind() == CodeBlob::Kind::kCompiled &&
+         !arch::partialFrameCaller(request.registers, blob.shape(), request.stack, caller) &&
+         isReturnAddress(layout_,
+                         arch::callerAt(request.top.sp + blob.frameBytes(), request.stack).pc);
+}
+
+bool AgctWalker::walk(const WalkRequest& request, FrameBuffer& out) const {
+  // It ends silently at a frame that it does not like, so its answer counts only if it reaches the
+  // thread's known root. A virtual thread has none.
+  if (request.memory.rootMethod == 0 || request.memory.inVirtualThread ||
+      request.thread.deoptimizing || mayBeInAnotherProfiler(*request.context) ||
+      !request.scope.guarded([&] { return startsFromSettledFrame(request); })) {
+    return false;
+  }
+  static_assert(sizeof(AgctFrame) == sizeof(Frame), "frames are converted in place");
+  const int start = out.depth();
+  Trace trace{request.thread.jni, 0, out.data() + start};
+  asyncGetCallTrace_(&trace, FrameBuffer::kCapacity - start, request.context);
+
+  for (int i = 0; i < trace.depth; i++) {
+    AgctFrame frame{};
+    memcpy(&frame, out.data() + start + i, sizeof(frame));
+    out.push(frame.methodId != 0 ? Frame::java(frame.methodId, frame.bci < 0 ? -1 : frame.bci)
+                                 : Frame::marker(marker::kUnknownMethod));
+  }
+  return trace.depth > 0 && (out.truncated() || out.root().id == request.memory.rootMethod);
+}
+
+}  // namespace fleetflame

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "hotspot/layout.h"
+#include "walk/java_walker.h"
+
+namespace fleetflame {
+
+// Walks with HotSpot's AsyncGetCallTrace. A fault in there cannot be contained, so it is called
+// only from a settled frame, with the real registers: never with a guess.
+class AgctWalker : public JavaWalker {
+ public:
+  AgctWalker(const Layout& layout, void* asyncGetCallTrace);
+
+  bool walk(const WalkRequest& request, FrameBuffer& out) const override;
+
+ private:
+  struct Trace;
+
+  bool startsFromSettledFrame(const WalkRequest& request) const;
+
+  const Layout& layout_;
+  void (*asyncGetCallTrace_)(Trace*, jint, void*);
+};
+
+}  // namespace fleetflame

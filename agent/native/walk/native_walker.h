@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+
+#include "arch/arch.h"
+#include "hotspot/layout.h"
+#include "symbols/libraries.h"
+#include "table/frame.h"
+#include "walk/eh_frame.h"
+
+namespace fleetflame {
+
+// Unwinds C and C++ frames by .eh_frame, or by frame pointers where there is none.
+class NativeWalker {
+ public:
+  NativeWalker(const Layout& layout, const Libraries& libraries)
+      : layout_(layout), libraries_(libraries) {}
+
+  // Pushes native frames until it meets generated code, whose frame it leaves in `generated`, or
+  // the thread's start. Returns false if it gets lost first. Can fault.
+  bool walk(const Registers& registers, const StackRange& stack, FrameBuffer& out,
+            MachineFrame& generated);
+
+  // Call when libraries have come or gone.
+  void forgetRules();
+
+ private:
+  static constexpr unsigned kCacheBits = 13;
+
+  UnwindRule ruleAt(uintptr_t pc);
+  bool isCode(uintptr_t pc) const;
+  MachineFrame guessCaller(const MachineFrame& frame, const Registers* registers,
+                           const StackRange& stack) const;
+
+  const Layout& layout_;
+  const Libraries& libraries_;
+  // Each entry packs a rule with its pc, so that handlers share them without locks.
+  std::atomic<uint64_t> cache_[1U << kCacheBits]{};
+};
+
+}  // namespace fleetflame

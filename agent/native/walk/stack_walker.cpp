@@ -1,0 +1,57 @@
+#include "walk/stack_walker.h"
+
+namespace fleetflame {
+namespace {
+
+// Leaf functions keep data below sp, and a signal leaves that much alone.
+constexpr uintptr_t kRedZoneBytes = 128;
+constexpr uintptr_t kMaxStackBytes = uintptr_t{1} << 30U;
+
+}  // namespace
+
+bool StackWalker::walk(ucontext_t* context, WalkScope& scope, WalkMemory& memory,
+                       FrameBuffer& out) const {
+  const Registers registers = arch::readRegisters(*context, layout_.javaVersion);
+  const uintptr_t sp = registers.frame.sp;
+  WalkRequest request{context, registers, {},    {sp - kRedZoneBytes, sp + kMaxStackBytes},
+                      {},      scope,     memory};
+  JavaThread& thread = request.thread;
+  const bool isJavaThread = scope.guarded([&] {
+    thread = threads_.current(registers.frame.pc);
+    return thread.jni != nullptr && request.stack.holds(thread.stackBase);
+  });
+  if (isJavaThread) request.stack.high = thread.stackBase;
+
+  const bool nativeIsWhole =
+      scope.guarded([&] { return nativeWalker_.walk(registers, request.stack, out, request.top); });
+  if (!nativeIsWhole) out.push(Frame::marker(marker::kFailedInNative));
+  if (out.truncated()) return true;
+
+  if (!request.stack.holds(thread.anchor.sp)) thread.anchor = {};
+  if (isJavaThread && (thread.anchor.sp != 0 || (thread.inJava && request.top.pc != 0))) {
+    return walkJava(request, out) && nativeIsWhole;
+  }
+  // The JVM's own threads call stubs too.
+  if (request.top.pc == 0) return nativeIsWhole;
+  out.push(Frame::stub(request.top.pc));
+  out.push(Frame::marker(marker::kFailedInNative));
+  return false;
+}
+
+bool StackWalker::walkJava(const WalkRequest& request, FrameBuffer& out) const {
+  const int start = out.depth();
+  for (const JavaWalker* walker : javaWalkers_) {
+    out.rewind(start);
+    if (walker->walk(request, out) && out.depth() > 0) return true;
+  }
+  if (out.depth() > start) {
+    out.push(Frame::marker(marker::kFailedCutShort));
+    return false;
+  }
+  if (request.top.pc != 0) out.push(Frame::stub(request.top.pc));
+  out.push(
+      Frame::marker(request.thread.deoptimizing ? marker::kFailedInDeopt : marker::kFailedInJava));
+  return false;
+}
+
+}  // namespace fleetflame

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "hotspot/java_threads.h"
+#include "walk/java_walker.h"
+#include "walk/native_walker.h"
+
+namespace fleetflame {
+
+// The whole stack of the thread that a signal interrupted: native frames, then Java frames from the
+// first walker that can give them all.
+class StackWalker {
+ public:
+  StackWalker(const Layout& layout, const JavaThreads& threads, NativeWalker& nativeWalker,
+              std::vector<const JavaWalker*> javaWalkers)
+      : layout_(layout),
+        threads_(threads),
+        nativeWalker_(nativeWalker),
+        javaWalkers_(std::move(javaWalkers)) {}
+
+  // Always pushes at least one frame. Returns false if one of them is a [walk failed] marker.
+  bool walk(ucontext_t* context, WalkScope& scope, WalkMemory& memory, FrameBuffer& out) const;
+
+ private:
+  bool walkJava(const WalkRequest& request, FrameBuffer& out) const;
+
+  const Layout& layout_;
+  const JavaThreads& threads_;
+  NativeWalker& nativeWalker_;
+  std::vector<const JavaWalker*> javaWalkers_;
+};
+
+}  // namespace fleetflame

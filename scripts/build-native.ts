@@ -1,0 +1,98 @@
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, renameSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { parseArgs, promisify } from 'node:util';
+import { packagePath } from '../runtime/package.ts';
+import { findCompiler, findJdkHomes, inParallel, languageFlags, NATIVE_ROOT, nativeFiles } from './native-toolchain.ts';
+
+export interface Target {
+  compiler: string;
+  jdkHome: string;
+  /** Relative to agent/native. */
+  sources: string[];
+  compileFlags: string[];
+  linkFlags: string[];
+  output: string;
+}
+
+// Unwind tables let the agent walk its own frames; its C++ runtime is linked in and hidden.
+const LIBRARY_COMPILE_FLAGS = ['-O2', '-fPIC', '-fvisibility=hidden', '-ffunction-sections', '-fdata-sections'];
+const LIBRARY_LINK_FLAGS = [
+  ...['-shared', '-static-libstdc++', '-static-libgcc', '-pthread', '-ldl', '-lrt'],
+  // Binding now keeps the lazy resolver out of signal handlers. Handlers also outlive any dlclose.
+  '-Wl,-z,now,-z,nodelete,-z,defs,-Bsymbolic,--gc-sections,--as-needed',
+  `-Wl,--version-script=${join(NATIVE_ROOT, 'exports.map')}`,
+];
+
+function isOlderThan(file: string, inputs: string[]): boolean {
+  const modified = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+  const built = modified(file);
+  return built === undefined || inputs.some((input) => (modified(input) ?? Number.POSITIVE_INFINITY) > built);
+}
+
+function includedFiles(dependencyFile: string): string[] {
+  const rule = readFileSync(dependencyFile, 'utf8').replaceAll('\\\n', ' ');
+  const names = rule.slice(rule.indexOf(': ') + 2).trim();
+  return names.split(/(?<!\\)\s+/).map((name) => name.replaceAll('\\ ', ' '));
+}
+
+/** Renames the result into place: a running JVM may have the old file mapped, or another build may be running. */
+async function produce(compiler: string, args: string[], output: string): Promise<void> {
+  const partial = `${output}.${process.pid}.partial`;
+  mkdirSync(dirname(output), { recursive: true });
+  const { stderr } = await promisify(execFile)(compiler, [...args, '-o', partial], { maxBuffer: 1 << 26 });
+  process.stderr.write(stderr);
+  renameSync(partial, output);
+}
+
+/** Compiles what has changed, in parallel, and links it. */
+export async function buildTarget(target: Target): Promise<string> {
+  const flags = [...languageFlags(target.jdkHome), ...target.compileFlags];
+  const settings = createHash('sha256').update(JSON.stringify([target.compiler, flags, target.linkFlags]));
+  const folder = packagePath(`build/objects/${settings.digest('hex').slice(0, 12)}`);
+  const objectOf = (source: string): string => join(folder, `${source}.o`);
+  await inParallel(target.sources, async (source) => {
+    const dependencyFile = join(folder, `${source}.d`);
+    if (existsSync(dependencyFile) && !isOlderThan(objectOf(source), includedFiles(dependencyFile))) return;
+    const args = [...flags, '-MMD', '-MF', dependencyFile, '-c', join(NATIVE_ROOT, source)];
+    await produce(target.compiler, args, objectOf(source));
+  });
+  const objects = target.sources.map(objectOf);
+  if (isOlderThan(target.output, [...objects, join(NATIVE_ROOT, 'exports.map')])) {
+    await produce(target.compiler, [...objects, ...target.linkFlags], target.output);
+  }
+  return target.output;
+}
+
+/** Builds the agent and returns its path. On a machine that cannot, says what to install and returns undefined. */
+export async function buildNative(options: { compiler?: string; output?: string } = {}): Promise<string | undefined> {
+  const compiler = options.compiler ?? findCompiler();
+  const [jdkHome] = findJdkHomes();
+  if (process.platform !== 'linux' || !compiler || !jdkHome) {
+    const missing = [
+      process.platform !== 'linux' && 'Linux',
+      !compiler && 'a C++17 compiler (apt install g++, or set CXX)',
+      !jdkHome && 'a JDK (apt install default-jdk-headless, or set JAVA_HOME)',
+    ].filter(Boolean);
+    console.error(`The JVM agent was not built: it needs ${missing.join(' and ')}. The server works without it.`);
+    return undefined;
+  }
+  return buildTarget({
+    compiler,
+    jdkHome,
+    sources: nativeFiles('.cpp').filter((file) => !file.startsWith('test/')),
+    compileFlags: LIBRARY_COMPILE_FLAGS,
+    linkFlags: LIBRARY_LINK_FLAGS,
+    output: options.output ?? packagePath('build/libfleetflame.so'),
+  });
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  const { values } = parseArgs({ options: { compiler: { type: 'string' }, output: { type: 'string' } } });
+  await buildNative(values).catch((error: Error) => {
+    console.error(error.message);
+    process.exitCode = 1;
+  });
+}

@@ -1,0 +1,61 @@
+import { accessSync, constants, existsSync, readdirSync, realpathSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { delimiter, dirname, join } from 'node:path';
+import { packagePath, VERSION } from '../runtime/package.ts';
+
+export const NATIVE_ROOT = packagePath('agent/native');
+
+/** The first of these programs that is on the PATH. */
+export function findProgram(...names: string[]): string | undefined {
+  const folders = (process.env.PATH ?? '').split(delimiter);
+  return names
+    .flatMap((name) => (name.includes('/') ? [name] : folders.map((folder) => join(folder, name))))
+    .find((path) => {
+      try {
+        accessSync(path, constants.X_OK);
+        return true;
+      } catch {
+        return false;
+      }
+    });
+}
+
+export function findCompiler(): string | undefined {
+  return process.env.CXX ? findProgram(process.env.CXX) : findProgram('g++', 'clang++', 'c++');
+}
+
+/** The machine's JDKs: JAVA_HOME, that of the javac on the PATH, then those in /usr/lib/jvm. */
+export function findJdkHomes(): string[] {
+  const javac = findProgram('javac');
+  const installed = existsSync('/usr/lib/jvm') ? readdirSync('/usr/lib/jvm').sort() : [];
+  return [
+    process.env.JAVA_HOME,
+    javac && dirname(dirname(realpathSync(javac))),
+    ...installed.map((name) => join('/usr/lib/jvm', name)),
+  ].filter((home): home is string => !!home && existsSync(join(home, 'include/jvmti.h')));
+}
+
+/** Files under agent/native with one of these endings, relative to it. */
+export function nativeFiles(...endings: string[]): string[] {
+  return readdirSync(NATIVE_ROOT, { recursive: true, encoding: 'utf8' })
+    .filter((file) => endings.some((ending) => file.endsWith(ending)))
+    .sort();
+}
+
+/** What any tool needs to parse the agent's sources. */
+export function languageFlags(jdkHome: string): string[] {
+  const include = join(jdkHome, 'include');
+  return [
+    ...['-std=c++17', '-Wall', '-Wextra', `-DFLEETFLAME_VERSION="${VERSION}"`, `-I${NATIVE_ROOT}`],
+    ...['-isystem', include, '-isystem', join(include, 'linux')],
+  ];
+}
+
+/** Runs `work` on every item, one for each core at a time. */
+export async function inParallel<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
+  const queue = items.values();
+  const worker = async (): Promise<void> => {
+    for (const item of queue) await work(item);
+  };
+  await Promise.all(Array.from({ length: availableParallelism() }, worker));
+}
