@@ -1,0 +1,28 @@
+/** The methods of natives.cpp, whose library is named by the property "natives". */
+final class Natives {
+    static {
+        System.load(System.getProperty("natives"));
+    }
+
+    static native long spin(int steps);
+
+    static native void callBack(Runnable task);
+
+    static native void redefine(Class<?> type, byte[] classFile);
+
+    /** Spins in a thread that the JVM knows nothing of, and waits for it. */
+    static native void spinInPlainThread(int cpuMillis);
+
+    static native long processCpuNanos();
+
+    /** Makes AsyncGetCallTrace fault, or call abort(), as it does when it meets a JVM bug. */
+    static native void breakAsyncGetCallTrace(boolean byAbort);
+
+    static native void crash();
+
+    /** Installs a handler that counts, as another profiler would. */
+    static native void takeSignal(int signal);
+
+    /** Raises the signal, and tells whether the handler from takeSignal got it. */
+    static native boolean stillHasSignal(int signal);
+}
