@@ -4,7 +4,7 @@ export interface Matcher {
   value: string;
 }
 
-const MATCHER = /([A-Za-z_][\w.]*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)/g;
+const MATCHER = /["'`]?([A-Za-z_][\w.]*)["'`]?\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)/g;
 
 function unquote(quoted: string): string {
   const text = quoted.slice(1, -1);
@@ -16,7 +16,7 @@ export function formatMatcher({ label, operator, value }: Matcher): string {
 }
 
 export function typeOf(query: string): string {
-  return query.split('{', 1)[0].trim();
+  return query.split('{', 1)[0].trim().toLowerCase();
 }
 
 export function withType(query: string, type: string): string {
