@@ -136,7 +136,7 @@ export function commentTotal(run: Run, key: string): number {
 export function truthsOf(jvm: Jvm): Record<string, number>[] {
   return jvm.stdout
     .split('\n')
-    .filter((line) => line.startsWith('{'))
+    .filter((line) => line.startsWith('{"'))
     .map((line) => JSON.parse(line));
 }
 

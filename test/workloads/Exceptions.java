@@ -25,7 +25,9 @@ public class Exceptions {
     }
 
     static void plain(int repeats) {
-        Split.inlined(repeats);
+        long state = result;
+        for (int step = repeats * 1000; step > 0; step--) state = Split.scramble(state);
+        result = state;
     }
 
     public static void main(String[] args) {

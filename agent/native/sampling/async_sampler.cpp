@@ -78,8 +78,8 @@ AsyncSampler::AsyncSampler(jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& vm,
       threads_(layout_, jni, callingThread(jvmti)),
       methods_(layout_),
       nativeWalker_(layout_, libraries_),
-      agctWalker_(layout_, vm.symbol("AsyncGetCallTrace")),
-      vmWalker_(layout_, threads_),
+      agctWalker_(layout_, continuations_, vm.symbol("AsyncGetCallTrace")),
+      vmWalker_(layout_, threads_, continuations_),
       walker_(layout_, threads_, nativeWalker_,
               options.useAgct ? std::vector<const JavaWalker*>{&agctWalker_, &vmWalker_}
                               : std::vector<const JavaWalker*>{&vmWalker_}),
@@ -216,8 +216,9 @@ void AsyncSampler::onClassPrepare(jclass loaded) {
   if (methodIds_ > kMaxMethodIds) return;
   jint count = 0;
   JvmtiBuffer<jmethodID> methods(jvmti_);
-  if (jvmti_->GetClassMethods(loaded, &count, methods.out()) == JVMTI_ERROR_NONE)
-    methodIds_ += count;
+  if (jvmti_->GetClassMethods(loaded, &count, methods.out()) != JVMTI_ERROR_NONE) return;
+  methodIds_ += count;
+  continuations_.onClassPrepare(jvmti_, loaded, methods.get(), count);
 }
 
 void AsyncSampler::onThreadStart(JNIEnv* jni, jthread thread) {
@@ -229,10 +230,7 @@ void AsyncSampler::onThreadEnd() {
 }
 
 void AsyncSampler::onStub(const char* name, uintptr_t start, uintptr_t bytes) {
-  for (const char* spelling :
-       {"Cont thaw return barrier", "cont return barrier", "cont_returnBarrier"}) {
-    if (strcmp(name, spelling) == 0) vmWalker_.setReturnBarrier(start);
-  }
+  continuations_.onStub(name, start);
   stubs_.add(name, start, bytes);
 }
 

@@ -55,6 +55,7 @@ class AsyncSampler : public Sampler {
   const int64_t intervalNanos_;
   Layout layout_;
   JavaThreads threads_;
+  Continuations continuations_;
   Libraries libraries_;
   StubNames stubs_;
   VmMethodNames methods_;

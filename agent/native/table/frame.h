@@ -28,6 +28,7 @@ inline constexpr char kTruncated[] = "[truncated]";
 inline constexpr char kUnsampled[] = "[unsampled]";
 inline constexpr char kTableFull[] = "[stack table full]";
 inline constexpr char kVirtualThread[] = "[virtual thread]";
+inline constexpr char kFramesOnHeap[] = "[frames on the heap]";
 inline constexpr char kUnknownMethod[] = "[unknown method]";
 inline constexpr char kUnloadedMethod[] = "[unloaded method]";
 inline constexpr char kUnknownCode[] = "[unknown code]";

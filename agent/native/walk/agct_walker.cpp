@@ -28,8 +28,10 @@ struct AgctWalker::Trace {
   void* frames;
 };
 
-AgctWalker::AgctWalker(const Layout& layout, void* asyncGetCallTrace)
+AgctWalker::AgctWalker(const Layout& layout, const Continuations& continuations,
+                       void* asyncGetCallTrace)
     : layout_(layout),
+      continuations_(continuations),
       asyncGetCallTrace_(reinterpret_cast<decltype(asyncGetCallTrace_)>(asyncGetCallTrace)) {}
 
 bool AgctWalker::startsFromSettledFrame(const WalkRequest& request) const {
@@ -67,6 +69,8 @@ bool AgctWalker::walk(const WalkRequest& request, FrameBuffer& out) const {
   for (int i = 0; i < trace.depth; i++) {
     AgctFrame frame{};
     memcpy(&frame, out.data() + start + i, sizeof(frame));
+    // It joins a virtual thread to its carrier, and does not say if frames are missing between.
+    if (continuations_.isEntry(frame.methodId)) return false;
     out.push(frame.methodId != 0 ? Frame::java(frame.methodId, frame.bci < 0 ? -1 : frame.bci)
                                  : Frame::marker(marker::kUnknownMethod));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hotspot/continuations.h"
 #include "hotspot/layout.h"
 #include "walk/java_walker.h"
 
@@ -9,7 +10,7 @@ namespace fleetflame {
 // only from a settled frame, with the real registers: never with a guess.
 class AgctWalker : public JavaWalker {
  public:
-  AgctWalker(const Layout& layout, void* asyncGetCallTrace);
+  AgctWalker(const Layout& layout, const Continuations& continuations, void* asyncGetCallTrace);
 
   bool walk(const WalkRequest& request, FrameBuffer& out) const override;
 
@@ -19,6 +20,7 @@ class AgctWalker : public JavaWalker {
   bool startsFromSettledFrame(const WalkRequest& request) const;
 
   const Layout& layout_;
+  const Continuations& continuations_;
   void (*asyncGetCallTrace_)(Trace*, jint, void*);
 };
 

@@ -15,7 +15,7 @@ FrameChain::End FrameChain::follow(const MachineFrame& frame, int32_t leafBci) {
   const int start = out_.depth();
   volatile int followed = 0;
   volatile int trustedDepth = start;
-  calleeIsJava_ = start > 0 && out_.root().type == Frame::Type::kJava;
+
   const bool reachedRoot = request_.scope.guarded([&] {
     for (MachineFrame at = frame; !out_.truncated(); followed = followed + 1) {
       const uintptr_t spBefore = at.sp;
@@ -34,19 +34,20 @@ FrameChain::End FrameChain::follow(const MachineFrame& frame, int32_t leafBci) {
 
 FrameChain::Step FrameChain::step(MachineFrame& frame, int32_t leafBci) {
   if (frame.pc == layout_.callStubReturn) return leaveEntryFrame(frame);
-  if (frame.pc == returnBarrier_ && returnBarrier_ != 0) return endVirtualThread();
+  if (continuations_.isReturnBarrier(frame.pc)) {
+    out_.push(Frame::marker(marker::kFramesOnHeap));
+    return endVirtualThread();
+  }
   const CodeBlob blob(layout_, frame.pc);
   if (blob.kind() == CodeBlob::Kind::kInterpreter) return leaveInterpreted(frame, leafBci);
   if (blob.kind() == CodeBlob::Kind::kNone || blob.frameBytes() == 0) return Step::kLost;
-  // Other native methods reach Java through an entry frame; only Continuation.enterSpecial calls
-  // it.
-  if (blob.kind() == CodeBlob::Kind::kNativeWrapper && calleeIsJava_ && returnBarrier_ != 0) {
+
+  if (blob.kind() == CodeBlob::Kind::kNativeWrapper && continuations_.isEntry(blob.method().id())) {
     return endVirtualThread();
   }
   if (blob.hasMethod() && !blob.pushFrames(blob.originalPc(frame, request_.stack) - 1, out_)) {
     return Step::kLost;
   }
-  calleeIsJava_ = blob.hasMethod();
   frame = arch::callerAt(frame.sp + blob.frameBytes(), request_.stack);
   return Step::kNext;
 }
@@ -60,7 +61,6 @@ FrameChain::Step FrameChain::leaveEntryFrame(MachineFrame& frame) {
     return Step::kLost;
   }
   frame = threads_.readAnchor(wrapper + layout_.anchor.inCallWrapper);
-  calleeIsJava_ = false;
   if (frame.sp == 0) {
     request_.memory = {
         out_.depth() > 0 && out_.root().type == Frame::Type::kJava ? out_.root().id : 0, false};
@@ -80,11 +80,10 @@ FrameChain::Step FrameChain::leaveInterpreted(MachineFrame& frame, int32_t leafB
   const uintptr_t senderSp = stack.read(slotOf(frame.fp, arch::kSenderSpSlot));
   frame = arch::callerAt(frame.fp + 2 * kWord, stack);
   frame.sp = senderSp;
-  calleeIsJava_ = true;
   return Step::kNext;
 }
 
-// The frames below belong to the carrier, or are still on the heap.
+// The frames below are the carrier's, and the same for every virtual thread.
 FrameChain::Step FrameChain::endVirtualThread() {
   out_.push(Frame::marker(marker::kVirtualThread));
   request_.memory.inVirtualThread = true;

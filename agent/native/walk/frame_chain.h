@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hotspot/code_blob.h"
+#include "hotspot/continuations.h"
 #include "walk/java_walker.h"
 
 namespace fleetflame {
@@ -14,11 +15,11 @@ class FrameChain {
     kWrongStart,
   };
 
-  FrameChain(const Layout& layout, const JavaThreads& threads, uintptr_t returnBarrier,
+  FrameChain(const Layout& layout, const JavaThreads& threads, const Continuations& continuations,
              const WalkRequest& request, FrameBuffer& out)
       : layout_(layout),
         threads_(threads),
-        returnBarrier_(returnBarrier),
+        continuations_(continuations),
         request_(request),
         out_(out) {}
 
@@ -36,10 +37,9 @@ class FrameChain {
 
   const Layout& layout_;
   const JavaThreads& threads_;
-  uintptr_t returnBarrier_;
+  const Continuations& continuations_;
   const WalkRequest& request_;
   FrameBuffer& out_;
-  bool calleeIsJava_ = false;
 };
 
 }  // namespace fleetflame

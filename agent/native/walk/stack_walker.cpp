@@ -31,9 +31,23 @@ bool StackWalker::walk(ucontext_t* context, WalkScope& scope, WalkMemory& memory
   if (isJavaThread && (thread.anchor.sp != 0 || (thread.inJava && request.top.pc != 0))) {
     return walkJava(request, out) && nativeIsWhole;
   }
-  // The JVM's own threads call stubs too.
-  if (request.top.pc == 0) return nativeIsWhole;
+  return request.top.pc == 0 ? nativeIsWhole : walkPastStub(request, out);
+}
+
+// The JVM's own threads call small stubs too, such as the one that flushes the instruction cache.
+bool StackWalker::walkPastStub(const WalkRequest& request, FrameBuffer& out) const {
   out.push(Frame::stub(request.top.pc));
+  Registers caller{};
+  caller.frame = arch::framelessCaller(request.registers, request.stack);
+  MachineFrame generated{};
+  const int start = out.depth();
+  if (request.topIsInterrupted() && request.scope.guarded([&] {
+        return arch::followsCall(caller.frame.pc) &&
+               nativeWalker_.walk(caller, request.stack, out, generated) && generated.pc == 0;
+      })) {
+    return true;
+  }
+  out.rewind(start);
   out.push(Frame::marker(marker::kFailedInNative));
   return false;
 }

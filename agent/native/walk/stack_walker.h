@@ -23,6 +23,7 @@ class StackWalker {
   bool walk(ucontext_t* context, WalkScope& scope, WalkMemory& memory, FrameBuffer& out) const;
 
  private:
+  bool walkPastStub(const WalkRequest& request, FrameBuffer& out) const;
   bool walkJava(const WalkRequest& request, FrameBuffer& out) const;
 
   const Layout& layout_;

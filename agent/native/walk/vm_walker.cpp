@@ -16,10 +16,10 @@ constexpr int kMaxUnsettledFrames = 3;
 // One walk's search for its first whole frame. Each method returns true once the walk has ended.
 class Search {
  public:
-  Search(const Layout& layout, uintptr_t returnBarrier, const WalkRequest& request,
+  Search(const Layout& layout, const Continuations& continuations, const WalkRequest& request,
          FrameChain& chain, FrameBuffer& out)
       : layout_(layout),
-        returnBarrier_(returnBarrier),
+        continuations_(continuations),
         request_(request),
         stack_(request.stack),
         chain_(chain),
@@ -168,7 +168,7 @@ class Search {
 
   bool isReturn(uintptr_t pc) {
     return CodeBlob::isInCodeCache(layout_, pc) &&
-           (pc == returnBarrier_ ||
+           (continuations_.isReturnBarrier(pc) ||
             request_.scope.guarded([&] { return isReturnAddress(layout_, pc); }));
   }
 
@@ -182,7 +182,7 @@ class Search {
   }
 
   const Layout& layout_;
-  uintptr_t returnBarrier_;
+  const Continuations& continuations_;
   const WalkRequest& request_;
   const StackRange& stack_;
   FrameChain& chain_;
@@ -193,9 +193,8 @@ class Search {
 }  // namespace
 
 bool VmWalker::walk(const WalkRequest& request, FrameBuffer& out) const {
-  const uintptr_t returnBarrier = returnBarrier_;
-  FrameChain chain(layout_, threads_, returnBarrier, request, out);
-  Search search(layout_, returnBarrier, request, chain, out);
+  FrameChain chain(layout_, threads_, continuations_, request, out);
+  Search search(layout_, continuations_, request, chain, out);
   MachineFrame anchor = request.thread.anchor;
   if (anchor.sp != 0) {
     if (anchor.pc == 0) anchor.pc = arch::callerAt(anchor.sp, request.stack).pc;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <atomic>
-
+#include "hotspot/continuations.h"
 #include "hotspot/java_threads.h"
 #include "hotspot/layout.h"
 #include "walk/java_walker.h"
@@ -14,17 +13,15 @@ namespace fleetflame {
 // nothing to it, so a wrong guess costs only time.
 class VmWalker : public JavaWalker {
  public:
-  VmWalker(const Layout& layout, const JavaThreads& threads) : layout_(layout), threads_(threads) {}
+  VmWalker(const Layout& layout, const JavaThreads& threads, const Continuations& continuations)
+      : layout_(layout), threads_(threads), continuations_(continuations) {}
 
   bool walk(const WalkRequest& request, FrameBuffer& out) const override;
-
-  // The stub that a resumed virtual thread's oldest frame returns to.
-  void setReturnBarrier(uintptr_t address) { returnBarrier_ = address; }
 
  private:
   const Layout& layout_;
   const JavaThreads& threads_;
-  std::atomic<uintptr_t> returnBarrier_{0};
+  const Continuations& continuations_;
 };
 
 }  // namespace fleetflame
