@@ -1,0 +1,203 @@
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../profile/time.ts';
+import type { Hello } from '../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { type HostStatus, JvmState, type JvmStatus } from '../proto/gen/fleetflame/v1/status_pb.ts';
+import type { Queries } from './database.ts';
+
+export type JvmStateName = 'profiled' | 'not-profiled' | 'ended' | 'ended-abruptly' | 'unknown';
+
+export interface HostReport {
+  name: string;
+  daemonVersion: string;
+  state: 'reporting' | 'stopped' | 'silent';
+  transient: boolean;
+  omittedJvms: number;
+  spoolBytes: number;
+  spoolWindows: number;
+  spoolLimitBytes: number;
+  droppedWindows: number;
+  droppedSamples: number;
+  setAsideWindows: number;
+  setAsideSamples: number;
+  lastProblem: string;
+  lastProblemMs: number;
+}
+
+export interface JvmReport {
+  service: string;
+  instance: string;
+  pid: number;
+  command: string;
+  state: JvmStateName;
+  reason: string;
+  version: string;
+  javaVersion: string;
+  agentVersion: string;
+  mode: string;
+  modeReason: string;
+  attachedLate: boolean;
+  startMs: number;
+  lastWindowMs: number;
+  endMs: number;
+  lostSeconds: number;
+  samples: number;
+  failedSamples: number;
+  droppedSamples: number;
+  warnings: string[];
+}
+
+export interface AgentFilter {
+  service?: string;
+  hostId?: string;
+  state?: JvmStateName;
+  search?: string;
+  limit: number;
+}
+
+export interface AgentListing {
+  hostCount: number;
+  jvmCount: number;
+  states: { state: JvmStateName; jvms: number }[];
+  hosts: (HostReport & { id: string; lastSeenMs: number; jvms: number })[];
+  jvms: (JvmReport & { hostId: string; hostName: string })[];
+}
+
+const MAX_JVMS = 1000;
+const MAX_WARNINGS = 5;
+const MAX_TEXT_LENGTH = 512;
+const SILENT_AFTER_MS = 2 * MINUTE_MS;
+
+const STATE_NAMES = new Map<JvmState, JvmStateName>([
+  [JvmState.PROFILED, 'profiled'],
+  [JvmState.NOT_PROFILED, 'not-profiled'],
+  [JvmState.ENDED, 'ended'],
+  [JvmState.ENDED_ABRUPTLY, 'ended-abruptly'],
+]);
+
+/** Text that Postgres can hold, cut to the limit. */
+function text(value: string): string {
+  return value.slice(0, MAX_TEXT_LENGTH).replace(/\0|\p{Surrogate}/gu, '\ufffd');
+}
+
+function jvmReport(jvm: JvmStatus): JvmReport {
+  return {
+    service: text(jvm.service),
+    instance: text(jvm.instance),
+    pid: jvm.pid,
+    command: text(jvm.command),
+    state: STATE_NAMES.get(jvm.state) ?? 'unknown',
+    reason: text(jvm.reason),
+    version: text(jvm.version),
+    javaVersion: text(jvm.javaVersion),
+    agentVersion: text(jvm.agentVersion),
+    mode: text(jvm.mode),
+    modeReason: text(jvm.modeReason),
+    attachedLate: jvm.attachedLate,
+    startMs: Number(jvm.startUnixMs),
+    lastWindowMs: Number(jvm.lastWindowUnixMs),
+    endMs: Number(jvm.endUnixMs),
+    lostSeconds: jvm.lostMs / 1000,
+    samples: Number(jvm.samples),
+    failedSamples: Number(jvm.failedSamples),
+    droppedSamples: Number(jvm.droppedSamples),
+    warnings: jvm.warnings.slice(0, MAX_WARNINGS).map(text),
+  };
+}
+
+function hostReport(hello: Hello, status: HostStatus): HostReport {
+  return {
+    name: text(hello.hostName),
+    daemonVersion: text(hello.daemonVersion),
+    state: status.stopping ? 'stopped' : 'reporting',
+    transient: status.transient,
+    omittedJvms: status.omittedJvms + Math.max(0, status.jvms.length - MAX_JVMS),
+    spoolBytes: Number(status.spoolBytes),
+    spoolWindows: status.spoolWindows,
+    spoolLimitBytes: Number(status.spoolLimitBytes),
+    droppedWindows: Number(status.droppedWindows),
+    droppedSamples: Number(status.droppedSamples),
+    setAsideWindows: Number(status.setAsideWindows),
+    setAsideSamples: Number(status.setAsideSamples),
+    lastProblem: text(status.lastProblem),
+    lastProblemMs: Number(status.lastProblemUnixMs),
+  };
+}
+
+/** Replaces a daemon's report. Each daemon that appears clears away those that have expired, so none pile up. */
+export async function saveHostStatus(
+  sql: Queries,
+  hello: Hello,
+  status: HostStatus,
+  nowMs = Date.now(),
+): Promise<void> {
+  const host = JSON.stringify(hostReport(hello, status));
+  const jvms = JSON.stringify(status.jvms.slice(0, MAX_JVMS).map(jvmReport));
+  const expiresMs = nowMs + (status.transient ? HOUR_MS : DAY_MS);
+  const [{ is_new }] = await sql`
+    insert into host_reports (daemon_id, last_seen_ms, expires_ms, host, jvms)
+    values (${text(hello.daemonId)}, ${nowMs}, ${expiresMs}, ${host}::text::jsonb, ${jvms}::text::jsonb)
+    on conflict (daemon_id) do update set
+      last_seen_ms = excluded.last_seen_ms, expires_ms = excluded.expires_ms, host = excluded.host, jvms = excluded.jvms
+    returning xmax = 0 as is_new`;
+  if (!is_new) return;
+  await sql`
+    delete from host_reports
+    where daemon_id in (select daemon_id from host_reports where expires_ms <= ${nowMs} for update skip locked)`;
+}
+
+/** Removes a service's JVMs from all reports. A daemon that still knows of some reports them again. */
+export async function forgetServiceJvms(sql: Queries, serviceName: string): Promise<void> {
+  await sql`
+    update host_reports
+    set jvms = (
+      select coalesce(jsonb_agg(jvm), '[]') from jsonb_array_elements(jvms) jvm where jvm->>'service' <> ${serviceName})
+    where jvms @> jsonb_build_array(jsonb_build_object('service', ${serviceName}::text))`;
+}
+
+/** The hosts and JVMs that match, those that need attention first. */
+export async function listAgents(sql: Queries, filter: AgentFilter, nowMs: number): Promise<AgentListing> {
+  const [service, hostId, state, search] = [filter.service, filter.hostId, filter.state, filter.search].map((value) =>
+    text(value?.trim() ?? ''),
+  );
+  const [{ listing }] = await sql`
+    with hosts as (
+      select daemon_id, last_seen_ms, host, jvms, host->>'name' as name,
+        case when host->>'state' = 'reporting' and last_seen_ms < ${nowMs - SILENT_AFTER_MS} then 'silent'
+          else host->>'state' end as state
+      from host_reports
+      where expires_ms > ${nowMs} and ${hostId}::text in ('', daemon_id)
+    ), in_any_state as (
+      select daemon_id, name, jvm,
+        case when hosts.state <> 'reporting' and jvm->>'state' in ('profiled', 'not-profiled') then 'unknown'
+          else jvm->>'state' end as state
+      from hosts, jsonb_array_elements(jvms) jvm
+      where ${service}::text in ('', jvm->>'service') and strpos(
+        lower(concat_ws(E'\n', name, jvm->>'service', jvm->>'instance', jvm->>'command', jvm->>'pid')),
+        lower(${search}::text)) > 0
+    ), kept_jvms as (
+      select * from in_any_state where ${state}::text in ('', state)
+    ), kept_hosts as (
+      select * from hosts
+      where daemon_id in (select daemon_id from kept_jvms)
+        or (${service + state}::text = '' and strpos(lower(name), lower(${search}::text)) > 0)
+    )
+    select json_build_object(
+      'hostCount', (select count(*) from kept_hosts),
+      'jvmCount', (select count(*) from kept_jvms),
+      'states', array(
+        select json_build_object('state', state, 'jvms', count(*)) from in_any_state group by state order by state),
+      'hosts', array(
+        select host || jsonb_build_object(
+          'id', daemon_id, 'state', state, 'lastSeenMs', last_seen_ms, 'jvms', jsonb_array_length(jvms))
+        from kept_hosts
+        order by state = 'silent' desc, (host->>'lastProblemMs')::numeric > ${nowMs - DAY_MS}::bigint desc,
+          name, last_seen_ms desc
+        limit ${filter.limit}),
+      'jvms', array(
+        select jvm || jsonb_build_object('hostId', daemon_id, 'hostName', name, 'state', state)
+        from kept_jvms
+        order by state = 'ended-abruptly' desc, (jvm->'droppedSamples' <> '0' or jvm->'warnings' <> '[]') desc,
+          state = 'profiled' desc, state = 'not-profiled' desc, jvm->>'service', name, jvm->'pid'
+        limit ${filter.limit})
+    ) as listing`;
+  return listing;
+}
