@@ -1,9 +1,157 @@
-import type { Command } from 'commander';
-import { packagePath } from '../runtime/package.ts';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { agentLibraryPath } from '../agent/host/agent-options.ts';
+import { type AttachRule, parseAttachRule } from '../agent/host/attach/rules.ts';
+import { checkServiceName } from '../profile/labels.ts';
+import { DAY_MS, SECOND_MS } from '../profile/time.ts';
+import { byteSize, durationMs, flagParser, labelOption, logLevelOption, wholeNumber } from './options.ts';
+
+const MAX_PID = 2 ** 22;
+
+function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
+}
+
+function serverAddress(text: string): string {
+  const [, host, portText = '4041'] = /^(\[[\da-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?$/i.exec(text.trim()) ?? [];
+  if (host && Number(portText) > 0 && Number(portText) <= 65535) return `${host}:${portText}`;
+  throw new InvalidArgumentError(
+    "Use HOST:PORT with no scheme, such as localhost:4041. PORT is the server's gRPC port.",
+  );
+}
+
+function serverOption(): Option {
+  return new Option('--server <host:port>', "the server's gRPC address")
+    .argParser(serverAddress)
+    .default('127.0.0.1:4041');
+}
+
+function serviceOption(description: string): Option {
+  const checked = (name: string): string => {
+    checkServiceName(name);
+    return name.trim();
+  };
+  return new Option('--service <name>', description).argParser(flagParser(checked));
+}
+
+function agentOptionsOption(description = 'more agent options'): Option {
+  return new Option('--options <agent-options>', `${description}, such as interval=20ms,window=5s`);
+}
+
+function spoolsOption(description: string): Option {
+  return new Option('--spool <dir>', `${description}; may be repeated`)
+    .argParser((path: string, paths: string[]) => (path ? [...paths, path] : paths))
+    .default([], 'all on this host');
+}
+
+function exactThreadNamesOption(): Option {
+  return new Option('--exact-thread-names', 'keep each thread apart, not just each pool; this multiplies stacks');
+}
+
+function spoolMaxAgeMs(text: string): number {
+  const ageMs = durationMs(text, 0);
+  if (ageMs >= SECOND_MS && ageMs <= 14 * DAY_MS) return ageMs;
+  throw new InvalidArgumentError('Use 1s to 14d: the server recognises a resent window only for so long.');
+}
+
+function addAgentCommand(program: Command): void {
+  const addRules = (text: string, rules: AttachRule[]): AttachRule[] => [
+    ...rules,
+    ...text.split(';').filter(Boolean).map(parseAttachRule),
+  ];
+  program
+    .command('agent')
+    .description("run the host daemon, which delivers the profiles of this host's JVMs")
+    .addOption(serverOption())
+    .addOption(spoolsOption('collect only this spool, and the JVMs that --attach selects'))
+    .addOption(labelOption('a label for every JVM that does not set it itself'))
+    .addOption(
+      new Option('--attach <rule>', 'load the agent into running JVMs that match; repeat it, or join rules with ";"')
+        .argParser(flagParser(addRules))
+        .default([], 'none'),
+    )
+    .addOption(agentOptionsOption('agent options for the JVMs that it attaches to'))
+    .option(
+      '--state <dir>',
+      'where undelivered windows wait (default: the first --spool, else /var/lib/fleetflame for root, else ~/.local/state/fleetflame)',
+    )
+    .option('--spool-limit <size>', 'drop the oldest undelivered windows past this size (default: 1GB)', byteSize)
+    .option('--spool-max-age <duration>', 'drop undelivered windows past this age (default: 14d)', spoolMaxAgeMs)
+    .addOption(exactThreadNamesOption())
+    .addOption(logLevelOption())
+    .addHelpText(
+      'after',
+      `
+A rule is "all", or conditions joined by commas: KEY=PATTERN or KEY!=PATTERN.
+KEY is service, command, user or pid, as "fleetflame ps" shows them; * stands for any text.
+${examples(
+  'fleetflame agent --server profiles.internal:4041 --label env=prod',
+  "fleetflame agent --attach 'service=checkout*' --attach 'user=kafka,command!=*Tool'",
+)}`,
+    )
+    .action(async (flags) => (await import('./agent.ts')).agentCommand(flags));
+}
+
+function addRunCommand(program: Command): void {
+  program
+    .command('run')
+    .description('run one command and profile the JVMs that it starts')
+    .argument('<command...>', 'java and its arguments, or a script that starts java')
+    .addOption(serviceOption('the service name (default: from OTEL_SERVICE_NAME, the jar or the main class)'))
+    .addOption(serverOption())
+    .addOption(labelOption('a label for the profile'))
+    .addOption(agentOptionsOption())
+    .addOption(
+      new Option('--wait <duration>', 'after the command ends, how long to wait for a server that is away')
+        .argParser(durationMs)
+        .default(5 * SECOND_MS, '5s'),
+    )
+    .addOption(exactThreadNamesOption())
+    .addOption(logLevelOption().default('error'))
+    .passThroughOptions()
+    .addHelpText(
+      'after',
+      `
+The command keeps its streams and gets your signals, and its exit code becomes that of "run".
+${examples(
+  'fleetflame run --service checkout -- java -jar checkout.jar',
+  'fleetflame run --service build --label version=1.4.2 --options interval=1ms -- ./gradlew --no-daemon test',
+)}`,
+    )
+    .action(async (command, flags) => (await import('./run.ts')).runCommand(command, flags));
+}
 
 export function addHostCommands(program: Command): void {
+  addRunCommand(program);
+  addAgentCommand(program);
   program
     .command('agent-path')
-    .description('print the path of the native agent')
-    .action(() => console.log(packagePath('build', 'libfleetflame.so')));
+    .description('print the path of the native agent, for -agentpath')
+    .addHelpText(
+      'after',
+      `
+Agent options: service=NAME, spool=DIR, interval=10ms, window=10s, mode=auto|async|safepoint, label.KEY=VALUE.
+A daemon ("fleetflame agent") on the same host delivers what the agent writes.
+${examples('java -agentpath:"$(fleetflame agent-path)"=service=checkout,label.env=prod -jar checkout.jar')}`,
+    )
+    .action(() => console.log(agentLibraryPath()));
+  program
+    .command('ps')
+    .description("list this host's JVMs, and for each one that is not profiled, why")
+    .addOption(spoolsOption('also look here for the details of profiled JVMs').default([], 'none'))
+    .option('--json', 'print JSON')
+    .addHelpText('after', examples('sudo fleetflame ps', 'fleetflame ps --json'))
+    .action(async (flags) => (await import('./ps.ts')).psCommand(flags));
+  program
+    .command('attach')
+    .description('load the agent into a running JVM; a daemon on this host then delivers its profile')
+    .argument('<pid>', 'the JVM, as "fleetflame ps" shows it', wholeNumber(1, MAX_PID))
+    .addOption(serviceOption('the service name (default: as "fleetflame ps" shows it)'))
+    .addOption(labelOption('a label for the profile'))
+    .option('--spool <dir>', 'where the agent writes, as the JVM sees it (default: /tmp/fleetflame-UID)')
+    .addOption(agentOptionsOption())
+    .addHelpText(
+      'after',
+      examples('fleetflame attach 4211', 'fleetflame attach 4211 --service checkout --label env=prod'),
+    )
+    .action(async (pid, flags) => (await import('./attach.ts')).attachCommand(pid, flags));
 }

@@ -1,0 +1,198 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { UserError } from '../../profile/errors.ts';
+import type { Labels } from '../../profile/labels.ts';
+import { MINUTE_MS } from '../../profile/time.ts';
+import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
+import type { Log } from '../../runtime/log.ts';
+import { Parts, type Stoppable } from '../../runtime/shutdown.ts';
+import type { AttachRule } from './attach/rules.ts';
+import { attempt, Folder } from './folder.ts';
+import { HostWatch } from './host-watch.ts';
+import { lockFolder } from './lock.ts';
+import { MAX_AGE_MS, Outbox, type QueuedWindow } from './outbox/outbox.ts';
+import { Collector } from './spool/collector.ts';
+import { RunRecords } from './spool/records.ts';
+import { StateFile } from './state-file.ts';
+import { openStateFolder } from './state-folder.ts';
+import { hostStatus } from './status.ts';
+import { StreamClient } from './stream/client.ts';
+
+export interface DaemonOptions {
+  /** Ingest, as `HOST:PORT`. */
+  server: string;
+  log: Log;
+  /** The only spools to collect, besides those of JVMs that `attach` selects. With none, all on the host. */
+  spools: string[];
+  /** Where to keep the daemon's own folder. Default: in the first of `spools`, else the user's state folder. */
+  state?: string;
+  labels?: Labels;
+  spoolLimitBytes?: number;
+  spoolMaxAgeMs?: number;
+  exactThreadNames?: boolean;
+  attach?: AttachRule[];
+  /** Agent options for the JVMs that it attaches to. */
+  attachOptions?: string;
+  /** The daemon serves one command, and its silence afterwards is no fault. */
+  transient?: boolean;
+}
+
+const DEFAULT_SPOOL_LIMIT_BYTES = 1 << 30;
+const POLL_MS = 1000;
+const SCAN_MS = 5000;
+const REPORT_MS = 15_000;
+
+/** Says whether `periodMs` has passed since it last said so. The first answer is yes. */
+function every(periodMs: number): () => boolean {
+  let dueMs = 0;
+  return () => {
+    if (performance.now() < dueMs) return false;
+    dueMs = performance.now() + periodMs;
+    return true;
+  };
+}
+
+/** Collects the windows of a host's JVMs and delivers them to ingest. */
+export class Daemon implements Stoppable {
+  private readonly outbox: Outbox;
+  private readonly records: RunRecords;
+  private readonly collector: Collector;
+  private readonly watch?: HostWatch;
+  private readonly client: StreamClient<QueuedWindow>;
+  private readonly stopping = new AbortController();
+  private readonly polling: Promise<void>;
+  private readonly isScanDue = every(SCAN_MS);
+  private readonly isReportDue = every(REPORT_MS);
+  private readonly isPruneDue = every(MINUTE_MS);
+  private round: Promise<unknown> = Promise.resolve();
+  private hasNews = false;
+
+  constructor(
+    private readonly options: DaemonOptions,
+    state: Folder,
+    private readonly parts: Parts,
+  ) {
+    const { server, log, spools, labels = {}, attach = [], exactThreadNames = false } = options;
+    const identity = new StateFile(state, 'daemon.json', { id: randomUUID() }, log);
+    attempt(() => identity.save());
+    const maxBytes = options.spoolLimitBytes ?? DEFAULT_SPOOL_LIMIT_BYTES;
+    const outbox = new Outbox(state, { maxBytes, maxAgeMs: options.spoolMaxAgeMs ?? MAX_AGE_MS }, log);
+    const records = new RunRecords(state, log);
+    const host = { name: (labels.host || hostname()).slice(0, 256), labels };
+    const onChange = (): void => {
+      this.hasNews = true;
+    };
+    const collector = new Collector({ outbox, records, host, exactThreadNames, log, onChange });
+    if (spools.length === 0 || attach.length > 0) {
+      const attachOptions = options.attachOptions ?? '';
+      this.watch = new HostWatch({ spools, rules: attach, attachOptions, collector, records, log, onChange });
+    }
+    this.outbox = outbox;
+    this.records = records;
+    this.collector = collector;
+    const status = (): HostStatus => this.status();
+    const daemonId = identity.state.id;
+    this.client = new StreamClient({ server, daemonId, hostName: host.name, source: outbox, status, log });
+    this.polling = this.poll();
+  }
+
+  /** Why windows are not getting through at present, or empty. */
+  get trouble(): string {
+    return this.client.trouble;
+  }
+
+  status(): HostStatus {
+    const status = hostStatus(this.outbox, this.records, this.watch?.unprofiled() ?? []);
+    return { ...status, transient: this.options.transient ?? false, stopping: this.stopping.signal.aborted };
+  }
+
+  /** Collects what is in the spools and waits for its delivery, giving up after `patienceMs` with no progress. */
+  async flush(patienceMs: number, signal?: AbortSignal): Promise<void> {
+    this.client.hurry();
+    while ((await this.nextRound()) && !signal?.aborted);
+    let progress = { settled: this.outbox.settledWindows, atMs: performance.now() };
+    while (this.outbox.size > 0 && performance.now() - progress.atMs < patienceMs && !signal?.aborted) {
+      await sleep(10);
+      if (this.outbox.settledWindows > progress.settled) {
+        progress = { settled: this.outbox.settledWindows, atMs: performance.now() };
+      }
+    }
+  }
+
+  /** Windows that are not delivered by now stay on disk for the next start. */
+  async stop(): Promise<void> {
+    if (this.stopping.signal.aborted) return;
+    this.stopping.abort();
+    await Promise.all([this.polling, this.watch?.stop()]);
+    await this.round;
+    this.client.report(this.status());
+    await this.client.stop();
+    this.collector.close();
+    this.outbox.close();
+    await this.parts.stop();
+  }
+
+  private async poll(): Promise<void> {
+    const { signal } = this.stopping;
+    while (!signal.aborted) {
+      if (!(await this.nextRound())) await sleep(POLL_MS, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  /** Rounds never overlap. Each resolves with whether windows are left in the spools. */
+  private nextRound(): Promise<boolean> {
+    const round = this.round
+      .then(() => this.collect())
+      .catch((error) => {
+        this.collector.tell('the spools', error);
+        return false;
+      });
+    this.round = round;
+    return round;
+  }
+
+  private async collect(): Promise<boolean> {
+    const { collector, client, records } = this;
+    for (const path of this.options.spools) {
+      let spool: Folder | undefined;
+      try {
+        spool = Folder.open(path);
+        await collector.follow(spool);
+      } catch (error) {
+        collector.tell(path, error);
+      } finally {
+        spool?.close();
+      }
+    }
+    if (this.isScanDue()) {
+      await this.watch?.scan();
+      collector.endVanishedRuns();
+    }
+    const hasMore = await collector.collect(() => client.wake());
+    if (this.isReportDue() || (this.hasNews && !hasMore)) {
+      this.hasNews = false;
+      client.report(this.status());
+    }
+    if (this.isPruneDue()) {
+      records.prune();
+      this.outbox.prune(Object.keys(records.runs));
+    }
+    return hasMore;
+  }
+}
+
+export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
+  if (process.platform !== 'linux') throw new UserError('The daemon and the agent run on Linux only.');
+  const parts = new Parts();
+  try {
+    const state = openStateFolder(options.state, options.spools);
+    parts.add({ stop: async () => state.close() });
+    parts.add(await lockFolder(state));
+    state.removeDrafts();
+    return new Daemon(options, state, parts);
+  } catch (error) {
+    await parts.stop();
+    throw error;
+  }
+}

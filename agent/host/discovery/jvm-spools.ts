@@ -1,0 +1,46 @@
+import { defaultSpoolName } from '../agent-options.ts';
+import { attempt, Folder } from '../folder.ts';
+import { RUN_ID } from '../spool/collector.ts';
+import { type RunInfo, readRunInfo } from '../spool/run-files.ts';
+import type { Jvm } from './inspect.ts';
+import { innerUid, namespaceOf } from './proc.ts';
+import { openInProcess } from './process-files.ts';
+
+/** Opens the spools that a JVM may be writing to: the one that its options name, and its default. */
+export function openJvmSpools({ pid, uid, spool }: Jvm): Folder[] {
+  const paths = new Set([spool, `/tmp/${defaultSpoolName(innerUid(pid, uid))}`].filter(Boolean));
+  return [...paths].flatMap((path) => attempt(() => openInProcess(pid, path)) ?? []);
+}
+
+/** Opens the default spools on the host itself, which also hold the windows of JVMs that have ended. */
+export function openDefaultSpools(): Folder[] {
+  return Folder.open('/tmp').use((tmp) =>
+    tmp.names(1_000_000).flatMap((name) => {
+      const uid = /^fleetflame-(\d+)$/.exec(name)?.[1];
+      const isOwnersSpool = uid && attempt(() => tmp.entry(name).use((entry) => entry.stats().uid)) === Number(uid);
+      const mayRead = process.geteuid?.() === 0 || process.geteuid?.() === Number(uid);
+      return (isOwnersSpool && mayRead && attempt(() => tmp.folder(name))) || [];
+    }),
+  );
+}
+
+export function isRunOf(jvm: Jvm, info: RunInfo): boolean {
+  return (
+    info.pid === jvm.innerPid &&
+    info.processStartTicks === jvm.startTicks &&
+    info.pidNamespace === namespaceOf(jvm.pid, 'pid')
+  );
+}
+
+/** The `run.json` that a JVM wrote to this spool, if any. */
+export function findRun(jvm: Jvm, spool: Folder): RunInfo | undefined {
+  return attempt(() =>
+    spool.folder('v1').use((runs) =>
+      runs
+        .names()
+        .filter((id) => RUN_ID.test(id))
+        .map((id) => attempt(() => runs.folder(id).use(readRunInfo)))
+        .find((info) => info && isRunOf(jvm, info)),
+    ),
+  );
+}

@@ -1,0 +1,90 @@
+import type { Log } from '../../../runtime/log.ts';
+import { attempt, type Folder } from '../folder.ts';
+import { StateFile } from '../state-file.ts';
+
+interface Tally {
+  windows: number;
+  samples: number;
+}
+
+interface LedgerState {
+  dropped: Tally;
+  setAside: Tally;
+  lastProblem: { text: string; atMs: number };
+  /** By run id: samples that the daemon lost, and those of them that no window reports yet. */
+  losses: Record<string, { samples: number; unreported: number }>;
+  /** By file name: the losses that a window reports, fixed when it is first sent so that a resend says the same. */
+  carried: Record<string, number>;
+  /** Files that are counted as lost already. A kill may have come before their removal. */
+  condemned: string[];
+}
+
+export interface LostWindow {
+  fileName: string;
+  runId: string;
+  samples: number;
+  /** What the JVM had lost before this window, which the window would have reported. */
+  droppedSamples: number;
+}
+
+/** Counts what the daemon loses, exactly once whenever it is killed. */
+export class Ledger {
+  readonly state: LedgerState;
+  private readonly file: StateFile<LedgerState>;
+
+  constructor(folder: Folder, log: Log) {
+    const initial: LedgerState = {
+      dropped: { windows: 0, samples: 0 },
+      setAside: { windows: 0, samples: 0 },
+      lastProblem: { text: '', atMs: 0 },
+      losses: {},
+      carried: {},
+      condemned: [],
+    };
+    this.file = new StateFile(folder, 'ledger.json', initial, log);
+    this.state = this.file.state;
+  }
+
+  /** Counts windows as lost. Their files may be removed afterwards. */
+  condemn(windows: LostWindow[], fate: 'dropped' | 'setAside', problem: string): void {
+    const { state } = this;
+    for (const { fileName, runId, samples, droppedSamples } of windows) {
+      state[fate].windows++;
+      state[fate].samples += samples;
+      state.losses[runId] ??= { samples: 0, unreported: 0 };
+      state.losses[runId].samples += samples;
+      state.losses[runId].unreported += samples + droppedSamples + (state.carried[fileName] ?? 0);
+      delete state.carried[fileName];
+    }
+    state.condemned = windows.map(({ fileName }) => fileName);
+    this.noteProblem(problem);
+  }
+
+  noteProblem(text: string): void {
+    this.state.lastProblem = { text, atMs: Date.now() };
+    this.save();
+  }
+
+  /** The lost samples that this window is to report. */
+  carry(fileName: string, runId: string): number {
+    const { carried, losses } = this.state;
+    if (losses[runId]?.unreported > 0 && carried[fileName] === undefined) {
+      carried[fileName] = losses[runId].unreported;
+      losses[runId].unreported = 0;
+      this.save();
+    }
+    return carried[fileName] ?? 0;
+  }
+
+  /** Forgets the windows and runs that are gone. */
+  prune(hasFile: (fileName: string) => boolean, hasRun: (runId: string) => boolean): void {
+    const { carried, losses } = this.state;
+    for (const fileName of Object.keys(carried)) if (!hasFile(fileName)) delete carried[fileName];
+    for (const runId of Object.keys(losses)) if (!hasRun(runId)) delete losses[runId];
+  }
+
+  /** On a full disk the counts live on in memory: sending and dropping must go on, to make room. */
+  private save(): void {
+    attempt(() => this.file.save());
+  }
+}

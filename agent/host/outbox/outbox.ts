@@ -1,0 +1,190 @@
+import { lstatSync } from 'node:fs';
+import { sum } from '../../../profile/model.ts';
+import { DAY_MS } from '../../../profile/time.ts';
+import type { Log } from '../../../runtime/log.ts';
+import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
+import type { Delivery, OutgoingWindow, WindowSource } from '../stream/window.ts';
+import { Ledger, type LostWindow } from './ledger.ts';
+import { keepForInspection } from './set-aside.ts';
+import { decodeWindow, encodeWindow, MAX_WINDOW_FILE_BYTES } from './window-file.ts';
+
+export interface OutboxLimits {
+  maxBytes: number;
+  maxAgeMs: number;
+}
+
+/** The server remembers a window's identity for 30 days; one resent later would count twice. */
+export const MAX_AGE_MS = 14 * DAY_MS;
+/** Bounds the index in memory. */
+const MAX_WINDOWS = 100_000;
+/** With this many waiting, the server is away or slow, and compression pays. */
+const BACKLOG_WINDOWS = 64;
+
+/** Time of collection, identity, samples, dropped samples: the index is rebuilt from names alone. */
+const FILE_NAME = /^(\d{15})-(([\da-f]{32})-\d+-\w+)-(\d+)-(\d+)\.window$/;
+
+interface Entry extends LostWindow {
+  identity: string;
+  collectedMs: number;
+  bytes: number;
+  isInFlight: boolean;
+}
+
+export type QueuedWindow = OutgoingWindow & { entry: Entry };
+
+/** The daemon's own spool: windows that await delivery, one file each, oldest first. */
+export class Outbox implements WindowSource<QueuedWindow> {
+  readonly ledger: Ledger;
+  bytes = 0;
+  settledWindows = 0;
+  private readonly entries = new Map<string, Entry>();
+  private readonly windows: Folder;
+  private readonly setAside: Folder;
+
+  constructor(
+    state: Folder,
+    readonly limits: OutboxLimits,
+    private readonly log: Log,
+  ) {
+    this.ledger = new Ledger(state, log);
+    this.windows = state.privateFolder('windows');
+    this.setAside = state.privateFolder('set-aside');
+    this.windows.removeDrafts();
+    for (const fileName of this.ledger.state.condemned) if (FILE_NAME.test(fileName)) this.windows.remove(fileName);
+    for (const fileName of this.windows.names(Number.POSITIVE_INFINITY).sort()) {
+      this.index(fileName, lstatSync(this.windows.pathOf(fileName)).size);
+    }
+    this.trim();
+  }
+
+  get size(): number {
+    return this.entries.size;
+  }
+
+  /** Adding a window that is waiting already changes nothing. Call `trim` once its original is deleted. */
+  add(window: OutgoingWindow): void {
+    const identity = `${window.runId}-${window.sequence}-${window.type}`;
+    if (this.entries.has(identity)) return;
+    const collectedMs = String(Date.now()).padStart(15, '0');
+    const fileName = `${collectedMs}-${identity}-${sum(window.profile.counts)}-${window.droppedSamples}.window`;
+    const isBackedUp = this.size >= BACKLOG_WINDOWS || this.bytes > this.limits.maxBytes / 8;
+    const content = encodeWindow(window, isBackedUp);
+    this.windows.write(fileName, content);
+    this.index(fileName, content.length);
+  }
+
+  /** Drops the oldest windows until the rest are within the limits. Those in flight may be stored already, and stay. */
+  trim(): void {
+    const oldestMs = Date.now() - Math.min(this.limits.maxAgeMs, MAX_AGE_MS);
+    const doomed: Entry[] = [];
+    let { bytes } = this;
+    let why = '';
+    for (const entry of this.entries.values()) {
+      const isFull = bytes > this.limits.maxBytes || this.size - doomed.length > MAX_WINDOWS;
+      if (!isFull && entry.collectedMs >= oldestMs) break;
+      bytes -= entry.bytes;
+      if (entry.isInFlight) continue;
+      why ||= isFull ? 'the spool is full (--spool-limit)' : 'they waited too long (--spool-max-age)';
+      doomed.push(entry);
+    }
+    if (doomed.length === 0) return;
+    const problem = `Dropped the oldest ${doomed.length} windows, with ${sum(doomed.map(({ samples }) => samples))} samples: ${why}.`;
+    this.ledger.condemn(doomed, 'dropped', problem);
+    for (const entry of doomed) this.remove(entry);
+    this.log.error({ total: this.ledger.state.dropped }, problem);
+  }
+
+  take(): QueuedWindow | undefined {
+    for (const entry of this.entries.values()) {
+      if (entry.isInFlight) continue;
+      let window: OutgoingWindow;
+      try {
+        window = decodeWindow(this.windows.read(entry.fileName, MAX_WINDOW_FILE_BYTES));
+      } catch (error) {
+        if (['EMFILE', 'ENFILE', 'ENOMEM'].includes(errorCode(error))) throw error;
+        this.setEntryAside(entry, `Window ${entry.identity} is damaged: ${causeOf(error)}`);
+        continue;
+      }
+      entry.isInFlight = true;
+      window.droppedSamples += this.ledger.carry(entry.fileName, entry.runId);
+      return { ...window, entry };
+    }
+    return undefined;
+  }
+
+  putBack({ entry }: QueuedWindow): void {
+    entry.isInFlight = false;
+  }
+
+  settle({ entry, service, sequence }: QueuedWindow, { outcome, reason }: Delivery): void {
+    this.settledWindows++;
+    const name = `window ${sequence} of ${service}`;
+    if (outcome === 'rejected') {
+      this.setEntryAside(entry, `The server rejected ${name}: ${reason}`);
+      return;
+    }
+    this.remove(entry);
+    if (reason && outcome === 'stored') this.log.warn(`The server stored ${name}, and says: ${reason}`);
+    else this.log.debug({ outcome }, `Delivered ${name}`);
+  }
+
+  /** Counts a window that can never be delivered, and keeps its content if there is any. */
+  setWindowAside(window: LostWindow, content: Uint8Array | undefined, cause: string): void {
+    const { fileName } = window;
+    // After a kill, the same file may come again.
+    if (this.setAside.has(fileName)) return;
+    const place = `${this.setAside.shownPath}/${fileName}`;
+    const problem = `${cause.replace(/\.$/, '')}. It is set aside${content ? ` as ${place}` : ', with no copy kept'}.`;
+    this.ledger.condemn([window], 'setAside', problem);
+    this.log.error(problem);
+    if (content) attempt(() => keepForInspection(this.setAside, fileName, content));
+  }
+
+  /** Counts windows that an agent deleted from a spool before they were collected. Their samples are unknown. */
+  countEvicted(windows: number, spool: string): void {
+    const problem = `An agent deleted ${windows} windows of ended JVMs from ${spool}, which no daemon had collected.`;
+    this.ledger.state.dropped.windows += windows;
+    this.ledger.noteProblem(problem);
+    this.log.error(problem);
+  }
+
+  /** Forgets the losses of runs that have no window waiting and are not in `knownRunIds`. */
+  prune(knownRunIds: string[]): void {
+    const entries = [...this.entries.values()];
+    const fileNames = new Set(entries.map(({ fileName }) => fileName));
+    const runIds = new Set([...knownRunIds, ...entries.map(({ runId }) => runId)]);
+    this.ledger.prune(
+      (fileName) => fileNames.has(fileName),
+      (runId) => runIds.has(runId),
+    );
+  }
+
+  close(): void {
+    this.windows.close();
+    this.setAside.close();
+  }
+
+  private setEntryAside(entry: Entry, cause: string): void {
+    const content = attempt(() => this.windows.read(entry.fileName, MAX_WINDOW_FILE_BYTES));
+    this.setWindowAside(entry, content, cause);
+    this.remove(entry);
+  }
+
+  private index(fileName: string, bytes: number): void {
+    const [, collectedMs, identity, runId, samples, droppedSamples] = FILE_NAME.exec(fileName) ?? [];
+    if (!identity || this.entries.has(identity)) return;
+    const numbers = {
+      collectedMs: Number(collectedMs),
+      samples: Number(samples),
+      droppedSamples: Number(droppedSamples),
+    };
+    this.entries.set(identity, { fileName, identity, runId, bytes, isInFlight: false, ...numbers });
+    this.bytes += bytes;
+  }
+
+  private remove(entry: Entry): void {
+    this.entries.delete(entry.identity);
+    this.bytes -= entry.bytes;
+    this.windows.remove(entry.fileName);
+  }
+}

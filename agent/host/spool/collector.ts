@@ -1,0 +1,140 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { processKey } from '../discovery/proc.ts';
+import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
+import type { HostIdentity } from '../identity/labels.ts';
+import { describeRun } from './describe-run.ts';
+import { isAlive } from './liveness.ts';
+import { Run, type RunContext } from './run.ts';
+import { type RunInfo, readRunInfo } from './run-files.ts';
+
+export const RUN_ID = /^[\da-f]{32}$/;
+/** Runs open at once. The rest wait in their spools; the limit for a user keeps one from crowding out the others. */
+const MAX_RUNS = 4000;
+const MAX_RUNS_A_USER = 1000;
+const MAX_REMEMBERED = 10_000;
+
+export interface CollectorContext extends RunContext {
+  host: HostIdentity;
+  /** Called when a JVM comes, ends, or gives its first window. */
+  onChange(): void;
+}
+
+/** Moves windows from the spools of JVMs to the outbox. */
+export class Collector {
+  private readonly runs = new Map<string, { run: Run; uid: number }>();
+  /** Runs that are over, in spools where nothing can be deleted. */
+  private readonly leftBehind = new Set<string>();
+  private readonly toldProblems = new Set<string>();
+
+  constructor(private readonly context: CollectorContext) {}
+
+  /** Starts to follow the runs in a spool, or those that `wanted` picks. */
+  async follow(spool: Folder, wanted: (info: RunInfo) => boolean = () => true): Promise<void> {
+    let parent: Folder | undefined;
+    try {
+      parent = spool.folder('v1');
+      for (const id of parent.names()) {
+        if (!RUN_ID.test(id) || this.runs.has(id) || this.leftBehind.has(id)) continue;
+        await this.open(parent, id, wanted).catch((error) => this.tell(`${spool.shownPath}/v1/${id}`, error));
+      }
+    } catch (error) {
+      this.tell(`${spool.shownPath}/v1`, error);
+    } finally {
+      parent?.close();
+    }
+  }
+
+  /** One turn for each run. Returns whether another round is due at once. */
+  async collect(onCopied: () => void): Promise<boolean> {
+    const { records, outbox, onChange } = this.context;
+    const touched: { run: Run; state: ReturnType<Run['collect']> }[] = [];
+    for (const { run } of this.runs.values()) {
+      const hadWindow = run.record.lastWindowMs > 0;
+      let state: ReturnType<Run['collect']> = 'copied';
+      try {
+        state = run.collect();
+      } catch (error) {
+        this.tell(run.folder.shownPath, error);
+      }
+      if (state === 'idle') continue;
+      touched.push({ run, state });
+      if (state === 'over' || hadWindow !== run.record.lastWindowMs > 0) onChange();
+      onCopied();
+      await nextTurn();
+    }
+    // Saved before any original goes, so that a kill at any point repeats work and loses none.
+    if (touched.length > 0) records.save();
+    for (const { run, state } of touched) {
+      run.deleteCopied();
+      if (state === 'over' && !run.removeFolder()) remember(this.leftBehind, run.id);
+      if (state === 'over' || state === 'vanished') {
+        run.close();
+        this.runs.delete(run.id);
+      }
+    }
+    outbox.trim();
+    return touched.some(({ state }) => state === 'more');
+  }
+
+  /** Ends the runs whose folder and process are both gone. Call it after looking at every spool. */
+  endVanishedRuns(): void {
+    for (const [id, record] of Object.entries(this.context.records.runs)) {
+      if (record.end || this.runs.has(id) || isAlive(record.process, record.lastSignMs)) continue;
+      const reason = 'Its spool went away with it, so its last window may be missing';
+      record.end = { atMs: Date.now(), isAbrupt: false, lostMs: 0, reason };
+      this.context.onChange();
+    }
+  }
+
+  /** The processes whose runs are being followed. */
+  processKeys(): Set<string> {
+    return new Set([...this.runs.values()].map(({ run }) => processKey(run.record.process)));
+  }
+
+  close(): void {
+    for (const { run } of this.runs.values()) run.close();
+    this.runs.clear();
+  }
+
+  /** Reports, once, why something cannot be collected. */
+  tell(place: string, error: unknown): void {
+    const problem = `Cannot collect from ${place}: ${causeOf(error)}`;
+    if (errorCode(error) === 'ENOENT' || this.toldProblems.has(problem)) return;
+    remember(this.toldProblems, problem);
+    this.context.log.error(problem);
+    this.context.outbox.ledger.noteProblem(problem);
+  }
+
+  private async open(parent: Folder, id: string, wanted: (info: RunInfo) => boolean): Promise<void> {
+    const { records, host, log, onChange } = this.context;
+    const folder = parent.folder(id);
+    try {
+      const { uid } = folder.stats();
+      if (!this.hasRoomFor(uid)) return;
+      const info = readRunInfo(folder);
+      if (!info || !wanted(info)) return;
+      const { record, labels } = await describeRun(id, folder, info, host, records.runs[id]);
+      records.runs[id] = record;
+      this.runs.set(id, { run: new Run(id, parent.reopen(), folder, record, labels, this.context), uid });
+      const { service, pid, mode, warnings } = record.description;
+      log.info({ instance: labels.instance, mode }, `Collecting from JVM ${pid} of ${service}`);
+      for (const warning of warnings) log.warn(`JVM ${pid} of ${service}: ${warning}`);
+      onChange();
+    } finally {
+      if (!this.runs.has(id)) attempt(() => folder.close());
+    }
+  }
+
+  private hasRoomFor(uid: number): boolean {
+    if (this.runs.size < MAX_RUNS_A_USER) return true;
+    const own = [...this.runs.values()].filter((other) => other.uid === uid).length;
+    if (this.runs.size < MAX_RUNS && own < MAX_RUNS_A_USER) return true;
+    this.tell(`all JVMs of user ${uid} at once`, `the limit is ${MAX_RUNS_A_USER} a user and ${MAX_RUNS} in all`);
+    return false;
+  }
+}
+
+function remember(memory: Set<string>, item: string): void {
+  if (memory.size >= MAX_REMEMBERED) memory.clear();
+  memory.add(item);
+}

@@ -1,0 +1,55 @@
+import type { Labels } from '../../../profile/labels.ts';
+import { attempt, type Folder } from '../folder.ts';
+import { type HostIdentity, identifyRun } from '../identity/labels.ts';
+import { type Manifest, readManifestAt, readOpenManifest } from '../identity/manifest.ts';
+import { isAlive, locateProcess, type RunProcess } from './liveness.ts';
+import type { RunRecord } from './records.ts';
+import type { RunInfo } from './run-files.ts';
+
+async function manifestOf(info: RunInfo, running: RunProcess, ownerUid: number): Promise<Manifest> {
+  const isLive = running.pid !== 0 && isAlive(running, 0);
+  const open = isLive ? await readOpenManifest(running.pid, info.javaCommand, ownerUid) : undefined;
+  if (open) return open;
+  // Another user's run.json must not make the daemon read files for them.
+  if (ownerUid !== process.geteuid?.() || running.pid !== info.pid) return {};
+  return (await readManifestAt(info.workingDirectory, info.javaCommand, info.jvmStartMs)) ?? {};
+}
+
+/** A run's labels and record. The counts of an `earlier` record carry on; names follow the daemon's present flags. */
+export async function describeRun(
+  runId: string,
+  folder: Folder,
+  info: RunInfo,
+  host: HostIdentity,
+  earlier: RunRecord | undefined,
+): Promise<{ record: RunRecord; labels: Labels }> {
+  const running = earlier?.process ?? locateProcess(info);
+  const manifest = earlier?.manifest ?? (await manifestOf(info, running, folder.stats().uid));
+  const pid = running.pid || info.pid;
+  const { service, labels, warnings } = identifyRun(runId, pid, info, manifest, host);
+  const writtenMs = attempt(() => folder.entry('run.json').use((file) => file.stats().mtimeMs)) ?? 0;
+  const { javaVersion, agentVersion, mode, modeReason, attachedLate } = info;
+  const record: RunRecord = {
+    lastSignMs: Math.max(0, Math.min(Math.floor(writtenMs), Date.now())),
+    lastWindowMs: 0,
+    lastSequences: {},
+    samples: 0,
+    failedSamples: 0,
+    droppedSamples: 0,
+    evictedWindows: 0,
+    ...earlier,
+    process: running,
+    manifest,
+    windowMs: info.windowNanos / 1e6,
+    description: {
+      service,
+      instance: labels.instance,
+      pid,
+      command: info.javaCommand,
+      version: labels.version ?? '',
+      startMs: info.jvmStartMs,
+      ...{ javaVersion, agentVersion, mode, modeReason, attachedLate, warnings },
+    },
+  };
+  return { record, labels };
+}

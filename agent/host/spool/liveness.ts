@@ -1,0 +1,36 @@
+import { bootId, isRunning, listProcesses, namespaceOf, readStatus } from '../discovery/proc.ts';
+import type { RunInfo } from './run-files.ts';
+
+/** How to tell whether a run is alive. */
+export interface RunProcess {
+  /** As the daemon sees it. 0 if it cannot see the process, as when it runs in a container beside the JVM's. */
+  pid: number;
+  startTicks: number;
+  bootId: string;
+  /** With no process to watch, a run that writes nothing for this long is over. */
+  maxSilenceMs: number;
+}
+
+const BOOT_ID = bootId();
+
+function visiblePid(info: RunInfo): number {
+  if (info.bootId !== BOOT_ID) return 0;
+  if (info.pidNamespace === namespaceOf('self', 'pid')) return info.pid;
+  const match = listProcesses().find(
+    ({ pid, startTicks }) =>
+      startTicks === info.processStartTicks &&
+      namespaceOf(pid, 'pid') === info.pidNamespace &&
+      readStatus(pid)?.innerPid === info.pid,
+  );
+  return match?.pid ?? 0;
+}
+
+export function locateProcess(info: RunInfo): RunProcess {
+  const maxSilenceMs = 60_000 + (3 * info.windowNanos) / 1e6;
+  return { pid: visiblePid(info), startTicks: info.processStartTicks, bootId: info.bootId, maxSilenceMs };
+}
+
+export function isAlive(process: RunProcess, lastSignMs: number): boolean {
+  if (process.pid === 0) return Date.now() - lastSignMs < process.maxSilenceMs;
+  return process.bootId === BOOT_ID && isRunning(process);
+}

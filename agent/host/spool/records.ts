@@ -1,0 +1,93 @@
+import { DAY_MS, HOUR_MS } from '../../../profile/time.ts';
+import type { Log } from '../../../runtime/log.ts';
+import type { Folder } from '../folder.ts';
+import type { Manifest } from '../identity/manifest.ts';
+import { StateFile } from '../state-file.ts';
+import type { RunProcess } from './liveness.ts';
+
+/** What describes a run in reports. */
+export interface RunDescription {
+  service: string;
+  instance: string;
+  pid: number;
+  command: string;
+  version: string;
+  javaVersion: string;
+  agentVersion: string;
+  mode: string;
+  modeReason: string;
+  attachedLate: boolean;
+  startMs: number;
+  warnings: string[];
+}
+
+export interface RunRecord {
+  description: RunDescription;
+  process: RunProcess;
+  /** Kept because the jar may be replaced or out of reach later. */
+  manifest: Manifest;
+  windowMs: number;
+  /** When the agent started, or last wrote a window. */
+  lastSignMs: number;
+  lastWindowMs: number;
+  /** By type, the newest window in the counts below. */
+  lastSequences: Record<string, number>;
+  samples: number;
+  failedSamples: number;
+  /** Lost inside the JVM. */
+  droppedSamples: number;
+  evictedWindows: number;
+  end?: { atMs: number; isAbrupt: boolean; lostMs: number; reason: string };
+}
+
+interface RecordsState {
+  runs: Record<string, RunRecord>;
+  /** By user and service, so that one user's spool cannot change how another's JVMs are sampled. */
+  crashes: Record<string, { reason: string; atMs: number }>;
+}
+
+const CRASH_MEMORY_MS = 7 * DAY_MS;
+const MAX_CRASHES = 1000;
+const MAX_ENDED_RUNS = 200;
+
+/** What the daemon remembers of runs, and of crashes in a stack walk. */
+export class RunRecords {
+  readonly runs: Record<string, RunRecord>;
+  private readonly file: StateFile<RecordsState>;
+
+  constructor(folder: Folder, log: Log) {
+    this.file = new StateFile<RecordsState>(folder, 'runs.json', { runs: {}, crashes: {} }, log);
+    this.runs = this.file.state.runs;
+  }
+
+  noteCrash(uid: number, service: string, reason: string): void {
+    this.file.state.crashes[`${uid}:${service}`] = { reason, atMs: Date.now() };
+  }
+
+  /** Why this service's JVMs should be sampled in safepoint mode, if they should. */
+  crashReason(uid: number, service: string): string | undefined {
+    const crash = this.file.state.crashes[`${uid}:${service}`];
+    return crash && Date.now() - crash.atMs < CRASH_MEMORY_MS ? crash.reason : undefined;
+  }
+
+  /** Forgets a run an hour after it ends, or a day after an abrupt end. */
+  prune(): void {
+    const { crashes } = this.file.state;
+    const ended = Object.entries(this.runs).flatMap(([runId, { end }]): [string, number][] =>
+      end ? [[runId, end.atMs + (end.isAbrupt ? DAY_MS : HOUR_MS)]] : [],
+    );
+    forget(this.runs, ended, MAX_ENDED_RUNS);
+    const crashed = Object.entries(crashes).map(([key, { atMs }]): [string, number] => [key, atMs + CRASH_MEMORY_MS]);
+    forget(crashes, crashed, MAX_CRASHES);
+  }
+
+  save(): void {
+    this.file.save();
+  }
+}
+
+function forget(table: Record<string, unknown>, expiriesMs: [key: string, expiryMs: number][], keep: number): void {
+  for (const [rank, [key, expiryMs]] of expiriesMs.sort((a, b) => b[1] - a[1]).entries()) {
+    if (rank >= keep || expiryMs < Date.now()) delete table[key];
+  }
+}

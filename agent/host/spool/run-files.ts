@@ -1,0 +1,69 @@
+import type { Labels } from '../../../profile/labels.ts';
+import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
+
+const MAX_JSON_BYTES = 256 << 10;
+const MAX_TEXT_LENGTH = 4096;
+
+const RUN_DEFAULTS = {
+  pid: 0,
+  pidNamespace: 0,
+  processStartTicks: 0,
+  bootId: '',
+  jvmStartMs: 0,
+  agentVersion: '',
+  service: '',
+  javaVersion: '',
+  mode: '',
+  modeReason: '',
+  attachedLate: false,
+  windowNanos: 10e9,
+  javaCommand: '',
+  workingDirectory: '',
+  otelServiceName: '',
+  otelResourceAttributes: '',
+};
+
+/** What `run.json` says; see docs/spool.md. `damage` is why it could not be read, if so. */
+export type RunInfo = typeof RUN_DEFAULTS & { labels: Labels; damage: string };
+
+function readObject(folder: Folder, name: string): Record<string, unknown> {
+  const value: unknown = JSON.parse(new TextDecoder().decode(folder.read(name, MAX_JSON_BYTES)));
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) throw new Error('it is not a JSON object');
+  return value as Record<string, unknown>;
+}
+
+/** The fields of `defaults`, taken from `source` where it has a sane value of the same type. */
+function fieldsLike<Fields extends object>(defaults: Fields, source: Record<string, unknown>): Fields {
+  const fields = Object.entries(defaults).map(([name, fallback]) => {
+    const value = source[name];
+    if (typeof value !== typeof fallback) return [name, fallback];
+    if (typeof value === 'number') return [name, Number.isSafeInteger(value) && value >= 0 ? value : fallback];
+    return [name, typeof value === 'string' ? value.slice(0, MAX_TEXT_LENGTH) : value];
+  });
+  return Object.fromEntries(fields);
+}
+
+/** Nothing while the folder has no `run.json`. A damaged one gives defaults, so that the run's windows still count. */
+export function readRunInfo(folder: Folder): RunInfo | undefined {
+  try {
+    const source = readObject(folder, 'run.json');
+    const labels = Object.entries(source.labels ?? {}).filter(([, value]) => typeof value === 'string');
+    return { ...fieldsLike(RUN_DEFAULTS, source), labels: Object.fromEntries(labels), damage: '' };
+  } catch (error) {
+    if (errorCode(error) === 'ENOENT') return undefined;
+    if (errorCode(error) !== '') throw error;
+    // The parser's own message quotes the file.
+    return { ...RUN_DEFAULTS, labels: {}, damage: error instanceof SyntaxError ? 'it is not JSON' : causeOf(error) };
+  }
+}
+
+export function readEnd(folder: Folder): { endMs: number; droppedSamples: number } {
+  return fieldsLike({ endMs: 0, droppedSamples: 0 }, attempt(() => readObject(folder, 'end.json')) ?? {});
+}
+
+/** The evidence that a JVM died in a stack walk, if there is any. The file may be empty. */
+export function readCrashReason(folder: Folder): string | undefined {
+  if (!folder.has('crash.json')) return undefined;
+  const { reason } = fieldsLike({ reason: '' }, attempt(() => readObject(folder, 'crash.json')) ?? {});
+  return reason.slice(0, 200) || 'A JVM died in a stack walk';
+}

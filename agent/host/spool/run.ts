@@ -1,0 +1,149 @@
+import { rmdirSync } from 'node:fs';
+import { UserError } from '../../../profile/errors.ts';
+import { type Labels, MODE_LABEL } from '../../../profile/labels.ts';
+import { BUILT_IN_UNITS, sum } from '../../../profile/model.ts';
+import { stackIds } from '../../../profile/stack-id.ts';
+import type { Log } from '../../../runtime/log.ts';
+import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
+import type { Outbox } from '../outbox/outbox.ts';
+import { isAlive } from './liveness.ts';
+import { MAX_SPOOL_FILE_BYTES, readSpoolWindow, type SpoolWindow } from './read-window.ts';
+import type { RunRecord, RunRecords } from './records.ts';
+import { readCrashReason, readEnd } from './run-files.ts';
+
+export interface RunContext {
+  outbox: Outbox;
+  records: RunRecords;
+  exactThreadNames: boolean;
+  log: Log;
+}
+
+const WINDOW_NAME = /^(\d{1,15})\.([a-z][a-z\d_]{0,31})\.pprof$/;
+/** So that one JVM's backlog does not hold up the others. */
+const WINDOWS_A_TURN = 8;
+
+/** The folder of one run of a JVM. Holding it open keeps it in reach after its container is gone. */
+export class Run {
+  /** Copied to the outbox, and to be deleted once the records are saved. */
+  private copied: string[] = [];
+  /** Dealt with, but cannot be deleted. */
+  private readonly stuck = new Set<string>();
+
+  constructor(
+    readonly id: string,
+    private readonly parent: Folder,
+    readonly folder: Folder,
+    readonly record: RunRecord,
+    private readonly labels: Labels,
+    private readonly context: RunContext,
+  ) {}
+
+  /** Copies some windows to the outbox, and says what is left to do. */
+  collect(): 'more' | 'copied' | 'idle' | 'over' | 'vanished' {
+    // In this order: what a JVM wrote before it ended is then sure to be in the listing.
+    const wasAlive = isAlive(this.record.process, this.record.lastSignMs);
+    const hasEnded = this.folder.has('end.json');
+    const names = attempt(() => this.folder.names()) ?? [];
+    const windows = names.filter((name) => WINDOW_NAME.test(name) && !this.stuck.has(name));
+    windows.sort((a, b) => Number.parseInt(a, 10) - Number.parseInt(b, 10));
+    for (const name of windows.slice(0, WINDOWS_A_TURN)) this.copy(name);
+    if (windows.length > 0) return windows.length > WINDOWS_A_TURN || hasEnded || !wasAlive ? 'more' : 'copied';
+    if (!names.includes('run.json')) return 'vanished';
+    if (wasAlive && !hasEnded) return 'idle';
+    this.noteEnd(hasEnded);
+    return 'over';
+  }
+
+  deleteCopied(): void {
+    for (const name of this.copied.splice(0)) {
+      try {
+        this.folder.remove(name);
+      } catch (error) {
+        const level = this.stuck.size === 0 ? 'warn' : 'debug';
+        this.context.log[level](`Cannot delete ${this.folder.shownPath}/${name}: ${causeOf(error)}`);
+        this.stuck.add(name);
+      }
+    }
+  }
+
+  /** Removes the folder of a run that is over, and says whether the run is gone from the spool. */
+  removeFolder(): boolean {
+    // A window that a live JVM wrote just now, if it was wrongly taken for dead, must stay.
+    const others = (attempt(() => this.folder.names()) ?? []).filter((name) => !WINDOW_NAME.test(name));
+    for (const name of ['run.json', ...others]) attempt(() => this.folder.remove(name));
+    attempt(() => rmdirSync(this.parent.pathOf(this.id)));
+    return !this.folder.has('run.json');
+  }
+
+  close(): void {
+    this.folder.close();
+    this.parent.close();
+  }
+
+  private copy(name: string): void {
+    const [, sequence, type] = WINDOW_NAME.exec(name) ?? [];
+    let content: Buffer | undefined;
+    try {
+      content = this.folder.read(name, MAX_SPOOL_FILE_BYTES);
+      this.add(Number(sequence), type, readSpoolWindow(content, this.context.exactThreadNames));
+    } catch (error) {
+      // Another daemon took it, or the agent deleted it and counts it as dropped.
+      if (!content && errorCode(error) === 'ENOENT') return;
+      if (!(error instanceof UserError)) throw error;
+      const lost = { fileName: `${this.id}-${name}`, runId: this.id, samples: 0, droppedSamples: 0 };
+      const cause = `${this.folder.shownPath}/${name} of ${this.record.description.service} is damaged: ${error.message}`;
+      this.context.outbox.setWindowAside(lost, content, cause);
+    }
+    if (!this.copied.includes(name)) this.copied.push(name);
+  }
+
+  private add(sequence: number, type: string, { mode, unit, evictedWindows, ...window }: SpoolWindow): void {
+    const { record } = this;
+    const { description, lastSequences } = record;
+    this.context.outbox.add({
+      ...window,
+      runId: this.id,
+      sequence,
+      type,
+      unit: BUILT_IN_UNITS.has(type) ? undefined : unit,
+      service: description.service,
+      labels: mode ? { ...this.labels, [MODE_LABEL]: mode } : this.labels,
+      runStartMs: description.startMs,
+      droppedSamples: Math.max(0, window.droppedSamples - record.droppedSamples),
+      ids: stackIds(window.profile),
+    });
+    // After a kill, a window may be copied a second time.
+    if (Object.hasOwn(lastSequences, type) && sequence <= lastSequences[type]) return;
+    if (BUILT_IN_UNITS.has(type)) lastSequences[type] = sequence;
+    record.samples += sum(window.profile.counts);
+    record.failedSamples += window.failedSamples;
+    record.droppedSamples = Math.max(record.droppedSamples, window.droppedSamples);
+    record.lastWindowMs = Math.max(record.lastWindowMs, window.startMs + window.durationMs);
+    record.lastSignMs = Math.max(record.lastSignMs, Math.min(record.lastWindowMs, Date.now()));
+    record.end = undefined;
+    if (evictedWindows > record.evictedWindows) {
+      record.evictedWindows = evictedWindows;
+      this.context.outbox.countEvicted(evictedWindows, this.parent.shownPath);
+    }
+    description.mode = mode || description.mode;
+  }
+
+  private noteEnd(isOrderly: boolean): void {
+    const { record, folder } = this;
+    const { service, pid } = record.description;
+    if (isOrderly) {
+      const { endMs, droppedSamples } = readEnd(folder);
+      record.droppedSamples = Math.max(record.droppedSamples, droppedSamples);
+      record.end = { atMs: endMs || Date.now(), isAbrupt: false, lostMs: 0, reason: '' };
+      this.context.log.info(`JVM ${pid} of ${service} ended`);
+      return;
+    }
+    const crashReason = readCrashReason(folder);
+    if (crashReason) this.context.records.noteCrash(folder.stats().uid, service, crashReason);
+    // Had it lived longer than a window, it would have written another.
+    const lostMs = Math.round(Math.max(0, Math.min(Date.now() - record.lastSignMs, record.windowMs)));
+    const reason = crashReason ?? 'It wrote no last window: it was killed, or it crashed';
+    record.end = { atMs: record.lastSignMs + lostMs, isAbrupt: true, lostMs, reason };
+    this.context.log.warn(`JVM ${pid} of ${service} ended abruptly, losing up to ${lostMs / 1000} s. ${reason}.`);
+  }
+}

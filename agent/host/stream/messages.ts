@@ -1,0 +1,87 @@
+import type { MessageInitShape } from '@bufbuild/protobuf';
+import { FRAME_KINDS } from '../../../profile/model.ts';
+import { STACK_ID_BYTES } from '../../../profile/stack-id.ts';
+import type { WindowSchema } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import type { OutgoingWindow } from './window.ts';
+
+type WindowMessage = MessageInitShape<typeof WindowSchema>;
+
+interface StacksMessage {
+  ticket: number;
+  functions: { name: string; file: string; kind: number }[];
+  stacks: { position: number; frames: number[] }[];
+}
+
+const TARGET_MESSAGE_BYTES = 1 << 20;
+const MAX_UINT32 = 2 ** 32 - 1;
+
+/**
+ * The message for a window, and for each of its positions the index of that stack in the profile. Stacks that do not
+ * weigh their count times the period go first, since the protocol lists weights only up to the last such stack.
+ */
+export function windowMessage(ticket: number, window: OutgoingWindow): { message: WindowMessage; order: number[] } {
+  const { counts, weights } = window.profile;
+  const odd: number[] = [];
+  const usual: number[] = [];
+  for (let i = 0; i < counts.length; i++) (weights[i] === counts[i] * window.period ? usual : odd).push(i);
+  const order = odd.concat(usual);
+  const stackIds = new Uint8Array(window.ids.length);
+  for (let byte = 0; byte < stackIds.length; byte++) {
+    stackIds[byte] = window.ids[order[Math.floor(byte / STACK_ID_BYTES)] * STACK_ID_BYTES + (byte % STACK_ID_BYTES)];
+  }
+  const message = {
+    ticket,
+    runId: Buffer.from(window.runId, 'hex'),
+    sequence: BigInt(window.sequence),
+    type: window.type,
+    unit: window.unit,
+    service: window.service,
+    labels: window.labels,
+    runStartUnixMs: BigInt(window.runStartMs),
+    startUnixMs: BigInt(window.startMs),
+    durationMs: window.durationMs,
+    period: BigInt(window.period),
+    stackIds,
+    counts: order.map((index) => counts[index]),
+    weights: odd.map((index) => BigInt(weights[index])),
+    failedSamples: Math.min(window.failedSamples, MAX_UINT32),
+    droppedSamples: Math.min(window.droppedSamples, MAX_UINT32),
+  };
+  return { message, order };
+}
+
+/** The stacks at `positions`, in messages that each end with the stack that takes them past about 1 MiB. */
+export function* stacksMessages(
+  ticket: number,
+  { profile }: OutgoingWindow,
+  order: number[],
+  positions: number[],
+): Generator<StacksMessage> {
+  let message: StacksMessage = { ticket, functions: [], stacks: [] };
+  let bytes = 0;
+  const sentIndexes = new Map<number, number>();
+  for (const position of new Set(positions)) {
+    const stack = profile.stacks[order[position]];
+    if (!stack) throw new Error(`the server asked for stack ${position} of a window that has ${order.length}`);
+    const frames = Array.from(stack);
+    for (let i = 0; i < frames.length; i += 2) {
+      let index = sentIndexes.get(frames[i]);
+      if (index === undefined) {
+        const { name, file, kind } = profile.functions[frames[i]];
+        index = message.functions.push({ name, file, kind: FRAME_KINDS.indexOf(kind) }) - 1;
+        sentIndexes.set(frames[i], index);
+        bytes += Buffer.byteLength(name) + Buffer.byteLength(file) + 12;
+      }
+      frames[i] = index;
+    }
+    message.stacks.push({ position, frames });
+    bytes += frames.length * 2 + 10;
+    if (bytes >= TARGET_MESSAGE_BYTES) {
+      yield message;
+      message = { ticket, functions: [], stacks: [] };
+      bytes = 0;
+      sentIndexes.clear();
+    }
+  }
+  if (message.stacks.length > 0) yield message;
+}

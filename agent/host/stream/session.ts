@@ -1,0 +1,188 @@
+import type { MessageInitShape } from '@bufbuild/protobuf';
+import type { ServiceError } from '@grpc/grpc-js';
+import { messageOf } from '../../../profile/errors.ts';
+import { MINUTE_MS } from '../../../profile/time.ts';
+import { type Ack, type NeedStacks, Outcome, type StreamResponse } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import type { HostStatusSchema } from '../../../proto/gen/fleetflame/v1/status_pb.ts';
+import { PROTOCOL_VERSION, type RequestInit } from '../../../proto/ingest-service.ts';
+import { VERSION } from '../../../runtime/package.ts';
+import { type Connection, openConnection } from './connection.ts';
+import { stacksMessages, windowMessage } from './messages.ts';
+import type { Delivery, OutgoingWindow, WindowSource } from './window.ts';
+
+export type StatusInit = MessageInitShape<typeof HostStatusSchema>;
+
+export interface SessionOptions<Window extends OutgoingWindow> {
+  /** `HOST:PORT`. */
+  server: string;
+  daemonId: string;
+  hostName: string;
+  source: WindowSource<Window>;
+  /** Bounds memory, whatever the server allows. Default 16. */
+  maxWindowsInFlight?: number;
+  /** A server that owes an answer and says nothing for this long is taken for dead. Default two minutes. */
+  answerTimeoutMs?: number;
+}
+
+export interface SessionEvents {
+  welcomed(): void;
+  putOff(reason: string): void;
+}
+
+const WELCOME_TIMEOUT_MS = 20_000;
+const MIN_RETRY_MS = 100;
+const MAX_RETRY_MS = 5 * MINUTE_MS;
+const OUTCOMES = new Map<Outcome, Delivery['outcome']>([
+  [Outcome.STORED, 'stored'],
+  [Outcome.DUPLICATE, 'duplicate'],
+  [Outcome.REJECTED, 'rejected'],
+]);
+
+/** One stream, from Hello to its end. */
+export class Session<Window extends OutgoingWindow> {
+  /** Resolves with why the stream broke, or with nothing after an orderly end. No window is in flight by then. */
+  readonly ended: Promise<string | undefined>;
+  settledWindows = 0;
+  private phase: 'greeting' | 'open' | 'draining' | 'closing' | 'ended' = 'greeting';
+  private readonly connection: Connection;
+  private readonly inFlight = new Map<number, { window: Window; order: number[] }>();
+  private readonly answerTimeoutMs: number;
+  private maxInFlight = 0;
+  private nextTicket = 1;
+  private resolveEnded: (failure?: string) => void = () => {};
+  private answerTimer?: NodeJS.Timeout;
+  private retryTimer?: NodeJS.Timeout;
+  private pausedUntilMs = 0;
+
+  constructor(
+    private readonly options: SessionOptions<Window>,
+    private readonly events: SessionEvents,
+  ) {
+    const { server, daemonId, hostName, answerTimeoutMs = 2 * MINUTE_MS } = options;
+    this.answerTimeoutMs = answerTimeoutMs;
+    this.ended = new Promise((resolve) => {
+      this.resolveEnded = resolve;
+    });
+    this.connection = openConnection(server);
+    this.connection.call
+      .on('data', (response: StreamResponse) => this.guarded(() => this.receive(response)))
+      .on('error', (error: ServiceError) => this.abort(error.details || error.message))
+      .on('end', () => this.abort(this.phase === 'closing' ? undefined : 'the server ended the stream'));
+    const hello = { protocolVersion: PROTOCOL_VERSION, daemonVersion: VERSION, daemonId, hostName };
+    this.send({ case: 'hello', value: hello });
+    this.awaitAnswer(Math.min(WELCOME_TIMEOUT_MS, answerTimeoutMs));
+  }
+
+  get isOpen(): boolean {
+    return this.phase === 'open';
+  }
+
+  /** Sends as many windows as the server allows. */
+  pump(): void {
+    this.guarded(() => {
+      while (this.isOpen && !this.retryTimer && this.inFlight.size < this.maxInFlight) {
+        const window = this.options.source.take();
+        if (!window) return;
+        const ticket = this.nextTicket++;
+        const { message, order } = windowMessage(ticket, window);
+        if (this.inFlight.size === 0) this.awaitAnswer();
+        this.inFlight.set(ticket, { window, order });
+        this.send({ case: 'window', value: message });
+      }
+    });
+  }
+
+  /** A report is skipped while the connection is backed up: the next one replaces it anyway. */
+  report(status: StatusInit): void {
+    if (this.isOpen && (status.stopping || !this.connection.call.writableNeedDrain)) {
+      this.send({ case: 'status', value: status });
+    }
+  }
+
+  /** Sends no new window, and ends the stream once those in flight are answered. */
+  drain(): void {
+    if (this.phase === 'greeting') this.abort();
+    if (this.phase === 'open') this.phase = 'draining';
+    if (this.phase !== 'draining' || this.inFlight.size > 0) return;
+    this.phase = 'closing';
+    this.connection.call.end();
+    this.awaitAnswer(Math.min(WELCOME_TIMEOUT_MS, this.answerTimeoutMs));
+  }
+
+  abort(failure?: string): void {
+    if (this.phase === 'ended') return;
+    this.phase = 'ended';
+    clearTimeout(this.answerTimer);
+    clearTimeout(this.retryTimer);
+    this.connection.close();
+    for (const { window } of this.inFlight.values()) this.options.source.putBack(window);
+    this.inFlight.clear();
+    this.resolveEnded(failure);
+  }
+
+  private guarded(action: () => void): void {
+    try {
+      if (this.phase !== 'ended') action();
+    } catch (error) {
+      this.abort(messageOf(error));
+    }
+  }
+
+  private send(message: RequestInit['message']): void {
+    this.connection.call.write({ message } as RequestInit);
+  }
+
+  private awaitAnswer(timeoutMs = this.answerTimeoutMs): void {
+    clearTimeout(this.answerTimer);
+    this.answerTimer = setTimeout(() => this.abort(`no answer in ${timeoutMs / 1000} s`), timeoutMs);
+  }
+
+  private receive({ message }: StreamResponse): void {
+    if (message.case === 'welcome' && this.phase === 'greeting') {
+      this.phase = 'open';
+      this.maxInFlight = Math.max(1, Math.min(message.value.maxWindowsInFlight, this.options.maxWindowsInFlight ?? 16));
+      this.events.welcomed();
+    } else if (message.case === 'needStacks') this.sendStacks(message.value);
+    else if (message.case === 'ack') this.acknowledge(message.value);
+    else if (message.case !== 'drain') return;
+
+    if (this.inFlight.size > 0) this.awaitAnswer();
+    else if (this.phase !== 'closing') clearTimeout(this.answerTimer);
+    if (message.case === 'drain' || this.phase === 'draining') this.drain();
+    else this.pump();
+  }
+
+  private sendStacks({ ticket, positions }: NeedStacks): void {
+    const sent = this.inFlight.get(ticket);
+    if (!sent) return;
+    for (const value of stacksMessages(ticket, sent.window, sent.order, positions))
+      this.send({ case: 'stacks', value });
+  }
+
+  private acknowledge({ ticket, outcome, reason, retryAfterMs }: Ack): void {
+    const window = this.inFlight.get(ticket)?.window;
+    if (!window) return;
+    this.inFlight.delete(ticket);
+    const finalOutcome = OUTCOMES.get(outcome);
+    if (finalOutcome) {
+      this.settledWindows++;
+      this.options.source.settle(window, { outcome: finalOutcome, reason });
+      return;
+    }
+    // An outcome from a newer server counts as RETRY too: keeping a window is never wrong.
+    this.options.source.putBack(window);
+    this.events.putOff(reason);
+    this.pause(Math.min(Math.max(retryAfterMs, MIN_RETRY_MS), MAX_RETRY_MS) * (1 + Math.random() / 2));
+  }
+
+  private pause(delayMs: number): void {
+    const untilMs = performance.now() + delayMs;
+    if (this.retryTimer && untilMs <= this.pausedUntilMs) return;
+    this.pausedUntilMs = untilMs;
+    clearTimeout(this.retryTimer);
+    this.retryTimer = setTimeout(() => {
+      this.retryTimer = undefined;
+      this.pump();
+    }, delayMs);
+  }
+}

@@ -1,0 +1,38 @@
+import type { Labels } from '../../../profile/labels.ts';
+import type { Profile } from '../../../profile/model.ts';
+
+/** The fields of the protocol's `Window` that are not about single stacks. */
+export interface WindowHeader {
+  /** 32 hex digits. */
+  runId: string;
+  sequence: number;
+  type: string;
+  /** Needed only for a type that is not built in. */
+  unit?: string;
+  service: string;
+  labels: Labels;
+  runStartMs: number;
+  startMs: number;
+  durationMs: number;
+  period: number;
+  failedSamples: number;
+  droppedSamples: number;
+}
+
+export interface OutgoingWindow extends WindowHeader {
+  /** Only the stacks that ingest asks for, and their functions, are read. */
+  profile: Profile;
+  /** `stackIds(profile)`. */
+  ids: Uint8Array;
+}
+
+export type Delivery = { outcome: 'stored' | 'duplicate' | 'rejected'; reason: string };
+
+/** Where a stream gets its windows. Each one taken comes back exactly once, to `settle` or to `putBack`. */
+export interface WindowSource<Window extends OutgoingWindow = OutgoingWindow> {
+  /** The next window to send. After giving none, call the client's `wake` when there are more. */
+  take(): Window | undefined;
+  settle(window: Window, delivery: Delivery): void;
+  /** The window must be sent again later. */
+  putBack(window: Window): void;
+}

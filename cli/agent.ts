@@ -1,0 +1,39 @@
+import { agentLibraryPath } from '../agent/host/agent-options.ts';
+import type { AttachRule } from '../agent/host/attach/rules.ts';
+import { startDaemon } from '../agent/host/daemon.ts';
+import { checkOwnLabels } from '../agent/host/identity/labels.ts';
+import type { Labels } from '../profile/labels.ts';
+import { createLog, type LogLevel } from '../runtime/log.ts';
+import { runUntilSignal } from '../runtime/shutdown.ts';
+
+interface AgentFlags {
+  server: string;
+  spool: string[];
+  label: Labels;
+  attach: AttachRule[];
+  options?: string;
+  state?: string;
+  spoolLimit?: number;
+  spoolMaxAge?: number;
+  exactThreadNames?: boolean;
+  logLevel: LogLevel;
+}
+
+export async function agentCommand(flags: AgentFlags): Promise<void> {
+  const { server, state, attach, exactThreadNames } = flags;
+  checkOwnLabels(flags.label);
+  if (attach.length > 0) agentLibraryPath();
+  const log = createLog(flags.logLevel);
+  await runUntilSignal(async (parts) => {
+    const daemon = await startDaemon({
+      ...{ server, state, attach, exactThreadNames, log },
+      spools: flags.spool,
+      labels: flags.label,
+      attachOptions: flags.options,
+      spoolLimitBytes: flags.spoolLimit,
+      spoolMaxAgeMs: flags.spoolMaxAge,
+    });
+    parts.add(daemon);
+    log.info(`The daemon is collecting ${flags.spool.join(', ') || "this host's spools"} for ${server}`);
+  });
+}

@@ -1,0 +1,47 @@
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { attachAgent } from '../agent/host/attach/attach.ts';
+import { inspectJvm } from '../agent/host/discovery/inspect.ts';
+import { readStat } from '../agent/host/discovery/proc.ts';
+import { checkOwnLabels } from '../agent/host/identity/labels.ts';
+import { quote, UserError } from '../profile/errors.ts';
+import type { Labels } from '../profile/labels.ts';
+
+interface AttachFlags {
+  service?: string;
+  label: Labels;
+  spool?: string;
+  options?: string;
+}
+
+/** Long enough for a JVM that has just been started to get ready. */
+const PATIENCE_MS = 5000;
+
+export async function attachCommand(pid: number, flags: AttachFlags): Promise<void> {
+  checkOwnLabels(flags.label);
+  const spool = flags.spool && resolve(flags.spool);
+  for (const startMs = performance.now(); ; await sleep(500)) {
+    const stat = readStat(pid);
+    if (!stat) throw new UserError(`There is no process ${pid}. "fleetflame ps" lists the JVMs.`, 'not-found');
+    const jvm = await inspectJvm(stat);
+    if (!jvm) {
+      throw new UserError(
+        `Process ${pid} (${quote(stat.name)}) is not a JVM, or not one that this user may look into. "fleetflame ps" lists the JVMs.`,
+      );
+    }
+    const service = flags.service ?? jvm.service;
+    const { failure, mayRetry } = await attachAgent(jvm, {
+      service,
+      spool,
+      labels: flags.label,
+      options: flags.options,
+    });
+    if (!failure) {
+      const daemon = `fleetflame agent${spool ? ` --spool ${spool}` : ''}`;
+      console.log(`Attached to JVM ${pid} as service ${service}. "${daemon}" on this host delivers its profile.`);
+      return;
+    }
+    if (!mayRetry || performance.now() - startMs > PATIENCE_MS)
+      throw new UserError(`Cannot attach to JVM ${pid}. ${failure}.`);
+  }
+}

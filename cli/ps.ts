@@ -1,0 +1,70 @@
+import { IDLE_AGENT, obstacle } from '../agent/host/attach/obstacles.ts';
+import type { Jvm } from '../agent/host/discovery/inspect.ts';
+import { findRun, openJvmSpools } from '../agent/host/discovery/jvm-spools.ts';
+import { JvmScanner } from '../agent/host/discovery/scanner.ts';
+import { attempt, Folder } from '../agent/host/folder.ts';
+import { withoutControlCharacters } from '../agent/host/identity/service-name.ts';
+import { messageOf } from '../profile/errors.ts';
+
+interface Listing {
+  pid: number;
+  user: string;
+  service: string;
+  javaVersion: string;
+  command: string;
+  profiled: boolean;
+  /** Empty if the JVM is not profiled, or its spool was not found. */
+  mode: string;
+  /** Why it is not profiled, or why its mode is not the usual one. */
+  reason: string;
+}
+
+function whyNotProfiled(jvm: Jvm): string {
+  if (jvm.agent === 'idle') return IDLE_AGENT;
+  try {
+    return (
+      obstacle(jvm) ?? `No agent is loaded. Run "fleetflame attach ${jvm.pid}", or give the daemon an --attach rule`
+    );
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+function listing(jvm: Jvm, morePaths: string[]): Listing {
+  const { pid, user, command } = jvm;
+  const profiled = jvm.agent === 'running';
+  const spools = profiled
+    ? [...openJvmSpools(jvm), ...morePaths.flatMap((path) => attempt(() => Folder.open(path)) ?? [])]
+    : [];
+  const run = spools.map((spool) => spool.use((open) => findRun(jvm, open))).find(Boolean);
+  return {
+    ...{ pid, user, service: run?.service || jvm.service, javaVersion: run?.javaVersion || jvm.javaVersion },
+    ...{ command, profiled, mode: run?.mode ?? '' },
+    reason: profiled ? (run?.modeReason ?? '') : whyNotProfiled(jvm),
+  };
+}
+
+function row({ pid, user, service, javaVersion, command, profiled, mode, reason }: Listing): string[] {
+  const state = profiled ? `profiled${mode && ` (${mode})`}` : 'not profiled';
+  const cells = [String(pid), user, service, javaVersion, command, reason ? `${state}: ${reason}` : state];
+  return cells.map((cell) => withoutControlCharacters(cell).slice(0, 400) || '-');
+}
+
+export async function psCommand(flags: { spool: string[]; json?: boolean }): Promise<void> {
+  const listings = (await new JvmScanner().scan()).map((jvm) => listing(jvm, flags.spool));
+  if (flags.json) {
+    console.log(JSON.stringify(listings, undefined, 2));
+  } else if (listings.length === 0) {
+    console.error('No JVM is running on this host.');
+  } else {
+    const rows = [['PID', 'USER', 'SERVICE', 'JAVA', 'COMMAND', 'STATE'], ...listings.map(row)];
+    const widths = rows[0].map((_, column) => Math.max(...rows.map((cells) => cells[column].length)));
+    for (const cells of rows)
+      console.log(
+        cells
+          .map((cell, column) => cell.padEnd(widths[column]))
+          .join('  ')
+          .trimEnd(),
+      );
+  }
+}

@@ -1,0 +1,97 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { constants } from 'node:os';
+import { basename } from 'node:path';
+import { agentLibraryPath, formatAgentOptions, parsePairs } from '../agent/host/agent-options.ts';
+import { type Daemon, startDaemon } from '../agent/host/daemon.ts';
+import { readStat } from '../agent/host/discovery/proc.ts';
+import { causeOf, errorCode } from '../agent/host/folder.ts';
+import { checkOwnLabels } from '../agent/host/identity/labels.ts';
+import { RunSpool } from '../agent/host/run-spool.ts';
+import { UserError } from '../profile/errors.ts';
+import type { Labels } from '../profile/labels.ts';
+import { JvmState } from '../proto/gen/fleetflame/v1/status_pb.ts';
+import { createLog, type LogLevel } from '../runtime/log.ts';
+
+interface RunFlags {
+  service?: string;
+  server: string;
+  label: Labels;
+  options?: string;
+  wait: number;
+  exactThreadNames?: boolean;
+  logLevel: LogLevel;
+}
+
+const PASSED_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2'] as const;
+/** A delivery in progress is never given less than this, whatever `--wait` says. */
+const MIN_WAIT_MS = 200;
+
+const say = (message: string): void => console.error(`fleetflame: ${message}`);
+
+/** Runs the command to its end, and returns its exit code as a shell would give it. */
+async function runWithAgent([program, ...args]: string[], agent: string, onLateSignal: () => void): Promise<number> {
+  // The variable reaches JVMs that a script starts, but makes each of them announce it on stderr.
+  const isJava = basename(program) === 'java';
+  const toolOptions = [/\s/.test(agent) ? `"${agent}"` : agent, process.env.JAVA_TOOL_OPTIONS].join(' ').trim();
+  const env = isJava ? process.env : { ...process.env, JAVA_TOOL_OPTIONS: toolOptions };
+  const child = spawn(program, isJava ? [agent, ...args] : args, { stdio: 'inherit', env });
+  for (const signal of PASSED_SIGNALS) {
+    process.on(signal, () => {
+      // What is typed at a terminal reaches the command directly.
+      const wasTyped = (signal === 'SIGINT' || signal === 'SIGQUIT') && readStat(process.pid)?.isInForeground;
+      if (child.exitCode !== null || child.signalCode !== null) onLateSignal();
+      else if (!wasTyped) child.kill(signal);
+    });
+  }
+  try {
+    const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
+    return code ?? 128 + constants.signals[signal];
+  } catch (error) {
+    const isMissing = errorCode(error) === 'ENOENT';
+    say(`Cannot run ${program}: ${isMissing ? 'it was not found. Check the name and PATH' : causeOf(error)}.`);
+    return isMissing ? 127 : 126;
+  }
+}
+
+/** Tells the user of whatever did not go well, and returns whether the spool is still needed. */
+function reportEnding(daemon: Daemon, spool: string, server: string): boolean {
+  const { jvms, spoolWindows, setAsideWindows } = daemon.status();
+  if (jvms.length === 0) say('Nothing was profiled: no JVM started the agent.');
+  for (const { pid, warnings, state, lostMs } of jvms) {
+    for (const warning of warnings) say(warning);
+    if (state === JvmState.ENDED_ABRUPTLY)
+      say(`JVM ${pid} ended abruptly, losing up to ${lostMs / 1000} s of its profile.`);
+  }
+  const running = jvms.filter(({ state }) => state === JvmState.PROFILED).map(({ pid }) => pid);
+  const delivery = `fleetflame agent --spool ${spool} --server ${server}`;
+  if (spoolWindows > 0) {
+    const trouble = daemon.trouble || `${server} did not answer in time`;
+    say(`${trouble}. The profile is kept in ${spool}. To deliver it, run: ${delivery}`);
+  } else if (running.length > 0) {
+    say(`JVM ${running.join(', ')} still runs, and writes to ${spool}. To deliver that, run: ${delivery}`);
+  }
+  return spoolWindows > 0 || running.length > 0 || setAsideWindows > 0n;
+}
+
+export async function runCommand(command: string[], flags: RunFlags): Promise<void> {
+  const { service, server, label: labels, options, exactThreadNames } = flags;
+  checkOwnLabels(labels);
+  if (parsePairs(options?.toLowerCase() ?? '').has('spool')) {
+    throw new UserError('"run" keeps a spool of its own, so --options cannot hold spool=. Set TMPDIR to move it.');
+  }
+  const library = agentLibraryPath();
+  const log = createLog(flags.logLevel);
+  const spool = new RunSpool();
+  const daemon = await startDaemon({ server, spools: [spool.path], labels, exactThreadNames, transient: true, log });
+
+  // In run.json, labels reach whichever daemon delivers the spool. The agent takes no dots in their names.
+  const agentLabels = Object.fromEntries(Object.entries(labels).filter(([name]) => !name.includes('.')));
+  const agent = `-agentpath:${library}=${formatAgentOptions({ service, spool: spool.path, labels: agentLabels, options })}`;
+  const impatience = new AbortController();
+  process.exitCode = await runWithAgent(command, agent, () => impatience.abort());
+
+  await daemon.flush(Math.max(flags.wait, MIN_WAIT_MS), impatience.signal);
+  await daemon.stop();
+  if (!reportEnding(daemon, spool.path, server)) spool.remove();
+}

@@ -1,0 +1,67 @@
+import { type ChildProcess, execFile, spawn } from 'node:child_process';
+import { mkdirSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { formatAgentOptions } from '../agent/host/agent-options.ts';
+import { errorCode } from '../agent/host/folder.ts';
+import { UserError } from '../profile/errors.ts';
+import type { Log } from '../runtime/log.ts';
+import { packagePath } from '../runtime/package.ts';
+import type { Stoppable } from '../runtime/shutdown.ts';
+
+/** A made-up fleet: checkout is half way through rolling out a slower release, and one search JVM has spikes. */
+export const FLEET = [
+  { service: 'checkout', host: 'eu-app-1', region: 'eu-west', version: '2.3.1', cores: 0.05, traits: [] },
+  { service: 'checkout', host: 'us-app-1', region: 'us-east', version: '2.3.1', cores: 0.05, traits: [] },
+  { service: 'checkout', host: 'eu-app-2', region: 'eu-west', version: '2.4.0', cores: 0.05, traits: ['slow-release'] },
+  { service: 'checkout', host: 'us-app-2', region: 'us-east', version: '2.4.0', cores: 0.05, traits: ['slow-release'] },
+  { service: 'search', host: 'eu-app-1', region: 'eu-west', version: '5.0.2', cores: 0.06, traits: [] },
+  { service: 'search', host: 'us-app-1', region: 'us-east', version: '5.0.2', cores: 0.06, traits: ['spikes'] },
+  { service: 'images', host: 'eu-test-1', region: 'eu-west', version: '0.9.0', cores: 0.05, traits: [] },
+];
+
+/** Small heaps and the quick compiler only, so that seven JVMs are light on a laptop. */
+const JVM_OPTIONS = ['-Xmx48m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
+const STOP_TIMEOUT_MS = 5000;
+
+function jdkTool(name: string): string {
+  return process.env.JAVA_HOME ? join(process.env.JAVA_HOME, 'bin', name) : name;
+}
+
+export async function compileFleet(classes: string): Promise<void> {
+  const root = packagePath('demo', 'java');
+  const sources = readdirSync(root, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.java'));
+  mkdirSync(classes);
+  try {
+    const quickStart = JVM_OPTIONS.slice(1).map((option) => `-J${option}`);
+    await promisify(execFile)(jdkTool('javac'), [...quickStart, '-d', classes, ...sources], { cwd: root });
+  } catch (error) {
+    if (errorCode(error) !== 'ENOENT') throw error;
+    throw new UserError(
+      `The demo needs a JDK, and ${jdkTool('javac')} was not found. Install one (on Debian or Ubuntu: apt install default-jdk-headless), or set JAVA_HOME.`,
+    );
+  }
+}
+
+async function stopJvm(jvm: ChildProcess, ended: Promise<unknown>): Promise<void> {
+  const timer = setTimeout(() => jvm.kill('SIGKILL'), STOP_TIMEOUT_MS);
+  jvm.stdin?.destroy();
+  await ended;
+  clearTimeout(timer);
+}
+
+/** Starts the JVMs. Each runs until its standard input closes, so none outlives this process. */
+export function startFleet(classes: string, library: string, spool: string, log: Log): Stoppable {
+  const stops = FLEET.map(({ service, cores, traits, ...labels }) => {
+    const env = labels.host.includes('test') ? 'staging' : 'prod';
+    const agent = formatAgentOptions({ service, spool, labels: { ...labels, env }, options: 'window=5s' });
+    const main = ['-cp', classes, 'shop.Main', service, String(cores), ...traits];
+    const jvm = spawn(jdkTool('java'), [`-agentpath:${library}=${agent}`, ...JVM_OPTIONS, ...main], {
+      stdio: ['pipe', 'ignore', 'inherit'],
+    });
+    jvm.on('error', (error) => log.error(`Cannot start a JVM of ${service}: ${error.message}`));
+    const ended = new Promise((resolve) => jvm.on('close', resolve));
+    return () => stopJvm(jvm, ended);
+  });
+  return { stop: async () => void (await Promise.all(stops.map((stop) => stop()))) };
+}

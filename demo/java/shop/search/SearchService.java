@@ -1,0 +1,36 @@
+package shop.search;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import shop.platform.Product;
+import shop.platform.Request;
+import shop.platform.Router;
+import shop.platform.Server;
+
+public final class SearchService {
+  private volatile Index index = buildIndex(new Random(1));
+
+  public void start(Server server, boolean spikes) {
+    Router router = new Router(this).route("search", 2).route("suggest", 3);
+    server.startPool("http-worker", 4, server.traffic(0.85), router::serveOne);
+    server.startPool("index-rebuild", 2, server.spikes(0.15, spikes ? 6 : 0.15), random -> index = buildIndex(random));
+  }
+
+  public List<Map<String, Object>> search(Request request) {
+    String query = new Product(request.random).title;
+    return index.top(query, 20).stream().map(Product::toFields).collect(Collectors.toList());
+  }
+
+  public List<String> suggest(Request request) {
+    StringBuilder typed = new StringBuilder(new Product(request.random).category);
+    typed.deleteCharAt(request.random.nextInt(typed.length()));
+    return Speller.closest(typed.toString(), index.terms(), 5);
+  }
+
+  private static Index buildIndex(Random random) {
+    return new Index(Stream.generate(() -> new Product(random)).limit(600).collect(Collectors.toList()));
+  }
+}

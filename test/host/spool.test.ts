@@ -1,0 +1,213 @@
+import { execFileSync } from 'node:child_process';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { sum } from '../../profile/model.ts';
+import { Outcome } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
+import { distinctStacks, MadeUpRun, windowFile } from './made-up-run.ts';
+import { ScriptedIngest } from './scripted-ingest.ts';
+import { brokenServer, testDaemon, testFolder } from './support.ts';
+
+const PATIENCE_MS = 60_000;
+const sequences = (ingest: ScriptedIngest) => ingest.windows.map(({ sequence }) => Number(sequence));
+
+async function deliver(spool: string, options = {}, ingest = new ScriptedIngest()) {
+  const { daemon, messages } = await testDaemon((await ingest.start()).address, spool, options);
+  await daemon.flush(PATIENCE_MS);
+  await daemon.stop();
+  return { ingest, messages, status: daemon.status() };
+}
+
+async function collectWithServerAway(spool: string, options = {}) {
+  const { daemon, messages } = await testDaemon(await brokenServer(), spool, options);
+  await daemon.flush(0);
+  await daemon.stop();
+  return { messages, status: daemon.status() };
+}
+
+test('a window gets its labels, generated names and pools are merged, and an ended run leaves the spool', async () => {
+  const spool = testFolder();
+  const run = new MadeUpRun(spool, { labels: { env: 'test' }, otelResourceAttributes: 'service.version=1.2,token=x' });
+  const samples = [1, 2].map((n) => ({
+    frames: [`a.B$$Lambda$${n}.0x0000000800c0100${n}.run`],
+    thread: `io-${n}`,
+    count: n,
+  }));
+  run.addWindow(samples, ['failed_samples=1', 'dropped_samples=4']);
+  run.addWindow(samples, ['mode=safepoint', 'dropped_samples=9', 'evicted_windows=2']);
+  run.end();
+
+  const { ingest, status } = await deliver(spool, { labels: { env: 'prod', host: 'web-1.example' } });
+  expect(ingest.windows[0].labels).toEqual({
+    ...{ env: 'test', version: '1.2', host: 'web-1.example', pid: `${process.pid}` },
+    ...{ instance: `web-1-${process.pid}-${run.id.slice(0, 8)}`, sampling_mode: 'async', java_version: '17.0.15' },
+  });
+  expect(ingest.windows).toMatchObject([
+    { service: 'shop', counts: [3], weights: [], failedSamples: 1, droppedSamples: 4 },
+    { labels: { sampling_mode: 'safepoint' }, droppedSamples: 5 },
+  ]);
+  expect(ingest.statuses.at(-1)).toMatchObject({ stopping: true, spoolBytes: 0n, droppedWindows: 2n });
+  expect(status.jvms).toMatchObject([{ state: JvmState.ENDED, samples: 6n, failedSamples: 1n, droppedSamples: 9n }]);
+  expect(existsSync(run.folder)).toBe(false);
+
+  new MadeUpRun(spool).addWindow(samples);
+  expect((await deliver(spool, { exactThreadNames: true })).ingest.windows[0].counts).toEqual([1, 2]);
+});
+
+test('a bad name, label or run.json costs no window, and is reported', async () => {
+  const spool = testFolder();
+  const badLabels = { '9x': 'a', pid: '1', tier: 'a\nb', good: 'yes' };
+  new MadeUpRun(spool, { service: `a\tb${'c'.repeat(300)}`, labels: badLabels }).addWindow(distinctStacks(1));
+  const damaged = new MadeUpRun(spool);
+  damaged.publish('run.json', '{"service": "sh');
+  damaged.addWindow(distinctStacks(1));
+
+  const { ingest, status } = await deliver(spool);
+  const [named, unnamed] = ingest.windows.toSorted((a, b) => a.service.localeCompare(b.service));
+  expect([named.service, unnamed.service]).toEqual([`a b${'c'.repeat(197)}`, 'unknown-java']);
+  expect(named.labels).toMatchObject({ good: 'yes', pid: `${process.pid}` });
+  const warnings = status.jvms.flatMap((jvm) => jvm.warnings).join('\n');
+  for (const cause of ['service name', '"9x"', 'label pid', 'label tier', 'run.json'])
+    expect(warnings).toContain(cause);
+});
+
+test('damaged, hostile and rejected files are set aside with a message, and the rest go on', async () => {
+  const spool = testFolder();
+  const elsewhere = join(testFolder(), 'private.pprof');
+  const whole = windowFile(distinctStacks(20), Date.now());
+  writeFileSync(elsewhere, whole);
+  const run = new MadeUpRun(spool);
+  const nextPath = () => join(run.folder, run.nextName());
+  run.publish(run.nextName(), whole.subarray(0, 200));
+  run.publish(run.nextName(), '');
+  symlinkSync(elsewhere, nextPath());
+  execFileSync('mkfifo', [nextPath()]);
+  mkdirSync(nextPath());
+  execFileSync('truncate', ['-s', '10G', nextPath()]);
+  run.addWindow(distinctStacks(3));
+  run.addWindow(distinctStacks(5));
+  const server = new ScriptedIngest();
+  server.onWindow = (window, peer) =>
+    peer.ack(window, window.sequence === 6n ? Outcome.REJECTED : Outcome.STORED, 'no');
+
+  const { ingest, messages, status } = await deliver(spool, {}, server);
+  expect(sequences(ingest)).toEqual([6, 7]);
+  expect(status).toMatchObject({ setAsideWindows: 7n, setAsideSamples: 3n, spoolWindows: 0 });
+  expect(messages.filter((message) => message.includes('is set aside'))).toEqual(
+    [
+      'cut off',
+      'empty',
+      'not a plain',
+      'not a plain',
+      'not a plain',
+      'larger than',
+      'rejected window 6 of shop: no',
+    ].map((cause) => expect.stringContaining(cause)),
+  );
+  expect(readdirSync(join(spool, 'daemon/set-aside'))).toHaveLength(3);
+  expect(readFileSync(elsewhere)).toEqual(whole);
+});
+
+test('no more than 100 set-aside files are kept, and all are counted', async () => {
+  const spool = testFolder();
+  const run = new MadeUpRun(spool);
+  for (let i = 0; i < 110; i++) run.publish(run.nextName(), 'junk');
+  expect((await deliver(spool)).status.setAsideWindows).toBe(110n);
+  expect(readdirSync(join(spool, 'daemon/set-aside'))).toHaveLength(100);
+});
+
+test('a run folder that is a link, or is swapped for one, leads nowhere', async () => {
+  const spool = testFolder();
+  const victim = new MadeUpRun(testFolder(), { service: 'victim' });
+  victim.addWindow(distinctStacks(1));
+  const run = new MadeUpRun(spool);
+  symlinkSync(victim.folder, join(spool, 'v1', victim.id));
+  const ingest = await new ScriptedIngest().start();
+  const { daemon } = await testDaemon(ingest.address, spool);
+  await daemon.flush(PATIENCE_MS);
+
+  run.addWindow(distinctStacks(2));
+  run.end();
+  renameSync(run.folder, join(spool, 'moved'));
+  symlinkSync(victim.folder, run.folder);
+  await daemon.flush(PATIENCE_MS);
+  expect(ingest.windows).toMatchObject([{ service: 'shop', counts: [1, 1] }]);
+  expect(readdirSync(victim.folder)).toHaveLength(2);
+});
+
+test("a full spool drops the oldest, and their samples are reported once, in the JVM's next window", async () => {
+  const spool = testFolder();
+  const run = new MadeUpRun(spool);
+  for (let i = 0; i < 30; i++) run.addWindow(distinctStacks(100, `w${i}`), ['dropped_samples=7']);
+  const away = await collectWithServerAway(spool, { spoolLimitBytes: 20_000 });
+  const dropped = Number(away.status.droppedWindows);
+  expect(dropped).toBeGreaterThan(10);
+  expect(away.status.spoolBytes).toBeLessThanOrEqual(20_000);
+  expect(away.messages.join()).toMatch(/Dropped the oldest \d+ windows, with \d+00 samples: the spool is full/);
+
+  const { ingest, status } = await deliver(spool);
+  expect(sequences(ingest)).toEqual(Array.from({ length: 30 - dropped }, (_, i) => dropped + i));
+  expect(ingest.windows[0].droppedSamples).toBe(dropped * 100 + 7);
+  expect(sum(ingest.windows.map(({ counts, droppedSamples }) => sum(counts) + droppedSamples))).toBe(run.samples + 7);
+  expect(status).toMatchObject({
+    droppedSamples: BigInt(dropped * 100),
+    jvms: [{ droppedSamples: BigInt(dropped * 100 + 7) }],
+  });
+});
+
+test("in the daemon's own spool, a window that is too old is dropped and a damaged one is set aside", async () => {
+  const spool = testFolder();
+  const run = new MadeUpRun(spool);
+  for (const size of [1, 2, 4]) run.addWindow(distinctStacks(size));
+  await collectWithServerAway(spool);
+  const windows = join(spool, 'daemon/windows');
+  const [first, second] = readdirSync(windows).sort();
+  const longAgo = String(Date.now() - 15 * 86_400_000).padStart(15, '0');
+  renameSync(join(windows, first), join(windows, longAgo + first.slice(15)));
+  truncateSync(join(windows, second), 100);
+
+  const { ingest, status } = await deliver(spool, { spoolMaxAgeMs: Number.POSITIVE_INFINITY });
+  expect(ingest.windows).toMatchObject([{ sequence: 2n, droppedSamples: 3 }]);
+  expect(status).toMatchObject({ droppedSamples: 1n, setAsideSamples: 2n });
+});
+
+test('a window that is collected twice, as after a kill, is sent and counted once', async () => {
+  const [spool, copy] = [testFolder(), testFolder()];
+  const run = new MadeUpRun(spool);
+  run.addWindow(distinctStacks(3), ['dropped_samples=2']);
+  cpSync(run.folder, copy, { recursive: true });
+  await collectWithServerAway(spool);
+  cpSync(copy, run.folder, { recursive: true });
+  const { ingest, status } = await deliver(spool);
+  expect(ingest.windows).toMatchObject([{ droppedSamples: 2 }]);
+  expect(status.jvms).toMatchObject([{ samples: 3n, droppedSamples: 2n }]);
+});
+
+test('a second daemon on a spool is refused, and one with its own state shares the windows', async () => {
+  const spool = testFolder();
+  const ingest = await new ScriptedIngest().start();
+  const { daemon } = await testDaemon(ingest.address, spool);
+  await expect(testDaemon(ingest.address, spool)).rejects.toThrow(/Another daemon is using .*daemon/);
+
+  const { daemon: other } = await testDaemon(ingest.address, spool, { state: testFolder() });
+  const run = new MadeUpRun(spool);
+  for (let i = 0; i < 40; i++) run.addWindow(distinctStacks(1));
+  run.end();
+  await Promise.all([daemon.flush(PATIENCE_MS), other.flush(PATIENCE_MS)]);
+  expect(new Set(sequences(ingest)).size).toBe(40);
+  for (const status of [daemon.status(), other.status()]) {
+    expect(status.setAsideWindows).toBe(0n);
+    expect(status.jvms.map(({ state }) => state)).not.toContain(JvmState.ENDED_ABRUPTLY);
+  }
+});

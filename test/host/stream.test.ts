@@ -1,0 +1,103 @@
+import { toBinary } from '@bufbuild/protobuf';
+import { expect, onTestFinished, test } from 'vitest';
+import { StreamClient } from '../../agent/host/stream/client.ts';
+import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
+import { FRAME_KINDS, type Profile } from '../../profile/model.ts';
+import { stackIds } from '../../profile/stack-id.ts';
+import { Outcome, StacksSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { createLog } from '../../runtime/log.ts';
+import { ScriptedIngest } from './scripted-ingest.ts';
+
+function profileOf(stackCount: number, nameLength = 8): Profile {
+  const indexes = Array.from({ length: stackCount }, (_, i) => i);
+  return {
+    functions: indexes.map((i) => ({ name: `f${i}`.padEnd(nameLength, 'x'), file: '', kind: 'java' })),
+    stacks: indexes.map((i) => [0, 1, i, 2]),
+    counts: indexes.map((i) => i + 1),
+    weights: indexes.map((i) => (i + 1) * 10),
+  };
+}
+
+/** Sends a window for each profile, and returns the outcomes as they come. */
+function send(server: string, profiles: Profile[], answerTimeoutMs?: number) {
+  const header = { runId: 'ab'.repeat(16), type: 'cpu', service: 's', labels: {}, runStartMs: 1, startMs: 2 };
+  const numbers = { durationMs: 3, period: 10, failedSamples: 0, droppedSamples: 0 };
+  const waiting: OutgoingWindow[] = profiles.map((profile, sequence) => ({
+    ...{ ...header, ...numbers, sequence, profile },
+    ids: stackIds(profile),
+  }));
+  const outcomes: string[] = [];
+  const client = new StreamClient({
+    ...{ server, daemonId: 'd', hostName: 'h', log: createLog('silent'), answerTimeoutMs },
+    source: {
+      take: () => waiting.shift(),
+      putBack: (window) => void waiting.unshift(window),
+      settle: ({ sequence }, { outcome }) => void outcomes.push(`${sequence} ${outcome}`),
+    },
+  });
+  onTestFinished(() => client.stop());
+  return outcomes;
+}
+
+test('odd weights go first, and asked-for stacks arrive in messages of about 1 MiB that match their ids', async () => {
+  const ingest = await new ScriptedIngest().start();
+  const profile = profileOf(3000, 2000);
+  profile.weights[2999] = 7;
+  const positions = profile.stacks.map((_, i) => i).filter((i) => i !== 5);
+  ingest.onWindow = ({ ticket }, peer) => peer.send({ case: 'needStacks', value: { ticket, positions } });
+  send(ingest.address, [profile]);
+  await expect.poll(() => ingest.stacks.flatMap(({ stacks }) => stacks.map((s) => s.position))).toEqual(positions);
+
+  const [window] = ingest.windows;
+  expect([window.weights, window.counts.slice(0, 3)]).toEqual([[7n], [3000, 1, 2]]);
+  expect(ingest.stacks).toHaveLength(6);
+  for (const message of ingest.stacks) {
+    expect(toBinary(StacksSchema, message).length).toBeLessThan(1.1 * 2 ** 20);
+    const functions = message.functions.map(({ name, file, kind }) => ({ name, file, kind: FRAME_KINDS[kind] }));
+    const ids = stackIds({ functions, stacks: message.stacks.map(({ frames }) => frames) });
+    const claimed = message.stacks.map(({ position }) => window.stackIds.subarray(position * 8, position * 8 + 8));
+    expect(Buffer.concat(claimed).equals(ids)).toBe(true);
+  }
+  ingest.peers[0].ack(window);
+});
+
+test('no more windows are in flight than the server allows, and a Drain lets them finish first', async () => {
+  const ingest = await new ScriptedIngest().start();
+  ingest.maxWindowsInFlight = 2;
+  ingest.onWindow = () => {};
+  const outcomes = send(
+    ingest.address,
+    [1, 2, 3].map((size) => profileOf(size)),
+  );
+  await expect.poll(() => ingest.windows.length).toBe(2);
+
+  const [first] = ingest.peers;
+  const streamsUsed: number[] = [];
+  ingest.onWindow = (window, peer) => {
+    streamsUsed.push(ingest.peers.indexOf(peer));
+    peer.ack(window);
+  };
+  first.send({ case: 'drain', value: {} });
+  first.ack(ingest.windows[1], Outcome.DUPLICATE);
+  first.ack(ingest.windows[0]);
+  await expect.poll(() => outcomes).toEqual(['1 duplicate', '0 stored', '2 stored']);
+  expect(streamsUsed).toEqual([1]);
+});
+
+test('after RETRY the window is sent again, and not before the time asked for', async () => {
+  const ingest = await new ScriptedIngest().start();
+  const timesMs: number[] = [];
+  ingest.onWindow = (window, peer) =>
+    timesMs.push(performance.now()) === 1 ? peer.ack(window, Outcome.RETRY, 'busy', 400) : peer.ack(window);
+  const outcomes = send(ingest.address, [profileOf(1)]);
+  await expect.poll(() => outcomes).toEqual(['0 stored']);
+  expect(timesMs[1] - timesMs[0]).toBeGreaterThan(390);
+});
+
+test('a server that stops answering is left, and the window goes to the next stream', async () => {
+  const ingest = await new ScriptedIngest().start();
+  ingest.onWindow = (window, peer) => ingest.windows.length > 1 && peer.ack(window);
+  const outcomes = send(ingest.address, [profileOf(1)], 1000);
+  await expect.poll(() => outcomes).toEqual(['0 stored']);
+  expect(ingest.peers.length).toBeGreaterThan(1);
+});
