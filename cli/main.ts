@@ -1,8 +1,10 @@
 import { Command } from 'commander';
 import { UserError } from '../profile/errors.ts';
 import { VERSION } from '../runtime/package.ts';
+import { addClientCommands } from './client-commands.ts';
 import { addHostCommands } from './host-commands.ts';
 import { bindEnvironment } from './options.ts';
+import { addServerCommands } from './server-commands.ts';
 
 // Commands import their implementation when they run, so that the daemon never loads the server.
 const program = new Command('fleetflame')
@@ -11,6 +13,8 @@ const program = new Command('fleetflame')
   .enablePositionalOptions()
   .showHelpAfterError('Add --help to see the usage.');
 addHostCommands(program);
+addServerCommands(program);
+addClientCommands(program);
 bindEnvironment(program);
 
 try {

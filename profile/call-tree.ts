@@ -48,6 +48,24 @@ export class CallTree {
     this.self[node] += weight;
   }
 
+  highestKey(): number {
+    const { keys, size } = this;
+    let highest = 0;
+    for (let node = ROOT + 1; node < size; node++) highest = Math.max(highest, keys[node]);
+    return highest;
+  }
+
+  distinctKeys(): number[] {
+    const { keys } = this;
+    const isSeen = new Uint8Array(this.highestKey() + 1);
+    const distinct: number[] = [];
+    for (let node = ROOT + 1; node < this.size; node++) {
+      if (!isSeen[keys[node]]) distinct.push(keys[node]);
+      isSeen[keys[node]] = 1;
+    }
+    return distinct;
+  }
+
   totals(): Float64Array {
     const { parents } = this;
     const totals = this.self.slice(0, this.size);
@@ -66,12 +84,15 @@ export class CallTree {
     return { firstChild, nextSibling };
   }
 
-  /** The keys from a node up to the root, leaf first. */
-  path(node: number): number[] {
-    const { parents, keys } = this;
-    const path: number[] = [];
-    for (let above = node; above !== ROOT; above = parents[above]) path.push(keys[above]);
-    return path;
+  /** Each stack that has weight, as its keys from the leaf up to the root. */
+  *stacks(): Generator<[path: number[], weight: number]> {
+    const { parents, keys, self } = this;
+    for (let node = ROOT + 1; node < this.size; node++) {
+      if (self[node] === 0) continue;
+      const path: number[] = [];
+      for (let above = node; above !== ROOT; above = parents[above]) path.push(keys[above]);
+      yield [path, self[node]];
+    }
   }
 
   /**

@@ -32,8 +32,7 @@ export class FunctionTotals {
     const { parents, keys, self } = tree;
     const { firstChild, nextSibling } = tree.links();
     const totals = tree.totals();
-    let highestKey = 0;
-    for (let node = ROOT + 1; node < tree.size; node++) highestKey = Math.max(highestKey, keys[node]);
+    const highestKey = tree.highestKey();
     this.add(highestKey, 0, 0);
     const callsOnPath = new Uint16Array(highestKey + 1);
 

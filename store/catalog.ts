@@ -1,6 +1,6 @@
-import type { Labels } from '../profile/labels.ts';
+import { INSTANCE_LABEL, type Labels } from '../profile/labels.ts';
 import type { TimeRange } from '../profile/time.ts';
-import type { Queries } from './database.ts';
+import type { Fragment, Queries } from './database.ts';
 
 /** Windows start in [firstMs, lastMs), which are whole minutes. */
 export interface Lifetime {
@@ -48,4 +48,38 @@ export async function listTypes(sql: Queries): Promise<{ name: string; unit: str
     select distinct on (type) type as name, unit from series_groups
     where service_id in (select id from services where name is not null) order by type`),
   ];
+}
+
+/** Series, picked as whole groups and one by one. */
+export interface SeriesChoice {
+  serviceIds: number[];
+  groupIds: number[];
+  seriesIds: number[];
+  range: TimeRange;
+}
+
+function fromChosenSeries(sql: Queries, { serviceIds, groupIds, seriesIds, range }: SeriesChoice): Fragment {
+  return sql`
+    from series where service_id = any(${serviceIds}::int[]) and first_ms < ${range.toMs} and last_ms > ${range.fromMs}
+      and (group_id = any(${groupIds}::int[]) or id = any(${seriesIds}::bigint[]))`;
+}
+
+/** For each service, the runs of a JVM among the series, and those whose lifetime reaches past `stillAtMs`. */
+export function countJvms(
+  sql: Queries,
+  choice: SeriesChoice,
+  stillAtMs: number,
+): Promise<{ serviceId: number; jvms: number; jvmsAtEnd: number }[]> {
+  const instance = sql`labels ->> ${INSTANCE_LABEL}::text`;
+  return sql`
+    select service_id as "serviceId", count(distinct ${instance}) as jvms,
+      count(distinct ${instance}) filter (where last_ms > ${stillAtMs}) as "jvmsAtEnd"
+    ${fromChosenSeries(sql, choice)} group by service_id`;
+}
+
+/** The distinct values of the named labels among the series. */
+export function listLabelValues(sql: Queries, choice: SeriesChoice, names: string[]): Promise<{ name: string; values: string[] }[]> {
+  return sql`
+    select name, array(select distinct labels ->> name ${fromChosenSeries(sql, choice)} and labels ? name) as values
+    from unnest(${names}::text[]) name`;
 }

@@ -96,3 +96,17 @@ export async function commitProgress(
   });
   return next;
 }
+
+/** Runs `read` in one snapshot of the service, its progress, and the summaries and totals that the progress describes. */
+export async function readServiceSnapshot<Result>(
+  pool: Sql,
+  id: number,
+  read: (sql: Queries, service: Service) => Promise<Result>,
+): Promise<Result> {
+  const { result } = await pool.begin('isolation level repeatable read read only', async (sql) => {
+    // A dropped partition vanishes even from older snapshots, so the lock comes before the snapshot does.
+    await sql`lock table only stacks, only windows, only summaries in access share mode`;
+    return { result: await read(sql, await readService(sql, id)) };
+  });
+  return result;
+}

@@ -53,7 +53,3 @@ export async function saveCounters({ sql, service, usage }: Commit): Promise<voi
       moved_windows = excluded.moved_windows, bytes = excluded.bytes`;
 }
 
-/** Splits rows so that no statement grows with its input. */
-export function* chunksOf<Item>(items: Item[], size = 10_000): Generator<Item[]> {
-  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
-}

@@ -1,13 +1,14 @@
 import { hash } from 'node:crypto';
 import type { LRUCache } from 'lru-cache';
 import { FRAME_KINDS, type FunctionInfo, OVER_QUOTA } from '../../profile/model.ts';
+import { chunksOf } from '../../profile/lists.ts';
 import { opaqueId } from '../database.ts';
-import { type Commit, chunksOf, type DayUsage } from './commit.ts';
+import { type Commit, type DayUsage } from './commit.ts';
 
 /** Function numbers by service id and name. Neither is ever reused, so entries cannot go stale. */
 export type KnownFunctions = LRUCache<string, number>;
 
-function nameHash({ name }: FunctionInfo): Buffer {
+export function nameHash(name: string): Buffer {
   return hash('sha256', name, 'buffer').subarray(0, 16);
 }
 
@@ -15,7 +16,7 @@ async function findFunctions(commit: Commit, wanted: FunctionInfo[], numbers: Ma
   const { sql, service } = commit;
   for (const chunk of chunksOf(wanted)) {
     const rows = await sql<{ position: number; number: number }[]>`
-      select position, number from unnest(${chunk.map(nameHash)}::bytea[]) with ordinality wanted(hash, position),
+      select position, number from unnest(${chunk.map(({ name }) => nameHash(name))}::bytea[]) with ordinality wanted(hash, position),
       lateral (select number from functions where service_id = ${opaqueId(sql, service.id)} and name_hash = hash limit 1) f`;
     for (const { position, number } of rows) numbers.set(chunk[position - 1].name, number);
   }
@@ -28,7 +29,7 @@ async function insertFunctions(commit: Commit, added: FunctionInfo[], numbers: M
     await sql`
       insert into functions (service_id, number, name_hash, name, file, kind)
       select ${service.id}, * from unnest(${chunk.map(({ name }) => numbers.get(name) ?? 0)}::int[],
-        ${chunk.map(nameHash)}::bytea[], ${chunk.map(({ name }) => name)}::text[], ${chunk.map(({ file }) => file)}::text[],
+        ${chunk.map(({ name }) => nameHash(name))}::bytea[], ${chunk.map(({ name }) => name)}::text[], ${chunk.map(({ file }) => file)}::text[],
         ${chunk.map(({ kind }) => FRAME_KINDS.indexOf(kind))}::smallint[])`;
   }
 }

@@ -43,8 +43,6 @@ export interface Quotas {
   functions: number;
 }
 
-export const DEFAULT_QUOTAS: Quotas = { series: 50_000, stacks: 20_000_000, functions: 500_000 };
-
 /** Views 8-byte stack ids as the signed numbers that Postgres stores. */
 export function idsOf(bytes: Uint8Array): BigInt64Array {
   return new BigInt64Array(new Uint8Array(bytes).buffer);

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
 import { encodeEntries } from '../codecs/entries.ts';
@@ -155,7 +156,6 @@ export class WindowWriter {
   }
 
   private byDay(serviceId: number, placed: Placed[]): [DayStacks, Placed[]][] {
-    const days = [...new Set(placed.map(({ day }) => day))];
-    return days.map((day) => [this.dayStacks(serviceId, day), placed.filter((place) => place.day === day)]);
+    return Array.from(groupBy(placed, ({ day }) => day), ([day, ofDay]) => [this.dayStacks(serviceId, day), ofDay]);
   }
 }

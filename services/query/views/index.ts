@@ -1,1 +1,11 @@
-export type Views = Record<string, (reader: never, parameters: never) => Promise<unknown>>;
+import { labels, services } from './catalog.ts';
+import { exportProfile } from './export.ts';
+import { flamegraph } from './flamegraph.ts';
+import { oneFunction } from './function.ts';
+import { functions } from './functions.ts';
+import { lines } from './lines.ts';
+import { timeline } from './timeline.ts';
+
+/** Everything that reads samples. Each runs on a worker thread, as `(reader, parameters) => answer`. */
+export const views = { services, labels, timeline, flamegraph, functions, oneFunction, lines, exportProfile };
+export type Views = typeof views;

@@ -1,0 +1,47 @@
+import { openAsBlob, statSync } from 'node:fs';
+import { messageOf, UserError } from '../profile/errors.ts';
+import type { Labels } from '../profile/labels.ts';
+import { type ImportAnswer, MAX_IMPORT_BYTES } from '../services/ingest/import-api.ts';
+import { callApi } from './api-client.ts';
+import { formatTime, formatWeight } from './text.ts';
+
+export interface ImportFlags {
+  url: string;
+  service: string;
+  label: Labels;
+  at?: string;
+  type?: string;
+  rate?: string;
+}
+
+async function contentOf(path: string): Promise<Blob> {
+  if (path === '-') return new Response(process.stdin).blob();
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats?.isFile()) throw new UserError('There is no such file. To read a pipe, give "-".');
+  if (stats.size > MAX_IMPORT_BYTES) throw new UserError(`It is larger than ${MAX_IMPORT_BYTES >> 20} MB. Import it in parts.`);
+  return openAsBlob(path);
+}
+
+function describe({ service, types, skipped, duplicate, moved, overQuota, fromMs }: ImportAnswer): string[] {
+  const weights = types.map(({ type, total, unit }) => `${formatWeight(total, unit)} of ${type}`).join(', ');
+  return [
+    `${duplicate ? 'a duplicate; already holds' : 'stored'} ${weights} in ${service} at ${formatTime(fromMs)}`,
+    ...(moved ? ['its own time is older than retention or in the future, so it ends now'] : []),
+    ...(overQuota ? ['the service is past a quota, so some of it is under [over quota] or the label over_quota'] : []),
+    ...skipped.map(({ type, reason }) => `left out ${type}. ${reason}`),
+  ];
+}
+
+/** Imports each file by itself: one that fails does not stop the rest. */
+export async function importFiles(paths: string[], { url, service, label, at, type, rate }: ImportFlags): Promise<void> {
+  const parameters = { service, at, type, rate, label: Object.entries(label).map((pair) => pair.join('=')) };
+  for (const path of paths) {
+    try {
+      const response = await callApi(url, 'import', parameters, { method: 'POST', body: await contentOf(path) });
+      for (const line of describe((await response.json()) as ImportAnswer)) console.log(`${path}: ${line}`);
+    } catch (error) {
+      console.error(`fleetflame: ${path}: ${messageOf(error)}`);
+      process.exitCode = 1;
+    }
+  }
+}

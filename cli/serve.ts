@@ -1,0 +1,85 @@
+import { resolve } from 'node:path';
+import { UserError } from '../profile/errors.ts';
+import { createApi, listen } from '../runtime/http.ts';
+import { createLog, type Log } from '../runtime/log.ts';
+import { packagePath } from '../runtime/package.ts';
+import { Parts, type Stoppable } from '../runtime/shutdown.ts';
+import { startTelemetry } from '../runtime/telemetry.ts';
+import { checkConnection, connect, type DatabaseAddress, type Sql } from '../store/database.ts';
+import { startEmbeddedDatabase } from '../store/embedded.ts';
+import { migrate } from '../store/migrate.ts';
+import { DEFAULT_SETTINGS, type ServerSettings } from './server-settings.ts';
+
+export type Role = 'serve' | 'ingest' | 'query' | 'worker';
+
+export interface RunningServer extends Stoppable {
+  url: string;
+  /** Empty unless it ingests. */
+  grpcAddress: string;
+}
+
+const MAX_CONNECTIONS = 10;
+
+async function databaseAddress({ databaseUrl, data }: ServerSettings, parts: Parts, log: Log): Promise<DatabaseAddress> {
+  if (databaseUrl) return { url: databaseUrl };
+  log.info({ folder: resolve(data) }, 'starting the embedded database. It survives a kill but not a power cut: for production, set DATABASE_URL');
+  return parts.add(await startEmbeddedDatabase(resolve(data))).address;
+}
+
+/** Connects, and brings the schema up to date. */
+export async function openDatabase(
+  settings: ServerSettings,
+  parts: Parts,
+  log: Log,
+): Promise<{ database: DatabaseAddress; sql: Sql; applied: string[] }> {
+  const database = await databaseAddress(settings, parts, log);
+  const sql = connect(database, MAX_CONNECTIONS);
+  parts.add({ stop: () => sql.end({ timeout: 5 }) });
+  await checkConnection(sql);
+  return { database, sql, applied: await migrate(sql, packagePath('migrations')) };
+}
+
+async function startParts(role: Role, settings: ServerSettings, parts: Parts): Promise<Omit<RunningServer, 'stop'>> {
+  const { host, grpcPort, windowDays, hourDays, dayDays } = settings;
+  if (role === 'worker' && !settings.databaseUrl) {
+    throw new UserError('A worker of its own needs DATABASE_URL. With the embedded database, use "fleetflame serve".');
+  }
+  const log = createLog(settings.logLevel);
+  const telemetry = parts.add(startTelemetry(role));
+  const { database, sql } = await openDatabase(settings, parts, log);
+  const app = await createApi(sql, telemetry, log);
+  parts.add({ stop: () => app.close() });
+  const quotas = { series: settings.seriesQuota, stacks: settings.stackQuota, functions: settings.functionQuota };
+
+  if (role === 'serve' || role === 'worker') {
+    const { startWorker } = await import('../services/worker/worker.ts');
+    const { redisUrl, summaryInterval: intervalMs, workerCache: cacheBytes, maxStorage: maxStorageBytes } = settings;
+    const retention = { windowDays, hourDays, dayDays };
+    parts.add(await startWorker({ database, redisUrl, intervalMs, cacheBytes, maxStorageBytes, retention }, sql, log));
+  }
+  if (role === 'serve' || role === 'query') {
+    const { addQueryRoutes } = await import('../services/query/query.ts');
+    await addQueryRoutes(app, sql, { database, cacheBytes: settings.queryCache, budgetBytes: settings.queryMemory });
+  }
+  if (role !== 'worker') (await import('../services/ingest/import-route.ts')).addImportRoute(app, { database, quotas });
+  let grpcAddress = '';
+  if (role === 'serve' || role === 'ingest') {
+    const { startGrpcServer } = await import('../services/ingest/grpc-server.ts');
+    const ingest = { host, grpcPort, quotas, memoryBytes: settings.ingestMemory, maxStreamAgeMs: settings.maxStreamAge };
+    grpcAddress = parts.add(await startGrpcServer(ingest, sql, log)).address;
+  }
+  const { url } = parts.add(await listen(app, host, settings.httpPort));
+  log.info({ url, grpc: grpcAddress || undefined }, `${role} is ready`);
+  return { url, grpcAddress };
+}
+
+/** Starts ingest, query and worker, or one of them, in this process. */
+export async function startServe(settings: Partial<ServerSettings>, role: Role = 'serve'): Promise<RunningServer> {
+  const parts = new Parts();
+  try {
+    return { ...(await startParts(role, { ...DEFAULT_SETTINGS, ...settings }, parts)), stop: () => parts.stop() };
+  } catch (error) {
+    await parts.stop();
+    throw error;
+  }
+}

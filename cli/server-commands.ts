@@ -1,0 +1,91 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { createLog } from '../runtime/log.ts';
+import { Parts, runUntilSignal } from '../runtime/shutdown.ts';
+import { byteSize, durationMs, logLevelOption, port, wholeNumber } from './options.ts';
+import type { Role } from './serve.ts';
+import { DEFAULT_SETTINGS, type ServerSettings } from './server-settings.ts';
+
+const ROLES: Record<Role, string> = {
+  serve: 'run ingest, query and worker in one process, on one HTTP port',
+  ingest: "take in daemons' streams over gRPC, and imports over HTTP",
+  query: 'serve the HTTP API, imports and the dashboard',
+  worker: 'build summaries and apply retention',
+};
+
+const count = wholeNumber(1, 2_000_000_000);
+const days = wholeNumber(1, 36_500);
+
+function interval(text: string): number {
+  const milliseconds = durationMs(text, 0);
+  if (milliseconds >= 100 && milliseconds <= 86_400_000) return milliseconds;
+  throw new InvalidArgumentError('Use a duration from 100ms to 1d.');
+}
+
+function flag(flags: string, description: string, parse: (text: string) => string | number = String): Option {
+  const option = new Option(flags, description).argParser(parse);
+  const value = DEFAULT_SETTINGS[option.attributeName() as keyof ServerSettings];
+  if (value === undefined) return option;
+  if (parse === byteSize) return option.default(value, `${Number(value) >> 20}MB`);
+  return option.default(value, parse === interval ? `${Number(value) / 1000}s` : undefined);
+}
+
+/** All roles take all flags, so that one set of settings serves a whole deployment. */
+function addServerFlags(command: Command): Command {
+  const groups: Record<string, Option[]> = {
+    'Database:': [
+      flag('--database-url <url>', 'a Postgres server, 14 or later; without it the database is embedded').env('DATABASE_URL'),
+      flag('--data <dir>', 'folder of the embedded database'),
+    ],
+    'Process:': [
+      flag('--host <address>', 'address to listen on; there is no access control, so keep it private'),
+      flag('--http-port <port>', 'port of the API, dashboard, health and metrics; 0 picks a free one', port),
+      flag('--grpc-port <port>', 'port that daemons stream to', port),
+      logLevelOption(),
+    ],
+    'Ingest:': [
+      flag('--ingest-memory <size>', 'for windows that await their commit, and as much again for known stacks', byteSize),
+      flag('--max-stream-age <duration>', 'ask daemons to reconnect after this, to spread them over replicas', interval),
+      flag('--series-quota <count>', 'new series that one service may add in a day', count),
+      flag('--stack-quota <count>', 'distinct stacks that one service may have in a day', count),
+      flag('--function-quota <count>', 'new function names that one service may add in a day', count),
+    ],
+    'Query:': [
+      flag('--query-memory <size>', 'refuse a query that needs more', byteSize),
+      flag('--query-cache <size>', 'for summaries, stacks and names that queries have read', byteSize),
+    ],
+    'Worker:': [
+      flag('--redis-url <url>', 'share jobs among workers; without it each runs its own').env('REDIS_URL'),
+      flag('--summary-interval <duration>', 'how often to summarise new windows', interval),
+      flag('--worker-cache <size>', 'for stacks and names that the worker has read', byteSize),
+      flag('--window-days <days>', 'keep windows and minute summaries this long', days),
+      flag('--hour-days <days>', 'keep hour summaries this long', days),
+      flag('--day-days <days>', 'keep day summaries this long', days),
+      flag('--max-storage <size>', 'past this size, drop the oldest days of windows early', byteSize),
+    ],
+  };
+  for (const [heading, options] of Object.entries(groups)) for (const option of options) command.addOption(option.helpGroup(heading));
+  return command;
+}
+
+async function runMigrations(settings: ServerSettings): Promise<void> {
+  const parts = new Parts();
+  try {
+    const { applied } = await (await import('./serve.ts')).openDatabase(settings, parts, createLog(settings.logLevel));
+    console.log(applied.length > 0 ? `Applied ${applied.join(', ')}.` : 'The schema is up to date.');
+  } finally {
+    await parts.stop();
+  }
+}
+
+export function addServerCommands(program: Command): void {
+  for (const [role, description] of Object.entries(ROLES) as [Role, string][]) {
+    const example = role === 'serve' ? '' : 'DATABASE_URL=postgres://fleetflame@db/fleetflame ';
+    addServerFlags(program.command(role).description(description))
+      .addHelpText('after', `\nExample:\n  ${example}fleetflame ${role} --http-port 4040`)
+      .action((settings: ServerSettings) =>
+        runUntilSignal(async (parts) => void parts.add(await (await import('./serve.ts')).startServe(settings, role))),
+      );
+  }
+  const description = 'bring the schema up to date, as every service also does when it starts';
+  addServerFlags(program.command('migrate').description(description)).action(runMigrations);
+}

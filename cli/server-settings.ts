@@ -1,0 +1,45 @@
+import type { LogLevel } from '../runtime/log.ts';
+
+/** The flags of `serve`, `ingest`, `query` and `worker`. */
+export interface ServerSettings {
+  data: string;
+  databaseUrl?: string;
+  redisUrl?: string;
+  host: string;
+  httpPort: number;
+  grpcPort: number;
+  logLevel: LogLevel;
+  ingestMemory: number;
+  maxStreamAge: number;
+  seriesQuota: number;
+  stackQuota: number;
+  functionQuota: number;
+  queryMemory: number;
+  queryCache: number;
+  workerCache: number;
+  summaryInterval: number;
+  windowDays: number;
+  hourDays: number;
+  dayDays: number;
+  maxStorage?: number;
+}
+
+export const DEFAULT_SETTINGS: ServerSettings = {
+  data: 'fleetflame-data',
+  host: '127.0.0.1',
+  httpPort: 4040,
+  grpcPort: 4041,
+  logLevel: 'info',
+  ingestMemory: 256 << 20,
+  maxStreamAge: 600_000,
+  seriesQuota: 50_000,
+  stackQuota: 20_000_000,
+  functionQuota: 500_000,
+  queryMemory: 512 << 20,
+  queryCache: 512 << 20,
+  workerCache: 1024 << 20,
+  summaryInterval: 30_000,
+  windowDays: 7,
+  hourDays: 90,
+  dayDays: 400,
+};

@@ -1,0 +1,59 @@
+import { ByteWriter } from '../bytes.ts';
+import { UserError } from '../errors.ts';
+import type { NamedTree } from '../frame-table.ts';
+import { FRAME_KINDS, sum, tagValue } from '../model.ts';
+import type { TimeRange } from '../time.ts';
+import type { SizeCheck } from './collapsed-write.ts';
+
+/** A protobuf message. A number is a varint; a list of numbers is packed. */
+type Message = [field: number, value: number | number[] | Uint8Array][];
+
+function append(writer: ByteWriter, message: Message): ByteWriter {
+  for (const [field, value] of message) {
+    if (typeof value === 'number') writer.varint(field * 8).varint(value);
+    else {
+      const bytes = Array.isArray(value) ? value.reduce((list, item) => list.varint(item), new ByteWriter()).finish() : value;
+      writer.varint(field * 8 + 2).varint(bytes.length).bytes(bytes);
+    }
+  }
+  return writer;
+}
+
+const encode = (...message: Message): Uint8Array => append(new ByteWriter(), message).finish();
+
+/** As in a spool file, a frame's kind is the name of its mapping, and its thread pool the label `thread`. Not gzipped. */
+export function writePprof(
+  { tree, table: { frames } }: NamedTree,
+  { type, unit, fromMs, toMs }: { type: string; unit: string } & TimeRange,
+  checkSize: SizeCheck,
+): Uint8Array {
+  if (sum(tree.self) >= 2 ** 63) {
+    throw new UserError('The total is past what pprof can hold. Shorten the range, or use another format.', 'over-budget');
+  }
+  const writer = new ByteWriter();
+  const write = (...message: Message): void => checkSize(append(writer, message).length);
+  const strings = new Map([['', 0]]);
+  const stringIndex = (text: string): number => strings.get(text) ?? strings.set(text, strings.size).size - 1;
+
+  write([1, encode([1, stringIndex(type)], [2, stringIndex(unit)])]);
+  for (const [path, weight] of tree.stacks()) {
+    const thread = frames[path[path.length - 1]].kind === 'thread' ? frames[path.pop() ?? 0] : undefined;
+    const label: Message = thread ? [[3, encode([1, stringIndex('thread')], [2, stringIndex(tagValue(thread))])]] : [];
+    write([2, encode([1, path.map((key) => key + 1)], [2, [weight]], ...label)]);
+  }
+  for (const [index, kind] of FRAME_KINDS.entries()) {
+    write([3, encode([1, index + 1], [5, stringIndex(`[${kind}]`)], [7, 1], [8, 1], [9, 1], [10, 1])]);
+  }
+  const functionIds = new Map<string, number>();
+  for (const key of tree.distinctKeys().filter((used) => frames[used].kind !== 'thread')) {
+    const { name, file, kind, line } = frames[key];
+    const functionId = functionIds.get(name) ?? functionIds.size + 1;
+    if (!functionIds.has(name)) write([5, encode([1, functionId], [2, stringIndex(name)], [4, stringIndex(file)])]);
+    functionIds.set(name, functionId);
+    write([4, encode([1, key + 1], [2, FRAME_KINDS.indexOf(kind) + 1], [4, encode([1, functionId], [2, line])])]);
+  }
+  for (const text of strings.keys()) write([6, Buffer.from(text)]);
+  const [startNanos, endNanos] = [fromMs, toMs].map((timeMs) => Math.min(timeMs * 1e6, 2 ** 62));
+  write([9, startNanos], [10, endNanos - startNanos]);
+  return writer.finish();
+}

@@ -1,0 +1,64 @@
+import { quote } from '../../../profile/errors.ts';
+import { ceilTo, DAY_MS, floorTo, HOUR_MS, type TimeRange } from '../../../profile/time.ts';
+import type { Group } from '../../../store/catalog.ts';
+import type { Service } from '../../../store/services.ts';
+import type { SelectedService } from './selection.ts';
+
+/** The coarsest data that can answer a question. */
+export type Need = 'windows' | 'instance-totals' | 'summaries';
+
+type Horizon = 'windowsFromMs' | 'hoursFromMs' | 'daysFromMs';
+
+const HORIZON_OF: Record<Need, Horizon> = {
+  windows: 'windowsFromMs',
+  'instance-totals': 'hoursFromMs',
+  summaries: 'daysFromMs',
+};
+
+/** Before this time, that level of the groups' data has expired. 0 if they never had any that old. */
+export function expiredBeforeMs(service: Service, groups: Group[], horizon: Horizon): number {
+  return groups.some(({ firstMs }) => firstMs < service[horizon]) ? service[horizon] : 0;
+}
+
+/** The latest such time in a selection. */
+export function latestExpiryMs(services: SelectedService[], horizon: Horizon): number {
+  const times = services.map((s) => expiredBeforeMs(s.service, [...s.wholeGroups, ...s.splitGroups], horizon));
+  return times.reduce((latest, timeMs) => Math.max(latest, timeMs), 0);
+}
+
+const iso = (timeMs: number): string => new Date(timeMs).toISOString().replace(/(:00)?\.000Z$/, 'Z');
+
+/** The range nearest to the one asked for that the remaining data covers exactly, and what to say about it. */
+export function keptRange(
+  asked: TimeRange,
+  services: SelectedService[],
+  { groups = 'summaries', series = 'windows' }: { groups?: Need; series?: Need },
+): { range: TimeRange; warnings: string[] } {
+  const [windowsMs, hoursMs] = [latestExpiryMs(services, 'windowsFromMs'), latestExpiryMs(services, 'hoursFromMs')];
+  const range = {
+    fromMs: floorTo(asked.fromMs, asked.fromMs < hoursMs ? DAY_MS : asked.fromMs < windowsMs ? HOUR_MS : 1),
+    toMs: ceilTo(asked.toMs, asked.toMs < hoursMs ? DAY_MS : asked.toMs < windowsMs ? HOUR_MS : 1),
+  };
+  const isRounded = range.fromMs !== asked.fromMs || range.toMs !== asked.toMs;
+
+  const expiries = services.flatMap(({ service, wholeGroups, splitGroups }) => [
+    { service, need: groups, beforeMs: expiredBeforeMs(service, wholeGroups, HORIZON_OF[groups]) },
+    { service, need: series, beforeMs: expiredBeforeMs(service, splitGroups, HORIZON_OF[series]) },
+  ]);
+  const warnings: string[] = [];
+  const detail = expiries.filter(({ need }) => need !== 'summaries');
+  const detailFromMs = detail.reduce((latest, { beforeMs }) => Math.max(latest, beforeMs), 0);
+  if (range.fromMs < detailFromMs) {
+    range.fromMs = Math.min(detailFromMs, range.toMs);
+    warnings.push(`Detail by line and by JVM has expired before ${iso(detailFromMs)}, so this covers only the time since.`);
+  } else if (isRounded) {
+    warnings.push(`Only summaries remain of that time, so this covers ${iso(range.fromMs)} to ${iso(range.toMs)}.`);
+  }
+  // Services differ in their retention, so one that keeps less does not cut the range of the others.
+  const gone = expiries.filter(({ need, beforeMs }) => need === 'summaries' && range.fromMs < beforeMs);
+  for (const { service, beforeMs } of gone.slice(0, 3)) {
+    warnings.push(`The data of ${quote(service.name)} before ${iso(beforeMs)} has expired.`);
+  }
+  if (gone.length > 3) warnings.push(`Part of the range has expired for ${gone.length - 3} more services.`);
+  return { range, warnings };
+}

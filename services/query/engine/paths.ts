@@ -1,0 +1,44 @@
+import { type CallTree, ROOT, TRIMMED_KEY } from '../../../profile/call-tree.ts';
+import type { NamedTree } from '../../../profile/frame-table.ts';
+import { HIDDEN, threadTag } from '../../../profile/model.ts';
+import { compilePattern } from '../../../profile/selector.ts';
+import { focusOnCallees, matchedWeight, removeFrames } from '../../../profile/transforms.ts';
+import type { Reader } from './reader.ts';
+import type { Selection } from './selection.ts';
+import { fitsInWindows, type SourceOptions } from './sources.ts';
+
+/** How much is read for an overview, and for a view whose filters or zoom bring light branches into sight. */
+const OVERVIEW = { windows: 1000, treeBytes: 6 << 20 };
+const CLOSE_LOOK = { windows: 20_000, treeBytes: 32 << 20 };
+
+/** Windows, which trim nothing, where they exist and are few enough; else summaries. */
+export async function treeSources(reader: Reader, selection: Selection, isCloseLook: boolean): Promise<SourceOptions> {
+  const { windows, treeBytes } = isCloseLook ? CLOSE_LOOK : OVERVIEW;
+  return { windowsOnly: await fitsInWindows(reader, selection, windows), treeBytes };
+}
+
+export function trimmedWeight(tree: CallTree): number {
+  return matchedWeight(tree, (key) => key === TRIMMED_KEY);
+}
+
+export function onlyPool({ tree, table }: NamedTree, pool: string): CallTree {
+  return focusOnCallees(tree, table.find(threadTag(pool).name));
+}
+
+export function withoutThreads({ tree, table }: NamedTree): CallTree {
+  return removeFrames(tree, (key) => table.frames[key].kind === 'thread');
+}
+
+/** A stack whose every function is hidden keeps its weight, under `[hidden]`. */
+export function hideFrames({ tree, table }: NamedTree, pattern: string): CallTree {
+  const compiled = compilePattern(pattern);
+  const isHidden = table.frames.map(({ name }, key) => key !== TRIMMED_KEY && !table.isTag(key) && compiled.matcher(name).find());
+  const shown = removeFrames(tree, (key) => isHidden[key]);
+  for (let node = ROOT, size = shown.size; node < size; node++) {
+    const weight = shown.self[node];
+    if (weight === 0 || (node !== ROOT && table.frames[shown.keys[node]].kind !== 'thread')) continue;
+    shown.self[node] = 0;
+    shown.addSelf(shown.child(node, table.keyOf(HIDDEN)), weight);
+  }
+  return shown;
+}

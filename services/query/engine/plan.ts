@@ -1,0 +1,89 @@
+import { ceilTo, DAY_MS, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
+import type { Lifetime } from '../../../store/catalog.ts';
+import { type Queries, StaleError } from '../../../store/database.ts';
+import { FINE_TOTALS_SPAN_MS, type TotalsFilter } from '../../../store/instance-totals.ts';
+import { readServiceSnapshot, type Service } from '../../../store/services.ts';
+import type { Stretch } from '../../../store/summaries.ts';
+import type { Owners, WindowFilter } from '../../../store/windows.ts';
+import { cover } from './cover.ts';
+import { expiredBeforeMs } from './kept-range.ts';
+import type { Reader } from './reader.ts';
+import type { SelectedService } from './selection.ts';
+
+/** Where one service's part of an answer comes from. Each selected window is in exactly one of these. */
+export interface Plan {
+  serviceId: number;
+  groupIds: number[];
+  stretches: Stretch[];
+  windows: WindowFilter[];
+  totals: TotalsFilter[];
+}
+
+export interface PlanOptions {
+  /** No summary may straddle a multiple of this. */
+  stepMs?: number;
+  windowsOnly?: boolean;
+  /** Use instance totals for single series. Their function tables are not exact. */
+  useTotals?: boolean;
+}
+
+export function livesIn({ firstMs, lastMs }: Lifetime, { fromMs, toMs }: TimeRange): boolean {
+  return firstMs < toMs && lastMs > fromMs;
+}
+
+/** The windows beside data that holds all up to `doneSerial`: those at its edges, and those that are pending. */
+function windowsBeside(service: Service, owners: Owners, range: TimeRange, edges: TimeRange[], doneSerial: number): WindowFilter[] {
+  const base = { serviceId: service.id, owners };
+  const atEdges = edges.map((edge) => ({ ...base, range: edge, throughSerial: doneSerial }));
+  const pending = { ...base, range, afterSerial: doneSerial, throughSerial: service.lastSerial };
+  return doneSerial < service.lastSerial ? [...atEdges, pending] : atEdges;
+}
+
+function planOf(selected: SelectedService, service: Service, range: TimeRange, options: PlanOptions): Plan {
+  const { stepMs = DAY_MS, windowsOnly = false, useTotals = false } = options;
+  const groups = selected.wholeGroups.filter((group) => livesIn(group, range));
+  const groupIds = groups.map(({ id }) => id);
+  const seriesIds = selected.series.filter((series) => livesIn(series, range)).map(({ id }) => id);
+  const plan: Plan = { serviceId: service.id, groupIds, stretches: [], windows: [], totals: [] };
+  const allWindows = (owners: Owners): WindowFilter => ({ serviceId: service.id, owners, range, throughSerial: service.lastSerial });
+
+  if (groupIds.length > 0 && windowsOnly) plan.windows.push(allWindows({ groupIds }));
+  else if (groupIds.length > 0) {
+    const levels = [
+      { spanMs: DAY_MS, fromMs: 0, toMs: service.daysUntilMs },
+      { spanMs: HOUR_MS, fromMs: 0, toMs: service.hoursUntilMs },
+      { spanMs: MINUTE_MS, fromMs: 0, toMs: range.toMs },
+    ];
+    const kept = { fromMs: Math.max(range.fromMs, expiredBeforeMs(service, groups, 'daysFromMs')), toMs: range.toMs };
+    const { stretches, edges } = cover(kept, levels.filter(({ spanMs }) => stepMs % spanMs === 0));
+    plan.stretches = stretches;
+    plan.windows.push(...windowsBeside(service, { groupIds }, range, edges, service.summarisedSerial));
+  }
+
+  if (seriesIds.length > 0 && !useTotals) plan.windows.push(allWindows({ seriesIds }));
+  else if (seriesIds.length > 0) {
+    const spanAt = (timeMs: number): number => (timeMs < service.totalsHourlyUntilMs ? HOUR_MS : FINE_TOTALS_SPAN_MS);
+    const inner = { fromMs: ceilTo(range.fromMs, spanAt(range.fromMs)), toMs: floorTo(range.toMs, spanAt(range.toMs)) };
+    const { stretches, edges } = cover(range, [{ spanMs: FINE_TOTALS_SPAN_MS, ...inner }]);
+    plan.totals = stretches.map((stretch) => ({ serviceId: service.id, range: stretch, seriesIds }));
+    plan.windows.push(...windowsBeside(service, { seriesIds }, range, edges, service.totalledSerial));
+  }
+  return plan;
+}
+
+/** Plans one service's part, and runs `read` in the snapshot that the plan was made for. */
+export function withPlan<Result>(
+  reader: Reader,
+  selected: SelectedService,
+  range: TimeRange,
+  options: PlanOptions,
+  read: (sql: Queries, plan: Plan) => Promise<Result>,
+): Promise<Result> {
+  return readServiceSnapshot(reader.sql, selected.service.id, (sql, service) => {
+    const horizons = ['windowsFromMs', 'hoursFromMs', 'daysFromMs', 'totalsHourlyUntilMs'] as const;
+    if (horizons.some((horizon) => service[horizon] !== selected.service[horizon])) {
+      throw new StaleError('Retention moved on while the query was planned.');
+    }
+    return read(sql, planOf(selected, service, range, options));
+  });
+}

@@ -1,0 +1,48 @@
+import { setImmediate } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
+import { UserError } from '../../../profile/errors.ts';
+import type { Sql } from '../../../store/database.ts';
+import { SampleReader } from '../../../store/read/sample-reader.ts';
+
+export const NARROWING_ADVICE = 'Shorten the range, or narrow the selector to a service or some of its JVMs.';
+
+export function overBudget(cause: string, advice = NARROWING_ADVICE): UserError {
+  return new UserError(`This query ${cause}. ${advice}`, 'over-budget');
+}
+
+/** What the requests of one thread share. Entries never change, so nothing is ever invalidated. */
+export class Caches {
+  readonly samples: SampleReader;
+  /** Summaries' blobs, or their starts, by key and revision. */
+  readonly blobs: LRUCache<string, Uint8Array>;
+
+  constructor(sql: Sql, bytes: number) {
+    this.samples = new SampleReader(sql, bytes * 0.6);
+    this.blobs = new LRUCache({ maxSize: Math.ceil(bytes * 0.4), sizeCalculation: (blob) => blob.length + 200 });
+  }
+}
+
+/** One request's access to the store, within its budget. */
+export class Reader {
+  readonly nowMs = Date.now();
+
+  constructor(
+    readonly sql: Sql,
+    readonly caches: Caches,
+    readonly budgetBytes: number,
+    private readonly isCancelled: () => boolean,
+  ) {}
+
+  checkMemory(bytes: number, advice?: string): void {
+    if (bytes > this.budgetBytes) {
+      throw overBudget(`needs more than the ${Math.round(this.budgetBytes / 2 ** 20)} MB that --query-memory allows`, advice);
+    }
+  }
+
+  /** Lets the thread's other requests run, and stops this one if its client has left or it holds too much. */
+  readonly checkpoint = async (bytes = 0): Promise<void> => {
+    this.checkMemory(bytes);
+    await setImmediate();
+    if (this.isCancelled()) throw new UserError('The client left.', 'unavailable');
+  };
+}

@@ -1,0 +1,101 @@
+import { quote, UserError } from '../../../profile/errors.ts';
+import { type Labels, SERVICE_LABEL } from '../../../profile/labels.ts';
+import { groupBy } from '../../../profile/lists.ts';
+import { BUILT_IN_UNITS } from '../../../profile/model.ts';
+import { matchesAll, parseQuery } from '../../../profile/selector.ts';
+import { parseRange, type TimeRange } from '../../../profile/time.ts';
+import { type Group, listGroups, listSeries, listTypes, type Series, type SeriesChoice } from '../../../store/catalog.ts';
+import { listServices, type Service } from '../../../store/services.ts';
+import type { SelectionQuery } from '../api/common.ts';
+import { keptRange, type Need } from './kept-range.ts';
+import { overBudget, type Reader } from './reader.ts';
+
+export const MAX_SERIES = 200_000;
+
+export interface SelectedService {
+  service: Service;
+  /** Groups that match as a whole, which summaries can answer for. Some may be silent in the range. */
+  wholeGroups: Group[];
+  /** Groups whose series had to be looked at one by one, and those of the series that match. */
+  splitGroups: Group[];
+  series: Series[];
+}
+
+export interface Selection {
+  type: string;
+  unit: string;
+  /** The range that answers really cover. */
+  range: TimeRange;
+  services: SelectedService[];
+  warnings: string[];
+}
+
+export interface SelectOptions {
+  /** The caller tells series apart by this label. */
+  splitBy?: string;
+  /** What the caller reads for whole groups and for single series. Default: summaries, and windows. */
+  needs?: { groups?: Need; series?: Need };
+}
+
+export function withService({ name }: Service, labels: Labels): Labels {
+  return { ...labels, [SERVICE_LABEL]: name };
+}
+
+export function groupsOf({ wholeGroups, splitGroups }: SelectedService): Group[] {
+  return [...wholeGroups, ...splitGroups];
+}
+
+export function seriesChoiceOf({ services, range }: Selection): SeriesChoice {
+  return {
+    serviceIds: services.map(({ service }) => service.id),
+    groupIds: services.flatMap(({ wholeGroups }) => wholeGroups.map(({ id }) => id)),
+    seriesIds: services.flatMap(({ series }) => series.map(({ id }) => id)),
+    range,
+  };
+}
+
+async function unitOf({ sql }: Reader, type: string, stored: Group[], selected: Group[]): Promise<string> {
+  const units = [...new Set(selected.map(({ unit }) => unit))];
+  if (units.length > 1) throw new UserError(`The type ${type} is in ${units.join(' and in ')}. Select services that agree.`);
+  const unit = units[0] ?? BUILT_IN_UNITS.get(type) ?? stored[0]?.unit;
+  if (unit) return unit;
+  const known = new Set([...BUILT_IN_UNITS.keys(), ...(await listTypes(sql)).map(({ name }) => name)]);
+  throw new UserError(`There is no profile type ${quote(type)}. Use one of: ${[...known].join(', ')}.`);
+}
+
+/** Works out which groups and series a query means, and what range can be answered for them. */
+export async function select(reader: Reader, parameters: SelectionQuery, options: SelectOptions = {}): Promise<Selection> {
+  const { type, matchers } = parseQuery(parameters.query);
+  const asked = parseRange(parameters.from, parameters.to, reader.nowMs);
+  const [stored, allServices] = await Promise.all([listGroups(reader.sql, { type }), listServices(reader.sql)]);
+  const groupsByService = groupBy(stored, ({ serviceId }) => serviceId);
+
+  const candidates = allServices.map((service): SelectedService => {
+    const matching = (groupsByService.get(service.id) ?? []).filter((group) => {
+      const shared = matchers.filter(({ label }) => !group.instanceLabels.includes(label));
+      return matchesAll(shared, withService(service, group.labels));
+    });
+    const isSplit = ({ instanceLabels }: Group): boolean =>
+      instanceLabels.some((name) => name === options.splitBy || matchers.some(({ label }) => label === name));
+    return { service, wholeGroups: matching.filter((group) => !isSplit(group)), splitGroups: matching.filter(isSplit), series: [] };
+  });
+
+  // Series are listed for the range that was asked for, widened to whatever rounding can make of it.
+  const { range: widest } = keptRange(asked, candidates, { series: 'summaries' });
+  const listed = await listSeries(reader.sql, candidates.flatMap(({ splitGroups }) => splitGroups), widest, MAX_SERIES + 1);
+  if (listed.length > MAX_SERIES) throw overBudget(`looks at more than ${MAX_SERIES} series one by one`);
+  const seriesByGroup = groupBy(listed, ({ groupId }) => groupId);
+  for (const candidate of candidates) {
+    const inGroups = candidate.splitGroups.flatMap(({ id }) => seriesByGroup.get(id) ?? []);
+    candidate.series = inGroups.filter(({ labels }) => matchesAll(matchers, withService(candidate.service, labels)));
+    const matchedGroupIds = new Set(candidate.series.map(({ groupId }) => groupId));
+    // A group whose series have expired stays, so that the answer says why it is missing.
+    const hasExpired = ({ firstMs }: Group): boolean => Math.max(firstMs, asked.fromMs) < candidate.service.hoursFromMs;
+    candidate.splitGroups = candidate.splitGroups.filter((group) => matchedGroupIds.has(group.id) || hasExpired(group));
+    await reader.checkpoint();
+  }
+
+  const services = candidates.filter((candidate) => groupsOf(candidate).length > 0);
+  const unit = await unitOf(reader, type, stored, services.flatMap(groupsOf));
+  return { type, unit, services, ...keptRange(asked, services, options.needs ?? {}) };
+}

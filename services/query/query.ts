@@ -1,0 +1,54 @@
+import { availableParallelism } from 'node:os';
+import compress from '@fastify/compress';
+import type { FastifyReply } from 'fastify';
+import { UserError } from '../../profile/errors.ts';
+import { secondsHistogram, traced } from '../../runtime/telemetry.ts';
+import { ThreadPool } from '../../runtime/threads.ts';
+import type { Sql } from '../../store/database.ts';
+import type { Api, QueryContext } from './context.ts';
+import { addAgentRoutes } from './routes/agents.ts';
+import { addProfileRoutes } from './routes/profiles.ts';
+import { addStorageRoutes } from './routes/storage.ts';
+import { addWebRoutes } from './routes/web.ts';
+import type { ViewTasks, ViewThreadSettings } from './view-thread.ts';
+import type { Views } from './views/index.ts';
+
+/** Requests that one thread takes turns on. Each may hold up to the memory budget. */
+const REQUESTS_PER_THREAD = 6;
+
+/** Adds the query service's routes and the dashboard. Its threads stop when `app` closes. */
+export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSettings): Promise<void> {
+  // Each thread has caches of its own, so more threads mean fewer hits.
+  const threads = Math.min(4, Math.ceil(availableParallelism() / 4));
+  const perThread = { ...settings, cacheBytes: settings.cacheBytes / threads };
+  const pool = new ThreadPool<ViewTasks>(new URL('view-thread.js', import.meta.url), perThread, { threads, tasksPerThread: REQUESTS_PER_THREAD });
+  app.addHook('onClose', () => pool.stop());
+  const queryTime = secondsHistogram('fleetflame_query_seconds', 'Time that queries take, by view and outcome.');
+
+  async function view<Name extends keyof Views>(
+    name: Name,
+    parameters: Parameters<Views[Name]>[1],
+    reply: FastifyReply,
+  ): Promise<Awaited<ReturnType<Views[Name]>>> {
+    const left = new AbortController();
+    reply.raw.once('close', () => left.abort());
+    const startedMs = performance.now();
+    let outcome = 'answered';
+    try {
+      const answer = await traced(`query.${name}`, { query: parameters.query }, () => pool.run('view', { name, parameters }, left.signal));
+      return answer as Awaited<ReturnType<Views[Name]>>;
+    } catch (error) {
+      outcome = left.signal.aborted ? 'cancelled' : error instanceof UserError ? 'refused' : 'failed';
+      throw error;
+    } finally {
+      queryTime.record((performance.now() - startedMs) / 1000, { view: name, outcome });
+    }
+  }
+
+  await app.register(compress, { encodings: ['gzip'], zlibOptions: { level: 1 }, globalDecompression: false });
+  const context: QueryContext = { sql, view };
+  addProfileRoutes(app, context);
+  addStorageRoutes(app, context);
+  addAgentRoutes(app, context);
+  await addWebRoutes(app);
+}

@@ -1,0 +1,86 @@
+import { Type } from 'typebox';
+import { listTypes } from '../../../store/catalog.ts';
+import { LabelsAnswer, LabelsQuery, ServicesAnswer, TypesAnswer } from '../api/catalog.ts';
+import { SelectionQuery } from '../api/common.ts';
+import { ExportQuery, FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
+import { FunctionAnswer, FunctionQuery, FunctionsAnswer, FunctionsQuery, LinesAnswer } from '../api/functions.ts';
+import { TimelineAnswer, TimelineQuery } from '../api/timeline.ts';
+import type { Api, QueryContext } from '../context.ts';
+
+const EXPORT_FILES = {
+  collapsed: { contentType: 'text/plain; charset=utf-8', extension: 'collapsed' },
+  pprof: { contentType: 'application/octet-stream', extension: 'pb.gz' },
+  speedscope: { contentType: 'application/json', extension: 'speedscope.json' },
+};
+
+const ExportAnswer = {
+  description:
+    "The merged profile, in the type's unit. The headers Fleetflame-From-Ms and Fleetflame-To-Ms give the range that it " +
+    'covers, and Fleetflame-Trimmed the weight under `[trimmed]`.',
+  content: {
+    'text/plain': { schema: Type.String() },
+    'application/octet-stream': { schema: Type.String({ format: 'binary' }) },
+    'application/json': { schema: Type.Unknown() },
+  },
+};
+
+export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
+  app.get('/api/v1/types', { schema: { summary: 'The stored profile types', response: { 200: TypesAnswer } } }, async () => ({
+    types: await listTypes(sql),
+  }));
+  app.get(
+    '/api/v1/services',
+    { schema: { summary: 'Services with their weight, trend and JVMs', querystring: SelectionQuery, response: { 200: ServicesAnswer } } },
+    ({ query }, reply) => view('services', query, reply),
+  );
+  app.get(
+    '/api/v1/labels',
+    { schema: { summary: 'The labels of a selection, and their values', querystring: LabelsQuery, response: { 200: LabelsAnswer } } },
+    ({ query }, reply) => view('labels', query, reply),
+  );
+  app.get(
+    '/api/v1/timeline',
+    { schema: { summary: 'Weight over time', querystring: TimelineQuery, response: { 200: TimelineAnswer } } },
+    ({ query }, reply) => view('timeline', query, reply),
+  );
+  app.get(
+    '/api/v1/flamegraph',
+    { schema: { summary: 'The merged call tree', querystring: FlameGraphQuery, response: { 200: FlameGraphAnswer } } },
+    ({ query }, reply) => view('flamegraph', query, reply),
+  );
+  app.post(
+    '/api/v1/flamegraph',
+    { schema: { summary: 'The merged call tree, for a `zoom` too long for a URL', body: FlameGraphQuery, response: { 200: FlameGraphAnswer } } },
+    ({ body }, reply) => view('flamegraph', body, reply),
+  );
+  app.get(
+    '/api/v1/functions',
+    { schema: { summary: 'Self and total weight of each function', querystring: FunctionsQuery, response: { 200: FunctionsAnswer } } },
+    ({ query }, reply) => view('functions', query, reply),
+  );
+  app.get(
+    '/api/v1/function',
+    { schema: { summary: "One function's callers, callees and services", querystring: FunctionQuery, response: { 200: FunctionAnswer } } },
+    ({ query }, reply) => view('oneFunction', query, reply),
+  );
+  app.get(
+    '/api/v1/function/lines',
+    { schema: { summary: "One function's weight by line", querystring: FunctionQuery, response: { 200: LinesAnswer } } },
+    ({ query }, reply) => view('lines', query, reply),
+  );
+  app.get(
+    '/api/v1/export',
+    { schema: { summary: 'The merged profile as a file', querystring: ExportQuery, response: { 200: ExportAnswer } } },
+    async ({ query }, reply) => {
+      const { type, body, fromMs, toMs, trimmed } = await view('exportProfile', query, reply);
+      const { contentType, extension } = EXPORT_FILES[query.format];
+      reply.type(contentType).headers({
+        'content-disposition': `attachment; filename="${type}.${extension}"`,
+        'fleetflame-from-ms': fromMs,
+        'fleetflame-to-ms': toMs,
+        'fleetflame-trimmed': trimmed,
+      });
+      return Buffer.from(body.buffer, body.byteOffset, body.length);
+    },
+  );
+}

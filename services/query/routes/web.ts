@@ -1,0 +1,15 @@
+import fastifyStatic from '@fastify/static';
+import { packagePath } from '../../../runtime/package.ts';
+import type { Api } from '../context.ts';
+
+const CONTENT_SECURITY_POLICY =
+  "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'";
+
+/** Serves the dashboard. Any path that is neither the API's nor a file's is one of its pages. */
+export async function addWebRoutes(app: Api): Promise<void> {
+  app.addHook('onRequest', async (_request, reply) => void reply.header('content-security-policy', CONTENT_SECURITY_POLICY));
+  await app.register(fastifyStatic, { root: packagePath('dist', 'web'), wildcard: false, schemaHide: true });
+  app.get('/*', { schema: { hide: true } }, ({ url }, reply) =>
+    /^\/(api|assets)(\/|$)/.test(url) ? reply.callNotFound() : reply.sendFile('index.html'),
+  );
+}

@@ -1,0 +1,35 @@
+import { UserError } from '../../profile/errors.ts';
+import { serveTasks, threadSettings } from '../../runtime/threads.ts';
+import { connect, type DatabaseAddress, StaleError } from '../../store/database.ts';
+import { Caches, Reader } from './engine/reader.ts';
+import { type Views, views } from './views/index.ts';
+
+export interface ViewThreadSettings {
+  database: DatabaseAddress;
+  cacheBytes: number;
+  /** The most that one request may hold. */
+  budgetBytes: number;
+}
+
+const MAX_ATTEMPTS = 3;
+
+const { database, cacheBytes, budgetBytes } = threadSettings<ViewThreadSettings>();
+const sql = connect(database, 8);
+const caches = new Caches(sql, cacheBytes);
+
+async function view({ name, parameters }: { name: keyof Views; parameters: unknown }, isCancelled: () => boolean): Promise<unknown> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const reader = new Reader(sql, caches, budgetBytes, isCancelled);
+      await reader.checkpoint();
+      return await views[name](reader, parameters as never);
+    } catch (error) {
+      if (!(error instanceof StaleError)) throw error;
+      if (attempt === MAX_ATTEMPTS) throw new UserError(`${error.message} Try again.`, 'unavailable');
+    }
+  }
+}
+
+const tasks = { view };
+export type ViewTasks = typeof tasks;
+export default serveTasks(tasks);

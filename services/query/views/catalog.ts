@@ -1,0 +1,57 @@
+import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { sum } from '../../../profile/model.ts';
+import { MINUTE_MS } from '../../../profile/time.ts';
+import { countJvms, listLabelValues } from '../../../store/catalog.ts';
+import type { LabelsAnswer, LabelsQuery, ServicesAnswer } from '../api/catalog.ts';
+import type { SelectionQuery } from '../api/common.ts';
+import { basisOf } from '../engine/basis.ts';
+import { Buckets } from '../engine/buckets.ts';
+import { livesIn } from '../engine/plan.ts';
+import type { Reader } from '../engine/reader.ts';
+import { groupsOf, select, seriesChoiceOf, withService } from '../engine/selection.ts';
+import { addWeights, chooseStep } from './timeline.ts';
+
+const TREND_POINTS = 64;
+
+export async function services(reader: Reader, parameters: SelectionQuery): Promise<ServicesAnswer> {
+  const selection = await select(reader, parameters, { needs: { series: 'instance-totals' } });
+  const { stepMs, useTotals } = await chooseStep(reader, selection, TREND_POINTS, false);
+  const buckets = new Buckets(selection.range, stepMs);
+  const counts = await addWeights(reader, selection, buckets, { splitBy: SERVICE_LABEL, useTotals });
+  const endMs = Math.min(selection.range.toMs, reader.nowMs);
+  const jvmCounts = new Map((await countJvms(reader.sql, seriesChoiceOf(selection), endMs - MINUTE_MS)).map((row) => [row.serviceId, row]));
+  const rows = selection.services.map((selected) => {
+    const { id, name } = selected.service;
+    const trend = buckets.valuesOf([name]);
+    const { jvms = 0, jvmsAtEnd = 0 } = jvmCounts.get(id) ?? {};
+    return { name, total: sum(trend), trend, jvms, jvmsAtEnd, lastSeenMs: Math.max(...groupsOf(selected).map(({ lastMs }) => lastMs)) };
+  });
+  return { ...basisOf(selection, counts), total: counts.weight, edgesMs: buckets.edgesMs, services: rows.sort((a, b) => b.total - a.total) };
+}
+
+export async function labels(reader: Reader, parameters: LabelsQuery): Promise<LabelsAnswer> {
+  const selection = await select(reader, parameters, { needs: { series: 'instance-totals' } });
+  const valuesByName = new Map<string, Set<string>>();
+  const isWanted = (name: string): boolean => (parameters.name ?? name) === name;
+  const add = (name: string, value: string): void => {
+    if (isWanted(name)) valuesByName.set(name, (valuesByName.get(name) ?? new Set<string>()).add(value));
+  };
+
+  const instanceLabels = new Set<string>();
+  for (const selected of selection.services) {
+    for (const group of groupsOf(selected).filter((lifetime) => livesIn(lifetime, selection.range))) {
+      for (const [name, value] of Object.entries(withService(selected.service, group.labels))) add(name, value);
+      for (const name of group.instanceLabels.filter(isWanted)) instanceLabels.add(name);
+    }
+  }
+  for (const { name, values } of await listLabelValues(reader.sql, seriesChoiceOf(selection), [...instanceLabels])) {
+    for (const value of values) add(name, value);
+  }
+
+  const search = parameters.search?.toLowerCase() ?? '';
+  const rows = Array.from(valuesByName, ([name, all]) => {
+    const values = [...all].filter((value) => value.toLowerCase().includes(search)).sort();
+    return { name, values: values.slice(0, parameters.limit), valueCount: values.length };
+  });
+  return { ...selection.range, labels: rows.sort((a, b) => (a.name < b.name ? -1 : 1)) };
+}

@@ -1,0 +1,49 @@
+import { gzipSync } from 'node:zlib';
+import { UserError } from '../../../profile/errors.ts';
+import { writeCollapsed } from '../../../profile/formats/collapsed-write.ts';
+import { writePprof } from '../../../profile/formats/pprof-write.ts';
+import { writeSpeedscope } from '../../../profile/formats/speedscope-write.ts';
+import type { TimeRange } from '../../../profile/time.ts';
+import type { ExportQuery } from '../api/flamegraph.ts';
+import { type MergedTree, mergedLines, mergedTree } from '../engine/merge.ts';
+import { trimmedWeight, withoutThreads } from '../engine/paths.ts';
+import type { Reader } from '../engine/reader.ts';
+import { type Selection, select } from '../engine/selection.ts';
+import { fitsInWindows } from '../engine/sources.ts';
+
+/** Most windows that an export reads in place of summaries. */
+export const EXPORT_WINDOWS = 100_000;
+
+export interface Export extends TimeRange {
+  type: string;
+  body: Uint8Array;
+  trimmed: number;
+}
+
+async function treeToExport(reader: Reader, selection: Selection, hasLines: boolean): Promise<MergedTree> {
+  if (await fitsInWindows(reader, selection, EXPORT_WINDOWS)) {
+    try {
+      return await (hasLines ? mergedLines(reader, selection) : mergedTree(reader, selection, { windowsOnly: true }));
+    } catch (error) {
+      if (!(error instanceof UserError && error.refusal === 'over-budget')) throw error;
+    }
+  }
+  return mergedTree(reader, selection, { treeBytes: reader.budgetBytes / 32 });
+}
+
+export async function exportProfile(reader: Reader, parameters: ExportQuery): Promise<Export> {
+  const { format, query, threads } = parameters;
+  const selection = await select(reader, parameters);
+  const { type, unit, range } = selection;
+  const merged = await treeToExport(reader, selection, format === 'pprof');
+  const named = { table: merged.table, tree: threads ? merged.tree : withoutThreads(merged) };
+  const checkSize = (bytes: number): void =>
+    reader.checkMemory(bytes, 'Shorten the range or narrow the selector. Of the formats, pprof takes the least.');
+
+  const writers: Record<typeof format, () => Uint8Array> = {
+    collapsed: () => writeCollapsed(named, checkSize),
+    pprof: () => gzipSync(writePprof(named, { type, unit, ...range }, checkSize), { level: 3 }),
+    speedscope: () => writeSpeedscope(named, { name: query, unit }, checkSize),
+  };
+  return { type, ...range, body: writers[format](), trimmed: trimmedWeight(merged.tree) };
+}

@@ -1,0 +1,58 @@
+import { FunctionTotals } from '../../../profile/function-totals.ts';
+import { sum } from '../../../profile/model.ts';
+import type { Basis } from '../api/common.ts';
+import type { FunctionsAnswer, FunctionsQuery } from '../api/functions.ts';
+import { basisOf, trimmingWarnings } from '../engine/basis.ts';
+import { type FunctionRow, functionTables } from '../engine/function-tables.ts';
+import { mergedTree } from '../engine/merge.ts';
+import { onlyPool, treeSources, trimmedWeight } from '../engine/paths.ts';
+import type { Reader } from '../engine/reader.ts';
+import { select } from '../engine/selection.ts';
+
+interface Table {
+  basis: Basis;
+  total: number;
+  rows: FunctionRow[];
+}
+
+async function wholeTable(reader: Reader, parameters: FunctionsQuery): Promise<Table> {
+  const { basis, tables } = await functionTables(reader, parameters);
+  const byName = new Map<string, FunctionRow>();
+  for (const row of tables.flatMap((table) => table.functions)) {
+    const merged = byName.get(row.name);
+    if (!merged) byName.set(row.name, row);
+    else {
+      merged.self += row.self;
+      merged.total += row.total;
+    }
+  }
+  return { basis, total: sum(tables.map(({ total }) => total)), rows: [...byName.values()] };
+}
+
+async function poolTable(reader: Reader, parameters: FunctionsQuery, pool: string): Promise<Table> {
+  const selection = await select(reader, parameters);
+  const merged = await mergedTree(reader, selection, await treeSources(reader, selection, true));
+  const { frames, isTag } = merged.table;
+  const tree = onlyPool(merged, pool);
+  const totals = new FunctionTotals().addTree(tree, isTag);
+  const total = sum(tree.self);
+  const basis = basisOf(selection, merged.counts);
+  basis.warnings.push(...trimmingWarnings(trimmedWeight(tree), total));
+  const keys = totals.keys().filter((key) => !isTag(key));
+  return { basis, total, rows: keys.map((key) => ({ ...frames[key], self: totals.self[key], total: totals.total[key] })) };
+}
+
+const byName = (a: FunctionRow, b: FunctionRow): number => (a.name < b.name ? -1 : 1);
+const ORDERS: Record<FunctionsQuery['sort'], typeof byName> = {
+  self: (a, b) => b.self - a.self || b.total - a.total || byName(a, b),
+  total: (a, b) => b.total - a.total || b.self - a.self || byName(a, b),
+  name: byName,
+};
+
+export async function functions(reader: Reader, parameters: FunctionsQuery): Promise<FunctionsAnswer> {
+  const { pool, sort, limit } = parameters;
+  const { basis, total, rows } = await (pool === undefined ? wholeTable(reader, parameters) : poolTable(reader, parameters, pool));
+  const search = parameters.search?.toLowerCase();
+  const kept = (search ? rows.filter(({ name }) => name.toLowerCase().includes(search)) : rows).sort(ORDERS[sort]);
+  return { ...basis, total, functionCount: kept.length, functions: kept.slice(0, limit) };
+}

@@ -1,0 +1,25 @@
+import type { Sql } from '../../store/database.ts';
+import type { SampleReader } from '../../store/read/sample-reader.ts';
+import type { Service } from '../../store/services.ts';
+import { listWindows, type WindowRow } from '../../store/windows.ts';
+
+export interface Stores {
+  sql: Sql;
+  samples: SampleReader;
+}
+
+/** The windows after a serial, as far as the limits on windows and on the buckets that they touch allow. */
+export async function takePending(
+  { sql }: Stores,
+  service: Service,
+  afterSerial: number,
+  limits: { windows: number; buckets: number },
+  bucketOf: (window: WindowRow) => string,
+): Promise<{ windows: WindowRow[]; throughSerial: number }> {
+  const throughSerial = Math.min(service.lastSerial, afterSerial + limits.windows);
+  const listed = await listWindows(sql, { serviceId: service.id, afterSerial, throughSerial }, limits.windows);
+  const windows = listed.toSorted((a, b) => a.serial - b.serial);
+  const buckets = new Set<string>();
+  const cut = windows.findIndex((window) => buckets.add(bucketOf(window)).size > limits.buckets);
+  return cut < 0 ? { windows, throughSerial } : { windows: windows.slice(0, cut), throughSerial: windows[cut].serial - 1 };
+}

@@ -1,0 +1,74 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, UserError } from '../../profile/errors.ts';
+import type { Log } from '../../runtime/log.ts';
+import type { Stoppable } from '../../runtime/shutdown.ts';
+import { meter, secondsHistogram, traced } from '../../runtime/telemetry.ts';
+import { ThreadPool } from '../../runtime/threads.ts';
+import type { Sql } from '../../store/database.ts';
+import { writeDefaults } from '../../store/retention.ts';
+import type { Retention } from '../../store/services.ts';
+import { localQueue, redisQueue } from './job-queues.ts';
+import type { JobTasks, JobThreadSettings } from './job-thread.ts';
+import { dueJobs, type Job, SLOW_JOB_INTERVALS } from './jobs.ts';
+
+export interface WorkerSettings extends JobThreadSettings {
+  redisUrl?: string;
+  intervalMs: number;
+  retention: Retention;
+}
+
+export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log): Promise<Stoppable> {
+  const { redisUrl, intervalMs, retention } = settings;
+  if (retention.windowDays > retention.hourDays || retention.hourDays > retention.dayDays) {
+    throw new UserError('Retention must not shrink from --window-days to --hour-days to --day-days.');
+  }
+  await writeDefaults(sql, retention);
+  const stopping = new AbortController();
+  const jobTime = secondsHistogram('fleetflame_worker_job_seconds', 'Time that jobs take, by job and outcome.');
+  const summaryLag = meter().createGauge('fleetflame_summary_lag_seconds', {
+    description: 'How long the oldest pending window had waited when the last round began.',
+  });
+
+  const run = async (job: Job): Promise<void> => {
+    if (stopping.signal.aborted) return;
+    const startedMs = Date.now();
+    let outcome = 'done';
+    try {
+      await traced(`worker.${job.name}`, job, async () => {
+        if (job.name !== 'expire') return thread.run(job.name, job.serviceId, stopping.signal);
+        const notice = await thread.run('expire', undefined);
+        if (notice) log.warn(notice);
+      });
+    } catch (error) {
+      outcome = 'failed';
+      log.warn({ ...job, cause: messageOf(error) }, 'a job failed, and will be tried again');
+    }
+    jobTime.record((Date.now() - startedMs) / 1000, { job: job.name, outcome });
+  };
+  const queue = redisUrl ? redisQueue(redisUrl, run, log) : localQueue(run);
+  const thread = new ThreadPool<JobTasks>(new URL('job-thread.js', import.meta.url), settings, { threads: 1, tasksPerThread: 2 });
+
+  const scheduleRound = async (isFirst: boolean): Promise<void> => {
+    const round = Math.round(Date.now() / intervalMs);
+    const { jobs, summaryLagMs } = await dueJobs(sql, Date.now(), intervalMs);
+    summaryLag.record(summaryLagMs / 1000);
+    if (isFirst || round % SLOW_JOB_INTERVALS === 0) jobs.push({ name: 'expire' });
+    for (const job of jobs) await queue.add(job, round);
+  };
+  const schedule = async (): Promise<void> => {
+    for (let isFirst = true; !stopping.signal.aborted; isFirst = false) {
+      await scheduleRound(isFirst).catch((error) => log.warn({ cause: messageOf(error) }, 'jobs could not be scheduled'));
+      // Rounds follow the clock, so that all workers agree on them.
+      await sleep(intervalMs - (Date.now() % intervalMs) + 5, undefined, { signal: stopping.signal }).catch(() => {});
+    }
+  };
+  const scheduling = schedule();
+  return {
+    stop: async () => {
+      stopping.abort();
+      await scheduling;
+      await queue.stop();
+      await thread.stop();
+    },
+  };
+}

@@ -1,0 +1,71 @@
+import { chunksOf } from '../profile/lists.ts';
+import { MINUTE_MS, type TimeRange } from '../profile/time.ts';
+import { type BucketCounts, type Counts, countColumns, sumByBucket } from './counts.ts';
+import type { Fragment, Queries } from './database.ts';
+
+/** The span of recent totals. Older ones span an hour. */
+export const FINE_TOTALS_SPAN_MS = 10 * MINUTE_MS;
+
+/** Some of the windows of one series in one span. Its function table holds only the functions that matter. */
+export interface InstanceTotals extends Counts {
+  spanMs: number;
+  startMs: number;
+  seriesId: number;
+  durationMs: number;
+  functions: Uint8Array;
+}
+
+export interface TotalsFilter {
+  serviceId: number;
+  range: TimeRange;
+  seriesIds: number[];
+}
+
+function fromTotals(sql: Queries, { serviceId, range, seriesIds }: TotalsFilter): Fragment {
+  return sql`
+    from instance_totals where service_id = ${serviceId} and start_ms >= ${range.fromMs} and start_ms < ${range.toMs}
+      and series_id = any(${seriesIds}::bigint[])`;
+}
+
+export function sumInstanceTotals(sql: Queries, filter: TotalsFilter, stepMs: number, limit: number): Promise<BucketCounts[]> {
+  return sumByBucket(sql, sql`select series_id as owner_id, * ${fromTotals(sql, filter)}`, stepMs, limit);
+}
+
+export function readInstanceTotals(sql: Queries, filter: TotalsFilter): Promise<InstanceTotals[]> {
+  return sql<InstanceTotals[]>`
+    select span_ms as "spanMs", start_ms as "startMs", series_id as "seriesId", duration_ms as "durationMs", windows,
+      ${countColumns(sql)}, functions
+    ${fromTotals(sql, filter)}`;
+}
+
+/** The start of the first row in a range, if there is one. */
+export async function firstTotalsMs(sql: Queries, serviceId: number, range: TimeRange): Promise<number | undefined> {
+  const [{ min }] = await sql<{ min: number | null }[]>`
+    select min(start_ms) from instance_totals
+    where service_id = ${serviceId} and start_ms >= ${range.fromMs} and start_ms < ${range.toMs}`;
+  return min ?? undefined;
+}
+
+export async function seriesWithTotals(sql: Queries, serviceId: number, range: TimeRange): Promise<number[]> {
+  const rows = await sql<{ series_id: number }[]>`
+    select distinct series_id from instance_totals
+    where service_id = ${serviceId} and start_ms >= ${range.fromMs} and start_ms < ${range.toMs}`;
+  return rows.map((row) => row.series_id);
+}
+
+export async function deleteInstanceTotals(sql: Queries, serviceId: number, range: TimeRange): Promise<void> {
+  await sql`delete from instance_totals where service_id = ${serviceId} and start_ms >= ${range.fromMs} and start_ms < ${range.toMs}`;
+}
+
+export async function insertInstanceTotals(sql: Queries, serviceId: number, rows: InstanceTotals[]): Promise<void> {
+  for (const chunk of chunksOf(rows, 200)) {
+    const column = (field: Exclude<keyof InstanceTotals, 'functions'>): number[] => chunk.map((row) => row[field]);
+    await sql`
+      insert into instance_totals (service_id, span_ms, start_ms, series_id, windows, samples, failed_samples,
+        dropped_samples, duration_ms, weight, functions)
+      select ${serviceId}, * from unnest(${column('spanMs')}::int[], ${column('startMs')}::bigint[],
+        ${column('seriesId')}::bigint[], ${column('windows')}::bigint[], ${column('samples')}::bigint[],
+        ${column('failedSamples')}::bigint[], ${column('droppedSamples')}::bigint[], ${column('durationMs')}::bigint[],
+        ${column('weight')}::numeric[], ${chunk.map((row) => row.functions)}::bytea[])`;
+  }
+}

@@ -1,0 +1,122 @@
+import { LRUCache } from 'lru-cache';
+import { CallTree } from '../../profile/call-tree.ts';
+import { FunctionTotals } from '../../profile/function-totals.ts';
+import { chunksOf, groupBy } from '../../profile/lists.ts';
+import { decodeEntries } from '../codecs/entries.ts';
+import type { Queries } from '../database.ts';
+import { readEntries, type WindowRow } from '../windows.ts';
+import { FunctionNames } from './function-names.ts';
+import { StackIndex, StackWeights } from './stack-index.ts';
+
+/** Called between steps with the memory that the work has taken so far. It may throw to stop the work. */
+export type Checkpoint = (bytes: number) => Promise<void>;
+
+export interface TreeOptions {
+  /** Default: the function number. */
+  keyOf?: (functionNumber: number, line: number) => number;
+  checkpoint?: Checkpoint;
+}
+
+const WINDOWS_A_READ = 1000;
+const STACKS_A_READ = 5000;
+const MAP_ENTRY_BYTES = 50;
+
+const sizeCalculation = ({ bytes }: { bytes: number }): number => bytes;
+
+/** An LRU cache weighs an entry only when it is added. */
+function reweigh<Key extends object | string | number, Value extends object>(cache: LRUCache<Key, Value>, key: Key, value: Value): void {
+  cache.delete(key);
+  cache.set(key, value);
+}
+
+/** Turns windows into trees, keeping the stacks and names that it reads within `cacheBytes`. */
+export class SampleReader {
+  private readonly indexes: LRUCache<string, StackIndex>;
+  private readonly namesByService: LRUCache<number, FunctionNames>;
+
+  constructor(
+    private readonly sql: Queries,
+    cacheBytes: number,
+  ) {
+    // An index only grows, so one that passes the entry limit starts afresh with the stacks that are still in use.
+    const maxSize = Math.ceil(cacheBytes * 0.75);
+    this.indexes = new LRUCache({ maxSize, maxEntrySize: Math.ceil(maxSize / 2), sizeCalculation });
+    this.namesByService = new LRUCache({ maxSize: Math.ceil(cacheBytes * 0.25), sizeCalculation });
+  }
+
+  /** A service's functions, with at least these numbers loaded. */
+  async names(serviceId: number, numbers: Iterable<number> = []): Promise<FunctionNames> {
+    const names = this.namesByService.get(serviceId) ?? new FunctionNames(this.sql, serviceId);
+    await names.load(numbers);
+    reweigh(this.namesByService, serviceId, names);
+    return names;
+  }
+
+  async tree(serviceId: number, windows: WindowRow[], options: TreeOptions = {}): Promise<CallTree> {
+    const { keyOf = (functionNumber) => functionNumber, checkpoint } = options;
+    const tree = new CallTree();
+    for (const [day, ofDay] of groupBy(windows, (window) => window.day)) {
+      const stacks = new StackWeights();
+      for (const serials of chunksOf(ofDay.map((window) => window.serial), WINDOWS_A_READ)) {
+        for (const { entries, period } of await readEntries(this.sql, serviceId, day, serials)) {
+          decodeEntries(entries, period, stacks.add);
+        }
+        await checkpoint?.(tree.bytes + stacks.weights.byteLength * 3);
+      }
+      const index = await this.index(serviceId, day, stacks.numbers, async (bytes) => checkpoint?.(tree.bytes + bytes));
+      index.addTo(tree, stacks, keyOf);
+    }
+    await checkpoint?.(tree.bytes);
+    return tree;
+  }
+
+  /** For each window, the weight of the stacks that hold each of these functions. A stack counts for its outermost one. */
+  async *frameTotals(
+    serviceId: number,
+    windows: WindowRow[],
+    functionNumbers: Set<number>,
+    checkpoint: Checkpoint,
+  ): AsyncGenerator<[WindowRow, Map<number, number>]> {
+    for (const [day, ofDay] of groupBy(windows, (window) => window.day)) {
+      const functionOfStack = new Map<number, number>();
+      for (const chunk of chunksOf(ofDay.sort((a, b) => a.serial - b.serial), WINDOWS_A_READ)) {
+        const packed = await readEntries(this.sql, serviceId, day, chunk.map(({ serial }) => serial));
+        const stacks = new StackWeights();
+        for (const { entries, period } of packed) decodeEntries(entries, period, stacks.add);
+        const unseen = stacks.numbers.filter((number) => !functionOfStack.has(number));
+        const index = await this.index(serviceId, day, unseen, checkpoint);
+        for (const number of unseen) functionOfStack.set(number, index.outermost(number, functionNumbers));
+        await checkpoint(functionOfStack.size * MAP_ENTRY_BYTES);
+
+        for (const [position, { entries, period }] of packed.entries()) {
+          const totals = new Map<number, number>();
+          decodeEntries(entries, period, (number, weight) => {
+            const functionNumber = functionOfStack.get(number) ?? -1;
+            if (functionNumber >= 0) totals.set(functionNumber, (totals.get(functionNumber) ?? 0) + weight);
+          });
+          yield [chunk[position], totals];
+        }
+      }
+    }
+  }
+
+  /** The function table of a tree of function numbers. */
+  async functionTotals(serviceId: number, tree: CallTree): Promise<FunctionTotals> {
+    const names = await this.names(serviceId, tree.distinctKeys());
+    return new FunctionTotals().addTree(tree, names.isTag);
+  }
+
+  /** A day's index, with at least these stacks loaded. */
+  private async index(serviceId: number, day: number, stackNumbers: Int32Array, checkpoint?: Checkpoint): Promise<StackIndex> {
+    const key = `${serviceId}/${day}`;
+    const index = this.indexes.get(key) ?? new StackIndex(this.sql, serviceId, day);
+    const bytesBefore = index.bytes;
+    for (const numbers of chunksOf(index.missing(stackNumbers), STACKS_A_READ)) {
+      await index.load(numbers);
+      reweigh(this.indexes, key, index);
+      // The tree that is made from these stacks will be about as large again.
+      await checkpoint?.((index.bytes - bytesBefore) * 2);
+    }
+    return index;
+  }
+}

@@ -1,0 +1,107 @@
+import { DAY_MS, floorTo, HOUR_MS } from '../profile/time.ts';
+import { forgetServiceJvms } from './agents.ts';
+import type { Queries, Sql } from './database.ts';
+import { oldestDayFor, wholeFromMs } from './days.ts';
+import { deleteInstanceTotals } from './instance-totals.ts';
+import { lockService, type Retention, type Service } from './services.ts';
+
+/** Longer than a daemon keeps a window, so that no resend outlives its receipt. */
+const RECEIPT_DAYS = 30;
+
+export async function readDefaults(sql: Queries): Promise<Retention & { storageNotice: string | null }> {
+  const [defaults] = await sql<(Retention & { storageNotice: string | null })[]>`
+    select window_days as "windowDays", hour_days as "hourDays", day_days as "dayDays", storage_notice as "storageNotice"
+    from retention_defaults`;
+  return defaults;
+}
+
+export async function writeDefaults(sql: Queries, { windowDays, hourDays, dayDays }: Retention): Promise<void> {
+  await sql`update retention_defaults set window_days = ${windowDays}, hour_days = ${hourDays}, day_days = ${dayDays}`;
+}
+
+export async function writeStorageNotice(sql: Queries, notice: string | null): Promise<void> {
+  await sql`update retention_defaults set storage_notice = ${notice}`;
+}
+
+/** Replaces a service's own retention. A missing period follows the default. */
+export async function writeServiceRetention(sql: Queries, serviceId: number, own: Partial<Retention>): Promise<void> {
+  await sql`
+    update services set window_days = ${own.windowDays ?? null}, hour_days = ${own.hourDays ?? null},
+      day_days = ${own.dayDays ?? null}
+    where id = ${serviceId}`;
+}
+
+/**
+ * Moves on the times from which a service's data is whole; what lies before them may then be removed. No level gives
+ * up anything that the next one does not hold yet. `windowsBeforeMs` expires windows ahead of their retention.
+ */
+export function advanceHorizons(pool: Sql, serviceId: number, nowMs: number, windowsBeforeMs = 0): Promise<Service> {
+  return pool.begin(async (sql) => {
+    const service = await lockService(sql, serviceId);
+    const [{ pendingMs }] = await sql<{ pendingMs: number | null }[]>`
+      select min(start_ms + 0) as "pendingMs" from windows
+      where service_id = ${serviceId} and serial > ${Math.min(service.summarisedSerial, service.totalledSerial)}`;
+    const dueMs = Math.max(nowMs - service.windowDays * DAY_MS, windowsBeforeMs);
+    const windowsMs = wholeFromMs(oldestDayFor(Math.min(dueMs, pendingMs ?? dueMs, service.hoursUntilMs)));
+    const hoursMs = floorTo(Math.min(nowMs - service.hourDays * DAY_MS, service.daysUntilMs, windowsMs - HOUR_MS), DAY_MS);
+    const daysMs = floorTo(Math.min(nowMs - service.dayDays * DAY_MS, hoursMs), DAY_MS);
+    const windowsFromMs = Math.max(service.windowsFromMs, windowsMs);
+    const hoursFromMs = Math.max(service.hoursFromMs, hoursMs);
+    const daysFromMs = Math.max(service.daysFromMs, daysMs);
+    await sql`
+      update services set windows_from_ms = ${windowsFromMs}, hours_from_ms = ${hoursFromMs}, days_from_ms = ${daysFromMs}
+      where id = ${serviceId}`;
+    return { ...service, windowsFromMs, hoursFromMs, daysFromMs };
+  });
+}
+
+/** Deletes a service's share of the days before `day` whose partitions others still need. */
+async function deleteDaysBefore(sql: Queries, serviceId: number, beforeDay: number): Promise<void> {
+  const days = await sql<{ day: number }[]>`select day from service_days where service_id = ${serviceId} and day < ${beforeDay}`;
+  for (const { day } of days) {
+    await sql`delete from windows where service_id = ${serviceId} and day = ${day}`;
+    await sql`delete from stacks where service_id = ${serviceId} and day = ${day}`;
+    await sql`delete from service_days where service_id = ${serviceId} and day = ${day}`;
+  }
+}
+
+/** Deletes what lies before a service's horizons. Drop unused partitions first: that is far cheaper. */
+export async function deleteExpired(sql: Queries, { id, windowsFromMs, hoursFromMs, daysFromMs }: Service): Promise<void> {
+  await deleteDaysBefore(sql, id, oldestDayFor(windowsFromMs));
+  await sql`delete from minute_summaries where service_id = ${id} and start_ms < ${floorTo(windowsFromMs, DAY_MS)}`;
+  await sql`delete from long_summaries where service_id = ${id} and span_ms = ${HOUR_MS} and start_ms < ${hoursFromMs}`;
+  await sql`delete from long_summaries where service_id = ${id} and span_ms = ${DAY_MS} and start_ms < ${daysFromMs}`;
+  await deleteInstanceTotals(sql, id, { fromMs: 0, toMs: hoursFromMs });
+  await sql`delete from series where service_id = ${id} and last_ms <= ${hoursFromMs}`;
+  await sql`
+    delete from series_groups g where service_id = ${id} and last_ms <= ${daysFromMs}
+      and not exists (select from series where service_id = ${id} and group_id = g.id)`;
+}
+
+/** An import's receipt must also last as long as the same file would be stored at the same time again. */
+export async function deleteOldReceipts(sql: Queries, nowMs: number): Promise<void> {
+  await sql`
+    delete from receipts
+    where seen_ms < ${nowMs}::bigint - (select greatest(window_days + 2, ${RECEIPT_DAYS}::int) from retention_defaults) * ${DAY_MS}::bigint`;
+}
+
+/** Hides a service at once, and frees its name. `purgeDeletedServices` then removes its rows. */
+export async function deleteService(pool: Sql, { id, name }: Service): Promise<void> {
+  await pool.begin(async (sql) => {
+    await sql`update services set name = null where id = ${id}`;
+    await sql`delete from summary_progress where service_id = ${id}`;
+    await sql`delete from receipts where service_id = ${id}`;
+  });
+  await forgetServiceJvms(pool, name);
+}
+
+/** The service's own row goes last, so that a purge that is cut short is taken up again. */
+export async function purgeDeletedServices(sql: Queries): Promise<void> {
+  for (const { id } of await sql<{ id: number }[]>`select id from services where name is null`) {
+    await deleteDaysBefore(sql, id, 2 ** 31 - 1);
+    for (const table of ['summaries', 'instance_totals', 'functions', 'series', 'series_groups']) {
+      await sql`delete from ${sql(table)} where service_id = ${id}`;
+    }
+    await sql`delete from services where id = ${id}`;
+  }
+}

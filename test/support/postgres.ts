@@ -1,0 +1,76 @@
+import { execFileSync } from 'node:child_process';
+import { chownSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { connect } from '../../store/database.ts';
+import { freePort, Process, type SpawnSettings, temporaryFolder } from './process.ts';
+
+const VERSIONS_FOLDER = '/usr/lib/postgresql';
+
+/** A folder for a server that refuses to run as root, and the user to run it as. */
+export function unprivilegedFolder(): { folder: string; user: SpawnSettings } {
+  const folder = temporaryFolder();
+  if (process.getuid?.() !== 0) return { folder, user: { cwd: folder } };
+  const [uid, gid] = ['-u', '-g'].map((flag) => Number(execFileSync('id', [flag, 'postgres'], { encoding: 'utf8' })));
+  chownSync(folder, uid, gid);
+  return { folder, user: { cwd: folder, uid, gid } };
+}
+
+function program(name: string): string {
+  return join(VERSIONS_FOLDER, String(Math.max(...readdirSync(VERSIONS_FOLDER).map(Number))), 'bin', name);
+}
+
+/** Debian's Postgres on a free loopback port. */
+export class Postgres {
+  private server?: Process;
+  private databases = 0;
+
+  private constructor(
+    readonly port: number,
+    private readonly home: ReturnType<typeof unprivilegedFolder>,
+    private readonly settings: Record<string, string>,
+  ) {}
+
+  /** `fsync` is off unless `settings` say otherwise: tests kill processes, not the machine. */
+  static async start(settings: Record<string, string> = {}): Promise<Postgres> {
+    const home = unprivilegedFolder();
+    execFileSync(program('initdb'), ['-D', 'data', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'], home.user);
+    const postgres = new Postgres(await freePort(), home, { fsync: 'off', ...settings });
+    await postgres.launch();
+    return postgres;
+  }
+
+  get pid(): number | undefined {
+    return this.server?.child.pid;
+  }
+
+  get superuserUrl(): string {
+    return `postgres://postgres@127.0.0.1:${this.port}/postgres`;
+  }
+
+  /** The URL of an empty database, for its owner, who is no superuser. */
+  async createDatabase(): Promise<string> {
+    const name = `fleetflame${++this.databases}`;
+    const sql = connect({ url: this.superuserUrl }, 1);
+    await sql`create user ${sql(name)}`;
+    await sql`create database ${sql(name)} owner ${sql(name)}`;
+    await sql.end();
+    return `postgres://${name}@127.0.0.1:${this.port}/${name}`;
+  }
+
+  /** Stops it as a crash would, and starts it again. */
+  async restart(): Promise<void> {
+    await this.stop();
+    await this.launch();
+  }
+
+  async stop(): Promise<void> {
+    await this.server?.stop('SIGQUIT');
+  }
+
+  async launch(): Promise<void> {
+    const settings = { port: this.port, listen_addresses: '127.0.0.1', unix_socket_directories: '', ...this.settings };
+    const flags = Object.entries(settings).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
+    this.server = new Process(program('postgres'), ['-D', 'data', ...flags], this.home.user);
+    await this.server.waitForOutput(/ready to accept connections/);
+  }
+}

@@ -1,0 +1,76 @@
+import { cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { callApi, type Parameters } from '../../cli/api-client.ts';
+import type { Role } from '../../cli/serve.ts';
+import { packagePath } from '../../runtime/package.ts';
+import type { ImportAnswer } from '../../services/ingest/import-api.ts';
+import { type Process, startFleetflame, temporaryFolder } from './process.ts';
+
+export interface ServerOptions {
+  role?: Role;
+  /** Without it, the database is embedded, in `data` or a new folder. */
+  databaseUrl?: string;
+  data?: string;
+  /** Default: free ports. To restart a server in place, pass on its `options`. */
+  httpPort?: number;
+  grpcPort?: number;
+  args?: string[];
+  env?: NodeJS.ProcessEnv;
+}
+
+export class Server {
+  constructor(
+    readonly process: Process,
+    readonly url: string,
+    readonly grpcAddress: string,
+    readonly options: ServerOptions,
+  ) {}
+
+  /** GETs a route under /api/v1. Throws the server's explanation if it refuses. */
+  async get<Answer>(route: string, parameters: Parameters = {}): Promise<Answer> {
+    return (await (await callApi(this.url, route, parameters)).json()) as Answer;
+  }
+
+  async import(body: string | Uint8Array, parameters: Parameters): Promise<ImportAnswer> {
+    return (await (await callApi(this.url, 'import', parameters, { method: 'POST', body })).json()) as ImportAnswer;
+  }
+
+  /** The sum of the Prometheus samples of one name whose labels hold this text. */
+  async metric(name: string, labels = ''): Promise<number> {
+    const lines = (await (await fetch(`${this.url}/metrics`)).text()).split('\n');
+    const samples = lines.filter((line) => line.split(/[{ ]/)[0] === name && line.includes(labels));
+    return samples.reduce((total, line) => total + Number(line.slice(line.lastIndexOf(' '))), 0);
+  }
+
+  stop(signal?: NodeJS.Signals): Promise<number | null> {
+    return this.process.stop(signal);
+  }
+}
+
+/** A data folder whose cluster is already made, since making one takes several seconds. */
+async function embeddedFolder(): Promise<string> {
+  const { PGlite } = await import('@electric-sql/pglite');
+  const template = packagePath('.cache', 'embedded-cluster');
+  if (!existsSync(template)) {
+    mkdirSync(packagePath('.cache'), { recursive: true });
+    const draft = mkdtempSync(`${template}.`);
+    await (await PGlite.create(draft)).close();
+    if (existsSync(template)) rmSync(draft, { recursive: true });
+    else renameSync(draft, template);
+  }
+  const folder = temporaryFolder();
+  cpSync(template, join(folder, 'postgres'), { recursive: true });
+  return folder;
+}
+
+/** Starts `fleetflame serve`, or one of its parts, and waits until it is ready. */
+export async function startServer(options: ServerOptions = {}): Promise<Server> {
+  const { role = 'serve', databaseUrl, httpPort = 0, grpcPort = 0, args = [], env } = options;
+  const data = databaseUrl ? undefined : (options.data ?? (await embeddedFolder()));
+  const flags = ['--http-port', String(httpPort), '--grpc-port', String(grpcPort), ...(data ? ['--data', data] : []), ...args];
+  const started = startFleetflame([role, ...flags], { env: { DATABASE_URL: databaseUrl, ...env } });
+  const [line] = await started.waitForOutput(/^.* is ready"\}$/m);
+  const { url, grpc = '' } = JSON.parse(line) as { url: string; grpc?: string };
+  const ports = { httpPort: Number(new URL(url).port), grpcPort: Number(grpc.split(':')[1] ?? 0) };
+  return new Server(started, url, grpc, { ...options, data, ...ports });
+}
