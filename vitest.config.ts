@@ -1,6 +1,11 @@
 import { defineConfig } from 'vitest/config';
 
-const slow = { setupFiles: ['test/support/clean-up.ts'], testTimeout: 180_000, hookTimeout: 180_000, expect: { poll: { timeout: 60_000, interval: 200 } } };
+const slow = {
+  setupFiles: ['test/support/clean-up.ts'],
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  expect: { poll: { timeout: 60_000, interval: 200 } },
+};
 
 export default defineConfig({
   test: {

@@ -20,28 +20,40 @@ function printTable({ functions, total, unit, samples, fromMs, toMs }: Functions
     console.log(`No samples match ${range}. Check the selector, or widen the range with --from.`);
     return;
   }
-  const row = (cells: string[], name: string): void => console.log(`${cells.map((cell, i) => cell.padStart(i % 2 ? 7 : 12)).join('')}  ${name}`);
+  const row = (cells: string[], name: string): void =>
+    console.log(`${cells.map((cell, i) => cell.padStart(i % 2 ? 7 : 12)).join('')}  ${name}`);
   const cells = (weight: number): string[] => [formatWeight(weight, unit), `${((100 * weight) / total).toFixed(1)}%`];
   console.log(`${formatWeight(total, unit)} in ${samples.toLocaleString('en')} samples ${range}\n`);
   row(['SELF', '', 'TOTAL', ''], 'FUNCTION');
   for (const entry of functions) row([...cells(entry.self), ...cells(entry.total)], printable(entry.name));
 }
 
-async function top(query: string, { url, json, ...flags }: RangeFlags & { limit: number; sort: string; json?: true }): Promise<void> {
+async function top(
+  query: string,
+  { url, json, ...flags }: RangeFlags & { limit: number; sort: string; json?: true },
+): Promise<void> {
   const answer = (await (await callApi(url, 'functions', { query, ...flags })).json()) as FunctionsAnswer;
   if (json) console.log(JSON.stringify(answer, null, 2));
   else printTable(answer);
   for (const warning of answer.warnings) console.error(`Note: ${printable(warning)}`);
 }
 
-async function exportProfile(query: string, { url, output, ...flags }: RangeFlags & { format: string; output?: string }): Promise<void> {
-  if (flags.format === 'pprof' && !output && process.stdout.isTTY) throw new UserError('pprof is binary. Name a file with --output.');
+async function exportProfile(
+  query: string,
+  { url, output, ...flags }: RangeFlags & { format: string; output?: string },
+): Promise<void> {
+  if (flags.format === 'pprof' && !output && process.stdout.isTTY)
+    throw new UserError('pprof is binary. Name a file with --output.');
   const { body, headers } = await callApi(url, 'export', { query, ...flags });
-  await pipeline(body ?? [], output ? createWriteStream(output) : process.stdout).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw new UserError(`The export was not written whole: ${messageOf(error)}`);
-  });
+  await pipeline(body ?? [], output ? createWriteStream(output) : process.stdout).catch(
+    (error: NodeJS.ErrnoException) => {
+      if (error.code !== 'EPIPE') throw new UserError(`The export was not written whole: ${messageOf(error)}`);
+    },
+  );
   if (Number(headers.get('fleetflame-trimmed')) > 0) {
-    console.error('Note: this comes from summaries, so light branches are under [trimmed]. A shorter, recent range has them all.');
+    console.error(
+      'Note: this comes from summaries, so light branches are under [trimmed]. A shorter, recent range has them all.',
+    );
   }
 }
 
@@ -55,13 +67,19 @@ function clientCommand(program: Command, name: string, description: string, exam
 
 function withSelection(command: Command): Command {
   return command
-    .argument('<query>', 'a profile type and a selector, such as cpu{service_name="checkout"}; plain cpu means every service')
+    .argument(
+      '<query>',
+      'a profile type and a selector, such as cpu{service_name="checkout"}; plain cpu means every service',
+    )
     .option('--from <time>', 'now-1h, RFC 3339, or Unix seconds or milliseconds (default: an hour before --to)')
     .option('--to <time>', 'the end, not included (default: now)');
 }
 
 export function addClientCommands(program: Command): void {
-  const importExamples = ['cpu.pb.gz --service checkout --label env=prod', 'stacks.txt --service batch --at now-2h --rate 1000'];
+  const importExamples = [
+    'cpu.pb.gz --service checkout --label env=prod',
+    'stacks.txt --service batch --at now-2h --rate 1000',
+  ];
   clientCommand(program, 'import', 'store pprof profiles or collapsed text, gzipped or not', importExamples)
     .argument('<file...>', 'the format is told by content; - reads standard input')
     .requiredOption('--service <name>', 'the service that they belong to')
@@ -69,17 +87,33 @@ export function addClientCommands(program: Command): void {
     .option('--at <time>', "when they start (default: the file's own time, else they end now)")
     .option('--type <type>', 'the profile type of collapsed text (default: cpu)')
     .option('--rate <hertz>', 'samples a second of collapsed text (default: 100)')
-    .action(async (paths: string[], flags: ImportFlags) => (await import('./import-files.ts')).importFiles(paths, flags));
+    .action(async (paths: string[], flags: ImportFlags) =>
+      (await import('./import-files.ts')).importFiles(paths, flags),
+    );
 
-  withSelection(clientCommand(program, 'top', 'list the costliest functions', ['cpu', `'cpu{service_name="checkout"}' --from now-15m`]))
+  withSelection(
+    clientCommand(program, 'top', 'list the costliest functions', [
+      'cpu',
+      `'cpu{service_name="checkout"}' --from now-15m`,
+    ]),
+  )
     .option('--limit <count>', 'most functions to list', wholeNumber(1, 1_000_000), 20)
     .addOption(new Option('--sort <column>', 'what to rank by').choices(['self', 'total', 'name']).default('self'))
     .option('--json', "print the API's answer")
     .action(top);
 
-  const exportExamples = [`'cpu{service_name="checkout"}' > checkout.collapsed`, 'cpu --format pprof --output cpu.pb.gz'];
-  withSelection(clientCommand(program, 'export', "write a merged profile, with values in its type's unit", exportExamples))
-    .addOption(new Option('--format <format>', 'the file format').choices(['collapsed', 'pprof', 'speedscope']).default('collapsed'))
+  const exportExamples = [
+    `'cpu{service_name="checkout"}' > checkout.collapsed`,
+    'cpu --format pprof --output cpu.pb.gz',
+  ];
+  withSelection(
+    clientCommand(program, 'export', "write a merged profile, with values in its type's unit", exportExamples),
+  )
+    .addOption(
+      new Option('--format <format>', 'the file format')
+        .choices(['collapsed', 'pprof', 'speedscope'])
+        .default('collapsed'),
+    )
     .option('-o, --output <file>', 'where to write it (default: standard output)')
     .action(exportProfile);
 }

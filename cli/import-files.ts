@@ -18,7 +18,8 @@ async function contentOf(path: string): Promise<Blob> {
   if (path === '-') return new Response(process.stdin).blob();
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isFile()) throw new UserError('There is no such file. To read a pipe, give "-".');
-  if (stats.size > MAX_IMPORT_BYTES) throw new UserError(`It is larger than ${MAX_IMPORT_BYTES >> 20} MB. Import it in parts.`);
+  if (stats.size > MAX_IMPORT_BYTES)
+    throw new UserError(`It is larger than ${MAX_IMPORT_BYTES >> 20} MB. Import it in parts.`);
   return openAsBlob(path);
 }
 
@@ -33,7 +34,10 @@ function describe({ service, types, skipped, duplicate, moved, overQuota, fromMs
 }
 
 /** Imports each file by itself: one that fails does not stop the rest. */
-export async function importFiles(paths: string[], { url, service, label, at, type, rate }: ImportFlags): Promise<void> {
+export async function importFiles(
+  paths: string[],
+  { url, service, label, at, type, rate }: ImportFlags,
+): Promise<void> {
   const parameters = { service, at, type, rate, label: Object.entries(label).map((pair) => pair.join('=')) };
   for (const path of paths) {
     try {

@@ -1,13 +1,12 @@
-import { Command } from 'commander';
 import { UserError } from '../profile/errors.ts';
 import { VERSION } from '../runtime/package.ts';
 import { addClientCommands } from './client-commands.ts';
 import { addHostCommands } from './host-commands.ts';
-import { bindEnvironment } from './options.ts';
+import { CommandWithVariables } from './options.ts';
 import { addServerCommands } from './server-commands.ts';
 
 // Commands import their implementation when they run, so that the daemon never loads the server.
-const program = new Command('fleetflame')
+const program = new CommandWithVariables('fleetflame')
   .description('Always-on profiling for fleets of JVMs. Start with "fleetflame demo".')
   .version(VERSION)
   .enablePositionalOptions()
@@ -15,7 +14,6 @@ const program = new Command('fleetflame')
 addHostCommands(program);
 addServerCommands(program);
 addClientCommands(program);
-bindEnvironment(program);
 
 try {
   await program.parseAsync();

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../profile/errors.ts';
 import { type Labels, parseLabel } from '../profile/labels.ts';
 import { parseDurationMs } from '../profile/time.ts';
@@ -46,9 +46,18 @@ export function logLevelOption(): Option {
   return new Option('--log-level <level>', 'least severe messages to log').choices(LOG_LEVELS).default('info');
 }
 
-/** Gives each flag of each command a variable, unless it has one: `--http-port` is `FLEETFLAME_HTTP_PORT`. */
-export function bindEnvironment(program: Command): void {
-  for (const option of program.commands.flatMap((command) => command.options)) {
-    if (!option.envVar) option.env(`FLEETFLAME_${option.name().toUpperCase().replaceAll('-', '_')}`);
+/** A command whose every flag has a variable: `--http-port` is `FLEETFLAME_HTTP_PORT`, unless it names another. */
+export class CommandWithVariables extends Command {
+  override createCommand(name?: string): Command {
+    return new CommandWithVariables(name);
+  }
+
+  override addOption(option: Option): this {
+    const variable = `FLEETFLAME_${option.name().toUpperCase().replaceAll('-', '_')}`;
+    const name = process.env[variable] ? variable : (option.envVar ?? variable);
+    // Commander would take any value as given, even an empty one, or "false" for a switch.
+    const isOff = (option.isBoolean() ? /^(|0|false|no)$/i : /^$/).test(process.env[name] ?? 'unset');
+    option.envVar = isOff ? undefined : name;
+    return super.addOption(option);
   }
 }

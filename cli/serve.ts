@@ -20,9 +20,16 @@ export interface RunningServer extends Stoppable {
 
 const MAX_CONNECTIONS = 10;
 
-async function databaseAddress({ databaseUrl, data }: ServerSettings, parts: Parts, log: Log): Promise<DatabaseAddress> {
+async function databaseAddress(
+  { databaseUrl, data }: ServerSettings,
+  parts: Parts,
+  log: Log,
+): Promise<DatabaseAddress> {
   if (databaseUrl) return { url: databaseUrl };
-  log.info({ folder: resolve(data) }, 'starting the embedded database. It survives a kill but not a power cut: for production, set DATABASE_URL');
+  log.info(
+    { folder: resolve(data) },
+    'starting the embedded database. It survives a kill but not a power cut: for production, set DATABASE_URL',
+  );
   return parts.add(await startEmbeddedDatabase(resolve(data))).address;
 }
 
@@ -65,7 +72,13 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
   let grpcAddress = '';
   if (role === 'serve' || role === 'ingest') {
     const { startGrpcServer } = await import('../services/ingest/grpc-server.ts');
-    const ingest = { host, grpcPort, quotas, memoryBytes: settings.ingestMemory, maxStreamAgeMs: settings.maxStreamAge };
+    const ingest = {
+      host,
+      grpcPort,
+      quotas,
+      memoryBytes: settings.ingestMemory,
+      maxStreamAgeMs: settings.maxStreamAge,
+    };
     grpcAddress = parts.add(await startGrpcServer(ingest, sql, log)).address;
   }
   const { url } = parts.add(await listen(app, host, settings.httpPort));

@@ -33,7 +33,9 @@ function flag(flags: string, description: string, parse: (text: string) => strin
 function addServerFlags(command: Command): Command {
   const groups: Record<string, Option[]> = {
     'Database:': [
-      flag('--database-url <url>', 'a Postgres server, 14 or later; without it the database is embedded').env('DATABASE_URL'),
+      flag('--database-url <url>', 'a Postgres server, 14 or later; without it the database is embedded').env(
+        'DATABASE_URL',
+      ),
       flag('--data <dir>', 'folder of the embedded database'),
     ],
     'Process:': [
@@ -43,8 +45,16 @@ function addServerFlags(command: Command): Command {
       logLevelOption(),
     ],
     'Ingest:': [
-      flag('--ingest-memory <size>', 'for windows that await their commit, and as much again for known stacks', byteSize),
-      flag('--max-stream-age <duration>', 'ask daemons to reconnect after this, to spread them over replicas', interval),
+      flag(
+        '--ingest-memory <size>',
+        'for windows that await their commit, and as much again for known stacks',
+        byteSize,
+      ),
+      flag(
+        '--max-stream-age <duration>',
+        'ask daemons to reconnect after this, to spread them over replicas',
+        interval,
+      ),
       flag('--series-quota <count>', 'new series that one service may add in a day', count),
       flag('--stack-quota <count>', 'distinct stacks that one service may have in a day', count),
       flag('--function-quota <count>', 'new function names that one service may add in a day', count),
@@ -63,7 +73,8 @@ function addServerFlags(command: Command): Command {
       flag('--max-storage <size>', 'past this size, drop the oldest days of windows early', byteSize),
     ],
   };
-  for (const [heading, options] of Object.entries(groups)) for (const option of options) command.addOption(option.helpGroup(heading));
+  for (const [heading, options] of Object.entries(groups))
+    for (const option of options) command.addOption(option.helpGroup(heading));
   return command;
 }
 

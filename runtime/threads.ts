@@ -63,7 +63,9 @@ export class ThreadPool<Tasks extends Record<string, Task>> implements Stoppable
     const cancelled = new Int32Array(new SharedArrayBuffer(4));
     const cancel = (): void => void Atomics.store(cancelled, 0, 1);
     signal?.addEventListener('abort', cancel);
-    const outcome = await this.pool.run({ name, input, cancelled }).finally(() => signal?.removeEventListener('abort', cancel));
+    const outcome = await this.pool
+      .run({ name, input, cancelled })
+      .finally(() => signal?.removeEventListener('abort', cancel));
     if ('value' in outcome) return outcome.value as Awaited<ReturnType<Tasks[Name]>>;
     if (outcome.refusal) throw new UserError(outcome.message, outcome.refusal);
     throw Object.assign(new Error(outcome.message), { stack: outcome.stack, code: outcome.code });

@@ -7,9 +7,11 @@ const PACKAGES = [
   'clang-tidy',
   'default-jdk-headless',
   'g++',
+  'maven',
   'pgbouncer',
   'postgresql',
   'redis-server',
+  ...(process.arch === 'x64' ? ['g++-aarch64-linux-gnu', 'qemu-user'] : []),
 ];
 
 function isInstalled(name: string): boolean {

@@ -78,7 +78,11 @@ export function countJvms(
 }
 
 /** The distinct values of the named labels among the series. */
-export function listLabelValues(sql: Queries, choice: SeriesChoice, names: string[]): Promise<{ name: string; values: string[] }[]> {
+export function listLabelValues(
+  sql: Queries,
+  choice: SeriesChoice,
+  names: string[],
+): Promise<{ name: string; values: string[] }[]> {
   return sql`
     select name, array(select distinct labels ->> name ${fromChosenSeries(sql, choice)} and labels ? name) as values
     from unnest(${names}::text[]) name`;

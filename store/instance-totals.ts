@@ -27,7 +27,12 @@ function fromTotals(sql: Queries, { serviceId, range, seriesIds }: TotalsFilter)
       and series_id = any(${seriesIds}::bigint[])`;
 }
 
-export function sumInstanceTotals(sql: Queries, filter: TotalsFilter, stepMs: number, limit: number): Promise<BucketCounts[]> {
+export function sumInstanceTotals(
+  sql: Queries,
+  filter: TotalsFilter,
+  stepMs: number,
+  limit: number,
+): Promise<BucketCounts[]> {
   return sumByBucket(sql, sql`select series_id as owner_id, * ${fromTotals(sql, filter)}`, stepMs, limit);
 }
 

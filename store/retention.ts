@@ -43,7 +43,10 @@ export function advanceHorizons(pool: Sql, serviceId: number, nowMs: number, win
       where service_id = ${serviceId} and serial > ${Math.min(service.summarisedSerial, service.totalledSerial)}`;
     const dueMs = Math.max(nowMs - service.windowDays * DAY_MS, windowsBeforeMs);
     const windowsMs = wholeFromMs(oldestDayFor(Math.min(dueMs, pendingMs ?? dueMs, service.hoursUntilMs)));
-    const hoursMs = floorTo(Math.min(nowMs - service.hourDays * DAY_MS, service.daysUntilMs, windowsMs - HOUR_MS), DAY_MS);
+    const hoursMs = floorTo(
+      Math.min(nowMs - service.hourDays * DAY_MS, service.daysUntilMs, windowsMs - HOUR_MS),
+      DAY_MS,
+    );
     const daysMs = floorTo(Math.min(nowMs - service.dayDays * DAY_MS, hoursMs), DAY_MS);
     const windowsFromMs = Math.max(service.windowsFromMs, windowsMs);
     const hoursFromMs = Math.max(service.hoursFromMs, hoursMs);
@@ -57,7 +60,9 @@ export function advanceHorizons(pool: Sql, serviceId: number, nowMs: number, win
 
 /** Deletes a service's share of the days before `day` whose partitions others still need. */
 async function deleteDaysBefore(sql: Queries, serviceId: number, beforeDay: number): Promise<void> {
-  const days = await sql<{ day: number }[]>`select day from service_days where service_id = ${serviceId} and day < ${beforeDay}`;
+  const days = await sql<
+    { day: number }[]
+  >`select day from service_days where service_id = ${serviceId} and day < ${beforeDay}`;
   for (const { day } of days) {
     await sql`delete from windows where service_id = ${serviceId} and day = ${day}`;
     await sql`delete from stacks where service_id = ${serviceId} and day = ${day}`;
@@ -66,7 +71,10 @@ async function deleteDaysBefore(sql: Queries, serviceId: number, beforeDay: numb
 }
 
 /** Deletes what lies before a service's horizons. Drop unused partitions first: that is far cheaper. */
-export async function deleteExpired(sql: Queries, { id, windowsFromMs, hoursFromMs, daysFromMs }: Service): Promise<void> {
+export async function deleteExpired(
+  sql: Queries,
+  { id, windowsFromMs, hoursFromMs, daysFromMs }: Service,
+): Promise<void> {
   await deleteDaysBefore(sql, id, oldestDayFor(windowsFromMs));
   await sql`delete from minute_summaries where service_id = ${id} and start_ms < ${floorTo(windowsFromMs, DAY_MS)}`;
   await sql`delete from long_summaries where service_id = ${id} and span_ms = ${HOUR_MS} and start_ms < ${hoursFromMs}`;

@@ -35,7 +35,12 @@ function fromSummaries(sql: Queries, serviceId: number, stretches: Stretch[], gr
   return sql`from summaries where service_id = ${serviceId} and group_id = any(${groupIds}::int[]) and (false ${conditions})`;
 }
 
-export async function listSummaries(sql: Queries, serviceId: number, stretches: Stretch[], groupIds: number[]): Promise<SummaryRow[]> {
+export async function listSummaries(
+  sql: Queries,
+  serviceId: number,
+  stretches: Stretch[],
+  groupIds: number[],
+): Promise<SummaryRow[]> {
   if (stretches.length === 0) return [];
   return sql<SummaryRow[]>`
     select span_ms as "spanMs", start_ms as "startMs", group_id as "groupId", revision, windows, ${countColumns(sql)},
@@ -79,7 +84,12 @@ export function readSummaries(sql: Queries, serviceId: number, stretch: Stretch,
 }
 
 /** The start of the first summary in a stretch, and the groups that have one in the `withinMs` that holds it. */
-export async function firstSummaries(sql: Queries, serviceId: number, stretch: Stretch, withinMs: number): Promise<SummaryKey[]> {
+export async function firstSummaries(
+  sql: Queries,
+  serviceId: number,
+  stretch: Stretch,
+  withinMs: number,
+): Promise<SummaryKey[]> {
   const ofSpan = sql`from summaries where service_id = ${serviceId} and span_ms = ${stretch.spanMs}`;
   return sql<SummaryKey[]>`
     with first as (
@@ -91,7 +101,8 @@ export async function firstSummaries(sql: Queries, serviceId: number, stretch: S
 }
 
 export async function writeSummary(sql: Queries, serviceId: number, revision: number, summary: Summary): Promise<void> {
-  const { spanMs, startMs, groupId, windows, samples, failedSamples, droppedSamples, weight, tree, functions } = summary;
+  const { spanMs, startMs, groupId, windows, samples, failedSamples, droppedSamples, weight, tree, functions } =
+    summary;
   await sql`
     insert into summaries (service_id, span_ms, start_ms, group_id, revision, windows, samples, failed_samples,
       dropped_samples, weight, tree, functions)

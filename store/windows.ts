@@ -29,10 +29,14 @@ export interface WindowFilter {
 /** 2^32 over the golden ratio. Every nth serial would keep picking the same JVMs, which report in a fixed order. */
 const GOLDEN_STRIDE = 2_654_435_769;
 
-function fromWindows(sql: Queries, { serviceId, afterSerial, throughSerial, range, owners, share }: WindowFilter): Fragment {
+function fromWindows(
+  sql: Queries,
+  { serviceId, afterSerial, throughSerial, range, owners, share }: WindowFilter,
+): Fragment {
   const nothing = sql``;
   // "+ 0" keeps the planner off an index that would narrow nothing: the serials do it if they have a start, else time.
-  const [serial, start] = afterSerial === undefined ? [sql`serial + 0`, sql`start_ms`] : [sql`serial`, sql`start_ms + 0`];
+  const [serial, start] =
+    afterSerial === undefined ? [sql`serial + 0`, sql`start_ms`] : [sql`serial`, sql`start_ms + 0`];
   const inRange = (within: TimeRange): Fragment => sql`
     and ${start} >= ${within.fromMs} and ${start} < ${within.toMs}
     and day between ${serviceDay(serviceId, within.fromMs)} and ${serviceDay(serviceId, within.toMs)}`;
@@ -68,7 +72,12 @@ export interface PackedWindow {
 }
 
 /** The samples of windows of one day, in order of serial. */
-export async function readEntries(sql: Queries, serviceId: number, day: number, serials: number[]): Promise<PackedWindow[]> {
+export async function readEntries(
+  sql: Queries,
+  serviceId: number,
+  day: number,
+  serials: number[],
+): Promise<PackedWindow[]> {
   const rows = await sql<PackedWindow[]>`
     select serial, period, entries from windows
     where service_id = ${opaqueId(sql, serviceId)} and day = ${day} and serial = any(${serials}::bigint[])`;

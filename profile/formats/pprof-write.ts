@@ -12,8 +12,13 @@ function append(writer: ByteWriter, message: Message): ByteWriter {
   for (const [field, value] of message) {
     if (typeof value === 'number') writer.varint(field * 8).varint(value);
     else {
-      const bytes = Array.isArray(value) ? value.reduce((list, item) => list.varint(item), new ByteWriter()).finish() : value;
-      writer.varint(field * 8 + 2).varint(bytes.length).bytes(bytes);
+      const bytes = Array.isArray(value)
+        ? value.reduce((list, item) => list.varint(item), new ByteWriter()).finish()
+        : value;
+      writer
+        .varint(field * 8 + 2)
+        .varint(bytes.length)
+        .bytes(bytes);
     }
   }
   return writer;
@@ -28,7 +33,10 @@ export function writePprof(
   checkSize: SizeCheck,
 ): Uint8Array {
   if (sum(tree.self) >= 2 ** 63) {
-    throw new UserError('The total is past what pprof can hold. Shorten the range, or use another format.', 'over-budget');
+    throw new UserError(
+      'The total is past what pprof can hold. Shorten the range, or use another format.',
+      'over-budget',
+    );
   }
   const writer = new ByteWriter();
   const write = (...message: Message): void => checkSize(append(writer, message).length);

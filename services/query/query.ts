@@ -21,7 +21,10 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
   // Each thread has caches of its own, so more threads mean fewer hits.
   const threads = Math.min(4, Math.ceil(availableParallelism() / 4));
   const perThread = { ...settings, cacheBytes: settings.cacheBytes / threads };
-  const pool = new ThreadPool<ViewTasks>(new URL('view-thread.js', import.meta.url), perThread, { threads, tasksPerThread: REQUESTS_PER_THREAD });
+  const pool = new ThreadPool<ViewTasks>(new URL('view-thread.js', import.meta.url), perThread, {
+    threads,
+    tasksPerThread: REQUESTS_PER_THREAD,
+  });
   app.addHook('onClose', () => pool.stop());
   const queryTime = secondsHistogram('fleetflame_query_seconds', 'Time that queries take, by view and outcome.');
 
@@ -35,7 +38,9 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
     const startedMs = performance.now();
     let outcome = 'answered';
     try {
-      const answer = await traced(`query.${name}`, { query: parameters.query }, () => pool.run('view', { name, parameters }, left.signal));
+      const answer = await traced(`query.${name}`, { query: parameters.query }, () =>
+        pool.run('view', { name, parameters }, left.signal),
+      );
       return answer as Awaited<ReturnType<Views[Name]>>;
     } catch (error) {
       outcome = left.signal.aborted ? 'cancelled' : error instanceof UserError ? 'refused' : 'failed';

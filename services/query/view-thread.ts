@@ -17,7 +17,10 @@ const { database, cacheBytes, budgetBytes } = threadSettings<ViewThreadSettings>
 const sql = connect(database, 8);
 const caches = new Caches(sql, cacheBytes);
 
-async function view({ name, parameters }: { name: keyof Views; parameters: unknown }, isCancelled: () => boolean): Promise<unknown> {
+async function view(
+  { name, parameters }: { name: keyof Views; parameters: unknown },
+  isCancelled: () => boolean,
+): Promise<unknown> {
   for (let attempt = 1; ; attempt++) {
     try {
       const reader = new Reader(sql, caches, budgetBytes, isCancelled);

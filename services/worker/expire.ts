@@ -32,9 +32,13 @@ async function fitStorage(sql: Sql, nowMs: number, maxBytes: number): Promise<st
   if ((await storedBytes(sql)) > maxBytes) {
     return 'The database is larger than --max-storage, and no more days of windows can be dropped yet. Raise it, shorten retention, or delete a service.';
   }
-  const cutShort = (await listServices(sql)).filter((service) => service.windowsFromMs > nowMs - service.windowDays * DAY_MS);
+  const cutShort = (await listServices(sql)).filter(
+    (service) => service.windowsFromMs > nowMs - service.windowDays * DAY_MS,
+  );
   if (cutShort.length === 0) return null;
-  const from = new Date(utcDay(Math.max(...cutShort.map((service) => service.windowsFromMs))) * DAY_MS).toISOString().slice(0, 10);
+  const from = new Date(utcDay(Math.max(...cutShort.map((service) => service.windowsFromMs))) * DAY_MS)
+    .toISOString()
+    .slice(0, 10);
   return `Windows and minute summaries from before ${from} were dropped early to stay within --max-storage. Hour and day summaries remain.`;
 }
 

@@ -39,7 +39,11 @@ export function redisQueue(url: string, run: Run, log: Log): JobQueue {
   const fallback = localQueue(run);
   const connection = new Redis(url, { maxRetriesPerRequest: null });
   const queue = new Queue<Job>(QUEUE_NAME, { connection });
-  const worker = new Worker<Job>(QUEUE_NAME, ({ data }) => run(data), { connection, lockDuration: 15_000, stalledInterval: 10_000 });
+  const worker = new Worker<Job>(QUEUE_NAME, ({ data }) => run(data), {
+    connection,
+    lockDuration: 15_000,
+    stalledInterval: 10_000,
+  });
   let isReported = false;
   const report = (error: unknown): void => {
     if (!isReported) log.warn({ cause: messageOf(error) }, 'Redis failed; jobs run here while it is away');
@@ -55,7 +59,12 @@ export function redisQueue(url: string, run: Run, log: Log): JobQueue {
     add: async (job, round) => {
       if (connection.status !== 'ready') return fallback.add(job, round);
       // Every worker asks for every job: the id lets in one request a round, and deduplication one unfinished job.
-      const options = { jobId: `${keyOf(job)}-${round}`, deduplication: { id: keyOf(job) }, removeOnComplete: 2000, removeOnFail: 100 };
+      const options = {
+        jobId: `${keyOf(job)}-${round}`,
+        deduplication: { id: keyOf(job) },
+        removeOnComplete: 2000,
+        removeOnFail: 100,
+      };
       queue.add(job.name, job, options).catch(report);
     },
     stop: async () => {

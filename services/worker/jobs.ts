@@ -25,14 +25,24 @@ async function repeat(
   }
 }
 
-export function summarise(stores: Stores, serviceId: number, nowMs: number, isCancelled = (): boolean => false): Promise<void> {
+export function summarise(
+  stores: Stores,
+  serviceId: number,
+  nowMs: number,
+  isCancelled = (): boolean => false,
+): Promise<void> {
   return repeat(stores, serviceId, isCancelled, (service) => {
     if (service.summarisedSerial < service.lastSerial) return summarisePending(stores, service);
     return duePromotion(service, nowMs) && promote(stores, service, nowMs);
   });
 }
 
-export function total(stores: Stores, serviceId: number, nowMs: number, isCancelled = (): boolean => false): Promise<void> {
+export function total(
+  stores: Stores,
+  serviceId: number,
+  nowMs: number,
+  isCancelled = (): boolean => false,
+): Promise<void> {
   return repeat(stores, serviceId, isCancelled, (service) => {
     if (service.totalledSerial < service.lastSerial) return totalPending(stores, service);
     return isCoarseningDue(service, nowMs) ? coarsenTotals(stores, service, nowMs) : undefined;
@@ -40,7 +50,11 @@ export function total(stores: Stores, serviceId: number, nowMs: number, isCancel
 }
 
 /** The jobs that services need now, and how long the oldest window has waited for its summary. */
-export async function dueJobs(sql: Sql, nowMs: number, intervalMs: number): Promise<{ jobs: Job[]; summaryLagMs: number }> {
+export async function dueJobs(
+  sql: Sql,
+  nowMs: number,
+  intervalMs: number,
+): Promise<{ jobs: Job[]; summaryLagMs: number }> {
   const waitedMs = async ({ id, lastSerial }: Service, doneSerial: number): Promise<number> =>
     doneSerial < lastSerial ? nowMs - ((await storedAtMs(sql, id, doneSerial + 1)) ?? nowMs) : 0;
   const summaries: Job[] = [];
@@ -49,7 +63,8 @@ export async function dueJobs(sql: Sql, nowMs: number, intervalMs: number): Prom
   for (const service of await listServices(sql)) {
     const serviceId = service.id;
     summaryLagMs = Math.max(summaryLagMs, await waitedMs(service, service.summarisedSerial));
-    if (service.summarisedSerial < service.lastSerial || duePromotion(service, nowMs)) summaries.push({ name: 'summarise', serviceId });
+    if (service.summarisedSerial < service.lastSerial || duePromotion(service, nowMs))
+      summaries.push({ name: 'summarise', serviceId });
     // Up to a third early by service, so that the totals of services which began together drift apart.
     const patienceMs = intervalMs * (SLOW_JOB_INTERVALS - (serviceId % 7));
     if ((await waitedMs(service, service.totalledSerial)) >= patienceMs || isCoarseningDue(service, nowMs)) {

@@ -21,5 +21,7 @@ export async function takePending(
   const windows = listed.toSorted((a, b) => a.serial - b.serial);
   const buckets = new Set<string>();
   const cut = windows.findIndex((window) => buckets.add(bucketOf(window)).size > limits.buckets);
-  return cut < 0 ? { windows, throughSerial } : { windows: windows.slice(0, cut), throughSerial: windows[cut].serial - 1 };
+  return cut < 0
+    ? { windows, throughSerial }
+    : { windows: windows.slice(0, cut), throughSerial: windows[cut].serial - 1 };
 }

@@ -36,7 +36,12 @@ function finish(key: SummaryKey, { tree, totals, counts }: Draft, stored: Summar
   };
 }
 
-function commit({ sql }: Stores, service: Service, progress: Partial<Progress>, summaries: Summary[]): Promise<Service> {
+function commit(
+  { sql }: Stores,
+  service: Service,
+  progress: Partial<Progress>,
+  summaries: Summary[],
+): Promise<Service> {
   return commitProgress(sql, service, progress, async (transaction, revision) => {
     for (const summary of summaries) await writeSummary(transaction, service.id, revision, summary);
   });
@@ -46,17 +51,29 @@ function bucketOf({ groupId, startMs }: WindowRow, spanMs: number): string {
   return `${groupId}/${floorTo(startMs, spanMs)}`;
 }
 
-async function addWindows({ sql, samples }: Stores, serviceId: number, spanMs: number, windows: WindowRow[]): Promise<Summary> {
+async function addWindows(
+  { sql, samples }: Stores,
+  serviceId: number,
+  spanMs: number,
+  windows: WindowRow[],
+): Promise<Summary> {
   const key = { spanMs, startMs: floorTo(windows[0].startMs, spanMs), groupId: windows[0].groupId };
   const tree = await samples.tree(serviceId, windows);
   const totals = await samples.functionTotals(serviceId, tree);
-  const stored = await readSummaries(sql, serviceId, { spanMs, fromMs: key.startMs, toMs: key.startMs + 1 }, key.groupId);
+  const stored = await readSummaries(
+    sql,
+    serviceId,
+    { spanMs, fromMs: key.startMs, toMs: key.startMs + 1 },
+    key.groupId,
+  );
   return finish(key, { tree, totals, counts: windows }, stored);
 }
 
 /** Adds some pending windows to their minutes, and to their hours and days where those exist already. */
 export async function summarisePending(stores: Stores, service: Service): Promise<Service> {
-  const pending = await takePending(stores, service, service.summarisedSerial, PASS_LIMITS, (window) => bucketOf(window, MINUTE_MS));
+  const pending = await takePending(stores, service, service.summarisedSerial, PASS_LIMITS, (window) =>
+    bucketOf(window, MINUTE_MS),
+  );
   const levels = [
     { spanMs: MINUTE_MS, untilMs: Number.POSITIVE_INFINITY },
     { spanMs: HOUR_MS, untilMs: service.hoursUntilMs },
@@ -91,7 +108,12 @@ export async function promote(stores: Stores, service: Service, nowMs: number): 
   if (!due) return service;
   const { spanMs, partMs, until } = due;
   const endedMs = floorTo(nowMs - SETTLE_MS, spanMs);
-  const keys = await firstSummaries(stores.sql, service.id, { spanMs: partMs, fromMs: service[until], toMs: endedMs }, spanMs);
+  const keys = await firstSummaries(
+    stores.sql,
+    service.id,
+    { spanMs: partMs, fromMs: service[until], toMs: endedMs },
+    spanMs,
+  );
   const summaries: Summary[] = [];
   for (const key of keys) {
     const parts = { spanMs: partMs, fromMs: key.startMs, toMs: key.startMs + spanMs };

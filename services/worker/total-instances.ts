@@ -39,7 +39,8 @@ function totalsOf(parts: Part[], spanMs: number, functions: FunctionTotals): Ins
 
 /** Adds some pending windows to the totals of their series. */
 export async function totalPending(stores: Stores, service: Service): Promise<Service> {
-  const spanOf = ({ startMs }: WindowRow): number => (startMs < service.totalsHourlyUntilMs ? HOUR_MS : FINE_TOTALS_SPAN_MS);
+  const spanOf = ({ startMs }: WindowRow): number =>
+    startMs < service.totalsHourlyUntilMs ? HOUR_MS : FINE_TOTALS_SPAN_MS;
   const bucketOf = (window: WindowRow): string => `${window.seriesId}/${floorTo(window.startMs, spanOf(window))}`;
   const pending = await takePending(stores, service, service.totalledSerial, PASS_LIMITS, bucketOf);
   const rows: InstanceTotals[] = [];

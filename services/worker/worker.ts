@@ -46,7 +46,10 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
     jobTime.record((Date.now() - startedMs) / 1000, { job: job.name, outcome });
   };
   const queue = redisUrl ? redisQueue(redisUrl, run, log) : localQueue(run);
-  const thread = new ThreadPool<JobTasks>(new URL('job-thread.js', import.meta.url), settings, { threads: 1, tasksPerThread: 2 });
+  const thread = new ThreadPool<JobTasks>(new URL('job-thread.js', import.meta.url), settings, {
+    threads: 1,
+    tasksPerThread: 2,
+  });
 
   const scheduleRound = async (isFirst: boolean): Promise<void> => {
     const round = Math.round(Date.now() / intervalMs);
@@ -57,7 +60,9 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
   };
   const schedule = async (): Promise<void> => {
     for (let isFirst = true; !stopping.signal.aborted; isFirst = false) {
-      await scheduleRound(isFirst).catch((error) => log.warn({ cause: messageOf(error) }, 'jobs could not be scheduled'));
+      await scheduleRound(isFirst).catch((error) =>
+        log.warn({ cause: messageOf(error) }, 'jobs could not be scheduled'),
+      );
       // Rounds follow the clock, so that all workers agree on them.
       await sleep(intervalMs - (Date.now() % intervalMs) + 5, undefined, { signal: stopping.signal }).catch(() => {});
     }

@@ -24,7 +24,11 @@ const MAP_ENTRY_BYTES = 50;
 const sizeCalculation = ({ bytes }: { bytes: number }): number => bytes;
 
 /** An LRU cache weighs an entry only when it is added. */
-function reweigh<Key extends object | string | number, Value extends object>(cache: LRUCache<Key, Value>, key: Key, value: Value): void {
+function reweigh<Key extends object | string | number, Value extends object>(
+  cache: LRUCache<Key, Value>,
+  key: Key,
+  value: Value,
+): void {
   cache.delete(key);
   cache.set(key, value);
 }
@@ -40,8 +44,11 @@ export class SampleReader {
   ) {
     // An index only grows, so one that passes the entry limit starts afresh with the stacks that are still in use.
     const maxSize = Math.ceil(cacheBytes * 0.75);
-    this.indexes = new LRUCache({ maxSize, maxEntrySize: Math.ceil(maxSize / 2), sizeCalculation });
-    this.namesByService = new LRUCache({ maxSize: Math.ceil(cacheBytes * 0.25), sizeCalculation });
+    this.indexes = new LRUCache<string, StackIndex>({ maxSize, maxEntrySize: Math.ceil(maxSize / 2), sizeCalculation });
+    this.namesByService = new LRUCache<number, FunctionNames>({
+      maxSize: Math.ceil(cacheBytes * 0.25),
+      sizeCalculation,
+    });
   }
 
   /** A service's functions, with at least these numbers loaded. */
@@ -57,7 +64,10 @@ export class SampleReader {
     const tree = new CallTree();
     for (const [day, ofDay] of groupBy(windows, (window) => window.day)) {
       const stacks = new StackWeights();
-      for (const serials of chunksOf(ofDay.map((window) => window.serial), WINDOWS_A_READ)) {
+      for (const serials of chunksOf(
+        ofDay.map((window) => window.serial),
+        WINDOWS_A_READ,
+      )) {
         for (const { entries, period } of await readEntries(this.sql, serviceId, day, serials)) {
           decodeEntries(entries, period, stacks.add);
         }
@@ -79,8 +89,16 @@ export class SampleReader {
   ): AsyncGenerator<[WindowRow, Map<number, number>]> {
     for (const [day, ofDay] of groupBy(windows, (window) => window.day)) {
       const functionOfStack = new Map<number, number>();
-      for (const chunk of chunksOf(ofDay.sort((a, b) => a.serial - b.serial), WINDOWS_A_READ)) {
-        const packed = await readEntries(this.sql, serviceId, day, chunk.map(({ serial }) => serial));
+      for (const chunk of chunksOf(
+        ofDay.sort((a, b) => a.serial - b.serial),
+        WINDOWS_A_READ,
+      )) {
+        const packed = await readEntries(
+          this.sql,
+          serviceId,
+          day,
+          chunk.map(({ serial }) => serial),
+        );
         const stacks = new StackWeights();
         for (const { entries, period } of packed) decodeEntries(entries, period, stacks.add);
         const unseen = stacks.numbers.filter((number) => !functionOfStack.has(number));
@@ -107,7 +125,12 @@ export class SampleReader {
   }
 
   /** A day's index, with at least these stacks loaded. */
-  private async index(serviceId: number, day: number, stackNumbers: Int32Array, checkpoint?: Checkpoint): Promise<StackIndex> {
+  private async index(
+    serviceId: number,
+    day: number,
+    stackNumbers: Int32Array,
+    checkpoint?: Checkpoint,
+  ): Promise<StackIndex> {
     const key = `${serviceId}/${day}`;
     const index = this.indexes.get(key) ?? new StackIndex(this.sql, serviceId, day);
     const bytesBefore = index.bytes;

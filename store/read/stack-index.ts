@@ -78,7 +78,11 @@ export class StackIndex {
   }
 
   /** Adds loaded stacks to a tree. */
-  addTo(tree: CallTree, { numbers, weights }: StackWeights, keyOf: (functionNumber: number, line: number) => number): void {
+  addTo(
+    tree: CallTree,
+    { numbers, weights }: StackWeights,
+    keyOf: (functionNumber: number, line: number) => number,
+  ): void {
     placed = withRoom(placed, this.nodes.size);
     const { firsts: parents, seconds: frameOf } = this.nodes;
     const { firsts: functionNumbers, seconds: lines } = this.frames;

@@ -52,4 +52,3 @@ export async function saveCounters({ sql, service, usage }: Commit): Promise<voi
       new_functions = excluded.new_functions, over_quota_windows = excluded.over_quota_windows,
       moved_windows = excluded.moved_windows, bytes = excluded.bytes`;
 }
-

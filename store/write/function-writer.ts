@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import type { LRUCache } from 'lru-cache';
-import { FRAME_KINDS, type FunctionInfo, OVER_QUOTA } from '../../profile/model.ts';
 import { chunksOf } from '../../profile/lists.ts';
+import { FRAME_KINDS, type FunctionInfo, OVER_QUOTA } from '../../profile/model.ts';
 import { opaqueId } from '../database.ts';
-import { type Commit, type DayUsage } from './commit.ts';
+import type { Commit, DayUsage } from './commit.ts';
 
 /** Function numbers by service id and name. Neither is ever reused, so entries cannot go stale. */
 export type KnownFunctions = LRUCache<string, number>;

@@ -1,9 +1,9 @@
+import { chunksOf } from '../../profile/lists.ts';
 import { type FunctionInfo, OVER_QUOTA } from '../../profile/model.ts';
 import { stackIds } from '../../profile/stack-id.ts';
 import { encodeFrames } from '../codecs/frames.ts';
-import { chunksOf } from '../../profile/lists.ts';
 import { opaqueId, type Queries, StaleError } from '../database.ts';
-import { type Commit, type DayUsage } from './commit.ts';
+import type { Commit, DayUsage } from './commit.ts';
 import { type KnownFunctions, numberFunctions } from './function-writer.ts';
 import { idsOf, type SuppliedStack } from './new-window.ts';
 

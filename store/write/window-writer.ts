@@ -156,6 +156,9 @@ export class WindowWriter {
   }
 
   private byDay(serviceId: number, placed: Placed[]): [DayStacks, Placed[]][] {
-    return Array.from(groupBy(placed, ({ day }) => day), ([day, ofDay]) => [this.dayStacks(serviceId, day), ofDay]);
+    return Array.from(
+      groupBy(placed, ({ day }) => day),
+      ([day, ofDay]) => [this.dayStacks(serviceId, day), ofDay],
+    );
   }
 }

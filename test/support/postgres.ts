@@ -33,7 +33,11 @@ export class Postgres {
   /** `fsync` is off unless `settings` say otherwise: tests kill processes, not the machine. */
   static async start(settings: Record<string, string> = {}): Promise<Postgres> {
     const home = unprivilegedFolder();
-    execFileSync(program('initdb'), ['-D', 'data', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'], home.user);
+    execFileSync(
+      program('initdb'),
+      ['-D', 'data', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'],
+      home.user,
+    );
     const postgres = new Postgres(await freePort(), home, { fsync: 'off', ...settings });
     await postgres.launch();
     return postgres;

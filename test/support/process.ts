@@ -53,7 +53,9 @@ export class Process {
   stderr = '';
 
   constructor(command: string, args: string[], settings: SpawnSettings = {}) {
-    const inherited = Object.entries(process.env).filter(([name]) => !/^(FLEETFLAME_|OTEL_|DATABASE_URL|REDIS_URL)/.test(name));
+    const inherited = Object.entries(process.env).filter(
+      ([name]) => !/^(FLEETFLAME_|OTEL_|DATABASE_URL|REDIS_URL)/.test(name),
+    );
     this.child = spawn(command, args, { ...settings, env: { ...Object.fromEntries(inherited), ...settings.env } });
     running.add(this.child);
     for (const stream of ['stdout', 'stderr'] as const) {
@@ -61,7 +63,9 @@ export class Process {
         this[stream] += text;
       });
     }
-    this.exited = once(this.child, 'close').then(([code]) => code).finally(() => running.delete(this.child));
+    this.exited = once(this.child, 'close')
+      .then(([code]) => code)
+      .finally(() => running.delete(this.child));
   }
 
   get isRunning(): boolean {
@@ -72,7 +76,8 @@ export class Process {
     const find = (): RegExpExecArray | null => pattern.exec(this.stdout) ?? pattern.exec(this.stderr);
     await waitUntil(`output ${pattern}`, () => find() || !this.isRunning);
     const match = find();
-    if (!match) throw new Error(`${this.child.spawnargs.join(' ')} ended without ${pattern}:\n${this.stdout}${this.stderr}`);
+    if (!match)
+      throw new Error(`${this.child.spawnargs.join(' ')} ended without ${pattern}:\n${this.stdout}${this.stderr}`);
     return match;
   }
 
@@ -87,7 +92,10 @@ export function startFleetflame(args: string[], settings?: SpawnSettings): Proce
 }
 
 /** Runs a command to its end. */
-export async function fleetflame(args: string[], settings?: SpawnSettings): Promise<{ code: number | null; stdout: string; stderr: string }> {
+export async function fleetflame(
+  args: string[],
+  settings?: SpawnSettings,
+): Promise<{ code: number | null; stdout: string; stderr: string }> {
   const started = startFleetflame(args, settings);
   return { code: await started.exited, stdout: started.stdout, stderr: started.stderr };
 }

@@ -67,7 +67,14 @@ async function embeddedFolder(): Promise<string> {
 export async function startServer(options: ServerOptions = {}): Promise<Server> {
   const { role = 'serve', databaseUrl, httpPort = 0, grpcPort = 0, args = [], env } = options;
   const data = databaseUrl ? undefined : (options.data ?? (await embeddedFolder()));
-  const flags = ['--http-port', String(httpPort), '--grpc-port', String(grpcPort), ...(data ? ['--data', data] : []), ...args];
+  const flags = [
+    '--http-port',
+    String(httpPort),
+    '--grpc-port',
+    String(grpcPort),
+    ...(data ? ['--data', data] : []),
+    ...args,
+  ];
   const started = startFleetflame([role, ...flags], { env: { DATABASE_URL: databaseUrl, ...env } });
   const [line] = await started.waitForOutput(/^.* is ready"\}$/m);
   const { url, grpc = '' } = JSON.parse(line) as { url: string; grpc?: string };

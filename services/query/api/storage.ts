@@ -21,7 +21,9 @@ export const ServiceName = Type.Object({ name: Type.String({ pattern: '^[^\\x00]
 export const StorageAnswer = Type.Object({
   bytes: Type.Number({ description: 'What all tables and indexes take on disk.' }),
   retention: Retention,
-  notice: Type.Optional(Type.String({ description: 'Present while `--max-storage` cuts into retention, or is passed.' })),
+  notice: Type.Optional(
+    Type.String({ description: 'Present while `--max-storage` cuts into retention, or is passed.' }),
+  ),
   services: Type.Array(
     Type.Object({
       name: Type.String(),
@@ -30,7 +32,9 @@ export const StorageAnswer = Type.Object({
       summaryBytes: Type.Number(),
       totalsBytes: Type.Number(),
       retention: Retention,
-      pendingWindows: Type.Number({ description: 'Windows that summaries do not hold yet. Queries read them directly.' }),
+      pendingWindows: Type.Number({
+        description: 'Windows that summaries do not hold yet. Queries read them directly.',
+      }),
       overQuotaWindows: Type.Number({ description: 'Kept windows that ran into a quota.' }),
       movedWindows: Type.Number({ description: 'Kept windows that are stored at another time than their own.' }),
     }),

@@ -20,12 +20,18 @@ function valuesOf(groups: Group[], label: string): string[] {
 function samplingWarnings(groups: Group[], modes: string[]): string[] {
   const warnings: string[] = [];
   if (modes.length > 1) {
-    warnings.push(`Sampling modes are mixed (${modes.join(', ')}), and they blame different code. Select one with ${MODE_LABEL}.`);
+    warnings.push(
+      `Sampling modes are mixed (${modes.join(', ')}), and they blame different code. Select one with ${MODE_LABEL}.`,
+    );
   } else if (modes[0] === 'safepoint') {
-    warnings.push('Sampled in safepoint mode, which shifts time from tight loops and inlined methods to their callers.');
+    warnings.push(
+      'Sampled in safepoint mode, which shifts time from tight loops and inlined methods to their callers.',
+    );
   }
   if (valuesOf(groups, ATTACHED_LATE_LABEL).includes('true')) {
-    warnings.push('Includes JVMs that were attached to while running. Code compiled before that hides its small inlined methods.');
+    warnings.push(
+      'Includes JVMs that were attached to while running. Code compiled before that hides its small inlined methods.',
+    );
   }
   // Across services a mix of JDKs is to be expected.
   const majors = new Set(valuesOf(groups, JAVA_VERSION_LABEL).map((version) => /^(?:1\.)?(\d*)/.exec(version)?.[1]));
@@ -49,7 +55,9 @@ export function basisOf(selection: Selection, { samples, failedSamples, droppedS
   }
   if (droppedSamples > 0 && droppedSamples >= samples * NOTABLE_SHARE) {
     const share = percent(droppedSamples, samples + droppedSamples);
-    warnings.push(`${count(droppedSamples)} samples (${share}) were lost on their hosts, so totals read low. See the agents.`);
+    warnings.push(
+      `${count(droppedSamples)} samples (${share}) were lost on their hosts, so totals read low. See the agents.`,
+    );
   }
   if (groups.some(({ labels }) => labelValue(labels, 'over_quota') === 'true')) {
     warnings.push('A service has passed its quota of series. Its newer JVMs have only the label over_quota.');
@@ -59,5 +67,7 @@ export function basisOf(selection: Selection, { samples, failedSamples, droppedS
 
 export function trimmingWarnings(trimmed: number, total: number): string[] {
   if (trimmed === 0 || trimmed < total * NOTABLE_SHARE) return [];
-  return [`${percent(trimmed, total)} of the weight is in branches too light for summaries to keep, under [trimmed]. A shorter range shows them.`];
+  return [
+    `${percent(trimmed, total)} of the weight is in branches too light for summaries to keep, under [trimmed]. A shorter range shows them.`,
+  ];
 }

@@ -11,7 +11,10 @@ const STEPS_MS = [
 /** The shortest round step that is a multiple of `grainMs` and splits the range into about `points` buckets or fewer. */
 export function stepFor({ fromMs, toMs }: TimeRange, points: number, grainMs: number): number {
   const leastMs = (toMs - fromMs) / points;
-  return STEPS_MS.find((stepMs) => stepMs >= leastMs && stepMs % grainMs === 0) ?? Math.max(1, Math.ceil(leastMs / DAY_MS)) * DAY_MS;
+  return (
+    STEPS_MS.find((stepMs) => stepMs >= leastMs && stepMs % grainMs === 0) ??
+    Math.max(1, Math.ceil(leastMs / DAY_MS)) * DAY_MS
+  );
 }
 
 /** Weight by name and bucket. Buckets start at multiples of the step, and are cut to the range. */

@@ -22,7 +22,10 @@ export interface ServiceTable {
 const ROW_BYTES = 150;
 
 /** The exact function table of each selected service that has samples. */
-export async function functionTables(reader: Reader, parameters: SelectionQuery): Promise<{ basis: Basis; tables: ServiceTable[] }> {
+export async function functionTables(
+  reader: Reader,
+  parameters: SelectionQuery,
+): Promise<{ basis: Basis; tables: ServiceTable[] }> {
   const selection = await select(reader, parameters);
   const tables: ServiceTable[] = [];
   const allCounts: Counts[] = [];
@@ -38,7 +41,11 @@ export async function functionTables(reader: Reader, parameters: SelectionQuery)
       const { name, file, kind } = names.get(number);
       return { name, file, kind, self: totals.self[number], total: totals.total[number] };
     });
-    tables.push({ service: selected.service.name, total: counts.weight, functions: functions.filter(({ kind }) => !isTag(kind)) });
+    tables.push({
+      service: selected.service.name,
+      total: counts.weight,
+      functions: functions.filter(({ kind }) => !isTag(kind)),
+    });
   }
   return { basis: basisOf(selection, sumCounts(allCounts)), tables };
 }

@@ -50,7 +50,9 @@ export function keptRange(
   const detailFromMs = detail.reduce((latest, { beforeMs }) => Math.max(latest, beforeMs), 0);
   if (range.fromMs < detailFromMs) {
     range.fromMs = Math.min(detailFromMs, range.toMs);
-    warnings.push(`Detail by line and by JVM has expired before ${iso(detailFromMs)}, so this covers only the time since.`);
+    warnings.push(
+      `Detail by line and by JVM has expired before ${iso(detailFromMs)}, so this covers only the time since.`,
+    );
   } else if (isRounded) {
     warnings.push(`Only summaries remain of that time, so this covers ${iso(range.fromMs)} to ${iso(range.toMs)}.`);
   }

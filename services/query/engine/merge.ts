@@ -20,7 +20,12 @@ export interface ServicePart {
 /** Views need a tree's totals, links and a transformed copy beside it. */
 const TREE_MEMORY_FACTOR = 3;
 
-async function mergeSources(reader: Reader, serviceId: number, sources: Sources, hasFunctions: boolean): Promise<ServicePart> {
+async function mergeSources(
+  reader: Reader,
+  serviceId: number,
+  sources: Sources,
+  hasFunctions: boolean,
+): Promise<ServicePart> {
   const { samples } = reader.caches;
   const tree = await samples.tree(serviceId, sources.windows, { checkpoint: reader.checkpoint });
   const totals = hasFunctions ? await samples.functionTotals(serviceId, tree) : undefined;
@@ -96,7 +101,10 @@ export async function mergedLines(reader: Reader, { services, range }: Selection
     const { windows } = await readSources(reader, selected, range, { windowsOnly: true, share });
     const frames = new PairTable();
     const keyOf = (functionNumber: number, line: number): number => frames.intern(functionNumber, line);
-    const tree = await reader.caches.samples.tree(selected.service.id, windows, { keyOf, checkpoint: reader.checkpoint });
+    const tree = await reader.caches.samples.tree(selected.service.id, windows, {
+      keyOf,
+      checkpoint: reader.checkpoint,
+    });
     await addNamed(reader, merged, selected.service.id, tree, frames);
     merged.counts = sumCounts([merged.counts], windows);
   }

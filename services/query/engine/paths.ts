@@ -32,7 +32,9 @@ export function withoutThreads({ tree, table }: NamedTree): CallTree {
 /** A stack whose every function is hidden keeps its weight, under `[hidden]`. */
 export function hideFrames({ tree, table }: NamedTree, pattern: string): CallTree {
   const compiled = compilePattern(pattern);
-  const isHidden = table.frames.map(({ name }, key) => key !== TRIMMED_KEY && !table.isTag(key) && compiled.matcher(name).find());
+  const isHidden = table.frames.map(
+    ({ name }, key) => key !== TRIMMED_KEY && !table.isTag(key) && compiled.matcher(name).find(),
+  );
   const shown = removeFrames(tree, (key) => isHidden[key]);
   for (let node = ROOT, size = shown.size; node < size; node++) {
     const weight = shown.self[node];

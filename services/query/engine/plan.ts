@@ -32,7 +32,13 @@ export function livesIn({ firstMs, lastMs }: Lifetime, { fromMs, toMs }: TimeRan
 }
 
 /** The windows beside data that holds all up to `doneSerial`: those at its edges, and those that are pending. */
-function windowsBeside(service: Service, owners: Owners, range: TimeRange, edges: TimeRange[], doneSerial: number): WindowFilter[] {
+function windowsBeside(
+  service: Service,
+  owners: Owners,
+  range: TimeRange,
+  edges: TimeRange[],
+  doneSerial: number,
+): WindowFilter[] {
   const base = { serviceId: service.id, owners };
   const atEdges = edges.map((edge) => ({ ...base, range: edge, throughSerial: doneSerial }));
   const pending = { ...base, range, afterSerial: doneSerial, throughSerial: service.lastSerial };
@@ -45,7 +51,12 @@ function planOf(selected: SelectedService, service: Service, range: TimeRange, o
   const groupIds = groups.map(({ id }) => id);
   const seriesIds = selected.series.filter((series) => livesIn(series, range)).map(({ id }) => id);
   const plan: Plan = { serviceId: service.id, groupIds, stretches: [], windows: [], totals: [] };
-  const allWindows = (owners: Owners): WindowFilter => ({ serviceId: service.id, owners, range, throughSerial: service.lastSerial });
+  const allWindows = (owners: Owners): WindowFilter => ({
+    serviceId: service.id,
+    owners,
+    range,
+    throughSerial: service.lastSerial,
+  });
 
   if (groupIds.length > 0 && windowsOnly) plan.windows.push(allWindows({ groupIds }));
   else if (groupIds.length > 0) {
@@ -55,7 +66,10 @@ function planOf(selected: SelectedService, service: Service, range: TimeRange, o
       { spanMs: MINUTE_MS, fromMs: 0, toMs: range.toMs },
     ];
     const kept = { fromMs: Math.max(range.fromMs, expiredBeforeMs(service, groups, 'daysFromMs')), toMs: range.toMs };
-    const { stretches, edges } = cover(kept, levels.filter(({ spanMs }) => stepMs % spanMs === 0));
+    const { stretches, edges } = cover(
+      kept,
+      levels.filter(({ spanMs }) => stepMs % spanMs === 0),
+    );
     plan.stretches = stretches;
     plan.windows.push(...windowsBeside(service, { groupIds }, range, edges, service.summarisedSerial));
   }

@@ -35,7 +35,10 @@ export class Reader {
 
   checkMemory(bytes: number, advice?: string): void {
     if (bytes > this.budgetBytes) {
-      throw overBudget(`needs more than the ${Math.round(this.budgetBytes / 2 ** 20)} MB that --query-memory allows`, advice);
+      throw overBudget(
+        `needs more than the ${Math.round(this.budgetBytes / 2 ** 20)} MB that --query-memory allows`,
+        advice,
+      );
     }
   }
 

@@ -4,7 +4,14 @@ import { groupBy } from '../../../profile/lists.ts';
 import { BUILT_IN_UNITS } from '../../../profile/model.ts';
 import { matchesAll, parseQuery } from '../../../profile/selector.ts';
 import { parseRange, type TimeRange } from '../../../profile/time.ts';
-import { type Group, listGroups, listSeries, listTypes, type Series, type SeriesChoice } from '../../../store/catalog.ts';
+import {
+  type Group,
+  listGroups,
+  listSeries,
+  listTypes,
+  type Series,
+  type SeriesChoice,
+} from '../../../store/catalog.ts';
 import { listServices, type Service } from '../../../store/services.ts';
 import type { SelectionQuery } from '../api/common.ts';
 import { keptRange, type Need } from './kept-range.ts';
@@ -56,7 +63,8 @@ export function seriesChoiceOf({ services, range }: Selection): SeriesChoice {
 
 async function unitOf({ sql }: Reader, type: string, stored: Group[], selected: Group[]): Promise<string> {
   const units = [...new Set(selected.map(({ unit }) => unit))];
-  if (units.length > 1) throw new UserError(`The type ${type} is in ${units.join(' and in ')}. Select services that agree.`);
+  if (units.length > 1)
+    throw new UserError(`The type ${type} is in ${units.join(' and in ')}. Select services that agree.`);
   const unit = units[0] ?? BUILT_IN_UNITS.get(type) ?? stored[0]?.unit;
   if (unit) return unit;
   const known = new Set([...BUILT_IN_UNITS.keys(), ...(await listTypes(sql)).map(({ name }) => name)]);
@@ -64,7 +72,11 @@ async function unitOf({ sql }: Reader, type: string, stored: Group[], selected: 
 }
 
 /** Works out which groups and series a query means, and what range can be answered for them. */
-export async function select(reader: Reader, parameters: SelectionQuery, options: SelectOptions = {}): Promise<Selection> {
+export async function select(
+  reader: Reader,
+  parameters: SelectionQuery,
+  options: SelectOptions = {},
+): Promise<Selection> {
   const { type, matchers } = parseQuery(parameters.query);
   const asked = parseRange(parameters.from, parameters.to, reader.nowMs);
   const [stored, allServices] = await Promise.all([listGroups(reader.sql, { type }), listServices(reader.sql)]);
@@ -77,12 +89,22 @@ export async function select(reader: Reader, parameters: SelectionQuery, options
     });
     const isSplit = ({ instanceLabels }: Group): boolean =>
       instanceLabels.some((name) => name === options.splitBy || matchers.some(({ label }) => label === name));
-    return { service, wholeGroups: matching.filter((group) => !isSplit(group)), splitGroups: matching.filter(isSplit), series: [] };
+    return {
+      service,
+      wholeGroups: matching.filter((group) => !isSplit(group)),
+      splitGroups: matching.filter(isSplit),
+      series: [],
+    };
   });
 
   // Series are listed for the range that was asked for, widened to whatever rounding can make of it.
   const { range: widest } = keptRange(asked, candidates, { series: 'summaries' });
-  const listed = await listSeries(reader.sql, candidates.flatMap(({ splitGroups }) => splitGroups), widest, MAX_SERIES + 1);
+  const listed = await listSeries(
+    reader.sql,
+    candidates.flatMap(({ splitGroups }) => splitGroups),
+    widest,
+    MAX_SERIES + 1,
+  );
   if (listed.length > MAX_SERIES) throw overBudget(`looks at more than ${MAX_SERIES} series one by one`);
   const seriesByGroup = groupBy(listed, ({ groupId }) => groupId);
   for (const candidate of candidates) {

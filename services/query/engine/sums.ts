@@ -26,11 +26,13 @@ export function readSums(
     const sums: Sums = { ofGroups: [], ofSeries: [] };
     const add = async (owner: keyof Sums, read: Promise<BucketCounts[]>): Promise<void> => {
       sums[owner] = sums[owner].concat(await read);
-      if (sums[owner].length > MAX_SUMS) throw overBudget(`has more than ${MAX_SUMS} points`, 'Ask for fewer points, or fewer series.');
+      if (sums[owner].length > MAX_SUMS)
+        throw overBudget(`has more than ${MAX_SUMS} points`, 'Ask for fewer points, or fewer series.');
       await reader.checkpoint();
     };
     await add('ofGroups', sumSummaries(sql, plan, options.stepMs, MAX_SUMS + 1));
-    for (const filter of plan.totals) await add('ofSeries', sumInstanceTotals(sql, filter, options.stepMs, MAX_SUMS + 1));
+    for (const filter of plan.totals)
+      await add('ofSeries', sumInstanceTotals(sql, filter, options.stepMs, MAX_SUMS + 1));
     for (const filter of plan.windows) {
       const owner = filter.owners && 'seriesIds' in filter.owners ? 'ofSeries' : 'ofGroups';
       await add(owner, sumWindows(sql, filter, options.stepMs, MAX_SUMS + 1));

@@ -25,17 +25,33 @@ const ExportAnswer = {
 };
 
 export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
-  app.get('/api/v1/types', { schema: { summary: 'The stored profile types', response: { 200: TypesAnswer } } }, async () => ({
-    types: await listTypes(sql),
-  }));
+  app.get(
+    '/api/v1/types',
+    { schema: { summary: 'The stored profile types', response: { 200: TypesAnswer } } },
+    async () => ({
+      types: await listTypes(sql),
+    }),
+  );
   app.get(
     '/api/v1/services',
-    { schema: { summary: 'Services with their weight, trend and JVMs', querystring: SelectionQuery, response: { 200: ServicesAnswer } } },
+    {
+      schema: {
+        summary: 'Services with their weight, trend and JVMs',
+        querystring: SelectionQuery,
+        response: { 200: ServicesAnswer },
+      },
+    },
     ({ query }, reply) => view('services', query, reply),
   );
   app.get(
     '/api/v1/labels',
-    { schema: { summary: 'The labels of a selection, and their values', querystring: LabelsQuery, response: { 200: LabelsAnswer } } },
+    {
+      schema: {
+        summary: 'The labels of a selection, and their values',
+        querystring: LabelsQuery,
+        response: { 200: LabelsAnswer },
+      },
+    },
     ({ query }, reply) => view('labels', query, reply),
   );
   app.get(
@@ -50,22 +66,42 @@ export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
   );
   app.post(
     '/api/v1/flamegraph',
-    { schema: { summary: 'The merged call tree, for a `zoom` too long for a URL', body: FlameGraphQuery, response: { 200: FlameGraphAnswer } } },
+    {
+      schema: {
+        summary: 'The merged call tree, for a `zoom` too long for a URL',
+        body: FlameGraphQuery,
+        response: { 200: FlameGraphAnswer },
+      },
+    },
     ({ body }, reply) => view('flamegraph', body, reply),
   );
   app.get(
     '/api/v1/functions',
-    { schema: { summary: 'Self and total weight of each function', querystring: FunctionsQuery, response: { 200: FunctionsAnswer } } },
+    {
+      schema: {
+        summary: 'Self and total weight of each function',
+        querystring: FunctionsQuery,
+        response: { 200: FunctionsAnswer },
+      },
+    },
     ({ query }, reply) => view('functions', query, reply),
   );
   app.get(
     '/api/v1/function',
-    { schema: { summary: "One function's callers, callees and services", querystring: FunctionQuery, response: { 200: FunctionAnswer } } },
+    {
+      schema: {
+        summary: "One function's callers, callees and services",
+        querystring: FunctionQuery,
+        response: { 200: FunctionAnswer },
+      },
+    },
     ({ query }, reply) => view('oneFunction', query, reply),
   );
   app.get(
     '/api/v1/function/lines',
-    { schema: { summary: "One function's weight by line", querystring: FunctionQuery, response: { 200: LinesAnswer } } },
+    {
+      schema: { summary: "One function's weight by line", querystring: FunctionQuery, response: { 200: LinesAnswer } },
+    },
     ({ query }, reply) => view('lines', query, reply),
   );
   app.get(

@@ -19,9 +19,20 @@ async function describeStorage(sql: Sql): Promise<StorageAnswer> {
   for (const service of await listServices(sql)) {
     const size = await serviceSize(sql, service.id);
     const bytes = size.windowBytes + size.summaryBytes + size.totalsBytes;
-    services.push({ name: service.name, bytes, ...size, retention: service, pendingWindows: service.lastSerial - service.summarisedSerial });
+    services.push({
+      name: service.name,
+      bytes,
+      ...size,
+      retention: service,
+      pendingWindows: service.lastSerial - service.summarisedSerial,
+    });
   }
-  return { bytes: await storedBytes(sql), retention, notice: storageNotice ?? undefined, services: services.sort((a, b) => b.bytes - a.bytes) };
+  return {
+    bytes: await storedBytes(sql),
+    retention,
+    notice: storageNotice ?? undefined,
+    services: services.sort((a, b) => b.bytes - a.bytes),
+  };
 }
 
 /** Checks a service's own periods, and shortens the finer ones that would otherwise outlast a coarser one. */
@@ -31,7 +42,9 @@ function checkedRetention(own: Partial<RetentionDays>, defaults: RetentionDays):
   for (const period of ['dayDays', 'hourDays', 'windowDays'] as const) {
     const most = Math.min(defaults[period], coarser ?? defaults[period]);
     if ((own[period] ?? most) > most) {
-      throw new UserError(`${period} may be at most ${most}: no longer than the default, or than a coarser level is kept.`);
+      throw new UserError(
+        `${period} may be at most ${most}: no longer than the default, or than a coarser level is kept.`,
+      );
     }
     checked[period] ??= most < defaults[period] ? most : undefined;
     coarser = checked[period];
@@ -40,12 +53,21 @@ function checkedRetention(own: Partial<RetentionDays>, defaults: RetentionDays):
 }
 
 export function addStorageRoutes(app: Api, { sql }: QueryContext): void {
-  app.get('/api/v1/storage', { schema: { summary: 'Bytes and retention of each service', response: { 200: StorageAnswer } } }, () =>
-    describeStorage(sql),
+  app.get(
+    '/api/v1/storage',
+    { schema: { summary: 'Bytes and retention of each service', response: { 200: StorageAnswer } } },
+    () => describeStorage(sql),
   );
   app.put(
     '/api/v1/services/:name/retention',
-    { schema: { summary: 'Keep one service for less long', params: ServiceName, body: OwnRetention, response: { 200: Retention } } },
+    {
+      schema: {
+        summary: 'Keep one service for less long',
+        params: ServiceName,
+        body: OwnRetention,
+        response: { 200: Retention },
+      },
+    },
     async ({ params, body }) => {
       const { id } = await existingService(sql, params.name);
       await writeServiceRetention(sql, id, checkedRetention(body, await readDefaults(sql)));
@@ -54,7 +76,9 @@ export function addStorageRoutes(app: Api, { sql }: QueryContext): void {
   );
   app.delete(
     '/api/v1/services/:name',
-    { schema: { summary: 'Delete a service and all of its data', params: ServiceName, response: { 204: Type.Null() } } },
+    {
+      schema: { summary: 'Delete a service and all of its data', params: ServiceName, response: { 204: Type.Null() } },
+    },
     async ({ params }, reply) => {
       await deleteService(sql, await existingService(sql, params.name));
       await purgeDeletedServices(sql);

@@ -7,7 +7,10 @@ const CONTENT_SECURITY_POLICY =
 
 /** Serves the dashboard. Any path that is neither the API's nor a file's is one of its pages. */
 export async function addWebRoutes(app: Api): Promise<void> {
-  app.addHook('onRequest', async (_request, reply) => void reply.header('content-security-policy', CONTENT_SECURITY_POLICY));
+  app.addHook(
+    'onRequest',
+    async (_request, reply) => void reply.header('content-security-policy', CONTENT_SECURITY_POLICY),
+  );
   await app.register(fastifyStatic, { root: packagePath('dist', 'web'), wildcard: false, schemaHide: true });
   app.get('/*', { schema: { hide: true } }, ({ url }, reply) =>
     /^\/(api|assets)(\/|$)/.test(url) ? reply.callNotFound() : reply.sendFile('index.html'),

@@ -19,14 +19,28 @@ export async function services(reader: Reader, parameters: SelectionQuery): Prom
   const buckets = new Buckets(selection.range, stepMs);
   const counts = await addWeights(reader, selection, buckets, { splitBy: SERVICE_LABEL, useTotals });
   const endMs = Math.min(selection.range.toMs, reader.nowMs);
-  const jvmCounts = new Map((await countJvms(reader.sql, seriesChoiceOf(selection), endMs - MINUTE_MS)).map((row) => [row.serviceId, row]));
+  const jvmCounts = new Map(
+    (await countJvms(reader.sql, seriesChoiceOf(selection), endMs - MINUTE_MS)).map((row) => [row.serviceId, row]),
+  );
   const rows = selection.services.map((selected) => {
     const { id, name } = selected.service;
     const trend = buckets.valuesOf([name]);
     const { jvms = 0, jvmsAtEnd = 0 } = jvmCounts.get(id) ?? {};
-    return { name, total: sum(trend), trend, jvms, jvmsAtEnd, lastSeenMs: Math.max(...groupsOf(selected).map(({ lastMs }) => lastMs)) };
+    return {
+      name,
+      total: sum(trend),
+      trend,
+      jvms,
+      jvmsAtEnd,
+      lastSeenMs: Math.max(...groupsOf(selected).map(({ lastMs }) => lastMs)),
+    };
   });
-  return { ...basisOf(selection, counts), total: counts.weight, edgesMs: buckets.edgesMs, services: rows.sort((a, b) => b.total - a.total) };
+  return {
+    ...basisOf(selection, counts),
+    total: counts.weight,
+    edgesMs: buckets.edgesMs,
+    services: rows.sort((a, b) => b.total - a.total),
+  };
 }
 
 export async function labels(reader: Reader, parameters: LabelsQuery): Promise<LabelsAnswer> {

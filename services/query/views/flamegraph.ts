@@ -11,7 +11,10 @@ import type { Reader } from '../engine/reader.ts';
 import { select } from '../engine/selection.ts';
 
 /** Applies the filters. `trimmed` is taken before `focus`, since any trimmed branch may hold that function. */
-function filtered({ tree: whole, table }: NamedTree, parameters: FlameGraphQuery): { tree: CallTree; trimmed: number; of: number } {
+function filtered(
+  { tree: whole, table }: NamedTree,
+  parameters: FlameGraphQuery,
+): { tree: CallTree; trimmed: number; of: number } {
   const { pool, hide, focus, invert } = parameters;
   let tree = whole;
   if (pool !== undefined) tree = onlyPool({ tree, table }, pool);
@@ -53,7 +56,11 @@ export async function flamegraph(reader: Reader, parameters: FlameGraphQuery): P
   const { tree, trimmed, of } = filtered(merged, parameters);
   await reader.checkpoint();
 
-  const chosen = heaviestNodes((invert ? inverted : topDown)(tree), maxNodes, zoom.map((name) => table.find(name)));
+  const chosen = heaviestNodes(
+    (invert ? inverted : topDown)(tree),
+    maxNodes,
+    zoom.map((name) => table.find(name)),
+  );
   const needle = search?.toLowerCase();
   const isMatch = needle ? table.frames.map(({ name }) => name.toLowerCase().includes(needle)) : undefined;
   const basis = basisOf(selection, merged.counts);

@@ -12,7 +12,10 @@ import { select } from '../engine/selection.ts';
 const MAX_NEIGHBOURS = 200;
 
 /** Each stack counts once: for the caller of the function's outermost call, and the callee of its innermost. */
-function neighbours({ tree, table }: NamedTree, focus: number): Pick<FunctionAnswer, 'callers' | 'callees'> & { explained: number } {
+function neighbours(
+  { tree, table }: NamedTree,
+  focus: number,
+): Pick<FunctionAnswer, 'callers' | 'callees'> & { explained: number } {
   const { parents, keys, self } = tree;
   // For each node, as keys. `focus` as the callee stands for none: the function itself is the leaf so far.
   const callerOf = new Int32Array(tree.size).fill(NONE);

@@ -39,7 +39,11 @@ async function poolTable(reader: Reader, parameters: FunctionsQuery, pool: strin
   const basis = basisOf(selection, merged.counts);
   basis.warnings.push(...trimmingWarnings(trimmedWeight(tree), total));
   const keys = totals.keys().filter((key) => !isTag(key));
-  return { basis, total, rows: keys.map((key) => ({ ...frames[key], self: totals.self[key], total: totals.total[key] })) };
+  return {
+    basis,
+    total,
+    rows: keys.map((key) => ({ ...frames[key], self: totals.self[key], total: totals.total[key] })),
+  };
 }
 
 const byName = (a: FunctionRow, b: FunctionRow): number => (a.name < b.name ? -1 : 1);
@@ -51,7 +55,9 @@ const ORDERS: Record<FunctionsQuery['sort'], typeof byName> = {
 
 export async function functions(reader: Reader, parameters: FunctionsQuery): Promise<FunctionsAnswer> {
   const { pool, sort, limit } = parameters;
-  const { basis, total, rows } = await (pool === undefined ? wholeTable(reader, parameters) : poolTable(reader, parameters, pool));
+  const { basis, total, rows } = await (pool === undefined
+    ? wholeTable(reader, parameters)
+    : poolTable(reader, parameters, pool));
   const search = parameters.search?.toLowerCase();
   const kept = (search ? rows.filter(({ name }) => name.toLowerCase().includes(search)) : rows).sort(ORDERS[sort]);
   return { ...basis, total, functionCount: kept.length, functions: kept.slice(0, limit) };

@@ -19,7 +19,10 @@ export async function lines(reader: Reader, parameters: FunctionQuery): Promise<
   let ofServicesWithIt = sumCounts();
   const services: typeof selection.services = [];
   for (const selected of selection.services) {
-    const { ofGroups, ofSeries } = await readSums(reader, selected, selection.range, { stepMs: DAY_MS, useTotals: true });
+    const { ofGroups, ofSeries } = await readSums(reader, selected, selection.range, {
+      stepMs: DAY_MS,
+      useTotals: true,
+    });
     counts = sumCounts([counts], ofGroups, ofSeries);
     if ((await (await reader.caches.samples.names(selected.service.id)).find(parameters.name)).size === 0) continue;
     services.push(selected);
@@ -33,10 +36,17 @@ export async function lines(reader: Reader, parameters: FunctionQuery): Promise<
   const isIt = (key: number): boolean => table.frames[key].name === parameters.name;
   const totals = new FunctionTotals().addTree(tree, table.isTag);
   const keys = totals.keys().filter(isIt);
-  const rows = keys.map((key) => ({ line: table.frames[key].line, self: scaled(totals.self[key]), total: scaled(totals.total[key]) }));
+  const rows = keys.map((key) => ({
+    line: table.frames[key].line,
+    self: scaled(totals.self[key]),
+    total: scaled(totals.total[key]),
+  }));
 
   const basis = basisOf(selection, counts);
-  if (share) basis.warnings.push(`Estimated from ${read.windows} of ${windows} windows, evenly spread. A shorter range is exact.`);
+  if (share)
+    basis.warnings.push(
+      `Estimated from ${read.windows} of ${windows} windows, evenly spread. A shorter range is exact.`,
+    );
   return {
     ...basis,
     file: table.frames[keys[0]]?.file ?? '',

@@ -30,19 +30,31 @@ export async function chooseStep(
 ): Promise<{ stepMs: number; useTotals: boolean }> {
   const { services, range } = selection;
   const expiredGrainMs =
-    range.fromMs < latestExpiryMs(services, 'hoursFromMs') ? DAY_MS : range.fromMs < latestExpiryMs(services, 'windowsFromMs') ? HOUR_MS : 1;
+    range.fromMs < latestExpiryMs(services, 'hoursFromMs')
+      ? DAY_MS
+      : range.fromMs < latestExpiryMs(services, 'windowsFromMs')
+        ? HOUR_MS
+        : 1;
   const series = services.flatMap((selected) => selected.series);
-  const seriesMs = sum(series.map(({ firstMs, lastMs }) => Math.min(lastMs, range.toMs) - Math.max(firstMs, range.fromMs)));
-  const useTotals = !readsSamples && series.length > 0 && (expiredGrainMs > 1 || seriesMs / WINDOW_MS > FINE_SUM_WINDOWS);
+  const seriesMs = sum(
+    series.map(({ firstMs, lastMs }) => Math.min(lastMs, range.toMs) - Math.max(firstMs, range.fromMs)),
+  );
+  const useTotals =
+    !readsSamples && series.length > 0 && (expiredGrainMs > 1 || seriesMs / WINDOW_MS > FINE_SUM_WINDOWS);
   const hasHourlyTotals = services.some(({ service }) => range.fromMs < service.totalsHourlyUntilMs);
   const grainMs = Math.max(expiredGrainMs, useTotals ? (hasHourlyTotals ? HOUR_MS : FINE_TOTALS_SPAN_MS) : 1);
   const stepMs = stepFor(range, points, grainMs);
-  const isAffordable = stepMs >= MINUTE_MS || (await fitsInWindows(reader, selection, readsSamples ? FINE_SAMPLE_WINDOWS : FINE_SUM_WINDOWS));
+  const isAffordable =
+    stepMs >= MINUTE_MS ||
+    (await fitsInWindows(reader, selection, readsSamples ? FINE_SAMPLE_WINDOWS : FINE_SUM_WINDOWS));
   return { stepMs: isAffordable ? stepMs : MINUTE_MS, useTotals };
 }
 
 /** The value of the label that splits the timeline, for each group and each series. */
-function splitNames({ service, wholeGroups, series }: SelectedService, splitBy = ''): Record<'ofGroups' | 'ofSeries', Map<number, string>> {
+function splitNames(
+  { service, wholeGroups, series }: SelectedService,
+  splitBy = '',
+): Record<'ofGroups' | 'ofSeries', Map<number, string>> {
   const [ofGroups, ofSeries] = [wholeGroups, series].map(
     (owners) => new Map(owners.map(({ id, labels }) => [id, labelValue(withService(service, labels), splitBy)])),
   );
@@ -61,7 +73,8 @@ export async function addWeights(
     const names = splitNames(selected, splitBy);
     const sums = await readSums(reader, selected, range, { stepMs: buckets.stepMs, useTotals });
     for (const owner of ['ofGroups', 'ofSeries'] as const) {
-      for (const { ownerId, startMs, weight } of sums[owner]) buckets.add(names[owner].get(ownerId) ?? '', startMs, weight);
+      for (const { ownerId, startMs, weight } of sums[owner])
+        buckets.add(names[owner].get(ownerId) ?? '', startMs, weight);
     }
     counts = sumCounts([counts], sums.ofGroups, sums.ofSeries);
   }
@@ -89,16 +102,26 @@ async function addFrameWeights(
       if (frame === undefined) buckets.add('', startMs, Math.max(0, weight - sum([...totals.values()])));
     };
 
-    const { summaries, functionTables, windows } = await readSources(reader, selected, range, { stepMs: buckets.stepMs, functions: frames.size > 0 });
+    const { summaries, functionTables, windows } = await readSources(reader, selected, range, {
+      stepMs: buckets.stepMs,
+      functions: frames.size > 0,
+    });
     for (const [index, { groupId, startMs, weight }] of summaries.entries()) {
       const totals = new Map<number, number>();
-      const keep = (number: number, _self: number, total: number): void => void (frames.has(number) && totals.set(number, total));
+      const keep = (number: number, _self: number, total: number): void =>
+        void (frames.has(number) && totals.set(number, total));
       if (frames.size > 0) decodeFunctionTable(functionTables[index], { add: keep });
       add(split.ofGroups.get(groupId) ?? '', startMs, weight, totals);
       await reader.checkpoint();
     }
-    const nameOf = ({ groupId, seriesId }: (typeof windows)[number]): string => split.ofGroups.get(groupId) ?? split.ofSeries.get(seriesId) ?? '';
-    for await (const [window, totals] of samples.frameTotals(serviceId, windows, new Set(frames.keys()), reader.checkpoint)) {
+    const nameOf = ({ groupId, seriesId }: (typeof windows)[number]): string =>
+      split.ofGroups.get(groupId) ?? split.ofSeries.get(seriesId) ?? '';
+    for await (const [window, totals] of samples.frameTotals(
+      serviceId,
+      windows,
+      new Set(frames.keys()),
+      reader.checkpoint,
+    )) {
       add(nameOf(window), window.startMs, window.weight, totals);
     }
     counts = sumCounts([counts], summaries, windows);
@@ -110,10 +133,15 @@ export async function timeline(reader: Reader, parameters: TimelineQuery): Promi
   const { splitBy, points, limit } = parameters;
   const isByPool = parameters.pool !== undefined || splitBy === SPLIT_BY_POOL;
   if (isByPool && parameters.function !== undefined) {
-    throw new UserError('A timeline can follow a function or thread pools, not both. Leave out "function" or the pool.');
+    throw new UserError(
+      'A timeline can follow a function or thread pools, not both. Leave out "function" or the pool.',
+    );
   }
   const readsSamples = isByPool || parameters.function !== undefined;
-  const selection = await select(reader, parameters, { splitBy, needs: { series: readsSamples ? 'windows' : 'instance-totals' } });
+  const selection = await select(reader, parameters, {
+    splitBy,
+    needs: { series: readsSamples ? 'windows' : 'instance-totals' },
+  });
   const { stepMs, useTotals } = await chooseStep(reader, selection, points, readsSamples);
   const buckets = new Buckets(selection.range, stepMs);
   const counts = readsSamples
