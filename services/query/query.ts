@@ -7,6 +7,8 @@ import { ThreadPool } from '../../runtime/threads.ts';
 import type { Sql } from '../../store/database.ts';
 import type { Api, QueryContext } from './context.ts';
 import { addAgentRoutes } from './routes/agents.ts';
+import { addCodeRoutes } from './routes/code.ts';
+import { addDashboardRoutes } from './routes/dashboards.ts';
 import { addProfileRoutes } from './routes/profiles.ts';
 import { addStorageRoutes } from './routes/storage.ts';
 import { addWebRoutes } from './routes/web.ts';
@@ -53,6 +55,8 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
   await app.register(compress, { encodings: ['gzip'], zlibOptions: { level: 1 }, globalDecompression: false });
   const context: QueryContext = { sql, view };
   addProfileRoutes(app, context);
+  addCodeRoutes(app, context);
+  addDashboardRoutes(app, context);
   addStorageRoutes(app, context);
   addAgentRoutes(app, context);
   await addWebRoutes(app);

@@ -1,4 +1,5 @@
 import { labels, services } from './catalog.ts';
+import { codeViews } from './code.ts';
 import { exportProfile } from './export.ts';
 import { flamegraph } from './flamegraph.ts';
 import { oneFunction } from './function.ts';
@@ -7,5 +8,15 @@ import { lines } from './lines.ts';
 import { timeline } from './timeline.ts';
 
 /** Everything that reads samples. Each runs on a worker thread, as `(reader, parameters) => answer`. */
-export const views = { services, labels, timeline, flamegraph, functions, oneFunction, lines, exportProfile };
+export const views = {
+  services,
+  labels,
+  timeline,
+  flamegraph,
+  functions,
+  oneFunction,
+  lines,
+  exportProfile,
+  ...codeViews,
+};
 export type Views = typeof views;
