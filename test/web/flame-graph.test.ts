@@ -1,0 +1,167 @@
+import { beforeAll, expect, test } from 'vitest';
+import { card, frameAt, parameterOf, RANGE, rowsOf, settled, shows, useSite } from './site.ts';
+
+const site = useSite();
+const shop = { q: 'cpu{service_name="shop"}', ...RANGE };
+
+beforeAll(() =>
+  site.seed('shop', [
+    'app.Main.run;app.Api.get;app.Json.write;app.Json.write;java.lang.String.format 300',
+    'app.Main.run;app.Api.get;app.Json.write 100',
+    'app.Main.run;app.Batch.load;app.Json.write 200',
+    'app.Main.run;app.Batch.load 400',
+  ]),
+);
+
+async function openGraph(parameters) {
+  const page = await site.open('/explore', parameters);
+  const graph = page.getByRole('application');
+  await graph.waitFor();
+  const press = async (...keys) => {
+    await settled(page);
+    for (const key of keys) await graph.press(key);
+  };
+  return { page, graph, press, current: page.getByLabel('Current frame') };
+}
+
+test('hovering gives real units, a click zooms, and a search marks its matches and counts each stack once', async () => {
+  const { page, graph, current } = await openGraph(shop);
+  await graph.hover(await frameAt(page, 2, 0.9));
+  await shows(page.getByRole('tooltip'), 'Batch.load app Total 60.0% 6.00 s 0.010 cores Self 40.0% 4.00 s');
+  await shows(page.getByRole('list', { name: 'Colours' }), 'app java.lang');
+
+  const colorAt = (across, row) =>
+    graph
+      .locator('canvas')
+      .evaluate(
+        (canvas, [x, y]) => String(canvas.getContext('2d').getImageData(canvas.width * x, y, 1, 1).data),
+        [across, row * 20 + 2],
+      );
+  const ownColor = await colorAt(0.2, 3);
+  expect([await colorAt(0.9, 2), await colorAt(0.9, 3)]).toEqual([ownColor, '0,0,0,0']);
+  await page.getByLabel('Search frames').fill('json.WRITE');
+  await shows(page.getByLabel('Matched share'), '60.0% matches · 6.00 s');
+  expect(await colorAt(0.2, 3)).toBe(ownColor);
+  expect(await colorAt(0.9, 2)).not.toBe(ownColor);
+  await shows(rowsOf(card(page, 'Functions')), /^Json.write app 3.00 s 30.0% 6.00 s 60.0%$/);
+
+  await graph.click(await frameAt(page, 2, 0.1));
+  await shows(current, '40.0% · 4.00 s Api.get');
+  expect(await colorAt(0.9, 3)).toBe(ownColor);
+  await page.goBack();
+  await shows(current, '100% · 10.0 s total');
+});
+
+test('keys walk the tree, focus, fold recursion, hide and invert', async () => {
+  const { page, press, current } = await openGraph(shop);
+  await press('ArrowDown', 'ArrowDown');
+  await shows(current, 'Batch.load');
+  await press('ArrowLeft', 'ArrowDown');
+  await shows(current, '40.0% · 4.00 s Json.write');
+
+  await press('f');
+  await shows(current, '100% · 6.00 s total');
+  await press('ArrowDown', 'ArrowDown');
+  await shows(current, '3.00 s Json.write');
+  await press('r');
+  await press('Escape', 'ArrowDown', 'ArrowDown');
+  await shows(current, '3.00 s String.format');
+  await press('h');
+  await press('Escape', 'ArrowDown', 'ArrowDown');
+  await shows(current, '6.00 s Json.write');
+
+  await page.getByLabel('Remove focus').click();
+  await press('i');
+  await press('Escape', 'ArrowDown');
+  await shows(current, '60.0% · 6.00 s Json.write');
+});
+
+test('the table sorts, and marks a function in the graph', async () => {
+  const { page, current } = await openGraph(shop);
+  const table = card(page, 'Functions');
+  await shows(rowsOf(table).first(), 'Batch.load');
+  await table.getByRole('button', { name: 'Total' }).click();
+  await shows(rowsOf(table).first(), 'Main.run');
+  await table.getByRole('button', { name: 'String.format' }).click();
+  await shows(current, 'String.format');
+  await page.getByRole('link', { name: 'Lines and callers' }).click();
+  await shows(card(page, 'Callers'), 'Json.write app 3.00 s 100%');
+  await shows(card(page, 'Lines'), 'No line numbers');
+});
+
+test('zooming fetches detail, a search counts what was not fetched, and a link reaches the same deep frame', async () => {
+  const frames = Array.from({ length: 1000 }, (_, depth) => `com.example.${'long'.repeat(20)}.Layer${depth}.call`);
+  await site.seed('deep', [`${frames.join(';')};com.example.Needle.find 250`, 'com.example.Other.run 750']);
+  const { page, graph, press, current } = await openGraph({ q: 'cpu{service_name="deep"}', nodes: '400', ...RANGE });
+  await page.getByLabel('Search frames').fill('needle');
+  await shows(page.getByLabel('Matched share'), '25.0% matches');
+
+  for (let fetches = 0; fetches < 3; fetches++) {
+    await settled(page);
+    await graph.evaluate((element) => element.scrollTo(0, 1e6));
+    const { height } = await graph.boundingBox();
+    const position = { x: (await frameAt(page, 0, 0.9)).position.x, y: height - 30 };
+    await graph.hover({ position });
+    await page.getByRole('tooltip').waitFor();
+    await graph.click({ position });
+  }
+  await shows(current, '25.0% · 2.50 s Needle.find');
+  expect(parameterOf(page, 'zoom')).toHaveLength(5 * 1001);
+
+  const linked = await site.open(page.url());
+  await shows(linked.getByLabel('Current frame'), '25.0% · 2.50 s Needle.find');
+  await press('Backspace');
+  await shows(current, 'Layer999.call');
+});
+
+test('another type reads in its own unit', async () => {
+  await site.seed('shop', ['app.Main.run;app.Json.write 629145600'], { type: 'alloc' });
+  const { page, current } = await openGraph(shop);
+  await page.getByLabel('Type').selectOption('alloc');
+  await shows(current, '600 MiB');
+  await shows(card(page, 'Rate over time'), '1.00 MiB/s on average');
+});
+
+test('code is split by origin and library, a class is traced to its services, and core-hours add up', async () => {
+  const labels = ['team=payments'];
+  await site.seed(
+    'ledger',
+    [
+      'com.acme.Ledger.post;io.netty.buffer.Buf.get 90000',
+      'com.acme.Ledger.post;net.vendor.Tax.rate 18000',
+      'com.acme.Ledger.post 36000',
+    ],
+    { labels },
+  );
+  await site.seed(
+    'refunds',
+    ['com.acme.Refund.pay;io.netty.channel.Pipe.write;java.util.HashMap.get 27000', '[truncated] 9000'],
+    { labels },
+  );
+  const selection = { query: 'cpu{team="payments"}', ...RANGE };
+  const { body } = await site.api('GET', `code?${new URLSearchParams(selection)}`);
+  expect(
+    body.groups.map(({ name, origin, self, functions, services }) => [name, origin, self / 1e7, functions, services]),
+  ).toEqual([
+    ['io.netty', 'third-party', 90_000, 2, 2],
+    ['com.acme', 'own', 36_000, 2, 2],
+    ['java.util', 'jdk', 27_000, 1, 1],
+    ['net.vendor', 'own', 18_000, 1, 1],
+    ['[truncated]', 'unattributed', 9000, 1, 1],
+  ]);
+
+  const page = await site.open('/code', { q: selection.query, ...RANGE });
+  const origins = page.getByRole('group', { name: 'Origins' });
+  await shows(origins, 'Own code 30.0% Third-party 50.0% JDK 15.0% JVM and native 0% Unattributed 5.0%');
+  await page.getByRole('textbox', { name: 'Own code' }).fill('com.acme.*');
+  await page.keyboard.press('Enter');
+  await shows(origins, 'Own code 20.0% Third-party 60.0%');
+
+  await page.getByLabel('Class or method').fill('netty/channel/Pipe#write');
+  await shows(
+    card(page, 'Who runs it'),
+    /proves presence, not absence.*refunds Pipe.write.*75.0%.*Seen in 1 of 2 services/,
+  );
+  await card(page, 'Core-hours').getByLabel('By').selectOption('team');
+  await shows(rowsOf(card(page, 'Core-hours')), 'payments 3.00 0.500');
+});

@@ -1,0 +1,149 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { packagePath } from '../../runtime/package.ts';
+import { compileFolder, defaultJdk, execute } from '../support/jvm.ts';
+import { card, parameterOf, RANGE, rowsOf, START_MS, settled, shows, useSite } from './site.ts';
+
+const site = useSite();
+const WORKLOAD = packagePath('test/web/workload');
+
+test('a new installation leads to a first JVM, and from its service to its hottest line', async () => {
+  const page = await site.open('/');
+  await shows(page.getByRole('main'), /Connect your first JVM.*fleetflame run --service/);
+
+  const java = [join(defaultJdk().home, 'bin/java'), '-cp', await compileFolder(WORKLOAD), 'Invoices'];
+  await execute(packagePath('bin/fleetflame'), [
+    'run',
+    '--service',
+    'billing',
+    '--server',
+    site.server.grpcAddress,
+    '--',
+    ...java,
+  ]);
+
+  await card(page, 'Services').getByRole('link', { name: 'billing' }).click();
+  const hottest = rowsOf(card(page, 'Functions')).first();
+  await shows(hottest, 'Invoices.checksum');
+  await hottest.getByRole('link').click();
+  const source = readFileSync(join(WORKLOAD, 'Invoices.java'), 'utf8').split('\n');
+  const line = source.findIndex((text) => text.includes('// The hottest line')) + 1;
+  await shows(rowsOf(card(page, 'Lines')).first(), `Invoices.java:${line} hottest`);
+  await shows(card(page, 'Callers'), 'Invoices.main');
+  await shows(card(page, 'By service'), 'billing');
+
+  await page.getByRole('link', { name: 'Agents' }).click();
+  await shows(rowsOf(card(page, 'JVMs')), /billing.*Ended.*async/);
+  await shows(rowsOf(card(page, 'Hosts')), 'for one command');
+});
+
+test('a spike is narrowed to one host and one thread pool, and Back undoes each step', async () => {
+  for (let minute = 0; minute < 10; minute++) {
+    for (const host of ['web-1', 'web-2']) {
+      const stacks = ['[thread: http];shop.Server.run;shop.Cart.price 1000', '[thread: reports];shop.Jobs.run 100'];
+      if (minute === 6 && host === 'web-2') stacks.push('[thread: reports];shop.Jobs.run;shop.Pdf.render 4900');
+      await site.seed('shop', stacks, { minute, labels: [`host=${host}`] });
+    }
+  }
+  const page = await site.open('/explore', { q: 'cpu{service_name="shop"}', ...RANGE });
+  const top = rowsOf(card(page, 'Functions')).first();
+  await shows(top, 'Cart.price');
+
+  const plot = await page.locator('.u-over').boundingBox();
+  await page.mouse.move(plot.x + plot.width * 0.56, plot.y + 20);
+  await page.mouse.down();
+  await page.mouse.move(plot.x + plot.width * 0.66, plot.y + 20, { steps: 3 });
+  await page.mouse.up();
+  await shows(top, /Pdf.render.*69.0%/);
+  expect(Number(parameterOf(page, 'from'))).toBeGreaterThan(START_MS + 5 * 60_000);
+
+  const series = page.getByRole('list', { name: 'Series' }).getByRole('button');
+  await page.getByLabel('Split by').selectOption('host');
+  await shows(series.first(), 'web-2 84.5%');
+  await series.first().click();
+  await page.getByLabel('Split by').selectOption('Thread pool');
+  await shows(series.first(), 'reports 83.3%');
+  await series.first().click();
+  await shows(top, /Pdf.render.*49.0 s 98.0%/);
+  expect(await page.getByRole('combobox', { name: 'Query' }).inputValue()).toBe(
+    'cpu{service_name="shop", host="web-2"}',
+  );
+
+  await page.getByRole('button', { name: '% of whole' }).click();
+  await shows(top, /Pdf.render.*49.0 s 81.7%/);
+  await shows(page.getByLabel('Current frame'), '83.3% · 50.0 s');
+
+  await page.getByRole('link', { name: 'Threads' }).click();
+  await shows(rowsOf(card(page, 'Thread pools')), /reports.*83.3%.*http.*16.7%/);
+
+  for (let step = 0; step < 7; step++) await page.goBack();
+  await shows(top, 'Cart.price');
+  expect(parameterOf(page, 'from')).toBe(RANGE.from);
+});
+
+test('the query completes label names and values, and a mistake in it is named', async () => {
+  await site.seed('search', ['a.Index.scan 500'], { labels: ['region=north'] });
+  await site.seed('search', ['a.Index.merge 700'], { labels: ['region=south'] });
+  const page = await site.open('/explore', RANGE);
+  const query = page.getByRole('combobox', { name: 'Query' });
+  const completions = page.getByRole('listbox');
+  await query.fill('cpu{reg');
+  await shows(completions, 'region');
+  await query.press('Tab');
+  await shows(completions, 'north south');
+  await query.press('ArrowDown');
+  await query.press('Enter');
+  await shows(rowsOf(card(page, 'Functions')), /^Index.scan a 5.00 s 100% 5.00 s 100%$/);
+
+  await query.fill('cpu{region=north}');
+  await query.press('Enter');
+  await shows(card(page, 'Flame graph').getByRole('alert'), 'expected a value in quotes');
+  await query.fill('cpu{region="west"}');
+  await query.press('Enter');
+  await shows(card(page, 'Flame graph'), 'No samples in this selection');
+});
+
+test('a graph gives its samples, and warns when they are few', async () => {
+  await site.seed('rare', ['a.Cron.tick 7']);
+  const page = await site.open('/explore', { q: 'cpu{service_name="rare"}', ...RANGE });
+  await shows(card(page, 'Flame graph').locator('.basis'), /^7 samples/);
+  await shows(card(page, 'Flame graph').locator('.warning'), /7 samples/);
+});
+
+test('markup in a frame, a pool, a label or a service stays text on every page', async () => {
+  const markup = '<img src=x onerror=document.title=`run`>';
+  await site.seed(markup, [`[thread: ${markup}];${markup} 900`], { labels: [`team=${markup}`] });
+  const page = await site.open('/explore', { q: `cpu{team=${JSON.stringify(markup)}}`, split: 'team', ...RANGE });
+  await shows(page.getByRole('list', { name: 'Series' }), markup);
+  await page.getByRole('application').hover({ position: { x: 50, y: 50 } });
+  await shows(page.getByRole('tooltip'), markup);
+  const places = [
+    ['Open <img', 'Call paths'],
+    ['Threads', 'Thread pools'],
+    ['Code', 'What code runs here'],
+    ['Fleet', 'Services'],
+  ];
+  for (const [link, title] of places) {
+    await page.getByRole('link', { name: link }).first().click();
+    await card(page, title).locator('.trust').waitFor();
+    await settled(page);
+    await shows(page.getByRole('main'), markup);
+    expect(await page.locator('main img').count()).toBe(0);
+  }
+  const response = await fetch(site.server.url);
+  expect(response.headers.get('content-security-policy')).toContain("default-src 'self'");
+});
+
+test('a catastrophic regular expression is answered like any other', async () => {
+  const bait = `${'a'.repeat(500)}!`;
+  await site.seed('bait', [`main;${bait} 900`], { labels: [`build=${bait}`] });
+  const page = await site.open('/explore', {
+    q: 'cpu{service_name="bait", build!~"(a+)+"}',
+    hide: '^(a+)+$',
+    search: '(a+)+$',
+    ...RANGE,
+  });
+  await shows(page.getByLabel('Current frame'), '100% · 9.00 s');
+  await shows(page.getByLabel('Matched share'), '0% matches');
+});
