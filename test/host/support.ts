@@ -1,3 +1,7 @@
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { packagePath } from '../../runtime/package.ts';
+import { Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
@@ -29,4 +33,40 @@ export async function testDaemon(server: string, spool: string, options: Partial
   const daemon = await startDaemon({ server, spools: [spool], log, ...options });
   onTestFinished(() => daemon.stop());
   return { daemon, messages };
+}
+
+/** A service name that no other test has, so that a rule for it selects no one else's JVM. */
+export function uniqueService(): string {
+  return `test-${randomUUID()}`;
+}
+
+/** A JVM that is killed when the test ends. */
+export async function testJvm(options: JvmOptions): Promise<Jvm> {
+  const jvm = await startJvm(options);
+  onTestFinished(async () => void (await jvm.stop()));
+  return jvm;
+}
+
+/** Starts `fleetflame`, which is killed when the test ends. It has the streams and the end of a `Jvm`. */
+export function startCommand(args: string[], env: Record<string, string> = {}, wrapper: string[] = []): Jvm {
+  const [program, ...rest] = [...wrapper, process.execPath, packagePath('bin/fleetflame'), ...args];
+  const command = new Jvm(spawn(program, rest, { env: { ...process.env, JAVA_TOOL_OPTIONS: undefined, ...env } }));
+  onTestFinished(() => {
+    command.child.stdin.destroy();
+    command.child.kill('SIGKILL');
+  });
+  return command;
+}
+
+export async function finishCommand(args: string[], env: Record<string, string> = {}) {
+  const command = startCommand(args, env);
+  command.child.stdin.end();
+  return { code: await command.exited, stdout: command.stdout, stderr: command.stderr };
+}
+
+/** What `fleetflame ps` says of the JVMs of one service. */
+export async function listJvms(service: string, ...args: string[]) {
+  const { stdout } = await finishCommand(['ps', '--json', ...args]);
+  const listings: { pid: number; service: string; profiled: boolean; reason: string }[] = JSON.parse(stdout);
+  return listings.filter((listing) => listing.service === service);
 }

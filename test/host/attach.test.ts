@@ -1,0 +1,108 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { parseAttachRule } from '../../agent/host/attach/rules.ts';
+import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
+import { compileWorkloads, defaultJdk, execute, Jvm } from '../support/jvm.ts';
+import { ScriptedIngest } from './scripted-ingest.ts';
+import { finishCommand, listJvms, testDaemon, testFolder, testJvm, uniqueService } from './support.ts';
+
+async function waitingJvm(service: string, jvmArgs: string[] = [], scenes: string[] = []) {
+  const env = { OTEL_SERVICE_NAME: service };
+  const jvm = await testJvm({ command: ['Scenes', 'await', ...scenes], jvmArgs, env, cwd: testFolder() });
+  await jvm.printed('waiting');
+  return jvm;
+}
+
+test('ps and attach: a jar gives the name and version, and a second attach is refused', async () => {
+  const [folder, spool, service] = [testFolder(), testFolder(), uniqueService()];
+  const bin = join(defaultJdk().home, 'bin');
+  const [manifest, jar] = [join(folder, 'manifest'), join(folder, 'app-3.jar')];
+  writeFileSync(manifest, `Main-Class: Scenes\nImplementation-Title: ${service}\nImplementation-Version: 3.1.4\n`);
+  await execute(join(bin, 'jar'), ['cfm', jar, manifest, '-C', await compileWorkloads(), '.']);
+  const jvm = new Jvm(spawn(join(bin, 'java'), ['-jar', jar, 'await', 'burn=300', 'await']));
+  onTestFinished(async () => void (await jvm.stop()));
+  await jvm.printed('waiting');
+  // As a deployment would.
+  rmSync(jar);
+  const reason = expect.stringContaining(`fleetflame attach ${jvm.pid}`);
+  expect(await listJvms(service)).toMatchObject([{ pid: jvm.pid, command: jar, profiled: false, reason }]);
+
+  const attach = ['attach', `${jvm.pid}`, '--spool', spool, '--label', 'team=a b', '--options'];
+  const refused = await finishCommand([...attach, 'interval=soon']);
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('refused its options') });
+  expect(await finishCommand([...attach, 'window=200ms'])).toMatchObject({ code: 0, stderr: '' });
+  expect(await finishCommand([...attach, 'window=1s'])).toMatchObject({ code: 1, stderr: expect.stringContaining('already') });
+  expect(await listJvms(service, '--spool', spool)).toMatchObject([{ profiled: true, mode: 'async' }]);
+
+  const ingest = await new ScriptedIngest().start();
+  const { daemon } = await testDaemon(ingest.address, spool);
+  jvm.resume();
+  await expect.poll(() => daemon.status().jvms[0]?.samples).toBeGreaterThan(20);
+  expect(ingest.windows[0]).toMatchObject({ service, labels: { version: '3.1.4', team: 'a b', attached_late: 'true' } });
+  jvm.resume();
+  expect([await jvm.exited, jvm.stdout]).toEqual([0, 'waiting\nwaiting\n']);
+});
+
+test('what is not a JVM ready for it is never signalled', async () => {
+  const script = "process.on('SIGQUIT', () => process.exit(3)); console.log('ready'); process.stdin.resume()";
+  const impostor = spawn(process.execPath, ['-e', script], { argv0: 'java' });
+  const impostorEnded = once(impostor, 'exit');
+  await once(impostor.stdout, 'data');
+  const service = uniqueService();
+  const [disabled, deaf] = await Promise.all([
+    waitingJvm(service, ['-XX:+DisableAttachMechanism']),
+    waitingJvm(service, ['-Xrs']),
+  ]);
+  // With -Xrs, SIGQUIT would kill the JVM, and there is no other way to make it listen again.
+  await expect.poll(() => rmSync(`/tmp/.java_pid${deaf.pid}`)).toBeUndefined();
+
+  const pids = [impostor.pid, disabled.pid, deaf.pid, 2 ** 22];
+  const results = await Promise.all(pids.map((pid) => finishCommand(['attach', `${pid}`, '--spool', testFolder()])));
+  expect(results).toMatchObject(
+    ['is not a JVM', 'DisableAttachMechanism', '-Xrs', 'no process'].map((cause) => ({
+      code: 1,
+      stderr: expect.stringContaining(cause),
+    })),
+  );
+  impostor.stdin.end();
+  expect(await impostorEnded).toEqual([0, null]);
+  for (const jvm of [disabled, deaf]) {
+    jvm.resume();
+    expect([await jvm.exited, jvm.stdout]).toEqual([0, 'waiting\n']);
+  }
+});
+
+test('rules pick JVMs; after a crash in a walk, but not after a kill, the next starts in safepoint mode', async () => {
+  const [spool, service] = [testFolder(), uniqueService()];
+  const [crashing, killed, unselected] = await Promise.all([
+    waitingJvm(`${service}-a`, ['-XX:-CreateCoredumpOnCrash'], ['faultInWalk', 'burn=20000']),
+    waitingJvm(`${service}-b`),
+    waitingJvm(`${service}-c`),
+  ]);
+  const ingest = await new ScriptedIngest().start();
+  const attach = [parseAttachRule(`service=${service}-*,service!=*-c`)];
+  const options = { attach, attachOptions: 'window=500ms' };
+  const first = await testDaemon(ingest.address, spool, options);
+  const reported = ({ pid }: Jvm) => ingest.statuses.at(-1)?.jvms.find((jvm) => jvm.pid === pid);
+  for (const jvm of [crashing, killed]) await expect.poll(() => reported(jvm)?.lastWindowUnixMs).toBeGreaterThan(0);
+  expect(reported(unselected)).toMatchObject({ state: JvmState.NOT_PROFILED, reason: 'No --attach rule selects it' });
+
+  crashing.resume();
+  await Promise.all([crashing.exited, killed.stop()]);
+  const next = await Promise.all([waitingJvm(`${service}-a`), waitingJvm(`${service}-b`)]);
+  // As when a container is replaced: only the daemon remembers.
+  rmSync(join(spool, 'guard'), { recursive: true });
+  for (const jvm of [crashing, killed]) await expect.poll(() => reported(jvm)?.state).toBe(JvmState.ENDED_ABRUPTLY);
+  expect(reported(crashing)?.reason).toContain('in a stack walk');
+  expect(reported(killed)?.lostMs).toBeGreaterThan(0);
+  expect(reported(killed)?.lostMs).toBeLessThanOrEqual(500);
+
+  await first.daemon.stop();
+  await testDaemon(ingest.address, spool, options);
+  await expect.poll(() => next.map((jvm) => reported(jvm)?.mode)).toEqual(['safepoint', 'async']);
+  expect(reported(next[0])?.modeReason).toMatch(/crash guard: JVM \d+ died/);
+  expect(new Set(ingest.windows.map((window) => window.service))).toEqual(new Set([`${service}-a`, `${service}-b`]));
+});
