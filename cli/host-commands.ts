@@ -3,7 +3,7 @@ import { agentLibraryPath } from '../agent/host/agent-options.ts';
 import { type AttachRule, parseAttachRule } from '../agent/host/attach/rules.ts';
 import { checkServiceName } from '../profile/labels.ts';
 import { DAY_MS, SECOND_MS } from '../profile/time.ts';
-import { byteSize, durationMs, flagParser, labelOption, logLevelOption, wholeNumber } from './options.ts';
+import { byteSize, durationMs, flagParser, labelOption, logLevelOption, port, wholeNumber } from './options.ts';
 
 const MAX_PID = 2 ** 22;
 
@@ -121,6 +121,15 @@ ${examples(
 }
 
 export function addHostCommands(program: Command): void {
+  program
+    .command('demo')
+    .description('run a server, a daemon and a small fleet of JVMs to look at')
+    .option('--http-port <port>', 'the port of the dashboard and the API; 0 picks a free one', port, 4040)
+    .option('--grpc-port <port>', 'the port that daemons connect to; 0 picks a free one', port, 4041)
+    .option('--data <dir>', 'keep the profiles here (default: a temporary folder, removed at the end)')
+    .addOption(logLevelOption().default('warn'))
+    .addHelpText('after', examples('fleetflame demo', 'fleetflame demo --http-port 8080 --data ./demo-data'))
+    .action(async (flags) => (await import('./demo.ts')).demoCommand(flags));
   addRunCommand(program);
   addAgentCommand(program);
   program

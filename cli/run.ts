@@ -29,6 +29,9 @@ const MIN_WAIT_MS = 200;
 
 const say = (message: string): void => console.error(`fleetflame: ${message}`);
 
+/** What shells return for a command that cannot be run, and for one that is not found. */
+const [CANNOT_RUN, NOT_FOUND] = [126, 127];
+
 /** Runs the command to its end, and returns its exit code as a shell would give it. */
 async function runWithAgent([program, ...args]: string[], agent: string, onLateSignal: () => void): Promise<number> {
   // The variable reaches JVMs that a script starts, but makes each of them announce it on stderr.
@@ -50,14 +53,15 @@ async function runWithAgent([program, ...args]: string[], agent: string, onLateS
   } catch (error) {
     const isMissing = errorCode(error) === 'ENOENT';
     say(`Cannot run ${program}: ${isMissing ? 'it was not found. Check the name and PATH' : causeOf(error)}.`);
-    return isMissing ? 127 : 126;
+    return isMissing ? NOT_FOUND : CANNOT_RUN;
   }
 }
 
 /** Tells the user of whatever did not go well, and returns whether the spool is still needed. */
 function reportEnding(daemon: Daemon, spool: string, server: string): boolean {
   const { jvms, spoolWindows, setAsideWindows } = daemon.status();
-  if (jvms.length === 0) say('Nothing was profiled: no JVM started the agent.');
+  const hasRun = process.exitCode !== CANNOT_RUN && process.exitCode !== NOT_FOUND;
+  if (jvms.length === 0 && hasRun) say('Nothing was profiled: no JVM started the agent.');
   for (const { pid, warnings, state, lostMs } of jvms) {
     for (const warning of warnings) say(warning);
     if (state === JvmState.ENDED_ABRUPTLY)

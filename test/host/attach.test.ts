@@ -34,14 +34,20 @@ test('ps and attach: a jar gives the name and version, and a second attach is re
   const refused = await finishCommand([...attach, 'interval=soon']);
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('refused its options') });
   expect(await finishCommand([...attach, 'window=200ms'])).toMatchObject({ code: 0, stderr: '' });
-  expect(await finishCommand([...attach, 'window=1s'])).toMatchObject({ code: 1, stderr: expect.stringContaining('already') });
+  expect(await finishCommand([...attach, 'window=1s'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('already'),
+  });
   expect(await listJvms(service, '--spool', spool)).toMatchObject([{ profiled: true, mode: 'async' }]);
 
   const ingest = await new ScriptedIngest().start();
   const { daemon } = await testDaemon(ingest.address, spool);
   jvm.resume();
   await expect.poll(() => daemon.status().jvms[0]?.samples).toBeGreaterThan(20);
-  expect(ingest.windows[0]).toMatchObject({ service, labels: { version: '3.1.4', team: 'a b', attached_late: 'true' } });
+  expect(ingest.windows[0]).toMatchObject({
+    service,
+    labels: { version: '3.1.4', team: 'a b', attached_late: 'true' },
+  });
   jvm.resume();
   expect([await jvm.exited, jvm.stdout]).toEqual([0, 'waiting\nwaiting\n']);
 });

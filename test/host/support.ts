@@ -1,7 +1,5 @@
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { packagePath } from '../../runtime/package.ts';
-import { Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
@@ -10,6 +8,8 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { type DaemonOptions, startDaemon } from '../../agent/host/daemon.ts';
+import { packagePath } from '../../runtime/package.ts';
+import { Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
 
 /** A folder that is removed when the test ends. */
 export function testFolder(): string {

@@ -1,0 +1,23 @@
+import { expect, test } from 'vitest';
+import { flagState, optionValue, parseJavaLaunch } from './java-arguments.ts';
+
+test.each([
+  ['java -Xmx1g -cp a.jar:b shop.Main secret', 'shop.Main'],
+  ['/opt/jdk/bin/java --add-opens java.base/java.lang=ALL-UNNAMED -jar shop.jar secret', 'shop.jar'],
+  ['java -p mods -m shop/shop.Main secret', 'shop/shop.Main'],
+  ['java --source 17 Tool.java secret', 'Tool.java'],
+  ['java @arguments secret', ''],
+  ['keytool -storepass secret', ''],
+])('the command of %j is %j', (line, command) =>
+  expect(parseJavaLaunch(line.split(' '), new Map()).command).toBe(command),
+);
+
+test("variables add options, the strongest wins, and the program's arguments are none", () => {
+  const environment = new Map([
+    ['JAVA_TOOL_OPTIONS', '-Dname="two words" -XX:+A -XX:+B'],
+    ['_JAVA_OPTIONS', '-XX:+C'],
+  ]);
+  const { options } = parseJavaLaunch('java -XX:-B -XX:-C Main -XX:+D'.split(' '), environment);
+  expect(optionValue(options, '-Dname=')).toBe('two words');
+  expect(['A', 'B', 'C', 'D'].map((flag) => flagState(options, flag))).toEqual([true, false, true, undefined]);
+});

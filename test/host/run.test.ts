@@ -1,0 +1,83 @@
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { sum } from '../../profile/model.ts';
+import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
+import { ScriptedIngest } from './scripted-ingest.ts';
+import { brokenServer, finishCommand, startCommand, testDaemon, testFolder } from './support.ts';
+
+let scenes: string[];
+beforeAll(async () => {
+  const classes = await compileWorkloads();
+  scenes = [join(defaultJdk().home, 'bin/java'), `-Dnatives=${classes}/libnatives.so`, '-cp', classes, 'Scenes'];
+});
+
+const samplesIn = (ingest: ScriptedIngest) => sum(ingest.windows.flatMap(({ counts }) => counts));
+const spoolsIn = (folder: string) => readdirSync(folder).filter((name) => name.startsWith('fleetflame-run-'));
+
+test('run passes on streams and the exit code, says nothing itself, and leaves no spool', async () => {
+  const [ingest, TMPDIR] = [await new ScriptedIngest().start(), testFolder()];
+  const flags = ['--server', ingest.address, '--service', 'a, b', '--label', 'env=100%', '--label', 'k8s.zone=b'];
+  const run = startCommand(['run', ...flags, '--', ...scenes, 'await', 'burn=300', 'exit=7'], { TMPDIR });
+  await run.printed('waiting');
+  run.resume();
+  expect([await run.exited, run.stdout, run.stderr]).toEqual([7, 'waiting\n', '']);
+  expect(ingest.windows[0]).toMatchObject({ service: 'a, b', labels: { env: '100%', 'k8s.zone': 'b' } });
+  expect(samplesIn(ingest)).toBeGreaterThan(25);
+  expect(ingest.statuses.at(-1)).toMatchObject({ transient: true, stopping: true });
+  expect(spoolsIn(TMPDIR)).toEqual([]);
+});
+
+test('a script that starts java is profiled too, and a signal reaches it', async () => {
+  const [ingest, TMPDIR] = [await new ScriptedIngest().start(), testFolder()];
+  const script = join(TMPDIR, 'start.sh');
+  writeFileSync(script, '#!/bin/sh\n"$@" burn=100\nexec "$@" burn=100 await\n', { mode: 0o755 });
+  const run = startCommand(['run', '--server', ingest.address, script, ...scenes], { TMPDIR });
+  await run.printed('waiting');
+  expect(await run.stop('SIGTERM')).toBe(143);
+  expect(run.stderr).not.toContain('fleetflame:');
+  expect(new Set(ingest.windows.map(({ service, labels }) => `${service} ${labels.pid}`)).size).toBe(2);
+  expect(ingest.windows[0].service).toBe('Scenes');
+});
+
+test('with the server away, run says where the profile is kept, and a daemon delivers it from there', async () => {
+  const flags = ['--server', await brokenServer(), '--service', 'late', '--label', 'env=ci', '--wait', '1s'];
+  const { code, stderr } = await finishCommand(['run', ...flags, ...scenes, 'burn=300'], { TMPDIR: testFolder() });
+  const [, spool] =
+    /^fleetflame: Cannot deliver to .* run: fleetflame agent --spool (\S+) --server \S+\n$/.exec(stderr) ?? [];
+  expect([code, stderr]).toEqual([0, expect.stringContaining(`kept in ${spool}`)]);
+
+  const ingest = await new ScriptedIngest().start();
+  await (await testDaemon(ingest.address, spool)).daemon.flush(60_000);
+  expect(ingest.windows[0]).toMatchObject({ service: 'late', labels: { env: 'ci' } });
+  expect(samplesIn(ingest)).toBeGreaterThan(25);
+});
+
+test('after a crash in a walk, the next run of that service is in safepoint mode', async () => {
+  const [ingest, TMPDIR] = [await new ScriptedIngest().start(), testFolder()];
+  const [java, ...rest] = scenes;
+  const run = ['run', '--server', ingest.address, '--service', 'fragile', java, '-XX:-CreateCoredumpOnCrash'];
+  const crash = [`-XX:ErrorFile=${TMPDIR}/crash.log`, ...rest, 'faultInWalk', 'burn=20000'];
+  const crashed = await finishCommand([...run, ...crash], { TMPDIR });
+  expect(crashed.code).not.toBe(0);
+  expect(crashed.stderr).toContain('ended abruptly');
+  expect((await finishCommand([...run, ...rest, 'burn=100'], { TMPDIR })).code).toBe(0);
+  expect(ingest.windows.at(-1)?.labels.sampling_mode).toBe('safepoint');
+});
+
+test('bad commands, flags and agent options are named', async () => {
+  const run = ['run', '--server', (await new ScriptedIngest().start()).address];
+  const cases: [string[], number, RegExp][] = [
+    [[...run, 'no-such-program'], 127, /^fleetflame: Cannot run no-such-program: it was not found.*\n$/],
+    [[...run, '--options', 'interval=soon', ...scenes], 0, /interval=soon[\s\S]*Nothing was profiled/],
+    [[...run, '--label', 'pid=1', 'true'], 1, /label pid/],
+    [['run', '--server', 'http://localhost:4040', 'true'], 1, /--server.*no scheme/],
+    [['agent', '--spool', testFolder(), '--spool-max-age', '15d'], 1, /--spool-max-age.*14d/],
+  ];
+  for (const [args, code, message] of cases) {
+    expect(await finishCommand(args, { TMPDIR: testFolder() })).toMatchObject({
+      code,
+      stderr: expect.stringMatching(message),
+    });
+  }
+});
