@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { formatAgentOptions } from '../agent/host/agent-options.ts';
 import { errorCode } from '../agent/host/folder.ts';
-import { UserError } from '../profile/errors.ts';
+import { messageOf, UserError } from '../profile/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import { packagePath } from '../runtime/package.ts';
 import type { Stoppable } from '../runtime/shutdown.ts';
@@ -36,7 +36,7 @@ export async function compileFleet(classes: string): Promise<void> {
     const quickStart = JVM_OPTIONS.slice(1).map((option) => `-J${option}`);
     await promisify(execFile)(jdkTool('javac'), [...quickStart, '-d', classes, ...sources], { cwd: root });
   } catch (error) {
-    if (errorCode(error) !== 'ENOENT') throw error;
+    if (errorCode(error) !== 'ENOENT') throw new UserError(`The demo did not compile. ${messageOf(error)}`);
     throw new UserError(
       `The demo needs a JDK, and ${jdkTool('javac')} was not found. Install one (on Debian or Ubuntu: apt install default-jdk-headless), or set JAVA_HOME.`,
     );

@@ -1,0 +1,68 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readSpoolWindow } from '../../agent/host/spool/read-window.ts';
+import { sum } from '../../profile/model.ts';
+import { MadeUpRun } from '../../test/host/made-up-run.ts';
+import { startFleetflame, temporaryFolder, waitUntil } from '../../test/support/process.ts';
+import { type Server, startServer } from '../../test/support/server.ts';
+import type { BenchOptions } from '../main.ts';
+import { printTable, verdict } from '../report.ts';
+import { busyServiceWindow, recordJavacWindow, WINDOW_MS } from './windows.ts';
+
+const JVMS = 50;
+const MAX_CORE_PERCENT = 5;
+const MAX_MEGABYTES = 200;
+
+function cpuMs(pid: number): number {
+  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ');
+  return (Number(fields[11]) + Number(fields[12])) * 10;
+}
+
+function peakMegabytes(pid: number): number {
+  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+}
+
+async function measure(server: Server, name: string, nextWindow: () => Uint8Array, rounds: number): Promise<string[]> {
+  const spool = temporaryFolder();
+  const runs = Array.from({ length: JVMS }, () => new MadeUpRun(spool, { service: name, windowNanos: WINDOW_MS * 1e6 }));
+  // The rule selects nothing; it makes the daemon scan the host's processes, as it usually would.
+  const daemon = startFleetflame(['agent', '--server', server.grpcAddress, '--spool', spool, '--attach', randomUUID()]);
+  const pid = daemon.child.pid ?? 0;
+  const stored = (): Promise<number> => server.metric('fleetflame_ingest_windows_total', 'outcome="stored"');
+  const play = async (count: number): Promise<void> => {
+    const [startMs, storedBefore] = [performance.now(), await stored()];
+    for (let i = 0; i < count * JVMS; i++) {
+      runs[i % JVMS].publish(runs[i % JVMS].nextName(), nextWindow());
+      await sleep(Math.max(0, startMs + ((i + 1) * WINDOW_MS) / JVMS - performance.now()));
+    }
+    await waitUntil('every window to be stored', async () => (await stored()) === storedBefore + count * JVMS);
+  };
+
+  await play(1);
+  const startCpuMs = cpuMs(pid);
+  await play(rounds);
+  // Against the time that the windows cover, so that a slow server does not flatter the daemon.
+  const percent = (100 * (cpuMs(pid) - startCpuMs)) / (rounds * WINDOW_MS);
+  const megabytes = peakMegabytes(pid);
+  await daemon.stop();
+
+  const { stacks } = readSpoolWindow(nextWindow(), false).profile;
+  const shape = `${stacks.length} stacks, ${sum(stacks.map(({ length }) => length / 2))} frames`;
+  const isMet = percent < MAX_CORE_PERCENT && megabytes < MAX_MEGABYTES;
+  return [name, shape, `${percent.toFixed(1)}%`, `${megabytes.toFixed(0)} MB`, verdict(isMet)];
+}
+
+export async function run({ quick }: BenchOptions): Promise<void> {
+  console.log(`A real daemon and server. The ${JVMS} JVMs are not real: their windows are replayed into a spool, each`);
+  console.log('JVM as if it kept a core busy. Stacks of the busy service start unknown to the server; javac repeats one');
+  console.log('recorded window, so its stacks travel only in the warm-up.\n');
+  const javacWindow = await recordJavacWindow(quick ? 2 : WINDOW_MS / 1000);
+  const server = await startServer({ role: 'ingest' });
+  const rows = [
+    await measure(server, 'busy service', busyServiceWindow, quick ? 1 : 3),
+    await measure(server, 'javac', () => javacWindow, quick ? 1 : 2),
+  ];
+  await server.stop();
+  printTable(['Windows', 'Each', 'Share of a core', 'Peak memory', `Under ${MAX_CORE_PERCENT}% and ${MAX_MEGABYTES} MB`], rows);
+}

@@ -1,0 +1,45 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { agentLibraryPath } from '../agent/host/agent-options.ts';
+import { startDaemon } from '../agent/host/daemon.ts';
+import { compileFleet, FLEET, startFleet } from '../demo/fleet.ts';
+import { createLog, type LogLevel } from '../runtime/log.ts';
+import { runUntilSignal } from '../runtime/shutdown.ts';
+import { startServe } from './serve.ts';
+
+interface DemoFlags {
+  httpPort: number;
+  grpcPort: number;
+  data?: string;
+  logLevel: LogLevel;
+}
+
+const FLUSH_MS = 3000;
+
+export async function demoCommand(flags: DemoFlags): Promise<void> {
+  const library = agentLibraryPath();
+  const log = createLog(flags.logLevel);
+  await runUntilSignal(async (parts) => {
+    const folder = mkdtempSync(join(tmpdir(), 'fleetflame-demo-'));
+    parts.add({ stop: async () => rmSync(folder, { recursive: true, force: true }) });
+    const [classes, spool] = [join(folder, 'classes'), join(folder, 'spool')];
+    console.log(`Starting ${FLEET.length} JVMs, a daemon and a server…`);
+    await compileFleet(classes);
+    // The JVMs go first: by the time the database is made, their first windows are waiting.
+    const fleet = parts.add(startFleet(classes, library, spool, log));
+    const server = parts.add(await startServe({ ...flags, data: flags.data ?? join(folder, 'data') }));
+    const daemon = parts.add(await startDaemon({ server: server.grpcAddress, spools: [spool], transient: true, log }));
+    // And they stop first, so that their last windows are stored.
+    parts.add({ stop: () => fleet.stop().then(() => daemon.flush(FLUSH_MS)) });
+    await daemon.flush(FLUSH_MS);
+    console.log(`
+The dashboard is at ${server.url}
+
+  - Release 2.4.0 of checkout is slower than 2.3.1. Split its timeline by version, then find the line.
+  - One JVM of search has a spike every three minutes. Find its host and its thread pool.
+  - Add a program of your own: ${process.argv[1]} run --server ${server.grpcAddress} -- java -jar app.jar
+
+Ctrl-C stops it all.`);
+  });
+}
