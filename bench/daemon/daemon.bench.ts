@@ -25,7 +25,10 @@ function peakMegabytes(pid: number): number {
 
 async function measure(server: Server, name: string, nextWindow: () => Uint8Array, rounds: number): Promise<string[]> {
   const spool = temporaryFolder();
-  const runs = Array.from({ length: JVMS }, () => new MadeUpRun(spool, { service: name, windowNanos: WINDOW_MS * 1e6 }));
+  const runs = Array.from(
+    { length: JVMS },
+    () => new MadeUpRun(spool, { service: name, windowNanos: WINDOW_MS * 1e6 }),
+  );
   // The rule selects nothing; it makes the daemon scan the host's processes, as it usually would.
   const daemon = startFleetflame(['agent', '--server', server.grpcAddress, '--spool', spool, '--attach', randomUUID()]);
   const pid = daemon.child.pid ?? 0;
@@ -55,7 +58,9 @@ async function measure(server: Server, name: string, nextWindow: () => Uint8Arra
 
 export async function run({ quick }: BenchOptions): Promise<void> {
   console.log(`A real daemon and server. The ${JVMS} JVMs are not real: their windows are replayed into a spool, each`);
-  console.log('JVM as if it kept a core busy. Stacks of the busy service start unknown to the server; javac repeats one');
+  console.log(
+    'JVM as if it kept a core busy. Stacks of the busy service start unknown to the server; javac repeats one',
+  );
   console.log('recorded window, so its stacks travel only in the warm-up.\n');
   const javacWindow = await recordJavacWindow(quick ? 2 : WINDOW_MS / 1000);
   const server = await startServer({ role: 'ingest' });
@@ -64,5 +69,8 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     await measure(server, 'javac', () => javacWindow, quick ? 1 : 2),
   ];
   await server.stop();
-  printTable(['Windows', 'Each', 'Share of a core', 'Peak memory', `Under ${MAX_CORE_PERCENT}% and ${MAX_MEGABYTES} MB`], rows);
+  printTable(
+    ['Windows', 'Each', 'Share of a core', 'Peak memory', `Under ${MAX_CORE_PERCENT}% and ${MAX_MEGABYTES} MB`],
+    rows,
+  );
 }

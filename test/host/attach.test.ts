@@ -6,18 +6,19 @@ import { expect, onTestFinished, test } from 'vitest';
 import { parseAttachRule } from '../../agent/host/attach/rules.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { compileWorkloads, defaultJdk, execute, Jvm } from '../support/jvm.ts';
+import { fleetflame, temporaryFolder } from '../support/process.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
-import { finishCommand, listJvms, testDaemon, testFolder, testJvm, uniqueService } from './support.ts';
+import { listJvms, testDaemon, testJvm, uniqueService } from './support.ts';
 
 async function waitingJvm(service: string, jvmArgs: string[] = [], scenes: string[] = []) {
   const env = { OTEL_SERVICE_NAME: service };
-  const jvm = await testJvm({ command: ['Scenes', 'await', ...scenes], jvmArgs, env, cwd: testFolder() });
+  const jvm = await testJvm({ command: ['Scenes', 'await', ...scenes], jvmArgs, env, cwd: temporaryFolder() });
   await jvm.printed('waiting');
   return jvm;
 }
 
 test('ps and attach: a jar gives the name and version, and a second attach is refused', async () => {
-  const [folder, spool, service] = [testFolder(), testFolder(), uniqueService()];
+  const [folder, spool, service] = [temporaryFolder(), temporaryFolder(), uniqueService()];
   const bin = join(defaultJdk().home, 'bin');
   const [manifest, jar] = [join(folder, 'manifest'), join(folder, 'app-3.jar')];
   writeFileSync(manifest, `Main-Class: Scenes\nImplementation-Title: ${service}\nImplementation-Version: 3.1.4\n`);
@@ -31,10 +32,10 @@ test('ps and attach: a jar gives the name and version, and a second attach is re
   expect(await listJvms(service)).toMatchObject([{ pid: jvm.pid, command: jar, profiled: false, reason }]);
 
   const attach = ['attach', `${jvm.pid}`, '--spool', spool, '--label', 'team=a b', '--options'];
-  const refused = await finishCommand([...attach, 'interval=soon']);
+  const refused = await fleetflame([...attach, 'interval=soon']);
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('refused its options') });
-  expect(await finishCommand([...attach, 'window=200ms'])).toMatchObject({ code: 0, stderr: '' });
-  expect(await finishCommand([...attach, 'window=1s'])).toMatchObject({
+  expect(await fleetflame([...attach, 'window=200ms'])).toMatchObject({ code: 0, stderr: '' });
+  expect(await fleetflame([...attach, 'window=1s'])).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('already'),
   });
@@ -66,7 +67,7 @@ test('what is not a JVM ready for it is never signalled', async () => {
   await expect.poll(() => rmSync(`/tmp/.java_pid${deaf.pid}`)).toBeUndefined();
 
   const pids = [impostor.pid, disabled.pid, deaf.pid, 2 ** 22];
-  const results = await Promise.all(pids.map((pid) => finishCommand(['attach', `${pid}`, '--spool', testFolder()])));
+  const results = await Promise.all(pids.map((pid) => fleetflame(['attach', `${pid}`, '--spool', temporaryFolder()])));
   expect(results).toMatchObject(
     ['is not a JVM', 'DisableAttachMechanism', '-Xrs', 'no process'].map((cause) => ({
       code: 1,
@@ -82,7 +83,7 @@ test('what is not a JVM ready for it is never signalled', async () => {
 });
 
 test('rules pick JVMs; after a crash in a walk, but not after a kill, the next starts in safepoint mode', async () => {
-  const [spool, service] = [testFolder(), uniqueService()];
+  const [spool, service] = [temporaryFolder(), uniqueService()];
   const [crashing, killed, unselected] = await Promise.all([
     waitingJvm(`${service}-a`, ['-XX:-CreateCoredumpOnCrash'], ['faultInWalk', 'burn=20000']),
     waitingJvm(`${service}-b`),

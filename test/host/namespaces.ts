@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { packagePath } from '../../runtime/package.ts';
-import { testFolder } from './support.ts';
+import { temporaryFolder } from '../support/process.ts';
 
 /**
  * A command prefix that gives what follows its own users, pids and empty /tmp, as a container has. `setUp` is shell
@@ -9,7 +9,7 @@ import { testFolder } from './support.ts';
 export function inContainer(setUp = 'true'): string[] {
   const needed = [packagePath(), packagePath('node_modules'), process.execPath.replace(/\/bin\/node$/, '')];
   const kept = needed.map((path) => realpathSync(path)).filter((path) => path.startsWith('/tmp/'));
-  const tmp = testFolder();
+  const tmp = temporaryFolder();
   const script = [
     `mount -t tmpfs tmpfs '${tmp}'`,
     ...kept.map((path) => `mount --mkdir --rbind '${path}' '${tmp}${path.slice('/tmp'.length)}'`),

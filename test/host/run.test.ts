@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { sum } from '../../profile/model.ts';
 import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
+import { fleetflame, startFleetflame, temporaryFolder } from '../support/process.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
-import { brokenServer, finishCommand, startCommand, testDaemon, testFolder } from './support.ts';
+import { brokenServer, testDaemon } from './support.ts';
 
 let scenes: string[];
 beforeAll(async () => {
@@ -16,11 +17,11 @@ const samplesIn = (ingest: ScriptedIngest) => sum(ingest.windows.flatMap(({ coun
 const spoolsIn = (folder: string) => readdirSync(folder).filter((name) => name.startsWith('fleetflame-run-'));
 
 test('run passes on streams and the exit code, says nothing itself, and leaves no spool', async () => {
-  const [ingest, TMPDIR] = [await new ScriptedIngest().start(), testFolder()];
+  const [ingest, TMPDIR] = [await new ScriptedIngest().start(), temporaryFolder()];
   const flags = ['--server', ingest.address, '--service', 'a, b', '--label', 'env=100%', '--label', 'k8s.zone=b'];
-  const run = startCommand(['run', ...flags, '--', ...scenes, 'await', 'burn=300', 'exit=7'], { TMPDIR });
-  await run.printed('waiting');
-  run.resume();
+  const run = startFleetflame(['run', ...flags, '--', ...scenes, 'await', 'burn=300', 'exit=7'], { env: { TMPDIR } });
+  await run.waitForOutput(/waiting/);
+  run.child.stdin?.write('\n');
   expect([await run.exited, run.stdout, run.stderr]).toEqual([7, 'waiting\n', '']);
   expect(ingest.windows[0]).toMatchObject({ service: 'a, b', labels: { env: '100%', 'k8s.zone': 'b' } });
   expect(samplesIn(ingest)).toBeGreaterThan(25);
@@ -29,11 +30,11 @@ test('run passes on streams and the exit code, says nothing itself, and leaves n
 });
 
 test('a script that starts java is profiled too, and a signal reaches it', async () => {
-  const [ingest, TMPDIR] = [await new ScriptedIngest().start(), testFolder()];
+  const [ingest, TMPDIR] = [await new ScriptedIngest().start(), temporaryFolder()];
   const script = join(TMPDIR, 'start.sh');
   writeFileSync(script, '#!/bin/sh\n"$@" burn=100\nexec "$@" burn=100 await\n', { mode: 0o755 });
-  const run = startCommand(['run', '--server', ingest.address, script, ...scenes], { TMPDIR });
-  await run.printed('waiting');
+  const run = startFleetflame(['run', '--server', ingest.address, script, ...scenes], { env: { TMPDIR } });
+  await run.waitForOutput(/waiting/);
   expect(await run.stop('SIGTERM')).toBe(143);
   expect(run.stderr).not.toContain('fleetflame:');
   expect(new Set(ingest.windows.map(({ service, labels }) => `${service} ${labels.pid}`)).size).toBe(2);
@@ -42,7 +43,9 @@ test('a script that starts java is profiled too, and a signal reaches it', async
 
 test('with the server away, run says where the profile is kept, and a daemon delivers it from there', async () => {
   const flags = ['--server', await brokenServer(), '--service', 'late', '--label', 'env=ci', '--wait', '1s'];
-  const { code, stderr } = await finishCommand(['run', ...flags, ...scenes, 'burn=300'], { TMPDIR: testFolder() });
+  const { code, stderr } = await fleetflame(['run', ...flags, ...scenes, 'burn=300'], {
+    env: { TMPDIR: temporaryFolder() },
+  });
   const [, spool] =
     /^fleetflame: Cannot deliver to .* run: fleetflame agent --spool (\S+) --server \S+\n$/.exec(stderr) ?? [];
   expect([code, stderr]).toEqual([0, expect.stringContaining(`kept in ${spool}`)]);
@@ -54,14 +57,14 @@ test('with the server away, run says where the profile is kept, and a daemon del
 });
 
 test('after a crash in a walk, the next run of that service is in safepoint mode', async () => {
-  const [ingest, TMPDIR] = [await new ScriptedIngest().start(), testFolder()];
+  const [ingest, TMPDIR] = [await new ScriptedIngest().start(), temporaryFolder()];
   const [java, ...rest] = scenes;
   const run = ['run', '--server', ingest.address, '--service', 'fragile', java, '-XX:-CreateCoredumpOnCrash'];
   const crash = [`-XX:ErrorFile=${TMPDIR}/crash.log`, ...rest, 'faultInWalk', 'burn=20000'];
-  const crashed = await finishCommand([...run, ...crash], { TMPDIR });
+  const crashed = await fleetflame([...run, ...crash], { env: { TMPDIR } });
   expect(crashed.code).not.toBe(0);
   expect(crashed.stderr).toContain('ended abruptly');
-  expect((await finishCommand([...run, ...rest, 'burn=100'], { TMPDIR })).code).toBe(0);
+  expect((await fleetflame([...run, ...rest, 'burn=100'], { env: { TMPDIR } })).code).toBe(0);
   expect(ingest.windows.at(-1)?.labels.sampling_mode).toBe('safepoint');
 });
 
@@ -72,10 +75,10 @@ test('bad commands, flags and agent options are named', async () => {
     [[...run, '--options', 'interval=soon', ...scenes], 0, /interval=soon[\s\S]*Nothing was profiled/],
     [[...run, '--label', 'pid=1', 'true'], 1, /label pid/],
     [['run', '--server', 'http://localhost:4040', 'true'], 1, /--server.*no scheme/],
-    [['agent', '--spool', testFolder(), '--spool-max-age', '15d'], 1, /--spool-max-age.*14d/],
+    [['agent', '--spool', temporaryFolder(), '--spool-max-age', '15d'], 1, /--spool-max-age.*14d/],
   ];
   for (const [args, code, message] of cases) {
-    expect(await finishCommand(args, { TMPDIR: testFolder() })).toMatchObject({
+    expect(await fleetflame(args, { env: { TMPDIR: temporaryFolder() } })).toMatchObject({
       code,
       stderr: expect.stringMatching(message),
     });

@@ -15,9 +15,10 @@ import { expect, test } from 'vitest';
 import { sum } from '../../profile/model.ts';
 import { Outcome } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
+import { temporaryFolder } from '../support/process.ts';
 import { distinctStacks, MadeUpRun, windowFile } from './made-up-run.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
-import { brokenServer, testDaemon, testFolder } from './support.ts';
+import { brokenServer, testDaemon } from './support.ts';
 
 const PATIENCE_MS = 60_000;
 const sequences = (ingest: ScriptedIngest) => ingest.windows.map(({ sequence }) => Number(sequence));
@@ -37,7 +38,7 @@ async function collectWithServerAway(spool: string, options = {}) {
 }
 
 test('a window gets its labels, generated names and pools are merged, and an ended run leaves the spool', async () => {
-  const spool = testFolder();
+  const spool = temporaryFolder();
   const run = new MadeUpRun(spool, { labels: { env: 'test' }, otelResourceAttributes: 'service.version=1.2,token=x' });
   const samples = [1, 2].map((n) => ({
     frames: [`a.B$$Lambda$${n}.0x0000000800c0100${n}.run`],
@@ -66,7 +67,7 @@ test('a window gets its labels, generated names and pools are merged, and an end
 });
 
 test('a bad name, label or run.json costs no window, and is reported', async () => {
-  const spool = testFolder();
+  const spool = temporaryFolder();
   const badLabels = { '9x': 'a', pid: '1', tier: 'a\nb', good: 'yes' };
   new MadeUpRun(spool, { service: `a\tb${'c'.repeat(300)}`, labels: badLabels }).addWindow(distinctStacks(1));
   const damaged = new MadeUpRun(spool);
@@ -83,8 +84,8 @@ test('a bad name, label or run.json costs no window, and is reported', async () 
 });
 
 test('damaged, hostile and rejected files are set aside with a message, and the rest go on', async () => {
-  const spool = testFolder();
-  const elsewhere = join(testFolder(), 'private.pprof');
+  const spool = temporaryFolder();
+  const elsewhere = join(temporaryFolder(), 'private.pprof');
   const whole = windowFile(distinctStacks(20), Date.now());
   writeFileSync(elsewhere, whole);
   const run = new MadeUpRun(spool);
@@ -120,7 +121,7 @@ test('damaged, hostile and rejected files are set aside with a message, and the 
 });
 
 test('no more than 100 set-aside files are kept, and all are counted', async () => {
-  const spool = testFolder();
+  const spool = temporaryFolder();
   const run = new MadeUpRun(spool);
   for (let i = 0; i < 110; i++) run.publish(run.nextName(), 'junk');
   expect((await deliver(spool)).status.setAsideWindows).toBe(110n);
@@ -128,8 +129,8 @@ test('no more than 100 set-aside files are kept, and all are counted', async () 
 });
 
 test('a run folder that is a link, or is swapped for one, leads nowhere', async () => {
-  const spool = testFolder();
-  const victim = new MadeUpRun(testFolder(), { service: 'victim' });
+  const spool = temporaryFolder();
+  const victim = new MadeUpRun(temporaryFolder(), { service: 'victim' });
   victim.addWindow(distinctStacks(1));
   const run = new MadeUpRun(spool);
   symlinkSync(victim.folder, join(spool, 'v1', victim.id));
@@ -147,7 +148,7 @@ test('a run folder that is a link, or is swapped for one, leads nowhere', async 
 });
 
 test("a full spool drops the oldest, and their samples are reported once, in the JVM's next window", async () => {
-  const spool = testFolder();
+  const spool = temporaryFolder();
   const run = new MadeUpRun(spool);
   for (let i = 0; i < 30; i++) run.addWindow(distinctStacks(100, `w${i}`), ['dropped_samples=7']);
   const away = await collectWithServerAway(spool, { spoolLimitBytes: 20_000 });
@@ -167,7 +168,7 @@ test("a full spool drops the oldest, and their samples are reported once, in the
 });
 
 test("in the daemon's own spool, a window that is too old is dropped and a damaged one is set aside", async () => {
-  const spool = testFolder();
+  const spool = temporaryFolder();
   const run = new MadeUpRun(spool);
   for (const size of [1, 2, 4]) run.addWindow(distinctStacks(size));
   await collectWithServerAway(spool);
@@ -183,7 +184,7 @@ test("in the daemon's own spool, a window that is too old is dropped and a damag
 });
 
 test('a window that is collected twice, as after a kill, is sent and counted once', async () => {
-  const [spool, copy] = [testFolder(), testFolder()];
+  const [spool, copy] = [temporaryFolder(), temporaryFolder()];
   const run = new MadeUpRun(spool);
   run.addWindow(distinctStacks(3), ['dropped_samples=2']);
   cpSync(run.folder, copy, { recursive: true });
@@ -195,12 +196,12 @@ test('a window that is collected twice, as after a kill, is sent and counted onc
 });
 
 test('a second daemon on a spool is refused, and one with its own state shares the windows', async () => {
-  const spool = testFolder();
+  const spool = temporaryFolder();
   const ingest = await new ScriptedIngest().start();
   const { daemon } = await testDaemon(ingest.address, spool);
   await expect(testDaemon(ingest.address, spool)).rejects.toThrow(/Another daemon is using .*daemon/);
 
-  const { daemon: other } = await testDaemon(ingest.address, spool, { state: testFolder() });
+  const { daemon: other } = await testDaemon(ingest.address, spool, { state: temporaryFolder() });
   const run = new MadeUpRun(spool);
   for (let i = 0; i < 40; i++) run.addWindow(distinctStacks(1));
   run.end();

@@ -1,22 +1,11 @@
-import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { type DaemonOptions, startDaemon } from '../../agent/host/daemon.ts';
-import { packagePath } from '../../runtime/package.ts';
-import { Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
-
-/** A folder that is removed when the test ends. */
-export function testFolder(): string {
-  const folder = mkdtempSync(join(tmpdir(), 'fleetflame-test-'));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
+import { type Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
+import { fleetflame } from '../support/process.ts';
 
 /** The address of a server on loopback that hangs up on every caller, until the test ends. */
 export async function brokenServer(): Promise<string> {
@@ -47,26 +36,9 @@ export async function testJvm(options: JvmOptions): Promise<Jvm> {
   return jvm;
 }
 
-/** Starts `fleetflame`, which is killed when the test ends. It has the streams and the end of a `Jvm`. */
-export function startCommand(args: string[], env: Record<string, string> = {}, wrapper: string[] = []): Jvm {
-  const [program, ...rest] = [...wrapper, process.execPath, packagePath('bin/fleetflame'), ...args];
-  const command = new Jvm(spawn(program, rest, { env: { ...process.env, JAVA_TOOL_OPTIONS: undefined, ...env } }));
-  onTestFinished(() => {
-    command.child.stdin.destroy();
-    command.child.kill('SIGKILL');
-  });
-  return command;
-}
-
-export async function finishCommand(args: string[], env: Record<string, string> = {}) {
-  const command = startCommand(args, env);
-  command.child.stdin.end();
-  return { code: await command.exited, stdout: command.stdout, stderr: command.stderr };
-}
-
 /** What `fleetflame ps` says of the JVMs of one service. */
 export async function listJvms(service: string, ...args: string[]) {
-  const { stdout } = await finishCommand(['ps', '--json', ...args]);
+  const { stdout } = await fleetflame(['ps', '--json', ...args]);
   const listings: { pid: number; service: string; profiled: boolean; reason: string }[] = JSON.parse(stdout);
   return listings.filter((listing) => listing.service === service);
 }

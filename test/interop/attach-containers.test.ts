@@ -1,20 +1,14 @@
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { parseAttachRule } from '../../agent/host/attach/rules.ts';
 import { sum } from '../../profile/model.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
+import { packagePath } from '../../runtime/package.ts';
 import { inContainer } from '../host/namespaces.ts';
 import { ScriptedIngest } from '../host/scripted-ingest.ts';
-import {
-  finishCommand,
-  listJvms,
-  startCommand,
-  testDaemon,
-  testFolder,
-  testJvm,
-  uniqueService,
-} from '../host/support.ts';
+import { listJvms, testDaemon, testJvm, uniqueService } from '../host/support.ts';
 import { AGENT_PATH, compileWorkloads, defaultJdk } from '../support/jvm.ts';
+import { fleetflame, Process, temporaryFolder } from '../support/process.ts';
 
 async function containedJvm(service: string, setUp?: string) {
   const env = { OTEL_SERVICE_NAME: service };
@@ -24,7 +18,7 @@ async function containedJvm(service: string, setUp?: string) {
 }
 
 test('attaches inside a container, finds it again after a restart, and gets the last window once it is gone', async () => {
-  const [spool, service] = [testFolder(), uniqueService()];
+  const [spool, service] = [temporaryFolder(), uniqueService()];
   const jvm = await containedJvm(service);
   const [{ pid }] = await listJvms(service);
   const ingest = await new ScriptedIngest().start();
@@ -47,7 +41,7 @@ test('a container with a read-only /tmp is not signalled, and the message says w
   const service = uniqueService();
   const jvm = await containedJvm(service, 'mount -o remount,bind,ro /tmp');
   const [{ pid }] = await listJvms(service);
-  const { code, stderr } = await finishCommand(['attach', `${pid}`]);
+  const { code, stderr } = await fleetflame(['attach', `${pid}`]);
   expect([code, stderr]).toEqual([1, expect.stringMatching(/read-only.*-agentpath/)]);
   jvm.resume();
   expect([await jvm.exited, jvm.stdout]).toEqual([0, 'waiting\n']);
@@ -65,7 +59,10 @@ test('with no --spool, a daemon collects from ended JVMs and from containers, an
     `unshare --pid --mount --mount-proc --kill-child sh -c 'mount -t tmpfs tmpfs /tmp/volume; exec "$@"' sh ${java('service=contained,window=500ms,spool=/tmp/volume/spool', 'sleep=170000')} &`,
   ];
   const args = ['agent', '--server', ingest.address, '--state', '/tmp/state'];
-  startCommand(args, { CLASSES: await compileWorkloads() }, inContainer(setUp.join('\n')));
+  const [unshare, ...wrapper] = inContainer(setUp.join('\n'));
+  const env = { CLASSES: await compileWorkloads() };
+  const host = new Process(unshare, [...wrapper, packagePath('bin/fleetflame'), ...args], { env });
+  onTestFinished(async () => void (await host.stop('SIGKILL')));
 
   const states = () => ingest.statuses.at(-1)?.jvms.map(({ service, state, reason }) => [service, state, reason]);
   await expect.poll(states).toEqual([

@@ -2,9 +2,10 @@ import { chmodSync, chownSync, cpSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { ScriptedIngest } from '../host/scripted-ingest.ts';
-import { finishCommand, listJvms, testDaemon, testFolder, testJvm, uniqueService } from '../host/support.ts';
+import { listJvms, testDaemon, testJvm, uniqueService } from '../host/support.ts';
 import { findJdk, JDK_VERSIONS } from '../support/jdks.ts';
 import { compileWorkloads, type JvmOptions } from '../support/jvm.ts';
+import { fleetflame, temporaryFolder } from '../support/process.ts';
 
 const NOBODY = 65534;
 
@@ -20,7 +21,7 @@ async function attachAndProfile(spool: string, options: Partial<JvmOptions>) {
     ...options,
   });
   await jvm.printed('waiting');
-  expect(await finishCommand(['attach', `${jvm.pid}`, '--spool', spool])).toMatchObject({ code: 0, stderr: '' });
+  expect(await fleetflame(['attach', `${jvm.pid}`, '--spool', spool])).toMatchObject({ code: 0, stderr: '' });
   expect(await listJvms(service)).toMatchObject([{ profiled: true }]);
   jvm.resume();
   expect([await jvm.exited, jvm.stdout]).toEqual([0, 'waiting\n']);
@@ -35,12 +36,12 @@ async function attachAndProfile(spool: string, options: Partial<JvmOptions>) {
 }
 
 test.each(JDK_VERSIONS)('attaches to JDK %i', async (version) => {
-  const { javaVersion } = await attachAndProfile(testFolder(), { jdk: await findJdk(version) });
+  const { javaVersion } = await attachAndProfile(temporaryFolder(), { jdk: await findJdk(version) });
   expect(javaVersion).toMatch(new RegExp(`^(1\\.)?${version}\\b`));
 });
 
 test.each(['-Xrs', '-XX:-UsePerfData'])('attaches with %s; as root, to the JVM of another user', async (option) => {
-  const [spool, classes] = [testFolder(), testFolder()];
+  const [spool, classes] = [temporaryFolder(), temporaryFolder()];
   cpSync(await compileWorkloads(), classes, { recursive: true });
   chmodSync(classes, 0o755);
   const isRoot = process.geteuid?.() === 0;

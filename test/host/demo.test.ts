@@ -1,0 +1,46 @@
+import { readdirSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { isRunning, readProcFile, readStat } from '../../agent/host/discovery/proc.ts';
+import { FLEET } from '../../demo/fleet.ts';
+import type { AgentsAnswer } from '../../services/query/api/agents.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import { fleetflame, startFleetflame, temporaryFolder } from '../support/process.ts';
+
+const DEMO = ['demo', '--http-port', '0', '--grpc-port', '0'];
+
+test('the demo shows real JVMs at work, and leaves no process and no file after SIGINT', async () => {
+  const TMPDIR = temporaryFolder();
+  const demo = startFleetflame(DEMO, { env: { TMPDIR } });
+  const [, url] = await demo.waitForOutput(/dashboard is at (\S+)/);
+  const get = async <Answer>(route: string) => (await (await fetch(`${url}/api/v1/${route}`)).json()) as Answer;
+  const names = async () =>
+    (await get<FunctionsAnswer>('functions?query=cpu&limit=5000')).functions.map(({ name }) => name);
+  const own = ['checkout.Promotions.reloadRule', 'search.Index.top', 'images.Bitmap.convolve'].map(
+    (name) => `shop.${name}`,
+  );
+  await expect.poll(names).toEqual(expect.arrayContaining(own));
+  const jvms = async () => (await get<AgentsAnswer>('agents?state=profiled')).jvms;
+  await expect.poll(jvms).toHaveLength(FLEET.length);
+  const processes = (await jvms()).flatMap(({ pid }) => readStat(pid) ?? []);
+  expect(processes).toHaveLength(FLEET.length);
+
+  expect(await demo.stop('SIGINT')).toBe(0);
+  expect(processes.filter(isRunning)).toEqual([]);
+  expect(readdirSync(TMPDIR)).toEqual([]);
+});
+
+test('the JVMs end when the demo is killed', async () => {
+  const demo = startFleetflame(DEMO, { env: { TMPDIR: temporaryFolder() } });
+  const pid = demo.child.pid ?? 0;
+  const children = () =>
+    (readProcFile(pid, `task/${pid}/children`) ?? '').split(' ').flatMap((id) => readStat(Number(id)) ?? []);
+  await expect.poll(() => children().filter(({ name }) => name === 'java')).toHaveLength(FLEET.length);
+  const processes = children();
+  await demo.stop('SIGKILL');
+  await expect.poll(() => processes.filter(isRunning)).toEqual([]);
+});
+
+test('with no JDK, the demo says what to install', async () => {
+  const { code, stderr } = await fleetflame(DEMO, { env: { JAVA_HOME: temporaryFolder() } });
+  expect([code, stderr]).toEqual([1, expect.stringContaining('apt install default-jdk-headless')]);
+});

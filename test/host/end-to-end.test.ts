@@ -1,0 +1,134 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { packagePath } from '../../runtime/package.ts';
+import type { AgentsAnswer } from '../../services/query/api/agents.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
+import { Postgres } from '../support/postgres.ts';
+import { fleetflame, startFleetflame, temporaryFolder, waitUntil } from '../support/process.ts';
+import { type Server, startServer } from '../support/server.ts';
+import { distinctStacks, MadeUpRun, PERIOD } from './made-up-run.ts';
+import { testDaemon } from './support.ts';
+
+let postgres: Postgres;
+const servers = {} as Record<'embedded' | 'server', Server>;
+const CRASHES = 4;
+
+beforeAll(async () => {
+  postgres = await Postgres.start();
+  const databaseUrl = await postgres.createDatabase();
+  [servers.embedded, servers.server] = await Promise.all([startServer(), startServer({ databaseUrl })]);
+});
+
+afterAll(async () => {
+  await Promise.all(Object.values(servers).map((server) => server.stop()));
+  await postgres.stop();
+});
+
+function functionsOf(service: string, server = servers.server) {
+  return server.get<FunctionsAnswer>('functions', { query: `cpu{service_name="${service}"}` });
+}
+
+async function runWorkload(server: Server, service: string, ...command: string[]) {
+  const java = [join(defaultJdk().home, 'bin/java'), '-cp', await compileWorkloads(), ...command];
+  const run = await fleetflame(['run', '--service', service, '--server', server.grpcAddress, '--', ...java]);
+  expect(run).toMatchObject({ code: 0, stderr: '' });
+}
+
+test.each(['embedded', 'server'] as const)("run, then top, shows javac's methods on %s Postgres", async (database) => {
+  const server = servers[database];
+  await runWorkload(server, 'javac', 'Compile', '1', packagePath('test/workloads'));
+  const top = await fleetflame(['top', 'cpu{service_name="javac"}', '--url', server.url, '--limit', '200']);
+  expect(top.stdout).toContain('com.sun.tools.javac.');
+
+  const { samples } = await functionsOf('javac', server);
+  expect(await server.get<AgentsAnswer>('agents', { service: 'javac' })).toMatchObject({
+    hosts: [{ state: 'stopped', transient: true, spoolBytes: 0 }],
+    jvms: [{ command: 'Compile', state: 'ended', mode: 'async', samples, droppedSamples: 0 }],
+  });
+});
+
+test('a second host with the same stacks sends ids only', async () => {
+  const { server } = servers;
+  const stacksSentBy = async (host: string) => {
+    const spool = temporaryFolder();
+    new MadeUpRun(spool, { service: 'twin' }).addWindow(distinctStacks(50));
+    const before = await server.metric('fleetflame_ingest_stacks_received_total');
+    await (await testDaemon(server.grpcAddress, spool, { labels: { host } })).daemon.flush(60_000);
+    return (await server.metric('fleetflame_ingest_stacks_received_total')) - before;
+  };
+  expect([await stacksSentBy('first'), await stacksSentBy('second')]).toEqual([50, 0]);
+  expect(await functionsOf('twin')).toMatchObject({ samples: 100, total: 100 * PERIOD });
+});
+
+/** Three JVMs whose windows bring both new stacks and known ones, so that kills fall in each step of the exchange. */
+function busySpool(service: string) {
+  const spool = temporaryFolder();
+  const runs = [1, 2, 3].map(() => new MadeUpRun(spool, { service }));
+  let serial = 0;
+  return {
+    spool,
+    addWindows: () => {
+      for (let i = 0; i < 60; i++) {
+        runs[i % 3].addWindow([...distinctStacks(30), ...distinctStacks(1 + (i % 7), `new${serial++}_`)]);
+      }
+    },
+    /** Expects every sample to be stored exactly once. */
+    finish: async () => {
+      for (const run of runs) run.end();
+      const isEmpty = (folder: string) => readdirSync(join(spool, folder)).length === 0;
+      await waitUntil('the spool to empty', () => isEmpty('v1') && isEmpty('daemon/windows'));
+      const samples = runs.reduce((total, run) => total + run.samples, 0);
+      expect(await functionsOf(service)).toMatchObject({ samples, total: samples * PERIOD, droppedSamples: 0 });
+      const reported = async () => (await servers.server.get<AgentsAnswer>('agents', { service })).jvms;
+      const counts = async () => (await reported()).map((jvm) => jvm.samples).sort();
+      await expect.poll(counts).toEqual(runs.map((run) => run.samples).sort());
+    },
+  };
+}
+
+/** Waits until the daemon has windows waiting, and has just had one acknowledged. */
+async function midStream(spool: string, addWindows: () => void) {
+  const waiting = () => readdirSync(join(spool, 'daemon/windows')).filter((name) => !name.startsWith('.'));
+  for (let before = waiting(); ; await sleep(1)) {
+    const now = waiting();
+    if (now.length > 0 && before.some((name) => !now.includes(name))) return;
+    if (now.length === 0 && before.length > 0) addWindows();
+    before = now;
+  }
+}
+
+test('kill -9 of the daemon in mid-stream loses and doubles nothing', async () => {
+  const { spool, addWindows, finish } = busySpool('killed-daemon');
+  const start = () => startFleetflame(['agent', '--server', servers.server.grpcAddress, '--spool', spool]);
+  for (let crash = 0; crash < CRASHES; crash++) {
+    const daemon = start();
+    await daemon.waitForOutput(/Connected/);
+    addWindows();
+    await midStream(spool, addWindows);
+    await sleep(crash * 7);
+    await daemon.stop('SIGKILL');
+  }
+  const daemon = start();
+  await finish();
+  expect(await daemon.stop()).toBe(0);
+});
+
+test('kill -9 of ingest in mid-stream loses and doubles nothing', async () => {
+  const { spool, addWindows, finish } = busySpool('killed-ingest');
+  let ingest = await startServer({ role: 'ingest', databaseUrl: servers.server.options.databaseUrl });
+  onTestFinished(async () => void (await ingest.stop()));
+  const daemon = startFleetflame(['agent', '--server', ingest.grpcAddress, '--spool', spool]);
+  await daemon.waitForOutput(/Connected/);
+  for (let crash = 0; crash < CRASHES / 2; crash++) {
+    addWindows();
+    await midStream(spool, addWindows);
+    await ingest.stop('SIGKILL');
+    ingest = await startServer(ingest.options);
+  }
+  await finish();
+  expect(await daemon.stop()).toBe(0);
+  expect(daemon.stderr).toContain('Windows are kept');
+});

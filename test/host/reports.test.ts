@@ -1,0 +1,78 @@
+import { create, type MessageInitShape } from '@bufbuild/protobuf';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { HelloSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { HostStatusSchema, JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
+import { packagePath } from '../../runtime/package.ts';
+import { type AgentFilter, forgetServiceJvms, listAgents, saveHostStatus } from '../../store/agents.ts';
+import { connect, type Sql } from '../../store/database.ts';
+import { migrate } from '../../store/migrate.ts';
+import { Postgres } from '../support/postgres.ts';
+
+const NOW_MS = Date.UTC(2030, 0);
+let postgres: Postgres;
+let sql: Sql;
+
+beforeAll(async () => {
+  postgres = await Postgres.start();
+  sql = connect({ url: await postgres.createDatabase() }, 2);
+  await migrate(sql, packagePath('migrations'));
+});
+beforeEach(async () => void (await sql`truncate host_reports`));
+afterAll(async () => {
+  await sql.end();
+  await postgres.stop();
+});
+
+function report(host: string, status: MessageInitShape<typeof HostStatusSchema>, agoMs = 0) {
+  const hello = create(HelloSchema, { daemonId: `id-${host}`, hostName: host });
+  return saveHostStatus(sql, hello, create(HostStatusSchema, status), NOW_MS - agoMs);
+}
+
+const list = (filter: Partial<AgentFilter> = {}) => listAgents(sql, { limit: 200, ...filter }, NOW_MS);
+const running = (service: string, pid = 1) => ({ service, pid, state: JvmState.PROFILED });
+
+test('among 5,000 JVMs, those that need attention come first, and filters and the limit apply', async () => {
+  for (let host = 0; host < 100; host++) {
+    await report(`web-${host}`, { jvms: Array.from({ length: 50 }, (_, pid) => running(`service-${pid % 10}`, pid)) });
+  }
+  const abrupt = { service: 'z', state: JvmState.ENDED_ABRUPTLY, lostMs: 2500 };
+  await report('zeta', { jvms: [{ ...running('y'), droppedSamples: 3n }, abrupt] }, 3 * MINUTE_MS);
+
+  expect(await list({ limit: 2 })).toMatchObject({
+    hostCount: 101,
+    jvmCount: 5002,
+    hosts: [{ name: 'zeta', state: 'silent', jvms: 2 }, { name: 'web-0' }],
+    jvms: [
+      { service: 'z', state: 'ended-abruptly', lostSeconds: 2.5, hostName: 'zeta' },
+      { service: 'y', state: 'unknown', droppedSamples: 3 },
+    ],
+  });
+  expect(await list({ service: 'service-3' })).toMatchObject({ hostCount: 100, jvmCount: 500 });
+  expect(await list({ search: 'WEB-9' })).toMatchObject({ hostCount: 11, jvmCount: 550 });
+  expect(await list({ search: '%' })).toMatchObject({ hostCount: 0, jvmCount: 0 });
+  expect(await list({ hostId: 'id-zeta', state: 'unknown' })).toMatchObject({
+    jvmCount: 1,
+    states: [
+      { state: 'ended-abruptly', jvms: 1 },
+      { state: 'unknown', jvms: 1 },
+    ],
+  });
+});
+
+test('a report replaces the one before, and old ones are cleared away', async () => {
+  await report('gone', {}, DAY_MS + 1);
+  await report('one-run', { transient: true }, HOUR_MS + 1);
+  await report('kept', { jvms: [running('a')] }, 2 * HOUR_MS);
+  await report('kept', { stopping: true }, HOUR_MS + 1);
+  expect(await list()).toMatchObject({ hosts: [{ name: 'kept', state: 'stopped' }], jvms: [] });
+  await report('new', {});
+  expect(await sql`select from host_reports`).toHaveLength(2);
+});
+
+test('odd text is stored, and a deleted service leaves the reports', async () => {
+  const odd = { ...running('b'), reason: `\0${'x'.repeat(510)}🔥` };
+  await report('web', { jvms: [running('a'), odd] });
+  await forgetServiceJvms(sql, 'a');
+  expect((await list()).jvms).toMatchObject([{ service: 'b', reason: `\ufffd${'x'.repeat(510)}\ufffd` }]);
+});
