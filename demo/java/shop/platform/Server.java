@@ -14,7 +14,8 @@ import java.util.function.DoubleSupplier;
 /** Runs pools of threads that each use a set share of a core, whatever the machine's speed. */
 public final class Server {
   private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
-  private static final long BURST_NANOS = TimeUnit.MILLISECONDS.toNanos(8);
+  private static final long MIN_BURST_NANOS = TimeUnit.MILLISECONDS.toNanos(8);
+  private static final long MAX_BURST_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
 
   private final double cores;
   private final long startMillis = System.currentTimeMillis();
@@ -51,12 +52,12 @@ public final class Server {
     try {
       for (long lastNanos = System.nanoTime(); ; Thread.sleep(50 + random.nextInt(100))) {
         long nowNanos = System.nanoTime();
-        budgetNanos += Math.min(nowNanos - lastNanos, 1e9) * threadCores.getAsDouble();
+        budgetNanos = Math.min(budgetNanos + (nowNanos - lastNanos) * threadCores.getAsDouble(), MAX_BURST_NANOS);
         lastNanos = nowNanos;
-        if (budgetNanos < BURST_NANOS) continue;
+        if (budgetNanos < MIN_BURST_NANOS) continue;
         long startCpuNanos = THREADS.getCurrentThreadCpuTime();
         while (System.nanoTime() - nowNanos < budgetNanos) task.accept(random);
-        budgetNanos = Math.min(0, budgetNanos - (THREADS.getCurrentThreadCpuTime() - startCpuNanos));
+        budgetNanos -= THREADS.getCurrentThreadCpuTime() - startCpuNanos;
       }
     } catch (InterruptedException stop) {
       Thread.currentThread().interrupt();
