@@ -114,6 +114,8 @@ create table stacks (
   day integer not null,
   id bigint not null,
   number integer not null,
+  -- False if the quota replaced a function. Such a row is not copied to the next day, so that its names can come back.
+  is_exact boolean not null default true,
   frames bytea not null,
   primary key (service_id, id, day),
   unique (service_id, number, day)

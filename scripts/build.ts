@@ -27,14 +27,11 @@ function isStale(): boolean {
 async function buildTypeScript(): Promise<void> {
   await run('buf', 'generate', '--template', 'proto/buf.gen.yaml', 'proto');
   await run('tsc', '-p', 'tsconfig.build.json');
-  if (existsSync(packagePath('web'))) await run('vite', 'build', 'web', '--logLevel', 'warn');
+  await run('vite', 'build', 'web', '--logLevel', 'warn');
 }
 
 if (!process.argv.includes('--if-stale') || isStale()) {
   console.error('Building Fleetflame…');
-  await Promise.all([
-    buildTypeScript(),
-    existsSync(packagePath('scripts/build-native.ts')) && run('tsx', 'scripts/build-native.ts'),
-  ]);
+  await Promise.all([buildTypeScript(), run('tsx', 'scripts/build-native.ts')]);
   writeFileSync(STAMP, '');
 }

@@ -55,7 +55,7 @@ export class DayStacks {
     const ids = [...new Set(unsourced.map(({ id }) => id))];
     const today = await findStacks(sql, this.serviceId, this.day, ids);
     const absent = this.isQuotaSpent ? [] : ids.filter((id) => !today.has(id));
-    const yesterday = await findStacks(sql, this.serviceId, this.day - 1, absent);
+    const yesterday = await findStacks(sql, this.serviceId, this.day - 1, absent, { exactOnly: true });
     this.remember(today);
     for (const { place, position, id } of unsourced) {
       const number = today.get(id);

@@ -37,7 +37,8 @@ async function insertFunctions(commit: Commit, added: FunctionInfo[], numbers: M
 export interface FunctionNumbers {
   /** For each table of functions, the number of each of its entries. */
   byTable: Map<FunctionInfo[], number[]>;
-  isOverQuota: boolean;
+  /** The number of `[over quota]` if it stands in for a function here, else 0. */
+  overQuotaNumber: number;
 }
 
 /** Numbers functions by name, adding new ones with the file and kind seen first. Past the quota they are `[over quota]`. */
@@ -72,5 +73,5 @@ export async function numberFunctions(
   });
   const overQuota = numbers.get(OVER_QUOTA.name) ?? 0;
   const byTable = new Map([...tables].map((table) => [table, table.map(({ name }) => numbers.get(name) ?? overQuota)]));
-  return { byTable, isOverQuota: refused.length > 0 };
+  return { byTable, overQuotaNumber: refused.length > 0 ? overQuota : 0 };
 }

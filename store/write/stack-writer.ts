@@ -22,13 +22,16 @@ export async function findStacks(
   serviceId: number,
   day: number,
   ids: bigint[],
+  { exactOnly } = { exactOnly: false },
 ): Promise<Map<bigint, number>> {
   const numbers = new Map<bigint, number>();
   for (const chunk of chunksOf(ids)) {
     const rows = await sql<{ position: number; number: number }[]>`
       select position, number from unnest(${chunk.map(String)}::bigint[]) with ordinality wanted(id, position),
       lateral (
-        select number from stacks s where service_id = ${opaqueId(sql, serviceId)} and s.id = wanted.id and day = ${day} limit 1
+        select number from stacks s
+        where service_id = ${opaqueId(sql, serviceId)} and s.id = wanted.id and day = ${day}
+          ${exactOnly ? sql`and is_exact` : sql``} limit 1
       ) s`;
     for (const { position, number } of rows) numbers.set(chunk[position - 1], number);
   }
@@ -48,16 +51,20 @@ async function insertStacks(
   rows: Row<SuppliedStack>[],
 ): Promise<boolean> {
   const tables = new Set<FunctionInfo[]>(rows.map(({ source }) => source.functions));
-  const { byTable, isOverQuota } = await numberFunctions(commit, known, tables, usage);
+  const { byTable, overQuotaNumber } = await numberFunctions(commit, known, tables, usage);
+  const isExact = ({ functions, frames }: SuppliedStack): boolean =>
+    overQuotaNumber === 0 ||
+    Array.from(frames).every((index, i) => i % 2 === 1 || byTable.get(functions)?.[index] !== overQuotaNumber);
   for (const chunk of chunksOf(rows, 2000)) {
     const blobs = chunk.map(({ source }) => encodeFrames(source.frames, byTable.get(source.functions) ?? []));
     for (const blob of blobs) usage.bytes += blob.length + ROW_OVERHEAD_BYTES;
     await commit.sql`
-      insert into stacks (service_id, day, id, number, frames)
+      insert into stacks (service_id, day, id, number, is_exact, frames)
       select ${commit.service.id}, ${usage.day}, * from unnest(${chunk.map(({ id }) => String(id))}::bigint[],
-        ${chunk.map(({ number }) => number)}::int[], ${blobs}::bytea[])`;
+        ${chunk.map(({ number }) => number)}::int[], ${chunk.map(({ source }) => isExact(source))}::bool[],
+        ${blobs}::bytea[])`;
   }
-  return isOverQuota;
+  return overQuotaNumber !== 0;
 }
 
 async function copyStacks({ sql, service }: Commit, usage: DayUsage, rows: Row<{ day: number }>[]): Promise<void> {

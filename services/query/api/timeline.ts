@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { Basis, FunctionName, Pool, Subset, selectionParameters } from './common.ts';
+import { Basis, FunctionName, Pool, selectionParameters } from './common.ts';
 
 /** The value of `splitBy` that splits by thread pool. No label can have this name. */
 export const SPLIT_BY_POOL = '__pool__';
@@ -42,6 +42,5 @@ export const TimelineAnswer = Type.Object({
     { description: 'Costliest first.' },
   ),
   other: Type.Optional(Type.Object({ count: Type.Number({ description: 'Series past the limit.' }), ...weights })),
-  subset: Type.Optional(Subset),
 });
 export type TimelineAnswer = Static<typeof TimelineAnswer>;

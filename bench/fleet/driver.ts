@@ -1,0 +1,106 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { StreamClient } from '../../agent/host/stream/client.ts';
+import type { OutgoingWindow, WindowSource } from '../../agent/host/stream/window.ts';
+import { sum } from '../../profile/model.ts';
+import { createLog } from '../../runtime/log.ts';
+import { waitUntil } from '../../test/support/process.ts';
+import { labelsOf, PERIOD_NANOS, type SyntheticService, WINDOW_MS } from './model.ts';
+
+const JVMS_A_HOST = 10;
+
+type TimedWindow = OutgoingWindow & { readyMs: number };
+
+export interface Jvm {
+  service: SyntheticService;
+  index: number;
+  runId: string;
+  sequence: number;
+}
+
+export function jvmsOf(service: SyntheticService, count: number): Jvm[] {
+  return Array.from({ length: count }, (_, index) => ({
+    service,
+    index,
+    runId: randomBytes(16).toString('hex'),
+    sequence: 0,
+  }));
+}
+
+export interface Phase {
+  seconds: number;
+  offered: number;
+  /** From when each window acknowledged in the phase was due, so a generator that falls behind counts against it. */
+  ackSeconds: number[];
+  backlog: number;
+}
+
+/** Plays a fleet through the daemon's own stream client, with a connection for each host. */
+export class FleetDriver {
+  storedWeight = 0;
+  unsettled = 0;
+  private ackSeconds: number[] = [];
+  private readonly hosts: { waiting: TimedWindow[]; client: StreamClient<TimedWindow> }[];
+
+  constructor(server: string, jvmCount: number) {
+    this.hosts = Array.from({ length: Math.ceil(jvmCount / JVMS_A_HOST) }, (_, index) => {
+      const waiting: TimedWindow[] = [];
+      const source: WindowSource<TimedWindow> = {
+        take: () => waiting.shift(),
+        putBack: (window) => void waiting.unshift(window),
+        settle: (window, { outcome, reason }) => {
+          if (outcome === 'rejected') throw new Error(reason);
+          this.unsettled--;
+          this.storedWeight += sum(window.profile.weights);
+          this.ackSeconds.push((Date.now() - window.readyMs) / 1000);
+        },
+      };
+      const name = `host-${index}`;
+      return {
+        waiting,
+        client: new StreamClient({ server, daemonId: name, hostName: name, log: createLog('silent'), source }),
+      };
+    });
+  }
+
+  connected(): Promise<void> {
+    return waitUntil('all streams to open', () => this.hosts.every(({ client }) => client.isConnected));
+  }
+
+  /** Hands a host a JVM's window that ended at `readyMs`. */
+  send(hostIndex: number, jvm: Jvm, readyMs: number, { ranks, counts } = jvm.service.draw(true)): void {
+    const { waiting, client } = this.hosts[hostIndex % this.hosts.length];
+    const { service, runId, index } = jvm;
+    waiting.push({
+      ...service.profileOf(ranks, counts),
+      ...{ runId, sequence: jvm.sequence++, type: 'cpu', service: service.name, labels: labelsOf(service.name, index) },
+      ...{ readyMs, runStartMs: 0, startMs: readyMs - WINDOW_MS, durationMs: WINDOW_MS, period: PERIOD_NANOS },
+      ...{ failedSamples: 0, droppedSamples: 0 },
+    });
+    this.unsettled++;
+    client.wake();
+  }
+
+  /** Each JVM sends a window every ten seconds, in a fixed order that mixes the services. */
+  async play(jvms: Jvm[], seconds: number): Promise<Phase> {
+    const order = jvms.toSorted((a, b) => (a.runId < b.runId ? -1 : 1));
+    const startMs = Date.now();
+    const offered = Math.round((seconds * 1000 * order.length) / WINDOW_MS);
+    this.ackSeconds = [];
+    for (let sent = 0; sent < offered; sent++) {
+      const dueMs = startMs + Math.floor((sent * WINDOW_MS) / order.length);
+      if (dueMs > Date.now()) await sleep(10);
+      else if (sent % 50 === 0) await sleep(0);
+      this.send(sent % order.length, order[sent % order.length], Math.min(dueMs, Date.now()));
+    }
+    return { seconds: (Date.now() - startMs) / 1000, offered, ackSeconds: this.ackSeconds, backlog: this.unsettled };
+  }
+
+  settled(): Promise<void> {
+    return waitUntil('all windows to be acknowledged', () => this.unsettled === 0, 600_000);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.hosts.map(({ client }) => client.stop()));
+  }
+}

@@ -1,0 +1,79 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { fleetflame, freePort, temporaryFolder } from '../support/process.ts';
+import { type Server, startServer } from '../support/server.ts';
+
+const folder = temporaryFolder();
+let server: Server;
+const client = (...args) =>
+  fleetflame(args, { cwd: folder, env: { FLEETFLAME_URL: server.url, FLEETFLAME_JSON: 'false' } });
+
+beforeAll(async () => {
+  server = await startServer();
+});
+afterAll(() => server.stop());
+
+test('import, top and export carry a profile there and back, past a file that is bad', async () => {
+  writeFileSync(join(folder, 'good.txt'), 'main;\u001b[2Jwork 300\nmain 100\n');
+  writeFileSync(join(folder, 'bad.txt'), 'main\n');
+  const imported = await client(
+    'import',
+    'bad.txt',
+    'missing.txt',
+    'good.txt',
+    '--service',
+    'cart',
+    '--label',
+    'env=prod,zone=a',
+  );
+  expect(imported.code).toBe(1);
+  expect(imported.stderr).toMatch(/bad.txt: .*line 1.*\n.*missing.txt: There is no such file/);
+  expect(imported.stdout).toContain('good.txt: stored 4.00 s of cpu in cart');
+
+  const top = await client('top', 'cpu{zone="a"}');
+  expect(top.stdout).toMatch(
+    /3\.00 s +75\.0% +3\.00 s +75\.0% +\ufffd\[2Jwork\n +1\.00 s +25\.0% +4\.00 s +100\.0% +main\n/,
+  );
+  expect((await client('export', 'cpu', '--output', 'out.txt')).code).toBe(0);
+  expect(readFileSync(join(folder, 'out.txt'), 'utf8')).toBe('main 1000000000\nmain;\u001b[2Jwork 3000000000\n');
+});
+
+test('a client says what went wrong, and exits with 1', async () => {
+  expect(await client('top', 'cpu{')).toMatchObject({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringContaining('expected a label name'),
+  });
+  const away = await client('top', 'cpu', '--url', `http://127.0.0.1:${await freePort()}`);
+  expect(away).toMatchObject({ code: 1, stderr: expect.stringContaining('Start "fleetflame serve"') });
+});
+
+test('a body that unzips past the limit is refused', async () => {
+  const bomb = Buffer.concat(Array(260).fill(gzipSync(Buffer.alloc(1 << 20, 'a'))));
+  await expect(server.import(bomb, { service: 'bomb' })).rejects.toThrow('unzips to more than 256 MB');
+});
+
+test('every API route is in the OpenAPI document with a summary, and every command has help', async () => {
+  const { paths } = await (await fetch(`${server.url}/openapi.json`)).json();
+  expect(Object.keys(paths)).toEqual(
+    expect.arrayContaining(['/api/v1/import', '/api/v1/functions', '/api/v1/export', '/readyz']),
+  );
+  for (const operation of Object.values(paths).flatMap(Object.values)) expect(operation.summary).toBeTruthy();
+  const { stdout } = await client('--help');
+  for (const name of 'serve ingest query worker migrate agent run agent-path ps attach import top export demo'.split(
+    ' ',
+  )) {
+    expect(stdout).toMatch(new RegExp(`^  ${name} .*\\w+ \\w+`, 'm'));
+  }
+});
+
+test('the embedded database refuses a second process, and survives a kill of the first', async () => {
+  await server.import('main 7', { service: 'durable' });
+  const second = await fleetflame(['migrate', '--data', server.options.data]);
+  expect(second).toMatchObject({ code: 1, stderr: expect.stringContaining('is in use by another process') });
+  await server.stop('SIGKILL');
+  server = await startServer(server.options);
+  expect((await server.get('functions', { query: 'cpu{service_name="durable"}' })).total).toBe(7e7);
+});

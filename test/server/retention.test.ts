@@ -1,0 +1,140 @@
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
+import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { views } from '../../services/query/views/index.ts';
+import { expire } from '../../services/worker/expire.ts';
+import { partitionDays } from '../../store/partitions.ts';
+import { deleteService, purgeDeletedServices, writeServiceRetention } from '../../store/retention.ts';
+import { findService } from '../../store/services.ts';
+import { storedBytes } from '../../store/sizes.ts';
+import { Postgres } from '../support/postgres.ts';
+import { Store } from './store.ts';
+
+let postgres: Postgres;
+let store: Store;
+beforeAll(async () => {
+  postgres = await Postgres.start();
+});
+afterAll(() => postgres.stop());
+beforeEach(async () => {
+  store = await Store.create(postgres);
+});
+afterEach(() => store.sql.end());
+
+const nowMs = Date.now();
+const dayMs = floorTo(nowMs, DAY_MS) - 5 * DAY_MS;
+const startMs = dayMs + 12 * HOUR_MS + 20 * MINUTE_MS;
+const around = { from: String(startMs - 1000), to: String(startMs + 1000) };
+
+const write = (service, timeMs = startMs) =>
+  store.write([{ service, labels: { pod: 'p1' }, startMs: timeMs, stacks: [[['main:3', 'work:7'], 5]] }]);
+const table = (query, range = around) => views.functions(store.reader(), { query, ...range, limit: 10, sort: 'self' });
+
+async function age(days) {
+  await store.work(nowMs + days * DAY_MS);
+  await expire(store.sql, nowMs + days * DAY_MS);
+}
+
+async function tablesHolding(serviceId) {
+  const tables = await store.sql`
+    select table_name as name from information_schema.columns where column_name = 'service_id' and table_schema = 'public'`;
+  const holding = [];
+  for (const { name } of tables) {
+    if ((await store.sql`select from ${store.sql(name)} where service_id = ${serviceId}`).length > 0)
+      holding.push(name);
+  }
+  return holding.sort();
+}
+
+test('data grows coarser with age, and each answer states the range that it covers', async () => {
+  await write('cart');
+  await age(0);
+  expect(await table('cpu{pod="p1"}')).toMatchObject({ total: 5, fromMs: startMs - 1000 });
+
+  await age(6);
+  expect(await partitionDays(store.sql)).toEqual([]);
+  const hourly = await table('cpu');
+  expect(hourly).toMatchObject({ total: 5, fromMs: dayMs + 12 * HOUR_MS, toMs: dayMs + 13 * HOUR_MS });
+  expect(hourly.warnings[0]).toContain('Only summaries remain');
+  const byPod = await table('cpu{pod="p1"}');
+  expect([byPod.total, byPod.warnings[0]]).toEqual([
+    0,
+    expect.stringContaining('Detail by line and by JVM has expired'),
+  ]);
+  const timeline = await views.timeline(store.reader(), {
+    query: 'cpu',
+    ...around,
+    splitBy: 'pod',
+    points: 100,
+    limit: 5,
+  });
+  expect([timeline.stepMs, timeline.series]).toEqual([HOUR_MS, [{ name: 'p1', total: 5, values: [5] }]]);
+  const exported = await views.exportProfile(store.reader(), {
+    query: 'cpu',
+    ...around,
+    format: 'collapsed',
+    threads: true,
+  });
+  expect(Buffer.from(exported.body).toString()).toBe('main;work 5\n');
+
+  await age(90);
+  expect(await table('cpu')).toMatchObject({ total: 5, fromMs: dayMs, toMs: dayMs + DAY_MS });
+  await age(400);
+  expect((await table('cpu')).total).toBe(0);
+  expect(await tablesHolding((await findService(store.sql, 'cart')).id)).toEqual(['functions', 'summary_progress']);
+});
+
+test('windows that are pending do not expire', async () => {
+  await write('cart', nowMs - 1000);
+  await age(0);
+  await write('cart');
+  await expire(store.sql, nowMs + 30 * DAY_MS);
+  expect((await table('cpu{pod="p1"}')).total).toBe(5);
+});
+
+test('a service that keeps less loses only its own data, and later windows of that age are moved', async () => {
+  await write('cart');
+  await write('search');
+  await writeServiceRetention(store.sql, (await findService(store.sql, 'cart')).id, {
+    windowDays: 1,
+    hourDays: 1,
+    dayDays: 1,
+  });
+  await write('cart', nowMs - 1000);
+  await age(0);
+  const both = await table('cpu');
+  expect([both.total, both.warnings.join()]).toEqual([
+    5,
+    expect.stringMatching(/The data of "cart" before .* has expired/),
+  ]);
+  expect(await store.sql`select count(*) from windows where start_ms = ${startMs}`).toEqual([{ count: 1 }]);
+  expect(await write('cart')).toMatchObject([{ outcome: 'stored', isMoved: true }]);
+});
+
+test('a storage limit drops the oldest day of windows first, and says so', async () => {
+  for (const days of [0, 2, 3]) await write('cart', startMs + days * DAY_MS);
+  await age(0);
+  const [oldest, ...rest] = await partitionDays(store.sql);
+  const notice = await expire(store.sql, nowMs, (await storedBytes(store.sql)) - 60_000);
+  expect(notice).toContain(`before ${new Date((oldest + 1) * DAY_MS).toISOString().slice(0, 10)} were dropped early`);
+  expect(await partitionDays(store.sql)).toEqual(rest);
+  expect((await table('cpu', { from: 'now-7d' })).total).toBe(15);
+  expect(await expire(store.sql, nowMs, 1)).toContain('larger than --max-storage');
+});
+
+test('deleting a service removes all of its rows, and its name starts afresh despite warm caches', async () => {
+  await write('cart');
+  await write('search');
+  await age(0);
+  expect((await table('cpu')).total).toBe(10);
+  const cart = await findService(store.sql, 'cart');
+  await deleteService(store.sql, cart);
+  await purgeDeletedServices(store.sql);
+  expect(await tablesHolding(cart.id)).toEqual([]);
+  expect((await table('cpu')).total).toBe(5);
+
+  await write('cart');
+  expect((await table('cpu{service_name="cart"}')).functions.map(({ name, total }) => [name, total])).toEqual([
+    ['work', 5],
+    ['main', 5],
+  ]);
+});
