@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readSpoolWindow } from '../../agent/host/spool/read-window.ts';
+import { readPprof } from '../../profile/formats/pprof-read.ts';
 import { sum } from '../../profile/model.ts';
 import { MadeUpRun } from '../../test/host/made-up-run.ts';
 import { startFleetflame, temporaryFolder, waitUntil } from '../../test/support/process.ts';
@@ -50,8 +50,8 @@ async function measure(server: Server, name: string, nextWindow: () => Uint8Arra
   const megabytes = peakMegabytes(pid);
   await daemon.stop();
 
-  const { stacks } = readSpoolWindow(nextWindow(), false).profile;
-  const shape = `${stacks.length} stacks, ${sum(stacks.map(({ length }) => length / 2))} frames`;
+  const stacks = [...readPprof(nextWindow()).samples()].map(({ locations }) => locations);
+  const shape = `${stacks.length} stacks, ${sum(stacks.map(({ length }) => length))} frames`;
   const isMet = percent < MAX_CORE_PERCENT && megabytes < MAX_MEGABYTES;
   return [name, shape, `${percent.toFixed(1)}%`, `${megabytes.toFixed(0)} MB`, verdict(isMet)];
 }

@@ -3,10 +3,11 @@ import { sum } from '../../../profile/model.ts';
 import { DAY_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
+import { readSpoolWindow, type SpoolWindow } from '../spool/read-window.ts';
 import type { Delivery, OutgoingWindow, WindowSource } from '../stream/window.ts';
 import { Ledger, type LostWindow } from './ledger.ts';
 import { keepForInspection } from './set-aside.ts';
-import { decodeWindow, encodeWindow, MAX_WINDOW_FILE_BYTES } from './window-file.ts';
+import { decodeWindow, encodeWindow, MAX_WINDOW_FILE_BYTES, type WindowFile } from './window-file.ts';
 
 export interface OutboxLimits {
   maxBytes: number;
@@ -19,6 +20,7 @@ export const MAX_AGE_MS = 14 * DAY_MS;
 const MAX_WINDOWS = 100_000;
 /** With this many waiting, the server is away or slow, and compression pays. */
 const BACKLOG_WINDOWS = 64;
+const FRESH_WINDOWS = 16;
 
 /** Time of collection, identity, samples, dropped samples: the index is rebuilt from names alone. */
 const FILE_NAME = /^(\d{15})-(([\da-f]{32})-\d+-\w+)-(\d+)-(\d+)\.window$/;
@@ -38,6 +40,8 @@ export class Outbox implements WindowSource<QueuedWindow> {
   bytes = 0;
   settledWindows = 0;
   private readonly entries = new Map<string, Entry>();
+  /** The windows added since the last `trim`, so that one that is sent at once is not read again. */
+  private readonly fresh = new Map<string, OutgoingWindow>();
   private readonly windows: Folder;
   private readonly setAside: Folder;
 
@@ -62,19 +66,22 @@ export class Outbox implements WindowSource<QueuedWindow> {
   }
 
   /** Adding a window that is waiting already changes nothing. Call `trim` once its original is deleted. */
-  add(window: OutgoingWindow): void {
+  add(file: WindowFile, { profile, ids }: SpoolWindow): void {
+    const window = { ...file.header, profile, ids };
     const identity = `${window.runId}-${window.sequence}-${window.type}`;
     if (this.entries.has(identity)) return;
     const collectedMs = String(Date.now()).padStart(15, '0');
     const fileName = `${collectedMs}-${identity}-${sum(window.profile.counts)}-${window.droppedSamples}.window`;
     const isBackedUp = this.size >= BACKLOG_WINDOWS || this.bytes > this.limits.maxBytes / 8;
-    const content = encodeWindow(window, isBackedUp);
+    const content = encodeWindow(file, isBackedUp);
     this.windows.write(fileName, content);
     this.index(fileName, content.length);
+    if (!isBackedUp && this.fresh.size < FRESH_WINDOWS) this.fresh.set(identity, window);
   }
 
   /** Drops the oldest windows until the rest are within the limits. Those in flight may be stored already, and stay. */
   trim(): void {
+    this.fresh.clear();
     const oldestMs = Date.now() - Math.min(this.limits.maxAgeMs, MAX_AGE_MS);
     const doomed: Entry[] = [];
     let { bytes } = this;
@@ -99,15 +106,15 @@ export class Outbox implements WindowSource<QueuedWindow> {
       if (entry.isInFlight) continue;
       let window: OutgoingWindow;
       try {
-        window = decodeWindow(this.windows.read(entry.fileName, MAX_WINDOW_FILE_BYTES));
+        window = this.fresh.get(entry.identity) ?? this.read(entry);
       } catch (error) {
         if (['EMFILE', 'ENFILE', 'ENOMEM'].includes(errorCode(error))) throw error;
         this.setEntryAside(entry, `Window ${entry.identity} is damaged: ${causeOf(error)}`);
         continue;
       }
       entry.isInFlight = true;
-      window.droppedSamples += this.ledger.carry(entry.fileName, entry.runId);
-      return { ...window, entry };
+      const droppedSamples = window.droppedSamples + this.ledger.carry(entry.fileName, entry.runId);
+      return { ...window, droppedSamples, entry };
     }
     return undefined;
   }
@@ -162,6 +169,12 @@ export class Outbox implements WindowSource<QueuedWindow> {
   close(): void {
     this.windows.close();
     this.setAside.close();
+  }
+
+  private read({ fileName }: Entry): OutgoingWindow {
+    const { header, settings, pprof } = decodeWindow(this.windows.read(fileName, MAX_WINDOW_FILE_BYTES));
+    const { profile, ids } = readSpoolWindow(pprof, settings);
+    return { ...header, profile, ids };
   }
 
   private setEntryAside(entry: Entry, cause: string): void {

@@ -1,43 +1,38 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ProfileBuilder } from '../../../profile/builder.ts';
-import { FRAME_KINDS } from '../../../profile/model.ts';
-import { stackIds } from '../../../profile/stack-id.ts';
 import { decodeWindow, encodeWindow } from './window-file.ts';
 
-const frame = fc.record({
-  name: fc.string({ unit: 'binary' }),
-  file: fc.string(),
-  kind: fc.constantFrom(...FRAME_KINDS),
-  line: fc.nat(),
-});
-const windows = fc.array(fc.tuple(fc.array(frame), fc.nat(), fc.maxSafeNat())).map((samples) => {
-  const builder = new ProfileBuilder();
-  for (const [frames, count, weight] of samples) {
-    builder.add(
-      frames.flatMap((info) => [builder.functionIndex(info), info.line]),
-      count,
-      weight,
-    );
-  }
-  const header = { runId: 'ab', sequence: 1, type: 'cpu', service: 's', labels: { a: 'b' }, runStartMs: 2, startMs: 3 };
-  const numbers = { durationMs: 4, period: 5, failedSamples: 6, droppedSamples: 7 };
-  return { ...header, ...numbers, profile: builder.profile, ids: Buffer.from(stackIds(builder.profile)) };
+const files = fc.tuple(fc.string({ unit: 'binary' }), fc.uint8Array({ size: 'large' })).map(([service, pprof]) => {
+  const names = { runId: 'ab', type: 'cpu', service, labels: { a: 'b' } };
+  const numbers = {
+    sequence: 1,
+    runStartMs: 2,
+    startMs: 3,
+    durationMs: 4,
+    period: 5,
+    failedSamples: 6,
+    droppedSamples: 7,
+  };
+  return {
+    header: { ...names, ...numbers },
+    settings: { exactThreadNames: true, ownerUid: 8 },
+    pprof: Buffer.from(pprof),
+  };
 });
 
 test('a window comes back as it was', () => {
-  const property = fc.property(windows, fc.boolean(), (window, compress) => {
-    expect(decodeWindow(encodeWindow(window, compress))).toEqual(window);
+  const property = fc.property(files, fc.boolean(), (file, compress) => {
+    expect(decodeWindow(encodeWindow(file, compress))).toEqual(file);
   });
   fc.assert(property, { seed: 1 });
 });
 
 test('a flipped bit in the content is noticed', () => {
   const GZIP_FRAMING_BYTES = 15;
-  const property = fc.property(windows, fc.nat(), (window, place) => {
-    const file = encodeWindow(window, false);
-    file[GZIP_FRAMING_BYTES + (place % (file.length - GZIP_FRAMING_BYTES))] ^= 1;
-    expect(() => decodeWindow(file)).toThrow();
+  const property = fc.property(files, fc.nat(), (file, place) => {
+    const bytes = encodeWindow(file, false);
+    bytes[GZIP_FRAMING_BYTES + (place % (bytes.length - GZIP_FRAMING_BYTES))] ^= 1;
+    expect(() => decodeWindow(bytes)).toThrow();
   });
   fc.assert(property, { seed: 1 });
 });

@@ -1,25 +1,18 @@
-import { ProfileBuilder } from '../../../profile/builder.ts';
+import { ByteReader } from '../../../profile/bytes.ts';
 import { UserError } from '../../../profile/errors.ts';
-import { type PprofLocation, readPprof } from '../../../profile/formats/pprof-read.ts';
-import { type FrameKind, type Profile, sum, threadTag } from '../../../profile/model.ts';
-import { normaliseFunctionName, threadPool } from '../../../profile/normalise.ts';
+import { sum } from '../../../profile/model.ts';
 import { MAX_WINDOW_STACKS } from '../../../proto/ingest-service.ts';
+import type { LazyProfile } from '../stream/window.ts';
+import { PprofIndex } from './pprof-index.ts';
+import { type ReadSettings, WindowFrames } from './window-frames.ts';
 
 export const MAX_SPOOL_FILE_BYTES = 32 << 20;
-/** Bounds the memory that one file can claim. */
-const MAX_FRAMES = 8_000_000;
 const MAX_UINT32 = 2 ** 32 - 1;
-
-const KINDS_BY_MAPPING = new Map<string, FrameKind>([
-  ['[java]', 'java'],
-  ['[native]', 'native'],
-  ['[jvm]', 'jvm'],
-  ['[kernel]', 'kernel'],
-  ['[marker]', 'marker'],
-]);
+const MAX_WORD_BYTES = 64;
 
 export interface SpoolWindow {
-  profile: Profile;
+  profile: LazyProfile;
+  ids: Uint8Array;
   unit: string;
   startMs: number;
   durationMs: number;
@@ -38,71 +31,52 @@ function checked(value: number, max: number, what: string): number {
   throw new UserError(`its ${what} is out of range`);
 }
 
-/** A location's frames, root first, as a stack holds them. */
-function framesOf({ mapping, lines }: PprofLocation, builder: ProfileBuilder, indexes: Map<object, number>): number[] {
-  const kind = KINDS_BY_MAPPING.get(mapping) ?? 'unknown';
-  const frames: number[] = [];
-  for (let i = lines.length - 1; i >= 0; i--) {
-    const { function: source, line } = lines[i];
-    let index = indexes.get(source);
-    if (index === undefined || builder.profile.functions[index].kind !== kind) {
-      const name = kind === 'java' ? normaliseFunctionName(source.name) : source.name;
-      index = builder.functionIndex({ name: name || '[unknown]', file: source.file, kind });
-      indexes.set(source, index);
-    }
-    frames.push(index, line);
+/** Adds up the samples that have the same stack, as many do once names and threads are normalised. */
+function mergeSamples(pprof: PprofIndex, settings: ReadSettings): Pick<SpoolWindow, 'profile' | 'ids'> {
+  const frames = new WindowFrames(pprof, settings);
+  const indexesById = new Map<string, number>();
+  const [firstSamples, counts, weights]: number[][] = [[], [], []];
+  for (let sample = 0; sample < pprof.samples.size; sample++) {
+    const { starts, ends } = pprof.entry(pprof.samples, sample);
+    const values = new ByteReader(pprof.bytes, starts[2], ends[2]);
+    const [count, weight] = [values.varint(), values.varint()];
+    if (count === 0 && weight === 0) continue;
+    const id = frames.stackId(sample);
+    const index = indexesById.get(id) ?? firstSamples.push(sample) - 1;
+    if (index >= MAX_WINDOW_STACKS) throw new UserError(`it has more than ${MAX_WINDOW_STACKS} stacks`, 'too-large');
+    indexesById.set(id, index);
+    counts[index] = (counts[index] ?? 0) + count;
+    weights[index] = (weights[index] ?? 0) + weight;
   }
-  return frames;
+  const stacks = { at: (index: number): number[] => frames.stack(firstSamples[index]) };
+  const functions = { at: frames.functionInfo.bind(frames) };
+  return {
+    profile: { counts, weights, stacks, functions },
+    ids: Buffer.from([...indexesById.keys()].join(''), 'latin1'),
+  };
 }
 
 /** Reads a window as an agent wrote it. A `UserError` says, as a clause, what is wrong with the file. */
-export function readSpoolWindow(bytes: Uint8Array, exactThreadNames: boolean): SpoolWindow {
+export function readSpoolWindow(bytes: Buffer, settings: ReadSettings): SpoolWindow {
   if (bytes.length === 0) throw new UserError('it is empty');
-  const pprof = readPprof(bytes);
-  if (pprof.sampleTypes.length < 2) throw new UserError('it does not hold both counts and weights');
-  if (pprof.startMs <= 0) throw new UserError('it has no start time');
-
-  const builder = new ProfileBuilder();
-  const { profile } = builder;
-  const functionIndexes = new Map<object, number>();
-  const locationFrames = new Array<number[] | undefined>(pprof.locations.length);
-  const threadIndexes = new Map<string, number>();
-  let frameCount = 0;
-  for (const { locations, values, labels } of pprof.samples()) {
-    const frames: number[] = [];
-    const thread = labels.get('thread');
-    if (typeof thread === 'string') {
-      const tag =
-        threadIndexes.get(thread) ??
-        builder.functionIndex(threadTag(exactThreadNames ? thread.slice(0, 256) : threadPool(thread)));
-      threadIndexes.set(thread, tag);
-      frames.push(tag, 0);
-    }
-    for (let i = locations.length - 1; i >= 0; i--) {
-      locationFrames[locations[i]] ??= framesOf(pprof.locations[locations[i]], builder, functionIndexes);
-      const own = locationFrames[locations[i]] as number[];
-      frameCount += own.length / 2;
-      if (frameCount > MAX_FRAMES) throw new UserError(`it has more than ${MAX_FRAMES} frames`, 'too-large');
-      for (let j = 0; j < own.length; j++) frames.push(own[j]);
-    }
-    const count = checked(values[0], MAX_UINT32, 'sample count');
-    const weight = checked(values[1], Number.MAX_SAFE_INTEGER, 'sample weight');
-    if (count > 0 || weight > 0) builder.add(frames, count, weight);
-    if (profile.stacks.length > MAX_WINDOW_STACKS) {
-      throw new UserError(`it has more than ${MAX_WINDOW_STACKS} stacks`, 'too-large');
-    }
-  }
+  const pprof = new PprofIndex(bytes);
+  if (pprof.sampleTypes.size < 2) throw new UserError('it does not hold both counts and weights');
+  if (pprof.startNanos === 0) throw new UserError('it has no start time');
+  const { profile, ids } = mergeSamples(pprof, settings);
   checked(sum(profile.weights), Number.MAX_SAFE_INTEGER, 'total weight');
   const samples = checked(sum(profile.counts), MAX_UINT32, 'total of samples');
 
+  const comments = pprof.comments.map((index) => pprof.string(index, MAX_WORD_BYTES));
   const comment = (key: string): string =>
-    pprof.comments.find((text) => text.startsWith(`${key}=`))?.slice(key.length + 1) ?? '';
+    comments.find((text) => text.startsWith(`${key}=`))?.slice(key.length + 1) ?? '';
   const counter = (key: string): number => checked(Number(comment(key)), Number.MAX_SAFE_INTEGER, key);
   return {
     profile,
-    unit: pprof.sampleTypes[1].unit.slice(0, 64),
-    startMs: checked(pprof.startMs, Number.MAX_SAFE_INTEGER, 'start time'),
-    durationMs: checked(pprof.durationMs, MAX_UINT32, 'duration'),
+    ids,
+    unit: pprof.string(pprof.entry(pprof.sampleTypes, 1).numbers[2], MAX_WORD_BYTES),
+    // Rounding first undoes the error of holding nanoseconds in a double.
+    startMs: checked(Math.floor(Math.round(pprof.startNanos / 1e3) / 1e3), Number.MAX_SAFE_INTEGER, 'start time'),
+    durationMs: checked(Math.round(pprof.durationNanos / 1e6), MAX_UINT32, 'duration'),
     period: checked(pprof.period, Number.MAX_SAFE_INTEGER, 'period'),
     mode: /^\w{1,32}$/.test(comment('mode')) ? comment('mode') : '',
     failedSamples: Math.min(samples, counter('failed_samples') + counter('overflow_samples')),

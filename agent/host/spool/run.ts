@@ -2,12 +2,11 @@ import { rmdirSync } from 'node:fs';
 import { UserError } from '../../../profile/errors.ts';
 import { type Labels, MODE_LABEL } from '../../../profile/labels.ts';
 import { BUILT_IN_UNITS, sum } from '../../../profile/model.ts';
-import { stackIds } from '../../../profile/stack-id.ts';
 import type { Log } from '../../../runtime/log.ts';
 import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import { isAlive } from './liveness.ts';
-import { MAX_SPOOL_FILE_BYTES, readSpoolWindow, type SpoolWindow } from './read-window.ts';
+import { MAX_SPOOL_FILE_BYTES, readSpoolWindow } from './read-window.ts';
 import type { RunRecord, RunRecords } from './records.ts';
 import { readCrashReason, readEnd } from './run-files.ts';
 
@@ -85,7 +84,7 @@ export class Run {
     let content: Buffer | undefined;
     try {
       content = this.folder.read(name, MAX_SPOOL_FILE_BYTES);
-      this.add(Number(sequence), type, readSpoolWindow(content, this.context.exactThreadNames));
+      this.add(Number(sequence), type, content);
     } catch (error) {
       // Another daemon took it, or the agent deleted it and counts it as dropped.
       if (!content && errorCode(error) === 'ENOENT') return;
@@ -97,21 +96,27 @@ export class Run {
     if (!this.copied.includes(name)) this.copied.push(name);
   }
 
-  private add(sequence: number, type: string, { mode, unit, evictedWindows, ...window }: SpoolWindow): void {
+  private add(sequence: number, type: string, pprof: Buffer): void {
     const { record } = this;
     const { description, lastSequences } = record;
-    this.context.outbox.add({
-      ...window,
+    const settings = { exactThreadNames: this.context.exactThreadNames, ownerUid: this.folder.stats().uid };
+    const window = readSpoolWindow(pprof, settings);
+    const { mode, startMs, durationMs, period, failedSamples, evictedWindows } = window;
+    const header = {
       runId: this.id,
       sequence,
       type,
-      unit: BUILT_IN_UNITS.has(type) ? undefined : unit,
+      unit: BUILT_IN_UNITS.has(type) ? undefined : window.unit,
       service: description.service,
       labels: mode ? { ...this.labels, [MODE_LABEL]: mode } : this.labels,
       runStartMs: description.startMs,
+      startMs,
+      durationMs,
+      period,
+      failedSamples,
       droppedSamples: Math.max(0, window.droppedSamples - record.droppedSamples),
-      ids: stackIds(window.profile),
-    });
+    };
+    this.context.outbox.add({ header, settings, pprof }, window);
     // After a kill, a window may be copied a second time.
     if (Object.hasOwn(lastSequences, type) && sequence <= lastSequences[type]) return;
     if (BUILT_IN_UNITS.has(type)) lastSequences[type] = sequence;

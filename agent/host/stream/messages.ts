@@ -1,5 +1,5 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
-import { FRAME_KINDS } from '../../../profile/model.ts';
+import { FRAME_KINDS, type FunctionInfo } from '../../../profile/model.ts';
 import { STACK_ID_BYTES } from '../../../profile/stack-id.ts';
 import type { WindowSchema } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { OutgoingWindow } from './window.ts';
@@ -61,13 +61,13 @@ export function* stacksMessages(
   let bytes = 0;
   const sentIndexes = new Map<number, number>();
   for (const position of new Set(positions)) {
-    const stack = profile.stacks[order[position]];
+    const stack = position < order.length && profile.stacks.at(order[position]);
     if (!stack) throw new Error(`the server asked for stack ${position} of a window that has ${order.length}`);
     const frames = Array.from(stack);
     for (let i = 0; i < frames.length; i += 2) {
       let index = sentIndexes.get(frames[i]);
       if (index === undefined) {
-        const { name, file, kind } = profile.functions[frames[i]];
+        const { name, file, kind } = profile.functions.at(frames[i]) as FunctionInfo;
         index = message.functions.push({ name, file, kind: FRAME_KINDS.indexOf(kind) }) - 1;
         sentIndexes.set(frames[i], index);
         bytes += Buffer.byteLength(name) + Buffer.byteLength(file) + 12;

@@ -1,5 +1,5 @@
 import type { Labels } from '../../../profile/labels.ts';
-import type { Profile } from '../../../profile/model.ts';
+import type { FunctionInfo, Stack } from '../../../profile/model.ts';
 
 /** The fields of the protocol's `Window` that are not about single stacks. */
 export interface WindowHeader {
@@ -19,10 +19,17 @@ export interface WindowHeader {
   droppedSamples: number;
 }
 
+/** A `Profile`, or a stand-in that makes up only the stacks that ingest asks for, and their functions. */
+export interface LazyProfile {
+  counts: number[];
+  weights: number[];
+  stacks: { at(index: number): Stack | undefined };
+  functions: { at(index: number): FunctionInfo | undefined };
+}
+
 export interface OutgoingWindow extends WindowHeader {
-  /** Only the stacks that ingest asks for, and their functions, are read. */
-  profile: Profile;
-  /** `stackIds(profile)`. */
+  profile: LazyProfile;
+  /** As `stackIds` gives them. */
   ids: Uint8Array;
 }
 

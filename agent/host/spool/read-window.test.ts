@@ -1,0 +1,82 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { ProfileBuilder } from '../../../profile/builder.ts';
+import { UserError } from '../../../profile/errors.ts';
+import { threadTag } from '../../../profile/model.ts';
+import { normaliseFunctionName, threadPool } from '../../../profile/normalise.ts';
+import { stackIds } from '../../../profile/stack-id.ts';
+import { windowFile } from '../../../test/host/made-up-run.ts';
+import { readSpoolWindow, type SpoolWindow } from './read-window.ts';
+
+const SETTINGS = { exactThreadNames: false, ownerUid: 0 };
+const START_MS = 1_900_000_000_123;
+
+const name = fc.oneof(
+  fc.constantFrom('a.B$$Lambda$1.run', 'a.B$$Lambda$2.run', 'x', 'x\0', 'é'.repeat(3000)),
+  fc.string({ unit: 'binary', minLength: 1 }),
+);
+const sample = fc.record({
+  frames: fc.array(name, { maxLength: 4 }),
+  thread: fc.constantFrom('io-1', 'io-2', 'main'),
+  count: fc.integer({ min: 1, max: 1e6 }),
+  weight: fc.nat(),
+});
+
+/** The ids that ingest would compute from the frames that the daemon would send. */
+function idsOfFrames({ profile }: SpoolWindow): Buffer {
+  const ids = profile.counts.map((_, index) => {
+    const stack = Array.from(profile.stacks.at(index) ?? []);
+    const functions = stack.flatMap((value, i) => (i % 2 === 0 && profile.functions.at(value)) || []);
+    return stackIds({ functions, stacks: [stack.map((value, i) => (i % 2 === 0 ? i / 2 : value))] });
+  });
+  return Buffer.concat(ids);
+}
+
+test('ids, counts, weights and frames are those of a profile built the plain way, with digests cached or not', () => {
+  const property = fc.property(fc.array(sample, { size: 'medium' }), (samples) => {
+    const builder = new ProfileBuilder();
+    for (const { frames, thread, count, weight } of samples) {
+      const code = frames.flatMap((frame) => [
+        builder.functionIndex({ name: normaliseFunctionName(frame), file: 'Source.java', kind: 'java' }),
+        frame.length,
+      ]);
+      builder.add([builder.functionIndex(threadTag(threadPool(thread))), 0, ...code], count, weight);
+    }
+    const { counts, weights } = builder.profile;
+    const file = windowFile(samples, START_MS);
+    for (const window of [readSpoolWindow(file, SETTINGS), readSpoolWindow(file, SETTINGS)]) {
+      expect(window).toMatchObject({ startMs: START_MS, profile: { counts, weights } });
+      expect(window.ids).toEqual(Buffer.from(stackIds(builder.profile)));
+      expect(idsOfFrames(window)).toEqual(window.ids);
+    }
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test('a damaged file is either refused with a cause, or gives stacks that match their ids', () => {
+  const whole = windowFile(
+    [
+      { frames: ['a.B.c', 'a.B.d'], count: 2 },
+      { frames: [], count: 1 },
+    ],
+    START_MS,
+    ['mode=async'],
+  );
+  const property = fc.property(fc.nat(whole.length - 1), fc.nat(255), (place, byte) => {
+    let window: SpoolWindow;
+    try {
+      window = readSpoolWindow(Buffer.from(whole).fill(byte, place, place + 1), SETTINGS);
+    } catch (error) {
+      return error instanceof UserError;
+    }
+    return idsOfFrames(window).equals(window.ids);
+  });
+  fc.assert(property, { seed: 1, numRuns: 3000 });
+});
+
+test('a file cut off anywhere is refused', () => {
+  const whole = windowFile([{ frames: ['a.B.c'], count: 2 }], START_MS, ['mode=async']);
+  for (let length = 0; length < whole.length; length++) {
+    expect(() => readSpoolWindow(whole.subarray(0, length), SETTINGS)).toThrow(UserError);
+  }
+});

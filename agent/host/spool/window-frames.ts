@@ -1,0 +1,183 @@
+import { hash } from 'node:crypto';
+import { ByteReader } from '../../../profile/bytes.ts';
+import { UserError } from '../../../profile/errors.ts';
+import {
+  FRAME_KINDS,
+  type FunctionInfo,
+  MAX_NAME_LENGTH,
+  MAX_STACK_DEPTH,
+  NO_FRAMES,
+  threadTag,
+} from '../../../profile/model.ts';
+import { normaliseFunctionName, threadPool } from '../../../profile/normalise.ts';
+import { STACK_ID_BYTES } from '../../../profile/stack-id.ts';
+import { cut } from '../identity/service-name.ts';
+import { DIGEST_WORDS, DigestCache, writeDigest } from './digest-cache.ts';
+import { Fields, type PprofIndex, skipValue } from './pprof-index.ts';
+
+export interface ReadSettings {
+  exactThreadNames: boolean;
+  /** The user whose spool the file came from. */
+  ownerUid: number;
+}
+
+const FRAME_WORDS = DIGEST_WORDS + 1;
+const MAX_NAME_BYTES = MAX_NAME_LENGTH * 4;
+const MAX_THREAD_NAME_BYTES = 1024;
+const MAPPED_KINDS = ['java', 'native', 'jvm', 'kernel', 'marker'] as const;
+/** Function numbers are a pprof id times this, plus the kind. Thread tags take a string's index for the id. */
+const KINDS = 16;
+const THREAD = FRAME_KINDS.indexOf('thread');
+const NO_FRAMES_NUMBER = KINDS - 1;
+/** Field 3 of a sample, with a length. */
+const LABEL_TAG = 0x1a;
+
+// What a stack's id is the hash of. Filled from the end, since pprof lists the leaf first.
+const message = new Int32Array(MAX_STACK_DEPTH * FRAME_WORDS);
+
+/** Text that the protocol allows in a name. */
+function storable(text: string): string {
+  return (text.length > MAX_NAME_LENGTH ? `${cut(text, MAX_NAME_LENGTH - 1)}…` : text).replaceAll('\0', '\ufffd');
+}
+
+/** The stacks of a window's samples: the id of each at little cost, and its frames and names on demand. */
+export class WindowFrames {
+  /** For each location that has been used: its function's number plus one, and its digest and line. */
+  private readonly functionNumbers: Int32Array;
+  private readonly words: Int32Array;
+  private readonly kindsByMapping = new Map<number, number>();
+  /** The same words for frames that are not locations, by function number. */
+  private readonly tags = new Map<number, Int32Array>();
+  private readonly isThreadKey = new Map<number, boolean>();
+  private readonly digests: DigestCache;
+  private readonly inner: Fields;
+
+  constructor(
+    private readonly pprof: PprofIndex,
+    private readonly settings: ReadSettings,
+  ) {
+    this.functionNumbers = new Int32Array(pprof.locations.size);
+    this.words = new Int32Array(pprof.locations.size * FRAME_WORDS);
+    this.digests = new DigestCache(pprof.bytes, settings.ownerUid);
+    this.inner = new Fields(pprof.bytes);
+  }
+
+  /** The id of a sample's stack, a character for each byte. Throws if anything in the stack is damaged. */
+  stackId(sample: number): string {
+    const { functionNumbers, words } = this;
+    const { locations, thread } = this.readSample(sample);
+    let at = message.length;
+    while (locations.hasMore) {
+      const location = locations.varint();
+      if (!(functionNumbers[location] > 0)) this.resolve(location);
+      at -= FRAME_WORDS;
+      if (at < FRAME_WORDS) throw new UserError(`a stack in it has ${MAX_STACK_DEPTH} frames or more`, 'too-large');
+      for (let word = 0; word < FRAME_WORDS; word++) message[at + word] = words[location * FRAME_WORDS + word];
+    }
+    if (at === message.length) {
+      at -= FRAME_WORDS;
+      message.set(this.tagWords(NO_FRAMES_NUMBER), at);
+    }
+    if (thread !== undefined) {
+      at -= FRAME_WORDS;
+      message.set(this.tagWords(thread), at);
+    }
+    return hash('sha256', message.subarray(at), 'binary').slice(0, STACK_ID_BYTES);
+  }
+
+  /** The frames of a sample whose id was taken: root first, a function's number and a line for each. */
+  stack(sample: number): number[] {
+    const { locations, thread } = this.readSample(sample);
+    const backwards: number[] = [];
+    while (locations.hasMore) {
+      const location = locations.varint();
+      backwards.push(this.words[location * FRAME_WORDS + DIGEST_WORDS], this.functionNumbers[location] - 1);
+    }
+    if (backwards.length === 0) backwards.push(0, NO_FRAMES_NUMBER);
+    if (thread !== undefined) backwards.push(0, thread);
+    return backwards.reverse();
+  }
+
+  functionInfo(functionNumber: number): FunctionInfo {
+    const { pprof } = this;
+    if (functionNumber === NO_FRAMES_NUMBER) return NO_FRAMES;
+    const id = Math.floor(functionNumber / KINDS);
+    const kind = FRAME_KINDS[functionNumber % KINDS];
+    if (kind === 'thread') {
+      const thread = pprof.string(id, MAX_THREAD_NAME_BYTES);
+      return threadTag(storable(this.settings.exactThreadNames ? thread : threadPool(thread)));
+    }
+    const { numbers } = pprof.entry(pprof.functions, id);
+    const [name, file] = [pprof.string(numbers[2], MAX_NAME_BYTES), pprof.string(numbers[4], MAX_NAME_BYTES)];
+    const normal = kind === 'java' ? normaliseFunctionName(name) : name;
+    return { name: storable(normal || '[unknown]'), file: storable(file), kind };
+  }
+
+  private readSample(sample: number): { locations: ByteReader; thread?: number } {
+    const { pprof } = this;
+    const { starts, ends, numbers } = pprof.entry(pprof.samples, sample);
+    if (numbers[1] !== 0) throw new UserError("a sample's locations are not packed");
+    const locations = new ByteReader(pprof.bytes, starts[1], ends[1]);
+    // The thread is found among any labels that later agents may add.
+    for (const label of this.labelsOf(sample)) {
+      const [, key, value] = label.numbers;
+      if (!this.isThreadKey.has(key)) this.isThreadKey.set(key, pprof.string(key, 8) === 'thread');
+      if (this.isThreadKey.get(key)) return { locations, thread: value * KINDS + THREAD };
+    }
+    return { locations };
+  }
+
+  private *labelsOf(sample: number): Generator<Fields> {
+    const { bytes, samples } = this.pprof;
+    for (const reader = new ByteReader(bytes, samples.start(sample), samples.end(sample)); reader.hasMore; ) {
+      const tag = reader.varint();
+      if (tag === LABEL_TAG) yield this.inner.read(reader.skip(reader.varint()), reader.position);
+      else skipValue(reader, tag & 7);
+    }
+  }
+
+  private tagWords(functionNumber: number): Int32Array {
+    let words = this.tags.get(functionNumber);
+    if (!words) {
+      words = new Int32Array(FRAME_WORDS);
+      writeDigest(this.functionInfo(functionNumber), words, 0);
+      this.tags.set(functionNumber, words);
+    }
+    return words;
+  }
+
+  private resolve(location: number): void {
+    const { pprof, digests, words } = this;
+    const { numbers, starts, ends } = pprof.entry(pprof.locations, location);
+    const line = this.inner.read(starts[4], ends[4]).numbers;
+    const kind = this.kindOf(numbers[2]);
+    const names = pprof.entry(pprof.functions, line[1]).numbers;
+    digests.begin(kind);
+    this.addToFingerprint(names[2]);
+    this.addToFingerprint(names[4]);
+    const functionNumber = line[1] * KINDS + kind;
+    const offset = location * FRAME_WORDS;
+    if (!digests.load(words, offset)) {
+      writeDigest(this.functionInfo(functionNumber), words, offset);
+      digests.store(words, offset);
+    }
+    words[offset + DIGEST_WORDS] = line[2] < 2 ** 31 ? line[2] : 0;
+    this.functionNumbers[location] = functionNumber + 1;
+  }
+
+  private addToFingerprint(string: number): void {
+    const start = this.pprof.strings.start(string);
+    this.digests.addText(start, Math.min(this.pprof.strings.end(string), start + MAX_NAME_BYTES));
+  }
+
+  private kindOf(mapping: number): number {
+    let kind = this.kindsByMapping.get(mapping);
+    if (kind === undefined) {
+      const { pprof } = this;
+      const file = mapping === 0 ? '' : pprof.string(pprof.entry(pprof.mappings, mapping).numbers[5], 16);
+      kind = FRAME_KINDS.indexOf(MAPPED_KINDS.find((name) => file === `[${name}]`) ?? 'unknown');
+      this.kindsByMapping.set(mapping, kind);
+    }
+    return kind;
+  }
+}
