@@ -5,40 +5,77 @@ import { withRoom } from '../../../profile/pair-table.ts';
 const MAX_ENTRIES = 2_000_000;
 const MAX_COMMENTS = 256;
 /** No message inside a profile has a field that we need with a higher number. */
-const MAX_FIELD = 7;
+const MAX_FIELD = 5;
 const [VARINT, FIXED_64, BYTES, FIXED_32] = [0, 1, 2, 5];
+const ID_TAG = 0x08;
 
-export function skipValue(reader: ByteReader, wireType: number): void {
-  if (wireType === VARINT) reader.varint();
-  else if (wireType === BYTES) reader.skip(reader.varint());
-  else if (wireType === FIXED_64 || wireType === FIXED_32) reader.skip(wireType === FIXED_64 ? 8 : 4);
-  else throw new UserError(`the data is damaged at byte ${reader.position}`);
+/** Reads the many small numbers of a pprof file: tags, lengths, ids and lines. */
+export class Cursor extends ByteReader {
+  /** A varint, or -1 if it passes 31 bits. Never a double, which would slow every use of it as an index. */
+  small(): number {
+    const { buffer, position } = this;
+    if (position + 2 <= this.end) {
+      const first = buffer[position];
+      if (first < 128) {
+        this.position = position + 1;
+        return first;
+      }
+      const second = buffer[position + 1];
+      if (second < 128) {
+        this.position = position + 2;
+        return (first & 127) | (second << 7);
+      }
+    }
+    const value = this.varint();
+    return value < 2 ** 31 ? value | 0 : -1;
+  }
+
+  /** Moves past a field that has a length, and returns where its content starts. */
+  content(): number {
+    return this.skip(this.small() >>> 0);
+  }
+
+  skipValue(wireType: number): void {
+    if (wireType === VARINT) this.varint();
+    else if (wireType === BYTES) this.content();
+    else if (wireType === FIXED_64 || wireType === FIXED_32) this.skip(wireType === FIXED_64 ? 8 : 4);
+    else throw new UserError(`the data is damaged at byte ${this.position}`);
+  }
 }
 
 /** The fields of one small message, by number; the last of a repeated one. Reused, to spare the allocations. */
 export class Fields {
-  readonly numbers = new Float64Array(MAX_FIELD + 1);
-  readonly starts = new Int32Array(MAX_FIELD + 1);
+  /** A field's small number, or where its content starts. */
+  readonly values = new Int32Array(MAX_FIELD + 1);
+  /** Where its content ends; 0 for a number. */
   readonly ends = new Int32Array(MAX_FIELD + 1);
-  private readonly reader: ByteReader;
+  private readonly cursor: Cursor;
 
   constructor(bytes: Uint8Array) {
-    this.reader = new ByteReader(bytes);
+    this.cursor = new Cursor(bytes);
   }
 
   read(start: number, end: number): this {
-    const { reader, numbers, starts, ends } = this;
-    for (let field = 0; field <= MAX_FIELD; field++) numbers[field] = starts[field] = ends[field] = 0;
-    for (reader.position = start, reader.end = end; reader.hasMore; ) {
-      const tag = reader.varint();
+    const { cursor, values, ends } = this;
+    for (let field = 1; field <= MAX_FIELD; field++) values[field] = ends[field] = 0;
+    for (cursor.position = start, cursor.end = end; cursor.position < end; ) {
+      const tag = cursor.small();
       const field = tag >>> 3;
-      if (field <= MAX_FIELD && (tag & 7) === VARINT) numbers[field] = reader.varint();
-      else if (field <= MAX_FIELD && (tag & 7) === BYTES) {
-        starts[field] = reader.skip(reader.varint());
-        ends[field] = reader.position;
-      } else skipValue(reader, tag & 7);
+      if (field <= MAX_FIELD && (tag & 7) === VARINT) {
+        values[field] = cursor.small();
+        ends[field] = 0;
+      } else if (field <= MAX_FIELD && (tag & 7) === BYTES) {
+        values[field] = cursor.content();
+        ends[field] = cursor.position;
+      } else cursor.skipValue(tag & 7);
     }
     return this;
+  }
+
+  /** Where a field's content starts, or 0 if it has none. */
+  start(field: number): number {
+    if (this.ends[field] > 0 || this.values[field] === 0) return this.values[field];
+    throw new UserError('it has a number where a list or a message belongs');
   }
 }
 
@@ -50,11 +87,12 @@ export class Spans {
   constructor(private readonly what: string) {}
 
   set(id: number, start: number, end: number): void {
-    if (id >= MAX_ENTRIES) throw new UserError(`it has a ${this.what} numbered past ${MAX_ENTRIES}`, 'too-large');
-    this.bounds = withRoom(this.bounds, id * 2 + 2);
+    if (id < 0 || id >= MAX_ENTRIES)
+      throw new UserError(`it has a ${this.what} numbered past ${MAX_ENTRIES}`, 'too-large');
+    if (id * 2 >= this.bounds.length - 1) this.bounds = withRoom(this.bounds, id * 2 + 2);
     this.bounds[id * 2] = start;
     this.bounds[id * 2 + 1] = end;
-    this.size = Math.max(this.size, id + 1);
+    if (id >= this.size) this.size = id + 1;
   }
 
   start(id: number): number {
@@ -83,14 +121,16 @@ export class PprofIndex {
   durationNanos = 0;
   period = 0;
   private readonly fields: Fields;
+  private readonly cursor: Cursor;
 
   constructor(readonly bytes: Buffer) {
     this.fields = new Fields(bytes);
-    for (const reader = new ByteReader(bytes); reader.hasMore; ) {
-      const tag = reader.varint();
-      if ((tag & 7) === BYTES) this.note(tag >>> 3, reader.skip(reader.varint()), reader.position);
+    this.cursor = new Cursor(bytes);
+    for (const reader = new Cursor(bytes); reader.hasMore; ) {
+      const tag = reader.small();
+      if ((tag & 7) === BYTES) this.note(tag >>> 3, reader.content(), reader.position);
       else if ((tag & 7) === VARINT) this.noteNumber(tag >>> 3, reader.varint());
-      else skipValue(reader, tag & 7);
+      else reader.skipValue(tag & 7);
     }
   }
 
@@ -113,8 +153,7 @@ export class PprofIndex {
     else if (field === 5) this.functions.set(this.idAt(start, end), start, end);
     else if (field === 6) this.strings.set(this.strings.size, start, end);
     else if (field === 13) {
-      for (const packed = new ByteReader(this.bytes, start, end); packed.hasMore; )
-        this.noteNumber(13, packed.varint());
+      for (const packed = new Cursor(this.bytes, start, end); packed.hasMore; ) this.noteNumber(13, packed.varint());
     }
   }
 
@@ -126,6 +165,10 @@ export class PprofIndex {
   }
 
   private idAt(start: number, end: number): number {
-    return this.fields.read(start, end).numbers[1];
+    // The id nearly always comes first, and then the rest need not be read.
+    const { cursor } = this;
+    cursor.position = start;
+    cursor.end = end;
+    return cursor.hasMore && cursor.small() === ID_TAG ? cursor.small() : this.fields.read(start, end).values[1];
   }
 }

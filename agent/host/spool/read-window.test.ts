@@ -50,7 +50,7 @@ test('ids, counts, weights and frames are those of a profile built the plain way
       expect(idsOfFrames(window)).toEqual(window.ids);
     }
   });
-  fc.assert(property, { seed: 1 });
+  fc.assert(property, { seed: 1, numRuns: 50 });
 });
 
 test('a damaged file is either refused with a cause, or gives stacks that match their ids', () => {

@@ -37,8 +37,8 @@ function mergeSamples(pprof: PprofIndex, settings: ReadSettings): Pick<SpoolWind
   const indexesById = new Map<string, number>();
   const [firstSamples, counts, weights]: number[][] = [[], [], []];
   for (let sample = 0; sample < pprof.samples.size; sample++) {
-    const { starts, ends } = pprof.entry(pprof.samples, sample);
-    const values = new ByteReader(pprof.bytes, starts[2], ends[2]);
+    const fields = pprof.entry(pprof.samples, sample);
+    const values = new ByteReader(pprof.bytes, fields.start(2), fields.ends[2]);
     const [count, weight] = [values.varint(), values.varint()];
     if (count === 0 && weight === 0) continue;
     const id = frames.stackId(sample);
@@ -73,7 +73,7 @@ export function readSpoolWindow(bytes: Buffer, settings: ReadSettings): SpoolWin
   return {
     profile,
     ids,
-    unit: pprof.string(pprof.entry(pprof.sampleTypes, 1).numbers[2], MAX_WORD_BYTES),
+    unit: pprof.string(pprof.entry(pprof.sampleTypes, 1).values[2], MAX_WORD_BYTES),
     // Rounding first undoes the error of holding nanoseconds in a double.
     startMs: checked(Math.floor(Math.round(pprof.startNanos / 1e3) / 1e3), Number.MAX_SAFE_INTEGER, 'start time'),
     durationMs: checked(Math.round(pprof.durationNanos / 1e6), MAX_UINT32, 'duration'),

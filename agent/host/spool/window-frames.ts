@@ -1,5 +1,4 @@
 import { hash } from 'node:crypto';
-import { ByteReader } from '../../../profile/bytes.ts';
 import { UserError } from '../../../profile/errors.ts';
 import {
   FRAME_KINDS,
@@ -13,7 +12,7 @@ import { normaliseFunctionName, threadPool } from '../../../profile/normalise.ts
 import { STACK_ID_BYTES } from '../../../profile/stack-id.ts';
 import { cut } from '../identity/service-name.ts';
 import { DIGEST_WORDS, DigestCache, writeDigest } from './digest-cache.ts';
-import { Fields, type PprofIndex, skipValue } from './pprof-index.ts';
+import { Cursor, Fields, type PprofIndex } from './pprof-index.ts';
 
 export interface ReadSettings {
   exactThreadNames: boolean;
@@ -48,7 +47,8 @@ export class WindowFrames {
   private readonly kindsByMapping = new Map<number, number>();
   /** The same words for frames that are not locations, by function number. */
   private readonly tags = new Map<number, Int32Array>();
-  private readonly isThreadKey = new Map<number, boolean>();
+  /** The index of the string "thread". */
+  private threadKey?: number;
   private readonly digests: DigestCache;
   private readonly inner: Fields;
 
@@ -68,11 +68,16 @@ export class WindowFrames {
     const { locations, thread } = this.readSample(sample);
     let at = message.length;
     while (locations.hasMore) {
-      const location = locations.varint();
+      const location = locations.small();
       if (!(functionNumbers[location] > 0)) this.resolve(location);
       at -= FRAME_WORDS;
       if (at < FRAME_WORDS) throw new UserError(`a stack in it has ${MAX_STACK_DEPTH} frames or more`, 'too-large');
-      for (let word = 0; word < FRAME_WORDS; word++) message[at + word] = words[location * FRAME_WORDS + word];
+      const from = location * FRAME_WORDS;
+      message[at] = words[from];
+      message[at + 1] = words[from + 1];
+      message[at + 2] = words[from + 2];
+      message[at + 3] = words[from + 3];
+      message[at + 4] = words[from + 4];
     }
     if (at === message.length) {
       at -= FRAME_WORDS;
@@ -90,7 +95,7 @@ export class WindowFrames {
     const { locations, thread } = this.readSample(sample);
     const backwards: number[] = [];
     while (locations.hasMore) {
-      const location = locations.varint();
+      const location = locations.small();
       backwards.push(this.words[location * FRAME_WORDS + DIGEST_WORDS], this.functionNumbers[location] - 1);
     }
     if (backwards.length === 0) backwards.push(0, NO_FRAMES_NUMBER);
@@ -102,38 +107,36 @@ export class WindowFrames {
     const { pprof } = this;
     if (functionNumber === NO_FRAMES_NUMBER) return NO_FRAMES;
     const id = Math.floor(functionNumber / KINDS);
-    const kind = FRAME_KINDS[functionNumber % KINDS];
+    const kind = FRAME_KINDS[functionNumber - id * KINDS];
     if (kind === 'thread') {
       const thread = pprof.string(id, MAX_THREAD_NAME_BYTES);
       return threadTag(storable(this.settings.exactThreadNames ? thread : threadPool(thread)));
     }
-    const { numbers } = pprof.entry(pprof.functions, id);
-    const [name, file] = [pprof.string(numbers[2], MAX_NAME_BYTES), pprof.string(numbers[4], MAX_NAME_BYTES)];
+    const { values } = pprof.entry(pprof.functions, id);
+    const [name, file] = [pprof.string(values[2], MAX_NAME_BYTES), pprof.string(values[4], MAX_NAME_BYTES)];
     const normal = kind === 'java' ? normaliseFunctionName(name) : name;
     return { name: storable(normal || '[unknown]'), file: storable(file), kind };
   }
 
-  private readSample(sample: number): { locations: ByteReader; thread?: number } {
+  /** A sample's locations, leaf first, and the function number of its thread's tag. */
+  private readSample(sample: number): { locations: Cursor; thread?: number } {
     const { pprof } = this;
-    const { starts, ends, numbers } = pprof.entry(pprof.samples, sample);
-    if (numbers[1] !== 0) throw new UserError("a sample's locations are not packed");
-    const locations = new ByteReader(pprof.bytes, starts[1], ends[1]);
-    // The thread is found among any labels that later agents may add.
-    for (const label of this.labelsOf(sample)) {
-      const [, key, value] = label.numbers;
-      if (!this.isThreadKey.has(key)) this.isThreadKey.set(key, pprof.string(key, 8) === 'thread');
-      if (this.isThreadKey.get(key)) return { locations, thread: value * KINDS + THREAD };
+    const fields = pprof.entry(pprof.samples, sample);
+    const locations = new Cursor(pprof.bytes, fields.start(1), fields.ends[1]);
+    // Later agents may add other labels.
+    for (const rest = new Cursor(pprof.bytes, pprof.samples.start(sample), pprof.samples.end(sample)); rest.hasMore; ) {
+      const tag = rest.small();
+      if (tag !== LABEL_TAG) {
+        rest.skipValue(tag & 7);
+        continue;
+      }
+      const label = this.inner.read(rest.content(), rest.position).values;
+      if (label[1] === this.threadKey || pprof.string(label[1], 8) === 'thread') {
+        this.threadKey = label[1];
+        return { locations, thread: label[2] * KINDS + THREAD };
+      }
     }
     return { locations };
-  }
-
-  private *labelsOf(sample: number): Generator<Fields> {
-    const { bytes, samples } = this.pprof;
-    for (const reader = new ByteReader(bytes, samples.start(sample), samples.end(sample)); reader.hasMore; ) {
-      const tag = reader.varint();
-      if (tag === LABEL_TAG) yield this.inner.read(reader.skip(reader.varint()), reader.position);
-      else skipValue(reader, tag & 7);
-    }
   }
 
   private tagWords(functionNumber: number): Int32Array {
@@ -148,10 +151,10 @@ export class WindowFrames {
 
   private resolve(location: number): void {
     const { pprof, digests, words } = this;
-    const { numbers, starts, ends } = pprof.entry(pprof.locations, location);
-    const line = this.inner.read(starts[4], ends[4]).numbers;
-    const kind = this.kindOf(numbers[2]);
-    const names = pprof.entry(pprof.functions, line[1]).numbers;
+    const fields = pprof.entry(pprof.locations, location);
+    const line = this.inner.read(fields.start(4), fields.ends[4]).values;
+    const kind = this.kindOf(fields.values[2]);
+    const names = pprof.entry(pprof.functions, line[1]).values;
     digests.begin(kind);
     this.addToFingerprint(names[2]);
     this.addToFingerprint(names[4]);
@@ -161,7 +164,7 @@ export class WindowFrames {
       writeDigest(this.functionInfo(functionNumber), words, offset);
       digests.store(words, offset);
     }
-    words[offset + DIGEST_WORDS] = line[2] < 2 ** 31 ? line[2] : 0;
+    words[offset + DIGEST_WORDS] = Math.max(0, line[2]);
     this.functionNumbers[location] = functionNumber + 1;
   }
 
@@ -174,7 +177,7 @@ export class WindowFrames {
     let kind = this.kindsByMapping.get(mapping);
     if (kind === undefined) {
       const { pprof } = this;
-      const file = mapping === 0 ? '' : pprof.string(pprof.entry(pprof.mappings, mapping).numbers[5], 16);
+      const file = mapping === 0 ? '' : pprof.string(pprof.entry(pprof.mappings, mapping).values[5], 16);
       kind = FRAME_KINDS.indexOf(MAPPED_KINDS.find((name) => file === `[${name}]`) ?? 'unknown');
       this.kindsByMapping.set(mapping, kind);
     }
