@@ -7,7 +7,7 @@ import { percentile, printTable, verdict } from '../report.ts';
 
 const NODES = 200_000;
 const FUNCTIONS = 20_000;
-const ROW_PX = 20;
+const ROW_PX = 18;
 
 /** Collapsed text of a tree with `NODES` nodes, whose weight splits unevenly as a real profile's does. */
 function profileText(): string {

@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { card, frameAt, parameterOf, RANGE, rowsOf, settled, shows, useSite } from './site.ts';
+import { card, frameAt, parameterOf, RANGE, ROW_PX, rowsOf, settled, shows, useSite } from './site.ts';
 
 const site = useSite();
 const shop = { q: 'cpu{service_name="shop"}', ...RANGE };
@@ -35,7 +35,7 @@ test('hovering gives real units, a click zooms, and a search marks its matches a
       .locator('canvas')
       .evaluate(
         (canvas, [x, y]) => String(canvas.getContext('2d').getImageData(canvas.width * x, y, 1, 1).data),
-        [across, row * 20 + 2],
+        [across, row * ROW_PX + 2],
       );
   const ownColor = await colorAt(0.2, 3);
   expect([await colorAt(0.9, 2), await colorAt(0.9, 3)]).toEqual([ownColor, '0,0,0,0']);
@@ -100,7 +100,7 @@ test('zooming fetches detail, a search counts what was not fetched, and a link r
     await settled(page);
     await graph.evaluate((element) => element.scrollTo(0, 1e6));
     const { height } = await graph.boundingBox();
-    const position = { x: (await frameAt(page, 0, 0.9)).position.x, y: height - 30 };
+    const position = { x: (await frameAt(page, 0, 0.9)).position.x, y: height - 1.5 * ROW_PX };
     await graph.hover({ position });
     await page.getByRole('tooltip').waitFor();
     await graph.click({ position });

@@ -29,13 +29,13 @@ test('a new installation leads to a first JVM, and from its service to its hotte
   await hottest.getByRole('link').click();
   const source = readFileSync(join(WORKLOAD, 'Invoices.java'), 'utf8').split('\n');
   const line = source.findIndex((text) => text.includes('// The hottest line')) + 1;
-  await shows(rowsOf(card(page, 'Lines')).first(), `Invoices.java:${line} hottest`);
+  await shows(card(page, 'Lines'), `Invoices.java Self Total line ${line} hottest`);
   await shows(card(page, 'Callers'), 'Invoices.main');
   await shows(card(page, 'By service'), 'billing');
 
   await page.getByRole('link', { name: 'Agents' }).click();
   await shows(rowsOf(card(page, 'JVMs')), /billing.*Ended.*async/);
-  await shows(rowsOf(card(page, 'Hosts')), 'for one command');
+  await shows(rowsOf(card(page, 'Hosts')), 'temporary');
 });
 
 test('a spike is narrowed to one host and one thread pool, and Back undoes each step', async () => {
@@ -116,7 +116,7 @@ test('markup in a frame, a pool, a label or a service stays text on every page',
   await site.seed(markup, [`[thread: ${markup}];${markup} 900`], { labels: [`team=${markup}`] });
   const page = await site.open('/explore', { q: `cpu{team=${JSON.stringify(markup)}}`, split: 'team', ...RANGE });
   await shows(page.getByRole('list', { name: 'Series' }), markup);
-  await page.getByRole('application').hover({ position: { x: 50, y: 50 } });
+  await page.getByRole('application').hover({ position: { x: 50, y: 45 } });
   await shows(page.getByRole('tooltip'), markup);
   const places = [
     ['Open <img', 'Call paths'],

@@ -3,6 +3,8 @@ import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { launchBrowser, type Visit, visit } from '../support/browser.ts';
 import { type Server, startServer } from '../support/server.ts';
 
+export const ROW_PX = 18;
+
 /** Ten minutes that ended a while ago, so that no test depends on the clock. */
 export const START_MS = Math.floor(Date.now() / 60_000) * 60_000 - 20 * 60_000;
 export const RANGE = { from: String(START_MS), to: String(START_MS + 10 * 60_000) };
@@ -69,7 +71,7 @@ export function settled(page: Page) {
 /** Where a flame graph's frame is, for `click` and `hover`: its row, and how far across the graph. */
 export async function frameAt(page: Page, row: number, across: number) {
   const { width } = await page.getByRole('application').locator('canvas').boundingBox();
-  return { position: { x: width * across, y: row * 20 + 10 } };
+  return { position: { x: width * across, y: (row + 0.5) * ROW_PX } };
 }
 
 export function parameterOf(page: Page, name: string): string | null {

@@ -2,13 +2,14 @@ import type { ReactNode } from 'react';
 import type { FrameKind } from '../../profile/model.ts';
 import { classStart, isJava } from '../../profile/packages.ts';
 import { formatShare, formatWeight } from '../lib/format.ts';
+import { markerMeaning } from '../lib/markers.ts';
 import type { Column } from './table.tsx';
 
 /** The class and method first, as they tell functions apart; the package after, where it can be cut. */
 export function FunctionName({ name, kind }: { name: string; kind: FrameKind }): ReactNode {
   const start = isJava(name, kind) ? classStart(name) : 0;
   return (
-    <span className="function-name" title={name}>
+    <span className="function-name" title={markerMeaning(name) ?? name}>
       {name.slice(start)}
       {start > 0 && <span className="package"> {name.slice(0, start - 1)}</span>}
     </span>

@@ -55,6 +55,6 @@ export function Tooltip({ x, y, children }: { x: number; y: number; children: Re
     <div ref={ref} role="tooltip" className="tooltip">
       {children}
     </div>,
-    document.body,
+    document.querySelector('dialog[open]') ?? document.body,
   );
 }

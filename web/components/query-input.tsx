@@ -98,6 +98,9 @@ export function QueryInput({ value, onCommit }: { value: string; onCommit(query:
         onKeyDown={onKeyDown}
         onBlur={() => commit(draft)}
       />
+      {/^\w+$/.test(draft) && (
+        <span className="hint" aria-hidden>{`${' '.repeat(draft.length)}{label="value", …}`}</span>
+      )}
       {choices.length > 0 && (
         <div id={listId} role="listbox" aria-label="Completions" className="completions">
           {choices.map((choice, index) => (

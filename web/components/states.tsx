@@ -73,18 +73,33 @@ export function Warning({ children }: { children: ReactNode }): ReactNode {
   );
 }
 
+/** With fewer, the order of a function's lines or callers is mostly chance. */
+const FEW_SAMPLES = 100;
+
+interface TrustProps {
+  basis: Basis;
+  /** The part of the selection's weight that the graph shows, if not all. */
+  share?: number;
+  children?: ReactNode;
+}
+
 /** What a graph rests on, and what to know before believing it. `children` share its line. */
-export function Trust({ basis, children }: { basis: Basis; children?: ReactNode }): ReactNode {
+export function Trust({ basis, share = 1, children }: TrustProps): ReactNode {
   const { samples, failedSamples, droppedSamples, modes, warnings } = basis;
+  const shown = Math.round(samples * share);
   const detail = `${formatCount(failedSamples)} failed, ${formatCount(droppedSamples)} dropped. Sampling mode: ${modes.join(', ') || 'not recorded'}.`;
   return (
     <footer className="trust">
       {warnings.map((warning) => (
         <Warning key={warning}>{warning}</Warning>
       ))}
+      {share < 1 && shown < FEW_SAMPLES && (
+        <Warning>This part rests on about {plural(shown, 'sample')}. Widen the range.</Warning>
+      )}
       <div className="trust-line">
         {children}
         <span className="basis" title={detail}>
+          {share < 1 && `About ${formatCount(shown)} of `}
           {plural(samples, 'sample')} · {formatRange(basis)}
         </span>
       </div>

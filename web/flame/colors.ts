@@ -16,8 +16,8 @@ type Tint = [hue: number, chroma: number, lightnessShift: number];
 
 const KINDS: Record<FrameKind, [name: string, tint: Tint]> = {
   java: ['Java', [150, 0.1, 0]],
-  native: ['Native', [20, 0.1, -0.02]],
-  jvm: ['JVM', [95, 0.11, 0.02]],
+  native: ['Native', [15, 0.085, -0.03]],
+  jvm: ['JVM', [92, 0.06, 0.03]],
   kernel: ['Kernel', [55, 0.12, -0.02]],
   marker: ['Missing frames', [350, 0.025, -0.04]],
   thread: ['Thread pool', [260, 0.008, 0.02]],
@@ -25,12 +25,10 @@ const KINDS: Record<FrameKind, [name: string, tint: Tint]> = {
   unknown: ['Other', [70, 0.03, 0]],
 };
 // Blue is left to the JDK, which is kept quiet so that a service's own code and its libraries stand out.
-const PACKAGE_HUES = [32, 48, 64, 80, 100, 125, 150, 172, 195, 300, 325, 355];
+const PACKAGE_HUES = [40, 52, 64, 76, 135, 150, 165, 180, 198, 300, 320, 345];
 
 function colorOf([hue, chroma, shift]: Tint, theme: Theme): string {
-  return theme === 'dark'
-    ? `oklch(${0.47 + shift} ${chroma * 0.85} ${hue})`
-    : `oklch(${0.85 + shift} ${chroma} ${hue})`;
+  return `oklch(${(theme === 'dark' ? 0.74 : 0.86) + shift} ${chroma} ${hue})`;
 }
 
 function packageTint(name: string): Tint {

@@ -10,6 +10,8 @@ const CONTEXT_ROWS = 3;
 interface FlameCanvasProps extends Omit<Scene, 'widthPx'> {
   /** The frame that the keyboard is on. */
   cursor: number;
+  /** What `matches` are for. When it changes, the widest match is scrolled into view. */
+  sought: string;
   describe(node: number): ReactNode;
   onZoom(node: number): void;
   onKeyDown(event: KeyboardEvent): void;
@@ -17,7 +19,7 @@ interface FlameCanvasProps extends Omit<Scene, 'widthPx'> {
 
 /** Draws the rows that are scrolled into view. Outlines are elements over the canvas, so hovering paints nothing. */
 export function FlameCanvas(props: FlameCanvasProps): ReactNode {
-  const { tree, zoomed, matches, groupOf, cursor, describe, onZoom, onKeyDown } = props;
+  const { tree, zoomed, matches, groupOf, cursor, sought, describe, onZoom, onKeyDown } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
   const { width, height } = useSize(scroller);
@@ -43,6 +45,18 @@ export function FlameCanvas(props: FlameCanvasProps): ReactNode {
     const least = (cursorRow + 2) * ROW_PX - element.clientHeight;
     element.scrollTop = Math.min(cursorRow * ROW_PX, Math.max(least, element.scrollTop));
   }, [cursorRow]);
+
+  const lastSought = useRef('');
+  useLayoutEffect(() => {
+    if (sought === lastSought.current || height === 0) return;
+    lastSought.current = sought;
+    const element = scroller.current as HTMLElement;
+    const inView = matches?.outermost.filter((node) => tree.contains(zoomed, node)) ?? [];
+    if (inView.length === 0) return;
+    const top = tree.depth[tree.widest(inView)] * ROW_PX;
+    if (top < element.scrollTop || top + 2 * ROW_PX > element.scrollTop + height) element.scrollTop = top - height / 2;
+    setScrollPx(element.scrollTop);
+  }, [sought, matches, tree, zoomed, height]);
 
   useLayoutEffect(() => {
     if (canvas.current && width > 0) paint(canvas.current, scene, nodes, scrollPx, height);

@@ -136,10 +136,11 @@ function FlameView(props: FlameGraphProps & { tree: FlameTree; isRefining: boole
       )}
       <FlameCanvas
         {...{ tree, zoomed, matches, groupOf, cursor, onKeyDown }}
+        sought={picked || search || ''}
         onZoom={zoomTo}
         describe={(node) => <FrameDetail {...{ tree, node, zoomed, shareBase }} type={typeOf(parameters.query)} />}
       />
-      <Trust basis={tree.answer}>
+      <Trust basis={tree.answer} share={tree.answer.total / tree.answer.selectionTotal}>
         <Legend {...{ tree, zoomed, groupOf }} />
       </Trust>
     </>

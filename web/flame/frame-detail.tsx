@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { classStart, isJava } from '../../profile/packages.ts';
 import { durationOf, formatShare, formatWeight, rateOf } from '../lib/format.ts';
+import { markerMeaning } from '../lib/markers.ts';
 import type { FlameTree } from './tree.ts';
 
 interface FrameDetailProps {
@@ -26,6 +27,7 @@ export function FrameDetail({ tree, node, zoomed, type, shareBase }: FrameDetail
     <>
       <strong>{name.slice(start)}</strong>
       {start > 0 && <p className="note">{name.slice(0, start - 1)}</p>}
+      {markerMeaning(name) && <p className="note">{markerMeaning(name)}</p>}
       <table>
         <tbody>
           {Object.entries({ Total: total, Self: tree.self[node] }).map(([title, weight]) => (

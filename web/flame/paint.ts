@@ -1,9 +1,10 @@
+import { isTag, tagValue } from '../../profile/model.ts';
 import { classStart, isJava } from '../../profile/packages.ts';
 import { themeValue } from '../lib/theme.ts';
 import type { ColorGroup } from './colors.ts';
 import type { FlameTree, Matches } from './tree.ts';
 
-export const ROW_PX = 20;
+export const ROW_PX = 18;
 const TEXT_PADDING_PX = 5;
 const LEAST_TEXT_PX = 30;
 /** Below a node this narrow, nothing can be told apart. */
@@ -41,8 +42,10 @@ function fitLabel(context: CanvasRenderingContext2D, tree: FlameTree, node: numb
   const name = tree.name(node);
   const fits = (text: string): boolean => text.length * 3 < roomPx && context.measureText(text).width <= roomPx;
   if (fits(name)) return name;
-  const isMethod = isJava(name, tree.kind(node));
-  const short = isMethod ? name.slice(classStart(name)) : name;
+  const kind = tree.kind(node);
+  const isMethod = isJava(name, kind);
+  const plain = isTag(kind) ? tagValue({ name, kind, file: '' }) : name;
+  const short = isMethod ? name.slice(classStart(name)) : plain;
   if (fits(short)) return short;
   const method = isMethod ? short.slice(short.lastIndexOf('.') + 1) : '';
   const [head, tail] =
@@ -69,7 +72,13 @@ export function paint(
   context.scale(ratio, ratio);
   context.font = `11.5px ${themeValue('--sans')}`;
   context.textBaseline = 'middle';
-  const [ink, neutral, fine, accent] = ['--flame-ink', '--flame-neutral', '--flame-fine', '--accent'].map(themeValue);
+  const [ink, quietInk, neutral, fine, accent] = [
+    '--flame-ink',
+    '--flame-quiet-ink',
+    '--flame-neutral',
+    '--flame-fine',
+    '--accent',
+  ].map(themeValue);
   const scale = widthPx / tree.total[zoomed];
   const snap = (x: number): number => Math.round(x * ratio) / ratio;
   const isOnScreen = (y: number): boolean => y > -ROW_PX && y < heightPx;
@@ -92,8 +101,8 @@ export function paint(
       context.fillRect(snap(left), y + ROW_PX - 3, Math.max(1, width - 1), 2);
     }
     if (width < LEAST_TEXT_PX) return;
-    context.globalAlpha = isMuted || opacity < 1 ? 0.62 : 1;
-    context.fillStyle = ink;
+    context.globalAlpha = 1;
+    context.fillStyle = node === 0 || isMuted || opacity < 1 ? quietInk : ink;
     context.fillText(
       fitLabel(context, tree, node, width - 2 * TEXT_PADDING_PX),
       left + TEXT_PADDING_PX,
@@ -126,7 +135,7 @@ export function paint(
     if (width >= LEAST_NODE_PX) fill(fine, start, width, y);
   }
 
-  for (let node = tree.parent[zoomed]; node >= 0; node = tree.parent[node]) paintFrame(node, 0.45);
+  for (let node = tree.parent[zoomed]; node >= 0; node = tree.parent[node]) paintFrame(node, 0.3);
   for (const node of nodes) {
     paintFrame(node, 1);
     paintFineDetail(node);

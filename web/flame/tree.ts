@@ -51,6 +51,10 @@ export class FlameTree {
     return children;
   }
 
+  widest(nodes: number[]): number {
+    return nodes.reduce((widest, node) => (this.total[node] > this.total[widest] ? node : widest));
+  }
+
   /** From just under the root down to `node`. */
   path(node: number): number[] {
     const path = [];

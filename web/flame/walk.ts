@@ -9,10 +9,7 @@ export function walk(tree: FlameTree, zoomed: number, node: number, key: string)
   if (key === 'ArrowDown') {
     if (node !== zoomed && tree.contains(node, zoomed)) return tree.path(zoomed)[tree.depth[node]];
     const children = tree.children(node);
-    return children.reduce(
-      (widest, child) => (tree.total[child] > tree.total[widest] ? child : widest),
-      children[0] ?? node,
-    );
+    return children.length > 0 ? tree.widest(children) : node;
   }
   const step = key === 'ArrowLeft' ? -1 : 1;
   const least = tree.total[zoomed] * LEAST_SHARE;

@@ -50,7 +50,7 @@ export function formatShare(part: number, all: number): string {
   if (part === all) return '100%';
   const percent = (part / all) * 100;
   if (percent > 99.9 && percent < 100) return '>99.9%';
-  return percent < 0.01 ? '<0.01%' : `${percent.toFixed(percent < 1 ? 2 : 1)}%`;
+  return percent < 0.01 ? '<0.01%' : `${percent.toFixed(percent < 0.995 ? 2 : 1)}%`;
 }
 
 /** How a type's weight reads over time: CPU time as cores, bytes as bytes a second. */

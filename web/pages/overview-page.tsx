@@ -16,7 +16,7 @@ import { useTitle } from '../lib/hooks.ts';
 import { change, navigate, pageHref, useParameter, useParameters } from '../lib/location.ts';
 import { useSelection } from '../lib/selection.ts';
 import { typeOf, withLabel } from '../lib/selector.ts';
-import { completeBuckets, ratesOf, seriesOf } from '../timeline/series.ts';
+import { ratesOf, seriesOf, wholeBuckets } from '../timeline/series.ts';
 import { Timeline, useRate, useTimeline } from '../timeline/timeline.tsx';
 
 type Service = ServicesAnswer['services'][number];
@@ -32,7 +32,7 @@ function ServiceTable({ answer }: { answer: ServicesAnswer }): ReactNode {
   const rate = useRate(selection.query);
   const timeline = useTimeline({ ...selection, splitBy: SERVICE_LABEL }).data;
   const colors = new Map(timeline && seriesOf(timeline, rate, true).map(({ value, color }) => [value, color]));
-  const buckets = completeBuckets(answer.edgesMs, timeline?.completeUntilMs ?? answer.toMs);
+  const [start, end] = wholeBuckets(answer.edgesMs, timeline?.completeUntilMs ?? answer.toMs);
   const orderName = useParameter('order');
   const order = Object.hasOwn(ORDERS, orderName) ? orderName : 'cost';
   const wanted = useParameter('service').toLowerCase();
@@ -57,14 +57,14 @@ function ServiceTable({ answer }: { answer: ServicesAnswer }): ReactNode {
       hint: 'Each from zero to its own peak',
       cell: ({ name, trend, total, lastSeenMs }) =>
         total > 0 ? (
-          <Sparkline values={ratesOf(trend.slice(0, buckets), answer.edgesMs, rate)} color={colors.get(name)} />
+          <Sparkline values={ratesOf(trend, answer.edgesMs, rate).slice(start, end)} color={colors.get(name)} />
         ) : (
           <span className="muted">Last seen {formatAge(lastSeenMs)}</span>
         ),
     },
     {
       title: 'JVMs',
-      width: 72,
+      width: 68,
       isNumeric: true,
       sortKey: 'jvms',
       hint: 'Reporting at the end of the range, of all that reported in it',
@@ -77,9 +77,16 @@ function ServiceTable({ answer }: { answer: ServicesAnswer }): ReactNode {
     },
     {
       title: rate.title,
-      width: 88,
+      width: 84,
       isNumeric: true,
-      hint: 'Average over the range',
+      hint: 'In the latest step that is complete',
+      cell: ({ trend }) => (end > 0 ? rate.formatBare(ratesOf(trend, answer.edgesMs, rate)[end - 1]) : '–'),
+    },
+    {
+      title: 'Average',
+      width: 84,
+      isNumeric: true,
+      hint: 'Over the whole range',
       cell: ({ total }) => rate.formatBare(rate.of(total, durationOf(answer))),
     },
     { ...weightColumn('Cost', (row: Service) => row.total, answer.total, answer.unit), sortKey: 'cost' },
@@ -104,7 +111,7 @@ function Figures(): ReactNode {
   const timeline = useTimeline({ ...selection, splitBy: SERVICE_LABEL });
   const answer = services.isPlaceholderData ? undefined : services.data;
   const chart = timeline.isPlaceholderData ? undefined : timeline.data;
-  const last = chart ? completeBuckets(chart.edgesMs, chart.completeUntilMs) - 1 : -1;
+  const last = chart ? wholeBuckets(chart.edgesMs, chart.completeUntilMs)[1] - 1 : -1;
   const hasLatest = chart && last >= 0;
   const active = answer?.services.filter(({ total }) => total > 0);
   return (
@@ -115,7 +122,7 @@ function Figures(): ReactNode {
         note={hasLatest && formatRange({ fromMs: chart.edgesMs[last], toMs: chart.edgesMs[last + 1] })}
       />
       <Figure
-        label={`Total ${typeOf(selection.query)}`}
+        label={typeOf(selection.query) === 'cpu' ? 'CPU time' : 'Total'}
         value={answer ? formatWeight(answer.total, answer.unit) : '–'}
         note={answer && plural(answer.samples, 'sample')}
       />

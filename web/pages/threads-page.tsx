@@ -9,7 +9,7 @@ import { durationOf, plural } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
 import { change, useParameter } from '../lib/location.ts';
 import { useSelection } from '../lib/selection.ts';
-import { BY_POOL, completeBuckets, type Series, seriesOf } from '../timeline/series.ts';
+import { BY_POOL, type Series, seriesOf, wholeBuckets } from '../timeline/series.ts';
 import { Timeline, useRate, useTimeline } from '../timeline/timeline.tsx';
 import { PoolFilter } from './explore/pool-filter.tsx';
 import { Stacks } from './explore/stacks.tsx';
@@ -19,7 +19,7 @@ const MAX_POOLS = 200;
 function PoolTable({ answer, onPick }: { answer: TimelineAnswer; onPick(pool: string): void }): ReactNode {
   const rate = useRate(useSelection().query);
   const pool = useParameter('pool');
-  const buckets = completeBuckets(answer.edgesMs, answer.completeUntilMs);
+  const buckets = wholeBuckets(answer.edgesMs, answer.completeUntilMs);
   const columns: Column<Series>[] = [
     {
       title: 'Pool',
@@ -35,10 +35,10 @@ function PoolTable({ answer, onPick }: { answer: TimelineAnswer; onPick(pool: st
     {
       title: 'Activity',
       hint: 'Each from zero to its own peak',
-      cell: ({ rates, color }) => <Sparkline values={rates.slice(0, buckets)} color={color} />,
+      cell: ({ rates, color }) => <Sparkline values={rates.slice(...buckets)} color={color} />,
     },
     {
-      title: rate.title,
+      title: `Avg. ${rate.title.toLowerCase()}`,
       width: 80,
       isNumeric: true,
       hint: 'Average over the range',

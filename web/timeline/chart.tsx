@@ -10,7 +10,8 @@ import { useTheme } from '../lib/theme.ts';
 import { createPlot, type PlotContent, type Pointer } from './plot.ts';
 
 function BucketDetail({ content, bucket }: { content: PlotContent; bucket: number }): ReactNode {
-  const { series, edgesMs, firstIncomplete, rate } = content;
+  const { series, edgesMs, whole, rate } = content;
+  const isWhole = bucket >= whole[0] && bucket < whole[1];
   return (
     <>
       <strong>{formatRange({ fromMs: edgesMs[bucket], toMs: edgesMs[bucket + 1] })}</strong>
@@ -33,7 +34,7 @@ function BucketDetail({ content, bucket }: { content: PlotContent; bucket: numbe
         </tbody>
       </table>
       <p className="note">
-        {bucket >= firstIncomplete ? 'Still arriving, so it reads low.' : 'Drag to select a range.'}
+        {isWhole ? 'Drag to select a range.' : 'Cut by the range or still arriving, so it may read low.'}
       </p>
     </>
   );

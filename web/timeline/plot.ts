@@ -7,8 +7,8 @@ import type { Series } from './series.ts';
 export interface PlotContent {
   series: Series[];
   edgesMs: number[];
-  /** Buckets from this one on still await windows. */
-  firstIncomplete: number;
+  /** The buckets that have all their windows. */
+  whole: [start: number, end: number];
   rate: Rate;
 }
 
@@ -51,13 +51,14 @@ function formatTick(timeMs: number, stepMs: number): string {
   return text.slice(11, stepMs < MINUTE_MS ? 19 : 16);
 }
 
-function fadeIncomplete(plot: uPlot, { edgesMs, firstIncomplete }: PlotContent): void {
+function fadeIncomplete(plot: uPlot, { edgesMs, whole }: PlotContent): void {
   const { ctx, bbox } = plot;
-  const left = plot.valToPos(edgesMs[firstIncomplete], 'x', true);
+  const [start, end] = whole.map((bucket) => plot.valToPos(edgesMs[bucket], 'x', true));
   ctx.save();
   ctx.globalAlpha = 0.65;
   ctx.fillStyle = themeValue('--surface');
-  ctx.fillRect(left, bbox.top, bbox.left + bbox.width - left + 1, bbox.height);
+  ctx.fillRect(bbox.left, bbox.top, start - bbox.left, bbox.height + 3);
+  ctx.fillRect(end, bbox.top, bbox.left + bbox.width - end, bbox.height + 3);
   ctx.restore();
 }
 

@@ -1,6 +1,6 @@
+import { ceilTo, SECOND_MS } from '../../profile/time.ts';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { plural, type Rate } from '../lib/format.ts';
-import { hashText } from '../lib/hash.ts';
 
 /** The same as `SPLIT_BY_POOL` in the API's schema, whose values the page does not load. */
 export const BY_POOL: typeof import('../../services/query/api/timeline.ts').SPLIT_BY_POOL = '__pool__';
@@ -17,6 +17,7 @@ const PALETTE = [
   '#d67bc0',
   '#a98467',
 ];
+const WINDOW_MS = 10 * SECOND_MS;
 const NEUTRAL = '#8d95a3';
 export const MAX_SERIES = PALETTE.length;
 
@@ -29,29 +30,23 @@ export interface Series {
   rates: number[];
 }
 
-/** A name keeps its colour when costs change the order, and no two names share one. */
+/** In order of name, so that colours stay put when a refresh changes the order of cost. */
 function seriesColors(names: string[]): Map<string, string> {
-  const colors = new Map<string, string>();
-  const taken = new Set<number>();
-  for (const name of names.slice(0, MAX_SERIES).sort()) {
-    let index = hashText(name) % MAX_SERIES;
-    while (taken.has(index)) index = (index + 1) % MAX_SERIES;
-    taken.add(index);
-    colors.set(name, PALETTE[index]);
-  }
-  return colors;
+  const drawn = names.slice(0, MAX_SERIES).sort((a, b) => Number(a === '') - Number(b === '') || a.localeCompare(b));
+  return new Map(drawn.map((name, index) => [name, PALETTE[index]]));
 }
 
+/** A bucket holds whole windows, so one that the range cuts shorter than a window must not read as a spike. */
 export function ratesOf(weights: number[], edgesMs: number[], rate: Rate): number[] {
-  return weights.map((weight, bucket) => rate.of(weight, edgesMs[bucket + 1] - edgesMs[bucket]));
+  return weights.map((weight, bucket) => rate.of(weight, ceilTo(edgesMs[bucket + 1] - edgesMs[bucket], WINDOW_MS)));
 }
 
-/** How many buckets have all their windows. Later ones read low. */
-export function completeBuckets(edgesMs: number[], completeUntilMs: number): number {
-  return Math.max(
-    0,
-    edgesMs.findLastIndex((edgeMs) => edgeMs <= completeUntilMs),
-  );
+/** The buckets from `start` up to `end` have all their windows. The others, cut by the range or recent, may read low. */
+export function wholeBuckets(edgesMs: number[], completeUntilMs: number): [start: number, end: number] {
+  const isWhole = edgesMs
+    .slice(1)
+    .map((endMs, bucket) => endMs <= completeUntilMs && (endMs - edgesMs[bucket]) % WINDOW_MS === 0);
+  return [Math.max(0, isWhole.indexOf(true)), isWhole.lastIndexOf(true) + 1];
 }
 
 export function seriesOf(answer: TimelineAnswer, rate: Rate, isSplit: boolean): Series[] {

@@ -8,7 +8,7 @@ import { durationOf, formatShare, formatWeight, type Rate, rateOf } from '../lib
 import type { Selection } from '../lib/selection.ts';
 import { typeOf } from '../lib/selector.ts';
 import { Chart } from './chart.tsx';
-import { completeBuckets, MAX_SERIES, seriesOf } from './series.ts';
+import { MAX_SERIES, seriesOf, wholeBuckets } from './series.ts';
 
 type TimelineParameters = Selection & ParametersOf<'timeline'>;
 
@@ -38,7 +38,7 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
     return {
       series: seriesOf(answer, rate, isSplit),
       edgesMs,
-      firstIncomplete: completeBuckets(edgesMs, completeUntilMs),
+      whole: wholeBuckets(edgesMs, completeUntilMs),
       rate,
     };
   }, [answer, type, isSplit]);

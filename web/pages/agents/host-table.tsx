@@ -20,7 +20,7 @@ export function HostTable({ answer: { hosts, nowMs } }: { answer: AgentsAnswer }
       title: 'Host',
       width: 190,
       cell: (host) => (
-        <Pair note={`daemon ${host.daemonVersion}${host.transient ? ' · for one command' : ''}`}>
+        <Pair note={`daemon ${host.daemonVersion}${host.transient ? ' · temporary' : ''}`}>
           <button
             type="button"
             className="plain strong"
@@ -34,7 +34,7 @@ export function HostTable({ answer: { hosts, nowMs } }: { answer: AgentsAnswer }
     },
     {
       title: 'Spool',
-      width: 170,
+      width: 190,
       hint: 'Windows that await delivery',
       cell: (host) => (
         <Pair note={`${formatWeight(host.spoolBytes, 'bytes')} of ${formatWeight(host.spoolLimitBytes, 'bytes')}`}>

@@ -43,7 +43,7 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
     },
     {
       title: 'Host',
-      width: 170,
+      width: 190,
       cell: (jvm) => (
         <Pair note={`pid ${jvm.pid}${jvm.startMs ? ` · started ${formatAge(jvm.startMs, nowMs)}` : ''}`}>
           {jvm.hostName}

@@ -35,7 +35,7 @@ export function CostByLabel(): ReactNode {
   const columnsOf = (answer: TimelineAnswer): Column<Series>[] => [
     { title: 'Value', cell: ({ title }) => <span title={title}>{title}</span> },
     {
-      title: rate.title,
+      title: `Avg. ${rate.title.toLowerCase()}`,
       width: 80,
       isNumeric: true,
       hint: 'Average over the range',

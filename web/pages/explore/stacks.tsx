@@ -1,4 +1,4 @@
-import { PanelRight } from 'lucide-react';
+import { Maximize2, Minimize2 } from 'lucide-react';
 import { type ReactNode, useEffect, useRef } from 'react';
 import { Card } from '../../components/card.tsx';
 import { Chip, IconButton, SearchBox, Segmented } from '../../components/controls.tsx';
@@ -29,7 +29,7 @@ export function Stacks(): ReactNode {
     'invert',
     'fold',
   ].map(value);
-  const hasTable = value('table') !== '0';
+  const isMaximised = !!value('max');
   const isShareOfWhole = !!pool && value('share') === 'whole';
   const whole = useApi('timeline', { ...selection, points: 1 }, { enabled: isShareOfWhole });
   const searchBox = useRef<HTMLInputElement>(null);
@@ -64,7 +64,7 @@ export function Stacks(): ReactNode {
   };
 
   return (
-    <div ref={holder} className={hasTable ? 'stacks fill with-table' : 'stacks fill'}>
+    <div ref={holder} className={isMaximised ? 'stacks fill maximised' : 'stacks fill'}>
       <Card
         title="Flame graph"
         actions={
@@ -90,11 +90,10 @@ export function Stacks(): ReactNode {
             <GraphOptions />
             <KeyHelp />
             <IconButton
-              icon={PanelRight}
-              label="Function table"
+              icon={isMaximised ? Minimize2 : Maximize2}
+              label={isMaximised ? 'Restore the page' : 'Maximise the graph'}
               className="quiet"
-              aria-pressed={hasTable}
-              onClick={() => change({ table: hasTable ? '0' : undefined })}
+              onClick={() => change({ max: isMaximised ? undefined : '1' })}
             />
           </>
         }
@@ -113,7 +112,7 @@ export function Stacks(): ReactNode {
           {...{ search, picked, isShareOfWhole, actions }}
         />
       </Card>
-      {hasTable && (
+      {!isMaximised && (
         <Card
           title="Functions"
           note={

@@ -89,7 +89,7 @@ function Heading({ name, answer }: { name: string; answer: FunctionAnswer }): Re
     <div className="function-heading">
       <div className="card">
         <h1>
-          <span className="muted">{name.slice(0, start)}</span>
+          <span className="muted">{name.slice(0, Math.max(0, start - 1))}</span>
           {name.slice(start)}
         </h1>
         <div className="actions">
@@ -114,7 +114,7 @@ function FunctionDetail({ name, answer }: { name: string; answer: FunctionAnswer
   return (
     <>
       <div className="columns three function-row">
-        <Lines name={name} />
+        <Lines name={name} share={answer.total / answer.selectionTotal} />
         <Neighbours title="Callers" rows={answer.callers} answer={answer} />
         <Neighbours title="Callees" rows={answer.callees} answer={answer} />
       </div>

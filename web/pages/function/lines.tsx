@@ -26,13 +26,11 @@ function LineTable({ answer }: { answer: LinesAnswer }): ReactNode {
   }
   const columns: Column<Line>[] = [
     {
-      title: 'Line',
+      title: file.slice(file.lastIndexOf('/') + 1) || 'Line',
       sortKey: 'line',
       cell: (row) => (
         <>
-          <span className="mono">
-            {row.line > 0 ? `${file.slice(file.lastIndexOf('/') + 1) || 'line'}:${row.line}` : 'unknown'}
-          </span>{' '}
+          <span className="mono">{row.line > 0 ? `line ${row.line}` : 'unknown'}</span>{' '}
           {row === hottest && row.line > 0 && <span className="badge hot">hottest</span>}
         </>
       ),
@@ -56,14 +54,14 @@ function LineTable({ answer }: { answer: LinesAnswer }): ReactNode {
   );
 }
 
-export function Lines({ name }: { name: string }): ReactNode {
+export function Lines({ name, share }: { name: string; share: number }): ReactNode {
   return (
     <Card title="Lines" note="shares of this function">
       <Loaded result={useApi('function/lines', { ...useSelection(), name })}>
         {(answer) => (
           <>
             <LineTable answer={answer} />
-            <Trust basis={answer} />
+            <Trust basis={answer} share={share} />
           </>
         )}
       </Loaded>

@@ -1,0 +1,17 @@
+import { expect, test } from 'vitest';
+import { rateOf } from '../lib/format.ts';
+import { ratesOf, wholeBuckets } from './series.ts';
+
+const edgesMs = [9000, 10_000, 20_000, 30_000, 40_000, 44_000];
+
+test('a window that starts in a sliver at the edge of the range is no spike', () => {
+  expect(ratesOf([20e9, 20e9, 20e9, 20e9, 20e9], edgesMs, rateOf('cpu', 'nanoseconds'))).toEqual([2, 2, 2, 2, 2]);
+});
+
+test('buckets that are cut or still await windows are not whole', () => {
+  expect([99_000, 35_000, 0].map((untilMs) => wholeBuckets(edgesMs, untilMs))).toEqual([
+    [1, 4],
+    [1, 3],
+    [0, 0],
+  ]);
+});
