@@ -12,6 +12,10 @@ export type DatabaseAddress = { url: string } | { embeddedSocket: string };
 
 const INT8 = 20;
 const NUMERIC = 1700;
+const QUERY_TIMEOUT_SECONDS = 300;
+/** How long a transaction may wait for its next statement. Readers merge trees in between, and block no writer. */
+const IDLE_WRITER_MS = 15_000;
+const IDLE_READER_MS = 300_000;
 
 const OPTIONS = {
   // Named statements fail behind PgBouncer in transaction mode.
@@ -32,13 +36,36 @@ export function connect(address: DatabaseAddress, maxConnections: number): Sql {
   if (!/^postgres(ql)?:\/\//.test(address.url)) {
     throw new UserError('DATABASE_URL is not a Postgres URL. Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE.');
   }
-  return postgres(address.url, {
+  const pool = postgres(address.url, {
     ...OPTIONS,
     max: maxConnections,
     idle_timeout: 60,
     connect_timeout: 10,
+    // After a failover, a connection can stay silent for as long as TCP keeps trying.
+    query_timeout: QUERY_TIMEOUT_SECONDS,
+    // The default waits up to 20 s, long after Postgres is back.
+    backoff: () => 0.1 + Math.random() / 2,
     connection: { application_name: 'fleetflame' },
   });
+  return withIdleLimits(pool);
+}
+
+/**
+ * Has Postgres end the transactions of a process that froze or lost its network, whose locks would hold up every
+ * replica. It is set in each transaction because PgBouncer keeps no session's settings.
+ */
+function withIdleLimits(pool: Sql): Sql {
+  type Work = (sql: postgres.TransactionSql) => unknown;
+  const begin = pool.begin.bind(pool);
+  const limited = (...args: [Work] | [string, Work]): Promise<unknown> => {
+    const [mode, work] = args.length === 1 ? ['', args[0]] : args;
+    const limitMs = mode.includes('read only') ? IDLE_READER_MS : IDLE_WRITER_MS;
+    return begin(mode, async (sql) => {
+      await sql.unsafe(`set local idle_in_transaction_session_timeout = ${limitMs}`);
+      return work(sql);
+    });
+  };
+  return Object.assign(pool, { begin: limited });
 }
 
 export async function checkConnection(sql: Sql): Promise<void> {
@@ -59,7 +86,9 @@ export function codeOf(error: unknown): string {
 
 /** Whether Postgres was away, overloaded or shutting down, rather than refusing the statement itself. */
 export function isOutage(error: unknown): boolean {
-  return /^(08|53|57|CONNECT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|EHOST|ENET)/.test(codeOf(error));
+  return /^(08|25P03|53|57|CONNECT|QUERY_TIMEOUT|CANCEL_|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|EHOST|ENET)/.test(
+    codeOf(error),
+  );
 }
 
 /** What was read earlier no longer holds, because of another process. Reading again will mend it. */
