@@ -18,6 +18,7 @@ export interface Intake {
   metrics: IngestMetrics;
   log: Log;
   heldBytes: number;
+  heldBytesByService: Map<string, number>;
   maxHeldBytes: number;
   lastFailureLogMs: number;
 }
@@ -60,8 +61,7 @@ export class Flights {
 
   onWindow(message: Window): void {
     const { ticket, service } = message;
-    // The other half is for the stacks of windows already taken.
-    if (this.count >= MAX_WINDOWS_IN_FLIGHT || this.intake.heldBytes > this.intake.maxHeldBytes / 2) {
+    if (!this.hasRoomFor(service)) {
       this.acknowledge(ticket, retry('Ingest is busy.'));
       return;
     }
@@ -102,6 +102,13 @@ export class Flights {
     for (const flight of this.byTicket.values()) {
       if (flight.awaited) this.finish(flight, retry('The stream ended before its stacks came.'));
     }
+  }
+
+  /** Half of the memory is for the stacks of windows already taken. One stalled service gets half of the rest. */
+  private hasRoomFor(service: string): boolean {
+    const { heldBytes, heldBytesByService, maxHeldBytes } = this.intake;
+    const isWithinShare = (heldBytesByService.get(service) ?? 0) <= maxHeldBytes / 4;
+    return this.count < MAX_WINDOWS_IN_FLIGHT && heldBytes <= maxHeldBytes / 2 && isWithinShare;
   }
 
   private async write(flight: Flight): Promise<void> {
@@ -152,6 +159,10 @@ export class Flights {
   private hold(flight: Flight, bytes: number): void {
     flight.heldBytes += bytes;
     this.intake.heldBytes += bytes;
+    const { heldBytesByService } = this.intake;
+    const ofService = (heldBytesByService.get(flight.service) ?? 0) + bytes;
+    if (ofService > 0) heldBytesByService.set(flight.service, ofService);
+    else heldBytesByService.delete(flight.service);
   }
 
   private finish(flight: Flight, verdict: Verdict): void {

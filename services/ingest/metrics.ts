@@ -31,6 +31,7 @@ export class IngestMetrics {
     description: 'Open streams of daemons.',
   });
   readonly heldBytes = meter().createObservableGauge('fleetflame_ingest_held_bytes', {
-    description: 'Memory of the windows that await their commit. Daemons are slowed down past half of --ingest-memory.',
+    description:
+      'Memory of the windows that await their commit. Daemons are slowed down past half of --ingest-memory, or a quarter for one service.',
   });
 }
