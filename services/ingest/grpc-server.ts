@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { loadSync } from '@grpc/proto-loader';
@@ -28,6 +29,8 @@ export interface IngestSettings {
 }
 
 const HEALTH_NAMES = ['', IngestService.typeName];
+/** Time for the last replies to leave before connections close. */
+const LINGER_MS = 500;
 
 export async function startGrpcServer(
   settings: IngestSettings,
@@ -36,7 +39,15 @@ export async function startGrpcServer(
 ): Promise<Stoppable & { address: string }> {
   const metrics = new IngestMetrics();
   const queue = new WriteQueue(new WindowWriter(sql, settings.quotas, settings.memoryBytes));
-  const intake: Intake = { queue, metrics, log, heldBytes: 0, maxHeldBytes: settings.memoryBytes, lastFailureLogMs: 0 };
+  const intake: Intake = {
+    queue,
+    metrics,
+    log,
+    heldBytes: 0,
+    heldBytesByService: new Map(),
+    maxHeldBytes: settings.memoryBytes,
+    lastFailureLogMs: 0,
+  };
   metrics.heldBytes.addCallback((result) => result.observe(intake.heldBytes));
 
   const server = new Server({ 'grpc.keepalive_time_ms': 60_000, 'grpc.max_concurrent_streams': 100 });
@@ -70,9 +81,12 @@ export async function startGrpcServer(
     stop: async () => {
       for (const name of HEALTH_NAMES) health.setStatus(name, 'NOT_SERVING');
       for (const stream of streams) stream.drain();
-      const deadline = setTimeout(() => server.forceShutdown(), DRAIN_GRACE_MS + 1000);
-      await promisify(server.tryShutdown.bind(server))();
-      clearTimeout(deadline);
+      const closed = promisify(server.tryShutdown.bind(server))();
+      // Only daemons are waited for: a health watcher never leaves by itself.
+      for (const endMs = Date.now() + DRAIN_GRACE_MS + LINGER_MS; streams.size > 0 && Date.now() < endMs; )
+        await sleep(50);
+      await Promise.race([closed, sleep(LINGER_MS, undefined, { ref: false })]);
+      server.forceShutdown();
     },
   };
 }
