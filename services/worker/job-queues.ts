@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue, Worker } from 'bullmq';
 import { Redis } from 'ioredis';
 import { messageOf, UserError } from '../../profile/errors.ts';
@@ -14,6 +15,10 @@ export interface JobQueue extends Stoppable {
 type Run = (job: Job) => Promise<void>;
 
 const QUEUE_NAME = 'fleetflame';
+/** A Redis that takes longer to answer counts as away. */
+const ANSWER_TIMEOUT_MS = 2000;
+/** A connection that stays silent for this long is made anew. BullMQ waits on one for 10 s at most. */
+const SILENCE_TIMEOUT_MS = 20_000;
 
 function keyOf(job: Job): string {
   return 'serviceId' in job ? `${job.name}-${job.serviceId}` : job.name;
@@ -33,11 +38,16 @@ export function localQueue(run: Run): JobQueue {
   };
 }
 
-/** Shares jobs among workers. While Redis is away, each worker runs its own. */
+async function failUnanswered(): Promise<never> {
+  await sleep(ANSWER_TIMEOUT_MS, undefined, { ref: false });
+  throw new Error(`No answer in ${ANSWER_TIMEOUT_MS / 1000} s.`);
+}
+
+/** Shares jobs among workers. While Redis is away, silent or full, each worker runs its own. */
 export function redisQueue(url: string, run: Run, log: Log): JobQueue {
   if (!/^rediss?:\/\//.test(url)) throw new UserError('REDIS_URL is not a Redis URL. Write it as redis://HOST:6379.');
   const fallback = localQueue(run);
-  const connection = new Redis(url, { maxRetriesPerRequest: null });
+  const connection = new Redis(url, { maxRetriesPerRequest: null, socketTimeout: SILENCE_TIMEOUT_MS });
   const queue = new Queue<Job>(QUEUE_NAME, { connection });
   const worker = new Worker<Job>(QUEUE_NAME, ({ data }) => run(data), {
     connection,
@@ -65,11 +75,15 @@ export function redisQueue(url: string, run: Run, log: Log): JobQueue {
         removeOnComplete: 2000,
         removeOnFail: 100,
       };
-      queue.add(job.name, job, options).catch(report);
+      Promise.race([queue.add(job.name, job, options), failUnanswered()]).catch((error) => {
+        report(error);
+        return fallback.add(job, round);
+      });
     },
     stop: async () => {
       await fallback.stop();
-      await worker.close(connection.status !== 'ready');
+      // A job that is cut off here is asked for again, so an orderly close is not worth a long wait.
+      await Promise.race([worker.close(connection.status !== 'ready'), failUnanswered()]).catch(report);
       connection.disconnect();
     },
   };
