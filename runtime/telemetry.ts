@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { type Attributes, type Histogram, type Meter, metrics, SpanStatusCode, trace } from '@opentelemetry/api';
 import { OTLPMetricExporter } from '@opentelemetry/exporter-metrics-otlp-proto';
 import { PrometheusExporter, PrometheusSerializer } from '@opentelemetry/exporter-prometheus';
@@ -45,7 +46,12 @@ function isExported(signal: 'TRACES' | 'METRICS'): boolean {
 
 /** Keeps metrics for Prometheus, and exports them and traces over OTLP where the usual variables name an endpoint. */
 export function startTelemetry(part: string): Telemetry {
-  const own = resourceFromAttributes({ 'service.name': `fleetflame-${part}`, 'service.version': VERSION });
+  const own = resourceFromAttributes({
+    'service.name': `fleetflame-${part}`,
+    'service.version': VERSION,
+    // Without it, a backend takes the counters of all replicas for one.
+    'service.instance.id': randomUUID(),
+  });
   const resource = own.merge(detectResources({ detectors: [envDetector] }));
   const prometheus = new PrometheusExporter({ preventServerStart: true });
   const readers: MetricReader[] = [prometheus];
