@@ -1,0 +1,53 @@
+import { randomUUID } from 'node:crypto';
+import { StreamClient } from '../../agent/host/stream/client.ts';
+import type { Delivery, OutgoingWindow, WindowSource } from '../../agent/host/stream/window.ts';
+import { createLog } from '../../runtime/log.ts';
+import { waitUntil } from '../support/process.ts';
+
+/** The daemon's stream client, fed from memory. */
+export class Host implements WindowSource {
+  readonly client: StreamClient;
+  readonly deliveries: Delivery[] = [];
+  private readonly waiting: OutgoingWindow[] = [];
+  private sent = 0;
+
+  constructor(server: string) {
+    const identity = { daemonId: randomUUID(), hostName: 'test' };
+    this.client = new StreamClient({ server, ...identity, source: this, log: createLog('silent') });
+    this.client.hurry();
+  }
+
+  send(...windows: OutgoingWindow[]): void {
+    this.sent += windows.length;
+    this.waiting.push(...windows);
+    this.client.wake();
+  }
+
+  get unanswered(): number {
+    return this.sent - this.deliveries.length;
+  }
+
+  delivered(): Promise<void> {
+    return waitUntil('every window to be answered', () => this.unanswered === 0);
+  }
+
+  take(): OutgoingWindow | undefined {
+    return this.waiting.shift();
+  }
+
+  settle(_window: OutgoingWindow, delivery: Delivery): void {
+    this.deliveries.push(delivery);
+  }
+
+  putBack(window: OutgoingWindow): void {
+    this.waiting.push(window);
+  }
+}
+
+/** Sends windows from a host of their own, and waits until each is answered. */
+export async function deliver(server: string, windows: OutgoingWindow[]): Promise<Host> {
+  const host = new Host(server);
+  host.send(...windows);
+  await host.delivered().finally(() => host.client.stop());
+  return host;
+}

@@ -1,0 +1,42 @@
+import { expect } from 'vitest';
+import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
+import { sum } from '../../profile/model.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { Sql } from '../../store/database.ts';
+import { findService } from '../../store/services.ts';
+import { waitUntil } from '../support/process.ts';
+import type { Server } from '../support/server.ts';
+import { PAST_HOUR_MS, type Table, tableOf } from './windows.ts';
+
+const ALL_TIME = { from: PAST_HOUR_MS - 4 * DAY_MS, to: PAST_HOUR_MS + 5 * HOUR_MS };
+
+/** A matcher that takes every window, and that summaries cannot answer. */
+export const BY_INSTANCE = 'instance=~".+"';
+
+export async function storedTable(server: Server, service: string, matchers = '', range = ALL_TIME): Promise<Table> {
+  const query = `cpu{service_name="${service}"${matchers && `,${matchers}`}}`;
+  const { functions } = await server.get<FunctionsAnswer>('functions', { query, ...range, limit: 1_000_000 });
+  return Object.fromEntries(functions.map(({ name, self, total }) => [name, [self, total]]));
+}
+
+export function summarised(sql: Sql, name: string): Promise<void> {
+  return waitUntil(`the summaries of ${name}`, async () => {
+    const service = await findService(sql, name);
+    return service && service.summarisedSerial === service.lastSerial;
+  });
+}
+
+/** Checks that a service holds exactly these windows: by rows and by queries, in its windows and in its summaries. */
+export async function expectStored(server: Server, sql: Sql, sent: OutgoingWindow[]): Promise<void> {
+  const { service } = sent[0];
+  await summarised(sql, service);
+  const expected = { windows: sent.length, weight: sum(sent.map(({ profile }) => sum(profile.weights))) };
+  const ofService = sql`service_id = (select id from services where name = ${service})`;
+  const rows = await sql`
+    select count(*) as windows, sum(weight) as weight from windows where ${ofService} union all
+    select sum(windows), sum(weight) from summaries where ${ofService} and span_ms = ${MINUTE_MS}`;
+  expect([...rows]).toEqual([expected, expected]);
+  expect(await storedTable(server, service, BY_INSTANCE)).toEqual(tableOf(sent));
+  expect(await storedTable(server, service)).toEqual(tableOf(sent));
+}
