@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
 import type { Role } from '../../cli/serve.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { HOUR_MS } from '../../profile/time.ts';
@@ -12,7 +11,7 @@ import { startServer } from '../support/server.ts';
 import { TcpProxy } from '../support/tcp-proxy.ts';
 import { Host } from './host.ts';
 import { expectStored, storedTable } from './stored.ts';
-import { newRunId, PAST_HOUR_MS, windowOf } from './windows.ts';
+import { newRunId, PAST_HOUR_MS, type TestWindow, windowOf } from './windows.ts';
 
 const SEED = Number(process.env.FAULT_SEED ?? 1);
 const SERVICES = ['cart', 'search', 'billing'];
@@ -29,7 +28,7 @@ function seeded(seed: number): (limit: number) => number {
 }
 
 /** Windows of twelve JVMs, late and on time, with stacks that recur and stacks that are new. */
-function* traffic(): Generator<OutgoingWindow, never> {
+function* traffic(): Generator<TestWindow, never> {
   const random = seeded(SEED);
   const runIds = Array.from({ length: 12 }, newRunId);
   for (let count = 0; ; count++) {
@@ -64,7 +63,7 @@ test(`stored totals equal sent totals through kills, restarts and cut connection
   const hosts = Array.from({ length: 6 }, () => new Host(toIngest.address));
   const random = seeded(SEED + 1);
 
-  const sent: OutgoingWindow[] = [];
+  const sent: TestWindow[] = [];
   const windows = traffic();
   const pick = seeded(SEED + 2);
   const sending = setInterval(() => {

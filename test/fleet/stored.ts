@@ -1,5 +1,4 @@
 import { expect } from 'vitest';
-import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
@@ -7,7 +6,7 @@ import type { Sql } from '../../store/database.ts';
 import { findService } from '../../store/services.ts';
 import { waitUntil } from '../support/process.ts';
 import type { Server } from '../support/server.ts';
-import { PAST_HOUR_MS, type Table, tableOf } from './windows.ts';
+import { PAST_HOUR_MS, type Table, type TestWindow, tableOf } from './windows.ts';
 
 const ALL_TIME = { from: PAST_HOUR_MS - 4 * DAY_MS, to: PAST_HOUR_MS + 5 * HOUR_MS };
 
@@ -28,7 +27,7 @@ export function summarised(sql: Sql, name: string): Promise<void> {
 }
 
 /** Checks that a service holds exactly these windows: by rows and by queries, in its windows and in its summaries. */
-export async function expectStored(server: Server, sql: Sql, sent: OutgoingWindow[]): Promise<void> {
+export async function expectStored(server: Server, sql: Sql, sent: TestWindow[]): Promise<void> {
   const { service } = sent[0];
   await summarised(sql, service);
   const expected = { windows: sent.length, weight: sum(sent.map(({ profile }) => sum(profile.weights))) };

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { OutgoingWindow, WindowHeader } from '../../agent/host/stream/window.ts';
-import type { FunctionInfo } from '../../profile/model.ts';
+import type { FunctionInfo, Profile } from '../../profile/model.ts';
 import { stackIds } from '../../profile/stack-id.ts';
 import { floorTo, HOUR_MS } from '../../profile/time.ts';
 
@@ -12,12 +12,14 @@ export const PAST_HOUR_MS = floorTo(Date.now(), HOUR_MS) - 2 * HOUR_MS;
 /** Samples by stack, each written root first as `a;b;c`. */
 export type Samples = Record<string, number>;
 
+export type TestWindow = OutgoingWindow & { profile: Profile };
+
 export function newRunId(): string {
   return randomBytes(16).toString('hex');
 }
 
 /** A CPU window of a JVM run of its own, unless `header` says otherwise. */
-export function windowOf(service: string, samples: Samples, header: Partial<WindowHeader> = {}): OutgoingWindow {
+export function windowOf(service: string, samples: Samples, header: Partial<WindowHeader> = {}): TestWindow {
   const paths = Object.keys(samples).map((stack) => stack.split(';'));
   const indexes = new Map([...new Set(paths.flat())].map((name, index) => [name, index]));
   const functions = [...indexes.keys()].map((name): FunctionInfo => ({ name, file: 'App.java', kind: 'java' }));
@@ -42,7 +44,7 @@ export function distinctStacks(prefix: string, count: number): Samples {
 export type Table = Record<string, [self: number, total: number]>;
 
 /** The function table that these windows must give. */
-export function tableOf(windows: OutgoingWindow[]): Table {
+export function tableOf(windows: TestWindow[]): Table {
   const table: Table = {};
   for (const { profile } of windows) {
     for (const [index, stack] of profile.stacks.entries()) {
