@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { readPprof } from '../../profile/formats/pprof-read.ts';
-import { AGENT_PATH, defaultJdk, execute, type Jdk, type Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
+import { type Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
 
 export interface Stack {
   /** Leaf first. */
@@ -96,18 +96,6 @@ export async function profile(options: JvmOptions, spool = scratchFolder()): Pro
   const status = await jvm.exited;
   if (status !== 0) throw new Error(`The JVM ended with ${status}:\n${jvm.stdout}${jvm.stderr}`);
   return { ...readRun(spool, jvm), jvm };
-}
-
-/** Loads the agent into a running JVM with the JDK's own tool, and returns what Agent_OnAttach returned. */
-export async function attach(
-  jvm: Jvm,
-  options: string,
-  jdk: Jdk = defaultJdk(),
-  library = AGENT_PATH,
-): Promise<number> {
-  const args = [`${jvm.pid}`, 'JVMTI.agent_load', library, `"${options}"`];
-  const { stdout } = await execute(join(jdk.home, 'bin/jcmd'), args);
-  return Number(/return code: (\d+)/.exec(stdout)?.[1]);
 }
 
 type Weighted = Pick<Stack, 'names' | 'nanos'>;

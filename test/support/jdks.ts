@@ -8,7 +8,7 @@ import { execute, folderOnce, type Jdk, jdkAt } from './jvm.ts';
 export const JDK_VERSIONS = [8, 11, 17, 21, 25];
 
 const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'fleetflame');
-const ASYNC_PROFILER = 'tools.profiler:async-profiler:4.1';
+const ASYNC_PROFILER = 'tools.profiler:async-profiler:4.5';
 
 function required(program: string, purpose: string): string {
   const path = findProgram(program);
@@ -42,9 +42,9 @@ export async function findJdk(version: number): Promise<Jdk> {
   return { home: existsSync(join(prefix, 'lib/jvm')) ? join(prefix, 'lib/jvm') : prefix, version };
 }
 
-/** The path of a jar from Maven Central, given as `group:artifact:version`. */
+/** The path of a jar from Maven Central, given as `group:artifact:version[:jar:classifier]`. */
 export async function mavenJar(coordinates: string): Promise<string> {
-  const [, artifact, version] = coordinates.split(':');
+  const [, artifact, version, , classifier] = coordinates.split(':');
   const folder = await folderOnce(join(CACHE, 'maven', coordinates.replaceAll(':', '-')), (partial) =>
     execute(
       required('mvn', `fetch ${coordinates}`),
@@ -52,7 +52,7 @@ export async function mavenJar(coordinates: string): Promise<string> {
       { cwd: partial },
     ),
   );
-  return join(folder, `${artifact}-${version}.jar`);
+  return join(folder, `${[artifact, version, classifier].filter(Boolean).join('-')}.jar`);
 }
 
 /** Unpacks the entries of a zip file that start with `prefix`, once. */

@@ -1,0 +1,81 @@
+import { inParallel } from '../../scripts/native-toolchain.ts';
+import {
+  nanosIn,
+  removeScratchFolders,
+  scratchFolder,
+  truthsOf,
+  worstShareError,
+} from '../../test/native/profiled-run.ts';
+import { findJdk, JDK_VERSIONS } from '../../test/support/jdks.ts';
+import { startJvm } from '../../test/support/jvm.ts';
+import type { BenchOptions } from '../main.ts';
+import { printTable, verdict } from '../report.ts';
+import { asyncProfiler, fleetflame, flightRecorder, type Profiler } from './peers.ts';
+
+const TARGET_POINTS = 3;
+const OTHER_WORKLOADS = ['Dispatch', 'Intrinsics', 'Exceptions', 'Strings'];
+
+interface Trial {
+  version: number;
+  profiler: Profiler;
+  workloads: string[];
+  seconds: number;
+}
+
+interface Score {
+  points: number;
+  /** Of the CPU that the methods really took, the share that the profile gives to them. */
+  found: number;
+}
+
+async function score({ version, profiler, workloads, seconds }: Trial): Promise<Score[]> {
+  const folder = scratchFolder();
+  const jvm = await startJvm({
+    jdk: await findJdk(version),
+    jvmArgs: await profiler.jvmArgs(folder),
+    command: ['InTurn', `${seconds}`, ...workloads],
+    cwd: folder,
+    timeoutMs: 900_000,
+  });
+  if ((await jvm.exited) !== 0) throw new Error(`${profiler.name} on JDK ${version}:\n${jvm.stdout}${jvm.stderr}`);
+  const stacks = await profiler.stacks(folder, jvm);
+  const total = (values: number[]): number => values.reduce((sum, value) => sum + value, 0);
+  return truthsOf(jvm).map((truth) => ({
+    points: worstShareError(truth, stacks),
+    found: total(Object.keys(truth).map((method) => nanosIn(stacks, method))) / total(Object.values(truth)),
+  }));
+}
+
+export async function run({ quick }: BenchOptions): Promise<void> {
+  const versions = quick ? [25] : JDK_VERSIONS;
+  const peers = [asyncProfiler(), flightRecorder];
+  const [splitSeconds, otherSeconds] = quick ? [1, 0.5] : [30, 12];
+  const split = { workloads: ['Split'], seconds: splitSeconds };
+  const others = { workloads: OTHER_WORKLOADS, seconds: otherSeconds };
+  // At 250 Hz the shorter runs get as many samples as Split. The peers run those on the newest JDK only.
+  const trials: Trial[] = [
+    ...versions.map((version) => ({ version, profiler: fleetflame('Fleetflame', 'interval=4ms'), ...others })),
+    ...peers.map((profiler) => ({ version: 25, profiler, ...others })),
+    ...versions.flatMap((version) => [fleetflame(), ...peers].map((profiler) => ({ version, profiler, ...split }))),
+  ];
+  const scores = new Map<string, Score>();
+  await inParallel(trials, async (trial) => {
+    for (const [index, each] of (await score(trial)).entries()) {
+      scores.set(`${trial.workloads[index]} ${trial.version} ${trial.profiler.name}`, each);
+    }
+  });
+
+  console.log(`The worst error in a method's share, in points, and how much of the methods' CPU the profile holds.
+Split runs ${splitSeconds} s at 100 Hz. The others run ${otherSeconds} s, Fleetflame at 250 Hz and its peers at 100 Hz.
+Chance alone gives 3,000 samples a standard error of 0.9 points, and 1,200 samples one of 1.4.\n`);
+  const names = ['Fleetflame', ...peers.map((peer) => peer.name)];
+  const rows = ['Split', ...OTHER_WORKLOADS].flatMap((workload) =>
+    versions.map((version) => {
+      const row = names.map((name) => scores.get(`${workload} ${version} ${name}`));
+      const cells = row.map((each) => (each ? `${each.points.toFixed(1)} (${(100 * each.found).toFixed(0)}%)` : ''));
+      return [workload, version, ...cells, verdict(row[0] !== undefined && row[0].points <= TARGET_POINTS)];
+    }),
+  );
+  printTable(['Workload', 'JDK', ...names, `Within ${TARGET_POINTS} points`], rows);
+  removeScratchFolders();
+}

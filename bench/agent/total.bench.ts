@@ -1,0 +1,41 @@
+import { nanosIn, nanosOf, removeScratchFolders, scratchFolder } from '../../test/native/profiled-run.ts';
+import { findJdk } from '../../test/support/jdks.ts';
+import { startJvm } from '../../test/support/jvm.ts';
+import type { BenchOptions } from '../main.ts';
+import { printTable, verdict } from '../report.ts';
+import { processCpuNanos } from './meter.ts';
+import { asyncProfiler, fleetflame, type Profiler } from './peers.ts';
+import { javac, jetty, keepRunning, type Program } from './programs.ts';
+
+const shortThreads: Program = {
+  name: 'Threads of 50 µs',
+  start: (options) => startJvm({ ...options, command: ['Scenes', 'shortThreads=100000000'] }),
+};
+
+/** The profile's total, and the part of it that is [unsampled], as percentages of the kernel's figure. */
+async function measure(program: Program, profiler: Profiler, seconds: number): Promise<[number, number]> {
+  const folder = scratchFolder();
+  const jvm = await program.start({ jdk: await findJdk(25), jvmArgs: await profiler.jvmArgs(folder), cwd: folder });
+  await keepRunning(jvm, seconds);
+  const clockNanos = processCpuNanos(jvm);
+  await jvm.stop('SIGTERM');
+  const stacks = await profiler.stacks(folder, jvm);
+  return [(100 * nanosOf(stacks)) / clockNanos, (100 * nanosIn(stacks, '[unsampled]')) / clockNanos];
+}
+
+export async function run({ quick }: BenchOptions): Promise<void> {
+  const seconds = quick ? 4 : 24;
+  const profilers = [fleetflame(), fleetflame('Fleetflame, safepoint', 'mode=safepoint'), asyncProfiler()];
+  const rows: string[][] = [];
+  for (const program of [javac, jetty, shortThreads]) {
+    const results = await Promise.all(profilers.map((profiler) => measure(program, profiler, seconds)));
+    const cells = results.map(([total, unsampled], index) =>
+      index < 2 ? `${total.toFixed(1)}% (${unsampled.toFixed(1)}%)` : `${total.toFixed(1)}%`,
+    );
+    rows.push([program.name, ...cells, verdict(results.slice(0, 2).every(([total]) => Math.abs(total - 100) <= 2))]);
+  }
+  console.log(`The profile's total against the CPU time in /proc just before the JVM is told to exit, on JDK 25.
+In brackets, the part that is [unsampled].\n`);
+  printTable(['Program', ...profilers.map((profiler) => profiler.name), 'Within 2%'], rows);
+  removeScratchFolders();
+}

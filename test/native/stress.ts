@@ -1,0 +1,50 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { asyncProfilerArg } from '../support/jdks.ts';
+import { type Jdk, type Jvm, startJvm } from '../support/jvm.ts';
+import { attach } from './attach.ts';
+import { type Collector, collectorArgs, flightRecorderArgs } from './peers.ts';
+import { profile, type Run, readRun, scratchFolder, startProfiled } from './profiled-run.ts';
+
+const FAST_SAMPLING = 'interval=1ms,window=1s';
+/** Past its planned end by this much, a JVM has hung. */
+const HANG_MS = 120_000;
+
+/** Runs Stress.java beside another profiler. Throws if the JVM crashes, hangs or computes a wrong result. */
+export async function stress(jdk: Jdk, collector: Collector, durationMs: number): Promise<Run> {
+  const spool = scratchFolder();
+  const neighbour =
+    collector === 'Parallel'
+      ? [await asyncProfilerArg(`interval=1ms,collapsed,file=${join(spool, 'peer.txt')}`)]
+      : flightRecorderArgs(spool);
+  const jvmArgs = [...collectorArgs(collector), ...neighbour];
+  const command = ['Stress', `${durationMs}`];
+  return profile({ jdk, agent: FAST_SAMPLING, jvmArgs, command, timeoutMs: durationMs + HANG_MS }, spool);
+}
+
+async function expectExit(jvm: Jvm, allowed: number[]): Promise<void> {
+  const status = await jvm.exited;
+  if (!allowed.includes(Number(status))) throw new Error(`The JVM ended with ${status}:\n${jvm.stdout}${jvm.stderr}`);
+}
+
+/** Ends a stressed JVM after `delayMs`, by System.exit or by SIGTERM. Throws unless it leaves its last window. */
+export async function exitAfter(jdk: Jdk, delayMs: number, bySignal: boolean): Promise<void> {
+  const spool = scratchFolder();
+  const command = ['Stress', `${bySignal ? HANG_MS : delayMs}`];
+  const jvm = await startProfiled(spool, { jdk, agent: FAST_SAMPLING, command, timeoutMs: HANG_MS });
+  await jvm.printed('started');
+  if (bySignal) await sleep(delayMs).then(() => jvm.stop('SIGTERM'));
+  await expectExit(jvm, [bySignal ? 143 : 0]);
+  if (!readRun(spool, jvm).end) throw new Error(`The JVM left no end.json:\n${jvm.stderr}`);
+}
+
+/** Attaches to a stressed JVM after `attachMs`, and ends it after `exitMs`, which may be sooner or during the attach. */
+export async function attachAfter(jdk: Jdk, attachMs: number, exitMs: number): Promise<boolean> {
+  const spool = scratchFolder();
+  const jvm = await startJvm({ jdk, command: ['Stress', `${exitMs}`], cwd: spool, timeoutMs: HANG_MS });
+  await jvm.printed('started');
+  await sleep(attachMs);
+  const code = await attach(jvm, `spool=${spool},${FAST_SAMPLING}`);
+  await expectExit(jvm, [0]);
+  return code === 0;
+}
