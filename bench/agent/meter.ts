@@ -34,8 +34,8 @@ export interface CpuReading {
 
 export function readCpu(folder: string, jvm: Jvm): CpuReading {
   const counters = readCounters(folder);
-  const ownThreads = counters.slice(4, 20);
-  let threadNanos = 0;
+  const ownThreads = counters.slice(5, 20);
+  let threadNanos = counters[4];
   for (const tid of readdirSync(`/proc/${jvm.pid}/task`)) {
     const read = (file: string): string => readFileSync(`/proc/${jvm.pid}/task/${tid}/${file}`, 'utf8');
     try {

@@ -31,7 +31,8 @@ using Counter = std::atomic<int64_t>;
 // meter.ts reads this layout.
 struct Readings {
   Counter handlerNanos, signals, heapBytes, peakHeapBytes;
-  Counter tids[16];
+  Counter endedThreadNanos;
+Counter tids[15];
   struct {
     Counter start, bytes;
   } mappings[32];
@@ -84,10 +85,12 @@ bool claim(Counter& slot, int64_t value) {
 void* recordThread(void* data) {
   const ThreadStart start = *static_cast<ThreadStart*>(data);
   __libc_free(data);
-  for (Counter& slot : readings->tids) {
-    if (claim(slot, syscall(SYS_gettid))) break;
-  }
-  return start.run(start.argument);
+  Counter* slot = readings->tids;
+  while (!claim(*slot, syscall(SYS_gettid))) slot++;
+  void* result = start.run(start.argument);
+  *slot = 0;
+  readings->endedThreadNanos += threadCpuNanos();
+  return result;
 }
 
 [[gnu::constructor]] void start() {
