@@ -18,7 +18,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     const jvm = await javac.start({
       jdk: await findJdk(25),
       jvmArgs: [...FIXED_HEAP, ...((await profiler?.jvmArgs(folder)) ?? [])],
-      env: isOurs ? await meterEnv(folder, profiler.library, true) : {},
+      env: isOurs ? await meterEnv(folder, profiler, true) : {},
       cwd: folder,
     });
     await keepRunning(jvm, seconds);

@@ -1,17 +1,22 @@
 import { closeSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENT_PATH, type Jvm } from '../../test/support/jvm.ts';
+import type { Profiler } from './peers.ts';
 import { programsClassPath } from './programs.ts';
 
 const PAGE_BYTES = 4096;
 
 /** The environment that puts programs/meter.cpp into a JVM. */
-export async function meterEnv(folder: string, library: string, countMemory = false): Promise<Record<string, string>> {
+export async function meterEnv(
+  folder: string,
+  profiler: Profiler,
+  countMemory = false,
+): Promise<Record<string, string>> {
   const meter = join((await programsClassPath())[0], 'libmeter.so');
   return {
     LD_PRELOAD: countMemory ? `${meter}:${AGENT_PATH}` : meter,
     METER_FILE: join(folder, 'meter'),
-    METER_LIBRARY: library,
+    METER_THREADS: profiler.threadPrefix,
   };
 }
 
@@ -32,14 +37,14 @@ export interface CpuReading {
   processNanos: number;
 }
 
-export function readCpu(folder: string, jvm: Jvm): CpuReading {
+export function readCpu(folder: string, jvm: Jvm, profiler: Profiler): CpuReading {
   const counters = readCounters(folder);
-  const ownThreads = counters.slice(5, 20);
+
   let threadNanos = counters[4];
   for (const tid of readdirSync(`/proc/${jvm.pid}/task`)) {
     const read = (file: string): string => readFileSync(`/proc/${jvm.pid}/task/${tid}/${file}`, 'utf8');
     try {
-      if (ownThreads.includes(Number(tid)) || read('comm').startsWith('JFR')) {
+      if (read('comm').startsWith(profiler.threadPrefix)) {
         threadNanos += Number.parseInt(read('schedstat'), 10);
       }
     } catch {
@@ -61,7 +66,7 @@ function residentBytes(jvm: Jvm, start: number, bytes: number): number {
 export function agentMemoryBytes(folder: string, jvm: Jvm): number {
   const counters = readCounters(folder);
   let bytes = counters[3];
-  for (let at = 20; at < counters.length; at += 2) {
+  for (let at = 5; at < counters.length; at += 2) {
     if (counters[at] !== 0) bytes += residentBytes(jvm, counters[at], counters[at + 1]);
   }
   for (const line of readFileSync(`/proc/${jvm.pid}/maps`, 'utf8').split('\n')) {

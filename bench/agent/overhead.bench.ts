@@ -17,7 +17,7 @@ interface Cost {
 
 async function measureCost(program: Program, profiler: Profiler, seconds: number): Promise<Cost> {
   const folder = scratchFolder();
-  const env = await meterEnv(folder, profiler.library);
+  const env = await meterEnv(folder, profiler);
   const jvm = await program.start({
     jdk: await findJdk(25),
     jvmArgs: await profiler.jvmArgs(folder),
@@ -25,9 +25,9 @@ async function measureCost(program: Program, profiler: Profiler, seconds: number
     cwd: folder,
   });
   await keepRunning(jvm, SETTLING_SECONDS);
-  const before = readCpu(folder, jvm);
+  const before = readCpu(folder, jvm, profiler);
   await keepRunning(jvm, seconds);
-  const after = readCpu(folder, jvm);
+  const after = readCpu(folder, jvm, profiler);
   await jvm.stop();
   const used = (key: keyof typeof after): number => after[key] - before[key];
   return {

@@ -10,8 +10,8 @@ export type Weighted = Pick<Stack, 'names' | 'nanos'>;
 /** A profiler at 100 Hz, writing into a folder. */
 export interface Profiler {
   name: string;
-  /** The file name of its native library. */
-  library: string;
+  /** How the names of its own threads start. */
+  threadPrefix: string;
   jvmArgs(folder: string): Promise<string[]>;
   /** Once the JVM has ended. */
   stacks(folder: string, jvm: Jvm): Promise<Weighted[]>;
@@ -22,7 +22,7 @@ const PERIOD_NANOS = 10_000_000;
 export function fleetflame(name = 'Fleetflame', options = ''): Profiler {
   return {
     name,
-    library: 'libfleetflame.so',
+    threadPrefix: 'fleetflame',
     jvmArgs: async (folder) => [`-agentpath:${AGENT_PATH}=spool=${folder},${options}`],
     stacks: async (folder, jvm) => readRun(folder, jvm).stacks,
   };
@@ -34,7 +34,7 @@ export function asyncProfiler(continuous?: 'collapsed' | 'jfr'): Profiler {
     continuous ? `${continuous},loop=10s,file=${folder}/peer-%n` : `collapsed,total,file=${folder}/peer.txt`;
   return {
     name: continuous ? `async-profiler, ${continuous}` : 'async-profiler',
-    library: 'libasyncProfiler.so',
+    threadPrefix: 'Async-profiler',
     jvmArgs: async (folder) => [await asyncProfilerArg(`interval=10ms,${output(folder)}`)],
     stacks: async (folder) =>
       readFileSync(join(folder, 'peer.txt'), 'utf8')
@@ -49,7 +49,7 @@ export function asyncProfiler(continuous?: 'collapsed' | 'jfr'): Profiler {
 
 export const flightRecorder: Profiler = {
   name: 'Flight recorder',
-  library: 'no library of its own',
+  threadPrefix: 'JFR',
   jvmArgs: async (folder) => flightRecorderArgs(folder),
   async stacks(folder) {
     const events = ['--events', 'jdk.ExecutionSample,jdk.NativeMethodSample'];

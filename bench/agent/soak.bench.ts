@@ -3,6 +3,7 @@ import { findJdk } from '../../test/support/jdks.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 import { agentMemoryBytes, megabytes, meterEnv, processResidentBytes } from './meter.ts';
+import { fleetflame } from './peers.ts';
 import { keepRunning } from './programs.ts';
 
 const READINGS = 10;
@@ -18,7 +19,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     agent: 'interval=1ms',
     jvmArgs: ['-Xms128m', '-Xmx128m', '-XX:+AlwaysPreTouch'],
     command: ['Stress', `${seconds * 2000}`, `${PAUSE_MS}`],
-    env: await meterEnv(spool, 'libfleetflame.so', true),
+    env: await meterEnv(spool, fleetflame(), true),
     timeoutMs: seconds * 2000,
   });
   const own: number[] = [];

@@ -1,6 +1,6 @@
 // Measures a profiler from outside, the same way for each. Load it with LD_PRELOAD. It times the
-// handlers of profiling signals, lists the threads that the library named by METER_LIBRARY starts
-// and, if that library is preloaded too, counts its heap and mappings. Readings go to METER_FILE.
+// handlers of profiling signals, and ended threads whose names start with METER_THREADS. If the
+// agent is preloaded too, it counts its heap and mappings. Readings go to METER_FILE.
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -32,7 +32,6 @@ using Counter = std::atomic<int64_t>;
 struct Readings {
   Counter handlerNanos, signals, heapBytes, peakHeapBytes;
   Counter endedThreadNanos;
-Counter tids[15];
   struct {
     Counter start, bytes;
   } mappings[32];
@@ -44,7 +43,7 @@ struct ThreadStart {
 };
 
 Readings* readings = nullptr;
-const char* libraryName = nullptr;
+const char* threadPrefix = nullptr;
 uintptr_t libraryStart = 0;
 uintptr_t libraryEnd = 0;
 struct sigaction wrapped[NSIG];
@@ -85,11 +84,10 @@ bool claim(Counter& slot, int64_t value) {
 void* recordThread(void* data) {
   const ThreadStart start = *static_cast<ThreadStart*>(data);
   __libc_free(data);
-  Counter* slot = readings->tids;
-  while (!claim(*slot, syscall(SYS_gettid))) slot++;
   void* result = start.run(start.argument);
-  *slot = 0;
-  readings->endedThreadNanos += threadCpuNanos();
+  char name[16] = {};
+  pthread_getname_np(pthread_self(), name, sizeof(name));
+  if (strstr(name, threadPrefix) == name) readings->endedThreadNanos += threadCpuNanos();
   return result;
 }
 
@@ -97,9 +95,9 @@ void* recordThread(void* data) {
   const int file = open(getenv("METER_FILE"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (ftruncate(file, sizeof(Readings)) != 0) abort();
   readings = static_cast<Readings*>(mmap(nullptr, sizeof(Readings), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
-  libraryName = getenv("METER_LIBRARY");
+  threadPrefix = getenv("METER_THREADS");
   dl_iterate_phdr([](dl_phdr_info* info, size_t, void*) {
-    if (strstr(info->dlpi_name, libraryName) == nullptr) return 0;
+    if (strstr(info->dlpi_name, "libfleetflame.so") == nullptr) return 0;
     for (int i = 0; i < info->dlpi_phnum; i++) {
       if ((info->dlpi_phdr[i].p_flags & PF_X) == 0) continue;
       libraryStart = info->dlpi_addr + info->dlpi_phdr[i].p_vaddr;
@@ -133,10 +131,6 @@ int sigaction(int signal, const struct sigaction* action, struct sigaction* old)
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*run)(void*), void* argument) noexcept {
   static auto* const real = next(pthread_create, "pthread_create");
-  Dl_info info{};
-  if (dladdr(reinterpret_cast<void*>(run), &info) == 0 || strstr(info.dli_fname, libraryName) == nullptr) {
-    return real(thread, attributes, run, argument);
-  }
   auto* start = static_cast<ThreadStart*>(__libc_malloc(sizeof(ThreadStart)));
   *start = {run, argument};
   return real(thread, attributes, recordThread, start);
