@@ -4,7 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <new>
 #include <string>
 
@@ -34,6 +36,12 @@ class LazyArray {
   ~LazyArray() { munmap(items_, count_ * sizeof(T)); }
   LazyArray(const LazyArray&) = delete;
   LazyArray& operator=(const LazyArray&) = delete;
+
+  // Takes the page faults of the first `count` items now. In a virtual machine each costs as much
+  // as a stack walk.
+  void touch(size_t count) {
+    memset(static_cast<void*>(items_), 0, std::min(count, count_) * sizeof(T));
+  }
 
   T& operator[](size_t index) const { return items_[index]; }
   T* data() const { return items_; }

@@ -14,7 +14,7 @@
 namespace fleetflame {
 namespace {
 
-constexpr size_t kTableStacks = 16384;
+constexpr size_t kTableStacks = 8192;
 constexpr size_t kTableFrames = size_t{512} << 10U;
 // The JVM never frees a method id, so a program that generates classes for ever would leak.
 constexpr int64_t kMaxMethodIds = 4000000;
@@ -161,7 +161,7 @@ void AsyncSampler::takeSample(TimedThread& thread, int64_t count, ucontext_t* co
 int64_t AsyncSampler::collect(const StackTable::Visitor& add) {
   keepSignal();
   if (libraries_.refresh()) nativeWalker_.forgetRules();
-  timers_.scan(++collections_ % 16 == 0);
+  timers_.scan(++collections_ % 30 == 0);
   const double fill = table_.drain(add);
   // A JVM starts threads and loads libraries mostly in its first second.
   if (collections_ <= 10) return 100 * kMillisecond;

@@ -41,7 +41,7 @@ class AsyncSampler : public Sampler {
 
  private:
   // Between collections. Sampled methods must be named before their classes unload.
-  static constexpr int64_t kLongestPauseNanos = 500 * kMillisecond;
+  static constexpr int64_t kLongestPauseNanos = kSecond;
 
   static void onSignal(int signal, siginfo_t* info, void* context);
   void takeSample(TimedThread& thread, int64_t count, ucontext_t* context);

@@ -11,8 +11,8 @@ namespace {
 constexpr int kMaxProbes = 128;
 constexpr int kWriterPatienceMillis = 200;
 
-// Stacks are told apart by hash alone. Among the 16,384 that a half holds, the chance of any
-// collision is about 1 in 10^11.
+// Stacks are told apart by hash alone. Among the 8,192 that a half holds, the chance of any
+// collision is about 1 in 10^12.
 uint64_t hashOf(const Sample& sample) {
   uint64_t hash = hashText(sample.thread);
   for (int i = 0; i < sample.depth; i++) {

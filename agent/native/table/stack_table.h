@@ -51,7 +51,10 @@ class StackTable {
   };
 
   struct Half {
-    Half(size_t maxStacks, size_t maxFrames) : slots(maxStacks * 2), arena(maxFrames) {}
+    Half(size_t maxStacks, size_t maxFrames) : slots(maxStacks * 2), arena(maxFrames) {
+      slots.touch(slots.size());
+      arena.touch(maxFrames / 32);
+    }
     bool add(const Sample& sample);
     Record* store(const Sample& sample);
     double drain(const Visitor& visit);
