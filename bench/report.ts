@@ -10,5 +10,5 @@ export function verdict(isMet: boolean): string {
 /** The nearest-rank percentile, for a `fraction` from 0 to 1. */
 export function percentile(values: number[], fraction: number): number {
   const sorted = values.toSorted((a, b) => a - b);
-  return sorted[Math.max(0, Math.ceil(sorted.length * fraction) - 1)];
+  return sorted[Math.max(0, Math.ceil(sorted.length * fraction) - 1)] ?? Number.NaN;
 }

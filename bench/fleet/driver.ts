@@ -89,7 +89,7 @@ export class FleetDriver {
     this.ackSeconds = [];
     for (let sent = 0; sent < offered; sent++) {
       const dueMs = startMs + Math.floor((sent * WINDOW_MS) / order.length);
-      if (dueMs > Date.now()) await sleep(10);
+      if (dueMs > Date.now()) await sleep(Math.max(10, dueMs - Date.now()));
       else if (sent % 50 === 0) await sleep(0);
       this.send(sent % order.length, order[sent % order.length], Math.min(dueMs, Date.now()));
     }
