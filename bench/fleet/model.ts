@@ -1,4 +1,5 @@
-import type { FunctionInfo, Profile } from '../../profile/model.ts';
+import type { LazyProfile } from '../../agent/host/stream/window.ts';
+import type { FunctionInfo } from '../../profile/model.ts';
 import { STACK_ID_BYTES, stackIds } from '../../profile/stack-id.ts';
 
 export const WINDOW_MS = 10_000;
@@ -131,8 +132,8 @@ export class SyntheticService {
   }
 
   /** Frames are made only for the stacks that ingest asks for. */
-  profileOf(ranks: number[], counts: number[]): { profile: Profile; ids: Uint8Array } {
-    const stacks = new Proxy<number[][]>([], { get: (_, position) => framesOf(ranks[Number(position)]) });
+  profileOf(ranks: number[], counts: number[]): { profile: LazyProfile; ids: Uint8Array } {
+    const stacks = { at: (position: number): number[] => framesOf(ranks[position]) };
     const weights = counts.map((count) => count * PERIOD_NANOS);
     return { profile: { functions: this.functions, stacks, counts, weights }, ids: this.idsOf(ranks) };
   }
