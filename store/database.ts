@@ -12,7 +12,6 @@ export type DatabaseAddress = { url: string } | { embeddedSocket: string };
 
 const INT8 = 20;
 const NUMERIC = 1700;
-const QUERY_TIMEOUT_SECONDS = 300;
 /** How long a transaction may wait for its next statement. Readers merge trees in between, and block no writer. */
 const IDLE_WRITER_MS = 15_000;
 const IDLE_READER_MS = 300_000;
@@ -41,8 +40,6 @@ export function connect(address: DatabaseAddress, maxConnections: number): Sql {
     max: maxConnections,
     idle_timeout: 60,
     connect_timeout: 10,
-    // After a failover, a connection can stay silent for as long as TCP keeps trying.
-    query_timeout: QUERY_TIMEOUT_SECONDS,
     // The default waits up to 20 s, long after Postgres is back.
     backoff: () => 0.1 + Math.random() / 2,
     connection: { application_name: 'fleetflame' },
@@ -86,9 +83,7 @@ export function codeOf(error: unknown): string {
 
 /** Whether Postgres was away, overloaded or shutting down, rather than refusing the statement itself. */
 export function isOutage(error: unknown): boolean {
-  return /^(08|25P03|53|57|CONNECT|QUERY_TIMEOUT|CANCEL_|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|EHOST|ENET)/.test(
-    codeOf(error),
-  );
+  return /^(08|25P03|53|57|CONNECT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|EHOST|ENET)/.test(codeOf(error));
 }
 
 /** What was read earlier no longer holds, because of another process. Reading again will mend it. */
