@@ -6,11 +6,12 @@ import type { BenchOptions } from '../main.ts';
 import { percentile, printTable, verdict } from '../report.ts';
 
 const NODES = 200_000;
+const QUICK_NODES = 10_000;
 const FUNCTIONS = 20_000;
 const ROW_PX = 18;
 
-/** Collapsed text of a tree with `NODES` nodes, whose weight splits unevenly as a real profile's does. */
-function profileText(): string {
+/** Collapsed text of a tree of this size, whose weight splits unevenly as a real profile's does. */
+function profileText(nodeCount: number): string {
   let state = 1;
   const random = (): number => {
     state = (state * 48_271) % 2_147_483_647;
@@ -27,7 +28,7 @@ function profileText(): string {
       left -= size;
     }
   }
-  grow('', NODES);
+  grow('', nodeCount);
   return lines.join('\n');
 }
 
@@ -85,7 +86,7 @@ async function measure(page: Page, url: string, rounds: number): Promise<Record<
 export async function run({ quick }: BenchOptions): Promise<void> {
   const [server, browser] = await Promise.all([startServer(), launchBrowser()]);
   try {
-    await server.import(profileText(), { service: 'large' });
+    await server.import(profileText(quick ? QUICK_NODES : NODES), { service: 'large' });
     const whole = await server.get<FlameGraphAnswer>('flamegraph', { maxNodes: 500_000 });
     const { page } = await visit(browser, server.url, { viewport: { width: 1920, height: 1080 } });
     await page.addInitScript(PROBE);
