@@ -24,8 +24,6 @@ interface RunFlags {
 }
 
 const PASSED_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2'] as const;
-/** A delivery in progress is never given less than this, whatever `--wait` says. */
-const MIN_WAIT_MS = 200;
 
 const say = (message: string): void => console.error(`fleetflame: ${message}`);
 
@@ -95,7 +93,7 @@ export async function runCommand(command: string[], flags: RunFlags): Promise<vo
   const impatience = new AbortController();
   process.exitCode = await runWithAgent(command, agent, () => impatience.abort());
 
-  await daemon.flush(Math.max(flags.wait, MIN_WAIT_MS), impatience.signal);
+  await daemon.flush(flags.wait, impatience.signal);
   await daemon.stop();
   if (!reportEnding(daemon, spool.path, server)) spool.remove();
 }

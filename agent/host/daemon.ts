@@ -42,6 +42,8 @@ const DEFAULT_SPOOL_LIMIT_BYTES = 1 << 30;
 const POLL_MS = 1000;
 const SCAN_MS = 5000;
 const REPORT_MS = 15_000;
+/** How long a flush waits for a server that is connected but stores nothing. */
+const SLOW_SERVER_MS = 30_000;
 
 /** Says whether `periodMs` has passed since it last said so. The first answer is yes. */
 function every(periodMs: number): () => boolean {
@@ -107,12 +109,14 @@ export class Daemon implements Stoppable {
     return { ...status, transient: this.options.transient ?? false, stopping: this.stopping.signal.aborted };
   }
 
-  /** Collects what is in the spools and waits for its delivery, giving up after `patienceMs` with no progress. */
+  /** Collects what is in the spools and waits for its delivery. A server that is away is given `patienceMs`. */
   async flush(patienceMs: number, signal?: AbortSignal): Promise<void> {
     this.client.hurry();
-    while ((await this.nextRound()) && !signal?.aborted);
+    while ((await this.nextRound(true)) && !signal?.aborted);
     let progress = { settled: this.outbox.settledWindows, atMs: performance.now() };
-    while (this.outbox.size > 0 && performance.now() - progress.atMs < patienceMs && !signal?.aborted) {
+    while (this.outbox.size > 0 && !signal?.aborted) {
+      const limitMs = this.client.isConnected ? Math.max(patienceMs, SLOW_SERVER_MS) : patienceMs;
+      if (performance.now() - progress.atMs >= limitMs) return;
       await sleep(10);
       if (this.outbox.settledWindows > progress.settled) {
         progress = { settled: this.outbox.settledWindows, atMs: performance.now() };
@@ -136,14 +140,14 @@ export class Daemon implements Stoppable {
   private async poll(): Promise<void> {
     const { signal } = this.stopping;
     while (!signal.aborted) {
-      if (!(await this.nextRound())) await sleep(POLL_MS, undefined, { signal }).catch(() => {});
+      if (!(await this.nextRound(false))) await sleep(POLL_MS, undefined, { signal }).catch(() => {});
     }
   }
 
   /** Rounds never overlap. Each resolves with whether windows are left in the spools. */
-  private nextRound(): Promise<boolean> {
+  private nextRound(isThorough: boolean): Promise<boolean> {
     const round = this.round
-      .then(() => this.collect())
+      .then(() => this.collect(isThorough))
       .catch((error) => {
         this.collector.tell('the spools', error);
         return false;
@@ -152,7 +156,7 @@ export class Daemon implements Stoppable {
     return round;
   }
 
-  private async collect(): Promise<boolean> {
+  private async collect(isThorough: boolean): Promise<boolean> {
     const { collector, client, records } = this;
     for (const path of this.options.spools) {
       let spool: Folder | undefined;
@@ -165,11 +169,12 @@ export class Daemon implements Stoppable {
         spool?.close();
       }
     }
-    if (this.isScanDue()) {
+    const isScanDue = this.isScanDue();
+    if (isScanDue) {
       await this.watch?.scan();
       collector.endVanishedRuns();
     }
-    const hasMore = await collector.collect(() => client.wake());
+    const hasMore = await collector.collect(isThorough || isScanDue, () => client.wake());
     if (this.isReportDue() || (this.hasNews && !hasMore)) {
       this.hasNews = false;
       client.report(this.status());

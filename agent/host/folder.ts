@@ -2,6 +2,7 @@ import {
   closeSync,
   constants,
   fstatSync,
+  lstatSync,
   mkdirSync,
   opendirSync,
   openSync,
@@ -136,7 +137,7 @@ export class Folder extends Handle {
   }
 
   has(name: string): boolean {
-    return attempt(() => this.entry(name).use(() => true)) ?? false;
+    return attempt(() => lstatSync(this.pathOf(name), { throwIfNoEntry: false })) !== undefined;
   }
 
   names(limit = MAX_LISTED_NAMES): string[] {
@@ -163,10 +164,12 @@ export class Folder extends Handle {
   }
 
   /** Replaces a file in one step, so that a kill leaves the old content or the new. */
-  write(name: string, content: Uint8Array | string, mode = 0o600): void {
+  write(name: string, parts: (Uint8Array | string)[], mode = 0o600): void {
     const draft = `.${name}.${process.pid}`;
     try {
-      writeFileSync(this.pathOf(draft), content, { mode, flag: 'wx' });
+      new Handle(openSync(this.pathOf(draft), 'wx', mode)).use(({ fd }) => {
+        for (const part of parts) writeFileSync(fd, part);
+      });
       renameSync(this.pathOf(draft), this.pathOf(name));
     } catch (error) {
       attempt(() => this.remove(draft));

@@ -30,6 +30,6 @@ export class StateFile<State extends object> {
   }
 
   save(): void {
-    this.folder.write(this.name, JSON.stringify({ version: VERSION, state: this.state }));
+    this.folder.write(this.name, [JSON.stringify({ version: VERSION, state: this.state })]);
   }
 }

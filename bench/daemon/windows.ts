@@ -1,9 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { packagePath } from '../../runtime/package.ts';
+import { randomUUID } from 'node:crypto';
 import { type MadeUpSample, windowFile } from '../../test/host/made-up-run.ts';
-import { startJvm } from '../../test/support/jvm.ts';
-import { temporaryFolder } from '../../test/support/process.ts';
 
 export const WINDOW_MS = 10_000;
 const SAMPLES = 1000;
@@ -13,6 +9,9 @@ const DEPTH = 80;
 const OWN_FRAMES = 5;
 const TRUNKS = 20;
 const ZIPF_EXPONENT = 1.1;
+const REPEATED_WINDOWS = 20;
+/** As long as a UUID. */
+const NEW_NAME = '#'.repeat(36);
 
 function zipfRank(): number {
   const power = 1 - ZIPF_EXPONENT;
@@ -37,15 +36,17 @@ export function busyServiceWindow(): Uint8Array {
     const frames = Array.from({ length: DEPTH }, (_, depth) => functionName(seedAt(depth)));
     return { frames, count, thread: `http-worker-${rank % 16}` };
   });
+  samples.push({ frames: [...samples[0].frames.slice(0, -1), NEW_NAME], count: 1 });
   return windowFile(samples, Date.now() - WINDOW_MS, [], WINDOW_MS);
 }
 
-/** The first window that the agent writes for javac, whose stacks seldom repeat. */
-export async function recordJavacWindow(seconds: number): Promise<Uint8Array> {
-  const spool = temporaryFolder();
-  const command = ['Compile', String(seconds), packagePath('test/workloads')];
-  const jvm = await startJvm({ command, agent: `spool=${spool},window=${WINDOW_MS}ms` });
-  if ((await jvm.exited) !== 0) throw new Error(`javac failed: ${jvm.stderr}`);
-  const [run] = readdirSync(join(spool, 'v1'));
-  return readFileSync(join(spool, 'v1', run, '00000000.cpu.pprof'));
+/** Repeats a few such windows, each time with one stack that was never seen before. */
+export function warmWindows(): () => Uint8Array {
+  const windows = Array.from({ length: REPEATED_WINDOWS }, () => Buffer.from(busyServiceWindow()));
+  let serial = 0;
+  return () => {
+    const window = Buffer.from(windows[serial++ % windows.length]);
+    window.write(randomUUID(), window.indexOf(NEW_NAME));
+    return window;
+  };
 }

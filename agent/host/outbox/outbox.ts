@@ -73,9 +73,9 @@ export class Outbox implements WindowSource<QueuedWindow> {
     const collectedMs = String(Date.now()).padStart(15, '0');
     const fileName = `${collectedMs}-${identity}-${sum(window.profile.counts)}-${window.droppedSamples}.window`;
     const isBackedUp = this.size >= BACKLOG_WINDOWS || this.bytes > this.limits.maxBytes / 8;
-    const content = encodeWindow(file, isBackedUp);
-    this.windows.write(fileName, content);
-    this.index(fileName, content.length);
+    const parts = encodeWindow(file, isBackedUp);
+    this.windows.write(fileName, parts);
+    this.index(fileName, sum(parts.map(({ length }) => length)));
     if (!isBackedUp && this.fresh.size < FRESH_WINDOWS) this.fresh.set(identity, window);
   }
 

@@ -6,7 +6,7 @@ const MAX_BYTES = 64 << 20;
 
 /** Keeps a file for someone to look at, and removes the oldest ones past the limits. */
 export function keepForInspection(folder: Folder, name: string, content: Uint8Array): void {
-  folder.write(name, content);
+  folder.write(name, [content]);
   const files = folder.names().map((name) => ({ name, stats: lstatSync(folder.pathOf(name)) }));
   files.sort((a, b) => b.stats.mtimeMs - a.stats.mtimeMs);
   let bytes = 0;

@@ -22,16 +22,15 @@ const files = fc.tuple(fc.string({ unit: 'binary' }), fc.uint8Array({ size: 'lar
 
 test('a window comes back as it was', () => {
   const property = fc.property(files, fc.boolean(), (file, compress) => {
-    expect(decodeWindow(encodeWindow(file, compress))).toEqual(file);
+    expect(decodeWindow(Buffer.concat(encodeWindow(file, compress)))).toEqual(file);
   });
   fc.assert(property, { seed: 1 });
 });
 
-test('a flipped bit in the content is noticed', () => {
-  const GZIP_FRAMING_BYTES = 15;
+test('a flipped bit is noticed', () => {
   const property = fc.property(files, fc.nat(), (file, place) => {
-    const bytes = encodeWindow(file, false);
-    bytes[GZIP_FRAMING_BYTES + (place % (bytes.length - GZIP_FRAMING_BYTES))] ^= 1;
+    const bytes = Buffer.concat(encodeWindow(file, false));
+    bytes[place % bytes.length] ^= 1;
     expect(() => decodeWindow(bytes)).toThrow();
   });
   fc.assert(property, { seed: 1 });

@@ -1,4 +1,4 @@
-import { gunzipSync, gzipSync } from 'node:zlib';
+import { crc32, deflateSync, inflateSync } from 'node:zlib';
 import { ByteReader, ByteWriter } from '../../../profile/bytes.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { MAX_SPOOL_FILE_BYTES } from '../spool/read-window.ts';
@@ -15,17 +15,29 @@ export interface WindowFile {
   pprof: Buffer;
 }
 
-/** Gzip, for its checksum too, around: a version, the length and JSON of the header and settings, then the pprof. */
-export function encodeWindow({ pprof, ...head }: WindowFile, compress: boolean): Buffer {
-  const json = Buffer.from(JSON.stringify(head));
-  const content = Buffer.concat([new ByteWriter().varint(VERSION).varint(json.length).finish(), json, pprof]);
-  return gzipSync(content, { level: compress ? 3 : 0, chunkSize: content.length + 4096 });
+/**
+ * The parts of a file: a version and a CRC-32 of the rest, the length and text of a JSON head, then the pprof. A window
+ * that is about to be sent is not worth compressing, nor even copying.
+ */
+export function encodeWindow({ pprof, header, settings }: WindowFile, isDeflated: boolean): Uint8Array[] {
+  const json = Buffer.from(JSON.stringify({ header, settings, isDeflated }));
+  const head = new ByteWriter().varint(json.length).bytes(json).finish();
+  const body = isDeflated ? deflateSync(pprof, { level: 3 }) : pprof;
+  return [
+    new ByteWriter()
+      .varint(VERSION)
+      .varint(crc32(body, crc32(head)))
+      .finish(),
+    head,
+    body,
+  ];
 }
 
-export function decodeWindow(file: Uint8Array): WindowFile {
-  const content = gunzipSync(file, { maxOutputLength: MAX_WINDOW_FILE_BYTES });
-  const reader = new ByteReader(content);
-  if (reader.varint() !== VERSION) throw new UserError('a newer Fleetflame wrote it');
-  const head = JSON.parse(content.toString('utf8', reader.skip(reader.varint()), reader.position));
-  return { ...head, pprof: content.subarray(reader.position) };
+export function decodeWindow(file: Buffer): WindowFile {
+  const reader = new ByteReader(file);
+  if (reader.varint() !== VERSION) throw new UserError('its version is unknown');
+  if (reader.varint() !== crc32(file.subarray(reader.position))) throw new UserError('its checksum is wrong');
+  const { isDeflated, ...head } = JSON.parse(file.toString('utf8', reader.skip(reader.varint()), reader.position));
+  const body = file.subarray(reader.position);
+  return { ...head, pprof: isDeflated ? inflateSync(body, { maxOutputLength: MAX_SPOOL_FILE_BYTES }) : body };
 }

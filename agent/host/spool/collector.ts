@@ -45,14 +45,14 @@ export class Collector {
   }
 
   /** One turn for each run. Returns whether another round is due at once. */
-  async collect(onCopied: () => void): Promise<boolean> {
+  async collect(isThorough: boolean, onCopied: () => void): Promise<boolean> {
     const { records, outbox, onChange } = this.context;
     const touched: { run: Run; state: ReturnType<Run['collect']> }[] = [];
     for (const { run } of this.runs.values()) {
       const hadWindow = run.record.lastWindowMs > 0;
       let state: ReturnType<Run['collect']> = 'copied';
       try {
-        state = run.collect();
+        state = run.collect(isThorough);
       } catch (error) {
         this.tell(run.folder.shownPath, error);
       }

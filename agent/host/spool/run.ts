@@ -27,6 +27,8 @@ export class Run {
   private copied: string[] = [];
   /** Dealt with, but cannot be deleted. */
   private readonly stuck = new Set<string>();
+  /** The folder's time of change when it last held nothing to do. */
+  private idleAtMs?: number;
 
   constructor(
     readonly id: string,
@@ -37,8 +39,11 @@ export class Run {
     private readonly context: RunContext,
   ) {}
 
-  /** Copies some windows to the outbox, and says what is left to do. */
-  collect(): 'more' | 'copied' | 'idle' | 'over' | 'vanished' {
+  /** Copies some windows to the outbox, and says what is left to do. Unless thorough, it trusts the folder's time. */
+  collect(isThorough: boolean): 'more' | 'copied' | 'idle' | 'over' | 'vanished' {
+    const { mtimeMs } = this.folder.stats();
+    if (!isThorough && mtimeMs === this.idleAtMs) return 'idle';
+    this.idleAtMs = undefined;
     // In this order: what a JVM wrote before it ended is then sure to be in the listing.
     const wasAlive = isAlive(this.record.process, this.record.lastSignMs);
     const hasEnded = this.folder.has('end.json');
@@ -48,7 +53,10 @@ export class Run {
     for (const name of windows.slice(0, WINDOWS_A_TURN)) this.copy(name);
     if (windows.length > 0) return windows.length > WINDOWS_A_TURN || hasEnded || !wasAlive ? 'more' : 'copied';
     if (!names.includes('run.json')) return 'vanished';
-    if (wasAlive && !hasEnded) return 'idle';
+    if (wasAlive && !hasEnded) {
+      this.idleAtMs = mtimeMs;
+      return 'idle';
+    }
     this.noteEnd(hasEnded);
     return 'over';
   }
@@ -80,6 +88,8 @@ export class Run {
   }
 
   private copy(name: string): void {
+    // Still here if the records could not be saved.
+    if (this.copied.includes(name)) return;
     const [, sequence, type] = WINDOW_NAME.exec(name) ?? [];
     let content: Buffer | undefined;
     try {
@@ -93,7 +103,7 @@ export class Run {
       const cause = `${this.folder.shownPath}/${name} of ${this.record.description.service} is damaged: ${error.message}`;
       this.context.outbox.setWindowAside(lost, content, cause);
     }
-    if (!this.copied.includes(name)) this.copied.push(name);
+    this.copied.push(name);
   }
 
   private add(sequence: number, type: string, pprof: Buffer): void {

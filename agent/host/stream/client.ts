@@ -61,11 +61,16 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
     const { server, log, status } = this.options;
     clearTimeout(this.reconnectTimer);
     const startMs = performance.now();
+    let hasSettled = false;
     const session = new Session(this.options, {
       welcomed: () => {
         log.info(`Connected to ${server}`);
         this.trouble = '';
         if (status) session.report(status());
+      },
+      settled: () => {
+        hasSettled = true;
+        this.trouble = '';
       },
       putOff: (reason) => this.noteTrouble(`${server} asks to wait: ${reason}`),
     });
@@ -75,7 +80,7 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
       if (this.isStopping) return;
       if (failure) this.noteTrouble(`Cannot deliver to ${server}: ${failure.replace(/\.? Resolution note: *$/, '')}`);
       // A greeting alone proves little: a server may accept streams and then fail each one.
-      const wasHealthy = session.settledWindows > 0 || performance.now() - startMs > 4 * MAX_BACKOFF_MS;
+      const wasHealthy = hasSettled || performance.now() - startMs > 4 * MAX_BACKOFF_MS;
       this.backoffMs = wasHealthy ? FIRST_BACKOFF_MS : Math.min(this.backoffMs * 2, this.maxBackoffMs);
       this.reconnectTimer = setTimeout(() => this.connect(), this.backoffMs * (0.25 + Math.random() * 0.75));
     });

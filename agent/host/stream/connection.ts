@@ -1,6 +1,7 @@
 import { Client, type ClientDuplexStream, compressionAlgorithms, credentials } from '@grpc/grpc-js';
 import type { StreamResponse } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { type RequestInit, STREAM_METHOD } from '../../../proto/ingest-service.ts';
+import { serialiseRequest } from './serialise.ts';
 
 export interface Connection {
   call: ClientDuplexStream<RequestInit, StreamResponse>;
@@ -22,8 +23,8 @@ export function openConnection(server: string): Connection {
     'grpc.enable_channelz': 0,
     'grpc.enable_http_proxy': LOOPBACK.test(server) ? 0 : 1,
   });
-  const { path, requestSerialize, responseDeserialize } = STREAM_METHOD;
-  const call = client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize);
+  const { path, responseDeserialize } = STREAM_METHOD;
+  const call = client.makeBidiStreamRequest(path, serialiseRequest, responseDeserialize);
   return {
     call,
     close: () => {

@@ -26,6 +26,7 @@ export interface SessionOptions<Window extends OutgoingWindow> {
 
 export interface SessionEvents {
   welcomed(): void;
+  settled(): void;
   putOff(reason: string): void;
 }
 
@@ -42,7 +43,6 @@ const OUTCOMES = new Map<Outcome, Delivery['outcome']>([
 export class Session<Window extends OutgoingWindow> {
   /** Resolves with why the stream broke, or with nothing after an orderly end. No window is in flight by then. */
   readonly ended: Promise<string | undefined>;
-  settledWindows = 0;
   private phase: 'greeting' | 'open' | 'draining' | 'closing' | 'ended' = 'greeting';
   private readonly connection: Connection;
   private readonly inFlight = new Map<number, { window: Window; order: number[] }>();
@@ -165,7 +165,7 @@ export class Session<Window extends OutgoingWindow> {
     this.inFlight.delete(ticket);
     const finalOutcome = OUTCOMES.get(outcome);
     if (finalOutcome) {
-      this.settledWindows++;
+      this.events.settled();
       this.options.source.settle(window, { outcome: finalOutcome, reason });
       return;
     }

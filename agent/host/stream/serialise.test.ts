@@ -1,0 +1,21 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { STREAM_METHOD } from '../../../proto/ingest-service.ts';
+import { serialiseRequest } from './serialise.ts';
+
+const uint32 = fc.nat(2 ** 32 - 1);
+const text = fc.string({ unit: 'binary', size: 'medium' });
+const stacks = fc.record({
+  ticket: uint32,
+  functions: fc.array(fc.record({ name: text, file: text, kind: fc.nat(7) })),
+  stacks: fc.array(fc.record({ position: uint32, frames: fc.array(uint32, { size: 'medium' }) })),
+});
+
+test('Stacks reads back as it does from the generated code', () => {
+  const { requestSerialize, requestDeserialize } = STREAM_METHOD;
+  const property = fc.property(stacks, (value) => {
+    const request = { message: { case: 'stacks', value } } as const;
+    expect(requestDeserialize(serialiseRequest(request))).toEqual(requestDeserialize(requestSerialize(request)));
+  });
+  fc.assert(property, { seed: 1 });
+});

@@ -1,0 +1,36 @@
+import { ByteWriter } from '../../../profile/bytes.ts';
+import { type RequestInit, STREAM_METHOD } from '../../../proto/ingest-service.ts';
+
+type StacksInit = Extract<RequestInit['message'], { case: 'stacks' }>['value'];
+
+const numberTag = (field: number): number => field * 8;
+const bytesTag = (field: number): number => field * 8 + 2;
+
+/** Appends a field that holds `inner`, and empties `inner` for its next use. */
+function nest(outer: ByteWriter, field: number, inner: ByteWriter): void {
+  outer.varint(bytesTag(field)).varint(inner.length).bytes(inner.finish());
+  inner.length = 0;
+}
+
+function serialiseStacks({ ticket = 0, functions = [], stacks = [] }: StacksInit): Buffer {
+  const [request, message, item, list] = [0, 1, 2, 3].map(() => new ByteWriter());
+  message.varint(numberTag(1)).varint(ticket);
+  for (const { name = '', file = '', kind = 0 } of functions) {
+    nest(item, 1, list.bytes(Buffer.from(name)));
+    nest(item, 2, list.bytes(Buffer.from(file)));
+    nest(message, 2, item.varint(numberTag(3)).varint(kind));
+  }
+  for (const { position = 0, frames = [] } of stacks) {
+    for (let i = 0; i < frames.length; i++) list.varint(frames[i]);
+    nest(item.varint(numberTag(1)).varint(position), 2, list);
+    nest(message, 3, item);
+  }
+  nest(request, 3, message);
+  return Buffer.from(request.finish());
+}
+
+/** `Stacks` is written by hand: the generated code checks each of its many numbers, at several times the cost. */
+export function serialiseRequest(request: RequestInit): Buffer {
+  const { message } = request;
+  return message?.case === 'stacks' ? serialiseStacks(message.value) : STREAM_METHOD.requestSerialize(request);
+}
