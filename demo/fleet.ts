@@ -1,9 +1,10 @@
 import { type ChildProcess, execFile, spawn } from 'node:child_process';
 import { mkdirSync, readdirSync } from 'node:fs';
+import { constants, setPriority } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { formatAgentOptions } from '../agent/host/agent-options.ts';
-import { errorCode } from '../agent/host/folder.ts';
+import { attempt, errorCode } from '../agent/host/folder.ts';
 import { messageOf, UserError } from '../profile/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import { packagePath } from '../runtime/package.ts';
@@ -59,6 +60,8 @@ export function startFleet(classes: string, library: string, spool: string, log:
     const jvm = spawn(jdkTool('java'), [`-agentpath:${library}=${agent}`, ...JVM_OPTIONS, ...main], {
       stdio: ['pipe', 'ignore', 'inherit'],
     });
+    // The server and the dashboard come first.
+    attempt(() => jvm.pid && setPriority(jvm.pid, constants.priority.PRIORITY_BELOW_NORMAL));
     jvm.on('error', (error) => log.error(`Cannot start a JVM of ${service}: ${error.message}`));
     const ended = new Promise((resolve) => jvm.on('close', resolve));
     return () => stopJvm(jvm, ended);

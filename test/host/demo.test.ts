@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
-import { expect, test } from 'vitest';
-import { isRunning, readProcFile, readStat } from '../../agent/host/discovery/proc.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { isRunning, listProcesses, readProcFile, readStat } from '../../agent/host/discovery/proc.ts';
 import { FLEET } from '../../demo/fleet.ts';
 import type { AgentsAnswer } from '../../services/query/api/agents.ts';
 import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
@@ -8,9 +8,15 @@ import { fleetflame, startFleetflame, temporaryFolder } from '../support/process
 
 const DEMO = ['demo', '--http-port', '0', '--grpc-port', '0'];
 
-test('the demo shows real JVMs at work, and leaves no process and no file after SIGINT', async () => {
+function startDemo() {
   const TMPDIR = temporaryFolder();
   const demo = startFleetflame(DEMO, { env: { TMPDIR } });
+  onTestFinished(async () => void (await demo.stop('SIGKILL')));
+  return { demo, TMPDIR };
+}
+
+test('the demo shows real JVMs at work, and leaves no process and no file after SIGINT', async () => {
+  const { demo, TMPDIR } = startDemo();
   const [, url] = await demo.waitForOutput(/dashboard is at (\S+)/);
   const get = async <Answer>(route: string) => (await (await fetch(`${url}/api/v1/${route}`)).json()) as Answer;
   const names = async () =>
@@ -30,12 +36,11 @@ test('the demo shows real JVMs at work, and leaves no process and no file after 
 });
 
 test('the JVMs end when the demo is killed', async () => {
-  const demo = startFleetflame(DEMO, { env: { TMPDIR: temporaryFolder() } });
-  const pid = demo.child.pid ?? 0;
-  const children = () =>
-    (readProcFile(pid, `task/${pid}/children`) ?? '').split(' ').flatMap((id) => readStat(Number(id)) ?? []);
-  await expect.poll(() => children().filter(({ name }) => name === 'java')).toHaveLength(FLEET.length);
-  const processes = children();
+  const { demo, TMPDIR } = startDemo();
+  const jvms = () =>
+    listProcesses().filter(({ pid, name }) => name === 'java' && readProcFile(pid, 'cmdline')?.includes(TMPDIR));
+  await expect.poll(jvms).toHaveLength(FLEET.length);
+  const processes = jvms();
   await demo.stop('SIGKILL');
   await expect.poll(() => processes.filter(isRunning)).toEqual([]);
 });

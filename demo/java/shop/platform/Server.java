@@ -1,7 +1,5 @@
 package shop.platform;
 
-import java.lang.management.ManagementFactory;
-import java.lang.management.ThreadMXBean;
 import java.util.Random;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -11,9 +9,8 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.function.DoubleSupplier;
 
-/** Runs pools of threads that each use a set share of a core, whatever the machine's speed. */
+/** Runs pools of threads that each use up to a set share of a core, whatever the machine's speed. */
 public final class Server {
-  private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
   private static final long MIN_BURST_NANOS = TimeUnit.MILLISECONDS.toNanos(8);
   private static final long MAX_BURST_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
 
@@ -55,9 +52,9 @@ public final class Server {
         budgetNanos = Math.min(budgetNanos + (nowNanos - lastNanos) * threadCores.getAsDouble(), MAX_BURST_NANOS);
         lastNanos = nowNanos;
         if (budgetNanos < MIN_BURST_NANOS) continue;
-        long startCpuNanos = THREADS.getCurrentThreadCpuTime();
         while (System.nanoTime() - nowNanos < budgetNanos) task.accept(random);
-        budgetNanos -= THREADS.getCurrentThreadCpuTime() - startCpuNanos;
+        // Elapsed time, not CPU time: on a busy machine the demo should give way, not catch up.
+        budgetNanos -= System.nanoTime() - nowNanos;
       }
     } catch (InterruptedException stop) {
       Thread.currentThread().interrupt();
