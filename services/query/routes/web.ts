@@ -11,8 +11,9 @@ export async function addWebRoutes(app: Api): Promise<void> {
     'onRequest',
     async (_request, reply) => void reply.header('content-security-policy', CONTENT_SECURITY_POLICY),
   );
-  await app.register(fastifyStatic, { root: packagePath('dist', 'web'), wildcard: false, schemaHide: true });
-  app.get('/*', { schema: { hide: true } }, ({ url }, reply) =>
-    /^\/(api|assets)(\/|$)/.test(url) ? reply.callNotFound() : reply.sendFile('index.html'),
-  );
+  await app.register(fastifyStatic, { root: packagePath('dist', 'web'), serve: false });
+  app.get<{ Params: { '*': string } }>('/*', { schema: { hide: true } }, ({ params: { '*': path } }, reply) => {
+    if (/^api(\/|$)/.test(path)) return reply.callNotFound();
+    return reply.sendFile(/^assets\/|^[^/]+\.\w+$/.test(path) ? path : 'index.html');
+  });
 }
