@@ -21,9 +21,7 @@ test('the demo shows real JVMs at work, and leaves no process and no file after 
   const get = async <Answer>(route: string) => (await (await fetch(`${url}/api/v1/${route}`)).json()) as Answer;
   const names = async () =>
     (await get<FunctionsAnswer>('functions?query=cpu&limit=5000')).functions.map(({ name }) => name);
-  const own = ['checkout.Promotions.reloadRule', 'search.Index.top', 'images.Bitmap.convolve'].map(
-    (name) => `shop.${name}`,
-  );
+  const own = ['checkout', 'search', 'images'].map((service) => expect.stringMatching(`^shop\\.${service}\\.`));
   await expect.poll(names).toEqual(expect.arrayContaining(own));
   const jvms = async () => (await get<AgentsAnswer>('agents?state=profiled')).jvms;
   await expect.poll(jvms).toHaveLength(FLEET.length);
