@@ -19,6 +19,8 @@ export interface RunningServer extends Stoppable {
 }
 
 const MAX_CONNECTIONS = 10;
+/** After a failover, a connection can stay silent for as long as TCP keeps trying, and hold up a service's windows. */
+const INGEST_QUERY_TIMEOUT_SECONDS = 60;
 
 async function databaseAddress(
   { databaseUrl, data }: ServerSettings,
@@ -79,7 +81,9 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
       memoryBytes: settings.ingestMemory,
       maxStreamAgeMs: settings.maxStreamAge,
     };
-    grpcAddress = parts.add(await startGrpcServer(ingest, sql, log)).address;
+    const ingestSql = connect(database, MAX_CONNECTIONS, INGEST_QUERY_TIMEOUT_SECONDS);
+    parts.add({ stop: () => ingestSql.end({ timeout: 5 }) });
+    grpcAddress = parts.add(await startGrpcServer(ingest, ingestSql, log)).address;
   }
   const { url } = parts.add(await listen(app, host, settings.httpPort));
   log.info({ url, grpc: grpcAddress || undefined }, `${role} is ready`);

@@ -27,7 +27,7 @@ const OPTIONS = {
 };
 
 /** Opens a pool lazily. `bigint` and `numeric` columns come back as numbers. */
-export function connect(address: DatabaseAddress, maxConnections: number): Sql {
+export function connect(address: DatabaseAddress, maxConnections: number, queryTimeoutSeconds = 0): Sql {
   if ('embeddedSocket' in address) {
     const identity = { username: 'postgres', database: 'postgres', ssl: false };
     return postgres({ ...OPTIONS, ...identity, path: address.embeddedSocket, max: 1, connect_timeout: 600 });
@@ -40,6 +40,7 @@ export function connect(address: DatabaseAddress, maxConnections: number): Sql {
     max: maxConnections,
     idle_timeout: 60,
     connect_timeout: 10,
+    query_timeout: queryTimeoutSeconds,
     // The default waits up to 20 s, long after Postgres is back.
     backoff: () => 0.1 + Math.random() / 2,
     connection: { application_name: 'fleetflame' },

@@ -1,4 +1,8 @@
+import { UserError } from '../profile/errors.ts';
 import { type Fragment, type Queries, type Sql, StaleError } from './database.ts';
+
+/** Quotas are for each service, so a sender that makes up names must meet a limit too. */
+export const MAX_SERVICES = 10_000;
 
 export interface Retention {
   /** Windows, their stacks, and minute summaries. */
@@ -63,6 +67,10 @@ export async function lockService(sql: Queries, id: number): Promise<Service> {
 export async function ensureService(sql: Queries, name: string): Promise<Service> {
   const existing = await findService(sql, name);
   if (existing) return existing;
+  const [{ count }] = await sql<{ count: number }[]>`select count(*) from services`;
+  if (count >= MAX_SERVICES) {
+    throw new UserError(`There are already ${MAX_SERVICES} services. Delete some, and keep ids out of service names.`);
+  }
   await sql`
     with created as (insert into services (name) values (${name}) on conflict do nothing returning id)
     insert into summary_progress (service_id) select id from created`;
