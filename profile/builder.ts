@@ -21,7 +21,7 @@ function checkLimit(count: number, limit: number, what: string): void {
 }
 
 /** Text that Postgres can hold, cut to the limit. */
-function storable(text: string): string {
+export function storable(text: string): string {
   const cut =
     text.length > MAX_NAME_LENGTH ? `${text.slice(0, MAX_NAME_LENGTH - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
   return cut.replaceAll('\0', '\ufffd');

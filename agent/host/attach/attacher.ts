@@ -5,10 +5,11 @@ import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
 import { type AgentSettings, escapeOptionValue, parsePairs } from '../agent-options.ts';
 import type { Jvm } from '../discovery/inspect.ts';
-import { ageMs, isRunning, processKey } from '../discovery/proc.ts';
+import { ageMs, isJavaLauncher, isRunning, processKey } from '../discovery/proc.ts';
 import { attempt } from '../folder.ts';
 import type { RunRecords } from '../spool/records.ts';
 import { type AttachOutcome, attachAgent, seesSameFile } from './attach.ts';
+import { EMBEDDED_JVM, obstacle } from './obstacles.ts';
 
 export interface AttacherContext {
   /** The daemon's `--spool` folders. */
@@ -62,15 +63,19 @@ export class Attacher implements Stoppable {
   private async attach(jvm: Jvm, record: Attempt): Promise<void> {
     if (this.isStopping) return;
     const { log, onChange } = this.context;
-    const outcome = isRunning(jvm)
-      ? await attachAgent(jvm, this.settingsFor(jvm)).catch((error) => ({ failure: messageOf(error), mayRetry: false }))
-      : { failure: 'It has ended', mayRetry: false };
+    const outcome = await this.outcomeOf(jvm).catch((error) => ({ failure: messageOf(error), mayRetry: false }));
     const name = `JVM ${jvm.pid} of ${jvm.service}`;
     if (!outcome.failure) log.info(`Attached to ${name}`);
     else if (outcome.failure !== record.outcome?.failure) log.warn(`Cannot attach to ${name}. ${outcome.failure}.`);
     record.outcome = outcome;
     if (outcome.mayRetry) record.retryAtMs = Date.now() + Math.min(ageMs(jvm) / 4, MAX_RETRY_MS);
     onChange();
+  }
+
+  private async outcomeOf(jvm: Jvm): Promise<AttachOutcome> {
+    if (!isRunning(jvm)) return { failure: 'It has ended', mayRetry: false };
+    if (!isJavaLauncher(jvm.pid)) return { failure: obstacle(jvm) ?? EMBEDDED_JVM, mayRetry: false };
+    return attachAgent(jvm, this.settingsFor(jvm));
   }
 
   private settingsFor(jvm: Jvm): AgentSettings {

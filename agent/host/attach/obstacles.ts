@@ -1,14 +1,15 @@
-import { readFileSync, readlinkSync } from 'node:fs';
-import { basename } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { agentLibraryPath } from '../agent-options.ts';
 import type { Jvm } from '../discovery/inspect.ts';
 import { flagState } from '../discovery/java-arguments.ts';
-import { ageMs, type ProcessId, readStat, readStatus, threadNames } from '../discovery/proc.ts';
+import { ageMs, isJavaLauncher, type ProcessId, readStat, readStatus, threadNames } from '../discovery/proc.ts';
 import { readInProcess } from '../discovery/process-files.ts';
 import { attempt, Handle } from '../folder.ts';
 import { incompatibility } from './compatibility.ts';
 
 export const IDLE_AGENT = "The agent is loaded but did not start; the JVM's stderr says why";
+export const EMBEDDED_JVM =
+  'It is not the java launcher, and may stop on the signal that attaching takes. Use -agentpath or "fleetflame attach"';
 const MAX_LIBC_BYTES = 4 << 20;
 const SETTLED_AGE_MS = 3000;
 const USE_AGENTPATH = 'Start it with -agentpath instead';
@@ -44,8 +45,7 @@ export function obstacle(jvm: Jvm): string | undefined {
 export function whyNotSignal(jvm: ProcessId): string | undefined {
   const names = threadNames(jvm.pid);
   // JDK 8 does not name its threads to the kernel. There, only the launcher is known to be a JVM and nothing else.
-  const executable = attempt(() => readlinkSync(`/proc/${jvm.pid}/exe`))?.replace(/ \(deleted\)$/, '') ?? '';
-  const isUnnamedJvm = !names.has('VM Thread') && basename(executable) === 'java' && ageMs(jvm) >= SETTLED_AGE_MS;
+  const isUnnamedJvm = !names.has('VM Thread') && isJavaLauncher(jvm.pid) && ageMs(jvm) >= SETTLED_AGE_MS;
   const isReady = (names.has('Signal Dispatch') || isUnnamedJvm) && readStatus(jvm.pid)?.catchesSigquit;
   const stat = readStat(jvm.pid);
   if (stat?.startTicks !== jvm.startTicks) return 'It has ended';

@@ -3,7 +3,7 @@ import { closeSync, openSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../../../profile/errors.ts';
-import type { ProcessId } from '../discovery/proc.ts';
+import { holdsSocket, type ProcessId } from '../discovery/proc.ts';
 import { attempt, causeOf, type Folder } from '../folder.ts';
 import { whyNotSignal } from './obstacles.ts';
 
@@ -21,7 +21,9 @@ const REFUSALS = new Map([
   [4, 'The agent cannot sample it in the mode asked for'],
 ]);
 
-async function connectToListener(tmp: Folder, { innerPid }: AttachTarget): Promise<Socket | undefined> {
+async function connectToListener(tmp: Folder, { pid, innerPid }: AttachTarget): Promise<Socket | undefined> {
+  // Containers that share a /tmp can each run a JVM with this pid.
+  if (holdsSocket(pid, `/.java_pid${innerPid}`) === false) return undefined;
   const entry = attempt(() => tmp.entry(`.java_pid${innerPid}`));
   if (!entry) return undefined;
   try {

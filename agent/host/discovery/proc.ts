@@ -1,5 +1,6 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { uptime } from 'node:os';
+import { basename } from 'node:path';
 import { attempt } from '../folder.ts';
 
 /** Linux fixes the unit of times in /proc at a hundredth of a second on x64 and arm64. */
@@ -97,6 +98,20 @@ export function innerUid(pid: number, uid: number): number {
     if (uid >= outer && uid < outer + length) return inner + uid - outer;
   }
   return uid;
+}
+
+/** Any other program may have a SIGQUIT handler of its own, and stop on that signal. */
+export function isJavaLauncher(pid: number): boolean {
+  return basename(attempt(() => readlinkSync(`/proc/${pid}/exe`)) ?? '').replace(/ \(deleted\)$/, '') === 'java';
+}
+
+/** Whether a process holds a Unix socket that was bound to a path with this in it. Undefined if that cannot be seen. */
+export function holdsSocket(pid: number, pathPart: string): boolean | undefined {
+  const descriptors = attempt(() => readdirSync(`/proc/${pid}/fd`));
+  const sockets = readProcFile(pid, 'net/unix')?.split('\n');
+  if (!descriptors || !sockets) return undefined;
+  const held = new Set(descriptors.map((fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`))));
+  return sockets.some((line) => line.includes(pathPart) && held.has(`socket:[${line.split(/\s+/)[6]}]`));
 }
 
 /** The kernel cuts each name to 15 bytes. */

@@ -4,6 +4,7 @@ import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
 import type { HostIdentity } from '../identity/labels.ts';
 import { describeRun } from './describe-run.ts';
 import { isAlive } from './liveness.ts';
+import { endAbruptly } from './records.ts';
 import { Run, type RunContext } from './run.ts';
 import { type RunInfo, readRunInfo } from './run-files.ts';
 
@@ -12,6 +13,8 @@ export const RUN_ID = /^[\da-f]{32}$/;
 const MAX_RUNS = 4000;
 const MAX_RUNS_A_USER = 1000;
 const MAX_REMEMBERED = 10_000;
+const UNGUARDED =
+  'An earlier JVM of this service died in a stack walk, yet this one is in async mode. The crash guard needs a spool= that survives restarts';
 
 export interface CollectorContext extends RunContext {
   host: HostIdentity;
@@ -80,8 +83,7 @@ export class Collector {
   endVanishedRuns(): void {
     for (const [id, record] of Object.entries(this.context.records.runs)) {
       if (record.end || this.runs.has(id) || isAlive(record.process, record.lastSignMs)) continue;
-      const reason = 'Its spool went away with it, so its last window may be missing';
-      record.end = { atMs: Date.now(), isAbrupt: false, lostMs: 0, reason };
+      endAbruptly(record, 'Its spool went away before this daemon saw its last window', this.context.log);
       this.context.onChange();
     }
   }
@@ -117,6 +119,7 @@ export class Collector {
       records.runs[id] = record;
       this.runs.set(id, { run: new Run(id, parent.reopen(), folder, record, labels, this.context), uid });
       const { service, pid, mode, warnings } = record.description;
+      if (mode === 'async' && records.crashReason(uid, service)) warnings.push(UNGUARDED);
       log.info({ instance: labels.instance, mode }, `Collecting from JVM ${pid} of ${service}`);
       for (const warning of warnings) log.warn(`JVM ${pid} of ${service}: ${warning}`);
       onChange();

@@ -1,3 +1,4 @@
+import { UserError } from '../../../profile/errors.ts';
 import type { Labels } from '../../../profile/labels.ts';
 import { attempt, type Folder } from '../folder.ts';
 import { type HostIdentity, identifyRun } from '../identity/labels.ts';
@@ -23,8 +24,10 @@ export async function describeRun(
   host: HostIdentity,
   earlier: RunRecord | undefined,
 ): Promise<{ record: RunRecord; labels: Labels }> {
-  const running = earlier?.process ?? locateProcess(info);
-  const manifest = earlier?.manifest ?? (await manifestOf(info, running, folder.stats().uid));
+  const ownerUid = folder.stats().uid;
+  if (earlier && earlier.ownerUid !== ownerUid) throw new UserError("it has the id of another user's run");
+  const running = earlier?.process ?? locateProcess(info, ownerUid);
+  const manifest = earlier?.manifest ?? (await manifestOf(info, running, ownerUid));
   const pid = running.pid || info.pid;
   const { service, labels, warnings } = identifyRun(runId, pid, info, manifest, host);
   const writtenMs = attempt(() => folder.entry('run.json').use((file) => file.stats().mtimeMs)) ?? 0;
@@ -38,6 +41,7 @@ export async function describeRun(
     droppedSamples: 0,
     evictedWindows: 0,
     ...earlier,
+    ownerUid,
     process: running,
     manifest,
     windowMs: info.windowNanos / 1e6,

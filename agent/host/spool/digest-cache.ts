@@ -1,23 +1,12 @@
 import { hash, randomBytes } from 'node:crypto';
-import { FRAME_KINDS, type FunctionInfo } from '../../../profile/model.ts';
+import { DIGEST_WORDS } from '../../../profile/stack-id.ts';
 
-export const DIGEST_WORDS = 4;
 const SLOTS = 1 << 19;
 const SLOT_WORDS = 2 + DIGEST_WORDS;
 const SECRET = randomBytes(16).toString('hex');
 
 /** For all windows: two words of fingerprint, then a digest. A new function simply replaces the one in its slot. */
 const table = new Int32Array(SLOTS * SLOT_WORDS);
-
-/** Writes a function's digest, as `proto/fleetflame/v1/ingest.proto` defines it. */
-export function writeDigest({ kind, name, file }: FunctionInfo, target: Int32Array, offset: number): void {
-  const digest = hash('sha256', `${FRAME_KINDS.indexOf(kind)}\0${name}\0${file}`, 'binary');
-  for (let word = 0; word < DIGEST_WORDS; word++) {
-    let value = 0;
-    for (let byte = 3; byte >= 0; byte--) value = (value << 8) | digest.charCodeAt(word * 4 + byte);
-    target[offset + word] = value;
-  }
-}
 
 /** Finds the digests of functions by a 64-bit fingerprint of their bytes in a file, with no decoding and no SHA-256. */
 export class DigestCache {

@@ -25,9 +25,12 @@ function visiblePid(info: RunInfo): number {
   return match?.pid ?? 0;
 }
 
-export function locateProcess(info: RunInfo): RunProcess {
+/** A user's spool is not believed about another user's process, which would then pass for profiled. */
+export function locateProcess(info: RunInfo, ownerUid: number): RunProcess {
+  const pid = visiblePid(info);
+  const isForeign = ownerUid !== 0 && (readStatus(pid)?.uid ?? ownerUid) !== ownerUid;
   const maxSilenceMs = 60_000 + (3 * info.windowNanos) / 1e6;
-  return { pid: visiblePid(info), startTicks: info.processStartTicks, bootId: info.bootId, maxSilenceMs };
+  return { pid: isForeign ? 0 : pid, startTicks: info.processStartTicks, bootId: info.bootId, maxSilenceMs };
 }
 
 export function isAlive(process: RunProcess, lastSignMs: number): boolean {

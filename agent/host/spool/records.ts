@@ -23,6 +23,7 @@ export interface RunDescription {
 
 export interface RunRecord {
   description: RunDescription;
+  ownerUid: number;
   process: RunProcess;
   /** Kept because the jar may be replaced or out of reach later. */
   manifest: Manifest;
@@ -38,6 +39,14 @@ export interface RunRecord {
   droppedSamples: number;
   evictedWindows: number;
   end?: { atMs: number; isAbrupt: boolean; lostMs: number; reason: string };
+}
+
+/** Ends a run that gave no last window. Had it lived longer than a window, it would have written another. */
+export function endAbruptly(record: RunRecord, reason: string, log: Log): void {
+  const { pid, service } = record.description;
+  const lostMs = Math.round(Math.max(0, Math.min(Date.now() - record.lastSignMs, record.windowMs)));
+  record.end = { atMs: record.lastSignMs + lostMs, isAbrupt: true, lostMs, reason };
+  log.warn(`JVM ${pid} of ${service} ended abruptly, losing up to ${lostMs / 1000} s. ${reason}.`);
 }
 
 interface RecordsState {

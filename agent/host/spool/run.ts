@@ -7,7 +7,7 @@ import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import { isAlive } from './liveness.ts';
 import { MAX_SPOOL_FILE_BYTES, readSpoolWindow } from './read-window.ts';
-import type { RunRecord, RunRecords } from './records.ts';
+import { endAbruptly, type RunRecord, type RunRecords } from './records.ts';
 import { readCrashReason, readEnd } from './run-files.ts';
 
 export interface RunContext {
@@ -155,10 +155,6 @@ export class Run {
     }
     const crashReason = readCrashReason(folder);
     if (crashReason) this.context.records.noteCrash(folder.stats().uid, service, crashReason);
-    // Had it lived longer than a window, it would have written another.
-    const lostMs = Math.round(Math.max(0, Math.min(Date.now() - record.lastSignMs, record.windowMs)));
-    const reason = crashReason ?? 'It wrote no last window: it was killed, or it crashed';
-    record.end = { atMs: record.lastSignMs + lostMs, isAbrupt: true, lostMs, reason };
-    this.context.log.warn(`JVM ${pid} of ${service} ended abruptly, losing up to ${lostMs / 1000} s. ${reason}.`);
+    endAbruptly(record, crashReason ?? 'It wrote no last window: it was killed, or it crashed', this.context.log);
   }
 }

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { storable } from '../../../profile/builder.ts';
 import { UserError } from '../../../profile/errors.ts';
 import {
   FRAME_KINDS,
@@ -9,9 +10,8 @@ import {
   threadTag,
 } from '../../../profile/model.ts';
 import { normaliseFunctionName, threadPool } from '../../../profile/normalise.ts';
-import { STACK_ID_BYTES } from '../../../profile/stack-id.ts';
-import { cut } from '../identity/service-name.ts';
-import { DIGEST_WORDS, DigestCache, writeDigest } from './digest-cache.ts';
+import { DIGEST_WORDS, STACK_ID_BYTES, writeFunctionDigest } from '../../../profile/stack-id.ts';
+import { DigestCache } from './digest-cache.ts';
 import { Cursor, Fields, type PprofIndex } from './pprof-index.ts';
 
 export interface ReadSettings {
@@ -33,11 +33,6 @@ const LABEL_TAG = 0x1a;
 
 // What a stack's id is the hash of. Filled from the end, since pprof lists the leaf first.
 const message = new Int32Array(MAX_STACK_DEPTH * FRAME_WORDS);
-
-/** Text that the protocol allows in a name. */
-function storable(text: string): string {
-  return (text.length > MAX_NAME_LENGTH ? `${cut(text, MAX_NAME_LENGTH - 1)}…` : text).replaceAll('\0', '\ufffd');
-}
 
 /** The stacks of a window's samples: the id of each at little cost, and its frames and names on demand. */
 export class WindowFrames {
@@ -143,7 +138,7 @@ export class WindowFrames {
     let words = this.tags.get(functionNumber);
     if (!words) {
       words = new Int32Array(FRAME_WORDS);
-      writeDigest(this.functionInfo(functionNumber), words, 0);
+      writeFunctionDigest(this.functionInfo(functionNumber), words, 0);
       this.tags.set(functionNumber, words);
     }
     return words;
@@ -161,7 +156,7 @@ export class WindowFrames {
     const functionNumber = line[1] * KINDS + kind;
     const offset = location * FRAME_WORDS;
     if (!digests.load(words, offset)) {
-      writeDigest(this.functionInfo(functionNumber), words, offset);
+      writeFunctionDigest(this.functionInfo(functionNumber), words, offset);
       digests.store(words, offset);
     }
     words[offset + DIGEST_WORDS] = Math.max(0, line[2]);
