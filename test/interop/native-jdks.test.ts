@@ -1,0 +1,60 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { expectKnownAnswers } from '../native/expectations.ts';
+import { collectorsOf } from '../native/peers.ts';
+import { failedPercent, nanosIn, profile, removeScratchFolders } from '../native/profiled-run.ts';
+import { attachAfter, exitAfter, stress } from '../native/stress.ts';
+import { asyncProfilerArg, findJdk, JDK_VERSIONS } from '../support/jdks.ts';
+import type { Jdk } from '../support/jvm.ts';
+
+beforeAll(() => asyncProfilerArg('').then(() => undefined));
+afterAll(removeScratchFolders);
+
+describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
+  let jdk: Jdk;
+  beforeAll(async () => {
+    jdk = await findJdk(version);
+  });
+
+  test('workloads with known answers get their true stacks', async () => {
+    const run = await expectKnownAnswers(jdk, '');
+    expect(run.info.javaVersion).toMatch(new RegExp(`^(1\\.)?${version}\\b`));
+    expect(run.stacks.flatMap((stack) => stack.frames)).toContainEqual({
+      name: 'Split.scramble',
+      file: 'Split.java',
+      line: 9,
+      kind: 'java',
+    });
+  });
+
+  test('safepoint mode survives stress', async () => {
+    const run = await profile({ jdk, agent: 'mode=safepoint,interval=1ms', command: ['Stress', '1500'] });
+    expect(nanosIn(run.stacks, 'java.lang.Thread.run')).toBeGreaterThan(0);
+  });
+
+  test('each collector survives stress beside another profiler', async () => {
+    for (const collector of collectorsOf(jdk)) {
+      const { stacks } = await stress(jdk, collector, 2500);
+      expect(nanosIn(stacks, 'Stress.nullChecks'), collector).toBeGreaterThan(0);
+      expect(failedPercent(stacks), collector).toBeLessThan(10);
+    }
+  });
+
+  test('exits and attaches under stress do no harm', async () => {
+    await exitAfter(jdk, 0, false);
+    await exitAfter(jdk, 200, true);
+    await attachAfter(jdk, 0, 30);
+    expect(await attachAfter(jdk, 100, 3000)).toBe(true);
+  });
+});
+
+test.each([21, 25])('on JDK %i, the frames of virtual threads have a root of their own', async (version) => {
+  const run = await profile({
+    jdk: await findJdk(version),
+    agent: 'interval=1ms',
+    command: ['Scenes', 'virtualThreads=60'],
+  });
+  const working = run.stacks.filter((stack) => stack.names.includes('Split.scramble'));
+  expect(new Set(working.map((stack) => stack.names.at(-1)))).toEqual(new Set(['[virtual thread]']));
+  expect(nanosIn(working, '[frames on the heap]')).toBeGreaterThan(0);
+  expect(failedPercent(run.stacks)).toBeLessThan(2);
+});

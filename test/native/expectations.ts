@@ -1,0 +1,29 @@
+import { expect } from 'vitest';
+import type { Jdk } from '../support/jvm.ts';
+import { failedPercent, nanosIn, nanosOf, profile, truthsOf, worstShareError } from './profiled-run.ts';
+
+export const WORKLOADS = ['Split', 'Dispatch', 'Intrinsics', 'Exceptions', 'Strings'];
+
+/**
+ * A second of CPU is as few as 100 scheduler ticks, so shares are checked loosely here and tightly in bench/. The
+ * sharp check is that no stack skips a frame or stops short, which chance does not blur.
+ */
+export async function expectKnownAnswers(jdk: Jdk, agent: string, jvmArgs: string[] = [], workloads = WORKLOADS) {
+  const run = await profile({ jdk, jvmArgs, agent: `interval=1ms,${agent}`, command: ['InTurn', '1', ...workloads] });
+  expect(run.info.mode).toBe('async');
+  expect(failedPercent(run.stacks)).toBeLessThan(1);
+  const truths = truthsOf(run.jvm);
+  expect(truths).toHaveLength(workloads.length);
+  for (const [index, truth] of truths.entries()) {
+    const methods = Object.keys(truth);
+    const found = run.stacks.filter((stack) => methods.some((method) => stack.names.includes(method)));
+    expect(worstShareError(truth, found), workloads[index]).toBeLessThan(20);
+    expect(nanosOf(found) / nanosIn(run.stacks, `${workloads[index]}.main`), workloads[index]).toBeGreaterThan(0.75);
+
+    const callers = new RegExp(
+      `(${methods.join('|')}) (\\S+Lambda\\S+ )?Phases.run ${workloads[index]}.main .*InTurn.main$`,
+    );
+    expect(found.map((stack) => stack.names.join(' ')).filter((names) => !callers.test(names))).toEqual([]);
+  }
+  return run;
+}
