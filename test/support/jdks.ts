@@ -1,13 +1,11 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import lockfile from 'proper-lockfile';
 import { findJdkHomes, findProgram } from '../../scripts/native-toolchain.ts';
+import { CACHE, condaPackage } from './conda.ts';
 import { execute, folderOnce, type Jdk, jdkAt } from './jvm.ts';
 
 export const JDK_VERSIONS = [8, 11, 17, 21, 25];
 
-const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'fleetflame');
 const ASYNC_PROFILER = 'tools.profiler:async-profiler:4.5';
 
 function required(program: string, purpose: string): string {
@@ -23,22 +21,7 @@ export async function findJdk(version: number): Promise<Jdk> {
     .find((jdk) => jdk.version === version);
   if (installed) return installed;
 
-  // A conda environment cannot be moved, so it is made in place, under a lock.
-  const prefix = join(CACHE, `jdk-${version}`);
-  const marker = join(prefix, '.complete');
-  if (!existsSync(marker)) {
-    mkdirSync(CACHE, { recursive: true });
-    const release = await lockfile.lock(CACHE, { stale: 60_000, retries: { retries: 600, maxTimeout: 1000 } });
-    try {
-      if (!existsSync(marker)) {
-        const micromamba = required('micromamba', `fetch JDK ${version}, which is not in /usr/lib/jvm`);
-        await execute(micromamba, ['create', '-qy', '-p', prefix, '-c', 'conda-forge', `openjdk=${version}`]);
-        writeFileSync(marker, '');
-      }
-    } finally {
-      await release();
-    }
-  }
+  const prefix = await condaPackage(`jdk-${version}`, `openjdk=${version}`);
   return { home: existsSync(join(prefix, 'lib/jvm')) ? join(prefix, 'lib/jvm') : prefix, version };
 }
 

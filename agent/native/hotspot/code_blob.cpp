@@ -123,7 +123,16 @@ int CodeBlob::scopeAt(uintptr_t pc) const {
   return low < count ? peek<int>(records + low * kPcDescBytes + sizeof(int)) : 0;
 }
 
-bool CodeBlob::pushFrames(uintptr_t pc, FrameBuffer& out) const {
+bool CodeBlob::pushFrames(uintptr_t pc, FrameCache& cache, FrameBuffer& out) const {
+  const int compileId = peek<int>(address_ + layout_.nmethod.compileId);
+  if (cache.pushTo(out, pc, compileId)) return true;
+  const int start = out.depth();
+  if (!decodeFrames(pc, out)) return false;
+  cache.remember(pc, compileId, out.data() + start, out.depth() - start);
+  return true;
+}
+
+bool CodeBlob::decodeFrames(uintptr_t pc, FrameBuffer& out) const {
   int scope = kind_ == Kind::kCompiled ? scopeAt(pc) : 0;
   if (scope <= 0) {
     if (!method().isValid()) return false;

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "arch/arch.h"
+#include "hotspot/frame_cache.h"
 #include "hotspot/layout.h"
 #include "hotspot/method.h"
 #include "table/frame.h"
@@ -33,7 +34,7 @@ class CodeBlob {
   uintptr_t originalPc(const MachineFrame& frame, const StackRange& stack) const;
 
   // Pushes the methods inlined at the instruction that holds `pc`, then the blob's own.
-  bool pushFrames(uintptr_t pc, FrameBuffer& out) const;
+  bool pushFrames(uintptr_t pc, FrameCache& cache, FrameBuffer& out) const;
 
  private:
   uintptr_t plusIntAt(uintptr_t base, int field) const {
@@ -43,6 +44,7 @@ class CodeBlob {
   uintptr_t debugData() const;
   uintptr_t metadata() const;
   int scopeAt(uintptr_t pc) const;
+  bool decodeFrames(uintptr_t pc, FrameBuffer& out) const;
 
   const Layout& layout_;
   uintptr_t address_ = 0;

@@ -90,6 +90,7 @@ void readBlobs(const VmStructs& vm, const Required& need, Layout& layout) {
 
   auto& nmethod = layout.nmethod;
   nmethod.method = need({"nmethod::_method", "CompiledMethod::_method"});
+  nmethod.compileId = need({"nmethod::_compile_id"});
   nmethod.stubOffset = need({"nmethod::_stub_offset"});
   nmethod.originalPcOffset = need({"nmethod::_orig_pc_offset"});
   nmethod.immutableData = vm.offset({"nmethod::_immutable_data"});

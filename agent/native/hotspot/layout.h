@@ -28,7 +28,7 @@ struct Layout {
     int dataOffset, mutableData, relocationSize;  // Optional.
   } blob{};
   struct {
-    int method, stubOffset, originalPcOffset, pcsOffset, pcsEndOffset;
+    int method, compileId, stubOffset, originalPcOffset, pcsOffset, pcsEndOffset;
     int verifiedEntry, verifiedEntryOffset;  // One of the two.
     int scopesOffset, scopesBegin;           // One of the two.
     int immutableData, metadataOffset;       // Optional.

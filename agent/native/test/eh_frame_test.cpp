@@ -19,7 +19,8 @@ template <size_t kLocalBytes>
   const MachineFrame frame = arch::readRegisters(context, 25).frame;
   const UnwindRule rule = findUnwindRule(libraries.find(frame.pc).ehFrameHeader, frame.pc - 1);
   CHECK(rule.base == UnwindRule::Base::kFromSp || rule.base == UnwindRule::Base::kFromFp);
-  const uintptr_t base = (rule.base == UnwindRule::Base::kFromSp ? frame.sp : frame.fp) + rule.baseOffset;
+  const uintptr_t base =
+      (rule.base == UnwindRule::Base::kFromSp ? frame.sp : frame.fp) + rule.baseOffset;
   const uintptr_t returnAddress = arch::plainAddress(peek(base + rule.returnOffset));
   CHECK(returnAddress == reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
   CHECK(arch::followsCall(returnAddress));

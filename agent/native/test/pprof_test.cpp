@@ -54,7 +54,8 @@ std::map<std::string, Totals> decode(const PprofWriter& writer) {
   std::map<std::string, Totals> samples;
   for (const std::string_view bytes : profile.parts[2]) {
     Message sample(bytes);
-    std::string text(sample.parts[3].empty() ? "" : strings.at(Message(sample.parts[3][0]).numbers[2]));
+    std::string text(sample.parts[3].empty() ? ""
+                                             : strings.at(Message(sample.parts[3][0]).numbers[2]));
     text += '|';
     for (std::string_view ids = sample.parts[1].at(0); !ids.empty();) {
       Message location = profile.row(4, takeVarint(ids));
@@ -77,7 +78,8 @@ struct Namer : FrameNamer {
   Function describe(const Frame& frame) override {
     calls++;
     if (frame.type != Frame::Type::kJava) return {FrameKind::kNative, "read", "libc.so.6", {}};
-    return {FrameKind::kJava, "m" + std::to_string(frame.id), "M.java", {{10, 21}, {0, 20}, {30, 19}}};
+    return {
+        FrameKind::kJava, "m" + std::to_string(frame.id), "M.java", {{10, 21}, {0, 20}, {30, 19}}};
   }
 };
 
@@ -85,7 +87,8 @@ constexpr ProfileType kCpu{"cpu", "nanoseconds"};
 
 TEST(writesVarints) {
   std::string bytes;
-  for (const uint64_t value : {uint64_t{0}, uint64_t{127}, uint64_t{300}, UINT64_MAX}) appendVarint(bytes, value);
+  for (const uint64_t value : {uint64_t{0}, uint64_t{127}, uint64_t{300}, UINT64_MAX})
+    appendVarint(bytes, value);
   CHECK(bytes == std::string("\0\x7f\xac\x02\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", 14));
 }
 
@@ -95,7 +98,8 @@ TEST(writesTimeAndComments) {
   writer.addComment("mode", "async");
   Message profile(writer.bytes());
   CHECK(profile.numbers[9] == 1767225600000000000 && profile.numbers[10] == 5);
-  CHECK(profile.numbers[12] == 10000000 && profile.parts[6].at(profile.numbers[13]) == "mode=async");
+  CHECK(profile.numbers[12] == 10000000 &&
+        profile.parts[6].at(profile.numbers[13]) == "mode=async");
   CHECK(profile.parts[6].at(Message(profile.parts[1].at(1)).numbers[2]) == "nanoseconds");
 }
 
@@ -104,7 +108,8 @@ TEST(mergesStacksThatHaveTheSameNamesAndLines) {
   WindowProfile window(kCpu, 10, namer);
   const Frame first[] = {Frame::native(500), Frame::java(1, 10), Frame::java(2, 99)};
   const Frame sameLines[] = {Frame::native(504), Frame::java(1, 29), Frame::java(2, 30)};
-  const Frame otherLines[] = {Frame::java(1, 9), Frame::java(2, -1), Frame::marker(marker::kTruncated)};
+  const Frame otherLines[] = {Frame::java(1, 9), Frame::java(2, -1),
+                              Frame::marker(marker::kTruncated)};
   window.add({"main", first, 3, 1, 10});
   window.add({"main", sameLines, 3, 2, int64_t{1} << 40U});
   window.add({"", otherLines, 3, 4, 40});
@@ -135,7 +140,8 @@ TEST(keepsAllWeightPastItsBudget) {
   CHECK(weight == 100037 && window.count() == 10003 && writer.bytes().size() < kBudget);
   CHECK(samples["t1|[java]m1:20 "].first == 2 && samples["|[marker][unsampled]:0 "].second == 7);
   CHECK(window.overflowCount() > 9000);
-  CHECK(samples["|[marker][stack table full]:0 "].first == static_cast<uint64_t>(window.overflowCount()));
+  CHECK(samples["|[marker][stack table full]:0 "].first ==
+        static_cast<uint64_t>(window.overflowCount()));
 }
 
 }  // namespace

@@ -61,7 +61,8 @@ TEST(tellsStacksApartByThreadBytecodeAndType) {
   StackTable table(64, 4096);
   const std::string_view longName = "a name longer than one frame";
   for (const Frame& frame : {Frame::java(8, -1), Frame::java(8, 1), Frame::native(8)}) {
-    for (const std::string_view thread : {std::string_view(), longName}) table.add({thread, &frame, 1, 1, 1});
+    for (const std::string_view thread : {std::string_view(), longName})
+      table.add({thread, &frame, 1, 1, 1});
   }
   std::map<std::string, int> entries;
   table.drain([&](const Sample& sample) { entries[std::string(sample.thread)]++; });
@@ -75,7 +76,8 @@ TEST(countsWhatDoesNotFitAndRecovers) {
     addStack(table, 1);
     Tally full;
     CHECK(full.drain(table) > 0.9);
-    CHECK(full.overflowCount > 50 && full.count == 101 && full.weight == 5051 && full.counts[1] == 2);
+    CHECK(full.overflowCount > 50 && full.count == 101 && full.weight == 5051 &&
+          full.counts[1] == 2);
 
     Tally later;
     later.drain(table);
@@ -133,7 +135,8 @@ TEST(cutsAStackAtTheDepthLimit) {
   CHECK(!frames.truncated());
   frames.push(Frame::native(1));
   frames.push(Frame::native(2));
-  CHECK(frames.depth() == kMaxDepth + 1 && frames.root().id == Frame::marker(marker::kTruncated).id);
+  CHECK(frames.depth() == kMaxDepth + 1 &&
+        frames.root().id == Frame::marker(marker::kTruncated).id);
 }
 
 }  // namespace

@@ -12,22 +12,28 @@ bool isRefusedByName(const std::string& option) {
   try {
     parseOptions("service=shop," + option);
   } catch (const Refusal& refusal) {
-    return std::string_view(refusal.what()).find("'" + option.substr(0, 100) + "'") != std::string_view::npos;
+    return std::string_view(refusal.what()).find("'" + option.substr(0, 100) + "'") !=
+           std::string_view::npos;
   }
   return false;
 }
 
 TEST(readsOptionsAsPeopleWriteThem) {
-  const Options options = parseOptions(" Service = a%2Cb=c ,,interval=2 MS,window=1m,MODE=Safepoint,spool-limit=1g,label.Env=prod,label.unset=,\r\n");
+  const Options options = parseOptions(
+      " Service = a%2Cb=c ,,interval=2 "
+      "MS,window=1m,MODE=Safepoint,spool-limit=1g,label.Env=prod,label.unset=,\r\n");
   CHECK(options.service == "a,b=c" && options.mode == Mode::kSafepoint);
   CHECK(options.intervalNanos == 2 * kMillisecond && options.windowNanos == 60 * kSecond);
-  CHECK(options.spoolLimitBytes == 1 << 30 && options.labels.size() == 1 && options.labels.at("Env") == "prod");
+  CHECK(options.spoolLimitBytes == 1 << 30 && options.labels.size() == 1 &&
+        options.labels.at("Env") == "prod");
 }
 
 TEST(namesABadOption) {
-  for (const char* option : {"servce=x", "service", "spool=", "interval=10", "interval=0ms", "interval=-5ms", "interval=1.5ms",
-        "window=99999999999999999999s", "window=11m", "mode=fast", "walker=x", "label.=x", "label.a-b=x", "label.1a=x",
-        "reason=50%", "reason=%2", "reason=%zz", "reason=%00", "spool-limit=1k"}) {
+  for (const char* option :
+       {"servce=x", "service", "spool=", "interval=10", "interval=0ms", "interval=-5ms",
+        "interval=1.5ms", "window=99999999999999999999s", "window=11m", "mode=fast", "walker=x",
+        "label.=x", "label.a-b=x", "label.1a=x", "reason=50%", "reason=%2", "reason=%zz",
+        "reason=%00", "spool-limit=1k"}) {
     CHECK(isRefusedByName(option));
   }
   CHECK(isRefusedByName("reason=" + std::string(1025, 'x')));
@@ -37,7 +43,8 @@ TEST(handlesText) {
   CHECK(fromModifiedUtf8("a\xed\xa0\xbd\xed\xb4\xa5z") == "a\U0001F525z");
   CHECK(fromModifiedUtf8("\xed\x95\x9c\xc0\x80") == "\uD55C\uFFFD");
   CHECK(cutText("a\u00e9", 2) == "a" && cutText("a\u00e9", 3) == "a\u00e9");
-  CHECK(JsonObject().text("k", "\"\\\n").number("n", -1).str() == R"({"k":"\u0022\u005c\u000a","n":-1})");
+  CHECK(JsonObject().text("k", "\"\\\n").number("n", -1).str() ==
+        R"({"k":"\u0022\u005c\u000a","n":-1})");
 }
 
 TEST(shortensNativeNames) {

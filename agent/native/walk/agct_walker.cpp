@@ -8,6 +8,10 @@
 namespace fleetflame {
 namespace {
 
+// It costs over a microsecond a frame. Past this depth that breaks the agent's CPU budget, and the
+// walker that caches frames takes over.
+constexpr int kMaxUsualDepth = 32;
+
 struct AgctFrame {
   jint bci;
   uintptr_t methodId;
@@ -57,7 +61,8 @@ bool AgctWalker::walk(const WalkRequest& request, FrameBuffer& out) const {
   // It ends silently at a frame that it does not like, so its answer counts only if it reaches the
   // thread's known root. A virtual thread has none.
   if (request.memory.rootMethod == 0 || request.memory.inVirtualThread ||
-      request.thread.deoptimizing || mayBeInAnotherProfiler(*request.context) ||
+      request.memory.lastDepth > kMaxUsualDepth || request.thread.deoptimizing ||
+      mayBeInAnotherProfiler(*request.context) ||
       !request.scope.guarded([&] { return startsFromSettledFrame(request); })) {
     return false;
   }

@@ -45,7 +45,8 @@ FrameChain::Step FrameChain::step(MachineFrame& frame, int32_t leafBci) {
   if (blob.kind() == CodeBlob::Kind::kNativeWrapper && continuations_.isEntry(blob.method().id())) {
     return endVirtualThread();
   }
-  if (blob.hasMethod() && !blob.pushFrames(blob.originalPc(frame, request_.stack) - 1, out_)) {
+  if (blob.hasMethod() &&
+      !blob.pushFrames(blob.originalPc(frame, request_.stack) - 1, request_.cache, out_)) {
     return Step::kLost;
   }
   frame = arch::callerAt(frame.sp + blob.frameBytes(), request_.stack);
@@ -62,8 +63,9 @@ FrameChain::Step FrameChain::leaveEntryFrame(MachineFrame& frame) {
   }
   frame = threads_.readAnchor(wrapper + layout_.anchor.inCallWrapper);
   if (frame.sp == 0) {
-    request_.memory = {
-        out_.depth() > 0 && out_.root().type == Frame::Type::kJava ? out_.root().id : 0, false};
+    const bool hasRoot = out_.depth() > 0 && out_.root().type == Frame::Type::kJava;
+    request_.memory.rootMethod = hasRoot ? out_.root().id : 0;
+    request_.memory.inVirtualThread = false;
     return Step::kRoot;
   }
   if (frame.pc == 0) frame.pc = arch::callerAt(frame.sp, stack).pc;

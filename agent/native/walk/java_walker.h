@@ -3,6 +3,7 @@
 #include <ucontext.h>
 
 #include "arch/arch.h"
+#include "hotspot/frame_cache.h"
 #include "hotspot/java_threads.h"
 #include "table/frame.h"
 #include "walk/walk_scope.h"
@@ -12,6 +13,7 @@ namespace fleetflame {
 // What earlier walks have learnt about one thread.
 struct WalkMemory {
   uintptr_t rootMethod;
+  int lastDepth;
   bool inVirtualThread;
 };
 
@@ -26,6 +28,7 @@ struct WalkRequest {
   MachineFrame top;
   WalkScope& scope;
   WalkMemory& memory;
+  FrameCache& cache;
 
   bool topIsInterrupted() const {
     return top.pc == registers.frame.pc && top.sp == registers.frame.sp;

@@ -13,8 +13,8 @@ bool StackWalker::walk(ucontext_t* context, WalkScope& scope, WalkMemory& memory
                        FrameBuffer& out) const {
   const Registers registers = arch::readRegisters(*context, layout_.javaVersion);
   const uintptr_t sp = registers.frame.sp;
-  WalkRequest request{context, registers, {},    {sp - kRedZoneBytes, sp + kMaxStackBytes},
-                      {},      scope,     memory};
+  WalkRequest request{context, registers, {},     {sp - kRedZoneBytes, sp + kMaxStackBytes},
+                      {},      scope,     memory, cache_};
   JavaThread& thread = request.thread;
   const bool isJavaThread = scope.guarded([&] {
     thread = threads_.current(registers.frame.pc);
@@ -56,7 +56,9 @@ bool StackWalker::walkJava(const WalkRequest& request, FrameBuffer& out) const {
   const int start = out.depth();
   for (const JavaWalker* walker : javaWalkers_) {
     out.rewind(start);
-    if (walker->walk(request, out) && out.depth() > 0) return true;
+    if (!walker->walk(request, out) || out.depth() == 0) continue;
+    request.memory.lastDepth = out.depth() - start;
+    return true;
   }
   if (out.depth() > start) {
     out.push(Frame::marker(marker::kFailedCutShort));

@@ -30,6 +30,7 @@ class StackWalker {
   const JavaThreads& threads_;
   NativeWalker& nativeWalker_;
   std::vector<const JavaWalker*> javaWalkers_;
+  mutable FrameCache cache_;
 };
 
 }  // namespace fleetflame

@@ -57,7 +57,8 @@ class Search {
       if (!blob.method().isValid()) return false;
       out_.push(blob.method().frame(frame.pc < shape.complete ? 0 : -1));
       callers.add(caller);
-    } else if (!blob.pushFrames(registers != nullptr ? frame.pc : frame.pc - 1, out_)) {
+    } else if (!blob.pushFrames(registers != nullptr ? frame.pc : frame.pc - 1, request_.cache,
+                                out_)) {
       return false;
     }
     // The one place where a return address needs no call before it: deoptimization rewrites it.
