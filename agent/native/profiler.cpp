@@ -14,7 +14,7 @@
 namespace fleetflame {
 namespace {
 
-// A stalled disk must not hold up the JVM's start or exit for longer than this.
+// The longest that the JVM's start or exit waits for the agent's thread.
 constexpr int64_t kPatienceNanos = 3 * kSecond;
 constexpr size_t kThreadStackBytes = size_t{2} << 20U;
 

@@ -81,7 +81,8 @@ JNIEXPORT void Java_Natives_callBack(JNIEnv* jni, jclass, jobject task) {
 JNIEXPORT void Java_Natives_redefine(JNIEnv* jni, jclass, jclass type, jbyteArray classFile) {
   static jvmtiEnv* const jvmti = fixture::redefiner(jni);
   jbyte* bytes = jni->GetByteArrayElements(classFile, nullptr);
-  const jvmtiClassDefinition definition{type, jni->GetArrayLength(classFile), reinterpret_cast<unsigned char*>(bytes)};
+  const jvmtiClassDefinition definition{type, jni->GetArrayLength(classFile),
+                                        reinterpret_cast<unsigned char*>(bytes)};
   const jvmtiError error = jvmti->RedefineClasses(1, &definition);
   jni->ReleaseByteArrayElements(classFile, bytes, JNI_ABORT);
   if (error != JVMTI_ERROR_NONE && error != JVMTI_ERROR_WRONG_PHASE) {
@@ -100,7 +101,8 @@ JNIEXPORT jlong Java_Natives_processCpuNanos(JNIEnv*, jclass) {
 }
 
 JNIEXPORT void Java_Natives_breakAsyncGetCallTrace(JNIEnv*, jclass, jboolean byAbort) {
-  fixture::redirect(dlsym(RTLD_DEFAULT, "AsyncGetCallTrace"), byAbort != 0 ? abort : fixture::fault);
+  fixture::redirect(dlsym(RTLD_DEFAULT, "AsyncGetCallTrace"),
+                    byAbort != 0 ? abort : fixture::fault);
 }
 
 JNIEXPORT void Java_Natives_crash(JNIEnv*, jclass) {

@@ -38,7 +38,7 @@ void CpuRecorder::writeWindow(int64_t sequence, int64_t startNanos, int64_t dura
   // run a little ahead of it; later windows then make up for that.
   const int64_t processNanos = clockNanos(CLOCK_PROCESS_CPUTIME_ID);
   collect();
-  if (processNanos > accountedNanos_) {
+  if (processNanos > accountedNanos_ && !sampler_.isBehind()) {
     const Frame unsampled = Frame::marker(marker::kUnsampled);
     window().add({{}, &unsampled, 1, 0, processNanos - accountedNanos_});
     accountedNanos_ = processNanos;

@@ -53,15 +53,14 @@ std::string CrashGuard::evidence() const {
   return "crash guard: " + reason + "; delete " + guardPath_ + " or give mode=async to try again";
 }
 
-void CrashGuard::record(int signal) {
+bool CrashGuard::record(int signal) const {
   writeEvidence(runPath_, beforeSignal_, signal);
-  if (writeEvidence(guardPath_, beforeSignal_, signal)) madeGuardFile_ = true;
+  return writeEvidence(guardPath_, beforeSignal_, signal);
 }
 
-void CrashGuard::retract() {
+void CrashGuard::retract(bool madeGuardFile) const {
   unlink(runPath_.c_str());
-  if (madeGuardFile_) unlink(guardPath_.c_str());
-  madeGuardFile_ = false;
+  if (madeGuardFile) unlink(guardPath_.c_str());
 }
 
 }  // namespace fleetflame

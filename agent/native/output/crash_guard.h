@@ -14,15 +14,14 @@ class CrashGuard {
 
   void setRunFolder(const std::string& folder) { runPath_ = folder + "/crash.json"; }
 
-  // Both are safe in a signal handler.
-  void record(int signal);
-  void retract();
+  // Both are safe in a signal handler. record returns whether it made the guard's file.
+  bool record(int signal) const;
+  void retract(bool madeGuardFile) const;
 
  private:
   std::string guardPath_;
   std::string runPath_;
   std::string beforeSignal_;
-  bool madeGuardFile_ = false;
 };
 
 }  // namespace fleetflame

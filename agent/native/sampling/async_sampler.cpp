@@ -20,6 +20,8 @@ constexpr size_t kTableFrames = size_t{512} << 10U;
 constexpr int64_t kMaxMethodIds = 4000000;
 // Reading the thread's clock costs two system calls, so only some samples are timed.
 constexpr uint32_t kTimeOneSampleIn = 8;
+// A longer gap means that the thread had blocked our signal. That CPU is [unsampled].
+constexpr int64_t kMaxMergedNanos = 100 * kMillisecond;
 constexpr int kNewestKnownJava = 25;
 
 std::atomic<AsyncSampler*> active{nullptr};
@@ -131,7 +133,9 @@ void AsyncSampler::onSignal(int /*signal*/, siginfo_t* info, void* context) {
     const bool isTimed = ++self.signals_ % kTimeOneSampleIn == 0;
     const int64_t start = isTimed ? clockNanos(CLOCK_THREAD_CPUTIME_ID) : 0;
     // The kernel looks at timers once a tick, and says how many expiries it has merged.
-    self.takeSample(*thread, int64_t{1} + info->si_overrun, static_cast<ucontext_t*>(context));
+    const int64_t merged =
+        std::min<int64_t>(info->si_overrun, kMaxMergedNanos / self.intervalNanos_);
+    self.takeSample(*thread, 1 + merged, static_cast<ucontext_t*>(context));
     if (isTimed)
       self.handlerNanos_ += (clockNanos(CLOCK_THREAD_CPUTIME_ID) - start) * kTimeOneSampleIn;
   }
@@ -160,6 +164,7 @@ void AsyncSampler::takeSample(TimedThread& thread, int64_t count, ucontext_t* co
 
 int64_t AsyncSampler::collect(const StackTable::Visitor& add) {
   keepSignal();
+  WalkScope::keepFaultHandlers();
   if (libraries_.refresh()) nativeWalker_.forgetRules();
   timers_.scan(++collections_ % 30 == 0);
   const double fill = table_.drain(add);

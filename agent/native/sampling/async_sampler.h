@@ -30,6 +30,7 @@ class AsyncSampler : public Sampler {
 
   void start(JNIEnv* jni) override;
   int64_t collect(const StackTable::Visitor& add) override;
+  bool isBehind() const override { return table_.isDrainPending(); }
   SamplerCounts endWindow() override;
   void stop() override;
   Function describe(const Frame& frame) override;

@@ -22,6 +22,8 @@ class Sampler : public FrameNamer {
   virtual void start(JNIEnv* jni) = 0;
   // Adds the samples taken since the last call. Returns the nanoseconds until the next is due.
   virtual int64_t collect(const StackTable::Visitor& add) = 0;
+  // True if the last collect had to leave samples behind.
+  virtual bool isBehind() const { return false; }
   // Counts since the last call.
   virtual SamplerCounts endWindow() = 0;
   virtual void stop() {}

@@ -9,7 +9,8 @@ bool claim(int signal, SignalHandler handler) {
   struct sigaction action {};
   if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return false;
   action.sa_sigaction = handler;
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  // A goroutine's own stack is too small for a signal. JVM threads have no alternate one.
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
   // No other profiler may run inside a walk. A blocked fault, though, would kill the process.
   sigfillset(&action.sa_mask);
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP})

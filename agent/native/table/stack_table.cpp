@@ -89,6 +89,12 @@ StackTable::Record* StackTable::Half::store(const Sample& sample) {
 }
 
 double StackTable::drain(const Visitor& visit) {
+  // A half left from last time comes first, and holds none of the newer samples.
+  if (drainPending_) drainOneHalf(visit);
+  return drainOneHalf(visit);
+}
+
+double StackTable::drainOneHalf(const Visitor& visit) {
   if (!drainPending_) active_ = 1 - active_;
   drainPending_ = true;
   Half& half = halves_[1 - active_];

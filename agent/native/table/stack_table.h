@@ -35,8 +35,11 @@ class StackTable {
   // Returns how full the half was, from 0 to 1. If a writer is stalled inside the half, its
   // content is left for the next call.
   double drain(const Visitor& visit);
+  bool isDrainPending() const { return drainPending_; }
 
  private:
+  double drainOneHalf(const Visitor& visit);
+
   struct Slot {
     std::atomic<uint64_t> hash;
     std::atomic<int64_t> count;

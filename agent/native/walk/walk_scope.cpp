@@ -22,13 +22,15 @@ CrashGuard* guard = nullptr;
 // The JVM takes SIGSEGV in normal running, so this is quick when no thread is walking.
 WalkScope* scopeOfThisThread() {
   int tid = 0;
+  WalkScope* innermost = nullptr;  // A sample can interrupt a scope on the agent's thread.
   for (int i = 0; i < WalkScope::kMaxWalkers; i++) {
     const int walker = walkerTids[i].load(std::memory_order_relaxed);
     if (walker == 0) continue;
     if (tid == 0) tid = currentTid();
-    if (walker == tid) return walkerScopes[i];
+    WalkScope* scope = walker == tid ? walkerScopes[i].load() : nullptr;
+    if (scope != nullptr && (innermost == nullptr || scope < innermost)) innermost = scope;
   }
-  return nullptr;
+  return innermost;
 }
 
 // Returns false if the signal has no handler, and so ends the process once ours returns.
@@ -76,8 +78,8 @@ void WalkScope::onFault(int signal, siginfo_t* info, void* context) {
     siglongjmp(*scope->recovery_, 1);
   } else {
     // The JVM's handler returns only from faults that it expects.
-    guard->record(signal);
-    if (passOn(signal, info, context) && signal != SIGABRT) guard->retract();
+    const bool madeGuardFile = guard->record(signal);
+    if (passOn(signal, info, context) && signal != SIGABRT) guard->retract(madeGuardFile);
   }
 }
 
@@ -88,8 +90,19 @@ void WalkScope::installFaultHandlers(CrashGuard& crashGuard) {
     realSigaction = reinterpret_cast<Sigaction>(dlsym(libc, "sigaction"));
   }
   for (const int signal : {SIGSEGV, SIGBUS, SIGABRT}) {
-    struct sigaction& previous = previousActions[signal];
-    if (realSigaction(signal, nullptr, &previous) != 0 || previous.sa_handler == SIG_IGN) continue;
+    realSigaction(signal, nullptr, &previousActions[signal]);
+  }
+  keepFaultHandlers();
+}
+
+void WalkScope::keepFaultHandlers() {
+  for (const int signal : {SIGSEGV, SIGBUS, SIGABRT}) {
+    const struct sigaction& previous = previousActions[signal];
+    struct sigaction current {};
+    // Any other handler is a newer one, which passes on to ours.
+    if (realSigaction(signal, nullptr, &current) != 0 ||
+        current.sa_handler != previous.sa_handler || previous.sa_handler == SIG_IGN)
+      continue;
     // The same mask and flags, so that the JVM's handler runs as it always has.
     struct sigaction ours = previous;
     ours.sa_sigaction = onFault;

@@ -17,6 +17,9 @@ class WalkScope {
   // Puts our handlers in front of the JVM's. Call once, after the JVM has installed its own.
   static void installFaultHandlers(CrashGuard& crashGuard);
 
+  // Puts them back if a library has restored the handlers that were there before ours.
+  static void keepFaultHandlers();
+
   explicit WalkScope(int tid);
   ~WalkScope();
   WalkScope(const WalkScope&) = delete;

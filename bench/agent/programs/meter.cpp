@@ -94,17 +94,20 @@ void* recordThread(void* data) {
 [[gnu::constructor]] void start() {
   const int file = open(getenv("METER_FILE"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (ftruncate(file, sizeof(Readings)) != 0) abort();
-  readings = static_cast<Readings*>(mmap(nullptr, sizeof(Readings), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  readings = static_cast<Readings*>(
+      mmap(nullptr, sizeof(Readings), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
   threadPrefix = getenv("METER_THREADS");
-  dl_iterate_phdr([](dl_phdr_info* info, size_t, void*) {
-    if (strstr(info->dlpi_name, "libfleetflame.so") == nullptr) return 0;
-    for (int i = 0; i < info->dlpi_phnum; i++) {
-      if ((info->dlpi_phdr[i].p_flags & PF_X) == 0) continue;
-      libraryStart = info->dlpi_addr + info->dlpi_phdr[i].p_vaddr;
-      libraryEnd = libraryStart + info->dlpi_phdr[i].p_memsz;
-    }
-    return 1;
-  }, nullptr);
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void*) {
+        if (strstr(info->dlpi_name, "libfleetflame.so") == nullptr) return 0;
+        for (int i = 0; i < info->dlpi_phnum; i++) {
+          if ((info->dlpi_phdr[i].p_flags & PF_X) == 0) continue;
+          libraryStart = info->dlpi_addr + info->dlpi_phdr[i].p_vaddr;
+          libraryEnd = libraryStart + info->dlpi_phdr[i].p_memsz;
+        }
+        return 1;
+      },
+      nullptr);
 }
 
 }  // namespace
@@ -129,7 +132,8 @@ int sigaction(int signal, const struct sigaction* action, struct sigaction* old)
   return result;
 }
 
-int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*run)(void*), void* argument) noexcept {
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*run)(void*),
+                   void* argument) noexcept {
   static auto* const real = next(pthread_create, "pthread_create");
   auto* start = static_cast<ThreadStart*>(__libc_malloc(sizeof(ThreadStart)));
   *start = {run, argument};
