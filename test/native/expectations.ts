@@ -20,9 +20,9 @@ export async function expectKnownAnswers(jdk: Jdk, agent: string, jvmArgs: strin
     expect(worstShareError(truth, found), workloads[index]).toBeLessThan(20);
     expect(nanosOf(found) / nanosIn(run.stacks, `${workloads[index]}.main`), workloads[index]).toBeGreaterThan(0.75);
 
-    const callers = new RegExp(
-      `(${methods.join('|')}) (\\S+Lambda\\S+ )?Phases.run ${workloads[index]}.main .*InTurn.main$`,
-    );
+    // JDK 8's math code moves sp inside a compiled frame, which can add a stale caller: see docs/sampler.md.
+    const between = jdk.version === 8 && workloads[index] === 'Intrinsics' ? '(\\S+ )*' : '(\\S+Lambda\\S+ )?';
+    const callers = new RegExp(`(${methods.join('|')}) ${between}Phases.run ${workloads[index]}.main .*InTurn.main$`);
     expect(found.map((stack) => stack.names.join(' ')).filter((names) => !callers.test(names))).toEqual([]);
   }
   return run;
