@@ -42,7 +42,8 @@ describe('a JVM that does a bit of everything', () => {
   const stacksWith = (name) => run.stacks.filter((stack) => stack.names.includes(name));
 
   beforeAll(async () => {
-    const scenes = 'native=200 upcall=200 plainThread=1500 deep=3000 deep=2000 unicode=200 garbage=5 shortThreads=2000';
+    const scenes =
+      'native=1500 upcall=200 plainThread=1500 deep=3000 deep=2000 unicode=200 garbage=5 shortThreads=2000';
     run = await profile({
       agent: 'interval=2ms,window=200ms',
       jvmArgs: ['-XX:+UseG1GC'],
@@ -60,7 +61,9 @@ describe('a JVM that does a bit of everything', () => {
   });
 
   test('shows native frames above Java ones, and Java called from native code', () => {
-    const spinning = stacksWith('Natives.spin').find((stack) => stack.names[0] === 'fixture::churn');
+    const spinning = stacksWith('Natives.spin').find(
+      (stack) => stack.names[0] === 'fixture::churn' && !isFailed(stack),
+    );
     expect(spinning.frames.slice(0, 3).map(({ name, kind, file }) => `${kind} ${name} ${file}`)).toEqual([
       'native fixture::churn libnatives.so',
       'native Java_Natives_spin libnatives.so',

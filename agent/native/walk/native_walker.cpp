@@ -63,6 +63,9 @@ bool NativeWalker::isCode(uintptr_t pc) const {
 // Code with no unwind rules is mostly hand-written leaves, or else keeps frame pointers.
 MachineFrame NativeWalker::guessCaller(const MachineFrame& frame, const Registers* registers,
                                        const StackRange& stack) const {
+  // A library loaded a moment ago may have rules that we have yet to see. A guess would skip
+  // frames.
+  if (libraries_.find(frame.pc).index < 0) return {};
   if (registers != nullptr) {
     const MachineFrame frameless = arch::framelessCaller(*registers, stack);
     if (isCode(frameless.pc) && arch::followsCall(frameless.pc)) return frameless;
