@@ -19,9 +19,11 @@
 #include <ctime>
 
 extern "C" {
+// NOLINTBEGIN(bugprone-reserved-identifier): glibc's own names for its allocator.
 void* __libc_malloc(size_t);
 void* __libc_realloc(void*, size_t);
 void __libc_free(void*);
+// NOLINTEND(bugprone-reserved-identifier)
 }
 
 namespace {
