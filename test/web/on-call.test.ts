@@ -111,6 +111,16 @@ test('a graph gives its samples, and warns when they are few', async () => {
   await shows(card(page, 'Flame graph').locator('.warning'), /7 samples/);
 });
 
+test('a small pool or function does not claim the samples of its whole service', async () => {
+  await site.seed('mixed', ['[thread: http];a.Web.serve 4980', '[thread: cron];a.Cron.sweep 20']);
+  const selection = { q: 'cpu{service_name="mixed"}', ...RANGE };
+  const warning = /This part rests on about 20 samples.*About 20 of 5,000 samples/;
+  const pool = await site.open('/explore', { ...selection, pool: 'cron' });
+  for (const title of ['Cores over time', 'Flame graph', 'Functions']) await shows(card(pool, title), warning);
+  const one = await site.open('/function', { ...selection, name: 'a.Cron.sweep' });
+  for (const title of ['Cores over time', 'By service']) await shows(card(one, title), warning);
+});
+
 test('markup in a frame, a pool, a label or a service stays text on every page', async () => {
   const markup = '<img src=x onerror=document.title=`run`>';
   await site.seed(markup, [`[thread: ${markup}];${markup} 900`], { labels: [`team=${markup}`] });

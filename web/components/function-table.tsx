@@ -1,5 +1,5 @@
 import { ArrowRight } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { memo, type ReactNode } from 'react';
 import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
 import { useApi } from '../lib/api.ts';
 import { formatCount, plural } from '../lib/format.ts';
@@ -17,20 +17,21 @@ interface FunctionTableProps {
   selection: Selection;
   pool?: string;
   search?: string;
-  /** The weight that shares are of, if not the table's own. */
-  shareBase?: number;
+  /** Whether shares are of the whole selection, and not of the pool. */
+  isShareOfWhole?: boolean;
   sortParameter?: string;
   /** With `onPick`, a name marks the function in a graph beside the table, and an arrow opens its page. */
   picked?: string;
   onPick?(name: string): void;
 }
 
-export function FunctionTable(props: FunctionTableProps): ReactNode {
-  const { selection, pool, shareBase, sortParameter = 'sort', picked, onPick } = props;
+const SettledTable = memo(function SettledTable(props: FunctionTableProps): ReactNode {
+  const { selection, pool, search, isShareOfWhole, sortParameter = 'sort', picked, onPick } = props;
   const sortText = useParameter(sortParameter);
   const sort = sortText === 'total' || sortText === 'name' ? sortText : 'self';
-  const search = useSettled(props.search);
   const result = useApi('functions', { ...selection, pool, search, sort, limit: 100 });
+  const whole = useApi('functions', { ...selection, limit: 1 }, { enabled: !!pool });
+  const wholeTotal = pool ? whole.data?.total : undefined;
 
   function nameCell({ name, kind }: Row): ReactNode {
     const text = <FunctionName name={name} kind={kind} />;
@@ -49,7 +50,7 @@ export function FunctionTable(props: FunctionTableProps): ReactNode {
   }
 
   function columnsOf({ total, unit }: FunctionsAnswer): Column<Row>[] {
-    const all = shareBase ?? total;
+    const all = isShareOfWhole ? (wholeTotal ?? total) : total;
     return [
       { title: 'Function', cell: nameCell, sortKey: 'name' },
       { ...weightColumn('Self', (row: Row) => row.self, all, unit), sortKey: 'self', hint: 'In the function itself' },
@@ -61,6 +62,7 @@ export function FunctionTable(props: FunctionTableProps): ReactNode {
     ];
   }
 
+  if (isShareOfWhole && !whole.data) return <Loaded result={whole}>{() => null}</Loaded>;
   return (
     <Loaded result={result}>
       {(answer) => (
@@ -79,7 +81,7 @@ export function FunctionTable(props: FunctionTableProps): ReactNode {
               isCurrent={(row) => row.name === picked}
             />
           )}
-          <Trust basis={answer}>
+          <Trust basis={answer} share={wholeTotal ? answer.total / wholeTotal : 1}>
             <span className="clip">
               {answer.functionCount > answer.functions.length && `${formatCount(answer.functions.length)} of `}
               {plural(answer.functionCount, 'function')}
@@ -89,4 +91,9 @@ export function FunctionTable(props: FunctionTableProps): ReactNode {
       )}
     </Loaded>
   );
+});
+
+/** Its rows are drawn again only once typing has paused, so that they do not hold up the graph beside them. */
+export function FunctionTable(props: FunctionTableProps): ReactNode {
+  return <SettledTable {...props} search={useSettled(props.search)} />;
 }

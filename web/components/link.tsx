@@ -1,5 +1,5 @@
 import type { ComponentProps, MouseEvent, ReactNode } from 'react';
-import { type Changes, navigate, pageHref, useParameters } from '../lib/location.ts';
+import { type Changes, navigate, pageHref, useCarriedParameters } from '../lib/location.ts';
 
 interface LinkProps extends Omit<ComponentProps<'a'>, 'href'> {
   to: string;
@@ -8,7 +8,7 @@ interface LinkProps extends Omit<ComponentProps<'a'>, 'href'> {
 
 /** A link to a page of the app, which carries the query and the range along. */
 export function Link({ to, changes, ...rest }: LinkProps): ReactNode {
-  const href = pageHref(to, useParameters(), changes);
+  const href = pageHref(to, useCarriedParameters(), changes);
   function follow(event: MouseEvent): void {
     event.stopPropagation();
     if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;

@@ -2,24 +2,25 @@ import type { ReactNode } from 'react';
 import { sum } from '../../profile/model.ts';
 import type { Basis } from '../../services/query/api/common.ts';
 import type { Panel } from '../../services/query/api/dashboards.ts';
+import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { FunctionTable } from '../components/function-table.tsx';
 import { Loaded, Trust } from '../components/states.tsx';
 import { FlameGraph } from '../flame/flame-graph.tsx';
 import { useApi } from '../lib/api.ts';
 import { durationOf, formatCount, formatWeight, plural } from '../lib/format.ts';
 import type { Selection } from '../lib/selection.ts';
-import { Timeline, useRate } from '../timeline/timeline.tsx';
+import { Timeline, useRate, useShareOfSelection } from '../timeline/timeline.tsx';
 
 interface PanelProps {
   panel: Panel;
   selection: Selection;
 }
 
-function BigFigure({ basis, text }: { basis: Basis; text: string }): ReactNode {
+function BigFigure({ basis, text, share }: { basis: Basis; text: string; share?: number }): ReactNode {
   return (
     <>
       <strong className="big-figure">{text}</strong>
-      <Trust basis={basis} />
+      <Trust basis={basis} share={share} />
     </>
   );
 }
@@ -34,16 +35,19 @@ function JvmFigure({ selection }: PanelProps): ReactNode {
   );
 }
 
-function WeightFigure({ panel, selection }: PanelProps): ReactNode {
+function WeightText({ panel, selection, answer }: PanelProps & { answer: TimelineAnswer }): ReactNode {
   const rate = useRate(selection.query);
+  const share = useShareOfSelection({ ...selection, function: panel.function, points: 1 }, answer);
+  let text = rate.format(rate.of(answer.total, durationOf(answer)));
+  if (panel.figure === 'samples') text = `${share < 1 ? '≈ ' : ''}${formatCount(answer.samples * share)}`;
+  if (panel.figure === 'total') text = formatWeight(answer.total, answer.unit);
+  return <BigFigure basis={answer} {...{ text, share }} />;
+}
+
+function WeightFigure({ panel, selection }: PanelProps): ReactNode {
   return (
     <Loaded result={useApi('timeline', { ...selection, function: panel.function, points: 1 })}>
-      {(answer) => {
-        if (panel.figure === 'samples') return <BigFigure basis={answer} text={formatCount(answer.samples)} />;
-        if (panel.figure === 'total')
-          return <BigFigure basis={answer} text={formatWeight(answer.total, answer.unit)} />;
-        return <BigFigure basis={answer} text={rate.format(rate.of(answer.total, durationOf(answer)))} />;
-      }}
+      {(answer) => <WeightText {...{ panel, selection, answer }} />}
     </Loaded>
   );
 }

@@ -45,10 +45,27 @@ export function change(changes: Changes, options?: { replace: boolean }): void {
   navigate(hrefOf(location.pathname, { ...current, ...changes }), options);
 }
 
+let carried = { search: '', text: '' };
+
+function carriedText(): string {
+  const { search } = location;
+  if (search !== carried.search) {
+    const kept = [...new URLSearchParams(search)].filter(([name]) => CARRIED_PARAMETERS.includes(name));
+    carried = { search, text: String(new URLSearchParams(kept)) };
+  }
+  return carried.text;
+}
+
+/** Only what links carry along, so that a zoom or a search does not draw every link again. */
+export function useCarriedParameters(): URLSearchParams {
+  const text = useSyncExternalStore(subscribe, carriedText);
+  return useMemo(() => new URLSearchParams(text), [text]);
+}
+
 /** A link to another page, with the same selection unless `changes` say otherwise. */
 export function pageHref(path: string, current: URLSearchParams, changes: Changes = {}): string {
-  const carried = Object.fromEntries(CARRIED_PARAMETERS.map((name) => [name, current.get(name) ?? undefined]));
-  return hrefOf(path, { ...carried, ...changes });
+  const kept = Object.fromEntries(CARRIED_PARAMETERS.map((name) => [name, current.get(name) ?? undefined]));
+  return hrefOf(path, { ...kept, ...changes });
 }
 
 /** Sets a parameter as it is typed: a whole word is one step for Back, not one a letter. */

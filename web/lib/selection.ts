@@ -1,3 +1,4 @@
+import { useMemo } from 'react';
 import { parseRange, type TimeRange } from '../../profile/time.ts';
 import { change, useParameter } from './location.ts';
 
@@ -12,11 +13,10 @@ export interface Selection {
 }
 
 export function useSelection(): Selection {
-  return {
-    query: useParameter('q') || DEFAULT_QUERY,
-    from: useParameter('from') || DEFAULT_FROM,
-    to: useParameter('to') || 'now',
-  };
+  const query = useParameter('q') || DEFAULT_QUERY;
+  const from = useParameter('from') || DEFAULT_FROM;
+  const to = useParameter('to') || 'now';
+  return useMemo(() => ({ query, from, to }), [query, from, to]);
 }
 
 /** Undefined if the range is not valid; the server then says why. */

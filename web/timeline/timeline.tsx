@@ -10,6 +10,8 @@ import { typeOf } from '../lib/selector.ts';
 import { Chart } from './chart.tsx';
 import { MAX_SERIES, seriesOf, wholeBuckets } from './series.ts';
 
+const POINTS = 240;
+
 type TimelineParameters = Selection & ParametersOf<'timeline'>;
 
 interface TimelineProps {
@@ -19,7 +21,15 @@ interface TimelineProps {
 }
 
 export function useTimeline(parameters: TimelineParameters): UseQueryResult<TimelineAnswer> {
-  return useApi('timeline', { points: 240, limit: MAX_SERIES, ...parameters });
+  return useApi('timeline', { points: POINTS, limit: MAX_SERIES, ...parameters });
+}
+
+/** The part of the selection's weight that a pool or a function leaves. An answer counts the samples of it all. */
+export function useShareOfSelection(parameters: TimelineParameters, answer: TimelineAnswer): number {
+  const { query, from, to, pool, points = POINTS } = parameters;
+  const isPart = !!(pool || parameters.function);
+  const whole = useApi('timeline', { query, from, to, points }, { enabled: isPart }).data;
+  return isPart && whole?.total ? Math.min(1, answer.total / whole.total) : 1;
 }
 
 /** How the query's type reads over time, known before any of its answers. */
@@ -43,6 +53,7 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
     };
   }, [answer, type, isSplit]);
   const { rate, series } = content;
+  const share = useShareOfSelection(parameters, answer);
   return (
     <>
       {answer.total === 0 ? (
@@ -74,7 +85,7 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
           )}
         </div>
       )}
-      <Trust basis={answer}>
+      <Trust basis={answer} share={share}>
         <span className="clip">
           {formatWeight(answer.total, answer.unit)} in all · {rate.format(rate.of(answer.total, durationOf(answer)))} on
           average

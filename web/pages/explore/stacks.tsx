@@ -1,10 +1,9 @@
 import { Maximize2, Minimize2 } from 'lucide-react';
-import { type ReactNode, useEffect, useRef } from 'react';
+import { type ReactNode, useCallback, useEffect, useRef } from 'react';
 import { Card } from '../../components/card.tsx';
 import { Chip, IconButton, SearchBox, Segmented } from '../../components/controls.tsx';
 import { FunctionTable } from '../../components/function-table.tsx';
 import { FlameGraph, type FrameAction } from '../../flame/flame-graph.tsx';
-import { useApi } from '../../lib/api.ts';
 import { type Changes, change, useParameters } from '../../lib/location.ts';
 import { useSelection } from '../../lib/selection.ts';
 import { escapePattern } from '../../lib/selector.ts';
@@ -31,7 +30,7 @@ export function Stacks(): ReactNode {
   ].map(value);
   const isMaximised = !!value('max');
   const isShareOfWhole = !!pool && value('share') === 'whole';
-  const whole = useApi('timeline', { ...selection, points: 1 }, { enabled: isShareOfWhole });
+  const onPick = useCallback((name: string) => change({ fn: name === picked ? undefined : name }), [picked]);
   const searchBox = useRef<HTMLInputElement>(null);
   const holder = useRef<HTMLDivElement>(null);
 
@@ -121,11 +120,7 @@ export function Stacks(): ReactNode {
               : 'click one to mark it in the graph'
           }
         >
-          <FunctionTable
-            {...{ selection, pool, search, picked }}
-            shareBase={isShareOfWhole ? whole.data?.total : undefined}
-            onPick={(name) => change({ fn: name === picked ? undefined : name })}
-          />
+          <FunctionTable {...{ selection, pool, search, picked, isShareOfWhole, onPick }} />
         </Card>
       )}
     </div>

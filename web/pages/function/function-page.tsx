@@ -75,7 +75,7 @@ function Services({ answer }: { answer: FunctionAnswer }): ReactNode {
   return (
     <Card title="By service">
       <Table columns={columns} rows={answer.services} keyOf={({ name }) => name} />
-      <Trust basis={answer} />
+      <Trust basis={answer} share={answer.total / answer.selectionTotal} />
     </Card>
   );
 }
