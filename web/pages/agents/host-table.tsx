@@ -18,7 +18,7 @@ export function HostTable({ answer: { hosts, nowMs } }: { answer: AgentsAnswer }
   const columns: Column<AgentHost>[] = [
     {
       title: 'Host',
-      width: 190,
+      width: 164,
       cell: (host) => (
         <Pair note={`daemon ${host.daemonVersion}${host.transient ? ' · temporary' : ''}`}>
           <button
@@ -34,7 +34,7 @@ export function HostTable({ answer: { hosts, nowMs } }: { answer: AgentsAnswer }
     },
     {
       title: 'Spool',
-      width: 190,
+      width: 164,
       hint: 'Windows that await delivery',
       cell: (host) => (
         <Pair note={`${formatWeight(host.spoolBytes, 'bytes')} of ${formatWeight(host.spoolLimitBytes, 'bytes')}`}>

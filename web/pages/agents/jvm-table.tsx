@@ -28,7 +28,7 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
   const columns: Column<AgentJvm>[] = [
     {
       title: 'Service',
-      width: 190,
+      width: 164,
       cell: (jvm) => (
         <Pair note={[jvm.version, jvm.command].filter(Boolean).join(' · ')}>
           {jvm.instance ? (
@@ -43,7 +43,7 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
     },
     {
       title: 'Host',
-      width: 190,
+      width: 164,
       cell: (jvm) => (
         <Pair note={`pid ${jvm.pid}${jvm.startMs ? ` · started ${formatAge(jvm.startMs, nowMs)}` : ''}`}>
           {jvm.hostName}

@@ -16,6 +16,7 @@ import { copyText } from '../../lib/clipboard.ts';
 import { durationOf, formatShare, formatWeight } from '../../lib/format.ts';
 import { useTitle } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
+import { markerMeaning } from '../../lib/markers.ts';
 import { useSelection } from '../../lib/selection.ts';
 import { withLabel } from '../../lib/selector.ts';
 import { Timeline, useRate } from '../../timeline/timeline.tsx';
@@ -92,6 +93,7 @@ function Heading({ name, answer }: { name: string; answer: FunctionAnswer }): Re
           <span className="muted">{name.slice(0, Math.max(0, start - 1))}</span>
           {name.slice(start)}
         </h1>
+        {markerMeaning(name) && <p className="note">{markerMeaning(name)}</p>}
         <div className="actions">
           <IconButton icon={Copy} label="Copy the name" onClick={() => copyText(name)} />
           <Link to="/explore" changes={{ fn: name }} className="button">
