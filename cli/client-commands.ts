@@ -14,6 +14,10 @@ interface RangeFlags {
   to?: string;
 }
 
+function printWarnings(warnings: string[]): void {
+  for (const warning of warnings) console.error(`Note: ${printable(warning)}`);
+}
+
 function printTable({ functions, total, unit, samples, fromMs, toMs }: FunctionsAnswer): void {
   const range = `from ${formatTime(fromMs)} to ${formatTime(toMs)}`;
   if (functions.length === 0) {
@@ -35,7 +39,7 @@ async function top(
   const answer = (await (await callApi(url, 'functions', { query, ...flags })).json()) as FunctionsAnswer;
   if (json) console.log(JSON.stringify(answer, null, 2));
   else printTable(answer);
-  for (const warning of answer.warnings) console.error(`Note: ${printable(warning)}`);
+  printWarnings(answer.warnings);
 }
 
 async function exportProfile(
@@ -50,11 +54,7 @@ async function exportProfile(
       if (error.code !== 'EPIPE') throw new UserError(`The export was not written whole: ${messageOf(error)}`);
     },
   );
-  if (Number(headers.get('fleetflame-trimmed')) > 0) {
-    console.error(
-      'Note: this comes from summaries, so light branches are under [trimmed]. A shorter, recent range has them all.',
-    );
-  }
+  printWarnings(JSON.parse(decodeURIComponent(headers.get('fleetflame-warnings') ?? '[]')));
 }
 
 function clientCommand(program: Command, name: string, description: string, examples: string[]): Command {

@@ -7,6 +7,8 @@ create table services (
   -- Writers lock this row and number windows from here, so serials are in commit order and have no gaps.
   last_serial bigint not null default 0,
   function_count integer not null default 0,
+  -- The earliest start of any window that it ever had, so that answers know whether anything has expired.
+  first_ms bigint,
   -- Labels found to have too many values to split summaries by.
   instance_labels text[] not null default '{}',
   -- Retention shorter than the default.

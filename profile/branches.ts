@@ -1,5 +1,5 @@
 import TinyQueue from 'tinyqueue';
-import { type CallTree, NONE, ROOT } from './call-tree.ts';
+import { type CallTree, type Links, NONE, ROOT } from './call-tree.ts';
 
 /** A node whose children are worked out only on demand. A whole inverted tree can be 80 times the size of its source. */
 export interface Branch {
@@ -8,21 +8,30 @@ export interface Branch {
   open(): { self: number; children: Branch[] };
 }
 
+class TopDownBranch implements Branch {
+  readonly key: number;
+  readonly total: number;
+
+  constructor(
+    private readonly shape: Links & { tree: CallTree; totals: Float64Array },
+    private readonly node: number,
+  ) {
+    this.key = shape.tree.keys[node];
+    this.total = shape.totals[node];
+  }
+
+  open(): { self: number; children: Branch[] } {
+    const { tree, totals, firstChild, nextSibling } = this.shape;
+    const children: Branch[] = [];
+    for (let child = firstChild[this.node]; child !== NONE; child = nextSibling[child]) {
+      if (totals[child] > 0) children.push(new TopDownBranch(this.shape, child));
+    }
+    return { self: tree.self[this.node], children };
+  }
+}
+
 export function topDown(tree: CallTree): Branch {
-  const totals = tree.totals();
-  const { firstChild, nextSibling } = tree.links();
-  const branchAt = (node: number): Branch => ({
-    key: tree.keys[node],
-    total: totals[node],
-    open: () => {
-      const children: Branch[] = [];
-      for (let child = firstChild[node]; child !== NONE; child = nextSibling[child]) {
-        if (totals[child] > 0) children.push(branchAt(child));
-      }
-      return { self: tree.self[node], children };
-    },
-  });
-  return branchAt(ROOT);
+  return new TopDownBranch({ tree, totals: tree.totals(), ...tree.links() }, ROOT);
 }
 
 /** Leaves first, over their callers. A node's self weight is that of the stacks that start there. */

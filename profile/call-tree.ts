@@ -39,9 +39,12 @@ export class CallTree {
 
   /** Finds or adds a child. */
   child(parent: number, key: number): number {
-    const node = this.nodes.intern(parent, key);
-    if (node === this.self.length) this.self = withRoom(this.self, node + 1);
-    return node;
+    return this.withSelf(this.nodes.intern(parent, key));
+  }
+
+  /** Adds a child that is known to be new, far faster. */
+  newChild(parent: number, key: number): number {
+    return this.withSelf(this.nodes.append(parent, key));
   }
 
   addSelf(node: number, weight: number): void {
@@ -59,7 +62,7 @@ export class CallTree {
     const { keys } = this;
     const isSeen = new Uint8Array(this.highestKey() + 1);
     const distinct: number[] = [];
-    for (let node = ROOT + 1; node < this.size; node++) {
+    for (let node = ROOT + 1, { size } = this; node < size; node++) {
       if (!isSeen[keys[node]]) distinct.push(keys[node]);
       isSeen[keys[node]] = 1;
     }
@@ -108,5 +111,10 @@ export class CallTree {
       if (placed[node] !== NONE) this.self[placed[node]] += self[node];
     }
     return this;
+  }
+
+  private withSelf(node: number): number {
+    if (node === this.self.length) this.self = withRoom(this.self, node + 1);
+    return node;
   }
 }

@@ -35,9 +35,10 @@ export class FunctionTotals {
     const highestKey = tree.highestKey();
     this.add(highestKey, 0, 0);
     const callsOnPath = new Uint16Array(highestKey + 1);
+    const { total } = this;
 
     for (let node = firstChild[ROOT]; node > ROOT; ) {
-      if (callsOnPath[keys[node]]++ === 0) this.total[keys[node]] += totals[node];
+      if (callsOnPath[keys[node]]++ === 0) total[keys[node]] += totals[node];
       if (self[node] > 0) {
         let owner = node;
         while (parents[owner] !== ROOT && isTag(keys[owner])) owner = parents[owner];

@@ -3,7 +3,9 @@ type NumberArray = Int32Array | Uint32Array | Float64Array;
 /** `array` if it can hold `length` items, else a longer copy. */
 export function withRoom<Items extends NumberArray>(array: Items, length: number): Items {
   if (length <= array.length) return array;
-  const longer = new (array.constructor as new (length: number) => Items)(Math.ceil(length * 1.4) + 16);
+  const longer = new (array.constructor as new (length: number) => Items)(
+    Math.ceil(length * (length < 1e6 ? 2 : 1.3)) + 16,
+  );
   longer.set(array);
   return longer;
 }
@@ -21,19 +23,28 @@ export class PairTable {
   size = 0;
   /** Open addressing; a slot holds a pair's number plus one. */
   private slots = new Int32Array(32);
+  /** The slots hold the pairs before this one. */
+  private hashedCount = 0;
 
   get bytes(): number {
     return this.firsts.byteLength + this.seconds.byteLength + this.slots.byteLength;
   }
 
-  /** The pair's number, or -1. */
-  find(first: number, second: number): number {
-    return this.slots[this.slotOf(first, second)] - 1;
+  intern(first: number, second: number): number {
+    if (this.hashedCount < this.size || this.size > this.slots.length * 0.7) this.rehash();
+    const { slots, firsts, seconds } = this;
+    const mask = slots.length - 1;
+    let slot = hash(first, second) & mask;
+    for (; slots[slot] !== 0; slot = (slot + 1) & mask) {
+      const number = slots[slot] - 1;
+      if (seconds[number] === second && firsts[number] === first) return number;
+    }
+    slots[slot] = ++this.hashedCount;
+    return this.append(first, second);
   }
 
-  intern(first: number, second: number): number {
-    const slot = this.slotOf(first, second);
-    if (this.slots[slot] !== 0) return this.slots[slot] - 1;
+  /** Adds a pair that is known to be new. Nothing is hashed until the next `intern`, which may never come. */
+  append(first: number, second: number): number {
     const number = this.size++;
     if (number === this.firsts.length) {
       this.firsts = withRoom(this.firsts, this.size);
@@ -41,22 +52,11 @@ export class PairTable {
     }
     this.firsts[number] = first;
     this.seconds[number] = second;
-    this.slots[slot] = number + 1;
-    if (this.size > this.slots.length * 0.7) this.rehash();
     return number;
   }
 
-  private slotOf(first: number, second: number): number {
-    const { slots, firsts, seconds } = this;
-    const mask = slots.length - 1;
-    for (let slot = hash(first, second) & mask; ; slot = (slot + 1) & mask) {
-      const number = slots[slot] - 1;
-      if (number < 0 || (seconds[number] === second && firsts[number] === first)) return slot;
-    }
-  }
-
   private rehash(): void {
-    const slots = new Int32Array(this.slots.length * 2);
+    const slots = new Int32Array(2 ** Math.ceil(Math.log2(this.size * 1.5 + 16)));
     const mask = slots.length - 1;
     for (let number = 0; number < this.size; number++) {
       let slot = hash(this.firsts[number], this.seconds[number]) & mask;
@@ -64,5 +64,6 @@ export class PairTable {
       slots[slot] = number + 1;
     }
     this.slots = slots;
+    this.hashedCount = this.size;
   }
 }

@@ -39,6 +39,7 @@ function describe(error: FastifyError, request: FastifyRequest): [status: number
       `The body is larger than ${request.routeOptions.bodyLimit / 2 ** 20} MB. Gzip it, or send it in parts.`,
     ];
   }
+  if (error.statusCode === 415) return [415, 'Send the body with the header "Content-Type: application/json".'];
   if (error.statusCode && error.statusCode < 500) return [error.statusCode, error.message];
   request.log.error({ err: error, route: request.routeOptions.url }, 'a request failed');
   if (isOutage(error)) return [503, 'The database does not answer. Try again shortly.'];

@@ -18,6 +18,7 @@ export interface Service extends Retention {
   name: string;
   lastSerial: number;
   functionCount: number;
+  firstMs: number | null;
   instanceLabels: string[];
   windowsFromMs: number;
   hoursFromMs: number;
@@ -33,6 +34,7 @@ export interface Service extends Retention {
 function selectServices(sql: Queries, rest: Fragment): Promise<Service[]> {
   return sql<Service[]>`
     select id, name, last_serial as "lastSerial", function_count as "functionCount", instance_labels as "instanceLabels",
+      first_ms as "firstMs",
       least(s.window_days, d.window_days) as "windowDays", least(s.hour_days, d.hour_days) as "hourDays",
       least(s.day_days, d.day_days) as "dayDays",
       windows_from_ms as "windowsFromMs", hours_from_ms as "hoursFromMs", days_from_ms as "daysFromMs",

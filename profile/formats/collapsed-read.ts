@@ -21,6 +21,12 @@ function* linesOf(text: string): Generator<[line: string, number: number]> {
 function readStacks(text: string, period: number): Profile {
   const builder = new ProfileBuilder();
   const functionIndexes = new Map<string, number>();
+  if (!/[\r\n]/.test(text) && /\s\d+[A-Za-z_[]/.test(text)) {
+    throw new UserError(
+      'its line breaks seem to be missing. With curl, send it by --data-binary; or end it with a line break',
+    );
+  }
+  const lineCounts = { all: 0, withTwoCounts: 0 };
   for (const [line, number] of linesOf(text)) {
     if (line === '') continue;
     if (line.length > MAX_LINE_LENGTH)
@@ -36,6 +42,8 @@ function readStacks(text: string, period: number): Profile {
       );
     }
 
+    lineCounts.all++;
+    if (/\s\d+\s+$/.test(line.slice(Math.max(0, countStart - 40), countStart))) lineCounts.withTwoCounts++;
     const frames: number[] = [];
     for (const frame of line.slice(0, countStart).split(';')) {
       const name = frame.trim();
@@ -45,6 +53,9 @@ function readStacks(text: string, period: number): Profile {
     }
     const weight = Math.round(Number(countText) * period);
     if (weight > 0) builder.add(frames, period > 1 ? Math.ceil(Number(countText)) : 1, weight);
+  }
+  if (lineCounts.all > 1 && lineCounts.withTwoCounts === lineCounts.all) {
+    throw new UserError('every line ends in two counts, as in a differential. Import each side by itself');
   }
   return builder.profile;
 }

@@ -1,5 +1,5 @@
 import { Type } from 'typebox';
-import { UserError } from '../../profile/errors.ts';
+import { quote, UserError } from '../../profile/errors.ts';
 import type { Api } from '../../runtime/http.ts';
 import { ThreadPool } from '../../runtime/threads.ts';
 import { ImportAnswer, ImportQuery, MAX_IMPORT_BYTES } from './import-api.ts';
@@ -8,6 +8,7 @@ import type { ImportSettings, ImportTasks } from './import-thread.ts';
 /** Bodies that may wait in memory at once. One of unknown length counts as the largest allowed. */
 const MAX_HELD_BYTES = 3 * MAX_IMPORT_BYTES;
 
+const PARAMETERS = Object.keys(ImportQuery.properties);
 const RAW_BODY = { content: { 'application/octet-stream': { schema: Type.String({ format: 'binary' }) } } };
 
 export function addImportRoute(app: Api, settings: ImportSettings): void {
@@ -20,6 +21,9 @@ export function addImportRoute(app: Api, settings: ImportSettings): void {
   app.register(async (scope: Api) => {
     scope.addHook('onClose', () => thread.stop());
     scope.addHook('onRequest', async (request, reply) => {
+      // What a misspelt parameter leaves out could not be added once the profile is stored.
+      const unknown = Object.keys(request.query as object).find((name) => !PARAMETERS.includes(name));
+      if (unknown) throw new UserError(`There is no parameter ${quote(unknown)}. Use ${PARAMETERS.join(', ')}.`);
       const bytes = Math.min(MAX_IMPORT_BYTES, Number(request.headers['content-length'] ?? MAX_IMPORT_BYTES));
       if (heldBytes + bytes > MAX_HELD_BYTES)
         throw new UserError('Too many imports are under way. Try again shortly.', 'unavailable');

@@ -23,7 +23,11 @@ interface Draft {
   counts: Counts[];
 }
 
-function finish(key: SummaryKey, { tree, totals, counts }: Draft, stored: Summary[]): Summary {
+function finish(key: SummaryKey, { tree: added, totals, counts }: Draft, stored: Summary[]): Summary {
+  const maxNodes = key.spanMs === MINUTE_MS ? MINUTE_NODES : HOUR_AND_DAY_NODES;
+  const tree = stored.length === 0 ? added : new CallTree();
+  // Trimmed first, which costs far less than merging into all of it.
+  if (tree !== added) decodeTree(encodeTree(added, maxNodes), tree);
   for (const summary of stored) {
     decodeTree(summary.tree, tree);
     decodeFunctionTable(summary.functions, totals);
@@ -31,7 +35,7 @@ function finish(key: SummaryKey, { tree, totals, counts }: Draft, stored: Summar
   return {
     ...key,
     ...sumCounts(counts, stored),
-    tree: encodeTree(tree, key.spanMs === MINUTE_MS ? MINUTE_NODES : HOUR_AND_DAY_NODES),
+    tree: encodeTree(tree, maxNodes),
     functions: encodeFunctionTable(totals),
   };
 }

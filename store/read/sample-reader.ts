@@ -2,18 +2,20 @@ import { LRUCache } from 'lru-cache';
 import { CallTree } from '../../profile/call-tree.ts';
 import { FunctionTotals } from '../../profile/function-totals.ts';
 import { chunksOf, groupBy } from '../../profile/lists.ts';
+import type { PairTable } from '../../profile/pair-table.ts';
 import { decodeEntries } from '../codecs/entries.ts';
 import type { Queries } from '../database.ts';
 import { readEntries, type WindowRow } from '../windows.ts';
 import { FunctionNames } from './function-names.ts';
-import { StackIndex, StackWeights } from './stack-index.ts';
+import { StackIndex } from './stack-index.ts';
+import { StackTally, type StackWeights } from './stack-weights.ts';
 
 /** Called between steps with the memory that the work has taken so far. It may throw to stop the work. */
 export type Checkpoint = (bytes: number) => Promise<void>;
 
 export interface TreeOptions {
-  /** Default: the function number. */
-  keyOf?: (functionNumber: number, line: number) => number;
+  /** Keys are then this table's entries, (function number, line), in place of function numbers. */
+  frames?: PairTable;
   checkpoint?: Checkpoint;
 }
 
@@ -59,24 +61,36 @@ export class SampleReader {
     return names;
   }
 
-  async tree(serviceId: number, windows: WindowRow[], options: TreeOptions = {}): Promise<CallTree> {
-    const { keyOf = (functionNumber) => functionNumber, checkpoint } = options;
-    const tree = new CallTree();
+  /** The windows' samples added up, for each of their days. */
+  async *stackWeights(
+    serviceId: number,
+    windows: WindowRow[],
+    checkpoint?: Checkpoint,
+  ): AsyncGenerator<[day: number, StackWeights]> {
     for (const [day, ofDay] of groupBy(windows, (window) => window.day)) {
-      const stacks = new StackWeights();
-      for (const serials of chunksOf(
-        ofDay.map((window) => window.serial),
-        WINDOWS_A_READ,
-      )) {
-        for (const { entries, period } of await readEntries(this.sql, serviceId, day, serials)) {
-          decodeEntries(entries, period, stacks.add);
-        }
-        await checkpoint?.(tree.bytes + stacks.weights.byteLength * 3);
+      const tally = new StackTally();
+      for (const chunk of chunksOf(ofDay, WINDOWS_A_READ)) {
+        const packed = await readEntries(
+          this.sql,
+          serviceId,
+          day,
+          chunk.map(({ serial }) => serial),
+        );
+        for (const { entries, period } of packed) decodeEntries(entries, period, tally.add);
+        await checkpoint?.(tally.bytes);
       }
-      const index = await this.index(serviceId, day, stacks.numbers, async (bytes) => checkpoint?.(tree.bytes + bytes));
-      index.addTo(tree, stacks, keyOf);
+      yield [day, tally.finish()];
     }
-    await checkpoint?.(tree.bytes);
+  }
+
+  async tree(serviceId: number, windows: WindowRow[], { frames, checkpoint }: TreeOptions = {}): Promise<CallTree> {
+    const tree = new CallTree();
+    const besideTree: Checkpoint = async (bytes) => checkpoint?.(tree.bytes + bytes);
+    for await (const [day, stacks] of this.stackWeights(serviceId, windows, besideTree)) {
+      const index = await this.index({ serviceId, day, hasLines: frames !== undefined }, stacks.numbers, besideTree);
+      index.addTo(tree, stacks, frames);
+    }
+    await besideTree(0);
     return tree;
   }
 
@@ -99,10 +113,10 @@ export class SampleReader {
           day,
           chunk.map(({ serial }) => serial),
         );
-        const stacks = new StackWeights();
-        for (const { entries, period } of packed) decodeEntries(entries, period, stacks.add);
-        const unseen = stacks.numbers.filter((number) => !functionOfStack.has(number));
-        const index = await this.index(serviceId, day, unseen, checkpoint);
+        const tally = new StackTally();
+        for (const { entries, period } of packed) decodeEntries(entries, period, tally.add);
+        const unseen = tally.finish().numbers.filter((number) => !functionOfStack.has(number));
+        const index = await this.index({ serviceId, day, hasLines: false }, unseen, checkpoint);
         for (const number of unseen) functionOfStack.set(number, index.outermost(number, functionNumbers));
         await checkpoint(functionOfStack.size * MAP_ENTRY_BYTES);
 
@@ -126,16 +140,16 @@ export class SampleReader {
 
   /** A day's index, with at least these stacks loaded. */
   private async index(
-    serviceId: number,
-    day: number,
+    { serviceId, day, hasLines }: { serviceId: number; day: number; hasLines: boolean },
     stackNumbers: Int32Array,
     checkpoint?: Checkpoint,
   ): Promise<StackIndex> {
-    const key = `${serviceId}/${day}`;
-    const index = this.indexes.get(key) ?? new StackIndex(this.sql, serviceId, day);
+    const key = `${serviceId}/${day}/${hasLines}`;
+    const index = this.indexes.get(key) ?? new StackIndex(this.sql, serviceId, day, hasLines);
     const bytesBefore = index.bytes;
-    for (const numbers of chunksOf(index.missing(stackNumbers), STACKS_A_READ)) {
-      await index.load(numbers);
+    for (const chunk of chunksOf(index.missing(stackNumbers), 2 * STACKS_A_READ)) {
+      // Postgres reads one half while the other is decoded.
+      await Promise.all(Array.from(chunksOf(chunk, STACKS_A_READ), (numbers) => index.load(numbers)));
       reweigh(this.indexes, key, index);
       // The tree that is made from these stacks will be about as large again.
       await checkpoint?.((index.bytes - bytesBefore) * 2);

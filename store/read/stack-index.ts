@@ -1,51 +1,43 @@
 import { type CallTree, ROOT } from '../../profile/call-tree.ts';
+import { MAX_STACK_DEPTH } from '../../profile/model.ts';
 import { PairTable, withRoom } from '../../profile/pair-table.ts';
 import { decodeFrames } from '../codecs/frames.ts';
 import { opaqueId, type Queries, StaleError } from '../database.ts';
-
-/** Weight by stack number. */
-export class StackWeights {
-  private readonly slots = new PairTable();
-  weights = new Float64Array(0);
-
-  get numbers(): Int32Array {
-    return this.slots.firsts.subarray(0, this.slots.size);
-  }
-
-  readonly add = (stackNumber: number, weight: number): void => {
-    const slot = this.slots.intern(stackNumber, 0);
-    if (slot === this.weights.length) this.weights = withRoom(this.weights, slot + 1);
-    this.weights[slot] += weight;
-  };
-}
+import type { StackWeights } from './stack-weights.ts';
 
 /** Where `addTo` has put each node so far. All zeros between calls, so that a call costs only what it touches. */
 let placed = new Int32Array(0);
+let touched = new Int32Array(0);
 
 /** The stacks of one service and day that have been read so far, as a prefix tree: shared callers are kept once. */
 export class StackIndex {
-  /** (function number, line) */
-  private readonly frames = new PairTable();
-  /** (parent node, frame) */
+  /** (parent node, key). A key is a function number or, with lines, an entry of `frames`. */
   private readonly nodes = new PairTable();
-  private readonly stackSlots = new PairTable();
+  /** (function number, line) */
+  private readonly frames?: PairTable;
+  /** By stack number; `ROOT` until it is loaded. */
   private leaves = new Int32Array(0);
+  private loadedCount = 0;
 
   constructor(
     private readonly sql: Queries,
     private readonly serviceId: number,
     private readonly day: number,
+    hasLines: boolean,
   ) {
     this.nodes.intern(-1, -1);
+    this.frames = hasLines ? new PairTable() : undefined;
   }
 
+  /** Pages of `leaves` that were never written take no memory. */
   get bytes(): number {
-    return this.frames.bytes + this.nodes.bytes + this.stackSlots.bytes + this.leaves.byteLength;
+    return this.nodes.bytes + (this.frames?.bytes ?? 0) + Math.min(this.leaves.byteLength, this.loadedCount * 64);
   }
 
-  /** Those of the numbers that are not loaded, in order. */
   missing(stackNumbers: Int32Array): number[] {
-    return Array.from(stackNumbers.filter((number) => this.stackSlots.find(number, 0) < 0).sort());
+    const missing: number[] = [];
+    for (const number of stackNumbers) if (!this.leaves[number]) missing.push(number);
+    return missing;
   }
 
   async load(stackNumbers: number[]): Promise<void> {
@@ -53,55 +45,55 @@ export class StackIndex {
       select number, frames from stacks
       where service_id = ${opaqueId(this.sql, this.serviceId)} and day = ${this.day} and number = any(${stackNumbers}::int[])`;
     if (rows.length < stackNumbers.length) throw new StaleError('Stacks expired while they were read.');
+    const { nodes, frames } = this;
     let node = ROOT;
     const descend = (functionNumber: number, line: number): void => {
-      node = this.nodes.intern(node, this.frames.intern(functionNumber, line));
+      node = nodes.intern(node, frames ? frames.intern(functionNumber, line) : functionNumber);
     };
-    for (const { number, frames } of rows) {
+    for (const row of rows) {
       node = ROOT;
-      decodeFrames(frames, descend);
-      const slot = this.stackSlots.intern(number, 0);
-      this.leaves = withRoom(this.leaves, slot + 1);
-      this.leaves[slot] = node;
+      decodeFrames(row.frames, descend);
+      this.leaves = withRoom(this.leaves, row.number + 1);
+      this.leaves[row.number] = node;
     }
+    this.loadedCount += rows.length;
   }
 
-  /** The outermost of these functions in a loaded stack, or -1. */
+  /** The outermost of these functions in a loaded stack, or -1. Only for an index with no lines. */
   outermost(stackNumber: number, functionNumbers: Set<number>): number {
-    const { firsts: parents, seconds: frameOf } = this.nodes;
+    const { firsts: parents, seconds: keys } = this.nodes;
     let found = -1;
-    for (let node = this.leaves[this.stackSlots.find(stackNumber, 0)]; node !== ROOT; node = parents[node]) {
-      const functionNumber = this.frames.firsts[frameOf[node]];
-      if (functionNumbers.has(functionNumber)) found = functionNumber;
+    for (let node = this.leaves[stackNumber]; node !== ROOT; node = parents[node]) {
+      if (functionNumbers.has(keys[node])) found = keys[node];
     }
     return found;
   }
 
-  /** Adds loaded stacks to a tree. */
-  addTo(
-    tree: CallTree,
-    { numbers, weights }: StackWeights,
-    keyOf: (functionNumber: number, line: number) => number,
-  ): void {
+  /** Adds loaded stacks to a tree: of function numbers or, with lines, of the (function number, line) in `treeFrames`. */
+  addTo(tree: CallTree, { numbers, weights }: StackWeights, treeFrames?: PairTable): void {
     placed = withRoom(placed, this.nodes.size);
-    const { firsts: parents, seconds: frameOf } = this.nodes;
-    const { firsts: functionNumbers, seconds: lines } = this.frames;
-    const touched: number[] = [];
+    const { frames, leaves } = this;
+    const { firsts: parents, seconds: keys } = this.nodes;
+    // The index holds each path once, so a tree that starts empty never needs searching.
+    const isFresh = tree.size === 1;
+    let count = 0;
     try {
       for (let i = 0; i < numbers.length; i++) {
-        const known = touched.length;
-        let node = this.leaves[this.stackSlots.find(numbers[i], 0)];
-        for (; node !== ROOT && placed[node] === 0; node = parents[node]) touched.push(node);
+        if (count + MAX_STACK_DEPTH > touched.length) touched = withRoom(touched, count + MAX_STACK_DEPTH);
+        const known = count;
+        let node = leaves[numbers[i]];
+        for (; node !== ROOT && placed[node] === 0; node = parents[node]) touched[count++] = node;
         let target = placed[node];
-        for (let step = touched.length - 1; step >= known; step--) {
-          const frame = frameOf[touched[step]];
-          target = tree.child(target, keyOf(functionNumbers[frame], lines[frame]));
+        for (let step = count - 1; step >= known; step--) {
+          let key = keys[touched[step]];
+          if (frames && treeFrames) key = treeFrames.intern(frames.firsts[key], frames.seconds[key]);
+          target = isFresh ? tree.newChild(target, key) : tree.child(target, key);
           placed[touched[step]] = target;
         }
         tree.addSelf(target, weights[i]);
       }
     } finally {
-      for (const node of touched) placed[node] = 0;
+      for (let i = 0; i < count; i++) placed[touched[i]] = 0;
     }
   }
 }

@@ -42,7 +42,7 @@ export async function saveCounters({ sql, service, usage }: Commit): Promise<voi
   await sql`
     with counters as (
       update services set last_serial = ${service.lastSerial}, function_count = ${service.functionCount},
-        instance_labels = ${service.instanceLabels}::text[]
+        first_ms = ${service.firstMs}, instance_labels = ${service.instanceLabels}::text[]
       where id = ${service.id}
     )
     insert into service_days (service_id, day, stacks, new_series, new_functions, over_quota_windows, moved_windows, bytes)

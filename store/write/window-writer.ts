@@ -40,6 +40,7 @@ async function insertWindows(commit: Commit, placed: Placed[], series: SeriesRef
       ${column((w) => sum(w.weights))}::numeric[], ${blobs}::bytea[])`;
   for (const [index, place] of placed.entries()) {
     const usage = usageOn(commit, place.day);
+    service.firstMs = Math.min(service.firstMs ?? place.startMs, place.startMs);
     place.isOverQuota ||= series[index].isOverflow === true;
     usage.bytes += blobs[index].length + ROW_OVERHEAD_BYTES;
     usage.overQuotaWindows += Number(place.isOverQuota);

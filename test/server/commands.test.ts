@@ -46,6 +46,9 @@ test('a client says what went wrong, and exits with 1', async () => {
     stdout: '',
     stderr: expect.stringContaining('expected a label name'),
   });
+  expect((await client('export', 'cpu{service="cart"}')).stderr).toMatch(
+    /No series has the label "service".*\n.*No samples match/,
+  );
   const away = await client('top', 'cpu', '--url', `http://127.0.0.1:${await freePort()}`);
   expect(away).toMatchObject({ code: 1, stderr: expect.stringContaining('Start "fleetflame serve"') });
 });

@@ -79,7 +79,7 @@ test('data grows coarser with age, and each answer states the range that it cove
   await age(90);
   expect(await table('cpu')).toMatchObject({ total: 5, fromMs: dayMs, toMs: dayMs + DAY_MS });
   await age(400);
-  expect((await table('cpu')).total).toBe(0);
+  expect(await table('cpu')).toMatchObject({ total: 0, warnings: [expect.stringContaining('has expired')] });
   expect(await tablesHolding((await findService(store.sql, 'cart')).id)).toEqual(['functions', 'summary_progress']);
 });
 
@@ -99,13 +99,14 @@ test('a service that keeps less loses only its own data, and later windows of th
     hourDays: 1,
     dayDays: 1,
   });
-  await write('cart', nowMs - 1000);
+  await store.write([{ service: 'cart', labels: { pod: 'p2' }, startMs: nowMs - 1000, stacks: [] }]);
   await age(0);
   const both = await table('cpu');
   expect([both.total, both.warnings.join()]).toEqual([
     5,
     expect.stringMatching(/The data of "cart" before .* has expired/),
   ]);
+  expect(await table('cpu{pod="p1"}')).toMatchObject({ total: 5 });
   expect(await store.sql`select count(*) from windows where start_ms = ${startMs}`).toEqual([{ count: 1 }]);
   expect(await write('cart')).toMatchObject([{ outcome: 'stored', isMoved: true }]);
 });

@@ -186,6 +186,32 @@ test('a summary past its node budget owns up to trimming, keeps exact tables, an
   await store.sql.end();
 });
 
+test('lines count a recursive call once, and a class leaf leaves self weight to its function', async () => {
+  const store = await Store.create(postgres);
+  const stacks = [
+    [['walk:3', 'walk:3', 'walk:5'], 1],
+    [['walk:3', 'read:9'], 10],
+    [['walk:7', '[class: byte[]]'], 100],
+    [['read:3'], 1000],
+  ];
+  await store.write([{ service: 'cart', labels: {}, startMs: baseMs, stacks }]);
+  const { self, total, lines } = await views.lines(store.reader(), {
+    query: 'cpu',
+    from: String(baseMs),
+    name: 'walk',
+  });
+  expect([self, total, lines.map(Object.values)]).toEqual([
+    101,
+    111,
+    [
+      [3, 0, 11],
+      [5, 1, 1],
+      [7, 100, 100],
+    ],
+  ]);
+  await store.sql.end();
+});
+
 test('lines of many windows are estimated from a subset that favours no JVM, and the answer says so', async () => {
   const store = await Store.create(postgres);
   const windowAt = (i) => ({

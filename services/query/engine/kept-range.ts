@@ -56,11 +56,22 @@ export function keptRange(
   } else if (isRounded) {
     warnings.push(`Only summaries remain of that time, so this covers ${iso(range.fromMs)} to ${iso(range.toMs)}.`);
   }
-  // Services differ in their retention, so one that keeps less does not cut the range of the others.
-  const gone = expiries.filter(({ need, beforeMs }) => need === 'summaries' && range.fromMs < beforeMs);
-  for (const { service, beforeMs } of gone.slice(0, 3)) {
-    warnings.push(`The data of ${quote(service.name)} before ${iso(beforeMs)} has expired.`);
-  }
-  if (gone.length > 3) warnings.push(`Part of the range has expired for ${gone.length - 3} more services.`);
   return { range, warnings };
+}
+
+/**
+ * Names the services that may have had matching data in the range which is now gone, groups and series included.
+ * Services differ in their retention, so one that keeps less does not cut the range of the others.
+ */
+export function expiryWarnings({ fromMs }: TimeRange, services: { service: Service; isSplit: boolean }[]): string[] {
+  const gone = services.flatMap(({ service, isSplit }) => {
+    const beforeMs = isSplit ? service.hoursFromMs : service.daysFromMs;
+    const hadData = Math.max(fromMs, service.firstMs ?? beforeMs) < beforeMs;
+    return hadData
+      ? `The data ${isSplit ? 'by JVM ' : ''}of ${quote(service.name)} before ${iso(beforeMs)} has expired.`
+      : [];
+  });
+  return gone.length > 3
+    ? [...gone.slice(0, 2), `Part of the range has expired for ${gone.length - 2} more services.`]
+    : gone;
 }

@@ -74,7 +74,11 @@ export async function addNamed(
   const names = await reader.caches.samples.names(serviceId, keys.map(numberOf));
   const namedKeys = new Int32Array(tree.highestKey() + 1);
   for (const key of keys) namedKeys[key] = target.table.keyOf(names.get(numberOf(key)), frames?.seconds[key]);
-  target.tree.graft(tree, (key, parent) => target.tree.child(parent, namedKeys[key]));
+  // A service has each name once, so only paths of different services can meet.
+  const isFirst = target.tree.size === 1;
+  target.tree.graft(tree, (key, parent) =>
+    isFirst ? target.tree.newChild(parent, namedKeys[key]) : target.tree.child(parent, namedKeys[key]),
+  );
   await reader.checkpoint(target.tree.bytes * TREE_MEMORY_FACTOR);
 }
 
@@ -94,15 +98,14 @@ export async function mergedTree(reader: Reader, selection: Selection, options: 
   return merged;
 }
 
-/** The selection, or a share of its windows, as one tree of frames with lines. */
-export async function mergedLines(reader: Reader, { services, range }: Selection, share?: number): Promise<MergedTree> {
+/** The selection's windows as one tree of frames with lines. */
+export async function mergedLines(reader: Reader, { services, range }: Selection): Promise<MergedTree> {
   const merged = { ...emptyNamedTree(), counts: sumCounts() };
   for (const selected of services) {
-    const { windows } = await readSources(reader, selected, range, { windowsOnly: true, share });
+    const { windows } = await readSources(reader, selected, range, { windowsOnly: true });
     const frames = new PairTable();
-    const keyOf = (functionNumber: number, line: number): number => frames.intern(functionNumber, line);
     const tree = await reader.caches.samples.tree(selected.service.id, windows, {
-      keyOf,
+      frames,
       checkpoint: reader.checkpoint,
     });
     await addNamed(reader, merged, selected.service.id, tree, frames);

@@ -2,7 +2,7 @@ import { quote, UserError } from '../../../profile/errors.ts';
 import { type Labels, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { groupBy } from '../../../profile/lists.ts';
 import { BUILT_IN_UNITS } from '../../../profile/model.ts';
-import { matchesAll, parseQuery } from '../../../profile/selector.ts';
+import { type Matcher, matchesAll, parseQuery } from '../../../profile/selector.ts';
 import { parseRange, type TimeRange } from '../../../profile/time.ts';
 import {
   type Group,
@@ -14,7 +14,7 @@ import {
 } from '../../../store/catalog.ts';
 import { listServices, type Service } from '../../../store/services.ts';
 import type { SelectionQuery } from '../api/common.ts';
-import { keptRange, type Need } from './kept-range.ts';
+import { expiryWarnings, keptRange, type Need } from './kept-range.ts';
 import { overBudget, type Reader } from './reader.ts';
 
 export const MAX_SERIES = 200_000;
@@ -71,6 +71,17 @@ async function unitOf({ sql }: Reader, type: string, stored: Group[], selected: 
   throw new UserError(`There is no profile type ${quote(type)}. Use one of: ${[...known].join(', ')}.`);
 }
 
+function unknownLabelWarnings(matchers: Matcher[], stored: Group[]): string[] {
+  const known = new Set([
+    SERVICE_LABEL,
+    ...stored.flatMap((group) => [...Object.keys(group.labels), ...group.instanceLabels]),
+  ]);
+  const unknown = matchers.find(({ label, matches }) => !known.has(label) && !matches(''));
+  return unknown
+    ? [`No series has the label ${quote(unknown.label)}. There are: ${[...known].slice(0, 20).join(', ')}.`]
+    : [];
+}
+
 /** Works out which groups and series a query means, and what range can be answered for them. */
 export async function select(
   reader: Reader,
@@ -97,6 +108,11 @@ export async function select(
     };
   });
 
+  const byName = matchers.filter(({ label }) => label === SERVICE_LABEL);
+  const named = candidates
+    .filter(({ service }) => matchesAll(byName, withService(service, {})))
+    .map(({ service, splitGroups }) => ({ service, isSplit: splitGroups.length > 0 }));
+
   // Series are listed for the range that was asked for, widened to whatever rounding can make of it.
   const { range: widest } = keptRange(asked, candidates, { series: 'summaries' });
   const listed = await listSeries(
@@ -111,13 +127,16 @@ export async function select(
     const inGroups = candidate.splitGroups.flatMap(({ id }) => seriesByGroup.get(id) ?? []);
     candidate.series = inGroups.filter(({ labels }) => matchesAll(matchers, withService(candidate.service, labels)));
     const matchedGroupIds = new Set(candidate.series.map(({ groupId }) => groupId));
-    // A group whose series have expired stays, so that the answer says why it is missing.
-    const hasExpired = ({ firstMs }: Group): boolean => Math.max(firstMs, asked.fromMs) < candidate.service.hoursFromMs;
-    candidate.splitGroups = candidate.splitGroups.filter((group) => matchedGroupIds.has(group.id) || hasExpired(group));
+    candidate.splitGroups = candidate.splitGroups.filter((group) => matchedGroupIds.has(group.id));
     await reader.checkpoint();
   }
 
   const services = candidates.filter((candidate) => groupsOf(candidate).length > 0);
   const unit = await unitOf(reader, type, stored, services.flatMap(groupsOf));
-  return { type, unit, services, ...keptRange(asked, services, options.needs ?? {}) };
+  const { range, warnings } = keptRange(asked, services, options.needs ?? {});
+  warnings.push(
+    ...expiryWarnings(range, named),
+    ...(services.length === 0 ? unknownLabelWarnings(matchers, stored) : []),
+  );
+  return { type, unit, services, range, warnings };
 }

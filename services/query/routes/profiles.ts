@@ -16,7 +16,7 @@ const EXPORT_FILES = {
 const ExportAnswer = {
   description:
     "The merged profile, in the type's unit. The headers Fleetflame-From-Ms and Fleetflame-To-Ms give the range that it " +
-    'covers, and Fleetflame-Trimmed the weight under `[trimmed]`.',
+    'covers, Fleetflame-Trimmed the weight under `[trimmed]`, and Fleetflame-Warnings a URL-encoded JSON list.',
   content: {
     'text/plain': { schema: Type.String() },
     'application/octet-stream': { schema: Type.String({ format: 'binary' }) },
@@ -108,13 +108,14 @@ export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
     '/api/v1/export',
     { schema: { summary: 'The merged profile as a file', querystring: ExportQuery, response: { 200: ExportAnswer } } },
     async ({ query }, reply) => {
-      const { type, body, fromMs, toMs, trimmed } = await view('exportProfile', query, reply);
+      const { type, body, fromMs, toMs, trimmed, warnings } = await view('exportProfile', query, reply);
       const { contentType, extension } = EXPORT_FILES[query.format];
       reply.type(contentType).headers({
         'content-disposition': `attachment; filename="${type}.${extension}"`,
         'fleetflame-from-ms': fromMs,
         'fleetflame-to-ms': toMs,
         'fleetflame-trimmed': trimmed,
+        'fleetflame-warnings': encodeURIComponent(JSON.stringify(warnings)),
       });
       return Buffer.from(body.buffer, body.byteOffset, body.length);
     },

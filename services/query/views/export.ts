@@ -5,6 +5,7 @@ import { writePprof } from '../../../profile/formats/pprof-write.ts';
 import { writeSpeedscope } from '../../../profile/formats/speedscope-write.ts';
 import type { TimeRange } from '../../../profile/time.ts';
 import type { ExportQuery } from '../api/flamegraph.ts';
+import { basisOf, trimmingWarnings } from '../engine/basis.ts';
 import { type MergedTree, mergedLines, mergedTree } from '../engine/merge.ts';
 import { trimmedWeight, withoutThreads } from '../engine/paths.ts';
 import type { Reader } from '../engine/reader.ts';
@@ -18,6 +19,7 @@ export interface Export extends TimeRange {
   type: string;
   body: Uint8Array;
   trimmed: number;
+  warnings: string[];
 }
 
 async function treeToExport(reader: Reader, selection: Selection, hasLines: boolean): Promise<MergedTree> {
@@ -45,5 +47,8 @@ export async function exportProfile(reader: Reader, parameters: ExportQuery): Pr
     pprof: () => gzipSync(writePprof(named, { type, unit, ...range }, checkSize), { level: 3 }),
     speedscope: () => writeSpeedscope(named, { name: query, unit }, checkSize),
   };
-  return { type, ...range, body: writers[format](), trimmed: trimmedWeight(merged.tree) };
+  const [trimmed, { weight }] = [trimmedWeight(merged.tree), merged.counts];
+  const warnings = [...basisOf(selection, merged.counts).warnings, ...trimmingWarnings(trimmed, weight)];
+  if (weight === 0) warnings.push('No samples match. Check the selector, or widen the range.');
+  return { type, ...range, body: writers[format](), trimmed, warnings };
 }

@@ -1,58 +1,62 @@
-import { FunctionTotals } from '../../../profile/function-totals.ts';
 import { sum } from '../../../profile/model.ts';
 import { DAY_MS } from '../../../profile/time.ts';
-import { matchedWeight } from '../../../profile/transforms.ts';
 import { sumCounts } from '../../../store/counts.ts';
+import { LineTotals } from '../../../store/read/line-totals.ts';
 import type { FunctionQuery, LinesAnswer } from '../api/functions.ts';
 import { basisOf } from '../engine/basis.ts';
-import { mergedLines } from '../engine/merge.ts';
 import type { Reader } from '../engine/reader.ts';
-import { select } from '../engine/selection.ts';
+import { type SelectedService, select } from '../engine/selection.ts';
+import { readSources } from '../engine/sources.ts';
 import { readSums } from '../engine/sums.ts';
 
-/** A million samples or so of busy JVMs, which is plenty to rank the lines of any function that matters. */
-export const MAX_LINE_WINDOWS = 3000;
+/** Three million samples of busy JVMs, which is plenty to rank the lines of any function that matters. */
+const MAX_LINE_WINDOWS = 3000;
 
 export async function lines(reader: Reader, parameters: FunctionQuery): Promise<LinesAnswer> {
   const selection = await select(reader, parameters, { needs: { groups: 'windows' } });
-  let counts = sumCounts();
-  let ofServicesWithIt = sumCounts();
-  const services: typeof selection.services = [];
+  const { samples } = reader.caches;
+  let [counts, ofHolders, read] = [sumCounts(), sumCounts(), sumCounts()];
+  const holders: { selected: SelectedService; number: number; file: string }[] = [];
   for (const selected of selection.services) {
-    const { ofGroups, ofSeries } = await readSums(reader, selected, selection.range, {
-      stepMs: DAY_MS,
-      useTotals: true,
-    });
-    counts = sumCounts([counts], ofGroups, ofSeries);
-    if ((await (await reader.caches.samples.names(selected.service.id)).find(parameters.name)).size === 0) continue;
-    services.push(selected);
-    ofServicesWithIt = sumCounts([ofServicesWithIt], ofGroups, ofSeries);
+    const sums = await readSums(reader, selected, selection.range, { stepMs: DAY_MS, useTotals: true });
+    counts = sumCounts([counts], sums.ofGroups, sums.ofSeries);
+    for (const [number, { file }] of await (await samples.names(selected.service.id)).find(parameters.name)) {
+      holders.push({ selected, number, file });
+      ofHolders = sumCounts([ofHolders], sums.ofGroups, sums.ofSeries);
+    }
   }
 
-  const { windows, weight } = ofServicesWithIt;
-  const share = windows > MAX_LINE_WINDOWS ? MAX_LINE_WINDOWS / windows : undefined;
-  const { tree, table, counts: read } = await mergedLines(reader, { ...selection, services }, share);
-  const scaled = (value: number): number => (share ? Math.round((value * weight) / Math.max(1, read.weight)) : value);
-  const isIt = (key: number): boolean => table.frames[key].name === parameters.name;
-  const totals = new FunctionTotals().addTree(tree, table.isTag);
-  const keys = totals.keys().filter(isIt);
-  const rows = keys.map((key) => ({
-    line: table.frames[key].line,
-    self: scaled(totals.self[key]),
-    total: scaled(totals.total[key]),
-  }));
+  const share = ofHolders.windows > MAX_LINE_WINDOWS ? MAX_LINE_WINDOWS / ofHolders.windows : undefined;
+  const totals = new LineTotals(reader.sql, reader.checkpoint);
+  for (const { selected, number } of holders) {
+    const serviceId = selected.service.id;
+    const { windows } = await readSources(reader, selected, selection.range, { windowsOnly: true, share });
+    const names = await samples.names(serviceId);
+    for await (const [day, stacks] of samples.stackWeights(serviceId, windows, reader.checkpoint)) {
+      await totals.add({ serviceId, day, names }, number, stacks);
+    }
+    read = sumCounts([read], windows);
+  }
 
+  const scaled = (value: number): number =>
+    share ? Math.round((value * ofHolders.weight) / Math.max(1, read.weight)) : value;
+  const rows = Array.from(totals.byLine, ([line, { self, total }]) => ({
+    line,
+    self: scaled(self),
+    total: scaled(total),
+  }));
   const basis = basisOf(selection, counts);
-  if (share)
+  if (share) {
     basis.warnings.push(
-      `Estimated from ${read.windows} of ${windows} windows, evenly spread. A shorter range is exact.`,
+      `Estimated from ${read.windows} of ${ofHolders.windows} windows, evenly spread. A shorter range is exact.`,
     );
+  }
   return {
     ...basis,
-    file: table.frames[keys[0]]?.file ?? '',
+    file: holders[0]?.file ?? '',
     self: sum(rows.map(({ self }) => self)),
-    total: scaled(matchedWeight(tree, isIt)),
+    total: scaled(totals.total),
     lines: rows.sort((a, b) => a.line - b.line),
-    subset: share ? { windowsRead: read.windows, windows } : undefined,
+    subset: share ? { windowsRead: read.windows, windows: ofHolders.windows } : undefined,
   };
 }
