@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { nanosIn, nanosOf, removeScratchFolders, scratchFolder } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
 import { startJvm } from '../../test/support/jvm.ts';
@@ -17,8 +18,12 @@ async function measure(program: Program, profiler: Profiler, seconds: number): P
   const folder = scratchFolder();
   const jvm = await program.start({ jdk: await findJdk(25), jvmArgs: await profiler.jvmArgs(folder), cwd: folder });
   await keepRunning(jvm, seconds);
-  const clockNanos = processCpuNanos(jvm);
-  await jvm.stop('SIGTERM');
+  let clockNanos = processCpuNanos(jvm);
+  // The profile runs on until the JVM's last moments, so the clock is read for as long as the process is there.
+  const exited = jvm.stop('SIGTERM');
+  for (; jvm.child.exitCode === null && jvm.child.signalCode === null; await sleep(5))
+    clockNanos = processCpuNanos(jvm);
+  await exited;
   const stacks = await profiler.stacks(folder, jvm);
   return [(100 * nanosOf(stacks)) / clockNanos, (100 * nanosIn(stacks, '[unsampled]')) / clockNanos];
 }
@@ -34,7 +39,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     );
     rows.push([program.name, ...cells, verdict(results.slice(0, 2).every(([total]) => Math.abs(total - 100) <= 2))]);
   }
-  console.log(`The profile's total against the CPU time in /proc just before the JVM is told to exit, on JDK 25.
+  console.log(`The profile's total against the CPU time in /proc as the JVM exits, on JDK 25.
 In brackets, the part that is [unsampled].\n`);
   printTable(['Program', ...profilers.map((profiler) => profiler.name), 'Within 2%'], rows);
   removeScratchFolders();

@@ -11,13 +11,16 @@ const QUIET = [
   '--no-first-run',
 ];
 
+/** With no graphics card, emulating one is slower than drawing in software. */
+const NO_GPU = '--disable-gpu';
+
 export function launchBrowser(): Promise<Browser> {
   const executablePath = (process.env.PATH ?? '')
     .split(delimiter)
     .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
     .find((path) => existsSync(path));
   if (!executablePath) throw new Error('Chromium is not on the PATH. Install it with: sudo apt-get install chromium');
-  return chromium.launch({ executablePath, args: QUIET });
+  return chromium.launch({ executablePath, args: [...QUIET, NO_GPU] });
 }
 
 export interface Visit {

@@ -66,10 +66,12 @@ export function paint(
 ): void {
   const { tree, zoomed, matches, groupOf, widthPx } = scene;
   const ratio = devicePixelRatio;
-  canvas.width = Math.round(widthPx * ratio);
-  canvas.height = Math.round(heightPx * ratio);
+  const size = { width: Math.round(widthPx * ratio), height: Math.round(heightPx * ratio) };
+  // Setting a size makes a new bitmap, even if it is the same size.
+  if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
   const context = canvas.getContext('2d') as CanvasRenderingContext2D;
-  context.scale(ratio, ratio);
+  context.setTransform(ratio, 0, 0, ratio, 0, 0);
+  context.clearRect(0, 0, widthPx + 1, heightPx + 1);
   context.font = `11.5px ${themeValue('--sans')}`;
   context.textBaseline = 'middle';
   const [ink, quietInk, neutral, fine, accent] = [
