@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { agentLibraryPath } from '../agent/host/agent-options.ts';
 import type { AttachRule } from '../agent/host/attach/rules.ts';
 import { startDaemon } from '../agent/host/daemon.ts';
@@ -20,6 +21,8 @@ interface AgentFlags {
 }
 
 export async function agentCommand(flags: AgentFlags): Promise<void> {
+  // Windows' buffers are freed by collections of the young generation, which grow rare as it grows.
+  setFlagsFromString('--semi-space-growth-factor=1');
   const { server, state, attach, exactThreadNames } = flags;
   checkOwnLabels(flags.label);
   if (attach.length > 0) agentLibraryPath();

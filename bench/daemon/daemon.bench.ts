@@ -12,7 +12,7 @@ import { printTable, verdict } from '../report.ts';
 import { busyServiceWindow, WINDOW_MS, warmWindows } from './windows.ts';
 
 const JVMS = 50;
-const WARM_UP_ROUNDS = 3;
+const WARM_UP_ROUNDS = 8;
 const MAX_CORE_PERCENT = 5;
 const MAX_MEGABYTES = 200;
 

@@ -9,7 +9,7 @@ import { startPostgres } from './seed.ts';
 /** The whole fleet meets an empty database at once, so that every stack must travel. */
 export async function run({ quick }: BenchOptions): Promise<void> {
   const shape = quick ? QUICK_FLEET : REFERENCE_FLEET;
-  const [steps, seconds] = quick ? [2, 5] : [3, 30];
+  const [steps, seconds] = quick ? [2, 5] : [3, 20];
   const services = servicesOf(shape);
   for (const [index, service] of services.entries()) service.prepare((shape.services[index] * steps * seconds) / 10);
   const jvms = services.flatMap((service, index) => jvmsOf(service, shape.services[index]));

@@ -44,7 +44,9 @@ const PROBE = `
   });
   window.timeNext = (type) => {
     window.latencyMs = new Promise((resolve) => {
-      const listener = ({ timeStamp }) => setTimeout(() => afterFrame((now) => resolve(now - timeStamp)));
+      // React renders a click or a key before the event ends, but a move in a later task.
+      const afterRender = type === 'mousemove' ? setTimeout : (then) => then();
+      const listener = ({ timeStamp }) => afterRender(() => afterFrame((now) => resolve(now - timeStamp)));
       addEventListener(type, listener, { once: true, capture: true });
     });
   };`;

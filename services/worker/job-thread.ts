@@ -1,3 +1,4 @@
+import { getPriority, setPriority } from 'node:os';
 import { serveTasks, threadSettings } from '../../runtime/threads.ts';
 import { connect, type DatabaseAddress } from '../../store/database.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
@@ -9,6 +10,9 @@ export interface JobThreadSettings {
   cacheBytes: number;
   maxStorageBytes?: number;
 }
+
+// On Linux this is the thread's own priority, so ingest and queries on the same cores come first.
+setPriority(Math.min(19, getPriority() + 5));
 
 const { database, cacheBytes, maxStorageBytes } = threadSettings<JobThreadSettings>();
 const sql = connect(database, 3);

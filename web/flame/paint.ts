@@ -85,31 +85,42 @@ export function paint(
   const snap = (x: number): number => Math.round(x * ratio) / ratio;
   const isOnScreen = (y: number): boolean => y > -ROW_PX && y < heightPx;
 
+  // Gathered by colour and drawn together: setting a fill style costs far more than filling a box.
+  let boxes = new Map<string, number[]>();
+  const underlines: number[] = [];
+  const labels = new Map<string, [text: string, x: number, y: number][]>([
+    [ink, []],
+    [quietInk, []],
+  ]);
+
   function fill(color: string, left: number, width: number, y: number): void {
     const snapped = snap(left + width) - snap(left);
-    context.fillStyle = color;
-    context.fillRect(snap(left), y, snapped > 3 ? snapped - 1 : Math.max(snapped, 1 / ratio), ROW_PX - 1);
+    const box = [snap(left), y, snapped > 3 ? snapped - 1 : Math.max(snapped, 1 / ratio)];
+    if (!boxes.get(color)?.push(...box)) boxes.set(color, box);
   }
 
-  function paintFrame(node: number, opacity: number): void {
+  function drawBoxes(color: string, places: number[], boxHeightPx: number): void {
+    context.fillStyle = color;
+    for (let i = 0; i < places.length; i += 3) context.fillRect(places[i], places[i + 1], places[i + 2], boxHeightPx);
+  }
+
+  function flush(opacity: number): void {
+    context.globalAlpha = opacity;
+    for (const [color, places] of boxes) drawBoxes(color, places, ROW_PX - 1);
+    drawBoxes(accent, underlines.splice(0), 2);
+    boxes = new Map();
+  }
+
+  function paintFrame(node: number, isAncestor: boolean): void {
     const { left, top, width } = boxOf(scene, node);
     const y = top - scrollPx;
     if (!isOnScreen(y)) return;
-    const isMuted = matches && !matches.names[tree.nameIndex[node]];
-    context.globalAlpha = opacity;
-    fill(node === 0 || isMuted ? neutral : groupOf(tree.nameIndex[node]).color, left, width, y);
-    if (matches && !isMuted && node > 0) {
-      context.fillStyle = accent;
-      context.fillRect(snap(left), y + ROW_PX - 3, Math.max(1, width - 1), 2);
-    }
+    const isMuted = node === 0 || (matches && !matches.names[tree.nameIndex[node]]);
+    fill(isMuted ? neutral : groupOf(tree.nameIndex[node]).color, left, width, y);
+    if (matches && !isMuted) underlines.push(snap(left), y + ROW_PX - 3, Math.max(1, width - 1));
     if (width < LEAST_TEXT_PX) return;
-    context.globalAlpha = 1;
-    context.fillStyle = node === 0 || isMuted || opacity < 1 ? quietInk : ink;
-    context.fillText(
-      fitLabel(context, tree, node, width - 2 * TEXT_PADDING_PX),
-      left + TEXT_PADDING_PX,
-      y + ROW_PX / 2,
-    );
+    const text = fitLabel(context, tree, node, width - 2 * TEXT_PADDING_PX);
+    labels.get(isMuted || isAncestor ? quietInk : ink)?.push([text, left + TEXT_PADDING_PX, y + ROW_PX / 2]);
   }
 
   // Callees too fine to draw lie on a grey band: a gap there would read as self time.
@@ -117,7 +128,6 @@ export function paint(
     const { left, top } = boxOf(scene, node);
     const y = top + ROW_PX - scrollPx;
     if (!isOnScreen(y) || tree.total[node] === tree.self[node]) return;
-    context.globalAlpha = 1;
     let runStart = -1;
     let paintedMatchAt = -1;
     for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) {
@@ -137,9 +147,15 @@ export function paint(
     if (width >= LEAST_NODE_PX) fill(fine, start, width, y);
   }
 
-  for (let node = tree.parent[zoomed]; node >= 0; node = tree.parent[node]) paintFrame(node, 0.3);
+  for (let node = tree.parent[zoomed]; node >= 0; node = tree.parent[node]) paintFrame(node, true);
+  flush(0.3);
   for (const node of nodes) {
-    paintFrame(node, 1);
+    paintFrame(node, false);
     paintFineDetail(node);
+  }
+  flush(1);
+  for (const [color, texts] of labels) {
+    context.fillStyle = color;
+    for (const label of texts) context.fillText(...label);
   }
 }

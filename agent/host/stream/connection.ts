@@ -8,6 +8,7 @@ export interface Connection {
   close(): void;
 }
 
+const NO_COMPRESSION = 2;
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\]):/;
 
 /** Opens a stream on a channel of its own, so that each one looks the name up afresh and picks a replica at random. */
@@ -25,6 +26,11 @@ export function openConnection(server: string): Connection {
   });
   const { path, responseDeserialize } = STREAM_METHOD;
   const call = client.makeBidiStreamRequest(path, serialiseRequest, responseDeserialize);
+  // Ids do not compress, and trying costs both sides more than the rest of a window's handling. grpc-js takes a
+  // message's flags in place of its encoding, which Node's own write would refuse.
+  const write = call._write.bind(call);
+  call._write = (request: RequestInit, _encoding, done) =>
+    write(request, String(request.message?.case === 'window' ? NO_COMPRESSION : 0) as BufferEncoding, done);
   return {
     call,
     close: () => {
