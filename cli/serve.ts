@@ -5,7 +5,7 @@ import { createLog, type Log } from '../runtime/log.ts';
 import { packagePath } from '../runtime/package.ts';
 import { Parts, type Stoppable } from '../runtime/shutdown.ts';
 import { startTelemetry } from '../runtime/telemetry.ts';
-import { checkConnection, connect, type DatabaseAddress, type Sql } from '../store/database.ts';
+import { checkConnection, connect, type DatabaseAddress, isDirect, type Sql } from '../store/database.ts';
 import { startEmbeddedDatabase } from '../store/embedded.ts';
 import { migrate } from '../store/migrate.ts';
 import { DEFAULT_SETTINGS, type ServerSettings } from './server-settings.ts';
@@ -19,8 +19,6 @@ export interface RunningServer extends Stoppable {
 }
 
 const MAX_CONNECTIONS = 10;
-/** After a failover, a connection can stay silent for as long as TCP keeps trying, and hold up a service's windows. */
-const INGEST_QUERY_TIMEOUT_SECONDS = 60;
 
 async function databaseAddress(
   { databaseUrl, data }: ServerSettings,
@@ -81,7 +79,7 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
       memoryBytes: settings.ingestMemory,
       maxStreamAgeMs: settings.maxStreamAge,
     };
-    const ingestSql = connect(database, MAX_CONNECTIONS, INGEST_QUERY_TIMEOUT_SECONDS);
+    const ingestSql = connect({ ...database, isDirect: await isDirect(sql) }, MAX_CONNECTIONS, { isForIngest: true });
     parts.add({ stop: () => ingestSql.end({ timeout: 5 }) });
     grpcAddress = parts.add(await startGrpcServer(ingest, ingestSql, log)).address;
   }

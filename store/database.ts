@@ -8,8 +8,10 @@ export type Queries = postgres.ISql;
 export type Fragment = postgres.Fragment;
 
 /** How to reach the database. Plain data, so that each worker thread can open connections of its own. */
-export type DatabaseAddress = { url: string } | { embeddedSocket: string };
+export type DatabaseAddress = { url: string; isDirect?: boolean } | { embeddedSocket: string };
 
+/** After a failover, a connection can stay silent for as long as TCP keeps trying, and hold up a service's windows. */
+const INGEST_QUERY_TIMEOUT_SECONDS = 60;
 const INT8 = 20;
 const NUMERIC = 1700;
 /** How long a transaction may wait for its next statement. Readers merge trees in between, and block no writer. */
@@ -27,7 +29,11 @@ const OPTIONS = {
 };
 
 /** Opens a pool lazily. `bigint` and `numeric` columns come back as numbers. */
-export function connect(address: DatabaseAddress, maxConnections: number, queryTimeoutSeconds = 0): Sql {
+export function connect(
+  address: DatabaseAddress,
+  maxConnections: number,
+  { isForIngest } = { isForIngest: false },
+): Sql {
   if ('embeddedSocket' in address) {
     const identity = { username: 'postgres', database: 'postgres', ssl: false };
     return postgres({ ...OPTIONS, ...identity, path: address.embeddedSocket, max: 1, connect_timeout: 600 });
@@ -35,15 +41,18 @@ export function connect(address: DatabaseAddress, maxConnections: number, queryT
   if (!/^postgres(ql)?:\/\//.test(address.url)) {
     throw new UserError('DATABASE_URL is not a Postgres URL. Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE.');
   }
+  // Names halve the round trips of ingest's many small statements. Plans are not kept: a day's partition starts empty.
+  const isPrepared = isForIngest && address.isDirect === true;
   const pool = postgres(address.url, {
     ...OPTIONS,
     max: maxConnections,
     idle_timeout: 60,
     connect_timeout: 10,
-    query_timeout: queryTimeoutSeconds,
+    query_timeout: isForIngest ? INGEST_QUERY_TIMEOUT_SECONDS : 0,
+    prepare: isPrepared,
     // The default waits up to 20 s, long after Postgres is back.
     backoff: () => 0.1 + Math.random() / 2,
-    connection: { application_name: 'fleetflame' },
+    connection: { application_name: 'fleetflame', ...(isPrepared && { plan_cache_mode: 'force_custom_plan' }) },
   });
   return withIdleLimits(pool);
 }
@@ -75,6 +84,12 @@ export async function checkConnection(sql: Sql): Promise<void> {
       'unavailable',
     );
   }
+}
+
+/** Whether the pool reaches Postgres itself. A pooler greets its clients with a process id of its own. */
+export async function isDirect(sql: Sql): Promise<boolean> {
+  const result = await sql<{ pid: number }[]>`select pg_backend_pid() as pid`;
+  return result[0].pid === result.state.pid;
 }
 
 /** A SQLSTATE, or a code of the client or the system. */

@@ -1,6 +1,6 @@
 import type { LazyProfile } from '../../agent/host/stream/window.ts';
 import type { FunctionInfo } from '../../profile/model.ts';
-import { STACK_ID_BYTES, stackIds } from '../../profile/stack-id.ts';
+import { stackIds } from '../../profile/stack-id.ts';
 
 export const WINDOW_MS = 10_000;
 export const PERIOD_NANOS = 10_000_000;
@@ -91,7 +91,7 @@ function functionAt(service: string, index: number): FunctionInfo {
 /** A made-up service. No two have a function name in common. */
 export class SyntheticService {
   readonly functions: FunctionInfo[];
-  private readonly idBatches: Uint8Array[] = [];
+  private readonly idBatches: BigInt64Array[] = [];
   private readonly countOf: Uint16Array;
   private nextNewRank: number;
 
@@ -105,13 +105,9 @@ export class SyntheticService {
   }
 
   idsOf(ranks: number[]): Uint8Array {
-    const ids = new Uint8Array(ranks.length * STACK_ID_BYTES);
-    for (const [position, rank] of ranks.entries()) {
-      const batch = this.idBatch(Math.floor(rank / ID_BATCH));
-      const offset = (rank % ID_BATCH) * STACK_ID_BYTES;
-      for (let byte = 0; byte < STACK_ID_BYTES; byte++) ids[position * STACK_ID_BYTES + byte] = batch[offset + byte];
-    }
-    return ids;
+    const ids = new BigInt64Array(ranks.length);
+    for (let i = 0; i < ranks.length; i++) ids[i] = this.idBatch(Math.floor(ranks[i] / ID_BATCH))[ranks[i] % ID_BATCH];
+    return new Uint8Array(ids.buffer);
   }
 
   /** Hashes the stacks that are yet to appear, so that doing so does not pause a measurement. */
@@ -138,11 +134,13 @@ export class SyntheticService {
     return { profile: { functions: this.functions, stacks, counts, weights }, ids: this.idsOf(ranks) };
   }
 
-  private idBatch(batch: number): Uint8Array {
-    this.idBatches[batch] ??= stackIds({
-      functions: this.functions,
-      stacks: Array.from({ length: ID_BATCH }, (_, offset) => framesOf(batch * ID_BATCH + offset)),
-    });
+  private idBatch(batch: number): BigInt64Array {
+    this.idBatches[batch] ??= new BigInt64Array(
+      stackIds({
+        functions: this.functions,
+        stacks: Array.from({ length: ID_BATCH }, (_, offset) => framesOf(batch * ID_BATCH + offset)),
+      }).buffer,
+    );
     return this.idBatches[batch];
   }
 }

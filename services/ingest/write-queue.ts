@@ -5,15 +5,23 @@ import type { NewWindow, WriteResult } from '../../store/write/new-window.ts';
 import type { WindowWriter } from '../../store/write/window-writer.ts';
 
 /** A commit costs as much as some thirty windows, so each service's windows gather for this long between commits. */
-const COMMIT_SPACING_MS = 250;
+const COMMIT_SPACING_MS = 500;
+/** How long a round waits for the stacks that it asked for, so that their windows need not wait for the next. */
+const STACKS_PATIENCE_MS = 200;
+const STACKS_POLL_MS = 10;
 const MAX_BATCH_WINDOWS = 500;
 /** Bounds how long one batch holds the main thread and its service's lock. */
 const MAX_BATCH_SUPPLIED_STACKS = 10_000;
 
 interface Waiting {
   window: NewWindow;
+  needsStacks?: boolean;
   resolve(result: WriteResult): void;
   reject(error: unknown): void;
+}
+
+function isAnswered({ window }: Waiting): boolean {
+  return window.supplied.size > 0;
 }
 
 function takeBatch(waiting: Waiting[]): Waiting[] {
@@ -47,9 +55,20 @@ export class WriteQueue {
       const batch = takeBatch(waiting);
       const spacing = waiting.length === 0 ? sleep(COMMIT_SPACING_MS) : undefined;
       await this.writeBatch(service, batch);
-      await spacing;
+      if (spacing) await this.writeAnswered(service, waiting, batch.filter(({ needsStacks }) => needsStacks).length);
+      if (waiting.length < MAX_BATCH_WINDOWS && !waiting.some(isAnswered)) await spacing;
     }
     this.waitingByService.delete(service);
+  }
+
+  private async writeAnswered(service: string, waiting: Waiting[], askedCount: number): Promise<void> {
+    const deadlineMs = Date.now() + STACKS_PATIENCE_MS;
+    while (waiting.filter(isAnswered).length < askedCount && Date.now() < deadlineMs) await sleep(STACKS_POLL_MS);
+    const all = waiting.splice(0);
+    const answered = all.filter(isAnswered);
+    const batch = takeBatch(answered);
+    waiting.push(...answered, ...all.filter((one) => !isAnswered(one)));
+    if (batch.length > 0) await this.writeBatch(service, batch);
   }
 
   private async writeBatch(service: string, batch: Waiting[]): Promise<void> {
@@ -60,7 +79,10 @@ export class WriteQueue {
           batch.map(({ window }) => window),
         ),
       );
-      for (const [index, { resolve }] of batch.entries()) resolve(results[index]);
+      for (const [index, one] of batch.entries()) {
+        one.needsStacks = results[index].outcome === 'needs-stacks';
+        one.resolve(results[index]);
+      }
     } catch (error) {
       // One window that can never be stored must not take the others with it.
       if (error instanceof UserError && batch.length > 1)

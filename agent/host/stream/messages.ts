@@ -25,9 +25,11 @@ export function windowMessage(ticket: number, window: OutgoingWindow): { message
   const usual: number[] = [];
   for (let i = 0; i < counts.length; i++) (weights[i] === counts[i] * window.period ? usual : odd).push(i);
   const order = odd.concat(usual);
-  const stackIds = new Uint8Array(window.ids.length);
-  for (let byte = 0; byte < stackIds.length; byte++) {
-    stackIds[byte] = window.ids[order[Math.floor(byte / STACK_ID_BYTES)] * STACK_ID_BYTES + (byte % STACK_ID_BYTES)];
+  const stackIds = new Uint8Array(window.ids);
+  for (let position = 0; position < order.length; position++) {
+    if (order[position] === position) continue;
+    const [to, from] = [position * STACK_ID_BYTES, order[position] * STACK_ID_BYTES];
+    for (let byte = 0; byte < STACK_ID_BYTES; byte++) stackIds[to + byte] = window.ids[from + byte];
   }
   const message = {
     ticket,
