@@ -1,6 +1,8 @@
+import { inflateRawSync } from 'node:zlib';
 import { create, type DescMessage, fromBinary, type MessageInitShape, toBinary } from '@bufbuild/protobuf';
 import {
   IngestService,
+  StacksSchema,
   type StreamRequest,
   StreamRequestSchema,
   type StreamResponse,
@@ -9,6 +11,7 @@ import {
 
 export const PROTOCOL_VERSION = 1;
 export const MAX_WINDOW_STACKS = 100_000;
+const MAX_MESSAGE_BYTES = 4 << 20;
 
 export type RequestInit = MessageInitShape<typeof StreamRequestSchema>;
 export type ResponseInit = MessageInitShape<typeof StreamResponseSchema>;
@@ -20,13 +23,23 @@ function serializer<Schema extends DescMessage>(schema: Schema): (message: Messa
   };
 }
 
+/** Gives deflated stacks as plain ones. */
+function deserializeRequest(bytes: Buffer): StreamRequest {
+  const request = fromBinary(StreamRequestSchema, bytes);
+  if (request.message.case === 'deflatedStacks') {
+    const stacks = inflateRawSync(request.message.value, { maxOutputLength: MAX_MESSAGE_BYTES });
+    request.message = { case: 'stacks', value: fromBinary(StacksSchema, stacks) };
+  }
+  return request;
+}
+
 /** The stream as grpc-js describes a method, for both its client and its server. */
 export const STREAM_METHOD = {
   path: `/${IngestService.typeName}/${IngestService.method.stream.name}`,
   requestStream: true,
   responseStream: true,
   requestSerialize: serializer(StreamRequestSchema),
-  requestDeserialize: (bytes: Buffer): StreamRequest => fromBinary(StreamRequestSchema, bytes),
+  requestDeserialize: deserializeRequest,
   responseSerialize: serializer(StreamResponseSchema),
   responseDeserialize: (bytes: Buffer): StreamResponse => fromBinary(StreamResponseSchema, bytes),
 };

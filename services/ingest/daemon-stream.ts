@@ -60,7 +60,7 @@ export class DaemonStream {
   }
 
   private receive({ message }: StreamRequest): void {
-    if (this.isClosed || message.case === undefined) return;
+    if (this.isClosed || message.case === undefined || message.case === 'deflatedStacks') return;
     if (message.case === 'hello') this.greet(message.value);
     else if (!this.hello) this.fail(status.FAILED_PRECONDITION, 'The first message must be Hello.');
     else if (message.case === 'stacks') this.flights.onStacks(message.value);

@@ -1,3 +1,4 @@
+import { deflateRawSync } from 'node:zlib';
 import { ByteWriter } from '../../../profile/bytes.ts';
 import { type RequestInit, STREAM_METHOD } from '../../../proto/ingest-service.ts';
 
@@ -12,6 +13,9 @@ function nest(outer: ByteWriter, field: number, inner: ByteWriter): void {
   inner.length = 0;
 }
 
+/** Setting up zlib's default tables would take longer than compressing the usual message of one stack. */
+const DEFLATE = { level: 1, memLevel: 5, chunkSize: 4096 };
+
 function serialiseStacks({ ticket = 0, functions = [], stacks = [] }: StacksInit): Buffer {
   const [request, message, item, list] = [0, 1, 2, 3].map(() => new ByteWriter());
   message.varint(numberTag(1)).varint(ticket);
@@ -25,7 +29,7 @@ function serialiseStacks({ ticket = 0, functions = [], stacks = [] }: StacksInit
     nest(item.varint(numberTag(1)).varint(position), 2, list);
     nest(message, 3, item);
   }
-  nest(request, 3, message);
+  nest(request, 5, item.bytes(deflateRawSync(message.finish(), DEFLATE)));
   return Buffer.from(request.finish());
 }
 
