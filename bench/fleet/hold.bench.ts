@@ -22,7 +22,7 @@ interface Bench extends Deployment {
   jvms: Jvm[];
 }
 
-const LOAD_STEPS = [1.5, 2, 3, 4];
+const LOAD_STEPS = [0.6, 0.8, 1.2, 1.5, 2, 3];
 const ackP99 = ({ ackSeconds }: Phase): number => percentile(ackSeconds, 0.99);
 
 /** Repeats a measurement, with pauses, until a phase ends. */
@@ -176,14 +176,14 @@ async function changeDay(
 
 async function findMost({ driver, jvms, parts }: Bench, seconds: number): Promise<void> {
   const rows: (string | number)[][] = [];
-  const larger = [...jvms];
+  const larger = jvms.toSorted((a, b) => (a.runId < b.runId ? -1 : 1));
   for (const factor of LOAD_STEPS) {
     while (larger.length < jvms.length * factor) {
       const { service } = jvms[(larger.length * 7919) % jvms.length];
       larger.push({ ...jvmsOf(service, 1)[0], index: larger.length + 1 });
     }
     await driver.settled();
-    const phase = await driver.play(larger, seconds);
+    const phase = await driver.play(larger.slice(0, jvms.length * factor), seconds);
     const lag = await parts.worker.metric('fleetflame_summary_lag_seconds');
     rows.push([
       larger.length,
@@ -191,7 +191,7 @@ async function findMost({ driver, jvms, parts }: Bench, seconds: number): Promis
       duration(ackP99(phase)),
       duration(lag),
     ]);
-    if (ackP99(phase) > 3) break;
+    if (ackP99(phase) > 1) break;
   }
   printTable([`JVMs, for ${seconds} s each`, 'Windows stored /s', 'Ack p99', 'Summary lag'], rows);
 }
@@ -211,7 +211,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   await seedStacks(sql, [successor], Date.now() - DAY_MS);
   await sql`analyze`;
   for (const [index, service] of [...services.entries(), [0, successor] as const]) {
-    service.prepare((shape.services[index] * (holdSeconds + 14 * phaseSeconds)) / 10);
+    service.prepare((shape.services[index] * (holdSeconds + 10 * phaseSeconds)) / 10);
   }
   const jvms = services.flatMap((service, index) => jvmsOf(service, shape.services[index]));
   const driver = new FleetDriver(parts.ingest.grpcAddress, jvms.length);
@@ -223,7 +223,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   await hold(bench, holdSeconds, dayOfStacksBytes);
   await queryUnderLoad(bench, phaseSeconds);
   await changeDay(bench, successor, phaseSeconds);
-  await findMost(bench, phaseSeconds);
+  await findMost(bench, Math.min(phaseSeconds, 20));
 
   await driver.settled();
   const { total } = await parts.query.get<TimelineAnswer>('timeline', { query: 'cpu', points: 1 });
