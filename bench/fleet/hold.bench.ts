@@ -186,7 +186,7 @@ async function findMost({ driver, jvms, parts }: Bench, seconds: number): Promis
     const phase = await driver.play(larger.slice(0, jvms.length * factor), seconds);
     const lag = await parts.worker.metric('fleetflame_summary_lag_seconds');
     rows.push([
-      larger.length,
+      jvms.length * factor,
       Math.round(phase.ackSeconds.length / phase.seconds),
       duration(ackP99(phase)),
       duration(lag),

@@ -6,14 +6,12 @@ import {
   truthsOf,
   worstShareError,
 } from '../../test/native/profiled-run.ts';
-import { findJdk, JDK_VERSIONS } from '../../test/support/jdks.ts';
+import { findJdk } from '../../test/support/jdks.ts';
 import { startJvm } from '../../test/support/jvm.ts';
-import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
-import { asyncProfiler, fleetflame, flightRecorder, type Profiler } from './peers.ts';
+import type { Profiler } from './peers.ts';
 
 const TARGET_POINTS = 3;
-const OTHER_WORKLOADS = ['Dispatch', 'Intrinsics', 'Exceptions', 'Strings'];
 
 interface Trial {
   version: number;
@@ -46,18 +44,8 @@ async function score({ version, profiler, workloads, seconds }: Trial): Promise<
   }));
 }
 
-export async function run({ quick }: BenchOptions): Promise<void> {
-  const versions = quick ? [25] : JDK_VERSIONS;
-  const peers = [asyncProfiler(), flightRecorder];
-  const [splitSeconds, otherSeconds] = quick ? [1, 0.5] : [30, 12];
-  const split = { workloads: ['Split'], seconds: splitSeconds };
-  const others = { workloads: OTHER_WORKLOADS, seconds: otherSeconds };
-  // At 250 Hz the shorter runs get as many samples as Split. The peers run those on the newest JDK only.
-  const trials: Trial[] = [
-    ...versions.map((version) => ({ version, profiler: fleetflame('Fleetflame', 'interval=4ms'), ...others })),
-    ...peers.map((profiler) => ({ version: 25, profiler, ...others })),
-    ...versions.flatMap((version) => [fleetflame(), ...peers].map((profiler) => ({ version, profiler, ...split }))),
-  ];
+/** Runs trials two at a time, and prints each profiler's error on each workload and JDK. */
+export async function compareShares(trials: Trial[]): Promise<void> {
   const scores = new Map<string, Score>();
   await inParallel(trials, async (trial) => {
     for (const [index, each] of (await score(trial)).entries()) {
@@ -66,10 +54,10 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   });
 
   console.log(`The worst error in a method's share, in points, and how much of the methods' CPU the profile holds.
-Split runs ${splitSeconds} s at 100 Hz. The others run ${otherSeconds} s, Fleetflame at 250 Hz and its peers at 100 Hz.
 Chance alone gives 3,000 samples a standard error of 0.9 points, and 1,200 samples one of 1.4.\n`);
-  const names = ['Fleetflame', ...peers.map((peer) => peer.name)];
-  const rows = ['Split', ...OTHER_WORKLOADS].flatMap((workload) =>
+  const names = [...new Set(trials.map(({ profiler }) => profiler.name))];
+  const versions = [...new Set(trials.map(({ version }) => version))];
+  const rows = trials[0].workloads.flatMap((workload) =>
     versions.map((version) => {
       const row = names.map((name) => scores.get(`${workload} ${version} ${name}`));
       const cells = row.map((each) => (each ? `${each.points.toFixed(1)} (${(100 * each.found).toFixed(0)}%)` : ''));
