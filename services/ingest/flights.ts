@@ -10,6 +10,12 @@ import type { WriteQueue } from './write-queue.ts';
 
 export const MAX_WINDOWS_IN_FLIGHT = 64;
 const STACKS_TIMEOUT_MS = 60_000;
+/**
+ * Stacks that may be asked for and not yet committed. With no bound, a cold fleet sends more than memory holds, and
+ * ingest spends its time decoding stacks that it must then drop. A window that needs only a few may always ask.
+ */
+const MAX_ASKED_STACKS = 10_000;
+const FEW_STACKS = 50;
 const LOG_SPACING_MS = 10_000;
 
 /** What all streams of one process share. */
@@ -20,6 +26,10 @@ export interface Intake {
   heldBytes: number;
   heldBytesByService: Map<string, number>;
   maxHeldBytes: number;
+  askedStacks: number;
+  /** Services that were refused their turn to send stacks. Their windows are put off unread until there is room. */
+  coldServices: Set<string>;
+  streamCount: number;
   lastFailureLogMs: number;
 }
 
@@ -29,6 +39,7 @@ interface Flight {
   window: NewWindow;
   arrivedMs: number;
   heldBytes: number;
+  askedStacks: number;
   /** Set while the daemon owes these positions' stacks. */
   awaited?: { positions: Set<number>; timeout: NodeJS.Timeout };
 }
@@ -36,8 +47,8 @@ interface Flight {
 type Verdict = Omit<MessageInitShape<typeof AckSchema>, 'ticket' | '$typeName'> & { outcome: Outcome };
 
 /** The pause varies, so that daemons which were put off together do not return together. */
-function retry(reason: string): Verdict {
-  return { outcome: Outcome.RETRY, reason, retryAfterMs: 1000 + Math.floor(Math.random() * 2000) };
+function retry(reason: string, patience = 1): Verdict {
+  return { outcome: Outcome.RETRY, reason, retryAfterMs: Math.floor((1000 + Math.random() * 2000) * patience) };
 }
 
 /** Takes each window of one stream from its arrival to its acknowledgement. */
@@ -61,13 +72,24 @@ export class Flights {
 
   onWindow(message: Window): void {
     const { ticket, service } = message;
+    if (this.intake.coldServices.has(service)) {
+      this.acknowledge(ticket, this.laterTurn());
+      return;
+    }
     if (!this.hasRoomFor(service)) {
       this.acknowledge(ticket, retry('Ingest is busy.'));
       return;
     }
     try {
       const arrivedMs = Date.now();
-      const flight = { ticket, service, window: checkedWindow(message, arrivedMs), arrivedMs, heldBytes: 0 };
+      const flight = {
+        ticket,
+        service,
+        window: checkedWindow(message, arrivedMs),
+        arrivedMs,
+        heldBytes: 0,
+        askedStacks: 0,
+      };
       this.byTicket.set(ticket, flight);
       this.hold(flight, 2000 + message.counts.length * 40);
       this.intake.metrics.stackIds.add(message.counts.length);
@@ -125,10 +147,22 @@ export class Flights {
   }
 
   private askForStacks(flight: Flight, positions: number[]): void {
+    if (positions.length > FEW_STACKS && this.intake.askedStacks >= MAX_ASKED_STACKS) {
+      this.intake.coldServices.add(flight.service);
+      this.finish(flight, this.laterTurn());
+      return;
+    }
+    flight.askedStacks += positions.length;
+    this.intake.askedStacks += positions.length;
     const timeout = setTimeout(() => this.finish(flight, retry('The stacks did not come in time.')), STACKS_TIMEOUT_MS);
     flight.awaited = { positions: new Set(positions), timeout };
     this.send({ message: { case: 'needStacks', value: { ticket: flight.ticket, positions } } });
     if (this.isAbandoned) this.abandon();
+  }
+
+  /** The more daemons there are, the longer each waits, so that their attempts alone cannot fill a core. */
+  private laterTurn(): Verdict {
+    return retry('Ingest is busy learning new stacks.', Math.min(20, 1 + this.intake.streamCount / 50));
   }
 
   private stored({ window, arrivedMs }: Flight, result: WriteResult & { outcome: 'stored' }): Verdict {
@@ -168,6 +202,8 @@ export class Flights {
   private finish(flight: Flight, verdict: Verdict): void {
     clearTimeout(flight.awaited?.timeout);
     this.hold(flight, -flight.heldBytes);
+    this.intake.askedStacks -= flight.askedStacks;
+    if (this.intake.askedStacks < MAX_ASKED_STACKS / 2) this.intake.coldServices.clear();
     this.byTicket.delete(flight.ticket);
     this.acknowledge(flight.ticket, verdict);
     if (this.count === 0) this.onIdle();

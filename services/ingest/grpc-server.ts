@@ -44,6 +44,9 @@ export async function startGrpcServer(
     metrics,
     log,
     heldBytes: 0,
+    askedStacks: 0,
+    coldServices: new Set(),
+    streamCount: 0,
     heldBytesByService: new Map(),
     maxHeldBytes: settings.memoryBytes,
     lastFailureLogMs: 0,
@@ -54,10 +57,11 @@ export async function startGrpcServer(
   const streams = new Set<DaemonStream>();
   const accept = (call: StreamCall): void => {
     const stream = new DaemonStream(call, intake, sql, settings.maxStreamAgeMs);
-    streams.add(stream);
+    intake.streamCount = streams.add(stream).size;
     metrics.streams.add(1);
     call.once('close', () => {
       streams.delete(stream);
+      intake.streamCount = streams.size;
       metrics.streams.add(-1);
     });
   };
