@@ -59,7 +59,8 @@ jvmtiEnv* redefiner(JNIEnv* jni) {
   JavaVM* vm = nullptr;
   jvmtiEnv* jvmti = nullptr;
   jni->GetJavaVM(&vm);
-  vm->GetEnv(reinterpret_cast<void**>(&jvmti), JVMTI_VERSION_1_1);
+  // An exiting JVM gives out no more environments.
+  if (vm->GetEnv(reinterpret_cast<void**>(&jvmti), JVMTI_VERSION_1_1) != JNI_OK) return nullptr;
   jvmtiCapabilities wanted{};
   wanted.can_redefine_classes = 1;
   jvmti->AddCapabilities(&wanted);
@@ -80,6 +81,7 @@ JNIEXPORT void Java_Natives_callBack(JNIEnv* jni, jclass, jobject task) {
 
 JNIEXPORT void Java_Natives_redefine(JNIEnv* jni, jclass, jclass type, jbyteArray classFile) {
   static jvmtiEnv* const jvmti = fixture::redefiner(jni);
+  if (jvmti == nullptr) return;
   jbyte* bytes = jni->GetByteArrayElements(classFile, nullptr);
   const jvmtiClassDefinition definition{type, jni->GetArrayLength(classFile),
                                         reinterpret_cast<unsigned char*>(bytes)};
