@@ -1,4 +1,17 @@
+import type { Labels } from '../labels.ts';
 import type { Profile } from '../model.ts';
+
+/** The part of a profile that falls in one stretch of time and has one set of labels. It becomes a window. */
+export interface Slice {
+  /** From the start of the file. */
+  offsetMs: number;
+  durationMs: number;
+  labels: Labels;
+  /** Indexes into the profile's stacks, with the samples and the weight that each has here. */
+  stacks: ArrayLike<number>;
+  counts: ArrayLike<number>;
+  weights: ArrayLike<number>;
+}
 
 export interface TypedProfile {
   type: string;
@@ -6,15 +19,21 @@ export interface TypedProfile {
   /** The usual weight of one sample. */
   period: number;
   profile: Profile;
+  /** They add up to `profile`. Without them, it is one window that spans the file. */
+  slices?: Slice[];
 }
 
-/** What a file holds, in our terms. */
-export interface ImportedFile {
-  format: 'pprof' | 'collapsed';
-  /** 0 if the file does not say. */
+/** Profiles that were recorded together. A type may repeat. */
+export interface Recording {
+  /** 0 if unknown. */
   startMs: number;
   durationMs: number;
   profiles: TypedProfile[];
+}
+
+/** What a file holds, in our terms. */
+export interface ImportedFile extends Recording {
+  format: 'pprof' | 'collapsed' | 'jfr';
   /** Sample types that were left out, and why. */
   skipped: { type: string; reason: string }[];
 }

@@ -5,7 +5,7 @@ import { FRAME_KINDS, MAX_STACK_DEPTH, marker, threadTag } from '../model.ts';
 import { threadPool } from '../normalise.ts';
 import { importedFunction } from './frame-names.ts';
 import type { ImportedFile } from './imported.ts';
-import { type PprofFunction, type PprofLocation, type PprofSample, readPprof } from './pprof-read.ts';
+import { type Pprof, type PprofFunction, type PprofLocation, type PprofSample, readPprof } from './pprof-read.ts';
 import { type TypeRecipe, typeRecipes } from './pprof-types.ts';
 
 const THREAD_LABELS = ['thread', 'thread_name', 'thread name'];
@@ -63,7 +63,10 @@ class TypeImport {
 
 /** Turns an uncompressed pprof file from any tool into a profile for each of its sample types. */
 export function importPprof(bytes: Uint8Array): ImportedFile {
-  const pprof = readPprof(bytes);
+  return importDecodedPprof(readPprof(bytes));
+}
+
+export function importDecodedPprof(pprof: Pprof): ImportedFile {
   const { recipes, skipped } = typeRecipes(pprof);
   const imports = recipes.map((recipe) => new TypeImport(recipe, pprof.locations));
   for (const sample of pprof.samples()) for (const typeImport of imports) typeImport.add(sample);

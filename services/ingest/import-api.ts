@@ -35,7 +35,7 @@ export const ImportAnswer = Type.Object({
   moved: Type.Boolean({ description: 'Its time was older than retention or far ahead, so it ends now instead.' }),
   overQuota: Type.Boolean({ description: 'Some of it went under `[over quota]` or into the overflow series.' }),
   fromMs: Type.Number({
-    description: 'Where it starts, in Unix milliseconds. Any range that holds this holds all of it.',
+    description: 'Where it starts, in Unix milliseconds. The range up to `toMs` holds all of it.',
   }),
   toMs: Type.Number(),
   types: Type.Array(

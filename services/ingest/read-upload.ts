@@ -3,27 +3,29 @@ import { messageOf, UserError } from '../../profile/errors.ts';
 import { importCollapsed } from '../../profile/formats/collapsed-read.ts';
 import type { ImportedFile } from '../../profile/formats/imported.ts';
 import { importPprof } from '../../profile/formats/pprof-import.ts';
-import { sum } from '../../profile/model.ts';
 import { codeOf } from '../../store/database.ts';
 import { type ImportQuery, MAX_IMPORT_BYTES } from './import-api.ts';
 
-function unzipped(body: Uint8Array): Uint8Array {
+const LEAST_UNZIP_BYTES = 16 << 10;
+const MAX_DEFLATE_RATIO = 1032;
+
+/** Unzips a body that starts as gzip does, and returns any other as it is. */
+export function unzipped(body: Uint8Array, maxBytes = MAX_IMPORT_BYTES): Uint8Array {
   if (body[0] !== 0x1f || body[1] !== 0x8b) return body;
   try {
-    return gunzipSync(body, { maxOutputLength: MAX_IMPORT_BYTES });
+    // The last four bytes claim the size. If they are right, the result is made in one piece and never copied.
+    const claimedBytes = Buffer.from(body.subarray(-4)).readUInt32LE();
+    const chunkSize = Math.min(claimedBytes, maxBytes, body.length * MAX_DEFLATE_RATIO) + LEAST_UNZIP_BYTES;
+    return gunzipSync(body, { maxOutputLength: maxBytes, chunkSize });
   } catch (error) {
-    if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE') {
-      throw new UserError(
-        `The file unzips to more than ${MAX_IMPORT_BYTES >> 20} MB. Import it in parts.`,
-        'too-large',
-      );
-    }
+    if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE')
+      throw new UserError(`The file unzips to more than ${maxBytes >> 20} MB. Send it in parts.`, 'too-large');
     throw new UserError(`The gzipped file is cut off or damaged (${messageOf(error)}). Copy or record it again.`);
   }
 }
 
 /** Completes the clause with which a reader refuses a file. */
-function explained(subject: string, read: () => ImportedFile): ImportedFile {
+export function explained<Result>(subject: string, read: () => Result): Result {
   try {
     return read();
   } catch (error) {
@@ -67,13 +69,6 @@ export function readUpload(body: Uint8Array, parameters: ImportQuery): ImportedF
     throw new UserError(
       `The file holds no samples to import.${reasons || ' Send a pprof profile or collapsed text as the body.'}`,
     );
-  }
-  for (const { type, period, profile } of profiles) {
-    if (Math.max(period, sum(profile.counts)) > 2 ** 40 || sum(profile.weights) >= 2 ** 63) {
-      throw new UserError(
-        `The ${type} values add up to more than any profile can. If they are nanoseconds, set rate to 1000000000.`,
-      );
-    }
   }
   return { ...file, profiles };
 }

@@ -1,0 +1,41 @@
+import { quote, UserError } from '../../profile/errors.ts';
+import { canonicalLabels, checkServiceName, type Labels, parseLabel } from '../../profile/labels.ts';
+import { sum } from '../../profile/model.ts';
+import { parseTimeMs } from '../../profile/time.ts';
+import type { ImportAnswer, ImportQuery } from './import-api.ts';
+import { readUpload } from './read-upload.ts';
+import type { RecordingStore } from './recording-store.ts';
+
+export interface FileImport {
+  body: Uint8Array;
+  parameters: ImportQuery;
+}
+
+function parseLabels(pairs: string[] = []): Labels {
+  const labels = new Map<string, string>();
+  for (const [name, value] of pairs.map(parseLabel)) {
+    if ((labels.get(name) ?? value) !== value)
+      throw new UserError(`The label ${quote(name)} has two values. Give it one.`);
+    labels.set(name, value);
+  }
+  return canonicalLabels(Object.fromEntries(labels));
+}
+
+export async function importFile(store: RecordingStore, { body, parameters }: FileImport): Promise<ImportAnswer> {
+  const { service, at, type, rate } = parameters;
+  checkServiceName(service);
+  const labels = parseLabels(parameters.label);
+  // To the store, 0 is no time at all.
+  const atMs = at === undefined ? undefined : Math.max(1, parseTimeMs('at', at, Date.now()));
+  const file = readUpload(body, parameters);
+  // Receipts in users' databases hold the hash of exactly this.
+  const identity = [JSON.stringify([service, labels, at, type, rate]), body];
+  const [stored] = await store.store(identity, [{ ...file, service, labels, startMs: atMs ?? file.startMs }]);
+  const types = file.profiles.map(({ type, unit, profile }) => ({
+    type,
+    unit,
+    total: sum(profile.weights),
+    samples: sum(profile.counts),
+  }));
+  return { service, format: file.format, ...stored, types, skipped: file.skipped };
+}
