@@ -4,8 +4,10 @@ import { StreamClient } from '../../agent/host/stream/client.ts';
 import type { OutgoingWindow, WindowSource } from '../../agent/host/stream/window.ts';
 import { sum } from '../../profile/model.ts';
 import { createLog } from '../../runtime/log.ts';
+import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { waitUntil } from '../../test/support/process.ts';
-import { labelsOf, PERIOD_NANOS, type SyntheticService, WINDOW_MS } from './model.ts';
+import type { Server } from '../../test/support/server.ts';
+import { type Drawn, labelsOf, PERIOD_NANOS, type SyntheticService, WINDOW_MS } from './model.ts';
 
 const JVMS_A_HOST = 10;
 
@@ -37,17 +39,18 @@ export interface Phase {
 
 /** Plays a fleet through the daemon's own stream client, with a connection for each host. */
 export class FleetDriver {
-  storedWeight = 0;
-  unsettled = 0;
+  private storedWeight = 0;
+  private unsettled = 0;
   private ackSeconds: number[] = [];
-  private readonly hosts: { waiting: TimedWindow[]; client: StreamClient<TimedWindow> }[];
+  /** A window is made only when it is first sent, so that a backlog costs the generator nothing. */
+  private readonly hosts: { waiting: (() => TimedWindow)[]; client: StreamClient<TimedWindow> }[];
 
   constructor(server: string, jvmCount: number) {
     this.hosts = Array.from({ length: Math.ceil(jvmCount / JVMS_A_HOST) }, (_, index) => {
-      const waiting: TimedWindow[] = [];
+      const waiting: (() => TimedWindow)[] = [];
       const source: WindowSource<TimedWindow> = {
-        take: () => waiting.shift(),
-        putBack: (window) => void waiting.unshift(window),
+        take: () => waiting.shift()?.(),
+        putBack: (window) => void waiting.unshift(() => window),
         settle: (window, { outcome, reason }) => {
           if (outcome === 'rejected') throw new Error(reason);
           this.unsettled--;
@@ -68,15 +71,15 @@ export class FleetDriver {
   }
 
   /** Hands a host a JVM's window that ended at `readyMs`. */
-  send(hostIndex: number, jvm: Jvm, readyMs: number, { ranks, counts } = jvm.service.draw(true)): void {
+  send(hostIndex: number, jvm: Jvm, readyMs: number, drawn?: Drawn): void {
     const { waiting, client } = this.hosts[hostIndex % this.hosts.length];
     const { service, runId, index } = jvm;
-    waiting.push({
-      ...service.profileOf(ranks, counts),
+    waiting.push(() => ({
+      ...service.profileOf(drawn ?? service.draw(true)),
       ...{ runId, sequence: jvm.sequence++, type: 'cpu', service: service.name, labels: labelsOf(service.name, index) },
       ...{ readyMs, runStartMs: 0, startMs: readyMs - WINDOW_MS, durationMs: WINDOW_MS, period: PERIOD_NANOS },
       ...{ failedSamples: 0, droppedSamples: 0 },
-    });
+    }));
     this.unsettled++;
     client.wake();
   }
@@ -90,7 +93,6 @@ export class FleetDriver {
     for (let sent = 0; sent < offered; sent++) {
       const dueMs = startMs + Math.floor((sent * WINDOW_MS) / order.length);
       if (dueMs > Date.now()) await sleep(Math.max(10, dueMs - Date.now()));
-      else if (sent % 50 === 0) await sleep(0);
       this.send(sent % order.length, order[sent % order.length], Math.min(dueMs, Date.now()));
     }
     return { seconds: (Date.now() - startMs) / 1000, offered, ackSeconds: this.ackSeconds, backlog: this.unsettled };
@@ -98,6 +100,13 @@ export class FleetDriver {
 
   settled(): Promise<void> {
     return waitUntil('all windows to be acknowledged', () => this.unsettled === 0, 600_000);
+  }
+
+  async checkStored(query: Server): Promise<void> {
+    await this.settled();
+    const { total } = await query.get<TimelineAnswer>('timeline', { query: 'cpu', points: 1 });
+    const relation = total === this.storedWeight ? 'equals' : 'DIFFERS FROM';
+    console.log(`Stored weight ${relation} sent weight: ${total} and ${this.storedWeight} ns.`);
   }
 
   async stop(): Promise<void> {

@@ -225,11 +225,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   await changeDay(bench, successor, phaseSeconds);
   await findMost(bench, Math.min(phaseSeconds, 20));
 
-  await driver.settled();
-  const { total } = await parts.query.get<TimelineAnswer>('timeline', { query: 'cpu', points: 1 });
-  console.log(
-    `Stored weight ${total === driver.storedWeight ? 'equals' : 'DIFFERS FROM'} sent weight: ${total} and ${driver.storedWeight} ns.`,
-  );
+  await driver.checkStored(parts.query);
   await driver.stop();
   await deployment.stop();
   await postgres.stop();

@@ -88,6 +88,12 @@ function functionAt(service: string, index: number): FunctionInfo {
   return { name, file: `${className}.java`, kind: 'java' };
 }
 
+/** The stacks of one window, and the samples of each. */
+export interface Drawn {
+  ranks: number[];
+  counts: number[];
+}
+
 /** A made-up service. No two have a function name in common. */
 export class SyntheticService {
   readonly functions: FunctionInfo[];
@@ -116,7 +122,7 @@ export class SyntheticService {
   }
 
   /** About 500 distinct stacks. With `hasNewStack`, one of them (0.2%) has never been seen. */
-  draw(hasNewStack: boolean): { ranks: number[]; counts: number[] } {
+  draw(hasNewStack: boolean): Drawn {
     const ranks: number[] = [];
     for (let sample = hasNewStack ? 1 : 0; sample < SAMPLES_A_WINDOW; sample++) {
       const rank = this.zipf.next();
@@ -128,7 +134,7 @@ export class SyntheticService {
   }
 
   /** Frames are made only for the stacks that ingest asks for. */
-  profileOf(ranks: number[], counts: number[]): { profile: LazyProfile; ids: Uint8Array } {
+  profileOf({ ranks, counts }: Drawn): { profile: LazyProfile; ids: Uint8Array } {
     const stacks = { at: (position: number): number[] => framesOf(ranks[position]) };
     const weights = counts.map((count) => count * PERIOD_NANOS);
     return { profile: { functions: this.functions, stacks, counts, weights }, ids: this.idsOf(ranks) };

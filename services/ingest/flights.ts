@@ -6,17 +6,15 @@ import type { Log } from '../../runtime/log.ts';
 import type { NewWindow, WriteResult } from '../../store/write/new-window.ts';
 import { checkedWindow, supplyStacks } from './messages.ts';
 import type { IngestMetrics } from './metrics.ts';
+import type { StackTurns, Turn } from './stack-turns.ts';
 import type { WriteQueue } from './write-queue.ts';
 
 export const MAX_WINDOWS_IN_FLIGHT = 64;
 const STACKS_TIMEOUT_MS = 60_000;
-/**
- * Stacks that may be asked for and not yet committed. With no bound, a cold fleet sends more than memory holds, and
- * ingest spends its time decoding stacks that it must then drop. A window that needs only a few may always ask.
- */
-const MAX_ASKED_STACKS = 10_000;
-const FEW_STACKS = 50;
+/** Windows that may wait here for their turn to send stacks. Further ones wait on their hosts. */
+const MAX_WAITING_WINDOWS = 2000;
 const LOG_SPACING_MS = 10_000;
+const LEARNING = 'Ingest is busy learning new stacks.';
 
 /** What all streams of one process share. */
 export interface Intake {
@@ -26,10 +24,7 @@ export interface Intake {
   heldBytes: number;
   heldBytesByService: Map<string, number>;
   maxHeldBytes: number;
-  askedStacks: number;
-  /** Services that were refused their turn to send stacks. Their windows are put off unread until there is room. */
-  coldServices: Set<string>;
-  streamCount: number;
+  turns: StackTurns;
   lastFailureLogMs: number;
 }
 
@@ -39,9 +34,11 @@ interface Flight {
   window: NewWindow;
   arrivedMs: number;
   heldBytes: number;
-  askedStacks: number;
+  turn?: Turn;
   /** Set while the daemon owes these positions' stacks. */
-  awaited?: { positions: Set<number>; timeout: NodeJS.Timeout };
+  owed?: Set<number>;
+  /** Set while it waits for its turn or its stacks. */
+  timeout?: NodeJS.Timeout;
 }
 
 type Verdict = Omit<MessageInitShape<typeof AckSchema>, 'ticket' | '$typeName'> & { outcome: Outcome };
@@ -72,8 +69,10 @@ export class Flights {
 
   onWindow(message: Window): void {
     const { ticket, service } = message;
-    if (this.intake.coldServices.has(service)) {
-      this.acknowledge(ticket, this.laterTurn());
+    const isCold = this.intake.turns.hasLine(service);
+    if (isCold && this.intake.turns.waitingCount >= MAX_WAITING_WINDOWS) {
+      // A long pause, or the attempts of a large fleet alone would fill a core.
+      this.acknowledge(ticket, retry(LEARNING, 5));
       return;
     }
     if (!this.hasRoomFor(service)) {
@@ -82,18 +81,12 @@ export class Flights {
     }
     try {
       const arrivedMs = Date.now();
-      const flight = {
-        ticket,
-        service,
-        window: checkedWindow(message, arrivedMs),
-        arrivedMs,
-        heldBytes: 0,
-        askedStacks: 0,
-      };
+      const flight = { ticket, service, window: checkedWindow(message, arrivedMs), arrivedMs, heldBytes: 0 };
       this.byTicket.set(ticket, flight);
       this.hold(flight, 2000 + message.counts.length * 40);
       this.intake.metrics.stackIds.add(message.counts.length);
-      void this.write(flight);
+      if (isCold) this.awaitTurn(flight);
+      else void this.write(flight);
     } catch (error) {
       this.acknowledge(ticket, this.verdictOn(error, service));
     }
@@ -102,7 +95,7 @@ export class Flights {
   onStacks(message: Stacks): void {
     const flight = this.byTicket.get(message.ticket);
     // Further parts may follow one that ended the flight.
-    if (!flight?.awaited) return;
+    if (!flight?.owed) return;
     try {
       this.hold(flight, supplyStacks(flight.window, message));
       if (flight.heldBytes > this.intake.maxHeldBytes / 2) {
@@ -113,16 +106,16 @@ export class Flights {
       return;
     }
     this.intake.metrics.stacksReceived.add(message.stacks.length);
-    for (const { position } of message.stacks) flight.awaited.positions.delete(position);
+    for (const { position } of message.stacks) flight.owed.delete(position);
     if (this.intake.heldBytes > this.intake.maxHeldBytes) this.finish(flight, retry('Ingest is busy.'));
-    else if (flight.awaited.positions.size === 0) void this.write(flight);
+    else if (flight.owed.size === 0) void this.write(flight);
   }
 
   /** No more stacks will come. Windows that need none still commit. */
   abandon(): void {
     this.isAbandoned = true;
     for (const flight of this.byTicket.values()) {
-      if (flight.awaited) this.finish(flight, retry('The stream ended before its stacks came.'));
+      if (flight.timeout) this.finish(flight, retry('The stream ended before its stacks came.'));
     }
   }
 
@@ -134,8 +127,8 @@ export class Flights {
   }
 
   private async write(flight: Flight): Promise<void> {
-    clearTimeout(flight.awaited?.timeout);
-    flight.awaited = undefined;
+    clearTimeout(flight.timeout);
+    flight.timeout = flight.owed = undefined;
     try {
       const result = await this.intake.queue.write(flight.service, flight.window);
       if (result.outcome === 'needs-stacks') this.askForStacks(flight, result.positions);
@@ -147,22 +140,26 @@ export class Flights {
   }
 
   private askForStacks(flight: Flight, positions: number[]): void {
-    if (positions.length > FEW_STACKS && this.intake.askedStacks >= MAX_ASKED_STACKS) {
-      this.intake.coldServices.add(flight.service);
-      this.finish(flight, this.laterTurn());
+    flight.turn?.resize(positions.length);
+    flight.turn ??= this.intake.turns.take(flight.service, positions.length);
+    if (!flight.turn) {
+      this.awaitTurn(flight);
       return;
     }
-    flight.askedStacks += positions.length;
-    this.intake.askedStacks += positions.length;
-    const timeout = setTimeout(() => this.finish(flight, retry('The stacks did not come in time.')), STACKS_TIMEOUT_MS);
-    flight.awaited = { positions: new Set(positions), timeout };
+    flight.owed = new Set(positions);
+    this.giveUpLater(flight, 'The stacks did not come in time.');
     this.send({ message: { case: 'needStacks', value: { ticket: flight.ticket, positions } } });
-    if (this.isAbandoned) this.abandon();
   }
 
-  /** The more daemons there are, the longer each waits, so that their attempts alone cannot fill a core. */
-  private laterTurn(): Verdict {
-    return retry('Ingest is busy learning new stacks.', Math.min(20, 1 + this.intake.streamCount / 50));
+  /** Its stacks are looked up when its turn comes: other windows may have brought them by then. */
+  private awaitTurn(flight: Flight): void {
+    flight.turn = this.intake.turns.wait(flight.service, () => void this.write(flight));
+    this.giveUpLater(flight, LEARNING);
+  }
+
+  private giveUpLater(flight: Flight, reason: string): void {
+    flight.timeout = setTimeout(() => this.finish(flight, retry(reason)), STACKS_TIMEOUT_MS);
+    if (this.isAbandoned) this.abandon();
   }
 
   private stored({ window, arrivedMs }: Flight, result: WriteResult & { outcome: 'stored' }): Verdict {
@@ -200,11 +197,10 @@ export class Flights {
   }
 
   private finish(flight: Flight, verdict: Verdict): void {
-    clearTimeout(flight.awaited?.timeout);
+    clearTimeout(flight.timeout);
     this.hold(flight, -flight.heldBytes);
-    this.intake.askedStacks -= flight.askedStacks;
-    if (this.intake.askedStacks < MAX_ASKED_STACKS / 2) this.intake.coldServices.clear();
     this.byTicket.delete(flight.ticket);
+    flight.turn?.end();
     this.acknowledge(flight.ticket, verdict);
     if (this.count === 0) this.onIdle();
   }

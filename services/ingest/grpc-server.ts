@@ -17,6 +17,7 @@ import { WindowWriter } from '../../store/write/window-writer.ts';
 import { DaemonStream, DRAIN_GRACE_MS, type StreamCall } from './daemon-stream.ts';
 import type { Intake } from './flights.ts';
 import { IngestMetrics } from './metrics.ts';
+import { StackTurns } from './stack-turns.ts';
 import { WriteQueue } from './write-queue.ts';
 
 export interface IngestSettings {
@@ -28,6 +29,8 @@ export interface IngestSettings {
   maxStreamAgeMs: number;
 }
 
+/** Of `memoryBytes`, for each stack that is asked for: a deep one with its names, and as much again for windows. */
+const MEMORY_BYTES_A_STACK = 32 << 10;
 const HEALTH_NAMES = ['', IngestService.typeName];
 /** Time for the last replies to leave before connections close. */
 const LINGER_MS = 500;
@@ -44,9 +47,7 @@ export async function startGrpcServer(
     metrics,
     log,
     heldBytes: 0,
-    askedStacks: 0,
-    coldServices: new Set(),
-    streamCount: 0,
+    turns: new StackTurns(settings.memoryBytes / MEMORY_BYTES_A_STACK),
     heldBytesByService: new Map(),
     maxHeldBytes: settings.memoryBytes,
     lastFailureLogMs: 0,
@@ -57,11 +58,10 @@ export async function startGrpcServer(
   const streams = new Set<DaemonStream>();
   const accept = (call: StreamCall): void => {
     const stream = new DaemonStream(call, intake, sql, settings.maxStreamAgeMs);
-    intake.streamCount = streams.add(stream).size;
+    streams.add(stream);
     metrics.streams.add(1);
     call.once('close', () => {
       streams.delete(stream);
-      intake.streamCount = streams.size;
       metrics.streams.add(-1);
     });
   };
