@@ -15,6 +15,9 @@ export const MAX_SAMPLED_FRAMES = 200_000_000;
 export const MAX_DISTINCT_FRAMES = 30_000_000;
 export const MAX_PROFILE_STACKS = 2_000_000;
 export const MAX_PROFILE_FUNCTIONS = 1_000_000;
+/** In the names and files of all functions, which a file may put together from a few shared parts. */
+const MAX_NAME_CHARACTERS = 100_000_000;
+const SLAB_NUMBERS = 1 << 18;
 
 function checkLimit(count: number, limit: number, what: string): void {
   if (count > limit) throw new UserError(`it has more than ${limit.toLocaleString('en')} ${what}`, 'too-large');
@@ -49,6 +52,8 @@ export class ProfileBuilder {
   private readonly stackIndexesByHash = new Map<number, number>();
   private sampledFrames = 0;
   private distinctFrames = 0;
+  private nameCharacters = 0;
+  private slab = new Int32Array();
 
   functionIndex({ name, file, kind }: FunctionInfo): number {
     const info = { name: storable(name), file: storable(file), kind };
@@ -58,12 +63,21 @@ export class ProfileBuilder {
       index = this.profile.functions.push(info) - 1;
       this.functionIndexes.set(key, index);
       checkLimit(index + 1, MAX_PROFILE_FUNCTIONS, 'functions');
+      this.nameCharacters += key.length;
+      checkLimit(this.nameCharacters, MAX_NAME_CHARACTERS, 'characters in the names of its functions');
     }
     return index;
   }
 
   /** Adds to a stack's samples and weight. `frames` is copied, so the caller may reuse it. */
   add(frames: number[], count: number, weight: number): void {
+    const index = this.stackIndex(frames);
+    this.profile.counts[index] += count;
+    this.profile.weights[index] += weight;
+  }
+
+  /** Where a stack is in the profile. A new one has no samples yet. */
+  stackIndex(frames: number[]): number {
     const stack = this.wellFormed(frames);
     this.sampledFrames += stack.length / 2;
     checkLimit(this.sampledFrames, MAX_SAMPLED_FRAMES, 'frames');
@@ -71,20 +85,26 @@ export class ProfileBuilder {
     for (let hash = hashOf(stack); ; hash++) {
       const index = this.stackIndexesByHash.get(hash);
       if (index === undefined) {
-        this.stackIndexesByHash.set(hash, stacks.push(stack.slice()) - 1);
-        counts.push(count);
-        weights.push(weight);
+        this.stackIndexesByHash.set(hash, stacks.push(this.copyOf(stack)) - 1);
+        counts.push(0);
+        weights.push(0);
         this.distinctFrames += stack.length / 2;
         checkLimit(this.distinctFrames, MAX_DISTINCT_FRAMES, 'frames in distinct stacks');
         checkLimit(stacks.length, MAX_PROFILE_STACKS, 'distinct stacks');
-        return;
+        return stacks.length - 1;
       }
-      if (areEqual(stacks[index], stack)) {
-        counts[index] += count;
-        weights[index] += weight;
-        return;
-      }
+      if (areEqual(stacks[index], stack)) return index;
     }
+  }
+
+  /** A large profile keeps its stacks in shared typed arrays: half the size, and no work for the collector. */
+  private copyOf(stack: number[]): Stack {
+    if (this.distinctFrames < SLAB_NUMBERS) return stack.slice();
+    if (this.slab.length < stack.length) this.slab = new Int32Array(SLAB_NUMBERS);
+    const copy = this.slab.subarray(0, stack.length);
+    copy.set(stack);
+    this.slab = this.slab.subarray(stack.length);
+    return copy;
   }
 
   /** Gives every stack a function to hold its self weight, and cuts an overdeep one at its root end. */

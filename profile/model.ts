@@ -65,6 +65,11 @@ export const BUILT_IN_UNITS: ReadonlyMap<string, string> = new Map([
   ['calls', 'count'],
 ]);
 
+/** Whether a type says what is there at a moment, such as the heap in use. Over time it is averaged, not summed. */
+export function isSnapshot(type: string): boolean {
+  return /^(?:inuse_|live(?:_|$)|goroutines?$|threadcreate$)/.test(type);
+}
+
 export function sum(values: ArrayLike<number>): number {
   let total = 0;
   for (let i = 0; i < values.length; i++) total += values[i];

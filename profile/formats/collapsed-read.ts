@@ -1,7 +1,7 @@
 import { ProfileBuilder } from '../builder.ts';
 import { quote, UserError } from '../errors.ts';
 import { BUILT_IN_UNITS, MAX_NAME_LENGTH, MAX_STACK_DEPTH, type Profile } from '../model.ts';
-import { importedFunction } from './frame-names.ts';
+import { importedClassLeaf, importedFunction } from './frame-names.ts';
 import type { ImportedFile } from './imported.ts';
 
 export const DEFAULT_RATE_HZ = 100;
@@ -18,7 +18,7 @@ function* linesOf(text: string): Generator<[line: string, number: number]> {
 }
 
 /** Reads lines of `root;…;leaf count`. */
-function readStacks(text: string, period: number): Profile {
+function readStacks(text: string, period: number, mayEndInClass: boolean): Profile {
   const builder = new ProfileBuilder();
   const functionIndexes = new Map<string, number>();
   if (!/[\r\n]/.test(text) && /\s\d+[A-Za-z_[]/.test(text)) {
@@ -45,7 +45,10 @@ function readStacks(text: string, period: number): Profile {
     lineCounts.all++;
     if (/\s\d+\s+$/.test(line.slice(Math.max(0, countStart - 40), countStart))) lineCounts.withTwoCounts++;
     const frames: number[] = [];
-    for (const frame of line.slice(0, countStart).split(';')) {
+    const names = line.slice(0, countStart).split(';');
+    const leafClass = mayEndInClass ? importedClassLeaf(names[names.length - 1].trim()) : undefined;
+    if (leafClass) names[names.length - 1] = leafClass.name;
+    for (const frame of names) {
       const name = frame.trim();
       if (name === '') continue;
       if (!functionIndexes.has(name)) functionIndexes.set(name, builder.functionIndex(importedFunction(name)));
@@ -66,7 +69,7 @@ export function importCollapsed(text: string, type = 'cpu', rateHz?: number): Im
   if (rateHz && unit !== 'nanoseconds') throw new UserError(`the type ${type} is in ${unit}, so it takes no rate`);
   const isSampled = rateHz !== undefined || type === 'cpu' || type === 'wall';
   const period = isSampled ? 1e9 / (rateHz ?? DEFAULT_RATE_HZ) : 1;
-  const profile = readStacks(text, period);
+  const profile = readStacks(text, period, /^(alloc|lock|inuse_|live)/.test(type));
   return {
     format: 'collapsed',
     startMs: 0,

@@ -36,4 +36,6 @@ export interface ImportedFile extends Recording {
   format: 'pprof' | 'collapsed' | 'jfr';
   /** Sample types that were left out, and why. */
   skipped: { type: string; reason: string }[];
+  /** What a reader must know before trusting its numbers. */
+  warnings?: string[];
 }

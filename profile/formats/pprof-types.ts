@@ -26,7 +26,8 @@ const OUR_NAMES = new Map([
 ]);
 const SNAPSHOT = /^(inuse_|live|goroutine|threadcreate)/;
 
-function identifier(text: string, fallback: string): string {
+/** Any text as the name of a type or a unit. */
+export function identifier(text: string, fallback: string): string {
   const name = text
     .toLowerCase()
     .replace(/[^a-z0-9_]/g, '_')

@@ -20,7 +20,8 @@ export const ImportQuery = Type.Object({
     Type.Number({
       minimum: 0.001,
       maximum: 1e9,
-      description: 'Samples a second of collapsed text. Default for `cpu` and `wall`: 100.',
+      description:
+        'Samples a second of collapsed text. Default for `cpu` and `wall`: 100. Also of a JFR recording that does not state its own.',
     }),
   ),
 });
@@ -42,5 +43,6 @@ export const ImportAnswer = Type.Object({
     Type.Object({ type: Type.String(), unit: Type.String(), total: Type.Number(), samples: Type.Number() }),
   ),
   skipped: Type.Array(Type.Object({ type: Type.String(), reason: Type.String() })),
+  warnings: Type.Array(Type.String(), { description: 'What a reader must know before trusting the numbers.' }),
 });
 export type ImportAnswer = Static<typeof ImportAnswer>;

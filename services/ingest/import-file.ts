@@ -37,5 +37,5 @@ export async function importFile(store: RecordingStore, { body, parameters }: Fi
     total: sum(profile.weights),
     samples: sum(profile.counts),
   }));
-  return { service, format: file.format, ...stored, types, skipped: file.skipped };
+  return { service, format: file.format, ...stored, types, skipped: file.skipped, warnings: file.warnings ?? [] };
 }

@@ -2,6 +2,8 @@ import { gunzipSync } from 'node:zlib';
 import { messageOf, UserError } from '../../profile/errors.ts';
 import { importCollapsed } from '../../profile/formats/collapsed-read.ts';
 import type { ImportedFile } from '../../profile/formats/imported.ts';
+import { isJfr } from '../../profile/formats/jfr/headers.ts';
+import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { importPprof } from '../../profile/formats/pprof-import.ts';
 import { codeOf } from '../../store/database.ts';
 import { type ImportQuery, MAX_IMPORT_BYTES } from './import-api.ts';
@@ -38,10 +40,10 @@ export function explained<Result>(subject: string, read: () => Result): Result {
 }
 
 function readFile(bytes: Uint8Array, { type, rate }: ImportQuery): ImportedFile {
-  if (Buffer.from(bytes.subarray(0, 4)).toString('latin1') === 'FLR\0') {
-    throw new UserError(
-      'The file is a JFR recording, which this release does not read. Convert it to pprof or collapsed text.',
-    );
+  if (isJfr(bytes)) {
+    if (type !== undefined)
+      throw new UserError('A JFR recording names its own types. Leave out "type", which is for collapsed text.');
+    return explained('The JFR recording cannot be read', () => importJfr(bytes, { periodNanos: rate && 1e9 / rate }));
   }
   // Protobuf has such bytes from its first fields on; text has none.
   if (!bytes.subarray(0, 256).some((byte) => byte < 9)) {
@@ -66,9 +68,11 @@ export function readUpload(body: Uint8Array, parameters: ImportQuery): ImportedF
   const profiles = file.profiles.filter(({ profile }) => profile.stacks.length > 0);
   if (profiles.length === 0) {
     const reasons = file.skipped.map(({ type, reason }) => ` The type ${type} is left out. ${reason}`).join('');
-    throw new UserError(
-      `The file holds no samples to import.${reasons || ' Send a pprof profile or collapsed text as the body.'}`,
-    );
+    const advice =
+      file.format === 'jfr'
+        ? 'Record for longer, or with settings=profile.'
+        : 'Send a JFR recording, a pprof profile or collapsed text as the body.';
+    throw new UserError(`The file holds no samples to import.${reasons} ${advice}`);
   }
   return { ...file, profiles };
 }

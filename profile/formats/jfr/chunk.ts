@@ -1,0 +1,187 @@
+import { UserError } from '../../errors.ts';
+import { type ChunkHeader, HEADER_BYTES } from './headers.ts';
+import { JfrInput, type Key } from './input.ts';
+import { type JfrType, readMetadata } from './metadata.ts';
+import { Row, skipValue } from './values.ts';
+
+const [METADATA, CHECKPOINT] = [0, 1];
+/** In one chunk. */
+const MAX_CONSTANTS = 4_000_000;
+/** Bytes of constants that one file may have looked up. Recordings need about their own size. */
+const MAX_LOOKED_UP_BYTES = 2 ** 30;
+/** Wrappers between a field and its text, as from a class to its symbol to a pooled string. */
+const MAX_TEXT_HOPS = 4;
+
+/** Where a value lies. */
+export interface Place {
+  type: JfrType;
+  position: number;
+}
+
+/** Constants are shared, so a small file could otherwise ask for endless work. */
+export class LookUpBudget {
+  private bytes = 0;
+
+  spend(bytes: number): void {
+    this.bytes += bytes;
+    if (this.bytes > MAX_LOOKED_UP_BYTES) throw new UserError('its names and stacks add up to over 1 GB', 'too-large');
+  }
+}
+
+/** One chunk's events and constants, decoded by its own metadata. */
+export class Chunk {
+  readonly types: Map<number, JfrType>;
+  /** How many events there are of each type. Those that the metadata does not describe are under undefined. */
+  readonly eventCounts = new Map<JfrType | undefined, number>();
+  /** Or from one of its forks. They give some of the JDK's events other meanings. */
+  readonly isFromAsyncProfiler: boolean;
+  private readonly pools = new Map<JfrType, Map<Key, number>>();
+  private readonly rows = new Map<JfrType, Row>();
+  private readonly lookUps: JfrInput;
+  private constantCount = 0;
+
+  constructor(
+    private readonly bytes: Uint8Array,
+    readonly header: ChunkHeader,
+    readonly budget: LookUpBudget,
+  ) {
+    const input = new JfrInput(bytes, header.metadataAt, header.end);
+    if (this.enterEvent(input) !== METADATA) throw input.damaged();
+    this.types = readMetadata(input);
+    this.isFromAsyncProfiler = [...this.types.values()].some(({ name }) => name === 'profiler.Log');
+    this.lookUps = new JfrInput(bytes, header.start, header.end);
+    this.forEachEvent((typeId, event) => {
+      const type = this.types.get(typeId);
+      if (typeId === CHECKPOINT) this.indexConstants(event);
+      else if (typeId !== METADATA) this.eventCounts.set(type, (this.eventCounts.get(type) ?? 0) + 1);
+    });
+  }
+
+  /** Gives each event of the types that have a reader to that reader, in the file's order, which is not that of time. */
+  readEvents(readerOf: (row: Row) => (() => void) | undefined): void {
+    const readers = new Map<number, { row: Row; read: () => void }>();
+    for (const [id, type] of this.types) {
+      const row = id > CHECKPOINT && this.eventCounts.has(type) ? new Row(type) : undefined;
+      const read = row && readerOf(row);
+      if (row && read) readers.set(id, { row, read });
+    }
+    if (readers.size === 0) return;
+    this.forEachEvent((typeId, event) => {
+      const reader = readers.get(typeId);
+      reader?.row.read(event);
+      reader?.read();
+    });
+  }
+
+  /** Where the value of a row's field lies. Undefined for null, for no such field, and for a plain number. */
+  placeOf(row: Row, index: number): Place | undefined {
+    if (index < 0) return undefined;
+    const { type, isPooled, isArray } = row.type.fields[index];
+    const value = row.values[index];
+    if (isPooled && !isArray) return this.constant(type, value);
+    return isArray || type.layout === 'fields' || type.layout === 'string'
+      ? { type, position: Number(value) }
+      : undefined;
+  }
+
+  /** The fields of the value at a place. The row is reused by the next call for the same type. */
+  rowAt({ type, position }: Place): Row {
+    const row = this.rowOf(type).read(this.inputAt(position));
+    this.budget.spend(this.lookUps.position - position);
+    return row;
+  }
+
+  /** Calls `visit` for each item of the array at a place, until it returns false. */
+  forEachItem({ type, position }: Place, visit: (item: Row) => boolean): void {
+    const input = new JfrInput(this.bytes, position, this.header.end);
+    const row = this.rowOf(type);
+    for (let left = input.count(); left > 0 && visit(row.read(input)); ) left--;
+  }
+
+  /** The text of a field: a string, or the name of whatever the field holds. Empty if there is none. */
+  text(row: Row, name: string): string {
+    let place = this.placeOf(row, row.indexOf(name));
+    for (let hops = 0; place && hops < MAX_TEXT_HOPS; hops++) {
+      if (place.type.layout === 'string') {
+        const text = this.inputAt(place.position).string();
+        this.budget.spend(this.lookUps.position - place.position);
+        if (typeof text === 'string') return text;
+        place = this.constant(place.type, text.key);
+      } else {
+        const inner = this.rowAt(place);
+        place = this.placeOf(inner, inner.values.length === 1 ? 0 : inner.indexOf('name'));
+      }
+    }
+    return '';
+  }
+
+  /** Reads a field once for each constant that it refers to. */
+  cached<Value>(row: Row, index: number, read: () => Value): () => Value {
+    if (index < 0 || !row.type.fields[index].isPooled) return read;
+    const known = new Map<Key, Value>();
+    return () => {
+      const key = row.values[index];
+      let value = known.get(key);
+      if (value === undefined) {
+        value = read();
+        if (known.size < MAX_CONSTANTS) known.set(key, value);
+      }
+      return value;
+    };
+  }
+
+  rowOf(type: JfrType): Row {
+    const row = this.rows.get(type) ?? new Row(type);
+    this.rows.set(type, row);
+    return row;
+  }
+
+  private constant(type: JfrType, key: Key): Place | undefined {
+    const position = this.pools.get(type)?.get(key);
+    return position === undefined ? undefined : { type, position };
+  }
+
+  private inputAt(position: number): JfrInput {
+    this.lookUps.position = position;
+    return this.lookUps;
+  }
+
+  /** Bounds the input by the event at its position, and returns that event's type id. */
+  private enterEvent(input: JfrInput): number {
+    input.end = this.header.end;
+    const end = input.position + input.varint();
+    if (end > input.end) throw input.damaged();
+    input.end = end;
+    return input.varint();
+  }
+
+  private forEachEvent(visit: (typeId: number, event: JfrInput) => void): void {
+    const { start, end } = this.header;
+    for (
+      const input = new JfrInput(this.bytes, start + HEADER_BYTES, end);
+      input.position < end;
+      input.position = input.end
+    )
+      visit(this.enterEvent(input), input);
+  }
+
+  /** Notes where each constant lies. Pools do not state their lengths, so all must be walked. */
+  private indexConstants(input: JfrInput): void {
+    // Its start, duration, distance from the one before, and flags.
+    for (let left = 3; left > 0; left--) input.varint();
+    input.byte();
+    for (let pools = input.count(); pools > 0; pools--) {
+      const type = this.types.get(input.varint());
+      if (!type) throw input.damaged();
+      const pool = this.pools.get(type) ?? new Map<Key, number>();
+      this.pools.set(type, pool);
+      for (let left = input.count(); left > 0; left--) {
+        if (++this.constantCount > MAX_CONSTANTS)
+          throw new UserError(`a chunk has more than ${MAX_CONSTANTS.toLocaleString('en')} constants`, 'too-large');
+        pool.set(input.key(), input.position);
+        skipValue(input, type);
+      }
+    }
+    if (input.position !== input.end) throw input.damaged();
+  }
+}

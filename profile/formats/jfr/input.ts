@@ -1,0 +1,98 @@
+import { UserError } from '../../errors.ts';
+import { MAX_NAME_LENGTH } from '../../model.ts';
+
+/** A key into a constant pool. Keys are any 64-bit numbers; those past 2^53 are told apart by their bytes. */
+export type Key = number | string;
+
+const [NULL, EMPTY, POOLED, UTF_8, UTF_16, LATIN_1] = [0, 1, 2, 3, 4, 5];
+/** Enough for any name that is kept, in any encoding. */
+const MAX_TEXT_BYTES = 4 * MAX_NAME_LENGTH;
+const LONGEST_VARINT_SCALE = 2 ** 56;
+
+/** A cursor over a recording. Positions count from the start of the file, so that errors can name them. */
+export class JfrInput {
+  readonly bytes: Buffer;
+
+  constructor(
+    bytes: Uint8Array,
+    public position: number,
+    public end: number,
+  ) {
+    this.bytes = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  }
+
+  damaged(): UserError {
+    return new UserError(`it is damaged at byte ${this.position}. Copy or record it again`);
+  }
+
+  byte(): number {
+    if (this.position >= this.end) throw this.damaged();
+    return this.bytes[this.position++];
+  }
+
+  /** Unsigned. Unlike in protobuf, a ninth byte gives all its bits and ends the number. */
+  varint(): number {
+    let value = 0;
+    for (let shift = 0; shift < 28; shift += 7) {
+      const byte = this.byte();
+      value |= (byte & 127) << shift;
+      if (byte < 128) return value;
+    }
+    for (let scale = 2 ** 28; ; scale *= 128) {
+      const byte = this.byte();
+      if (byte < 128 || scale === LONGEST_VARINT_SCALE) return value + byte * scale;
+      value += (byte & 127) * scale;
+    }
+  }
+
+  key(): Key {
+    const start = this.position;
+    const value = this.varint();
+    return value <= Number.MAX_SAFE_INTEGER ? value : this.bytes.toString('latin1', start, this.position);
+  }
+
+  /** The length of a list whose items take at least a byte each. */
+  count(): number {
+    const count = this.varint();
+    if (count > this.end - this.position) throw this.damaged();
+    return count;
+  }
+
+  /** Moves past `length` bytes and returns where they start. */
+  skip(length: number): number {
+    if (length > this.end - this.position) throw this.damaged();
+    this.position += length;
+    return this.position - length;
+  }
+
+  skipString(): void {
+    const encoding = this.byte();
+    if (encoding === POOLED) this.varint();
+    else if (encoding === UTF_8 || encoding === LATIN_1) this.skip(this.varint());
+    else if (encoding === UTF_16) for (let left = this.count(); left > 0; left--) this.varint();
+    else if (encoding !== NULL && encoding !== EMPTY) throw this.damaged();
+  }
+
+  /** The start of a string, or its key in the pool of strings. Null is empty. */
+  string(): string | { key: Key } {
+    const encoding = this.byte();
+    if (encoding === NULL || encoding === EMPTY) return '';
+    if (encoding === POOLED) return { key: this.key() };
+    const length = this.count();
+    if (encoding === UTF_8 || encoding === LATIN_1) {
+      const start = this.skip(length);
+      return this.bytes.toString(
+        encoding === UTF_8 ? 'utf8' : 'latin1',
+        start,
+        start + Math.min(length, MAX_TEXT_BYTES),
+      );
+    }
+    if (encoding !== UTF_16) throw this.damaged();
+    const units: number[] = [];
+    for (let index = 0; index < length; index++) {
+      const unit = this.varint();
+      if (index <= MAX_NAME_LENGTH) units.push(unit);
+    }
+    return String.fromCharCode(...units);
+  }
+}

@@ -1,0 +1,63 @@
+import type { Chunk } from './chunk.ts';
+
+/** The only settings that are read. */
+const WANTED = new Set(['period', 'interval', 'event', 'wall']);
+/** Of one setting in one chunk. A recorder states each once, and again when another recording starts. */
+const MAX_CHANGES = 100;
+const NANOSECONDS_IN: Record<string, number> = { ns: 1, us: 1e3, ms: 1e6, s: 1e9, m: 60e9, h: 3600e9 };
+
+interface Change {
+  ticks: number;
+  value: string;
+}
+
+/** Reads `20 ms`, or a bare number of nanoseconds. 0 for anything else. */
+export function nanosOf(text = ''): number {
+  const [, amount, unit] = /^(\d{1,15}) ?(ns|us|ms|s|m|h)?$/.exec(text.trim()) ?? [];
+  return amount ? Number(amount) * NANOSECONDS_IN[unit ?? 'ns'] : 0;
+}
+
+/** How a recording was made. Samples do not carry their own interval. */
+export class Settings {
+  /** By event type and setting, in order of time. */
+  private readonly changes = new Map<string, Change[]>();
+
+  /** A chunk that does not state a setting keeps its last value from the chunks before. */
+  readChunk(chunk: Chunk): void {
+    const stated = new Map<string, Change[]>();
+    chunk.readEvents((row) => {
+      if (row.type.name !== 'jdk.ActiveSetting') return undefined;
+      return () => {
+        const [owner, name] = [chunk.types.get(row.number('id'))?.name, chunk.text(row, 'name')];
+        if (!WANTED.has(name) || !(name === 'event' || owner?.endsWith('Sample'))) return;
+        const key = name === 'event' || name === 'wall' ? name : `${owner} ${name}`;
+        const changes = stated.get(key) ?? [];
+        if (changes.length < MAX_CHANGES)
+          changes.push({ ticks: row.number('startTime'), value: chunk.text(row, 'value') });
+        stated.set(key, changes);
+      };
+    });
+    for (const [key, changes] of stated)
+      this.changes.set(
+        key,
+        changes.sort((a, b) => a.ticks - b.ticks),
+      );
+  }
+
+  /** async-profiler's `event` or `wall`; or an event type and a setting, as in `jdk.ExecutionSample period`. */
+  last(key: string): string | undefined {
+    return this.changes.get(key)?.at(-1)?.value;
+  }
+
+  /** The interval that a setting gave at each moment, in nanoseconds; 0 if it is not stated. */
+  intervalAt(key: string): (ticks: number) => number {
+    const changes = (this.changes.get(key) ?? []).flatMap(({ ticks, value }) =>
+      nanosOf(value) > 0 ? { ticks, nanos: nanosOf(value) } : [],
+    );
+    return (ticks) => {
+      let index = changes.length - 1;
+      while (index > 0 && changes[index].ticks > ticks) index--;
+      return index < 0 ? 0 : changes[index].nanos;
+    };
+  }
+}

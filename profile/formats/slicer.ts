@@ -1,0 +1,96 @@
+import { UserError } from '../errors.ts';
+import type { Labels } from '../labels.ts';
+import type { Profile, StackTable } from '../model.ts';
+import { PairTable } from '../pair-table.ts';
+import { SECOND_MS } from '../time.ts';
+import type { Slice } from './imported.ts';
+
+const FINEST_STEP_MS = 10 * SECOND_MS;
+/** From ten seconds to 30, a minute, 2, 10 and 30 minutes and an hour; then the step doubles. */
+const STEP_FACTORS = [3, 2, 2, 5, 3, 2];
+/** Past either, the step widens. An entry is one stack in one slice. */
+const TARGET_ENTRIES = 1_000_000;
+const TARGET_SLICES = 10_000;
+/** Past either with no step left to widen, the profile is refused. */
+const MAX_ENTRIES = 2_000_000;
+
+/** Adds up one type's samples by time, label set and stack, in steps as fine as bounded memory allows. */
+export class Slicer {
+  private stepMs = FINEST_STEP_MS;
+  private widenings = 0;
+  /** Pairs of a step and a label set. */
+  private slices = new PairTable();
+  /** Pairs of a slice and a stack. */
+  private entries = new PairTable();
+  private counts: number[] = [];
+  private weights: number[] = [];
+
+  constructor(private readonly durationMs: number) {}
+
+  /** A short rest at the end belongs to the last step. */
+  private get stepCount(): number {
+    return Math.max(1, Math.round(this.durationMs / this.stepMs));
+  }
+
+  add(offsetMs: number, labelSet: number, stack: number, count: number, weight: number): void {
+    this.put(offsetMs, labelSet, stack, count, weight);
+    while (this.entries.size > TARGET_ENTRIES || this.slices.size > TARGET_SLICES) {
+      if (this.stepCount > 1) this.widen();
+      else if (this.entries.size <= MAX_ENTRIES && this.slices.size <= TARGET_SLICES) return;
+      else throw new UserError('it has too many sets of labels for its stacks', 'too-large');
+    }
+  }
+
+  /** The profile holds only those of the table's stacks that have samples here. */
+  finish(table: StackTable, labelSets: Labels[]): { profile: Profile; slices: Slice[] } {
+    const profile: Profile = { functions: table.functions, stacks: [], counts: [], weights: [] };
+    const ownIndexes = new Int32Array(table.stacks.length).fill(-1);
+    const sizes = new Int32Array(this.slices.size);
+    for (let entry = 0; entry < this.entries.size; entry++) sizes[this.entries.firsts[entry]]++;
+    const slices = Array.from(sizes, (size, slice) => {
+      const step = this.slices.firsts[slice];
+      const offsetMs = step * this.stepMs;
+      const durationMs = step === this.stepCount - 1 ? this.durationMs - offsetMs : this.stepMs;
+      const columns = { stacks: new Int32Array(size), counts: new Float64Array(size), weights: new Float64Array(size) };
+      return { offsetMs, durationMs, labels: labelSets[this.slices.seconds[slice]], ...columns };
+    });
+    for (let entry = 0; entry < this.entries.size; entry++) {
+      const [slice, stack] = [this.entries.firsts[entry], this.entries.seconds[entry]];
+      if (ownIndexes[stack] < 0) {
+        ownIndexes[stack] = profile.stacks.push(table.stacks[stack]) - 1;
+        profile.counts.push(0);
+        profile.weights.push(0);
+      }
+      const [own, position] = [ownIndexes[stack], --sizes[slice]];
+      slices[slice].stacks[position] = own;
+      slices[slice].counts[position] = this.counts[entry];
+      slices[slice].weights[position] = this.weights[entry];
+      profile.counts[own] += this.counts[entry];
+      profile.weights[own] += this.weights[entry];
+    }
+    return { profile, slices: slices.sort((a, b) => a.offsetMs - b.offsetMs) };
+  }
+
+  private put(offsetMs: number, labelSet: number, stack: number, count: number, weight: number): void {
+    const step = Math.min(this.stepCount - 1, Math.max(0, Math.floor(offsetMs / this.stepMs)));
+    const entry = this.entries.intern(this.slices.intern(step, labelSet), stack);
+    this.counts[entry] = (this.counts[entry] ?? 0) + count;
+    this.weights[entry] = (this.weights[entry] ?? 0) + weight;
+  }
+
+  private widen(): void {
+    const { stepMs, slices, entries, counts, weights } = this;
+    this.stepMs *= STEP_FACTORS[this.widenings++] ?? 2;
+    [this.slices, this.entries, this.counts, this.weights] = [new PairTable(), new PairTable(), [], []];
+    for (let entry = 0; entry < entries.size; entry++) {
+      const slice = entries.firsts[entry];
+      this.put(
+        slices.firsts[slice] * stepMs,
+        slices.seconds[slice],
+        entries.seconds[entry],
+        counts[entry],
+        weights[entry],
+      );
+    }
+  }
+}
