@@ -61,7 +61,14 @@ function unquote(quoted: string): string {
 class Scanner {
   private position = 0;
 
-  constructor(private readonly text: string) {}
+  constructor(
+    private readonly text: string,
+    private readonly noun: string,
+    private readonly advice: string,
+  ) {
+    if (text.length > MAX_QUERY_LENGTH)
+      throw new UserError(`The ${noun} is longer than ${MAX_QUERY_LENGTH} characters.`);
+  }
 
   take(token: RegExp): string | undefined {
     const sticky = new RegExp(`\\s*(${token.source})`, 'isy');
@@ -76,29 +83,42 @@ class Scanner {
     if (found !== undefined) return found;
     const rest = this.text.slice(this.position).trim();
     throw new UserError(
-      `The query ${quote(this.text)} is not valid: expected ${description} ${rest ? `at ${quote(rest)}` : 'at its end'}. ` +
-        'Write a profile type and a selector, such as cpu{service_name="checkout"}.',
+      `The ${this.noun} ${quote(this.text)} is not valid: expected ${description} ${rest ? `at ${quote(rest)}` : 'at its end'}. ${this.advice}`,
     );
   }
 }
 
+/** Reads from after the opening brace to after the closing one. */
+function takeMatchers(scanner: Scanner): Matcher[] {
+  const matchers: Matcher[] = [];
+  while (!scanner.take(/\}/)) {
+    if (matchers.length === MAX_MATCHERS) throw new UserError(`The selector has more than ${MAX_MATCHERS} matchers.`);
+    const label = scanner.take(/[a-z_][\w.]*/) ?? unquote(scanner.expect(QUOTED, 'a label name or "}"'));
+    const operator = scanner.expect(/=~|!~|!=|=/, 'one of = != =~ !~');
+    matchers.push(matcherOf(label, operator, unquote(scanner.expect(QUOTED, 'a value in quotes'))));
+    scanner.expect(/,|(?=\})/, '"," or "}"');
+  }
+  return matchers;
+}
+
 /** Parses a profile type and an optional Prometheus-style selector. */
 export function parseQuery(text: string): Query {
-  if (text.length > MAX_QUERY_LENGTH) throw new UserError(`The query is longer than ${MAX_QUERY_LENGTH} characters.`);
-  const scanner = new Scanner(text);
+  const advice = 'Write a profile type and a selector, such as cpu{service_name="checkout"}.';
+  const scanner = new Scanner(text, 'query', advice);
   const type = scanner.expect(TYPE_NAME, 'a profile type').toLowerCase();
-  const matchers: Matcher[] = [];
-  if (scanner.take(/\{/)) {
-    while (!scanner.take(/\}/)) {
-      if (matchers.length === MAX_MATCHERS) throw new UserError(`The selector has more than ${MAX_MATCHERS} matchers.`);
-      const label = scanner.take(/[a-z_][\w.]*/) ?? unquote(scanner.expect(QUOTED, 'a label name or "}"'));
-      const operator = scanner.expect(/=~|!~|!=|=/, 'one of = != =~ !~');
-      matchers.push(matcherOf(label, operator, unquote(scanner.expect(QUOTED, 'a value in quotes'))));
-      scanner.expect(/,|(?=\})/, '"," or "}"');
-    }
-  }
+  const matchers = scanner.take(/\{/) ? takeMatchers(scanner) : [];
   scanner.expect(/$/, matchers.length > 0 ? 'nothing more' : 'a selector in braces, or nothing more,');
   return { type, matchers };
+}
+
+/** Parses a selector with no profile type. */
+export function parseSelector(text: string): Matcher[] {
+  const advice = 'Write labels in braces, such as {service_name="checkout"}, or {} for all.';
+  const scanner = new Scanner(text, 'selector', advice);
+  scanner.expect(/\{/, '"{"');
+  const matchers = takeMatchers(scanner);
+  scanner.expect(/$/, 'nothing more');
+  return matchers;
 }
 
 export function matchesAll(matchers: Matcher[], labels: Labels): boolean {
