@@ -5,6 +5,9 @@ export type Labels = Record<string, string>;
 export const SERVICE_LABEL = 'service_name';
 /** Unique to one run of a JVM. */
 export const INSTANCE_LABEL = 'instance';
+/** A new `version` in an `env` is a release. */
+export const VERSION_LABEL = 'version';
+export const ENVIRONMENT_LABEL = 'env';
 /** How a series was sampled: `async` or `safepoint`; `true` if attached to a running JVM; the JDK's version. */
 export const MODE_LABEL = 'sampling_mode';
 export const ATTACHED_LATE_LABEL = 'attached_late';

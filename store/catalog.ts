@@ -22,6 +22,8 @@ export interface Series extends Lifetime {
   id: number;
   groupId: number;
   labels: Labels;
+  /** When its JVM started, if that is known. */
+  runStartMs: number | null;
 }
 
 export function listGroups(sql: Queries, filter: { serviceId: number } | { type: string }): Promise<Group[]> {
@@ -35,7 +37,8 @@ export function listGroups(sql: Queries, filter: { serviceId: number } | { type:
 export async function listSeries(sql: Queries, groups: Group[], range: TimeRange, limit: number): Promise<Series[]> {
   if (groups.length === 0) return [];
   return sql<Series[]>`
-    select id, group_id as "groupId", labels, first_ms as "firstMs", last_ms as "lastMs" from series
+    select id, group_id as "groupId", labels, run_start_ms as "runStartMs", first_ms as "firstMs", last_ms as "lastMs"
+    from series
     where service_id = any(${[...new Set(groups.map((group) => group.serviceId))]}::int[])
       and group_id = any(${groups.map((group) => group.id)}::int[])
       and first_ms < ${range.toMs} and last_ms > ${range.fromMs}

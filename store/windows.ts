@@ -29,7 +29,7 @@ export interface WindowFilter {
 /** 2^32 over the golden ratio. Every nth serial would keep picking the same JVMs, which report in a fixed order. */
 const GOLDEN_STRIDE = 2_654_435_769;
 
-function fromWindows(
+export function fromWindows(
   sql: Queries,
   { serviceId, afterSerial, throughSerial, range, owners, share }: WindowFilter,
 ): Fragment {
