@@ -17,19 +17,20 @@ interface AgentFlags {
   spoolLimit?: number;
   spoolMaxAge?: number;
   exactThreadNames?: boolean;
+  allowProbes?: boolean;
   logLevel: LogLevel;
 }
 
 export async function agentCommand(flags: AgentFlags): Promise<void> {
   // Windows' buffers are freed by collections of the young generation, which grow rare as it grows.
   setFlagsFromString('--semi-space-growth-factor=1');
-  const { server, state, attach, exactThreadNames } = flags;
+  const { server, state, attach, exactThreadNames, allowProbes } = flags;
   checkOwnLabels(flags.label);
   if (attach.length > 0) agentLibraryPath();
   const log = createLog(flags.logLevel);
   await runUntilSignal(async (parts) => {
     const daemon = await startDaemon({
-      ...{ server, state, attach, exactThreadNames, log },
+      ...{ server, state, attach, exactThreadNames, allowProbes, log },
       spools: flags.spool,
       labels: flags.label,
       attachOptions: flags.options,

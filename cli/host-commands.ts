@@ -47,6 +47,10 @@ function exactThreadNamesOption(): Option {
   return new Option('--exact-thread-names', 'keep each thread apart, not just each pool; this multiplies stacks');
 }
 
+function allowProbesOption(): Option {
+  return new Option('--allow-probes', "let the server's rules put probes, which rewrite bytecode, into JVMs");
+}
+
 function spoolMaxAgeMs(text: string): number {
   const ageMs = durationMs(text, 0);
   if (ageMs >= SECOND_MS && ageMs <= 14 * DAY_MS) return ageMs;
@@ -77,6 +81,7 @@ function addAgentCommand(program: Command): void {
     .option('--spool-limit <size>', 'drop the oldest undelivered windows past this size (default: 1GB)', byteSize)
     .option('--spool-max-age <duration>', 'drop undelivered windows past this age (default: 14d)', spoolMaxAgeMs)
     .addOption(exactThreadNamesOption())
+    .addOption(allowProbesOption())
     .addOption(logLevelOption())
     .addHelpText(
       'after',
@@ -106,6 +111,7 @@ function addRunCommand(program: Command): void {
         .default(5 * SECOND_MS, '5s'),
     )
     .addOption(exactThreadNamesOption())
+    .addOption(allowProbesOption())
     .addOption(logLevelOption().default('error'))
     .passThroughOptions()
     .addHelpText(
@@ -138,7 +144,8 @@ export function addHostCommands(program: Command): void {
     .addHelpText(
       'after',
       `
-Agent options: service=NAME, spool=DIR, interval=10ms, window=10s, mode=auto|async|safepoint, label.KEY=VALUE.
+Agent options: service=NAME, spool=DIR, types=cpu+wall+alloc+lock, interval=10ms, window=10s,
+probe=PATTERN, mode=auto|async|safepoint, label.KEY=VALUE.
 A daemon ("fleetflame agent") on the same host delivers what the agent writes.
 ${examples('java -agentpath:"$(fleetflame agent-path)"=service=checkout,label.env=prod -jar checkout.jar')}`,
     )

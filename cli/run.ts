@@ -20,10 +20,14 @@ interface RunFlags {
   options?: string;
   wait: number;
   exactThreadNames?: boolean;
+  allowProbes?: boolean;
   logLevel: LogLevel;
 }
 
 const PASSED_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2'] as const;
+
+/** The most that the command's start is put off, to learn whether its service is switched off. */
+const RULES_WAIT_MS = 1000;
 
 const say = (message: string): void => console.error(`fleetflame: ${message}`);
 
@@ -62,8 +66,11 @@ function reportEnding(daemon: Daemon, spool: string, server: string): boolean {
   if (jvms.length === 0 && hasRun) say('Nothing was profiled: no JVM started the agent.');
   for (const { pid, warnings, state, lostMs } of jvms) {
     for (const warning of warnings) say(warning);
-    if (state === JvmState.ENDED_ABRUPTLY)
+    if (state === JvmState.ENDED_ABRUPTLY && lostMs > 0)
       say(`JVM ${pid} ended abruptly, losing up to ${lostMs / 1000} s of its profile.`);
+  }
+  for (const service of new Set(jvms.map((jvm) => jvm.service))) {
+    if (daemon.isStopped(service)) say(`Sampling of ${service} is switched off. "fleetflame resume" switches it on.`);
   }
   const running = jvms.filter(({ state }) => state === JvmState.PROFILED).map(({ pid }) => pid);
   const delivery = `fleetflame agent --spool ${spool} --server ${server}`;
@@ -77,15 +84,21 @@ function reportEnding(daemon: Daemon, spool: string, server: string): boolean {
 }
 
 export async function runCommand(command: string[], flags: RunFlags): Promise<void> {
-  const { service, server, label: labels, options, exactThreadNames } = flags;
+  const { service, server, label: labels, options, exactThreadNames, allowProbes } = flags;
   checkOwnLabels(labels);
   if (parsePairs(options?.toLowerCase() ?? '').has('spool')) {
     throw new UserError('"run" keeps a spool of its own, so --options cannot hold spool=. Set TMPDIR to move it.');
   }
   const library = agentLibraryPath();
   const log = createLog(flags.logLevel);
-  const spool = new RunSpool();
-  const daemon = await startDaemon({ server, spools: [spool.path], labels, exactThreadNames, transient: true, log });
+  const spool = new RunSpool(server);
+  const daemon = await startDaemon({
+    ...{ server, labels, exactThreadNames, allowProbes, log },
+    spools: [spool.path],
+    ruleBook: spool.ruleBook,
+    transient: true,
+  });
+  await daemon.prepareSpools(RULES_WAIT_MS);
 
   // In run.json, labels reach whichever daemon delivers the spool. The agent takes no dots in their names.
   const agentLabels = Object.fromEntries(Object.entries(labels).filter(([name]) => !name.includes('.')));

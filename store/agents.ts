@@ -1,9 +1,13 @@
+import type { JvmDescription } from '../profile/jvm-description.ts';
+import { type Labels, MAX_LABEL_VALUE_LENGTH, MAX_LABELS } from '../profile/labels.ts';
+import { MAX_RULES } from '../profile/rules.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../profile/time.ts';
+import type { JvmControl } from '../proto/gen/fleetflame/v1/control_pb.ts';
 import type { Hello } from '../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { type HostStatus, JvmState, type JvmStatus } from '../proto/gen/fleetflame/v1/status_pb.ts';
 import type { Queries } from './database.ts';
 
-export type JvmStateName = 'profiled' | 'not-profiled' | 'ended' | 'ended-abruptly' | 'unknown';
+export type JvmStateName = 'profiled' | 'switched-off' | 'not-profiled' | 'ended' | 'ended-abruptly' | 'unknown';
 
 export interface HostReport {
   name: string;
@@ -22,27 +26,32 @@ export interface HostReport {
   lastProblemMs: number;
 }
 
-export interface JvmReport {
-  service: string;
-  instance: string;
-  pid: number;
-  command: string;
+/** How a JVM stands to the rules; see `JvmControl` in the protocol. */
+export interface ControlReport {
+  obstacle: string;
+  revision: number;
+  samplingOff: boolean;
+  types: string[];
+  remarks: { ruleIds: number[]; text: string; isRefusal: boolean }[];
+}
+
+export interface JvmReport extends JvmDescription {
   state: JvmStateName;
   reason: string;
-  version: string;
-  javaVersion: string;
-  agentVersion: string;
-  mode: string;
-  modeReason: string;
-  attachedLate: boolean;
-  startMs: number;
   lastWindowMs: number;
   endMs: number;
   lostSeconds: number;
   samples: number;
   failedSamples: number;
   droppedSamples: number;
-  warnings: string[];
+  /** Both are missing if the JVM is not profiled, or its daemon is from before rules. */
+  labels?: Labels;
+  control?: ControlReport;
+}
+
+export interface RunningJvm extends JvmReport {
+  hostName: string;
+  isHostReporting: boolean;
 }
 
 export interface AgentFilter {
@@ -58,11 +67,13 @@ export interface AgentListing {
   jvmCount: number;
   states: { state: JvmStateName; jvms: number }[];
   hosts: (HostReport & { id: string; lastSeenMs: number; jvms: number })[];
-  jvms: (JvmReport & { hostId: string; hostName: string })[];
+  jvms: (JvmReport & { hostId: string; hostName: string; types: string[] })[];
 }
 
 const MAX_JVMS = 1000;
 const MAX_WARNINGS = 5;
+const MAX_REMARKS = 2 * MAX_RULES;
+const MAX_TYPES = 16;
 const MAX_TEXT_LENGTH = 512;
 const SILENT_AFTER_MS = 2 * MINUTE_MS;
 
@@ -74,17 +85,37 @@ const STATE_NAMES = new Map<JvmState, JvmStateName>([
 ]);
 
 /** Text that Postgres can hold, cut to the limit. */
-function text(value: string): string {
-  return value.slice(0, MAX_TEXT_LENGTH).replace(/\0|\p{Surrogate}/gu, '\ufffd');
+function storable(value: string, maxLength: number): string {
+  return value.slice(0, maxLength).replace(/\0|\p{Surrogate}/gu, '\ufffd');
+}
+
+const text = (value: string): string => storable(value, MAX_TEXT_LENGTH);
+
+function controlReport({ obstacle, revision, samplingOff, types, remarks }: JvmControl): ControlReport {
+  return {
+    obstacle: text(obstacle),
+    revision: Number(revision),
+    samplingOff,
+    types: types.slice(0, MAX_TYPES).map(text),
+    remarks: remarks
+      .slice(0, MAX_REMARKS)
+      .map((each) => ({ ruleIds: each.ruleIds.slice(0, MAX_RULES), text: text(each.text), isRefusal: each.isRefusal })),
+  };
+}
+
+function storableLabels(labels: Labels): Labels {
+  const entries = Object.entries(labels).slice(0, MAX_LABELS);
+  return Object.fromEntries(entries.map(([name, value]) => [text(name), storable(value, MAX_LABEL_VALUE_LENGTH)]));
 }
 
 function jvmReport(jvm: JvmStatus): JvmReport {
+  const state = STATE_NAMES.get(jvm.state) ?? 'unknown';
   return {
     service: text(jvm.service),
     instance: text(jvm.instance),
     pid: jvm.pid,
     command: text(jvm.command),
-    state: STATE_NAMES.get(jvm.state) ?? 'unknown',
+    state: state === 'profiled' && jvm.control?.samplingOff ? 'switched-off' : state,
     reason: text(jvm.reason),
     version: text(jvm.version),
     javaVersion: text(jvm.javaVersion),
@@ -100,6 +131,7 @@ function jvmReport(jvm: JvmStatus): JvmReport {
     failedSamples: Number(jvm.failedSamples),
     droppedSamples: Number(jvm.droppedSamples),
     warnings: jvm.warnings.slice(0, MAX_WARNINGS).map(text),
+    ...(jvm.control && { labels: storableLabels(jvm.labels), control: controlReport(jvm.control) }),
   };
 }
 
@@ -153,6 +185,17 @@ export async function forgetServiceJvms(sql: Queries, serviceName: string): Prom
     where jvms @> jsonb_build_array(jsonb_build_object('service', ${serviceName}::text))`;
 }
 
+/** The JVMs that had an agent and ran when their daemons last reported. */
+export async function listRunningJvms(sql: Queries, nowMs: number): Promise<RunningJvm[]> {
+  const rows = await sql<{ jvm: JvmReport; hostName: string; isHostReporting: boolean }[]>`
+    select jvm, host->>'name' as "hostName",
+      host->>'state' = 'reporting' and last_seen_ms >= ${nowMs - SILENT_AFTER_MS} as "isHostReporting"
+    from host_reports, jsonb_array_elements(jvms) jvm
+    where expires_ms > ${nowMs} and jvm->>'state' in ('profiled', 'switched-off')
+    order by jvm->>'service', host->>'name', jvm->'pid'`;
+  return rows.map(({ jvm, ...host }) => ({ ...jvm, ...host }));
+}
+
 /** The hosts and JVMs that match, those that need attention first. */
 export async function listAgents(sql: Queries, filter: AgentFilter, nowMs: number): Promise<AgentListing> {
   const [service, hostId, state, search] = [filter.service, filter.hostId, filter.state, filter.search].map((value) =>
@@ -167,8 +210,8 @@ export async function listAgents(sql: Queries, filter: AgentFilter, nowMs: numbe
       where expires_ms > ${nowMs} and ${hostId}::text in ('', daemon_id)
     ), in_any_state as (
       select daemon_id, name, jvm,
-        case when hosts.state <> 'reporting' and jvm->>'state' in ('profiled', 'not-profiled') then 'unknown'
-          else jvm->>'state' end as state
+        case when hosts.state <> 'reporting' and jvm->>'state' in ('profiled', 'switched-off', 'not-profiled')
+          then 'unknown' else jvm->>'state' end as state
       from hosts, jsonb_array_elements(jvms) jvm
       where ${service}::text in ('', jvm->>'service') and strpos(
         lower(concat_ws(E'\n', name, jvm->>'service', jvm->>'instance', jvm->>'command', jvm->>'pid')),
@@ -193,10 +236,11 @@ export async function listAgents(sql: Queries, filter: AgentFilter, nowMs: numbe
           name, last_seen_ms desc
         limit ${filter.limit}),
       'jvms', array(
-        select jvm || jsonb_build_object('hostId', daemon_id, 'hostName', name, 'state', state)
+        select jvm - 'labels' - 'control' || jsonb_build_object(
+          'hostId', daemon_id, 'hostName', name, 'state', state, 'types', coalesce(jvm->'control'->'types', '[]'))
         from kept_jvms
         order by state = 'ended-abruptly' desc, (jvm->'droppedSamples' <> '0' or jvm->'warnings' <> '[]') desc,
-          state = 'profiled' desc, state = 'not-profiled' desc, jvm->>'service', name, jvm->'pid'
+          state in ('profiled', 'switched-off') desc, state = 'not-profiled' desc, jvm->>'service', name, jvm->'pid'
         limit ${filter.limit})
     ) as listing`;
   return listing;

@@ -4,10 +4,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../../profile/errors.ts';
 import type { Labels } from '../../profile/labels.ts';
 import { MINUTE_MS } from '../../profile/time.ts';
+import type { Control } from '../../proto/gen/fleetflame/v1/control_pb.ts';
 import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import type { Log } from '../../runtime/log.ts';
 import { Parts, type Stoppable } from '../../runtime/shutdown.ts';
 import type { AttachRule } from './attach/rules.ts';
+import { type BookPlace, RuleBook } from './control/rule-book.ts';
+import { Steering } from './control/steering.ts';
 import { attempt, Folder } from './folder.ts';
 import { HostWatch } from './host-watch.ts';
 import { lockFolder } from './lock.ts';
@@ -36,6 +39,10 @@ export interface DaemonOptions {
   attachOptions?: string;
   /** The daemon serves one command, and its silence afterwards is no fault. */
   transient?: boolean;
+  /** Whether the server's rules may put probes into JVMs. */
+  allowProbes?: boolean;
+  /** Where to keep the server's rules. Default: in the daemon's own folder. */
+  ruleBook?: BookPlace;
 }
 
 const DEFAULT_SPOOL_LIMIT_BYTES = 1 << 30;
@@ -60,6 +67,8 @@ export class Daemon implements Stoppable {
   private readonly outbox: Outbox;
   private readonly records: RunRecords;
   private readonly collector: Collector;
+  private readonly book: RuleBook;
+  private readonly steering: Steering;
   private readonly watch?: HostWatch;
   private readonly client: StreamClient<QueuedWindow>;
   private readonly stopping = new AbortController();
@@ -69,6 +78,7 @@ export class Daemon implements Stoppable {
   private readonly isPruneDue = every(MINUTE_MS);
   private round: Promise<unknown> = Promise.resolve();
   private hasNews = false;
+  private hasHeardRules = false;
 
   constructor(
     private readonly options: DaemonOptions,
@@ -86,16 +96,21 @@ export class Daemon implements Stoppable {
       this.hasNews = true;
     };
     const collector = new Collector({ outbox, records, host, exactThreadNames, log, onChange });
+    const book = new RuleBook(options.ruleBook ?? { folder: state, name: 'rules.json' }, log);
+    const steering = new Steering({ book, records, allowsProbes: options.allowProbes ?? false, log, onChange });
     if (spools.length === 0 || attach.length > 0) {
       const attachOptions = options.attachOptions ?? '';
-      this.watch = new HostWatch({ spools, rules: attach, attachOptions, collector, records, log, onChange });
+      this.watch = new HostWatch({ spools, rules: attach, attachOptions, collector, steering, records, log, onChange });
     }
     this.outbox = outbox;
     this.records = records;
     this.collector = collector;
+    this.book = book;
+    this.steering = steering;
+    const onControl = (control: Control): void => this.obey(control);
     const status = (): HostStatus => this.status();
     const daemonId = identity.state.id;
-    this.client = new StreamClient({ server, daemonId, hostName: host.name, source: outbox, status, log });
+    this.client = new StreamClient({ server, daemonId, hostName: host.name, source: outbox, status, onControl, log });
     this.polling = this.poll();
   }
 
@@ -104,9 +119,22 @@ export class Daemon implements Stoppable {
     return this.client.trouble;
   }
 
+  isStopped(service: string): boolean {
+    return this.steering.isStopped(service);
+  }
+
   status(): HostStatus {
-    const status = hostStatus(this.outbox, this.records, this.watch?.unprofiled() ?? []);
+    const steered = new Map(this.collector.openRuns().map((run) => [run.id, this.steering.reportOf(run)]));
+    const status = hostStatus(this.outbox, this.records, steered, this.watch?.unprofiled() ?? []);
     return { ...status, transient: this.options.transient ?? false, stopping: this.stopping.signal.aborted };
+  }
+
+  /** Waits until the spools say which services are stopped. A server that is slow to tell is given `patienceMs`. */
+  async prepareSpools(patienceMs: number): Promise<void> {
+    const endMs = performance.now() + patienceMs;
+    while (!this.hasHeardRules && this.client.sendsControl && !this.trouble && performance.now() < endMs)
+      await sleep(5);
+    await this.nextRound(false);
   }
 
   /** Collects what is in the spools and waits for its delivery. A server that is away is given `patienceMs`. */
@@ -137,6 +165,13 @@ export class Daemon implements Stoppable {
     await this.parts.stop();
   }
 
+  private obey(control: Control): void {
+    if (this.stopping.signal.aborted) return;
+    this.book.replace(control);
+    this.hasHeardRules = true;
+    void this.nextRound(false);
+  }
+
   private async poll(): Promise<void> {
     const { signal } = this.stopping;
     while (!signal.aborted) {
@@ -157,11 +192,12 @@ export class Daemon implements Stoppable {
   }
 
   private async collect(isThorough: boolean): Promise<boolean> {
-    const { collector, client, records } = this;
+    const { collector, client, records, steering } = this;
     for (const path of this.options.spools) {
       let spool: Folder | undefined;
       try {
         spool = Folder.open(path);
+        steering.markSpool(spool);
         await collector.follow(spool);
       } catch (error) {
         collector.tell(path, error);
@@ -174,6 +210,7 @@ export class Daemon implements Stoppable {
       await this.watch?.scan();
       collector.endVanishedRuns();
     }
+    steering.steer(collector.openRuns(), isThorough || isScanDue);
     const hasMore = await collector.collect(isThorough || isScanDue, () => client.wake());
     if (this.isReportDue() || (this.hasNews && !hasMore)) {
       this.hasNews = false;

@@ -1,6 +1,8 @@
 import {
   closeSync,
   constants,
+  fchmodSync,
+  fchownSync,
   fstatSync,
   lstatSync,
   mkdirSync,
@@ -163,12 +165,16 @@ export class Folder extends Handle {
     });
   }
 
-  /** Replaces a file in one step, so that a kill leaves the old content or the new. */
-  write(name: string, parts: (Uint8Array | string)[], mode = 0o600): void {
+  /** Replaces a file in one step, so that a kill leaves the old content or the new. Root can give it an owner. */
+  write(name: string, parts: (Uint8Array | string)[], mode = 0o600, ownerUid?: number): void {
     const draft = `.${name}.${process.pid}`;
     try {
       new Handle(openSync(this.pathOf(draft), 'wx', mode)).use(({ fd }) => {
         for (const part of parts) writeFileSync(fd, part);
+        if (ownerUid === undefined) return;
+        // Whatever the umask. In a user namespace, a file of the host's root would be nobody's.
+        fchmodSync(fd, mode);
+        attempt(() => fchownSync(fd, ownerUid, -1));
       });
       renameSync(this.pathOf(draft), this.pathOf(name));
     } catch (error) {

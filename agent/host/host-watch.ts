@@ -3,6 +3,7 @@ import type { Stoppable } from '../../runtime/shutdown.ts';
 import { Attacher, type AttacherContext } from './attach/attacher.ts';
 import { IDLE_AGENT, knownObstacle } from './attach/obstacles.ts';
 import { type AttachRule, isSelected } from './attach/rules.ts';
+import type { Steering } from './control/steering.ts';
 import type { Jvm } from './discovery/inspect.ts';
 import { isRunOf, openDefaultSpools, openJvmSpools } from './discovery/jvm-spools.ts';
 import { ageMs, isRunning, namespaceOf, processKey } from './discovery/proc.ts';
@@ -16,6 +17,7 @@ import type { JvmReport } from './status.ts';
 export interface HostWatchContext extends AttacherContext {
   rules: AttachRule[];
   collector: Collector;
+  steering: Steering;
 }
 
 /** Finds the host's JVMs, attaches to those that the rules select, and shows their spools to the collector. */
@@ -29,7 +31,7 @@ export class HostWatch implements Stoppable {
   }
 
   async scan(): Promise<void> {
-    const { spools, rules, onChange } = this.context;
+    const { spools, rules, steering, onChange } = this.context;
     // By what is open, not by the records: after a restart, each spool must be found again.
     const collected = this.context.collector.processKeys();
     const isCollected = (jvm: Jvm): boolean => collected.has(processKey(jvm));
@@ -38,7 +40,9 @@ export class HostWatch implements Stoppable {
     if (this.jvms.map(processKey).join() !== before) onChange();
 
     const collectsAll = spools.length === 0;
-    if (collectsAll) await this.follow(openDefaultSpools());
+    const defaultSpools = collectsAll ? openDefaultSpools() : [];
+    for (const spool of defaultSpools) if (!spool.has(DAEMON_FOLDER)) steering.markSpool(spool);
+    await this.follow(defaultSpools);
     for (const jvm of this.jvms.filter(({ agent }) => agent === 'running')) {
       // A container's spool is out of reach but through a live JVM, which also leads to the runs that ended there.
       const isContained = namespaceOf(jvm.pid, 'mnt') !== namespaceOf('self', 'mnt');
@@ -47,9 +51,8 @@ export class HostWatch implements Stoppable {
         await this.follow(openJvmSpools(jvm), (info) => info.attachedLate && isRunOf(jvm, info));
       }
     }
-    this.attacher.attachTo(
-      this.jvms.filter((jvm) => jvm.agent !== 'running' && !isCollected(jvm) && isSelected(rules, jvm)),
-    );
+    const wanted = this.jvms.filter((jvm) => jvm.agent !== 'running' && !isCollected(jvm) && isSelected(rules, jvm));
+    this.attacher.attachTo(wanted, (jvm) => steering.isStopped(jvm.service));
   }
 
   /** The JVMs that this daemon gets no windows from, and why. */
@@ -75,7 +78,8 @@ export class HostWatch implements Stoppable {
   private whyUnprofiled(jvm: Jvm): string {
     if (jvm.agent === 'running') return 'The agent runs in it, but writes to a spool that this daemon does not collect';
     const ownReason = this.attacher.failure(jvm) || (jvm.agent === 'idle' ? IDLE_AGENT : knownObstacle(jvm));
-    return ownReason ?? (isSelected(this.context.rules, jvm) ? 'Waiting to attach' : 'No --attach rule selects it');
+    const waiting = `Waiting to attach${this.context.steering.isStopped(jvm.service) ? ' until sampling is resumed' : ''}`;
+    return ownReason ?? (isSelected(this.context.rules, jvm) ? waiting : 'No --attach rule selects it');
   }
 
   private async follow(spools: Folder[], wanted?: (info: RunInfo) => boolean): Promise<void> {

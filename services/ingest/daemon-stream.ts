@@ -1,15 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ServerDuplexStream, status } from '@grpc/grpc-js';
 import { messageOf } from '../../profile/errors.ts';
-import type { Hello, StreamRequest } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import type { Hello } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
-import { PROTOCOL_VERSION, type ResponseInit } from '../../proto/ingest-service.ts';
+import {
+  CONTROL_CAPABILITY,
+  type InflatedRequest,
+  PROTOCOL_VERSION,
+  type ResponseInit,
+} from '../../proto/ingest-service.ts';
 import { VERSION } from '../../runtime/package.ts';
 import { saveHostStatus } from '../../store/agents.ts';
 import type { Sql } from '../../store/database.ts';
+import { ControlFeed } from './control-feed.ts';
 import { Flights, type Intake, MAX_WINDOWS_IN_FLIGHT } from './flights.ts';
 
-export type StreamCall = ServerDuplexStream<StreamRequest, ResponseInit>;
+export type StreamCall = ServerDuplexStream<InflatedRequest, ResponseInit>;
 
 /** How long a daemon has to finish its windows after a Drain. */
 export const DRAIN_GRACE_MS = 10_000;
@@ -25,6 +31,7 @@ export class DaemonStream {
   private hasDaemonEnded = false;
   private isClosed = false;
   private timer: NodeJS.Timeout;
+  private leaveFeed?: () => void;
 
   constructor(
     private readonly call: StreamCall,
@@ -39,7 +46,7 @@ export class DaemonStream {
     );
     // Streams end at scattered times, so that daemons spread over replicas that came later.
     this.timer = setTimeout(() => this.drain(), maxAgeMs * (0.5 + Math.random() / 2));
-    call.on('data', (request: StreamRequest) => this.receive(request));
+    call.on('data', (request: InflatedRequest) => this.receive(request));
     call.on('drain', () => call.resume());
     call.on('end', () => {
       this.hasDaemonEnded = true;
@@ -59,8 +66,8 @@ export class DaemonStream {
     this.send({ message: { case: 'drain', value: {} } });
   }
 
-  private receive({ message }: StreamRequest): void {
-    if (this.isClosed || message.case === undefined || message.case === 'deflatedStacks') return;
+  private receive({ message }: InflatedRequest): void {
+    if (this.isClosed || message.case === undefined) return;
     if (message.case === 'hello') this.greet(message.value);
     else if (!this.hello) this.fail(status.FAILED_PRECONDITION, 'The first message must be Hello.');
     else if (message.case === 'stacks') this.flights.onStacks(message.value);
@@ -81,7 +88,14 @@ export class DaemonStream {
     this.hello = hello;
     const protocolVersion = Math.min(hello.protocolVersion, PROTOCOL_VERSION);
     const welcome = { protocolVersion, serverVersion: VERSION, maxWindowsInFlight: MAX_WINDOWS_IN_FLIGHT };
-    this.send({ message: { case: 'welcome', value: welcome } });
+    this.send({ message: { case: 'welcome', value: { ...welcome, capabilities: [CONTROL_CAPABILITY] } } });
+    if (!hello.capabilities.includes(CONTROL_CAPABILITY)) return;
+    this.leaveFeed ??= ControlFeed.of(this.sql, this.intake.log).join((value) => {
+      // A daemon that reads nothing would have every revision pile up here.
+      if (this.call.writableNeedDrain) return false;
+      this.send({ message: { case: 'control', value } });
+      return true;
+    });
   }
 
   /** Each report replaces the one before, so only the newest waits to be saved. */
@@ -119,6 +133,7 @@ export class DaemonStream {
   private close(): void {
     this.isClosed = true;
     clearTimeout(this.timer);
+    this.leaveFeed?.();
     this.flights.abandon();
   }
 }

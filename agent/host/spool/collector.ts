@@ -38,7 +38,7 @@ export class Collector {
       parent = spool.folder('v1');
       for (const id of parent.names()) {
         if (!RUN_ID.test(id) || this.runs.has(id) || this.leftBehind.has(id)) continue;
-        await this.open(parent, id, wanted).catch((error) => this.tell(`${spool.shownPath}/v1/${id}`, error));
+        await this.open(spool, parent, id, wanted).catch((error) => this.tell(`${spool.shownPath}/v1/${id}`, error));
       }
     } catch (error) {
       this.tell(`${spool.shownPath}/v1`, error);
@@ -88,9 +88,13 @@ export class Collector {
     }
   }
 
+  openRuns(): Run[] {
+    return Array.from(this.runs.values(), ({ run }) => run);
+  }
+
   /** The processes whose runs are being followed. */
   processKeys(): Set<string> {
-    return new Set([...this.runs.values()].map(({ run }) => processKey(run.record.process)));
+    return new Set(this.openRuns().map((run) => processKey(run.record.process)));
   }
 
   close(): void {
@@ -107,7 +111,7 @@ export class Collector {
     this.context.outbox.ledger.noteProblem(problem);
   }
 
-  private async open(parent: Folder, id: string, wanted: (info: RunInfo) => boolean): Promise<void> {
+  private async open(spool: Folder, parent: Folder, id: string, wanted: (info: RunInfo) => boolean): Promise<void> {
     const { records, host, log, onChange } = this.context;
     const folder = parent.folder(id);
     try {
@@ -117,7 +121,10 @@ export class Collector {
       if (!info || !wanted(info)) return;
       const { record, labels } = await describeRun(id, folder, info, host, records.runs[id]);
       records.runs[id] = record;
-      this.runs.set(id, { run: new Run(id, parent.reopen(), folder, record, labels, this.context), uid });
+      this.runs.set(id, {
+        run: new Run(id, spool.reopen(), folder, record, labels, info.controllable, this.context),
+        uid,
+      });
       const { service, pid, mode, warnings } = record.description;
       if (mode === 'async' && records.crashReason(uid, service)) warnings.push(UNGUARDED);
       log.info({ instance: labels.instance, mode }, `Collecting from JVM ${pid} of ${service}`);

@@ -32,6 +32,7 @@ export async function describeRun(
   const { service, labels, warnings } = identifyRun(runId, pid, info, manifest, host);
   const writtenMs = attempt(() => folder.entry('run.json').use((file) => file.stats().mtimeMs)) ?? 0;
   const { javaVersion, agentVersion, mode, modeReason, attachedLate } = info;
+  const agentName = info.service || info.otelServiceName || info.javaCommand;
   const record: RunRecord = {
     lastSignMs: Math.max(0, Math.min(Math.floor(writtenMs), Date.now())),
     lastWindowMs: 0,
@@ -41,6 +42,7 @@ export async function describeRun(
     droppedSamples: 0,
     evictedWindows: 0,
     ...earlier,
+    agentName: agentName === service ? undefined : agentName,
     ownerUid,
     process: running,
     manifest,

@@ -1,3 +1,4 @@
+import type { JvmDescription } from '../../../profile/jvm-description.ts';
 import { DAY_MS, HOUR_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Folder } from '../folder.ts';
@@ -5,30 +6,17 @@ import type { Manifest } from '../identity/manifest.ts';
 import { StateFile } from '../state-file.ts';
 import type { RunProcess } from './liveness.ts';
 
-/** What describes a run in reports. */
-export interface RunDescription {
-  service: string;
-  instance: string;
-  pid: number;
-  command: string;
-  version: string;
-  javaVersion: string;
-  agentVersion: string;
-  mode: string;
-  modeReason: string;
-  attachedLate: boolean;
-  startMs: number;
-  warnings: string[];
-}
-
 export interface RunRecord {
-  description: RunDescription;
+  description: JvmDescription;
+  /** What its agent looks for in `stopped`, if that is not the service's name. */
+  agentName?: string;
+  isSamplingOff?: boolean;
   ownerUid: number;
   process: RunProcess;
   /** Kept because the jar may be replaced or out of reach later. */
   manifest: Manifest;
   windowMs: number;
-  /** When the agent started, or last wrote a window. */
+  /** When the agent started, or last wrote a window or another sign of life. */
   lastSignMs: number;
   lastWindowMs: number;
   /** By type, the newest window in the counts below. */
@@ -44,9 +32,11 @@ export interface RunRecord {
 /** Ends a run that gave no last window. Had it lived longer than a window, it would have written another. */
 export function endAbruptly(record: RunRecord, reason: string, log: Log): void {
   const { pid, service } = record.description;
-  const lostMs = Math.round(Math.max(0, Math.min(Date.now() - record.lastSignMs, record.windowMs)));
-  record.end = { atMs: record.lastSignMs + lostMs, isAbrupt: true, lostMs, reason };
-  log.warn(`JVM ${pid} of ${service} ended abruptly, losing up to ${lostMs / 1000} s. ${reason}.`);
+  const unseenMs = Math.round(Math.max(0, Math.min(Date.now() - record.lastSignMs, record.windowMs)));
+  const lostMs = record.isSamplingOff ? 0 : unseenMs;
+  record.end = { atMs: record.lastSignMs + unseenMs, isAbrupt: true, lostMs, reason };
+  const loss = record.isSamplingOff ? 'while switched off' : `losing up to ${lostMs / 1000} s`;
+  log.warn(`JVM ${pid} of ${service} ended abruptly, ${loss}. ${reason}.`);
 }
 
 interface RecordsState {

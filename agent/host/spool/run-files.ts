@@ -16,6 +16,7 @@ const RUN_DEFAULTS = {
   mode: '',
   modeReason: '',
   attachedLate: false,
+  controllable: false,
   windowNanos: 10e9,
   javaCommand: '',
   workingDirectory: '',
@@ -26,14 +27,14 @@ const RUN_DEFAULTS = {
 /** What `run.json` says; see docs/spool.md. `damage` is why it could not be read, if so. */
 export type RunInfo = typeof RUN_DEFAULTS & { labels: Labels; damage: string };
 
-function readObject(folder: Folder, name: string): Record<string, unknown> {
+export function readObject(folder: Folder, name: string): Record<string, unknown> {
   const value: unknown = JSON.parse(new TextDecoder().decode(folder.read(name, MAX_JSON_BYTES)));
   if (typeof value !== 'object' || value === null || Array.isArray(value)) throw new Error('it is not a JSON object');
   return value as Record<string, unknown>;
 }
 
 /** The fields of `defaults`, taken from `source` where it has a sane value of the same type. */
-function fieldsLike<Fields extends object>(defaults: Fields, source: Record<string, unknown>): Fields {
+export function fieldsLike<Fields extends object>(defaults: Fields, source: Record<string, unknown>): Fields {
   const fields = Object.entries(defaults).map(([name, fallback]) => {
     const value = source[name];
     if (typeof value !== typeof fallback) return [name, fallback];

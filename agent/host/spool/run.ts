@@ -32,10 +32,11 @@ export class Run {
 
   constructor(
     readonly id: string,
-    private readonly parent: Folder,
+    readonly spool: Folder,
     readonly folder: Folder,
     readonly record: RunRecord,
-    private readonly labels: Labels,
+    readonly labels: Labels,
+    readonly isControllable: boolean,
     private readonly context: RunContext,
   ) {}
 
@@ -78,13 +79,13 @@ export class Run {
     // A window that a live JVM wrote just now, if it was wrongly taken for dead, must stay.
     const others = (attempt(() => this.folder.names()) ?? []).filter((name) => !WINDOW_NAME.test(name));
     for (const name of ['run.json', ...others]) attempt(() => this.folder.remove(name));
-    attempt(() => rmdirSync(this.parent.pathOf(this.id)));
+    attempt(() => this.spool.folder('v1').use((parent) => rmdirSync(parent.pathOf(this.id))));
     return !this.folder.has('run.json');
   }
 
   close(): void {
     this.folder.close();
-    this.parent.close();
+    this.spool.close();
   }
 
   private copy(name: string): void {
@@ -138,7 +139,7 @@ export class Run {
     record.end = undefined;
     if (evictedWindows > record.evictedWindows) {
       record.evictedWindows = evictedWindows;
-      this.context.outbox.countEvicted(evictedWindows, this.parent.shownPath);
+      this.context.outbox.countEvicted(evictedWindows, `${this.spool.shownPath}/v1`);
     }
     description.mode = mode || description.mode;
   }

@@ -1,3 +1,4 @@
+import { CONTROL_CAPABILITY } from '../../../proto/ingest-service.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
 import { Session, type SessionOptions, type StatusInit } from './session.ts';
@@ -17,6 +18,8 @@ const STOP_TIMEOUT_MS = 3000;
 export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implements Stoppable {
   /** Why windows are not getting through at present, or empty. */
   trouble = '';
+  /** Whether the server, if it has greeted this client, sends rules. */
+  sendsControl = true;
   private session?: Session<Window>;
   private reconnectTimer?: NodeJS.Timeout;
   private backoffMs = FIRST_BACKOFF_MS;
@@ -63,7 +66,8 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
     const startMs = performance.now();
     let hasSettled = false;
     const session = new Session(this.options, {
-      welcomed: () => {
+      welcomed: (capabilities) => {
+        this.sendsControl = capabilities.includes(CONTROL_CAPABILITY);
         log.info(`Connected to ${server}`);
         this.trouble = '';
         if (status) session.report(status());

@@ -2,9 +2,10 @@ import type { MessageInitShape } from '@bufbuild/protobuf';
 import type { ServiceError } from '@grpc/grpc-js';
 import { messageOf } from '../../../profile/errors.ts';
 import { MINUTE_MS } from '../../../profile/time.ts';
+import type { Control } from '../../../proto/gen/fleetflame/v1/control_pb.ts';
 import { type Ack, type NeedStacks, Outcome, type StreamResponse } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { HostStatusSchema } from '../../../proto/gen/fleetflame/v1/status_pb.ts';
-import { PROTOCOL_VERSION, type RequestInit } from '../../../proto/ingest-service.ts';
+import { CONTROL_CAPABILITY, PROTOCOL_VERSION, type RequestInit } from '../../../proto/ingest-service.ts';
 import { VERSION } from '../../../runtime/package.ts';
 import { type Connection, openConnection } from './connection.ts';
 import { stacksMessages, windowMessage } from './messages.ts';
@@ -22,10 +23,12 @@ export interface SessionOptions<Window extends OutgoingWindow> {
   maxWindowsInFlight?: number;
   /** A server that owes an answer and says nothing for this long is taken for dead. Default two minutes. */
   answerTimeoutMs?: number;
+  /** With it, the server is asked for its rules. */
+  onControl?(control: Control): void;
 }
 
 export interface SessionEvents {
-  welcomed(): void;
+  welcomed(capabilities: string[]): void;
   settled(): void;
   putOff(reason: string): void;
 }
@@ -69,7 +72,8 @@ export class Session<Window extends OutgoingWindow> {
       .on('error', (error: ServiceError) => this.abort(error.details || error.message))
       .on('end', () => this.abort(this.phase === 'closing' ? undefined : 'the server ended the stream'));
     const hello = { protocolVersion: PROTOCOL_VERSION, daemonVersion: VERSION, daemonId, hostName };
-    this.send({ case: 'hello', value: hello });
+    const capabilities = options.onControl ? [CONTROL_CAPABILITY] : [];
+    this.send({ case: 'hello', value: { ...hello, capabilities } });
     this.awaitAnswer(Math.min(WELCOME_TIMEOUT_MS, answerTimeoutMs));
   }
 
@@ -138,10 +142,11 @@ export class Session<Window extends OutgoingWindow> {
   }
 
   private receive({ message }: StreamResponse): void {
+    if (message.case === 'control') this.options.onControl?.(message.value);
     if (message.case === 'welcome' && this.phase === 'greeting') {
       this.phase = 'open';
       this.maxInFlight = Math.max(1, Math.min(message.value.maxWindowsInFlight, this.options.maxWindowsInFlight ?? 16));
-      this.events.welcomed();
+      this.events.welcomed(message.value.capabilities);
     } else if (message.case === 'needStacks') this.sendStacks(message.value);
     else if (message.case === 'ack') this.acknowledge(message.value);
     else if (message.case !== 'drain') return;

@@ -1,11 +1,11 @@
 import { type Static, Type } from 'typebox';
 
-const text = (description: string): Type.TString => Type.String({ description });
-const number = (description: string): Type.TNumber => Type.Number({ description });
+export const text = (description: string): Type.TString => Type.String({ description });
+export const number = (description: string): Type.TNumber => Type.Number({ description });
 
-export const JvmState = Type.Enum(['profiled', 'not-profiled', 'ended', 'ended-abruptly', 'unknown'], {
+export const JvmState = Type.Enum(['profiled', 'switched-off', 'not-profiled', 'ended', 'ended-abruptly', 'unknown'], {
   description:
-    '`ended-abruptly`: killed or crashed, with no last window. `unknown`: it ran when its daemon last reported, but that daemon is stopped or silent.',
+    '`switched-off`: it runs, and has stopped sampling as it was told to. `ended-abruptly`: killed or crashed, with no last window. `unknown`: it ran when its daemon last reported, but that daemon is stopped or silent.',
 });
 export type JvmState = Static<typeof JvmState>;
 
@@ -62,6 +62,7 @@ export const AgentJvm = Type.Object({
   agentVersion: Type.String(),
   mode: text('`async` or `safepoint`; empty if it is not profiled.'),
   modeReason: text('Why, when the mode is not the usual choice.'),
+  types: Type.Array(Type.String(), { description: 'What it samples now; empty if its agent or daemon does not say.' }),
   attachedLate: Type.Boolean({ description: 'The agent was loaded into a running JVM.' }),
   startMs: number('When the JVM started; 0 if unknown.'),
   lastWindowMs: number('The end of its newest window; 0 if it has none.'),

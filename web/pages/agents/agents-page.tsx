@@ -12,7 +12,7 @@ import { STATES } from './cells.tsx';
 import { HostTable } from './host-table.tsx';
 import { JvmTable } from './jvm-table.tsx';
 
-const JVM_STATES: JvmState[] = ['profiled', 'not-profiled', 'ended-abruptly', 'ended', 'unknown'];
+const JVM_STATES: JvmState[] = ['profiled', 'switched-off', 'not-profiled', 'ended-abruptly', 'ended', 'unknown'];
 
 function countText(shown: number, all: number): string {
   return shown < all

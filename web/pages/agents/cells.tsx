@@ -4,6 +4,7 @@ import { formatAge, formatDateTime } from '../../lib/format.ts';
 
 export const STATES: Record<JvmState | AgentHost['state'], { title: string; tone: string }> = {
   profiled: { title: 'Profiled', tone: 'good' },
+  'switched-off': { title: 'Switched off', tone: 'warn' },
   'not-profiled': { title: 'Not profiled', tone: 'warn' },
   ended: { title: 'Ended', tone: '' },
   'ended-abruptly': { title: 'Ended abruptly', tone: 'bad' },

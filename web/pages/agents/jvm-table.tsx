@@ -50,7 +50,15 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
         </Pair>
       ),
     },
-    { title: 'State', width: 124, cell: ({ state }) => <StateBadge state={state} /> },
+    {
+      title: 'State',
+      width: 124,
+      cell: ({ state, types }) => (
+        <Pair note={types.join(' ')}>
+          <StateBadge state={state} />
+        </Pair>
+      ),
+    },
     {
       title: 'Mode',
       width: 180,

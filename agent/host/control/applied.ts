@@ -1,0 +1,80 @@
+import { intervalAmount } from '../../../profile/rule-checks.ts';
+import { SAMPLED_TYPES } from '../../../profile/rules.ts';
+import { attempt, type Folder } from '../folder.ts';
+import { fieldsLike, readObject } from '../spool/run-files.ts';
+import { type Plan, type Remark, remark } from './plan.ts';
+
+const APPLIED_FILE = 'applied.json';
+const MAX_TEXTS = 8;
+const MAX_LISTED_PROBES = 64;
+
+const INTERVAL_FIELDS = {
+  cpu: 'intervalNanos',
+  wall: 'wallIntervalNanos',
+  alloc: 'allocIntervalBytes',
+  lock: 'lockIntervalNanos',
+} as const;
+const DEFAULTS = {
+  revision: '',
+  sampling: true,
+  intervalNanos: 0,
+  wallIntervalNanos: 0,
+  allocIntervalBytes: 0,
+  lockIntervalNanos: 0,
+};
+const PROBE_DEFAULTS = { pattern: '', state: '', message: '' };
+
+/** What an agent says that it does; see docs/spool.md. */
+export type Applied = typeof DEFAULTS & {
+  writtenMs: number;
+  types: string[];
+  problems: string[];
+  probes: (typeof PROBE_DEFAULTS)[];
+};
+
+const listOf = (value: unknown, most: number): unknown[] => (Array.isArray(value) ? value.slice(0, most) : []);
+const textsOf = (value: unknown): string[] => listOf(value, MAX_TEXTS).filter((each) => typeof each === 'string');
+
+/** Nothing if the file is missing or damaged. */
+export function readApplied(folder: Folder): Applied | undefined {
+  return attempt(() => {
+    const source = readObject(folder, APPLIED_FILE);
+    return {
+      ...fieldsLike(DEFAULTS, source),
+      writtenMs: Math.floor(folder.entry(APPLIED_FILE).use((file) => file.stats().mtimeMs)),
+      types: textsOf(source.types),
+      problems: textsOf(source.problems),
+      probes: listOf(source.probes, MAX_LISTED_PROBES).map((probe) => fieldsLike(PROBE_DEFAULTS, Object(probe))),
+    };
+  });
+}
+
+/** Where an agent that has read a plan does something else. */
+export function shortfalls({ asked }: Plan, applied: Applied): Remark[] {
+  const why = (subject: string): string => {
+    const problem = applied.problems.find((text) => text.includes(subject));
+    return problem ? `: ${problem}` : '';
+  };
+  const remarks: Remark[] = [];
+  for (const type of SAMPLED_TYPES) {
+    const isSampled = applied.types.includes(type);
+    if (!isSampled && asked.types?.types.includes(type)) {
+      remarks.push(remark([asked.types], `It does not sample ${type}${why(type)}`));
+    }
+    const rule = asked.intervals.get(type);
+    if (!rule) continue;
+    if (!isSampled) remarks.push(remark([rule], `The ${type} interval has no effect while ${type} is off`, false));
+    else if (applied[INTERVAL_FIELDS[type]] !== intervalAmount(type, rule.intervals[type])) {
+      remarks.push(remark([rule], `It keeps another ${type} interval${why('interval')}`));
+    }
+  }
+  for (const [pattern, rules] of asked.probes) {
+    const probe = applied.probes.find((each) => each.pattern === pattern);
+    if (probe?.state === 'active') continue;
+    const cause = probe?.message ? `: ${probe.message}` : why(probe ? pattern : 'probe');
+    remarks.push(
+      remark(rules, `The probe ${pattern} is ${probe?.state ?? 'refused'}${cause}`, probe?.state !== 'waiting'),
+    );
+  }
+  return remarks;
+}

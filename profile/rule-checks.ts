@@ -1,0 +1,76 @@
+import { quote, UserError } from './errors.ts';
+import { MAX_PROBES, parseProbePattern } from './probe-pattern.ts';
+import { type RuleSettings, SAMPLED_TYPES, type SampledType } from './rules.ts';
+import { parseSelector } from './selector.ts';
+
+const MAX_SELECTOR_LENGTH = 2048;
+
+/** Largest first. Times are in nanoseconds and sizes in bytes. */
+const TIME_UNITS = { s: 1e9, ms: 1e6, us: 1e3 };
+const SIZE_UNITS = { g: 2 ** 30, m: 2 ** 20, k: 2 ** 10 };
+
+/** The agent's own limits. */
+const INTERVALS: Record<SampledType, { units: Record<string, number>; least: string; most: string }> = {
+  cpu: { units: TIME_UNITS, least: '1ms', most: '1s' },
+  wall: { units: TIME_UNITS, least: '1ms', most: '10s' },
+  alloc: { units: SIZE_UNITS, least: '1k', most: '1g' },
+  lock: { units: TIME_UNITS, least: '1us', most: '1s' },
+};
+
+function sampledType(text: string): SampledType {
+  const type = SAMPLED_TYPES.find((known) => known === text.trim().toLowerCase());
+  if (type) return type;
+  const advice = /^\s*calls\s*$/i.test(text) ? 'To count calls, give a probe' : `Use ${SAMPLED_TYPES.join(', ')}`;
+  throw new UserError(`A rule cannot set the type ${quote(text)}. ${advice}.`);
+}
+
+/** An interval in its type's unit, or NaN. */
+export function intervalAmount(type: SampledType, text: string): number {
+  const { units } = INTERVALS[type];
+  const [, amount, unit = ''] = /^(\d{1,12}(?:\.\d{1,9})?) ?([mu]?s|[kmg](?=i?b$|$))(?:i?b)?$/.exec(text) ?? [];
+  return Math.round(Number(amount) * units[unit]);
+}
+
+/** In the agent's form: a whole number and a unit. */
+function checkedInterval(type: SampledType, text: string): string {
+  const { units, least, most } = INTERVALS[type];
+  const amount = intervalAmount(type, text.trim().toLowerCase().replace(/[µμ]/, 'u'));
+  const unit = Object.keys(units).find((name) => amount % units[name] === 0);
+  if (unit && amount >= intervalAmount(type, least) && amount <= intervalAmount(type, most)) {
+    return `${amount / units[unit]}${unit}`;
+  }
+  const step = Object.keys(units).at(-1);
+  throw new UserError(`The ${type} interval ${quote(text)} is not valid. Use ${least} to ${most}, in whole ${step}.`);
+}
+
+function checkedSelector(text: string): string {
+  const selector = text.trim().replace(/[\t\r\n]+/g, ' ');
+  if (selector.length > MAX_SELECTOR_LENGTH || /[\p{Cc}\p{Cs}]/u.test(selector)) {
+    throw new UserError(`A rule's selector may have ${MAX_SELECTOR_LENGTH} characters, and no control character.`);
+  }
+  parseSelector(selector);
+  return selector;
+}
+
+/** A rule's settings in their usual form, or a `UserError`. The daemon checks again before it writes to a JVM. */
+export function checkedSettings(written: RuleSettings): RuleSettings {
+  const selector = checkedSelector(written.selector);
+  const wanted = written.types.map(sampledType);
+  const types = SAMPLED_TYPES.filter((type) => wanted.includes(type));
+  const intervals: RuleSettings['intervals'] = {};
+  for (const [name, text] of Object.entries(written.intervals)) {
+    const type = sampledType(name);
+    if (intervals[type]) throw new UserError(`The ${type} interval is given twice. Remove one.`);
+    intervals[type] = checkedInterval(type, text);
+  }
+  if (written.probes.length > MAX_PROBES) {
+    throw new UserError(
+      `The rule has ${written.probes.length} probes, and a JVM takes ${MAX_PROBES}. Join some with *.`,
+    );
+  }
+  const probes = [...new Set(written.probes.map(parseProbePattern))];
+  if (types.length + Object.keys(intervals).length + probes.length === 0) {
+    throw new UserError('The rule sets nothing. Give it types, an interval or a probe.');
+  }
+  return { selector, types, intervals, probes };
+}

@@ -1,0 +1,52 @@
+import { type Labels, SERVICE_LABEL } from './labels.ts';
+import { type Matcher, matchesAll } from './selector.ts';
+
+export const SAMPLED_TYPES = ['cpu', 'wall', 'alloc', 'lock'] as const;
+export type SampledType = (typeof SAMPLED_TYPES)[number];
+/** In place of a service's name, for switching off the whole fleet. */
+export const EVERY_SERVICE = '*';
+export const MAX_RULES = 100;
+
+/** What a rule asks of the JVMs that its selector picks. An empty part leaves that setting alone. */
+export interface RuleSettings {
+  selector: string;
+  types: string[];
+  /** By type. */
+  intervals: Record<string, string>;
+  probes: string[];
+}
+
+/** For each setting, the rule that decides it. */
+export interface Winners<Rule> {
+  types?: Rule;
+  intervals: Map<string, Rule>;
+  probes: Map<string, Rule[]>;
+}
+
+export function isStopped(stoppedServices: readonly string[], service: string): boolean {
+  return stoppedServices.includes(EVERY_SERVICE) || stoppedServices.includes(service);
+}
+
+export function picks({ matchers }: { matchers: Matcher[] }, service: string, labels: Labels): boolean {
+  return matchesAll(matchers, { ...labels, [SERVICE_LABEL]: service });
+}
+
+/** Combines the rules that pick one JVM, given oldest first. The last to give a setting wins it; probes add up. */
+export function combineRules<Rule extends RuleSettings>(rules: Rule[]): Winners<Rule> {
+  const winners: Winners<Rule> = { intervals: new Map(), probes: new Map() };
+  for (const rule of rules) {
+    if (rule.types.length > 0) winners.types = rule;
+    for (const type of Object.keys(rule.intervals)) winners.intervals.set(type, rule);
+    for (const pattern of rule.probes) winners.probes.set(pattern, [...(winners.probes.get(pattern) ?? []), rule]);
+  }
+  return winners;
+}
+
+/** A rule's settings in words, one phrase for each. */
+export function describeSettings({ types, intervals, probes }: RuleSettings): string[] {
+  return [
+    ...(types.length > 0 ? [`types ${types.join('+')}`] : []),
+    ...Object.entries(intervals).map(([type, interval]) => `${type} interval ${interval}`),
+    ...probes.map((pattern) => `probe ${pattern}`),
+  ];
+}

@@ -1,0 +1,32 @@
+import { quote, UserError } from '../../../profile/errors.ts';
+import { checkedSettings } from '../../../profile/rule-checks.ts';
+import { HOUR_MS, MINUTE_MS, parseDurationMs, parseTimeMs } from '../../../profile/time.ts';
+import type { Draft } from '../../../store/control/rules.ts';
+import type { RuleDraft } from '../api/rules.ts';
+
+const DEFAULT_PROBE_MS = 15 * MINUTE_MS;
+const MAX_PROBE_HOURS = 24;
+
+function expiryMs(text: string, nowMs: number): number | null {
+  if (/^never$/i.test(text)) return null;
+  const isDuration = /^\d[\d.a-z]*$/.test(text) && !/^[\d.]{10,}$/.test(text);
+  const timeMs = parseTimeMs('expires', isDuration ? String(nowMs + parseDurationMs(text)) : text, nowMs);
+  if (timeMs > nowMs) return timeMs;
+  throw new UserError(`The expiry ${quote(text)} has already passed. Give a later one, such as 30m.`);
+}
+
+/** Checks a rule as it was written, and gives it in the form that is stored. */
+export function readDraft({ selector, types = [], intervals = {}, probes = [], expires = '' }: RuleDraft): Draft {
+  const settings = checkedSettings({ selector, types, intervals, probes });
+  const hasProbes = settings.probes.length > 0;
+  return (nowMs) => {
+    if (expires.trim() === '') return { settings, expiresMs: hasProbes ? nowMs + DEFAULT_PROBE_MS : null };
+    const expiresMs = expiryMs(expires.trim(), nowMs);
+    if (hasProbes && (expiresMs ?? Number.POSITIVE_INFINITY) > nowMs + MAX_PROBE_HOURS * HOUR_MS) {
+      throw new UserError(
+        `A rule with probes must expire within ${MAX_PROBE_HOURS} hours. For a lasting probe, use the agent option probe=.`,
+      );
+    }
+    return { settings, expiresMs };
+  };
+}

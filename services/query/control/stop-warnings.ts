@@ -1,0 +1,22 @@
+import { quote } from '../../../profile/errors.ts';
+import { EVERY_SERVICE } from '../../../profile/rules.ts';
+import type { TimeRange } from '../../../profile/time.ts';
+import { stopsDuring } from '../../../store/control/stops.ts';
+import type { Queries } from '../../../store/database.ts';
+
+const MAX_NAMED_STOPS = 3;
+
+const timeText = (timeMs: number): string => `${new Date(timeMs).toISOString().slice(0, 19)}Z`;
+
+/** Explains the gaps that stops left in a range, which would otherwise pass for idle time. */
+export async function stopWarnings(sql: Queries, range: TimeRange, services: string[]): Promise<string[]> {
+  const wanted = new Set([EVERY_SERVICE, ...services]);
+  const stops = (await stopsDuring(sql, range)).filter(({ service }) => wanted.has(service));
+  if (stops.length === 0) return [];
+  const named = stops.slice(0, MAX_NAMED_STOPS).map(({ service, fromMs, toMs }) => {
+    const time = toMs === null ? `since ${timeText(fromMs)}` : `from ${timeText(fromMs)} to ${timeText(toMs)}`;
+    return `for ${service === EVERY_SERVICE ? 'the whole fleet' : quote(service)} ${time}`;
+  });
+  if (stops.length > named.length) named.push(`and ${stops.length - named.length} more times`);
+  return [`Totals read low where sampling was switched off: ${named.join('; ')}.`];
+}

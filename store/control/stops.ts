@@ -1,0 +1,55 @@
+import { UserError } from '../../profile/errors.ts';
+import { EVERY_SERVICE } from '../../profile/rules.ts';
+import type { TimeRange } from '../../profile/time.ts';
+import type { Queries, Sql } from '../database.ts';
+import { change, type Origin } from './changes.ts';
+
+export const MAX_STOPS = 1000;
+const MAX_ENDED_STOPS = 1000;
+
+export interface Stop {
+  service: string;
+  fromMs: number;
+  note: string;
+}
+
+/** The stops in force, the whole fleet's first. */
+export function listStops(sql: Queries): Promise<Stop[]> {
+  return sql`
+    select service, from_ms as "fromMs", note from sampling_stops where to_ms is null
+    order by service = ${EVERY_SERVICE} desc, service`;
+}
+
+/** The stops that overlap a range, newest first. */
+export function stopsDuring(sql: Queries, range: TimeRange): Promise<(Stop & { toMs: number | null })[]> {
+  return sql`
+    select service, from_ms as "fromMs", to_ms as "toMs", note from sampling_stops
+    where from_ms < ${range.toMs} and (to_ms is null or to_ms > ${range.fromMs}) order by from_ms desc`;
+}
+
+/** Does nothing if the service is already switched off. */
+export function stopSampling(pool: Sql, service: string, origin: Origin): Promise<void> {
+  return change(pool, async ({ sql, nowMs, log }) => {
+    const stops = await listStops(sql);
+    if (stops.some((stop) => stop.service === service)) return;
+    // The last place is the whole fleet's, whose switch must always work.
+    if (stops.filter((stop) => stop.service !== EVERY_SERVICE).length >= MAX_STOPS - 1 && service !== EVERY_SERVICE) {
+      throw new UserError(`${MAX_STOPS - 1} services are switched off. Resume one, or stop them all.`, 'too-large');
+    }
+    await sql`insert into sampling_stops (service, from_ms, note) values (${service}, ${nowMs}, ${origin.note})`;
+    log({ action: 'stopped', subject: service, detail: '', ...origin });
+  });
+}
+
+/** Does nothing if the service has no stop of its own. */
+export function resumeSampling(pool: Sql, service: string, origin: Origin): Promise<void> {
+  return change(pool, async ({ sql, nowMs, log }) => {
+    const { count } =
+      await sql`update sampling_stops set to_ms = ${nowMs} where service = ${service} and to_ms is null`;
+    if (count === 0) return;
+    await sql`
+      delete from sampling_stops where to_ms < (
+        select to_ms from sampling_stops where to_ms is not null order by to_ms desc offset ${MAX_ENDED_STOPS - 1} limit 1)`;
+    log({ action: 'resumed', subject: service, detail: '', ...origin });
+  });
+}
