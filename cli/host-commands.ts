@@ -7,7 +7,7 @@ import { byteSize, durationMs, flagParser, labelOption, logLevelOption, port, wh
 
 const MAX_PID = 2 ** 22;
 
-function examples(...lines: string[]): string {
+export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
 }
 

@@ -3,8 +3,8 @@ import type { Jvm } from '../agent/host/discovery/inspect.ts';
 import { findRun, openJvmSpools } from '../agent/host/discovery/jvm-spools.ts';
 import { JvmScanner } from '../agent/host/discovery/scanner.ts';
 import { attempt, Folder } from '../agent/host/folder.ts';
-import { withoutControlCharacters } from '../agent/host/identity/service-name.ts';
 import { messageOf } from '../profile/errors.ts';
+import { printColumns } from './columns.ts';
 
 interface Listing {
   pid: number;
@@ -46,8 +46,7 @@ function listing(jvm: Jvm, morePaths: string[]): Listing {
 
 function row({ pid, user, service, javaVersion, command, profiled, mode, reason }: Listing): string[] {
   const state = profiled ? `profiled${mode && ` (${mode})`}` : 'not profiled';
-  const cells = [String(pid), user, service, javaVersion, command, reason ? `${state}: ${reason}` : state];
-  return cells.map((cell) => withoutControlCharacters(cell).slice(0, 400) || '-');
+  return [String(pid), user, service, javaVersion, command, reason ? `${state}: ${reason}` : state];
 }
 
 export async function psCommand(flags: { spool: string[]; json?: boolean }): Promise<void> {
@@ -57,14 +56,6 @@ export async function psCommand(flags: { spool: string[]; json?: boolean }): Pro
   } else if (listings.length === 0) {
     console.error('No JVM is running on this host.');
   } else {
-    const rows = [['PID', 'USER', 'SERVICE', 'JAVA', 'COMMAND', 'STATE'], ...listings.map(row)];
-    const widths = rows[0].map((_, column) => Math.max(...rows.map((cells) => cells[column].length)));
-    for (const cells of rows)
-      console.log(
-        cells
-          .map((cell, column) => cell.padEnd(widths[column]))
-          .join('  ')
-          .trimEnd(),
-      );
+    printColumns(['PID', 'USER', 'SERVICE', 'JAVA', 'COMMAND', 'STATE'], listings.map(row));
   }
 }

@@ -27,6 +27,11 @@ export function isStopped(stoppedServices: readonly string[], service: string): 
   return stoppedServices.includes(EVERY_SERVICE) || stoppedServices.includes(service);
 }
 
+/** What a stop covers, for a sentence. */
+export function scopeName(service: string): string {
+  return service === EVERY_SERVICE ? 'the whole fleet' : service;
+}
+
 export function picks({ matchers }: { matchers: Matcher[] }, service: string, labels: Labels): boolean {
   return matchesAll(matchers, { ...labels, [SERVICE_LABEL]: service });
 }

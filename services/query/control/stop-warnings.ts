@@ -1,5 +1,4 @@
-import { quote } from '../../../profile/errors.ts';
-import { EVERY_SERVICE } from '../../../profile/rules.ts';
+import { EVERY_SERVICE, scopeName } from '../../../profile/rules.ts';
 import type { TimeRange } from '../../../profile/time.ts';
 import { stopsDuring } from '../../../store/control/stops.ts';
 import type { Queries } from '../../../store/database.ts';
@@ -15,7 +14,7 @@ export async function stopWarnings(sql: Queries, range: TimeRange, services: str
   if (stops.length === 0) return [];
   const named = stops.slice(0, MAX_NAMED_STOPS).map(({ service, fromMs, toMs }) => {
     const time = toMs === null ? `since ${timeText(fromMs)}` : `from ${timeText(fromMs)} to ${timeText(toMs)}`;
-    return `for ${service === EVERY_SERVICE ? 'the whole fleet' : quote(service)} ${time}`;
+    return `for ${scopeName(service)} ${time}`;
   });
   if (stops.length > named.length) named.push(`and ${stops.length - named.length} more times`);
   return [`Totals read low where sampling was switched off: ${named.join('; ')}.`];

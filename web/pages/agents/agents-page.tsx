@@ -8,17 +8,11 @@ import { useApi } from '../../lib/api.ts';
 import { formatCount } from '../../lib/format.ts';
 import { useSettled, useTitle } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { STATES } from './cells.tsx';
+import { countText, STATES } from './cells.tsx';
 import { HostTable } from './host-table.tsx';
 import { JvmTable } from './jvm-table.tsx';
 
 const JVM_STATES: JvmState[] = ['profiled', 'switched-off', 'not-profiled', 'ended-abruptly', 'ended', 'unknown'];
-
-function countText(shown: number, all: number): string {
-  return shown < all
-    ? `the first ${formatCount(shown)} of ${formatCount(all)}; search to find others`
-    : formatCount(all);
-}
 
 export function AgentsPage(): ReactNode {
   useTitle('Agents');

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { AgentHost, JvmState } from '../../../services/query/api/agents.ts';
-import { formatAge, formatDateTime } from '../../lib/format.ts';
+import { formatAge, formatCount, formatDateTime } from '../../lib/format.ts';
 
 export const STATES: Record<JvmState | AgentHost['state'], { title: string; tone: string }> = {
   profiled: { title: 'Profiled', tone: 'good' },
@@ -13,6 +13,10 @@ export const STATES: Record<JvmState | AgentHost['state'], { title: string; tone
   stopped: { title: 'Stopped', tone: '' },
   silent: { title: 'Silent', tone: 'bad' },
 };
+
+export function countText(shown: number, all: number): string {
+  return shown < all ? `the first ${formatCount(shown)} of ${formatCount(all)}` : formatCount(all);
+}
 
 export function StateBadge({ state }: { state: keyof typeof STATES }): ReactNode {
   return <span className={`badge ${STATES[state].tone}`}>{STATES[state].title}</span>;

@@ -1,0 +1,69 @@
+import type { ReactNode } from 'react';
+import { scopeName } from '../../../profile/rules.ts';
+import type { LogAnswer, RulesAnswer } from '../../../services/query/api/rules.ts';
+import { Card } from '../../components/card.tsx';
+import { Empty, Loaded } from '../../components/states.tsx';
+import { type Column, Table } from '../../components/table.tsx';
+import { formatDateTime } from '../../lib/format.ts';
+import { useTitle } from '../../lib/hooks.ts';
+import { useParameter } from '../../lib/location.ts';
+import { countText } from '../agents/cells.tsx';
+import { useLog, useReach, useRules } from './requests.ts';
+import { RulesCard } from './rules.tsx';
+import { ReachTable } from './standings.tsx';
+import { StopsCard } from './stops.tsx';
+
+const LOG_COLUMNS: Column<LogAnswer['entries'][number]>[] = [
+  { title: 'Time', width: 156, cell: ({ atMs }) => formatDateTime(atMs) },
+  { title: 'Action', width: 84, cell: ({ action }) => action },
+  {
+    title: 'What',
+    cell: ({ subject, detail }) => (
+      <div className="wrap">{detail ? `rule ${subject} ${detail}` : scopeName(subject)}</div>
+    ),
+  },
+  { title: 'Note', width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
+  { title: 'From', width: 140, cell: ({ address }) => address },
+];
+
+function JvmsCard({ subject }: { subject: { id: number } | { service: string } }): ReactNode {
+  const reach = useReach(subject);
+  const title = `JVMs of ${'id' in subject ? `rule ${subject.id}` : scopeName(subject.service)}`;
+  return (
+    <Card
+      title={title}
+      note={reach.data && countText(reach.data.jvms.length, reach.data.jvmCount)}
+      className="roomy capped"
+    >
+      <Loaded result={reach}>{(answer) => <ReachTable reach={answer} />}</Loaded>
+    </Card>
+  );
+}
+
+function Sections({ answer }: { answer: RulesAnswer }): ReactNode {
+  const [ruleId, service] = [Number(useParameter('rule')), useParameter('stop')];
+  const subject = answer.rules.find(({ id }) => id === ruleId) ? { id: ruleId } : service && { service };
+  return (
+    <div className="page-rows">
+      <StopsCard answer={answer} />
+      <RulesCard answer={answer} />
+      {subject && <JvmsCard subject={subject} />}
+      <Card title="Changes" note="newest first" className="capped">
+        <Loaded result={useLog()}>
+          {({ entries }) =>
+            entries.length > 0 ? (
+              <Table columns={LOG_COLUMNS} rows={entries} keyOf={({ id }) => String(id)} />
+            ) : (
+              <Empty title="Nothing has been changed yet" />
+            )
+          }
+        </Loaded>
+      </Card>
+    </div>
+  );
+}
+
+export function ControlPage(): ReactNode {
+  useTitle('Control');
+  return <Loaded result={useRules()}>{(answer) => <Sections answer={answer} />}</Loaded>;
+}

@@ -1,0 +1,100 @@
+import { Pencil, Plus, Trash2 } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import { describeSettings } from '../../../profile/rules.ts';
+import type { Rule, RulesAnswer } from '../../../services/query/api/rules.ts';
+import { Card } from '../../components/card.tsx';
+import { IconButton } from '../../components/controls.tsx';
+import { Link } from '../../components/link.tsx';
+import { Empty, Warning } from '../../components/states.tsx';
+import { type Column, Table } from '../../components/table.tsx';
+import { formatAge, formatDateTime } from '../../lib/format.ts';
+import { change, useParameter } from '../../lib/location.ts';
+import { useChange } from './requests.ts';
+import { RuleEditor } from './rule-editor.tsx';
+import { Standings } from './standings.tsx';
+
+function Expiry({ expiresMs, nowMs }: { expiresMs: number | null; nowMs: number }): ReactNode {
+  if (expiresMs === null) return <span className="muted">Never</span>;
+  return <span title={formatDateTime(expiresMs)}>{formatAge(nowMs, expiresMs).replace(/(.*) ago/, 'in $1')}</span>;
+}
+
+function Settings({ rule }: { rule: Rule }): ReactNode {
+  return (
+    <div className="wrap">
+      {describeSettings(rule).join(', ')}{' '}
+      {rule.probes.length > 0 && (
+        <Link to="/calls" changes={{ q: `calls${rule.selector}` }} className="see-also">
+          See the calls
+        </Link>
+      )}
+    </div>
+  );
+}
+
+export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer }): ReactNode {
+  const [editing, setEditing] = useState<{ rule?: Rule }>();
+  const shownId = Number(useParameter('rule'));
+  const removing = useChange(() => {});
+  const columns: Column<Rule>[] = [
+    { title: 'Rule', width: 52, cell: ({ id }) => id },
+    {
+      title: 'Selector',
+      cell: ({ id, selector }) => (
+        <button
+          type="button"
+          className="plain mono wrap"
+          title="Show its JVMs"
+          onClick={() => change({ rule: String(id), stop: undefined })}
+        >
+          {selector}
+        </button>
+      ),
+    },
+    { title: 'Sets', cell: (rule) => <Settings rule={rule} /> },
+    { title: 'Expires', width: 110, cell: ({ expiresMs }) => <Expiry expiresMs={expiresMs} nowMs={nowMs} /> },
+    { title: 'JVMs', width: 250, cell: ({ standings }) => <Standings standings={standings} /> },
+    { title: 'Note', width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
+    {
+      title: '',
+      width: 140,
+      cell: (rule) => (
+        <div className="actions">
+          <IconButton
+            icon={Pencil}
+            label={`Change rule ${rule.id}`}
+            className="quiet"
+            onClick={() => setEditing({ rule })}
+          />
+          <IconButton
+            icon={Trash2}
+            label={`Remove rule ${rule.id}`}
+            className="quiet"
+            onClick={() => removing.mutate({ method: 'DELETE', route: `rules/${rule.id}` })}
+          />
+        </div>
+      ),
+    },
+  ];
+  return (
+    <Card
+      title="Rules"
+      note="Where they overlap, the higher one wins each setting, and probes add up"
+      className="roomy capped"
+      actions={
+        <button type="button" className="primary" onClick={() => setEditing({})}>
+          <Plus /> New rule
+        </button>
+      }
+    >
+      {removing.error && <Warning>{removing.error.message}</Warning>}
+      {rules.length > 0 ? (
+        <Table columns={columns} rows={rules} keyOf={({ id }) => String(id)} isCurrent={({ id }) => id === shownId} />
+      ) : (
+        <Empty title="No rules">
+          <p>JVMs follow their own options. A rule changes their types, intervals or probes with no restart.</p>
+        </Empty>
+      )}
+      {editing && <RuleEditor rule={editing.rule} onClose={() => setEditing(undefined)} />}
+    </Card>
+  );
+}

@@ -1,0 +1,52 @@
+import type { ReactNode } from 'react';
+import type { Reach, Standing, SteeredJvm } from '../../../services/query/api/rules.ts';
+import { Empty } from '../../components/states.tsx';
+import { type Column, Table } from '../../components/table.tsx';
+import { formatCount } from '../../lib/format.ts';
+import { Pair } from '../agents/cells.tsx';
+
+const STANDINGS: Record<Standing, { title: string; tone: string }> = {
+  applied: { title: 'applied', tone: 'good' },
+  pending: { title: 'pending', tone: '' },
+  refused: { title: 'refused', tone: 'bad' },
+  cannot: { title: 'cannot', tone: 'bad' },
+  unknown: { title: 'unknown', tone: 'warn' },
+  overridden: { title: 'overridden', tone: '' },
+  'switched-off': { title: 'switched off', tone: 'warn' },
+};
+
+export function Standings({ standings }: Pick<Reach, 'standings'>): ReactNode {
+  if (standings.length === 0) return <span className="muted">None running</span>;
+  return (
+    <div className="badges">
+      {standings.map(({ standing, jvms }) => (
+        <span key={standing} className={`badge ${STANDINGS[standing].tone}`}>
+          {formatCount(jvms)} {STANDINGS[standing].title}
+        </span>
+      ))}
+    </div>
+  );
+}
+
+export function ReachTable({ reach, isPreview = false }: { reach: Reach; isPreview?: boolean }): ReactNode {
+  if (reach.jvmCount === 0) return <Empty title="No running JVM matches">It holds for those that start later.</Empty>;
+  const columns: Column<SteeredJvm>[] = [
+    {
+      title: 'JVM',
+      width: 190,
+      cell: ({ service, hostName, pid }) => <Pair note={`${hostName} · pid ${pid}`}>{service}</Pair>,
+    },
+    { title: 'Samples now', width: 130, cell: ({ types }) => types.join(' ') || '–' },
+    {
+      title: 'Standing',
+      width: 96,
+      cell: ({ standing }) => (
+        <span className={`badge ${STANDINGS[standing].tone}`}>
+          {isPreview && standing === 'pending' ? 'matches' : STANDINGS[standing].title}
+        </span>
+      ),
+    },
+    { title: 'Why', cell: ({ reason }) => <div className="wrap">{reason}</div> },
+  ];
+  return <Table columns={columns} rows={reach.jvms} keyOf={({ instance }) => instance} />;
+}
