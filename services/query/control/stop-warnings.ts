@@ -8,8 +8,12 @@ const MAX_NAMED_STOPS = 3;
 const timeText = (timeMs: number): string => `${new Date(timeMs).toISOString().slice(0, 19)}Z`;
 
 /** Explains the gaps that stops left in a range, which would otherwise pass for idle time. */
-export async function stopWarnings(sql: Queries, range: TimeRange, services: string[]): Promise<string[]> {
-  const wanted = new Set([EVERY_SERVICE, ...services]);
+export async function stopWarnings(
+  sql: Queries,
+  range: TimeRange,
+  selected: { service: { name: string } }[],
+): Promise<string[]> {
+  const wanted = new Set([EVERY_SERVICE, ...selected.map(({ service }) => service.name)]);
   const stops = (await stopsDuring(sql, range)).filter(({ service }) => wanted.has(service));
   if (stops.length === 0) return [];
   const named = stops.slice(0, MAX_NAMED_STOPS).map(({ service, fromMs, toMs }) => {

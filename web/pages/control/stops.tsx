@@ -40,7 +40,7 @@ function StopDialog({ onClose }: { onClose(): void }): ReactNode {
         Every type and probe stops within seconds, and stays off across restarts until it is resumed.
       </p>
       <div className="toolbar">
-        <Segmented label="Scope" value={scope} options={SCOPES} onChange={setScope} />
+        <Segmented label="Scope" value={scope} options={SCOPES} onChange={(next) => setScope(next)} />
       </div>
       {scope === 'service' && (
         <label>
