@@ -1,6 +1,7 @@
 import { UserError } from './errors.ts';
 
 const MAX_VARINT_BYTES = 20;
+const utf8 = new TextEncoder();
 
 /** Writes base-128 varints. Numbers are doubles, so whole values past 2^64 keep their magnitude. */
 export class ByteWriter {
@@ -20,6 +21,16 @@ export class ByteWriter {
     this.reserve(bytes.length);
     this.buffer.set(bytes, this.length);
     this.length += bytes.length;
+    return this;
+  }
+
+  /** Writes text whose length in UTF-8 is known. */
+  text(text: string, bytes: number): this {
+    this.reserve(bytes);
+    const { buffer, length } = this;
+    if (bytes > text.length) utf8.encodeInto(text, buffer.subarray(length));
+    else for (let i = 0; i < bytes; i++) buffer[length + i] = text.charCodeAt(i);
+    this.length += bytes;
     return this;
   }
 

@@ -44,13 +44,13 @@ export class Fields extends ByteReader {
   }
 
   /** Reads a repeated number, packed or not. */
-  appendTo<Item>(list: Item[], read: (fields: Fields) => Item): void {
+  appendTo<Item>(list: Item[], read: (fields: Fields) => Item, limit = MAX_LIST_LENGTH): void {
     if (this.wireType !== 2) {
-      append(list, read(this));
+      append(list, read(this), limit);
       return;
     }
     const packed = this.message();
-    while (packed.hasMore) append(list, read(packed));
+    while (packed.hasMore) append(list, read(packed), limit);
   }
 
   ignore(): void {

@@ -13,7 +13,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   const shape = quick ? QUICK_FLEET : REFERENCE_FLEET;
   const seconds = quick ? 5 : 30;
   const services = servicesOf(shape);
-  for (const service of services) service.prepare(0);
+  for (const service of services) service.prepare();
   const jvms = services.flatMap((service, index) => jvmsOf(service, shape.services[index]));
   const postgres = await startPostgres();
   const { parts, stop } = await deploy(postgres);

@@ -210,9 +210,6 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   const dayOfStacksBytes = await stackBytes(sql);
   await seedStacks(sql, [successor], Date.now() - DAY_MS);
   await sql`analyze`;
-  for (const [index, service] of [...services.entries(), [0, successor] as const]) {
-    service.prepare((shape.services[index] * (holdSeconds + 10 * phaseSeconds)) / 10);
-  }
   const jvms = services.flatMap((service, index) => jvmsOf(service, shape.services[index]));
   const driver = new FleetDriver(parts.ingest.grpcAddress, jvms.length);
   const bench = { ...deployment, postgres, driver, services, jvms };

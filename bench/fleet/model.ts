@@ -1,6 +1,6 @@
 import type { LazyProfile } from '../../agent/host/stream/window.ts';
 import type { FunctionInfo } from '../../profile/model.ts';
-import { stackIds } from '../../profile/stack-id.ts';
+import { functionDigests, stackIdsByDigests } from '../../profile/stack-id.ts';
 
 export const WINDOW_MS = 10_000;
 export const PERIOD_NANOS = 10_000_000;
@@ -11,7 +11,7 @@ const TAIL_FRAMES = 5;
 /** The 75 callers of a stack are one of 256 paths, which fork every nine frames. */
 const PATH_BITS = 8;
 const ZIPF_EXPONENT = 1.1;
-const ID_BATCH = 10_000;
+const ID_BATCH = 100;
 
 export interface FleetShape {
   /** JVMs in each service. */
@@ -32,15 +32,22 @@ function mix(a: number, b: number): number {
   return (hash ^ (hash >>> 16)) >>> 0;
 }
 
+function addFrame(frames: number[], hash: number): void {
+  frames.push((hash % FUNCTIONS) | 0, 20 + ((hash >>> 20) % 400));
+}
+
+const CALLERS = Array.from({ length: 2 ** PATH_BITS }, (_, path) => {
+  const frames: number[] = [];
+  for (let depth = 0; depth < DEPTH - TAIL_FRAMES; depth++) {
+    addFrame(frames, mix(path % 2 ** Math.min(PATH_BITS, Math.floor(depth / 9)), depth));
+  }
+  return frames;
+});
+
 /** The frames of the stack with this rank, the same in every service. */
 export function framesOf(rank: number): number[] {
-  const path = mix(rank, -1) % 2 ** PATH_BITS;
-  const frames: number[] = [];
-  for (let depth = 0; depth < DEPTH; depth++) {
-    const forks = Math.min(PATH_BITS, Math.floor(depth / 9));
-    const hash = depth < DEPTH - TAIL_FRAMES ? mix(path % 2 ** forks, depth) : mix(rank, depth);
-    frames.push(hash % FUNCTIONS, 20 + ((hash >>> 20) % 400));
-  }
+  const frames = CALLERS[mix(rank, -1) & (CALLERS.length - 1)].slice();
+  for (let depth = DEPTH - TAIL_FRAMES; depth < DEPTH; depth++) addFrame(frames, mix(rank, depth));
   return frames;
 }
 
@@ -97,7 +104,10 @@ export interface Drawn {
 /** A made-up service. No two have a function name in common. */
 export class SyntheticService {
   readonly functions: FunctionInfo[];
-  private readonly idBatches: BigInt64Array[] = [];
+  private readonly digests: Int32Array;
+  /** Two words for each rank so far. */
+  private ids = new Int32Array(ID_BATCH * 2);
+  private hashedCount = 0;
   private readonly countOf: Uint16Array;
   private nextNewRank: number;
 
@@ -106,19 +116,24 @@ export class SyntheticService {
     readonly zipf: Zipf,
   ) {
     this.functions = Array.from({ length: FUNCTIONS }, (_, index) => functionAt(name, index));
+    this.digests = functionDigests(this.functions);
     this.countOf = new Uint16Array(zipf.size);
     this.nextNewRank = zipf.size;
   }
 
   idsOf(ranks: number[]): Uint8Array {
-    const ids = new BigInt64Array(ranks.length);
-    for (let i = 0; i < ranks.length; i++) ids[i] = this.idBatch(Math.floor(ranks[i] / ID_BATCH))[ranks[i] % ID_BATCH];
+    const ids = new Int32Array(ranks.length * 2);
+    for (let i = 0; i < ranks.length; i++) {
+      if (ranks[i] >= this.hashedCount) this.hashThrough(ranks[i]);
+      ids[2 * i] = this.ids[2 * ranks[i]];
+      ids[2 * i + 1] = this.ids[2 * ranks[i] + 1];
+    }
     return new Uint8Array(ids.buffer);
   }
 
-  /** Hashes the stacks that are yet to appear, so that doing so does not pause a measurement. */
-  prepare(newStacks: number): void {
-    for (let batch = 0; batch * ID_BATCH < this.nextNewRank + newStacks; batch++) this.idBatch(batch);
+  /** Hashes the usual stacks, so that doing so does not pause a measurement. */
+  prepare(): void {
+    this.hashThrough(this.zipf.size);
   }
 
   /** About 500 distinct stacks. With `hasNewStack`, one of them (0.2%) has never been seen. */
@@ -140,14 +155,16 @@ export class SyntheticService {
     return { profile: { functions: this.functions, stacks, counts, weights }, ids: this.idsOf(ranks) };
   }
 
-  private idBatch(batch: number): BigInt64Array {
-    this.idBatches[batch] ??= new BigInt64Array(
-      stackIds({
-        functions: this.functions,
-        stacks: Array.from({ length: ID_BATCH }, (_, offset) => framesOf(batch * ID_BATCH + offset)),
-      }).buffer,
-    );
-    return this.idBatches[batch];
+  private hashThrough(rank: number): void {
+    for (; this.hashedCount <= rank; this.hashedCount += ID_BATCH) {
+      if ((this.hashedCount + ID_BATCH) * 2 > this.ids.length) {
+        const larger = new Int32Array(this.ids.length * 2);
+        larger.set(this.ids);
+        this.ids = larger;
+      }
+      const stacks = Array.from({ length: ID_BATCH }, (_, offset) => framesOf(this.hashedCount + offset));
+      this.ids.set(new Int32Array(stackIdsByDigests(this.digests, stacks).buffer), this.hashedCount * 2);
+    }
   }
 }
 

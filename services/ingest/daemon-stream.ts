@@ -3,19 +3,15 @@ import { type ServerDuplexStream, status } from '@grpc/grpc-js';
 import { messageOf } from '../../profile/errors.ts';
 import type { Hello } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
-import {
-  CONTROL_CAPABILITY,
-  type InflatedRequest,
-  PROTOCOL_VERSION,
-  type ResponseInit,
-} from '../../proto/ingest-service.ts';
+import { CONTROL_CAPABILITY, PROTOCOL_VERSION, type ResponseInit } from '../../proto/ingest-service.ts';
 import { VERSION } from '../../runtime/package.ts';
 import { saveHostStatus } from '../../store/agents.ts';
 import type { Sql } from '../../store/database.ts';
 import { ControlFeed } from './control-feed.ts';
 import { Flights, type Intake, MAX_WINDOWS_IN_FLIGHT } from './flights.ts';
+import type { IngestRequest } from './read-request.ts';
 
-export type StreamCall = ServerDuplexStream<InflatedRequest, ResponseInit>;
+export type StreamCall = ServerDuplexStream<IngestRequest, ResponseInit>;
 
 /** How long a daemon has to finish its windows after a Drain. */
 export const DRAIN_GRACE_MS = 10_000;
@@ -46,7 +42,7 @@ export class DaemonStream {
     );
     // Streams end at scattered times, so that daemons spread over replicas that came later.
     this.timer = setTimeout(() => this.drain(), maxAgeMs * (0.5 + Math.random() / 2));
-    call.on('data', (request: InflatedRequest) => this.receive(request));
+    call.on('data', (request: IngestRequest) => this.receive(request));
     call.on('drain', () => call.resume());
     call.on('end', () => {
       this.hasDaemonEnded = true;
@@ -66,7 +62,7 @@ export class DaemonStream {
     this.send({ message: { case: 'drain', value: {} } });
   }
 
-  private receive({ message }: InflatedRequest): void {
+  private receive({ message }: IngestRequest): void {
     if (this.isClosed || message.case === undefined) return;
     if (message.case === 'hello') this.greet(message.value);
     else if (!this.hello) this.fail(status.FAILED_PRECONDITION, 'The first message must be Hello.');

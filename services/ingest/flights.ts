@@ -1,11 +1,12 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import { messageOf, UserError } from '../../profile/errors.ts';
-import { type AckSchema, Outcome, type Stacks, type Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { type AckSchema, Outcome, type Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { ResponseInit } from '../../proto/ingest-service.ts';
 import type { Log } from '../../runtime/log.ts';
 import type { NewWindow, WriteResult } from '../../store/write/new-window.ts';
 import { checkedWindow, supplyStacks } from './messages.ts';
 import type { IngestMetrics } from './metrics.ts';
+import type { ReceivedStacks } from './read-stacks.ts';
 import type { StackTurns, Turn } from './stack-turns.ts';
 import type { WriteQueue } from './write-queue.ts';
 
@@ -92,7 +93,7 @@ export class Flights {
     }
   }
 
-  onStacks(message: Stacks): void {
+  onStacks(message: ReceivedStacks): void {
     const flight = this.byTicket.get(message.ticket);
     // Further parts may follow one that ended the flight.
     if (!flight?.owed) return;
@@ -105,8 +106,8 @@ export class Flights {
       this.finish(flight, this.verdictOn(error, flight.service));
       return;
     }
-    this.intake.metrics.stacksReceived.add(message.stacks.length);
-    for (const { position } of message.stacks) flight.owed.delete(position);
+    this.intake.metrics.stacksReceived.add(message.positions.length);
+    for (const position of message.positions) flight.owed.delete(position);
     if (this.intake.heldBytes > this.intake.maxHeldBytes) this.finish(flight, retry('Ingest is busy.'));
     else if (flight.owed.size === 0) void this.write(flight);
   }

@@ -17,6 +17,7 @@ import { WindowWriter } from '../../store/write/window-writer.ts';
 import { DaemonStream, DRAIN_GRACE_MS, type StreamCall } from './daemon-stream.ts';
 import type { Intake } from './flights.ts';
 import { IngestMetrics } from './metrics.ts';
+import { readRequest } from './read-request.ts';
 import { StackTurns } from './stack-turns.ts';
 import { WriteQueue } from './write-queue.ts';
 
@@ -29,8 +30,8 @@ export interface IngestSettings {
   maxStreamAgeMs: number;
 }
 
-/** Of `memoryBytes`, for each stack that is asked for: a deep one with its names, and as much again for windows. */
-const MEMORY_BYTES_A_STACK = 32 << 10;
+/** Of `memoryBytes`, for each stack that is asked for: enough for a deep one with all its names. */
+const MEMORY_BYTES_A_STACK = 16 << 10;
 const HEALTH_NAMES = ['', IngestService.typeName];
 /** Time for the last replies to leave before connections close. */
 const LINGER_MS = 500;
@@ -65,7 +66,7 @@ export async function startGrpcServer(
       metrics.streams.add(-1);
     });
   };
-  server.addService({ stream: STREAM_METHOD }, { stream: accept });
+  server.addService({ stream: { ...STREAM_METHOD, requestDeserialize: readRequest } }, { stream: accept });
   const health = new HealthImplementation(Object.fromEntries(HEALTH_NAMES.map((name) => [name, 'SERVING'])));
   health.addToServer(server);
   const definitions = loadSync([IngestService.file.proto.name, healthProtoPath], {

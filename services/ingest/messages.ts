@@ -1,19 +1,12 @@
 import { quote, UserError } from '../../profile/errors.ts';
 import { checkLabels, checkServiceName } from '../../profile/labels.ts';
-import {
-  BUILT_IN_UNITS,
-  FRAME_KINDS,
-  type FunctionInfo,
-  isTag,
-  MAX_NAME_LENGTH,
-  MAX_STACK_DEPTH,
-  sum,
-} from '../../profile/model.ts';
+import { BUILT_IN_UNITS, sum } from '../../profile/model.ts';
 import { TYPE_NAME } from '../../profile/selector.ts';
-import { STACK_ID_BYTES, stackIds } from '../../profile/stack-id.ts';
-import type { Stacks, Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { STACK_ID_BYTES, stackIdsByDigests } from '../../profile/stack-id.ts';
+import type { Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { MAX_WINDOW_STACKS } from '../../proto/ingest-service.ts';
 import { idsOf, type NewWindow } from '../../store/write/new-window.ts';
+import type { ReceivedStacks } from './read-stacks.ts';
 
 const IDENTIFIER = new RegExp(`^${TYPE_NAME.source}$`);
 
@@ -62,40 +55,17 @@ export function checkedWindow(message: Window, arrivedMs: number): NewWindow {
   };
 }
 
-function checkedFunction({ name, file, kind }: Stacks['functions'][number]): FunctionInfo {
-  for (const text of [name, file]) {
-    if (text.length > MAX_NAME_LENGTH || text.includes('\0')) {
-      throw new UserError(`The name ${quote(text)} is longer than ${MAX_NAME_LENGTH} characters or holds a NUL.`);
-    }
-  }
-  if (!FRAME_KINDS[kind]) throw new UserError(`The frame kind ${kind} is unknown. Upgrade the server.`);
-  return { name, file, kind: FRAME_KINDS[kind] };
-}
-
-function checkFrames(frames: number[], functions: FunctionInfo[]): void {
-  check(frames.length % 2 === 0 && frames.length <= MAX_STACK_DEPTH * 2, 'A stack is too deep, or lacks a line.');
-  let hasFunction = false;
-  for (let i = 0; i < frames.length; i += 2) {
-    check(frames[i] < functions.length && frames[i + 1] < 2 ** 31, "A frame's function or line is out of range.");
-    hasFunction ||= !isTag(functions[frames[i]].kind);
-  }
-  check(hasFunction, 'A stack has no frame but tags.');
-}
-
 /** Gives a window the stacks of a message, once each is found to hash to its id. Returns the memory that they take. */
-export function supplyStacks(window: NewWindow, message: Stacks): number {
-  const functions = message.functions.map(checkedFunction);
-  const stacks = message.stacks.map(({ frames }) => frames);
-  for (const frames of stacks) checkFrames(frames, functions);
-  const ids = idsOf(stackIds({ functions, stacks }));
-  for (const [index, { position, frames }] of message.stacks.entries()) {
+export function supplyStacks(window: NewWindow, message: ReceivedStacks): number {
+  const { functions, stacks } = message.checked();
+  const ids = idsOf(stackIdsByDigests(functions.digests, stacks));
+  for (const [index, position] of message.positions.entries()) {
     if (ids[index] !== window.stackIds[position]) {
       throw new UserError(`The stack at position ${position} does not hash to its id.`);
     }
-    window.supplied.set(position, { functions, frames });
+    window.supplied.set(position, { functions, frames: stacks[index] });
   }
-  return (
-    sum(functions.map(({ name, file }) => name.length + file.length + 100)) +
-    sum(stacks.map(({ length }) => length * 12 + 150))
-  );
+  // With the digests go the places of the names, and later their numbers.
+  const functionBytes = message.bytes.buffer.byteLength + functions.digests.byteLength * 3;
+  return functionBytes + sum(stacks.map(({ byteLength }) => byteLength + 250));
 }

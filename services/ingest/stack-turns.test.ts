@@ -25,7 +25,7 @@ test('a daemon that never sends its stacks holds up others only for a while', ()
   turns.take('shop', 500);
   const onTurn = vi.fn();
   turns.wait('shop', onTurn);
-  vi.advanceTimersByTime(4000);
+  vi.advanceTimersByTime(19_000);
   expect(onTurn).not.toHaveBeenCalled();
   vi.advanceTimersByTime(2000);
   expect(onTurn).toHaveBeenCalledOnce();

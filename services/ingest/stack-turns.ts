@@ -1,5 +1,5 @@
 /** A turn that is not over by then stops counting, so that a few stalled daemons cannot hold up the rest. */
-const LEASE_MS = 5000;
+const LEASE_MS = 20_000;
 
 /** Leave for one window to have some stacks sent. */
 export interface Turn {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../../profile/errors.ts';
+import { sum } from '../../profile/model.ts';
 import { traced } from '../../runtime/telemetry.ts';
 import type { NewWindow, WriteResult } from '../../store/write/new-window.ts';
 import type { WindowWriter } from '../../store/write/window-writer.ts';
@@ -9,13 +10,15 @@ const COMMIT_SPACING_MS = 500;
 /** How long a round waits for the stacks that it asked for, so that their windows need not wait for the next. */
 const STACKS_PATIENCE_MS = 200;
 const STACKS_POLL_MS = 10;
+/** This many stacks make a commit worth its cost at once. */
+const MANY_STACKS = 200;
 const MAX_BATCH_WINDOWS = 500;
 /** Bounds how long one batch holds the main thread and its service's lock. */
 const MAX_BATCH_SUPPLIED_STACKS = 10_000;
 
 interface Waiting {
   window: NewWindow;
-  needsStacks?: boolean;
+  neededStacks?: number;
   resolve(result: WriteResult): void;
   reject(error: unknown): void;
 }
@@ -55,7 +58,9 @@ export class WriteQueue {
       const batch = takeBatch(waiting);
       const spacing = waiting.length === 0 ? sleep(COMMIT_SPACING_MS) : undefined;
       await this.writeBatch(service, batch);
-      if (spacing) await this.writeAnswered(service, waiting, batch.filter(({ needsStacks }) => needsStacks).length);
+      if (sum(batch.map(({ window, neededStacks = 0 }) => window.supplied.size + neededStacks)) >= MANY_STACKS)
+        continue;
+      if (spacing) await this.writeAnswered(service, waiting, batch.filter(({ neededStacks }) => neededStacks).length);
       if (waiting.length < MAX_BATCH_WINDOWS && !waiting.some(isAnswered)) await spacing;
     }
     this.waitingByService.delete(service);
@@ -80,8 +85,9 @@ export class WriteQueue {
         ),
       );
       for (const [index, one] of batch.entries()) {
-        one.needsStacks = results[index].outcome === 'needs-stacks';
-        one.resolve(results[index]);
+        const result = results[index];
+        if (result.outcome === 'needs-stacks') one.neededStacks = result.positions.length;
+        one.resolve(result);
       }
     } catch (error) {
       // One window that can never be stored must not take the others with it.

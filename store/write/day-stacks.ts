@@ -1,7 +1,6 @@
 import type { Queries } from '../database.ts';
 import { type Commit, usageOn } from './commit.ts';
-import type { KnownFunctions } from './function-writer.ts';
-import type { KnownStacks } from './known-stacks.ts';
+import type { IdNumbers } from './id-numbers.ts';
 import type { NewWindow } from './new-window.ts';
 import { findStacks, numberStacks, type StackSource } from './stack-writer.ts';
 
@@ -27,8 +26,8 @@ export class DayStacks {
   constructor(
     private readonly serviceId: number,
     readonly day: number,
-    private readonly knownStacks: KnownStacks,
-    private readonly knownFunctions: KnownFunctions,
+    private readonly knownStacks: IdNumbers,
+    private readonly knownFunctions: IdNumbers,
   ) {
     this.scope = knownStacks.newScope();
   }

@@ -1,12 +1,11 @@
 import { hash } from 'node:crypto';
-import type { LRUCache } from 'lru-cache';
 import { chunksOf } from '../../profile/lists.ts';
 import { FRAME_KINDS, type FunctionInfo, OVER_QUOTA } from '../../profile/model.ts';
+import { DIGEST_WORDS, functionDigests } from '../../profile/stack-id.ts';
 import { opaqueId } from '../database.ts';
 import type { Commit, DayUsage } from './commit.ts';
-
-/** Function numbers by service id and name. Neither is ever reused, so entries cannot go stale. */
-export type KnownFunctions = LRUCache<string, number>;
+import type { IdNumbers } from './id-numbers.ts';
+import type { SuppliedStack } from './new-window.ts';
 
 export function nameHash(name: string): Buffer {
   return hash('sha256', name, 'buffer').subarray(0, 16);
@@ -34,44 +33,66 @@ async function insertFunctions(commit: Commit, added: FunctionInfo[], numbers: M
   }
 }
 
+type Table = SuppliedStack['functions'];
+
 export interface FunctionNumbers {
   /** For each table of functions, the number of each of its entries. */
-  byTable: Map<FunctionInfo[], number[]>;
+  byTable: Map<Table, Int32Array>;
   /** The number of `[over quota]` if it stands in for a function here, else 0. */
   overQuotaNumber: number;
 }
 
-/** Numbers functions by name, adding new ones with the file and kind seen first. Past the quota they are `[over quota]`. */
-export async function numberFunctions(
-  commit: Commit,
-  known: KnownFunctions,
-  tables: Set<FunctionInfo[]>,
-  usage: DayUsage,
-): Promise<FunctionNumbers> {
-  const keyOf = (name: string): string => `${commit.service.id}/${name}`;
+/** Numbers functions by name, adding new ones with the file and kind seen first. Those past the quota get none. */
+async function numberByName(commit: Commit, wanted: FunctionInfo[], usage: DayUsage): Promise<Map<string, number>> {
+  const byName = new Map<string, FunctionInfo>();
+  for (const info of wanted) if (!byName.has(info.name)) byName.set(info.name, info);
+  const distinct = [...byName.values()];
   const numbers = new Map<string, number>();
-  const unknown = new Map<string, FunctionInfo>();
-  for (const table of tables) {
-    for (const info of table) {
-      if (numbers.has(info.name) || unknown.has(info.name)) continue;
-      const number = known.get(keyOf(info.name));
-      if (number === undefined) unknown.set(info.name, info);
-      else numbers.set(info.name, number);
-    }
-  }
-  await findFunctions(commit, [...unknown.values()], numbers);
+  await findFunctions(commit, distinct, numbers);
 
-  const added = [...unknown.values()].filter(({ name }) => !numbers.has(name) && name !== OVER_QUOTA.name);
+  const added = distinct.filter(({ name }) => !numbers.has(name) && name !== OVER_QUOTA.name);
   const refused = added.splice(Math.max(0, commit.quotas.functions - usage.newFunctions));
   usage.newFunctions += added.length;
   if (refused.length > 0 && !numbers.has(OVER_QUOTA.name)) await findFunctions(commit, [OVER_QUOTA], numbers);
-  if ((refused.length > 0 || unknown.has(OVER_QUOTA.name)) && !numbers.has(OVER_QUOTA.name)) added.push(OVER_QUOTA);
+  if ((refused.length > 0 || byName.has(OVER_QUOTA.name)) && !numbers.has(OVER_QUOTA.name)) added.push(OVER_QUOTA);
   await insertFunctions(commit, added, numbers);
+  return numbers;
+}
 
+/**
+ * Numbers the functions of some tables. `known` has numbers by service id and digest: neither ids nor numbers are ever
+ * reused, so its entries cannot go stale.
+ */
+export async function numberFunctions(
+  commit: Commit,
+  known: IdNumbers,
+  tables: Set<Table>,
+  usage: DayUsage,
+): Promise<FunctionNumbers> {
+  const scope = commit.service.id;
+  const byTable = new Map<Table, Int32Array>();
+  const unknown: { numbers: Int32Array; index: number; low: number; high: number; info: FunctionInfo }[] = [];
+  for (const table of tables) {
+    const digests = Array.isArray(table) ? functionDigests(table) : table.digests;
+    const numbers = new Int32Array(digests.length / DIGEST_WORDS);
+    byTable.set(table, numbers);
+    for (let index = 0; index < numbers.length; index++) {
+      const low = digests[index * DIGEST_WORDS];
+      const high = digests[index * DIGEST_WORDS + 1];
+      numbers[index] = known.get(scope, low, high);
+      if (numbers[index] < 0) unknown.push({ numbers, index, low, high, info: table.at(index) as FunctionInfo });
+    }
+  }
+  const byName = await numberByName(
+    commit,
+    unknown.map(({ info }) => info),
+    usage,
+  );
+  const named = unknown.filter(({ info }) => byName.has(info.name));
+  const overQuotaNumber = named.length < unknown.length ? (byName.get(OVER_QUOTA.name) ?? 0) : 0;
+  for (const { numbers, index, info } of unknown) numbers[index] = byName.get(info.name) ?? overQuotaNumber;
   commit.afterCommit.push(() => {
-    for (const name of unknown.keys()) if (numbers.has(name)) known.set(keyOf(name), numbers.get(name));
+    for (const { numbers, index, low, high } of named) known.set(scope, low, high, numbers[index]);
   });
-  const overQuota = numbers.get(OVER_QUOTA.name) ?? 0;
-  const byTable = new Map([...tables].map((table) => [table, table.map(({ name }) => numbers.get(name) ?? overQuota)]));
-  return { byTable, overQuotaNumber: refused.length > 0 ? overQuota : 0 };
+  return { byTable, overQuotaNumber };
 }

@@ -1,9 +1,16 @@
 import type { Labels } from '../../profile/labels.ts';
 import type { FunctionInfo, Stack } from '../../profile/model.ts';
 
+/** Functions that are made only on demand. */
+export interface FunctionList {
+  /** As `functionDigests` gives them. */
+  digests: Int32Array;
+  at(index: number): FunctionInfo;
+}
+
 /** A stack's content, already checked against its id. */
 export interface SuppliedStack {
-  functions: FunctionInfo[];
+  functions: FunctionInfo[] | FunctionList;
   frames: Stack;
 }
 

@@ -1,10 +1,11 @@
 import { chunksOf } from '../../profile/lists.ts';
-import { type FunctionInfo, OVER_QUOTA } from '../../profile/model.ts';
+import { OVER_QUOTA } from '../../profile/model.ts';
 import { stackIds } from '../../profile/stack-id.ts';
 import { encodeFrames } from '../codecs/frames.ts';
 import { opaqueId, type Queries, StaleError } from '../database.ts';
 import type { Commit, DayUsage } from './commit.ts';
-import { type KnownFunctions, numberFunctions } from './function-writer.ts';
+import { numberFunctions } from './function-writer.ts';
+import type { IdNumbers } from './id-numbers.ts';
 import { idsOf, type SuppliedStack } from './new-window.ts';
 
 /** A row's header, keys and index entries, for the estimate of a service's size. */
@@ -46,11 +47,11 @@ interface Row<Source> {
 
 async function insertStacks(
   commit: Commit,
-  known: KnownFunctions,
+  known: IdNumbers,
   usage: DayUsage,
   rows: Row<SuppliedStack>[],
 ): Promise<boolean> {
-  const tables = new Set<FunctionInfo[]>(rows.map(({ source }) => source.functions));
+  const tables = new Set(rows.map(({ source }) => source.functions));
   const { byTable, overQuotaNumber } = await numberFunctions(commit, known, tables, usage);
   const isExact = ({ functions, frames }: SuppliedStack): boolean =>
     overQuotaNumber === 0 ||
@@ -97,7 +98,7 @@ export interface StackNumbers {
 /** Numbers stacks within a day, storing those that no other writer has stored meanwhile. */
 export async function numberStacks(
   commit: Commit,
-  known: KnownFunctions,
+  known: IdNumbers,
   usage: DayUsage,
   sources: Map<bigint, StackSource>,
 ): Promise<StackNumbers> {

@@ -9,8 +9,7 @@ import { ensurePartitions } from '../partitions.ts';
 import { ensureService, lockService, type Service } from '../services.ts';
 import { type Commit, readUsage, saveCounters, usageOn } from './commit.ts';
 import { DayStacks, type Placed } from './day-stacks.ts';
-import type { KnownFunctions } from './function-writer.ts';
-import { KnownStacks } from './known-stacks.ts';
+import { IdNumbers } from './id-numbers.ts';
 import type { NewWindow, Quotas, WriteResult } from './new-window.ts';
 import { addReceipts, findReceipts, identityOf } from './receipts.ts';
 import { type KnownSeries, resolveSeries, type SeriesRef } from './series-writer.ts';
@@ -21,6 +20,8 @@ export const MAX_CLOCK_LEAD_MS = 10 * MINUTE_MS;
 const ROW_OVERHEAD_BYTES = 250;
 const NO_PARTITION_FOR_ROW = '23514';
 const MAX_ATTEMPTS = 4;
+/** Two million functions. */
+const FUNCTION_CACHE_BYTES = 32 << 20;
 
 async function insertWindows(commit: Commit, placed: Placed[], series: SeriesRef[]): Promise<void> {
   const { sql, service } = commit;
@@ -60,11 +61,8 @@ export class WindowWriter {
   private readonly services = new LRUCache<string, Service>({ max: 10_000 });
   private readonly days = new LRUCache<string, DayStacks>({ max: 20_000 });
   private readonly series: KnownSeries = new LRUCache({ max: 100_000 });
-  private readonly functions: KnownFunctions = new LRUCache({
-    maxSize: 128 << 20,
-    sizeCalculation: (_, key) => key.length + 120,
-  });
-  private readonly stacks: KnownStacks;
+  private readonly functions = new IdNumbers(FUNCTION_CACHE_BYTES);
+  private readonly stacks: IdNumbers;
   private readonly partitionedDays = new Set<number>();
 
   constructor(
@@ -72,7 +70,7 @@ export class WindowWriter {
     private readonly quotas: Quotas,
     stackCacheBytes: number,
   ) {
-    this.stacks = new KnownStacks(stackCacheBytes);
+    this.stacks = new IdNumbers(stackCacheBytes);
   }
 
   /** Stores, in one transaction, each window whose stacks are all known or supplied. Results are in the same order. */

@@ -13,6 +13,7 @@ interface StacksMessage {
 }
 
 const TARGET_MESSAGE_BYTES = 1 << 20;
+const MAX_UTF8_BYTES = 3;
 const MAX_UINT32 = 2 ** 32 - 1;
 
 /**
@@ -52,7 +53,7 @@ export function windowMessage(ticket: number, window: OutgoingWindow): { message
   return { message, order };
 }
 
-/** The stacks at `positions`, in messages that each end with the stack that takes them past about 1 MiB. */
+/** The stacks at `positions`, in messages that each end with the stack that takes them past 1 MiB at most. */
 export function* stacksMessages(
   ticket: number,
   { profile }: OutgoingWindow,
@@ -72,7 +73,7 @@ export function* stacksMessages(
         const { name, file, kind } = profile.functions.at(frames[i]) as FunctionInfo;
         index = message.functions.push({ name, file, kind: FRAME_KINDS.indexOf(kind) }) - 1;
         sentIndexes.set(frames[i], index);
-        bytes += Buffer.byteLength(name) + Buffer.byteLength(file) + 12;
+        bytes += (name.length + file.length) * MAX_UTF8_BYTES + 12;
       }
       frames[i] = index;
     }

@@ -6,6 +6,7 @@ type StacksInit = Extract<RequestInit['message'], { case: 'stacks' }>['value'];
 
 const numberTag = (field: number): number => field * 8;
 const bytesTag = (field: number): number => field * 8 + 2;
+const varintBytes = (value: number): number => Math.ceil((32 - Math.clz32(value | 1)) / 7);
 
 /** Appends a field that holds `inner`, and empties `inner` for its next use. */
 function nest(outer: ByteWriter, field: number, inner: ByteWriter): void {
@@ -16,13 +17,20 @@ function nest(outer: ByteWriter, field: number, inner: ByteWriter): void {
 /** Setting up zlib's default tables would take longer than compressing the usual message of one stack. */
 const DEFLATE = { level: 1, memLevel: 5, chunkSize: 4096 };
 
+/** Kept between messages, since growing them anew costs more than filling them. */
+const [request, message, item, list] = [0, 1, 2, 3].map(() => new ByteWriter());
+
 function serialiseStacks({ ticket = 0, functions = [], stacks = [] }: StacksInit): Buffer {
-  const [request, message, item, list] = [0, 1, 2, 3].map(() => new ByteWriter());
+  request.length = message.length = 0;
   message.varint(numberTag(1)).varint(ticket);
   for (const { name = '', file = '', kind = 0 } of functions) {
-    nest(item, 1, list.bytes(Buffer.from(name)));
-    nest(item, 2, list.bytes(Buffer.from(file)));
-    nest(message, 2, item.varint(numberTag(3)).varint(kind));
+    const nameBytes = Buffer.byteLength(name);
+    const fileBytes = Buffer.byteLength(file);
+    const itemBytes = 3 + varintBytes(nameBytes) + nameBytes + varintBytes(fileBytes) + fileBytes + varintBytes(kind);
+    message.varint(bytesTag(2)).varint(itemBytes);
+    message.varint(bytesTag(1)).varint(nameBytes).text(name, nameBytes);
+    message.varint(bytesTag(2)).varint(fileBytes).text(file, fileBytes);
+    message.varint(numberTag(3)).varint(kind);
   }
   for (const { position = 0, frames = [] } of stacks) {
     for (let i = 0; i < frames.length; i++) list.varint(frames[i]);
@@ -34,7 +42,6 @@ function serialiseStacks({ ticket = 0, functions = [], stacks = [] }: StacksInit
 }
 
 /** `Stacks` is written by hand: the generated code checks each of its many numbers, at several times the cost. */
-export function serialiseRequest(request: RequestInit): Buffer {
-  const { message } = request;
-  return message?.case === 'stacks' ? serialiseStacks(message.value) : STREAM_METHOD.requestSerialize(request);
+export function serialiseRequest(init: RequestInit): Buffer {
+  return init.message?.case === 'stacks' ? serialiseStacks(init.message.value) : STREAM_METHOD.requestSerialize(init);
 }

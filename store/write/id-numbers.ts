@@ -3,10 +3,10 @@ const WAYS = 4;
 const BUCKET_WORDS = SLOT_WORDS * WAYS;
 
 /**
- * A fixed-size cache from (scope, stack id) to stack number. A bucket is one cache line of four slots, in order of
- * use, so the stacks that are seen once make way for those that recur.
+ * A fixed-size cache from a scope and the 64-bit id of a stack or a function to its number. A bucket is one cache line of four slots, in order of
+ * use, so the ids that are seen once make way for those that recur.
  */
-export class KnownStacks {
+export class IdNumbers {
   /** Each slot: the id's two halves, the scope, the number. Pages take memory only once touched. */
   private readonly words: Int32Array;
   private readonly bucketCount: number;
@@ -22,7 +22,7 @@ export class KnownStacks {
     return ++this.lastScope;
   }
 
-  /** The stack's number, or -1. */
+  /** The id's number, or -1. */
   get(scope: number, low: number, high: number): number {
     const { words } = this;
     const bucket = this.bucketOf(scope, low);

@@ -1,15 +1,15 @@
 import { expect, test } from 'vitest';
-import { KnownStacks } from './known-stacks.ts';
+import { IdNumbers } from './id-numbers.ts';
 
 test('an id is known only in its scope, and only by all of its bits', () => {
-  const known = new KnownStacks(64);
+  const known = new IdNumbers(64);
   const [today, tomorrow] = [known.newScope(), known.newScope()];
   known.set(today, 0, 0, 7);
   expect([known.get(today, 0, 0), known.get(tomorrow, 0, 0), known.get(today, 0, 1)]).toEqual([7, -1, -1]);
 });
 
 test('a stack that recurs outlasts any number that are seen once', () => {
-  const known = new KnownStacks(64);
+  const known = new IdNumbers(64);
   const scope = known.newScope();
   known.set(scope, -1, -1, 7);
   for (let id = 0; id < 100; id++) {

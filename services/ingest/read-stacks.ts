@@ -1,0 +1,122 @@
+import { isUtf8 } from 'node:buffer';
+import { quote, UserError } from '../../profile/errors.ts';
+import { FRAME_KINDS, type FunctionInfo, isTag, MAX_NAME_LENGTH, MAX_STACK_DEPTH } from '../../profile/model.ts';
+import { Fields } from '../../profile/protobuf-fields.ts';
+import { DIGEST_WORDS, writeEncodedFunctionDigest } from '../../profile/stack-id.ts';
+import type { FunctionList } from '../../store/write/new-window.ts';
+
+/** A function's place in its message: where its name and its file start and end, then its kind. */
+const PLACE_WORDS = 5;
+const KIND = 4;
+
+/** The functions of a message, left as bytes. Nearly all are known by their digest, and never become text. */
+class ReceivedFunctions implements FunctionList {
+  readonly length: number;
+  readonly digests: Int32Array;
+
+  constructor(
+    private readonly bytes: Buffer,
+    private readonly places: Int32Array,
+  ) {
+    this.length = places.length / PLACE_WORDS;
+    this.digests = new Int32Array(this.length * DIGEST_WORDS);
+    for (let index = 0; index < this.length; index++) {
+      const at = index * PLACE_WORDS;
+      const kind = places[at + KIND];
+      if (!FRAME_KINDS[kind]) throw new UserError(`The frame kind ${kind} is unknown. Upgrade the server.`);
+      this.checkText(places[at], places[at + 1]);
+      this.checkText(places[at + 2], places[at + 3]);
+      writeEncodedFunctionDigest(kind, bytes, places, at, this.digests, index * DIGEST_WORDS);
+    }
+  }
+
+  at(index: number): FunctionInfo {
+    const [nameStart, nameEnd, fileStart, fileEnd, kind] = this.places.subarray(index * PLACE_WORDS);
+    const name = this.bytes.toString('utf8', nameStart, nameEnd);
+    return { name, file: this.bytes.toString('utf8', fileStart, fileEnd), kind: FRAME_KINDS[kind] };
+  }
+
+  isTag(index: number): boolean {
+    return isTag(FRAME_KINDS[this.places[index * PLACE_WORDS + KIND]]);
+  }
+
+  private checkText(start: number, end: number): void {
+    const { bytes } = this;
+    let position = start;
+    while (position < end && bytes[position] > 0 && bytes[position] < 128) position++;
+    if (position === end && end - start <= MAX_NAME_LENGTH) return;
+    const text = bytes.toString('utf8', start, end);
+    if (text.length > MAX_NAME_LENGTH || text.includes('\0')) {
+      throw new UserError(`The name ${quote(text)} is longer than ${MAX_NAME_LENGTH} characters or holds a NUL.`);
+    }
+    if (!isUtf8(bytes.subarray(start, end))) throw new UserError(`The name ${quote(text)} is not UTF-8.`);
+  }
+}
+
+/** The protocol's `Stacks`, read by hand: generated code spends most of ingest's time on its names and numbers. */
+export class ReceivedStacks {
+  ticket = 0;
+  readonly positions: number[] = [];
+  private readonly places: number[] = [];
+  private readonly numbers: number[] = [];
+  private readonly ends: number[] = [];
+
+  constructor(readonly bytes: Buffer) {
+    for (const fields = new Fields(bytes); fields.next(); ) {
+      if (fields.number === 1) this.ticket = fields.int64();
+      else if (fields.number === 2) this.readFunction(fields.message());
+      else if (fields.number === 3) this.readStack(fields.message());
+      else fields.ignore();
+    }
+  }
+
+  /** Its functions, and a stack for each of `positions`. A `UserError` means that they can never be accepted. */
+  checked(): { functions: FunctionList; stacks: Int32Array[] } {
+    const functions = new ReceivedFunctions(this.bytes, new Int32Array(this.places));
+    const frames = new Int32Array(this.numbers);
+    const stacks = this.ends.map((end, index) => frames.subarray(index > 0 ? this.ends[index - 1] : 0, end));
+    for (const stack of stacks) checkFrames(stack, functions);
+    return { functions, stacks };
+  }
+
+  private readFunction(fields: Fields): void {
+    const at = this.places.push(0, 0, 0, 0, 0) - PLACE_WORDS;
+    while (fields.next()) {
+      if (fields.number === 1 || fields.number === 2) {
+        const { position, end } = fields.message();
+        this.places[at + 2 * fields.number - 2] = position;
+        this.places[at + 2 * fields.number - 1] = end;
+      } else if (fields.number === 3) this.places[at + KIND] = fields.int64();
+      else fields.ignore();
+    }
+  }
+
+  private readStack(fields: Fields): void {
+    let position = 0;
+    while (fields.next()) {
+      if (fields.number === 1) position = fields.int64();
+      else if (fields.number === 2) fields.appendTo(this.numbers, readNumber, Number.POSITIVE_INFINITY);
+      else fields.ignore();
+    }
+    this.positions.push(position);
+    this.ends.push(this.numbers.length);
+  }
+}
+
+function readNumber(fields: Fields): number {
+  return fields.varint();
+}
+
+function checkFrames(frames: Int32Array, functions: ReceivedFunctions): void {
+  if (frames.length % 2 !== 0 || frames.length > MAX_STACK_DEPTH * 2) {
+    throw new UserError('A stack is too deep, or lacks a line.');
+  }
+  let hasFunction = false;
+  for (let i = 0; i < frames.length; i += 2) {
+    if (frames[i] < 0 || frames[i] >= functions.length || frames[i + 1] < 0) {
+      throw new UserError("A frame's function or line is out of range.");
+    }
+    hasFunction ||= !functions.isTag(frames[i]);
+  }
+  if (!hasFunction) throw new UserError('A stack has no frame but tags.');
+}
