@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readPprof } from '../../profile/formats/pprof-read.ts';
 import { sum } from '../../profile/model.ts';
@@ -8,6 +7,7 @@ import { Postgres } from '../../test/support/postgres.ts';
 import { startFleetflame, temporaryFolder, waitUntil } from '../../test/support/process.ts';
 import { type Server, startServer } from '../../test/support/server.ts';
 import type { BenchOptions } from '../main.ts';
+import { cpuSeconds, peakMegabytes } from '../measures.ts';
 import { printTable, verdict } from '../report.ts';
 import { busyServiceWindow, WINDOW_MS, warmWindows } from './windows.ts';
 
@@ -15,15 +15,6 @@ const JVMS = 50;
 const WARM_UP_ROUNDS = 8;
 const MAX_CORE_PERCENT = 5;
 const MAX_MEGABYTES = 200;
-
-function cpuMs(pid: number): number {
-  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ');
-  return (Number(fields[11]) + Number(fields[12])) * 10;
-}
-
-function peakMegabytes(pid: number): number {
-  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
-}
 
 async function measure(server: Server, name: string, nextWindow: () => Uint8Array, rounds: number): Promise<string[]> {
   const spool = temporaryFolder();
@@ -33,7 +24,7 @@ async function measure(server: Server, name: string, nextWindow: () => Uint8Arra
   );
   // The rule selects nothing; it makes the daemon scan the host's processes, as it usually would.
   const daemon = startFleetflame(['agent', '--server', server.grpcAddress, '--spool', spool, '--attach', randomUUID()]);
-  const pid = daemon.child.pid ?? 0;
+  const { pid } = daemon.child;
   const stored = (): Promise<number> => server.metric('fleetflame_ingest_windows_total', 'outcome="stored"');
   const play = async (count: number, spacingMs: number): Promise<void> => {
     const [startMs, storedBefore] = [performance.now(), await stored()];
@@ -47,10 +38,10 @@ async function measure(server: Server, name: string, nextWindow: () => Uint8Arra
   await play(WARM_UP_ROUNDS, WINDOW_MS / JVMS / 10);
   const stacksReceived = (): Promise<number> => server.metric('fleetflame_ingest_stacks_received_total');
   const startStacks = await stacksReceived();
-  const startCpuMs = cpuMs(pid);
+  const startCpuSeconds = cpuSeconds(pid);
   await play(rounds, WINDOW_MS / JVMS);
   // Against the time that the windows cover, so that a slow server does not flatter the daemon.
-  const percent = (100 * (cpuMs(pid) - startCpuMs)) / (rounds * WINDOW_MS);
+  const percent = (100 * (cpuSeconds(pid) - startCpuSeconds)) / ((rounds * WINDOW_MS) / 1000);
   const megabytes = peakMegabytes(pid);
   await daemon.stop();
 
@@ -58,7 +49,7 @@ async function measure(server: Server, name: string, nextWindow: () => Uint8Arra
   const shape = `${stacks.length} stacks, ${sum(stacks.map(({ length }) => length))} frames`;
   const isMet = percent < MAX_CORE_PERCENT && megabytes < MAX_MEGABYTES;
   const sentEach = ((await stacksReceived()) - startStacks) / (rounds * JVMS);
-  return [name, shape, sentEach.toFixed(0), `${percent.toFixed(1)}%`, `${megabytes.toFixed(0)} MB`, verdict(isMet)];
+  return [name, shape, sentEach.toFixed(0), `${percent.toFixed(1)}%`, `${megabytes} MB`, verdict(isMet)];
 }
 
 export async function run({ quick }: BenchOptions): Promise<void> {

@@ -1,9 +1,9 @@
 import type { BenchOptions } from '../main.ts';
+import { cpuSeconds, duration, peakMegabytes, progress } from '../measures.ts';
 import { percentile, printTable } from '../report.ts';
 import { deploy } from './deployment.ts';
 import { FleetDriver, jvmsOf } from './driver.ts';
 import { QUICK_FLEET, REFERENCE_FLEET, servicesOf, WINDOW_MS } from './model.ts';
-import { cpuSeconds, duration, peakMegabytes, progress } from './probes.ts';
 import { startPostgres } from './seed.ts';
 
 const MAX_STEPS = 20;

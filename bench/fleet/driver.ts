@@ -7,7 +7,8 @@ import { createLog } from '../../runtime/log.ts';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { waitUntil } from '../../test/support/process.ts';
 import type { Server } from '../../test/support/server.ts';
-import { type Drawn, labelsOf, PERIOD_NANOS, type SyntheticService, WINDOW_MS } from './model.ts';
+import type { Drawn } from '../zipf.ts';
+import { labelsOf, PERIOD_NANOS, type SyntheticService, WINDOW_MS } from './model.ts';
 
 const JVMS_A_HOST = 10;
 

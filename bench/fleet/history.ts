@@ -7,9 +7,9 @@ import { SampleReader } from '../../store/read/sample-reader.ts';
 import { ensureService } from '../../store/services.ts';
 import { idsOf, type NewWindow } from '../../store/write/new-window.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
+import { progress } from '../measures.ts';
 import { type Jvm, jvmsOf } from './driver.ts';
 import { framesOf, labelsOf, PERIOD_NANOS, type SyntheticService, WINDOW_MS } from './model.ts';
-import { progress } from './probes.ts';
 import { seedFunctions, seedStacks } from './seed.ts';
 
 function windowOf({ service, index, runId }: Jvm, sequence: number, startMs: number): NewWindow {

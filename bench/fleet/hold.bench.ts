@@ -8,11 +8,11 @@ import { storedBytes } from '../../store/sizes.ts';
 import type { Postgres } from '../../test/support/postgres.ts';
 import { waitUntil } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
+import { cpuSeconds, duration, peakMegabytes, progress, secondsOf } from '../measures.ts';
 import { percentile, printTable, verdict } from '../report.ts';
 import { type Deployment, deploy } from './deployment.ts';
 import { FleetDriver, type Jvm, jvmsOf, type Phase } from './driver.ts';
 import { QUICK_FLEET, REFERENCE_FLEET, SAMPLES_A_WINDOW, SyntheticService, servicesOf, WINDOW_MS } from './model.ts';
-import { cpuSeconds, duration, peakMegabytes, progress, secondsOf } from './probes.ts';
 import { ranksUpTo, seedStacks, startPostgres } from './seed.ts';
 
 interface Bench extends Deployment {

@@ -1,6 +1,7 @@
 import type { LazyProfile } from '../../agent/host/stream/window.ts';
 import type { FunctionInfo } from '../../profile/model.ts';
 import { functionDigests, stackIdsByDigests } from '../../profile/stack-id.ts';
+import { type Drawn, mix, Zipf } from '../zipf.ts';
 
 export const WINDOW_MS = 10_000;
 export const PERIOD_NANOS = 10_000_000;
@@ -10,7 +11,6 @@ const DEPTH = 80;
 const TAIL_FRAMES = 5;
 /** The 75 callers of a stack are one of 256 paths, which fork every nine frames. */
 const PATH_BITS = 8;
-const ZIPF_EXPONENT = 1.1;
 const ID_BATCH = 100;
 
 export interface FleetShape {
@@ -24,13 +24,6 @@ export const REFERENCE_FLEET: FleetShape = {
   stacks: 200_000,
 };
 export const QUICK_FLEET: FleetShape = { services: [60, 30, 10], stacks: 20_000 };
-
-function mix(a: number, b: number): number {
-  let hash = Math.imul(a + 1, 0x9e3779b1) ^ Math.imul(b + 1, 0x85ebca6b);
-  hash = Math.imul(hash ^ (hash >>> 16), 0x7feb352d);
-  hash = Math.imul(hash ^ (hash >>> 15), 0x846ca68b);
-  return (hash ^ (hash >>> 16)) >>> 0;
-}
 
 function addFrame(frames: number[], hash: number): void {
   frames.push((hash % FUNCTIONS) | 0, 20 + ((hash >>> 20) % 400));
@@ -51,34 +44,6 @@ export function framesOf(rank: number): number[] {
   return frames;
 }
 
-/** Draws ranks from Zipf's distribution, by a seeded generator and Walker's alias method. */
-export class Zipf {
-  private readonly keepBelow: Float64Array;
-  private readonly alias: Int32Array;
-  private draws = 0;
-
-  constructor(readonly size: number) {
-    const weights = Float64Array.from({ length: size }, (_, rank) => (rank + 1) ** -ZIPF_EXPONENT);
-    const mean = weights.reduce((total, weight) => total + weight) / size;
-    this.keepBelow = weights.map((weight) => weight / mean);
-    this.alias = Int32Array.from(weights.keys());
-    const light = [...weights.keys()].filter((rank) => this.keepBelow[rank] < 1);
-    const heavy = [...weights.keys()].filter((rank) => this.keepBelow[rank] >= 1);
-    for (let rank = light.pop(); rank !== undefined && heavy.length > 0; rank = light.pop()) {
-      const donor = heavy[heavy.length - 1];
-      this.alias[rank] = donor;
-      this.keepBelow[donor] -= 1 - this.keepBelow[rank];
-      if (this.keepBelow[donor] < 1) light.push(heavy.pop() ?? donor);
-    }
-  }
-
-  next(): number {
-    this.draws = (this.draws + 1) | 0;
-    const rank = mix(this.draws, 1) % this.size;
-    return mix(this.draws, 2) / 2 ** 32 < this.keepBelow[rank] ? rank : this.alias[rank];
-  }
-}
-
 const WORDS =
   'order cart price stock route session token cache index query batch event ledger report quote claim'.split(' ');
 const VERBS =
@@ -95,12 +60,6 @@ function functionAt(service: string, index: number): FunctionInfo {
   return { name, file: `${className}.java`, kind: 'java' };
 }
 
-/** The stacks of one window, and the samples of each. */
-export interface Drawn {
-  ranks: number[];
-  counts: number[];
-}
-
 /** A made-up service. No two have a function name in common. */
 export class SyntheticService {
   readonly functions: FunctionInfo[];
@@ -108,7 +67,6 @@ export class SyntheticService {
   /** Two words for each rank so far. */
   private ids = new Int32Array(ID_BATCH * 2);
   private hashedCount = 0;
-  private readonly countOf: Uint16Array;
   private nextNewRank: number;
 
   constructor(
@@ -117,7 +75,6 @@ export class SyntheticService {
   ) {
     this.functions = Array.from({ length: FUNCTIONS }, (_, index) => functionAt(name, index));
     this.digests = functionDigests(this.functions);
-    this.countOf = new Uint16Array(zipf.size);
     this.nextNewRank = zipf.size;
   }
 
@@ -138,14 +95,12 @@ export class SyntheticService {
 
   /** About 500 distinct stacks. With `hasNewStack`, one of them (0.2%) has never been seen. */
   draw(hasNewStack: boolean): Drawn {
-    const ranks: number[] = [];
-    for (let sample = hasNewStack ? 1 : 0; sample < SAMPLES_A_WINDOW; sample++) {
-      const rank = this.zipf.next();
-      if (this.countOf[rank]++ === 0) ranks.push(rank);
+    const { ranks, counts } = this.zipf.tally(SAMPLES_A_WINDOW - Number(hasNewStack));
+    if (hasNewStack) {
+      ranks.push(this.nextNewRank++);
+      counts.push(1);
     }
-    const counts = ranks.map((rank) => this.countOf[rank]);
-    for (const rank of ranks) this.countOf[rank] = 0;
-    return hasNewStack ? { ranks: [...ranks, this.nextNewRank++], counts: [...counts, 1] } : { ranks, counts };
+    return { ranks, counts };
   }
 
   /** Frames are made only for the stacks that ingest asks for. */

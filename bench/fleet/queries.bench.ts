@@ -7,10 +7,11 @@ import { migrate } from '../../store/migrate.ts';
 import { ensurePartitions } from '../../store/partitions.ts';
 import { startServer } from '../../test/support/server.ts';
 import type { BenchOptions } from '../main.ts';
+import { duration, peakMegabytes, progress, secondsOf } from '../measures.ts';
 import { percentile, printTable, verdict } from '../report.ts';
+import { Zipf } from '../zipf.ts';
 import { seedSummaries, seedWindows } from './history.ts';
-import { framesOf, QUICK_FLEET, REFERENCE_FLEET, SyntheticService, servicesOf, Zipf } from './model.ts';
-import { duration, peakMegabytes, progress, secondsOf } from './probes.ts';
+import { framesOf, QUICK_FLEET, REFERENCE_FLEET, SyntheticService, servicesOf } from './model.ts';
 import { startPostgres } from './seed.ts';
 
 interface Timing {

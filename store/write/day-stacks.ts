@@ -35,10 +35,9 @@ export class DayStacks {
   place(window: NewWindow, startMs: number): Placed {
     const { stackIds, supplied } = window;
     const halves = new Int32Array(stackIds.buffer, stackIds.byteOffset, stackIds.length * 2);
-    const numbers = new Int32Array(stackIds.length);
+    const numbers = this.knownStacks.getAll(this.scope, halves, 2);
     const unnumbered: Placed['unnumbered'] = new Map();
     for (let position = 0; position < numbers.length; position++) {
-      numbers[position] = this.knownStacks.get(this.scope, halves[2 * position], halves[2 * position + 1]);
       if (numbers[position] < 0) unnumbered.set(position, supplied.get(position));
     }
     return { window, startMs, day: this.day, numbers, unnumbered, isOverQuota: false };

@@ -74,13 +74,12 @@ export async function numberFunctions(
   const unknown: { numbers: Int32Array; index: number; low: number; high: number; info: FunctionInfo }[] = [];
   for (const table of tables) {
     const digests = Array.isArray(table) ? functionDigests(table) : table.digests;
-    const numbers = new Int32Array(digests.length / DIGEST_WORDS);
+    const numbers = known.getAll(scope, digests, DIGEST_WORDS);
     byTable.set(table, numbers);
     for (let index = 0; index < numbers.length; index++) {
-      const low = digests[index * DIGEST_WORDS];
-      const high = digests[index * DIGEST_WORDS + 1];
-      numbers[index] = known.get(scope, low, high);
-      if (numbers[index] < 0) unknown.push({ numbers, index, low, high, info: table.at(index) as FunctionInfo });
+      if (numbers[index] >= 0) continue;
+      const [low, high] = digests.subarray(index * DIGEST_WORDS);
+      unknown.push({ numbers, index, low, high, info: table.at(index) as FunctionInfo });
     }
   }
   const byName = await numberByName(

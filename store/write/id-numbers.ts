@@ -35,6 +35,15 @@ export class IdNumbers {
     return -1;
   }
 
+  /** The numbers of many ids, which start every `stride` words. */
+  getAll(scope: number, ids: Int32Array, stride: number): Int32Array {
+    const numbers = new Int32Array(ids.length / stride);
+    // Nothing here waits for the load before it, so the processor fetches many buckets at once.
+    for (let i = 0; i < numbers.length; i++) numbers[i] = this.words[this.bucketOf(scope, ids[i * stride])];
+    for (let i = 0; i < numbers.length; i++) numbers[i] = this.get(scope, ids[i * stride], ids[i * stride + 1]);
+    return numbers;
+  }
+
   set(scope: number, low: number, high: number, number: number): void {
     if (this.get(scope, low, high) >= 0) return;
     const bucket = this.bucketOf(scope, low);
