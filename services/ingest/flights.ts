@@ -132,9 +132,9 @@ export class Flights {
     flight.timeout = flight.owed = undefined;
     try {
       const result = await this.intake.queue.write(flight.service, flight.window);
-      if (result.outcome === 'needs-stacks') this.askForStacks(flight, result.positions);
-      else
-        this.finish(flight, result.outcome === 'stored' ? this.stored(flight, result) : { outcome: Outcome.DUPLICATE });
+      if (result.outcome === 'needs-stacks') return this.askForStacks(flight, result.positions);
+      flight.turn?.resize(Math.max(1, flight.window.supplied.size));
+      this.finish(flight, result.outcome === 'stored' ? this.stored(flight, result) : { outcome: Outcome.DUPLICATE });
     } catch (error) {
       this.finish(flight, this.verdictOn(error, flight.service));
     }

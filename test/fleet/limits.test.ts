@@ -127,6 +127,16 @@ describe('back-pressure', () => {
     await expectStored(server, sql, windows);
   });
 
+  test('has a cold fleet send its stacks in turns, so that none is dropped for want of memory', async () => {
+    const stacksBefore = await server.metric('fleetflame_ingest_stacks_received_total');
+    // Together, the stacks of these windows take several times the memory that there is.
+    const windows = Array.from({ length: 20 }, () => windowOf('cold', distinctStacks('long'.repeat(100), 250)));
+    const streams = await Promise.all(windows.map(() => RawStream.open(server.grpcAddress)));
+    const answers = await Promise.all(streams.map((stream, i) => stream.send(windows[i])));
+    expect(answers.map(({ outcome }) => outcome)).toEqual(Array(20).fill('STORED'));
+    expect(await server.metric('fleetflame_ingest_stacks_received_total')).toBe(stacksBefore + 250);
+  });
+
   test('rejects a window whose stacks could never fit, naming the flag', async () => {
     const stream = await RawStream.open(server.grpcAddress);
     expect(await stream.send(windowOf('huge', distinctStacks('work', 5000)))).toMatchObject({
