@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs, promisify } from 'node:util';
 import { packagePath } from '../runtime/package.ts';
+import { buildProbes } from './build-probes.ts';
 import { findCompiler, findJdkHomes, inParallel, languageFlags, NATIVE_ROOT, nativeFiles } from './native-toolchain.ts';
 
 export interface Target {
@@ -79,6 +80,7 @@ export async function buildNative(options: { compiler?: string; output?: string 
     console.error(`The JVM agent was not built: it needs ${missing.join(' and ')}. The server works without it.`);
     return undefined;
   }
+  await buildProbes();
   return buildTarget({
     compiler,
     jdkHome,

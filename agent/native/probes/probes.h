@@ -45,8 +45,7 @@ class Probes {
 
   // Writes the types calls, call_time and call_latency, if a probe is in or has counts left. Call
   // it for every window, the last one too.
-  void writeWindow(JNIEnv* jni, RunFolder& folder, int64_t sequence, int64_t startNanos,
-                   int64_t durationNanos);
+  void writeWindow(JNIEnv* jni, RunFolder& folder, int64_t startNanos, int64_t durationNanos);
 
   // One for each wanted pattern.
   std::vector<ProbeState> states() const;

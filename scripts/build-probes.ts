@@ -1,0 +1,90 @@
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { packagePath } from '../runtime/package.ts';
+import { findJdkHomes, findProgram } from './native-toolchain.ts';
+
+const SOURCES = packagePath('agent/probes');
+const MAVEN_TIMEOUT_MS = 300_000;
+const NOT_BUILT = '// Not built.\n""\n';
+
+const execute = promisify(execFile);
+
+function filesIn(folder: string, ending: RegExp): Buffer[] {
+  const names = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((name) => ending.test(name));
+  return names.sort().map((name) => readFileSync(join(folder, name)));
+}
+
+/** Class files as a C++ string literal: each is its length in four bytes, least first, and then its bytes. */
+function literalOf(classes: Buffer[]): string {
+  const lines = classes.map((bytes) => {
+    const length = Buffer.alloc(4);
+    length.writeUInt32LE(bytes.length);
+    return `"${[...length, ...bytes].map((byte) => `\\${byte.toString(8)}`).join('')}"\n`;
+  });
+  return lines.join('');
+}
+
+async function compile(folder: string): Promise<Buffer[]> {
+  const maven = findProgram('mvn');
+  const [jdkHome] = findJdkHomes();
+  if (!maven) throw new Error('they need Maven (apt install maven)');
+  if (!jdkHome) throw new Error('they need a JDK (apt install default-jdk-headless)');
+  const scratch = mkdtempSync(join(folder, 'maven-'));
+  try {
+    await execute(maven, ['-q', '-B', `-Doutput=${scratch}`, 'compiler:compile', 'jar:jar', 'shade:shade'], {
+      cwd: SOURCES,
+      env: { ...process.env, JAVA_HOME: jdkHome },
+      timeout: MAVEN_TIMEOUT_MS,
+    }).catch(({ stdout = '', message }: Error & { stdout?: string }) => {
+      const said = (stdout || message).split('\n').slice(0, 4).join('\n');
+      throw new Error(`Maven, which needs to reach Maven Central or a mirror of it, failed:\n${said}`);
+    });
+    const unpacked = join(scratch, 'unpacked');
+    mkdirSync(unpacked);
+    await execute(join(jdkHome, 'bin/jar'), ['xf', '../probes.jar', 'java', 'fleetflame'], { cwd: unpacked });
+    return filesIn(unpacked, /\.class$/);
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+/**
+ * Writes `classes.inc`, which the agent embeds, unless it is up to date. Where the probes cannot be built, it says why,
+ * writes one with no classes and returns false.
+ */
+export async function buildProbes(folder: string = packagePath('build/probes')): Promise<boolean> {
+  const output = join(folder, 'classes.inc');
+  const sources = Buffer.concat(filesIn(SOURCES, /\.java$|^pom\.xml$/));
+  const stamp = `// From sources ${createHash('sha256').update(sources).digest('hex')}\n`;
+  const before = existsSync(output) ? readFileSync(output, 'utf8') : '';
+  if (before.startsWith(stamp)) return true;
+
+  mkdirSync(folder, { recursive: true });
+  const text = await compile(folder).then(
+    (classes) => stamp + literalOf(classes),
+    (error: Error) => {
+      console.error(`The probes were not built: ${error.message}\nAll but call counts works without them.`);
+      return NOT_BUILT;
+    },
+  );
+  if (text !== before) {
+    writeFileSync(`${output}.${process.pid}`, text);
+    renameSync(`${output}.${process.pid}`, output);
+  }
+  return text !== NOT_BUILT;
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url) && !(await buildProbes())) process.exitCode = 1;
