@@ -1,4 +1,5 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
+import { wordsOf } from './profile-types.ts';
 
 type Scale = [factor: number, suffix: string][];
 
@@ -56,6 +57,8 @@ export function formatShare(part: number, all: number): string {
 /** How a type's weight reads over time: CPU time as cores, bytes as bytes a second. */
 export interface Rate {
   title: string;
+  /** For a narrow column. */
+  shortTitle: string;
   of(weight: number, durationMs: number): number;
   /** With its unit, for a sentence. */
   format(rate: number): string;
@@ -65,19 +68,20 @@ export interface Rate {
 }
 
 export function rateOf(type: string, unit: string): Rate {
+  const { rate: title, shortRate: shortTitle, rateUnit = 'threads' } = wordsOf(type, unit);
   if (unit === 'nanoseconds') {
-    const title = type === 'cpu' ? 'Cores' : 'Threads';
     return {
       title,
+      shortTitle,
       of: (weight, durationMs) => weight / (durationMs * 1e6),
-      format: (rate) => `${formatNumber(rate)} ${title.toLowerCase()}`,
+      format: (rate) => `${formatNumber(rate)} ${rateUnit}`,
       formatBare: formatNumber,
       formatTick: (rate) => upToThreeDigits.format(rate),
     };
   }
   const format = (rate: number): string => `${formatWeight(rate, unit)}/s`;
   const of = (weight: number, durationMs: number): number => weight / (durationMs / SECOND_MS);
-  return { title: 'Rate', of, format, formatBare: format, formatTick: format };
+  return { title, shortTitle, of, format, formatBare: format, formatTick: format };
 }
 
 export function durationOf({ fromMs, toMs }: TimeRange): number {

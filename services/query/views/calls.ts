@@ -1,0 +1,100 @@
+import {
+  callsIn,
+  type DurationBucket,
+  meanNanos,
+  parseBucketName,
+  percentileNanos,
+} from '../../../profile/call-latency.ts';
+import { sum } from '../../../profile/model.ts';
+import { parseQuery } from '../../../profile/selector.ts';
+import { SECOND_MS, type TimeRange } from '../../../profile/time.ts';
+import type { CallsAnswer, CallsQuery } from '../api/calls.ts';
+import type { SelectionQuery } from '../api/common.ts';
+import { functionTables, type ServiceTable } from '../engine/function-tables.ts';
+import type { Reader } from '../engine/reader.ts';
+import { select } from '../engine/selection.ts';
+import { readSums } from '../engine/sums.ts';
+import { chooseStep } from './timeline.ts';
+
+type Method = CallsAnswer['methods'][number];
+
+const PROBED_RANGE_POINTS = 1000;
+
+function selfByName(tables: ServiceTable[]): Map<string, number> {
+  const weights = new Map<string, number>();
+  for (const { name, self } of tables.flatMap(({ functions }) => functions)) {
+    if (self > 0) weights.set(name, (weights.get(name) ?? 0) + self);
+  }
+  return weights;
+}
+
+function bucketsByMethod(tables: ServiceTable[]): Map<string, DurationBucket[]> {
+  const byMethod = new Map<string, DurationBucket[]>();
+  for (const [name, calls] of selfByName(tables)) {
+    const bucket = parseBucketName(name);
+    if (!bucket) continue;
+    if (!byMethod.has(bucket.method)) byMethod.set(bucket.method, []);
+    byMethod.get(bucket.method)?.push({ ...bucket, calls });
+  }
+  for (const buckets of byMethod.values()) buckets.sort((a, b) => a.fromNanos - b.fromNanos);
+  return byMethod;
+}
+
+/** Probes are in for minutes, so a rate over the whole range would read far too low. */
+async function probedRange(reader: Reader, parameters: SelectionQuery): Promise<TimeRange | undefined> {
+  const selection = await select(reader, parameters);
+  const { range } = selection;
+  const { stepMs, useTotals } = await chooseStep(reader, selection, PROBED_RANGE_POINTS, false);
+  let [fromMs, toMs] = [range.toMs, range.fromMs];
+  for (const selected of selection.services) {
+    const { ofGroups, ofSeries } = await readSums(reader, selected, range, { stepMs, useTotals });
+    for (const [sums, owners] of [
+      [ofGroups, selected.wholeGroups],
+      [ofSeries, selected.series],
+    ] as const) {
+      const lifetimes = new Map(owners.map(({ id, firstMs, lastMs }) => [id, { firstMs, lastMs }]));
+      for (const { ownerId, startMs } of sums) {
+        const { firstMs = 0, lastMs = range.toMs } = lifetimes.get(ownerId) ?? {};
+        fromMs = Math.min(fromMs, Math.max(startMs, firstMs, range.fromMs));
+        toMs = Math.max(toMs, Math.min(startMs + stepMs, lastMs));
+      }
+    }
+  }
+  return fromMs < toMs ? { fromMs, toMs } : undefined;
+}
+
+function timesOf(buckets: DurationBucket[] | undefined, totalNanos: number): Partial<Method> {
+  if (!buckets) return {};
+  return {
+    timedCalls: callsIn(buckets),
+    meanNanos: meanNanos(buckets, totalNanos),
+    p50Nanos: percentileNanos(buckets, 50),
+    p99Nanos: percentileNanos(buckets, 99),
+  };
+}
+
+/** All figures come from function tables, which summaries keep exactly. */
+export async function calls(reader: Reader, parameters: CallsQuery): Promise<CallsAnswer> {
+  const { query, sort, limit } = parameters;
+  // So that a fault is reported in the text as it was given.
+  parseQuery(query);
+  const selector = query.includes('{') ? query.slice(query.indexOf('{')) : '';
+  const ofType = (type: string): SelectionQuery => ({ ...parameters, query: type + selector });
+  const { basis, tables } = await functionTables(reader, ofType('calls'));
+  const counts = selfByName(tables);
+  const times = selfByName((await functionTables(reader, ofType('call_time'))).tables);
+  const buckets = bucketsByMethod((await functionTables(reader, ofType('call_latency'))).tables);
+  const probed = await probedRange(reader, ofType('calls'));
+  const seconds = ((probed ?? basis).toMs - (probed ?? basis).fromMs) / SECOND_MS;
+
+  const search = parameters.search?.toLowerCase() ?? '';
+  const names = [...new Set([...counts.keys(), ...times.keys()])].filter((name) => name.toLowerCase().includes(search));
+  const methods = names.sort().map((name): Method => {
+    const [count, totalNanos] = [counts.get(name) ?? 0, times.get(name) ?? 0];
+    const untimed = { name, calls: count, callsPerSecond: count / seconds, timedCalls: 0, totalNanos };
+    return { ...untimed, ...timesOf(buckets.get(name), totalNanos) };
+  });
+  if (sort !== 'name') methods.sort((a, b) => (b[sort] ?? 0) - (a[sort] ?? 0));
+  const total = sum(tables.map((table) => table.total));
+  return { ...basis, total, probed, methodCount: methods.length, methods: methods.slice(0, limit) };
+}
