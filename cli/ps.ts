@@ -13,6 +13,8 @@ interface Listing {
   javaVersion: string;
   command: string;
   profiled: boolean;
+  /** Its agent has been told to stop sampling. */
+  switchedOff: boolean;
   /** Empty if the JVM is not profiled, or its spool was not found. */
   mode: string;
   /** Why it is not profiled, or why its mode is not the usual one. */
@@ -39,13 +41,13 @@ function listing(jvm: Jvm, morePaths: string[]): Listing {
   const run = spools.map((spool) => spool.use((open) => findRun(jvm, open))).find(Boolean);
   return {
     ...{ pid, user, service: run?.service || jvm.service, javaVersion: run?.javaVersion || jvm.javaVersion },
-    ...{ command, profiled, mode: run?.mode ?? '' },
+    ...{ command, profiled, switchedOff: run?.isSamplingOff ?? false, mode: run?.mode ?? '' },
     reason: profiled ? (run?.modeReason ?? '') : whyNotProfiled(jvm),
   };
 }
 
-function row({ pid, user, service, javaVersion, command, profiled, mode, reason }: Listing): string[] {
-  const state = profiled ? `profiled${mode && ` (${mode})`}` : 'not profiled';
+function row({ pid, user, service, javaVersion, command, profiled, switchedOff, mode, reason }: Listing): string[] {
+  const state = profiled ? `${switchedOff ? 'switched off' : 'profiled'}${mode && ` (${mode})`}` : 'not profiled';
   return [String(pid), user, service, javaVersion, command, reason ? `${state}: ${reason}` : state];
 }
 

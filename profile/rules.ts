@@ -6,6 +6,7 @@ export type SampledType = (typeof SAMPLED_TYPES)[number];
 /** In place of a service's name, for switching off the whole fleet. */
 export const EVERY_SERVICE = '*';
 export const MAX_RULES = 100;
+export const PROBES_NOT_ALLOWED = 'Its daemon takes probes from the server only if started with --allow-probes';
 
 /** What a rule asks of the JVMs that its selector picks. An empty part leaves that setting alone. */
 export interface RuleSettings {

@@ -31,6 +31,7 @@ export interface ControlReport {
   obstacle: string;
   revision: number;
   samplingOff: boolean;
+  allowsProbes: boolean;
   types: string[];
   remarks: { ruleIds: number[]; text: string; isRefusal: boolean }[];
 }
@@ -91,11 +92,12 @@ function storable(value: string, maxLength: number): string {
 
 const text = (value: string): string => storable(value, MAX_TEXT_LENGTH);
 
-function controlReport({ obstacle, revision, samplingOff, types, remarks }: JvmControl): ControlReport {
+function controlReport({ obstacle, revision, samplingOff, allowsProbes, types, remarks }: JvmControl): ControlReport {
   return {
     obstacle: text(obstacle),
     revision: Number(revision),
     samplingOff,
+    allowsProbes,
     types: types.slice(0, MAX_TYPES).map(text),
     remarks: remarks
       .slice(0, MAX_REMARKS)

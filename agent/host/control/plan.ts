@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { MAX_PROBES } from '../../../profile/probe-pattern.ts';
-import { combineRules, type Winners } from '../../../profile/rules.ts';
+import { combineRules, PROBES_NOT_ALLOWED, type Winners } from '../../../profile/rules.ts';
 import type { LiveRule } from './rule-book.ts';
 
 /** Something to tell of the rules with these ids; see `Remark` in the protocol. */
@@ -22,7 +22,6 @@ export interface Plan {
   refusals: Remark[];
 }
 
-const NOT_ALLOWED = 'Its daemon takes probes from the server only if started with --allow-probes';
 const TOO_MANY = `Earlier rules already give it ${MAX_PROBES} probes, which is all that a JVM takes`;
 
 export function remark(rules: LiveRule[], text: string, isRefusal = true): Remark {
@@ -44,7 +43,7 @@ export function planFor(rules: LiveRule[], allowsProbes: boolean): Plan {
   const leftOut = [...asked.probes].slice(allowsProbes ? MAX_PROBES : 0);
   for (const [pattern] of leftOut) asked.probes.delete(pattern);
   const disappointed = leftOut.flatMap(([, askers]) => askers);
-  if (leftOut.length > 0) refusals.push(remark(disappointed, allowsProbes ? TOO_MANY : NOT_ALLOWED));
+  if (leftOut.length > 0) refusals.push(remark(disappointed, allowsProbes ? TOO_MANY : PROBES_NOT_ALLOWED));
 
   const lines = ['sampling=on'];
   if (asked.types) lines.push(`types=${asked.types.types.join('+')}`);

@@ -79,7 +79,7 @@ export class Steering {
   reportOf(run: Run): SteeringReport {
     const steered = this.steered.get(run)?.steered;
     const warnings = [...run.record.description.warnings, ...(steered?.applied?.problems ?? [])];
-    return { labels: run.labels, control: steered?.report() ?? {}, warnings };
+    return { labels: run.labels, control: { ...steered?.report(), allowsProbes: this.context.allowsProbes }, warnings };
   }
 
   private replan(run: Run, steered: SteeredRun): void {

@@ -1,4 +1,5 @@
 import { defaultSpoolName } from '../agent-options.ts';
+import { readApplied } from '../control/applied.ts';
 import { attempt, Folder } from '../folder.ts';
 import { RUN_ID } from '../spool/collector.ts';
 import { type RunInfo, readRunInfo } from '../spool/run-files.ts';
@@ -32,14 +33,21 @@ export function isRunOf(jvm: Jvm, info: RunInfo): boolean {
   );
 }
 
-/** The `run.json` that a JVM wrote to this spool, if any. */
-export function findRun(jvm: Jvm, spool: Folder): RunInfo | undefined {
+type FoundRun = RunInfo & { isSamplingOff: boolean };
+
+function readRun(folder: Folder): FoundRun | undefined {
+  const info = readRunInfo(folder);
+  return info && { ...info, isSamplingOff: readApplied(folder)?.sampling === false };
+}
+
+/** What a JVM says of itself in this spool, if it writes there. */
+export function findRun(jvm: Jvm, spool: Folder): FoundRun | undefined {
   return attempt(() =>
     spool.folder('v1').use((runs) =>
       runs
         .names()
         .filter((id) => RUN_ID.test(id))
-        .map((id) => attempt(() => runs.folder(id).use(readRunInfo)))
+        .map((id) => attempt(() => runs.folder(id).use(readRun)))
         .find((info) => info && isRunOf(jvm, info)),
     ),
   );

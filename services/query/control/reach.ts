@@ -6,7 +6,14 @@ import {
   MODE_LABEL,
   SERVICE_LABEL,
 } from '../../../profile/labels.ts';
-import { combineRules, EVERY_SERVICE, isStopped, type Winners } from '../../../profile/rules.ts';
+import {
+  combineRules,
+  EVERY_SERVICE,
+  isStopped,
+  PROBES_NOT_ALLOWED,
+  type RuleSettings,
+  type Winners,
+} from '../../../profile/rules.ts';
 import { type Matcher, matchesAll, parseSelector } from '../../../profile/selector.ts';
 import type { RunningJvm } from '../../../store/agents.ts';
 import type { ControlState, StoredRule } from '../../../store/control/rules.ts';
@@ -15,10 +22,11 @@ import { type Reach, STANDINGS, type Standing } from '../api/rules.ts';
 type Verdict = [standing: Standing, reason: string];
 type ParsedRule = StoredRule & { matchers: Matcher[] };
 
+const STOPPED: Verdict = ['switched-off', 'The rule waits until sampling is resumed'];
 const UNCONFIRMED = 'It has not yet confirmed the latest change';
 
 /** A daemon from before rules reports only some labels. Matchers on the others are taken to match. */
-function pickerOf(jvm: RunningJvm): (rule: ParsedRule) => boolean {
+function pickerOf(jvm: RunningJvm): (rule: { matchers: Matcher[] }) => boolean {
   const reported: Labels = jvm.labels ?? {
     [INSTANCE_LABEL]: jvm.instance,
     [MODE_LABEL]: jvm.mode,
@@ -64,6 +72,20 @@ function reachOf(judged: [RunningJvm, Verdict][], limit: number): Reach {
   };
 }
 
+/** The JVMs that a rule would pick, and what is known beforehand of how they would take it. */
+export function previewReach(rule: RuleSettings, stopped: string[], jvms: RunningJvm[], limit: number): Reach {
+  const matchers = parseSelector(rule.selector);
+  const foresee = ({ service, control }: RunningJvm): Verdict => {
+    if (rule.probes.length > 0 && !control?.allowsProbes) return ['refused', PROBES_NOT_ALLOWED];
+    return isStopped(stopped, service) ? STOPPED : ['pending', ''];
+  };
+  const picked = jvms.filter((jvm) => pickerOf(jvm)({ matchers }));
+  return reachOf(
+    picked.map((jvm) => [jvm, outOfReach(jvm) ?? foresee(jvm)]),
+    limit,
+  );
+}
+
 /** Which of the running JVMs each rule and stop picks, and how each of them stands to it. */
 export class FleetReach {
   private readonly stoppedServices: string[];
@@ -102,7 +124,7 @@ export class FleetReach {
   }
 
   private judge({ service, control }: RunningJvm, rule: ParsedRule, winners: Winners<ParsedRule>): Verdict {
-    if (isStopped(this.stoppedServices, service)) return ['switched-off', 'The rule waits until sampling is resumed'];
+    if (isStopped(this.stoppedServices, service)) return STOPPED;
     const { isWholly, reason } = overridden(rule, winners);
     if (isWholly) return ['overridden', reason];
     if (control?.revision !== this.state.revision) return ['pending', UNCONFIRMED];

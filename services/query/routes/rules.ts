@@ -28,7 +28,7 @@ import {
   SamplingSwitch,
 } from '../api/rules.ts';
 import type { Api, QueryContext } from '../context.ts';
-import { FleetReach } from '../control/reach.ts';
+import { FleetReach, previewReach } from '../control/reach.ts';
 import { readDraft } from '../control/read-draft.ts';
 
 const RULES = '/api/v1/rules';
@@ -77,11 +77,9 @@ async function describeAll(sql: Sql): Promise<RulesAnswer> {
 }
 
 async function preview(sql: Sql, draft: RuleDraft, limit: number): Promise<Reach> {
-  const state = await readControl(sql);
-  const { settings, expiresMs } = readDraft(draft)(state.nowMs);
-  const rules = [{ ...settings, id: 0, savedMs: state.nowMs, expiresMs, note: '' }];
-  const reach = (await fleetReach(sql, { ...state, revision: -1, rules })).ofRule(0, limit);
-  return { ...reach, jvms: reach.jvms.map((jvm) => (jvm.standing === 'pending' ? { ...jvm, reason: '' } : jvm)) };
+  const { nowMs, stops } = await readControl(sql);
+  const stopped = stops.map(({ service }) => service);
+  return previewReach(readDraft(draft)(nowMs).settings, stopped, await listRunningJvms(sql, Date.now()), limit);
 }
 
 function addSamplingRoutes(app: Api, sql: Sql): void {

@@ -5,10 +5,10 @@ import { type Column, Table } from '../../components/table.tsx';
 import { formatCount } from '../../lib/format.ts';
 import { Pair } from '../agents/cells.tsx';
 
-const STANDINGS: Record<Standing, { title: string; tone: string }> = {
+const STANDINGS: Record<Standing, { title: string; tone: string; foreseen?: string }> = {
   applied: { title: 'applied', tone: 'good' },
-  pending: { title: 'pending', tone: '' },
-  refused: { title: 'refused', tone: 'bad' },
+  pending: { title: 'pending', tone: '', foreseen: 'matches' },
+  refused: { title: 'refused', tone: 'bad', foreseen: 'will refuse' },
   cannot: { title: 'cannot', tone: 'bad' },
   unknown: { title: 'unknown', tone: 'warn' },
   overridden: { title: 'overridden', tone: '' },
@@ -42,7 +42,7 @@ export function ReachTable({ reach, isPreview = false }: { reach: Reach; isPrevi
       width: 96,
       cell: ({ standing }) => (
         <span className={`badge ${STANDINGS[standing].tone}`}>
-          {isPreview && standing === 'pending' ? 'matches' : STANDINGS[standing].title}
+          {(isPreview && STANDINGS[standing].foreseen) || STANDINGS[standing].title}
         </span>
       ),
     },
