@@ -29,7 +29,9 @@ export async function demoCommand(flags: DemoFlags): Promise<void> {
     // The JVMs go first: by the time the database is made, their first windows are waiting.
     const fleet = parts.add(startFleet(classes, library, spool, log));
     const server = parts.add(await startServe({ ...flags, data: flags.data ?? join(folder, 'data') }));
-    const daemon = parts.add(await startDaemon({ server: server.grpcAddress, spools: [spool], transient: true, log }));
+    const daemon = parts.add(
+      await startDaemon({ server: server.grpcAddress, spools: [spool], transient: true, allowProbes: true, log }),
+    );
     // And they stop first, so that their last windows are stored.
     parts.add({ stop: () => fleet.stop().then(() => daemon.flush(FLUSH_MS)) });
     await daemon.flush(FLUSH_MS);

@@ -3,6 +3,7 @@ import { VERSION } from '../runtime/package.ts';
 import { addClientCommands } from './client-commands.ts';
 import { addHostCommands } from './host-commands.ts';
 import { CommandWithVariables } from './options.ts';
+import { addRuleCommands } from './rule-commands.ts';
 import { addServerCommands } from './server-commands.ts';
 
 // Commands import their implementation when they run, so that the daemon never loads the server.
@@ -14,6 +15,7 @@ const program = new CommandWithVariables('fleetflame')
 addHostCommands(program);
 addServerCommands(program);
 addClientCommands(program);
+addRuleCommands(program);
 
 try {
   await program.parseAsync();

@@ -10,6 +10,8 @@ import { usePath } from './lib/location.ts';
 import { setTheme, useTheme } from './lib/theme.ts';
 import { AgentsPage } from './pages/agents/agents-page.tsx';
 import { CodePage } from './pages/code/code-page.tsx';
+import { ControlPage } from './pages/control/control-page.tsx';
+import { StopBanner } from './pages/control/stop-banner.tsx';
 import { ExplorePage } from './pages/explore/explore-page.tsx';
 import { FunctionPage } from './pages/function/function-page.tsx';
 import { OverviewPage } from './pages/overview-page.tsx';
@@ -34,6 +36,7 @@ const PAGES: Page[] = [
   { path: '/code', content: CodePage, tab: 'Code' },
   { path: '/dashboards', content: DashboardsPage, tab: 'Dashboards', worksEmpty: true },
   { path: '/agents', content: AgentsPage, tab: 'Agents', worksEmpty: true, hasNoRange: true },
+  { path: '/control', content: ControlPage, tab: 'Control', worksEmpty: true, hasNoRange: true },
 ];
 
 class PageBoundary extends Component<{ children: ReactNode }, { error?: Error }> {
@@ -96,6 +99,7 @@ export function App(): ReactNode {
           onClick={() => setTheme(otherTheme)}
         />
       </header>
+      <StopBanner />
       <main>
         <PageBoundary key={section}>
           <PageContent page={page} />

@@ -10,6 +10,7 @@ import { addAgentRoutes } from './routes/agents.ts';
 import { addCodeRoutes } from './routes/code.ts';
 import { addDashboardRoutes } from './routes/dashboards.ts';
 import { addProfileRoutes } from './routes/profiles.ts';
+import { addRuleRoutes } from './routes/rules.ts';
 import { addStorageRoutes } from './routes/storage.ts';
 import { addWebRoutes } from './routes/web.ts';
 import type { ViewTasks, ViewThreadSettings } from './view-thread.ts';
@@ -59,5 +60,6 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
   addDashboardRoutes(app, context);
   addStorageRoutes(app, context);
   addAgentRoutes(app, context);
+  addRuleRoutes(app, context);
   await addWebRoutes(app);
 }

@@ -14,6 +14,7 @@ import {
 } from '../../../store/catalog.ts';
 import { listServices, type Service } from '../../../store/services.ts';
 import type { SelectionQuery } from '../api/common.ts';
+import { stopWarnings } from '../control/stop-warnings.ts';
 import { expiryWarnings, keptRange, type Need } from './kept-range.ts';
 import { overBudget, type Reader } from './reader.ts';
 
@@ -136,6 +137,7 @@ export async function select(
   const { range, warnings } = keptRange(asked, services, options.needs ?? {});
   warnings.push(
     ...expiryWarnings(range, named),
+    ...(await stopWarnings(reader.sql, range, services)),
     ...(services.length === 0 ? unknownLabelWarnings(matchers, stored) : []),
   );
   return { type, unit, services, range, warnings };
