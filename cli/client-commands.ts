@@ -18,7 +18,7 @@ function printWarnings(warnings: string[]): void {
   for (const warning of warnings) console.error(`Note: ${printable(warning)}`);
 }
 
-function printTable({ functions, total, unit, samples, fromMs, toMs }: FunctionsAnswer): void {
+function printTable({ functions, total, unit, samples, isCounted, fromMs, toMs }: FunctionsAnswer): void {
   const range = `from ${formatTime(fromMs)} to ${formatTime(toMs)}`;
   if (functions.length === 0) {
     console.log(`No samples match ${range}. Check the selector, or widen the range with --from.`);
@@ -27,7 +27,8 @@ function printTable({ functions, total, unit, samples, fromMs, toMs }: Functions
   const row = (cells: string[], name: string): void =>
     console.log(`${cells.map((cell, i) => cell.padStart(i % 2 ? 7 : 12)).join('')}  ${name}`);
   const cells = (weight: number): string[] => [formatWeight(weight, unit), `${((100 * weight) / total).toFixed(1)}%`];
-  console.log(`${formatWeight(total, unit)} in ${samples.toLocaleString('en')} samples ${range}\n`);
+  const basis = isCounted ? '(counted, not sampled)' : `in ${samples.toLocaleString('en')} samples`;
+  console.log(`${formatWeight(total, unit)} ${basis} ${range}\n`);
   row(['SELF', '', 'TOTAL', ''], 'FUNCTION');
   for (const entry of functions) row([...cells(entry.self), ...cells(entry.total)], printable(entry.name));
 }

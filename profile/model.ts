@@ -63,6 +63,8 @@ export const BUILT_IN_UNITS: ReadonlyMap<string, string> = new Map([
   ['lock', 'nanoseconds'],
   ['alloc', 'bytes'],
   ['calls', 'count'],
+  ['call_time', 'nanoseconds'],
+  ['call_latency', 'count'],
 ]);
 
 /** Whether a type says what is there at a moment, such as the heap in use. Over time it is averaged, not summed. */

@@ -7,6 +7,7 @@ import { ThreadPool } from '../../runtime/threads.ts';
 import type { Sql } from '../../store/database.ts';
 import type { Api, QueryContext } from './context.ts';
 import { addAgentRoutes } from './routes/agents.ts';
+import { addCallRoutes } from './routes/calls.ts';
 import { addCodeRoutes } from './routes/code.ts';
 import { addDashboardRoutes } from './routes/dashboards.ts';
 import { addProfileRoutes } from './routes/profiles.ts';
@@ -57,6 +58,7 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
   const context: QueryContext = { sql, view };
   addProfileRoutes(app, context);
   addCodeRoutes(app, context);
+  addCallRoutes(app, context);
   addDashboardRoutes(app, context);
   addStorageRoutes(app, context);
   addAgentRoutes(app, context);

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { ProfileBuilder } from '../../profile/builder.ts';
 import { importedFunction } from '../../profile/formats/frame-names.ts';
 import type { Labels } from '../../profile/labels.ts';
+import { BUILT_IN_UNITS } from '../../profile/model.ts';
 import { stackIds } from '../../profile/stack-id.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { Caches, Reader } from '../../services/query/engine/reader.ts';
@@ -16,6 +17,8 @@ import type { Postgres } from '../support/postgres.ts';
 
 export interface PlainWindow {
   service: string;
+  /** Default: `cpu`. */
+  type?: string;
   labels: Labels;
   startMs: number;
   /** Root first. A frame is a name, or `name:line`. */
@@ -45,7 +48,7 @@ export class Store {
   }
 
   write(windows: PlainWindow[]): Promise<WriteResult[]> {
-    const newWindows = windows.map(({ labels, startMs, stacks }) => {
+    const newWindows = windows.map(({ type = 'cpu', labels, startMs, stacks }) => {
       const builder = new ProfileBuilder();
       const frameOf = ([name, line]: string[]): number[] => [
         builder.functionIndex(importedFunction(name)),
@@ -62,8 +65,8 @@ export class Store {
         ...{
           runId: randomBytes(16),
           sequence: 0,
-          type: 'cpu',
-          unit: 'nanoseconds',
+          type,
+          unit: BUILT_IN_UNITS.get(type) ?? 'count',
           labels,
           counts,
           weights,

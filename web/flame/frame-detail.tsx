@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { sum } from '../../profile/model.ts';
 import { classStart, isJava } from '../../profile/packages.ts';
 import { durationOf, formatShare, formatWeight, rateOf } from '../lib/format.ts';
 import { markerMeaning } from '../lib/markers.ts';
@@ -12,12 +13,19 @@ interface FrameDetailProps {
   shareBase: number;
 }
 
+function classWeightUnder(tree: FlameTree, node: number): number {
+  const classes = node > 0 ? tree.children(node).filter((child) => tree.kind(child) === 'class') : [];
+  return sum(classes.map((child) => tree.total[child]));
+}
+
 export function FrameDetail({ tree, node, zoomed, type, shareBase }: FrameDetailProps): ReactNode {
   const { unit, selectionTotal } = tree.answer;
   const rate = rateOf(type, unit);
   const name = tree.name(node);
   const start = isJava(name, tree.kind(node)) ? classStart(name) : 0;
   const total = tree.total[node];
+  // A class is no code: its weight is the function's own, as in the function table.
+  const self = tree.self[node] + classWeightUnder(tree, node);
   const notes = [
     zoomed > 0 && node > zoomed && `${formatShare(total, tree.total[zoomed])} of the zoomed frame`,
     shareBase !== selectionTotal && `${formatShare(total, selectionTotal)} of the whole selection`,
@@ -30,7 +38,7 @@ export function FrameDetail({ tree, node, zoomed, type, shareBase }: FrameDetail
       {markerMeaning(name) && <p className="note">{markerMeaning(name)}</p>}
       <table>
         <tbody>
-          {Object.entries({ Total: total, Self: tree.self[node] }).map(([title, weight]) => (
+          {Object.entries({ Total: total, Self: self }).map(([title, weight]) => (
             <tr key={title}>
               <th>{title}</th>
               <td>{formatShare(weight, shareBase)}</td>

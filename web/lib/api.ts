@@ -1,5 +1,6 @@
 import { keepPreviousData, QueryClient, type UseQueryResult, useQuery } from '@tanstack/react-query';
 import type { AgentsAnswer, AgentsQuery } from '../../services/query/api/agents.ts';
+import type { CallsAnswer, CallsQuery } from '../../services/query/api/calls.ts';
 import type { LabelsAnswer, LabelsQuery, ServicesAnswer, TypesAnswer } from '../../services/query/api/catalog.ts';
 import type { CodeAnswer, CodeQuery, SightingsAnswer, SightingsQuery } from '../../services/query/api/code.ts';
 import type { SelectionQuery } from '../../services/query/api/common.ts';
@@ -23,6 +24,7 @@ interface Routes {
   functions: [FunctionsQuery, FunctionsAnswer];
   function: [FunctionQuery, FunctionAnswer];
   'function/lines': [FunctionQuery, LinesAnswer];
+  calls: [CallsQuery, CallsAnswer];
   code: [CodeQuery, CodeAnswer];
   'code/sightings': [SightingsQuery, SightingsAnswer];
   agents: [AgentsQuery, AgentsAnswer];

@@ -42,6 +42,9 @@ export const Basis = Type.Object({
   ...rangeFields,
   unit: Type.String({ description: 'Unit of all weights, such as `nanoseconds`, `bytes` or `count`.' }),
   samples: Type.Number({ description: 'Samples in the selection, before any filter on frames.' }),
+  isCounted: Type.Optional(
+    Type.Boolean({ description: 'True for the types of probes, whose samples are all the calls.' }),
+  ),
   failedSamples: Type.Number({ description: 'Those of them whose stack could not be walked.' }),
   droppedSamples: Type.Number({ description: 'Samples that were lost before they reached the server.' }),
   modes: Type.Array(Type.String(), { description: 'The sampling modes in the selection.' }),

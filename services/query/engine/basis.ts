@@ -1,3 +1,4 @@
+import { CALL_TYPES } from '../../../profile/call-latency.ts';
 import { ATTACHED_LATE_LABEL, JAVA_VERSION_LABEL, labelValue, MODE_LABEL } from '../../../profile/labels.ts';
 import type { Group } from '../../../store/catalog.ts';
 import type { Counts } from '../../../store/counts.ts';
@@ -46,8 +47,9 @@ export function basisOf(selection: Selection, { samples, failedSamples, droppedS
   const { range, unit } = selection;
   const groups = selection.services.flatMap(groupsOf).filter((group) => livesIn(group, range));
   const modes = valuesOf(groups, MODE_LABEL);
-  const warnings = [...selection.warnings, ...samplingWarnings(groups, modes)];
-  if (samples > 0 && samples < FEW_SAMPLES) {
+  const isCounted = CALL_TYPES.includes(selection.type) || undefined;
+  const warnings = [...selection.warnings, ...(isCounted ? [] : samplingWarnings(groups, modes))];
+  if (!isCounted && samples > 0 && samples < FEW_SAMPLES) {
     warnings.push(`Only ${count(samples)} samples, so small shares are noise. Widen the range or the selector.`);
   }
   if (failedSamples > 0 && failedSamples >= samples * NOTABLE_SHARE) {
@@ -62,7 +64,7 @@ export function basisOf(selection: Selection, { samples, failedSamples, droppedS
   if (groups.some(({ labels }) => labelValue(labels, 'over_quota') === 'true')) {
     warnings.push('A service has passed its quota of series. Its newer JVMs have only the label over_quota.');
   }
-  return { ...range, unit, samples, failedSamples, droppedSamples, modes, warnings };
+  return { ...range, unit, samples, isCounted, failedSamples, droppedSamples, modes, warnings };
 }
 
 export function trimmingWarnings(trimmed: number, total: number): string[] {

@@ -1,3 +1,4 @@
+import { calls } from './calls.ts';
 import { labels, services } from './catalog.ts';
 import { codeViews } from './code.ts';
 import { exportProfile } from './export.ts';
@@ -16,6 +17,7 @@ export const views = {
   functions,
   oneFunction,
   lines,
+  calls,
   exportProfile,
   ...codeViews,
 };
