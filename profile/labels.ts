@@ -19,6 +19,8 @@ export const PER_INSTANCE_LABELS: readonly string[] = [
   ...['host', 'hostname', 'host_name', 'host.name', 'node', 'node_name', 'k8s.node.name'],
   ...['pod', 'pod_name', 'k8s.pod.name', 'k8s.pod.uid', 'container_id', 'container.id'],
   ...['pid', 'process.pid', 'service.instance.id', 'service_instance_id'],
+  ...['host.id', 'host.ip', 'pod_ip', 'k8s.pod.ip', 'k8s.pod.start_time', 'k8s_pod_name', 'k8s_node_name'],
+  ...['kubernetes_pod_name', 'process_pid', 'process.parent_pid', 'process.creation.time', 'faas.instance'],
 ];
 
 export const MAX_LABELS = 40;

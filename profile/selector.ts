@@ -4,6 +4,8 @@ import { type Labels, labelValue } from './labels.ts';
 
 export interface Matcher {
   label: string;
+  /** As it was written, so that a query can be put together from some matchers of another. */
+  text: string;
   matches(value: string): boolean;
 }
 
@@ -32,17 +34,14 @@ export function compilePattern(pattern: string): RE2JS {
   return compiled;
 }
 
-function matcherOf(label: string, operator: string, operand: string): Matcher {
+function testOf(operator: string, operand: string): Matcher['matches'] {
   const isWanted = !operator.startsWith('!');
-  if (!operator.endsWith('~')) return { label, matches: (value) => (value === operand) === isWanted };
+  if (!operator.endsWith('~')) return (value) => (value === operand) === isWanted;
   const pattern = compilePattern(operand);
   const answers = new Map<string, boolean>();
-  return {
-    label,
-    matches: (value) => {
-      if (!answers.has(value)) answers.set(value, pattern.matches(value) === isWanted);
-      return answers.get(value) === true;
-    },
+  return (value) => {
+    if (!answers.has(value)) answers.set(value, pattern.matches(value) === isWanted);
+    return answers.get(value) === true;
   };
 }
 
@@ -93,9 +92,12 @@ function takeMatchers(scanner: Scanner): Matcher[] {
   const matchers: Matcher[] = [];
   while (!scanner.take(/\}/)) {
     if (matchers.length === MAX_MATCHERS) throw new UserError(`The selector has more than ${MAX_MATCHERS} matchers.`);
-    const label = scanner.take(/[a-z_][\w.]*/) ?? unquote(scanner.expect(QUOTED, 'a label name or "}"'));
+    const bare = scanner.take(/[a-z_][\w.]*/);
+    const name = bare ?? scanner.expect(QUOTED, 'a label name or "}"');
     const operator = scanner.expect(/=~|!~|!=|=/, 'one of = != =~ !~');
-    matchers.push(matcherOf(label, operator, unquote(scanner.expect(QUOTED, 'a value in quotes'))));
+    const operand = scanner.expect(QUOTED, 'a value in quotes');
+    const matches = testOf(operator, unquote(operand));
+    matchers.push({ label: bare ?? unquote(name), text: name + operator + operand, matches });
     scanner.expect(/,|(?=\})/, '"," or "}"');
   }
   return matchers;

@@ -53,6 +53,18 @@ export async function listTypes(sql: Queries): Promise<{ name: string; unit: str
   ];
 }
 
+export interface StoredType extends Lifetime {
+  type: string;
+  unit: string;
+}
+
+/** Each type with the time that its data spans; more than once if services disagree on its unit. */
+export function listTypeLifetimes(sql: Queries): Promise<StoredType[]> {
+  return sql<StoredType[]>`
+    select type, unit, min(greatest(g.first_ms, s.days_from_ms)) as "firstMs", max(last_ms) as "lastMs"
+    from series_groups g join services s on s.id = service_id where name is not null group by type, unit order by type, unit`;
+}
+
 /** Series, picked as whole groups and one by one. */
 export interface SeriesChoice {
   serviceIds: number[];

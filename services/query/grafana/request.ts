@@ -1,0 +1,85 @@
+import { UserError } from '../../../profile/errors.ts';
+import { type Labels, SERVICE_LABEL } from '../../../profile/labels.ts';
+import { MAX_MATCHERS, type Matcher, matchesAll, parseSelector } from '../../../profile/selector.ts';
+import { HOUR_MS, type TimeRange } from '../../../profile/time.ts';
+import { listTypeLifetimes } from '../../../store/catalog.ts';
+import type { Reader } from '../engine/reader.ts';
+import { groupsOf, type Selection, type SelectOptions, select } from '../engine/selection.ts';
+import { PROFILE_TYPE_LABEL, parseProfileTypeId, profileTypeId, typeLabels } from './profile-types.ts';
+
+const LATEST_MS = Date.UTC(2999, 0);
+
+/** In Unix milliseconds; 0 if not given. */
+export interface Times {
+  start: bigint;
+  end: bigint;
+}
+
+export interface Choice extends Times {
+  profileTypeID: string;
+  labelSelector: string;
+}
+
+/** Without times, the last hour. */
+export function rangeOf({ start, end }: Times, nowMs: number): TimeRange {
+  const clamped = (timeMs: number): number => Math.min(Math.max(0, timeMs), LATEST_MS);
+  const toMs = clamped(Number(end) || nowMs);
+  const fromMs = clamped(start === 0n && end === 0n ? toMs - HOUR_MS : Number(start));
+  if (fromMs > toMs)
+    throw new UserError(`The start (${start}) is after the end (${toMs}). Both are Unix milliseconds.`);
+  return { fromMs, toMs: Math.max(toMs, fromMs + 1) };
+}
+
+/** Grafana's dashboard variables put a profile type id before the braces. */
+function parseTypedSelector(text: string): Matcher[] {
+  const [head] = text.split('{', 1);
+  const matchers = parseSelector(text.slice(head.length) || '{}');
+  if (head.trim() === '') return matchers;
+  const id = profileTypeId(parseProfileTypeId(head.trim()));
+  return [...matchers, ...parseSelector(`{${PROFILE_TYPE_LABEL}=${JSON.stringify(id)}}`)];
+}
+
+/** Several selectors must all hold. */
+export function matchersOf(selectors: string[]): Matcher[] {
+  const matchers: Matcher[] = [];
+  for (const selector of selectors) {
+    if (matchers.push(...parseTypedSelector(selector)) > MAX_MATCHERS) {
+      throw new UserError(`The selectors have more than ${MAX_MATCHERS} matchers.`);
+    }
+  }
+  return matchers;
+}
+
+/** No stored label starts so. */
+export function isTypeLabel(name: string): boolean {
+  return name.startsWith('__');
+}
+
+export function labelPairs(labels: Labels): { name: string; value: string }[] {
+  return Object.entries(labels).map(([name, value]) => ({ name, value }));
+}
+
+/**
+ * The series that a request means, told apart as far as `splitBy` needs. A type that nobody has sent selects nothing
+ * rather than failing, since dashboards have panels for types that may come later.
+ */
+export async function selectChoice(
+  reader: Reader,
+  choice: Choice,
+  { splitBy = [], needs }: { splitBy?: string[]; needs?: SelectOptions['needs'] } = {},
+): Promise<Selection> {
+  const { type, unit } = parseProfileTypeId(choice.profileTypeID);
+  const range = rangeOf(choice, reader.nowMs);
+  const matchers = matchersOf([choice.labelSelector]);
+  const onType = matchers.filter(({ label }) => isTypeLabel(label));
+  const isStored = (await listTypeLifetimes(reader.sql)).some((stored) => stored.type === type && stored.unit === unit);
+  const nothing: Selection = { type, unit, range, services: [], warnings: [] };
+  if (!isStored || !matchesAll(onType, typeLabels(choice.profileTypeID))) return nothing;
+
+  // A matcher on a label of single JVMs, even one that all pass, has the engine list those JVMs.
+  const splits = splitBy.filter((label) => label !== SERVICE_LABEL).map((label) => `${JSON.stringify(label)}=~".*"`);
+  const texts = [...matchers.filter(({ label }) => !isTypeLabel(label)).map(({ text }) => text), ...splits];
+  const [from, to] = [range.fromMs, range.toMs].map((timeMs) => new Date(timeMs).toISOString());
+  const selection = await select(reader, { query: `${type}{${texts.join()}}`, from, to }, { needs });
+  return selection.services.flatMap(groupsOf).every((group) => group.unit === unit) ? selection : nothing;
+}
