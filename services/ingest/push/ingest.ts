@@ -1,0 +1,103 @@
+import { quote, UserError } from '../../../profile/errors.ts';
+import { readPprof } from '../../../profile/formats/pprof-read.ts';
+import { checkServiceName, SERVICE_LABEL } from '../../../profile/labels.ts';
+import { parsePyroscopeTimeMs } from '../../../profile/pyroscope-time.ts';
+import { explained } from '../read-upload.ts';
+import type { LabelledRecording } from '../recording-store.ts';
+import { parseAppName } from './app-name.ts';
+import type { DecodedPush } from './decoded.ts';
+import { readFolded, splitTypeSuffix } from './folded.ts';
+import { readForm } from './form.ts';
+import type { IngestQuery } from './ingest-api.ts';
+import { readLabelledJfr } from './jfr.ts';
+import { processLabels } from './labels.ts';
+import { Allowance } from './limits.ts';
+import { pprofRecordings } from './pprof.ts';
+
+export interface IngestPush {
+  body: Uint8Array;
+  contentType: string;
+  parameters: IngestQuery;
+}
+
+type Format = 'pprof' | 'jfr' | 'folded' | 'lines';
+
+function formatOf(given: string | undefined, bytes: Uint8Array): Format {
+  if (given === 'pprof' || given === 'jfr' || given === 'folded' || given === 'lines') return given;
+  if (given === 'collapsed') return 'folded';
+  if (given) throw new UserError(`The format ${quote(given)} is not read. Send pprof, jfr, folded or lines.`);
+  if (Buffer.from(bytes.subarray(0, 4)).toString('latin1') === 'FLR\0') return 'jfr';
+  // Protobuf has such bytes from its first fields on; text has none.
+  return bytes.subarray(0, 256).some((byte) => byte < 9) ? 'pprof' : 'folded';
+}
+
+/** A body that is no form is the part `profile`. */
+async function partsOf({ body, contentType }: IngestPush, allowance: Allowance): Promise<Map<string, Uint8Array>> {
+  const bytes = allowance.unzip(body);
+  if (!/^multipart\//i.test(contentType)) return new Map([['profile', bytes]]);
+  const parts = await readForm(bytes, contentType);
+  if (parts.has('prev_profile')) {
+    throw new UserError('The part "prev_profile" means running totals, which are not read. Upgrade the client.');
+  }
+  return new Map(Array.from(parts, ([name, part]) => [name, allowance.unzip(part)]));
+}
+
+/** The client's times overrule those in the profile. */
+function timed(recordings: LabelledRecording[], parameters: IngestQuery): LabelledRecording[] {
+  const nowMs = Date.now();
+  const [fromMs, untilMs] = (['from', 'until'] as const).map((name) =>
+    parameters[name] ? parsePyroscopeTimeMs(name, parameters[name], nowMs) : 0,
+  );
+  return recordings.map((recording) => {
+    const durationMs = recording.durationMs || (fromMs && Math.max(0, untilMs - fromMs));
+    return { ...recording, durationMs, startMs: fromMs || recording.startMs || (untilMs && untilMs - durationMs) };
+  });
+}
+
+/** Decodes a request to Pyroscope's `POST /ingest`. */
+export async function decodeIngest(push: IngestPush): Promise<DecodedPush> {
+  const { parameters } = push;
+  const { app, labels: given } = parseAppName(parameters.name);
+  if (parameters.spyName) given.set('pyroscope_spy', parameters.spyName);
+  const labels = processLabels(given);
+  const allowance = new Allowance();
+  const parts = await partsOf(push, allowance);
+  const partOr = (name: string): Uint8Array => parts.get(name) ?? new Uint8Array();
+  const bytes = parts.get('jfr') ?? partOr('profile');
+  if (bytes.length === 0)
+    throw new UserError('The push holds no profile. Send it as the body, or as the part "profile" or "jfr".');
+
+  const format = formatOf(parameters.format, bytes);
+  const isText = format === 'folded' || format === 'lines';
+  const sender = { service: given.get(SERVICE_LABEL) || (isText ? splitTypeSuffix(app).service : app), labels };
+  checkServiceName(sender.service);
+  const rate = Number(parameters.sampleRate);
+  const rateHz = rate >= 0.001 && rate <= 1e9 ? rate : undefined;
+  const read = (): Omit<DecodedPush, 'identity'> => {
+    if (format === 'jfr') {
+      const { warnings, ...file } = readLabelledJfr(bytes, partOr('labels'), labels, rateHz);
+      const notice = warnings?.length ? `Of ${quote(sender.service)}: ${warnings.join(' ')}` : undefined;
+      return { recordings: [{ ...file, ...sender }], notice };
+    }
+    if (isText) {
+      const file = explained('The folded text cannot be read', () =>
+        readFolded(bytes, app, rateHz, format === 'lines'),
+      );
+      return { recordings: [{ ...file, ...sender }] };
+    }
+    // Only the names that pyroscope-go gives its types there tell its block profile from its mutex profile.
+    const isGoBlock = Buffer.from(partOr('sample_type_config')).includes('"block_duration"');
+    const readAll = (): LabelledRecording[] => pprofRecordings(readPprof(bytes), sender, allowance, isGoBlock);
+    return { recordings: explained('The profile is not sound pprof', readAll) };
+  };
+  const { recordings, notice } = read();
+
+  // A retry draws a new boundary for its form, so the parts are its identity rather than the body.
+  const { name, from, until, sampleRate, spyName } = parameters;
+  const sizes = Array.from(parts.values(), ({ length }) => length);
+  return {
+    identity: [JSON.stringify(['ingest', name, from, until, format, sampleRate, spyName, sizes]), ...parts.values()],
+    recordings: timed(recordings, parameters),
+    notice,
+  };
+}

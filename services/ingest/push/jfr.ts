@@ -1,0 +1,27 @@
+import type { ImportedFile } from '../../../profile/formats/imported.ts';
+import { importJfr } from '../../../profile/formats/jfr/import.ts';
+import { decodeMessage } from '../../../profile/formats/messages.ts';
+import type { Labels } from '../../../profile/labels.ts';
+import { LabelsSnapshotSchema } from '../../../proto/gen/outside/push_pb.ts';
+import { explained } from '../read-upload.ts';
+import { SampleLabels } from './labels.ts';
+
+/** Reads what the Java agent sends: a recording, and the labels that the program set on parts of its work. */
+export function readLabelledJfr(
+  jfr: Uint8Array,
+  snapshot: Uint8Array,
+  ofProcess: Labels,
+  rateHz?: number,
+): ImportedFile {
+  const { contexts, strings } = explained('The part "labels" cannot be read', () =>
+    decodeMessage(LabelsSnapshotSchema, snapshot, 'proto'),
+  );
+  const sampleLabels = new SampleLabels(ofProcess);
+  const labelsOf = (contextId: number): Labels => {
+    const pairs = Object.entries(contexts[contextId]?.labels ?? {});
+    return sampleLabels.of(pairs.map(([name, value]) => [strings[name] ?? '', strings[String(value)] ?? '']));
+  };
+  return explained('The JFR recording cannot be read', () =>
+    importJfr(jfr, { periodNanos: rateHz && Math.round(1e9 / rateHz), labelsOf }),
+  );
+}

@@ -1,0 +1,35 @@
+import { serveTasks, threadSettings } from '../../../runtime/threads.ts';
+import { connect } from '../../../store/database.ts';
+import type { ImportSettings } from '../import-thread.ts';
+import { RecordingStore } from '../recording-store.ts';
+import type { DecodedPush } from './decoded.ts';
+import { decodeIngest, type IngestPush } from './ingest.ts';
+import { decodeOtlp, type OtlpPush } from './otlp.ts';
+import { decodePusher, type PusherPush } from './pusher.ts';
+
+export interface PushResult {
+  outcome: 'stored' | 'duplicate' | 'empty' | 'moved' | 'over-quota';
+  notice?: string;
+}
+
+const { database, quotas } = threadSettings<ImportSettings>();
+const store = new RecordingStore(connect(database, 2), quotas);
+
+async function save({ identity, recordings, notice }: DecodedPush): Promise<PushResult> {
+  // An idle process sends profiles with no samples, which is no error.
+  const filled = recordings.filter(({ profiles }) => profiles.some(({ profile }) => profile.stacks.length > 0));
+  if (filled.length === 0) return { outcome: 'empty', notice };
+  const stored = await store.store(identity, filled);
+  if (stored.every(({ duplicate }) => duplicate)) return { outcome: 'duplicate' };
+  if (stored.some(({ overQuota }) => overQuota)) return { outcome: 'over-quota', notice };
+  return { outcome: stored.some(({ moved }) => moved) ? 'moved' : 'stored', notice };
+}
+
+/** One for each protocol. */
+const tasks = {
+  ingest: async (push: IngestPush) => save(await decodeIngest(push)),
+  'push.v1': async (push: PusherPush) => save(decodePusher(push)),
+  otlp: async (push: OtlpPush) => save(decodeOtlp(push)),
+};
+export type PushTasks = typeof tasks;
+export default serveTasks(tasks);

@@ -1,0 +1,77 @@
+import { status as GrpcStatus } from '@grpc/grpc-js';
+import { Type } from 'typebox';
+import { encodeMessage } from '../../../profile/formats/messages.ts';
+import { StatusSchema } from '../../../proto/gen/outside/otlp_pb.ts';
+import { PusherService } from '../../../proto/gen/outside/push_pb.ts';
+import {
+  bytesOf,
+  CONNECT_TYPE,
+  encodingOf,
+  rewriteProblems,
+  sendConnectErrors,
+  sendMessage,
+} from '../../../runtime/foreign-routes.ts';
+import type { Api } from '../../../runtime/http.ts';
+import type { Log } from '../../../runtime/log.ts';
+import type { ImportSettings } from '../import-thread.ts';
+import type { Uploads } from '../uploads.ts';
+import { IngestQuery } from './ingest-api.ts';
+import { MAX_PUSH_BYTES as bodyLimit } from './limits.ts';
+import { Pushes } from './pushes.ts';
+
+const OTLP_TYPE = 'application/x-protobuf';
+const GRPC_CODES: Record<number, GrpcStatus> = {
+  401: GrpcStatus.UNAUTHENTICATED,
+  403: GrpcStatus.PERMISSION_DENIED,
+  500: GrpcStatus.INTERNAL,
+  503: GrpcStatus.UNAVAILABLE,
+};
+
+function addIngestRoutes(scope: Api, pushes: Pushes): void {
+  const schema = { summary: "Store a push of one of Pyroscope's clients", querystring: IngestQuery };
+  for (const path of ['/ingest', '/pyroscope/ingest']) {
+    scope.post(path, { bodyLimit, schema }, async (request, reply) => {
+      const contentType = request.headers['content-type'] ?? '';
+      await pushes.take('ingest', { body: bytesOf(request), contentType, parameters: { ...request.query } });
+      // pyroscope-go takes even 204 for a failure.
+      return reply.status(200).send();
+    });
+  }
+}
+
+function addPusherRoute(scope: Api, pushes: Pushes): void {
+  sendConnectErrors(scope);
+  scope.post(`/${PusherService.typeName}/Push`, { bodyLimit, schema: { hide: true } }, async (request, reply) => {
+    await pushes.take('push.v1', { body: bytesOf(request), encoding: encodingOf(request, CONNECT_TYPE) });
+    return sendMessage(reply, CONNECT_TYPE);
+  });
+}
+
+function addOtlpRoute(scope: Api, pushes: Pushes): void {
+  rewriteProblems(scope, (message, reply) => {
+    const encoding = reply.request.headers['content-type']?.startsWith(OTLP_TYPE) ? 'proto' : 'json';
+    const code = GRPC_CODES[reply.statusCode] ?? GrpcStatus.INVALID_ARGUMENT;
+    reply.type(encoding === 'proto' ? OTLP_TYPE : 'application/json');
+    return Buffer.from(encodeMessage(StatusSchema, { code, message }, encoding));
+  });
+  const service = Type.Optional(Type.String({ description: 'For profiles whose resource has no `service.name`.' }));
+  const schema = { summary: 'Store OpenTelemetry profiles', querystring: Type.Object({ service }) };
+  scope.post('/v1development/profiles', { bodyLimit, schema }, async (request, reply) => {
+    const encoding = encodingOf(request, OTLP_TYPE);
+    await pushes.take('otlp', { body: bytesOf(request), encoding, service: request.query.service });
+    return sendMessage(reply, OTLP_TYPE);
+  });
+}
+
+/** Each protocol has a scope of its own, since each has its own form of errors. */
+export function addPushRoutes(app: Api, uploads: Uploads, settings: ImportSettings, log: Log): Pushes {
+  const pushes = new Pushes(uploads, settings, log);
+  app.addHook('onClose', () => pushes.stop());
+  for (const addRoutes of [addIngestRoutes, addPusherRoute, addOtlpRoute]) {
+    app.register(async (scope: Api) => {
+      uploads.acceptRawBodies(scope);
+      addRoutes(scope, pushes);
+    });
+  }
+  return pushes;
+}
