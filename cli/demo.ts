@@ -16,6 +16,8 @@ interface DemoFlags {
 }
 
 const FLUSH_MS = 3000;
+/** Shorter than usual, so that a finding comes soon after there is enough to go on. */
+const SUMMARY_INTERVAL_MS = 5000;
 
 export async function demoCommand(flags: DemoFlags): Promise<void> {
   const library = agentLibraryPath();
@@ -28,17 +30,24 @@ export async function demoCommand(flags: DemoFlags): Promise<void> {
     await compileFleet(classes);
     // The JVMs go first: by the time the database is made, their first windows are waiting.
     const fleet = parts.add(startFleet(classes, library, spool, log));
+<<<<<<< HEAD
     const server = parts.add(await startServe({ ...flags, data: flags.data ?? join(folder, 'data') }));
     const daemon = parts.add(
       await startDaemon({ server: server.grpcAddress, spools: [spool], transient: true, allowProbes: true, log }),
     );
+=======
+    const server = parts.add(
+      await startServe({ ...flags, summaryInterval: SUMMARY_INTERVAL_MS, data: flags.data ?? join(folder, 'data') }),
+    );
+    const daemon = parts.add(await startDaemon({ server: server.grpcAddress, spools: [spool], transient: true, log }));
+>>>>>>> 23017ef (Read the two sides of a comparison, and look for findings)
     // And they stop first, so that their last windows are stored.
     parts.add({ stop: () => fleet.stop().then(() => daemon.flush(FLUSH_MS)) });
     await daemon.flush(FLUSH_MS);
     console.log(`
 The dashboard is at ${server.url}
 
-  - Release 2.4.0 of checkout is slower than 2.3.1. Split its timeline by version, then find the line.
+  - Release 2.4.0 of checkout is rolling out, and is slower than 2.3.1. Within a few minutes, Findings says why.
   - One JVM of search has a spike every three minutes. Find its host and its thread pool.
   - Add a program of your own: ${process.argv[1]} run --server ${server.grpcAddress} -- java -jar app.jar
 

@@ -10,20 +10,32 @@ import type { Log } from '../runtime/log.ts';
 import { packagePath } from '../runtime/package.ts';
 import type { Stoppable } from '../runtime/shutdown.ts';
 
-/** A made-up fleet: checkout is half way through rolling out a slower release, and one search JVM has spikes. */
-export const FLEET = [
-  { service: 'checkout', host: 'eu-app-1', region: 'eu-west', version: '2.3.1', cores: 0.05, traits: [] },
-  { service: 'checkout', host: 'us-app-1', region: 'us-east', version: '2.3.1', cores: 0.05, traits: [] },
-  { service: 'checkout', host: 'eu-app-2', region: 'eu-west', version: '2.4.0', cores: 0.05, traits: ['slow-release'] },
-  { service: 'checkout', host: 'us-app-2', region: 'us-east', version: '2.4.0', cores: 0.05, traits: ['slow-release'] },
+interface Member {
+  service: string;
+  host: string;
+  region: string;
+  version: string;
+  cores: number;
+  traits: string[];
+}
+
+/** A made-up fleet: checkout rolls a slower release out to half of its JVMs, and one search JVM has spikes. */
+export const FLEET: Member[] = [
+  { service: 'checkout', host: 'eu-app-1', region: 'eu-west', version: '2.3.1', cores: 0.06, traits: [] },
+  { service: 'checkout', host: 'eu-app-2', region: 'eu-west', version: '2.3.1', cores: 0.06, traits: [] },
+  { service: 'checkout', host: 'us-app-1', region: 'us-east', version: '2.3.1', cores: 0.06, traits: [] },
+  { service: 'checkout', host: 'eu-app-3', region: 'eu-west', version: '2.4.0', cores: 0.06, traits: ['slow-release'] },
+  { service: 'checkout', host: 'us-app-2', region: 'us-east', version: '2.4.0', cores: 0.06, traits: ['slow-release'] },
+  { service: 'checkout', host: 'us-app-3', region: 'us-east', version: '2.4.0', cores: 0.06, traits: ['slow-release'] },
   { service: 'search', host: 'eu-app-1', region: 'eu-west', version: '5.0.2', cores: 0.06, traits: [] },
   { service: 'search', host: 'us-app-1', region: 'us-east', version: '5.0.2', cores: 0.06, traits: ['spikes'] },
   { service: 'images', host: 'eu-test-1', region: 'eu-west', version: '0.9.0', cores: 0.05, traits: [] },
 ];
 
-/** Small heaps and the quick compiler only, so that seven JVMs are light on a laptop. */
+/** Small heaps and the quick compiler only, so that nine JVMs are light on a laptop. */
 const JVM_OPTIONS = ['-Xmx48m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
 const STOP_TIMEOUT_MS = 5000;
+const ROLLOUT_AFTER_MS = 15_000;
 
 function jdkTool(name: string): string {
   return process.env.JAVA_HOME ? join(process.env.JAVA_HOME, 'bin', name) : name;
@@ -51,9 +63,10 @@ async function stopJvm(jvm: ChildProcess, ended: Promise<unknown>): Promise<void
   clearTimeout(timer);
 }
 
-/** Starts the JVMs. Each runs until its standard input closes, so none outlives this process. */
+/** Starts the JVMs, the new release's later. Each runs until its standard input closes, so none outlives this process. */
 export function startFleet(classes: string, library: string, spool: string, log: Log): Stoppable {
-  const stops = FLEET.map(({ service, cores, traits, ...labels }) => {
+  const stops: (() => Promise<void>)[] = [];
+  const start = ({ service, cores, traits, ...labels }: Member): void => {
     const env = labels.host.includes('test') ? 'staging' : 'prod';
     const agent = formatAgentOptions({ service, spool, labels: { ...labels, env }, options: 'window=5s' });
     const main = ['-cp', classes, 'shop.Main', service, String(cores), ...traits];
@@ -64,7 +77,17 @@ export function startFleet(classes: string, library: string, spool: string, log:
     attempt(() => jvm.pid && setPriority(jvm.pid, constants.priority.PRIORITY_BELOW_NORMAL));
     jvm.on('error', (error) => log.error(`Cannot start a JVM of ${service}: ${error.message}`));
     const ended = new Promise((resolve) => jvm.on('close', resolve));
-    return () => stopJvm(jvm, ended);
-  });
-  return { stop: async () => void (await Promise.all(stops.map((stop) => stop()))) };
+    stops.push(() => stopJvm(jvm, ended));
+  };
+  const released = FLEET.filter(({ traits }) => traits.includes('slow-release'));
+  for (const member of FLEET) if (!released.includes(member)) start(member);
+  const rollout = setTimeout(() => {
+    for (const member of released) start(member);
+  }, ROLLOUT_AFTER_MS);
+  return {
+    stop: async () => {
+      clearTimeout(rollout);
+      await Promise.all(stops.map((stop) => stop()));
+    },
+  };
 }

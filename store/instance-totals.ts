@@ -6,6 +6,9 @@ import type { Fragment, Queries } from './database.ts';
 /** The span of recent totals. Older ones span an hour. */
 export const FINE_TOTALS_SPAN_MS = 10 * MINUTE_MS;
 
+/** A function matters to an instance if its total is at least this share of the row's weight. */
+export const LEAST_SHARE = 0.0005;
+
 /** Some of the windows of one series in one span. Its function table holds only the functions that matter. */
 export interface InstanceTotals extends Counts {
   spanMs: number;
@@ -21,7 +24,7 @@ export interface TotalsFilter {
   seriesIds: number[];
 }
 
-function fromTotals(sql: Queries, { serviceId, range, seriesIds }: TotalsFilter): Fragment {
+export function fromTotals(sql: Queries, { serviceId, range, seriesIds }: TotalsFilter): Fragment {
   return sql`
     from instance_totals where service_id = ${serviceId} and start_ms >= ${range.fromMs} and start_ms < ${range.toMs}
       and series_id = any(${seriesIds}::bigint[])`;
@@ -41,6 +44,27 @@ export function readInstanceTotals(sql: Queries, filter: TotalsFilter): Promise<
     select span_ms as "spanMs", start_ms as "startMs", series_id as "seriesId", duration_ms as "durationMs", windows,
       ${countColumns(sql)}, functions
     ${fromTotals(sql, filter)}`;
+}
+
+/**
+ * At most `perSeries` rows of each series, evenly spread, of those that lie wholly in the range and start at or after
+ * that series' entry in `notBeforeMs`.
+ */
+export function sampleInstanceTotals(
+  sql: Queries,
+  { serviceId, range, seriesIds }: TotalsFilter,
+  perSeries: number,
+  notBeforeMs: number[] = seriesIds.map(() => 0),
+): Promise<InstanceTotals[]> {
+  return sql<InstanceTotals[]>`
+    select span_ms as "spanMs", start_ms as "startMs", series_id as "seriesId", duration_ms as "durationMs", windows,
+      ${countColumns(sql)}, functions
+    from (
+      select t.*, row_number() over (partition by series_id order by hashint8(start_ms + series_id), windows desc) as place
+      from (select * ${fromTotals(sql, { serviceId, range, seriesIds })}) t
+      join unnest(${seriesIds}::bigint[], ${notBeforeMs}::bigint[]) wanted(id, from_ms) on series_id = wanted.id
+      where start_ms >= wanted.from_ms and start_ms + span_ms <= ${range.toMs}
+    ) placed where place <= ${perSeries}`;
 }
 
 /** The start of the first row in a range, if there is one. */

@@ -10,6 +10,7 @@ import {
   firstTotalsMs,
   type InstanceTotals,
   insertInstanceTotals,
+  LEAST_SHARE,
   readInstanceTotals,
   seriesWithTotals,
 } from '../../store/instance-totals.ts';
@@ -17,8 +18,6 @@ import { commitProgress, type Service } from '../../store/services.ts';
 import type { WindowRow } from '../../store/windows.ts';
 import { type Stores, takePending } from './pending.ts';
 
-/** A function matters to an instance if its total is at least this share of the row's weight. */
-export const LEAST_SHARE = 0.0005;
 /** Ten-minute totals are merged into hours once they are this old. */
 const FINE_TOTALS_AGE_MS = DAY_MS;
 const PASS_LIMITS = { windows: 100_000, buckets: 5000 };

@@ -12,7 +12,7 @@ export interface ColorGroup {
   color: string;
 }
 
-type Tint = [hue: number, chroma: number, lightnessShift: number];
+export type Tint = [hue: number, chroma: number, lightnessShift: number];
 
 const KINDS: Record<FrameKind, [name: string, tint: Tint]> = {
   java: ['Java', [150, 0.1, 0]],
@@ -27,7 +27,7 @@ const KINDS: Record<FrameKind, [name: string, tint: Tint]> = {
 // Blue is left to the JDK, which is kept quiet so that a service's own code and its libraries stand out.
 const PACKAGE_HUES = [40, 52, 64, 76, 135, 150, 165, 180, 198, 300, 320, 345];
 
-function colorOf([hue, chroma, shift]: Tint, theme: Theme): string {
+export function colorOf([hue, chroma, shift]: Tint, theme: Theme): string {
   return `oklch(${(theme === 'dark' ? 0.74 : 0.86) + shift} ${chroma} ${hue})`;
 }
 
@@ -38,8 +38,8 @@ function packageTint(name: string): Tint {
   return [PACKAGE_HUES[hash % PACKAGE_HUES.length], 0.095, shift];
 }
 
-/** Gives the group of each name in a tree, working it out when first asked. */
-export function colorGroups(tree: FlameTree, colorBy: ColorBy, theme: Theme): (nameIndex: number) => ColorGroup {
+/** Gives the group of each node in a tree, working it out when first asked. */
+export function colorGroups(tree: FlameTree, colorBy: ColorBy, theme: Theme): (node: number) => ColorGroup {
   const { names, kinds } = tree.answer;
   const byNameIndex = new Array<ColorGroup | undefined>(names.length);
   const groups = new Map<string, ColorGroup>();
@@ -51,5 +51,5 @@ export function colorGroups(tree: FlameTree, colorBy: ColorBy, theme: Theme): (n
     groups.set(name, group);
     return group;
   }
-  return (nameIndex) => (byNameIndex[nameIndex] ??= find(nameIndex));
+  return (node) => (byNameIndex[tree.nameIndex[node]] ??= find(tree.nameIndex[node]));
 }

@@ -8,8 +8,8 @@ import { formatShare, formatWeight } from '../lib/format.ts';
 import { change, useParameter } from '../lib/location.ts';
 import type { Selection } from '../lib/selection.ts';
 import { typeOf } from '../lib/selector.ts';
-import { useTheme } from '../lib/theme.ts';
-import { type ColorBy, colorGroups } from './colors.ts';
+import { type Theme, useTheme } from '../lib/theme.ts';
+import { type ColorBy, type ColorGroup, colorGroups } from './colors.ts';
 import { FlameCanvas } from './flame-canvas.tsx';
 import { FrameDetail } from './frame-detail.tsx';
 import { Legend } from './legend.tsx';
@@ -26,6 +26,13 @@ export interface FrameAction {
   run(name: string): void;
 }
 
+/** Colours and describes a tree's frames by something other than the frames themselves. */
+export interface Overlay {
+  groupOf(node: number): ColorGroup;
+  describe(node: number): ReactNode;
+  legend: ReactNode;
+}
+
 interface FlameGraphProps {
   parameters: Selection & FlameParameters;
   /** The parameter of the URL that holds the zoom. */
@@ -37,10 +44,11 @@ interface FlameGraphProps {
   /** Whether shares are of the whole selection, and not of what a pool or a focus leaves. */
   isShareOfWhole?: boolean;
   actions?: FrameAction[];
+  overlayOf?(tree: FlameTree, theme: Theme): Overlay;
 }
 
 function FlameView(props: FlameGraphProps & { tree: FlameTree; isRefining: boolean }): ReactNode {
-  const { tree, parameters, zoomParameter, colorBy = 'package', search, picked, actions = [] } = props;
+  const { tree, parameters, zoomParameter, colorBy = 'package', search, picked, actions = [], overlayOf } = props;
   const theme = useTheme();
   const zoomKey = useParameter(zoomParameter);
   const { node: zoomed, isFound } = useMemo(() => followKey(tree, zoomKey), [tree, zoomKey]);
@@ -50,7 +58,8 @@ function FlameView(props: FlameGraphProps & { tree: FlameTree; isRefining: boole
     () => (moved?.zoomKey === zoomKey ? followKey(tree, moved.key).node : zoomed),
     [tree, moved, zoomKey, zoomed],
   );
-  const groupOf = useMemo(() => colorGroups(tree, colorBy, theme), [tree, colorBy, theme]);
+  const overlay = useMemo(() => overlayOf?.(tree, theme), [overlayOf, tree, theme]);
+  const groupOf = useMemo(() => overlay?.groupOf ?? colorGroups(tree, colorBy, theme), [overlay, tree, colorBy, theme]);
   const matches = useMemo(() => {
     if (picked)
       return findMatches(
@@ -115,7 +124,15 @@ function FlameView(props: FlameGraphProps & { tree: FlameTree; isRefining: boole
         )}
         {current && (
           <>
-            <Link to="/function" changes={{ q: parameters.query, name: current }} className="button small">
+            <Link
+              to="/function"
+              changes={{
+                q: parameters.query,
+                ...(overlay && { from: parameters.from, to: parameters.to }),
+                name: current,
+              }}
+              className="button small"
+            >
               Lines and callers
             </Link>
             {actions.map(({ title, key, run }) => (
@@ -138,10 +155,14 @@ function FlameView(props: FlameGraphProps & { tree: FlameTree; isRefining: boole
         {...{ tree, zoomed, matches, groupOf, cursor, onKeyDown }}
         sought={picked || search || ''}
         onZoom={zoomTo}
-        describe={(node) => <FrameDetail {...{ tree, node, zoomed, shareBase }} type={typeOf(parameters.query)} />}
+        describe={(node) =>
+          overlay?.describe(node) ?? (
+            <FrameDetail {...{ tree, node, zoomed, shareBase }} type={typeOf(parameters.query)} />
+          )
+        }
       />
       <Trust basis={tree.answer} share={tree.answer.total / tree.answer.selectionTotal}>
-        <Legend {...{ tree, zoomed, groupOf }} />
+        {overlay?.legend ?? <Legend {...{ tree, zoomed, groupOf }} />}
       </Trust>
     </>
   );

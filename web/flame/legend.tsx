@@ -12,7 +12,7 @@ export const Legend = memo(function Legend(scene: Pick<Scene, 'tree' | 'zoomed' 
   const areas = new Map<ColorGroup, number>();
   for (const node of visibleNodes({ ...scene, matches: undefined, widthPx: NOMINAL_WIDTH_PX })) {
     if (node === 0) continue;
-    const group = groupOf(tree.nameIndex[node]);
+    const group = groupOf(node);
     areas.set(group, (areas.get(group) ?? 0) + tree.total[node]);
   }
   const largest = [...areas].sort((a, b) => b[1] - a[1]).slice(0, MAX_ENTRIES);

@@ -14,7 +14,7 @@ export interface Scene {
   tree: FlameTree;
   zoomed: number;
   matches: Matches | undefined;
-  groupOf(nameIndex: number): ColorGroup;
+  groupOf(node: number): ColorGroup;
   widthPx: number;
 }
 
@@ -116,7 +116,7 @@ export function paint(
     const y = top - scrollPx;
     if (!isOnScreen(y)) return;
     const isMuted = node === 0 || (matches && !matches.names[tree.nameIndex[node]]);
-    fill(isMuted ? neutral : groupOf(tree.nameIndex[node]).color, left, width, y);
+    fill(isMuted ? neutral : groupOf(node).color, left, width, y);
     if (matches && !isMuted) underlines.push(snap(left), y + ROW_PX - 3, Math.max(1, width - 1));
     if (width < LEAST_TEXT_PX) return;
     const text = fitLabel(context, tree, node, width - 2 * TEXT_PADDING_PX);

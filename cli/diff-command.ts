@@ -1,0 +1,39 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { UserError } from '../profile/errors.ts';
+import type { DiffFlags } from './diff.ts';
+import { wholeNumber } from './options.ts';
+
+/** 1 means a regression, so nothing else may end with it. */
+const ERROR_EXIT_CODE = 2;
+
+function percent(text: string): number {
+  if (!/^(\d+\.?\d*|\.\d+)%?$/.test(text.trim())) throw new InvalidArgumentError('Use a percentage, such as 5 or 2.5.');
+  return Number.parseFloat(text);
+}
+
+/** `command` already has the query, its range and the URL. */
+export function addDiffOptions(command: Command): void {
+  const requests = wholeNumber(1, Number.MAX_SAFE_INTEGER);
+  command
+    .option('--base <query>', 'what to compare against (default: the query)')
+    .option('--base-from <time>', "the start of the base's range (default: --from)")
+    .option('--base-to <time>', "the end of the base's range (default: --to)")
+    .option('--requests <count>', 'requests that the query served; with --base-requests, judge cost for each', requests)
+    .option('--base-requests <count>', 'requests that the base served', requests)
+    .option('--warm-up <duration>', "how much of each JVM's start to leave out (default: 2m)")
+    .option('--fail-above <percent>', "fail if something grew by more than this share of the base's total", percent)
+    .option('--limit <count>', 'most functions to list', wholeNumber(1, 1_000_000), 20)
+    .option('--json', "print the API's answer")
+    .addHelpText('after', '\nExit codes: 0 no regression that large, 1 one found, 2 error, 3 cannot tell.')
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : ERROR_EXIT_CODE))
+    .action(async (query: string, flags: DiffFlags) => {
+      // A reader that has gone, as after "| head", must not change the verdict.
+      process.stdout.on('error', () => {});
+      try {
+        process.exitCode = await (await import('./diff.ts')).diffCommand(query, flags);
+      } catch (error) {
+        console.error(error instanceof UserError ? `fleetflame: ${error.message}` : error);
+        process.exitCode = ERROR_EXIT_CODE;
+      }
+    });
+}

@@ -1,0 +1,83 @@
+import { type GateOutcome, gate } from '../profile/compare/gate.ts';
+import {
+  formatChange,
+  formatInterval,
+  formatPercent,
+  formatRate,
+  formatRateChange,
+  TOTAL_ADVICE,
+} from '../profile/compare/wording.ts';
+import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../services/query/api/diff.ts';
+import { callApi } from './api-client.ts';
+import { formatTime, formatWeight, printable } from './text.ts';
+
+export type DiffFlags = Omit<DiffQuery, 'query'> & { url: string; failAbove?: number; json?: true };
+
+const EXIT_CODES: Record<GateOutcome, number> = { pass: 0, fail: 1, unknown: 3 };
+
+function describeSide(side: DiffSide, answer: DiffAnswer): string {
+  const range = `from ${formatTime(side.fromMs)} to ${formatTime(side.toMs)}`;
+  if (side.total === 0) return `no samples ${range}`;
+  const rate = `${formatRate(side.rate, answer)} for each ${answer.per === 'second' ? 'JVM' : 'profile'}`;
+  return `${formatWeight(side.total, answer.unit)} in ${side.jvms} JVM${side.jvms === 1 ? '' : 's'}, ${rate}, ${range}`;
+}
+
+function printRows(title: string, rows: DiffRow[], answer: DiffAnswer): void {
+  if (rows.length === 0) return;
+  const header = [
+    'VERDICT',
+    'BASE',
+    'QUERY',
+    'CHANGE',
+    '95% INTERVAL',
+    answer.per === 'second' ? 'EACH JVM' : 'EACH PROFILE',
+  ];
+  const lines = rows.map((row) => [
+    row.caveat ? `${row.verdict} (${row.caveat})` : row.verdict,
+    ...[formatPercent(row.baseShare), formatPercent(row.share), formatChange(row.change), formatInterval(row)],
+    formatRateChange(row.changeRate, answer),
+  ]);
+  const widths = header.map((text, column) =>
+    lines.reduce((most, cells) => Math.max(most, cells[column].length), text.length),
+  );
+  const padded = (cells: string[]): string =>
+    cells.map((cell, column) => (column === 0 ? cell.padEnd(widths[0]) : cell.padStart(widths[column]))).join('  ');
+  console.log(`\n${padded(header)}  ${title}`);
+  for (const [index, cells] of lines.entries()) console.log(`${padded(cells)}  ${printable(rows[index].name)}`);
+}
+
+function printAnswer(answer: DiffAnswer): void {
+  const { base, query, total } = answer;
+  console.log(`Base:  ${describeSide(base, answer)}\nQuery: ${describeSide(query, answer)}`);
+  if (total) {
+    const interval = total.low === undefined ? '' : ` (${formatInterval(total)})`;
+    const each = query.perRequest ? 'request' : answer.per === 'second' ? 'JVM' : 'profile';
+    const judgement = query.perRequest ? `: ${total.verdict}.` : `. ${TOTAL_ADVICE}`;
+    console.log(`Total: ${formatChange(total.change)}${interval} for each ${each}${judgement}`);
+  }
+  console.log(printable(answer.reason));
+  printRows('WHERE IT STARTS, WITH CALLEES', answer.culprits, answer);
+  printRows('FUNCTION, BY SELF', answer.functions, answer);
+}
+
+function describeOutcome(outcome: GateOutcome, { regression }: DiffAnswer, limitPercent: number): string {
+  const limit = `${limitPercent}% of the base's total`;
+  if (!regression) return `Cannot tell whether anything grew by more than ${limit}.`;
+  if (outcome === 'fail')
+    return `Failed: cost grew by ${formatPercent(regression.confirmed)}, which is more than ${limit}.`;
+  const noise = `Noise could hide up to ${formatPercent(Math.max(regression.possible, regression.unconfirmed))}.`;
+  return outcome === 'pass'
+    ? `Passed: nothing was found to have grown by more than ${limit}. ${noise}`
+    : `Cannot tell whether anything grew by more than ${limit}. ${noise} Add JVMs, or widen the range.`;
+}
+
+/** Prints a comparison, and returns the exit code. */
+export async function diffCommand(query: string, { url, json, failAbove, ...flags }: DiffFlags): Promise<number> {
+  const answer = (await (await callApi(url, 'diff', { query, ...flags })).json()) as DiffAnswer;
+  const outcome = gate(answer.regression, (failAbove ?? Number.POSITIVE_INFINITY) / 100);
+  if (json) console.log(JSON.stringify(failAbove === undefined ? answer : { ...answer, gate: outcome }, null, 2));
+  else printAnswer(answer);
+  for (const warning of answer.warnings) console.error(`Note: ${printable(warning)}`);
+  if (failAbove !== undefined && !json) console.log(`\n${describeOutcome(outcome, answer, failAbove)}`);
+  return EXIT_CODES[outcome];
+}

@@ -1,0 +1,108 @@
+import { type Static, Type } from 'typebox';
+import { CAVEATS, METHODS, VERDICTS } from '../../../profile/compare/model.ts';
+import { Basis, Kind, selectionParameters } from './common.ts';
+
+const requests = (side: string) =>
+  Type.Optional(
+    Type.Number({
+      exclusiveMinimum: 0,
+      description: `Requests that ${side} served in its range. Given for both sides, cost is judged for each request.`,
+    }),
+  );
+
+export const DiffQuery = Type.Object({
+  ...selectionParameters,
+  base: Type.Optional(
+    Type.String({ description: 'The query to compare against, of the same type. Default: `query`.' }),
+  ),
+  baseFrom: Type.Optional(
+    Type.String({ description: "Default: `from`; with `baseTo`, the query's length before that." }),
+  ),
+  baseTo: Type.Optional(Type.String({ description: 'Default: `to`.' })),
+  requests: requests('the query'),
+  baseRequests: requests('the base'),
+  warmUp: Type.Optional(Type.String({ description: "How much of each JVM's start to leave out. Default: `2m`." })),
+  search: Type.Optional(
+    Type.String({ description: 'Keep functions whose name contains this text, in any letter case.' }),
+  ),
+  limit: Type.Integer({ minimum: 1, maximum: 1_000_000, default: 1000, description: 'Most functions.' }),
+});
+export type DiffQuery = Static<typeof DiffQuery>;
+
+const Verdict = Type.Enum(VERDICTS);
+const optional = (description: string) => Type.Optional(Type.Number({ description }));
+
+const DiffSide = Type.Object({
+  ...Basis.properties,
+  total: Type.Number({ description: 'Weight, without warm-up.' }),
+  warmUpWeight: Type.Number({ description: 'Weight that was left out as warm-up.' }),
+  jvms: Type.Number({ description: 'A series with no `instance`, such as that of an import, counts as one.' }),
+  observedJvms: Type.Number({ description: 'Those that the verdicts rest on.' }),
+  rate: Type.Number({ description: 'Weight for each JVM, in each `per`. Nanoseconds a second, over 1e9, are cores.' }),
+  perRequest: optional('Weight for each request.'),
+  isEstimate: Type.Boolean({ description: "Whether functions' shares come from only a part of the side." }),
+});
+export type DiffSide = Static<typeof DiffSide>;
+
+const DiffRow = Type.Object({
+  name: Type.String(),
+  kind: Kind,
+  verdict: Verdict,
+  caveat: Type.Optional(
+    Type.Enum(CAVEATS, {
+      description:
+        'Why a difference is no finding. `moved`: between a caller and a callee, as by inlining. `steady`: the cost ' +
+        'stayed while traffic changed. `unobserved`: it lies in JVMs or times that the verdict did not look at.',
+    }),
+  ),
+  baseShare: Type.Number({ description: "Its share of the base's total, from 0 to 1." }),
+  share: Type.Number({ description: "Its share of the query's total." }),
+  baseRate: Type.Number({ description: 'Its weight in the base, for each JVM, in each `per`.' }),
+  rate: Type.Number({ description: 'The same in the query, whatever its traffic.' }),
+  change: Type.Number({ description: "Its change at the base's traffic, as a share of the base's total." }),
+  changeRate: Type.Number({ description: "`change` times the base's `rate`." }),
+  low: optional('The 95% interval of `change` starts here.'),
+  high: optional('And ends here.'),
+  pValue: optional('Before any correction for the number of functions. Absent if it was too light to test.'),
+});
+export type DiffRow = Static<typeof DiffRow>;
+
+export const DiffAnswer = Type.Object({
+  type: Type.String(),
+  unit: Type.String(),
+  per: Type.Enum(['second', 'profile'], { description: '`profile` if some data does not say how long it took.' }),
+  method: Type.Enum(METHODS, {
+    description: 'What counts as one observation. With `none`, every verdict is `unknown`.',
+  }),
+  reason: Type.String({ description: 'What the verdicts rest on, or why there are none.' }),
+  warnings: Type.Array(Type.String(), { description: 'Those of both sides, and of the comparison.' }),
+  query: DiffSide,
+  base: DiffSide,
+  warmUpMs: Type.Number({ description: "How much of each JVM's start was left out." }),
+  scale: Type.Number({ description: "An unchanged function's share in the query, over its share in the base." }),
+  total: Type.Optional(
+    Type.Object(
+      {
+        verdict: Verdict,
+        change: Type.Number({ description: '0.1 is 10% more.' }),
+        low: optional('The 95% interval starts here.'),
+        high: optional('And ends here.'),
+      },
+      { description: 'The change of everything: for each request if given, else for each JVM, and then `unknown`.' },
+    ),
+  ),
+  regression: Type.Optional(
+    Type.Object(
+      {
+        confirmed: Type.Number({ description: 'The largest rise found: in a function, a culprit, or all together.' }),
+        unconfirmed: Type.Number({ description: 'The largest rise that could be chance.' }),
+        possible: Type.Number({ description: 'The top of the highest interval.' }),
+      },
+      { description: "As shares of the base's total. Absent if nothing is judged." },
+    ),
+  ),
+  culprits: Type.Array(DiffRow, { description: 'Where changes start, with the weight of all that they call.' }),
+  functionCount: Type.Number({ description: 'Functions before the limit.' }),
+  functions: Type.Array(DiffRow, { description: 'By self weight: findings first, and each part largest first.' }),
+});
+export type DiffAnswer = Static<typeof DiffAnswer>;

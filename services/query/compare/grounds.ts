@@ -1,0 +1,86 @@
+import { areEnough, LEAST_BLOCKS, LEAST_JVMS } from '../../../profile/compare/design.ts';
+import type { Method } from '../../../profile/compare/model.ts';
+import { ASSUMED_SPREAD } from '../../../profile/compare/noise.ts';
+import { MODE_LABEL } from '../../../profile/labels.ts';
+import { isSnapshot } from '../../../profile/model.ts';
+import { SECOND_MS } from '../../../profile/time.ts';
+import type { Census } from '../../../store/compare/census.ts';
+import { LEAST_SHARE } from '../../../store/instance-totals.ts';
+import type { Basis } from '../api/common.ts';
+import type { Selection } from '../engine/selection.ts';
+import { hasJvmDetail, hasWindows, type ReadSide } from './sides.ts';
+
+export interface NamedSide {
+  name: 'base' | 'query';
+  selection: Selection;
+  census: Census;
+  read: ReadSide;
+  basis: Basis;
+}
+
+const jvmCount = (count: number): string => `${count.toLocaleString('en')} JVM${count === 1 ? '' : 's'}`;
+const seconds = (timeMs: number): string => `${Math.round(timeMs / SECOND_MS)} s`;
+
+function whyNotJudged(sides: NamedSide[], method: Method): string | undefined {
+  for (const { name, selection, census, read } of sides) {
+    if (read.counts.weight === 0 && census.warmUp.size > 0) {
+      return `The ${name}'s JVMs are all in their first ${seconds(census.warmUpMs)}, which are left out. Wait, or shorten the warm-up.`;
+    }
+    if (read.counts.weight === 0) return `The ${name} has no samples. Check its selector and its range.`;
+    if (!hasJvmDetail(selection)) return `The ${name}'s data by JVM has expired, so noise cannot be told from change.`;
+  }
+  const { type } = sides[0].selection;
+  if (isSnapshot(type))
+    return `The type ${type} holds snapshots, which are not judged: each depends on the one before.`;
+  const modes = [...new Set(sides.flatMap(({ basis }) => basis.modes))];
+  if (modes.length > 1) {
+    return `Sampling modes differ (${modes.join(', ')}), and they blame different code. Select one with ${MODE_LABEL} on both sides.`;
+  }
+  if (
+    areEnough(
+      sides.map(({ read }) => read.observed.count),
+      method,
+    )
+  )
+    return undefined;
+  return `There is too little to tell noise from change. That takes ${LEAST_JVMS} JVMs in all (label instance) with like loads, or ${LEAST_BLOCKS} windows or files on each side.`;
+}
+
+/** Whether the sides can be judged by the method that their JVMs call for, and what to tell the reader. */
+export function groundsOf(sides: NamedSide[], method: Method): { method: Method; reason: string } {
+  const obstacle = whyNotJudged(sides, method);
+  if (obstacle) return { method: 'none', reason: obstacle };
+  const [base, query] = sides.map(({ census, read }) =>
+    read.jvms < census.jvms.length ? `${read.jvms} of ${jvmCount(census.jvms.length)}` : jvmCount(read.jvms),
+  );
+  const reason =
+    method === 'jvms'
+      ? `Each JVM is one observation: ${query} against ${base}.`
+      : `With only ${query} against ${base}, blocks of time are the observations, and JVMs are assumed to differ by ${ASSUMED_SPREAD * 100}%. A verdict may be one JVM's quirk.`;
+  return { method, reason };
+}
+
+export function warningsOf(sides: NamedSide[], wantedWarmUpMs: number): string[] {
+  const warnings = sides.flatMap(({ name, selection, census, read, basis }) => {
+    const own = [...basis.warnings];
+    if (read.isEstimate) {
+      const omitted = read.observed.omittedShare > 0 ? `, and those under ${LEAST_SHARE * 100}% read low` : '';
+      own.push(
+        `Functions' figures are estimated from ${read.windows.toLocaleString('en')} of ${read.counts.windows.toLocaleString('en')} windows${omitted}. Selectors on labels that JVMs share are exact.`,
+      );
+    }
+    if (!hasWindows(selection) && census.jvms.some(({ runStartMs }) => (runStartMs ?? 0) >= census.range.fromMs)) {
+      own.push('Its windows have expired, so warm-up is left out of the verdicts but not out of the figures.');
+    }
+    return own.map((warning) => `${name === 'base' ? 'Base' : 'Query'}: ${warning}`);
+  });
+  const [{ census }] = sides;
+  if (census.warmUpMs < wantedWarmUpMs) {
+    warnings.push(`These JVMs are young, so only their first ${seconds(census.warmUpMs)} are left out as warm-up.`);
+  }
+  const modes = sides.map(({ basis }) => basis.modes.length > 0);
+  if (modes[0] !== modes[1] && sides.every(({ basis }) => basis.samples > 0)) {
+    warnings.push('One side does not say how it was sampled. Another profiler may blame different code.');
+  }
+  return warnings;
+}

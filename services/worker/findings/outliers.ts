@@ -1,0 +1,102 @@
+import { LEAST_JVMS, WARM_UP_MS } from '../../../profile/compare/design.ts';
+import { INSTANCE_LABEL, labelValue } from '../../../profile/labels.ts';
+import { chunksOf } from '../../../profile/lists.ts';
+import { sum } from '../../../profile/model.ts';
+import { floorTo, MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
+import { type Group, listSeries, type Series } from '../../../store/catalog.ts';
+import { decodeFunctionTable } from '../../../store/codecs/function-table.ts';
+import { claimLook, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
+import { FINE_TOTALS_SPAN_MS, LEAST_SHARE, sampleInstanceTotals } from '../../../store/instance-totals.ts';
+import { SLOW_JOB_INTERVALS } from '../jobs.ts';
+import { examine, type Look, matchersOf } from './examine.ts';
+
+/** For all JVMs of a group in one look. There are 144 looks a day. */
+const FALSE_RATE = 0.0001;
+const LEAST_CHANGE = 0.1;
+const LOOK_BACK_MS = 30 * MINUTE_MS;
+const MAX_SERIES = 5000;
+const MAX_SUSPECTS = 2;
+
+/** The self shares of each JVM, from one row of its instance totals. */
+async function sharesOf(look: Look, peers: Series[], range: TimeRange): Promise<Map<number, Map<number, number>>> {
+  const shares = new Map<number, Map<number, number>>();
+  for (const chunk of chunksOf(peers, 100)) {
+    const filter = {
+      serviceId: look.service.id,
+      range: { fromMs: range.fromMs, toMs: range.toMs + FINE_TOTALS_SPAN_MS },
+      seriesIds: chunk.map(({ id }) => id),
+    };
+    const warmFromMs = chunk.map(({ runStartMs }) => (runStartMs ?? 0) + WARM_UP_MS);
+    for (const { seriesId, weight, functions } of await sampleInstanceTotals(look.sql, filter, 1, warmFromMs)) {
+      const own = new Map<number, number>();
+      const add = (number: number, self: number): unknown =>
+        self >= weight * LEAST_SHARE && own.set(number, self / weight);
+      decodeFunctionTable(functions, { add });
+      shares.set(seriesId, own);
+    }
+    await look.checkpoint(0);
+  }
+  return shares;
+}
+
+/** The JVMs with the most weight that their peers lack, furthest first. This only picks whom to examine. */
+function furthest(peers: Series[], shares: Map<number, Map<number, number>>): Series[] {
+  const means = new Map<number, number>();
+  for (const own of shares.values()) {
+    for (const [number, share] of own) means.set(number, (means.get(number) ?? 0) + share / shares.size);
+  }
+  const distances = peers
+    .filter(({ id }) => shares.has(id))
+    .map((series) => {
+      const excesses = Array.from(shares.get(series.id) ?? [], ([number, share]) =>
+        Math.max(0, share - (means.get(number) ?? 0)),
+      );
+      return { series, distance: sum(excesses) };
+    })
+    .sort((a, b) => b.distance - a.distance);
+  const usual = distances[distances.length >> 1]?.distance;
+  return distances.filter(({ distance }) => distance >= usual + LEAST_CHANGE / 4).map(({ series }) => series);
+}
+
+async function lookAt(look: Look, group: Group, range: TimeRange): Promise<void> {
+  const { sql, service, nowMs } = look;
+  const peers = await listSeries(sql, [group], range, MAX_SERIES);
+  if (peers.length < LEAST_JVMS) return;
+  const instanceOf = ({ labels }: Series): string => labelValue(labels, INSTANCE_LABEL);
+  const subjectFor = (series: Series): string => subjectOf('outlier', group.type, instanceOf(series));
+  const suspects = furthest(peers, await sharesOf(look, peers, range));
+  const reported = await reportedSubjects(sql, service.id, suspects.map(subjectFor));
+
+  for (const suspect of suspects.filter((series) => !reported.has(subjectFor(series))).slice(0, MAX_SUSPECTS)) {
+    const instance = { [INSTANCE_LABEL]: instanceOf(suspect) };
+    const others = peers.filter((series) => instanceOf(series) !== instanceOf(suspect));
+    const shared = matchersOf(group.labels);
+    const evidence = await examine(look, {
+      group,
+      base: { matchers: [...shared, ...matchersOf(instance, '!=')], series: others, range },
+      query: { matchers: [...shared, ...matchersOf(instance)], series: [suspect], range },
+      // It was picked as the oddest of them all.
+      falseRate: FALSE_RATE / peers.length,
+      leastChange: LEAST_CHANGE,
+    });
+    if (!evidence) continue;
+    const { cost, ...detail } = evidence;
+    const place = labelValue(suspect.labels, 'pod') || labelValue(suspect.labels, 'host');
+    const sentence = `The JVM ${instanceOf(suspect)} of ${service.name}${place && ` on ${place}`} stands apart from its ${others.length} peers: ${cost}`;
+    await insertFinding(sql, service.id, subjectFor(suspect), { kind: 'outlier', sentence, ...detail }, nowMs);
+  }
+}
+
+/** Looks for JVMs unlike their peers, which are those that share all labels but the ones of single JVMs. */
+export async function watchJvms(look: Look, groups: Group[], intervalMs: number): Promise<void> {
+  const { sql, service, nowMs } = look;
+  const range = { fromMs: floorTo(nowMs - LOOK_BACK_MS, FINE_TOTALS_SPAN_MS), toMs: nowMs };
+  const live = groups.filter(
+    ({ lastMs, instanceLabels }) => lastMs > range.fromMs && instanceLabels.includes(INSTANCE_LABEL),
+  );
+  const schedule = { gapMs: SLOW_JOB_INTERVALS * intervalMs, backoff: 0, forMs: Number.MAX_SAFE_INTEGER };
+  // Only new totals can show anything new.
+  const totalled = { ...service, lastSerial: service.totalledSerial };
+  if (live.length === 0 || !(await claimLook(sql, totalled, 'jvms', nowMs, schedule))) return;
+  for (const group of live) await lookAt(look, group, range);
+}

@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../../profile/errors.ts';
+import { HOUR_MS } from '../../../profile/time.ts';
+import type { Log } from '../../../runtime/log.ts';
+import type { Sql } from '../../../store/database.ts';
+import { listServices } from '../../../store/services.ts';
+import { notify, type WebhookSettings } from './webhook.ts';
+
+/**
+ * Runs the findings job for each service with new data, and the webhook, until `stopping`. They are in no queue, where
+ * summaries would wait behind them: workers share the work by claiming each look and delivery in Postgres.
+ */
+export async function watchForFindings(
+  sql: Sql,
+  settings: WebhookSettings,
+  find: (serviceId: number) => Promise<void>,
+  log: Log,
+  stopping: AbortSignal,
+): Promise<void> {
+  const repeat = async (round: () => Promise<void>): Promise<void> => {
+    while (!stopping.aborted) {
+      await sleep(settings.intervalMs, undefined, { signal: stopping }).catch(() => {});
+      if (stopping.aborted) return;
+      await round().catch((error) => log.warn({ cause: messageOf(error) }, 'findings could not be looked for or sent'));
+    }
+  };
+  /** When each service last changed. A look that was not yet due then may come due for a while after. */
+  let changes = new Map<number, { serials: string; atMs: number }>();
+  const look = async (): Promise<void> => {
+    const services = await listServices(sql);
+    changes = new Map(
+      services.map(({ id, lastSerial, totalledSerial }) => {
+        const [known, serials] = [changes.get(id), `${lastSerial}/${totalledSerial}`];
+        return [id, known?.serials === serials ? known : { serials, atMs: Date.now() }];
+      }),
+    );
+    for (const [id, { atMs }] of changes) if (Date.now() - atMs < 2 * HOUR_MS) await find(id);
+  };
+  await Promise.all([repeat(look), repeat(() => notify(sql, settings, log, stopping))]);
+}

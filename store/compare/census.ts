@@ -1,0 +1,173 @@
+import { isWarmUp } from '../../profile/compare/design.ts';
+import { UserError } from '../../profile/errors.ts';
+import { INSTANCE_LABEL, labelValue } from '../../profile/labels.ts';
+import { groupBy } from '../../profile/lists.ts';
+import { isSnapshot, sum } from '../../profile/model.ts';
+import { ceilTo, floorTo, HOUR_MS, type TimeRange } from '../../profile/time.ts';
+import { listGroups, listSeries, type Series } from '../catalog.ts';
+import { type Counts, countColumns, sumCounts } from '../counts.ts';
+import type { Queries, Sql } from '../database.ts';
+import { FINE_TOTALS_SPAN_MS, fromTotals } from '../instance-totals.ts';
+import { readServiceSnapshot, type Service } from '../services.ts';
+import { fromWindows, type WindowFilter, type WindowRow } from '../windows.ts';
+
+/** One run of a JVM in a range. A series with no `instance`, such as an import's, counts as one. */
+export interface Jvm extends Counts {
+  /** As it was when the JVM was counted, so that later reads can leave out newer windows. */
+  service: Service;
+  seriesIds: number[];
+  runStartMs: number | null;
+  durationMs: number;
+  endMs: number;
+  /** Whether it ran for longer than its windows of this type span. */
+  isSparse?: boolean;
+}
+
+interface SeriesCounts extends Counts {
+  seriesId: number;
+  durationMs: number;
+  endMs: number;
+}
+
+/** The agent writes no window of these types while nothing happens, so the JVM's CPU windows tell how long it ran. */
+const SPARSE_TYPES = ['wall', 'alloc', 'lock', 'calls'];
+const MAX_CPU_SERIES = 200_000;
+const MAX_WARM_UP_WINDOWS = 250_000;
+
+/** Exact, and reads no sample: instance totals, the windows at their edges, and those that they still lack. */
+async function countSeries(
+  sql: Queries,
+  service: Service,
+  series: Series[],
+  range: TimeRange,
+): Promise<SeriesCounts[]> {
+  const spanAt = (timeMs: number): number => (timeMs < service.totalsHourlyUntilMs ? HOUR_MS : FINE_TOTALS_SPAN_MS);
+  const fromMs = Math.min(range.toMs, ceilTo(range.fromMs, spanAt(range.fromMs)));
+  const toMs = Math.max(fromMs, floorTo(range.toMs, spanAt(range.toMs)));
+  const seriesIds = series.map(({ id }) => id);
+  const totalled = { serviceId: service.id, owners: { seriesIds }, throughSerial: service.totalledSerial };
+  const filters: WindowFilter[] = [
+    { ...totalled, range: { fromMs: range.fromMs, toMs: fromMs } },
+    { ...totalled, range: { fromMs: toMs, toMs: range.toMs } },
+    { ...totalled, range, afterSerial: service.totalledSerial, throughSerial: service.lastSerial },
+  ];
+  const columns = sql`series_id, samples, failed_samples, dropped_samples, weight, duration_ms`;
+  const windows = filters.map(
+    (filter) => sql`union all select ${columns}, 1, start_ms + duration_ms ${fromWindows(sql, filter)} `,
+  );
+  return sql<SeriesCounts[]>`
+    select series_id as "seriesId", sum(windows) as windows, sum(samples) as samples, sum(weight) as weight,
+      sum(failed_samples) as "failedSamples", sum(dropped_samples) as "droppedSamples", sum(duration_ms) as "durationMs",
+      max(end_ms) as "endMs"
+    from (
+      select ${columns}, windows, start_ms + span_ms as end_ms
+      ${fromTotals(sql, { serviceId: service.id, range: { fromMs, toMs }, seriesIds })} ${windows}
+    ) counted group by series_id`;
+}
+
+async function countRuns(
+  sql: Queries,
+  service: Service,
+  series: Series[],
+  range: TimeRange,
+): Promise<Map<string | number, Jvm>> {
+  const counted = new Map((await countSeries(sql, service, series, range)).map((row) => [row.seriesId, row]));
+  const present = series.filter(({ id }) => counted.has(id));
+  const runs = groupBy(present, ({ id, labels }) => labelValue(labels, INSTANCE_LABEL) || id);
+  return new Map(
+    Array.from(runs, ([name, ofRun]) => {
+      const rows = ofRun.flatMap(({ id }) => counted.get(id) ?? []);
+      const latest = (times: number[]): number => times.reduce((a, b) => Math.max(a, b));
+      const jvm = {
+        ...sumCounts(rows),
+        service,
+        seriesIds: ofRun.map(({ id }) => id),
+        runStartMs: ofRun[0].runStartMs,
+        durationMs: sum(rows.map(({ durationMs }) => durationMs)),
+        endMs: Math.min(latest(rows.map(({ endMs }) => endMs)), latest(ofRun.map(({ lastMs }) => lastMs))),
+      };
+      return [name, jvm];
+    }),
+  );
+}
+
+/** The JVMs behind some series of one service and type. */
+export function countJvmRuns(
+  pool: Sql,
+  serviceId: number,
+  type: string,
+  series: Series[],
+  range: TimeRange,
+): Promise<Jvm[]> {
+  return readServiceSnapshot(pool, serviceId, async (sql, service) => {
+    const runs = await countRuns(sql, service, series, range);
+    if (SPARSE_TYPES.includes(type)) {
+      const groups = (await listGroups(sql, { serviceId })).filter((group) => group.type === 'cpu');
+      const all = await listSeries(sql, groups, range, MAX_CPU_SERIES);
+      const cpu = all.filter(({ labels }) => runs.has(labelValue(labels, INSTANCE_LABEL)));
+      for (const [name, { durationMs, endMs }] of await countRuns(sql, service, cpu, range)) {
+        const jvm = runs.get(name);
+        if (jvm && durationMs > jvm.durationMs) Object.assign(jvm, { durationMs, endMs, isSparse: true });
+      }
+    }
+    const jvms = [...runs.values()];
+    // A snapshot takes no time, and so has no rate and no warm-up.
+    return isSnapshot(type) ? jvms.map((jvm) => ({ ...jvm, runStartMs: null, durationMs: jvm.windows })) : jvms;
+  });
+}
+
+export function ageOf({ runStartMs, endMs }: Jvm): number {
+  return runStartMs === null ? Number.POSITIVE_INFINITY : endMs - runStartMs;
+}
+
+export function byService(jvms: Jvm[]): Map<Service, Jvm[]> {
+  return groupBy(jvms, ({ service }) => service);
+}
+
+/** A side of a comparison, less each JVM's warm-up. */
+export interface Census {
+  range: TimeRange;
+  warmUpMs: number;
+  jvms: Jvm[];
+  /** What was left out. */
+  warmUp: Map<Service, WindowRow[]>;
+}
+
+export async function withoutWarmUp(sql: Queries, all: Jvm[], range: TimeRange, warmUpMs: number): Promise<Census> {
+  const census: Census = { range, warmUpMs, jvms: [], warmUp: new Map() };
+  for (const [service, jvms] of byService(all)) {
+    const coldUntilMs = ({ runStartMs }: Jvm): number => Math.min(range.toMs, (runStartMs ?? -warmUpMs) + warmUpMs);
+    const cold = jvms.filter((jvm) => warmUpMs > 0 && coldUntilMs(jvm) > range.fromMs);
+    const early = await sql<WindowRow[]>`
+      select w.* from unnest(${cold.flatMap(({ seriesIds }) => seriesIds)}::bigint[],
+        ${cold.flatMap((jvm) => jvm.seriesIds.map(() => coldUntilMs(jvm)))}::bigint[]) cold(id, until_ms),
+      lateral (
+        select serial, day, series_id as "seriesId", group_id as "groupId", start_ms as "startMs",
+          duration_ms as "durationMs", 1 as windows, ${countColumns(sql)}
+        from windows where service_id = ${service.id} and series_id = cold.id and start_ms >= ${range.fromMs}
+          and start_ms < cold.until_ms and serial + 0 <= ${service.lastSerial} offset 0
+      ) w limit ${MAX_WARM_UP_WINDOWS + 1}`;
+    if (early.length > MAX_WARM_UP_WINDOWS) {
+      const advice = 'Shorten the range, or set warmUp to 0s.';
+      throw new UserError(
+        `More than ${MAX_WARM_UP_WINDOWS} windows are of JVMs that are warming up. ${advice}`,
+        'over-budget',
+      );
+    }
+    const bySeries = groupBy(early, ({ seriesId }) => seriesId);
+    const leftOut = jvms.flatMap((jvm) => {
+      const windows = jvm.seriesIds
+        .flatMap((id) => bySeries.get(id) ?? [])
+        .filter((w) => isWarmUp(w, jvm.runStartMs, warmUpMs));
+      const counts = sumCounts(windows);
+      const coldMs = jvm.isSparse ? coldUntilMs(jvm) - Math.max(range.fromMs, jvm.runStartMs ?? range.toMs) : 0;
+      const leftOutMs = Math.max(coldMs, sum(windows.map(({ durationMs }) => durationMs)));
+      const warm = { ...jvm, durationMs: Math.max(1, jvm.durationMs - leftOutMs) };
+      for (const field of Object.keys(counts) as (keyof Counts)[]) warm[field] -= counts[field];
+      if (warm.windows > 0) census.jvms.push(warm);
+      return windows;
+    });
+    if (leftOut.length > 0) census.warmUp.set(service, leftOut);
+  }
+  return census;
+}
