@@ -1,5 +1,6 @@
 import { CALL_TYPES } from '../../../profile/call-latency.ts';
 import { ATTACHED_LATE_LABEL, JAVA_VERSION_LABEL, labelValue, MODE_LABEL } from '../../../profile/labels.ts';
+import { isSnapshot } from '../../../profile/model.ts';
 import type { Group } from '../../../store/catalog.ts';
 import type { Counts } from '../../../store/counts.ts';
 import type { Basis } from '../api/common.ts';
@@ -47,9 +48,14 @@ export function basisOf(selection: Selection, { samples, failedSamples, droppedS
   const { range, unit } = selection;
   const groups = selection.services.flatMap(groupsOf).filter((group) => livesIn(group, range));
   const modes = valuesOf(groups, MODE_LABEL);
+<<<<<<< HEAD
   const isCounted = CALL_TYPES.includes(selection.type) || undefined;
   const warnings = [...selection.warnings, ...(isCounted ? [] : samplingWarnings(groups, modes))];
   if (!isCounted && samples > 0 && samples < FEW_SAMPLES) {
+=======
+  const warnings = [...selection.warnings, ...samplingWarnings(groups, modes)];
+  if (samples > 0 && !isSnapshot(selection.type) && samples < FEW_SAMPLES) {
+>>>>>>> 9874807 (Work out how snapshots of several processes add up)
     warnings.push(`Only ${count(samples)} samples, so small shares are noise. Widen the range or the selector.`);
   }
   if (failedSamples > 0 && failedSamples >= samples * NOTABLE_SHARE) {
@@ -64,7 +70,20 @@ export function basisOf(selection: Selection, { samples, failedSamples, droppedS
   if (groups.some(({ labels }) => labelValue(labels, 'over_quota') === 'true')) {
     warnings.push('A service has passed its quota of series. Its newer JVMs have only the label over_quota.');
   }
+<<<<<<< HEAD
   return { ...range, unit, samples, isCounted, failedSamples, droppedSamples, modes, warnings };
+=======
+  return {
+    ...range,
+    unit,
+    averaged: isSnapshot(selection.type),
+    samples,
+    failedSamples,
+    droppedSamples,
+    modes,
+    warnings,
+  };
+>>>>>>> 9874807 (Work out how snapshots of several processes add up)
 }
 
 export function trimmingWarnings(trimmed: number, total: number): string[] {
