@@ -68,9 +68,12 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
     const { addQueryRoutes } = await import('../services/query/query.ts');
     await addQueryRoutes(app, sql, { database, cacheBytes: settings.queryCache, budgetBytes: settings.queryMemory });
   }
-  if (role !== 'worker') (await import('../services/ingest/import-route.ts')).addImportRoute(app, { database, quotas });
+  const uploads =
+    role !== 'worker' && (await import('../services/ingest/import-route.ts')).addImportRoute(app, { database, quotas });
   let grpcAddress = '';
-  if (role === 'serve' || role === 'ingest') {
+  if (uploads && role !== 'query') {
+    const { addPushRoutes } = await import('../services/ingest/push/routes.ts');
+    const pushes = addPushRoutes(app, uploads, { database, quotas }, log);
     const { startGrpcServer } = await import('../services/ingest/grpc-server.ts');
     const ingest = {
       host,
@@ -81,7 +84,7 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
     };
     const ingestSql = connect({ ...database, isDirect: await isDirect(sql) }, MAX_CONNECTIONS, { isForIngest: true });
     parts.add({ stop: () => ingestSql.end({ timeout: 5 }) });
-    grpcAddress = parts.add(await startGrpcServer(ingest, ingestSql, log)).address;
+    grpcAddress = parts.add(await startGrpcServer(ingest, ingestSql, pushes, log)).address;
   }
   const { url } = parts.add(await listen(app, host, settings.httpPort));
   log.info({ url, grpc: grpcAddress || undefined }, `${role} is ready`);

@@ -17,6 +17,8 @@ import { WindowWriter } from '../../store/write/window-writer.ts';
 import { DaemonStream, DRAIN_GRACE_MS, type StreamCall } from './daemon-stream.ts';
 import type { Intake } from './flights.ts';
 import { IngestMetrics } from './metrics.ts';
+import { addOtlpService } from './push/otlp-service.ts';
+import type { Pushes } from './push/pushes.ts';
 import { readRequest } from './read-request.ts';
 import { StackTurns } from './stack-turns.ts';
 import { WriteQueue } from './write-queue.ts';
@@ -39,6 +41,7 @@ const LINGER_MS = 500;
 export async function startGrpcServer(
   settings: IngestSettings,
   sql: Sql,
+  pushes: Pushes,
   log: Log,
 ): Promise<Stoppable & { address: string }> {
   const metrics = new IngestMetrics();
@@ -67,6 +70,7 @@ export async function startGrpcServer(
     });
   };
   server.addService({ stream: { ...STREAM_METHOD, requestDeserialize: readRequest } }, { stream: accept });
+  addOtlpService(server, pushes, log);
   const health = new HealthImplementation(Object.fromEntries(HEALTH_NAMES.map((name) => [name, 'SERVING'])));
   health.addToServer(server);
   const definitions = loadSync([IngestService.file.proto.name, healthProtoPath], {

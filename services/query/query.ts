@@ -6,6 +6,7 @@ import { secondsHistogram, traced } from '../../runtime/telemetry.ts';
 import { ThreadPool } from '../../runtime/threads.ts';
 import type { Sql } from '../../store/database.ts';
 import type { Api, QueryContext } from './context.ts';
+import { addGrafanaRoutes } from './grafana/routes.ts';
 import { addAgentRoutes } from './routes/agents.ts';
 import { addCallRoutes } from './routes/calls.ts';
 import { addCodeRoutes } from './routes/code.ts';
@@ -63,5 +64,6 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
   addStorageRoutes(app, context);
   addAgentRoutes(app, context);
   addRuleRoutes(app, context);
+  addGrafanaRoutes(app, context);
   await addWebRoutes(app);
 }

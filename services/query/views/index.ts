@@ -1,3 +1,4 @@
+import { grafanaViews } from '../grafana/views.ts';
 import { calls } from './calls.ts';
 import { labels, services } from './catalog.ts';
 import { codeViews } from './code.ts';
@@ -20,5 +21,6 @@ export const views = {
   calls,
   exportProfile,
   ...codeViews,
+  ...grafanaViews,
 };
 export type Views = typeof views;
