@@ -78,7 +78,7 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
   return (
     <Card
       title="Rules"
-      note="Where they overlap, the higher one wins each setting, and probes add up"
+      note="Where they overlap, the one saved last (on top) wins each setting, and probes add up"
       className="roomy capped"
       actions={
         <button type="button" className="primary" onClick={() => setEditing({})}>

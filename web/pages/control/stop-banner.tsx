@@ -1,6 +1,6 @@
 import { CirclePause } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { EVERY_SERVICE, scopeName } from '../../../profile/rules.ts';
+import { EVERY_SERVICE, isStopped, scopeName } from '../../../profile/rules.ts';
 import { Link } from '../../components/link.tsx';
 import { formatDateTime, plural } from '../../lib/format.ts';
 import { useStops } from './requests.ts';
@@ -27,4 +27,10 @@ export function StopBanner(): ReactNode {
       </Link>
     </aside>
   );
+}
+
+/** In place of a trend that has gone flat. */
+export function StopBadge({ service }: { service: string }): ReactNode {
+  const stopped = useStops().data?.stops.map((stop) => stop.service) ?? [];
+  return isStopped(stopped, service) && <span className="badge warn stop-badge">Switched off</span>;
 }

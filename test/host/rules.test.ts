@@ -1,0 +1,211 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { StreamClient } from '../../agent/host/stream/client.ts';
+import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
+import { createLog } from '../../runtime/log.ts';
+import { connect } from '../../store/database.ts';
+import { startPgBouncer } from '../support/pgbouncer.ts';
+import { Postgres } from '../support/postgres.ts';
+import { fleetflame, temporaryFolder } from '../support/process.ts';
+import { type Server, startServer } from '../support/server.ts';
+import { addRule, sendJson, standings, switchSampling } from './control-client.ts';
+import { MadeUpAgent } from './made-up-agent.ts';
+import { distinctStacks, MadeUpRun } from './made-up-run.ts';
+import { brokenServer, testDaemon, uniqueService } from './support.ts';
+
+// Rules are changed through one process and reach daemons through another, both behind PgBouncer.
+let postgres: Postgres;
+let server: Server;
+let ingest: Server;
+
+beforeAll(async () => {
+  postgres = await Postgres.start();
+  const databaseUrl = await startPgBouncer(await postgres.createDatabase());
+  [server, ingest] = await Promise.all(
+    (['query', 'ingest'] as const).map((role) => startServer({ databaseUrl, role })),
+  );
+});
+afterEach(async () => {
+  const { rules, stops } = await server.get('rules');
+  for (const { id } of rules) await fetch(`${server.url}/api/v1/rules/${id}`, { method: 'DELETE' });
+  for (const { service } of stops) await switchSampling(server, service, 'on');
+});
+afterAll(async () => {
+  await Promise.all([server.stop(), ingest.stop()]);
+  await postgres.stop();
+});
+
+function scene() {
+  const service = uniqueService();
+  return { service, spool: temporaryFolder(), selector: `{service_name="${service}"}` };
+}
+
+const command = (...args: string[]) => fleetflame([...args, '--url', server.url]);
+
+test('rules reach the JVMs that they pick, the later one wins, and an expiry restores the earlier', async () => {
+  const { service, spool, selector } = scene();
+  const [prod, staging] = ['prod', 'staging'].map((env) => new MadeUpAgent(spool, { service, labels: { env } }));
+  await testDaemon(ingest.grpcAddress, spool);
+  const draft = { selector: selector.replace('}', ',env=~"pr.*"}'), types: ['cpu', 'wall'], note: 'slow\ncheckout' };
+  await expect.poll(() => sendJson(server, 'POST', 'rules/preview', draft)).toMatchObject({ jvmCount: 1 });
+  expect(await server.get('rules')).toMatchObject({ rules: [] });
+
+  const { id } = await addRule(server, draft);
+  await standings(server, id).toEqual(['applied: ']);
+  expect([prod.orders, staging.orders]).toEqual([['sampling=on', 'types=cpu+wall'], ['sampling=on']]);
+
+  const later = await addRule(server, { selector, types: ['lock'], expires: '1h' });
+  await standings(server, id).toEqual([`overridden: Rule ${later.id} sets the types`]);
+  await expect.poll(() => prod.orders).toEqual(['sampling=on', 'types=lock', expect.stringMatching(/^expires=\d+$/)]);
+  await sendJson(server, 'PUT', `rules/${later.id}`, { selector, types: ['lock'], expires: '500ms' });
+  await expect.poll(() => prod.orders).toEqual(['sampling=on', 'types=cpu+wall']);
+  await expect
+    .poll(() => server.get('rules/log', { limit: 4 }))
+    .toMatchObject({
+      entries: [
+        { action: 'expired', subject: String(later.id), address: '' },
+        { action: 'changed' },
+        { action: 'added' },
+        {
+          action: 'added',
+          detail: `${draft.selector}: types cpu+wall; for good`,
+          note: 'slow checkout',
+          address: '127.0.0.1',
+        },
+      ],
+    });
+});
+
+test('each JVM that does not follow a rule says why', async () => {
+  const { service, spool, selector } = scene();
+  const trusting = temporaryFolder();
+  const guarded = new MadeUpAgent(spool, { service, labels: { host: 'a' } });
+  const limited = new MadeUpAgent(trusting, { service, labels: { host: 'b' } });
+  limited.quirks = { types: ['cpu'], problems: ['JDK 8 has no alloc'] };
+  const oldAgent = new MadeUpRun(spool, { service });
+  await testDaemon(ingest.grpcAddress, spool, { labels: { host: 'a' } });
+  await testDaemon(ingest.grpcAddress, trusting, { labels: { host: 'b' }, allowProbes: true });
+  const oldDaemon = new StreamClient({
+    ...{ server: ingest.grpcAddress, daemonId: service, hostName: 'c', log: createLog('error') },
+    source: { take: () => undefined, putBack: () => {}, settle: () => {} },
+    status: () => ({ jvms: [{ service, state: JvmState.PROFILED }] }),
+  });
+  onTestFinished(() => oldDaemon.stop());
+
+  const { id, savedMs, expiresMs } = await addRule(server, { selector, types: ['cpu', 'alloc'], probes: ['a.B.*'] });
+  expect(expiresMs - savedMs).toBe(15 * 60_000);
+  await standings(server, id).toEqual([
+    expect.stringMatching(/^refused: .*--allow-probes$/),
+    'refused: It does not sample alloc: JDK 8 has no alloc',
+    expect.stringMatching(/^cannot: Its agent is too old/),
+    expect.stringMatching(/^cannot: Its daemon is too old/),
+  ]);
+  expect(guarded.orders.join()).toMatch(/^sampling=on,types=cpu\+alloc,expires=\d+$/);
+  expect(limited.orders.at(-1)).toMatch(/^probe=\d+ a\.B\.\*$/);
+  expect(existsSync(join(oldAgent.folder, 'control'))).toBe(false);
+});
+
+test('a stop outranks rules, is explained in answers, and outlasts a daemon that cannot reach the server', async () => {
+  const { service, spool, selector } = scene();
+  const named = { service: '', javaCommand: `${service}-1.2.jar` };
+  const [agent, other] = [new MadeUpAgent(spool, named), new MadeUpAgent(spool, { service: uniqueService() })];
+  agent.addWindow(distinctStacks(1));
+  const { daemon } = await testDaemon(ingest.grpcAddress, spool);
+  const { id } = await addRule(server, { selector: '{}', types: ['wall'] });
+  await expect.poll(() => server.get('agents', { service })).toMatchObject({ jvms: [{ types: ['wall'] }] });
+
+  const { stdout } = await command('stop', service, '--wait', '1m');
+  expect(stdout).toBe(`Sampling is switched off for ${service}.\nJVMs: 1 applied.\n`);
+  expect([agent.orders, other.orders]).toEqual([['sampling=off'], ['sampling=on', 'types=wall']]);
+  await standings(server, id).toContainEqual(expect.stringMatching(/^switched-off/));
+  expect(await server.get('agents', { service })).toMatchObject({ jvms: [{ state: 'switched-off' }] });
+  const { warnings } = await server.get('functions', { query: `cpu${selector}` });
+  expect(warnings).toContainEqual(expect.stringContaining(`switched off: for ${service} since`));
+
+  await daemon.stop();
+  rmSync(join(spool, 'stopped'));
+  const newcomer = new MadeUpAgent(spool, named);
+  const cutOff = await testDaemon(await brokenServer(), spool);
+  await expect.poll(() => newcomer.orders).toEqual(['sampling=off']);
+  expect(readFileSync(join(spool, 'stopped'), 'utf8')).toBe(`${service}\n${named.javaCommand}\n`);
+
+  await cutOff.daemon.stop();
+  await switchSampling(server, service, 'on');
+  await testDaemon(ingest.grpcAddress, spool);
+  await expect.poll(() => newcomer.orders).toEqual(['sampling=on', 'types=wall']);
+  expect(existsSync(join(spool, 'stopped'))).toBe(false);
+});
+
+test('the daemon writes through no link, and names a folder that it cannot write to', async () => {
+  const { service, spool, selector } = scene();
+  const secret = join(temporaryFolder(), 'secret');
+  writeFileSync(secret, 'kept');
+  const [linked, blocked] = [0, 1].map(() => new MadeUpRun(spool, { service, controllable: true }));
+  for (const path of [join(linked.folder, 'control'), join(spool, 'stopped')]) symlinkSync(secret, path);
+  linked.publish('applied.json', '{"revision": 7, "types": {}, "probes": [null]}');
+  mkdirSync(join(blocked.folder, 'control'));
+  await switchSampling(server, service, 'off');
+  await testDaemon(ingest.grpcAddress, spool);
+
+  const { id } = await addRule(server, { selector, types: ['cpu'] });
+  await standings(server, id).toEqual([
+    expect.stringMatching(/^cannot: Its daemon cannot write to/),
+    expect.anything(),
+  ]);
+  expect(readFileSync(secret, 'utf8')).toBe('kept');
+  expect(readFileSync(join(spool, 'stopped'), 'utf8')).toBe(`${service}\n`);
+  expect(statSync(join(linked.folder, 'control')).mode & 0o777).toBe(0o644);
+});
+
+test('a bad rule is refused with its cause, and only JSON changes anything', async () => {
+  const before = await server.get('rules/log');
+  const refusals = [
+    [{ selector: '{env=prod}' }, /a value in quotes/],
+    [{ probes: ['java.util.HashMap.get'] }, /Cannot probe .* java\./],
+    [{ probes: ['a.B.*'], expires: 'never' }, /must expire within 24 hours/],
+    [{ probes: ['a.B.*'], expires: '25h' }, /must expire within 24 hours/],
+    [{ expires: 'now-1m' }, /already passed/],
+    [{ expires: '30' }, /not a duration/],
+    [{ expiry: '1h' }, /no field "expiry"/],
+  ] as const;
+  for (const [parts, cause] of refusals) {
+    await expect(addRule(server, { selector: '{}', types: ['cpu'], ...parts })).rejects.toThrow(cause);
+  }
+  await expect(sendJson(server, 'PUT', 'sampling', { sampling: 'off' })).rejects.toThrow(/"service" is missing/);
+  await expect(sendJson(server, 'PUT', 'rules/999', { selector: '{}', types: ['cpu'] })).rejects.toThrow(/no rule 999/);
+  for (const type of ['text/plain', 'text/plain; application/json', 'application/x-www-form-urlencoded']) {
+    const init = { method: 'POST', body: '{"selector":"{}","types":["cpu"]}', headers: { 'content-type': type } };
+    expect((await fetch(`${server.url}/api/v1/rules`, init)).status).toBe(415);
+  }
+  expect(await server.get('rules/log')).toEqual(before);
+});
+
+test('of many rules added at once, exactly the limit are kept', async () => {
+  const draft = { selector: '{env="none"}', types: ['cpu'] };
+  await addRule(server, draft);
+  const sql = connect({ url: server.options.databaseUrl }, 1);
+  await sql`
+    insert into rules (revision, saved_ms, settings, note)
+    select revision, saved_ms, settings, 'copy' from rules, generate_series(1, 96)`;
+  const adding = Array.from({ length: 5 }, () => addRule(server, draft));
+  const refused = (await Promise.allSettled(adding)).filter(({ status }) => status === 'rejected');
+  await sql`delete from rules where note = 'copy'`;
+  await sql.end();
+  expect(refused.map(({ reason }) => reason.message)).toEqual(
+    Array(2).fill('There are already 100 rules. Remove one first.'),
+  );
+});
+
+test('the commands add and list rules, and say what stays switched off', async () => {
+  const added = await command('rules', 'add', '{host="none"}', '--types', 'wall+cpu', '--interval', 'wall=50ms');
+  expect(added.stdout).toMatch(
+    /^Rule \d+: \{host="none"\} types cpu\+wall, wall interval 50ms; expires never\nNo running JVM/,
+  );
+  expect(await command('stop')).toMatchObject({ code: 1, stderr: expect.stringContaining('give --all') });
+  await switchSampling(server, '*', 'off');
+  expect((await command('resume', 'shop')).stdout).toContain('The whole fleet is stopped');
+  expect((await command('rules')).stdout).toMatch(
+    /^Sampling is switched off for the whole fleet .*\nID .*\n\d+ +\{host/,
+  );
+});
