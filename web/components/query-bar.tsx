@@ -2,6 +2,7 @@ import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { useApi } from '../lib/api.ts';
 import { change } from '../lib/location.ts';
+import { typeOptions } from '../lib/profile-types.ts';
 import { type Selection, useSelection } from '../lib/selection.ts';
 import { matchersOf, requiredValue, typeOf, withLabel, withType } from '../lib/selector.ts';
 import { type Option, Select } from './controls.tsx';
@@ -17,22 +18,24 @@ export function useLabelNames(selection: Selection): Option[] {
   return (data?.labels ?? []).map(({ name }) => [name, name]);
 }
 
-/** Edits the page's query: by type and service from lists, or as text. */
-export function QueryBar({ children }: { children?: ReactNode }): ReactNode {
+/** Edits the page's query: by type and service from lists, or as text. `onlyType` is for a page about one type. */
+export function QueryBar({ onlyType, children }: { onlyType?: string; children?: ReactNode }): ReactNode {
   const selection = useSelection();
-  const { query } = selection;
+  const query = onlyType ? withType(selection.query, onlyType) : selection.query;
   const types = useApi('types', {}).data?.types ?? [];
   const services = useLabelValues({ ...selection, query: typeOf(query) }, SERVICE_LABEL);
   const service = requiredValue(query, SERVICE_LABEL);
   const isPattern = service === undefined && matchersOf(query).some((matcher) => matcher.label === SERVICE_LABEL);
   return (
     <div className="toolbar">
-      <Select
-        label="Type"
-        value={typeOf(query)}
-        options={types.map(({ name }) => [name, name])}
-        onChange={(type) => change({ q: withType(query, type) })}
-      />
+      {!onlyType && (
+        <Select
+          label="Type"
+          value={typeOf(query)}
+          options={typeOptions(types.map(({ name }) => name))}
+          onChange={(type) => change({ q: withType(query, type), zoom: undefined })}
+        />
+      )}
       <Select
         label="Service"
         value={isPattern ? 'As in the query' : (service ?? '')}

@@ -4,6 +4,9 @@ import type { ReactNode } from 'react';
 import type { Basis } from '../../services/query/api/common.ts';
 import { formatCount, formatRange, plural } from '../lib/format.ts';
 import { change, useParameter } from '../lib/location.ts';
+import { wordsOf } from '../lib/profile-types.ts';
+import { useSelection } from '../lib/selection.ts';
+import { typeOf } from '../lib/selector.ts';
 
 export function Empty({ title, children }: { title: string; children?: ReactNode }): ReactNode {
   return (
@@ -16,9 +19,11 @@ export function Empty({ title, children }: { title: string; children?: ReactNode
 
 export function NoSamples(): ReactNode {
   const isWide = useParameter('from') === 'now-7d';
+  const { whenAbsent } = wordsOf(typeOf(useSelection().query));
   return (
     <Empty title="No samples in this selection">
       <p>Widen the range, or remove a label from the selector.</p>
+      {whenAbsent && <p>{whenAbsent}</p>}
       {!isWide && (
         <button type="button" onClick={() => change({ from: 'now-7d', to: undefined })}>
           Show the last 7 days
@@ -87,20 +92,21 @@ interface TrustProps {
 export function Trust({ basis, share = 1, children }: TrustProps): ReactNode {
   const { samples, failedSamples, droppedSamples, modes, warnings } = basis;
   const shown = Math.round(samples * share);
+  const isSampled = !basis.isCounted;
   const detail = `${formatCount(failedSamples)} failed, ${formatCount(droppedSamples)} dropped. Sampling mode: ${modes.join(', ') || 'not recorded'}.`;
   return (
     <footer className="trust">
       {warnings.map((warning) => (
         <Warning key={warning}>{warning}</Warning>
       ))}
-      {share < 1 && shown < FEW_SAMPLES && (
+      {isSampled && share < 1 && shown < FEW_SAMPLES && (
         <Warning>This part rests on about {plural(shown, 'sample')}. Widen the range.</Warning>
       )}
       <div className="trust-line">
         {children}
-        <span className="basis" title={detail}>
-          {share < 1 && `About ${formatCount(shown)} of `}
-          {plural(samples, 'sample')} · {formatRange(basis)}
+        <span className="basis" title={isSampled ? detail : 'Probes see every call.'}>
+          {isSampled && share < 1 && `About ${formatCount(shown)} of `}
+          {isSampled ? plural(samples, 'sample') : 'Counted, not sampled'} · {formatRange(basis)}
         </span>
       </div>
     </footer>

@@ -14,6 +14,7 @@ import { useApi } from '../lib/api.ts';
 import { durationOf, formatAge, formatCount, formatRange, formatWeight, plural } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
 import { change, navigate, pageHref, useParameter, useParameters } from '../lib/location.ts';
+import { wordsOf } from '../lib/profile-types.ts';
 import { useSelection } from '../lib/selection.ts';
 import { typeOf, withLabel } from '../lib/selector.ts';
 import { ratesOf, seriesOf, wholeBuckets } from '../timeline/series.ts';
@@ -76,15 +77,15 @@ function ServiceTable({ answer }: { answer: ServicesAnswer }): ReactNode {
       ),
     },
     {
-      title: rate.title,
-      width: 84,
+      title: rate.shortTitle,
+      width: 92,
       isNumeric: true,
       hint: 'In the latest step that is complete',
       cell: ({ trend }) => (end > 0 ? rate.formatBare(ratesOf(trend, answer.edgesMs, rate)[end - 1]) : '–'),
     },
     {
       title: 'Average',
-      width: 84,
+      width: 92,
       isNumeric: true,
       hint: 'Over the whole range',
       cell: ({ total }) => rate.formatBare(rate.of(total, durationOf(answer))),
@@ -122,9 +123,9 @@ function Figures(): ReactNode {
         note={hasLatest && formatRange({ fromMs: chart.edgesMs[last], toMs: chart.edgesMs[last + 1] })}
       />
       <Figure
-        label={typeOf(selection.query) === 'cpu' ? 'CPU time' : 'Total'}
+        label={wordsOf(typeOf(selection.query)).total}
         value={answer ? formatWeight(answer.total, answer.unit) : '–'}
-        note={answer && plural(answer.samples, 'sample')}
+        note={answer && (answer.isCounted ? 'Counted, not sampled' : plural(answer.samples, 'sample'))}
       />
       <Figure
         label="Services"

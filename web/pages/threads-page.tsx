@@ -3,7 +3,7 @@ import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { Card } from '../components/card.tsx';
 import { Sparkline, weightColumn } from '../components/cells.tsx';
 import { QueryBar } from '../components/query-bar.tsx';
-import { Loaded, NoSamples, Trust } from '../components/states.tsx';
+import { Empty, Loaded, NoSamples, Trust } from '../components/states.tsx';
 import { type Column, Table } from '../components/table.tsx';
 import { durationOf, plural } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
@@ -38,8 +38,8 @@ function PoolTable({ answer, onPick }: { answer: TimelineAnswer; onPick(pool: st
       cell: ({ rates, color }) => <Sparkline values={rates.slice(...buckets)} color={color} />,
     },
     {
-      title: `Avg. ${rate.title.toLowerCase()}`,
-      width: 80,
+      title: `Avg. ${rate.shortTitle.toLowerCase()}`,
+      width: 96,
       isNumeric: true,
       hint: 'Average over the range',
       cell: ({ total }) => rate.formatBare(rate.of(total, durationOf(answer))),
@@ -50,6 +50,8 @@ function PoolTable({ answer, onPick }: { answer: TimelineAnswer; onPick(pool: st
     <>
       {answer.total === 0 ? (
         <NoSamples />
+      ) : answer.isCounted ? (
+        <Empty title="Probes do not tell threads apart">Choose another type to see the pools.</Empty>
       ) : (
         <Table
           columns={columns}
@@ -59,7 +61,9 @@ function PoolTable({ answer, onPick }: { answer: TimelineAnswer; onPick(pool: st
         />
       )}
       <Trust basis={answer}>
-        <span className="clip">{plural(answer.series.length + (answer.other?.count ?? 0), 'pool')}</span>
+        {!answer.isCounted && (
+          <span className="clip">{plural(answer.series.length + (answer.other?.count ?? 0), 'pool')}</span>
+        )}
       </Trust>
     </>
   );

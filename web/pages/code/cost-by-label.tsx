@@ -35,8 +35,8 @@ export function CostByLabel(): ReactNode {
   const columnsOf = (answer: TimelineAnswer): Column<Series>[] => [
     { title: 'Value', cell: ({ title }) => <span title={title}>{title}</span> },
     {
-      title: `Avg. ${rate.title.toLowerCase()}`,
-      width: 80,
+      title: `Avg. ${rate.shortTitle.toLowerCase()}`,
+      width: 96,
       isNumeric: true,
       hint: 'Average over the range',
       cell: ({ total }) => rate.formatBare(rate.of(total, durationOf(answer))),

@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { CALL_TYPES } from '../../../profile/call-latency.ts';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import type { SightingsAnswer } from '../../../services/query/api/code.ts';
 import { Card } from '../../components/card.tsx';
@@ -12,7 +13,7 @@ import { formatCount, formatShare, plural } from '../../lib/format.ts';
 import { useSettled } from '../../lib/hooks.ts';
 import { useParameter } from '../../lib/location.ts';
 import { useSelection } from '../../lib/selection.ts';
-import { withLabel } from '../../lib/selector.ts';
+import { typeOf, withLabel } from '../../lib/selector.ts';
 
 type Service = SightingsAnswer['services'][number];
 
@@ -58,11 +59,14 @@ function SightingTable({ answer }: { answer: SightingsAnswer }): ReactNode {
 
 export function Sightings(): ReactNode {
   const name = useSettled(useParameter('seen').trim());
-  const result = useApi('code/sightings', { ...useSelection(), name, limit: 1 }, { enabled: name !== '' });
+  const selection = useSelection();
+  const result = useApi('code/sightings', { ...selection, name, limit: 1 }, { enabled: name !== '' });
   return (
     <Card title="Who runs it" actions={<SearchBox parameter="seen" label="Class or method" />}>
       <p className="caveat">
-        Sampling proves presence, not absence: code that runs rarely or briefly may never be sampled.
+        {CALL_TYPES.includes(typeOf(selection.query))
+          ? 'Only probed methods are counted: code with no probe in it is never listed.'
+          : 'Sampling proves presence, not absence: code that runs rarely or briefly may never be sampled.'}
       </p>
       {name === '' ? (
         <Empty title="Search for a package, class or method">

@@ -1,4 +1,4 @@
-import { Copy, Flame } from 'lucide-react';
+import { Copy, Flame, Timer } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { classStart, isJava } from '../../../profile/packages.ts';
@@ -18,7 +18,7 @@ import { useTitle } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
 import { markerMeaning } from '../../lib/markers.ts';
 import { useSelection } from '../../lib/selection.ts';
-import { withLabel } from '../../lib/selector.ts';
+import { typeOf, withLabel } from '../../lib/selector.ts';
 import { Timeline, useRate } from '../../timeline/timeline.tsx';
 import { Lines } from './lines.tsx';
 
@@ -99,6 +99,11 @@ function Heading({ name, answer }: { name: string; answer: FunctionAnswer }): Re
           <Link to="/explore" changes={{ fn: name }} className="button">
             <Flame /> Mark in the flame graph
           </Link>
+          {answer.isCounted && (
+            <Link to="/calls" changes={{ search: name }} className="button">
+              <Timer /> Times and percentiles
+            </Link>
+          )}
         </div>
       </div>
       <Figure label="Self" value={formatShare(answer.self, answer.selectionTotal)} note={note(answer.self)} />
@@ -112,18 +117,23 @@ function FunctionDetail({ name, answer }: { name: string; answer: FunctionAnswer
   const splitBy = useParameter('split');
   const splits = useLabelNames(selection);
   const directionText = useParameter('graph');
-  const direction = directionText || (answer.callees.length > 0 ? 'callees' : 'callers');
+  // What an allocation or a lock has beneath it is its class.
+  const hasCallees = answer.callees.length > 0 || ['alloc', 'lock'].includes(typeOf(selection.query));
+  const direction = directionText || (hasCallees ? 'callees' : 'callers');
+  const hasStacks = !answer.isCounted;
   return (
     <>
-      <div className="columns three function-row">
-        <Lines name={name} share={answer.total / answer.selectionTotal} />
-        <Neighbours title="Callers" rows={answer.callers} answer={answer} />
-        <Neighbours title="Callees" rows={answer.callees} answer={answer} />
-      </div>
+      {hasStacks && (
+        <div className="columns three function-row">
+          <Lines name={name} share={answer.total / answer.selectionTotal} />
+          <Neighbours title="Callers" rows={answer.callers} answer={answer} />
+          <Neighbours title="Callees" rows={answer.callees} answer={answer} />
+        </div>
+      )}
       <div className="columns two-to-one">
         <Card
           title={`${useRate(selection.query).title} over time`}
-          note="with all that it calls"
+          note={hasStacks && 'with all that it calls'}
           className="chart-card"
           actions={
             <Select
@@ -141,23 +151,28 @@ function FunctionDetail({ name, answer }: { name: string; answer: FunctionAnswer
         </Card>
         <Services answer={answer} />
       </div>
-      <Card
-        title="Call paths"
-        className="fill"
-        actions={
-          <Segmented
-            label="Direction"
-            value={direction}
-            options={[
-              ['callers', 'Callers'],
-              ['callees', 'Callees'],
-            ]}
-            onChange={(graph) => change({ graph, zoom: undefined })}
+      {hasStacks && (
+        <Card
+          title="Call paths"
+          className="fill"
+          actions={
+            <Segmented
+              label="Direction"
+              value={direction}
+              options={[
+                ['callers', 'Callers'],
+                ['callees', 'Callees'],
+              ]}
+              onChange={(graph) => change({ graph, zoom: undefined })}
+            />
+          }
+        >
+          <FlameGraph
+            parameters={{ ...selection, focus: name, invert: direction === 'callers' }}
+            zoomParameter="zoom"
           />
-        }
-      >
-        <FlameGraph parameters={{ ...selection, focus: name, invert: direction === 'callers' }} zoomParameter="zoom" />
-      </Card>
+        </Card>
+      )}
     </>
   );
 }
@@ -176,6 +191,10 @@ export function FunctionPage(): ReactNode {
             <Heading name={name} answer={answer} />
             {answer.total > 0 ? (
               <FunctionDetail name={name} answer={answer} />
+            ) : answer.isCounted ? (
+              <Empty title="No call of it was counted in this selection">
+                <p>Only probed methods are counted, and only while the probe is in.</p>
+              </Empty>
             ) : (
               <Empty title="It was not sampled in this selection">
                 <p>

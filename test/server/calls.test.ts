@@ -1,0 +1,42 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { DAY_MS, floorTo, HOUR_MS } from '../../profile/time.ts';
+import { select } from '../../services/query/engine/selection.ts';
+import { readSources } from '../../services/query/engine/sources.ts';
+import { calls } from '../../services/query/views/calls.ts';
+import { MINUTE_NODES } from '../../services/worker/summarise.ts';
+import { Postgres } from '../support/postgres.ts';
+import { Store } from './store.ts';
+
+let postgres: Postgres;
+beforeAll(async () => {
+  postgres = await Postgres.start();
+});
+afterAll(() => postgres.stop());
+
+test('percentiles are the same from summaries as from windows, though the trees are trimmed', async () => {
+  const store = await Store.create(postgres);
+  const startMs = floorTo(Date.now(), DAY_MS) - DAY_MS;
+  const methods = Array.from({ length: 200 }, (_, index) => `shop.Cart.method${index}`);
+  const bucketCount = 100;
+  expect(methods.length * bucketCount).toBeGreaterThan(MINUTE_NODES);
+  const buckets = methods.flatMap((method) =>
+    Array.from({ length: bucketCount }, (_, i) => [[method, `[${i + 1}-${i + 2} ns in ${method}]`], 1]),
+  );
+  const window = { service: 'shop', labels: {}, startMs };
+  await store.write([
+    { ...window, type: 'calls', stacks: methods.map((method) => [[method], bucketCount]) },
+    { ...window, type: 'call_time', stacks: methods.map((method) => [[method], 5050]) },
+    { ...window, type: 'call_latency', stacks: buckets },
+  ]);
+
+  const parameters = { query: 'calls', from: `${startMs}`, to: `${startMs + HOUR_MS}`, sort: 'name', limit: 1000 };
+  const fromWindows = await calls(store.reader(), parameters);
+  const figures = { calls: 100, callsPerSecond: 10, timedCalls: 100, meanNanos: 50.5, p50Nanos: 50, p99Nanos: 99 };
+  expect(fromWindows.methods).toEqual(methods.toSorted().map((name) => ({ name, totalNanos: 5050, ...figures })));
+
+  await store.work(Date.now());
+  const { services, range } = await select(store.reader(), { ...parameters, query: 'call_latency' });
+  expect((await readSources(store.reader(), services[0], range, { functions: true })).windows).toEqual([]);
+  expect(await calls(store.reader(), parameters)).toEqual(fromWindows);
+  await store.sql.end();
+});

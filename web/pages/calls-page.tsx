@@ -1,0 +1,122 @@
+import type { ReactNode } from 'react';
+import type { CallsAnswer, CallsQuery } from '../../services/query/api/calls.ts';
+import { Card } from '../components/card.tsx';
+import { FunctionName } from '../components/cells.tsx';
+import { SearchBox } from '../components/controls.tsx';
+import { Link } from '../components/link.tsx';
+import { QueryBar } from '../components/query-bar.tsx';
+import { Empty, Loaded, Trust } from '../components/states.tsx';
+import { type Column, Table } from '../components/table.tsx';
+import { useApi } from '../lib/api.ts';
+import { formatCount, formatNumber, formatRange, formatWeight, plural } from '../lib/format.ts';
+import { useSettled, useTitle } from '../lib/hooks.ts';
+import { change, useParameter } from '../lib/location.ts';
+import { type Selection, useSelection } from '../lib/selection.ts';
+import { withType } from '../lib/selector.ts';
+import { Timeline } from '../timeline/timeline.tsx';
+
+type Method = CallsAnswer['methods'][number];
+type Sort = CallsQuery['sort'];
+
+const SORTS: Sort[] = ['calls', 'meanNanos', 'p50Nanos', 'p99Nanos', 'name'];
+
+function timeColumn(title: string, key: Exclude<Sort, 'name' | 'calls'>, hint: string): Column<Method> {
+  const cell = ({ [key]: nanos, timedCalls }: Method): string =>
+    nanos === undefined || timedCalls === 0 ? '–' : formatWeight(nanos, 'nanoseconds');
+  return { title, cell, hint, sortKey: key, width: 96, isNumeric: true };
+}
+
+function columnsOf(query: string): Column<Method>[] {
+  return [
+    {
+      title: 'Method',
+      sortKey: 'name',
+      cell: ({ name }) => (
+        <Link to="/function" changes={{ name, q: query }}>
+          <FunctionName name={name} kind="java" />
+        </Link>
+      ),
+    },
+    { title: 'Calls', sortKey: 'calls', width: 120, isNumeric: true, cell: ({ calls }) => formatCount(calls) },
+    {
+      title: 'Calls a second',
+      hint: 'In all these JVMs together, while probes were in',
+      width: 110,
+      isNumeric: true,
+      cell: ({ callsPerSecond }) => formatNumber(callsPerSecond),
+    },
+    {
+      title: 'Timed',
+      hint: 'Calls that have ended. A recursive call is timed as part of its outermost one',
+      width: 120,
+      isNumeric: true,
+      cell: ({ timedCalls }) => <span className="muted">{formatCount(timedCalls)}</span>,
+    },
+    timeColumn('Total', 'totalNanos', "Elapsed time with all that it calls, less the probes' own cost"),
+    timeColumn('Mean', 'meanNanos', 'Of the timed calls'),
+    timeColumn('p50', 'p50Nanos', 'Half of the timed calls took longer'),
+    timeColumn('p99', 'p99Nanos', 'One in a hundred timed calls took longer'),
+  ];
+}
+
+function NoCalls({ answer }: { answer: CallsAnswer }): ReactNode {
+  if (answer.total > 0) return <Empty title="No method matches">Search for a shorter part of the name.</Empty>;
+  if (answer.probed) return <Empty title="Probes were in, but no probed method was called" />;
+  return (
+    <Empty title="No probe was in these JVMs in this range">
+      <p>
+        A probe counts and times every call of the methods that you choose. Add one with a fleet rule, or with the agent
+        option <code>probe=com.shop.Cart.*</code>.
+      </p>
+    </Empty>
+  );
+}
+
+function Methods({ selection }: { selection: Selection }): ReactNode {
+  const sortText = useParameter('sort');
+  const sort = SORTS.find((each) => each === sortText) ?? 'totalNanos';
+  const search = useSettled(useParameter('search'));
+  return (
+    <Loaded result={useApi('calls', { ...selection, search, sort })}>
+      {(answer) => (
+        <>
+          {answer.methods.length === 0 ? (
+            <NoCalls answer={answer} />
+          ) : (
+            <Table
+              columns={columnsOf(selection.query)}
+              rows={answer.methods}
+              keyOf={({ name }) => name}
+              sort={sort}
+              onSort={(key) => change({ sort: key })}
+            />
+          )}
+          <Trust basis={answer}>
+            <span className="clip">
+              {answer.methodCount > answer.methods.length && `${formatCount(answer.methods.length)} of `}
+              {plural(answer.methodCount, 'method')} · Percentiles are within 3.2%
+              {answer.probed && ` · Rates are over ${formatRange(answer.probed)}, when probes were in`}
+            </span>
+          </Trust>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export function CallsPage(): ReactNode {
+  useTitle('Calls');
+  const { query, ...range } = useSelection();
+  const selection = { ...range, query: withType(query, 'calls') };
+  return (
+    <>
+      <QueryBar onlyType="calls" />
+      <Card title="Call rate over time" note="drag to select a range" className="chart-card">
+        <Timeline parameters={selection} />
+      </Card>
+      <Card title="Probed methods" className="fill" actions={<SearchBox parameter="search" label="Find a method" />}>
+        <Methods selection={selection} />
+      </Card>
+    </>
+  );
+}
