@@ -29,8 +29,8 @@ export function StopBanner(): ReactNode {
   );
 }
 
-/** In place of a trend that has gone flat. */
-export function StopBadge({ service }: { service: string }): ReactNode {
+/** Says so in place of `children`, which would show an idle service, if that one is switched off. */
+export function UnlessStopped({ service, children }: { service: string; children: ReactNode }): ReactNode {
   const stopped = useStops().data?.stops.map((stop) => stop.service) ?? [];
-  return isStopped(stopped, service) && <span className="badge warn stop-badge">Switched off</span>;
+  return isStopped(stopped, service) ? <span className="badge warn">Switched off</span> : children;
 }
