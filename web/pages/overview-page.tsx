@@ -19,6 +19,7 @@ import { useSelection } from '../lib/selection.ts';
 import { typeOf, withLabel } from '../lib/selector.ts';
 import { ratesOf, seriesOf, wholeBuckets } from '../timeline/series.ts';
 import { Timeline, useRate, useTimeline } from '../timeline/timeline.tsx';
+import { UnlessStopped } from './control/stop-banner.tsx';
 
 type Service = ServicesAnswer['services'][number];
 
@@ -56,12 +57,15 @@ function ServiceTable({ answer }: { answer: ServicesAnswer }): ReactNode {
     {
       title: 'Trend',
       hint: 'Each from zero to its own peak',
-      cell: ({ name, trend, total, lastSeenMs }) =>
-        total > 0 ? (
-          <Sparkline values={ratesOf(trend, answer.edgesMs, rate).slice(start, end)} color={colors.get(name)} />
-        ) : (
-          <span className="muted">Last seen {formatAge(lastSeenMs)}</span>
-        ),
+      cell: ({ name, trend, total, lastSeenMs }) => (
+        <UnlessStopped service={name}>
+          {total > 0 ? (
+            <Sparkline values={ratesOf(trend, answer.edgesMs, rate).slice(start, end)} color={colors.get(name)} />
+          ) : (
+            <span className="muted">Last seen {formatAge(lastSeenMs)}</span>
+          )}
+        </UnlessStopped>
+      ),
     },
     {
       title: 'JVMs',
