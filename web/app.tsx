@@ -9,6 +9,7 @@ import { useApi } from './lib/api.ts';
 import { usePath } from './lib/location.ts';
 import { setTheme, useTheme } from './lib/theme.ts';
 import { AgentsPage } from './pages/agents/agents-page.tsx';
+import { CallsPage } from './pages/calls-page.tsx';
 import { CodePage } from './pages/code/code-page.tsx';
 import { ControlPage } from './pages/control/control-page.tsx';
 import { StopBanner } from './pages/control/stop-banner.tsx';
@@ -33,6 +34,7 @@ const PAGES: Page[] = [
   { path: '/explore', content: ExplorePage, tab: 'Explore' },
   { path: '/function', content: FunctionPage },
   { path: '/threads', content: ThreadsPage, tab: 'Threads' },
+  { path: '/calls', content: CallsPage, tab: 'Calls' },
   { path: '/code', content: CodePage, tab: 'Code' },
   { path: '/dashboards', content: DashboardsPage, tab: 'Dashboards', worksEmpty: true },
   { path: '/agents', content: AgentsPage, tab: 'Agents', worksEmpty: true, hasNoRange: true },
