@@ -1,0 +1,119 @@
+import type { FrameTable } from '../frame-table.ts';
+import { sum } from '../model.ts';
+import { findCulprits } from './culprits.ts';
+import { discountMoves, scaledTrees } from './inlining.ts';
+import { differences, judge, type Scales, shownShare } from './judge.ts';
+import { type TotalChange, totalChange, weightOf } from './load.ts';
+import { type Change, isFinding, type Method, type Side } from './model.ts';
+import { ASSUMED_SPREAD, Noise } from './noise.ts';
+import { commonScale } from './scale.ts';
+import { effectiveCount } from './tally.ts';
+
+/** Self and total weights are each judged at this rate, so that under 5% of comparisons of equals report anything. */
+const FALSE_RATE = 0.025;
+/** Traffic that differs by more than this makes a steady cost look like a change. */
+const NOTABLE_TRAFFIC = Math.log(1.25);
+
+export interface CompareOptions {
+  method: Method;
+  /** Whether exposures are seconds. */
+  isTimed: boolean;
+  falseRate?: number;
+}
+
+/** The largest rise in cost, as shares of the base's total. */
+export interface Regression {
+  confirmed: number;
+  /** The largest that was measured but could be chance. */
+  unconfirmed: number;
+  /** The top of the highest interval. */
+  possible: number;
+}
+
+export interface Comparison {
+  /** Changes of self weight: findings first, each part largest first. */
+  functions: Change[];
+  /** Changes of total weight, for the functions where they start: rises first. */
+  culprits: Change[];
+  /** An unchanged function's share in the query over its share in the base. */
+  scale: number;
+  /** Unless a side is empty. */
+  total?: TotalChange;
+  /** Unless nothing is judged. */
+  regression?: Regression;
+}
+
+function scalesOf(base: Side, query: Side, noise: Noise, keyCount: number, total: TotalChange, method: Method): Scales {
+  const equalTraffic = { logFactor: -Math.log(total.ratio), tolerance: Math.max(0.1, 2 * Math.sqrt(total.variance)) };
+  const scaleBy = (shareOf: (side: Side, key: number) => number) =>
+    base.requests && query.requests
+      ? { factor: 1 / total.ratio, sharedVariance: total.variance }
+      : commonScale(noise, keyCount, (key) => [shareOf(base, key), shareOf(query, key)], equalTraffic);
+  const observed = scaleBy((side, key) => side.observed.share('self', key));
+  const shown = base.exact || query.exact ? scaleBy((side, key) => shownShare(side, 'self', key)) : observed;
+  if (method === 'time-blocks') {
+    // Blocks of one JVM's time cannot show how far it is from its twins.
+    const shares = [base, query].map(({ loads }) => 1 / effectiveCount(loads.map(({ weight }) => weight)));
+    observed.sharedVariance += ASSUMED_SPREAD ** 2 * sum(shares);
+  }
+  return { observed, shown };
+}
+
+/** Background work costs the same at any traffic, so its share changes though it does not. */
+function excuseSteadyCosts(changes: Change[], { ratio, low = 1, high = 1 }: TotalChange, factor: number): void {
+  const traffic = Math.abs(Math.log(ratio * factor));
+  if (Math.min(traffic, Math.abs(Math.log(ratio))) < NOTABLE_TRAFFIC || (low <= 1 && high >= 1)) return;
+  for (const row of changes.filter(isFinding)) {
+    if (Math.abs(Math.log((row.share * ratio) / row.baseShare)) < traffic / 4) {
+      [row.verdict, row.caveat] = ['unknown', 'steady'];
+    }
+  }
+}
+
+function regressionOf(selves: Change[], culprits: Change[], total: TotalChange, factor: number): Regression {
+  const largest = (values: number[]): number => values.reduce((most, value) => Math.max(most, value), 0);
+  const changesOf = (rows: Change[]): number[] => rows.map(({ change }) => change);
+  const found = changesOf(selves.filter(isFinding));
+  const open = selves.filter((row) => !isFinding(row) && row.caveat !== 'moved');
+  const overall = total.verdict === 'more' ? total.ratio - 1 : 0;
+  return {
+    confirmed: largest([...found, sum(found), ...changesOf(culprits), overall]),
+    unconfirmed: largest([...changesOf(open), overall > 0 ? 0 : 1 / factor - 1]),
+    possible: largest(selves.filter(({ caveat }) => caveat !== 'moved').map(({ high = 0 }) => high)),
+  };
+}
+
+function ranked(changes: Change[]): Change[] {
+  return changes
+    .filter(({ baseShare, share }) => baseShare + share > 0)
+    .sort((a, b) => Number(isFinding(b)) - Number(isFinding(a)) || Math.abs(b.change) - Math.abs(a.change));
+}
+
+/** Says what costs more or less in `query` than in `base`, and which of the differences are more than noise. */
+export function compare(base: Side, query: Side, table: FrameTable, options: CompareOptions): Comparison {
+  const { method, isTimed, falseRate = FALSE_RATE } = options;
+  const keyCount = table.frames.length;
+  const keys = [...table.frames.keys()].filter((key) => !table.isTag(key));
+  const hasWeight = [base, query].every(({ loads }) => weightOf(loads) > 0);
+  const total = hasWeight ? totalChange(base, query, method) : undefined;
+  if (!total || base.observed.samples === 0 || query.observed.samples === 0) {
+    return { functions: ranked(differences(base, query, 'self', keys, 1)), culprits: [], scale: 1, total };
+  }
+  const noise = new Noise(base.observed, query.observed, 'self', keyCount);
+  const scales = scalesOf(base, query, noise, keyCount, total, method);
+  const scale = scales.shown.factor;
+  const selves = differences(base, query, 'self', keys, scale);
+  if (method === 'none') return { functions: ranked(selves), culprits: [], scale, total };
+
+  const totals = differences(base, query, 'total', keys, scale);
+  judge(selves, noise, scales, falseRate);
+  judge(totals, new Noise(base.observed, query.observed, 'total', keyCount), scales, falseRate);
+  if (isTimed && total.verdict === 'unknown') excuseSteadyCosts([...selves, ...totals], total, scale);
+  let culprits: Change[] = [];
+  if (selves.some(isFinding) || totals.some(isFinding)) {
+    const trees = scaledTrees(base.tree, query.tree, scale);
+    culprits = findCulprits(totals, trees, table, discountMoves(selves, totals, trees, table));
+  }
+  const regression = regressionOf(selves, culprits, total, scale);
+  return { functions: ranked(selves), culprits, scale, total, regression };
+}

@@ -1,0 +1,94 @@
+import { type CallTree, ROOT } from '../call-tree.ts';
+import type { FrameTable } from '../frame-table.ts';
+import { sum } from '../model.ts';
+import { type Change, isFinding, LEAST_CHANGE } from './model.ts';
+
+/** Each side's tree, and what turns its weights into shares of the base at the base's traffic. */
+export type ScaledTrees = [base: ScaledTree, query: ScaledTree];
+export interface ScaledTree {
+  tree: CallTree;
+  sharePerWeight: number;
+}
+
+/** Callers above a function that its code may have been inlined into. */
+const INLINING_DEPTH = 4;
+
+/** Visits each stack's own function, passing over a tag at its end. */
+export function forEachLeaf(
+  { tree }: ScaledTree,
+  table: FrameTable,
+  visit: (node: number, weight: number) => void,
+): void {
+  const { parents, keys, self } = tree;
+  for (let node = ROOT + 1; node < tree.size; node++) {
+    if (self[node] > 0) visit(table.isTag(keys[node]) && parents[node] !== ROOT ? parents[node] : node, self[node]);
+  }
+}
+
+/** For each changed function, its self weight beneath each near caller that changed the other way. */
+function opposedCalls(
+  trees: ScaledTrees,
+  table: FrameTable,
+  changed: Map<number, Change>,
+): Map<Change, Map<Change, number>> {
+  const calls = new Map<Change, Map<Change, number>>();
+  for (const [side, scaled] of trees.entries()) {
+    const { parents, keys } = scaled.tree;
+    forEachLeaf(scaled, table, (node, weight) => {
+      const callee = changed.get(keys[node]);
+      // The callee shows on the side where it was not inlined.
+      if (!callee || callee.change > 0 !== (side === 1)) return;
+      for (
+        let above = parents[node], depth = 0;
+        above > ROOT && depth < INLINING_DEPTH;
+        above = parents[above], depth++
+      ) {
+        const caller = changed.get(keys[above]);
+        if (!caller || caller.change * callee.change >= 0) continue;
+        const callers = calls.get(callee) ?? new Map<Change, number>();
+        calls.set(callee, callers.set(caller, (callers.get(caller) ?? 0) + weight * scaled.sharePerWeight));
+      }
+    });
+  }
+  return calls;
+}
+
+/**
+ * Withdraws the findings whose weight merely moved between a caller and its callees. Returns the part of each self
+ * change that is left.
+ */
+export function discountMoves(
+  selves: Change[],
+  totals: Change[],
+  trees: ScaledTrees,
+  table: FrameTable,
+): Map<number, number> {
+  const left = new Map(selves.map(({ key, change }) => [key, change]));
+  const remainder = ({ key }: Change): number => Math.abs(left.get(key) ?? 0);
+  // A partner's change must be credible too, or the noise of a heavy caller would explain anything beneath it.
+  const changed = selves.filter(({ low = 0, high = 0 }) => low > 0 || high < 0);
+  for (const [callee, callers] of opposedCalls(trees, table, new Map(changed.map((row) => [row.key, row])))) {
+    for (const [caller, share] of [...callers].sort((a, b) => b[1] - a[1])) {
+      const moved = Math.min(share, remainder(callee), remainder(caller));
+      for (const row of [callee, caller]) left.set(row.key, Math.sign(row.change) * (remainder(row) - moved));
+    }
+  }
+  for (const [index, row] of selves.entries()) {
+    if (!isFinding(row)) continue;
+    const { change, low = 0, high = 0 } = totals[index];
+    // Many small callees can be inlined at once, none of them credible alone. The caller's total then stays put.
+    const isTotalBehind = change / row.change < 1 / 3 && (row.change > 0 ? high < row.change : low > row.change);
+    const isOffset = remainder(row) < Math.max(LEAST_CHANGE, Math.abs(row.change) / 3);
+    if (!isOffset && !isTotalBehind) continue;
+    [row.verdict, row.caveat] = ['noise', 'moved'];
+    left.set(row.key, 0);
+  }
+  return left;
+}
+
+export function scaledTrees(base: CallTree, query: CallTree, factor: number): ScaledTrees {
+  return [
+    { tree: base, sharePerWeight: 1 / (sum(base.self) || 1) },
+    { tree: query, sharePerWeight: 1 / (sum(query.self) || 1) / factor },
+  ];
+}

@@ -1,0 +1,44 @@
+import { type Change, LEAST_CHANGE, LEAST_GROWTH, type Side } from './model.ts';
+import { discoveryThreshold, type Noise, type Scale } from './noise.ts';
+import type { Column } from './tally.ts';
+
+/** The scale of the observations, which are judged, and that of the figures, which are shown. */
+export interface Scales {
+  observed: Scale;
+  shown: Scale;
+}
+
+export function shownShare({ exact, observed }: Side, column: Column, key: number): number {
+  if (!exact) return observed.share(column, key);
+  return exact.weight > 0 ? (exact.functions[column][key] ?? 0) / exact.weight : 0;
+}
+
+/** Each function's change, not yet judged. */
+export function differences(base: Side, query: Side, column: Column, keys: number[], factor: number): Change[] {
+  return keys.map((key) => {
+    const [baseShare, share] = [shownShare(base, column, key), shownShare(query, column, key)];
+    return { key, verdict: 'unknown', baseShare, share, change: share / factor - baseShare };
+  });
+}
+
+/** Gives each change its interval and verdict. At most `falseRate` of the findings are expected to be false. */
+export function judge(changes: Change[], noise: Noise, scales: Scales, falseRate: number): void {
+  const { base, query, column } = noise;
+  // A function too light to change by the least that counts is not tested, and so costs the others no power.
+  const tested = changes.filter(({ baseShare, change }) => 2 * baseShare + change >= LEAST_CHANGE);
+  for (const row of tested) row.pValue = noise.pValue(row.key, scales.observed);
+  const pValues = tested.map(({ pValue }) => pValue ?? 1);
+  // One real change shows in the totals of all its callers, which would lower the bar for every other total.
+  const threshold = column === 'self' ? discoveryThreshold(pValues, falseRate) : falseRate / tested.length;
+
+  for (const row of changes) {
+    const { key, change, baseShare, pValue = 1 } = row;
+    const margin = noise.margin(key, scales.observed);
+    const observed = query.share(column, key) / scales.observed.factor - base.share(column, key);
+    const isLarge = Math.abs(change) >= Math.max(LEAST_CHANGE, LEAST_GROWTH * baseShare, margin);
+    [row.low, row.high, row.verdict] = [change - margin, change + margin, 'noise'];
+    if (!isLarge) continue;
+    if (pValue <= threshold && observed * change > 0) row.verdict = change > 0 ? 'more' : 'less';
+    else if (Math.abs(change - observed) > margin) [row.verdict, row.caveat] = ['unknown', 'unobserved'];
+  }
+}
