@@ -30,17 +30,12 @@ export async function demoCommand(flags: DemoFlags): Promise<void> {
     await compileFleet(classes);
     // The JVMs go first: by the time the database is made, their first windows are waiting.
     const fleet = parts.add(startFleet(classes, library, spool, log));
-<<<<<<< HEAD
-    const server = parts.add(await startServe({ ...flags, data: flags.data ?? join(folder, 'data') }));
-    const daemon = parts.add(
-      await startDaemon({ server: server.grpcAddress, spools: [spool], transient: true, allowProbes: true, log }),
-    );
-=======
     const server = parts.add(
       await startServe({ ...flags, summaryInterval: SUMMARY_INTERVAL_MS, data: flags.data ?? join(folder, 'data') }),
     );
-    const daemon = parts.add(await startDaemon({ server: server.grpcAddress, spools: [spool], transient: true, log }));
->>>>>>> 23017ef (Read the two sides of a comparison, and look for findings)
+    const daemon = parts.add(
+      await startDaemon({ server: server.grpcAddress, spools: [spool], transient: true, allowProbes: true, log }),
+    );
     // And they stop first, so that their last windows are stored.
     parts.add({ stop: () => fleet.stop().then(() => daemon.flush(FLUSH_MS)) });
     await daemon.flush(FLUSH_MS);
