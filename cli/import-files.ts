@@ -3,7 +3,8 @@ import { messageOf, UserError } from '../profile/errors.ts';
 import type { Labels } from '../profile/labels.ts';
 import { type ImportAnswer, MAX_IMPORT_BYTES } from '../services/ingest/import-api.ts';
 import { callApi } from './api-client.ts';
-import { formatTime, formatWeight } from './text.ts';
+import { formatTime, formatWeight, printable } from './text.ts';
+import { withProgress } from './upload-progress.ts';
 
 export interface ImportFlags {
   url: string;
@@ -23,13 +24,16 @@ async function contentOf(path: string): Promise<Blob> {
   return openAsBlob(path);
 }
 
-function describe({ service, types, skipped, duplicate, moved, overQuota, fromMs }: ImportAnswer): string[] {
+function describe(answer: ImportAnswer): string[] {
+  // An older server sends no warnings.
+  const { service, types, skipped, warnings = [], duplicate, moved, overQuota, fromMs } = answer;
   const weights = types.map(({ type, total, unit }) => `${formatWeight(total, unit)} of ${type}`).join(', ');
   return [
     `${duplicate ? 'a duplicate; already holds' : 'stored'} ${weights} in ${service} at ${formatTime(fromMs)}`,
     ...(moved ? ['its own time is older than retention or in the future, so it ends now'] : []),
     ...(overQuota ? ['the service is past a quota, so some of it is under [over quota] or the label over_quota'] : []),
     ...skipped.map(({ type, reason }) => `left out ${type}. ${reason}`),
+    ...warnings,
   ];
 }
 
@@ -41,8 +45,10 @@ export async function importFiles(
   const parameters = { service, at, type, rate, label: Object.entries(label).map((pair) => pair.join('=')) };
   for (const path of paths) {
     try {
-      const response = await callApi(url, 'import', parameters, { method: 'POST', body: await contentOf(path) });
-      for (const line of describe((await response.json()) as ImportAnswer)) console.log(`${path}: ${line}`);
+      const response = await withProgress(path, await contentOf(path), (upload) =>
+        callApi(url, 'import', parameters, upload),
+      );
+      for (const line of describe((await response.json()) as ImportAnswer)) console.log(`${path}: ${printable(line)}`);
     } catch (error) {
       console.error(`fleetflame: ${path}: ${messageOf(error)}`);
       process.exitCode = 1;
