@@ -41,6 +41,11 @@ export const rangeFields = {
 export const Basis = Type.Object({
   ...rangeFields,
   unit: Type.String({ description: 'Unit of all weights, such as `nanoseconds`, `bytes` or `count`.' }),
+  averaged: Type.Optional(
+    Type.Boolean({
+      description: 'The type is a snapshot, such as the heap in use: weights are averages over time, not sums.',
+    }),
+  ),
   samples: Type.Number({ description: 'Samples in the selection, before any filter on frames.' }),
   isCounted: Type.Optional(
     Type.Boolean({ description: 'True for the types of probes, whose samples are all the calls.' }),

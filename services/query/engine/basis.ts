@@ -48,14 +48,10 @@ export function basisOf(selection: Selection, { samples, failedSamples, droppedS
   const { range, unit } = selection;
   const groups = selection.services.flatMap(groupsOf).filter((group) => livesIn(group, range));
   const modes = valuesOf(groups, MODE_LABEL);
-<<<<<<< HEAD
   const isCounted = CALL_TYPES.includes(selection.type) || undefined;
   const warnings = [...selection.warnings, ...(isCounted ? [] : samplingWarnings(groups, modes))];
-  if (!isCounted && samples > 0 && samples < FEW_SAMPLES) {
-=======
-  const warnings = [...selection.warnings, ...samplingWarnings(groups, modes)];
-  if (samples > 0 && !isSnapshot(selection.type) && samples < FEW_SAMPLES) {
->>>>>>> 9874807 (Work out how snapshots of several processes add up)
+  const averaged = isSnapshot(selection.type) || undefined;
+  if (!isCounted && !averaged && samples > 0 && samples < FEW_SAMPLES) {
     warnings.push(`Only ${count(samples)} samples, so small shares are noise. Widen the range or the selector.`);
   }
   if (failedSamples > 0 && failedSamples >= samples * NOTABLE_SHARE) {
@@ -70,20 +66,7 @@ export function basisOf(selection: Selection, { samples, failedSamples, droppedS
   if (groups.some(({ labels }) => labelValue(labels, 'over_quota') === 'true')) {
     warnings.push('A service has passed its quota of series. Its newer JVMs have only the label over_quota.');
   }
-<<<<<<< HEAD
-  return { ...range, unit, samples, isCounted, failedSamples, droppedSamples, modes, warnings };
-=======
-  return {
-    ...range,
-    unit,
-    averaged: isSnapshot(selection.type),
-    samples,
-    failedSamples,
-    droppedSamples,
-    modes,
-    warnings,
-  };
->>>>>>> 9874807 (Work out how snapshots of several processes add up)
+  return { ...range, unit, averaged, samples, isCounted, failedSamples, droppedSamples, modes, warnings };
 }
 
 export function trimmingWarnings(trimmed: number, total: number): string[] {
