@@ -1,6 +1,9 @@
 import type { Labels } from '../labels.ts';
 import type { Profile } from '../model.ts';
 
+/** For a file, and again once it is unzipped. */
+export const MAX_IMPORT_BYTES = 256 << 20;
+
 /** The part of a profile that falls in one stretch of time and has one set of labels. It becomes a window. */
 export interface Slice {
   /** From the start of the file. */

@@ -1,8 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { MAX_LABELS } from '../../profile/labels.ts';
 
-/** For the body, and again once it is unzipped. */
-export const MAX_IMPORT_BYTES = 256 << 20;
+export { MAX_IMPORT_BYTES } from '../../profile/formats/imported.ts';
 
 export const ImportQuery = Type.Object({
   service: Type.String(),
