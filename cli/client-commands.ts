@@ -4,6 +4,7 @@ import { type Command, Option } from 'commander';
 import { messageOf, UserError } from '../profile/errors.ts';
 import type { FunctionsAnswer } from '../services/query/api/functions.ts';
 import { callApi } from './api-client.ts';
+import { addDiffOptions } from './diff-command.ts';
 import type { ImportFlags } from './import-files.ts';
 import { labelOption, wholeNumber } from './options.ts';
 import { formatTime, formatWeight, printable } from './text.ts';
@@ -102,6 +103,16 @@ export function addClientCommands(program: Command): void {
     .addOption(new Option('--sort <column>', 'what to rank by').choices(['self', 'total', 'name']).default('self'))
     .option('--json', "print the API's answer")
     .action(top);
+
+  const diffExamples = [
+    `'cpu{service_name="checkout",version="2"}' --base 'cpu{service_name="checkout",version="1"}' --fail-above 5`,
+    `'cpu{service_name="checkout"}' --from now-1h --base-to now-7d`,
+  ];
+  addDiffOptions(
+    withSelection(
+      clientCommand(program, 'diff', 'say what costs more or less than in a base, and what is noise', diffExamples),
+    ),
+  );
 
   const exportExamples = [
     `'cpu{service_name="checkout"}' > checkout.collapsed`,

@@ -61,3 +61,9 @@ export class CommandWithVariables extends Command {
     return super.addOption(option);
   }
 }
+
+export function httpUrl(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return text;
+  throw new InvalidArgumentError('Use an http or https URL, with no user or password before its host.');
+}

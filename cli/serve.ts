@@ -62,7 +62,14 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
     const { startWorker } = await import('../services/worker/worker.ts');
     const { redisUrl, summaryInterval: intervalMs, workerCache: cacheBytes, maxStorage: maxStorageBytes } = settings;
     const retention = { windowDays, hourDays, dayDays };
-    parts.add(await startWorker({ database, redisUrl, intervalMs, cacheBytes, maxStorageBytes, retention }, sql, log));
+    const webhook = { webhookUrl: settings.webhookUrl, publicUrl: settings.publicUrl };
+    parts.add(
+      await startWorker(
+        { ...webhook, database, redisUrl, intervalMs, cacheBytes, maxStorageBytes, retention },
+        sql,
+        log,
+      ),
+    );
   }
   if (role === 'serve' || role === 'query') {
     const { addQueryRoutes } = await import('../services/query/query.ts');

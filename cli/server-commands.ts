@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { createLog } from '../runtime/log.ts';
 import { Parts, runUntilSignal } from '../runtime/shutdown.ts';
-import { byteSize, durationMs, logLevelOption, port, wholeNumber } from './options.ts';
+import { byteSize, durationMs, httpUrl, logLevelOption, port, wholeNumber } from './options.ts';
 import type { Role } from './serve.ts';
 import { DEFAULT_SETTINGS, type ServerSettings } from './server-settings.ts';
 
@@ -66,6 +66,8 @@ function addServerFlags(command: Command): Command {
     'Worker:': [
       flag('--redis-url <url>', 'share jobs among workers; without it each runs its own').env('REDIS_URL'),
       flag('--summary-interval <duration>', 'how often to summarise new windows', interval),
+      flag('--webhook-url <url>', 'post each finding here, as JSON', httpUrl),
+      flag('--public-url <url>', 'where people reach the dashboard, for the links in those posts', httpUrl),
       flag('--worker-cache <size>', 'for stacks and names that the worker has read', byteSize),
       flag('--window-days <days>', 'keep windows and minute summaries this long', days),
       flag('--hour-days <days>', 'keep hour summaries this long', days),

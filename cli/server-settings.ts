@@ -18,6 +18,8 @@ export interface ServerSettings {
   queryCache: number;
   workerCache: number;
   summaryInterval: number;
+  webhookUrl?: string;
+  publicUrl?: string;
   windowDays: number;
   hourDays: number;
   dayDays: number;

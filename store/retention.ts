@@ -1,5 +1,6 @@
 import { DAY_MS, floorTo, HOUR_MS } from '../profile/time.ts';
 import { forgetServiceJvms } from './agents.ts';
+import { deleteExpiredFindings } from './compare/findings.ts';
 import type { Queries, Sql } from './database.ts';
 import { oldestDayFor, wholeFromMs } from './days.ts';
 import { deleteInstanceTotals } from './instance-totals.ts';
@@ -80,6 +81,7 @@ export async function deleteExpired(
   await sql`delete from long_summaries where service_id = ${id} and span_ms = ${HOUR_MS} and start_ms < ${hoursFromMs}`;
   await sql`delete from long_summaries where service_id = ${id} and span_ms = ${DAY_MS} and start_ms < ${daysFromMs}`;
   await deleteInstanceTotals(sql, id, { fromMs: 0, toMs: hoursFromMs });
+  await deleteExpiredFindings(sql, id, hoursFromMs);
   // A file whose data is gone may be imported again.
   await sql`delete from receipts where service_id = ${id} and first_start_ms < ${daysFromMs} and sequences = '{[0,1)}'`;
   await sql`delete from series where service_id = ${id} and last_ms <= ${hoursFromMs}`;

@@ -11,9 +11,11 @@ import { setTheme, useTheme } from './lib/theme.ts';
 import { AgentsPage } from './pages/agents/agents-page.tsx';
 import { CallsPage } from './pages/calls-page.tsx';
 import { CodePage } from './pages/code/code-page.tsx';
+import { ComparePage } from './pages/compare/compare-page.tsx';
 import { ControlPage } from './pages/control/control-page.tsx';
 import { StopBanner } from './pages/control/stop-banner.tsx';
 import { ExplorePage } from './pages/explore/explore-page.tsx';
+import { FindingsPage } from './pages/findings-page.tsx';
 import { FunctionPage } from './pages/function/function-page.tsx';
 import { OverviewPage } from './pages/overview-page.tsx';
 import { ThreadsPage } from './pages/threads-page.tsx';
@@ -32,6 +34,8 @@ interface Page {
 const PAGES: Page[] = [
   { path: '/', content: OverviewPage, tab: 'Fleet' },
   { path: '/explore', content: ExplorePage, tab: 'Explore' },
+  { path: '/compare', content: ComparePage, tab: 'Compare' },
+  { path: '/findings', content: FindingsPage, tab: 'Findings', hasNoRange: true },
   { path: '/function', content: FunctionPage },
   { path: '/threads', content: ThreadsPage, tab: 'Threads' },
   { path: '/calls', content: CallsPage, tab: 'Calls' },

@@ -10,6 +10,7 @@ import { addGrafanaRoutes } from './grafana/routes.ts';
 import { addAgentRoutes } from './routes/agents.ts';
 import { addCallRoutes } from './routes/calls.ts';
 import { addCodeRoutes } from './routes/code.ts';
+import { addComparisonRoutes } from './routes/comparisons.ts';
 import { addDashboardRoutes } from './routes/dashboards.ts';
 import { addProfileRoutes } from './routes/profiles.ts';
 import { addRuleRoutes } from './routes/rules.ts';
@@ -60,6 +61,7 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
   addProfileRoutes(app, context);
   addCodeRoutes(app, context);
   addCallRoutes(app, context);
+  addComparisonRoutes(app, context);
   addDashboardRoutes(app, context);
   addStorageRoutes(app, context);
   addAgentRoutes(app, context);

@@ -3,6 +3,7 @@ import { serveTasks, threadSettings } from '../../runtime/threads.ts';
 import { connect, type DatabaseAddress } from '../../store/database.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import { expire } from './expire.ts';
+import { type FindJob, find } from './findings/find.ts';
 import { summarise, total } from './jobs.ts';
 
 export interface JobThreadSettings {
@@ -15,12 +16,13 @@ export interface JobThreadSettings {
 setPriority(Math.min(19, getPriority() + 5));
 
 const { database, cacheBytes, maxStorageBytes } = threadSettings<JobThreadSettings>();
-const sql = connect(database, 3);
+const sql = connect(database, 4);
 const stores = { sql, samples: new SampleReader(sql, cacheBytes) };
 
 const tasks = {
   summarise: (serviceId: number, isCancelled: () => boolean) => summarise(stores, serviceId, Date.now(), isCancelled),
   total: (serviceId: number, isCancelled: () => boolean) => total(stores, serviceId, Date.now(), isCancelled),
+  find: (job: FindJob, isCancelled: () => boolean) => find(stores, job, Date.now(), isCancelled),
   expire: () => expire(sql, Date.now(), maxStorageBytes),
 };
 export type JobTasks = typeof tasks;

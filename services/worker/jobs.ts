@@ -8,7 +8,7 @@ import { coarsenTotals, isCoarseningDue, totalPending } from './total-instances.
 /** Totals are made, and retention applied, once in this many summary intervals. */
 export const SLOW_JOB_INTERVALS = 20;
 
-export type Job = { name: 'summarise' | 'total'; serviceId: number } | { name: 'expire' };
+export type Job = { name: 'summarise' | 'total' | 'find'; serviceId: number } | { name: 'expire' };
 
 /** Repeats a step. If another worker makes progress first, or the service is deleted, the job has nothing left to do. */
 async function repeat(

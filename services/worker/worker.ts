@@ -7,11 +7,13 @@ import { ThreadPool } from '../../runtime/threads.ts';
 import type { Sql } from '../../store/database.ts';
 import { writeDefaults } from '../../store/retention.ts';
 import type { Retention } from '../../store/services.ts';
+import { watchForFindings } from './findings/watcher.ts';
+import type { WebhookSettings } from './findings/webhook.ts';
 import { localQueue, redisQueue } from './job-queues.ts';
 import type { JobTasks, JobThreadSettings } from './job-thread.ts';
 import { dueJobs, type Job, SLOW_JOB_INTERVALS } from './jobs.ts';
 
-export interface WorkerSettings extends JobThreadSettings {
+export interface WorkerSettings extends JobThreadSettings, WebhookSettings {
   redisUrl?: string;
   intervalMs: number;
   retention: Retention;
@@ -35,6 +37,7 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
     let outcome = 'done';
     try {
       await traced(`worker.${job.name}`, job, async () => {
+        if (job.name === 'find') return thread.run('find', { ...job, intervalMs }, stopping.signal);
         if (job.name !== 'expire') return thread.run(job.name, job.serviceId, stopping.signal);
         const notice = await thread.run('expire', undefined);
         if (notice) log.warn(notice);
@@ -48,7 +51,7 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
   const queue = redisUrl ? redisQueue(redisUrl, run, log) : localQueue(run);
   const thread = new ThreadPool<JobTasks>(new URL('job-thread.js', import.meta.url), settings, {
     threads: 1,
-    tasksPerThread: 2,
+    tasksPerThread: 3,
   });
 
   const scheduleRound = async (isFirst: boolean): Promise<void> => {
@@ -67,7 +70,8 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
       await sleep(intervalMs - (Date.now() % intervalMs) + 5, undefined, { signal: stopping.signal }).catch(() => {});
     }
   };
-  const scheduling = schedule();
+  const find = (serviceId: number): Promise<void> => run({ name: 'find', serviceId });
+  const scheduling = Promise.all([schedule(), watchForFindings(sql, settings, find, log, stopping.signal)]);
   return {
     stop: async () => {
       stopping.abort();

@@ -5,6 +5,8 @@ import type { LabelsAnswer, LabelsQuery, ServicesAnswer, TypesAnswer } from '../
 import type { CodeAnswer, CodeQuery, SightingsAnswer, SightingsQuery } from '../../services/query/api/code.ts';
 import type { SelectionQuery } from '../../services/query/api/common.ts';
 import type { DashboardList } from '../../services/query/api/dashboards.ts';
+import type { DiffAnswer, DiffQuery } from '../../services/query/api/diff.ts';
+import type { FindingsAnswer, FindingsQuery } from '../../services/query/api/findings.ts';
 import type { FlameGraphAnswer, FlameGraphQuery } from '../../services/query/api/flamegraph.ts';
 import type {
   FunctionAnswer,
@@ -25,6 +27,8 @@ interface Routes {
   function: [FunctionQuery, FunctionAnswer];
   'function/lines': [FunctionQuery, LinesAnswer];
   calls: [CallsQuery, CallsAnswer];
+  diff: [DiffQuery, DiffAnswer];
+  findings: [FindingsQuery, FindingsAnswer];
   code: [CodeQuery, CodeAnswer];
   'code/sightings': [SightingsQuery, SightingsAnswer];
   agents: [AgentsQuery, AgentsAnswer];

@@ -8,6 +8,7 @@ import { useSize } from '../lib/hooks.ts';
 import { selectRange } from '../lib/selection.ts';
 import { useTheme } from '../lib/theme.ts';
 import { createPlot, type PlotContent, type Pointer } from './plot.ts';
+import { ReleaseMarks } from './release-marks.tsx';
 
 function BucketDetail({ content, bucket }: { content: PlotContent; bucket: number }): ReactNode {
   const { series, edgesMs, whole, rate } = content;
@@ -41,12 +42,13 @@ function BucketDetail({ content, bucket }: { content: PlotContent; bucket: numbe
 }
 
 /** Stacked rates over time. Dragging across it selects a range. */
-export function Chart({ content: latest }: { content: PlotContent }): ReactNode {
+export function Chart({ content: latest, type }: { content: PlotContent; type: string }): ReactNode {
   const holder = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(undefined);
   const { width, height } = useSize(holder);
   const theme = useTheme();
   const [pointer, setPointer] = useState<Pointer>();
+  const [placesPx, setPlacesPx] = useState<number[]>([]);
   // A refresh must not replace the plot in the middle of a drag.
   const [held, setHeld] = useState<PlotContent>();
   const content = held ?? latest;
@@ -58,7 +60,11 @@ export function Chart({ content: latest }: { content: PlotContent }): ReactNode 
   }, []);
 
   useLayoutEffect(() => {
-    const created = createPlot(holder.current as HTMLElement, content, { onPoint: setPointer, onSelect: selectRange });
+    const created = createPlot(holder.current as HTMLElement, content, {
+      onPoint: setPointer,
+      onSelect: selectRange,
+      onDraw: setPlacesPx,
+    });
     plot.current = created;
     return () => created.destroy();
   }, [content, theme]);
@@ -68,8 +74,14 @@ export function Chart({ content: latest }: { content: PlotContent }): ReactNode 
   }, [width, height]);
 
   return (
-    <div className="chart" role="img" aria-label={`${content.rate.title} over time`}>
-      <div ref={holder} onPointerDown={(event) => event.button === 0 && setHeld(latest)} />
+    <div className="chart">
+      <div
+        ref={holder}
+        role="img"
+        aria-label={`${content.rate.title} over time`}
+        onPointerDown={(event) => event.button === 0 && setHeld(latest)}
+      />
+      <ReleaseMarks releases={content.releases} {...{ type, placesPx }} widthPx={width} />
       {pointer && pointer.bucket < content.edgesMs.length - 1 && (
         <Tooltip x={pointer.x} y={pointer.y}>
           <BucketDetail content={content} bucket={pointer.bucket} />

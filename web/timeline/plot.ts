@@ -1,5 +1,6 @@
 import uPlot from 'uplot';
 import { DAY_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
+import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { formatDateTime, type Rate } from '../lib/format.ts';
 import { themeValue } from '../lib/theme.ts';
 import type { Series } from './series.ts';
@@ -10,6 +11,7 @@ export interface PlotContent {
   /** The buckets that have all their windows. */
   whole: [start: number, end: number];
   rate: Rate;
+  releases: TimelineAnswer['releases'];
 }
 
 export interface Pointer {
@@ -21,6 +23,8 @@ export interface Pointer {
 interface PlotEvents {
   onPoint(pointer: Pointer | undefined): void;
   onSelect(range: TimeRange): void;
+  /** Gives each release's distance from the chart's left edge, in CSS pixels. */
+  onDraw(releasePlacesPx: number[]): void;
 }
 
 const LEAST_DRAG_PX = 4;
@@ -60,6 +64,10 @@ function fadeIncomplete(plot: uPlot, { edgesMs, whole }: PlotContent): void {
   ctx.fillRect(bbox.left, bbox.top, start - bbox.left, bbox.height + 3);
   ctx.fillRect(end, bbox.top, bbox.left + bbox.width - end, bbox.height + 3);
   ctx.restore();
+}
+
+function placesOf(plot: uPlot, { releases, edgesMs }: PlotContent): number[] {
+  return releases.map(({ atMs }) => plot.valToPos(Math.max(atMs, edgesMs[0]), 'x', true) / uPlot.pxRatio);
 }
 
 export function createPlot(parent: HTMLElement, content: PlotContent, events: PlotEvents): uPlot {
@@ -118,7 +126,11 @@ export function createPlot(parent: HTMLElement, content: PlotContent, events: Pl
         fill: `color-mix(in srgb, ${color} ${series.length === 1 ? 28 : 82}%, ${surface})`,
       })),
     ],
-    hooks: { setCursor: [point], setSelect: [select], draw: [(plot) => fadeIncomplete(plot, content)] },
+    hooks: {
+      setCursor: [point],
+      setSelect: [select],
+      draw: [(plot) => fadeIncomplete(plot, content), (plot) => events.onDraw(placesOf(plot, content))],
+    },
   };
   return new uPlot(options, stacked(content), parent);
 }

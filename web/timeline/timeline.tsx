@@ -43,13 +43,14 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
   const type = typeOf(parameters.query);
   const isSplit = !!parameters.splitBy;
   const content = useMemo(() => {
-    const { edgesMs, completeUntilMs, unit } = answer;
+    const { edgesMs, completeUntilMs, unit, releases } = answer;
     const rate = rateOf(type, unit);
     return {
       series: seriesOf(answer, rate, isSplit),
       edgesMs,
       whole: wholeBuckets(edgesMs, completeUntilMs),
       rate,
+      releases,
     };
   }, [answer, type, isSplit]);
   const { rate, series } = content;
@@ -60,7 +61,7 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
         <NoSamples />
       ) : (
         <div className="timeline">
-          <Chart content={content} />
+          <Chart content={content} type={type} />
           {isSplit && (
             <ul className="series" aria-label="Series">
               {series.map(({ value, title, color, total }) => {

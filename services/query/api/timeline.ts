@@ -42,5 +42,15 @@ export const TimelineAnswer = Type.Object({
     { description: 'Costliest first.' },
   ),
   other: Type.Optional(Type.Object({ count: Type.Number({ description: 'Series past the limit.' }), ...weights })),
+  releases: Type.Array(
+    Type.Object({
+      service: Type.String(),
+      env: Type.String(),
+      version: Type.String(),
+      previous: Type.String({ description: 'The version that ran before it in that `env`.' }),
+      atMs: Type.Number({ description: 'The minute in which it first reported.' }),
+    }),
+    { description: 'New versions of the selected services in the range, oldest first; at most the latest 100.' },
+  ),
 });
 export type TimelineAnswer = Static<typeof TimelineAnswer>;

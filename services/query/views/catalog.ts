@@ -9,7 +9,7 @@ import { Buckets } from '../engine/buckets.ts';
 import { livesIn } from '../engine/plan.ts';
 import type { Reader } from '../engine/reader.ts';
 import { groupsOf, select, seriesChoiceOf, withService } from '../engine/selection.ts';
-import { addWeights, chooseStep } from './timeline.ts';
+import { addWeights, chooseStep } from '../engine/steps.ts';
 
 const TREND_POINTS = 64;
 

@@ -2,6 +2,7 @@ import { grafanaViews } from '../grafana/views.ts';
 import { calls } from './calls.ts';
 import { labels, services } from './catalog.ts';
 import { codeViews } from './code.ts';
+import { diff } from './diff.ts';
 import { exportProfile } from './export.ts';
 import { flamegraph } from './flamegraph.ts';
 import { oneFunction } from './function.ts';
@@ -20,6 +21,7 @@ export const views = {
   lines,
   calls,
   exportProfile,
+  diff,
   ...codeViews,
   ...grafanaViews,
 };

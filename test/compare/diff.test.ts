@@ -1,0 +1,221 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import type { DiffAnswer } from '../../services/query/api/diff.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import { summarise, total } from '../../services/worker/jobs.ts';
+import { connect, type Sql } from '../../store/database.ts';
+import { SampleReader } from '../../store/read/sample-reader.ts';
+import { findService } from '../../store/services.ts';
+import { Postgres } from '../support/postgres.ts';
+import { fleetflame, freePort } from '../support/process.ts';
+import { type Server, startServer } from '../support/server.ts';
+import { SLOWER, USUAL, writeFleet } from './fleet.ts';
+
+const fromMs = floorTo(Date.now(), HOUR_MS) - 2 * HOUR_MS;
+const RANGE = { from: fromMs, to: fromMs + HOUR_MS };
+let postgres: Postgres;
+let server: Server;
+let sql: Sql;
+
+const selector = (service, version, type = 'cpu') => `${type}{service_name="${service}",version="${version}"}`;
+const diff = (service, more = {}, type = 'cpu') =>
+  server.get<DiffAnswer>('diff', {
+    query: selector(service, 2, type),
+    base: selector(service, 1, type),
+    ...RANGE,
+    ...more,
+  });
+const found = ({ functions }: DiffAnswer) =>
+  functions.filter(({ verdict }) => verdict !== 'noise').map(({ verdict, name }) => `${verdict} ${name}`);
+
+/** Versions 1 and 2 of a service. */
+async function release(service, both, newer = {}) {
+  const usual = { service, jvms: 5, fromMs, windows: 12, program: USUAL, ...both };
+  await writeFleet(sql, { ...usual, labels: { version: '1' } });
+  await writeFleet(sql, { ...usual, ...newer, labels: { version: '2', ...newer.labels } });
+}
+
+async function work(service, jobs = [summarise, total]) {
+  const { id } = await findService(sql, service);
+  for (const job of jobs) await job({ sql, samples: new SampleReader(sql, 1 << 24) }, id, Date.now());
+}
+
+beforeAll(async () => {
+  postgres = await Postgres.start();
+  const databaseUrl = await postgres.createDatabase();
+  server = await startServer({ role: 'query', databaseUrl });
+  sql = connect({ url: databaseUrl }, 4);
+  await release('slower', {}, { program: SLOWER });
+  await release('same', {});
+});
+
+afterAll(async () => {
+  await Promise.all([server.stop(), sql.end()]);
+  await postgres.stop();
+});
+
+test('a slower release is named, with its cost in cores, and an equal one is noise', async () => {
+  const answer = await diff('slower');
+  expect(answer).toMatchObject({
+    method: 'jvms',
+    per: 'second',
+    base: { jvms: 5 },
+    culprits: [{ name: 'shop.Tax.rate' }],
+  });
+  expect(found(answer)).toEqual(['more shop.Tax.rate']);
+  const [{ low, high, changeRate }] = answer.functions;
+  expect([low < 0.2, high > 0.2]).toEqual([true, true]);
+  expect(changeRate / 1e9).toBeCloseTo(0.2, 1);
+  expect(answer.total.change).toBeCloseTo(0.2, 1);
+  expect(found(await diff('same'))).toEqual([]);
+});
+
+test('a canary is compared with the rest, and a range with an earlier one', async () => {
+  await writeFleet(sql, {
+    service: 'canary',
+    name: 'pod',
+    jvms: 8,
+    fromMs,
+    windows: 24,
+    program: (window, jvm) => (jvm === 0 && window >= 12 ? SLOWER : USUAL),
+  });
+  const [query, base] = ['=', '!='].map((operator) => `cpu{service_name="canary",instance${operator}"pod-0"}`);
+  const later = { from: fromMs + 2 * MINUTE_MS, to: fromMs + 4 * MINUTE_MS };
+  const rest = await server.get<DiffAnswer>('diff', { query, base, ...later });
+  expect([rest.method, found(rest)]).toEqual(['jvms', ['more shop.Tax.rate']]);
+  const earlier = await server.get<DiffAnswer>('diff', { query, ...later, baseTo: later.from });
+  expect([earlier.method, earlier.base.fromMs, found(earlier)]).toEqual([
+    'time-blocks',
+    fromMs,
+    ['more shop.Tax.rate'],
+  ]);
+  expect(earlier.reason).toContain('blocks of time');
+});
+
+test('warm-up is left out, and JVMs that have nothing else are not judged', async () => {
+  const program = (window) => (window < 12 ? { ...USUAL, 'jit;compile': 900 } : USUAL);
+  await release('fresh', { windows: 24 }, { program, runStartMs: fromMs });
+  const answer = await diff('fresh');
+  expect([found(answer), answer.query.warmUpWeight > answer.query.total]).toEqual([[], true]);
+  expect(answer.query.rate / 1e9).toBeCloseTo(1, 1);
+  expect(found(await diff('fresh', { warmUp: '0s' }))).toEqual(['more compile']);
+  expect(await diff('fresh', { to: fromMs + MINUTE_MS })).toMatchObject({
+    method: 'none',
+    reason: expect.stringContaining('first 120 s'),
+  });
+});
+
+test('across sampling modes, and for two files, differences are shown but not judged', async () => {
+  await release('modes', {}, { program: SLOWER, labels: { sampling_mode: 'safepoint' } });
+  for (const [version, count] of [
+    [1, 100],
+    [2, 300],
+  ]) {
+    await server.import(`main;a 500\nmain;b 400\nmain;shop.Tax.rate ${count}`, {
+      service: 'files',
+      label: `version=${version}`,
+      at: fromMs,
+    });
+  }
+  for (const [service, reason, per] of [
+    ['modes', 'Sampling modes differ', 'second'],
+    ['files', 'too little', 'profile'],
+  ]) {
+    const answer = await diff(service);
+    expect(answer).toMatchObject({ method: 'none', per, reason: expect.stringContaining(reason), culprits: [] });
+    expect(new Set(answer.functions.map(({ verdict }) => verdict))).toEqual(new Set(['unknown']));
+    expect(answer.functions[0]).toMatchObject({ name: 'shop.Tax.rate', change: expect.closeTo(0.2, 1) });
+  }
+});
+
+test('allocation is in bytes over the time that its JVMs ran, though idle windows are not sent', async () => {
+  await release('bytes', {});
+  const sometimes = (program) => (window) => (window % 2 === 0 ? program : undefined);
+  await release('bytes', { type: 'alloc', program: sometimes(USUAL) }, { program: sometimes(SLOWER) });
+  const answer = await diff('bytes', {}, 'alloc');
+  expect([answer.unit, found(answer)]).toEqual(['bytes', ['more shop.Tax.rate']]);
+  expect(answer.base.rate).toBeCloseTo(answer.base.total / (5 * 120), 0);
+});
+
+test('a large side has exact figures, though its totals lack light functions and the newest windows', async () => {
+  const cold = (window) => (window < 12 ? { ...SLOWER, 'jit;compile': 900 } : SLOWER);
+  await release('large', { jvms: 70, windows: 72 }, { program: cold, runStartMs: fromMs - 10_000 });
+  await work('large');
+  const lateMs = fromMs + 12 * MINUTE_MS;
+  const late = { ...USUAL, 'shop.Main.run;shop.Late.arrival': 3000 };
+  await writeFleet(sql, {
+    service: 'large',
+    labels: { version: '1' },
+    jvms: 70,
+    fromMs: lateMs,
+    windows: 2,
+    program: late,
+  });
+  const answer = await diff('large', { warmUp: '130s', limit: 100 });
+  expect(answer).toMatchObject({
+    base: { jvms: 70, observedJvms: 64, isEstimate: false },
+    query: { isEstimate: false },
+  });
+  expect(found(answer)).toEqual(['more shop.Tax.rate', 'unknown shop.Late.arrival']);
+
+  const warm = {
+    base: { query: selector('large', 1), ...RANGE },
+    query: { query: selector('large', 2), ...RANGE, from: fromMs + 2 * MINUTE_MS },
+  };
+  for (const [side, share] of [
+    ['base', 'baseShare'],
+    ['query', 'share'],
+  ]) {
+    const exact = await server.get<FunctionsAnswer>('functions', warm[side]);
+    expect(answer[side].total).toBe(exact.total);
+    for (const row of answer.functions) {
+      expect(row[share]).toBeCloseTo(
+        (exact.functions.find(({ name }) => name === row.name)?.self ?? 0) / exact.total,
+        12,
+      );
+    }
+  }
+  const rest = await diff('large', { base: 'cpu{service_name="large",version="1",instance!="1-0"}' });
+  expect([rest.base.isEstimate, rest.warnings.join()]).toEqual([true, expect.stringContaining('estimated from')]);
+});
+
+test('a question that makes no sense is refused with its cause', async () => {
+  await expect(server.get('diff', { query: 'cpu' })).rejects.toThrow('Give a base');
+  await expect(diff('same', { base: 'alloc' })).rejects.toThrow('Use one type');
+  await expect(diff('same', { requests: 5 })).rejects.toThrow('both sides');
+  await expect(diff('same', { baseFrom: 'soon' })).rejects.toThrow('"baseFrom"');
+});
+
+test('timelines mark releases', async () => {
+  await release('marked', { jvms: 1, windows: 1 }, { fromMs: fromMs + 5 * MINUTE_MS });
+  const { releases } = await server.get('timeline', { query: 'cpu{service_name="marked"}', ...RANGE });
+  expect(releases).toEqual([{ service: 'marked', env: '', version: '2', previous: '1', atMs: fromMs + 5 * MINUTE_MS }]);
+});
+
+test('fleetflame diff ends with 0 for a pass, 1 for a regression, 2 for any error and 3 if it cannot tell', async () => {
+  const run = (service, ...flags) =>
+    fleetflame([
+      'diff',
+      selector(service, 2),
+      '--base',
+      selector(service, 1),
+      '--url',
+      server.url,
+      '--from',
+      `${fromMs}`,
+      ...flags,
+    ]);
+  const runs = await Promise.all([
+    run('slower', '--fail-above', '10'),
+    run('slower', '--fail-above', '30%', '--json'),
+    run('same', '--fail-above', '5'),
+    run('absent', '--fail-above', '5'),
+    run('same', '--fail-above', 'lots'),
+    run('same', '--unheard-of'),
+    run('same', '--url', `http://127.0.0.1:${await freePort()}`),
+    run('same', '--to', 'soon'),
+  ]);
+  expect(runs.map(({ code }) => code)).toEqual([1, 0, 0, 3, 2, 2, 2, 2]);
+  expect(runs[0].stdout).toMatch(/more .* \+0\.\d+ cores {2}shop\.Tax\.rate[\s\S]*Failed/);
+  expect(JSON.parse(runs[1].stdout)).toMatchObject({ gate: 'pass', method: 'jvms' });
+});

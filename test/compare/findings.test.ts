@@ -1,0 +1,143 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { DAY_MS, floorTo, MINUTE_MS } from '../../profile/time.ts';
+import { diff } from '../../services/query/views/diff.ts';
+import { expire } from '../../services/worker/expire.ts';
+import { find } from '../../services/worker/findings/find.ts';
+import { listFindings } from '../../store/compare/findings.ts';
+import { connect } from '../../store/database.ts';
+import { SampleReader } from '../../store/read/sample-reader.ts';
+import { deleteService } from '../../store/retention.ts';
+import { findService, listServices } from '../../store/services.ts';
+import { Store } from '../server/store.ts';
+import { Postgres } from '../support/postgres.ts';
+import { startServer } from '../support/server.ts';
+import { SLOWER, USUAL, writeFleet } from './fleet.ts';
+
+const fromMs = floorTo(Date.now(), 10 * MINUTE_MS) - 20 * MINUTE_MS;
+const nowMs = fromMs + 20 * MINUTE_MS;
+let postgres: Postgres;
+
+beforeAll(async () => {
+  postgres = await Postgres.start();
+});
+afterAll(() => postgres.stop());
+
+async function newStore() {
+  const store = await Store.create(postgres);
+  onTestFinished(() => store.sql.end());
+  const { sql } = store;
+  const look = async (atMs: number) => {
+    for (const { id } of await listServices(sql)) {
+      const job = () =>
+        find({ sql, samples: new SampleReader(sql, 1 << 24) }, { serviceId: id, intervalMs: 30_000 }, atMs);
+      await Promise.all([job(), job()]);
+    }
+  };
+  const findings = async () => (await listFindings(sql, { fromMs: 0, toMs: 2 ** 50, limit: 100 })).findings;
+  return { store, sql, look, findings };
+}
+
+function writeVersion(sql, service, env, version, program) {
+  const startMs = fromMs + (version - 1) * 5 * MINUTE_MS;
+  return writeFleet(sql, {
+    service,
+    name: env + version,
+    labels: { env, version: `${version}` },
+    jvms: 4,
+    fromMs: startMs,
+    windows: 6,
+    program,
+  });
+}
+
+test('a release that costs more than its predecessor in the same environment is reported once', async () => {
+  const { store, sql, look, findings } = await newStore();
+  for (const [env, version, program] of [
+    ['prod', 1, USUAL],
+    ['prod', 2, SLOWER],
+    ['test', 1, SLOWER],
+    ['test', 2, SLOWER],
+    ['test', 3, USUAL],
+  ]) {
+    await writeVersion(sql, 'shop', env, version, program);
+  }
+  await look(nowMs);
+  await writeVersion(sql, 'shop', 'prod', 2, SLOWER);
+  await look(nowMs + 5 * MINUTE_MS);
+  const [finding, ...others] = await findings();
+  expect(others).toEqual([]);
+  expect(finding.sentence).toMatch(
+    /^shop 2 in prod costs more than 1: shop\.Tax\.rate costs about 0\.(19|2)\d* cores more for each JVM/,
+  );
+  expect((await diff(store.reader(), { ...finding.comparison, limit: 1 })).culprits).toMatchObject([
+    { name: finding.culprit },
+  ]);
+});
+
+test('a JVM that stands apart is reported once, and its finding expires or goes with its service', async () => {
+  const { store, sql, look, findings } = await newStore();
+  const fleet = { name: 'pod', jvms: 12, fromMs, windows: 12, program: (_, jvm) => (jvm === 7 ? SLOWER : USUAL) };
+  for (const service of ['kept', 'deleted']) await writeFleet(sql, { ...fleet, service });
+  await writeFleet(sql, { ...fleet, service: 'even', program: USUAL });
+  await store.work(nowMs);
+  await look(nowMs);
+  await writeFleet(sql, { ...fleet, service: 'kept', fromMs: fromMs + 10 * MINUTE_MS });
+  await store.work(nowMs);
+  await look(nowMs + 11 * MINUTE_MS);
+  expect((await findings()).map(({ service }) => service).sort()).toEqual(['deleted', 'kept']);
+
+  await deleteService(sql, await findService(sql, 'deleted'));
+  const [finding, ...others] = await findings();
+  expect([others, finding.sentence]).toEqual([
+    [],
+    expect.stringMatching(/^The JVM pod-7 of kept stands apart from its 11 peers: shop\.Tax\.rate/),
+  ]);
+  expect((await diff(store.reader(), { ...finding.comparison, limit: 1 })).functions).toMatchObject([
+    { verdict: 'more' },
+  ]);
+  await expire(sql, nowMs);
+  expect(await sql`select id from findings`).toHaveLength(1);
+  await store.work(nowMs + 100 * DAY_MS);
+  await expire(sql, nowMs + 100 * DAY_MS);
+  expect(await sql`select id from findings`).toHaveLength(0);
+});
+
+test('two workers post a finding to the webhook until it is taken, and then no more', async () => {
+  const posts = [];
+  const hook = createServer(async (request, response) => {
+    posts.push({ key: request.headers['idempotency-key'], body: await json(request) });
+    response.writeHead(posts.length < 3 ? 503 : 204).end();
+  }).listen(0, '127.0.0.1');
+  await once(hook, 'listening');
+  const databaseUrl = await postgres.createDatabase();
+  const args = [
+    '--summary-interval',
+    '100ms',
+    '--webhook-url',
+    `http://127.0.0.1:${hook.address().port}/`,
+    '--public-url',
+    'https://flame.example/',
+  ];
+  const servers = await Promise.all(['serve', 'worker'].map((role) => startServer({ role, databaseUrl, args })));
+  const sql = connect({ url: databaseUrl }, 2);
+  onTestFinished(
+    async () => void (await Promise.all([...servers.map((server) => server.stop()), sql.end(), hook.close()])),
+  );
+  await writeVersion(sql, '<!all>', 'prod', 1, USUAL);
+  await writeVersion(sql, '<!all>', 'prod', 2, SLOWER);
+
+  await expect.poll(() => sql`select id from findings where notify_ms is null`).toHaveLength(1);
+  const rounds = () => servers[1].metric('fleetflame_worker_job_seconds_count', 'job="find"');
+  const delivered = await rounds();
+  await expect.poll(rounds).toBeGreaterThan(delivered + 8);
+  const { findings } = await servers[0].get('findings');
+  expect([findings.length, posts.length, new Set(posts.map(({ key }) => key)).size]).toEqual([1, 3, 1]);
+  expect(posts[2].body).toEqual({
+    ...findings[0],
+    link: `https://flame.example${findings[0].link}`,
+    text: expect.stringMatching(/^&lt;!all&gt; 2 in prod/),
+  });
+});

@@ -1,0 +1,43 @@
+import { ENVIRONMENT_LABEL, SERVICE_LABEL, VERSION_LABEL } from '../../profile/labels.ts';
+import { HOUR_MS } from '../../profile/time.ts';
+import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
+import type { Changes } from './location.ts';
+import { resolveRange, type Selection } from './selection.ts';
+import { formatMatcher, joinQuery, matchersOf, typeOf, withLabel } from './selector.ts';
+
+export type Release = TimelineAnswer['releases'][number];
+
+/** Each way to compare starts from this, so that nothing is left of the last. */
+export const NO_BASE: Changes = Object.fromEntries(
+  ['base', 'baseFrom', 'baseTo', 'requests', 'baseRequests', 'zoom', 'fn'].map((name) => [name, undefined]),
+);
+
+/** The first hour of a release, against its predecessor from an hour earlier until then. */
+export function againstPrevious(type: string, { service, env, version, previous, atMs }: Release): Changes {
+  const query = withLabel(withLabel(type, SERVICE_LABEL, service), ENVIRONMENT_LABEL, env || '');
+  const to = atMs + HOUR_MS < Date.now() ? String(atMs + HOUR_MS) : 'now';
+  return {
+    ...NO_BASE,
+    ...{ q: withLabel(query, VERSION_LABEL, version), from: String(atMs), to },
+    ...{ base: withLabel(query, VERSION_LABEL, previous), baseFrom: String(atMs - HOUR_MS), baseTo: to },
+  };
+}
+
+/** The JVMs with one value of a label, against those with any other. */
+export function againstTheRest(query: string, label: string, value: string): Changes {
+  const others = matchersOf(withLabel(query, label, undefined)).map(({ text }) => text);
+  const base = joinQuery(typeOf(query), [...others, formatMatcher({ label, operator: '!=', value })]);
+  return { ...NO_BASE, q: withLabel(query, label, value), base };
+}
+
+/** The same selection, earlier by `shiftMs`, or by its own length. A range that follows the clock goes on doing so. */
+export function againstEarlier({ from, to }: Selection, shiftMs?: number): Changes {
+  const range = resolveRange(from, to);
+  if (!range) return NO_BASE;
+  const seconds = Math.round((shiftMs ?? range.toMs - range.fromMs) / 1000);
+  const shift =
+    seconds % 86_400 === 0 ? `${seconds / 86_400}d` : seconds % 60 === 0 ? `${seconds / 60}m` : `${seconds}s`;
+  const shifted = (text: string, timeMs: number): string =>
+    /^now(-|$)/.test(text) ? `now-${shift}${text.slice('now-'.length)}` : String(timeMs - seconds * 1000);
+  return { ...NO_BASE, baseFrom: shifted(from, range.fromMs), baseTo: shifted(to, range.toMs) };
+}

@@ -1,0 +1,101 @@
+import { ArrowUpDown } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { DAY_MS } from '../../../profile/time.ts';
+import { CommitInput, IconButton, type Option, Select } from '../../components/controls.tsx';
+import { useLabelNames, useLabelValues } from '../../components/query-bar.tsx';
+import { QueryInput } from '../../components/query-input.tsx';
+import { useApi } from '../../lib/api.ts';
+import { againstEarlier, againstPrevious, againstTheRest } from '../../lib/comparisons.ts';
+import { formatAge } from '../../lib/format.ts';
+import { change, useParameters } from '../../lib/location.ts';
+import { useSelection } from '../../lib/selection.ts';
+import { requiredValue, typeOf, withLabel } from '../../lib/selector.ts';
+
+const CHOOSE: Option = ['', 'Choose…'];
+const SHIFTS: [text: string, shiftMs?: number][] = [
+  ['The range before'],
+  ['A day earlier', DAY_MS],
+  ['A week earlier', 7 * DAY_MS],
+];
+const SHOWN_RELEASES = 20;
+
+function CanaryValues({ label, onDone }: { label: string; onDone(): void }): ReactNode {
+  const selection = useSelection();
+  const values = useLabelValues({ ...selection, query: withLabel(selection.query, label, undefined) }, label);
+  const pick = (value: string): void => {
+    change(againstTheRest(selection.query, label, value));
+    onDone();
+  };
+  return <Select label="Canary" value="" options={[CHOOSE, ...values]} onChange={pick} />;
+}
+
+/** The usual comparisons, each in a click or two. */
+export function QuickChoices(): ReactNode {
+  const selection = useSelection();
+  const type = typeOf(selection.query);
+  const query = withLabel(type, SERVICE_LABEL, requiredValue(selection.query, SERVICE_LABEL));
+  const month = useApi('timeline', { query, from: 'now-30d', points: 1 });
+  const releases = (month.data?.releases ?? []).toReversed().slice(0, SHOWN_RELEASES);
+  const labels = useLabelNames(selection);
+  const [label, setLabel] = useState('');
+  const usual: Option[] = [
+    ...releases.map(
+      ({ service, env, version, previous, atMs }, index): Option => [
+        `release ${index}`,
+        `${service} ${version} against ${previous}${env && ` in ${env}`}, ${formatAge(atMs)}`,
+      ],
+    ),
+    ...SHIFTS.map(([text], index): Option => [`shift ${index}`, text]),
+    ...labels.map(([name]): Option => [`label ${name}`, `One ${name} against the rest`]),
+  ];
+  function choose(choice: string): void {
+    const [kind, which] = choice.split(' ');
+    setLabel(kind === 'label' ? which : '');
+    if (kind === 'release') change(againstPrevious(type, releases[Number(which)]));
+    if (kind === 'shift') change(againstEarlier(selection, SHIFTS[Number(which)][1]));
+  }
+  return (
+    <>
+      <Select label="Against" value={label && `label ${label}`} options={[CHOOSE, ...usual]} onChange={choose} />
+      {label && <CanaryValues label={label} onDone={() => setLabel('')} />}
+    </>
+  );
+}
+
+/** Unix milliseconds read badly, so a field shows them as the same time in RFC 3339. */
+function readable(time: string): string {
+  return /^\d{13}$/.test(time) ? new Date(Number(time)).toISOString().replace('.000', '') : time;
+}
+
+/** Edits the base. What is left empty is the same as the query's. */
+export function BaseBar(): ReactNode {
+  const { query, from, to } = useSelection();
+  const parameters = useParameters();
+  const value = (name: string): string => parameters.get(name) ?? '';
+  const field = (name: string, label: string, placeholder: string, className: string): ReactNode => (
+    <CommitInput
+      aria-label={label}
+      title={label}
+      {...{ placeholder, className }}
+      value={className === 'time' ? readable(value(name)) : value(name)}
+      onCommit={(text) => change({ [name]: text })}
+    />
+  );
+  const swap = (): void =>
+    change({
+      ...{ q: value('base') || query, from: value('baseFrom') || from, to: value('baseTo') || to },
+      ...{ base: query, baseFrom: from, baseTo: to, requests: value('baseRequests'), baseRequests: value('requests') },
+    });
+  return (
+    <fieldset className="toolbar base-bar" aria-label="Base">
+      <span className="muted">Base</span>
+      <QueryInput value={value('base') || query} onCommit={(base) => change({ base })} />
+      {field('baseFrom', 'Base from', 'From: the same', 'time')}
+      {field('baseTo', 'Base to', 'To: the same', 'time')}
+      {field('baseRequests', "Base's requests", "Base's requests", 'count')}
+      {field('requests', "Query's requests", "Query's requests", 'count')}
+      <IconButton icon={ArrowUpDown} label="Swap the query and the base" onClick={swap} />
+    </fieldset>
+  );
+}

@@ -1,0 +1,96 @@
+import type { ReactNode } from 'react';
+import { isFinding } from '../../../profile/compare/model.ts';
+import {
+  formatChange,
+  formatInterval,
+  formatRate,
+  formatRateChange,
+  TOTAL_ADVICE,
+} from '../../../profile/compare/wording.ts';
+import type { DiffAnswer, DiffSide } from '../../../services/query/api/diff.ts';
+import { Figure } from '../../components/card.tsx';
+import { FunctionName } from '../../components/cells.tsx';
+import { Warning } from '../../components/states.tsx';
+import { formatRange, formatWeight, plural } from '../../lib/format.ts';
+import { VerdictBadge } from './change-table.tsx';
+
+function eachOf({ per }: DiffAnswer): string {
+  return per === 'second' ? 'JVM' : 'profile';
+}
+
+function Headline({ answer }: { answer: DiffAnswer }): ReactNode {
+  const first = answer.culprits[0] ?? answer.functions.find(isFinding);
+  if (answer.method === 'none') return <strong>Cannot tell</strong>;
+  if (!first) {
+    const isOpen = answer.functions.some(({ verdict }) => verdict === 'unknown');
+    return (
+      <strong>
+        {isOpen ? 'Nothing found, but some changes cannot be judged' : 'No function changed by more than noise'}
+      </strong>
+    );
+  }
+  return (
+    <strong className="clip">
+      <span className={first.verdict}>{formatRateChange(first.changeRate, answer)}</span> for each {eachOf(answer)} in{' '}
+      <FunctionName name={first.name} kind={first.kind} />
+    </strong>
+  );
+}
+
+function SideFigure({ label, side, answer }: { label: string; side: DiffSide; answer: DiffAnswer }): ReactNode {
+  const inAll =
+    answer.per === 'second' ? `${formatRate((1000 * side.total) / (side.toMs - side.fromMs), answer)} in all` : '';
+  const perRequest = side.perRequest ? `${formatWeight(side.perRequest, answer.unit)} a request` : '';
+  const note = (
+    <>
+      {[plural(side.jvms, 'JVM'), perRequest || inAll].filter(Boolean).join(' · ')}
+      <br />
+      {formatRange(side)}
+    </>
+  );
+  return <Figure label={`${label}, for each ${eachOf(answer)}`} value={formatRate(side.rate, answer)} note={note} />;
+}
+
+/** What was found, what it rests on, and how the whole changed. */
+export function Summary({ answer }: { answer: DiffAnswer }): ReactNode {
+  const { total, query, base } = answer;
+  const totalNote = total && (
+    <>
+      {formatInterval(total)}{' '}
+      {query.perRequest ? (
+        <VerdictBadge verdict={total.verdict} />
+      ) : (
+        <span title={TOTAL_ADVICE}>
+          <br />
+          Traffic, or all code slower
+        </span>
+      )}
+    </>
+  );
+  return (
+    <>
+      <div className="comparison-top">
+        <section className="figure headline" aria-label="Outcome">
+          <Headline answer={answer} />
+          <span className="note">
+            {answer.reason} {base.warmUpWeight + query.warmUpWeight > 0 && 'Warm-up is left out.'}
+          </span>
+        </section>
+        <SideFigure label="Base" side={base} answer={answer} />
+        <SideFigure label="Query" side={query} answer={answer} />
+        <Figure
+          label={`Total, for each ${query.perRequest ? 'request' : eachOf(answer)}`}
+          value={total ? formatChange(total.change) : '–'}
+          note={totalNote}
+        />
+      </div>
+      {answer.warnings.length > 0 && (
+        <div>
+          {answer.warnings.map((warning) => (
+            <Warning key={warning}>{warning}</Warning>
+          ))}
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,68 @@
+import type { ReactNode } from 'react';
+import { SERVICE_LABEL } from '../../profile/labels.ts';
+import { Card } from '../components/card.tsx';
+import { Select } from '../components/controls.tsx';
+import { Link } from '../components/link.tsx';
+import { useLabelValues } from '../components/query-bar.tsx';
+import { Empty, Loaded } from '../components/states.tsx';
+import { useApi } from '../lib/api.ts';
+import { formatAge, formatCount, formatDateTime } from '../lib/format.ts';
+import { useTitle } from '../lib/hooks.ts';
+import { change, useParameter } from '../lib/location.ts';
+
+const KIND_TITLES = { release: 'Release', outlier: 'Odd JVM' };
+const REFRESH_MS = 10_000;
+
+export function FindingsPage(): ReactNode {
+  useTitle('Findings');
+  const service = useParameter('service');
+  const services = useLabelValues({ query: 'cpu', from: 'now-30d', to: 'now' }, SERVICE_LABEL);
+  const result = useApi('findings', { service, limit: 200 }, { refetchInterval: REFRESH_MS });
+  const { findings = [], findingCount = 0 } = result.data ?? {};
+  return (
+    <Card
+      title="Findings"
+      note={
+        findingCount > findings.length
+          ? `the newest ${findings.length} of ${formatCount(findingCount)}`
+          : 'newest first'
+      }
+      className="narrow"
+      actions={
+        <Select
+          label="Service"
+          value={service}
+          options={[['', 'All'], ...services]}
+          onChange={(name) => change({ service: name })}
+        />
+      }
+    >
+      <Loaded result={result}>
+        {() =>
+          findings.length === 0 ? (
+            <Empty title="Nothing has been found">
+              <p>
+                Each new <code>version</code> of a service is compared with the one before it, and each JVM with its
+                peers. What costs more by more than noise appears here, with no rules to write.
+              </p>
+            </Empty>
+          ) : (
+            <ul className="findings">
+              {findings.map(({ id, kind, sentence, foundMs, comparison: { query, ...comparison } }) => (
+                <li key={id}>
+                  <Link to="/compare" changes={{ q: query, ...comparison }}>
+                    <span className={`badge ${kind === 'release' ? 'bad' : 'warn'}`}>{KIND_TITLES[kind]}</span>
+                    <span>{sentence}</span>
+                    <span className="note" title={formatDateTime(foundMs)}>
+                      {formatAge(foundMs)}
+                    </span>
+                  </Link>
+                </li>
+              ))}
+            </ul>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
