@@ -27,6 +27,8 @@ test.each([
   ['cpu', 'nanoseconds', 25e9, '2.50 cores'],
   ['wall', 'nanoseconds', 400e9, '40.0 threads'],
   ['alloc', 'bytes', 10 * 2 ** 20, '1.00 MiB/s'],
+  ['calls', 'count', 25_000, '2.50k/s'],
+  ['inuse_space', 'bytes', 10 * 2 ** 20, '10.0 MiB'],
 ])('%s over ten seconds is a rate in its own unit', (type, unit, weight, text) => {
   const rate = rateOf(type, unit);
   expect(rate.format(rate.of(weight, 10_000))).toBe(text);

@@ -1,3 +1,4 @@
+import { isSnapshot } from '../../profile/model.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import { wordsOf } from './profile-types.ts';
 
@@ -69,6 +70,11 @@ export interface Rate {
 
 export function rateOf(type: string, unit: string): Rate {
   const { rate: title, shortRate: shortTitle, rateUnit = 'threads' } = wordsOf(type, unit);
+  if (isSnapshot(type)) {
+    // The server has averaged these already.
+    const level = (weight: number): string => formatWeight(weight, unit);
+    return { title, shortTitle, of: (weight) => weight, format: level, formatBare: level, formatTick: level };
+  }
   if (unit === 'nanoseconds') {
     return {
       title,

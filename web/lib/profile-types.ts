@@ -1,3 +1,5 @@
+import { isSnapshot } from '../../profile/model.ts';
+
 /** The words for a profile type. */
 export interface TypeWords {
   /** What it measures, for the list of types. */
@@ -67,6 +69,7 @@ const WORDS = new Map<string, TypeWords>([
 
 /** `unit` only matters for a type that an import brought. */
 export function wordsOf(type: string, unit?: string): TypeWords {
+  if (isSnapshot(type)) return { meaning: '', total: 'Average', rate: 'Level', shortRate: 'Level' };
   const rates = unit === 'nanoseconds' ? { rate: 'Threads', ...THREADS } : { rate: 'Rate', shortRate: 'Rate' };
   return WORDS.get(type) ?? { meaning: '', total: 'Total', ...rates };
 }

@@ -21,7 +21,8 @@ constexpr int64_t kTickNanos = 200 * kMillisecond;
 constexpr int64_t kBudgetPercent = 5;
 constexpr int64_t kAllowanceNanos = 2 * kSecond;
 // The first measurement of the cost has to get the probe compiled; later ones only refine it.
-constexpr int kFirstCostRounds = 200;
+constexpr int kCostRounds = 20;
+constexpr int64_t kFirstCostNanos = 100 * kMillisecond;
 constexpr int kEarlyCostMeasurements = 10;
 // How long counters outlive their probe, for calls that were under way when it came out.
 constexpr int64_t kLingerNanos = 10 * kSecond;
@@ -69,7 +70,10 @@ void Probes::Running::load(JNIEnv* jni) {
     classes_ = std::make_unique<ProbeClasses>(jni, methods_);
     // This also initialises all that a probe uses, which a thread short of stack must not be left
     // to.
-    measureCost(jni, kFirstCostRounds);
+    const int64_t until = clockNanos(CLOCK_MONOTONIC) + kFirstCostNanos;
+    do {
+      measureCost(jni, kCostRounds);
+    } while (clockNanos(CLOCK_MONOTONIC) < until);
     if (callCostNanos_ == 0) throw std::runtime_error("this JVM would not run the probes' classes");
     instrumenter_ = std::make_unique<Instrumenter>(jvmti, *classes_, methods_);
     lastTickNanos_ = clockNanos(CLOCK_MONOTONIC);
@@ -195,7 +199,7 @@ void Probes::Running::tick(JNIEnv* jni) {
   instrumenter_->catchUp(jni);
   if (costMeasurements_ < kEarlyCostMeasurements) {
     costMeasurements_++;
-    measureCost(jni, 20);
+    measureCost(jni, kCostRounds);
   }
   chargeForCalls(jni, now - std::exchange(lastTickNanos_, now));
   const std::string turnedAway = methods_.takeTurnedAway();
