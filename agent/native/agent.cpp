@@ -10,6 +10,7 @@
 #include "base/refusal.h"
 #include "base/system.h"
 #include "jvmti_support.h"
+#include "probes/probes.h"
 #include "profiler.h"
 #include "sampling/async_sampler.h"
 
@@ -129,6 +130,7 @@ Status load(JavaVM* vm, const char* optionText, bool attachedLate) {
       startProfiler(jvmti, jni, options, true);
     } else {
       launchOptions = new Options(options);
+      Probes::prepareAtLaunch(vm);
       if (options.mode != Mode::kSafepoint) AsyncSampler::askForFullDebugInfo(structsOf(jvmti));
       jvmti->SetEventNotificationMode(JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, nullptr);
     }

@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
-#include <algorithm>
 #include <utility>
 
+#include "agent_loop.h"
 #include "base/refusal.h"
 #include "jvmti_support.h"
 #include "sampling/async_sampler.h"
@@ -37,9 +37,7 @@ Profiler::Profiler(JavaVM* vm, jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& st
       run_(describeRun(jvmti, jni, attachedLate)),
       crashGuard_(prepareSpool(options_.spool), serviceKey(run_, options_)),
       sampler_(chooseSampler(jni, structs)),
-      folder_(options_.spool, run_.runId, runJson(run_, options_), options_.spoolLimitBytes),
-      cpu_(*sampler_, folder_, run_.mode, options_.intervalNanos,
-           attachedLate ? clockNanos(CLOCK_PROCESS_CPUTIME_ID) : 0) {
+      folder_(options_.spool, run_.runId, runJson(run_, options_), options_.spoolLimitBytes) {
   crashGuard_.setRunFolder(folder_.path());
   if (run_.mode == "async") AsyncSampler::askForFullDebugInfo(structs);
 }
@@ -59,7 +57,7 @@ std::unique_ptr<Sampler> Profiler::chooseSampler(JNIEnv* jni, const VmStructs& s
   }
   run_.mode = "safepoint";
   if (!obstacle.empty()) run_.modeReason = obstacle;
-  auto sampler = std::make_unique<SafepointSampler>(jvmti_, options_.intervalNanos);
+  auto sampler = std::make_unique<SafepointSampler>(jvmti_);
   if (!run_.modeReason.empty()) warn("sampling in safepoint mode: " + run_.modeReason);
   return sampler;
 }
@@ -97,47 +95,27 @@ void Profiler::run() {
   prctl(PR_SET_NAME, name);
   JavaVMAttachArgs arguments{JNI_VERSION_1_6, name, threadGroup_};
   JNIEnv* jni = nullptr;
+  AgentLoop* loop = nullptr;  // Never destroyed, for the same reason as this.
   try {
     if (vm_->AttachCurrentThreadAsDaemon(reinterpret_cast<void**>(&jni), &arguments) != JNI_OK) {
       throw std::runtime_error("the JVM refused the agent's thread");
     }
-    sampler_->start(jni);
+    loop = new AgentLoop(vm_, jni, options_, run_, *sampler_, folder_);
+    loop->start();
     sampling_.open();
-    writeWindows();
+    loop->runUntil(stopRequested_);
   } catch (const std::exception& failure) {
-    sampler_->stop();
-    warn(std::string("profiling has stopped: ") + failure.what());
+    try {
+      if (loop != nullptr) loop->stop();
+      warn(std::string("profiling has stopped: ") + failure.what());
+    } catch (const std::bad_alloc&) {
+      // There is no memory for a message, and an exception that left this thread would abort.
+    }
   }
   sampling_.open();
   finished_.open();
   // Detaching would call into a JVM that may be shutting down.
   for (;;) pause();
-}
-
-void Profiler::writeWindows() {
-  int64_t start = clockNanos(CLOCK_MONOTONIC);
-  int64_t evicted = evictEndedRuns(folder_.spool(), options_.spoolLimitBytes);
-  int64_t nextCollection = start;
-  int64_t sequence = 0;
-  for (bool stopping = false; !stopping;) {
-    const int64_t due = start + options_.windowNanos;
-    stopping = stopRequested_.waitUntil(std::min(due, nextCollection));
-    const int64_t now = clockNanos(CLOCK_MONOTONIC);
-    try {
-      if (stopping) sampler_->stop();
-      if (stopping || now >= due) {
-        const int64_t duration = now - std::exchange(start, now);
-        cpu_.writeWindow(sequence++, clockNanos(CLOCK_REALTIME) - duration, duration,
-                         std::exchange(evicted, 0));
-      } else {
-        nextCollection = now + options_.intervalNanos;
-        nextCollection = now + cpu_.collect();
-      }
-    } catch (const std::bad_alloc&) {
-      cpu_.abandonWindow();
-    }
-  }
-  folder_.writeEnd(sequence);
 }
 
 }  // namespace fleetflame

@@ -7,7 +7,6 @@
 #include "base/latch.h"
 #include "hotspot/vm_structs.h"
 #include "options.h"
-#include "output/cpu_recorder.h"
 #include "output/crash_guard.h"
 #include "output/run_info.h"
 #include "output/spool.h"
@@ -33,7 +32,6 @@ class Profiler {
  private:
   std::unique_ptr<Sampler> chooseSampler(JNIEnv* jni, const VmStructs& structs);
   void run();
-  void writeWindows();
 
   JavaVM* vm_;
   jvmtiEnv* jvmti_;
@@ -42,7 +40,6 @@ class Profiler {
   CrashGuard crashGuard_;
   std::unique_ptr<Sampler> sampler_;
   RunFolder folder_;
-  CpuRecorder cpu_;
   jobject threadGroup_ = nullptr;
   Latch sampling_;
   Latch stopRequested_;

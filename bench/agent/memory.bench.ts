@@ -1,3 +1,4 @@
+import { ALL_TYPES } from '../../test/native/control.ts';
 import { removeScratchFolders, scratchFolder } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
 import type { BenchOptions } from '../main.ts';
@@ -12,7 +13,7 @@ const FIXED_HEAP = ['-Xms512m', '-Xmx512m', '-XX:+AlwaysPreTouch'];
 export async function run({ quick }: BenchOptions): Promise<void> {
   const seconds = quick ? 2 : 22;
   const rows: string[][] = [];
-  for (const profiler of [undefined, fleetflame(), asyncProfiler('jfr'), flightRecorder]) {
+  for (const profiler of [undefined, fleetflame('Fleetflame', ALL_TYPES), asyncProfiler('jfr'), flightRecorder]) {
     const folder = scratchFolder();
     const isOurs = profiler?.name === 'Fleetflame';
     const jvm = await javac.start({
@@ -27,7 +28,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     rows.push([profiler?.name ?? 'None', megabytes(processResidentBytes(jvm)), ...ownCells]);
     await jvm.stop();
   }
-  console.log(`After ${seconds} s of javac on JDK 25. The agent's own memory is its peak heap plus its resident mappings. The
+  console.log(`After ${seconds} s of javac on JDK 25, Fleetflame with all types. The agent's own memory is its peak heap plus its resident mappings. The
 process's size also holds what the JVM keeps for a profiler, and varies by tens of MB with the JIT's work.\n`);
   printTable(['Profiler', 'Process, MB', "Agent's own, MB", 'Under 32 MB'], rows);
   removeScratchFolders();

@@ -1,5 +1,6 @@
 import { closeSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs';
 import { join } from 'node:path';
+import { attempt } from '../../agent/host/folder.ts';
 import { AGENT_PATH, type Jvm } from '../../test/support/jvm.ts';
 import type { Profiler } from './peers.ts';
 import { programsClassPath } from './programs.ts';
@@ -28,6 +29,15 @@ function readCounters(folder: string): number[] {
 export function processCpuNanos(jvm: Jvm): number {
   const fields = readFileSync(`/proc/${jvm.pid}/stat`, 'utf8').split(') ')[1].split(' ');
   return (Number(fields[11]) + Number(fields[12])) * 1e7;
+}
+
+/** The same to the nanosecond, but only of threads that are still there. */
+export function allThreadsCpuNanos(jvm: Jvm): number {
+  let nanos = 0;
+  for (const tid of readdirSync(`/proc/${jvm.pid}/task`)) {
+    nanos += Number.parseInt(attempt(() => readFileSync(`/proc/${jvm.pid}/task/${tid}/schedstat`, 'utf8')) ?? '0', 10);
+  }
+  return nanos;
 }
 
 export interface CpuReading {

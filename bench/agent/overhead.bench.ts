@@ -8,6 +8,8 @@ import { asyncProfiler, fleetflame, flightRecorder, type Profiler } from './peer
 import { javac, jetty, keepRunning, type Program, programsClassPath } from './programs.ts';
 
 const SETTLING_SECONDS = 2;
+/** As the peers are. `agent/default-types` adds the rest. */
+const cpuOnly = fleetflame('Fleetflame', 'types=cpu');
 
 interface Cost {
   microsPerSignal: number;
@@ -38,7 +40,7 @@ async function measureCost(program: Program, profiler: Profiler, seconds: number
 }
 
 async function directCost(seconds: number): Promise<void> {
-  const profilers = [fleetflame(), asyncProfiler('jfr'), asyncProfiler('collapsed'), flightRecorder];
+  const profilers = [cpuOnly, asyncProfiler('jfr'), asyncProfiler('collapsed'), flightRecorder];
   const rows: string[][] = [];
   for (const program of [javac, jetty]) {
     const costs: Cost[] = [];
@@ -72,7 +74,7 @@ async function roundsPerSecond(profiler: Profiler | undefined, seconds: number):
 }
 
 async function throughput(rounds: number, seconds: number): Promise<void> {
-  const profilers = [undefined, fleetflame(), asyncProfiler('jfr')];
+  const profilers = [undefined, cpuOnly, asyncProfiler('jfr')];
   const rates: number[][] = profilers.map(() => []);
   for (let round = 0; round < rounds; round++) {
     for (let turn = 0; turn < profilers.length; turn++) {

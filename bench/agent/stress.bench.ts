@@ -39,7 +39,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   const rows = await Promise.all(
     (quick ? [25] : JDK_VERSIONS).map((version) => stressOneJdk(version, seconds, restarts)),
   );
-  console.log(`${seconds} s of Stress.java on each JDK, all at the same time, at a 1 ms interval, beside async-profiler (Parallel)
+  console.log(`${seconds} s of Stress.java on each JDK, all at the same time, with all types, changing control and probes, beside async-profiler (Parallel)
 or the flight recorder (the others). Then exits and attaches at random moments; some attaches race with the exit.\n`);
   printTable(['JDK', 'Collectors', 'Samples', 'Exits', 'Attaches in time', 'Crashes or hangs', 'None'], rows);
   removeScratchFolders();

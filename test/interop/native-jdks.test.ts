@@ -3,6 +3,7 @@ import { expectKnownAnswers } from '../native/expectations.ts';
 import { collectorsOf } from '../native/peers.ts';
 import { failedPercent, nanosIn, profile, removeScratchFolders } from '../native/profiled-run.ts';
 import { attachAfter, exitAfter, stress } from '../native/stress.ts';
+import { expectTrueTypes } from '../native/true-types.ts';
 import { asyncProfilerArg, findJdk, JDK_VERSIONS } from '../support/jdks.ts';
 import type { Jdk } from '../support/jvm.ts';
 
@@ -24,6 +25,10 @@ describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
       line: 9,
       kind: 'java',
     });
+  });
+
+  test('wall, lock and alloc are true with all types on', async () => {
+    await expectTrueTypes(jdk, version === 8 || version === 21);
   });
 
   test('safepoint mode survives stress', async () => {

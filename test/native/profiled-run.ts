@@ -9,7 +9,9 @@ export interface Stack {
   names: string[];
   frames: { name: string; file: string; line: number; kind: string }[];
   thread: string;
+  className: string;
   count: number;
+  /** The weight: bytes, for alloc. */
   nanos: number;
 }
 
@@ -25,6 +27,7 @@ export interface Run {
   folder: string;
   info: Record<string, unknown>;
   end?: Record<string, number>;
+  /** These two are of the type cpu. */
   windows: Window[];
   stacks: Stack[];
 }
@@ -55,6 +58,7 @@ export function readWindow(file: string): Window {
       names: frames.map(({ name }) => name),
       frames,
       thread: `${sample.labels.get('thread') ?? ''}`,
+      className: `${sample.labels.get('class') ?? ''}`,
       count,
       nanos,
     };
@@ -69,10 +73,22 @@ export function runFolders(spool: string): string[] {
 }
 
 export function windowFiles(folder: string): string[] {
+  return filesOfType(folder, 'cpu');
+}
+
+function filesOfType(folder: string, type: string): string[] {
   return readdirSync(folder)
-    .filter((name) => /^\d+\.cpu\.pprof$/.test(name))
+    .filter((name) => /^\d/.test(name) && name.endsWith(`.${type}.pprof`))
     .sort()
     .map((name) => join(folder, name));
+}
+
+export function windowsOf(run: Pick<Run, 'folder'>, type: string): Window[] {
+  return filesOfType(run.folder, type).map(readWindow);
+}
+
+export function stacksOf(run: Pick<Run, 'folder'>, type: string): Stack[] {
+  return windowsOf(run, type).flatMap((window) => window.stacks);
 }
 
 /** What the agent in that JVM has written so far. */

@@ -33,6 +33,7 @@ test('run.json identifies the JVM and holds no secrets, and windows follow one a
     javaVersion: expect.stringMatching(/^\d+/),
     mode: 'async',
     attachedLate: false,
+    controllable: true,
     intervalNanos: 10e6,
     windowNanos: 100e6,
     javaCommand: 'Scenes',
@@ -76,7 +77,7 @@ test.each([
 
 test('with no daemon, the oldest windows and the oldest ended runs make room, and are counted', async () => {
   const spool = scratchFolder();
-  const agent = 'spool-limit=16k,window=100ms';
+  const agent = 'types=cpu,spool-limit=16k,window=100ms';
   const live = await startProfiled(spool, { agent, command: ['Scenes', 'await'] });
   const first = await profile({ agent, command: ['Scenes', 'burn=1000'] }, spool);
   expect(first.windows.length).toBeLessThanOrEqual(4);

@@ -3,14 +3,33 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { asyncProfilerArg } from '../support/jdks.ts';
 import { type Jdk, type Jvm, startJvm } from '../support/jvm.ts';
 import { attach } from './attach.ts';
+import { ALL_TYPES, writeControl } from './control.ts';
 import { type Collector, collectorArgs, flightRecorderArgs } from './peers.ts';
-import { profile, type Run, readRun, scratchFolder, startProfiled } from './profiled-run.ts';
+import { type Run, readRun, runFolders, scratchFolder, startProfiled } from './profiled-run.ts';
 
-const FAST_SAMPLING = 'interval=1ms,window=1s';
+/** With windows this short, the agent looks at its control file as often. */
+const LOOK_MS = 200;
+const FAST_SAMPLING = `${ALL_TYPES},interval=1ms,wall-interval=1ms,alloc-interval=16k,lock-interval=1us,window=${LOOK_MS}ms`;
 /** Past its planned end by this much, a JVM has hung. */
 const HANG_MS = 120_000;
 
-/** Runs Stress.java beside another profiler. Throws if the JVM crashes, hangs or computes a wrong result. */
+const PROBED = ['Stress$Changing.*', 'Stress$Disposable.applyAsInt', 'Stress.overflow', 'Stress.nativeCalls'];
+
+/** Every type is on for most of the time, while probes go in and out. */
+function controlLines(step: number): string[] {
+  const probes = PROBED.map((pattern) => `probe=${Date.now() + HANG_MS} ${pattern}`);
+  return [probes, [], ['sampling=off'], probes, ['types=wall+alloc', 'interval=2ms'], [], probes, []][step % 8];
+}
+
+async function steer(spool: string, jvm: Jvm): Promise<void> {
+  await jvm.printed('started');
+  for (let step = 0; ; step++) {
+    writeControl(runFolders(spool)[0], controlLines(step));
+    if ((await Promise.race([jvm.exited, sleep(2 * LOOK_MS)])) !== undefined) return;
+  }
+}
+
+/** Runs Stress.java beside another profiler, under changing control. Throws if the JVM crashes, hangs or computes a wrong result. */
 export async function stress(jdk: Jdk, collector: Collector, durationMs: number): Promise<Run> {
   const spool = scratchFolder();
   const neighbour =
@@ -19,7 +38,11 @@ export async function stress(jdk: Jdk, collector: Collector, durationMs: number)
       : flightRecorderArgs(spool);
   const jvmArgs = [...collectorArgs(collector), ...neighbour];
   const command = ['Stress', `${durationMs}`];
-  return profile({ jdk, agent: FAST_SAMPLING, jvmArgs, command, timeoutMs: durationMs + HANG_MS }, spool);
+  const agent = `${FAST_SAMPLING},spool-limit=1g`;
+  const jvm = await startProfiled(spool, { jdk, agent, jvmArgs, command, timeoutMs: durationMs + HANG_MS });
+  await steer(spool, jvm);
+  await expectExit(jvm, [0]);
+  return readRun(spool, jvm);
 }
 
 async function expectExit(jvm: Jvm, allowed: number[]): Promise<void> {

@@ -13,6 +13,7 @@ export const TABLE_AND_WRITER = [
 export const ALL_UNITS = [
   ...TABLE_AND_WRITER,
   ...['test/text_test.cpp', 'options.cpp', 'symbols/demangle.cpp'],
+  ...['test/control_test.cpp', 'control/wish.cpp', 'test/event_budget_test.cpp'],
   ...['test/eh_frame_test.cpp', 'walk/eh_frame.cpp', 'arch/x64.cpp', 'arch/arm64.cpp'],
   ...['symbols/libraries.cpp', 'symbols/elf_symbols.cpp', 'base/files.cpp'],
 ];

@@ -13,6 +13,9 @@ final class Natives {
     /** Spins in a thread that the JVM knows nothing of, and waits for it. */
     static native void spinInPlainThread(int cpuMillis);
 
+    /** Blocks in poll(), which no signal handler restarts. Tells whether it timed out undisturbed. */
+    static native boolean poll(int millis);
+
     static native long processCpuNanos();
 
     /** Makes AsyncGetCallTrace fault, or call abort(), as it does when it meets a JVM bug. */

@@ -5,6 +5,8 @@ import java.io.UncheckedIOException;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.IntUnaryOperator;
 
 /**
@@ -53,6 +55,9 @@ public class Stress {
     private static final byte[] CHANGING = classFile("Stress$Changing");
     private static final Map<String, AtomicLong> ROUNDS = new TreeMap<>();
     private static final Object[] SOMETIMES_NULL = new Object[4096];
+    private static final Lock LOCK = new ReentrantLock();
+    static int guardedByMonitor;
+    static int guardedByLock;
     static volatile Object kept;
 
     static byte[] classFile(String name) {
@@ -123,6 +128,22 @@ public class Stress {
         Natives.callBack(() -> Natives.callBack(() -> check(Natives.spin(1000) == Natives.spin(1000))));
     }
 
+    static void contention() {
+        synchronized (SOMETIMES_NULL) {
+            int before = guardedByMonitor++;
+            Thread.yield();
+            check(guardedByMonitor == before + 1);
+        }
+        LOCK.lock();
+        try {
+            int before = guardedByLock++;
+            Thread.yield();
+            check(guardedByLock == before + 1);
+        } finally {
+            LOCK.unlock();
+        }
+    }
+
     static void start(String name, long pauseMillis, Task task) {
         AtomicLong rounds = new AtomicLong();
         ROUNDS.put(name, rounds);
@@ -154,8 +175,11 @@ public class Stress {
         start("stackOverflow", pause, Stress::stackOverflow);
         start("nullChecks", pause, Stress::nullChecks);
         start("nativeCalls", pause, Stress::nativeCalls);
+        for (int i = 0; i < 2; i++) start("contention" + i, pause, Stress::contention);
         if (Integer.parseInt(System.getProperty("java.specification.version").replace("1.", "")) >= 21) {
             start("virtualThreads", pause * 10, () -> Scenes.virtualThreads(2));
+            start("virtualContention", pause * 10, () -> ((Thread) Thread.class
+                .getMethod("startVirtualThread", Runnable.class).invoke(null, (Runnable) Stress::contention)).join());
         }
         long millis = Long.parseLong(args[0]);
         Thread.sleep(millis);

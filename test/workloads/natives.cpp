@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <jvmti.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -96,6 +97,10 @@ JNIEXPORT void Java_Natives_spinInPlainThread(JNIEnv*, jclass, jint cpuMillis) {
   pthread_t thread{};
   pthread_create(&thread, nullptr, fixture::plainThread, &cpuMillis);
   pthread_join(thread, nullptr);
+}
+
+JNIEXPORT jboolean Java_Natives_poll(JNIEnv*, jclass, jint millis) {
+  return poll(nullptr, 0, millis) == 0 ? JNI_TRUE : JNI_FALSE;
 }
 
 JNIEXPORT jlong Java_Natives_processCpuNanos(JNIEnv*, jclass) {

@@ -1,11 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ProfileBuilder } from '../../../profile/builder.ts';
+import { ByteWriter } from '../../../profile/bytes.ts';
 import { UserError } from '../../../profile/errors.ts';
-import { threadTag } from '../../../profile/model.ts';
+import { classTag, threadTag } from '../../../profile/model.ts';
 import { normaliseFunctionName, threadPool } from '../../../profile/normalise.ts';
 import { stackIds } from '../../../profile/stack-id.ts';
 import { windowFile } from '../../../test/host/made-up-run.ts';
+import { PprofIndex } from './pprof-index.ts';
 import { readSpoolWindow, type SpoolWindow } from './read-window.ts';
 
 const SETTINGS = { exactThreadNames: false, ownerUid: 0 };
@@ -51,6 +53,37 @@ test('ids, counts, weights and frames are those of a profile built the plain way
     }
   });
   fc.assert(property, { seed: 1, numRuns: 50 });
+});
+
+test.each([
+  ['byte[]', 'byte[]'],
+  ['shop.Item2$Key[][]', 'shop.Item2$Key[][]'],
+  ['shop.Cart$$Lambda$14.0x0000000800c01234', 'shop.Cart$$Lambda'],
+  ['java.lang.invoke.LambdaForm$MH.0x0000000800c01234[]', 'java.lang.invoke.LambdaForm$MH[]'],
+])('the label class=%s becomes the leaf tag %s', (className, shown) => {
+  const file = windowFile([{ frames: ['a.B.c'], count: 1 }], START_MS);
+  const key = new PprofIndex(file).strings.size;
+  const field = (number: number, ...content: number[]) =>
+    new ByteWriter()
+      .varint(number * 8 + 2)
+      .varint(content.length)
+      .bytes(Uint8Array.from(content))
+      .finish();
+  const label = field(3, 8, key, 16, key + 1);
+  const labelled = [field(2, ...field(1, 1), ...field(2, 2, 64), ...label), field(2, ...field(2, 3, 96), ...label)];
+  const strings = ['class', className].map((text) => field(6, ...Buffer.from(text)));
+  const window = readSpoolWindow(Buffer.concat([file, ...labelled, ...strings]), SETTINGS);
+  const namesOf = (index: number) =>
+    Array.from(window.profile.stacks.at(index) ?? [])
+      .filter((_, i) => i % 2 === 0)
+      .map((value) => window.profile.functions.at(value)?.name);
+  expect([0, 1, 2].map(namesOf)).toEqual([
+    ['[thread: main]', 'a.B.c'],
+    ['a.B.c', classTag(shown).name],
+    ['[no frames]', classTag(shown).name],
+  ]);
+  expect(window.profile.weights.slice(1)).toEqual([64, 96]);
+  expect(idsOfFrames(window)).toEqual(window.ids);
 });
 
 test('a damaged file is either refused with a cause, or gives stacks that match their ids', () => {

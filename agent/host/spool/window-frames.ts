@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { storable } from '../../../profile/builder.ts';
 import { UserError } from '../../../profile/errors.ts';
 import {
+  classTag,
   FRAME_KINDS,
   type FunctionInfo,
   MAX_NAME_LENGTH,
@@ -22,17 +23,24 @@ export interface ReadSettings {
 
 const FRAME_WORDS = DIGEST_WORDS + 1;
 const MAX_NAME_BYTES = MAX_NAME_LENGTH * 4;
-const MAX_THREAD_NAME_BYTES = 1024;
+const MAX_LABEL_BYTES = 1024;
 const MAPPED_KINDS = ['java', 'native', 'jvm', 'kernel', 'marker'] as const;
-/** Function numbers are a pprof id times this, plus the kind. Thread tags take a string's index for the id. */
+/** Function numbers are a pprof id times this, plus the kind. Tags take a string's index for the id. */
 const KINDS = 16;
 const THREAD = FRAME_KINDS.indexOf('thread');
+const CLASS = FRAME_KINDS.indexOf('class');
 const NO_FRAMES_NUMBER = KINDS - 1;
 /** Field 3 of a sample, with a length. */
 const LABEL_TAG = 0x1a;
 
 // What a stack's id is the hash of. Filled from the end, since pprof lists the leaf first.
 const message = new Int32Array(MAX_STACK_DEPTH * FRAME_WORDS);
+
+/** The rules for generated names know a class by the method that follows it. */
+function normaliseClassName(name: string): string {
+  const arrayAt = name.includes('[') ? name.indexOf('[') : name.length;
+  return normaliseFunctionName(`${name.slice(0, arrayAt)}.m`).slice(0, -2) + name.slice(arrayAt);
+}
 
 /** The stacks of a window's samples: the id of each at little cost, and its frames and names on demand. */
 export class WindowFrames {
@@ -42,8 +50,8 @@ export class WindowFrames {
   private readonly kindsByMapping = new Map<number, number>();
   /** The same words for frames that are not locations, by function number. */
   private readonly tags = new Map<number, Int32Array>();
-  /** The index of the string "thread". */
-  private threadKey?: number;
+  /** By the index of a label's key, the kind of tag that it gives, or -1. */
+  private readonly kindsByLabel = new Map<number, number>();
   private readonly digests: DigestCache;
   private readonly inner: Fields;
 
@@ -60,8 +68,13 @@ export class WindowFrames {
   /** The id of a sample's stack, a character for each byte. Throws if anything in the stack is damaged. */
   stackId(sample: number): string {
     const { functionNumbers, words } = this;
-    const { locations, thread } = this.readSample(sample);
+    const { locations, thread, leaf } = this.readSample(sample);
     let at = message.length;
+    if (leaf !== undefined) {
+      at -= FRAME_WORDS;
+      message.set(this.tagWords(leaf), at);
+    }
+    const hasFrames = locations.hasMore;
     while (locations.hasMore) {
       const location = locations.small();
       if (!(functionNumbers[location] > 0)) this.resolve(location);
@@ -74,7 +87,7 @@ export class WindowFrames {
       message[at + 3] = words[from + 3];
       message[at + 4] = words[from + 4];
     }
-    if (at === message.length) {
+    if (!hasFrames) {
       at -= FRAME_WORDS;
       message.set(this.tagWords(NO_FRAMES_NUMBER), at);
     }
@@ -87,13 +100,13 @@ export class WindowFrames {
 
   /** The frames of a sample whose id was taken: root first, a function's number and a line for each. */
   stack(sample: number): number[] {
-    const { locations, thread } = this.readSample(sample);
-    const backwards: number[] = [];
+    const { locations, thread, leaf } = this.readSample(sample);
+    const backwards = leaf === undefined ? [] : [0, leaf];
+    if (!locations.hasMore) backwards.push(0, NO_FRAMES_NUMBER);
     while (locations.hasMore) {
       const location = locations.small();
       backwards.push(this.words[location * FRAME_WORDS + DIGEST_WORDS], this.functionNumbers[location] - 1);
     }
-    if (backwards.length === 0) backwards.push(0, NO_FRAMES_NUMBER);
     if (thread !== undefined) backwards.push(0, thread);
     return backwards.reverse();
   }
@@ -104,21 +117,23 @@ export class WindowFrames {
     const id = Math.floor(functionNumber / KINDS);
     const kind = FRAME_KINDS[functionNumber - id * KINDS];
     if (kind === 'thread') {
-      const thread = pprof.string(id, MAX_THREAD_NAME_BYTES);
+      const thread = pprof.string(id, MAX_LABEL_BYTES);
       return threadTag(storable(this.settings.exactThreadNames ? thread : threadPool(thread)));
     }
+    if (kind === 'class') return classTag(storable(normaliseClassName(pprof.string(id, MAX_LABEL_BYTES))));
     const { values } = pprof.entry(pprof.functions, id);
     const [name, file] = [pprof.string(values[2], MAX_NAME_BYTES), pprof.string(values[4], MAX_NAME_BYTES)];
     const normal = kind === 'java' ? normaliseFunctionName(name) : name;
     return { name: storable(normal || '[unknown]'), file: storable(file), kind };
   }
 
-  /** A sample's locations, leaf first, and the function number of its thread's tag. */
-  private readSample(sample: number): { locations: Cursor; thread?: number } {
+  /** A sample's locations, leaf first, and the function numbers of its thread's tag and its class's. */
+  private readSample(sample: number): { locations: Cursor; thread?: number; leaf?: number } {
     const { pprof } = this;
     const fields = pprof.entry(pprof.samples, sample);
     const locations = new Cursor(pprof.bytes, fields.start(1), fields.ends[1]);
-    // Later agents may add other labels.
+    let thread: number | undefined;
+    let leaf: number | undefined;
     for (const rest = new Cursor(pprof.bytes, pprof.samples.start(sample), pprof.samples.end(sample)); rest.hasMore; ) {
       const tag = rest.small();
       if (tag !== LABEL_TAG) {
@@ -126,12 +141,22 @@ export class WindowFrames {
         continue;
       }
       const label = this.inner.read(rest.content(), rest.position).values;
-      if (label[1] === this.threadKey || pprof.string(label[1], 8) === 'thread') {
-        this.threadKey = label[1];
-        return { locations, thread: label[2] * KINDS + THREAD };
-      }
+      const kind = this.kindOfLabel(label[1]);
+      if (kind === THREAD) thread = label[2] * KINDS + THREAD;
+      else if (kind === CLASS) leaf = label[2] * KINDS + CLASS;
     }
-    return { locations };
+    return { locations, thread, leaf };
+  }
+
+  /** Later agents may add other labels. */
+  private kindOfLabel(key: number): number {
+    let kind = this.kindsByLabel.get(key);
+    if (kind === undefined) {
+      const name = this.pprof.string(key, 8);
+      kind = [THREAD, CLASS].find((tag) => FRAME_KINDS[tag] === name) ?? -1;
+      this.kindsByLabel.set(key, kind);
+    }
+    return kind;
   }
 
   private tagWords(functionNumber: number): Int32Array {

@@ -43,6 +43,14 @@ class LazyArray {
     memset(static_cast<void*>(items_), 0, std::min(count, count_) * sizeof(T));
   }
 
+  // Hands back the memory of the items from `first` on, which become zero. It rounds up to a page.
+  void releaseFrom(size_t first) {
+    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    const size_t start = (first * sizeof(T) + page - 1) / page * page;
+    if (start < count_ * sizeof(T))
+      madvise(reinterpret_cast<char*>(items_) + start, count_ * sizeof(T) - start, MADV_DONTNEED);
+  }
+
   T& operator[](size_t index) const { return items_[index]; }
   T* data() const { return items_; }
   size_t size() const { return count_; }

@@ -1,9 +1,10 @@
 #include "base/text.h"
 
-namespace fleetflame {
-namespace {
+#include <algorithm>
 
-std::string quote(std::string_view text) {
+namespace fleetflame {
+
+std::string jsonString(std::string_view text) {
   std::string json = "\"";
   for (const char letter : text) {
     if (letter == '"' || letter == '\\' || static_cast<uint8_t>(letter) < 0x20) {
@@ -14,8 +15,6 @@ std::string quote(std::string_view text) {
   }
   return json + '"';
 }
-
-}  // namespace
 
 std::string_view cutText(std::string_view text, size_t maxBytes) {
   if (text.size() <= maxBytes) return text;
@@ -47,6 +46,36 @@ std::string fromModifiedUtf8(std::string_view text) {
   return utf8;
 }
 
+std::string javaTypeName(std::string_view signature) {
+  constexpr std::string_view kLetters = "ZBCSIJFD";
+  constexpr const char* kPrimitives[] = {"boolean", "byte", "char",  "short",
+                                         "int",     "long", "float", "double"};
+  const size_t dimensions = signature.find_first_not_of('[');
+  if (dimensions == std::string_view::npos) return "";
+  const std::string_view element = signature.substr(dimensions);
+  const size_t primitive = kLetters.find(element[0]);
+  std::string name = primitive != std::string_view::npos
+                         ? kPrimitives[primitive]
+                         : fromModifiedUtf8(element.substr(1, element.size() - 2));
+  std::replace(name.begin(), name.end(), '/', '.');
+  for (size_t i = 0; i < dimensions; i++) name += "[]";
+  return name;
+}
+
+std::string_view trim(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
+}
+
+std::string lowerCase(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
 std::string toHex(uint64_t value) {
   std::string digits(16, '0');
   for (int i = 15; i >= 0; i--, value >>= 4U) digits[i] = "0123456789abcdef"[value & 15U];
@@ -54,7 +83,7 @@ std::string toHex(uint64_t value) {
 }
 
 JsonObject& JsonObject::text(std::string_view key, std::string_view value) {
-  return member(key, quote(value));
+  return member(key, jsonString(value));
 }
 
 JsonObject& JsonObject::number(std::string_view key, int64_t value) {
@@ -69,9 +98,15 @@ JsonObject& JsonObject::object(std::string_view key, const JsonObject& value) {
   return member(key, value.str());
 }
 
+JsonObject& JsonObject::array(std::string_view key, const std::vector<std::string>& items) {
+  std::string json;
+  for (const std::string& item : items) json.append(json.empty() ? "" : ",").append(item);
+  return member(key, '[' + json + ']');
+}
+
 JsonObject& JsonObject::member(std::string_view key, const std::string& json) {
   if (!members_.empty()) members_ += ',';
-  members_ += quote(key) + ':' + json;
+  members_ += jsonString(key) + ':' + json;
   return *this;
 }
 

@@ -37,6 +37,10 @@ JavaThread JavaThreads::current(uintptr_t pc) const {
   const auto address = reinterpret_cast<uintptr_t>(pthread_getspecific(key_));
   // GC and VM threads are stored under the same key, but hold no JNIEnv.
   if (address == 0 || peek(address + jniOffset_) != jniFunctions_) return {};
+  return at(address);
+}
+
+JavaThread JavaThreads::at(uintptr_t address) const {
   const auto& fields = layout_.thread;
   return {reinterpret_cast<JNIEnv*>(address + jniOffset_), peek(address + fields.stackBase),
           readAnchor(address + fields.anchor), peek<int>(address + fields.state) == kThreadInJava,

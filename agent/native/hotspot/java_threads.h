@@ -26,11 +26,18 @@ class JavaThreads {
   // Safe in a signal handler that interrupted `pc`, where GetEnv is not. Can fault.
   JavaThread current(uintptr_t pc) const;
 
+  // The same of any thread, by its address. Can fault: the thread may end at any moment.
+  JavaThread at(uintptr_t address) const;
+
   // The address of the thread's object in the VM, or 0 if it is not running.
   uintptr_t addressOf(JNIEnv* jni, jobject thread) const;
 
-  // Can fault: the thread may end at any moment.
+  // Can fault too.
   int tidOf(uintptr_t address) const;
+
+  uintptr_t addressOf(JNIEnv* threadsOwn) const {
+    return reinterpret_cast<uintptr_t>(threadsOwn) - jniOffset_;
+  }
 
   MachineFrame readAnchor(uintptr_t anchor) const;
 

@@ -113,6 +113,7 @@ void readMethods(const VmStructs& vm, const Required& need, Layout& layout) {
   layout.method.codeSize = need({"ConstMethod::_code_size"});
   layout.method.nameIndex = need({"ConstMethod::_name_index"});
   layout.method.headerBytes = need.size("ConstMethod");
+  layout.method.bytes = vm.size("Method");
   layout.pool.holder = need({"ConstantPool::_pool_holder"});
   layout.pool.headerBytes = need.size("ConstantPool");
   layout.pool.sourceFileIndex = vm.offset({"ConstantPool::_source_file_name_index"});

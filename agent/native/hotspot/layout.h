@@ -35,6 +35,7 @@ struct Layout {
   } nmethod{};
   struct {
     int constMethod, constants, idNumber, flags, codeSize, nameIndex, headerBytes;
+    int bytes;  // Optional.
   } method{};
   struct {
     int holder, headerBytes;

@@ -99,7 +99,7 @@ uint32_t PprofWriter::locationId(FrameKind kind, uint32_t function, int32_t line
 }
 
 void PprofWriter::addSample(std::string_view locations, uint32_t threadId, int64_t count,
-                            int64_t weight) {
+                            int64_t weight, uint32_t classId) {
   std::string values;
   appendVarint(values, count);
   appendVarint(values, weight);
@@ -108,6 +108,7 @@ void PprofWriter::addSample(std::string_view locations, uint32_t threadId, int64
   appendBytes(sample, 1, locations);
   appendBytes(sample, 2, values);
   if (threadId != 0) appendBytes(sample, 3, message({{1, threadKey_}, {2, threadId}}));
+  if (classId != 0) appendBytes(sample, 3, message({{1, stringId("class")}, {2, classId}}));
   appendBytes(bytes_, kSample, sample);
 }
 

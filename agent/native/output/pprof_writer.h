@@ -31,8 +31,9 @@ class PprofWriter {
   uint32_t functionId(std::string_view name, std::string_view file);
   uint32_t locationId(FrameKind kind, uint32_t function, int32_t line);
 
-  // `locations` is location ids as varints, leaf first. Thread 0, the empty string, is no thread.
-  void addSample(std::string_view locations, uint32_t threadId, int64_t count, int64_t weight);
+  // `locations` is location ids as varints, leaf first. A string id of 0 is no label.
+  void addSample(std::string_view locations, uint32_t threadId, int64_t count, int64_t weight,
+                 uint32_t classId = 0);
   void addComment(std::string_view key, std::string_view value);
   void addTime(int64_t startNanos, int64_t durationNanos);
 

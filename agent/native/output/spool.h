@@ -28,6 +28,8 @@ class RunFolder {
   void writeWindow(int64_t sequence, const char* type, std::string_view pprof, int64_t samples);
   void countDropped(int64_t samples);
   void writeEnd(int64_t windows);
+  // Writes any file whole, and returns whether it could.
+  bool publish(const std::string& name, std::string_view content);
 
   const std::string& spool() const { return spool_; }
   const std::string& path() const { return path_; }
@@ -42,7 +44,6 @@ class RunFolder {
   };
 
   bool create();
-  bool publish(const std::string& name, std::string_view content);
 
   std::string spoolOption_;
   std::string spool_;

@@ -37,9 +37,12 @@ void WindowProfile::add(const Sample& sample) {
 }
 
 bool WindowProfile::tryAdd(const Sample& sample, bool mayGrow) {
-  const uint32_t thread =
-      mayGrow ? writer_.stringId(sample.thread) : writer_.findString(sample.thread);
-  key_.assign(reinterpret_cast<const char*>(&thread), sizeof(thread));
+  const auto idOf = [&](std::string_view text) {
+    if (text.empty()) return uint32_t{0};
+    return mayGrow ? writer_.stringId(text) : writer_.findString(text);
+  };
+  const uint32_t labels[] = {idOf(sample.thread), idOf(sample.className)};
+  key_.assign(reinterpret_cast<const char*>(labels), sizeof(labels));
   for (int i = 0; i < sample.depth; i++) {
     const Frame& frame = sample.frames[i];
     appendVarint(
@@ -82,10 +85,10 @@ bool WindowProfile::withinBudget() const {
 
 PprofWriter& WindowProfile::finish() {
   for (const auto& [key, totals] : stacks_) {
-    uint32_t thread = 0;
-    memcpy(&thread, key.data(), sizeof(thread));
-    writer_.addSample(std::string_view(key).substr(sizeof(thread)), thread, totals.count,
-                      totals.weight);
+    uint32_t labels[2] = {};
+    memcpy(labels, key.data(), sizeof(labels));
+    writer_.addSample(std::string_view(key).substr(sizeof(labels)), labels[0], totals.count,
+                      totals.weight, labels[1]);
   }
   return writer_;
 }

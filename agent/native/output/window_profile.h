@@ -50,7 +50,8 @@ class WindowProfile {
   size_t heldBytes_ = 0;
   PairMap locations_;
   std::unordered_map<uintptr_t, KnownFunction> functions_;
-  // The key is the thread's string id in four bytes, then the location ids as varints.
+  // The key is the string ids of the thread and the class, four bytes each, then the location ids
+  // as varints.
   std::unordered_map<std::string, Totals> stacks_;
   std::string key_;
   int64_t count_ = 0;

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "base/refusal.h"
 #include "hotspot/method.h"
@@ -75,7 +76,6 @@ AsyncSampler::AsyncSampler(jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& vm,
                            const Options& options, CrashGuard& crashGuard)
     : jvmti_(jvmti),
       crashGuard_(crashGuard),
-      intervalNanos_(options.intervalNanos),
       layout_(checkedLayout(jvmti, jni, vm)),
       threads_(layout_, jni, callingThread(jvmti)),
       methods_(layout_),
@@ -86,8 +86,7 @@ AsyncSampler::AsyncSampler(jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& vm,
               options.useAgct ? std::vector<const JavaWalker*>{&agctWalker_, &vmWalker_}
                               : std::vector<const JavaWalker*>{&vmWalker_}),
       frameBuffers_(size_t{WalkScope::kMaxWalkers} * FrameBuffer::kCapacity),
-      table_(kTableStacks, kTableFrames),
-      timers_(options.intervalNanos) {}
+      table_(kTableStacks, kTableFrames) {}
 
 void AsyncSampler::askForFullDebugInfo(const VmStructs& vm) {
   // Enabling the CompiledMethodLoad event does the same, but posting that event has crashed JVMs.
@@ -95,29 +94,59 @@ void AsyncSampler::askForFullDebugInfo(const VmStructs& vm) {
   if (flag != 0) *reinterpret_cast<bool*>(flag) = true;
 }
 
-void AsyncSampler::start(JNIEnv* jni) {
+void AsyncSampler::configure(JNIEnv* jni, const Settings& settings) {
   jni_ = jni;
+  // Every type's frames are named under their protection.
+  if (settings.types.any() && !std::exchange(hasFaultHandlers_, true))
+    WalkScope::installFaultHandlers(crashGuard_);
+  if (settings.types[kWall] && wall_ == nullptr)
+    wall_ = new WallSampler(threads_, vmWalker_, walker_.cache(), timers_);
+  recordsCpu_ = settings.types[kCpu];
+  const bool isNewInterval =
+      intervalNanos_.exchange(settings.intervals[kCpu]) != settings.intervals[kCpu];
+  const bool wasTiming = std::exchange(isTiming_, settings.types[kCpu] || settings.types[kWall]);
+  if (isTiming_ != wasTiming) return isTiming_ ? startTimers() : stopTimers();
+  if (isTiming_ && isNewInterval && signal_ > 0) timers_.use(signal_, intervalNanos_);
+}
+
+void AsyncSampler::setThreadAndClassEvents(jvmtiEventMode mode) {
   // AsyncGetCallTrace refuses to work unless ClassLoad is enabled.
-  for (const jvmtiEvent event :
-       {JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_THREAD_START,
-        JVMTI_EVENT_THREAD_END, JVMTI_EVENT_DYNAMIC_CODE_GENERATED}) {
-    jvmti_->SetEventNotificationMode(JVMTI_ENABLE, event, nullptr);
+  for (const jvmtiEvent event : {JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE,
+                                 JVMTI_EVENT_THREAD_END, JVMTI_EVENT_THREAD_START}) {
+    jvmti_->SetEventNotificationMode(mode, event, nullptr);
   }
-  jvmti_->GenerateEvents(JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
-  prepareLoadedClasses();
-  libraries_.refresh();
-  WalkScope::installFaultHandlers(crashGuard_);
+}
+
+void AsyncSampler::startTimers() {
+  setThreadAndClassEvents(JVMTI_ENABLE);
+  if (!std::exchange(hasStubs_, true)) {
+    jvmti_->SetEventNotificationMode(JVMTI_ENABLE, JVMTI_EVENT_DYNAMIC_CODE_GENERATED, nullptr);
+    jvmti_->GenerateEvents(JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+  }
+  // After a pause, most of the classes have their ids already and must not count twice.
+  const int64_t idsBefore = methodIds_ > kMaxMethodIds ? methodIds_.load() : methodIds_.exchange(0);
+  if (idsBefore <= kMaxMethodIds) prepareLoadedClasses();
+  methodIds_ = std::max(methodIds_.load(), idsBefore);
+  if (libraries_.refresh()) nativeWalker_.forgetRules();
+  WalkScope::keepFaultHandlers();
   active = this;
+  if (signal_ > 0 && isHandledBy(signal_, onSignal)) timers_.use(signal_, intervalNanos_);
   keepSignal();
   timers_.scan(true);
   nameThreads();
+}
+
+void AsyncSampler::stopTimers() {
+  // The handler stays: a late signal with no handler would kill the process.
+  timers_.use(0, intervalNanos_);
+  setThreadAndClassEvents(JVMTI_DISABLE);
 }
 
 void AsyncSampler::keepSignal() {
   if (signal_ < 0 || (signal_ > 0 && isHandledBy(signal_, onSignal))) return;
   // Whoever has taken our signal may keep it.
   signal_ = claimFreeSignal(onSignal);
-  timers_.useSignal(signal_);
+  timers_.use(signal_, intervalNanos_);
   if (signal_ != 0) return;
   warn("no signal is free, so all CPU will show as [unsampled]; try mode=safepoint");
   signal_ = -1;
@@ -157,16 +186,24 @@ void AsyncSampler::takeSample(TimedThread& thread, int64_t count, ucontext_t* co
     isWhole = walker_.walk(context, scope, thread.memory, frames);
     sample.frames = frames.data();
     sample.depth = frames.depth();
+    if (WallSampler* wall = wall_) {
+      wall->payDebt(thread, arch::readRegisters(*context, layout_.javaVersion).frame.pc, scope,
+                    sample, isWhole);
+    }
   }
+  if (!recordsCpu_) return;
   if (!isWhole) failedSamples_ += count;
   table_.add(sample);
 }
 
 int64_t AsyncSampler::collect(const StackTable::Visitor& add) {
-  keepSignal();
   WalkScope::keepFaultHandlers();
-  if (libraries_.refresh()) nativeWalker_.forgetRules();
-  timers_.scan(++collections_ % 30 == 0);
+  collections_++;
+  if (isTiming_) {
+    keepSignal();
+    if (libraries_.refresh()) nativeWalker_.forgetRules();
+    timers_.scan(collections_ % 30 == 0);
+  }
   const double fill = table_.drain(add);
   // A JVM starts threads and loads libraries mostly in its first second.
   if (collections_ <= 10) return 100 * kMillisecond;
@@ -176,14 +213,8 @@ int64_t AsyncSampler::collect(const StackTable::Visitor& add) {
 }
 
 SamplerCounts AsyncSampler::endWindow() {
-  if (signal_ > 0) nameThreads();
+  if (isTiming_ && signal_ > 0) nameThreads();
   return {failedSamples_.exchange(0), timers_.untimedThreads(), handlerNanos_.exchange(0)};
-}
-
-void AsyncSampler::stop() {
-  // The handler stays: a late signal with no handler would kill the process.
-  signal_ = -1;
-  timers_.useSignal(0);
 }
 
 Function AsyncSampler::describe(const Frame& frame) {
@@ -204,7 +235,7 @@ void AsyncSampler::nameThreads() {
           !scope.guarded([&] { return (tid = threads_.tidOf(address)) > 0; }))
         return;
     }
-    if (timers_.needsName(tid)) timers_.rename(tid, threadName(jvmti_, jni_, thread));
+    if (timers_.needsName(tid)) timers_.identify(tid, address, threadName(jvmti_, jni_, thread));
   });
 }
 
@@ -227,7 +258,7 @@ void AsyncSampler::onClassPrepare(jclass loaded) {
 }
 
 void AsyncSampler::onThreadStart(JNIEnv* jni, jthread thread) {
-  timers_.add(currentTid(), threadName(jvmti_, jni, thread));
+  timers_.add(currentTid(), threads_.addressOf(jni), threadName(jvmti_, jni, thread));
 }
 
 void AsyncSampler::onThreadEnd() {

@@ -9,6 +9,7 @@
 #include "output/crash_guard.h"
 #include "sampling/sampler.h"
 #include "sampling/thread_timers.h"
+#include "sampling/wall_sampler.h"
 #include "symbols/java_names.h"
 #include "symbols/libraries.h"
 #include "symbols/stub_names.h"
@@ -28,11 +29,12 @@ class AsyncSampler : public Sampler {
   // Without this, compiled code records only its calls, and inlined methods vanish.
   static void askForFullDebugInfo(const VmStructs& vm);
 
-  void start(JNIEnv* jni) override;
+  void configure(JNIEnv* jni, const Settings& settings) override;
   int64_t collect(const StackTable::Visitor& add) override;
   bool isBehind() const override { return table_.isDrainPending(); }
   SamplerCounts endWindow() override;
-  void stop() override;
+  const Layout* layout() const override { return &layout_; }
+  WallSampler* wall() const override { return wall_; }
   Function describe(const Frame& frame) override;
 
   void onThreadStart(JNIEnv* jni, jthread thread) override;
@@ -46,6 +48,9 @@ class AsyncSampler : public Sampler {
 
   static void onSignal(int signal, siginfo_t* info, void* context);
   void takeSample(TimedThread& thread, int64_t count, ucontext_t* context);
+  void startTimers();
+  void stopTimers();
+  void setThreadAndClassEvents(jvmtiEventMode mode);
   void prepareLoadedClasses();
   void nameThreads();
   void keepSignal();
@@ -53,7 +58,7 @@ class AsyncSampler : public Sampler {
   jvmtiEnv* jvmti_;
   JNIEnv* jni_ = nullptr;  // The agent thread's.
   CrashGuard& crashGuard_;
-  const int64_t intervalNanos_;
+  std::atomic<int64_t> intervalNanos_{kSecond};
   Layout layout_;
   JavaThreads threads_;
   Continuations continuations_;
@@ -67,7 +72,12 @@ class AsyncSampler : public Sampler {
   LazyArray<Frame> frameBuffers_;
   StackTable table_;
   ThreadTimers timers_;
-  int signal_ = 0;  // Negative once sampling has ended.
+  std::atomic<WallSampler*> wall_{nullptr};  // Never destroyed.
+  std::atomic<bool> recordsCpu_{false};
+  bool hasFaultHandlers_ = false;
+  bool hasStubs_ = false;
+  bool isTiming_ = false;
+  int signal_ = 0;  // Negative if none was free.
   int64_t collections_ = 0;
   int64_t pauseNanos_ = kLongestPauseNanos;
   std::atomic<int64_t> methodIds_{0};

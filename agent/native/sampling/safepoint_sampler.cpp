@@ -16,11 +16,8 @@ constexpr int64_t kPausePerCpu = 50;
 
 }  // namespace
 
-SafepointSampler::SafepointSampler(jvmtiEnv* jvmti, int64_t intervalNanos)
-    : jvmti_(jvmti),
-      intervalNanos_(intervalNanos),
-      trace_(FrameBuffer::kCapacity),
-      frames_(FrameBuffer::kCapacity) {
+SafepointSampler::SafepointSampler(jvmtiEnv* jvmti)
+    : jvmti_(jvmti), trace_(FrameBuffer::kCapacity), frames_(FrameBuffer::kCapacity) {
   jvmtiCapabilities wanted{};
   wanted.can_get_thread_cpu_time = 1;
   if (jvmti->AddCapabilities(&wanted) != JVMTI_ERROR_NONE) {
@@ -31,8 +28,10 @@ SafepointSampler::SafepointSampler(jvmtiEnv* jvmti, int64_t intervalNanos)
   jvmti->AddCapabilities(&wanted);
 }
 
-void SafepointSampler::start(JNIEnv* jni) {
+void SafepointSampler::configure(JNIEnv* jni, const Settings& settings) {
   jni_ = jni;
+  intervalNanos_ = settings.intervals[kCpu];
+  if (std::exchange(isOn_, settings.types[kCpu]) || !isOn_) return;
   lastRound_ = clockNanos(CLOCK_MONOTONIC);
   forEachThread(jvmti_, jni_, [&](jthread thread) { takeCpuNanos(thread, 0); });
 }
@@ -62,18 +61,14 @@ void SafepointSampler::sample(jthread thread, int64_t cpuNanos, const StackTable
   if (error != JVMTI_ERROR_NONE) {
     frames.push(Frame::marker(marker::kFailedInJava));
     failedSamples_++;
-  } else if (depth == 0) {
-    frames.push(Frame::marker(marker::kNoJavaFrames));
   } else {
-    for (jint i = 0; i < depth; i++) {
-      frames.push(Frame::java(reinterpret_cast<uintptr_t>(trace_[i].method),
-                              static_cast<int32_t>(trace_[i].location)));
-    }
+    frames.pushAll(trace_.data(), depth);
   }
   add({threadName(jvmti_, jni_, thread), frames.data(), frames.depth(), 1, cpuNanos});
 }
 
 int64_t SafepointSampler::collect(const StackTable::Visitor& add) {
+  if (!isOn_) return intervalNanos_;
   const int64_t cpuBefore = clockNanos(CLOCK_THREAD_CPUTIME_ID);
   const int64_t now = clockNanos(CLOCK_MONOTONIC);
   const int64_t sinceLastRound = now - std::exchange(lastRound_, now);

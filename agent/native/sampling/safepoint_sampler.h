@@ -12,9 +12,9 @@ namespace fleetflame {
 class SafepointSampler : public Sampler {
  public:
   // Throws a Refusal if the JVM cannot tell a thread's CPU time.
-  SafepointSampler(jvmtiEnv* jvmti, int64_t intervalNanos);
+  explicit SafepointSampler(jvmtiEnv* jvmti);
 
-  void start(JNIEnv* jni) override;
+  void configure(JNIEnv* jni, const Settings& settings) override;
   int64_t collect(const StackTable::Visitor& add) override;
   SamplerCounts endWindow() override;
   Function describe(const Frame& frame) override;
@@ -25,7 +25,8 @@ class SafepointSampler : public Sampler {
 
   jvmtiEnv* jvmti_;
   JNIEnv* jni_ = nullptr;
-  const int64_t intervalNanos_;
+  int64_t intervalNanos_ = 0;
+  bool isOn_ = false;
   int64_t lastRound_ = 0;
   int64_t failedSamples_ = 0;
   std::vector<jvmtiFrameInfo> trace_;

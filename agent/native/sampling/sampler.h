@@ -5,9 +5,13 @@
 #include <cstdint>
 
 #include "output/function.h"
+#include "settings.h"
 #include "table/stack_table.h"
 
 namespace fleetflame {
+
+struct Layout;
+class WallSampler;
 
 struct SamplerCounts {
   int64_t failedSamples = 0;
@@ -18,15 +22,19 @@ struct SamplerCounts {
 // One way of taking samples, and of naming their frames.
 class Sampler : public FrameNamer {
  public:
-  // The agent's thread calls these, in this order.
-  virtual void start(JNIEnv* jni) = 0;
+  // The agent's thread calls these. The first starts, changes or stops the sampling.
+  virtual void configure(JNIEnv* jni, const Settings& settings) = 0;
   // Adds the samples taken since the last call. Returns the nanoseconds until the next is due.
   virtual int64_t collect(const StackTable::Visitor& add) = 0;
   // True if the last collect had to leave samples behind.
   virtual bool isBehind() const { return false; }
   // Counts since the last call.
   virtual SamplerCounts endWindow() = 0;
-  virtual void stop() {}
+
+  // Null unless this sampler knows the JVM's insides, which the types other than cpu need.
+  virtual const Layout* layout() const { return nullptr; }
+  // Null until wall has been configured.
+  virtual WallSampler* wall() const { return nullptr; }
 
   // JVMTI events, each on the thread that it concerns.
   virtual void onThreadStart(JNIEnv* /*jni*/, jthread /*thread*/) {}

@@ -53,8 +53,7 @@ void setName(TimedThread& thread, std::string_view name) {
 
 }  // namespace
 
-ThreadTimers::ThreadTimers(int64_t intervalNanos)
-    : intervalNanos_(intervalNanos), entries_(maxTimers()), random_(clockNanos(CLOCK_REALTIME)) {}
+ThreadTimers::ThreadTimers() : entries_(maxTimers()), random_(clockNanos(CLOCK_REALTIME)) {}
 
 bool ThreadTimers::arm(TimedThread& thread) {
   disarm(thread);
@@ -77,6 +76,7 @@ TimedThread* ThreadTimers::addLocked(int tid) {
   free_.pop_back();
   thread->timer = kNoTimer;
   thread->memory = {};
+  thread->javaThread = 0;
   setName(*thread, "");
   thread->tid = tid;
   return thread;
@@ -92,12 +92,13 @@ void ThreadTimers::removeLocked(int tid) {
   free_.push_back(thread);
 }
 
-void ThreadTimers::add(int tid, std::string_view name) {
+void ThreadTimers::add(int tid, uintptr_t javaThread, std::string_view name) {
   const std::lock_guard<std::mutex> lock(mutex_);
   removeLocked(tid);  // A scan may have found it first, or an ended thread had its id.
   TimedThread* thread = addLocked(tid);
   if (thread == nullptr) return;
   setName(*thread, name);
+  thread->javaThread = javaThread;
   if (!arm(*thread)) removeLocked(tid);
 }
 
@@ -106,9 +107,11 @@ void ThreadTimers::remove(int tid) {
   removeLocked(tid);
 }
 
-void ThreadTimers::useSignal(int signal) {
+void ThreadTimers::use(int signal, int64_t intervalNanos) {
   const std::lock_guard<std::mutex> lock(mutex_);
   signal_ = signal;
+  intervalNanos_ = intervalNanos;
+  while (signal == 0 && !byTid_.empty()) removeLocked(byTid_.begin()->first);
   for (const auto& entry : byTid_) arm(*entry.second);
 }
 
@@ -148,13 +151,23 @@ bool ThreadTimers::needsName(int tid) {
   const std::lock_guard<std::mutex> lock(mutex_);
   const auto entry = byTid_.find(tid);
   return entry != byTid_.end() &&
-         (entry->second->sampled.exchange(false) || entry->second->name().empty());
+         (entry->second->sampled.exchange(false) || entry->second->javaThread == 0);
 }
 
-void ThreadTimers::rename(int tid, std::string_view name) {
+void ThreadTimers::identify(int tid, uintptr_t javaThread, std::string_view name) {
   const std::lock_guard<std::mutex> lock(mutex_);
   const auto entry = byTid_.find(tid);
-  if (entry != byTid_.end()) setName(*entry->second, name);
+  if (entry == byTid_.end()) return;
+  setName(*entry->second, name);
+  entry->second->javaThread = javaThread;
+}
+
+bool ThreadTimers::copyName(TimedThread& thread, int tid, std::string& into) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  if (thread.tid != tid) return false;
+  thread.sampled = true;
+  into = thread.name();
+  return true;
 }
 
 TimedThread* ThreadTimers::fromCookie(void* cookie, int tid) const {

@@ -3,21 +3,30 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "base/system.h"
+#include "table/stack_table.h"
 #include "walk/java_walker.h"
 
 namespace fleetflame {
 
-constexpr size_t kMaxThreadNameBytes = 94;
+// Elapsed time that is waiting for a stack; see WallSampler.
+struct WallDebt {
+  std::atomic<int64_t> count;
+  std::atomic<int64_t> nanos;
+};
 
 // What the signal handler knows of its thread. Thread-local storage is not safe in a handler, so
 // the timer's signal carries a pointer to this, and the memory is never freed.
 struct TimedThread {
   std::atomic<int> tid;
+  std::atomic<int> debtorTid;         // Whose the debts are: the entry may have been reused since.
+  std::atomic<uintptr_t> javaThread;  // HotSpot's object, or 0.
+  WallDebt debts[2];                  // Seen in Java code, and outside it.
   std::atomic<bool> sampled;
   // A new name goes into the copy that the handler is not reading.
   std::atomic<uint8_t> currentName;
@@ -31,12 +40,12 @@ struct TimedThread {
 // One CPU-time timer for each thread of the process, Java or not.
 class ThreadTimers {
  public:
-  explicit ThreadTimers(int64_t intervalNanos);
+  ThreadTimers();
 
-  // Starts, or moves, every timer to `signal`. Signal 0 stops them all.
-  void useSignal(int signal);
+  // Starts, or moves, every timer to `signal`. Signal 0 stops them, and forgets the threads.
+  void use(int signal, int64_t intervalNanos);
 
-  void add(int tid, std::string_view name);
+  void add(int tid, uintptr_t javaThread, std::string_view name);
   void remove(int tid);
 
   // Finds the threads that JVMTI does not announce, and drops those that have gone. Unless
@@ -45,7 +54,13 @@ class ThreadTimers {
 
   // True if the thread has no name yet, or was sampled since the last call.
   bool needsName(int tid);
-  void rename(int tid, std::string_view name);
+  void identify(int tid, uintptr_t javaThread, std::string_view name);
+
+  // The entries that have ever been used. A free one has tid 0.
+  size_t places() const { return entriesUsed_; }
+  TimedThread& at(size_t place) const { return entries_[place]; }
+  // Returns false if the entry is no longer that thread's. Counts as sampling it.
+  bool copyName(TimedThread& thread, int tid, std::string& into);
 
   int64_t untimedThreads() const { return untimed_; }
 
@@ -57,12 +72,12 @@ class ThreadTimers {
   void removeLocked(int tid);
   bool arm(TimedThread& thread);
 
-  const int64_t intervalNanos_;
+  int64_t intervalNanos_ = 0;
   LazyArray<TimedThread> entries_;
   std::mutex mutex_;
   std::unordered_map<int, TimedThread*> byTid_;
   std::vector<TimedThread*> free_;
-  size_t entriesUsed_ = 0;
+  std::atomic<size_t> entriesUsed_{0};
   int signal_ = 0;
   uint64_t random_;
   int64_t untimed_ = 0;

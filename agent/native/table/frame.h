@@ -57,6 +57,16 @@ class FrameBuffer {
     }
   }
 
+  // Pushes what JVMTI's GetStackTrace found.
+  template <typename FrameInfo>
+  void pushAll(const FrameInfo* found, int count) {
+    if (count == 0) push(Frame::marker(marker::kNoJavaFrames));
+    for (int i = 0; i < count; i++) {
+      push(Frame::java(reinterpret_cast<uintptr_t>(found[i].method),
+                       static_cast<int32_t>(found[i].location)));
+    }
+  }
+
   bool truncated() const { return depth_ == kCapacity; }
   int depth() const { return depth_; }
   void rewind(int depth) { depth_ = depth; }

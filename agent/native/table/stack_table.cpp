@@ -11,10 +11,17 @@ namespace {
 constexpr int kMaxProbes = 128;
 constexpr int kWriterPatienceMillis = 200;
 
+size_t framesForName(size_t nameBytes) {
+  return (nameBytes + sizeof(Frame) - 1) / sizeof(Frame);
+}
+
+}  // namespace
+
 // Stacks are told apart by hash alone. Among the 8,192 that a half holds, the chance of any
 // collision is about 1 in 10^12.
 uint64_t hashOf(const Sample& sample) {
   uint64_t hash = hashText(sample.thread);
+  if (!sample.className.empty()) hash = mixHash(hash, hashText(sample.className));
   for (int i = 0; i < sample.depth; i++) {
     const Frame& frame = sample.frames[i];
     const uint64_t rest =
@@ -23,12 +30,6 @@ uint64_t hashOf(const Sample& sample) {
   }
   return hash != 0 ? hash : 1;
 }
-
-size_t framesForName(size_t nameBytes) {
-  return (nameBytes + sizeof(Frame) - 1) / sizeof(Frame);
-}
-
-}  // namespace
 
 StackTable::StackTable(size_t maxStacks, size_t maxFrames)
     : halves_{{maxStacks, maxFrames}, {maxStacks, maxFrames}} {}
@@ -74,7 +75,7 @@ bool StackTable::Half::add(const Sample& sample) {
 StackTable::Record* StackTable::Half::store(const Sample& sample) {
   static_assert(sizeof(Record) == sizeof(Frame));
   if (stacks++ >= slots.size() / 2) return nullptr;
-  const size_t nameFrames = framesForName(sample.thread.size());
+  const size_t nameFrames = framesForName(sample.thread.size() + sample.className.size());
   const size_t needed = 1 + nameFrames + sample.depth;
   size_t start = arenaUsed;
   do {
@@ -82,10 +83,13 @@ StackTable::Record* StackTable::Half::store(const Sample& sample) {
   } while (!arenaUsed.compare_exchange_weak(start, start + needed));
 
   Frame* place = &arena[start];
-  std::copy(sample.thread.begin(), sample.thread.end(), reinterpret_cast<char*>(place + 1));
+  char* afterThread =
+      std::copy(sample.thread.begin(), sample.thread.end(), reinterpret_cast<char*>(place + 1));
+  std::copy(sample.className.begin(), sample.className.end(), afterThread);
   std::copy_n(sample.frames, sample.depth, place + 1 + nameFrames);
   return new (place) Record{nullptr, static_cast<uint32_t>(sample.depth),
-                            static_cast<uint32_t>(sample.thread.size())};
+                            static_cast<uint16_t>(sample.thread.size()),
+                            static_cast<uint16_t>(sample.className.size())};
 }
 
 double StackTable::drain(const Visitor& visit) {
@@ -117,14 +121,17 @@ double StackTable::Half::drain(const Visitor& visit) {
   const size_t used = arenaUsed;
   for (size_t at = 0; at < used;) {
     const auto* record = reinterpret_cast<const Record*>(&arena[at]);
-    const std::string_view thread(reinterpret_cast<const char*>(record + 1), record->nameBytes);
-    at += 1 + framesForName(record->nameBytes);
+    const std::string_view thread(reinterpret_cast<const char*>(record + 1), record->threadBytes);
+    const std::string_view className(thread.end(), record->classBytes);
+    at += 1 + framesForName(thread.size() + className.size());
     if (record->slot != nullptr) {
-      take(*record->slot, {thread, &arena[at], static_cast<int>(record->depth)});
+      take(*record->slot, {thread, &arena[at], static_cast<int>(record->depth), 0, 0, className});
     }
     at += record->depth;
   }
   take(overflow, {});
+  // A burst must not cost memory for the rest of the run.
+  if (used > arena.size() / 4) arena.releaseFrom(arena.size() / 8);
   arenaUsed = 0;
   const auto share = [](size_t part, size_t whole) {
     return static_cast<double>(part) / static_cast<double>(whole);

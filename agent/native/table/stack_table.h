@@ -10,6 +10,8 @@
 
 namespace fleetflame {
 
+constexpr size_t kMaxThreadNameBytes = 94;
+
 // A thread's stack and what it weighs, in the unit of the profile's type.
 struct Sample {
   std::string_view thread;
@@ -17,7 +19,11 @@ struct Sample {
   int depth = 0;
   int64_t count = 0;
   int64_t weight = 0;
+  std::string_view className{};  // What was allocated or locked.
 };
+
+// Of all but the count and weight. Never 0.
+uint64_t hashOf(const Sample& sample);
 
 // Keeps each distinct stack once, with its totals. Any number of signal handlers add to one half
 // while a single thread drains the other. All memory is reserved up front.
@@ -46,11 +52,12 @@ class StackTable {
     std::atomic<int64_t> weight;
   };
 
-  // Lies in the arena, followed by the thread's name and then the frames.
+  // Lies in the arena, followed by the thread's and the class's names and then the frames.
   struct alignas(sizeof(Frame)) Record {
     Slot* slot;  // Null if another writer stored the same stack first.
     uint32_t depth;
-    uint32_t nameBytes;
+    uint16_t threadBytes;
+    uint16_t classBytes;
   };
 
   struct Half {

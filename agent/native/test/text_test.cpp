@@ -23,17 +23,39 @@ TEST(readsOptionsAsPeopleWriteThem) {
       " Service = a%2Cb=c ,,interval=2 "
       "MS,window=1m,MODE=Safepoint,spool-limit=1g,label.Env=prod,label.unset=,\r\n");
   CHECK(options.service == "a,b=c" && options.mode == Mode::kSafepoint);
-  CHECK(options.intervalNanos == 2 * kMillisecond && options.windowNanos == 60 * kSecond);
+  CHECK(options.settings.intervals[kCpu] == 2 * kMillisecond &&
+        options.windowNanos == 60 * kSecond);
   CHECK(options.spoolLimitBytes == 1 << 30 && options.labels.size() == 1 &&
         options.labels.at("Env") == "prod");
 }
 
 TEST(namesABadOption) {
-  for (const char* option :
-       {"servce=x", "service", "spool=", "interval=10", "interval=0ms", "interval=-5ms",
-        "interval=1.5ms", "window=99999999999999999999s", "window=11m", "mode=fast", "walker=x",
-        "label.=x", "label.a-b=x", "label.1a=x", "reason=50%", "reason=%2", "reason=%zz",
-        "reason=%00", "spool-limit=1k"}) {
+  for (const char* option : {"servce=x",
+                             "service",
+                             "spool=",
+                             "interval=10",
+                             "interval=0ms",
+                             "interval=-5ms",
+                             "interval=1.5ms",
+                             "window=99999999999999999999s",
+                             "window=11m",
+                             "mode=fast",
+                             "walker=x",
+                             "label.=x",
+                             "label.a-b=x",
+                             "label.1a=x",
+                             "reason=50%",
+                             "reason=%2",
+                             "reason=%zz",
+                             "reason=%00",
+                             "spool-limit=1k",
+                             "types=heap",
+                             "types=cpu+",
+                             "types=calls",
+                             "wall-interval=11s",
+                             "alloc-interval=512",
+                             "lock-interval=2s",
+                             "probe="}) {
     CHECK(isRefusedByName(option));
   }
   CHECK(isRefusedByName("reason=" + std::string(1025, 'x')));
@@ -45,6 +67,12 @@ TEST(handlesText) {
   CHECK(cutText("a\u00e9", 2) == "a" && cutText("a\u00e9", 3) == "a\u00e9");
   CHECK(JsonObject().text("k", "\"\\\n").number("n", -1).str() ==
         R"({"k":"\u0022\u005c\u000a","n":-1})");
+}
+
+TEST(namesJavaTypes) {
+  CHECK(javaTypeName("[B") == "byte[]" && javaTypeName("[[J") == "long[][]");
+  CHECK(javaTypeName("Ljava/util/Map$Entry;") == "java.util.Map$Entry");
+  CHECK(javaTypeName("[LB;") == "B[]" && javaTypeName("").empty());
 }
 
 TEST(shortensNativeNames) {

@@ -22,6 +22,8 @@ class StackWalker {
   // Always pushes at least one frame. Returns false if one of them is a [walk failed] marker.
   bool walk(ucontext_t* context, WalkScope& scope, WalkMemory& memory, FrameBuffer& out) const;
 
+  FrameCache& cache() const { return cache_; }
+
  private:
   bool walkPastStub(const WalkRequest& request, FrameBuffer& out) const;
   bool walkJava(const WalkRequest& request, FrameBuffer& out) const;

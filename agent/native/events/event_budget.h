@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "base/clock.h"
+
+namespace fleetflame {
+
+// Chooses which events get a stack, so that their cost is bounded however many there are, and
+// weighs the chosen so that totals stay true. Any thread may call `weigh` and `charge`.
+class EventBudget {
+ public:
+  // Cost is counted in frames walked. A sample costs about ten more, for its thread and class.
+  static constexpr int64_t kSampleCost = 10;
+  static constexpr int64_t kCostPerSecond = 6000;
+  // What a quiet JVM saves up, so that a short burst is seen in full.
+  static constexpr int64_t kMaxCredit = 120000;
+
+  void setInterval(int64_t interval) { interval_ = interval; }
+
+  // The weight to record for an event of this size, or 0 to skip it. Small events are added up,
+  // and the one that takes the sum past a multiple of the step stands for the whole step.
+  int64_t weigh(int64_t amount) {
+    const int64_t step = interval_ << doublings_;
+    if (amount >= step) return amount;
+    return static_cast<int64_t>(sum_.fetch_add(amount) % step) + amount >= step ? step : 0;
+  }
+
+  void charge(int frames) {
+    const int64_t cost = frames + kSampleCost;
+    spent_ += cost;
+    if (credit_.fetch_sub(cost) >= cost) return;
+    credit_ += kOverdraft;
+    doublings_ = std::min(doublings_ + 1, kMaxDoublings);
+  }
+
+  // Called by one thread, about once a second.
+  void refill(int64_t elapsedNanos) {
+    const int64_t allowance = std::min(elapsedNanos, 60 * kSecond) * kCostPerSecond / kSecond;
+    credit_ += std::clamp<int64_t>(kMaxCredit - credit_, 0, allowance);
+    int64_t expected = std::max(spent_.exchange(0), allowance / 16);
+    while (doublings_ > 0 && (expected *= 2) < allowance) doublings_ = std::max(doublings_ - 1, 0);
+  }
+
+ private:
+  static constexpr int64_t kOverdraft = 3000;  // More than the deepest stack costs.
+  static constexpr int kMaxDoublings = 24;
+
+  std::atomic<int64_t> interval_{1};
+  std::atomic<int> doublings_{0};
+  std::atomic<uint64_t> sum_{0};
+  std::atomic<int64_t> credit_{kMaxCredit};
+  std::atomic<int64_t> spent_{0};
+};
+
+}  // namespace fleetflame

@@ -1,0 +1,66 @@
+#include "events/event_sampler.h"
+
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "base/refusal.h"
+#include "jvmti_support.h"
+
+namespace fleetflame {
+namespace {
+
+// Room for all that the budget lets through between two collections.
+constexpr size_t kTableStacks = 8192;
+constexpr size_t kTableFrames = EventBudget::kMaxCredit * 3 / 2;
+constexpr size_t kMaxClassNameBytes = 1024;
+
+struct Trace {
+  jvmtiFrameInfo found[FrameBuffer::kCapacity];
+  Frame frames[FrameBuffer::kCapacity];
+};
+
+std::string classNameOf(jvmtiEnv* jvmti, jclass type) {
+  JvmtiBuffer<char> signature(jvmti);
+  if (jvmti->GetClassSignature(type, signature.out(), nullptr) != JVMTI_ERROR_NONE) return "";
+  return javaTypeName(signature.get());
+}
+
+}  // namespace
+
+EventSampler::EventSampler(JavaVM* vm)
+    : table_(kTableStacks, kTableFrames), refilledAt_(clockNanos(CLOCK_MONOTONIC)) {
+  if (vm->GetEnv(reinterpret_cast<void**>(&jvmti_), JVMTI_VERSION_1_1) != JNI_OK)
+    throw Refusal(Status::kUnsupported, "the JVM refused a JVMTI environment");
+}
+
+void EventSampler::record(JNIEnv* jni, int64_t weight, jclass type, const char* typeName) noexcept {
+  try {
+    // Not on the stack, of which the thread may have little left.
+    const std::unique_ptr<Trace> trace(new Trace);
+    FrameBuffer frames(trace->frames);
+    jint depth = 0;
+    if (jvmti_->GetStackTrace(nullptr, 0, FrameBuffer::kCapacity, trace->found, &depth) !=
+        JVMTI_ERROR_NONE) {
+      frames.push(Frame::marker(marker::kFailedInJava));
+      failedSamples_++;
+    } else {
+      frames.pushAll(trace->found, depth);
+    }
+    budget_.charge(frames.depth());
+    const std::string thread = threadName(jvmti_, jni, nullptr);
+    const std::string name = type != nullptr ? classNameOf(jvmti_, type) : typeName;
+    table_.add({cutText(thread, kMaxThreadNameBytes), frames.data(), frames.depth(), 1, weight,
+                cutText(name, kMaxClassNameBytes)});
+  } catch (const std::bad_alloc&) {
+    table_.add({{}, nullptr, 0, 1, weight});
+  }
+}
+
+void EventSampler::collect(const StackTable::Visitor& add) {
+  const int64_t now = clockNanos(CLOCK_MONOTONIC);
+  table_.drain(add);
+  budget_.refill(now - std::exchange(refilledAt_, now));
+}
+
+}  // namespace fleetflame

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <jvmti.h>
+
+#include <atomic>
+#include <string>
+
+#include "events/event_budget.h"
+#include "table/stack_table.h"
+
+namespace fleetflame {
+
+// A type whose samples the application's own threads take, in a callback rather than a signal. Each
+// has a JVMTI environment of its own, and is never destroyed: a callback may always be under way.
+class EventSampler {
+ public:
+  // Throws a Refusal.
+  explicit EventSampler(JavaVM* vm);
+  virtual ~EventSampler() = default;
+
+  // The agent's thread calls these. `start` may be called again with another interval, and throws
+  // a Refusal that says why this JVM cannot give the type.
+  virtual void start(JNIEnv* jni, int64_t interval) = 0;
+  virtual void stop() = 0;
+  // What is known to be missing from the samples, or "".
+  virtual std::string problem() const { return ""; }
+  void collect(const StackTable::Visitor& add);
+  int64_t takeFailedSamples() { return failedSamples_.exchange(0); }
+
+ protected:
+  // Records the calling thread's stack, with the class that is given by name or else by `type`.
+  void record(JNIEnv* jni, int64_t weight, jclass type, const char* typeName = "") noexcept;
+
+  jvmtiEnv* jvmti_ = nullptr;
+  EventBudget budget_;
+
+ private:
+  StackTable table_;
+  int64_t refilledAt_;
+  std::atomic<int64_t> failedSamples_{0};
+};
+
+}  // namespace fleetflame

@@ -1,0 +1,119 @@
+#include "events/lock_sampler.h"
+
+#include "base/refusal.h"
+#include "jvmti_support.h"
+
+namespace fleetflame {
+namespace {
+
+// What a thread parks on while it waits for each lock. Conditions, latches, semaphores, futures
+// and queues park too, but that is how idle pools wait for work.
+constexpr struct {
+  const char* blocker;
+  const char* name;
+} kLocks[] = {
+    {"java/util/concurrent/locks/ReentrantLock$Sync", "java.util.concurrent.locks.ReentrantLock"},
+    {"java/util/concurrent/locks/ReentrantReadWriteLock$Sync",
+     "java.util.concurrent.locks.ReentrantReadWriteLock"},
+    {"java/util/concurrent/locks/StampedLock", "java.util.concurrent.locks.StampedLock"},
+};
+
+constexpr jvmtiEvent kEvents[] = {JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
+                                  JVMTI_EVENT_MONITOR_CONTENDED_ENTER};
+
+std::atomic<LockSampler*> active{nullptr};
+
+}  // namespace
+
+LockSampler::LockSampler(JavaVM* vm, JNIEnv* jni, const Layout& layout) : EventSampler(vm) {
+  jvmtiCapabilities wanted{};
+  wanted.can_generate_monitor_events = 1;
+  if (jvmti_->AddCapabilities(&wanted) != JVMTI_ERROR_NONE)
+    throw Refusal(Status::kUnsupported, "this JVM does not report waits for monitors");
+  active = this;
+  jvmtiEventCallbacks on{};
+  // JVMTI's storage follows a virtual thread, which may get the monitor on another carrier.
+  on.MonitorContendedEnter = [](jvmtiEnv* jvmti, JNIEnv*, jthread, jobject) {
+    jvmti->SetThreadLocalStorage(nullptr, reinterpret_cast<void*>(clockNanos(CLOCK_MONOTONIC)));
+  };
+  on.MonitorContendedEntered = [](jvmtiEnv*, JNIEnv* env, jthread, jobject monitor) {
+    active.load()->onMonitorEntered(env, monitor);
+  };
+  jvmti_->SetEventCallbacks(&on, sizeof(on));
+  if (findLocks(jni)) hook_.install(jni, layout, park);
+}
+
+bool LockSampler::findLocks(JNIEnv* jni) {
+  const LocalFrame locals(jni);
+  for (const auto& lock : kLocks) {
+    jclass blocker = jni->FindClass(lock.blocker);
+    if (clearException(jni)) return false;
+    locks_.push_back({static_cast<jclass>(jni->NewGlobalRef(blocker)), lock.name});
+  }
+  jclass thread = jni->FindClass("java/lang/Thread");
+  if (clearException(jni)) return false;
+  parkBlocker_ = jni->GetFieldID(thread, "parkBlocker", "Ljava/lang/Object;");
+  return !clearException(jni);
+}
+
+void LockSampler::start(JNIEnv* /*jni*/, int64_t intervalNanos) {
+  budget_.setInterval(intervalNanos);
+  if (onSinceNanos_ != 0) return;
+  onSinceNanos_ = clockNanos(CLOCK_MONOTONIC);
+  for (const jvmtiEvent event : kEvents)
+    jvmti_->SetEventNotificationMode(JVMTI_ENABLE, event, nullptr);
+}
+
+void LockSampler::stop() {
+  onSinceNanos_ = 0;
+  for (const jvmtiEvent event : kEvents)
+    jvmti_->SetEventNotificationMode(JVMTI_DISABLE, event, nullptr);
+}
+
+std::string LockSampler::problem() const {
+  if (hook_.isInPlace()) return "";
+  return "lock may show monitors only: Unsafe.park could not be bound, or another tool has taken "
+         "it";
+}
+
+int64_t LockSampler::weighWait(int64_t startNanos) {
+  const int64_t onSince = onSinceNanos_;
+  if (onSince == 0) return 0;
+  return budget_.weigh(clockNanos(CLOCK_MONOTONIC) - std::max(startNanos, onSince));
+}
+
+// The thread holds the application's lock by now, so most waits must end at the weighing.
+void LockSampler::onMonitorEntered(JNIEnv* jni, jobject monitor) {
+  void* start = nullptr;
+  if (jvmti_->GetThreadLocalStorage(nullptr, &start) != JVMTI_ERROR_NONE || start == nullptr)
+    return;
+  jvmti_->SetThreadLocalStorage(nullptr, nullptr);
+  const int64_t weight = weighWait(reinterpret_cast<int64_t>(start));
+  if (weight > 0) record(jni, weight, jni->GetObjectClass(monitor));
+}
+
+const char* LockSampler::lockAboutToBeAwaited(JNIEnv* jni) const {
+  jthread thread = nullptr;
+  if (onSinceNanos_ == 0 || jvmti_->GetCurrentThread(&thread) != JVMTI_ERROR_NONE ||
+      thread == nullptr) {
+    return nullptr;
+  }
+  jobject blocker = jni->GetObjectField(thread, parkBlocker_);
+  if (blocker == nullptr) return nullptr;
+  for (const KnownLock& lock : locks_) {
+    if (jni->IsInstanceOf(blocker, lock.blocker) == JNI_TRUE) return lock.name;
+  }
+  return nullptr;
+}
+
+void LockSampler::park(JNIEnv* jni, jobject unsafe, jboolean isAbsolute, jlong time) {
+  LockSampler& self = *active;
+  const char* lock = self.lockAboutToBeAwaited(jni);
+  if (lock == nullptr) return self.hook_.original()(jni, unsafe, isAbsolute, time);
+  const int64_t start = clockNanos(CLOCK_MONOTONIC);
+  self.hook_.original()(jni, unsafe, isAbsolute, time);
+  const int64_t weight = self.weighWait(start);
+  if (weight > 0) self.record(jni, weight, nullptr, lock);
+}
+
+}  // namespace fleetflame

@@ -1,0 +1,159 @@
+#include "recording.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/refusal.h"
+#include "events/alloc_sampler.h"
+#include "events/lock_sampler.h"
+#include "sampling/wall_sampler.h"
+
+namespace fleetflame {
+namespace {
+
+constexpr size_t kOtherBudgetBytes = size_t{6} << 20U;
+constexpr Type kEventTypes[] = {kAlloc, kLock};
+
+}  // namespace
+
+Recording::Recording(JavaVM* vm, JNIEnv* jni, Sampler& sampler, RunFolder& folder,
+                     const std::string& mode)
+    : vm_(vm), jni_(jni), sampler_(sampler) {
+  settings_.types.reset();
+  for (const Type type : kAllTypes) {
+    recorders_.emplace_back(kProfileTypes[type], sampler, folder, mode,
+                            type == kCpu ? WindowProfile::kDefaultBudgetBytes : kOtherBudgetBytes);
+  }
+}
+
+void Recording::roundOffWall() {
+  if (settings_.types[kWall]) sampler_.wall()->round(kSecond, recorders_[kWall].adder());
+}
+
+void Recording::stopAllBut(Types kept) {
+  for (const Type type : kEventTypes) {
+    if (settings_.types[type] && !kept[type]) events_[type]->stop();
+  }
+  settings_.types &= kept;
+  sampler_.configure(jni_, settings_);
+}
+
+void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
+  if (wanted.types[kCpu] && !settings_.types[kCpu] && !countsFromLaunch) {
+    accountedCpuNanos_ = clockNanos(CLOCK_PROCESS_CPUTIME_ID);
+    ownCpuNanos_ = clockNanos(CLOCK_THREAD_CPUTIME_ID);
+  }
+  const Types before = std::exchange(settings_, wanted).types;
+  refusals_.clear();
+  for (const Type type : kAllTypes) {
+    recorders_[type].setPeriod(wanted.intervals[type]);
+    try {
+      if (wanted.types[type]) startType(type, wanted.intervals[type]);
+    } catch (const Refusal& refusal) {
+      settings_.types.reset(type);
+      refusals_.push_back(std::string(kProfileTypes[type].name) +
+                          " is unsupported: " + refusal.what());
+      if (wanted.typesWereNamed && warned_.insert(refusals_.back()).second) warn(refusals_.back());
+    }
+  }
+  sampler_.configure(jni_, settings_);
+  if (settings_.types[kWall] && !before[kWall]) sampler_.wall()->start();
+  inThisWindow_ = settings_.types;
+  nextCollection_ = nextWallRound_ = 0;
+}
+
+void Recording::startType(Type type, int64_t interval) {
+  if (type == kCpu) return;
+  // Their frames are named up to a second later, which only reading the JVM's memory does safely.
+  const Layout* layout = sampler_.layout();
+  if (layout == nullptr) throw Refusal(Status::kUnsupported, "safepoint mode gives only cpu");
+  if (type == kWall) return;
+  if (events_[type] == nullptr && type == kAlloc)
+    events_[type] = new AllocSampler(vm_, layout->javaVersion);
+  if (events_[type] == nullptr) events_[type] = new LockSampler(vm_, jni_, *layout);
+  events_[type]->start(jni_, interval);
+}
+
+std::vector<std::string> Recording::problems() const {
+  std::vector<std::string> problems = refusals_;
+  for (const Type type : kEventTypes) {
+    if (settings_.types[type] && !events_[type]->problem().empty())
+      problems.push_back(events_[type]->problem());
+  }
+  return problems;
+}
+
+int64_t Recording::collectCpu() {
+  return sampler_.collect([this](const Sample& sample) {
+    if (!inThisWindow_[kCpu]) return;
+    accountedCpuNanos_ += sample.weight;
+    recorders_[kCpu].add(sample);
+  });
+}
+
+int64_t Recording::collect(int64_t now) {
+  if (settings_.types.none()) return INT64_MAX;
+  // Each time is set before the work too, so that running out of memory does not make a busy loop.
+  if (settings_.types[kWall] && now >= nextWallRound_) {
+    nextWallRound_ = now + kSecond;
+    nextWallRound_ =
+        now + sampler_.wall()->round(settings_.intervals[kWall], recorders_[kWall].adder());
+  }
+  if (now >= nextCollection_) {
+    nextCollection_ = now + kSecond;
+    nextCollection_ = now + collectCpu();
+  }
+  if (now >= nextEvents_) {
+    nextEvents_ = now + kSecond;
+    for (const Type type : kEventTypes) {
+      if (settings_.types[type]) events_[type]->collect(recorders_[type].adder());
+    }
+  }
+  return std::min(
+      {nextCollection_, nextEvents_, settings_.types[kWall] ? nextWallRound_ : INT64_MAX});
+}
+
+void Recording::writeCpuWindow(const WindowSpan& span) {
+  // The clock is read first, so that samples taken meanwhile are not counted twice. Samples can
+  // run a little ahead of it; later windows then make up for that.
+  const int64_t processNanos = clockNanos(CLOCK_PROCESS_CPUTIME_ID);
+  collectCpu();
+  if (processNanos > accountedCpuNanos_ && !sampler_.isBehind()) {
+    const Frame unsampled = Frame::marker(marker::kUnsampled);
+    recorders_[kCpu].add({{}, &unsampled, 1, 0, processNanos - accountedCpuNanos_});
+    accountedCpuNanos_ = processNanos;
+  }
+  const SamplerCounts counts = sampler_.endWindow();
+  const int64_t ownCpuBefore = std::exchange(ownCpuNanos_, clockNanos(CLOCK_THREAD_CPUTIME_ID));
+  recorders_[kCpu].write(span,
+                         {{"failed_samples", counts.failedSamples},
+                          {"untimed_threads", counts.untimedThreads},
+                          {"agent_cpu_nanos", counts.handlerNanos + ownCpuNanos_ - ownCpuBefore},
+                          {"evicted_windows", std::exchange(evictedWindows_, 0)}});
+}
+
+void Recording::writeWindows(const WindowSpan& span) {
+  if (inThisWindow_[kCpu]) {
+    writeCpuWindow(span);
+  } else if (inThisWindow_.any()) {
+    sampler_.endWindow();
+  }
+  for (const Type type : {kWall, kAlloc, kLock}) {
+    if (!inThisWindow_[type]) continue;
+    Recorder& recorder = recorders_[type];
+    if (type != kWall) events_[type]->collect(recorder.adder());
+    const int64_t failed =
+        type == kWall ? sampler_.wall()->endWindow(!settings_.types[kWall], recorder.adder())
+                      : events_[type]->takeFailedSamples();
+    if (recorder.isEmpty()) continue;
+    recorder.write(
+        span, {{"failed_samples", failed}, {"evicted_windows", std::exchange(evictedWindows_, 0)}});
+  }
+  inThisWindow_ = settings_.types;
+}
+
+void Recording::abandonWindows() {
+  for (Recorder& recorder : recorders_) recorder.abandon();
+}
+
+}  // namespace fleetflame

@@ -1,0 +1,48 @@
+#include "control/wish.h"
+#include "test/check.h"
+
+namespace fleetflame {
+namespace {
+
+const char* const kOwn = "types=CPU + lock,interval=5ms,probe=a.B.*";
+
+TEST(laysTheControlFileOverTheOptions) {
+  const Options own = parseOptions(kOwn);
+  CHECK(readWish("", own, 1).settings == own.settings);
+  const Wish wish = readWish(
+      "\xef\xbb\xbf Revision = 7\r\n\r\ntypes=wall\r\nalloc-interval=1m\nlater=x\nprobe=99  c.D.e",
+      own, 1);
+  CHECK(wish.revision == "7" && wish.sampling && wish.problems.empty());
+  CHECK(wish.settings.types == Types().set(kWall));
+  CHECK(wish.settings.intervals[kCpu] == 5 * kMillisecond &&
+        wish.settings.intervals[kAlloc] == 1 << 20);
+  CHECK(wish.probes.size() == 2 && wish.probes[0].expiresMs == 0);
+  CHECK(wish.probes[1].pattern == "c.D.e" && wish.probes[1].expiresMs == 99);
+}
+
+TEST(settingsExpireButAStopDoesNot) {
+  const Options own = parseOptions(kOwn);
+  CHECK(readWish("expires=100\ntypes=wall", own, 99).settings.types[kWall]);
+  CHECK(readWish("expires=100\ntypes=wall", own, 100).settings == own.settings);
+  CHECK(readWish("expires=soon\ntypes=wall", own, 1).settings == own.settings);
+  const Wish off = readWish("sampling=OFF\nexpires=100\nprobe=999 c.D.e", own, 200);
+  CHECK(!off.sampling && off.settings.types.none() && off.probes.empty());
+}
+
+TEST(skipsAndNamesABadControlLine) {
+  const Options own = parseOptions(kOwn);
+  for (const std::string line :
+       {"types=heap", "interval=0ms", "sampling=no", "probe=c.D.e", "probe=0 c.D.e", "oops"}) {
+    const Wish wish = readWish(line + "\nrevision=8", own, 1);
+    CHECK(wish.revision == "8" && wish.settings == own.settings && wish.probes.size() == 1);
+    CHECK(wish.problems.size() == 1 && wish.problems[0].find(line) != std::string::npos);
+  }
+}
+
+TEST(findsAServiceAmongTheStopped) {
+  CHECK(listsService("cart\r\n shop \r\n", "shop") && listsService("*", ""));
+  CHECK(!listsService("shopping\n\n", "shop") && !listsService("\n", ""));
+}
+
+}  // namespace
+}  // namespace fleetflame

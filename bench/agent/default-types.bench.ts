@@ -1,0 +1,54 @@
+import {
+  nanosOf,
+  readRun,
+  removeScratchFolders,
+  type Stack,
+  scratchFolder,
+  stacksOf,
+} from '../../test/native/profiled-run.ts';
+import { findJdk } from '../../test/support/jdks.ts';
+import type { BenchOptions } from '../main.ts';
+import { printTable, verdict } from '../report.ts';
+import { meterEnv, readCpu } from './meter.ts';
+import { fleetflame } from './peers.ts';
+import { javac, jetty, keepRunning, type Program } from './programs.ts';
+
+/** The application's threads pay for alloc and lock: in the agent's code, and in the JVM's on the way there. */
+function isEventWork({ thread, frames }: Stack): boolean {
+  const isParking = frames.some(({ name }) => /^(Unsafe_Park|Parker::park)/.test(name));
+  const isOurs = frames.some(
+    ({ name, file, kind }) => file.includes('libfleetflame') || (kind === 'jvm' && /jvmti|HeapSampler/i.test(name)),
+  );
+  return isOurs && !isParking && thread !== 'fleetflame';
+}
+
+async function measure(program: Program, seconds: number): Promise<(string | number)[]> {
+  const [folder, profiler] = [scratchFolder(), fleetflame()];
+  const [jvmArgs, env] = [await profiler.jvmArgs(folder), await meterEnv(folder, profiler)];
+  const jvm = await program.start({ jdk: await findJdk(25), jvmArgs, env, cwd: folder });
+  // Long enough to use up the samples that a quiet JVM saves.
+  await keepRunning(jvm, seconds / 5);
+  const before = readCpu(folder, jvm, profiler);
+  await keepRunning(jvm, seconds);
+  const after = readCpu(folder, jvm, profiler);
+  await jvm.stop('SIGTERM');
+
+  const run = readRun(folder, jvm);
+  const stacks = run.windows.slice(run.windows.length > 1 ? 1 : 0).flatMap((window) => window.stacks);
+  const share = (key: keyof typeof after): number =>
+    (after[key] - before[key]) / (after.processNanos - before.processNanos);
+  const parts = [share('handlerNanos'), share('threadNanos'), nanosOf(stacks, isEventWork) / nanosOf(stacks)];
+  const total = parts[0] + parts[1] + parts[2];
+  const samples = ['alloc', 'lock'].map((type) => stacksOf(run, type).reduce((sum, { count }) => sum + count, 0));
+  const percents = [...parts, total].map((part) => `${(100 * part).toFixed(2)}%`);
+  return [program.name, ...samples, ...percents, verdict(total < 0.02)];
+}
+
+export async function run({ quick }: BenchOptions): Promise<void> {
+  const seconds = quick ? 5 : 50;
+  const rows = [await measure(jetty, seconds), await measure(javac, seconds)];
+  console.log(`The cost of cpu, alloc and lock together, as a share of the process's CPU, over ${seconds} s on JDK 25. Handlers and
+the agent's thread are timed from outside. Events are the cpu samples that fell in the agent's or JVMTI's code.\n`);
+  printTable(['Program', 'alloc samples', 'lock samples', 'Handlers', 'Thread', 'Events', 'Total', 'Under 2%'], rows);
+  removeScratchFolders();
+}

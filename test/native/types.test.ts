@@ -1,0 +1,73 @@
+import { join } from 'node:path';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
+import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
+import { fleetflame, startFleetflame } from '../support/process.ts';
+import { startServer } from '../support/server.ts';
+import { ALL_TYPES, readApplied } from './control.ts';
+import { nanosOf, profile, removeScratchFolders, stacksOf, windowsOf } from './profiled-run.ts';
+import { expectTrueTypes } from './true-types.ts';
+
+afterAll(removeScratchFolders);
+
+test('with all types on, wall, lock and alloc are true, and blocking calls time out as ever', async () => {
+  await expectTrueTypes(defaultJdk(), false);
+});
+
+test('by default wall is off, and only cpu writes empty windows', async () => {
+  const run = await profile({ agent: 'window=100ms', command: ['Scenes', 'garbage=1', 'sleep=600', 'garbage=1'] });
+  expect(readApplied(run.folder)).toMatchObject({ revision: '', types: ['cpu', 'alloc', 'lock'], problems: [] });
+  expect(windowsOf(run, 'wall')).toEqual([]);
+  const sequences = windowsOf(run, 'alloc').map(({ file }) => Number(/(\d+)\.alloc/.exec(file)?.[1]));
+  expect(sequences).toEqual([...sequences.keys()]);
+  expect(sequences.length).toBeGreaterThan(1);
+  expect(sequences.length).toBeLessThan(run.windows.length);
+});
+
+test('among many idle threads, each has its whole time', async () => {
+  const run = await profile({
+    agent: 'types=wall,window=500ms',
+    command: ['Scenes', 'idleThreads=300', 'sleep=2500'],
+  });
+  expect(run.windows).toEqual([]);
+  const stacks = stacksOf(run, 'wall');
+  const parked = stacks.filter((stack) => stack.names.includes('java.util.concurrent.locks.LockSupport.park'));
+  expect(new Set(parked.map((stack) => stack.thread)).size).toBe(300);
+  expect(nanosOf(parked) / 300).toBeGreaterThan(0.95 * 2.5e9);
+  expect(nanosOf(parked) / 300).toBeLessThan(1.01 * nanosOf(stacks, (stack) => stack.thread === 'main'));
+});
+
+test('safepoint mode says that it gives only cpu', async () => {
+  const run = await profile({ agent: 'mode=safepoint,types=cpu+wall', command: ['Scenes', 'burn=100'] });
+  const problem = 'wall is unsupported: safepoint mode gives only cpu';
+  expect(readApplied(run.folder)).toMatchObject({ types: ['cpu'], problems: [problem] });
+  expect(run.jvm.stderr).toBe(`[fleetflame] ${problem}\n`);
+});
+
+test('each type reaches a query and an export in its own unit', async () => {
+  const server = await startServer();
+  onTestFinished(async () => void (await server.stop()));
+  const classes = await compileWorkloads();
+  const java = [join(defaultJdk().home, 'bin/java'), `-Dnatives=${classes}/libnatives.so`, '-cp', classes];
+  const flags = ['--service', 'mixed', '--server', server.grpcAddress, '--options', `${ALL_TYPES},alloc-interval=16k`];
+  const run = startFleetflame(['run', ...flags, '--', ...java, 'Mixed', '300', '16384']);
+  await run.waitForOutput(/waiting/);
+  run.child.stdin?.write('\n');
+  expect(await run.exited).toBe(0);
+  const truth = JSON.parse(run.stdout.split('\n')[1]);
+
+  for (const [type, unit, method, amount, leaf] of [
+    ['wall', 'nanoseconds', 'Mixed.nap', truth['wall Mixed.nap'], 'java.lang.Thread.sleep'],
+    ['lock', 'nanoseconds', 'Mixed.awaitMonitor', truth['lock Mixed$Till'], 'Mixed.awaitMonitor;[class: Mixed$Till] '],
+    ['alloc', 'bytes', 'Mixed.large', truth['alloc Mixed.large'], 'Mixed.large;[class: byte[]] '],
+  ]) {
+    const query = `${type}{service_name="mixed"}`;
+    const answer = await server.get<FunctionsAnswer>('functions', { query, limit: 1000 });
+    expect(answer.unit).toBe(unit);
+    expect(answer.functions.find(({ name }) => name === method).total / amount, type).toBeCloseTo(1, 0);
+    const { stdout } = await fleetflame(['export', query, '--url', server.url, '--format', 'collapsed']);
+    const weights = stdout.match(/\d+$/gm).map(Number);
+    expect(weights.reduce((total, weight) => total + weight)).toBe(answer.total);
+    expect(stdout).toContain(leaf);
+  }
+});
