@@ -6,12 +6,6 @@
 
 namespace fleetflame {
 
-AllocSampler::AllocSampler(JavaVM* vm, int javaVersion) : EventSampler(vm) {
-  if (javaVersion < 11)
-    throw Refusal(Status::kUnsupported,
-                  "it needs JDK 11 or later, and this is JDK " + std::to_string(javaVersion));
-}
-
 void AllocSampler::onAllocation(JNIEnv* jni, jclass type, int64_t bytes) {
   // The JVM picks an object with a chance that grows with its size. Dividing by that chance gives
   // the bytes that the sample stands for, with no bias for small or large objects.

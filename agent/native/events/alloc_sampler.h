@@ -7,7 +7,7 @@ namespace fleetflame {
 // Allocated bytes by stack and class, from the JVM's own heap sampling.
 class AllocSampler : public EventSampler {
  public:
-  AllocSampler(JavaVM* vm, int javaVersion);
+  using EventSampler::EventSampler;
 
   void start(JNIEnv* jni, int64_t intervalBytes) override;
   void stop() override;
