@@ -82,7 +82,7 @@ void AgentLoop::endWindow() {
   const int64_t duration = now - std::exchange(windowStart_, now);
   const WindowSpan span{clockNanos(CLOCK_REALTIME) - duration, duration};
   recording_.writeWindows(span);
-  probes_.writeWindow(jni_, folder_, windows_++, span.startNanos, span.durationNanos);
+  probes_.writeWindow(jni_, folder_, span.startNanos, span.durationNanos);
 }
 
 void AgentLoop::report(bool asSignOfLife) {

@@ -40,7 +40,6 @@ class AgentLoop {
   Probes probes_;
   Wish wish_;
   int64_t windowStart_ = 0;
-  int64_t windows_ = 0;
 };
 
 }  // namespace fleetflame
