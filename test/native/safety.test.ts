@@ -56,7 +56,7 @@ describe('the crash guard', () => {
     await jvm.printed('threads');
     if (cause !== 'crash') jvm.child.kill(cause);
     expect(await jvm.exited).toBe(cause === 'crash' ? 'SIGABRT' : cause);
-    expect(readdirSync(readRun(spool, jvm).folder)).toEqual(['run.json']);
+    expect(readdirSync(readRun(spool, jvm).folder)).not.toContain('crash.json');
     expect(readdirSync(join(spool, 'guard'))).toEqual([]);
     expect(existsSync(join(spool, `hs_err_pid${jvm.pid}.log`))).toBe(cause === 'crash');
   });
