@@ -9,6 +9,12 @@ export interface Counts {
   weight: number;
 }
 
+/** A row that a query may average with others. */
+export interface Scalable extends Counts {
+  /** If set, `weight` is multiplied by it already, and the row's samples must be too. */
+  scale?: number;
+}
+
 export function sumCounts(...lists: Counts[][]): Counts {
   const total = { windows: 0, samples: 0, failedSamples: 0, droppedSamples: 0, weight: 0 };
   for (const counts of lists.flat()) {

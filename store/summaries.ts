@@ -1,5 +1,5 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS, type TimeRange } from '../profile/time.ts';
-import { type BucketCounts, type Counts, countColumns, sumByBucket } from './counts.ts';
+import { type BucketCounts, type Counts, countColumns, type Scalable, sumByBucket } from './counts.ts';
 import type { Fragment, Queries } from './database.ts';
 
 export const SUMMARY_SPANS_MS = [DAY_MS, HOUR_MS, MINUTE_MS];
@@ -11,7 +11,7 @@ export interface SummaryKey {
 }
 
 /** A stored summary, without its blobs. */
-export interface SummaryRow extends SummaryKey, Counts {
+export interface SummaryRow extends SummaryKey, Scalable {
   /** Changes whenever the summary does. */
   revision: number;
   treeBytes: number;

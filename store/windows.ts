@@ -1,10 +1,10 @@
 import type { TimeRange } from '../profile/time.ts';
-import { type BucketCounts, type Counts, countColumns, sumByBucket } from './counts.ts';
+import { type BucketCounts, countColumns, type Scalable, sumByBucket } from './counts.ts';
 import { type Fragment, opaqueId, type Queries, StaleError } from './database.ts';
 import { serviceDay } from './days.ts';
 
 /** A stored window, without its samples. */
-export interface WindowRow extends Counts {
+export interface WindowRow extends Scalable {
   serial: number;
   day: number;
   seriesId: number;

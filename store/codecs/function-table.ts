@@ -15,11 +15,11 @@ export function encodeFunctionTable(totals: FunctionTotals, leastTotal = 0): Uin
   return writer.finish();
 }
 
-export function decodeFunctionTable(blob: Uint8Array, target: Pick<FunctionTotals, 'add'>): void {
+export function decodeFunctionTable(blob: Uint8Array, target: Pick<FunctionTotals, 'add'>, scale = 1): void {
   const reader = blobReader(blob);
   for (let number = 0; reader.hasMore; ) {
     number += reader.varint();
     const self = readWeight(reader);
-    target.add(number, self, self + readWeight(reader));
+    target.add(number, self * scale, (self + readWeight(reader)) * scale);
   }
 }

@@ -27,7 +27,7 @@ export function encodeTree(tree: CallTree, maxNodes: number): Uint8Array {
 }
 
 /** Adds a packed tree, or the start of one that is `wholeBytes` long, to `target`. Weight left out is `[trimmed]`. */
-export function decodeTree(blob: Uint8Array, target: CallTree, wholeBytes = blob.length): void {
+export function decodeTree(blob: Uint8Array, target: CallTree, wholeBytes = blob.length, scale = 1): void {
   const reader = blobReader(blob);
   const end = blob.length < wholeBytes ? blob.length - MAX_NODE_BYTES : blob.length;
   const capacity = (blob.length >> 2) + 1;
@@ -40,11 +40,11 @@ export function decodeTree(blob: Uint8Array, target: CallTree, wholeBytes = blob
     const parent = count - reader.varint();
     nodes[count] = target.child(nodes[parent], reader.varint());
     const self = readWeight(reader);
-    target.addSelf(nodes[count], self);
+    target.addSelf(nodes[count], self * scale);
     unexplained[count] = readWeight(reader);
     unexplained[parent] -= self + unexplained[count];
   }
   for (let i = 0; i < count; i++) {
-    if (unexplained[i] > 0) target.addSelf(target.child(nodes[i], TRIMMED_KEY), unexplained[i]);
+    if (unexplained[i] > 0) target.addSelf(target.child(nodes[i], TRIMMED_KEY), unexplained[i] * scale);
   }
 }

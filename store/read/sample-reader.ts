@@ -76,7 +76,15 @@ export class SampleReader {
           day,
           chunk.map(({ serial }) => serial),
         );
-        for (const { entries, period } of packed) decodeEntries(entries, period, tally.add);
+        const scales = new Map(chunk.map(({ serial, scale }) => [serial, scale]));
+        for (const { serial, entries, period } of packed) {
+          const scale = scales.get(serial);
+          decodeEntries(
+            entries,
+            period,
+            scale === undefined ? tally.add : (stack, weight) => tally.add(stack, weight * scale),
+          );
+        }
         await checkpoint?.(tally.bytes);
       }
       yield [day, tally.finish()];
@@ -122,9 +130,10 @@ export class SampleReader {
 
         for (const [position, { entries, period }] of packed.entries()) {
           const totals = new Map<number, number>();
+          const { scale = 1 } = chunk[position];
           decodeEntries(entries, period, (number, weight) => {
             const functionNumber = functionOfStack.get(number) ?? -1;
-            if (functionNumber >= 0) totals.set(functionNumber, (totals.get(functionNumber) ?? 0) + weight);
+            if (functionNumber >= 0) totals.set(functionNumber, (totals.get(functionNumber) ?? 0) + weight * scale);
           });
           yield [chunk[position], totals];
         }

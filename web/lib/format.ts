@@ -69,6 +69,18 @@ export interface Rate {
 }
 
 export function rateOf(type: string, unit: string): Rate {
+  if (isSnapshot(type)) {
+    // The API has averaged it already.
+    const format = (level: number): string => formatWeight(level, unit);
+    return {
+      title: 'Level',
+      shortTitle: 'Level',
+      of: (level) => level,
+      format,
+      formatBare: format,
+      formatTick: format,
+    };
+  }
   const { rate: title, shortRate: shortTitle, rateUnit = 'threads' } = wordsOf(type, unit);
   if (isSnapshot(type)) {
     // The server has averaged these already.

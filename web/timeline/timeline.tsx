@@ -88,8 +88,8 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
       )}
       <Trust basis={answer} share={share}>
         <span className="clip">
-          {formatWeight(answer.total, answer.unit)} in all · {rate.format(rate.of(answer.total, durationOf(answer)))} on
-          average
+          {!answer.averaged && `${formatWeight(answer.total, answer.unit)} in all · `}
+          {rate.format(rate.of(answer.total, durationOf(answer)))} on average
         </span>
       </Trust>
     </>

@@ -20,6 +20,8 @@ export function stepFor({ fromMs, toMs }: TimeRange, points: number, grainMs: nu
 /** Weight by name and bucket. Buckets start at multiples of the step, and are cut to the range. */
 export class Buckets {
   readonly edgesMs: number[] = [];
+  /** For snapshots: each bucket's own average. The weights here then only add up to that of the range. */
+  levels?: Buckets;
   private readonly originMs: number;
   /** Sparse, since most JVMs live through few of a long range's buckets. */
   private readonly byName = new Map<string, Map<number, number>>();
@@ -42,20 +44,27 @@ export class Buckets {
 
   /** The weights of these names together, for each bucket. */
   valuesOf(names: string[]): number[] {
+    if (this.levels) return this.levels.valuesOf(names).map(Math.round);
     const values = this.edgesMs.slice(1).fill(0);
     for (const name of names) for (const [bucket, weight] of this.byName.get(name) ?? []) values[bucket] += weight;
     return values;
   }
 
+  totalOf(name: string): number {
+    return Math.round(sum([...(this.byName.get(name)?.values() ?? [])]));
+  }
+
   ranked(limit: number): Pick<TimelineAnswer, 'total' | 'series' | 'other'> {
-    const all = Array.from(this.byName, ([name, weights]) => ({ name, total: sum([...weights.values()]) }));
+    const all = Array.from(this.byName.keys(), (name) => ({ name, total: this.totalOf(name) })).filter(
+      ({ total }) => total > 0,
+    );
     all.sort((a, b) => b.total - a.total || (a.name < b.name ? -1 : 1));
     const rest = all.slice(limit);
     const values = this.valuesOf(rest.map(({ name }) => name));
     return {
       total: sum(all.map(({ total }) => total)),
       series: all.slice(0, limit).map((series) => ({ ...series, values: this.valuesOf([series.name]) })),
-      other: rest.length > 0 ? { count: rest.length, total: sum(values), values } : undefined,
+      other: rest.length > 0 ? { count: rest.length, total: sum(rest.map(({ total }) => total)), values } : undefined,
     };
   }
 }

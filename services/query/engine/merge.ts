@@ -2,6 +2,7 @@ import { CallTree } from '../../../profile/call-tree.ts';
 import { FrameTable, type NamedTree } from '../../../profile/frame-table.ts';
 import type { FunctionTotals } from '../../../profile/function-totals.ts';
 import { PairTable } from '../../../profile/pair-table.ts';
+import { roundKeepingSum } from '../../../profile/snapshots.ts';
 import { decodeFunctionTable } from '../../../store/codecs/function-table.ts';
 import { decodeTree } from '../../../store/codecs/tree.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
@@ -30,14 +31,20 @@ async function mergeSources(
   const tree = await samples.tree(serviceId, sources.windows, { checkpoint: reader.checkpoint });
   const totals = hasFunctions ? await samples.functionTotals(serviceId, tree) : undefined;
   for (const [index, blob] of sources.trees.entries()) {
-    decodeTree(blob, tree, sources.summaries[index].treeBytes);
+    decodeTree(blob, tree, sources.summaries[index].treeBytes, sources.summaries[index].scale);
     await reader.checkpoint(tree.bytes * TREE_MEMORY_FACTOR);
   }
-  for (const blob of sources.functionTables) {
-    if (totals) decodeFunctionTable(blob, totals);
+  for (const [index, blob] of sources.functionTables.entries()) {
+    if (totals) decodeFunctionTable(blob, totals, sources.summaries[index].scale);
     await reader.checkpoint();
   }
   return { counts: sumCounts(sources.summaries, sources.windows), tree, totals };
+}
+
+function inWholeWeights({ counts, tree, totals }: ServicePart): ServicePart {
+  roundKeepingSum(tree.self);
+  for (const weights of totals ? [totals.self, totals.total] : []) weights.set(weights.map(Math.round));
+  return { counts: { ...counts, weight: Math.round(counts.weight) }, tree, totals };
 }
 
 /** Reads each service in turn. The next one's sources arrive while this one's are merged. */
@@ -57,7 +64,8 @@ export async function* serviceParts(
     const sources = await next;
     next = fetch(index + 1);
     const selected = services[index];
-    yield { selected, ...(await mergeSources(reader, selected.service.id, sources, options.functions === true)) };
+    const part = await mergeSources(reader, selected.service.id, sources, options.functions === true);
+    yield { selected, ...(selected.scaleOf ? inWholeWeights(part) : part) };
   }
 }
 
@@ -108,6 +116,7 @@ export async function mergedLines(reader: Reader, { services, range }: Selection
       frames,
       checkpoint: reader.checkpoint,
     });
+    if (selected.scaleOf) roundKeepingSum(tree.self);
     await addNamed(reader, merged, selected.service.id, tree, frames);
     merged.counts = sumCounts([merged.counts], windows);
   }

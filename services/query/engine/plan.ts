@@ -98,6 +98,11 @@ export function withPlan<Result>(
     if (horizons.some((horizon) => service[horizon] !== selected.service[horizon])) {
       throw new StaleError('Retention moved on while the query was planned.');
     }
-    return read(sql, planOf(selected, service, range, options));
+    if (!selected.scaleOf) return read(sql, planOf(selected, service, range, options));
+    // Averages are for the snapshots that there were when the service was selected.
+    const { lastSerial } = selected.service;
+    if (Math.max(service.summarisedSerial, service.totalledSerial) > lastSerial)
+      throw new StaleError('Newer snapshots were summarised while the query was planned.');
+    return read(sql, planOf(selected, { ...service, lastSerial }, range, options));
   });
 }

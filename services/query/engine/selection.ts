@@ -1,7 +1,7 @@
 import { quote, UserError } from '../../../profile/errors.ts';
 import { type Labels, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { groupBy } from '../../../profile/lists.ts';
-import { BUILT_IN_UNITS } from '../../../profile/model.ts';
+import { BUILT_IN_UNITS, isSnapshot } from '../../../profile/model.ts';
 import { type Matcher, matchesAll, parseQuery } from '../../../profile/selector.ts';
 import { parseRange, type TimeRange } from '../../../profile/time.ts';
 import {
@@ -15,6 +15,7 @@ import {
 import { listServices, type Service } from '../../../store/services.ts';
 import type { SelectionQuery } from '../api/common.ts';
 import { stopWarnings } from '../control/stop-warnings.ts';
+import { averaged } from './averages.ts';
 import { expiryWarnings, keptRange, type Need } from './kept-range.ts';
 import { overBudget, type Reader } from './reader.ts';
 
@@ -27,6 +28,8 @@ export interface SelectedService {
   /** Groups whose series had to be looked at one by one, and those of the series that match. */
   splitGroups: Group[];
   series: Series[];
+  /** For snapshots: what to multiply the weights of a group or a series by, so that their sum is an average. */
+  scaleOf?: (owner: 'group' | 'series', id: number, startMs: number) => number;
 }
 
 export interface Selection {
@@ -134,11 +137,14 @@ export async function select(
 
   const services = candidates.filter((candidate) => groupsOf(candidate).length > 0);
   const unit = await unitOf(reader, type, stored, services.flatMap(groupsOf));
-  const { range, warnings } = keptRange(asked, services, options.needs ?? {});
+  // An average needs to know how many snapshots each series has.
+  const needs = isSnapshot(type) ? { groups: 'instance-totals' as const, ...options.needs } : options.needs;
+  const { range, warnings } = keptRange(asked, services, needs ?? {});
   warnings.push(
     ...expiryWarnings(range, named),
     ...(await stopWarnings(reader.sql, range, services)),
     ...(services.length === 0 ? unknownLabelWarnings(matchers, stored) : []),
   );
-  return { type, unit, services, range, warnings };
+  const selection = { type, unit, services, range, warnings };
+  return isSnapshot(type) ? averaged(reader, selection) : selection;
 }

@@ -94,6 +94,18 @@ export function readSources(
         await reader.checkpoint(windows.length * WINDOW_ROW_BYTES);
       }
       const summaries = await listSummaries(sql, serviceId, stretches, groupIds);
+      if (selected.scaleOf) {
+        const wholeIds = new Set(groupIds);
+        for (const row of [...summaries, ...windows]) {
+          const isOfSeries = 'seriesId' in row && !wholeIds.has(row.groupId);
+          row.scale = selected.scaleOf(
+            isOfSeries ? 'series' : 'group',
+            isOfSeries ? row.seriesId : row.groupId,
+            row.startMs,
+          );
+          row.weight *= row.scale;
+        }
+      }
       const trees = options.treeBytes ? treeAllowances(summaries, options.treeBytes) : [];
       const tables = options.functions ? summaries.map((row) => ({ ...row, bytes: row.functionsBytes })) : [];
       return {

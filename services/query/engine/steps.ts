@@ -1,8 +1,9 @@
 import { labelValue } from '../../../profile/labels.ts';
-import { sum } from '../../../profile/model.ts';
+import { isSnapshot, sum } from '../../../profile/model.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../../profile/time.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
 import { FINE_TOTALS_SPAN_MS } from '../../../store/instance-totals.ts';
+import { fillBuckets } from './averages.ts';
 import { type Buckets, stepFor } from './buckets.ts';
 import { latestExpiryMs } from './kept-range.ts';
 import type { Reader } from './reader.ts';
@@ -37,7 +38,8 @@ export async function chooseStep(
     !readsSamples && series.length > 0 && (expiredGrainMs > 1 || seriesMs / WINDOW_MS > FINE_SUM_WINDOWS);
   const hasHourlyTotals = services.some(({ service }) => range.fromMs < service.totalsHourlyUntilMs);
   const grainMs = Math.max(expiredGrainMs, useTotals ? (hasHourlyTotals ? HOUR_MS : FINE_TOTALS_SPAN_MS) : 1);
-  const stepMs = stepFor(range, points, grainMs);
+  // In a shorter step, only some of the processes would have reported a snapshot.
+  const stepMs = stepFor(range, points, Math.max(grainMs, isSnapshot(selection.type) ? MINUTE_MS : 1));
   const isAffordable =
     stepMs >= MINUTE_MS ||
     (await fitsInWindows(reader, selection, readsSamples ? FINE_SAMPLE_WINDOWS : FINE_SUM_WINDOWS));
@@ -56,7 +58,16 @@ export function splitNames(
 }
 
 /** Fills buckets with whole weights. */
-export async function addWeights(
+export function addWeights(
+  reader: Reader,
+  selection: Selection,
+  buckets: Buckets,
+  options: { splitBy?: string; useTotals: boolean },
+): Promise<Counts> {
+  return fillBuckets(reader, selection, buckets, (scaled, into) => addSums(reader, scaled, into, options));
+}
+
+async function addSums(
   reader: Reader,
   { services, range }: Selection,
   buckets: Buckets,

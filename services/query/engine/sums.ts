@@ -1,3 +1,4 @@
+import { roundKeepingSum } from '../../../profile/snapshots.ts';
 import type { TimeRange } from '../../../profile/time.ts';
 import type { BucketCounts } from '../../../store/counts.ts';
 import { sumInstanceTotals } from '../../../store/instance-totals.ts';
@@ -13,6 +14,15 @@ export const MAX_SUMS = 1_000_000;
 export interface Sums {
   ofGroups: BucketCounts[];
   ofSeries: BucketCounts[];
+}
+
+function average({ ofGroups, ofSeries }: Sums, scaleOf: NonNullable<SelectedService['scaleOf']>): void {
+  const rows = [...ofGroups, ...ofSeries];
+  const weights = rows.map(
+    ({ ownerId, startMs, weight }, index) =>
+      weight * scaleOf(index < ofGroups.length ? 'group' : 'series', ownerId, startMs),
+  );
+  for (const [index, weight] of roundKeepingSum(weights).entries()) rows[index].weight = weight;
 }
 
 /** One service's counts in buckets of `stepMs`, added up by Postgres without reading any sample. */
@@ -37,6 +47,7 @@ export function readSums(
       const owner = filter.owners && 'seriesIds' in filter.owners ? 'ofSeries' : 'ofGroups';
       await add(owner, sumWindows(sql, filter, options.stepMs, MAX_SUMS + 1));
     }
+    if (selected.scaleOf) average(sums, selected.scaleOf);
     return sums;
   });
 }

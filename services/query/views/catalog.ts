@@ -1,5 +1,4 @@
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
-import { sum } from '../../../profile/model.ts';
 import { MINUTE_MS } from '../../../profile/time.ts';
 import { countJvms, listLabelValues } from '../../../store/catalog.ts';
 import type { LabelsAnswer, LabelsQuery, ServicesAnswer } from '../api/catalog.ts';
@@ -28,7 +27,7 @@ export async function services(reader: Reader, parameters: SelectionQuery): Prom
     const { jvms = 0, jvmsAtEnd = 0 } = jvmCounts.get(id) ?? {};
     return {
       name,
-      total: sum(trend),
+      total: buckets.totalOf(name),
       trend,
       jvms,
       jvmsAtEnd,

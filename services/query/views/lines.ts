@@ -39,7 +39,7 @@ export async function lines(reader: Reader, parameters: FunctionQuery): Promise<
   }
 
   const scaled = (value: number): number =>
-    share ? Math.round((value * ofHolders.weight) / Math.max(1, read.weight)) : value;
+    Math.round(share ? (value * ofHolders.weight) / Math.max(1, read.weight) : value);
   const rows = Array.from(totals.byLine, ([line, { self, total }]) => ({
     line,
     self: scaled(self),

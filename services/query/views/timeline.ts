@@ -5,6 +5,7 @@ import { decodeFunctionTable } from '../../../store/codecs/function-table.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
 import { SPLIT_BY_POOL, type TimelineAnswer, type TimelineQuery } from '../api/timeline.ts';
 import { releasesIn } from '../compare/releases.ts';
+import { fillBuckets } from '../engine/averages.ts';
 import { basisOf } from '../engine/basis.ts';
 import { Buckets } from '../engine/buckets.ts';
 import type { Reader } from '../engine/reader.ts';
@@ -40,11 +41,11 @@ async function addFrameWeights(
       stepMs: buckets.stepMs,
       functions: frames.size > 0,
     });
-    for (const [index, { groupId, startMs, weight }] of summaries.entries()) {
+    for (const [index, { groupId, startMs, weight, scale }] of summaries.entries()) {
       const totals = new Map<number, number>();
       const keep = (number: number, _self: number, total: number): void =>
         void (frames.has(number) && totals.set(number, total));
-      if (frames.size > 0) decodeFunctionTable(functionTables[index], { add: keep });
+      if (frames.size > 0) decodeFunctionTable(functionTables[index], { add: keep }, scale);
       add(split.ofGroups.get(groupId) ?? '', startMs, weight, totals);
       await reader.checkpoint();
     }
@@ -79,7 +80,7 @@ export async function timeline(reader: Reader, parameters: TimelineQuery): Promi
   const { stepMs, useTotals } = await chooseStep(reader, selection, points, readsSamples);
   const buckets = new Buckets(selection.range, stepMs);
   const counts = readsSamples
-    ? await addFrameWeights(reader, selection, buckets, parameters)
+    ? await fillBuckets(reader, selection, buckets, (scaled, into) => addFrameWeights(reader, scaled, into, parameters))
     : await addWeights(reader, selection, buckets, { splitBy, useTotals });
   const completeUntilMs = reader.nowMs - ARRIVAL_MS;
   return {
