@@ -57,6 +57,8 @@ export class ThreadPool<Tasks extends Record<string, Task>> implements Stoppable
     name: Name,
     input: Parameters<Tasks[Name]>[0],
     signal?: AbortSignal,
+    /** Memory in the input that the thread takes over, in place of a copy. */
+    transferList?: ArrayBuffer[],
   ): Promise<Awaited<ReturnType<Tasks[Name]>>> {
     if (this.pool.queueSize >= MAX_WAITING)
       throw new UserError('The server is busy. Try again shortly.', 'unavailable');
@@ -64,7 +66,7 @@ export class ThreadPool<Tasks extends Record<string, Task>> implements Stoppable
     const cancel = (): void => void Atomics.store(cancelled, 0, 1);
     signal?.addEventListener('abort', cancel);
     const outcome = await this.pool
-      .run({ name, input, cancelled })
+      .run({ name, input, cancelled }, { transferList })
       .finally(() => signal?.removeEventListener('abort', cancel));
     if ('value' in outcome) return outcome.value as Awaited<ReturnType<Tasks[Name]>>;
     if (outcome.refusal) throw new UserError(outcome.message, outcome.refusal);

@@ -31,7 +31,10 @@ export function addImportRoute(app: Api, settings: ImportSettings): Uploads {
           response: { 200: ImportAnswer },
         },
       },
-      ({ body, query }) => uploads.thread.run('importFile', { body: body as Buffer, parameters: query }),
+      ({ body, query }) => {
+        const bytes = body as Buffer<ArrayBuffer>;
+        return uploads.thread.run('importFile', { body: bytes, parameters: query }, undefined, [bytes.buffer]);
+      },
     );
   });
   return uploads;

@@ -99,7 +99,7 @@ export class RecordingStore {
   }
 
   /**
-   * Checks all the recordings, then stores them. `identity` is an upload's parameters and body: the same one counts
+   * Checks all the recordings, then stores them in one transaction. `identity` is an upload's parameters and body: the same one counts
    * once, so it must always come with the same recordings in the same order. Results are in that order.
    */
   async store(identity: (string | Uint8Array)[], recordings: LabelledRecording[]): Promise<Stored[]> {
@@ -140,10 +140,8 @@ export class RecordingStore {
     }
 
     const results = new Map<NewWindow, WriteResult>();
-    for (const [service, windows] of byService) {
-      for (const [index, result] of (await this.writer.write(service, windows)).entries())
-        results.set(windows[index], result);
-    }
+    const written = (await this.writer.writeAll([...byService])).flat();
+    for (const [index, window] of [...byService.values()].flat().entries()) results.set(window, written[index]);
     return parts.map(({ recording, drafts, windows }) =>
       storedOf(
         recording,

@@ -56,6 +56,14 @@ function storedStartMs(service: Service, window: NewWindow): number {
   return isInTime ? window.startMs : Math.max(window.fallbackStartMs, oldestMs);
 }
 
+/** One service's windows, and for each the positions of the stacks that nobody has. */
+interface Batch {
+  service: Service;
+  placed: Placed[];
+  missing: number[][];
+  ready: Placed[];
+}
+
 /** The one way by which windows enter the store, from daemons and from imports. */
 export class WindowWriter {
   private readonly services = new LRUCache<string, Service>({ max: 10_000 });
@@ -75,19 +83,38 @@ export class WindowWriter {
 
   /** Stores, in one transaction, each window whose stacks are all known or supplied. Results are in the same order. */
   async write(serviceName: string, windows: NewWindow[]): Promise<WriteResult[]> {
+    return (await this.writeAll([[serviceName, windows]]))[0];
+  }
+
+  /** The same for several services, each named once. */
+  async writeAll(byService: [string, NewWindow[]][]): Promise<WriteResult[][]> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.attempt(serviceName, windows);
+        return await this.attempt(byService);
       } catch (error) {
         const isStale = error instanceof StaleError || codeOf(error) === NO_PARTITION_FOR_ROW;
         if (!isStale || attempt === MAX_ATTEMPTS) throw error;
-        this.services.delete(serviceName);
+        for (const [serviceName] of byService) this.services.delete(serviceName);
         this.partitionedDays.clear();
       }
     }
   }
 
-  private async attempt(serviceName: string, windows: NewWindow[]): Promise<WriteResult[]> {
+  private async attempt(byService: [string, NewWindow[]][]): Promise<WriteResult[][]> {
+    const batches: Batch[] = [];
+    for (const [serviceName, windows] of byService) batches.push(await this.prepare(serviceName, windows));
+    const duplicates = await this.commit(batches.filter(({ ready }) => ready.length > 0));
+    return batches.map(({ placed, missing }) =>
+      placed.map((place, index): WriteResult => {
+        const { window, startMs, isOverQuota } = place;
+        if (missing[index].length > 0) return { outcome: 'needs-stacks', positions: missing[index] };
+        if (duplicates.has(place)) return { outcome: 'duplicate', startMs: duplicates.get(place) ?? startMs };
+        return { outcome: 'stored', startMs, isMoved: startMs !== window.startMs, isOverQuota };
+      }),
+    );
+  }
+
+  private async prepare(serviceName: string, windows: NewWindow[]): Promise<Batch> {
     const service = this.services.get(serviceName) ?? (await ensureService(this.pool, serviceName));
     this.services.set(serviceName, service);
     const placed = windows.map((window) => {
@@ -99,51 +126,56 @@ export class WindowWriter {
     const missing = placed.map(({ unnumbered }) =>
       [...unnumbered].flatMap(([position, source]) => (source ? [] : position)),
     );
-    const ready = placed.filter((_, index) => missing[index].length === 0);
-    const duplicates = ready.length > 0 ? await this.commit(service, ready) : new Map<Placed, number>();
-    return placed.map((place, index): WriteResult => {
-      const { window, startMs, isOverQuota } = place;
-      if (missing[index].length > 0) return { outcome: 'needs-stacks', positions: missing[index] };
-      if (duplicates.has(place)) return { outcome: 'duplicate', startMs: duplicates.get(place) ?? startMs };
-      return { outcome: 'stored', startMs, isMoved: startMs !== window.startMs, isOverQuota };
-    });
+    return { service, placed, missing, ready: placed.filter((_, index) => missing[index].length === 0) };
   }
 
   /** Returns the windows that were stored before, each with the start that its receipt records. */
-  private async commit(cached: Service, placed: Placed[]): Promise<Map<Placed, number>> {
+  private async commit(batches: Batch[]): Promise<Map<Placed, number>> {
+    const duplicates = new Map<Placed, number>();
+    if (batches.length === 0) return duplicates;
+    const placed = batches.flatMap(({ ready }) => ready);
     for (const day of new Set(placed.flatMap((place) => [place.day, utcDay(place.startMs)]))) {
       if (!this.partitionedDays.has(day)) await ensurePartitions(this.pool, day);
       this.partitionedDays.add(day);
     }
-    const duplicates = new Map<Placed, number>();
     const afterCommit: Commit['afterCommit'] = [];
     await this.pool.begin(async (sql) => {
-      const service = await lockService(sql, cached.id);
-      if (service.windowsFromMs !== cached.windowsFromMs || service.windowDays !== cached.windowDays) {
-        throw new StaleError('The retention of the service has moved.');
-      }
-      const usage = await readUsage(sql, service.id, [...new Set(placed.map(({ day }) => day))]);
-      const commit: Commit = { sql, service, usage, quotas: this.quotas, afterCommit };
-      const receipts = await findReceipts(
-        commit,
-        placed.map(({ window }) => window),
-      );
-      for (const place of placed) {
-        const identity = identityOf(place.window);
-        const earlierStartMs = receipts.get(identity);
-        if (earlierStartMs === undefined) receipts.set(identity, place.startMs);
-        else duplicates.set(place, earlierStartMs);
-      }
-      const fresh = placed.filter((place) => !duplicates.has(place));
-      if (fresh.length === 0) return;
-
-      for (const [stacks, ofDay] of this.byDay(service.id, fresh)) await stacks.store(commit, ofDay);
-      await insertWindows(commit, fresh, await resolveSeries(commit, this.series, fresh));
-      await addReceipts(commit, fresh);
-      await saveCounters(commit);
+      // In order of id, so that two writers never wait for each other's locks.
+      for (const batch of batches.sort((a, b) => a.service.id - b.service.id))
+        await this.store({ sql, afterCommit }, batch, duplicates);
     });
     for (const fillCache of afterCommit) fillCache();
     return duplicates;
+  }
+
+  private async store(
+    { sql, afterCommit }: Pick<Commit, 'sql' | 'afterCommit'>,
+    { service: cached, ready: placed }: Batch,
+    duplicates: Map<Placed, number>,
+  ): Promise<void> {
+    const service = await lockService(sql, cached.id);
+    if (service.windowsFromMs !== cached.windowsFromMs || service.windowDays !== cached.windowDays) {
+      throw new StaleError('The retention of the service has moved.');
+    }
+    const usage = await readUsage(sql, service.id, [...new Set(placed.map(({ day }) => day))]);
+    const commit: Commit = { sql, service, usage, quotas: this.quotas, afterCommit };
+    const receipts = await findReceipts(
+      commit,
+      placed.map(({ window }) => window),
+    );
+    for (const place of placed) {
+      const identity = identityOf(place.window);
+      const earlierStartMs = receipts.get(identity);
+      if (earlierStartMs === undefined) receipts.set(identity, place.startMs);
+      else duplicates.set(place, earlierStartMs);
+    }
+    const fresh = placed.filter((place) => !duplicates.has(place));
+    if (fresh.length === 0) return;
+
+    for (const [stacks, ofDay] of this.byDay(service.id, fresh)) await stacks.store(commit, ofDay);
+    await insertWindows(commit, fresh, await resolveSeries(commit, this.series, fresh));
+    await addReceipts(commit, fresh);
+    await saveCounters(commit);
   }
 
   /** Service ids are never reused and dropped days never return, so what this remembers cannot go stale. */
