@@ -19,7 +19,7 @@ function printWarnings(warnings: string[]): void {
   for (const warning of warnings) console.error(`Note: ${printable(warning)}`);
 }
 
-function printTable({ functions, total, unit, samples, isCounted, fromMs, toMs }: FunctionsAnswer): void {
+function printTable({ functions, total, unit, averaged, samples, isCounted, fromMs, toMs }: FunctionsAnswer): void {
   const range = `from ${formatTime(fromMs)} to ${formatTime(toMs)}`;
   if (functions.length === 0) {
     console.log(`No samples match ${range}. Check the selector, or widen the range with --from.`);
@@ -28,7 +28,8 @@ function printTable({ functions, total, unit, samples, isCounted, fromMs, toMs }
   const row = (cells: string[], name: string): void =>
     console.log(`${cells.map((cell, i) => cell.padStart(i % 2 ? 7 : 12)).join('')}  ${name}`);
   const cells = (weight: number): string[] => [formatWeight(weight, unit), `${((100 * weight) / total).toFixed(1)}%`];
-  const basis = isCounted ? '(counted, not sampled)' : `in ${samples.toLocaleString('en')} samples`;
+  const sampled = averaged ? 'on average' : `in ${samples.toLocaleString('en')} samples`;
+  const basis = isCounted ? '(counted, not sampled)' : sampled;
   console.log(`${formatWeight(total, unit)} ${basis} ${range}\n`);
   row(['SELF', '', 'TOTAL', ''], 'FUNCTION');
   for (const entry of functions) row([...cells(entry.self), ...cells(entry.total)], printable(entry.name));
@@ -79,16 +80,21 @@ function withSelection(command: Command): Command {
 
 export function addClientCommands(program: Command): void {
   const importExamples = [
-    'cpu.pb.gz --service checkout --label env=prod',
+    'recording.jfr --service checkout --label env=prod',
     'stacks.txt --service batch --at now-2h --rate 1000',
   ];
-  clientCommand(program, 'import', 'store pprof profiles or collapsed text, gzipped or not', importExamples)
+  clientCommand(
+    program,
+    'import',
+    'store JFR recordings, pprof profiles or collapsed text, gzipped or not',
+    importExamples,
+  )
     .argument('<file...>', 'the format is told by content; - reads standard input')
     .requiredOption('--service <name>', 'the service that they belong to')
     .addOption(labelOption('a label for them'))
     .option('--at <time>', "when they start (default: the file's own time, else they end now)")
     .option('--type <type>', 'the profile type of collapsed text (default: cpu)')
-    .option('--rate <hertz>', 'samples a second of collapsed text (default: 100)')
+    .option('--rate <hertz>', 'samples a second of collapsed text (default: 100), or of a recording that does not say')
     .action(async (paths: string[], flags: ImportFlags) =>
       (await import('./import-files.ts')).importFiles(paths, flags),
     );
@@ -117,13 +123,14 @@ export function addClientCommands(program: Command): void {
   const exportExamples = [
     `'cpu{service_name="checkout"}' > checkout.collapsed`,
     'cpu --format pprof --output cpu.pb.gz',
+    'alloc --format csv --output functions.csv',
   ];
   withSelection(
     clientCommand(program, 'export', "write a merged profile, with values in its type's unit", exportExamples),
   )
     .addOption(
-      new Option('--format <format>', 'the file format')
-        .choices(['collapsed', 'pprof', 'speedscope'])
+      new Option('--format <format>', 'the file format; csv is the function table')
+        .choices(['collapsed', 'pprof', 'speedscope', 'csv'])
         .default('collapsed'),
     )
     .option('-o, --output <file>', 'where to write it (default: standard output)')

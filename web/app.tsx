@@ -5,6 +5,7 @@ import { Link } from './components/link.tsx';
 import { RangePicker } from './components/range-picker.tsx';
 import { Empty, Failure, Loaded } from './components/states.tsx';
 import { DashboardsPage } from './dashboards/dashboards-page.tsx';
+import { FileImport } from './import/file-import.tsx';
 import { useApi } from './lib/api.ts';
 import { usePath } from './lib/location.ts';
 import { setTheme, useTheme } from './lib/theme.ts';
@@ -98,6 +99,7 @@ export function App(): ReactNode {
           ))}
         </nav>
         {!page?.hasNoRange && <RangePicker />}
+        <FileImport />
         <IconButton
           icon={otherTheme === 'dark' ? Moon : Sun}
           label={`Use the ${otherTheme} theme`}

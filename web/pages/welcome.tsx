@@ -34,7 +34,8 @@ export function Welcome(): ReactNode {
       <Command text={`fleetflame agent --server ${server}`} />
       <Command text={'java -agentpath:"$(fleetflame agent-path)"=service=my-app -jar my-app.jar'} />
       <h2>Or import a profile that you have</h2>
-      <Command text={`fleetflame import profile.pb.gz --service my-app --url ${location.origin}`} />
+      <p className="muted">Drop a JFR recording, a pprof profile or collapsed text on this page, or run:</p>
+      <Command text={`fleetflame import recording.jfr --service my-app --url ${location.origin}`} />
       <p className="muted">
         4041 is the server's default <code>--grpc-port</code>. If a JVM does not show up,{' '}
         <Link to="/agents" className="underlined">

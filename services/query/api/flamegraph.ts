@@ -66,7 +66,10 @@ export type FlameGraphAnswer = Static<typeof FlameGraphAnswer>;
 
 export const ExportQuery = Type.Object({
   ...selectionParameters,
-  format: Type.Enum(['collapsed', 'pprof', 'speedscope'], { default: 'collapsed' }),
+  format: Type.Enum(['collapsed', 'pprof', 'speedscope', 'csv'], {
+    default: 'collapsed',
+    description: '`csv` is the whole function table.',
+  }),
   threads: Type.Boolean({ default: true, description: 'Keep thread pools: as root frames, or in pprof as a label.' }),
 });
 export type ExportQuery = Static<typeof ExportQuery>;

@@ -11,6 +11,7 @@ const EXPORT_FILES = {
   collapsed: { contentType: 'text/plain; charset=utf-8', extension: 'collapsed' },
   pprof: { contentType: 'application/octet-stream', extension: 'pb.gz' },
   speedscope: { contentType: 'application/json', extension: 'speedscope.json' },
+  csv: { contentType: 'text/csv; charset=utf-8', extension: 'csv' },
 };
 
 const ExportAnswer = {
@@ -19,6 +20,7 @@ const ExportAnswer = {
     'covers, Fleetflame-Trimmed the weight under `[trimmed]`, and Fleetflame-Warnings a URL-encoded JSON list.',
   content: {
     'text/plain': { schema: Type.String() },
+    'text/csv': { schema: Type.String() },
     'application/octet-stream': { schema: Type.String({ format: 'binary' }) },
     'application/json': { schema: Type.Unknown() },
   },

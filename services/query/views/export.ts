@@ -1,8 +1,10 @@
 import { gzipSync } from 'node:zlib';
 import { UserError } from '../../../profile/errors.ts';
 import { writeCollapsed } from '../../../profile/formats/collapsed-write.ts';
+import { writeCsv } from '../../../profile/formats/csv-write.ts';
 import { writePprof } from '../../../profile/formats/pprof-write.ts';
 import { writeSpeedscope } from '../../../profile/formats/speedscope-write.ts';
+import { parseQuery } from '../../../profile/selector.ts';
 import type { TimeRange } from '../../../profile/time.ts';
 import type { ExportQuery } from '../api/flamegraph.ts';
 import { basisOf, trimmingWarnings } from '../engine/basis.ts';
@@ -11,9 +13,12 @@ import { trimmedWeight, withoutThreads } from '../engine/paths.ts';
 import type { Reader } from '../engine/reader.ts';
 import { type Selection, select } from '../engine/selection.ts';
 import { fitsInWindows } from '../engine/sources.ts';
+import { functions } from './functions.ts';
 
 /** Most windows that an export reads in place of summaries. */
 export const EXPORT_WINDOWS = 100_000;
+
+const NO_SAMPLES = 'No samples match. Check the selector, or widen the range.';
 
 export interface Export extends TimeRange {
   type: string;
@@ -33,8 +38,17 @@ async function treeToExport(reader: Reader, selection: Selection, hasLines: bool
   return mergedTree(reader, selection, { treeBytes: reader.budgetBytes / 32 });
 }
 
+/** From the exact function tables, so nothing in it is trimmed. */
+async function exportTable(reader: Reader, parameters: ExportQuery): Promise<Export> {
+  const table = await functions(reader, { ...parameters, sort: 'self', limit: Number.POSITIVE_INFINITY });
+  const { fromMs, toMs, total, warnings } = table;
+  if (total === 0) warnings.push(NO_SAMPLES);
+  return { type: parseQuery(parameters.query).type, fromMs, toMs, body: writeCsv(table), trimmed: 0, warnings };
+}
+
 export async function exportProfile(reader: Reader, parameters: ExportQuery): Promise<Export> {
   const { format, query, threads } = parameters;
+  if (format === 'csv') return exportTable(reader, parameters);
   const selection = await select(reader, parameters);
   const { type, unit, range } = selection;
   const merged = await treeToExport(reader, selection, format === 'pprof');
@@ -49,6 +63,6 @@ export async function exportProfile(reader: Reader, parameters: ExportQuery): Pr
   };
   const [trimmed, { weight }] = [trimmedWeight(merged.tree), merged.counts];
   const warnings = [...basisOf(selection, merged.counts).warnings, ...trimmingWarnings(trimmed, weight)];
-  if (weight === 0) warnings.push('No samples match. Check the selector, or widen the range.');
+  if (weight === 0) warnings.push(NO_SAMPLES);
   return { type, ...range, body: writers[format](), trimmed, warnings };
 }

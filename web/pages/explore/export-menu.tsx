@@ -4,7 +4,12 @@ import { Popover } from '../../components/popover.tsx';
 import { apiUrl } from '../../lib/api.ts';
 import { useSelection } from '../../lib/selection.ts';
 
-const FORMATS = { pprof: 'pprof', speedscope: 'speedscope', collapsed: 'Collapsed stacks' };
+const FORMATS = {
+  pprof: 'pprof',
+  speedscope: 'speedscope',
+  collapsed: 'Collapsed stacks',
+  csv: 'Function table (CSV)',
+};
 
 export function ExportMenu(): ReactNode {
   const selection = useSelection();
