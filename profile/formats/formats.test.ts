@@ -1,11 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { fuzz } from '../../test/support/imported.ts';
 import { folded, keyedStacks, SEEDED, treeOf } from '../../test/support/stacks.ts';
-import { UserError } from '../errors.ts';
 import { FrameTable } from '../frame-table.ts';
 import { MAX_STACK_DEPTH, threadTag } from '../model.ts';
 import { importCollapsed } from './collapsed-read.ts';
 import { writeCollapsed } from './collapsed-write.ts';
+import { writeCsv } from './csv-write.ts';
 import { importedFunction } from './frame-names.ts';
 import { importPprof } from './pprof-import.ts';
 import { typeRecipes } from './pprof-types.ts';
@@ -43,6 +44,20 @@ describe('collapsed text', () => {
     expect(() => importCollapsed('a 5', 'alloc', 100)).toThrow('takes no rate');
   });
 
+  test("async-profiler's last frame of an allocation is its class", () => {
+    const text = 'a/B.c_[j];byte[]_[k] 8\na/B.c;java.util.Map$Entry_[i] 4\na/B.c;a/B.d_[i] 2\n';
+    expect(foldedFile(importCollapsed(text, 'alloc'))).toEqual({
+      'a.B.c;[class: byte[]]': 8,
+      'a.B.c;[class: java.util.Map$Entry]': 4,
+      'a.B.c;a.B.d': 2,
+    });
+  });
+
+  test('damaged text is read or refused, and never breaks the reader', () => {
+    const sound = Buffer.from('# note\n[main tid=1];a/B$$Lambda$1/0x00000008.c_[j];[B_[i] 12.5\r\nlibc.so.6.read 3\n');
+    expect(fuzz(sound, (bytes) => importCollapsed(textOf(bytes), 'alloc'), 3000)).toBeGreaterThan(300);
+  });
+
   test('an overdeep stack keeps its thread, its leaf and its weight', () => {
     const [[path, weight]] = Object.entries(foldedFile(importCollapsed(`[main tid=1];${'deep;'.repeat(9000)}leaf 2`)));
     const frames = path.split(';');
@@ -61,6 +76,12 @@ test.each([
   ['java/util/regex/Pattern$Slice.match', 'java.util.regex.Pattern$Slice.match', 'java'],
   ['shop/Cart$$Lambda$12/0x0000000800c01000.run_[i]', 'shop.Cart$$Lambda.run', 'java'],
   ['compress/flate.NewWriter', 'compress/flate.NewWriter', 'unknown'],
+  ['shop/Cart$$Lambda_.run', 'shop.Cart$$Lambda.run', 'java'],
+  ['libjvm.so.Parker::park', 'Parker::park', 'jvm'],
+  ['libc.so.6`read', 'read', 'native'],
+  ['libc.so.6', 'libc.so.6', 'unknown'],
+  ['.unknown_Java', '[unknown_Java]', 'marker'],
+  ['/tmp/librocksdbjni1234567890123456789.so', 'librocksdbjni.so', 'native'],
   ['do_syscall_64_[k]', 'do_syscall_64', 'kernel'],
   ['[pool-1-thread-7 tid=81]', '[thread: pool-N-thread-N]', 'thread'],
   ['[unknown_Java]', '[unknown_Java]', 'marker'],
@@ -76,7 +97,7 @@ test.each([
   [
     'alloc_objects/count alloc_space/bytes inuse_space/bytes',
     'space/bytes',
-    ['alloc_objects/count×1', 'alloc/bytes×1'],
+    ['alloc_objects/count×1', 'alloc/bytes×1', 'inuse_space/bytes×1'],
   ],
   ['cpu/cycles', '/', ['cpu_cycles/cycles×1']],
 ])('the pprof types %s with a period in %s become %s', (sampleTypes, periodType, expected) => {
@@ -127,6 +148,18 @@ describe('exports', () => {
     );
   });
 
+  test('in CSV a name stays one cell of text, and a weight a whole number', () => {
+    const names = ['=cmd()', '-[Foo bar]', 'a,"b"', 'x;=1+1', 'y\n@z'];
+    const functions = names.map((name) => ({ name, kind: 'java', self: 1e21, total: 2e21 }));
+    const [header, ...rows] = textOf(writeCsv({ unit: 'bytes', total: 4e21, functions })).split('\r\n');
+    expect(header).toBe('\ufefffunction,kind,self_bytes,total_bytes,self_percent,total_percent');
+    const rest = `,java,1${'0'.repeat(21)},2${'0'.repeat(21)},25.0000,50.0000`;
+    expect(rows).toEqual([
+      ...["'=cmd()", "'-[Foo bar]", '"a,""b"""', '"x;=1+1"', '"y\n@z"'].map((cell) => cell + rest),
+      '',
+    ]);
+  });
+
   test('a name cannot add a frame or a line to collapsed text', () => {
     const hostile = new FrameTable();
     const tree = treeOf([[[hostile.keyOf({ name: 'a;b 9\nc', file: '', kind: 'java' })], 1e21]]);
@@ -140,21 +173,6 @@ describe('exports', () => {
         [[1, 4], 2 ** 40],
       ]),
     );
-    const damage = fc.array(fc.tuple(fc.nat(sound.length - 1), fc.nat(255)), { maxLength: 4 });
-    let refusals = 0;
-    fc.assert(
-      fc.property(damage, fc.option(fc.nat(sound.length)), (changes, cut) => {
-        const bytes = Uint8Array.from(sound);
-        for (const [position, byte] of changes) bytes[position] = byte;
-        try {
-          importPprof(bytes.subarray(0, cut ?? undefined));
-        } catch (error) {
-          expect(error).toBeInstanceOf(UserError);
-          refusals++;
-        }
-      }),
-      { ...SEEDED, numRuns: 3000 },
-    );
-    expect(refusals).toBeGreaterThan(1000);
+    expect(fuzz(sound, importPprof, 3000)).toBeGreaterThan(1000);
   });
 });

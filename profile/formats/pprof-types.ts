@@ -1,6 +1,5 @@
 import { quote, UserError } from '../errors.ts';
 import { BUILT_IN_UNITS } from '../model.ts';
-import type { ImportedFile } from './imported.ts';
 import type { Pprof, ValueType } from './pprof-read.ts';
 
 /** How to make one of our types from the values of a pprof sample. */
@@ -24,7 +23,6 @@ const OUR_NAMES = new Map([
   ['alloc_space', 'alloc'],
   ['delay', 'lock'],
 ]);
-const SNAPSHOT = /^(inuse_|live|goroutine|threadcreate)/;
 
 /** Any text as the name of a type or a unit. */
 export function identifier(text: string, fallback: string): string {
@@ -45,20 +43,14 @@ function inOurTerms(valueType: ValueType): Pick<TypeRecipe, 'type' | 'unit' | 's
   return { type: fits ? type : `${name}_${unit}`.slice(0, 64), unit, scale: isTimed ? NANOSECONDS_IN[given] : 1 };
 }
 
-export function typeRecipes(pprof: Pprof): { recipes: TypeRecipe[]; skipped: ImportedFile['skipped'] } {
+export function typeRecipes(pprof: Pprof): { recipes: TypeRecipe[] } {
   const types = pprof.sampleTypes.map(inOurTerms);
   const clock = inOurTerms(pprof.periodType);
   const periodNanos = clock.unit === 'nanoseconds' && pprof.period > 0 ? pprof.period * clock.scale : 0;
   const countIndex = types.findIndex(({ type, unit }) => /^samples?$/.test(type) && unit === 'count');
   const recipes: TypeRecipe[] = [];
-  const skipped: ImportedFile['skipped'] = [];
   for (const [valueIndex, ours] of types.entries()) {
-    if (SNAPSHOT.test(ours.type)) {
-      skipped.push({
-        type: ours.type,
-        reason: 'It is a snapshot, and adding snapshots up over time would give wrong totals.',
-      });
-    } else if (valueIndex !== countIndex) {
+    if (valueIndex !== countIndex) {
       const period = ours.type === clock.type && periodNanos > 0 ? periodNanos : 1;
       recipes.push({ ...ours, valueIndex, period, countIndex: ours.unit === 'nanoseconds' ? countIndex : -1 });
     } else if (!types.some(({ unit }) => unit === 'nanoseconds')) {
@@ -69,5 +61,5 @@ export function typeRecipes(pprof: Pprof): { recipes: TypeRecipe[]; skipped: Imp
   }
   const repeated = recipes.find(({ type }, index) => recipes.findIndex((other) => other.type === type) < index);
   if (repeated) throw new UserError(`it has two sample types that both mean ${quote(repeated.type)}`);
-  return { recipes, skipped };
+  return { recipes };
 }

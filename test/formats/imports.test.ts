@@ -1,0 +1,174 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { importJfr } from '../../profile/formats/jfr/import.ts';
+import { sum } from '../../profile/model.ts';
+import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { connect, type Sql } from '../../store/database.ts';
+import { fuzz } from '../support/imported.ts';
+import { jfrChunk } from '../support/jfr-writer.ts';
+import { Postgres } from '../support/postgres.ts';
+import { fleetflame, temporaryFolder } from '../support/process.ts';
+import { type Server, startServer } from '../support/server.ts';
+import { eventsByJfrTool, nanosOf, pathsByJfrTool, pathsOf, runRecorded } from './recording.ts';
+
+const folder = temporaryFolder();
+const path = join(folder, 'recorded.jfr');
+const SECRETS = ['secret-argument', 'secret-property', 'secret-variable'];
+let postgres: Postgres;
+let server: Server;
+let sql: Sql;
+let recording: Buffer;
+
+beforeAll(async () => {
+  postgres = await Postgres.start();
+  const databaseUrl = await postgres.createDatabase();
+  const jvmArgs = [`-XX:StartFlightRecording=settings=profile,filename=${path}`, `-Dpassword=${SECRETS[1]}`];
+  [server] = await Promise.all([
+    startServer({ databaseUrl }),
+    runRecorded({ jvmArgs, env: { TOKEN: SECRETS[2] } }, SECRETS[0]),
+  ]);
+  sql = connect({ url: databaseUrl }, 1);
+  recording = readFileSync(path);
+});
+afterAll(async () => {
+  await Promise.all([server.stop(), sql.end()]);
+  await postgres.stop();
+});
+
+test("a JDK's recording gives what the JDK's own tool reads in it", async () => {
+  const events = await eventsByJfrTool(
+    path,
+    'ExecutionSample,ObjectAllocation*,JavaMonitorEnter,JavaMonitorWait,ThreadPark',
+  );
+  const of = (pattern) => events.filter(({ type }) => pattern.test(type));
+  const file = importJfr(recording);
+  expect(pathsOf(file, 'cpu')).toEqual(pathsByJfrTool(of(/ExecutionSample/), () => 10e6));
+  expect(pathsOf(file, 'alloc')).toEqual(
+    pathsByJfrTool(of(/Allocation/), (event) => event.weight ?? event.tlabSize ?? event.allocationSize),
+  );
+  const contended = of(/MonitorEnter|Park/).filter(
+    ({ type, parkedClass }) => type.endsWith('Enter') || parkedClass?.name.includes('ReentrantLock'),
+  );
+  const locks = pathsByJfrTool(contended, ({ duration }) => nanosOf(duration));
+  expect(Object.keys(locks)).toEqual(expect.arrayContaining(['Recorded.round', 'Recorded.lockedRound']));
+  for (const [stack, nanos] of Object.entries(locks)) expect(pathsOf(file, 'lock')[stack]).toBeCloseTo(nanos, -3);
+  expect(sum(Object.values(pathsOf(file, 'wait', 'counts')))).toBe(of(/Monitor|Park/).length - contended.length);
+});
+
+test('it is stored whole, gzipped or not, and nothing of its arguments, properties or environment is', async () => {
+  const { types, fromMs, toMs } = await server.import(gzipSync(recording), { service: 'jdk' });
+  expect(types.map(({ type }) => type)).toEqual(['cpu', 'alloc', 'lock', 'wait']);
+  for (const { type, total } of types)
+    expect(
+      await server.get('functions', { query: `${type}{service_name="jdk"}`, from: fromMs, to: toMs }),
+    ).toMatchObject({ total });
+  expect(await server.import(recording, { service: 'plain' })).toMatchObject({ types, fromMs, toMs });
+
+  let stored = '';
+  for (const { name } of await sql`select tablename as name from pg_tables where schemaname = 'public'`)
+    for (const { row } of await sql`select t::text as row from ${sql(name)} t`) stored += row;
+  expect(stored).toContain('Recorded.compute');
+  for (const secret of SECRETS) {
+    expect(recording.includes(secret)).toBe(true);
+    expect(stored.includes(secret) || stored.includes(Buffer.from(secret).toString('hex'))).toBe(false);
+  }
+});
+
+test('damage to it never breaks the reader', () => {
+  expect(fuzz(recording, importJfr, 100)).toBeGreaterThan(20);
+});
+
+test.each([
+  ['at its own time', -3 * HOUR_MS, false],
+  ['ending now, if it reaches back past retention', -7 * DAY_MS - HOUR_MS, true],
+  ['ending now, if it reaches into the future', -HOUR_MS, true],
+])('a long recording keeps its timeline, %s', async (service, agoMs, moved) => {
+  const startMs = floorTo(Date.now(), MINUTE_MS) + agoMs;
+  const chunks = [0, 1].map((hour) => {
+    const events = [5, 1805, 1806].map((at) => ({ type: 'jdk.ExecutionSample', at, frames: ['A a'] }));
+    return jfrChunk({ startMs: startMs + hour * HOUR_MS, seconds: 3600, events });
+  });
+  const send = () => server.import(Buffer.concat(chunks), { service, rate: 1 });
+  const answer = await send();
+  const { fromMs, toMs } = answer;
+  expect([answer.moved, toMs - fromMs, fromMs === startMs]).toEqual([moved, 2 * HOUR_MS, !moved]);
+  expect(await send()).toMatchObject({ duplicate: true, fromMs, toMs });
+  const query = `cpu{service_name="${service}"}`;
+  const secondsAt = async (minute) => {
+    const from = fromMs + minute * MINUTE_MS;
+    return (await server.get('functions', { query, from, to: from + 10_000 })).total / 1e9;
+  };
+  expect(await Promise.all([0, 15, 30, 60, 90].map(secondsAt))).toEqual([1, 0, 2, 1, 2]);
+});
+
+test('an import that an earlier release stored is a duplicate', async () => {
+  await server.import('main 1', { service: 'kept' });
+  const runId = createHash('sha256').update('["kept",{"env":"prod"},null,null,null]main 2').digest().subarray(0, 16);
+  await sql`
+    insert into receipts select ${runId}, 'cpu', id, '{[0,1)}', 1234, ${Date.now()} from services where name = 'kept'`;
+  expect(await server.import('main 2', { service: 'kept', label: 'env=prod' })).toMatchObject({
+    duplicate: true,
+    fromMs: 1234,
+  });
+});
+
+test.each([
+  ['cut off', (bytes) => bytes.subarray(0, -100), 'cut off in chunk 1'],
+  ['followed by half of itself', (bytes) => Buffer.concat([bytes, bytes.subarray(0, 9000)]), 'cut off in chunk 2'],
+  [
+    'wiped in its second chunk',
+    (bytes) => Buffer.concat([bytes, Buffer.from(bytes).fill(0, 68, 5000)]),
+    'damaged at byte',
+  ],
+  ['of an unknown version', (bytes) => Buffer.from(bytes).fill(9, 5, 6), 'version 9.'],
+  ['without samples', () => jfrChunk({ startMs: 1, seconds: 1, events: [] }), 'holds no samples'],
+])('a recording that is %s is refused, and stores nothing', async (_, damage, cause) => {
+  await expect(server.import(damage(recording), { service: 'bad' })).rejects.toThrow(cause);
+  expect(await sql`select from services where name = 'bad'`).toHaveLength(0);
+});
+
+function startUpload(bytes) {
+  const upload = request(`${server.url}/api/v1/import?service=bad`, {
+    method: 'POST',
+    headers: { 'content-length': bytes },
+  });
+  upload.on('error', () => {}).write('main');
+  return upload;
+}
+
+test('a body that is too large is refused before it is sent', async () => {
+  const upload = startUpload(300 << 20);
+  const [response] = await once(upload, 'response');
+  expect([response.statusCode, await text(response)]).toEqual([413, expect.stringContaining('larger than 256 MB')]);
+  upload.destroy();
+});
+
+test('uploads share a bounded memory, which one that is broken off gives back', async () => {
+  const outcome = () => server.import('main 1', { service: 'small' }).then(() => 'stored', String);
+  const uploads = [1, 2, 3, 4].map(() => startUpload(256 << 20));
+  const [refusal] = await Promise.any(uploads.map((upload) => once(upload, 'response')));
+  expect([refusal.statusCode, await outcome()]).toEqual([503, expect.stringContaining('Too many imports')]);
+  for (const upload of uploads) upload.destroy();
+  await expect.poll(outcome).toBe('stored');
+  expect(await sql`select from services where name = 'bad'`).toHaveLength(0);
+});
+
+test('the command shows the progress of a large file, and exports its function table as CSV', async () => {
+  writeFileSync(join(folder, 'large.txt'), `main;=work 3\nmain 1\n${`# ${'-'.repeat(1 << 20)}\n`.repeat(9)}`);
+  const client = (...args) => fleetflame([...args, '--url', server.url], { cwd: folder });
+  const { stdout, stderr } = await client('import', 'large.txt', '--service', 'large');
+  expect(stderr).toMatch(/large.txt: sending 9.00 MiB, 50%\n(.*\n)*large.txt: sent;/);
+  expect(stdout).toMatch(/^large.txt: stored 40.00 ms of cpu in large at \S+\n$/);
+  const { stdout: csv } = await client('export', 'cpu{service_name="large"}', '--format', 'csv');
+  expect(csv.split('\r\n').slice(1)).toEqual([
+    "'=work,unknown,30000000,30000000,75.0000,75.0000",
+    'main,unknown,10000000,40000000,25.0000,100.0000',
+    '',
+  ]);
+});
