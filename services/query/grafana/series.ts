@@ -11,7 +11,7 @@ import {
 import { Buckets } from '../engine/buckets.ts';
 import { overBudget, type Reader } from '../engine/reader.ts';
 import { type Selection, withService } from '../engine/selection.ts';
-import { addWeights, chooseStep } from '../views/timeline.ts';
+import { addWeights, chooseStep } from '../engine/steps.ts';
 import { typeLabels } from './profile-types.ts';
 import { isTypeLabel, labelPairs, rangeOf, selectChoice } from './request.ts';
 import { levelsByStep, sumsByStep } from './steps.ts';
