@@ -1,4 +1,5 @@
 import { rmdirSync } from 'node:fs';
+import { CALL_TYPES } from '../../../profile/call-latency.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { type Labels, MODE_LABEL } from '../../../profile/labels.ts';
 import { BUILT_IN_UNITS, sum } from '../../../profile/model.ts';
@@ -131,7 +132,7 @@ export class Run {
     // After a kill, a window may be copied a second time.
     if (Object.hasOwn(lastSequences, type) && sequence <= lastSequences[type]) return;
     if (BUILT_IN_UNITS.has(type)) lastSequences[type] = sequence;
-    record.samples += sum(window.profile.counts);
+    if (!CALL_TYPES.includes(type)) record.samples += sum(window.profile.counts);
     record.failedSamples += window.failedSamples;
     record.droppedSamples = Math.max(record.droppedSamples, window.droppedSamples);
     record.lastWindowMs = Math.max(record.lastWindowMs, window.startMs + window.durationMs);
