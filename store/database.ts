@@ -112,3 +112,8 @@ export class StaleError extends Error {}
 export function opaqueId(sql: Queries, serviceId: number): Fragment {
   return sql`(select ${serviceId}::int)`;
 }
+
+/** A long list of whole numbers. The client's own arrays quote and escape each one. */
+export function intArray(sql: Queries, numbers: number[]): Fragment {
+  return sql`${`{${numbers.join()}}`}::text::int[]`;
+}

@@ -2,7 +2,7 @@ import { type CallTree, ROOT } from '../../profile/call-tree.ts';
 import { MAX_STACK_DEPTH } from '../../profile/model.ts';
 import { PairTable, withRoom } from '../../profile/pair-table.ts';
 import { decodeFrames } from '../codecs/frames.ts';
-import { opaqueId, type Queries, StaleError } from '../database.ts';
+import { intArray, opaqueId, type Queries, StaleError } from '../database.ts';
 import type { StackWeights } from './stack-weights.ts';
 
 /** Where `addTo` has put each node so far. All zeros between calls, so that a call costs only what it touches. */
@@ -41,22 +41,26 @@ export class StackIndex {
   }
 
   async load(stackNumbers: number[]): Promise<void> {
-    const rows = await this.sql<{ number: number; frames: Uint8Array }[]>`
-      select number, frames from stacks
-      where service_id = ${opaqueId(this.sql, this.serviceId)} and day = ${this.day} and number = any(${stackNumbers}::int[])`;
-    if (rows.length < stackNumbers.length) throw new StaleError('Stacks expired while they were read.');
+    // As one value, since a row costs the client more than decoding its stack does.
+    const [{ count, rows }] = await this.sql<{ count: number; rows: Buffer }[]>`
+      select count(*), string_agg(int4send(number) || int4send(length(frames)) || frames, '') as rows from stacks
+      where service_id = ${opaqueId(this.sql, this.serviceId)} and day = ${this.day}
+        and number = any(${intArray(this.sql, stackNumbers)})`;
+    if (count < stackNumbers.length) throw new StaleError('Stacks expired while they were read.');
     const { nodes, frames } = this;
     let node = ROOT;
     const descend = (functionNumber: number, line: number): void => {
       node = nodes.intern(node, frames ? frames.intern(functionNumber, line) : functionNumber);
     };
-    for (const row of rows) {
+    for (let start = 0, end = 0; start < rows.length; start = end) {
+      const number = rows.readInt32BE(start);
+      end = start + 8 + rows.readInt32BE(start + 4);
       node = ROOT;
-      decodeFrames(row.frames, descend);
-      this.leaves = withRoom(this.leaves, row.number + 1);
-      this.leaves[row.number] = node;
+      decodeFrames(rows.subarray(start + 8, end), descend);
+      this.leaves = withRoom(this.leaves, number + 1);
+      this.leaves[number] = node;
     }
-    this.loadedCount += rows.length;
+    this.loadedCount += count;
   }
 
   /** The outermost of these functions in a loaded stack, or -1. Only for an index with no lines. */
