@@ -1,5 +1,6 @@
 import { chunksOf } from '../../profile/lists.ts';
 import { DAY_MS } from '../../profile/time.ts';
+import type { Sql } from '../../store/database.ts';
 import { listServices } from '../../store/services.ts';
 import { waitUntil } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
@@ -25,6 +26,12 @@ async function warmUp({ driver, services, jvms, sql }: Bench, seconds: number): 
     (await listServices(sql)).every((s) => s.summarisedSerial === s.lastSerial);
   await waitUntil('the warm-up to be summarised', isSummarised, 600_000);
   await driver.play(jvms, seconds);
+}
+
+async function stackBytes(sql: Sql): Promise<number> {
+  const [{ bytes }] = await sql<{ bytes: number }[]>`
+    select sum(pg_total_relation_size(relid)) as bytes from pg_partition_tree('stacks')`;
+  return bytes;
 }
 
 export async function run({ quick }: BenchOptions): Promise<void> {

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
-import type { Sql } from '../../store/database.ts';
 import { storedBytes } from '../../store/sizes.ts';
 import { cpuSeconds, duration, peakMegabytes } from '../measures.ts';
 import { percentile, printTable, verdict } from '../report.ts';
@@ -33,24 +32,17 @@ async function counters({ sql, parts, postgres }: Bench): Promise<Record<string,
   };
 }
 
-async function _stackBytes(sql: Sql): Promise<number> {
-  const [{ bytes }] = await sql<
-    { bytes: number }[]
-  >`select sum(pg_total_relation_size(relid)) as bytes from pg_partition_tree('stacks')`;
-  return bytes;
-}
-
 export async function hold(bench: Bench, seconds: number, dayOfStacksBytes: number): Promise<void> {
   const { driver, jvms, parts, services } = bench;
   const probe = { ...jvmsOf(services[0], 1)[0], index: jvms.length };
   const before = await counters(bench);
   const playing = driver.play(jvms, seconds);
-  const [phase, visible, lags] = await Promise.all([
+  const [phase, after, visible, lags] = await Promise.all([
     playing,
+    playing.then(() => counters(bench)),
     during(playing, 10_000, () => secondsUntilVisible(bench, probe)),
     during(playing, 10_000, () => parts.worker.metric('fleetflame_summary_lag_seconds')),
   ]);
-  const after = await counters(bench);
   const perSecond = (name: string): number => (after[name] - before[name]) / phase.seconds;
   const bytesADay = perSecond('bytes') * 86_400 + dayOfStacksBytes;
   const bytesASample = bytesADay / ((phase.offered * SAMPLES_A_WINDOW * 86_400) / phase.seconds);

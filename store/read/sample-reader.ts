@@ -6,6 +6,7 @@ import type { PairTable } from '../../profile/pair-table.ts';
 import { decodeEntries } from '../codecs/entries.ts';
 import type { Queries } from '../database.ts';
 import { readEntries, type WindowRow } from '../windows.ts';
+import { FunctionKeys } from './function-keys.ts';
 import { FunctionNames } from './function-names.ts';
 import { StackIndex } from './stack-index.ts';
 import { StackTally, type StackWeights } from './stack-weights.ts';
@@ -39,6 +40,7 @@ function reweigh<Key extends object | string | number, Value extends object>(
 export class SampleReader {
   private readonly indexes: LRUCache<string, StackIndex>;
   private readonly namesByService: LRUCache<number, FunctionNames>;
+  private readonly keysByService: LRUCache<number, FunctionKeys>;
 
   constructor(
     private readonly sql: Queries,
@@ -48,9 +50,10 @@ export class SampleReader {
     const maxSize = Math.ceil(cacheBytes * 0.75);
     this.indexes = new LRUCache<string, StackIndex>({ maxSize, maxEntrySize: Math.ceil(maxSize / 2), sizeCalculation });
     this.namesByService = new LRUCache<number, FunctionNames>({
-      maxSize: Math.ceil(cacheBytes * 0.25),
+      maxSize: Math.ceil(cacheBytes * 0.2),
       sizeCalculation,
     });
+    this.keysByService = new LRUCache<number, FunctionKeys>({ maxSize: Math.ceil(cacheBytes * 0.05), sizeCalculation });
   }
 
   /** A service's functions, with at least these numbers loaded. */
@@ -59,6 +62,14 @@ export class SampleReader {
     await names.load(numbers);
     reweigh(this.namesByService, serviceId, names);
     return names;
+  }
+
+  /** The same, for work that needs no names. */
+  async keys(serviceId: number, numbers: number[]): Promise<FunctionKeys> {
+    const keys = this.keysByService.get(serviceId) ?? new FunctionKeys(this.sql, serviceId);
+    await keys.load(numbers);
+    reweigh(this.keysByService, serviceId, keys);
+    return keys;
   }
 
   /** The windows' samples added up, for each of their days. */
@@ -143,8 +154,8 @@ export class SampleReader {
 
   /** The function table of a tree of function numbers. */
   async functionTotals(serviceId: number, tree: CallTree): Promise<FunctionTotals> {
-    const names = await this.names(serviceId, tree.distinctKeys());
-    return new FunctionTotals().addTree(tree, names.isTag);
+    const { isTag } = await this.keys(serviceId, tree.distinctKeys());
+    return new FunctionTotals().addTree(tree, isTag);
   }
 
   /** A day's index, with at least these stacks loaded. */

@@ -4,6 +4,7 @@ import type { Basis } from '../api/common.ts';
 import type { FunctionsAnswer, FunctionsQuery } from '../api/functions.ts';
 import { basisOf, trimmingWarnings } from '../engine/basis.ts';
 import { type FunctionRow, functionTables } from '../engine/function-tables.ts';
+import { heaviestFunctions } from '../engine/heaviest-functions.ts';
 import { mergedTree } from '../engine/merge.ts';
 import { onlyPool, treeSources, trimmedWeight } from '../engine/paths.ts';
 import type { Reader } from '../engine/reader.ts';
@@ -13,6 +14,8 @@ interface Table {
   basis: Basis;
   total: number;
   rows: FunctionRow[];
+  /** Set if `rows` has only the heaviest. */
+  functionCount?: number;
 }
 
 async function wholeTable(reader: Reader, parameters: FunctionsQuery): Promise<Table> {
@@ -46,6 +49,13 @@ async function poolTable(reader: Reader, parameters: FunctionsQuery, pool: strin
   };
 }
 
+function tableOf(reader: Reader, parameters: FunctionsQuery): Promise<Table> {
+  const { pool, search, sort, limit } = parameters;
+  if (pool !== undefined) return poolTable(reader, parameters, pool);
+  if (search || sort === 'name') return wholeTable(reader, parameters);
+  return heaviestFunctions(reader, parameters, { by: sort, limit });
+}
+
 const byName = (a: FunctionRow, b: FunctionRow): number => (a.name < b.name ? -1 : 1);
 const ORDERS: Record<FunctionsQuery['sort'], typeof byName> = {
   self: (a, b) => b.self - a.self || b.total - a.total || byName(a, b),
@@ -54,11 +64,9 @@ const ORDERS: Record<FunctionsQuery['sort'], typeof byName> = {
 };
 
 export async function functions(reader: Reader, parameters: FunctionsQuery): Promise<FunctionsAnswer> {
-  const { pool, sort, limit } = parameters;
-  const { basis, total, rows } = await (pool === undefined
-    ? wholeTable(reader, parameters)
-    : poolTable(reader, parameters, pool));
+  const { sort, limit } = parameters;
+  const { basis, total, rows, functionCount } = await tableOf(reader, parameters);
   const search = parameters.search?.toLowerCase();
   const kept = (search ? rows.filter(({ name }) => name.toLowerCase().includes(search)) : rows).sort(ORDERS[sort]);
-  return { ...basis, total, functionCount: kept.length, functions: kept.slice(0, limit) };
+  return { ...basis, total, functionCount: functionCount ?? kept.length, functions: kept.slice(0, limit) };
 }
