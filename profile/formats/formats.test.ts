@@ -99,6 +99,8 @@ test.each([
     'space/bytes',
     ['alloc_objects/count×1', 'alloc/bytes×1', 'inuse_space/bytes×1'],
   ],
+  ['cpu/count', '/', ['cpu/nanoseconds×10000000']],
+  ['allocations/bytes locks/nanoseconds', '/', ['alloc/bytes×1', 'lock/nanoseconds×1']],
   ['cpu/cycles', '/', ['cpu_cycles/cycles×1']],
 ])('the pprof types %s with a period in %s become %s', (sampleTypes, periodType, expected) => {
   const valueType = (text) => ({ type: text.split('/')[0], unit: text.split('/')[1] });

@@ -67,7 +67,7 @@ export function importPprof(bytes: Uint8Array): ImportedFile {
 }
 
 export function importDecodedPprof(pprof: Pprof): ImportedFile {
-  const { recipes } = typeRecipes(pprof);
+  const { recipes, warnings } = typeRecipes(pprof);
   const imports = recipes.map((recipe) => new TypeImport(recipe, pprof.locations));
   for (const sample of pprof.samples()) for (const typeImport of imports) typeImport.add(sample);
   const profiles = imports.map(({ recipe: { type, unit, period }, builder: { profile } }) => ({
@@ -82,5 +82,6 @@ export function importDecodedPprof(pprof: Pprof): ImportedFile {
     durationMs: Math.max(0, pprof.durationMs),
     profiles,
     skipped: [],
+    warnings,
   };
 }

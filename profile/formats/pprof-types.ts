@@ -1,5 +1,6 @@
 import { quote, UserError } from '../errors.ts';
 import { BUILT_IN_UNITS } from '../model.ts';
+import { DEFAULT_RATE_HZ } from './collapsed-read.ts';
 import type { Pprof, ValueType } from './pprof-read.ts';
 
 /** How to make one of our types from the values of a pprof sample. */
@@ -22,6 +23,9 @@ const NANOSECONDS_IN: Record<string, number> = {
 const OUR_NAMES = new Map([
   ['alloc_space', 'alloc'],
   ['delay', 'lock'],
+  // From async-profiler's converter.
+  ['allocations', 'alloc'],
+  ['locks', 'lock'],
 ]);
 
 /** Any text as the name of a type or a unit. */
@@ -43,14 +47,20 @@ function inOurTerms(valueType: ValueType): Pick<TypeRecipe, 'type' | 'unit' | 's
   return { type: fits ? type : `${name}_${unit}`.slice(0, 64), unit, scale: isTimed ? NANOSECONDS_IN[given] : 1 };
 }
 
-export function typeRecipes(pprof: Pprof): { recipes: TypeRecipe[] } {
+export function typeRecipes(pprof: Pprof): { recipes: TypeRecipe[]; warnings: string[] } {
   const types = pprof.sampleTypes.map(inOurTerms);
+  const warnings: string[] = [];
   const clock = inOurTerms(pprof.periodType);
   const periodNanos = clock.unit === 'nanoseconds' && pprof.period > 0 ? pprof.period * clock.scale : 0;
   const countIndex = types.findIndex(({ type, unit }) => /^samples?$/.test(type) && unit === 'count');
   const recipes: TypeRecipe[] = [];
   for (const [valueIndex, ours] of types.entries()) {
-    if (valueIndex !== countIndex) {
+    if (ours.type === 'cpu_count' && types.length === 1) {
+      const period = periodNanos || 1e9 / DEFAULT_RATE_HZ;
+      if (!periodNanos)
+        warnings.push(`The file does not say how often it sampled, so ${DEFAULT_RATE_HZ} Hz is assumed.`);
+      recipes.push({ type: 'cpu', unit: 'nanoseconds', valueIndex, scale: period, period, countIndex: valueIndex });
+    } else if (valueIndex !== countIndex) {
       const period = ours.type === clock.type && periodNanos > 0 ? periodNanos : 1;
       recipes.push({ ...ours, valueIndex, period, countIndex: ours.unit === 'nanoseconds' ? countIndex : -1 });
     } else if (!types.some(({ unit }) => unit === 'nanoseconds')) {
@@ -61,5 +71,5 @@ export function typeRecipes(pprof: Pprof): { recipes: TypeRecipe[] } {
   }
   const repeated = recipes.find(({ type }, index) => recipes.findIndex((other) => other.type === type) < index);
   if (repeated) throw new UserError(`it has two sample types that both mean ${quote(repeated.type)}`);
-  return { recipes };
+  return { recipes, warnings };
 }

@@ -7,6 +7,7 @@ import { sum } from '../../profile/model.ts';
 import { stackIds } from '../../profile/stack-id.ts';
 import { DAY_MS } from '../../profile/time.ts';
 import type { Sql } from '../../store/database.ts';
+import { receiptsOfRun } from '../../store/run-receipts.ts';
 import { ensureService } from '../../store/services.ts';
 import {
   idsOf,
@@ -124,6 +125,13 @@ export class RecordingStore {
       const runId = runHash.digest().subarray(0, 16);
       const { windowsFromMs, windowDays } = await ensureService(this.sql, service);
       const oldestMs = Math.max(windowsFromMs, Date.now() - windowDays * DAY_MS + RETENTION_MARGIN_MS);
+      // An earlier release may have given a type another name, which the writer would not know for the same.
+      const types = new Set(ofService.flatMap(({ drafts }) => drafts.map(({ type }) => type)));
+      const earlier = (await receiptsOfRun(this.sql, runId)).find(({ type }) => !types.has(type));
+      if (earlier) {
+        const duplicate = { outcome: 'duplicate', startMs: earlier.startMs } as const;
+        return recordings.map((recording) => storedOf(recording, 0, [duplicate]));
+      }
       const sequences = new Map<string, number>();
       for (const part of ofService) {
         const timeOf = placing(part.recording, part.drafts, oldestMs);

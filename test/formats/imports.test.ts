@@ -107,15 +107,13 @@ test.each([
   expect(await Promise.all([0, 15, 30, 60, 90].map(secondsAt))).toEqual([1, 0, 2, 1, 2]);
 });
 
-test('an import that an earlier release stored is a duplicate', async () => {
-  await server.import('main 1', { service: 'kept' });
-  const runId = createHash('sha256').update('["kept",{"env":"prod"},null,null,null]main 2').digest().subarray(0, 16);
+test.each(['cpu', 'cpu_count'])('an import that an earlier release stored as %s is a duplicate', async (type) => {
+  await server.import('main 1', { service: type });
+  const runId = createHash('sha256').update(`["${type}",{"env":"prod"},null,null,null]main 2`).digest().subarray(0, 16);
   await sql`
-    insert into receipts select ${runId}, 'cpu', id, '{[0,1)}', 1234, ${Date.now()} from services where name = 'kept'`;
-  expect(await server.import('main 2', { service: 'kept', label: 'env=prod' })).toMatchObject({
-    duplicate: true,
-    fromMs: 1234,
-  });
+    insert into receipts select ${runId}, ${type}, id, '{[0,1)}', 1234, ${Date.now()} from services where name = ${type}`;
+  const answer = await server.import('main 2', { service: type, label: 'env=prod' });
+  expect(answer).toMatchObject({ duplicate: true, fromMs: 1234 });
 });
 
 test.each([

@@ -21,7 +21,7 @@ describe("async-profiler's recording", () => {
   const path = join(folder, 'async.jfr');
   let file: ImportedFile;
   beforeAll(async () => {
-    const options = `interval=5ms,wall=20ms,alloc=256k,lock=1ms,jfr,file=${path}`;
+    const options = `interval=10ms,wall=20ms,alloc=256k,lock=1ms,jfr,file=${path}`;
     await runRecorded({ jvmArgs: [await asyncProfilerArg(options)] });
     file = importJfr(readFileSync(path));
   });
@@ -32,7 +32,7 @@ describe("async-profiler's recording", () => {
       'ExecutionSample,WallClockSample,ObjectAllocation*,JavaMonitorEnter,ThreadPark',
     );
     const of = (pattern) => events.filter(({ type }) => pattern.test(type));
-    expect(pathsOf(file, 'cpu')).toEqual(pathsByJfrTool(of(/ExecutionSample/), () => 5e6));
+    expect(pathsOf(file, 'cpu')).toEqual(pathsByJfrTool(of(/ExecutionSample/), () => 10e6));
     expect(pathsOf(file, 'wall')).toEqual(pathsByJfrTool(of(/WallClock/), ({ samples }) => samples * 20e6));
     expect(pathsOf(file, 'alloc')).toEqual(
       pathsByJfrTool(of(/Allocation/), (event) => event.tlabSize ?? event.allocationSize),
@@ -55,12 +55,8 @@ describe("async-profiler's recording", () => {
         ]),
       );
     const cpu = withoutThreads(file, 'cpu');
-    expect(
-      withoutThreads(importCollapsed(String(await converted('cpu.collapsed', '--cpu')), 'cpu', 200), 'cpu'),
-    ).toEqual(cpu);
-    expect(withoutThreads(importPprof(gunzipSync(await converted('cpu.pb.gz', '--cpu', '--total'))), 'cpu')).toEqual(
-      cpu,
-    );
+    expect(withoutThreads(importCollapsed(String(await converted('cpu.collapsed', '--cpu'))), 'cpu')).toEqual(cpu);
+    expect(withoutThreads(importPprof(gunzipSync(await converted('cpu.pb.gz', '--cpu'))), 'cpu')).toEqual(cpu);
     const allocations = String(await converted('alloc.collapsed', '--alloc', '--total'));
     expect(withoutThreads(importCollapsed(allocations, 'alloc'), 'alloc')).toEqual(withoutThreads(file, 'alloc'));
   });
