@@ -1,0 +1,60 @@
+import { expect, test } from 'vitest';
+import { jfrChunk } from '../support/jfr-writer.ts';
+import { parameterOf, START_MS, shows, useSite } from './site.ts';
+
+const site = useSite();
+const frames = ['shop/Cart price', 'shop/Main main'];
+const RECORDING = jfrChunk({
+  startMs: START_MS - 3_600_000,
+  seconds: 60,
+  events: [
+    { type: 'jdk.ExecutionSample', at: 30, frames },
+    { type: 'jdk.ObjectAllocationSample', frames: ['shop/Report render'], fields: { objectClass: '[B', weight: 2048 } },
+  ],
+});
+
+async function drop(page, name, bytes) {
+  const dataTransfer = await page.evaluateHandle(
+    ([name, bytes]) => {
+      const transfer = new DataTransfer();
+      transfer.items.add(new File([Uint8Array.from(bytes)], name));
+      return transfer;
+    },
+    [name, [...bytes]],
+  );
+  await page.getByRole('button', { name: 'Import a profile' }).dispatchEvent('dragenter', { dataTransfer });
+  await shows(page.locator('body'), 'Drop to import');
+  await page.dispatchEvent('main', 'drop', { dataTransfer });
+}
+
+test('a file dropped on an empty installation is refused with its cause, or lands on its flame graph', async () => {
+  const page = await site.open('/');
+  await drop(page, 'cut.jfr', RECORDING.subarray(0, 200));
+  await shows(page.getByRole('alert'), /cut.jfr was not imported .*cut off/);
+
+  await drop(page, 'checkout.jfr', RECORDING);
+  await page.getByRole('application').locator('canvas').waitFor();
+  await shows(page.getByRole('main'), 'price');
+  await shows(page.getByRole('region', { name: 'Import' }), /Imported checkout.jfr.* 20 ms is assumed/);
+  expect(parameterOf(page, 'q')).toContain('cpu{service_name="imported-checkout"');
+  await page.getByRole('button', { name: /^alloc/ }).click();
+  await shows(page.getByRole('main'), 'render');
+});
+
+test('a file chosen with the keyboard shows apart from another of its name, and exports as CSV', async () => {
+  const page = await site.open('/agents');
+  for (const [text, leaf] of [
+    ['main;first 1\n', 'first'],
+    ['main;second 25\n', 'second'],
+  ]) {
+    const chooser = page.waitForEvent('filechooser');
+    await page.getByRole('button', { name: 'Import a profile' }).press('Enter');
+    await (await chooser).setFiles({ name: '<b>"a".txt', mimeType: 'text/plain', buffer: Buffer.from(text) });
+    await shows(page.getByRole('main'), leaf);
+  }
+  await shows(page.getByRole('region', { name: 'Import' }), 'Imported <b>"a".txt');
+  await page.getByRole('button', { name: 'Export' }).click();
+  const href = await page.getByRole('link', { name: 'Function table (CSV)' }).getAttribute('href');
+  const csv = await (await fetch(new URL(href, site.server.url))).text();
+  expect(csv.split('\r\n').map((row) => row.split(',')[0])).toEqual(['function', 'second', 'main', '']);
+});
