@@ -13,8 +13,8 @@ import type { SelectionQuery } from '../api/common.ts';
 import { functionTables, type ServiceTable } from '../engine/function-tables.ts';
 import type { Reader } from '../engine/reader.ts';
 import { select } from '../engine/selection.ts';
+import { chooseStep } from '../engine/steps.ts';
 import { readSums } from '../engine/sums.ts';
-import { chooseStep } from './timeline.ts';
 
 type Method = CallsAnswer['methods'][number];
 
