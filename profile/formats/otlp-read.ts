@@ -7,6 +7,7 @@ import {
   type ValueType as WireValueType,
 } from '../../proto/gen/outside/otlp_pb.ts';
 import { UserError } from '../errors.ts';
+import { importedClassLeaf } from './frame-names.ts';
 import { decodeMessage, type Encoding } from './messages.ts';
 import type { Pprof, PprofLocation, PprofSample, ValueType } from './pprof-read.ts';
 
@@ -40,6 +41,7 @@ function entry<Item>(table: Item[], index: number, what: string): Item | undefin
 /** Resolves the tables that all profiles of an export share. */
 class Tables {
   readonly locations: PprofLocation[];
+  private readonly classStacks = new Map<number[], number[]>();
 
   constructor(private readonly dictionary: Omit<Dictionary, '$typeName'>) {
     const { functionTable, locationTable, mappingTable, stackTable } = dictionary;
@@ -84,6 +86,17 @@ class Tables {
     return { type: TYPES_OF_ENGINES.get(type) ?? type, unit: this.string(valueType?.unitStrindex ?? 0) };
   }
 
+  /** async-profiler ends the stack of an allocation or a lock with its class, which is a tag and no function. */
+  withClassLeaf(stack: number[]): number[] {
+    const known = this.classStacks.get(stack);
+    const tag = known ? undefined : importedClassLeaf(this.locations[stack[0]]?.lines[0]?.function.name ?? '');
+    if (!tag) return known ?? stack;
+    const lines = [{ function: { name: tag.name, systemName: '', file: '' }, line: 0 }];
+    const tagged = stack.with(0, this.locations.push({ mapping: '', address: 0, lines }) - 1);
+    this.classStacks.set(stack, tagged);
+    return tagged;
+  }
+
   /** Values are separate observations, and a timestamp with no value counts one. */
   sample({ stackIndex, attributeIndices, linkIndex, values, timestampsUnixNano: times }: Sample): PprofSample {
     entry(this.dictionary.linkTable, linkIndex, 'link');
@@ -124,7 +137,12 @@ function asPprof(profile: Profile, tables: Tables): Pprof {
     comments: [],
     locations: tables.locations,
     *samples() {
-      for (const sample of profile.samples) yield tables.sample(sample);
+      for (const source of profile.samples) {
+        const sample = tables.sample(source);
+        yield COUNTS_OF_TYPES.has(given.type)
+          ? { ...sample, locations: tables.withClassLeaf(sample.locations) }
+          : sample;
+      }
     },
   };
 }

@@ -36,6 +36,7 @@ export function addOtlpService(server: Server, pushes: Pushes, log: Log): void {
       await pushes.take('otlp', { body, encoding: 'proto' });
       answer(null, Buffer.alloc(0));
     } catch (error) {
+      pushes.noteFailure('otlp', error);
       answer(statusOf(error, log));
     } finally {
       hold.release();

@@ -22,6 +22,9 @@ const BLOCK_TYPES = new Map([
   ['contentions', 'block_contentions'],
 ]);
 
+/** How async-profiler writes the name of a thread in OTLP. */
+const BRACKETED_THREAD = /^\[(.*) tid=\d{1,10}\]$/s;
+
 function renamed(profile: TypedProfile, isGoBlock: boolean): TypedProfile {
   if (ALLOC_TYPES.includes(profile.type) && profile.unit === 'bytes') return { ...profile, type: 'alloc' };
   return { ...profile, type: (isGoBlock && BLOCK_TYPES.get(profile.type)) || profile.type };
@@ -44,7 +47,7 @@ export function pprofRecordings(
     allowance.spendOnLabels(sample.labels);
     const labels = sampleLabels.of(sample.labels);
     const thread = sample.labels.get('thread.name');
-    if (thread !== undefined) sample.labels.set('thread', thread);
+    if (typeof thread === 'string') sample.labels.set('thread', BRACKETED_THREAD.exec(thread)?.[1] ?? thread);
     if (!samplesByLabels.get(labels)?.push(sample)) samplesByLabels.set(labels, [sample]);
   }
   allowance.spend('profiles', Math.max(0, samplesByLabels.size - 1));

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { LRUCache } from 'lru-cache';
-import { UserError } from '../../../profile/errors.ts';
+import { messageOf, UserError } from '../../../profile/errors.ts';
 import { MINUTE_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
@@ -36,16 +36,16 @@ export class Pushes implements Stoppable {
       threads: Math.min(4, Math.ceil(availableParallelism() / 2)),
       tasksPerThread: 1,
     });
-    try {
-      const { outcome, notice } = await this.threads.run(protocol, push);
-      this.count.add(1, { protocol, outcome });
-      if (notice) this.warn(protocol, notice);
-    } catch (error) {
-      const isRefusal = error instanceof UserError && error.refusal !== 'unavailable';
-      this.count.add(1, { protocol, outcome: isRefusal ? 'refused' : 'retry' });
-      if (isRefusal) this.warn(protocol, `A push was refused. ${error.message}`);
-      throw error;
-    }
+    const { outcome, notice } = await this.threads.run(protocol, push);
+    this.count.add(1, { protocol, outcome });
+    if (notice) this.warn(protocol, notice);
+  }
+
+  /** For any push that failed, here or before its body was read. */
+  noteFailure(protocol: keyof PushTasks, error: unknown): void {
+    const isRefusal = error instanceof UserError ? error.refusal !== 'unavailable' : Object(error).statusCode < 500;
+    this.count.add(1, { protocol, outcome: isRefusal ? 'refused' : 'retry' });
+    if (isRefusal) this.warn(protocol, `A push was refused. ${messageOf(error)}`);
   }
 
   async stop(): Promise<void> {

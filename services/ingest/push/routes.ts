@@ -67,9 +67,15 @@ function addOtlpRoute(scope: Api, pushes: Pushes): void {
 export function addPushRoutes(app: Api, uploads: Uploads, settings: ImportSettings, log: Log): Pushes {
   const pushes = new Pushes(uploads, settings, log);
   app.addHook('onClose', () => pushes.stop());
-  for (const addRoutes of [addIngestRoutes, addPusherRoute, addOtlpRoute]) {
+  const routes = [
+    ['ingest', addIngestRoutes],
+    ['push.v1', addPusherRoute],
+    ['otlp', addOtlpRoute],
+  ] as const;
+  for (const [protocol, addRoutes] of routes) {
     app.register(async (scope: Api) => {
       uploads.acceptRawBodies(scope);
+      scope.addHook('onError', async (_request, _reply, error) => pushes.noteFailure(protocol, error));
       addRoutes(scope, pushes);
     });
   }
