@@ -72,7 +72,8 @@ void Recording::startType(Type type, int64_t interval) {
     throw Refusal(Status::kUnsupported, "it needs JDK 11 or later, and this is JDK " +
                                             std::to_string(layout->javaVersion));
   }
-  if (events_[type] == nullptr && type == kAlloc) events_[type] = new AllocSampler(vm_);
+  if (events_[type] == nullptr && type == kAlloc)
+    events_[type] = new AllocSampler(vm_, layout->javaVersion);
   if (events_[type] == nullptr) events_[type] = new LockSampler(vm_, jni_, *layout);
   events_[type]->start(jni_, interval);
 }

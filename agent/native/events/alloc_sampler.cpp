@@ -1,17 +1,21 @@
 #include "events/alloc_sampler.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/refusal.h"
+#include "events/alloc_weight.h"
 
 namespace fleetflame {
 
 void AllocSampler::onAllocation(JNIEnv* jni, jclass type, int64_t bytes) {
-  // The JVM picks an object with a chance that grows with its size. Dividing by that chance gives
-  // the bytes that the sample stands for, with no bias for small or large objects.
-  const auto size = static_cast<double>(std::max<int64_t>(bytes, 1));
-  const double chance = -std::expm1(-size / static_cast<double>(intervalBytes_));
-  const int64_t weight = budget_.weigh(std::llround(size / chance));
+  thread_local double previousSize = 0;
+  const auto interval = static_cast<double>(intervalBytes_);
+  const double size = static_cast<double>(std::max<int64_t>(bytes, 1)) / interval;
+  const double intervals = javaVersion_ == 11
+                               ? alloc_weight::onJdk11(size, std::exchange(previousSize, size))
+                               : alloc_weight::of(size);
+  const int64_t weight = budget_.weigh(std::llround(intervals * interval));
   if (weight > 0) record(jni, weight, type);
 }
 
@@ -42,7 +46,7 @@ void AllocSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
   // The budget skips events rather than retune the JVM, whose threads would each take one more
   // sample at the old interval.
   intervalBytes_ = intervalBytes;
-  budget_.setInterval(intervalBytes);
+  budget_.setInterval(intervalBytes / 2);  // Below any sample's weight: none is skipped at first.
   jvmti_->SetHeapSamplingInterval(static_cast<jint>(intervalBytes));
   jvmti_->SetEventNotificationMode(JVMTI_ENABLE, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, nullptr);
 }

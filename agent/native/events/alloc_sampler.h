@@ -7,7 +7,7 @@ namespace fleetflame {
 // Allocated bytes by stack and class, from the JVM's own heap sampling.
 class AllocSampler : public EventSampler {
  public:
-  using EventSampler::EventSampler;
+  AllocSampler(JavaVM* vm, int javaVersion) : EventSampler(vm), javaVersion_(javaVersion) {}
 
   void start(JNIEnv* jni, int64_t intervalBytes) override;
   void stop() override;
@@ -15,6 +15,7 @@ class AllocSampler : public EventSampler {
  private:
   void onAllocation(JNIEnv* jni, jclass type, int64_t bytes);
 
+  const int javaVersion_;
   std::atomic<int64_t> intervalBytes_{1};
 };
 
