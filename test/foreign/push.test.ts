@@ -1,10 +1,14 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { fromJson, toBinary } from '@bufbuild/protobuf';
 import { compressionAlgorithms, status } from '@grpc/grpc-js';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ExportRequestSchema } from '../../proto/gen/outside/otlp_pb.ts';
 import { packagePath } from '../../runtime/package.ts';
-import { Process } from '../support/process.ts';
+import { runRecorded } from '../formats/recording.ts';
+import { flightRecorderArgs } from '../native/peers.ts';
+import { Process, temporaryFolder } from '../support/process.ts';
 import { type Server, startServer } from '../support/server.ts';
 import { form, message, otlpJson, pprof, pushRequest } from './bodies.ts';
 import { exportOverGrpc, labelsOf, post, weightOf } from './calls.ts';
@@ -59,6 +63,24 @@ test('a retry counts once, though its form has a new boundary; the same profile 
   }
   expect(await exported(of('retried'))).toEqual(['app.Main.run;app.Main.work 100000000']);
   expect(await server.metric('fleetflame_ingest_pushes_total', 'outcome="duplicate"')).toBe(1);
+});
+
+test('a JFR recording is the same pushed as imported', async () => {
+  const folder = temporaryFolder();
+  await runRecorded({ jvmArgs: flightRecorderArgs(folder) });
+  const recording = readFileSync(join(folder, 'flight.jfr'));
+  const { body, contentType } = await form({ jfr: gzipSync(recording) });
+  expect((await ingest({ name: 'pushed', format: 'jfr', sampleRate: 100, from }, body, contentType)).status).toBe(200);
+  await server.import(recording, { service: 'imported', rate: 100 });
+  expect(await weightOf(server, of('pushed'), 'Recorded.')).toBeGreaterThan(0);
+  expect(await exported(of('pushed'))).toEqual(await exported(of('imported')));
+});
+
+test('a push whose last service cannot be stored stores no other', async () => {
+  const inUnit = (service_name, unit) => [{ service_name }, pprof([`queue/${unit}`], [['work', [5]]])];
+  await post(server, PUSH, pushRequest(inUnit('whole-b', 'count')), PROTO);
+  const response = await post(server, PUSH, pushRequest(inUnit('whole-a', 'bytes'), inUnit('whole-b', 'bytes')), PROTO);
+  expect([response.status, await weightOf(server, of('whole-a', 'queue'))]).toEqual([400, 0]);
 });
 
 test('labels of samples make series, but ids of spans and traces never do, and no weight is lost', async () => {
@@ -149,6 +171,8 @@ test('OpenTelemetry profiles are the same as JSON, as protobuf and over gRPC, an
 
 test('damaged, cut-off and oversized pushes are refused with their cause, and store nothing', async () => {
   const name = 'refused';
+  const countRefused = () => server.metric('fleetflame_ingest_pushes_total', 'outcome="refused"');
+  const refusedBefore = await countRefused();
   const inForm = async (parts, cut = 0) => {
     const { body, contentType } = await form(parts);
     return ingest({ name }, body.subarray(0, body.length - cut), contentType);
@@ -199,7 +223,7 @@ test('damaged, cut-off and oversized pushes are refused with their cause, and st
       expect.stringMatching(new RegExp(cause, 's')),
     ]);
   }
-  expect(await server.metric('fleetflame_ingest_pushes_total', 'outcome="refused"')).toBe(cases.length);
+  expect(await countRefused()).toBe(refusedBefore + cases.length);
   expect(await exportOverGrpc(server, otlpProto(otlp).subarray(0, -3))).toMatchObject({
     code: status.INVALID_ARGUMENT,
   });

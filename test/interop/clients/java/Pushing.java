@@ -1,0 +1,38 @@
+import io.pyroscope.javaagent.EventType;
+import io.pyroscope.javaagent.PyroscopeAgent;
+import io.pyroscope.javaagent.config.Config;
+import io.pyroscope.javaagent.config.ProfilerType;
+import io.pyroscope.labels.v2.LabelsSet;
+import io.pyroscope.labels.v2.Pyroscope;
+import java.lang.management.ManagementFactory;
+
+/** Uses two seconds of CPU under Pyroscope's agent, allocates, and waits for its input to close. */
+public class Pushing {
+    static volatile long result;
+    static volatile byte[] garbage;
+
+    static void spin() {
+        long endNanos = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() + 2_000_000_000L;
+        while (ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() < endNanos) {
+            for (int step = 0; step < 1_000_000; step++) result = result * 31 + step;
+        }
+    }
+
+    static void allocate() {
+        for (int count = 0; count < 10_000; count++) garbage = new byte[10_000];
+    }
+
+    public static void main(String[] args) throws Exception {
+        Config config = Config.build();
+        // With a missing or misspelt setting, the agent would arm a timer for the whole process.
+        if (config.profilerType != ProfilerType.JFR && config.profilingEvent != EventType.CTIMER) {
+            throw new IllegalStateException("Choose the flight recorder, or the event ctimer.");
+        }
+        PyroscopeAgent.start(config);
+        Pyroscope.LabelsWrapper.run(new LabelsSet("route", "/cart", "span_id", "0102030405060708"), Pushing::spin);
+        allocate();
+        System.out.println("done");
+        System.in.read();
+        System.exit(0);
+    }
+}
