@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { MadeUpAgent } from '../host/made-up-agent.ts';
+import { distinctStacks } from '../host/made-up-run.ts';
 import { testDaemon } from '../host/support.ts';
 import { temporaryFolder } from '../support/process.ts';
 import { card, rowsOf, shows, useSite } from './site.ts';
@@ -9,6 +10,7 @@ const site = useSite();
 test('a rule is previewed, saved and confirmed, and a stop shows on every page until it is resumed', async () => {
   const spool = temporaryFolder();
   const [checkout, search] = ['checkout', 'search'].map((service) => new MadeUpAgent(spool, { service }));
+  checkout.addWindow(distinctStacks(1));
   await testDaemon(site.server.grpcAddress, spool);
   await expect.poll(() => site.server.get('agents')).toMatchObject({ jvmCount: 2 });
   const page = await site.open('/control', { q: 'cpu{service_name="checkout"}' });
@@ -33,6 +35,8 @@ test('a rule is previewed, saved and confirmed, and a stop shows on every page u
   await page.getByRole('link', { name: 'Agents' }).click();
   await shows(page.getByRole('complementary'), 'Sampling is switched off for the whole fleet since');
   await shows(rowsOf(card(page, 'JVMs')), /checkout .* Switched off .* search .* Switched off/);
+  await page.getByRole('link', { name: 'Fleet', exact: true }).click();
+  await shows(card(page, 'Services'), /checkout Switched off .* Totals read low/);
 
   await page.getByRole('link', { name: 'Details' }).click();
   await click('Resume');
