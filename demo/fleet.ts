@@ -68,7 +68,7 @@ export function startFleet(classes: string, library: string, spool: string, log:
   const stops: (() => Promise<void>)[] = [];
   const start = ({ service, cores, traits, ...labels }: Member): void => {
     const env = labels.host.includes('test') ? 'staging' : 'prod';
-    const agent = formatAgentOptions({ service, spool, labels: { ...labels, env }, options: 'window=5s' });
+    const agent = formatAgentOptions({ service, spool, labels: { ...labels, env }, options: 'window=5s,interval=5ms' });
     const main = ['-cp', classes, 'shop.Main', service, String(cores), ...traits];
     const jvm = spawn(jdkTool('java'), [`-agentpath:${library}=${agent}`, ...JVM_OPTIONS, ...main], {
       stdio: ['pipe', 'ignore', 'inherit'],

@@ -1,5 +1,7 @@
 package shop.platform;
 
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.util.Random;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -13,6 +15,7 @@ import java.util.function.DoubleSupplier;
 public final class Server {
   private static final long MIN_BURST_NANOS = TimeUnit.MILLISECONDS.toNanos(8);
   private static final long MAX_BURST_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
+  private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
 
   private final double cores;
   private final long startMillis = System.currentTimeMillis();
@@ -52,9 +55,10 @@ public final class Server {
         budgetNanos = Math.min(budgetNanos + (nowNanos - lastNanos) * threadCores.getAsDouble(), MAX_BURST_NANOS);
         lastNanos = nowNanos;
         if (budgetNanos < MIN_BURST_NANOS) continue;
+        // CPU time, not elapsed time: on a busy machine there must still be enough samples to compare.
+        long cpuNanos = THREADS.getCurrentThreadCpuTime();
         while (System.nanoTime() - nowNanos < budgetNanos) task.accept(random);
-        // Elapsed time, not CPU time: on a busy machine the demo should give way, not catch up.
-        budgetNanos -= System.nanoTime() - nowNanos;
+        budgetNanos -= THREADS.getCurrentThreadCpuTime() - cpuNanos;
       }
     } catch (InterruptedException stop) {
       Thread.currentThread().interrupt();
