@@ -53,15 +53,24 @@ function observationOf(self: Float64Array<ArrayBuffer>): Observation {
 
 function jvmDrawer(seed: number): (spread: number, traffic: number) => Jvm {
   const source = randomLcg(seed);
-  const [normal, poisson] = [randomNormal.source(source)(), randomPoisson.source(source)];
+  const [normal, largePoisson] = [randomNormal.source(source)(), randomPoisson.source(source)];
+  // By inversion, which for the many light functions is several times as fast as the library's.
+  const poisson = (mean: number): number => {
+    if (mean > 200) return largePoisson(mean)();
+    let count = 0;
+    for (let chance = Math.exp(-mean), left = source() - chance; left > 0 && chance > 0; left -= chance)
+      chance *= mean / ++count;
+    return count;
+  };
   const logNormal = (spread: number): number => Math.exp(spread * normal() - spread ** 2 / 2);
   return (spread, traffic) => {
     const samples = SAMPLES * traffic * logNormal(TRAFFIC_SPREAD);
-    const means = SHARES.map((share) => samples * share * logNormal(spread));
+    const plantedMean = samples * SHARES[0] * logNormal(spread);
     const self = new Float64Array(table.frames.length);
-    for (let rank = 0; rank < FUNCTIONS; rank++) self[KEYS[rank]] = poisson(means[rank])();
+    for (let rank = 1; rank < FUNCTIONS; rank++) self[KEYS[rank]] = poisson(samples * SHARES[rank] * logNormal(spread));
+    self[PLANTED] = poisson(plantedMean);
     const slower = self.slice();
-    slower[PLANTED] = poisson(means[0] * GROWTH)();
+    slower[PLANTED] = poisson(plantedMean * GROWTH);
     return { same: observationOf(self), slower: observationOf(slower) };
   };
 }

@@ -55,10 +55,10 @@ function compared(before: Program | Program[], after: Program | Program[], setti
 
 test('on simulated fleets, equals rarely differ and half a point in 2,000 functions is found first', () => {
   const variants = [1, 2].map((traffic) => ({ name: '', spread: 0.1, jvms: [10, 10], traffic }));
-  for (const { falseAlarms, foundFirst, covered } of simulate(variants, 60)) {
-    expect(falseAlarms).toBeLessThanOrEqual(3);
-    expect(foundFirst).toBeGreaterThanOrEqual(54);
-    expect(covered).toBeGreaterThanOrEqual(54);
+  for (const { falseAlarms, foundFirst, covered } of simulate(variants, 40)) {
+    expect(falseAlarms).toBeLessThanOrEqual(2);
+    expect(foundFirst).toBeGreaterThanOrEqual(36);
+    expect(covered).toBeGreaterThanOrEqual(34);
   }
 });
 

@@ -4,7 +4,7 @@ import { findCulprits } from './culprits.ts';
 import { discountMoves, scaledTrees } from './inlining.ts';
 import { differences, judge, type Scales, shownShare } from './judge.ts';
 import { type TotalChange, totalChange, weightOf } from './load.ts';
-import { type Change, isFinding, type Method, type Side } from './model.ts';
+import { type Change, isFinding, LEAST_CHANGE, type Method, type Side } from './model.ts';
 import { ASSUMED_SPREAD, Noise } from './noise.ts';
 import { commonScale } from './scale.ts';
 import { effectiveCount } from './tally.ts';
@@ -105,7 +105,9 @@ export function compare(base: Side, query: Side, table: FrameTable, options: Com
   const selves = differences(base, query, 'self', keys, scale);
   if (method === 'none') return { functions: ranked(selves), culprits: [], scale, total };
 
-  const totals = differences(base, query, 'total', keys, scale);
+  const isHeavy = (key: number): boolean =>
+    shownShare(base, 'total', key) + shownShare(query, 'total', key) / scale >= LEAST_CHANGE;
+  const totals = differences(base, query, 'total', keys.filter(isHeavy), scale);
   judge(selves, noise, scales, falseRate);
   judge(totals, new Noise(base.observed, query.observed, 'total', keyCount), scales, falseRate);
   if (isTimed && total.verdict === 'unknown') excuseSteadyCosts([...selves, ...totals], total, scale);

@@ -73,9 +73,9 @@ export function discountMoves(
       for (const row of [callee, caller]) left.set(row.key, Math.sign(row.change) * (remainder(row) - moved));
     }
   }
-  for (const [index, row] of selves.entries()) {
-    if (!isFinding(row)) continue;
-    const { change, low = 0, high = 0 } = totals[index];
+  const totalOf = new Map(totals.map((row) => [row.key, row]));
+  for (const row of selves.filter(isFinding)) {
+    const { change, low = 0, high = 0 } = totalOf.get(row.key) ?? row;
     // Many small callees can be inlined at once, none of them credible alone. The caller's total then stays put.
     const isTotalBehind = change / row.change < 1 / 3 && (row.change > 0 ? high < row.change : low > row.change);
     const isOffset = remainder(row) < Math.max(LEAST_CHANGE, Math.abs(row.change) / 3);

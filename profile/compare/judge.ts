@@ -36,7 +36,9 @@ export function judge(changes: Change[], noise: Noise, scales: Scales, falseRate
     const margin = noise.margin(key, scales.observed);
     const observed = query.share(column, key) / scales.observed.factor - base.share(column, key);
     const isLarge = Math.abs(change) >= Math.max(LEAST_CHANGE, LEAST_GROWTH * baseShare, margin);
-    [row.low, row.high, row.verdict] = [change - margin, change + margin, 'noise'];
+    row.low = change - margin;
+    row.high = change + margin;
+    row.verdict = 'noise';
     if (!isLarge) continue;
     if (pValue <= threshold && observed * change > 0) row.verdict = change > 0 ? 'more' : 'less';
     else if (Math.abs(change - observed) > margin) [row.verdict, row.caveat] = ['unknown', 'unobserved'];

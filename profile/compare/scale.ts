@@ -1,3 +1,4 @@
+import { sum } from '../model.ts';
 import type { Noise, Scale } from './noise.ts';
 
 /** A function's vote on the scale. */
@@ -17,6 +18,8 @@ export interface EqualTraffic {
 }
 
 const LEAST_SAMPLES = 5;
+/** The ratios of this many heavy functions, and of as many others, are tried as the scale. */
+const CANDIDATES = 12;
 /** Functions that hold less of the base than this cannot speak for the rest. */
 const LEAST_COVERAGE = 0.2;
 /** Where two readings have similar support, the one in which traffic stayed the same wins. */
@@ -37,7 +40,7 @@ function votersOf(noise: Noise, keyCount: number, sharesOf: (key: number) => [nu
     const variance = noise.ratioVariance(key);
     if (!Number.isFinite(variance)) continue;
     // Heavy functions count for more, but so little more that one of them cannot outvote the others.
-    const vote = pooled ** 0.25 / (1 + variance / 0.02);
+    const vote = Math.sqrt(Math.sqrt(pooled)) / (1 + variance / 0.02);
     voters.push({ before, after, pooled, logRatio: Math.log(after / before), variance, vote });
   }
   return voters;
@@ -47,8 +50,24 @@ function agrees({ logRatio, variance }: Voter, logFactor: number): boolean {
   return (logRatio - logFactor) ** 2 <= 2.5 ** 2 * variance + 0.02 ** 2;
 }
 
-function sumOf(voters: Voter[], value: (voter: Voter) => number): number {
-  return voters.reduce((total, voter) => total + value(voter), 0);
+function supportFor(logFactor: number, voters: Voter[]): number {
+  let support = 0;
+  for (const voter of voters) if (agrees(voter, logFactor)) support += voter.vote;
+  return support;
+}
+
+/** The mean ratio of the functions that agree with a scale. It is a ratio of sums, which few samples do not skew. */
+function refined(scale: Scale, voters: Voter[]): Scale {
+  const logFactor = Math.log(scale.factor);
+  let [votes, before, after, variance] = [0, 0, 0, 0];
+  for (const voter of voters) {
+    if (!agrees(voter, logFactor)) continue;
+    votes += voter.vote;
+    before += (voter.vote * voter.before) / voter.pooled;
+    after += (voter.vote * voter.after) / voter.pooled;
+    variance += voter.vote ** 2 * voter.variance;
+  }
+  return votes > 0 ? { factor: after / before, sharedVariance: variance / votes ** 2 } : scale;
 }
 
 /**
@@ -61,29 +80,17 @@ export function commonScale(
   sharesOf: (key: number) => [before: number, after: number],
   equalTraffic: EqualTraffic,
 ): Scale {
-  const voters = votersOf(noise, keyCount, sharesOf).sort((a, b) => a.logRatio - b.logRatio);
-  if (sumOf(voters, ({ before }) => before) < LEAST_COVERAGE) return PLAIN_SHARES;
-  const stride = Math.ceil(voters.length / 24);
-  const heavy = voters.toSorted((a, b) => b.vote - a.vote).slice(0, 8);
-  const [best] = [...heavy, ...voters.filter((_, index) => index % stride === 0)]
+  const voters = votersOf(noise, keyCount, sharesOf).sort((a, b) => b.vote - a.vote);
+  if (sum(voters.map(({ before }) => before)) < LEAST_COVERAGE) return PLAIN_SHARES;
+  const stride = Math.ceil(voters.length / CANDIDATES);
+  const [best] = voters
+    .filter((_, index) => index < CANDIDATES || index % stride === 0)
     .map(({ logRatio }) => {
       const bonus = Math.abs(logRatio - equalTraffic.logFactor) <= equalTraffic.tolerance ? EQUAL_TRAFFIC_BONUS : 1;
-      return { logRatio, support: bonus * sumOf(voters, (voter) => (agrees(voter, logRatio) ? voter.vote : 0)) };
+      return { logRatio, support: bonus * supportFor(logRatio, voters) };
     })
     .sort((a, b) => b.support - a.support);
-
   let scale = { factor: Math.exp(best.logRatio), sharedVariance: 0 };
-  for (let round = 0; round < 3; round++) {
-    const logFactor = Math.log(scale.factor);
-    const steady = voters.filter((voter) => agrees(voter, logFactor));
-    if (steady.length === 0) break;
-    scale = {
-      factor:
-        sumOf(steady, ({ vote, after, pooled }) => (vote * after) / pooled) /
-        sumOf(steady, ({ vote, before, pooled }) => (vote * before) / pooled),
-      sharedVariance:
-        sumOf(steady, ({ vote, variance }) => vote ** 2 * variance) / sumOf(steady, ({ vote }) => vote) ** 2,
-    };
-  }
+  for (let round = 0; round < 3; round++) scale = refined(scale, voters);
   return scale;
 }
