@@ -107,6 +107,14 @@ test.each([
   expect(await Promise.all([0, 15, 30, 60, 90].map(secondsAt))).toEqual([1, 0, 2, 1, 2]);
 });
 
+test('a file with more stacks than one transaction takes is stored exactly, and once', async () => {
+  const lines = Array.from({ length: 9000 }, (_, index) => `main;part${index % 95};step${index} ${index + 1}\n`);
+  for (const duplicate of [false, true])
+    expect(await server.import(lines.join(''), { service: 'wide', type: 'steps' })).toMatchObject({ duplicate });
+  const exported = await (await fetch(`${server.url}/api/v1/export?query=steps`)).text();
+  expect(exported.split(/(?<=\n)/).sort()).toEqual(lines.sort());
+});
+
 test.each(['cpu', 'cpu_count'])('an import that an earlier release stored as %s is a duplicate', async (type) => {
   await server.import('main 1', { service: type });
   const runId = createHash('sha256').update(`["${type}",{"env":"prod"},null,null,null]main 2`).digest().subarray(0, 16);
@@ -123,6 +131,11 @@ test.each([
     'wiped in its second chunk',
     (bytes) => Buffer.concat([bytes, Buffer.from(bytes).fill(0, 68, 5000)]),
     'damaged at byte',
+  ],
+  [
+    'left by a killed JVM',
+    (bytes) => Buffer.concat([bytes, Buffer.alloc(99, 1)]).fill(3, 64, 65),
+    'still being written',
   ],
   ['of an unknown version', (bytes) => Buffer.from(bytes).fill(9, 5, 6), 'version 9.'],
   ['without samples', () => jfrChunk({ startMs: 1, seconds: 1, events: [] }), 'holds no samples'],

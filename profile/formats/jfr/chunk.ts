@@ -86,16 +86,14 @@ export class Chunk {
 
   /** The fields of the value at a place. The row is reused by the next call for the same type. */
   rowAt({ type, position }: Place): Row {
-    const row = this.rowOf(type).read(this.inputAt(position));
+    const row = this.rowOf(type).readHead(this.inputAt(position));
     this.budget.spend(this.lookUps.position - position);
     return row;
   }
 
-  /** Calls `visit` for each item of the array at a place, until it returns false. */
-  forEachItem({ type, position }: Place, visit: (item: Row) => boolean): void {
-    const input = new JfrInput(this.bytes, position, this.header.end);
-    const row = this.rowOf(type);
-    for (let left = input.count(); left > 0 && visit(row.read(input)); ) left--;
+  /** A cursor of its own, for reading on from a place. */
+  cursorAt({ position }: Place): JfrInput {
+    return new JfrInput(this.lookUps.bytes, position, this.header.end);
   }
 
   /** The text of a field: a string, or the name of whatever the field holds. Empty if there is none. */

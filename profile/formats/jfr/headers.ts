@@ -3,6 +3,7 @@ import { UserError } from '../../errors.ts';
 export const HEADER_BYTES = 68;
 const MAGIC = 'FLR\0';
 const [COMPRESSED_INTEGERS, FINAL_CHUNK] = [1, 2];
+const FINISHED = 0;
 const MAX_CHUNKS = 20_000;
 
 /** A recording is chunks laid end to end, each with types and constants of its own. */
@@ -35,7 +36,10 @@ function readHeader(bytes: Buffer, start: number, number: number): ChunkHeader {
     { length: 7 },
     (_, index) => Number(bytes.readBigInt64BE(start + 8 + 8 * index)),
   );
-  if (size === 0 || metadataOffset === 0 || start + size > bytes.length) throw new UserError(cutOff);
+  // A killed JVM leaves a chunk that is marked unfinished, with events after it whose constants were never written.
+  const hasLooseEnd =
+    bytes[start + 64] !== FINISHED && start + size < bytes.length && !isJfr(bytes, Math.max(0, start + size));
+  if (hasLooseEnd || size === 0 || metadataOffset === 0 || start + size > bytes.length) throw new UserError(cutOff);
   if (
     metadataOffset < HEADER_BYTES ||
     metadataOffset >= size ||

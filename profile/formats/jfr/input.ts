@@ -18,7 +18,7 @@ export class JfrInput {
     public position: number,
     public end: number,
   ) {
-    this.bytes = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.bytes = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
   damaged(): UserError {
@@ -32,17 +32,42 @@ export class JfrInput {
 
   /** Unsigned. Unlike in protobuf, a ninth byte gives all its bits and ends the number. */
   varint(): number {
+    const { bytes, end } = this;
+    let { position } = this;
     let value = 0;
-    for (let shift = 0; shift < 28; shift += 7) {
-      const byte = this.byte();
+    for (let shift = 0; shift < 28 && position < end; shift += 7) {
+      const byte = bytes[position++];
       value |= (byte & 127) << shift;
-      if (byte < 128) return value;
+      if (byte < 128) {
+        this.position = position;
+        return value;
+      }
     }
+    this.position = position;
+    return this.finishLongVarint(value);
+  }
+
+  private finishLongVarint(low: number): number {
+    let value = low;
     for (let scale = 2 ** 28; ; scale *= 128) {
       const byte = this.byte();
       if (byte < 128 || scale === LONGEST_VARINT_SCALE) return value + byte * scale;
       value += (byte & 127) * scale;
     }
+  }
+
+  /** Most of a recording is frames, which this passes with no branch for each byte. */
+  skipVarints(count: number): void {
+    const { bytes, end } = this;
+    let { position } = this;
+    let length = 0;
+    for (let left = count; left > 0; position++) {
+      if (position >= end) throw this.damaged();
+      const goesOn = length === 8 ? 0 : bytes[position] >> 7;
+      length = (length + 1) * goesOn;
+      left += goesOn - 1;
+    }
+    this.position = position;
   }
 
   key(): Key {

@@ -9,6 +9,8 @@ export interface JfrType {
   layout: Layout;
   /** In the order of their bytes. Fields that take no bytes are left out, so that reading always advances. */
   fields: JfrField[];
+  /** It has fields, and each is one varint. */
+  isAllVarints: boolean;
 }
 
 export interface JfrField {
@@ -68,6 +70,10 @@ function settle(type: JfrType, depths: Map<JfrType, number>, ancestors: number):
   type.fields = type.fields.filter(
     (field) => field.isPooled || field.isArray || field.type.layout !== 'fields' || field.type.fields.length > 0,
   );
+  type.isAllVarints =
+    type.layout === 'fields' &&
+    type.fields.length > 0 &&
+    type.fields.every((field) => !field.isArray && (field.isPooled || field.type.layout === 'varint'));
   depths.set(type, depth);
   return depth;
 }
@@ -88,7 +94,7 @@ export function readMetadata(input: JfrInput): Map<number, JfrType> {
   const types = new Map<number, JfrType>();
   const declared = classes.map(({ attributes }) => {
     const name = attributes.get('name') ?? '';
-    const type: JfrType = { name, layout: LAYOUTS.get(name) ?? 'fields', fields: [] };
+    const type: JfrType = { name, layout: LAYOUTS.get(name) ?? 'fields', fields: [], isAllVarints: false };
     types.set(Number(attributes.get('id')), type);
     return type;
   });

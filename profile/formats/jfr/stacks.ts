@@ -1,5 +1,5 @@
 import type { ProfileBuilder } from '../../builder.ts';
-import { type FrameKind, MAX_STACK_DEPTH, marker, TRUNCATED, threadTag } from '../../model.ts';
+import { type FrameKind, MAX_STACK_DEPTH, TRUNCATED, threadTag } from '../../model.ts';
 import { threadPool } from '../../normalise.ts';
 import { PairTable } from '../../pair-table.ts';
 import { importedClass, importedFunction, nativeFunction } from '../frame-names.ts';
@@ -80,22 +80,39 @@ export class ChunkStacks {
   private addFrames(trace: Row, frames: number[]): void {
     const isTruncated = trace.number('truncated') !== 0;
     const place = this.chunk.placeOf(trace, trace.indexOf('frames'));
-    const row = place && this.chunk.rowOf(place.type);
-    const [methodAt, lineAt] = [row?.indexOf('method') ?? -1, row?.indexOf('lineNumber') ?? -1];
-    if (!place || methodAt < 0) return;
-    this.chunk.forEachItem(place, (frame) => {
-      const line = frame.numberAt(lineAt);
-      const key = frame.values[methodAt];
-      let method = this.methods.get(key);
-      if (method === undefined) {
-        const place = this.chunk.placeOf(frame, methodAt);
-        method = place ? this.functionOf(place, frame) : this.builder.functionIndex(marker('[unknown method]'));
-        if (place) this.methods.set(key, method);
-      }
-      // One frame too many has the builder mark the cut.
-      return frames.push(line > 0 && line < 2 ** 31 ? line : 0, method) <= MAX_STACK_DEPTH * 2;
-    });
+    if (!place) return;
+    const frame = this.chunk.rowOf(place.type);
+    const [methodAt, lineAt] = [frame.indexOf('method'), frame.indexOf('lineNumber')];
+    if (methodAt < 0) return;
+    const input = this.chunk.cursorAt(place);
+    const { isAllVarints, fields } = place.type;
+    // One frame too many has the builder mark the cut.
+    for (let left = Math.min(input.count(), MAX_STACK_DEPTH + 1); left > 0; left--) {
+      const start = input.position;
+      let key: Key = 0;
+      let line = 0;
+      if (isAllVarints) {
+        // As every known writer has them. Most of an import's time is spent here, so this does without the row.
+        for (let index = 0; index < fields.length; index++) {
+          if (index === methodAt) key = input.key();
+          else if (index === lineAt) line = input.varint();
+          else input.varint();
+        }
+      } else [key, line] = [frame.read(input).values[methodAt], frame.numberAt(lineAt)];
+      const method = this.methods.get(key) ?? this.newMethod({ type: place.type, position: start }, methodAt);
+      frames.push(line > 0 && line < 2 ** 31 ? line | 0 : 0, method);
+    }
+    this.chunk.budget.spend(input.position - place.position);
     if (isTruncated) frames.push(0, this.builder.functionIndex(TRUNCATED));
+  }
+
+  private newMethod(framePlace: Place, methodAt: number): number {
+    const frame = this.chunk.rowAt(framePlace);
+    const [key, place] = [frame.values[methodAt], this.chunk.placeOf(frame, methodAt)];
+    if (!place) return this.functions.of('[unknown method]', 'marker');
+    const method = this.functionOf(place, frame);
+    this.methods.set(key, method);
+    return method;
   }
 
   private functionOf(place: Place, frame: Row): number {

@@ -10,11 +10,10 @@ export function skipValue(input: JfrInput, { layout, fields }: JfrType): void {
 
 export function skipField(input: JfrInput, { type, isPooled, isArray }: JfrField): void {
   const count = isArray ? input.count() : 1;
-  if (!isPooled && type.layout === 'fields' && type.fields.length === 0) return;
-  for (let left = count; left > 0; left--) {
-    if (isPooled) input.varint();
-    else skipValue(input, type);
-  }
+  if (isPooled) input.skipVarints(count);
+  else if (type.isAllVarints) input.skipVarints(count * type.fields.length);
+  else if (type.layout !== 'fields' || type.fields.length > 0)
+    for (let left = count; left > 0; left--) skipValue(input, type);
 }
 
 function readField(input: JfrInput, field: JfrField): Key {
@@ -50,8 +49,18 @@ export class Row {
   }
 
   read(input: JfrInput): this {
+    const { values } = this;
+    const { fields, isAllVarints } = this.type;
+    if (isAllVarints) for (let index = 0; index < values.length; index++) values[index] = input.key();
+    else for (let index = 0; index < values.length; index++) values[index] = readField(input, fields[index]);
+    return this;
+  }
+
+  /** The same, but leaves the input at an array that ends the value, such as a stack trace's frames. */
+  readHead(input: JfrInput): this {
     const { fields } = this.type;
-    for (let index = 0; index < fields.length; index++) this.values[index] = readField(input, fields[index]);
+    for (const [index, field] of fields.entries())
+      this.values[index] = field.isArray && index === fields.length - 1 ? input.position : readField(input, field);
     return this;
   }
 
