@@ -62,6 +62,7 @@ interface Batch {
   placed: Placed[];
   missing: number[][];
   ready: Placed[];
+  stacksOnly?: boolean;
 }
 
 /** The one way by which windows enter the store, from daemons and from imports. */
@@ -86,11 +87,11 @@ export class WindowWriter {
     return (await this.writeAll([[serviceName, windows]]))[0];
   }
 
-  /** The same for several services, each named once. */
-  async writeAll(byService: [string, NewWindow[]][]): Promise<WriteResult[][]> {
+  /** The same for several services, each named once. `stacksOnly` stores no window, so nothing that a query shows. */
+  async writeAll(byService: [string, NewWindow[]][], { stacksOnly = false } = {}): Promise<WriteResult[][]> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.attempt(byService);
+        return await this.attempt(byService, stacksOnly);
       } catch (error) {
         const isStale = error instanceof StaleError || codeOf(error) === NO_PARTITION_FOR_ROW;
         if (!isStale || attempt === MAX_ATTEMPTS) throw error;
@@ -100,9 +101,10 @@ export class WindowWriter {
     }
   }
 
-  private async attempt(byService: [string, NewWindow[]][]): Promise<WriteResult[][]> {
+  private async attempt(byService: [string, NewWindow[]][], stacksOnly: boolean): Promise<WriteResult[][]> {
     const batches: Batch[] = [];
-    for (const [serviceName, windows] of byService) batches.push(await this.prepare(serviceName, windows));
+    for (const [serviceName, windows] of byService)
+      batches.push({ ...(await this.prepare(serviceName, windows)), stacksOnly });
     const duplicates = await this.commit(batches.filter(({ ready }) => ready.length > 0));
     return batches.map(({ placed, missing }) =>
       placed.map((place, index): WriteResult => {
@@ -150,7 +152,7 @@ export class WindowWriter {
 
   private async store(
     { sql, afterCommit }: Pick<Commit, 'sql' | 'afterCommit'>,
-    { service: cached, ready: placed }: Batch,
+    { service: cached, ready: placed, stacksOnly }: Batch,
     duplicates: Map<Placed, number>,
   ): Promise<void> {
     const service = await lockService(sql, cached.id);
@@ -173,8 +175,10 @@ export class WindowWriter {
     if (fresh.length === 0) return;
 
     for (const [stacks, ofDay] of this.byDay(service.id, fresh)) await stacks.store(commit, ofDay);
-    await insertWindows(commit, fresh, await resolveSeries(commit, this.series, fresh));
-    await addReceipts(commit, fresh);
+    if (!stacksOnly) {
+      await insertWindows(commit, fresh, await resolveSeries(commit, this.series, fresh));
+      await addReceipts(commit, fresh);
+    }
     await saveCounters(commit);
   }
 
