@@ -13,11 +13,14 @@ import { meterEnv, readCpu } from './meter.ts';
 import { fleetflame } from './peers.ts';
 import { javac, jetty, keepRunning, type Program } from './programs.ts';
 
+const WINDOW_SECONDS = 10;
+
 /** The application's threads pay for alloc and lock: in the agent's code, and in the JVM's on the way there. */
 function isEventWork({ thread, frames }: Stack): boolean {
   const isParking = frames.some(({ name }) => /^(Unsafe_Park|Parker::park)/.test(name));
   const isOurs = frames.some(
-    ({ name, file, kind }) => file.includes('libfleetflame') || (kind === 'jvm' && /jvmti|HeapSampler/i.test(name)),
+    ({ name, file, kind }) =>
+      file.includes('libfleetflame') || (kind === 'jvm' && /jvmti_|Jvmti(Export|Env|Sampled)|HeapSampler/.test(name)),
   );
   return isOurs && !isParking && thread !== 'fleetflame';
 }
@@ -27,14 +30,14 @@ async function measure(program: Program, seconds: number): Promise<(string | num
   const [jvmArgs, env] = [await profiler.jvmArgs(folder), await meterEnv(folder, profiler)];
   const jvm = await program.start({ jdk: await findJdk(25), jvmArgs, env, cwd: folder });
   // Long enough to use up the samples that a quiet JVM saves.
-  await keepRunning(jvm, seconds / 5);
+  await keepRunning(jvm, seconds * 0.6);
   const before = readCpu(folder, jvm, profiler);
   await keepRunning(jvm, seconds);
   const after = readCpu(folder, jvm, profiler);
   await jvm.stop('SIGTERM');
 
   const run = readRun(folder, jvm);
-  const stacks = run.windows.slice(run.windows.length > 1 ? 1 : 0).flatMap((window) => window.stacks);
+  const stacks = run.windows.slice(Math.floor((seconds * 0.6) / WINDOW_SECONDS)).flatMap((window) => window.stacks);
   const share = (key: keyof typeof after): number =>
     (after[key] - before[key]) / (after.processNanos - before.processNanos);
   const parts = [share('handlerNanos'), share('threadNanos'), nanosOf(stacks, isEventWork) / nanosOf(stacks)];

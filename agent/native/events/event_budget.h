@@ -12,11 +12,14 @@ namespace fleetflame {
 // weighs the chosen so that totals stay true. Any thread may call `weigh` and `charge`.
 class EventBudget {
  public:
-  // Cost is counted in frames walked. A sample costs about ten more, for its thread and class.
-  static constexpr int64_t kSampleCost = 10;
-  static constexpr int64_t kCostPerSecond = 6000;
+  // Cost is counted in frames walked, of a microsecond or two each. A sample's thread and class
+  // cost a few more. The allowance grows with the CPU that the process uses, up to a few cores.
+  static constexpr int64_t kSampleCost = 5;
+  static constexpr int64_t kCostPerSecond = 500;
+  static constexpr int64_t kCostPerCpuSecond = 1500;
+  static constexpr int64_t kMaxCores = 8;
   // What a quiet JVM saves up, so that a short burst is seen in full.
-  static constexpr int64_t kMaxCredit = 120000;
+  static constexpr int64_t kMaxCredit = 70000;
 
   void setInterval(int64_t interval) { interval_ = interval; }
 
@@ -37,10 +40,14 @@ class EventBudget {
   }
 
   // Called by one thread, about once a second.
-  void refill(int64_t elapsedNanos) {
-    const int64_t allowance = std::min(elapsedNanos, 60 * kSecond) * kCostPerSecond / kSecond;
+  void refill(int64_t elapsedNanos, int64_t processCpuNanos) {
+    elapsedNanos = std::min(elapsedNanos, 60 * kSecond);
+    const int64_t allowance =
+        (elapsedNanos * kCostPerSecond +
+         std::min(processCpuNanos, elapsedNanos * kMaxCores) * kCostPerCpuSecond) /
+        kSecond;
     credit_ += std::clamp<int64_t>(kMaxCredit - credit_, 0, allowance);
-    int64_t expected = std::max(spent_.exchange(0), allowance / 16);
+    int64_t expected = std::max(spent_.exchange(0), allowance / 16 + 1);
     while (doublings_ > 0 && (expected *= 2) < allowance) doublings_ = std::max(doublings_ - 1, 0);
   }
 

@@ -12,7 +12,7 @@ namespace {
 
 // Room for all that the budget lets through between two collections.
 constexpr size_t kTableStacks = 8192;
-constexpr size_t kTableFrames = EventBudget::kMaxCredit * 3 / 2;
+constexpr size_t kTableFrames = EventBudget::kMaxCredit * 2;
 constexpr size_t kMaxClassNameBytes = 1024;
 
 struct Trace {
@@ -60,7 +60,9 @@ void EventSampler::record(JNIEnv* jni, int64_t weight, jclass type, const char* 
 void EventSampler::collect(const StackTable::Visitor& add) {
   const int64_t now = clockNanos(CLOCK_MONOTONIC);
   table_.drain(add);
-  budget_.refill(now - std::exchange(refilledAt_, now));
+  const int64_t cpuNanos = clockNanos(CLOCK_PROCESS_CPUTIME_ID);
+  budget_.refill(now - std::exchange(refilledAt_, now),
+                 cpuNanos - std::exchange(cpuAtRefill_, cpuNanos));
 }
 
 }  // namespace fleetflame

@@ -37,6 +37,7 @@ class EventSampler {
  private:
   StackTable table_;
   int64_t refilledAt_;
+  int64_t cpuAtRefill_ = 0;
   std::atomic<int64_t> failedSamples_{0};
 };
 

@@ -28,12 +28,13 @@ TEST(aFloodOfEventsKeepsItsTotalsWithinTheBudget) {
       budget.charge(kFrames);
       cost += kFrames + EventBudget::kSampleCost;
     }
-    budget.refill(kSecond);
+    budget.refill(kSecond, 4 * kSecond);
   }
   CHECK(std::abs(seen[0] / truth[0] - 1) < 0.06 && std::abs(seen[1] / truth[1] - 1) < 0.02);
-  CHECK(cost < EventBudget::kMaxCredit + EventBudget::kCostPerSecond * kSeconds * 11 / 10);
+  const int64_t allowance = EventBudget::kCostPerSecond + 4 * EventBudget::kCostPerCpuSecond;
+  CHECK(cost < EventBudget::kMaxCredit + allowance * kSeconds * 11 / 10);
 
-  for (int second = 0; second < 10; second++) budget.refill(kSecond);
+  for (int second = 0; second < 10; second++) budget.refill(kSecond, 4 * kSecond);
   CHECK(budget.weigh(100) == 100);
 }
 
