@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { expectKnownAnswers } from '../native/expectations.ts';
 import { collectorsOf } from '../native/peers.ts';
-import { failedPercent, nanosIn, profile, removeScratchFolders } from '../native/profiled-run.ts';
+import { failedPercent, nanosIn, profile, removeScratchFolders, stacksOf } from '../native/profiled-run.ts';
 import { attachAfter, exitAfter, stress } from '../native/stress.ts';
 import { expectTrueTypes } from '../native/true-types.ts';
 import { asyncProfilerArg, findJdk, JDK_VERSIONS } from '../support/jdks.ts';
@@ -38,7 +38,10 @@ describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
 
   test('each collector survives stress beside another profiler', async () => {
     for (const collector of collectorsOf(jdk)) {
-      const { stacks } = await stress(jdk, collector, 2500);
+      const run = await stress(jdk, collector, 2500);
+      const { stacks } = run;
+      expect(nanosIn(stacksOf(run, 'wall'), 'Stress.main'), collector).toBeGreaterThan(0);
+      expect(stacksOf(run, 'lock'), collector).not.toEqual([]);
       expect(nanosIn(stacks, 'Stress.nullChecks'), collector).toBeGreaterThan(0);
       expect(failedPercent(stacks), collector).toBeLessThan(10);
     }

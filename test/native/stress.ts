@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { asyncProfilerArg } from '../support/jdks.ts';
 import { type Jdk, type Jvm, startJvm } from '../support/jvm.ts';
 import { attach } from './attach.ts';
-import { ALL_TYPES, writeControl } from './control.ts';
+import { ALL_TYPES, readApplied, writeControl } from './control.ts';
 import { type Collector, collectorArgs, flightRecorderArgs } from './peers.ts';
 import { type Run, readRun, runFolders, scratchFolder, startProfiled } from './profiled-run.ts';
 
@@ -23,9 +23,12 @@ function controlLines(step: number): string[] {
 
 async function steer(spool: string, jvm: Jvm): Promise<void> {
   await jvm.printed('started');
+  const [folder] = runFolders(spool);
   for (let step = 0; ; step++) {
-    writeControl(runFolders(spool)[0], controlLines(step));
-    if ((await Promise.race([jvm.exited, sleep(2 * LOOK_MS)])) !== undefined) return;
+    writeControl(folder, [`revision=${step}`, ...controlLines(step)]);
+    do {
+      if ((await Promise.race([jvm.exited, sleep(2 * LOOK_MS)])) !== undefined) return;
+    } while (readApplied(folder)?.revision !== `${step}`);
   }
 }
 
