@@ -44,6 +44,16 @@ export function rewriteProblems(scope: Api, rewrite: (detail: string, reply: Fas
   });
 }
 
+/**
+ * Has the rest of a refused body read and dropped. If the connection closed instead, a client that is still sending
+ * would see a broken pipe rather than the reason, and try again.
+ */
+export function drainRefusedBodies(scope: Api): void {
+  scope.addHook('onError', async (_request, reply) => {
+    if (reply.getHeader('connection') === 'close') reply.header('connection', 'keep-alive');
+  });
+}
+
 export const CONNECT_TYPE = 'application/proto';
 
 export function sendConnectErrors(scope: Api): void {

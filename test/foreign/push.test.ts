@@ -218,6 +218,7 @@ test('damaged, cut-off and oversized pushes are refused with their cause, and st
   ];
   for (const [send, code, cause] of cases) {
     const response = await send();
+    expect(response.headers.get('connection')).toBe('keep-alive');
     expect([response.status, await response.text()], String(send)).toEqual([
       code,
       expect.stringMatching(new RegExp(cause, 's')),

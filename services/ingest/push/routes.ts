@@ -6,6 +6,7 @@ import { PusherService } from '../../../proto/gen/outside/push_pb.ts';
 import {
   bytesOf,
   CONNECT_TYPE,
+  drainRefusedBodies,
   encodingOf,
   rewriteProblems,
   sendConnectErrors,
@@ -76,6 +77,7 @@ export function addPushRoutes(app: Api, uploads: Uploads, settings: ImportSettin
     app.register(async (scope: Api) => {
       uploads.acceptRawBodies(scope);
       scope.addHook('onError', async (_request, _reply, error) => pushes.noteFailure(protocol, error));
+      drainRefusedBodies(scope);
       addRoutes(scope, pushes);
     });
   }

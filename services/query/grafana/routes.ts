@@ -1,6 +1,13 @@
 import { quote } from '../../../profile/errors.ts';
 import { QuerierService } from '../../../proto/gen/outside/querier_pb.ts';
-import { bytesOf, CONNECT_TYPE, encodingOf, sendConnectErrors, sendMessage } from '../../../runtime/foreign-routes.ts';
+import {
+  bytesOf,
+  CONNECT_TYPE,
+  drainRefusedBodies,
+  encodingOf,
+  sendConnectErrors,
+  sendMessage,
+} from '../../../runtime/foreign-routes.ts';
 import type { Api, QueryContext } from '../context.ts';
 import { RenderDiffQuery, RenderQuery } from './render.ts';
 import { NO_SPANS } from './stacks.ts';
@@ -11,6 +18,7 @@ const SETTINGS = '/settings.v1.SettingsService';
 
 function addConnectRoutes(scope: Api, { view }: QueryContext): void {
   sendConnectErrors(scope);
+  drainRefusedBodies(scope);
   // Messages stay bytes here, since coding a large one would stall every other request.
   scope.removeAllContentTypeParsers();
   scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
