@@ -1,4 +1,14 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { StreamClient } from '../../agent/host/stream/client.ts';
@@ -13,6 +23,8 @@ import { addRule, sendJson, standings, switchSampling } from './control-client.t
 import { MadeUpAgent } from './made-up-agent.ts';
 import { distinctStacks, MadeUpRun } from './made-up-run.ts';
 import { brokenServer, testDaemon, uniqueService } from './support.ts';
+
+const NOBODY = 65534;
 
 // Rules are changed through one process and reach daemons through another, both behind PgBouncer.
 let postgres: Postgres;
@@ -37,7 +49,8 @@ afterAll(async () => {
 });
 
 function scene() {
-  const service = uniqueService();
+  // With no digits, which in a jar's name could pass for a version.
+  const service = uniqueService().replace(/\d/g, (digit) => 'ghijklmnop'[digit]);
   return { service, spool: temporaryFolder(), selector: `{service_name="${service}"}` };
 }
 
@@ -144,6 +157,8 @@ test('the daemon writes through no link, and names a folder that it cannot write
   const [linked, blocked] = [0, 1].map(() => new MadeUpRun(spool, { service, controllable: true }));
   for (const path of [join(linked.folder, 'control'), join(spool, 'stopped')]) symlinkSync(secret, path);
   linked.publish('applied.json', '{"revision": 7, "types": {}, "probes": [null]}');
+  const ownerUid = process.geteuid() || NOBODY;
+  chownSync(linked.folder, ownerUid, -1);
   mkdirSync(join(blocked.folder, 'control'));
   await switchSampling(server, service, 'off');
   await testDaemon(ingest.grpcAddress, spool);
@@ -155,7 +170,26 @@ test('the daemon writes through no link, and names a folder that it cannot write
   ]);
   expect(readFileSync(secret, 'utf8')).toBe('kept');
   expect(readFileSync(join(spool, 'stopped'), 'utf8')).toBe(`${service}\n`);
-  expect(statSync(join(linked.folder, 'control')).mode & 0o777).toBe(0o644);
+  expect(statSync(join(linked.folder, 'control'))).toMatchObject({ mode: 0o100644, uid: ownerUid });
+});
+
+test('a JVM out of sight that writes no windows lives by its applied.json', async () => {
+  const { service, spool } = scene();
+  const [quiet, dead] = [1, 2].map(
+    (pid) => new MadeUpRun(spool, { service, pid, bootId: 'other', controllable: true }),
+  );
+  for (const run of [quiet, dead]) run.publish('applied.json', '{"sampling": false}');
+  for (const path of [`${quiet.folder}/run.json`, `${dead.folder}/run.json`, `${dead.folder}/applied.json`])
+    utimesSync(path, 1, Date.now() / 1000 - 300);
+  await testDaemon(ingest.grpcAddress, spool);
+  await expect
+    .poll(() => server.get('agents', { service }))
+    .toMatchObject({
+      jvms: [
+        { pid: 2, state: 'ended-abruptly', lostSeconds: 0 },
+        { pid: 1, state: 'switched-off' },
+      ],
+    });
 });
 
 test('a bad rule is refused with its cause, and only JSON changes anything', async () => {
