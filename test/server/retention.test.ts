@@ -1,7 +1,10 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { select } from '../../services/query/engine/selection.ts';
+import { readSources } from '../../services/query/engine/sources.ts';
 import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
+import { StaleError } from '../../store/database.ts';
 import { partitionDays } from '../../store/partitions.ts';
 import { deleteService, purgeDeletedServices, writeServiceRetention } from '../../store/retention.ts';
 import { findService } from '../../store/services.ts';
@@ -81,6 +84,17 @@ test('data grows coarser with age, and each answer states the range that it cove
   await age(400);
   expect(await table('cpu')).toMatchObject({ total: 0, warnings: [expect.stringContaining('has expired')] });
   expect(await tablesHolding((await findService(store.sql, 'cart')).id)).toEqual(['functions', 'summary_progress']);
+});
+
+test('a query is planned again only if retention has moved into its data', async () => {
+  await write('shop');
+  const selection = await select(store.reader(), { query: 'cpu', from: 'now-30d', to: 'now' });
+  const read = () => readSources(store.reader(), selection.services[0], selection.range, {});
+  await expire(store.sql, nowMs);
+  expect((await findService(store.sql, 'shop'))?.windowsFromMs).toBeGreaterThan(0);
+  expect((await read()).windows).toHaveLength(1);
+  await age(5);
+  await expect(read()).rejects.toThrow(StaleError);
 });
 
 test('windows that are pending do not expire', async () => {

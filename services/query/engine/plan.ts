@@ -95,7 +95,9 @@ export function withPlan<Result>(
 ): Promise<Result> {
   return readServiceSnapshot(reader.sql, selected.service.id, (sql, service) => {
     const horizons = ['windowsFromMs', 'hoursFromMs', 'daysFromMs', 'totalsHourlyUntilMs'] as const;
-    if (horizons.some((horizon) => service[horizon] !== selected.service[horizon])) {
+    // In a large fleet, some horizon is often moving. One that stays before the selected data changes nothing.
+    const dataFromMs = Math.max(range.fromMs, service.firstMs ?? 0);
+    if (horizons.some((horizon) => service[horizon] > Math.max(dataFromMs, selected.service[horizon]))) {
       throw new StaleError('Retention moved on while the query was planned.');
     }
     if (!selected.scaleOf) return read(sql, planOf(selected, service, range, options));
