@@ -88,11 +88,12 @@ test('data grows coarser with age, and each answer states the range that it cove
 
 test('a query is planned again only if retention has moved into its data', async () => {
   await write('shop');
+  await store.work(nowMs);
   const selection = await select(store.reader(), { query: 'cpu', from: 'now-30d', to: 'now' });
   const read = () => readSources(store.reader(), selection.services[0], selection.range, {});
-  await expire(store.sql, nowMs);
+  await age(0);
   expect((await findService(store.sql, 'shop'))?.windowsFromMs).toBeGreaterThan(0);
-  expect((await read()).windows).toHaveLength(1);
+  expect((await read()).summaries).toHaveLength(1);
   await age(5);
   await expect(read()).rejects.toThrow(StaleError);
 });
