@@ -43,7 +43,10 @@ test.each(['embedded', 'server'] as const)("run, then top, shows javac's methods
   const top = await fleetflame(['top', 'cpu{service_name="javac"}', '--url', server.url, '--limit', '200']);
   expect(top.stdout).toContain('com.sun.tools.javac.');
 
-  const { samples } = await functionsOf('javac', server);
+  let samples = 0;
+  for (const type of ['cpu', 'alloc', 'lock']) {
+    samples += (await server.get<FunctionsAnswer>('functions', { query: `${type}{service_name="javac"}` })).samples;
+  }
   expect(await server.get<AgentsAnswer>('agents', { service: 'javac' })).toMatchObject({
     hosts: [{ state: 'stopped', transient: true, spoolBytes: 0 }],
     jvms: [{ command: 'Compile', state: 'ended', mode: 'async', samples, droppedSamples: 0 }],
