@@ -4,6 +4,7 @@ import { onTestFinished } from 'vitest';
 import { Outcome, type Stacks, type StreamRequest, type Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { type ResponseInit, STREAM_METHOD } from '../../proto/ingest-service.ts';
+import { decodeRequest } from '../support/requests.ts';
 
 /** One stream, from the server's side. */
 export class Peer {
@@ -31,7 +32,8 @@ export class ScriptedIngest {
   /** Listens on loopback until the test ends. */
   async start(): Promise<this> {
     const server = new Server();
-    server.addService({ stream: STREAM_METHOD }, { stream: (call: Peer['call']) => this.serve(new Peer(call)) });
+    const stream = { ...STREAM_METHOD, requestDeserialize: decodeRequest };
+    server.addService({ stream }, { stream: (call: Peer['call']) => this.serve(new Peer(call)) });
     const port = await promisify(server.bindAsync).call(server, '127.0.0.1:0', ServerCredentials.createInsecure());
     this.address = `127.0.0.1:${port}`;
     onTestFinished(() => server.forceShutdown());

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { STREAM_METHOD } from '../../../proto/ingest-service.ts';
+import { decodeRequest } from '../../../test/support/requests.ts';
 import { serialiseRequest } from './serialise.ts';
 
 const uint32 = fc.nat(2 ** 32 - 1);
@@ -12,10 +13,9 @@ const stacks = fc.record({
 });
 
 test('Stacks reads back as it does from the generated code', () => {
-  const { requestSerialize, requestDeserialize } = STREAM_METHOD;
   const property = fc.property(stacks, (value) => {
     const request = { message: { case: 'stacks', value } } as const;
-    expect(requestDeserialize(serialiseRequest(request))).toEqual(requestDeserialize(requestSerialize(request)));
+    expect(decodeRequest(serialiseRequest(request))).toEqual(decodeRequest(STREAM_METHOD.requestSerialize(request)));
   });
   fc.assert(property, { seed: 1 });
 });
