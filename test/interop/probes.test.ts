@@ -1,0 +1,183 @@
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { callsIn, percentileNanos } from '../../profile/call-latency.ts';
+import { sum } from '../../profile/model.ts';
+import { packagePath } from '../../runtime/package.ts';
+import { readWindow, removeScratchFolders } from '../native/profiled-run.ts';
+import { ALLOWED_PATTERNS, REFUSED_PATTERNS } from '../probes/patterns.ts';
+import { compileScript, ProbedRun } from '../probes/probed-run.ts';
+import { findJdk, JDK_VERSIONS } from '../support/jdks.ts';
+import { defaultJdk, execute, type Jdk } from '../support/jvm.ts';
+import { startServer } from '../support/server.ts';
+
+afterAll(removeScratchFolders);
+
+const compiling = ['Compile', '600', packagePath('test/probes/workload')];
+const script = (...scenes: string[]) => ['shop.Script', ...scenes];
+
+/** What so many rounds of the scene `threads` call, in all its threads. */
+function callsOfCart(rounds: number) {
+  return {
+    'shop.Cart.<init>': rounds + rounds / 50,
+    'shop.Cart.add': 2 * rounds,
+    'shop.Cart.lazily': rounds,
+    'shop.Cart.lambda$lazily$0': rounds,
+    'shop.Cart.compareTo': rounds,
+    'shop.Cart.countDown': rounds,
+    'shop.Cart.fibonacci': 15 * rounds,
+    'shop.Cart.parse': (3 * rounds) / 100,
+  };
+}
+
+describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
+  let jdk: Jdk;
+  beforeAll(async () => {
+    jdk = await findJdk(version);
+  });
+
+  test('calls are counted exactly, from the first to the one that exits', async () => {
+    const virtual = version >= 21 ? ['virtual=500'] : [];
+    const run = await ProbedRun.start({
+      jdk,
+      agent: 'window=100ms,probe=shop.Cart.*,probe=shop.Cart.add,probe=shop.Priced.price,probe=shop.Slow.*',
+      jvmArgs: ['-Xverify:all', '-Xcheck:jni', '-Xss400k'],
+      command: script('threads=10000', 'loaders', 'overflow=20', ...virtual, 'exit'),
+    });
+    await run.ended();
+    const { 'shop.Slow.bottomless': descents, ...calls } = run.totals('calls');
+    expect(calls).toEqual({
+      ...callsOfCart(40_000),
+      'shop.Priced.price': 40_000,
+      // Of two odd class loaders, one hides the probe. Its copy of the class is left alone, and works.
+      'shop.Slow.tiny': 1,
+      'shop.Slow.exit': 1,
+      ...(version >= 21 && { 'shop.Slow.yielding': 5000 }),
+    });
+    expect(descents).toBeGreaterThan(20_000);
+    const timed = (method: string) => callsIn(run.buckets(`shop.${method}`));
+    expect(['Cart.add', 'Cart.fibonacci', 'Cart.parse', 'Cart.<init>', 'Slow.bottomless'].map(timed)).toEqual([
+      40_000, 40_000, 1200, 40_400, 20,
+    ]);
+    expect(timed('Slow.yielding')).toBe(version >= 21 ? 5000 : 0);
+    // JDK 8's launcher earns warnings of its own before main().
+    expect(run.jvm.stdout.split('scene 0')[1] + run.jvm.stderr).not.toMatch(/WARNING|Warning/);
+  });
+
+  test('a probe goes into a JVM that was attached late, comes out with its counts, and goes in again', async () => {
+    const command = script('threads=1000', 'await', 'threads=1000', 'await', 'threads=1000', 'await', 'threads=100');
+    const run = await ProbedRun.start({ jdk, command, jvmArgs: ['-Xverify:all'] }, true);
+    await run.jvm.printed('scene 1\n');
+    expect(await run.attach('window=10m')).toBe(0);
+    expect(await run.want(['shop.Cart.*'])).toMatchObject([{ state: 'active', methods: 8 }]);
+    await run.resumeUntil(3);
+    // The counters stay open for the whole window, so code that was not restored would go on counting.
+    expect(await run.want([])).toEqual([]);
+    await run.resumeUntil(5);
+    await run.want(['shop.Cart.*']);
+    run.jvm.resume();
+    expect((await run.ended()).totals('calls')).toEqual(callsOfCart(4400));
+  });
+
+  test('probes go in and out of a JVM under stress with all types on', async () => {
+    const agent = 'types=cpu+wall+alloc+lock,interval=1ms,window=500ms,probe=Stress.null*';
+    const run = await ProbedRun.start({ jdk, agent, command: ['Stress', '600000'], timeoutMs: 120_000 });
+    await run.jvm.printed('started');
+    for (const patterns of [['Stress*.*'], [], ['Stress*.*']]) await run.want(patterns);
+    expect(await run.jvm.stop('SIGTERM'), run.jvm.stdout + run.jvm.stderr).toBe(143);
+    expect(run.totals('calls')['Stress.nullChecks']).toBeGreaterThan(0);
+  });
+});
+
+test('times count exceptions, and recursion once', async () => {
+  const run = await ProbedRun.start({ agent: 'probe=shop.Slow.*', command: script('timed') });
+  await run.ended();
+  const took = [...run.jvm.stdout.matchAll(/^took (\d+) (\d+)$/gm)];
+  const times = run.totals('call_time');
+  for (const [method, column, least] of [
+    ['shop.Slow.failAfter', 1, { total: 157e6, 50: 1e6, 99: 20e6 }],
+    ['shop.Slow.descend', 2, { total: 50e6, 50: 0.5e6, 99: 0.5e6 }],
+  ] as const) {
+    // The truth lies between what the method was told to take and what its caller saw.
+    const outside = took.map((match) => Number(match[column])).sort((a, b) => a - b);
+    expect(times[method]).toBeGreaterThan(least.total * 0.99);
+    expect(times[method]).toBeLessThan(sum(outside));
+    for (const percent of [50, 99] as const) {
+      expect(percentileNanos(run.buckets(method), percent)).toBeGreaterThan(least[percent] * 0.96);
+      expect(percentileNanos(run.buckets(method), percent)).toBeLessThan(outside[percent - 1] * 1.032);
+    }
+  }
+  expect(run.totals('calls')).toEqual({ 'shop.Slow.failAfter': 100, 'shop.Slow.descend': 1000, 'shop.Slow.spin': 200 });
+});
+
+test("a method's time leaves out the cost of the probes inside it", async () => {
+  const run = await ProbedRun.start({ agent: 'probe=shop.Slow.*', command: script('tiny=1', 'nested=1000000') });
+  await run.ended();
+  const outside = Number(/nested took (\d+)/.exec(run.jvm.stdout)?.[1]);
+  const costOfCall = Number(readWindow(run.files('calls').at(-1)).comments.call_cost_nanos);
+  expect(costOfCall).toBeGreaterThan(0);
+  expect(run.totals('call_time')['shop.Slow.manyTiny']).toBeLessThan(Math.max(2, outside - 1e6 * costOfCall));
+});
+
+test('counts and times reach the API through a daemon', async () => {
+  const server = await startServer();
+  onTestFinished(() => server.stop().then(() => undefined));
+  const java = [join(defaultJdk().home, 'bin/java'), '-cp', await compileScript(), ...script('threads=500', 'timed')];
+  const options = ['--server', server.grpcAddress, '--options', 'probe=shop.Cart.*,probe=shop.Slow.failAfter'];
+  await execute(packagePath('bin/fleetflame'), ['run', '--service', 'shop', ...options, '--', ...java]);
+
+  const expected = { ...callsOfCart(2000), 'shop.Slow.failAfter': 100 };
+  const { methods } = await server.get('calls', { query: 'calls{service_name="shop"}' });
+  expect(Object.fromEntries(methods.map(({ name, calls }) => [name, calls]))).toEqual(expected);
+  const slow = methods.find(({ name }) => name === 'shop.Slow.failAfter');
+  expect(slow.timedCalls).toBe(100);
+  expect(slow.meanNanos).toBe(slow.totalNanos / 100);
+  expect(slow.p99Nanos).toBeGreaterThan(19e6);
+  const table = await server.get('functions', { query: 'calls' });
+  expect(table).toMatchObject({ unit: 'count', total: sum(Object.values(expected)), warnings: [] });
+  expect(Object.fromEntries(table.functions.map(({ name, self }) => [name, self]))).toEqual(expected);
+});
+
+test('a probe that costs too much removes itself and says so, and the others stay', async () => {
+  const agent = 'probe=shop.Slow.tiny,probe=shop.Cart.*';
+  const run = await ProbedRun.start({ agent, command: script('tinyUntilTold', 'threads=100') });
+  await run.jvm.printed('scene 0\n');
+  const [hot, other] = await run.applied(([first]) => first?.state === 'removed');
+  expect(hot.message).toMatch(/cost too much: \d+ calls a second.*shop\.Slow\.tiny/);
+  expect(other.state).toBe('waiting');
+  run.jvm.resume();
+  expect((await run.ended()).totals('calls')).toMatchObject(callsOfCart(400));
+  expect(run.jvm.stderr).toContain('probe shop.Slow.tiny was removed: it cost too much');
+});
+
+test('the JVM refuses the patterns that the server does, and a probe expires with no daemon', async () => {
+  const run = await ProbedRun.start({ agent: '', command: script('await', 'tiny=5') });
+  await run.jvm.printed('scene 0\n');
+  const states = await run.want([...REFUSED_PATTERNS.map(([pattern]) => pattern), ...ALLOWED_PATTERNS]);
+  expect(states).toMatchObject([
+    ...REFUSED_PATTERNS.map(([, cause]) => ({ state: 'refused', message: expect.stringContaining(cause) })),
+    ...ALLOWED_PATTERNS.map(() => ({ state: 'waiting' })),
+  ]);
+  await run.want(['shop.Slow.tiny'], Date.now() + 1500);
+  await run.applied((probes) => probes.every(({ state }) => state === 'expired'));
+  run.jvm.resume();
+  expect((await run.ended()).totals('calls')).toEqual({});
+});
+
+test("a named module's classes are probed, and a pattern that matches too much is turned away", async () => {
+  const agent = 'probe=com.sun.tools.javac.parser.*';
+  const run = await ProbedRun.start({ agent, jvmArgs: ['-Xverify:all'], command: compiling });
+  await expect.poll(() => run.folder).toBeDefined();
+  await run.applied(([parser]) => parser?.methods > 200);
+  const [wide] = await run.want(['com.sun.tools.javac.*']).then((states) => states.slice(-1));
+  expect(wide).toMatchObject({ state: 'refused', message: expect.stringMatching(/matches \d+ methods/) });
+  await run.jvm.stop('SIGTERM');
+  expect(run.totals('calls')['com.sun.tools.javac.parser.Scanner.nextToken']).toBeGreaterThan(0);
+});
+
+test('a probe whose classes load later is removed once they pass the limit', async () => {
+  const run = await ProbedRun.start({ agent: 'probe=com.sun.tools.javac.*', command: compiling });
+  await expect.poll(() => run.folder).toBeDefined();
+  const [probe] = await run.applied(([first]) => first?.state === 'removed');
+  expect(probe.message).toContain('too many methods');
+  expect(await run.jvm.stop('SIGTERM')).toBe(143);
+});
