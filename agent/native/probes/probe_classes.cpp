@@ -125,7 +125,7 @@ jint JNICALL ProbeClasses::registerMethod(JNIEnv* jni, jclass, jstring method, j
   const int id = probedMethods->add(textOf(jni, method), textOf(jni, file));
   // If this throws, so does the native method, and the class is left as it is.
   if (id > 0) jni->CallStaticVoidMethod(instance->probe_, instance->open_, id);
-  return id;
+  return jni->ExceptionCheck() == JNI_FALSE ? id : -1;
 } catch (const std::exception&) {
   return -1;
 }
