@@ -7,7 +7,8 @@ import { readUpload } from './read-upload.ts';
 import type { RecordingStore } from './recording-store.ts';
 
 export interface FileImport {
-  body: Uint8Array;
+  /** It must have its memory to itself, and is empty afterwards. */
+  body: Uint8Array<ArrayBuffer>;
   parameters: ImportQuery;
 }
 
@@ -30,7 +31,10 @@ export async function importFile(store: RecordingStore, { body, parameters }: Fi
   const file = readUpload(body, parameters);
   // Receipts in users' databases hold the hash of exactly this.
   const identity = [JSON.stringify([service, labels, at, type, rate]), body];
-  const [stored] = await store.store(identity, [{ ...file, service, labels, startMs: atMs ?? file.startMs }]);
+  const storing = store.store(identity, [{ ...file, service, labels, startMs: atMs ?? file.startMs }]);
+  // The body is hashed by now. Moving its memory to a buffer that nobody holds frees it while the profile is stored.
+  structuredClone(body.buffer, { transfer: [body.buffer] });
+  const [stored] = await storing;
   const types = file.profiles.map(({ type, unit, profile }) => ({
     type,
     unit,

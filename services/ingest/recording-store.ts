@@ -38,6 +38,7 @@ export class RecordingStore {
   /**
    * Checks all the recordings, then stores them in one transaction. `identity` is an upload's parameters and body. The
    * same one counts once, so it must always come with the same recordings in the same order, which results follow.
+   * `identity` is read before this first waits.
    */
   async store(identity: (string | Uint8Array)[], recordings: LabelledRecording[]): Promise<Stored[]> {
     const parts = checkedParts(recordings);
