@@ -1,5 +1,6 @@
 import { Type } from 'typebox';
 import { quote, UserError } from '../../profile/errors.ts';
+import { drainRefusedBodies } from '../../runtime/foreign-routes.ts';
 import type { Api } from '../../runtime/http.ts';
 import { ImportAnswer, ImportQuery, MAX_IMPORT_BYTES } from './import-api.ts';
 import type { ImportSettings } from './import-thread.ts';
@@ -19,6 +20,7 @@ export function addImportRoute(app: Api, settings: ImportSettings): Uploads {
       if (unknown) throw new UserError(`There is no parameter ${quote(unknown)}. Use ${PARAMETERS.join(', ')}.`);
     });
     uploads.acceptRawBodies(scope);
+    drainRefusedBodies(scope);
     scope.post(
       '/api/v1/import',
       {
