@@ -53,13 +53,13 @@ function carried(paths: Path[], counted: (path: Path) => Change[]): { row: Chang
   );
 }
 
-/** How much of a function's change shows in the self weight beneath it. A frame that only joined old stacks has none. */
-function backedChange(
+/** The self changes that a function's change accounts for. A frame that only joined old stacks accounts for none. */
+function backing(
   { key, change }: Change,
   trees: ScaledTrees,
   table: FrameTable,
   selfChanges: Map<number, number>,
-): number {
+): [leaf: number, change: number][] {
   const sign = Math.sign(change);
   const beneath = new Map<number, number>();
   for (const [side, scaled] of trees.entries()) {
@@ -71,7 +71,10 @@ function backedChange(
       if (isInside[node]) beneath.set(keys[node], (beneath.get(keys[node]) ?? 0) + share);
     });
   }
-  return sum(Array.from(beneath, ([leaf, share]) => Math.max(0, Math.min(share, sign * (selfChanges.get(leaf) ?? 0)))));
+  return Array.from(beneath, ([leaf, share]) => [
+    leaf,
+    sign * Math.max(0, Math.min(share, sign * (selfChanges.get(leaf) ?? 0))),
+  ]);
 }
 
 function culpritsOf(rows: Change[], trees: ScaledTrees, table: FrameTable, selfChanges: Map<number, number>): Change[] {
@@ -95,14 +98,19 @@ function culpritsOf(rows: Change[], trees: ScaledTrees, table: FrameTable, selfC
       .filter(({ change }) => change >= SAME_CHANGE * largest)
       .sort((a, b) => remoteness(a.row) - remoteness(b.row) || b.depth - a.depth);
     open.delete(row);
-    if (backedChange(row, trees, table, selfChanges) < Math.abs(row.change) / 2) continue;
+    const backed = backing(row, trees, table, selfChanges);
+    if (sum(backed.map(([, change]) => change)) / row.change < 1 / 2) continue;
+    for (const [leaf, change] of backed) selfChanges.set(leaf, (selfChanges.get(leaf) ?? 0) - change);
     culprits.push(row);
     paths = paths.filter(({ suspects }) => !suspects.includes(row));
   }
   return culprits;
 }
 
-/** Of the functions whose total changed, those where a change starts: not their callers, and not their callees. */
+/**
+ * Of the functions whose total changed, those where a change starts: not their callers, and not their callees.
+ * Each uses up the part of `selfChanges` that it accounts for.
+ */
 export function findCulprits(
   totals: Change[],
   trees: ScaledTrees,

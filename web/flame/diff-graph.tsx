@@ -71,7 +71,9 @@ function overlayOf(tree: FlameTree, differences: Differences, theme: Theme): Ove
         ))}
     </ul>
   );
-  return { groupOf: (node) => groups[differences.shades[node]], describe, legend };
+  const found = [...differences.shades.keys()].filter((node) => differences.shades[node].startsWith('found'));
+  const openAt = found.length > 0 ? tree.widest(found) : undefined;
+  return { groupOf: (node) => groups[differences.shades[node]], describe, legend, openAt };
 }
 
 /** One side's flame graph, in colour only where the comparison found something. */

@@ -12,6 +12,8 @@ interface FlameCanvasProps extends Omit<Scene, 'widthPx'> {
   cursor: number;
   /** What `matches` are for. When it changes, the widest match is scrolled into view. */
   sought: string;
+  /** A row to bring into view while nothing is zoomed to. */
+  openRow?: number;
   describe(node: number): ReactNode;
   onZoom(node: number): void;
   onKeyDown(event: KeyboardEvent): void;
@@ -19,7 +21,7 @@ interface FlameCanvasProps extends Omit<Scene, 'widthPx'> {
 
 /** Draws the rows that are scrolled into view. Outlines are elements over the canvas, so hovering paints nothing. */
 export function FlameCanvas(props: FlameCanvasProps): ReactNode {
-  const { tree, zoomed, matches, groupOf, cursor, sought, describe, onZoom, onKeyDown } = props;
+  const { tree, zoomed, matches, groupOf, cursor, sought, openRow, describe, onZoom, onKeyDown } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
   const { width, height } = useSize(scroller);
@@ -45,6 +47,14 @@ export function FlameCanvas(props: FlameCanvasProps): ReactNode {
     const least = (cursorRow + 2) * ROW_PX - element.clientHeight;
     element.scrollTop = Math.min(cursorRow * ROW_PX, Math.max(least, element.scrollTop));
   }, [cursorRow]);
+
+  const isLaidOut = height > 0;
+  useLayoutEffect(() => {
+    if (!openRow || !isLaidOut || zoomed !== 0) return;
+    const element = scroller.current as HTMLElement;
+    element.scrollTop = openRow * ROW_PX - element.clientHeight * 0.6;
+    setScrollPx(element.scrollTop);
+  }, [openRow, isLaidOut, zoomed]);
 
   const lastSought = useRef('');
   useLayoutEffect(() => {

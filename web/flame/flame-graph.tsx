@@ -31,6 +31,8 @@ export interface Overlay {
   groupOf(node: number): ColorGroup;
   describe(node: number): ReactNode;
   legend: ReactNode;
+  /** A frame to scroll into view, if any. */
+  openAt?: number;
 }
 
 interface FlameGraphProps {
@@ -153,6 +155,7 @@ function FlameView(props: FlameGraphProps & { tree: FlameTree; isRefining: boole
       )}
       <FlameCanvas
         {...{ tree, zoomed, matches, groupOf, cursor, onKeyDown }}
+        openRow={overlay?.openAt && tree.depth[overlay.openAt]}
         sought={picked || search || ''}
         onZoom={zoomTo}
         describe={(node) =>

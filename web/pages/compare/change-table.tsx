@@ -37,11 +37,8 @@ function Whisker({ row, reach }: { row: DiffRow; reach: number }): ReactNode {
   );
 }
 
-function columnsOf(answer: DiffAnswer, picked: string): Column<DiffRow>[] {
-  const reach = [...answer.culprits, ...answer.functions].reduce(
-    (most, { change, low = change, high = change }) => Math.max(most, -low, high),
-    1e-9,
-  );
+function columnsOf(answer: DiffAnswer, rows: DiffRow[], picked: string): Column<DiffRow>[] {
+  const reach = rows.reduce((most, { change, low = change, high = change }) => Math.max(most, -low, high), 1e-9);
   const name = (row: DiffRow): ReactNode => (
     <span className="with-action">
       <button
@@ -64,7 +61,7 @@ function columnsOf(answer: DiffAnswer, picked: string): Column<DiffRow>[] {
     numeric('Query', 54, 'Its share of the query', (row) => formatPercent(row.share)),
     numeric('Change', 62, "At the base's traffic, as a share of the base", (row) => formatChange(row.change)),
     numeric('Interval', 72, 'The 95% interval of the change', (row) => <Whisker row={row} reach={reach} />),
-    numeric(answer.per === 'second' ? 'Each JVM' : 'Each profile', 118, "The change at the base's traffic", (row) =>
+    numeric(answer.per === 'second' ? 'Each JVM' : 'Each profile', 134, "The change at the base's traffic", (row) =>
       formatRateChange(row.changeRate, answer),
     ),
   ];
@@ -82,7 +79,6 @@ export function ChangeTable({
 }): ReactNode {
   const { culprits, functions, functionCount } = answer;
   const shared = {
-    columns: columnsOf(answer, picked),
     keyOf: (row: DiffRow) => row.name,
     isCurrent: (row: DiffRow) => row.name === picked,
   };
@@ -95,11 +91,15 @@ export function ChangeTable({
     <div className="changes">
       {culprits.length > 0 && (
         <Card title="Where it starts" note="each with all that it calls" className="culprits">
-          <Table {...shared} rows={culprits} />
+          <Table {...shared} columns={columnsOf(answer, culprits, picked)} rows={culprits} />
         </Card>
       )}
       <Card title="Functions" note={`by their own weight, findings first${cut}`}>
-        {rows.length > 0 ? <Table {...shared} rows={rows} /> : <Empty title="No functions" />}
+        {rows.length > 0 ? (
+          <Table {...shared} columns={columnsOf(answer, functions, picked)} rows={rows} />
+        ) : (
+          <Empty title="No functions" />
+        )}
       </Card>
     </div>
   );

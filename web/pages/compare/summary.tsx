@@ -39,7 +39,9 @@ function Headline({ answer }: { answer: DiffAnswer }): ReactNode {
 
 function SideFigure({ label, side, answer }: { label: string; side: DiffSide; answer: DiffAnswer }): ReactNode {
   const inAll =
-    answer.per === 'second' ? `${formatRate((1000 * side.total) / (side.toMs - side.fromMs), answer)} in all` : '';
+    answer.per === 'second'
+      ? `${formatRate((1000 * side.total) / (side.toMs - side.fromMs), answer)} over the range`
+      : '';
   const perRequest = side.perRequest ? `${formatWeight(side.perRequest, answer.unit)} a request` : '';
   const note = (
     <>
@@ -62,7 +64,7 @@ export function Summary({ answer }: { answer: DiffAnswer }): ReactNode {
       ) : (
         <span title={TOTAL_ADVICE}>
           <br />
-          Traffic, or all code slower
+          Traffic, or the speed of all code
         </span>
       )}
     </>
