@@ -15,6 +15,8 @@ const MANY_STACKS = 200;
 const MAX_BATCH_WINDOWS = 500;
 /** Bounds how long one batch holds the main thread and its service's lock. */
 const MAX_BATCH_SUPPLIED_STACKS = 10_000;
+/** An id that is looked up takes several times the memory of one that waits. */
+const MAX_BATCH_STACK_IDS = 300_000;
 
 interface Waiting {
   window: NewWindow;
@@ -28,12 +30,12 @@ function isAnswered({ window }: Waiting): boolean {
 }
 
 function takeBatch(waiting: Waiting[]): Waiting[] {
-  let count = 0;
-  for (
-    let supplied = 0;
-    count < Math.min(waiting.length, MAX_BATCH_WINDOWS) && supplied < MAX_BATCH_SUPPLIED_STACKS;
-  ) {
-    supplied += waiting[count++].window.supplied.size;
+  let [count, supplied, ids] = [0, 0, 0];
+  for (const { window } of waiting) {
+    count++;
+    supplied += window.supplied.size;
+    ids += window.stackIds.length;
+    if (count === MAX_BATCH_WINDOWS || supplied >= MAX_BATCH_SUPPLIED_STACKS || ids >= MAX_BATCH_STACK_IDS) break;
   }
   return waiting.splice(0, count);
 }
