@@ -98,18 +98,21 @@ export class Flights {
     // Further parts may follow one that ended the flight.
     if (!flight?.owed) return;
     try {
-      this.hold(flight, supplyStacks(flight.window, message));
+      this.hold(flight, message.memoryBytes);
       if (flight.heldBytes > this.intake.maxHeldBytes / 2) {
         throw new UserError("The window's stacks take more than half of the server's --ingest-memory.");
       }
+      if (this.intake.heldBytes > this.intake.maxHeldBytes) {
+        this.finish(flight, retry('Ingest is busy.'));
+        return;
+      }
+      const positions = supplyStacks(flight.window, message);
+      this.intake.metrics.stacksReceived.add(positions.length);
+      for (const position of positions) flight.owed.delete(position);
+      if (flight.owed.size === 0) void this.write(flight);
     } catch (error) {
       this.finish(flight, this.verdictOn(error, flight.service));
-      return;
     }
-    this.intake.metrics.stacksReceived.add(message.positions.length);
-    for (const position of message.positions) flight.owed.delete(position);
-    if (this.intake.heldBytes > this.intake.maxHeldBytes) this.finish(flight, retry('Ingest is busy.'));
-    else if (flight.owed.size === 0) void this.write(flight);
   }
 
   /** No more stacks will come. Windows that need none still commit. */
@@ -141,15 +144,14 @@ export class Flights {
   }
 
   private askForStacks(flight: Flight, positions: number[]): void {
-    flight.turn?.resize(positions.length);
-    flight.turn ??= this.intake.turns.take(flight.service, positions.length);
+    if (!flight.turn?.resize(positions.length)) flight.turn = this.intake.turns.take(flight.service, positions.length);
     if (!flight.turn) {
       this.awaitTurn(flight);
       return;
     }
     flight.owed = new Set(positions);
-    this.giveUpLater(flight, 'The stacks did not come in time.');
     this.send({ message: { case: 'needStacks', value: { ticket: flight.ticket, positions } } });
+    this.giveUpLater(flight, 'The stacks did not come in time.');
   }
 
   /** Its stacks are looked up when its turn comes: other windows may have brought them by then. */

@@ -55,17 +55,15 @@ export function checkedWindow(message: Window, arrivedMs: number): NewWindow {
   };
 }
 
-/** Gives a window the stacks of a message, once each is found to hash to its id. Returns the memory that they take. */
-export function supplyStacks(window: NewWindow, message: ReceivedStacks): number {
-  const { functions, stacks } = message.checked();
+/** Gives a window the stacks of a message, once each is found to hash to its id. Returns their positions. */
+export function supplyStacks(window: NewWindow, message: ReceivedStacks): number[] {
+  const { functions, positions, stacks } = message.checked();
   const ids = idsOf(stackIdsByDigests(functions.digests, stacks));
-  for (const [index, position] of message.positions.entries()) {
+  for (const [index, position] of positions.entries()) {
     if (ids[index] !== window.stackIds[position]) {
       throw new UserError(`The stack at position ${position} does not hash to its id.`);
     }
     window.supplied.set(position, { functions, frames: stacks[index] });
   }
-  // With the digests go the places of the names, and later their numbers.
-  const functionBytes = message.bytes.buffer.byteLength + functions.digests.byteLength * 3;
-  return functionBytes + sum(stacks.map(({ byteLength }) => byteLength + 250));
+  return positions;
 }

@@ -26,12 +26,12 @@ test('Stacks from the generated code read back the same, deflated or not, with t
       message: isDeflated ? { case: 'deflatedStacks', value: deflated } : { case: 'stacks', value: sent },
     });
     const received = readRequest(bytes).message.value as ReceivedStacks;
-    const { functions, stacks } = received.checked();
+    const { functions, positions, stacks } = received.checked();
     const infos = sent.functions.map((info) => ({ ...info, kind: FRAME_KINDS[info.kind] }));
     expect(received.ticket).toBe(sent.ticket);
     expect(infos.map((_, index) => functions.at(index))).toEqual(infos);
     expect(functions.digests).toEqual(functionDigests(infos));
-    expect(stacks.map((frames, i) => ({ position: received.positions[i], frames: [...frames] }))).toEqual(sent.stacks);
+    expect(stacks.map((frames, i) => ({ position: positions[i], frames: [...frames] }))).toEqual(sent.stacks);
   });
   fc.assert(property, { seed: 1 });
 });

@@ -8,6 +8,9 @@ import type { FunctionList } from '../../store/write/new-window.ts';
 /** A function's place in its message: where its name and its file start and end, then its kind. */
 const PLACE_WORDS = 5;
 const KIND = 4;
+/** Beside its bytes in the message: its place, its digest, and the search for its number. */
+const MEMORY_BYTES_A_FUNCTION = 90;
+const MEMORY_BYTES_A_STACK = 250;
 
 /** The functions of a message, left as bytes. Nearly all are known by their digest, and never become text. */
 class ReceivedFunctions implements FunctionList {
@@ -53,54 +56,76 @@ class ReceivedFunctions implements FunctionList {
   }
 }
 
-/** The protocol's `Stacks`, read by hand: generated code spends most of ingest's time on its names and numbers. */
+/**
+ * The protocol's `Stacks`, read by hand: generated code spends most of ingest's time on its names and numbers. It is
+ * only measured at first, since a few deflated kilobytes can list millions of entries.
+ */
 export class ReceivedStacks {
   ticket = 0;
-  readonly positions: number[] = [];
-  private readonly places: number[] = [];
-  private readonly numbers: number[] = [];
-  private readonly ends: number[] = [];
+  /** What it takes at most, once it is decoded. */
+  memoryBytes: number;
+  private functionCount = 0;
 
-  constructor(readonly bytes: Buffer) {
+  constructor(private readonly bytes: Buffer) {
+    this.memoryBytes = bytes.length;
     for (const fields = new Fields(bytes); fields.next(); ) {
-      if (fields.number === 1) this.ticket = fields.int64();
-      else if (fields.number === 2) this.readFunction(fields.message());
-      else if (fields.number === 3) this.readStack(fields.message());
-      else fields.ignore();
+      if (fields.number === 1) {
+        this.ticket = fields.int64();
+        continue;
+      }
+      const start = fields.position;
+      fields.ignore();
+      if (fields.number === 2) this.functionCount++;
+      // Each byte may be a number.
+      else if (fields.number === 3) this.memoryBytes += MEMORY_BYTES_A_STACK + (fields.position - start) * 4;
     }
+    this.memoryBytes += this.functionCount * MEMORY_BYTES_A_FUNCTION;
   }
 
   /** Its functions, and a stack for each of `positions`. A `UserError` means that they can never be accepted. */
-  checked(): { functions: FunctionList; stacks: Int32Array[] } {
-    const functions = new ReceivedFunctions(this.bytes, new Int32Array(this.places));
-    const frames = new Int32Array(this.numbers);
-    const stacks = this.ends.map((end, index) => frames.subarray(index > 0 ? this.ends[index - 1] : 0, end));
+  checked(): { functions: FunctionList; positions: number[]; stacks: Int32Array[] } {
+    // A copy, since a small message is a view of a far larger buffer, which it would keep alive.
+    const bytes = Buffer.from(new Uint8Array(this.bytes).buffer);
+    const places = new Int32Array(this.functionCount * PLACE_WORDS);
+    const positions: number[] = [];
+    const numbers: number[] = [];
+    const ends: number[] = [];
+    let functionCount = 0;
+    for (const fields = new Fields(bytes); fields.next(); ) {
+      if (fields.number === 2) readFunction(fields.message(), places, functionCount++ * PLACE_WORDS);
+      else if (fields.number === 3) {
+        positions.push(readStack(fields.message(), numbers));
+        ends.push(numbers.length);
+      } else fields.ignore();
+    }
+    const functions = new ReceivedFunctions(bytes, places);
+    const frames = new Int32Array(numbers);
+    const stacks = ends.map((end, index) => frames.subarray(index > 0 ? ends[index - 1] : 0, end));
     for (const stack of stacks) checkFrames(stack, functions);
-    return { functions, stacks };
+    return { functions, positions, stacks };
   }
+}
 
-  private readFunction(fields: Fields): void {
-    const at = this.places.push(0, 0, 0, 0, 0) - PLACE_WORDS;
-    while (fields.next()) {
-      if (fields.number === 1 || fields.number === 2) {
-        const { position, end } = fields.message();
-        this.places[at + 2 * fields.number - 2] = position;
-        this.places[at + 2 * fields.number - 1] = end;
-      } else if (fields.number === 3) this.places[at + KIND] = fields.int64();
-      else fields.ignore();
-    }
+function readFunction(fields: Fields, places: Int32Array, at: number): void {
+  while (fields.next()) {
+    if (fields.number === 1 || fields.number === 2) {
+      const { position, end } = fields.message();
+      places[at + 2 * fields.number - 2] = position;
+      places[at + 2 * fields.number - 1] = end;
+    } else if (fields.number === 3) places[at + KIND] = fields.int64();
+    else fields.ignore();
   }
+}
 
-  private readStack(fields: Fields): void {
-    let position = 0;
-    while (fields.next()) {
-      if (fields.number === 1) position = fields.int64();
-      else if (fields.number === 2) fields.appendTo(this.numbers, readNumber, Number.POSITIVE_INFINITY);
-      else fields.ignore();
-    }
-    this.positions.push(position);
-    this.ends.push(this.numbers.length);
+/** Appends a stack's frames to `numbers`, and returns its position. */
+function readStack(fields: Fields, numbers: number[]): number {
+  let position = 0;
+  while (fields.next()) {
+    if (fields.number === 1) position = fields.int64();
+    else if (fields.number === 2) fields.appendTo(numbers, readNumber, Number.POSITIVE_INFINITY);
+    else fields.ignore();
   }
+  return position;
 }
 
 function readNumber(fields: Fields): number {

@@ -11,13 +11,19 @@ test('a cold service fills the room, and a warm one still gets its turns first',
   expect(turns.take('cold', 600)).toBeUndefined();
   const started: string[] = [];
   for (let i = 0; i < 3; i++) turns.wait('cold', () => started.push('cold'));
-  expect(turns.take('warm', 1)).toBeDefined();
+  expect(turns.take('warm', 20)).toBeDefined();
   expect(turns.take('warm', 1)).toBeUndefined();
   for (let i = 0; i < 2; i++) turns.wait('warm', () => started.push('warm'));
 
   first?.end();
   expect(started).toEqual(['warm', 'warm', 'cold']);
   expect(turns.waitingCount).toBe(2);
+});
+
+test('a stalled service that fills the room does not make a warm one send a window at a time', () => {
+  const turns = new StackTurns(16_000);
+  turns.take('stalled', 20_000);
+  for (let i = 0; i < 100; i++) expect(turns.take('warm', 2)).toBeDefined();
 });
 
 test('a daemon that never sends its stacks holds up others only for a while', () => {

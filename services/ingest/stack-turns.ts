@@ -1,10 +1,14 @@
 /** A turn that is not over by then stops counting, so that a few stalled daemons cannot hold up the rest. */
 const LEASE_MS = 20_000;
+/** The part of the room that each service may use whatever others do. */
+const OWN_SHARE = 1 / 64;
+/** Turns start on a guess. Those that prove larger may fill the room this many times over, and no more. */
+const MAX_OVERBOOKING = 2;
 
 /** Leave for one window to have some stacks sent. */
 export interface Turn {
-  /** Corrects the number of stacks, once it is known. */
-  resize(stacks: number): void;
+  /** Corrects the number of stacks, once it is known. If there is no room for more, ends the turn and returns false. */
+  resize(stacks: number): boolean;
   /** Ends the turn, or the wait for it. */
   end(): void;
 }
@@ -34,7 +38,7 @@ export class StackTurns {
     return (this.lines.get(service)?.waiting.size ?? 0) > 0;
   }
 
-  /** A turn at once, if there is room. A service with none under way always has room, whatever others do. */
+  /** A turn at once, if there is room. */
   take(service: string, stacks: number): Turn | undefined {
     const line = this.lineOf(service);
     line.lastNeed = stacks;
@@ -55,7 +59,7 @@ export class StackTurns {
     };
     line.waiting.add(start);
     this.waitingCount++;
-    return { resize: (stacks) => turn?.resize(stacks), end: () => (turn ? turn.end() : leave()) };
+    return { resize: (stacks) => turn?.resize(stacks) ?? false, end: () => (turn ? turn.end() : leave()) };
   }
 
   private lineOf(service: string): Line {
@@ -65,7 +69,7 @@ export class StackTurns {
   }
 
   private hasRoom(line: Line): boolean {
-    return line.stacks === 0 || this.stacks < this.maxStacks;
+    return line.stacks < this.maxStacks * OWN_SHARE || this.stacks < this.maxStacks;
   }
 
   private start(line: Line): Turn {
@@ -88,7 +92,12 @@ export class StackTurns {
       end,
       resize: (stacks) => {
         line.lastNeed = stacks;
-        if (held > 0) hold(stacks);
+        if (held === 0) return true;
+        const isOverbooked = this.stacks - held >= this.maxStacks * MAX_OVERBOOKING;
+        const fits = stacks <= held || !isOverbooked || line.stacks - held < this.maxStacks * OWN_SHARE;
+        if (fits) hold(stacks);
+        else end();
+        return fits;
       },
     };
   }
