@@ -10,6 +10,7 @@ export const PROTOCOL_VERSION = 1;
 /** In Hello: the daemon obeys `Control`. In Welcome: the server sends it. */
 export const CONTROL_CAPABILITY = 'control';
 export const MAX_WINDOW_STACKS = 100_000;
+export const MAX_MESSAGE_BYTES = 4 << 20;
 
 export type RequestInit = MessageInitShape<typeof StreamRequestSchema>;
 export type ResponseInit = MessageInitShape<typeof StreamResponseSchema>;

@@ -60,6 +60,7 @@ export class DaemonStream {
       DRAIN_GRACE_MS,
     );
     this.send({ message: { case: 'drain', value: {} } });
+    this.flights.releaseWaiting();
   }
 
   private receive({ message }: IngestRequest): void {

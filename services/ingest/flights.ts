@@ -115,6 +115,13 @@ export class Flights {
     }
   }
 
+  /** The stream is about to end, so windows that wait for a turn would wait in vain. */
+  releaseWaiting(): void {
+    for (const flight of this.byTicket.values()) {
+      if (flight.timeout && !flight.owed) this.finish(flight, retry(LEARNING));
+    }
+  }
+
   /** No more stacks will come. Windows that need none still commit. */
   abandon(): void {
     this.isAbandoned = true;

@@ -2,9 +2,9 @@ import { inflateRawSync } from 'node:zlib';
 import { fromBinary } from '@bufbuild/protobuf';
 import { Fields } from '../../profile/protobuf-fields.ts';
 import { type StreamRequest, StreamRequestSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { MAX_MESSAGE_BYTES } from '../../proto/ingest-service.ts';
 import { ReceivedStacks } from './read-stacks.ts';
 
-const MAX_INFLATED_BYTES = 4 << 20;
 const { stacks: STACKS, deflatedStacks: DEFLATED_STACKS } = StreamRequestSchema.field;
 
 export interface IngestRequest {
@@ -20,7 +20,7 @@ export function readRequest(bytes: Buffer): IngestRequest {
     const { position, end } = fields.message();
     const content = bytes.subarray(position, end);
     const plain =
-      fields.number === STACKS.number ? content : inflateRawSync(content, { maxOutputLength: MAX_INFLATED_BYTES });
+      fields.number === STACKS.number ? content : inflateRawSync(content, { maxOutputLength: MAX_MESSAGE_BYTES });
     return { message: { case: 'stacks', value: new ReceivedStacks(plain) } };
   }
   return fromBinary(StreamRequestSchema, bytes) as IngestRequest;

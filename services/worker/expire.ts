@@ -7,6 +7,7 @@ import {
   deleteExpired,
   deleteOldReceipts,
   purgeDeletedServices,
+  readDefaults,
   writeStorageNotice,
 } from '../../store/retention.ts';
 import { listServices, type Service } from '../../store/services.ts';
@@ -24,18 +25,20 @@ async function pastDays(sql: Sql, nowMs: number): Promise<number[]> {
 
 /** Drops the oldest days of windows until the tables fit. Returns what users should be told, if anything. */
 async function fitStorage(sql: Sql, nowMs: number, maxBytes: number): Promise<string | null> {
+  let hasCut = (await readDefaults(sql)).storageNotice !== null;
   for (const day of await pastDays(sql, nowMs)) {
     if ((await storedBytes(sql)) <= maxBytes) break;
+    hasCut = true;
     await advanceAll(sql, nowMs, wholeFromMs(day + 1));
     if (!(await dropPartitionsIfUnused(sql, day))) break;
   }
   if ((await storedBytes(sql)) > maxBytes) {
-    return 'The database is larger than --max-storage, and no more days of windows can be dropped yet. Raise it, shorten retention, or delete a service.';
+    return 'The database is larger than --max-storage, and no more days of windows can be dropped yet. Raise it, or shorten retention.';
   }
   const cutShort = (await listServices(sql)).filter(
     (service) => service.windowsFromMs > nowMs - service.windowDays * DAY_MS,
   );
-  if (cutShort.length === 0) return null;
+  if (!hasCut || cutShort.length === 0) return null;
   const from = new Date(utcDay(Math.max(...cutShort.map((service) => service.windowsFromMs))) * DAY_MS)
     .toISOString()
     .slice(0, 10);

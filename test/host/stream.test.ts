@@ -39,6 +39,19 @@ function send(server: string, profiles: Profile[], answerTimeoutMs?: number) {
   return outcomes;
 }
 
+test('a window with a stack that no message can hold is set aside, and holds up no other', async () => {
+  const ingest = await new ScriptedIngest().start();
+  const { functions } = profileOf(2200, 2000);
+  const huge = { functions, stacks: [functions.flatMap((_, i) => [i, 1])], counts: [1], weights: [10] };
+  ingest.onWindow = (window, peer) =>
+    window.sequence > 0
+      ? peer.ack(window)
+      : peer.send({ case: 'needStacks', value: { ticket: window.ticket, positions: [0] } });
+  const outcomes = send(ingest.address, [huge, profileOf(1)]);
+  await expect.poll(() => outcomes).toEqual(['0 rejected', '1 stored']);
+  expect(ingest.peers).toHaveLength(1);
+});
+
 test('odd weights go first, and asked-for stacks arrive in a few messages of up to 1 MiB that match their ids', async () => {
   const ingest = await new ScriptedIngest().start();
   const profile = profileOf(3000, 2000);

@@ -6,7 +6,7 @@ import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { StaleError } from '../../store/database.ts';
 import { partitionDays } from '../../store/partitions.ts';
-import { deleteService, purgeDeletedServices, writeServiceRetention } from '../../store/retention.ts';
+import { deleteService, purgeDeletedServices, writeDefaults, writeServiceRetention } from '../../store/retention.ts';
 import { findService } from '../../store/services.ts';
 import { storedBytes } from '../../store/sizes.ts';
 import { Postgres } from '../support/postgres.ts';
@@ -135,6 +135,13 @@ test('a storage limit drops the oldest day of windows first, and says so', async
   expect(await partitionDays(store.sql)).toEqual(rest);
   expect((await table('cpu', { from: 'now-7d' })).total).toBe(15);
   expect(await expire(store.sql, nowMs, 1)).toContain('larger than --max-storage');
+});
+
+test('a longer retention is not mistaken for days that the storage limit dropped', async () => {
+  await write('cart');
+  await age(0);
+  await writeDefaults(store.sql, { windowDays: 30, hourDays: 90, dayDays: 400 });
+  expect(await expire(store.sql, nowMs, 2 ** 40)).toBeNull();
 });
 
 test('deleting a service removes all of its rows, and its name starts afresh despite warm caches', async () => {

@@ -1,7 +1,9 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
+import { UserError } from '../../../profile/errors.ts';
 import { FRAME_KINDS, type FunctionInfo } from '../../../profile/model.ts';
 import { STACK_ID_BYTES } from '../../../profile/stack-id.ts';
 import type { WindowSchema } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { MAX_MESSAGE_BYTES } from '../../../proto/ingest-service.ts';
 import type { OutgoingWindow } from './window.ts';
 
 type WindowMessage = MessageInitShape<typeof WindowSchema>;
@@ -14,6 +16,7 @@ interface StacksMessage {
 
 const TARGET_MESSAGE_BYTES = 1 << 20;
 const MAX_UTF8_BYTES = 3;
+const MAX_VARINT_BYTES = 5;
 const MAX_UINT32 = 2 ** 32 - 1;
 
 /**
@@ -53,6 +56,14 @@ export function windowMessage(ticket: number, window: OutgoingWindow): { message
   return { message, order };
 }
 
+/** Only one stack with thousands of very long names can fail this. */
+function fitsInMessage({ functions, stacks }: StacksMessage): boolean {
+  let bytes = 0;
+  for (const { name, file } of functions) bytes += Buffer.byteLength(name) + Buffer.byteLength(file) + 12;
+  for (const { frames } of stacks) bytes += frames.length * MAX_VARINT_BYTES + 10;
+  return bytes <= MAX_MESSAGE_BYTES;
+}
+
 /** The stacks at `positions`, in messages that each end with the stack that takes them past 1 MiB at most. */
 export function* stacksMessages(
   ticket: number,
@@ -80,6 +91,7 @@ export function* stacksMessages(
     message.stacks.push({ position, frames });
     bytes += frames.length * 2 + 10;
     if (bytes >= TARGET_MESSAGE_BYTES) {
+      if (!fitsInMessage(message)) throw new UserError('A stack takes more than the 4 MiB of a message.');
       yield message;
       message = { ticket, functions: [], stacks: [] };
       bytes = 0;

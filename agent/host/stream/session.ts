@@ -1,6 +1,6 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import type { ServiceError } from '@grpc/grpc-js';
-import { messageOf } from '../../../profile/errors.ts';
+import { messageOf, UserError } from '../../../profile/errors.ts';
 import { MINUTE_MS } from '../../../profile/time.ts';
 import type { Control } from '../../../proto/gen/fleetflame/v1/control_pb.ts';
 import { type Ack, type NeedStacks, Outcome, type StreamResponse } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
@@ -160,8 +160,15 @@ export class Session<Window extends OutgoingWindow> {
   private sendStacks({ ticket, positions }: NeedStacks): void {
     const sent = this.inFlight.get(ticket);
     if (!sent) return;
-    for (const value of stacksMessages(ticket, sent.window, sent.order, positions))
-      this.send({ case: 'stacks', value });
+    try {
+      for (const value of stacksMessages(ticket, sent.window, sent.order, positions))
+        this.send({ case: 'stacks', value });
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      // Sending it would break the stream each time, and hold up every window behind it.
+      this.inFlight.delete(ticket);
+      this.options.source.settle(sent.window, { outcome: 'rejected', reason: error.message });
+    }
   }
 
   private acknowledge({ ticket, outcome, reason, retryAfterMs }: Ack): void {
