@@ -9,6 +9,7 @@ function withOwnFunctions(stacks: SuppliedStack[]): SuppliedStack[] {
   const functions: FunctionInfo[] = [];
   const indexesByTable = new Map<FunctionInfo[], Int32Array>();
   return stacks.map((stack) => {
+    if (!Array.isArray(stack.functions)) return stack;
     const indexes = indexesByTable.get(stack.functions) ?? new Int32Array(stack.functions.length).fill(-1);
     indexesByTable.set(stack.functions, indexes);
     const frames: number[] = [];
