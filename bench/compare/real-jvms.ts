@@ -8,7 +8,7 @@ import { temporaryFolder } from '../../test/support/process.ts';
 import type { Server } from '../../test/support/server.ts';
 
 export const PLANTED = 'Orders.sign';
-export const USUAL_ROUNDS = 1000;
+export const USUAL_ROUNDS = 1500;
 
 /** Runs a JVM for each count of rounds, two at a time, and stores its profile. Its `pod` is its index. */
 export async function runJvms(server: Server, rounds: number[], seconds: number): Promise<void> {

@@ -6,7 +6,7 @@ import type { BenchOptions } from '../main.ts';
 import { printTable } from '../report.ts';
 import { comparePods, PLANTED, reported, runJvms, USUAL_ROUNDS } from './real-jvms.ts';
 
-const SECONDS = 10;
+const SECONDS = 8;
 const SHAPES = [
   [5, 5],
   [3, 3],

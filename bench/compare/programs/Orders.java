@@ -1,3 +1,5 @@
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.util.ArrayList;
@@ -9,17 +11,20 @@ import java.util.Random;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
 
-/** Usage: SECONDS ROUNDS. Ordinary work that leaves the JIT many choices. ROUNDS sets what `sign` costs. */
+/** Usage: CPU_SECONDS ROUNDS. Ordinary work that leaves the JIT many choices. ROUNDS sets what `sign` costs. */
 public final class Orders {
   private static final Pattern SKU = Pattern.compile("[A-Z]{3}-\\d*7\\d*");
   private static final BigDecimal RATE = new BigDecimal("1.0837");
   private static volatile long sink;
 
   public static void main(String[] args) {
-    long endNanos = System.nanoTime() + (long) (Double.parseDouble(args[0]) * 1e9);
+    ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+    long cpuNanos = (long) (Double.parseDouble(args[0]) * 1e9);
     int rounds = Integer.parseInt(args[1]);
     Random random = new Random();
-    while (System.nanoTime() < endNanos) sink += handle(random, rounds);
+    while (threads.getCurrentThreadCpuTime() < cpuNanos) {
+      for (int i = 0; i < 100; i++) sink += handle(random, rounds);
+    }
   }
 
   private static long handle(Random random, int rounds) {
