@@ -1,21 +1,15 @@
+import type { Postgres } from '../../test/support/postgres.ts';
 import type { BenchOptions } from '../main.ts';
-import { cpuSeconds, duration, peakMegabytes, progress } from '../measures.ts';
+import { cpuSeconds, duration, peakMegabytes } from '../measures.ts';
 import { percentile, printTable } from '../report.ts';
 import { deploy } from './deployment.ts';
-import { FleetDriver, jvmsOf } from './driver.ts';
-import { QUICK_FLEET, REFERENCE_FLEET, servicesOf, WINDOW_MS } from './model.ts';
+import { FleetDriver, type Jvm, jvmsOf } from './driver.ts';
+import { QUICK_FLEET, REFERENCE_FLEET, servicesOf } from './model.ts';
 import { startPostgres } from './seed.ts';
 
-const MAX_STEPS = 20;
-
-/** The whole fleet meets an empty database at once, so that every stack must travel. It plays until it has caught up. */
-export async function run({ quick }: BenchOptions): Promise<void> {
-  const shape = quick ? QUICK_FLEET : REFERENCE_FLEET;
-  const seconds = quick ? 5 : 30;
-  const services = servicesOf(shape);
-  for (const service of services) service.prepare();
-  const jvms = services.flatMap((service, index) => jvmsOf(service, shape.services[index]));
-  const postgres = await startPostgres();
+/** Plays JVMs to an empty database, so that every stack must travel, until they have caught up or `steps` are over. */
+async function startCold(postgres: Postgres, jvms: Jvm[], steps: number, seconds: number): Promise<void> {
+  for (const { service } of jvms) service.prepare();
   const { parts, stop } = await deploy(postgres);
   const { pid } = parts.ingest.process.child;
   const driver = new FleetDriver(parts.ingest.grpcAddress, jvms.length);
@@ -27,7 +21,8 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     (process.cpuUsage().user + process.cpuUsage().system) / 1e6,
   ];
   const rows: (string | number)[][] = [];
-  for (let step = 1, isBehind = true; isBehind && step <= MAX_STEPS; step++) {
+  let isBehind = true;
+  for (let step = 1; isBehind && step <= steps; step++) {
     const before = await counters();
     const phase = await driver.play(jvms, seconds);
     const [stacks, ...cores] = (await counters()).map((value, i) => (value - before[i]) / phase.seconds);
@@ -40,13 +35,22 @@ export async function run({ quick }: BenchOptions): Promise<void> {
       peakMegabytes(pid),
       cores.map((share) => share.toFixed(2)).join(', '),
     ]);
-    progress(rows[step - 1].join(' | '));
     isBehind = phase.backlog > jvms.length / 2;
   }
   const measures = ['Stored /s', 'Stacks sent /s', 'Ack p99', 'Waiting', 'Ingest MB', 'Cores: ingest, generator'];
-  printTable([`Offering ${(jvms.length * 1000) / WINDOW_MS} windows a second, until`, ...measures], rows);
-  await driver.checkStored(parts.query);
+  printTable([`${jvms.length} JVMs, until`, ...measures], rows);
+  if (!isBehind) await driver.checkStored(parts.query);
   await driver.stop();
   await stop();
+}
+
+export async function run({ quick }: BenchOptions): Promise<void> {
+  const shape = quick ? QUICK_FLEET : REFERENCE_FLEET;
+  const seconds = quick ? 5 : 30;
+  const services = servicesOf(shape);
+  const postgres = await startPostgres();
+  await startCold(postgres, jvmsOf(services[0], shape.services[0]), 10, seconds);
+  const fleet = services.flatMap((service, index) => jvmsOf(service, shape.services[index]));
+  await startCold(postgres, fleet, 4, seconds);
   await postgres.stop();
 }
