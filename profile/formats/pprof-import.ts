@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { ProfileBuilder } from '../builder.ts';
 import { UserError } from '../errors.ts';
-import { FRAME_KINDS, MAX_STACK_DEPTH, marker, threadTag } from '../model.ts';
+import { classTag, FRAME_KINDS, type FrameKind, MAX_STACK_DEPTH, marker, threadTag } from '../model.ts';
 import { threadPool } from '../normalise.ts';
 import { importedFunction } from './frame-names.ts';
 import type { ImportedFile } from './imported.ts';
@@ -9,6 +9,11 @@ import { type Pprof, type PprofFunction, type PprofLocation, type PprofSample, r
 import { type TypeRecipe, typeRecipes } from './pprof-types.ts';
 
 const THREAD_LABELS = ['thread', 'thread_name', 'thread name'];
+
+/** Our agent and our exports name a frame's kind in its mapping, as in `[java]`. */
+function kindOf(mapping: string | undefined): FrameKind | undefined {
+  return FRAME_KINDS.find((name) => mapping === `[${name}]`);
+}
 
 /** Builds the profile of one type. */
 class TypeImport {
@@ -28,6 +33,11 @@ class TypeImport {
 
     // Gathered leaf first and line before function, then reversed. One frame too many has the builder mark the cut.
     const frames: number[] = [];
+    // In another tool's file, a label of this name may mean anything.
+    const className = labels.get('class');
+    if (typeof className === 'string' && className !== '' && kindOf(this.locations[locations[0]]?.mapping)) {
+      frames.push(0, this.builder.functionIndex(classTag(className)));
+    }
     for (const index of locations) {
       const { lines, mapping } = this.locations[index];
       if (lines.length === 0) frames.push(0, this.builder.functionIndex(marker(`[${basename(mapping) || 'unknown'}]`)));
@@ -43,12 +53,12 @@ class TypeImport {
     this.builder.add(frames.reverse(), count, weight);
   }
 
-  /** Our agent and our exports name a frame's kind in its mapping, as in `[java]`. */
   private indexOf(source: PprofFunction, mapping: string): number {
     let index = this.functionIndexes.get(source);
     if (index === undefined) {
-      const kind = FRAME_KINDS.find((name) => mapping === `[${name}]`);
-      index = this.builder.functionIndex(importedFunction(source.name || source.systemName, source.file, kind));
+      index = this.builder.functionIndex(
+        importedFunction(source.name || source.systemName, source.file, kindOf(mapping)),
+      );
       this.functionIndexes.set(source, index);
     }
     return index;
