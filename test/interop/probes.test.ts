@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { callsIn, percentileNanos } from '../../profile/call-latency.ts';
 import { sum } from '../../profile/model.ts';
 import { packagePath } from '../../runtime/package.ts';
-import { readWindow, removeScratchFolders } from '../native/profiled-run.ts';
+import { readWindow, removeScratchFolders, scratchFolder } from '../native/profiled-run.ts';
 import { ALLOWED_PATTERNS, REFUSED_PATTERNS } from '../probes/patterns.ts';
 import { compileScript, ProbedRun } from '../probes/probed-run.ts';
 import { findJdk, JDK_VERSIONS } from '../support/jdks.ts';
@@ -13,6 +13,7 @@ import { startServer } from '../support/server.ts';
 afterAll(removeScratchFolders);
 
 const compiling = ['Compile', '600', packagePath('test/probes/workload')];
+const NAMED = packagePath('test/interop/named-parameters/Named.java');
 const script = (...scenes: string[]) => ['shop.Script', ...scenes];
 
 /** What so many rounds of the scene `threads` call, in all its threads. */
@@ -28,6 +29,12 @@ function callsOfCart(rounds: number) {
     'shop.Cart.parse': (3 * rounds) / 100,
   };
 }
+
+let namedClasses: string;
+beforeAll(async () => {
+  namedClasses = scratchFolder();
+  await execute(join(defaultJdk().home, 'bin/javac'), ['--release', '8', '-parameters', '-d', namedClasses, NAMED]);
+});
 
 describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
   let jdk: Jdk;
@@ -76,6 +83,19 @@ describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
     await run.want(['shop.Cart.*']);
     run.jvm.resume();
     expect((await run.ended()).totals('calls')).toEqual(callsOfCart(4400));
+  });
+
+  test('parameters keep their names while a probe is in, and after', async () => {
+    const options = { jdk, agent: 'window=200ms', jvmArgs: ['-Xverify:all'], classPath: [namedClasses] };
+    const run = await ProbedRun.start({ ...options, command: ['Named'] });
+    await run.jvm.printed('scene 0\n');
+    expect(await run.want(['Named.order'])).toMatchObject([{ state: 'active', message: '' }]);
+    await run.resumeUntil(1);
+    await run.want([]);
+    await run.resumeUntil(2);
+    run.jvm.resume();
+    expect((await run.ended()).totals('calls')).toEqual({ 'Named.order': 1 });
+    expect(run.jvm.stdout.match(/^\[.*/gm)).toEqual(Array(3).fill('[args:0, count:0, item:16, items:0, owner:0]'));
   });
 
   test('probes go in and out of a JVM under stress with all types on', async () => {

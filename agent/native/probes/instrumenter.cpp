@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <utility>
 
 #include "jvmti_support.h"
@@ -27,6 +28,11 @@ bool isLambdaClass(const std::string& className) {
   return className.find("$$Lambda") != std::string::npos;
 }
 
+bool losesParameterNames(jvmtiEnv* jvmti) {
+  // JDK 8 calls itself 1.8.
+  return strtol(vmProperty(jvmti, "java.vm.specification.version").c_str(), nullptr, 10) < 19;
+}
+
 bool contains(const std::vector<std::string>& list, const std::string& item) {
   return std::find(list.begin(), list.end(), item) != list.end();
 }
@@ -45,27 +51,31 @@ jvmtiEnv* retransformingJvmti(JavaVM* vm) {
 }
 
 Instrumenter::Instrumenter(jvmtiEnv* jvmti, const ProbeClasses& classes, ProbedMethods& methods)
-    : jvmti_(jvmti), classes_(classes), methods_(methods) {
+    : jvmti_(jvmti),
+      classes_(classes),
+      methods_(methods),
+      losesParameterNames_(losesParameterNames(jvmti)) {
   instance = this;
   jvmtiEventCallbacks on{};
   on.ClassFileLoadHook = onClassFile;
   jvmti_->SetEventCallbacks(&on, sizeof(on));
 }
 
-void JNICALL Instrumenter::onClassFile(jvmtiEnv* jvmti, JNIEnv* jni, jclass, jobject loader,
-                                       const char* name, jobject, jint bytes,
+void JNICALL Instrumenter::onClassFile(jvmtiEnv* jvmti, JNIEnv* jni, jclass redefined,
+                                       jobject loader, const char* name, jobject, jint bytes,
                                        const unsigned char* classFile, jint* newBytes,
                                        unsigned char** newClassFile) try {
   Instrumenter& self = *instance;
   // A class loader need not say what it defines.
   const std::string_view file(reinterpret_cast<const char*>(classFile), bytes);
   const std::string className = dotted(name != nullptr ? name : classNameIn(file));
-  if (isLambdaClass(className) || !self.methods_.mayWantIn(className)) return;
+  const bool mayNeedNames = redefined != nullptr && self.isRestoringNames_;
+  if (isLambdaClass(className) || !(mayNeedNames || self.methods_.mayWantIn(className))) return;
   {
     const std::lock_guard lock(self.mutex_);
     if (self.isCatchUpDue_) self.upToDate_.insert(className);
   }
-  jbyteArray rewritten = self.classes_.rewrite(jni, loader, className, classFile, bytes);
+  jbyteArray rewritten = self.classes_.rewrite(jni, loader, redefined, className, classFile, bytes);
   if (rewritten == nullptr) return;
   const jsize length = jni->GetArrayLength(rewritten);
   unsigned char* copy = nullptr;
@@ -137,7 +147,18 @@ Instrumenter::Reach Instrumenter::reachOf(JNIEnv* jni, const std::string& patter
   return {classes.size(), names.size()};
 }
 
-void Instrumenter::retransform(const std::vector<LoadedClass>& classes) {
+void Instrumenter::setHook(bool isOn) {
+  jvmti_->SetEventNotificationMode(isOn ? JVMTI_ENABLE : JVMTI_DISABLE,
+                                   JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, nullptr);
+}
+
+// A class that the hook gives no probe is its original again.
+void Instrumenter::retransform(JNIEnv* jni, const std::vector<LoadedClass>& classes) {
+  if (losesParameterNames_ && !classes.empty()) {
+    for (const LoadedClass& loaded : classes) classes_.rememberParameterNames(jni, loaded.type);
+    isRestoringNames_ = true;
+    setHook(true);
+  }
   for (size_t first = 0; first < classes.size(); first += kClassesInBatch) {
     const size_t end = std::min(classes.size(), first + kClassesInBatch);
     std::vector<jclass> batch;
@@ -161,6 +182,10 @@ void Instrumenter::retransform(const std::vector<LoadedClass>& classes) {
       if (isCatchUpDue_) upToDate_.insert(loaded.name);
     }
   }
+  if (isRestoringNames_.exchange(false)) {
+    setHook(!patterns_.empty());
+    classes_.forgetParameterNames(jni);
+  }
 }
 
 void Instrumenter::setPatterns(JNIEnv* jni, const std::vector<std::string>& patterns) {
@@ -178,11 +203,9 @@ void Instrumenter::setPatterns(JNIEnv* jni, const std::vector<std::string>& patt
     const std::lock_guard lock(mutex_);
     isCatchUpDue_ = true;
   }
-  // With no hook to change it, a retransformed class is its original again.
-  jvmti_->SetEventNotificationMode(patterns.empty() ? JVMTI_DISABLE : JVMTI_ENABLE,
-                                   JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, nullptr);
+  setHook(!patterns.empty());
   const LocalFrame locals(jni);
-  retransform(matchingClasses(jni, changed_));
+  retransform(jni, matchingClasses(jni, changed_));
 }
 
 void Instrumenter::catchUp(JNIEnv* jni) {
@@ -196,7 +219,7 @@ void Instrumenter::catchUp(JNIEnv* jni) {
     upToDate_.clear();
     isCatchUpDue_ = false;
   }
-  retransform(missed);
+  retransform(jni, missed);
 }
 
 }  // namespace fleetflame

@@ -2,6 +2,7 @@
 
 #include <jvmti.h>
 
+#include <atomic>
 #include <mutex>
 #include <set>
 #include <string>
@@ -43,18 +44,21 @@ class Instrumenter {
     std::vector<std::string> methods;  // Those that match. Empty if the class is not yet linked.
   };
 
-  static void JNICALL onClassFile(jvmtiEnv* jvmti, JNIEnv* jni, jclass, jobject loader,
+  static void JNICALL onClassFile(jvmtiEnv* jvmti, JNIEnv* jni, jclass redefined, jobject loader,
                                   const char* name, jobject, jint bytes,
                                   const unsigned char* classFile, jint* newBytes,
                                   unsigned char** newClassFile);
   std::vector<LoadedClass> matchingClasses(JNIEnv* jni,
                                            const std::vector<std::string>& patterns) const;
   bool listMethods(LoadedClass& loaded, const std::vector<std::string>& patterns) const;
-  void retransform(const std::vector<LoadedClass>& classes);
+  void setHook(bool isOn);
+  void retransform(JNIEnv* jni, const std::vector<LoadedClass>& classes);
 
   jvmtiEnv* jvmti_;
   const ProbeClasses& classes_;
   ProbedMethods& methods_;
+  const bool losesParameterNames_;
+  std::atomic<bool> isRestoringNames_{false};
   std::vector<std::string> patterns_;
   std::vector<std::string> changed_;  // Added or removed since the last catchUp.
 

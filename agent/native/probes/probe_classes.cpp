@@ -102,12 +102,15 @@ ProbeClasses::ProbeClasses(JNIEnv* jni, ProbedMethods& methods) {
   probe_ = findClass(jni, "java/lang/FleetflameProbe");
   cost_ = findClass(jni, "java/lang/FleetflameCost");
   rewriter_ = findClass(jni, "fleetflame/probes/ClassRewriter");
+  parameterNames_ = findClass(jni, "fleetflame/probes/ParameterNames");
+  remember_ = method(parameterNames_, "remember", "(Ljava/lang/Class;)V");
+  forgetAll_ = method(parameterNames_, "forgetAll", "()V");
   open_ = method(probe_, "open", "(I)V");
   close_ = method(probe_, "close", "(I)V");
   takeCalls_ = method(probe_, "takeCalls", "(I)J");
   takeTimes_ = method(probe_, "takeTimes", "(I[J)Z");
   measure_ = method(cost_, "measure", "(I[J)J");
-  rewrite_ = method(rewriter_, "rewrite", "(Ljava/lang/ClassLoader;[B)[B");
+  rewrite_ = method(rewriter_, "rewrite", "(Ljava/lang/ClassLoader;Ljava/lang/Class;[B)[B");
   times_ = static_cast<jlongArray>(
       checked(jni, jni->NewGlobalRef(checked(jni, jni->NewLongArray(kDurationBuckets + 1)))));
 
@@ -130,19 +133,30 @@ jint JNICALL ProbeClasses::registerMethod(JNIEnv* jni, jclass, jstring method, j
   return -1;
 }
 
-jbyteArray ProbeClasses::rewrite(JNIEnv* jni, jobject loader, const std::string& className,
-                                 const unsigned char* classFile, jint bytes) const {
+jbyteArray ProbeClasses::rewrite(JNIEnv* jni, jobject loader, jclass redefined,
+                                 const std::string& className, const unsigned char* classFile,
+                                 jint bytes) const {
   jbyteArray original = jni->NewByteArray(bytes);
   jobject rewritten = nullptr;
   if (jni->ExceptionCheck() == JNI_FALSE) {
     jni->SetByteArrayRegion(original, 0, bytes, reinterpret_cast<const jbyte*>(classFile));
-    rewritten = jni->CallStaticObjectMethod(rewriter_, rewrite_, loader, original);
+    rewritten = jni->CallStaticObjectMethod(rewriter_, rewrite_, loader, redefined, original);
   }
   if (!clearException(jni)) return static_cast<jbyteArray>(rewritten);
   probedMethods->note(className, className +
                                      " was left alone: its class file is too new or too large, or "
                                      "the JVM was out of stack or memory");
   return nullptr;
+}
+
+void ProbeClasses::rememberParameterNames(JNIEnv* jni, jclass type) const {
+  jni->CallStaticVoidMethod(parameterNames_, remember_, type);
+  clearException(jni);
+}
+
+void ProbeClasses::forgetParameterNames(JNIEnv* jni) const {
+  jni->CallStaticVoidMethod(parameterNames_, forgetAll_);
+  clearException(jni);
 }
 
 int64_t ProbeClasses::measureCost(JNIEnv* jni, int rounds) const {

@@ -18,8 +18,12 @@ class ProbeClasses {
   ProbeClasses(JNIEnv* jni, ProbedMethods& methods);
 
   // On any thread. Returns null to leave the class as it is.
-  jbyteArray rewrite(JNIEnv* jni, jobject loader, const std::string& className,
+  jbyteArray rewrite(JNIEnv* jni, jobject loader, jclass redefined, const std::string& className,
                      const unsigned char* classFile, jint bytes) const;
+
+  // Has `rewrite` write back the names of the class's parameters, until they are forgotten.
+  void rememberParameterNames(JNIEnv* jni, jclass type) const;
+  void forgetParameterNames(JNIEnv* jni) const;
 
   // Refines what the probes subtract. Returns the nanoseconds that a timed call costs, or 0.
   int64_t measureCost(JNIEnv* jni, int rounds) const;
@@ -34,6 +38,9 @@ class ProbeClasses {
   jclass probe_;
   jclass cost_;
   jclass rewriter_;
+  jclass parameterNames_;
+  jmethodID remember_;
+  jmethodID forgetAll_;
   jmethodID open_;
   jmethodID close_;
   jmethodID takeCalls_;

@@ -11,24 +11,26 @@ import org.objectweb.asm.tree.MethodNode;
 final class ClassRewriter extends ClassVisitor {
   private final ClassLoader loader;
   private final String className;
+  private final ParameterNames parameterNames;
   private String sourceFile = "";
   private boolean hasFrames;
   private boolean isChanged;
 
-  private ClassRewriter(ClassWriter writer, ClassLoader loader, String className) {
+  private ClassRewriter(ClassWriter writer, ClassLoader loader, Class<?> redefined, String className) {
     super(Opcodes.ASM9, writer);
     this.loader = loader;
     this.className = className;
+    this.parameterNames = ParameterNames.of(redefined, className);
   }
 
   /** Returns null, or throws, to leave the class as it is. */
-  static byte[] rewrite(ClassLoader loader, byte[] classFile) {
+  static byte[] rewrite(ClassLoader loader, Class<?> redefined, byte[] classFile) {
     ClassReader reader = new ClassReader(classFile);
     // Computing frames would load the application's classes, so the existing ones are extended.
     ClassWriter writer = new ClassWriter(reader, 0);
-    ClassRewriter rewriter = new ClassRewriter(writer, loader, reader.getClassName().replace('/', '.'));
+    ClassRewriter rewriter = new ClassRewriter(writer, loader, redefined, reader.getClassName().replace('/', '.'));
     reader.accept(rewriter, ClassReader.EXPAND_FRAMES);
-    return rewriter.isChanged ? writer.toByteArray() : null;
+    return rewriter.isChanged || !rewriter.parameterNames.isEmpty() ? writer.toByteArray() : null;
   }
 
   private static native boolean isWanted(String method);
@@ -52,7 +54,8 @@ final class ClassRewriter extends ClassVisitor {
 
   @Override
   public MethodVisitor visitMethod(int access, String name, String descriptor, String signature, String[] thrown) {
-    MethodVisitor writer = super.visitMethod(access, name, descriptor, signature, thrown);
+    MethodVisitor writer =
+        parameterNames.writtenTo(super.visitMethod(access, name, descriptor, signature, thrown), name + descriptor);
     String fullName = className + "." + name;
     if (!isWrittenCode(access, name) || !isWanted(fullName)) return writer;
     if (!isChanged && !seesProbe(loader)) {
