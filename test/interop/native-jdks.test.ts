@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { expectLightBriefThreads, expectTrueBytesAcrossIntervals } from '../native/alloc-weights.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
 import { collectorsOf } from '../native/peers.ts';
 import { failedPercent, nanosIn, profile, removeScratchFolders, stacksOf } from '../native/profiled-run.ts';
@@ -53,6 +54,12 @@ describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
     await attachAfter(jdk, 0, 30);
     expect(await attachAfter(jdk, 100, 3000)).toBe(true);
   });
+});
+
+test.each([11, 25])('on JDK %i, new threads and new intervals do not inflate alloc', async (version) => {
+  const jdk = await findJdk(version);
+  await expectLightBriefThreads(jdk);
+  await expectTrueBytesAcrossIntervals(jdk);
 });
 
 test.each([21, 25])('on JDK %i, the frames of virtual threads have a root of their own', async (version) => {

@@ -4,6 +4,7 @@ import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
 import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
 import { fleetflame, startFleetflame } from '../support/process.ts';
 import { startServer } from '../support/server.ts';
+import { expectTrueBytesAcrossIntervals } from './alloc-weights.ts';
 import { ALL_TYPES, readApplied } from './control.ts';
 import { nanosOf, profile, removeScratchFolders, stacksOf, windowsOf } from './profiled-run.ts';
 import { expectTrueTypes } from './true-types.ts';
@@ -22,6 +23,10 @@ test('by default wall is off, and only cpu writes empty windows', async () => {
   expect(sequences).toEqual([...sequences.keys()]);
   expect(sequences.length).toBeGreaterThan(1);
   expect(sequences.length).toBeLessThan(run.windows.length);
+});
+
+test('an allocation sample weighs the interval that it was drawn at', async () => {
+  await expectTrueBytesAcrossIntervals(defaultJdk());
 });
 
 test('among many idle threads, each has its whole time', async () => {

@@ -7,14 +7,24 @@
 #include "events/alloc_weight.h"
 
 namespace fleetflame {
+namespace {
+
+constexpr jint kJvmDefaultIntervalBytes = 512 << 10;
+
+// The JVM draws the distance to a thread's next sample when the thread is made, and at each sample.
+// That sample stands for the interval of then, whatever has been set since.
+thread_local int64_t drawnIntervalBytes = kJvmDefaultIntervalBytes;
+thread_local int64_t previousBytes = 0;
+
+}  // namespace
 
 void AllocSampler::onAllocation(JNIEnv* jni, jclass type, int64_t bytes) {
-  thread_local double previousSize = 0;
-  const auto interval = static_cast<double>(intervalBytes_);
-  const double size = static_cast<double>(std::max<int64_t>(bytes, 1)) / interval;
-  const double intervals = javaVersion_ == 11
-                               ? alloc_weight::onJdk11(size, std::exchange(previousSize, size))
-                               : alloc_weight::of(size);
+  bytes = std::max<int64_t>(bytes, 1);
+  const auto interval = static_cast<double>(std::exchange(drawnIntervalBytes, intervalBytes_));
+  const double size = static_cast<double>(bytes) / interval;
+  const double previousSize = static_cast<double>(std::exchange(previousBytes, bytes)) / interval;
+  const double intervals =
+      javaVersion_ == 11 ? alloc_weight::onJdk11(size, previousSize) : alloc_weight::of(size);
   const int64_t weight = budget_.weigh(std::llround(intervals * interval));
   if (weight > 0) record(jni, weight, type);
 }
@@ -22,6 +32,8 @@ void AllocSampler::onAllocation(JNIEnv* jni, jclass type, int64_t bytes) {
 #ifdef JNI_VERSION_10
 
 namespace {
+
+constexpr jvmtiEvent kEvents[] = {JVMTI_EVENT_THREAD_START, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC};
 
 AllocSampler* active = nullptr;
 
@@ -42,17 +54,19 @@ void AllocSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
   on.SampledObjectAlloc = [](jvmtiEnv*, JNIEnv* jni, jthread, jobject, jclass type, jlong bytes) {
     active->onAllocation(jni, type, bytes);
   };
+  on.ThreadStart = [](jvmtiEnv*, JNIEnv*, jthread) { drawnIntervalBytes = active->intervalBytes_; };
   jvmti_->SetEventCallbacks(&on, sizeof(on));
-  // The budget skips events rather than retune the JVM, whose threads would each take one more
-  // sample at the old interval.
   intervalBytes_ = intervalBytes;
   budget_.setInterval(intervalBytes / 2);  // Below any sample's weight: none is skipped at first.
   jvmti_->SetHeapSamplingInterval(static_cast<jint>(intervalBytes));
-  jvmti_->SetEventNotificationMode(JVMTI_ENABLE, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, nullptr);
+  for (const jvmtiEvent event : kEvents)
+    jvmti_->SetEventNotificationMode(JVMTI_ENABLE, event, nullptr);
 }
 
 void AllocSampler::stop() {
-  jvmti_->SetEventNotificationMode(JVMTI_DISABLE, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, nullptr);
+  for (const jvmtiEvent event : kEvents)
+    jvmti_->SetEventNotificationMode(JVMTI_DISABLE, event, nullptr);
+  jvmti_->SetHeapSamplingInterval(kJvmDefaultIntervalBytes);
   const jvmtiCapabilities held = heapSampling();
   jvmti_->RelinquishCapabilities(&held);
 }

@@ -20,6 +20,7 @@ inline double meanBelow(double limit) {
 // JDK 11 shortens the distance by what was left of the thread's previous sampled object, if it is
 // longer than that. Uncorrected, objects about an interval in size would weigh a fifth too much.
 inline double onJdk11(double size, double previousSize) {
+  if (previousSize == 0) return size;  // It also samples every thread's first object.
   if (previousSize < 0.001) return of(size);
   const double leftOver = previousSize - meanBelow(previousSize);
   const double chanceOfLonger = std::exp(-leftOver);
