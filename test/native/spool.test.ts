@@ -95,6 +95,13 @@ test('with no daemon, the oldest windows and the oldest ended runs make room, an
   );
 });
 
+test('each type counts its own dropped samples', async () => {
+  const run = await profile({ agent: 'spool-limit=16k,window=100ms', command: ['Scenes', 'garbage=2', 'burn=1000'] });
+  const { dropped_samples, dropped_samples_of_type } = run.windows.at(-1).comments;
+  expect(Number(dropped_samples_of_type)).toBeGreaterThan(0);
+  expect(Number(dropped_samples_of_type)).toBeLessThan(Number(dropped_samples));
+});
+
 test('windows that cannot be written are counted, and a deleted spool is made again', async () => {
   const spool = join(scratchFolder(), 'spool');
   const jvm = await startJvm({ agent: `spool=${spool},window=100ms`, command: ['Scenes', 'await'] });

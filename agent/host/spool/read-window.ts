@@ -20,8 +20,10 @@ export interface SpoolWindow {
   /** Empty if the file does not say. */
   mode: string;
   failedSamples: number;
-  /** Since the run began. */
+  /** Since the run began, of all types. */
   droppedSamples: number;
+  /** Those of them that are of this window's type. An agent that has only `cpu` does not say. */
+  droppedSamplesOfType: number;
   /** Windows of other, ended runs that the agent deleted when it started. */
   evictedWindows: number;
 }
@@ -81,6 +83,7 @@ export function readSpoolWindow(bytes: Buffer, settings: ReadSettings): SpoolWin
     mode: /^\w{1,32}$/.test(comment('mode')) ? comment('mode') : '',
     failedSamples: Math.min(samples, counter('failed_samples') + counter('overflow_samples')),
     droppedSamples: counter('dropped_samples'),
+    droppedSamplesOfType: counter(comment('dropped_samples_of_type') ? 'dropped_samples_of_type' : 'dropped_samples'),
     evictedWindows: counter('evicted_windows'),
   };
 }

@@ -25,6 +25,8 @@ export interface RunRecord {
   failedSamples: number;
   /** Lost inside the JVM. */
   droppedSamples: number;
+  /** By type, how many of them windows have reported. An older daemon kept no such counts, and had only `cpu`. */
+  reportedDrops?: Record<string, number>;
   evictedWindows: number;
   end?: { atMs: number; isAbrupt: boolean; lostMs: number; reason: string };
 }

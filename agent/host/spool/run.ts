@@ -101,7 +101,7 @@ export class Run {
       // Another daemon took it, or the agent deleted it and counts it as dropped.
       if (!content && errorCode(error) === 'ENOENT') return;
       if (!(error instanceof UserError)) throw error;
-      const lost = { fileName: `${this.id}-${name}`, runId: this.id, samples: 0, droppedSamples: 0 };
+      const lost = { fileName: `${this.id}-${name}`, runId: this.id, type, samples: 0, droppedSamples: 0 };
       const cause = `${this.folder.shownPath}/${name} of ${this.record.description.service} is damaged: ${error.message}`;
       this.context.outbox.setWindowAside(lost, content, cause);
     }
@@ -114,6 +114,8 @@ export class Run {
     const settings = { exactThreadNames: this.context.exactThreadNames, ownerUid: this.folder.stats().uid };
     const window = readSpoolWindow(pprof, settings);
     const { mode, startMs, durationMs, period, failedSamples, evictedWindows } = window;
+    const reportedDrops = record.reportedDrops ?? { cpu: record.droppedSamples };
+    const reported = Object.hasOwn(reportedDrops, type) ? reportedDrops[type] : 0;
     const header = {
       runId: this.id,
       sequence,
@@ -126,12 +128,16 @@ export class Run {
       durationMs,
       period,
       failedSamples,
-      droppedSamples: Math.max(0, window.droppedSamples - record.droppedSamples),
+      droppedSamples: Math.max(0, window.droppedSamplesOfType - reported),
     };
     this.context.outbox.add({ header, settings, pprof }, window);
     // After a kill, a window may be copied a second time.
     if (Object.hasOwn(lastSequences, type) && sequence <= lastSequences[type]) return;
-    if (BUILT_IN_UNITS.has(type)) lastSequences[type] = sequence;
+    record.reportedDrops = reportedDrops;
+    if (BUILT_IN_UNITS.has(type)) {
+      lastSequences[type] = sequence;
+      reportedDrops[type] = reported + header.droppedSamples;
+    }
     if (!CALL_TYPES.includes(type)) record.samples += sum(window.profile.counts);
     record.failedSamples += window.failedSamples;
     record.droppedSamples = Math.max(record.droppedSamples, window.droppedSamples);

@@ -15,7 +15,9 @@ Recorder::Recorder(const ProfileType& type, FrameNamer& namer, RunFolder& folder
       namer_(namer),
       folder_(folder),
       mode_(std::move(mode)),
-      budgetBytes_(budgetBytes) {}
+      budgetBytes_(budgetBytes) {
+  folder_.droppedSamplesOf(type_.name);  // Makes its counter now: `abandon` must not allocate.
+}
 
 WindowProfile& Recorder::window() {
   if (!window_) window_ = std::make_unique<WindowProfile>(type_, period_, namer_, budgetBytes_);
@@ -34,12 +36,13 @@ void Recorder::write(const WindowSpan& span, const std::vector<Comment>& comment
   comment("overflow_samples", window().overflowCount());
   comment("dropped_windows", folder_.droppedWindows());
   comment("dropped_samples", folder_.droppedSamples());
+  comment("dropped_samples_of_type", folder_.droppedSamplesOf(type_.name));
   folder_.writeWindow(sequence_++, type_.name, pprof.bytes(), window().count());
   window_.reset();
 }
 
 void Recorder::abandon() {
-  if (window_) folder_.countDropped(window_->count());
+  if (window_) folder_.countDropped(type_.name, window_->count());
   window_.reset();
 }
 

@@ -151,7 +151,7 @@ void RunFolder::makeRoom(size_t bytes) {
   while (!written_.empty()) {
     const Written& oldest = written_.front();
     if (writtenBytes_ + onDisk(static_cast<int64_t>(bytes)) > limitBytes_) {
-      if (unlink(oldest.path.c_str()) == 0) countDropped(oldest.samples);
+      if (unlink(oldest.path.c_str()) == 0) countDropped(oldest.type, oldest.samples);
     } else if (exists(oldest.path)) {
       return;
     }
@@ -165,14 +165,16 @@ void RunFolder::writeWindow(int64_t sequence, const char* type, std::string_view
   std::string name = std::to_string(sequence);
   if (name.size() < 8) name.insert(0, 8 - name.size(), '0');
   name.append(".").append(type).append(".pprof");
-  if (!publish(name, pprof)) return countDropped(samples);
-  written_.push_back({path_ + "/" + name, onDisk(static_cast<int64_t>(pprof.size())), samples});
+  if (!publish(name, pprof)) return countDropped(type, samples);
+  written_.push_back(
+      {path_ + "/" + name, type, onDisk(static_cast<int64_t>(pprof.size())), samples});
   writtenBytes_ += written_.back().bytes;
 }
 
-void RunFolder::countDropped(int64_t samples) {
+void RunFolder::countDropped(const std::string& type, int64_t samples) {
   droppedWindows_++;
   droppedSamples_ += samples;
+  droppedByType_[type] += samples;
 }
 
 void RunFolder::writeEnd(int64_t windows) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -26,7 +27,7 @@ class RunFolder {
   // Drops the oldest uncollected windows until `bytes` more fit the limit.
   void makeRoom(size_t bytes);
   void writeWindow(int64_t sequence, const char* type, std::string_view pprof, int64_t samples);
-  void countDropped(int64_t samples);
+  void countDropped(const std::string& type, int64_t samples);
   void writeEnd(int64_t windows);
   // Writes any file whole, and returns whether it could.
   bool publish(const std::string& name, std::string_view content);
@@ -35,10 +36,12 @@ class RunFolder {
   const std::string& path() const { return path_; }
   int64_t droppedWindows() const { return droppedWindows_; }
   int64_t droppedSamples() const { return droppedSamples_; }
+  int64_t droppedSamplesOf(const std::string& type) { return droppedByType_[type]; }
 
  private:
   struct Written {
     std::string path;
+    const char* type;
     int64_t bytes;
     int64_t samples;
   };
@@ -55,6 +58,7 @@ class RunFolder {
   int64_t writtenBytes_ = 0;
   int64_t droppedWindows_ = 0;
   int64_t droppedSamples_ = 0;
+  std::map<std::string, int64_t> droppedByType_;
   bool warned_ = false;
 };
 
