@@ -37,6 +37,23 @@ async function collectWithServerAway(spool: string, options = {}) {
   return { messages, status: daemon.status() };
 }
 
+test('a loss is charged to the type that had it, whether the agent or the daemon lost it', async () => {
+  const spool = temporaryFolder();
+  const run = new MadeUpRun(spool);
+  const publish = (name: string, ofType: number) => {
+    const comments = ['dropped_samples=9', `dropped_samples_of_type=${ofType}`];
+    run.publish(`${name}.pprof`, windowFile(distinctStacks(3), Date.now() - 1000, comments));
+  };
+  publish('00000000.wall', 0);
+  await collectWithServerAway(spool, { spoolLimitBytes: 1 });
+  publish('00000001.lock', 2);
+  publish('00000002.cpu', 7);
+  publish('00000003.wall', 0);
+  const { ingest } = await deliver(spool);
+  const dropped = Object.fromEntries(ingest.windows.map(({ type, droppedSamples }) => [type, droppedSamples]));
+  expect(dropped).toEqual({ lock: 2, cpu: 7, wall: 3 });
+});
+
 test('a window gets its labels, generated names and pools are merged, and an ended run leaves the spool', async () => {
   const spool = temporaryFolder();
   const run = new MadeUpRun(spool, { labels: { env: 'test' }, otelResourceAttributes: 'service.version=1.2,token=x' });

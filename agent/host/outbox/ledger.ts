@@ -7,12 +7,27 @@ interface Tally {
   samples: number;
 }
 
+interface Losses {
+  samples: number;
+  unreported: number;
+  unreportedOfOthers?: Record<string, number>;
+}
+
+/** Changes what is left to report for a type, and returns what it was. */
+function changeUnreported(losses: Losses, type: string, change: (before: number) => number): number {
+  const others = new Map(Object.entries(losses.unreportedOfOthers ?? {}));
+  const before = type === 'cpu' ? losses.unreported : (others.get(type) ?? 0);
+  if (type === 'cpu') losses.unreported = change(before);
+  else losses.unreportedOfOthers = Object.fromEntries(others.set(type, change(before)));
+  return before;
+}
+
 interface LedgerState {
   dropped: Tally;
   setAside: Tally;
   lastProblem: { text: string; atMs: number };
-  /** By run id: samples that the daemon lost, and those of them that no window reports yet. */
-  losses: Record<string, { samples: number; unreported: number }>;
+  /** By run id: samples that the daemon lost, and those of them that no window reports yet, for `cpu` and the rest. */
+  losses: Record<string, Losses>;
   /** By file name: the losses that a window reports, fixed when it is first sent so that a resend says the same. */
   carried: Record<string, number>;
   /** Files that are counted as lost already. A kill may have come before their removal. */
@@ -22,6 +37,7 @@ interface LedgerState {
 export interface LostWindow {
   fileName: string;
   runId: string;
+  type: string;
   samples: number;
   /** What the JVM had lost before this window, which the window would have reported. */
   droppedSamples: number;
@@ -48,12 +64,13 @@ export class Ledger {
   /** Counts windows as lost. Their files may be removed afterwards. */
   condemn(windows: LostWindow[], fate: 'dropped' | 'setAside', problem: string): void {
     const { state } = this;
-    for (const { fileName, runId, samples, droppedSamples } of windows) {
+    for (const { fileName, runId, type, samples, droppedSamples } of windows) {
       state[fate].windows++;
       state[fate].samples += samples;
       state.losses[runId] ??= { samples: 0, unreported: 0 };
       state.losses[runId].samples += samples;
-      state.losses[runId].unreported += samples + droppedSamples + (state.carried[fileName] ?? 0);
+      const lost = samples + droppedSamples + (state.carried[fileName] ?? 0);
+      changeUnreported(state.losses[runId], type, (before) => before + lost);
       delete state.carried[fileName];
     }
     state.condemned = windows.map(({ fileName }) => fileName);
@@ -66,11 +83,11 @@ export class Ledger {
   }
 
   /** The lost samples that this window is to report. */
-  carry(fileName: string, runId: string): number {
+  carry({ fileName, runId, type }: LostWindow): number {
     const { carried, losses } = this.state;
-    if (losses[runId]?.unreported > 0 && carried[fileName] === undefined) {
-      carried[fileName] = losses[runId].unreported;
-      losses[runId].unreported = 0;
+    const lost = losses[runId] && carried[fileName] === undefined ? changeUnreported(losses[runId], type, () => 0) : 0;
+    if (lost > 0) {
+      carried[fileName] = lost;
       this.save();
     }
     return carried[fileName] ?? 0;

@@ -23,7 +23,7 @@ const BACKLOG_WINDOWS = 64;
 const FRESH_WINDOWS = 16;
 
 /** Time of collection, identity, samples, dropped samples: the index is rebuilt from names alone. */
-const FILE_NAME = /^(\d{15})-(([\da-f]{32})-\d+-\w+)-(\d+)-(\d+)\.window$/;
+const FILE_NAME = /^(\d{15})-(([\da-f]{32})-\d+-(\w+))-(\d+)-(\d+)\.window$/;
 
 interface Entry extends LostWindow {
   identity: string;
@@ -113,7 +113,7 @@ export class Outbox implements WindowSource<QueuedWindow> {
         continue;
       }
       entry.isInFlight = true;
-      const droppedSamples = window.droppedSamples + this.ledger.carry(entry.fileName, entry.runId);
+      const droppedSamples = window.droppedSamples + this.ledger.carry(entry);
       return { ...window, droppedSamples, entry };
     }
     return undefined;
@@ -184,14 +184,14 @@ export class Outbox implements WindowSource<QueuedWindow> {
   }
 
   private index(fileName: string, bytes: number): void {
-    const [, collectedMs, identity, runId, samples, droppedSamples] = FILE_NAME.exec(fileName) ?? [];
+    const [, collectedMs, identity, runId, type, samples, droppedSamples] = FILE_NAME.exec(fileName) ?? [];
     if (!identity || this.entries.has(identity)) return;
     const numbers = {
       collectedMs: Number(collectedMs),
       samples: Number(samples),
       droppedSamples: Number(droppedSamples),
     };
-    this.entries.set(identity, { fileName, identity, runId, bytes, isInFlight: false, ...numbers });
+    this.entries.set(identity, { fileName, identity, runId, type, bytes, isInFlight: false, ...numbers });
     this.bytes += bytes;
   }
 
