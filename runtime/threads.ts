@@ -39,9 +39,13 @@ export function serveTasks(tasks: Record<string, Task>): (call: Call) => Promise
 export class ThreadPool<Tasks extends Record<string, Task>> implements Stoppable {
   private readonly pool: Piscina<Call, Outcome>;
 
-  constructor(module: URL, settings: unknown, size: { threads: number; tasksPerThread: number }) {
+  constructor(
+    private readonly module: URL,
+    settings: unknown,
+    size: { threads: number; tasksPerThread: number },
+  ) {
+    // Each call names the module. Given it here, Piscina would lose the threads that fail to load it, and calls would hang.
     this.pool = new Piscina({
-      filename: module.href,
       workerData: settings,
       minThreads: size.threads,
       maxThreads: size.threads,
@@ -51,6 +55,8 @@ export class ThreadPool<Tasks extends Record<string, Task>> implements Stoppable
     });
     // A thread that dies while idle is replaced; the tasks of a busy one are rejected.
     this.pool.on('error', () => {});
+    // A call of no task has each thread load the module before it is needed.
+    for (let i = 0; i < size.threads; i++) this.run('', undefined as never).catch(() => {});
   }
 
   async run<Name extends keyof Tasks & string>(
@@ -66,7 +72,7 @@ export class ThreadPool<Tasks extends Record<string, Task>> implements Stoppable
     const cancel = (): void => void Atomics.store(cancelled, 0, 1);
     signal?.addEventListener('abort', cancel);
     const outcome = await this.pool
-      .run({ name, input, cancelled }, { transferList })
+      .run({ name, input, cancelled }, { filename: this.module.href, transferList })
       .finally(() => signal?.removeEventListener('abort', cancel));
     if ('value' in outcome) return outcome.value as Awaited<ReturnType<Tasks[Name]>>;
     if (outcome.refusal) throw new UserError(outcome.message, outcome.refusal);
