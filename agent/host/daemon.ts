@@ -49,6 +49,8 @@ const DEFAULT_SPOOL_LIMIT_BYTES = 1 << 30;
 const POLL_MS = 1000;
 const SCAN_MS = 5000;
 const REPORT_MS = 15_000;
+/** How long a daemon that attaches waits at its start for a server that is slow to send its rules. */
+const FIRST_RULES_MS = 10_000;
 /** How long a flush waits for a server that is connected but stores nothing. */
 const SLOW_SERVER_MS = 30_000;
 
@@ -131,9 +133,7 @@ export class Daemon implements Stoppable {
 
   /** Waits until the spools say which services are stopped. A server that is slow to tell is given `patienceMs`. */
   async prepareSpools(patienceMs: number): Promise<void> {
-    const endMs = performance.now() + patienceMs;
-    while (!this.hasHeardRules && this.client.sendsControl && !this.trouble && performance.now() < endMs)
-      await sleep(5);
+    await this.awaitRules(patienceMs);
     await this.nextRound(false);
   }
 
@@ -165,6 +165,12 @@ export class Daemon implements Stoppable {
     await this.parts.stop();
   }
 
+  private async awaitRules(patienceMs: number): Promise<void> {
+    const endMs = performance.now() + patienceMs;
+    const mayCome = (): boolean => this.client.sendsControl && !this.trouble && !this.stopping.signal.aborted;
+    while (!this.hasHeardRules && mayCome() && performance.now() < endMs) await sleep(5);
+  }
+
   private obey(control: Control): void {
     if (this.stopping.signal.aborted) return;
     this.book.replace(control);
@@ -174,6 +180,8 @@ export class Daemon implements Stoppable {
 
   private async poll(): Promise<void> {
     const { signal } = this.stopping;
+    // An agent cannot be taken out again, so a stop that this daemon has not heard of must come first.
+    if (this.options.attach?.length) await this.awaitRules(FIRST_RULES_MS);
     while (!signal.aborted) {
       if (!(await this.nextRound(false))) await sleep(POLL_MS, undefined, { signal }).catch(() => {});
     }

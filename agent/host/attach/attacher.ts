@@ -45,13 +45,19 @@ export class Attacher implements Stoppable {
   /** Takes all the JVMs that should have an agent and do not. */
   attachTo(jvms: Jvm[], mustWait: (jvm: Jvm) => boolean): void {
     const keys = new Set(jvms.map(processKey));
-    for (const [key, { outcome }] of this.attempts) if (outcome && !keys.has(key)) this.attempts.delete(key);
+    for (const [key, { outcome, retryAtMs }] of this.attempts) {
+      if ((outcome || retryAtMs === 0) && !keys.has(key)) this.attempts.delete(key);
+    }
     for (const jvm of jvms) {
       const record = this.attempts.get(processKey(jvm)) ?? { retryAtMs: 0 };
       if (mustWait(jvm) || ageMs(jvm) < MIN_AGE_MS || record.retryAtMs > Date.now()) continue;
       record.retryAtMs = Number.POSITIVE_INFINITY;
       this.attempts.set(processKey(jvm), record);
-      this.queue = this.queue.then(() => this.attach(jvm, record));
+      this.queue = this.queue.then(async () => {
+        // A stop may have come while it waited for its turn.
+        if (mustWait(jvm)) record.retryAtMs = 0;
+        else await this.attach(jvm, record);
+      });
     }
   }
 
