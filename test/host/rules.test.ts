@@ -201,6 +201,8 @@ test('a bad rule is refused with its cause, and only JSON changes anything', asy
     [{ probes: ['a.B.*'], expires: '25h' }, /must expire within 24 hours/],
     [{ expires: 'now-1m' }, /already passed/],
     [{ expires: '30' }, /not a duration/],
+    [{ expires: '1M' }, /"1M" is not a duration/],
+    [{ expires: '99999999d' }, /"99999999d" is more than 100 years away/],
     [{ expiry: '1h' }, /no field "expiry"/],
   ] as const;
   for (const [parts, cause] of refusals) {

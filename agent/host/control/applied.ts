@@ -7,6 +7,7 @@ import { type Plan, type Remark, remark } from './plan.ts';
 const APPLIED_FILE = 'applied.json';
 const MAX_TEXTS = 8;
 const MAX_LISTED_PROBES = 64;
+const WAITING = 'matches no loaded method yet. Check its spelling if this lasts';
 
 const INTERVAL_FIELDS = {
   cpu: 'intervalNanos',
@@ -72,9 +73,9 @@ export function shortfalls({ asked }: Plan, applied: Applied): Remark[] {
     const probe = applied.probes.find((each) => each.pattern === pattern);
     if (probe?.state === 'active') continue;
     const cause = probe?.message ? `: ${probe.message}` : why(probe ? pattern : 'probe');
-    remarks.push(
-      remark(rules, `The probe ${pattern} is ${probe?.state ?? 'refused'}${cause}`, probe?.state !== 'waiting'),
-    );
+    const isWaiting = probe?.state === 'waiting';
+    const state = isWaiting ? WAITING : `is ${probe?.state ?? 'refused'}`;
+    remarks.push(remark(rules, `The probe ${pattern} ${state}${cause}`, !isWaiting));
   }
   return remarks;
 }

@@ -54,3 +54,10 @@ test('a rule that the daemon cannot vouch for sets nothing, and says why', () =>
     { types: [], fault: expect.stringContaining('"gpu"') },
   ]);
 });
+
+test("no JVM's name for itself widens a stop to other services", () => {
+  const book = openBook();
+  book.replace(create(ControlSchema, { revision: 2n, stoppedServices: ['shop'] }));
+  for (const name of ['*', ' * ', 'a\n*', 'shop.jar']) book.noteAlias('shop', name);
+  expect(book.stoppedNames).toEqual(['shop', 'shop.jar']);
+});

@@ -106,7 +106,9 @@ export class RuleBook {
   /** Remembers an agent's name for a service, if that is stopped. */
   noteAlias(service: string, agentName: string): void {
     const { aliases, stoppedServices } = this.state;
-    const isUsable = agentName !== EVERY_SERVICE && agentName.length <= MAX_ALIAS_LENGTH && !/\p{Cc}/u.test(agentName);
+    // Agents trim each line, so a padded * would stop every JVM of the spool.
+    const isUsable =
+      agentName.trim() !== EVERY_SERVICE && agentName.length <= MAX_ALIAS_LENGTH && !/\p{Cc}/u.test(agentName);
     if (!isUsable || !stoppedServices.includes(service) || aliases.length >= MAX_ALIASES) return;
     if (aliases.some((alias) => alias[0] === service && alias[1] === agentName)) return;
     aliases.push([service, agentName]);

@@ -1,16 +1,22 @@
 import { quote, UserError } from '../../../profile/errors.ts';
 import { checkedSettings } from '../../../profile/rule-checks.ts';
-import { HOUR_MS, MINUTE_MS, parseDurationMs, parseTimeMs } from '../../../profile/time.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, parseDurationMs, parseTimeMs } from '../../../profile/time.ts';
 import type { Draft } from '../../../store/control/rules.ts';
 import type { RuleDraft } from '../api/rules.ts';
 
 const DEFAULT_PROBE_MS = 15 * MINUTE_MS;
 const MAX_PROBE_HOURS = 24;
+const MAX_YEARS = 100;
 
 function expiryMs(text: string, nowMs: number): number | null {
   if (/^never$/i.test(text)) return null;
-  const isDuration = /^\d[\d.a-z]*$/.test(text) && !/^[\d.]{10,}$/.test(text);
-  const timeMs = parseTimeMs('expires', isDuration ? String(nowMs + parseDurationMs(text)) : text, nowMs);
+  const isDuration = /^\d[\d.a-z ]*$/i.test(text) && !/^[\d.]{10,}$/.test(text);
+  const timeMs = isDuration ? nowMs + parseDurationMs(text) : parseTimeMs('expires', text, nowMs);
+  if (timeMs > nowMs + MAX_YEARS * 365 * DAY_MS) {
+    throw new UserError(
+      `The expiry ${quote(text)} is more than ${MAX_YEARS} years away. For a lasting rule, use never.`,
+    );
+  }
   if (timeMs > nowMs) return timeMs;
   throw new UserError(`The expiry ${quote(text)} has already passed. Give a later one, such as 30m.`);
 }
