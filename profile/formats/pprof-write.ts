@@ -1,7 +1,7 @@
 import { ByteWriter } from '../bytes.ts';
 import { UserError } from '../errors.ts';
 import type { NamedTree } from '../frame-table.ts';
-import { FRAME_KINDS, sum, tagValue } from '../model.ts';
+import { FRAME_KINDS, isTag, sum, tagValue } from '../model.ts';
 import type { TimeRange } from '../time.ts';
 import type { SizeCheck } from './collapsed-write.ts';
 
@@ -26,7 +26,10 @@ function append(writer: ByteWriter, message: Message): ByteWriter {
 
 const encode = (...message: Message): Uint8Array => append(new ByteWriter(), message).finish();
 
-/** As in a spool file, a frame's kind is the name of its mapping, and its thread pool the label `thread`. Not gzipped. */
+/**
+ * As in a spool file, a frame's kind is the name of its mapping, and tags are the labels `thread` and `class`: as a
+ * frame, a class would take its function's flat weight. Not gzipped.
+ */
 export function writePprof(
   { tree, table: { frames } }: NamedTree,
   { type, unit, fromMs, toMs }: { type: string; unit: string } & TimeRange,
@@ -45,15 +48,16 @@ export function writePprof(
 
   write([1, encode([1, stringIndex(type)], [2, stringIndex(unit)])]);
   for (const [path, weight] of tree.stacks()) {
-    const thread = frames[path[path.length - 1]].kind === 'thread' ? frames[path.pop() ?? 0] : undefined;
-    const label: Message = thread ? [[3, encode([1, stringIndex('thread')], [2, stringIndex(tagValue(thread))])]] : [];
-    write([2, encode([1, path.map((key) => key + 1)], [2, [weight]], ...label)]);
+    const tags = path.map((key) => frames[key]).filter(({ kind }) => isTag(kind));
+    const labels: Message = tags.map((tag) => [3, encode([1, stringIndex(tag.kind)], [2, stringIndex(tagValue(tag))])]);
+    const locationIds = path.filter((key) => !isTag(frames[key].kind)).map((key) => key + 1);
+    write([2, encode([1, locationIds], [2, [weight]], ...labels)]);
   }
   for (const [index, kind] of FRAME_KINDS.entries()) {
     write([3, encode([1, index + 1], [5, stringIndex(`[${kind}]`)], [7, 1], [8, 1], [9, 1], [10, 1])]);
   }
   const functionIds = new Map<string, number>();
-  for (const key of tree.distinctKeys().filter((used) => frames[used].kind !== 'thread')) {
+  for (const key of tree.distinctKeys().filter((used) => !isTag(frames[used].kind))) {
     const { name, file, kind, line } = frames[key];
     const functionId = functionIds.get(name) ?? functionIds.size + 1;
     if (!functionIds.has(name)) write([5, encode([1, functionId], [2, stringIndex(name)], [4, stringIndex(file)])]);
