@@ -6,6 +6,12 @@ import type { ImportedFile } from './imported.ts';
 
 export const DEFAULT_RATE_HZ = 100;
 const MAX_LINE_LENGTH = 4 * MAX_STACK_DEPTH * MAX_NAME_LENGTH;
+/** The types that only other tools' profiles bring, and that are not counts. */
+export const FOREIGN_UNITS: ReadonlyMap<string, string> = new Map([
+  ['inuse_space', 'bytes'],
+  ['wait', 'nanoseconds'],
+  ['block_delay', 'nanoseconds'],
+]);
 const COUNT = /^\d{1,19}(\.\d*)?$/;
 
 function* linesOf(text: string): Generator<[line: string, number: number]> {
@@ -65,7 +71,7 @@ function readStacks(text: string, period: number, mayEndInClass: boolean): Profi
 
 /** For `cpu` and `wall`, or any timed type with a rate, counts are samples. Otherwise they are in the type's unit. */
 export function importCollapsed(text: string, type = 'cpu', rateHz?: number): ImportedFile {
-  const unit = BUILT_IN_UNITS.get(type) ?? (rateHz ? 'nanoseconds' : 'count');
+  const unit = BUILT_IN_UNITS.get(type) ?? FOREIGN_UNITS.get(type) ?? (rateHz ? 'nanoseconds' : 'count');
   if (rateHz && unit !== 'nanoseconds') throw new UserError(`the type ${type} is in ${unit}, so it takes no rate`);
   const isSampled = rateHz !== undefined || type === 'cpu' || type === 'wall';
   const period = isSampled ? 1e9 / (rateHz ?? DEFAULT_RATE_HZ) : 1;

@@ -22,7 +22,7 @@ const CLASS_LEAF =
 /** Pyroscope's converter puts `_` where the varying part of a generated name was. */
 const BLANKED_TAIL = /(\$\$Lambda|GeneratedMethodAccessor)_(?=\.)|(\$\$EnhancerBySpringCGLIB)\$\$_(?=\.)/;
 /** A native function after its library, as converters write it. They leave a bare dot where there is no library. */
-const IN_LIBRARY = /^(?:([\w+.-]{1,200}\.so(?:\.\d{1,10}){0,4})[.`]|\.)([A-Za-z_/].*)$/;
+const IN_LIBRARY = /^(?:([\w+.-]{1,200}\.so(?:\.\d{1,10}){0,4}|\[?vdso\]?(?=.__))[.`]|\.)([A-Za-z_/].*)$/;
 /** async-profiler names code that has no symbol by its library's path. */
 const LIBRARY_PATH = /^\/(?:[^/]{1,200}\/){0,50}([^/]{1,200}\.so(?:\.\d{1,10}){0,4})$/;
 /** Libraries that a jar unpacks get a random name on each run. */

@@ -1,14 +1,19 @@
 import { basename } from 'node:path';
 import { ProfileBuilder } from '../builder.ts';
 import { UserError } from '../errors.ts';
-import { classTag, FRAME_KINDS, type FrameKind, MAX_STACK_DEPTH, marker, threadTag } from '../model.ts';
+import { groupBy } from '../lists.ts';
+import { classTag, FRAME_KINDS, type FrameKind, isSnapshot, MAX_STACK_DEPTH, marker, threadTag } from '../model.ts';
 import { threadPool } from '../normalise.ts';
 import { importedFunction } from './frame-names.ts';
 import type { ImportedFile } from './imported.ts';
 import { type Pprof, type PprofFunction, type PprofLocation, type PprofSample, readPprof } from './pprof-read.ts';
 import { type TypeRecipe, typeRecipes } from './pprof-types.ts';
 
-const THREAD_LABELS = ['thread', 'thread_name', 'thread name'];
+const THREAD_LABELS = ['thread', 'thread_name', 'thread name', 'thread.name'];
+/** How async-profiler writes the name of a thread in OTLP. */
+const BRACKETED_THREAD = /^\[(.*) tid=\d{1,10}\]$/s;
+
+export const NEGATIVE_VALUES = 'it has negative values, as a difference of two profiles does. Import each side';
 
 /** Our agent and our exports name a frame's kind in its mapping, as in `[java]`. */
 function kindOf(mapping: string | undefined): FrameKind | undefined {
@@ -18,18 +23,21 @@ function kindOf(mapping: string | undefined): FrameKind | undefined {
 /** Builds the profile of one type. */
 class TypeImport {
   readonly builder = new ProfileBuilder();
+  /** Go's heap profile over some seconds has sound allocations, but only the change of what is in use. */
+  isChangeOfSnapshot = false;
   private readonly functionIndexes = new Map<PprofFunction | string, number>();
 
   constructor(
-    readonly recipe: TypeRecipe,
+    readonly recipes: TypeRecipe[],
     private readonly locations: PprofLocation[],
   ) {}
 
-  add({ locations, values, labels }: PprofSample): void {
-    const { valueIndex, countIndex, scale, period } = this.recipe;
-    if (values[valueIndex] < 0)
-      throw new UserError('it has negative values, as a difference of two profiles does. Import each side');
-    if (values[valueIndex] === 0) return;
+  add({ locations, values, labels }: PprofSample, { type, valueIndex, countIndex, scale, period }: TypeRecipe): void {
+    if (values[valueIndex] < 0) {
+      if (!isSnapshot(type)) throw new UserError(NEGATIVE_VALUES);
+      this.isChangeOfSnapshot = true;
+    }
+    if (values[valueIndex] <= 0) return;
 
     // Gathered leaf first and line before function, then reversed. One frame too many has the builder mark the cut.
     const frames: number[] = [];
@@ -65,7 +73,9 @@ class TypeImport {
   }
 
   private threadIndex(thread: string): number {
-    const index = this.functionIndexes.get(thread) ?? this.builder.functionIndex(threadTag(threadPool(thread)));
+    const index =
+      this.functionIndexes.get(thread) ??
+      this.builder.functionIndex(threadTag(threadPool(BRACKETED_THREAD.exec(thread)?.[1] ?? thread)));
     this.functionIndexes.set(thread, index);
     return index;
   }
@@ -78,20 +88,25 @@ export function importPprof(bytes: Uint8Array): ImportedFile {
 
 export function importDecodedPprof(pprof: Pprof): ImportedFile {
   const { recipes, warnings } = typeRecipes(pprof);
-  const imports = recipes.map((recipe) => new TypeImport(recipe, pprof.locations));
-  for (const sample of pprof.samples()) for (const typeImport of imports) typeImport.add(sample);
-  const profiles = imports.map(({ recipe: { type, unit, period }, builder: { profile } }) => ({
+  const ofTypes = groupBy(recipes, ({ type }) => type).values();
+  const imports = Array.from(ofTypes, (ofType) => new TypeImport(ofType, pprof.locations));
+  for (const sample of pprof.samples())
+    for (const typeImport of imports) for (const recipe of typeImport.recipes) typeImport.add(sample, recipe);
+  const all = imports.map(({ recipes: [{ type, unit, period }], builder: { profile } }) => ({
     type,
     unit,
     period,
     profile,
   }));
+  const hasChanges = imports.some(({ isChangeOfSnapshot }) => isChangeOfSnapshot);
+  const leftOut = all.filter(({ type }) => hasChanges && isSnapshot(type));
+  const profiles = all.filter((one) => !leftOut.includes(one));
   return {
     format: 'pprof',
     startMs: Math.max(0, pprof.startMs),
     durationMs: Math.max(0, pprof.durationMs),
     profiles,
-    skipped: [],
+    skipped: leftOut.map(({ type }) => ({ type, reason: 'It holds changes, not what was there at a moment.' })),
     warnings,
   };
 }

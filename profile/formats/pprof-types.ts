@@ -2,6 +2,7 @@ import { quote, UserError } from '../errors.ts';
 import { BUILT_IN_UNITS } from '../model.ts';
 import { DEFAULT_RATE_HZ } from './collapsed-read.ts';
 import type { Pprof, ValueType } from './pprof-read.ts';
+import { withSharedNames } from './shared-types.ts';
 
 /** How to make one of our types from the values of a pprof sample. */
 export interface TypeRecipe {
@@ -23,9 +24,6 @@ const NANOSECONDS_IN: Record<string, number> = {
 const OUR_NAMES = new Map([
   ['alloc_space', 'alloc'],
   ['delay', 'lock'],
-  // From async-profiler's converter.
-  ['allocations', 'alloc'],
-  ['locks', 'lock'],
 ]);
 
 /** Any text as the name of a type or a unit. */
@@ -71,5 +69,5 @@ export function typeRecipes(pprof: Pprof): { recipes: TypeRecipe[]; warnings: st
   }
   const repeated = recipes.find(({ type }, index) => recipes.findIndex((other) => other.type === type) < index);
   if (repeated) throw new UserError(`it has two sample types that both mean ${quote(repeated.type)}`);
-  return { recipes, warnings };
+  return { recipes: withSharedNames(recipes), warnings };
 }

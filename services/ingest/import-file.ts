@@ -1,4 +1,5 @@
 import { quote, UserError } from '../../profile/errors.ts';
+import { FOREIGN_UNITS } from '../../profile/formats/collapsed-read.ts';
 import { canonicalLabels, checkServiceName, type Labels, parseLabel } from '../../profile/labels.ts';
 import { sum } from '../../profile/model.ts';
 import { parseTimeMs } from '../../profile/time.ts';
@@ -29,6 +30,10 @@ export async function importFile(store: RecordingStore, { body, parameters }: Fi
   // To the store, 0 is no time at all.
   const atMs = at === undefined ? undefined : Math.max(1, parseTimeMs('at', at, Date.now()));
   const file = readUpload(body, parameters);
+  const [first] = file.profiles;
+  // Earlier releases took such text for counts, and a type of a service has one unit.
+  if (file.format === 'collapsed' && !rate && FOREIGN_UNITS.has(first.type))
+    first.unit = (await store.unitOf(service, first.type)) ?? first.unit;
   // Receipts in users' databases hold the hash of exactly this.
   const identity = [JSON.stringify([service, labels, at, type, rate]), body];
   const storing = store.store(identity, [{ ...file, service, labels, startMs: atMs ?? file.startMs }]);

@@ -39,14 +39,20 @@ export function explained<Result>(subject: string, read: () => Result): Result {
   }
 }
 
+export function formatOfContent(bytes: Uint8Array): 'jfr' | 'pprof' | 'folded' {
+  if (isJfr(bytes)) return 'jfr';
+  // Protobuf has such bytes from its first fields on; text has none.
+  return bytes.subarray(0, 256).some((byte) => byte < 9) ? 'pprof' : 'folded';
+}
+
 function readFile(bytes: Uint8Array, { type, rate }: ImportQuery): ImportedFile {
-  if (isJfr(bytes)) {
+  const format = formatOfContent(bytes);
+  if (format === 'jfr') {
     if (type !== undefined)
       throw new UserError('A JFR recording names its own types. Leave out "type", which is for collapsed text.');
     return explained('The JFR recording cannot be read', () => importJfr(bytes, { periodNanos: rate && 1e9 / rate }));
   }
-  // Protobuf has such bytes from its first fields on; text has none.
-  if (!bytes.subarray(0, 256).some((byte) => byte < 9)) {
+  if (format === 'folded') {
     return explained('The collapsed text cannot be read', () =>
       importCollapsed(new TextDecoder('utf-8', { fatal: true }).decode(bytes), type?.toLowerCase(), rate),
     );

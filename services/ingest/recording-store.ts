@@ -1,14 +1,16 @@
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 import type { Recording } from '../../profile/formats/imported.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
+import { listGroups } from '../../store/catalog.ts';
 import type { Sql } from '../../store/database.ts';
 import { serviceDay } from '../../store/days.ts';
+import { discardUnusedService } from '../../store/discard-service.ts';
 import { receiptsOfRun } from '../../store/run-receipts.ts';
-import { ensureService, type Service } from '../../store/services.ts';
+import { ensureService, findService, type Service } from '../../store/services.ts';
 import type { NewWindow, Quotas, WriteResult } from '../../store/write/new-window.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
-import { addWindows, checkedParts, keptDurationMs, type LabelledRecording } from './recording-windows.ts';
+import { addWindows, checkedParts, keptDurationMs, type LabelledRecording, type Part } from './recording-windows.ts';
 import { BATCH_STACKS, stackBatches } from './stack-batches.ts';
 
 export type { LabelledRecording };
@@ -43,18 +45,46 @@ export class RecordingStore {
   async store(identity: (string | Uint8Array)[], recordings: LabelledRecording[]): Promise<Stored[]> {
     const parts = checkedParts(recordings);
     const hash = identity.reduce((sofar, part) => sofar.update(part), createHash('sha256'));
+    const created: string[] = [];
+    const serviceNamed = async (name: string): Promise<Service> => {
+      const existing = await findService(this.sql, name);
+      if (!existing) created.push(name);
+      return existing ?? ensureService(this.sql, name);
+    };
+    try {
+      return await this.storeParts(parts, hash, serviceNamed);
+    } catch (error) {
+      // If the database is away, this fails too, and the first error is the one to tell.
+      await Promise.allSettled(created.map((name) => discardUnusedService(this.sql, name)));
+      throw error;
+    }
+  }
+
+  /** The unit in which a service already has a type. */
+  async unitOf(serviceName: string, type: string): Promise<string | undefined> {
+    const service = await findService(this.sql, serviceName);
+    return (await listGroups(this.sql, { type })).find(({ serviceId }) => serviceId === service?.id)?.unit;
+  }
+
+  private async storeParts(
+    parts: Part[],
+    hash: Hash,
+    serviceNamed: (name: string) => Promise<Service>,
+  ): Promise<Stored[]> {
     const filled = parts.filter(({ drafts }) => drafts.length > 0);
     const byService: [string, NewWindow[]][] = [];
     let hasLostFunctions = false;
     for (const [name, ofService] of groupBy(filled, ({ recording }) => recording.service)) {
       // A receipt belongs to one service, so each further service of an upload is a run of its own.
       const runId = (byService.length === 0 ? hash.copy() : hash.copy().update(name)).digest().subarray(0, 16);
-      const service = await ensureService(this.sql, name);
+      const service = await serviceNamed(name);
       const windows = addWindows(ofService, runId, service);
       // An earlier release may have given a type another name, which the writer would not know for the same.
       const renamed = (await receiptsOfRun(this.sql, runId)).find(({ type }) => !windows.some((w) => w.type === type));
       if (renamed)
-        return recordings.map((one) => storedOf(one, 0, [{ outcome: 'duplicate', startMs: renamed.startMs }]));
+        return parts.map(({ recording }) =>
+          storedOf(recording, 0, [{ outcome: 'duplicate', startMs: renamed.startMs }]),
+        );
       if (await this.storeStacksAhead(service, windows)) hasLostFunctions = true;
       byService.push([name, windows]);
     }

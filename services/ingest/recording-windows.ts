@@ -69,7 +69,7 @@ export function keptDurationMs({ durationMs }: { durationMs: number }): number {
 }
 
 /** A recording on its way to becoming windows. */
-interface Part {
+export interface Part {
   recording: LabelledRecording;
   drafts: Draft[];
   windows: NewWindow[];

@@ -117,6 +117,13 @@ test('series add up to the total at any step, and split by any labels', async ()
   ]);
 });
 
+test("an id of Pyroscope's Java agent selects its type in a matcher too", async () => {
+  const profileTypeID = 'memory:alloc_in_new_tlab_bytes:bytes:space:bytes';
+  const selector = `{__profile_type__="${profileTypeID}"}`;
+  expect(await call('LabelValues', { name: 'service_name', matchers: [selector] })).toEqual({ names: ['cart'] });
+  expect((await call('SelectMergeStacktraces', cpu(selector, { profileTypeID }))).flamegraph.total).toBe('4096');
+});
+
 test('a snapshot is averaged, in series and in graphs', async () => {
   const heap = cpu('{}', { profileTypeID: HEAP_ID, step: 60, end: start + MINUTE_MS });
   expect(totals(await call('SelectSeries', heap))).toEqual([['', 2000]]);
@@ -177,6 +184,7 @@ test.each([
   ['SelectSeries', cpu('{version=1}'), 400, 'a value in quotes'],
   ['SelectSeries', cpu('{}', { step: 0.001 }), 400, 'The step'],
   ['SelectSeries', cpu('{}', { step: -5 }), 400, 'The step'],
+  ['SelectSeries', cpu('{}', { groupBy: Array(41).fill('__name__') }), 400, 'at most 40 labels'],
   ['SelectSeries', cpu('{}', { aggregation: 1 }), 400, 'adds up over time'],
   ['SelectSeries', cpu('{}', { start: end, end: start }), 400, 'is after the end'],
   ['SelectMergeStacktraces', cpu('{}', { profileTypeID: 'cpu' }), 400, 'not a profile type id'],

@@ -81,6 +81,33 @@ test('a push whose last service cannot be stored stores no other', async () => {
   await post(server, PUSH, pushRequest(inUnit('whole-b', 'count')), PROTO);
   const response = await post(server, PUSH, pushRequest(inUnit('whole-a', 'bytes'), inUnit('whole-b', 'bytes')), PROTO);
   expect([response.status, await weightOf(server, of('whole-a', 'queue'))]).toEqual([400, 0]);
+  const names = (await server.get('storage')).services.map(({ name }) => name);
+  expect(names.filter((name) => name.startsWith('whole'))).toEqual(['whole-b']);
+  expect((await post(server, PUSH, pushRequest(inUnit('whole-a', 'bytes')), PROTO)).status).toBe(200);
+  expect(await weightOf(server, of('whole-a', 'queue'))).toBe(5);
+});
+
+test('snapshots are averaged though the labels of their samples come and go', async () => {
+  for (const [index, tenant] of ['a', 'b', 'c'].entries())
+    await ingest(
+      { name: 'tagged', from: from + 15 * index },
+      pprof(['goroutine/count'], [['serve', [10], { tenant }]]),
+    );
+  expect(await weightOf(server, of('tagged', 'goroutine'))).toBe(10);
+});
+
+test('text is in the same unit pushed as imported, and ids of traces in any spelling are dropped', async () => {
+  await ingest({ name: 'sized.inuse_space' }, 'a 4096\n');
+  const { types } = await server.import('a 4096\n', { service: 'sized', type: 'inuse_space' });
+  expect(types).toMatchObject([{ type: 'inuse_space', unit: 'bytes' }]);
+  await ingest({ name: 'spelt{parentSpanId=1,traceIdHi=2,trace_id_lo=3,spanName=get}' }, 'a 1\n');
+  expect(Object.keys(await labelsOf(server, of('spelt'))).sort()).toEqual(['service_name', 'spanName']);
+});
+
+test('text stays in counts where a service already has its type so', async () => {
+  await server.import(pprof(['wait/count'], [['a', [1]]]), { service: 'earlier' });
+  const unitIn = async (service) => (await server.import('a 2\n', { service, type: 'wait' })).types[0].unit;
+  expect([await unitIn('earlier'), await unitIn('later')]).toEqual(['count', 'nanoseconds']);
 });
 
 test('labels of samples make series, but ids of spans and traces never do, and no weight is lost', async () => {

@@ -111,10 +111,13 @@ const READERS: Record<string, Reader> = {
   'jdk.ExecutionSample': (row, context) =>
     (context.chunk.isFromAsyncProfiler ? asyncProfilerSample : jdkSample)(row, context),
   'jdk.CPUTimeSample': weighed(CPU_TIME, '', (row, nanosPerTick) => row.number('samplingPeriod') * nanosPerTick),
-  'jdk.CPUTimeSamplesLost': (row, { recorder, settings }) => {
+  'jdk.CPUTimeSamplesLost': (row, { recorder, settings, unstatedInterval }) => {
     const record = recorder(row, { frame: '[lost samples]' });
-    const period = nanosOf(settings.last('jdk.CPUTimeSample throttle')) || CPU_INTERVAL_NANOS;
-    return () => record(CPU_TIME, row.number('lostSamples'), row.number('lostSamples') * period);
+    const stated = nanosOf(settings.last('jdk.CPUTimeSample throttle'));
+    return () => {
+      const lost = row.number('lostSamples');
+      record(CPU_TIME, lost, lost * (stated || unstatedInterval(CPU_INTERVAL_NANOS)));
+    };
   },
   'profiler.WallClockSample': (row, context) => {
     const [record, interval] = [context.recorder(row), asyncProfilerWallNanos(context)];

@@ -53,6 +53,14 @@ test.each([
   expect(totals(read(events, { settings, types: ASYNC_PROFILER }))).toEqual(expected);
 });
 
+test('lost samples of CPU time weigh the stated period, and a guess is owned up to', () => {
+  const lost = [{ type: 'jdk.CPUTimeSamplesLost', fields: { lostSamples: 3 } }];
+  const withThrottle = (throttle) =>
+    read(lost, { settings: [['jdk.CPUTimeSample', 'throttle', throttle]], types: { 'jdk.CPUTimeSample': [] } });
+  expect([totals(withThrottle('1ms')), withThrottle('1ms').warnings]).toEqual([{ cpu: 3e6 }, []]);
+  expect(withThrottle('500/s').warnings).toEqual([expect.stringContaining('10 ms is assumed')]);
+});
+
 test("Datadog's samples stand for their weight in intervals, and displace the JDK's", () => {
   const [cpu, wall] = ['datadog.ExecutionSample', 'datadog.MethodSample'];
   const events = [cpu, wall].map((type) => sample(0, { type, fields: { weight: 3 } }));

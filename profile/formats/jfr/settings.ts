@@ -1,7 +1,7 @@
 import type { Chunk } from './chunk.ts';
 
 /** The only settings that are read. */
-const WANTED = new Set(['period', 'interval', 'event', 'wall']);
+const WANTED = new Set(['period', 'interval', 'throttle', 'event', 'wall']);
 /** Of one setting in one chunk. A recorder states each once, and again when another recording starts. */
 const MAX_CHANGES = 100;
 const NANOSECONDS_IN: Record<string, number> = { ns: 1, us: 1e3, ms: 1e6, s: 1e9, m: 60e9, h: 3600e9 };

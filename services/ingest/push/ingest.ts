@@ -2,7 +2,7 @@ import { quote, UserError } from '../../../profile/errors.ts';
 import { readPprof } from '../../../profile/formats/pprof-read.ts';
 import { checkServiceName, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { parsePyroscopeTimeMs } from '../../../profile/pyroscope-time.ts';
-import { explained } from '../read-upload.ts';
+import { explained, formatOfContent } from '../read-upload.ts';
 import type { LabelledRecording } from '../recording-store.ts';
 import { parseAppName } from './app-name.ts';
 import type { DecodedPush } from './decoded.ts';
@@ -26,9 +26,7 @@ function formatOf(given: string | undefined, bytes: Uint8Array): Format {
   if (given === 'pprof' || given === 'jfr' || given === 'folded' || given === 'lines') return given;
   if (given === 'collapsed') return 'folded';
   if (given) throw new UserError(`The format ${quote(given)} is not read. Send pprof, jfr, folded or lines.`);
-  if (Buffer.from(bytes.subarray(0, 4)).toString('latin1') === 'FLR\0') return 'jfr';
-  // Protobuf has such bytes from its first fields on; text has none.
-  return bytes.subarray(0, 256).some((byte) => byte < 9) ? 'pprof' : 'folded';
+  return formatOfContent(bytes);
 }
 
 /** A body that is no form is the part `profile`. */

@@ -12,7 +12,7 @@ import {
 type Pairs = Iterable<readonly [name: string, value: string | number]>;
 
 /** Each value would make a series of its own. */
-const REQUEST_ID = /(^|[._ -])(span|trace|profile)[._ -]?id$|^traceparent$/i;
+const REQUEST_ID = /(span|trace|(^|[._ -])profile)[._ -]?id([._ -]?(hi|high|lo|low))?$|^traceparent$/i;
 /** Threads become root frames, by pool. */
 const THREAD = /^(thread([._ ]?(id|name))?|tid)$/i;
 /** OpenTelemetry can collect these, and they hold secrets. */

@@ -1,8 +1,10 @@
+import { UserError } from '../../../profile/errors.ts';
 import type { TypedProfile } from '../../../profile/formats/imported.ts';
-import { importDecodedPprof } from '../../../profile/formats/pprof-import.ts';
+import { importDecodedPprof, NEGATIVE_VALUES } from '../../../profile/formats/pprof-import.ts';
 import type { Pprof, PprofSample } from '../../../profile/formats/pprof-read.ts';
+import { typeRecipes } from '../../../profile/formats/pprof-types.ts';
 import type { Labels } from '../../../profile/labels.ts';
-import { sum } from '../../../profile/model.ts';
+import { isSnapshot, sum } from '../../../profile/model.ts';
 import type { LabelledRecording } from '../recording-store.ts';
 import { SampleLabels } from './labels.ts';
 import type { Allowance } from './limits.ts';
@@ -13,20 +15,13 @@ export interface Sender {
   labels: Labels;
 }
 
-/** Pyroscope splits a JVM's allocations by the event that reported them. An import of the same recording does not. */
-const ALLOC_TYPES = ['alloc_in_new_tlab_bytes', 'alloc_outside_tlab_bytes', 'alloc_sample_bytes'];
-
 /** Go's block profile repeats the waits of its mutex profile under the same names, so the two must not add up. */
 const BLOCK_TYPES = new Map([
   ['lock', 'block_delay'],
   ['contentions', 'block_contentions'],
 ]);
 
-/** How async-profiler writes the name of a thread in OTLP. */
-const BRACKETED_THREAD = /^\[(.*) tid=\d{1,10}\]$/s;
-
 function renamed(profile: TypedProfile, isGoBlock: boolean): TypedProfile {
-  if (ALLOC_TYPES.includes(profile.type) && profile.unit === 'bytes') return { ...profile, type: 'alloc' };
   return { ...profile, type: (isGoBlock && BLOCK_TYPES.get(profile.type)) || profile.type };
 }
 
@@ -39,26 +34,28 @@ export function pprofRecordings(
 ): LabelledRecording[] {
   const sampleLabels = new SampleLabels(sender.labels);
   const samplesByLabels = new Map<Labels, PprofSample[]>();
+  // A series of snapshots stands for a process. Labels that come and go within one would have its snapshots added up.
+  const isSplit = !typeRecipes(pprof).recipes.some(({ type }) => isSnapshot(type));
   allowance.spend('profiles', 1);
   for (const sample of pprof.samples()) {
     const frames = sum(sample.locations.map((index) => pprof.locations[index].lines.length || 1));
     allowance.spend('samples', 1);
     allowance.spend('frames', frames * sample.values.length);
     allowance.spendOnLabels(sample.labels);
-    const labels = sampleLabels.of(sample.labels);
-    const thread = sample.labels.get('thread.name');
-    if (typeof thread === 'string') sample.labels.set('thread', BRACKETED_THREAD.exec(thread)?.[1] ?? thread);
+    const labels = sampleLabels.of(isSplit ? sample.labels : []);
     if (!samplesByLabels.get(labels)?.push(sample)) samplesByLabels.set(labels, [sample]);
   }
   allowance.spend('profiles', Math.max(0, samplesByLabels.size - 1));
 
   return Array.from(samplesByLabels, ([labels, samples]) => {
-    const { startMs, durationMs, profiles } = importDecodedPprof({
+    const { startMs, durationMs, profiles, skipped } = importDecodedPprof({
       ...pprof,
       *samples() {
         yield* samples;
       },
     });
+    // The reply to a push cannot say what was left out.
+    if (skipped.length > 0) throw new UserError(NEGATIVE_VALUES);
     const functions = profiles.flatMap(({ profile }) => profile.functions);
     allowance.spend('characters in function names', sum(functions.map(({ name, file }) => name.length + file.length)));
     return {

@@ -41,6 +41,11 @@ export function parseProfileTypeId(id: string): TypeAndUnit {
   return { type: TYPES_BY_MEASURE.get(`${name}:${sampleType}:${unit}`) ?? sampleType, unit };
 }
 
+/** The id under which we list the type that an id means. */
+export function listedId(id: string): string {
+  return profileTypeId(parseProfileTypeId(id));
+}
+
 export const PROFILE_TYPE_LABEL = '__profile_type__';
 
 /** The labels by which Pyroscope's callers select a type. */

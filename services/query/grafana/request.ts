@@ -5,9 +5,10 @@ import { HOUR_MS, type TimeRange } from '../../../profile/time.ts';
 import { listTypeLifetimes } from '../../../store/catalog.ts';
 import type { Reader } from '../engine/reader.ts';
 import { groupsOf, type Selection, type SelectOptions, select } from '../engine/selection.ts';
-import { PROFILE_TYPE_LABEL, parseProfileTypeId, profileTypeId, typeLabels } from './profile-types.ts';
+import { listedId, PROFILE_TYPE_LABEL, parseProfileTypeId, typeLabels } from './profile-types.ts';
 
 const LATEST_MS = Date.UTC(2999, 0);
+const EQUAL_TO_ID = /^[^=!]*=\s*"((?:\w*:){4}\w*)"$/;
 
 /** In Unix milliseconds; 0 if not given. */
 export interface Times {
@@ -30,13 +31,19 @@ export function rangeOf({ start, end }: Times, nowMs: number): TimeRange {
   return { fromMs, toMs: Math.max(toMs, fromMs + 1) };
 }
 
-/** Grafana's dashboard variables put a profile type id before the braces. */
+/** Several ids may mean one type, so this matches the one that we list. */
+function typeMatcher(id: string): Matcher {
+  return parseSelector(`{${PROFILE_TYPE_LABEL}=${JSON.stringify(listedId(id))}}`)[0];
+}
+
+/** Grafana's dashboard variables put a profile type id before the braces, and its query editor puts it inside. */
 function parseTypedSelector(text: string): Matcher[] {
   const [head] = text.split('{', 1);
-  const matchers = parseSelector(text.slice(head.length) || '{}');
-  if (head.trim() === '') return matchers;
-  const id = profileTypeId(parseProfileTypeId(head.trim()));
-  return [...matchers, ...parseSelector(`{${PROFILE_TYPE_LABEL}=${JSON.stringify(id)}}`)];
+  const matchers = parseSelector(text.slice(head.length) || '{}').map((matcher) => {
+    const id = matcher.label === PROFILE_TYPE_LABEL ? EQUAL_TO_ID.exec(matcher.text)?.[1] : undefined;
+    return id ? typeMatcher(id) : matcher;
+  });
+  return head.trim() === '' ? matchers : [...matchers, typeMatcher(head.trim())];
 }
 
 /** Several selectors must all hold. */
@@ -74,7 +81,8 @@ export async function selectChoice(
   const onType = matchers.filter(({ label }) => isTypeLabel(label));
   const isStored = (await listTypeLifetimes(reader.sql)).some((stored) => stored.type === type && stored.unit === unit);
   const nothing: Selection = { type, unit, range, services: [], warnings: [] };
-  if (!isStored || !matchesAll(onType, typeLabels(choice.profileTypeID))) return nothing;
+  const ofType = { ...typeLabels(choice.profileTypeID), [PROFILE_TYPE_LABEL]: listedId(choice.profileTypeID) };
+  if (!isStored || !matchesAll(onType, ofType)) return nothing;
 
   // A matcher on a label of single JVMs, even one that all pass, has the engine list those JVMs.
   const splits = splitBy.filter((label) => label !== SERVICE_LABEL).map((label) => `${JSON.stringify(label)}=~".*"`);

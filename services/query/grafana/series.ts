@@ -1,6 +1,6 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import { UserError } from '../../../profile/errors.ts';
-import { canonicalLabels, type Labels, labelValue } from '../../../profile/labels.ts';
+import { canonicalLabels, type Labels, labelValue, MAX_LABELS } from '../../../profile/labels.ts';
 import { isSnapshot } from '../../../profile/model.ts';
 import { floorTo, MINUTE_MS, SECOND_MS } from '../../../profile/time.ts';
 import {
@@ -49,6 +49,7 @@ export async function selectSeries(
   if (request.stackTraceSelector?.callSite.length) {
     throw new UserError('A series cannot follow a call site. /api/v1/timeline follows a function.');
   }
+  if (request.groupBy.length > MAX_LABELS) throw new UserError(`Group by at most ${MAX_LABELS} labels.`);
   const asked = rangeOf(request, reader.nowMs);
   const stepMs = Math.round(request.step * SECOND_MS) || DEFAULT_STEP_MS;
   const steps = Math.ceil((asked.toMs - asked.fromMs) / stepMs);
