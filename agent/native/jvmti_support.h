@@ -59,6 +59,12 @@ inline std::string vmProperty(jvmtiEnv* jvmti, const char* name) {
 }
 
 inline std::string threadName(jvmtiEnv* jvmti, JNIEnv* jni, jthread thread) {
+  // On JDK 19 and 20, GetThreadInfo crashes on a native thread that is still attaching.
+  jint state = 0;
+  if (jvmti->GetThreadState(thread, &state) != JVMTI_ERROR_NONE ||
+      (state & JVMTI_THREAD_STATE_ALIVE) == 0) {
+    return "";
+  }
   jvmtiThreadInfo info{};
   if (jvmti->GetThreadInfo(thread, &info) != JVMTI_ERROR_NONE) return "";
   const JvmtiBuffer<char> name(jvmti, info.name);

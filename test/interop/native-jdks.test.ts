@@ -1,12 +1,15 @@
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { expectLightBriefThreads, expectTrueBytesAcrossIntervals } from '../native/alloc-weights.ts';
+import { readApplied } from '../native/control.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
 import { collectorsOf } from '../native/peers.ts';
 import { failedPercent, nanosIn, profile, removeScratchFolders, stacksOf } from '../native/profiled-run.ts';
-import { attachAfter, exitAfter, stress } from '../native/stress.ts';
+import { attachAfter, attachNativeThreads, exitAfter, stress } from '../native/stress.ts';
 import { expectTrueTypes } from '../native/true-types.ts';
+import { condaPackage } from '../support/conda.ts';
 import { asyncProfilerArg, findJdk, JDK_VERSIONS } from '../support/jdks.ts';
-import type { Jdk } from '../support/jvm.ts';
+import { type Jdk, jdkAt } from '../support/jvm.ts';
 
 beforeAll(() => asyncProfilerArg('').then(() => undefined));
 afterAll(removeScratchFolders);
@@ -48,11 +51,26 @@ describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
     }
   });
 
+  test('native threads attach to the JVM while sampling goes off and on', async () => {
+    const run = await attachNativeThreads(jdk);
+    if (version > 8) expect(nanosIn(stacksOf(run, 'alloc'), 'Brief.allocate')).toBeGreaterThan(0);
+    expect(run.end).toBeDefined();
+  });
+
   test('exits and attaches under stress do no harm', async () => {
     await exitAfter(jdk, 0, false);
     await exitAfter(jdk, 200, true);
     await attachAfter(jdk, 0, 30);
     expect(await attachAfter(jdk, 100, 3000)).toBe(true);
+  });
+});
+
+test.each(['20.0.2', '21.0.1'])('JDK %s, which alloc would crash, goes without it', async (version) => {
+  const prefix = await condaPackage(`jdk-${version}`, `openjdk=${version}`);
+  const run = await attachNativeThreads(jdkAt(join(prefix, 'lib/jvm')));
+  expect(readApplied(run.folder)).toMatchObject({
+    types: ['cpu', 'wall', 'lock'],
+    problems: [expect.stringContaining('use 21.0.2 or later')],
   });
 });
 

@@ -48,6 +48,24 @@ export async function stress(jdk: Jdk, collector: Collector, durationMs: number)
   return readRun(spool, jvm);
 }
 
+/** A thread that attaches allocates before its Thread object is whole. Some JVMs then keep a pointer to it for ever. */
+export async function attachNativeThreads(jdk: Jdk): Promise<Run> {
+  const spool = scratchFolder();
+  const command = ['Scenes', 'attachedThreads=500', 'await', 'attachedThreads=500'];
+  const jvm = await startProfiled(spool, { jdk, agent: `${ALL_TYPES},alloc-interval=1k,window=${LOOK_MS}ms`, command });
+  await jvm.printed('waiting');
+  const [folder] = runFolders(spool);
+  for (const sampling of ['off', 'on']) {
+    writeControl(folder, [`revision=${sampling}`, `sampling=${sampling}`]);
+    while (readApplied(folder)?.revision !== sampling) {
+      if ((await Promise.race([jvm.exited, sleep(LOOK_MS)])) !== undefined) await expectExit(jvm, []);
+    }
+  }
+  jvm.resume();
+  await expectExit(jvm, [0]);
+  return readRun(spool, jvm);
+}
+
 async function expectExit(jvm: Jvm, allowed: number[]): Promise<void> {
   const status = await jvm.exited;
   if (!allowed.includes(Number(status))) throw new Error(`The JVM ended with ${status}:\n${jvm.stdout}${jvm.stderr}`);

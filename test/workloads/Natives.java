@@ -13,6 +13,9 @@ final class Natives {
     /** Spins in a thread that the JVM knows nothing of, and waits for it. */
     static native void spinInPlainThread(int cpuMillis);
 
+    /** Runs the task in a new native thread that attaches to the JVM, and waits for it. */
+    static native void callBackInAttachedThread(Runnable task);
+
     /** Blocks in poll(), which no signal handler restarts. Tells whether it timed out undisturbed. */
     static native boolean poll(int millis);
 

@@ -79,6 +79,7 @@ public class Scenes {
             case "native": repeat(number, () -> Natives.spin(100_000)); break;
             case "upcall": Natives.callBack(() -> burn(number)); break;
             case "plainThread": Natives.spinInPlainThread(number); break;
+            case "attachedThreads": for (int i = 0; i < number; i++) Natives.callBackInAttachedThread(() -> Brief.allocate(8)); break;
             case "redefine": Natives.redefine(Split.class, Stress.classFile("Split")); break;
             case "sleep": Thread.sleep(number); break;
             case "await": System.out.println("waiting"); System.in.read(); break;

@@ -1,10 +1,12 @@
 #include "events/alloc_sampler.h"
 
 #include <cmath>
+#include <cstdlib>
 #include <utility>
 
 #include "base/refusal.h"
 #include "events/alloc_weight.h"
+#include "jvmti_support.h"
 
 namespace fleetflame {
 namespace {
@@ -37,6 +39,14 @@ constexpr jvmtiEvent kEvents[] = {JVMTI_EVENT_THREAD_START, JVMTI_EVENT_SAMPLED_
 
 AllocSampler* active = nullptr;
 
+// While their heap sampler is on, these JVMs keep a pointer to each native thread that attaches,
+// and write through it after the thread has gone (JDK-8319935).
+bool corruptsMemory(jvmtiEnv* jvmti, int javaVersion) {
+  if (javaVersion != 21) return javaVersion == 19 || javaVersion == 20;
+  const std::string version = vmProperty(jvmti, "java.vm.version");
+  return !startsWith(version, "21.0.") || strtol(version.c_str() + 5, nullptr, 10) < 2;
+}
+
 jvmtiCapabilities heapSampling() {
   jvmtiCapabilities capabilities{};
   capabilities.can_generate_sampled_object_alloc_events = 1;
@@ -46,6 +56,9 @@ jvmtiCapabilities heapSampling() {
 }  // namespace
 
 void AllocSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
+  if (corruptsMemory(jvmti_, javaVersion_)) {
+    throw Refusal(Status::kUnsupported, "it can crash JDK 19 to 21.0.1; use 21.0.2 or later");
+  }
   const jvmtiCapabilities wanted = heapSampling();
   if (jvmti_->AddCapabilities(&wanted) != JVMTI_ERROR_NONE)
     throw Refusal(Status::kUnsupported, "another agent has the JVM's one allocation sampler");
