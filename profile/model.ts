@@ -69,7 +69,7 @@ export const BUILT_IN_UNITS: ReadonlyMap<string, string> = new Map([
 
 /** Whether a type says what is there at a moment, such as the heap in use. Over time it is averaged, not summed. */
 export function isSnapshot(type: string): boolean {
-  return /^(?:inuse_|live(?:_|$)|goroutines?$|threadcreate$)/.test(type);
+  return /^(?:inuse_|live(?:_|$)|goroutine(?:s|leak)?$|threadcreate$)/.test(type);
 }
 
 export function sum(values: ArrayLike<number>): number {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { pprof } from '../../test/foreign/bodies.ts';
 import { stacksOf } from '../../test/support/imported.ts';
-import { sum } from '../model.ts';
+import { isSnapshot, sum } from '../model.ts';
 import { importedFunction } from './frame-names.ts';
 import { importPprof } from './pprof-import.ts';
 
@@ -39,4 +39,9 @@ test("a thread under OpenTelemetry's label becomes its pool", () => {
 test('a function of the vDSO loses its library, as other native ones do', () => {
   const names = ['vdso.__vdso_time', '[vdso]`__vdso_time', 'vdso.Lookup'].map((name) => importedFunction(name).name);
   expect(names).toEqual(['__vdso_time', '__vdso_time', 'vdso.Lookup']);
+});
+
+test("Go's profiles of what is there at a moment are snapshots", () => {
+  const types = ['goroutine', 'goroutineleak', 'threadcreate', 'contentions'];
+  expect(types.filter(isSnapshot)).toEqual(['goroutine', 'goroutineleak', 'threadcreate']);
 });
