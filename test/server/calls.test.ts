@@ -40,3 +40,24 @@ test('percentiles are the same from summaries as from windows, though the trees 
   expect(await calls(store.reader(), parameters)).toEqual(fromWindows);
   await store.sql.end();
 });
+
+test("a rate leaves out the gaps between probes, and the time of other services' probes", async () => {
+  const store = await Store.create(postgres);
+  const startMs = floorTo(Date.now(), DAY_MS) - DAY_MS;
+  const windowOf = (service, seconds, host = 'a') => ({
+    ...{ service, labels: { host }, type: 'calls', startMs: startMs + seconds * 1000 },
+    stacks: [[[`${service}.Api.get`], 100]],
+  });
+  await store.write([4, 14, 1804].flatMap((seconds) => [windowOf('shop', seconds), windowOf('shop', seconds, 'b')]));
+  await store.write([windowOf('bank', 600)]);
+
+  const parameters = { query: 'calls', from: `${startMs}`, to: `${startMs + HOUR_MS}`, sort: 'name', limit: 1000 };
+  expect(await calls(store.reader(), parameters)).toMatchObject({
+    probed: { fromMs: startMs + 4000, toMs: startMs + 1_814_000, durationMs: 40_000 },
+    methods: [
+      { name: 'bank.Api.get', callsPerSecond: 10 },
+      { name: 'shop.Api.get', callsPerSecond: 20 },
+    ],
+  });
+  await store.sql.end();
+});

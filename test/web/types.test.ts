@@ -30,7 +30,7 @@ test('probed methods have a table, with rates over the time that they were probe
   const table = card(page, 'Probed methods');
   await shows(
     rowsOf(table),
-    'Cart.add shop 700 10.0 700 2.70 ms 3.86 µs 1.06 µs 100 µs Cart.<init> shop 14 0.200 0 – – – –',
+    'Cart.add shop 700 35.0 700 2.70 ms 3.86 µs 1.06 µs 100 µs Cart.<init> shop 14 0.700 0 – – – –',
   );
   await shows(table, /within 3\.2%.*Counted, not sampled/);
   expect(await page.getByRole('status').count()).toBe(0);

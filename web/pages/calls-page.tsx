@@ -40,7 +40,7 @@ function columnsOf(query: string): Column<Method>[] {
     { title: 'Calls', sortKey: 'calls', width: 120, isNumeric: true, cell: ({ calls }) => formatCount(calls) },
     {
       title: 'Calls a second',
-      hint: 'In all these JVMs together, while probes were in',
+      hint: 'In all these JVMs together, while its service had any probe in. If it was probed for less, narrow the range',
       width: 110,
       isNumeric: true,
       cell: ({ callsPerSecond }) => formatNumber(callsPerSecond),
@@ -95,7 +95,8 @@ function Methods({ selection }: { selection: Selection }): ReactNode {
             <span className="clip">
               {answer.methodCount > answer.methods.length && `${formatCount(answer.methods.length)} of `}
               {plural(answer.methodCount, 'method')} · Percentiles are within 3.2%
-              {answer.probed && ` · Rates are over ${formatRange(answer.probed)}, when probes were in`}
+              {answer.probed &&
+                ` · Probes were in for ${formatWeight(answer.probed.durationMs * 1e6, 'nanoseconds')} of ${formatRange(answer.probed)}`}
             </span>
           </Trust>
         </>

@@ -21,7 +21,7 @@ export const CallsAnswer = Type.Object({
   total: Type.Number({ description: 'Calls of all probed methods.' }),
   probed: Type.Optional(
     Type.Object(
-      { fromMs: Type.Number(), toMs: Type.Number() },
+      { fromMs: Type.Number(), toMs: Type.Number(), durationMs: Type.Number({ description: 'Without the gaps.' }) },
       { description: 'From the first to the last moment of the range at which a selected JVM had a probe in.' },
     ),
   ),
@@ -30,7 +30,9 @@ export const CallsAnswer = Type.Object({
     Type.Object({
       name: Type.String(),
       calls: Type.Number({ description: 'Calls that began, recursive ones included. Exact.' }),
-      callsPerSecond: Type.Number({ description: 'In all selected JVMs together, on average over `probed`.' }),
+      callsPerSecond: Type.Number({
+        description: 'In all selected JVMs together, while those of its services had any probe in.',
+      }),
       timedCalls: Type.Number({ description: 'Calls that ended, but for recursive ones. The times are of these.' }),
       totalNanos: Type.Number({ description: "Elapsed time, with callees and without the probes' own cost." }),
       meanNanos: nanos('The total over the timed calls.'),

@@ -13,12 +13,9 @@ import type { SelectionQuery } from '../api/common.ts';
 import { functionTables, type ServiceTable } from '../engine/function-tables.ts';
 import type { Reader } from '../engine/reader.ts';
 import { select } from '../engine/selection.ts';
-import { chooseStep } from '../engine/steps.ts';
-import { readSums } from '../engine/sums.ts';
+import { probedSpans, timeCovered } from './probed-time.ts';
 
 type Method = CallsAnswer['methods'][number];
-
-const PROBED_RANGE_POINTS = 1000;
 
 function selfByName(tables: ServiceTable[]): Map<string, number> {
   const weights = new Map<string, number>();
@@ -40,27 +37,19 @@ function bucketsByMethod(tables: ServiceTable[]): Map<string, DurationBucket[]> 
   return byMethod;
 }
 
-/** Probes are in for minutes, so a rate over the whole range would read far too low. */
-async function probedRange(reader: Reader, parameters: SelectionQuery): Promise<TimeRange | undefined> {
-  const selection = await select(reader, parameters);
-  const { range } = selection;
-  const { stepMs, useTotals } = await chooseStep(reader, selection, PROBED_RANGE_POINTS, false);
-  let [fromMs, toMs] = [range.toMs, range.fromMs];
-  for (const selected of selection.services) {
-    const { ofGroups, ofSeries } = await readSums(reader, selected, range, { stepMs, useTotals });
-    for (const [sums, owners] of [
-      [ofGroups, selected.wholeGroups],
-      [ofSeries, selected.series],
-    ] as const) {
-      const lifetimes = new Map(owners.map(({ id, firstMs, lastMs }) => [id, { firstMs, lastMs }]));
-      for (const { ownerId, startMs } of sums) {
-        const { firstMs = 0, lastMs = range.toMs } = lifetimes.get(ownerId) ?? {};
-        fromMs = Math.min(fromMs, Math.max(startMs, firstMs, range.fromMs));
-        toMs = Math.max(toMs, Math.min(startMs + stepMs, lastMs));
-      }
-    }
+/** For each method, how long the services that called it had a probe in. */
+function probedMsByMethod(tables: ServiceTable[], spans: Map<string, TimeRange[]>): Map<string, number | undefined> {
+  const servicesByMethod = new Map<string, string[]>();
+  for (const { service, functions } of tables) {
+    for (const { name } of functions) servicesByMethod.set(name, [...(servicesByMethod.get(name) ?? []), service]);
   }
-  return fromMs < toMs ? { fromMs, toMs } : undefined;
+  const known = new Map<string, number | undefined>();
+  const durationOf = (services: string[]): number | undefined => {
+    const key = services.join('\n');
+    if (!known.has(key)) known.set(key, timeCovered(services.flatMap((name) => spans.get(name) ?? []))?.durationMs);
+    return known.get(key);
+  };
+  return new Map([...servicesByMethod].map(([name, services]) => [name, durationOf(services)]));
 }
 
 function timesOf(buckets: DurationBucket[] | undefined, totalNanos: number): Partial<Method> {
@@ -84,13 +73,15 @@ export async function calls(reader: Reader, parameters: CallsQuery): Promise<Cal
   const counts = selfByName(tables);
   const times = selfByName((await functionTables(reader, ofType('call_time'))).tables);
   const buckets = bucketsByMethod((await functionTables(reader, ofType('call_latency'))).tables);
-  const probed = await probedRange(reader, ofType('calls'));
-  const seconds = ((probed ?? basis).toMs - (probed ?? basis).fromMs) / SECOND_MS;
+  const spans = await probedSpans(reader, await select(reader, ofType('calls')));
+  const probed = timeCovered([...spans.values()].flat());
+  const probedMs = probedMsByMethod(tables, spans);
 
   const search = parameters.search?.toLowerCase() ?? '';
   const names = [...new Set([...counts.keys(), ...times.keys()])].filter((name) => name.toLowerCase().includes(search));
   const methods = names.sort().map((name): Method => {
     const [count, totalNanos] = [counts.get(name) ?? 0, times.get(name) ?? 0];
+    const seconds = (probedMs.get(name) ?? basis.toMs - basis.fromMs) / SECOND_MS;
     const untimed = { name, calls: count, callsPerSecond: count / seconds, timedCalls: 0, totalNanos };
     return { ...untimed, ...timesOf(buckets.get(name), totalNanos) };
   });

@@ -1,0 +1,68 @@
+import type { TimeRange } from '../../../profile/time.ts';
+import type { Reader } from '../engine/reader.ts';
+import type { SelectedService, Selection } from '../engine/selection.ts';
+import { fitsInWindows, readSources } from '../engine/sources.ts';
+import { chooseStep, WINDOW_MS } from '../engine/steps.ts';
+import { readSums } from '../engine/sums.ts';
+
+/** From the first moment to the last, and how much of that time is covered. */
+export interface ProbedTime extends TimeRange {
+  durationMs: number;
+}
+
+const MAX_LISTED_WINDOWS = 50_000;
+const COARSE_POINTS = 1000;
+
+/** In order of time, with none overlapping. */
+function joined(spans: TimeRange[]): TimeRange[] {
+  const result: TimeRange[] = [];
+  for (const { fromMs, toMs } of spans.toSorted((a, b) => a.fromMs - b.fromMs)) {
+    const last = result.at(-1);
+    if (last && fromMs <= last.toMs) last.toMs = Math.max(last.toMs, toMs);
+    else if (fromMs < toMs) result.push({ fromMs, toMs });
+  }
+  return result;
+}
+
+export function timeCovered(spans: TimeRange[]): ProbedTime | undefined {
+  const parts = joined(spans);
+  if (parts.length === 0) return undefined;
+  const durationMs = parts.reduce((totalMs, { fromMs, toMs }) => totalMs + toMs - fromMs, 0);
+  return { fromMs: parts[0].fromMs, toMs: parts[parts.length - 1].toMs, durationMs };
+}
+
+async function windowSpans(reader: Reader, { range }: Selection, selected: SelectedService): Promise<TimeRange[]> {
+  const { windows } = await readSources(reader, selected, range, { windowsOnly: true });
+  // An imported file that does not say how long it covers is kept as 1 ms.
+  const lengthMs = (durationMs: number): number => (durationMs > 1 ? durationMs : WINDOW_MS);
+  return joined(windows.map(({ startMs, durationMs }) => ({ fromMs: startMs, toMs: startMs + lengthMs(durationMs) })));
+}
+
+/** One span: summaries do not tell a gap from a long window. */
+async function coarseSpans(reader: Reader, selection: Selection, selected: SelectedService): Promise<TimeRange[]> {
+  const { range } = selection;
+  const { stepMs, useTotals } = await chooseStep(reader, selection, COARSE_POINTS, false);
+  const { ofGroups, ofSeries } = await readSums(reader, selected, range, { stepMs, useTotals });
+  let [fromMs, toMs] = [range.toMs, range.fromMs];
+  for (const [sums, owners] of [
+    [ofGroups, selected.wholeGroups],
+    [ofSeries, selected.series],
+  ] as const) {
+    const lifetimes = new Map(owners.map(({ id, firstMs, lastMs }) => [id, { firstMs, lastMs }]));
+    for (const { ownerId, startMs } of sums) {
+      const { firstMs = 0, lastMs = range.toMs } = lifetimes.get(ownerId) ?? {};
+      fromMs = Math.min(fromMs, Math.max(startMs, firstMs, range.fromMs));
+      toMs = Math.max(toMs, Math.min(startMs + stepMs, lastMs));
+    }
+  }
+  return joined([{ fromMs, toMs }]);
+}
+
+/** When each service had a probe in. Probes are in for minutes, so a rate over the whole range would read far too low. */
+export async function probedSpans(reader: Reader, selection: Selection): Promise<Map<string, TimeRange[]>> {
+  const spansOf = (await fitsInWindows(reader, selection, MAX_LISTED_WINDOWS)) ? windowSpans : coarseSpans;
+  const spans = new Map<string, TimeRange[]>();
+  for (const selected of selection.services)
+    spans.set(selected.service.name, await spansOf(reader, selection, selected));
+  return spans;
+}
