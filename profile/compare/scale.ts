@@ -24,6 +24,8 @@ const CANDIDATES = 12;
 const LEAST_COVERAGE = 0.2;
 /** Where two readings have similar support, the one in which traffic stayed the same wins. */
 const EQUAL_TRAFFIC_BONUS = 1.5;
+/** No function lends a scale more than this share of the weight. */
+const MOST_WEIGHT = 0.1;
 const PLAIN_SHARES: Scale = { factor: 1, sharedVariance: 0 };
 
 function votersOf(noise: Noise, keyCount: number, sharesOf: (key: number) => [number, number]): Voter[] {
@@ -50,10 +52,15 @@ function agrees({ logRatio, variance }: Voter, logFactor: number): boolean {
   return (logRatio - logFactor) ** 2 <= 2.5 ** 2 * variance + 0.02 ** 2;
 }
 
+/** By number and by weight: by number alone, the many light callees of one grown function outvote all other code. */
 function supportFor(logFactor: number, voters: Voter[]): number {
-  let support = 0;
-  for (const voter of voters) if (agrees(voter, logFactor)) support += voter.vote;
-  return support;
+  let [votes, weight] = [0, 0];
+  for (const voter of voters) {
+    if (!agrees(voter, logFactor)) continue;
+    votes += voter.vote;
+    weight += Math.min(voter.pooled, MOST_WEIGHT) / (1 + voter.variance / 0.02);
+  }
+  return Math.sqrt(votes) * weight;
 }
 
 /** The mean ratio of the functions that agree with a scale. It is a ratio of sums, which few samples do not skew. */
