@@ -60,14 +60,18 @@ function printAnswer(answer: DiffAnswer): void {
   printRows('FUNCTION, BY SELF', answer.functions, answer);
 }
 
-function describeOutcome(outcome: GateOutcome, { regression }: DiffAnswer, limitPercent: number): string {
+function describeOutcome(outcome: GateOutcome, { regression, total }: DiffAnswer, limitPercent: number): string {
   const limit = `${limitPercent}% of the base's total`;
   if (!regression) return `Cannot tell whether anything grew by more than ${limit}.`;
   if (outcome === 'fail')
     return `Failed: cost grew by ${formatPercent(regression.confirmed)}, which is more than ${limit}.`;
-  const noise = `Noise could hide up to ${formatPercent(Math.max(regression.possible, regression.unconfirmed))}.`;
+  const noise = `Noise could hide up to ${formatPercent(Math.max(regression.possible, regression.unconfirmed))} in one function.`;
+  const isTotalUp = total?.verdict === 'unknown' && (total.low ?? 0) > limitPercent / 100;
+  const traffic = isTotalUp
+    ? ` The total's ${formatChange(total.change)} was taken for traffic: give --requests and --base-requests to judge it.`
+    : '';
   return outcome === 'pass'
-    ? `Passed: nothing was found to have grown by more than ${limit}. ${noise}`
+    ? `Passed: nothing was found to have grown by more than ${limit}. ${noise}${traffic}`
     : `Cannot tell whether anything grew by more than ${limit}. ${noise} Add JVMs, or widen the range.`;
 }
 

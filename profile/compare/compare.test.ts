@@ -74,6 +74,26 @@ test('a function that holds most of the weight does not make the others less', (
   expect(compared({ 'main;a': 70, 'main;b': 30 }, { 'main;a': 140, 'main;b': 30 }).found).toEqual(['more a']);
 });
 
+test.each([1, 1.5])(
+  'a function with many light callees does not outvote the rest, at %s times the traffic',
+  (traffic) => {
+    const program = (cost) => ({
+      ...REST,
+      ...Object.fromEntries(Array.from({ length: 100 }, (_, i) => [`main;encode;part${i}`, cost])),
+    });
+    const { starts, found, regression } = compared(program(0.2), program(0.3), { traffic });
+    expect([starts, found.filter((text) => text.startsWith('less'))]).toEqual([['more encode'], []]);
+    expect(gate(regression, 0.05)).toBe('fail');
+  },
+);
+
+test('a function that is all of the weight is not called noise when it grows', () => {
+  const { row, regression, total } = compared({ 'main;lock': 10 }, { 'main;lock': 50 });
+  expect(row('lock')).toMatchObject({ verdict: 'unknown', caveat: 'alone', change: total.ratio - 1 });
+  expect(gate(regression, 0.5)).toBe('unknown');
+  expect(compared({ 'main;lock': 10 }, { 'main;lock': 10 }).row('lock').verdict).toBe('noise');
+});
+
 test('more traffic is no regression, unless the requests say that there was none', () => {
   const busier = compared(REST, REST, { traffic: 2 });
   expect(busier).toMatchObject({ found: [], starts: [], total: { verdict: 'unknown' } });

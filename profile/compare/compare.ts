@@ -4,7 +4,7 @@ import { findCulprits } from './culprits.ts';
 import { discountMoves, scaledTrees } from './inlining.ts';
 import { differences, judge, type Scales, shownShare } from './judge.ts';
 import { type TotalChange, totalChange, weightOf } from './load.ts';
-import { type Change, isFinding, LEAST_CHANGE, type Method, type Side } from './model.ts';
+import { type Change, isFinding, LEAST_CHANGE, LEAST_GROWTH, type Method, type Side } from './model.ts';
 import { ASSUMED_SPREAD, Noise } from './noise.ts';
 import { commonScale } from './scale.ts';
 import { effectiveCount } from './tally.ts';
@@ -13,6 +13,7 @@ import { effectiveCount } from './tally.ts';
 const FALSE_RATE = 0.025;
 /** Traffic that differs by more than this makes a steady cost look like a change. */
 const NOTABLE_TRAFFIC = Math.log(1.25);
+const LONE_SHARE = 0.99;
 
 export interface CompareOptions {
   method: Method;
@@ -70,6 +71,14 @@ function excuseSteadyCosts(changes: Change[], { ratio, low = 1, high = 1 }: Tota
   }
 }
 
+/** Nothing else shows the traffic of a function that is all of the weight, as a service's one busy lock is. */
+function doubtLoneCost(selves: Change[], { ratio, low = 1, high = 1 }: TotalChange): void {
+  const row = selves.find(({ baseShare, share }) => Math.min(baseShare, share) >= LONE_SHARE);
+  if (row?.verdict !== 'noise' || (low <= 1 && high >= 1) || Math.abs(ratio - 1) < LEAST_GROWTH) return;
+  const [change, least, most] = [ratio, low, high].map((times) => row.share * times - row.baseShare);
+  Object.assign(row, { verdict: 'unknown', caveat: 'alone', change, low: least, high: most });
+}
+
 function regressionOf(selves: Change[], culprits: Change[], total: TotalChange, factor: number): Regression {
   const largest = (values: number[]): number => values.reduce((most, value) => Math.max(most, value), 0);
   const changesOf = (rows: Change[]): number[] => rows.map(({ change }) => change);
@@ -111,6 +120,7 @@ export function compare(base: Side, query: Side, table: FrameTable, options: Com
   judge(selves, noise, scales, falseRate);
   judge(totals, new Noise(base.observed, query.observed, 'total', keyCount), scales, falseRate);
   if (isTimed && total.verdict === 'unknown') excuseSteadyCosts([...selves, ...totals], total, scale);
+  if (isTimed && total.verdict === 'unknown') doubtLoneCost(selves, total);
   let culprits: Change[] = [];
   if (selves.some(isFinding) || totals.some(isFinding)) {
     const trees = scaledTrees(base.tree, query.tree, scale);

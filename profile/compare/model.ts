@@ -49,8 +49,9 @@ export interface Change {
  * - `moved`: the weight only moved between a caller and a callee, as when a method is inlined.
  * - `steady`: the cost stayed the same while traffic changed, as that of background work does.
  * - `unobserved`: the change lies in JVMs or times that the verdict did not look at.
+ * - `alone`: it is all of the weight, which changed, and no other code shows whether traffic did.
  */
-export const CAVEATS = ['moved', 'steady', 'unobserved'] as const;
+export const CAVEATS = ['moved', 'steady', 'unobserved', 'alone'] as const;
 export type Caveat = (typeof CAVEATS)[number];
 
 /** What the worker reports unasked. */

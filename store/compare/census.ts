@@ -15,6 +15,8 @@ import { fromWindows, type WindowFilter, type WindowRow } from '../windows.ts';
 export interface Jvm extends Counts {
   /** As it was when the JVM was counted, so that later reads can leave out newer windows. */
   service: Service;
+  /** Empty if it has no such label. */
+  instance: string;
   seriesIds: number[];
   runStartMs: number | null;
   durationMs: number;
@@ -81,6 +83,7 @@ async function countRuns(
       const jvm = {
         ...sumCounts(rows),
         service,
+        instance: labelValue(ofRun[0].labels, INSTANCE_LABEL),
         seriesIds: ofRun.map(({ id }) => id),
         runStartMs: ofRun[0].runStartMs,
         durationMs: sum(rows.map(({ durationMs }) => durationMs)),
@@ -89,6 +92,11 @@ async function countRuns(
       return [name, jvm];
     }),
   );
+}
+
+export async function cpuSeriesOf(sql: Queries, serviceId: number, range: TimeRange): Promise<Series[]> {
+  const groups = (await listGroups(sql, { serviceId })).filter((group) => group.type === 'cpu');
+  return listSeries(sql, groups, range, MAX_CPU_SERIES);
 }
 
 /** The JVMs behind some series of one service and type. */
@@ -102,8 +110,7 @@ export function countJvmRuns(
   return readServiceSnapshot(pool, serviceId, async (sql, service) => {
     const runs = await countRuns(sql, service, series, range);
     if (SPARSE_TYPES.includes(type)) {
-      const groups = (await listGroups(sql, { serviceId })).filter((group) => group.type === 'cpu');
-      const all = await listSeries(sql, groups, range, MAX_CPU_SERIES);
+      const all = await cpuSeriesOf(sql, serviceId, range);
       const cpu = all.filter(({ labels }) => runs.has(labelValue(labels, INSTANCE_LABEL)));
       for (const [name, { durationMs, endMs }] of await countRuns(sql, service, cpu, range)) {
         const jvm = runs.get(name);
@@ -129,12 +136,14 @@ export interface Census {
   range: TimeRange;
   warmUpMs: number;
   jvms: Jvm[];
+  /** How long each further JVM ran, with no window of this type. */
+  quietMs: number[];
   /** What was left out. */
   warmUp: Map<Service, WindowRow[]>;
 }
 
 export async function withoutWarmUp(sql: Queries, all: Jvm[], range: TimeRange, warmUpMs: number): Promise<Census> {
-  const census: Census = { range, warmUpMs, jvms: [], warmUp: new Map() };
+  const census: Census = { range, warmUpMs, jvms: [], quietMs: [], warmUp: new Map() };
   for (const [service, jvms] of byService(all)) {
     const coldUntilMs = ({ runStartMs }: Jvm): number => Math.min(range.toMs, (runStartMs ?? -warmUpMs) + warmUpMs);
     const cold = jvms.filter((jvm) => warmUpMs > 0 && coldUntilMs(jvm) > range.fromMs);

@@ -31,8 +31,9 @@ export function isTimed({ jvms }: Census): boolean {
   return jvms.every(({ durationMs, windows }) => durationMs > windows);
 }
 
-export function loadsOf({ jvms }: Census, inSeconds: boolean): Load[] {
-  return jvms.map(({ weight, durationMs, windows }) => ({
+export function loadsOf({ jvms, quietMs }: Census, inSeconds: boolean): Load[] {
+  const quiet = inSeconds ? quietMs.map((durationMs) => ({ weight: 0, durationMs, windows: 0 })) : [];
+  return [...jvms, ...quiet].map(({ weight, durationMs, windows }) => ({
     weight,
     exposure: inSeconds ? durationMs / SECOND_MS : windows,
   }));

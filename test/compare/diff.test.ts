@@ -137,6 +137,16 @@ test('allocation is in bytes over the time that its JVMs ran, though idle window
   expect(answer.base.rate).toBeCloseTo(answer.base.total / (5 * 120), 0);
 });
 
+test('JVMs that never waited for a lock count as zero', async () => {
+  await release('waits', {});
+  await release('waits', { type: 'lock', program: (_, jvm) => (jvm === 0 ? USUAL : undefined) }, { program: USUAL });
+  const { base, query, total, warnings } = await diff('waits', {}, 'lock');
+  expect([base.jvms, base.observedJvms, query.jvms]).toEqual([5, 1, 5]);
+  expect(base.rate).toBeCloseTo(base.total / (5 * 120), 0);
+  expect(total.change).toBeCloseTo(4, 0);
+  expect(warnings).toEqual([expect.stringMatching(/^Base: 4 JVMs recorded no lock/)]);
+});
+
 test('a large side has exact figures, though its totals lack light functions and the newest windows', async () => {
   const cold = (window) => (window < 12 ? { ...SLOWER, 'jit;compile': 900 } : SLOWER);
   await release('large', { jvms: 70, windows: 72 }, { program: cold, runStartMs: fromMs - 10_000 });
@@ -205,6 +215,11 @@ test('fleetflame diff ends with 0 for a pass, 1 for a regression, 2 for any erro
       `${fromMs}`,
       ...flags,
     ]);
+  await release(
+    'busier',
+    {},
+    { program: Object.fromEntries(Object.entries(USUAL).map(([stack, n]) => [stack, 2 * n])) },
+  );
   const runs = await Promise.all([
     run('slower', '--fail-above', '10'),
     run('slower', '--fail-above', '30%', '--json'),
@@ -214,8 +229,10 @@ test('fleetflame diff ends with 0 for a pass, 1 for a regression, 2 for any erro
     run('same', '--unheard-of'),
     run('same', '--url', `http://127.0.0.1:${await freePort()}`),
     run('same', '--to', 'soon'),
+    run('busier', '--fail-above', '5'),
   ]);
-  expect(runs.map(({ code }) => code)).toEqual([1, 0, 0, 3, 2, 2, 2, 2]);
+  expect(runs.map(({ code }) => code)).toEqual([1, 0, 0, 3, 2, 2, 2, 2, 0]);
+  expect(runs[8].stdout).toMatch(/Passed.*taken for traffic/);
   expect(runs[0].stdout).toMatch(/more .* \+0\.\d+ cores {2}shop\.Tax\.rate[\s\S]*Failed/);
   expect(JSON.parse(runs[1].stdout)).toMatchObject({ gate: 'pass', method: 'jvms' });
 });

@@ -77,6 +77,14 @@ test('a release that costs more than its predecessor in the same environment is 
   ]);
 });
 
+test("a rise in a function's own code is reported, though its callees are far heavier", async () => {
+  const { sql, look, findings } = await newStore();
+  await writeVersion(sql, 'shop', 'prod', 1, { ...USUAL, 'shop.Main.run': 5 });
+  await writeVersion(sql, 'shop', 'prod', 2, { ...USUAL, 'shop.Main.run': 35 });
+  await look(nowMs);
+  expect(await findings()).toMatchObject([{ culprit: 'shop.Main.run', change: expect.closeTo(0.03, 2) }]);
+});
+
 test('a JVM that stands apart is reported once, and its finding expires or goes with its service', async () => {
   const { store, sql, look, findings } = await newStore();
   const fleet = { name: 'pod', jvms: 12, fromMs, windows: 12, program: (_, jvm) => (jvm === 7 ? SLOWER : USUAL) };
@@ -126,8 +134,8 @@ test('two workers post a finding to the webhook until it is taken, and then no m
   onTestFinished(
     async () => void (await Promise.all([...servers.map((server) => server.stop()), sql.end(), hook.close()])),
   );
-  await writeVersion(sql, '<!all>', 'prod', 1, USUAL);
-  await writeVersion(sql, '<!all>', 'prod', 2, SLOWER);
+  await writeVersion(sql, '<!all>@all', 'prod', 1, USUAL);
+  await writeVersion(sql, '<!all>@all', 'prod', 2, SLOWER);
 
   await expect.poll(() => sql`select id from findings where notify_ms is null`).toHaveLength(1);
   const rounds = () => servers[1].metric('fleetflame_worker_job_seconds_count', 'job="find"');
@@ -138,6 +146,6 @@ test('two workers post a finding to the webhook until it is taken, and then no m
   expect(posts[2].body).toEqual({
     ...findings[0],
     link: `https://flame.example${findings[0].link}`,
-    text: expect.stringMatching(/^&lt;!all&gt; 2 in prod/),
+    text: expect.stringMatching(/^&lt;!all&gt;@\u200ball 2 in prod/),
   });
 });

@@ -18,6 +18,8 @@ function startDemo() {
 
 test('the demo shows real JVMs at work, finds its slow release, and leaves no process and no file after SIGINT', async () => {
   const { demo, TMPDIR } = startDemo();
+  // Nine JVMs and a new database start at once, which on a busy machine takes minutes.
+  await expect.poll(() => demo.stdout, { timeout: 300_000 }).toContain('dashboard is at');
   const [, url] = await demo.waitForOutput(/dashboard is at (\S+)/);
   const get = async <Answer>(route: string) => (await (await fetch(`${url}/api/v1/${route}`)).json()) as Answer;
   const names = async () =>
@@ -38,7 +40,7 @@ test('the demo shows real JVMs at work, finds its slow release, and leaves no pr
   expect(await demo.stop('SIGINT')).toBe(0);
   expect(processes.filter(isRunning)).toEqual([]);
   expect(readdirSync(TMPDIR)).toEqual([]);
-}, 480_000);
+}, 720_000);
 
 test('the JVMs end when the demo is killed', async () => {
   const { demo, TMPDIR } = startDemo();

@@ -52,7 +52,8 @@ const DiffRow = Type.Object({
     Type.Enum(CAVEATS, {
       description:
         'Why a difference is no finding. `moved`: between a caller and a callee, as by inlining. `steady`: the cost ' +
-        'stayed while traffic changed. `unobserved`: it lies in JVMs or times that the verdict did not look at.',
+        'stayed while traffic changed. `unobserved`: it lies in JVMs or times that the verdict did not look at. ' +
+        '`alone`: it is all of a total that changed, so traffic cannot be divided out.',
     }),
   ),
   baseShare: Type.Number({ description: "Its share of the base's total, from 0 to 1." }),

@@ -5,6 +5,7 @@ import { MODE_LABEL } from '../../../profile/labels.ts';
 import { isSnapshot } from '../../../profile/model.ts';
 import { SECOND_MS } from '../../../profile/time.ts';
 import type { Census } from '../../../store/compare/census.ts';
+import { isTimed } from '../../../store/compare/side-reader.ts';
 import { LEAST_SHARE } from '../../../store/instance-totals.ts';
 import type { Basis } from '../api/common.ts';
 import type { Selection } from '../engine/selection.ts';
@@ -25,6 +26,9 @@ function whyNotJudged(sides: NamedSide[], method: Method): string | undefined {
   for (const { name, selection, census, read } of sides) {
     if (read.counts.weight === 0 && census.warmUp.size > 0) {
       return `The ${name}'s JVMs are all in their first ${seconds(census.warmUpMs)}, which are left out. Wait, or shorten the warm-up.`;
+    }
+    if (read.counts.weight === 0 && census.quietMs.length > 0) {
+      return `The ${name}'s JVMs ran but recorded no ${selection.type}, so there are no shares to compare.`;
     }
     if (read.counts.weight === 0) return `The ${name} has no samples. Check its selector and its range.`;
     if (!hasJvmDetail(selection)) return `The ${name}'s data by JVM has expired, so noise cannot be told from change.`;
@@ -63,6 +67,11 @@ export function groundsOf(sides: NamedSide[], method: Method): { method: Method;
 export function warningsOf(sides: NamedSide[], wantedWarmUpMs: number): string[] {
   const warnings = sides.flatMap(({ name, selection, census, read, basis }) => {
     const own = [...basis.warnings];
+    if (census.quietMs.length > 0) {
+      own.push(
+        `${jvmCount(census.quietMs.length)} recorded no ${selection.type}. That counts as zero in the figures for each JVM, and not at all in the verdicts.`,
+      );
+    }
     if (read.isEstimate) {
       const omitted = read.observed.omittedShare > 0 ? `, and those under ${LEAST_SHARE * 100}% read low` : '';
       own.push(
@@ -81,6 +90,9 @@ export function warningsOf(sides: NamedSide[], wantedWarmUpMs: number): string[]
   const modes = sides.map(({ basis }) => basis.modes.length > 0);
   if (modes[0] !== modes[1] && sides.every(({ basis }) => basis.samples > 0)) {
     warnings.push('One side does not say how it was sampled. Another profiler may blame different code.');
+  }
+  if (isTimed(sides[0].census) !== isTimed(sides[1].census) && sides.every(({ basis }) => basis.samples > 0)) {
+    warnings.push('One side does not say how long it took, so the total sets its files against single windows.');
   }
   return warnings;
 }

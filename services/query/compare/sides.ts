@@ -4,8 +4,10 @@ import type { Method, Side } from '../../../profile/compare/model.ts';
 import { FunctionTotals } from '../../../profile/function-totals.ts';
 import { groupBy } from '../../../profile/lists.ts';
 import { isSnapshot } from '../../../profile/model.ts';
+import { parseQuery } from '../../../profile/selector.ts';
 import { listSeries } from '../../../store/catalog.ts';
-import { type Census, countJvmRuns, type Jvm } from '../../../store/compare/census.ts';
+import { type Census, countJvmRuns, type Jvm, withoutWarmUp } from '../../../store/compare/census.ts';
+import { quietDurationsMs } from '../../../store/compare/quiet-jvms.ts';
 import type { Observed, SideReader } from '../../../store/compare/side-reader.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
 import { latestExpiryMs } from '../engine/kept-range.ts';
@@ -36,6 +38,21 @@ export async function jvmsOf(reader: Reader, { services, range, type }: Selectio
     await reader.checkpoint();
   }
   return jvms;
+}
+
+/** Leaves out warm-up, and adds the JVMs that ran but had nothing of this type to record. */
+export async function censusOf(
+  { sql }: Reader,
+  query: string,
+  { services, range }: Selection,
+  jvms: Jvm[],
+  warmUpMs: number,
+): Promise<Census> {
+  const census = await withoutWarmUp(sql, jvms, range, warmUpMs);
+  for (const { service } of services) {
+    census.quietMs = census.quietMs.concat(await quietDurationsMs(sql, service, parseQuery(query), census));
+  }
+  return census;
 }
 
 export function hasJvmDetail({ services, range }: Selection): boolean {

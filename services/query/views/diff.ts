@@ -6,13 +6,13 @@ import { UserError } from '../../../profile/errors.ts';
 import { sum } from '../../../profile/model.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import { parseDurationMs, parseRange, parseTimeMs } from '../../../profile/time.ts';
-import { ageOf, type Jvm, withoutWarmUp } from '../../../store/compare/census.ts';
+import { ageOf, type Jvm } from '../../../store/compare/census.ts';
 import { isTimed, loadsOf, SideReader } from '../../../store/compare/side-reader.ts';
 import { sumCounts } from '../../../store/counts.ts';
 import type { SelectionQuery } from '../api/common.ts';
 import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../api/diff.ts';
 import { groundsOf, type NamedSide, warningsOf } from '../compare/grounds.ts';
-import { hasJvmDetail, jvmsOf, readSide } from '../compare/sides.ts';
+import { censusOf, hasJvmDetail, jvmsOf, readSide } from '../compare/sides.ts';
 import { basisOf } from '../engine/basis.ts';
 import type { Reader } from '../engine/reader.ts';
 import { select } from '../engine/selection.ts';
@@ -45,7 +45,7 @@ function describeSide({ census, read, basis }: NamedSide, { loads, requests }: S
     ...basis,
     total: read.counts.weight,
     warmUpWeight: sumCounts(...census.warmUp.values()).weight,
-    jvms: census.jvms.length,
+    jvms: census.jvms.length + census.quietMs.length,
     observedJvms: read.jvms,
     rate: rateOf(loads),
     perRequest: requests ? weightOf(loads) / requests : undefined,
@@ -73,7 +73,7 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
   const jvms = await Promise.all(selections.map((selection) => jvmsOf(reader, selection)));
   const warmUpMs = givenWarmUpMs ?? warmUpFor(jvms.map((side) => side.map(ageOf)));
   const censuses = await Promise.all(
-    jvms.map((all, side) => withoutWarmUp(reader.sql, all, selections[side].range, warmUpMs)),
+    jvms.map((all, side) => censusOf(reader, asked[side].query, selections[side], all, warmUpMs)),
   );
   const planned = methodFor(censuses.map((census) => census.jvms.map(({ weight }) => weight)));
   const sideReader = new SideReader(reader.sql, reader.caches.samples, reader.checkpoint);

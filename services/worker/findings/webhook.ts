@@ -21,9 +21,10 @@ const TIMEOUT_MS = 10 * SECOND_MS;
 const LEASE_MS = 6 * TIMEOUT_MS;
 const MAX_A_ROUND = 20;
 
-/** Chat services read `<…>` as a link or a mention, and names are untrusted. */
+/** Chat services read `<…>` and `@all` as a link or a mention, and names are untrusted. */
 function chatText({ sentence, link }: Finding): string {
-  return `${sentence.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;')} ${link}`;
+  const escaped = sentence.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+  return `${escaped.replaceAll('@', '@\u200b')} ${link}`;
 }
 
 async function post(url: string, finding: Finding): Promise<void> {

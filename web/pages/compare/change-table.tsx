@@ -13,6 +13,7 @@ const CAVEATS: Record<Caveat, string> = {
   moved: 'Its weight only moved between a caller and a callee, as when a method is inlined.',
   steady: 'It costs the same as before while traffic changed, as background work does.',
   unobserved: 'The change lies in JVMs or times that the verdicts did not look at. Narrow the selection.',
+  alone: 'It is all of the weight, so no other code shows whether traffic changed. Give requests.',
 };
 
 export function VerdictBadge({ verdict, caveat }: { verdict: Verdict; caveat?: Caveat }): ReactNode {
