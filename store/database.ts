@@ -115,5 +115,6 @@ export function opaqueId(sql: Queries, serviceId: number): Fragment {
 
 /** A long list of whole numbers. The client's own arrays quote and escape each one. */
 export function intArray(sql: Queries, numbers: number[]): Fragment {
-  return sql`${`{${numbers.join()}}`}::text::int[]`;
+  // In a subquery the text is parsed once. Bare in a filter, it is parsed again for each row.
+  return sql`(select ${`{${numbers.join()}}`}::text::int[])::int[]`;
 }
