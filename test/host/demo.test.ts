@@ -30,9 +30,12 @@ test('the demo shows real JVMs at work, finds its slow release, and leaves no pr
   await expect.poll(jvms).toHaveLength(FLEET.length);
   const processes = (await jvms()).flatMap(({ pid }) => readStat(pid) ?? []);
   expect(processes).toHaveLength(FLEET.length);
+  // The release also allocates more, which is a finding of its own.
+  const cpuFindings = async () =>
+    (await get<FindingsAnswer>('findings?service=checkout')).findings.filter(({ type }) => type === 'cpu');
   // Its JVMs give way on a busy machine, and then take longer to have enough samples.
   await expect
-    .poll(async () => (await get<FindingsAnswer>('findings?service=checkout')).findings, { timeout: 360_000 })
+    .poll(cpuFindings, { timeout: 360_000 })
     .toMatchObject([
       { sentence: expect.stringMatching(/^checkout 2\.4\.0 in prod costs more than 2\.3\.1: shop\.checkout\./) },
     ]);
