@@ -112,9 +112,3 @@ export class StaleError extends Error {}
 export function opaqueId(sql: Queries, serviceId: number): Fragment {
   return sql`(select ${serviceId}::int)`;
 }
-
-/** A long list of whole numbers. The client's own arrays quote and escape each one. */
-export function intArray(sql: Queries, numbers: number[]): Fragment {
-  // In a subquery the text is parsed once. Bare in a filter, it is parsed again for each row.
-  return sql`(select ${`{${numbers.join()}}`}::text::int[])::int[]`;
-}

@@ -2,7 +2,7 @@ import { TRIMMED_KEY } from '../../profile/call-tree.ts';
 import { chunksOf } from '../../profile/lists.ts';
 import { FRAME_KINDS, isTag, TRIMMED } from '../../profile/model.ts';
 import { withRoom } from '../../profile/pair-table.ts';
-import { intArray, opaqueId, type Queries, StaleError } from '../database.ts';
+import { opaqueId, type Queries, StaleError } from '../database.ts';
 import { nameHash } from '../write/function-writer.ts';
 
 const KEYS_A_READ = 50_000;
@@ -32,7 +32,7 @@ export class FunctionKeys {
     for (const chunk of chunksOf(missing, KEYS_A_READ)) {
       const [{ rows }] = await this.sql<{ rows: Buffer | null }[]>`
         select string_agg(int4send(number) || substring(name_hash for 8) || int2send(kind), '') as rows from functions
-        where service_id = ${opaqueId(this.sql, this.serviceId)} and number = any(${intArray(this.sql, chunk)})`;
+        where service_id = ${opaqueId(this.sql, this.serviceId)} and number = any(${chunk}::int[])`;
       if (rows?.length !== chunk.length * ROW_BYTES) throw new StaleError('The service was deleted while it was read.');
       for (let at = 0; at < rows.length; at += ROW_BYTES) {
         this.set(rows.readInt32BE(at), rows, at + 4, isTag(FRAME_KINDS[rows.readInt16BE(at + 12)]) ? TAG : FUNCTION);

@@ -2,7 +2,7 @@ import { type CallTree, ROOT } from '../../profile/call-tree.ts';
 import { MAX_STACK_DEPTH } from '../../profile/model.ts';
 import { PairTable, withRoom } from '../../profile/pair-table.ts';
 import { decodeFrames } from '../codecs/frames.ts';
-import { intArray, opaqueId, type Queries, StaleError } from '../database.ts';
+import { opaqueId, type Queries, StaleError } from '../database.ts';
 import type { StackWeights } from './stack-weights.ts';
 
 /** Where `addTo` has put each node so far. All zeros between calls, so that a call costs only what it touches. */
@@ -45,7 +45,7 @@ export class StackIndex {
     const [{ count, rows }] = await this.sql<{ count: number; rows: Buffer }[]>`
       select count(*), string_agg(int4send(number) || int4send(length(frames)) || frames, '') as rows from stacks
       where service_id = ${opaqueId(this.sql, this.serviceId)} and day = ${this.day}
-        and number = any(${intArray(this.sql, stackNumbers)})`;
+        and number = any(${stackNumbers}::int[])`;
     if (count < stackNumbers.length) throw new StaleError('Stacks expired while they were read.');
     const { nodes, frames } = this;
     let node = ROOT;

@@ -82,11 +82,6 @@ export function rateOf(type: string, unit: string): Rate {
     };
   }
   const { rate: title, shortRate: shortTitle, rateUnit = 'threads' } = wordsOf(type, unit);
-  if (isSnapshot(type)) {
-    // The server has averaged these already.
-    const level = (weight: number): string => formatWeight(weight, unit);
-    return { title, shortTitle, of: (weight) => weight, format: level, formatBare: level, formatTick: level };
-  }
   if (unit === 'nanoseconds') {
     return {
       title,
