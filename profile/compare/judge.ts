@@ -2,6 +2,8 @@ import { type Change, LEAST_CHANGE, LEAST_GROWTH, type Side } from './model.ts';
 import { discoveryThreshold, type Noise, type Scale } from './noise.ts';
 import type { Column } from './tally.ts';
 
+const ROUNDING_ERROR = 1e-12;
+
 /** The scale of the observations, which are judged, and that of the figures, which are shown. */
 export interface Scales {
   observed: Scale;
@@ -17,7 +19,8 @@ export function shownShare({ exact, observed }: Side, column: Column, key: numbe
 export function differences(base: Side, query: Side, column: Column, keys: number[], factor: number): Change[] {
   return keys.map((key) => {
     const [baseShare, share] = [shownShare(base, column, key), shownShare(query, column, key)];
-    return { key, verdict: 'unknown', baseShare, share, change: share / factor - baseShare };
+    const change = share / factor - baseShare;
+    return { key, verdict: 'unknown', baseShare, share, change: Math.abs(change) < ROUNDING_ERROR ? 0 : change };
   });
 }
 

@@ -23,6 +23,7 @@ test("a release's mark leads to the culprit, and the address shows a colleague t
   await page.getByRole('list', { name: 'Releases' }).getByRole('link', { name: '2' }).click();
   await shows(card(page, 'Outcome'), /\+20 s for each profile in Tax\.rate.*3 JVMs against 3 JVMs/);
   await shows(rowsOf(card(page, 'Where it starts')), /^Tax\.rate shop more 10\.0% 25\.0% \+20\.0%/);
+  await shows(rowsOf(card(page, 'Functions')).last(), /noise .* 0\.00% 0 ns$/);
   await shows(page.getByRole('list', { name: 'Colours' }), 'More Grew with it No finding');
 
   const shared = await site.open(page.url());

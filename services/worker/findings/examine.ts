@@ -107,10 +107,11 @@ export async function examine(
 
   const culprit = reader.table.frames[first.key].name;
   const rate = formatRate(first.change * rateOf(sides[0].loads), { type, unit, per: inSeconds ? 'second' : 'profile' });
+  const each = inSeconds ? 'JVM' : 'profile';
   const cost = [
-    `${culprit} costs about ${rate} more for each JVM at the same traffic, which adds ${formatPercent(first.change)} to its ${type}.`,
+    `${culprit} costs about ${rate} more for each ${each} at the same traffic, which adds ${formatPercent(first.change)} to its ${type}.`,
     others.length > 0 && `${others.length} other function${others.length > 1 ? 's' : ''} rose too.`,
-    `The total for each JVM changed by ${formatChange(total.ratio - 1)}.`,
+    `The total for each ${each} changed by ${formatChange(total.ratio - 1)}.`,
     method === 'time-blocks' && "There are few JVMs, so this may be one JVM's quirk.",
   ];
   const [baseFrom, baseTo, from, to] = parties.flatMap(({ range }) => [range.fromMs, range.toMs]).map(String);
