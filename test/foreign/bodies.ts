@@ -1,18 +1,4 @@
-import { ByteWriter } from '../../profile/bytes.ts';
-
-/** A protobuf message, written by field number so that it does not depend on our own schemas. */
-export function message(...fields) {
-  const writer = new ByteWriter();
-  for (const [number, value] of fields) {
-    if (typeof value === 'number') writer.varint(number * 8).varint(value);
-    else
-      writer
-        .varint(number * 8 + 2)
-        .varint(Buffer.byteLength(value))
-        .bytes(Buffer.from(value));
-  }
-  return Buffer.from(writer.finish());
-}
+import { message } from '../support/protobuf.ts';
 
 function interner(first = []) {
   const items = [...first];

@@ -6,8 +6,9 @@ import { sum } from '../../profile/model.ts';
 import { floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { waitUntil } from '../support/process.ts';
-import { type Server, startServer } from '../support/server.ts';
-import { message, pprof } from './bodies.ts';
+import { message } from '../support/protobuf.ts';
+import { type Server, startOnPostgres } from '../support/server.ts';
+import { pprof } from './bodies.ts';
 import { CPU_ID, post } from './calls.ts';
 import { stacksOfLevels } from './levels.ts';
 
@@ -25,7 +26,7 @@ const pairs = ({ labels = [] }) => labels.map(({ name, value }) => `${name}=${va
 const totals = ({ series = [] }) => series.map((one) => [pairs(one), sum(one.points.map(({ value }) => value))]);
 
 beforeAll(async () => {
-  server = await startServer({ args: ['--summary-interval', '500ms'] });
+  server = await startOnPostgres({ args: ['--summary-interval', '500ms'] });
   expect(await call('GetProfileStats', {})).toEqual({});
   const cart = (at, ...label) => ({ service: 'cart', at, label });
   await server.import(

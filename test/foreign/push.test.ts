@@ -9,8 +9,9 @@ import { packagePath } from '../../runtime/package.ts';
 import { runRecorded } from '../formats/recording.ts';
 import { flightRecorderArgs } from '../native/peers.ts';
 import { Process, temporaryFolder } from '../support/process.ts';
-import { type Server, startServer } from '../support/server.ts';
-import { form, message, otlpJson, pprof, pushRequest } from './bodies.ts';
+import { message } from '../support/protobuf.ts';
+import { type Server, startOnPostgres } from '../support/server.ts';
+import { form, otlpJson, pprof, pushRequest } from './bodies.ts';
 import { exportOverGrpc, labelsOf, post, weightOf } from './calls.ts';
 
 const PUSH = '/push.v1.PusherService/Push';
@@ -33,7 +34,7 @@ const exported = async (query) =>
     .sort();
 
 beforeAll(async () => {
-  server = await startServer();
+  server = await startOnPostgres();
 });
 afterAll(async () => expect(await server.stop()).toBe(0));
 

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
-import { startServer } from '../support/server.ts';
+import { startOnPostgres, startServer } from '../support/server.ts';
 import { addRule, standings, switchSampling, totalOf } from './control-client.ts';
 import { listJvms, testDaemon, testJvm } from './support.ts';
 
@@ -13,7 +13,7 @@ const WINDOW_MS = 300;
 const WORK = ['Scenes', ...Array(1500).fill(['burn=20', 'sleep=80']).flat()];
 
 test('a rule adds wall to a running JVM, and a stop of the fleet holds across restarts with the server down', async () => {
-  let server = await startServer();
+  let server = await startOnPostgres();
   onTestFinished(async () => void (await server.stop()));
   const { grpcAddress, options } = server;
   const [spool, runsFolder] = [temporaryFolder(), temporaryFolder()];

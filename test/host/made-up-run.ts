@@ -3,6 +3,7 @@ import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { bootId, namespaceOf, readStat } from '../../agent/host/discovery/proc.ts';
 import { ByteWriter } from '../../profile/bytes.ts';
+import { type Field, message } from '../support/protobuf.ts';
 
 export const PERIOD = 10_000_000;
 
@@ -12,21 +13,6 @@ export interface MadeUpSample {
   count: number;
   weight?: number;
   thread?: string;
-}
-
-type Field = [number: number, value: number | Uint8Array];
-
-function message(...fields: Field[]): Uint8Array {
-  const writer = new ByteWriter();
-  for (const [number, value] of fields) {
-    if (typeof value === 'number') writer.varint(number * 8).varint(value);
-    else
-      writer
-        .varint(number * 8 + 2)
-        .varint(value.length)
-        .bytes(value);
-  }
-  return writer.finish();
 }
 
 function packed(numbers: number[]): Uint8Array {

@@ -6,7 +6,7 @@ import { Attacher } from '../../agent/host/attach/attacher.ts';
 import { parseAttachRule } from '../../agent/host/attach/rules.ts';
 import { JvmScanner } from '../../agent/host/discovery/scanner.ts';
 import { temporaryFolder } from '../support/process.ts';
-import { startServer } from '../support/server.ts';
+import { startOnPostgres } from '../support/server.ts';
 import { switchSampling, totalOf } from './control-client.ts';
 import { testDaemon, testJvm, uniqueService } from './support.ts';
 
@@ -22,7 +22,7 @@ async function settledJvm(service: string) {
 
 test('a new daemon attaches to nothing while the fleet is stopped, and does once it is resumed', async () => {
   const service = uniqueService();
-  const [server, jvm] = await Promise.all([startServer(), settledJvm(service)]);
+  const [server, jvm] = await Promise.all([startOnPostgres(), settledJvm(service)]);
   onTestFinished(async () => void (await server.stop()));
   await switchSampling(server, '*', 'off');
   const options = { attach: [parseAttachRule(`service=${service}`)], attachOptions: 'window=300ms' };

@@ -9,14 +9,14 @@ import { stacksOfLevels } from '../foreign/levels.ts';
 import { asyncProfilerArg, mavenJar } from '../support/jdks.ts';
 import { compileFolder, execute, startJvm } from '../support/jvm.ts';
 import { Process, temporaryFolder } from '../support/process.ts';
-import { type Server, startServer } from '../support/server.ts';
+import { type Server, startOnPostgres } from '../support/server.ts';
 import { buildGoClients } from './clients/go-build.ts';
 
 let server: Server;
 const of = (service, type = 'cpu', more = '') => `${type}{service_name="${service}",${more}}`;
 
 beforeAll(async () => {
-  server = await startServer();
+  server = await startOnPostgres();
 });
 afterAll(async () => {
   expect(await server.metric('fleetflame_ingest_pushes_total', 'outcome="refused"')).toBe(0);

@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { comparePods, PLANTED, reported, runJvms, USUAL_ROUNDS } from '../../bench/compare/real-jvms.ts';
-import { startServer } from '../support/server.ts';
+import { startOnPostgres } from '../support/server.ts';
 
 test('on real JVMs, a planted slowdown is named first, and its twin is not blamed', async () => {
-  const server = await startServer();
+  const server = await startOnPostgres();
   onTestFinished(async () => void (await server.stop()));
   await runJvms(
     server,

@@ -12,7 +12,7 @@ import { stacksOf } from '../support/imported.ts';
 import { asyncProfilerArg, findJdk, mavenJar } from '../support/jdks.ts';
 import { defaultJdk, execute } from '../support/jvm.ts';
 import { temporaryFolder } from '../support/process.ts';
-import { startServer } from '../support/server.ts';
+import { startOnPostgres } from '../support/server.ts';
 import { folded } from '../support/stacks.ts';
 
 const folder = temporaryFolder();
@@ -118,7 +118,7 @@ test("Go's heap profile, imported twice and exported, reads in go tool pprof as 
       [...top.matchAll(/^ *([1-9]\d*)B +(?:\S+ +){4}(\S+)/gm)].map(([, bytes, name]) => [[name], Number(bytes)]),
     );
   };
-  const [server] = await Promise.all([startServer(), go('run', 'heap.go')]);
+  const [server] = await Promise.all([startOnPostgres(), go('run', 'heap.go')]);
   for (const at of ['now-10m', 'now-5m'])
     await server.import(readFileSync(join(folder, 'heap.pb.gz')), { service: 'go', at });
   const { functions } = await server.get('functions', { query: 'inuse_space' });

@@ -8,7 +8,7 @@ import { ALLOWED_PATTERNS, REFUSED_PATTERNS } from '../probes/patterns.ts';
 import { compileScript, ProbedRun } from '../probes/probed-run.ts';
 import { findJdk, JDK_VERSIONS } from '../support/jdks.ts';
 import { defaultJdk, execute, type Jdk } from '../support/jvm.ts';
-import { startServer } from '../support/server.ts';
+import { startOnPostgres } from '../support/server.ts';
 
 afterAll(removeScratchFolders);
 
@@ -139,7 +139,7 @@ test("a method's time leaves out the cost of the probes inside it", async () => 
 });
 
 test('counts and times reach the API through a daemon', async () => {
-  const server = await startServer();
+  const server = await startOnPostgres();
   onTestFinished(() => server.stop().then(() => undefined));
   const java = [join(defaultJdk().home, 'bin/java'), '-cp', await compileScript(), ...script('threads=500', 'timed')];
   const options = ['--server', server.grpcAddress, '--options', 'probe=shop.Cart.*,probe=shop.Slow.failAfter'];

@@ -3,13 +3,13 @@ import { expect, onTestFinished, test } from 'vitest';
 import { addRule, standings, switchSampling, totalOf } from '../host/control-client.ts';
 import { testJvm } from '../host/support.ts';
 import { startFleetflame, temporaryFolder } from '../support/process.ts';
-import { startServer } from '../support/server.ts';
+import { startOnPostgres } from '../support/server.ts';
 
 const WINDOW_MS = 300;
 const CALLS = 7;
 
 test('a probe turned on from the API counts calls exactly, and a stop of the fleet ends all samples', async () => {
-  const server = await startServer();
+  const server = await startOnPostgres();
   onTestFinished(async () => void (await server.stop()));
   const spool = temporaryFolder();
   const burns = Array(CALLS).fill('burn=20');

@@ -3,7 +3,7 @@ import { afterAll, expect, onTestFinished, test } from 'vitest';
 import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
 import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
 import { fleetflame, startFleetflame } from '../support/process.ts';
-import { startServer } from '../support/server.ts';
+import { startOnPostgres } from '../support/server.ts';
 import { expectTrueBytesAcrossIntervals } from './alloc-weights.ts';
 import { ALL_TYPES, readApplied } from './control.ts';
 import { nanosOf, profile, removeScratchFolders, stacksOf, windowsOf } from './profiled-run.ts';
@@ -50,7 +50,7 @@ test('safepoint mode says that it gives only cpu', async () => {
 });
 
 test('each type reaches a query and an export in its own unit', async () => {
-  const server = await startServer();
+  const server = await startOnPostgres();
   onTestFinished(async () => void (await server.stop()));
   const classes = await compileWorkloads();
   const java = [join(defaultJdk().home, 'bin/java'), `-Dnatives=${classes}/libnatives.so`, '-cp', classes];

@@ -4,6 +4,7 @@ import { callApi, type Parameters } from '../../cli/api-client.ts';
 import type { Role } from '../../cli/serve.ts';
 import { packagePath } from '../../runtime/package.ts';
 import type { ImportAnswer } from '../../services/ingest/import-api.ts';
+import { Postgres } from './postgres.ts';
 import { type Process, startFleetflame, temporaryFolder } from './process.ts';
 
 export interface ServerOptions {
@@ -80,4 +81,9 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
   const { url, grpc = '' } = JSON.parse(line) as { url: string; grpc?: string };
   const ports = { httpPort: Number(new URL(url).port), grpcPort: Number(grpc.split(':')[1] ?? 0) };
   return new Server(started, url, grpc, { ...options, data, ...ports });
+}
+
+/** The same on a Postgres server of its own, which takes far less CPU to start than the embedded database. */
+export async function startOnPostgres(options: ServerOptions = {}): Promise<Server> {
+  return startServer({ ...options, databaseUrl: await (await Postgres.start()).createDatabase() });
 }

@@ -61,6 +61,7 @@ test('the ready-made dashboard draws, exports, and imports again as an editor ma
   await page.getByRole('link', { name: 'Dashboards' }).click();
   const upload = (text) =>
     page
+      .getByRole('main')
       .locator('input[type=file]')
       .setInputFiles({ name: 'saved.json', mimeType: 'application/json', buffer: Buffer.from(text) });
   await upload(exported.slice(0, 50));

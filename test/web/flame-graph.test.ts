@@ -119,7 +119,7 @@ test('another type reads in its own unit', async () => {
   const { page, current } = await openGraph(shop);
   await page.getByLabel('Type').selectOption('alloc');
   await shows(current, '600 MiB');
-  await shows(card(page, 'Rate over time'), '1.00 MiB/s on average');
+  await shows(card(page, 'Allocation rate over time'), '1.00 MiB/s on average');
 });
 
 test('code is split by origin and library, a class is traced to its services, and core-hours add up', async () => {

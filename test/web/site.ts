@@ -1,7 +1,7 @@
 import type { Browser, Locator, Page } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { launchBrowser, type Visit, visit } from '../support/browser.ts';
-import { type Server, startServer } from '../support/server.ts';
+import { type Server, startOnPostgres } from '../support/server.ts';
 
 export const ROW_PX = 18;
 
@@ -37,7 +37,7 @@ export function useSite() {
     },
   };
   beforeAll(async () => {
-    [site.server, browser] = await Promise.all([startServer(), launchBrowser()]);
+    [site.server, browser] = await Promise.all([startOnPostgres(), launchBrowser()]);
   });
   afterEach(async () => {
     const finished = visits.splice(0);
