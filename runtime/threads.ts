@@ -35,28 +35,19 @@ export function serveTasks(tasks: Record<string, Task>): (call: Call) => Promise
   };
 }
 
-/** Runs heavy tasks off the main thread, so that they never stall its other work. */
+/** Runs heavy tasks off the main thread, so that they never stall its other work. Threads start when first needed. */
 export class ThreadPool<Tasks extends Record<string, Task>> implements Stoppable {
-  private readonly pool: Piscina<Call, Outcome>;
+  private started?: Piscina<Call, Outcome>;
 
   constructor(
     private readonly module: URL,
-    settings: unknown,
-    size: { threads: number; tasksPerThread: number },
-  ) {
-    // Each call names the module. Given it here, Piscina would lose the threads that fail to load it, and calls would hang.
-    this.pool = new Piscina({
-      workerData: settings,
-      minThreads: size.threads,
-      maxThreads: size.threads,
-      concurrentTasksPerWorker: size.tasksPerThread,
-      // Waiting on atomics would freeze the thread's database connections between tasks.
-      atomics: 'disabled',
-    });
-    // A thread that dies while idle is replaced; the tasks of a busy one are rejected.
-    this.pool.on('error', () => {});
-    // A call of no task has each thread load the module before it is needed.
-    for (let i = 0; i < size.threads; i++) this.run('', undefined as never).catch(() => {});
+    private readonly settings: unknown,
+    private readonly size: { threads: number; tasksPerThread: number },
+  ) {}
+
+  /** Spares the first calls the wait. A call of no task has a thread load the module. */
+  warmUp(): void {
+    for (let i = 0; i < this.size.threads; i++) this.run('', undefined as never).catch(() => {});
   }
 
   async run<Name extends keyof Tasks & string>(
@@ -79,7 +70,23 @@ export class ThreadPool<Tasks extends Record<string, Task>> implements Stoppable
     throw Object.assign(new Error(outcome.message), { stack: outcome.stack, code: outcome.code });
   }
 
-  stop(): Promise<void> {
-    return this.pool.destroy();
+  async stop(): Promise<void> {
+    await this.started?.destroy();
+  }
+
+  private get pool(): Piscina<Call, Outcome> {
+    if (this.started) return this.started;
+    // Each call names the module. Given it here, Piscina would lose the threads that fail to load it, and calls would hang.
+    this.started = new Piscina({
+      workerData: this.settings,
+      minThreads: this.size.threads,
+      maxThreads: this.size.threads,
+      concurrentTasksPerWorker: this.size.tasksPerThread,
+      // Waiting on atomics would freeze the thread's database connections between tasks.
+      atomics: 'disabled',
+    });
+    // A thread that dies while idle is replaced; the tasks of a busy one are rejected.
+    this.started.on('error', () => {});
+    return this.started;
   }
 }

@@ -31,6 +31,7 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
     threads,
     tasksPerThread: REQUESTS_PER_THREAD,
   });
+  pool.warmUp();
   app.addHook('onClose', () => pool.stop());
   const queryTime = secondsHistogram('fleetflame_query_seconds', 'Time that queries take, by view and outcome.');
 

@@ -14,7 +14,7 @@ const MAX_WARNINGS_A_MINUTE = 20;
 
 /** Takes the pushes of other tools' clients. They have threads of their own: a large import would outlast their timeouts. */
 export class Pushes implements Stoppable {
-  private threads?: ThreadPool<PushTasks>;
+  private readonly threads: ThreadPool<PushTasks>;
   private readonly recentWarnings = new LRUCache<string, true>({ max: MAX_WARNINGS_A_MINUTE, ttl: MINUTE_MS });
   private readonly count = meter().createCounter('fleetflame_ingest_pushes', {
     description: 'Pushes by protocol and outcome: stored, duplicate, empty, moved, over-quota, refused or retry.',
@@ -22,20 +22,20 @@ export class Pushes implements Stoppable {
 
   constructor(
     readonly uploads: Uploads,
-    private readonly settings: ImportSettings,
+    settings: ImportSettings,
     private readonly log: Log,
-  ) {}
+  ) {
+    this.threads = new ThreadPool(new URL('push-thread.js', import.meta.url), settings, {
+      threads: Math.min(4, Math.ceil(availableParallelism() / 2)),
+      tasksPerThread: 1,
+    });
+  }
 
   /** Resolves once the push is committed. */
   async take<Protocol extends keyof PushTasks>(
     protocol: Protocol,
     push: Parameters<PushTasks[Protocol]>[0],
   ): Promise<void> {
-    // Most servers never get a push, and need not pay for the threads.
-    this.threads ??= new ThreadPool(new URL('push-thread.js', import.meta.url), this.settings, {
-      threads: Math.min(4, Math.ceil(availableParallelism() / 2)),
-      tasksPerThread: 1,
-    });
     const { outcome, notice } = await this.threads.run(protocol, push);
     this.count.add(1, { protocol, outcome });
     if (notice) this.warn(protocol, notice);
@@ -49,7 +49,7 @@ export class Pushes implements Stoppable {
   }
 
   async stop(): Promise<void> {
-    await this.threads?.stop();
+    await this.threads.stop();
   }
 
   /** Most clients keep the reason to themselves. */
