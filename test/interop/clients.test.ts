@@ -88,7 +88,7 @@ describe('in Go', () => {
     await expect.poll(() => weightOf(server, of('gopher', 'inuse_space'), 'main.hold')).toBeCloseTo(64 << 20, -3);
     await client.stop('SIGKILL');
     expect(await weightOf(server, of('gopher', 'alloc'), 'main.hold')).toBe(64 << 20);
-    expect(await weightOf(server, of('gopher', 'goroutine', 'role="idler"'), 'main.idle')).toBeCloseTo(20);
+    expect(await weightOf(server, of('gopher', 'goroutine'), 'main.idle')).toBeCloseTo(20);
     expect(await weightOf(server, of('gopher', 'lock'))).toBe(0);
     expect((await labelsOf(server, of('gopher', 'alloc'))).instance).toHaveLength(1);
   });
