@@ -13,7 +13,7 @@ import { packagePath } from '../../runtime/package.ts';
 import { folderOnce, startJvm } from '../../test/support/jvm.ts';
 import { temporaryFolder, waitUntil } from '../../test/support/process.ts';
 
-const MAX_RECORDING_MS = 100_000;
+const MAX_RECORDING_MS = 900_000;
 const enabled = (event: string, settings: Record<string, string> = {}): string =>
   `<event name="jdk.${event}">${Object.entries({ enabled: 'true', ...settings })
     .map(([name, value]) => `<setting name="${name}">${value}</setting>`)
