@@ -15,8 +15,8 @@ class EventBudget {
   // Cost is counted in frames walked, of a microsecond or two each. A sample's thread and class
   // cost a few more. The allowance grows with the CPU that the process uses, up to a few cores.
   static constexpr int64_t kSampleCost = 5;
-  static constexpr int64_t kCostPerSecond = 300;
-  static constexpr int64_t kCostPerCpuSecond = 900;
+  static constexpr int64_t kCostPerSecond = 200;
+  static constexpr int64_t kCostPerCpuSecond = 600;
   static constexpr int64_t kMaxCores = 8;
   // What a quiet JVM saves up, so that a short burst is seen in full.
   static constexpr int64_t kMaxCredit = 70000;
