@@ -41,6 +41,7 @@ export async function javacRecording(leastBytes: number): Promise<string> {
     writeFileSync(join(folder, 'busy.jfc'), SETTINGS);
     const jvm = await startJvm({
       command: ['Compile', String(MAX_RECORDING_MS / 1000), packagePath('demo/java')],
+      timeoutMs: MAX_RECORDING_MS,
       jvmArgs: [
         ...['-XX:TLABSize=4k', '-XX:-ResizeTLAB', `-XX:FlightRecorderOptions=repository=${folder}/chunks`],
         `-XX:StartFlightRecording=settings=${folder}/busy.jfc,maxsize=0`,

@@ -18,12 +18,11 @@
 namespace fixture {
 
 std::atomic<int> signalsSeen{0};
-int *volatile nowhere = nullptr;
+int* volatile nowhere = nullptr;
 
 [[gnu::noinline]] uint64_t churn(int steps) {
   volatile uint64_t state = 1;
-  while (steps-- > 0)
-    state = state * 31 + 7;
+  while (steps-- > 0) state = state * 31 + 7;
   return state;
 }
 
@@ -33,120 +32,109 @@ int64_t nanosOf(clockid_t clock) {
   return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-void *plainThread(void *cpuMillis) {
+void* plainThread(void* cpuMillis) {
   pthread_setname_np(pthread_self(), "plain");
-  while (nanosOf(CLOCK_THREAD_CPUTIME_ID) / 1000000 <
-         *static_cast<jint *>(cpuMillis))
-    churn(100000);
+  while (nanosOf(CLOCK_THREAD_CPUTIME_ID) / 1000000 < *static_cast<jint*>(cpuMillis)) churn(100000);
   return nullptr;
 }
 
-void fault() { *nowhere = 1; }
+void fault() {
+  *nowhere = 1;
+}
 
-void redirect(void *function, void (*target)()) {
+void redirect(void* function, void (*target)()) {
   const auto page = static_cast<uintptr_t>(getpagesize());
-  mprotect(
-      reinterpret_cast<void *>(reinterpret_cast<uintptr_t>(function) & -page),
-      2 * page, PROT_READ | PROT_WRITE | PROT_EXEC);
+  mprotect(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(function) & -page), 2 * page,
+           PROT_READ | PROT_WRITE | PROT_EXEC);
 #if defined(__x86_64__)
-  const uint8_t jump[] = {0xff, 0x25, 0, 0, 0, 0}; // jmp [rip]
+  const uint8_t jump[] = {0xff, 0x25, 0, 0, 0, 0};  // jmp [rip]
 #else
-  const uint32_t jump[] = {0x58000050, 0xd61f0200}; // ldr x16, 8; br x16
+  const uint32_t jump[] = {0x58000050, 0xd61f0200};  // ldr x16, 8; br x16
 #endif
-  char *code = static_cast<char *>(function);
+  char* code = static_cast<char*>(function);
   memcpy(code, jump, sizeof(jump));
   memcpy(code + sizeof(jump), &target, sizeof(target));
   __builtin___clear_cache(code, code + 16);
 }
 
-jvmtiEnv *redefiner(JNIEnv *jni) {
-  JavaVM *vm = nullptr;
-  jvmtiEnv *jvmti = nullptr;
+jvmtiEnv* redefiner(JNIEnv* jni) {
+  JavaVM* vm = nullptr;
+  jvmtiEnv* jvmti = nullptr;
   jni->GetJavaVM(&vm);
   // An exiting JVM gives out no more environments.
-  if (vm->GetEnv(reinterpret_cast<void **>(&jvmti), JVMTI_VERSION_1_1) !=
-      JNI_OK)
-    return nullptr;
+  if (vm->GetEnv(reinterpret_cast<void**>(&jvmti), JVMTI_VERSION_1_1) != JNI_OK) return nullptr;
   jvmtiCapabilities wanted{};
   wanted.can_redefine_classes = 1;
   jvmti->AddCapabilities(&wanted);
   return jvmti;
 }
 
-} // namespace fixture
+}  // namespace fixture
 
 extern "C" {
 
-JNIEXPORT jlong Java_Natives_spin(JNIEnv *, jclass, jint steps) {
+JNIEXPORT jlong Java_Natives_spin(JNIEnv*, jclass, jint steps) {
   return static_cast<jlong>(fixture::churn(steps) >> 1U);
 }
 
-JNIEXPORT void Java_Natives_callBack(JNIEnv *jni, jclass, jobject task) {
-  jni->CallVoidMethod(
-      task, jni->GetMethodID(jni->GetObjectClass(task), "run", "()V"));
+JNIEXPORT void Java_Natives_callBack(JNIEnv* jni, jclass, jobject task) {
+  jni->CallVoidMethod(task, jni->GetMethodID(jni->GetObjectClass(task), "run", "()V"));
 }
 
-JNIEXPORT void Java_Natives_callBackInAttachedThread(JNIEnv *jni, jclass,
-                                                     jobject task) {
-  JavaVM *vm = nullptr;
+JNIEXPORT void Java_Natives_callBackInAttachedThread(JNIEnv* jni, jclass, jobject task) {
+  JavaVM* vm = nullptr;
   jni->GetJavaVM(&vm);
   jobject shared = jni->NewGlobalRef(task);
   std::thread([&] {
-    JNIEnv *own = nullptr;
-    if (vm->AttachCurrentThread(reinterpret_cast<void **>(&own), nullptr) !=
-        JNI_OK)
-      return;
+    JNIEnv* own = nullptr;
+    if (vm->AttachCurrentThread(reinterpret_cast<void**>(&own), nullptr) != JNI_OK) return;
     Java_Natives_callBack(own, nullptr, shared);
     vm->DetachCurrentThread();
   }).join();
   jni->DeleteGlobalRef(shared);
 }
 
-JNIEXPORT void Java_Natives_redefine(JNIEnv *jni, jclass, jclass type,
-                                     jbyteArray classFile) {
-  static jvmtiEnv *const jvmti = fixture::redefiner(jni);
-  if (jvmti == nullptr)
-    return;
-  jbyte *bytes = jni->GetByteArrayElements(classFile, nullptr);
-  const jvmtiClassDefinition definition{
-      type, jni->GetArrayLength(classFile),
-      reinterpret_cast<unsigned char *>(bytes)};
+JNIEXPORT void Java_Natives_redefine(JNIEnv* jni, jclass, jclass type, jbyteArray classFile) {
+  static jvmtiEnv* const jvmti = fixture::redefiner(jni);
+  if (jvmti == nullptr) return;
+  jbyte* bytes = jni->GetByteArrayElements(classFile, nullptr);
+  const jvmtiClassDefinition definition{type, jni->GetArrayLength(classFile),
+                                        reinterpret_cast<unsigned char*>(bytes)};
   const jvmtiError error = jvmti->RedefineClasses(1, &definition);
   jni->ReleaseByteArrayElements(classFile, bytes, JNI_ABORT);
   if (error != JVMTI_ERROR_NONE && error != JVMTI_ERROR_WRONG_PHASE) {
-    jni->ThrowNew(jni->FindClass("java/lang/IllegalStateException"),
-                  "redefinition failed");
+    jni->ThrowNew(jni->FindClass("java/lang/IllegalStateException"), "redefinition failed");
   }
 }
 
-JNIEXPORT void Java_Natives_spinInPlainThread(JNIEnv *, jclass,
-                                              jint cpuMillis) {
+JNIEXPORT void Java_Natives_spinInPlainThread(JNIEnv*, jclass, jint cpuMillis) {
   pthread_t thread{};
   pthread_create(&thread, nullptr, fixture::plainThread, &cpuMillis);
   pthread_join(thread, nullptr);
 }
 
-JNIEXPORT jboolean Java_Natives_poll(JNIEnv *, jclass, jint millis) {
+JNIEXPORT jboolean Java_Natives_poll(JNIEnv*, jclass, jint millis) {
   return poll(nullptr, 0, millis) == 0 ? JNI_TRUE : JNI_FALSE;
 }
 
-JNIEXPORT jlong Java_Natives_processCpuNanos(JNIEnv *, jclass) {
+JNIEXPORT jlong Java_Natives_processCpuNanos(JNIEnv*, jclass) {
   return fixture::nanosOf(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-JNIEXPORT void Java_Natives_breakAsyncGetCallTrace(JNIEnv *, jclass,
-                                                   jboolean byAbort) {
+JNIEXPORT void Java_Natives_breakAsyncGetCallTrace(JNIEnv*, jclass, jboolean byAbort) {
   fixture::redirect(dlsym(RTLD_DEFAULT, "AsyncGetCallTrace"),
                     byAbort != 0 ? abort : fixture::fault);
 }
 
-JNIEXPORT void Java_Natives_crash(JNIEnv *, jclass) { fixture::fault(); }
+JNIEXPORT void Java_Natives_crash(JNIEnv*, jclass) {
+  fixture::fault();
+}
 
-JNIEXPORT void Java_Natives_takeSignal(JNIEnv *, jclass, jint number) {
+JNIEXPORT void Java_Natives_takeSignal(JNIEnv*, jclass, jint number) {
   signal(number, [](int) { fixture::signalsSeen++; });
 }
 
-JNIEXPORT jboolean Java_Natives_stillHasSignal(JNIEnv *, jclass, jint number) {
+JNIEXPORT jboolean Java_Natives_stillHasSignal(JNIEnv*, jclass, jint number) {
   const int before = fixture::signalsSeen;
   raise(number);
   return fixture::signalsSeen > before ? JNI_TRUE : JNI_FALSE;
