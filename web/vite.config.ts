@@ -3,7 +3,7 @@ import { defineConfig } from 'vite';
 
 export default defineConfig({
   plugins: [react()],
-  // One script, of about 160 KB gzipped, serves every page.
+  // One script, of about 170 KB gzipped, serves every page.
   build: { outDir: '../dist/web', emptyOutDir: true, chunkSizeWarningLimit: 700 },
   server: { proxy: { '/api': process.env.FLEETFLAME_URL ?? 'http://127.0.0.1:4040' } },
 });
