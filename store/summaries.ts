@@ -1,8 +1,6 @@
-import { DAY_MS, HOUR_MS, MINUTE_MS, type TimeRange } from '../profile/time.ts';
+import { MINUTE_MS, type TimeRange } from '../profile/time.ts';
 import { type BucketCounts, type Counts, countColumns, type Scalable, sumByBucket } from './counts.ts';
 import type { Fragment, Queries } from './database.ts';
-
-export const SUMMARY_SPANS_MS = [DAY_MS, HOUR_MS, MINUTE_MS];
 
 export interface SummaryKey {
   spanMs: number;
