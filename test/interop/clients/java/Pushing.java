@@ -18,8 +18,12 @@ public class Pushing {
         }
     }
 
-    static void allocate() {
-        for (int count = 0; count < 10_000; count++) garbage = new byte[10_000];
+    /** 200 MB, spread over several uploads: the agent stops its profiler for each, and would miss a burst. */
+    static void allocate() throws InterruptedException {
+        for (int round = 0; round < 200; round++) {
+            for (int count = 0; count < 100; count++) garbage = new byte[10_000];
+            Thread.sleep(20);
+        }
     }
 
     public static void main(String[] args) throws Exception {
