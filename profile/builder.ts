@@ -11,10 +11,10 @@ import {
 } from './model.ts';
 
 /** Frames in all samples of a profile, and in its distinct stacks. The first bounds time, the second memory. */
-export const MAX_SAMPLED_FRAMES = 200_000_000;
-export const MAX_DISTINCT_FRAMES = 30_000_000;
-export const MAX_PROFILE_STACKS = 2_000_000;
-export const MAX_PROFILE_FUNCTIONS = 1_000_000;
+const MAX_SAMPLED_FRAMES = 200_000_000;
+const MAX_DISTINCT_FRAMES = 30_000_000;
+const MAX_PROFILE_STACKS = 2_000_000;
+const MAX_PROFILE_FUNCTIONS = 1_000_000;
 /** In the names and files of all functions, which a file may put together from a few shared parts. */
 const MAX_NAME_CHARACTERS = 100_000_000;
 const SLAB_NUMBERS = 1 << 18;

@@ -4,7 +4,7 @@ import type { FrameKind } from './model.ts';
 export const ORIGINS = ['own', 'third-party', 'jdk', 'runtime', 'unattributed'] as const;
 export type Origin = (typeof ORIGINS)[number];
 
-export const DEFAULT_PACKAGE = '(default package)';
+const DEFAULT_PACKAGE = '(default package)';
 
 const JDK_PREFIXES = ['java', 'javax', 'jdk', 'sun', 'com.sun', 'org.w3c.dom', 'org.xml.sax', 'org.ietf.jgss'];
 
@@ -34,7 +34,7 @@ const JAVA_NAME = /^[\p{L}_$][\p{L}\p{N}_$]*(\.[^.\s:]+)+$/u;
 const SHARED_OBJECT = /\.so(\.\d+)*$/;
 
 /** Whether a dotted name is `prefix` or lies below it. `com.shop` does not cover `com.shopping`. */
-export function isUnder(name: string, prefix: string): boolean {
+function isUnder(name: string, prefix: string): boolean {
   return name.startsWith(prefix) && (name.length === prefix.length || '.$'.includes(name[prefix.length]));
 }
 

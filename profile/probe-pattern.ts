@@ -2,7 +2,7 @@ import { quote, UserError } from './errors.ts';
 
 // agent/native/probes/pattern.cpp applies the same rules inside the JVM.
 
-export const MAX_PROBE_PATTERN_BYTES = 256;
+const MAX_PROBE_PATTERN_BYTES = 256;
 /** In one JVM at a time. */
 export const MAX_PROBES = 16;
 

@@ -14,7 +14,7 @@ export interface Query {
   matchers: Matcher[];
 }
 
-export const MAX_QUERY_LENGTH = 16_384;
+const MAX_QUERY_LENGTH = 16_384;
 export const MAX_MATCHERS = 64;
 /** Instructions that a pattern may compile to. Matching costs at most this much for each character. */
 const MAX_PATTERN_PROGRAM_SIZE = 20_000;

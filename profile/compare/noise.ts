@@ -9,7 +9,7 @@ const BORROWED_DEGREES = 4;
 /** A function says how JVMs differ only if each has about this many samples of it. */
 const TELLING_SAMPLES = 20;
 
-export function tailProbability(t: number, degrees: number): number {
+function tailProbability(t: number, degrees: number): number {
   return 2 * tCdf(-Math.abs(t), degrees);
 }
 

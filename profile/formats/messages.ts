@@ -17,8 +17,8 @@ import { messageOf, UserError } from '../errors.ts';
 export type Encoding = 'proto' | 'json';
 
 /** Two bytes of input can decode to an object of hundreds, so these are counted before anything is decoded. */
-export const MAX_MESSAGE_OBJECTS = 1_000_000;
-export const MAX_MESSAGE_VALUES = 8_000_000;
+const MAX_MESSAGE_OBJECTS = 1_000_000;
+const MAX_MESSAGE_VALUES = 8_000_000;
 
 class Tally {
   private objects = 0;

@@ -41,7 +41,7 @@ export interface Pprof {
 }
 
 /** Mappings, functions, locations or strings in one file. */
-export const MAX_PPROF_TABLE_ENTRIES = 2_000_000;
+const MAX_PPROF_TABLE_ENTRIES = 2_000_000;
 
 function lookUp<Item>(table: Map<Id, Item>, id: Id, what: string): Item {
   const item = table.get(id);

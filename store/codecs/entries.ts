@@ -2,7 +2,6 @@ import { blobReader, blobWriter } from './blob.ts';
 
 /** Keeps a stack number (31 bits) and a position exact in one double, so that a native sort orders them. */
 const POSITIONS = 2 ** 22;
-export const MAX_ENTRIES = POSITIONS;
 
 const SINGLE = 0;
 const COUNTED = 1;

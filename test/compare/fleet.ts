@@ -13,7 +13,7 @@ import { WindowWriter } from '../../store/write/window-writer.ts';
 export type Program = Record<string, number>;
 
 export const WINDOW_MS = 10_000;
-export const PERIOD = 1e7;
+const PERIOD = 1e7;
 export const USUAL: Program = {
   'shop.Main.run;shop.Cart.price;shop.Tax.rate': 50,
   ...Object.fromEntries(

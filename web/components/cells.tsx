@@ -20,7 +20,7 @@ export function Swatch({ color }: { color: string }): ReactNode {
   return <span className="swatch" style={{ background: color }} />;
 }
 
-export function Bar({ part, all, color }: { part: number; all: number; color?: string }): ReactNode {
+function Bar({ part, all, color }: { part: number; all: number; color?: string }): ReactNode {
   return (
     <span className="bar">
       <span style={{ width: `${all > 0 ? Math.min(100, (part / all) * 100) : 0}%`, background: color }} />

@@ -9,7 +9,7 @@ export type Shade = `${'found' | 'related' | 'unjudged'}-${Direction}` | 'noise'
 const LEAST_GROWTH = 0.1;
 
 /** Each node's weight on the same path in `other`: 0 if it has none there, NaN if that detail was not sent. */
-export function weightsIn(tree: FlameTree, other: FlameTree): Float64Array {
+function weightsIn(tree: FlameTree, other: FlameTree): Float64Array {
   const weights = new Float64Array(tree.parent.length);
   const twins = new Int32Array(tree.parent.length).fill(NO_NODE);
   [twins[0], weights[0]] = [0, other.total[0]];

@@ -8,13 +8,13 @@ import { formatMatcher, joinQuery, matchersOf, typeOf, withLabel } from './selec
 export type Release = TimelineAnswer['releases'][number];
 
 /** Each way to compare starts from this, so that nothing is left of the last. */
-export const NO_BASE: Changes = Object.fromEntries(
+const NO_BASE: Changes = Object.fromEntries(
   ['base', 'baseFrom', 'baseTo', 'requests', 'baseRequests', 'zoom', 'fn'].map((name) => [name, undefined]),
 );
 
 /** The first hour of a release, against its predecessor from an hour earlier until then. */
 export function againstPrevious(type: string, { service, env, version, previous, atMs }: Release): Changes {
-  const query = withLabel(withLabel(type, SERVICE_LABEL, service), ENVIRONMENT_LABEL, env || '');
+  const query = withLabel(withLabel(type, SERVICE_LABEL, service), ENVIRONMENT_LABEL, env);
   const to = atMs + HOUR_MS < Date.now() ? String(atMs + HOUR_MS) : 'now';
   return {
     ...NO_BASE,

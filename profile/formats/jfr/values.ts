@@ -8,7 +8,7 @@ export function skipValue(input: JfrInput, { layout, fields }: JfrType): void {
   else input.skip(layout === 'byte' ? 1 : layout === 'float' ? 4 : 8);
 }
 
-export function skipField(input: JfrInput, { type, isPooled, isArray }: JfrField): void {
+function skipField(input: JfrInput, { type, isPooled, isArray }: JfrField): void {
   const count = isArray ? input.count() : 1;
   if (isPooled) input.skipVarints(count);
   else if (type.isAllVarints) input.skipVarints(count * type.fields.length);

@@ -16,7 +16,7 @@ import { overBudget, type Reader } from '../engine/reader.ts';
 import { MAX_SERIES, type Selection } from '../engine/selection.ts';
 
 /** Past this many JVMs a side, the least change that counts hides more than the noise does. */
-export const BUDGET = { jvms: 64, windows: 4000 };
+const BUDGET = { jvms: 64, windows: 4000 };
 const TOTALS_ROWS = 384;
 const TREE_BYTES = 3 << 20;
 

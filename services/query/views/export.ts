@@ -16,7 +16,7 @@ import { fitsInWindows } from '../engine/sources.ts';
 import { functions } from './functions.ts';
 
 /** Most windows that an export reads in place of summaries. */
-export const EXPORT_WINDOWS = 100_000;
+const EXPORT_WINDOWS = 100_000;
 
 const NO_SAMPLES = 'No samples match. Check the selector, or widen the range.';
 
