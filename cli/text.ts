@@ -1,23 +1,10 @@
-const SCALES: Record<string, [size: number, symbol: string][]> = {
-  nanoseconds: [
-    [3.6e12, 'h'],
-    [1e9, 's'],
-    [1e6, 'ms'],
-    [1e3, 'µs'],
-    [1, 'ns'],
-  ],
-  bytes: [
-    [2 ** 40, 'TiB'],
-    [2 ** 30, 'GiB'],
-    [2 ** 20, 'MiB'],
-    [2 ** 10, 'KiB'],
-    [1, 'B'],
-  ],
-};
+import { HOURS, multipleFor, scaleOf } from '../profile/units.ts';
 
 export function formatWeight(weight: number, unit: string): string {
-  const scale = Object.hasOwn(SCALES, unit) ? SCALES[unit].find(([size]) => weight >= size) : undefined;
-  return scale ? `${(weight / scale[0]).toFixed(scale[0] > 1 ? 2 : 0)} ${scale[1]}` : weight.toLocaleString('en');
+  const scale = scaleOf(unit, [HOURS]);
+  if (!scale || weight < 1) return weight.toLocaleString('en');
+  const [size, symbol] = multipleFor(weight, scale);
+  return `${(weight / size).toFixed(size > 1 ? 2 : 0)} ${symbol}`;
 }
 
 export function formatTime(timeMs: number): string {

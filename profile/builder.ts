@@ -1,4 +1,4 @@
-import { UserError } from './errors.ts';
+import { checkLimit } from './errors.ts';
 import {
   type FunctionInfo,
   isTag,
@@ -18,10 +18,6 @@ const MAX_PROFILE_FUNCTIONS = 1_000_000;
 /** In the names and files of all functions, which a file may put together from a few shared parts. */
 const MAX_NAME_CHARACTERS = 100_000_000;
 const SLAB_NUMBERS = 1 << 18;
-
-function checkLimit(count: number, limit: number, what: string): void {
-  if (count > limit) throw new UserError(`it has more than ${limit.toLocaleString('en')} ${what}`, 'too-large');
-}
 
 /** Text that Postgres can hold, cut to the limit. */
 export function storable(text: string): string {

@@ -3,6 +3,9 @@ import { UserError } from './errors.ts';
 const MAX_VARINT_BYTES = 20;
 const utf8 = new TextEncoder();
 
+/** Called with the size written so far. It may throw to stop the writing. */
+export type SizeCheck = (bytes: number) => void;
+
 /** Writes base-128 varints. Numbers are doubles, so whole values past 2^64 keep their magnitude. */
 export class ByteWriter {
   private buffer = new Uint8Array(256);

@@ -16,6 +16,11 @@ export class UserError extends Error {
   }
 }
 
+/** Refuses a file that is past a limit, in a clause. */
+export function checkLimit(count: number, limit: number, what: string): void {
+  if (count > limit) throw new UserError(`it has more than ${limit.toLocaleString('en')} ${what}`, 'too-large');
+}
+
 /** Quotes untrusted text for a message, cut to a readable length. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);

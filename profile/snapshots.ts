@@ -1,4 +1,4 @@
-import { ceilTo, MINUTE_MS, type TimeRange } from './time.ts';
+import { ceilTo, coveredMs, MINUTE_MS, type TimeRange } from './time.ts';
 
 /** The snapshots of one series in a range, and the whole minutes from its first to its last. */
 export interface Reporter extends TimeRange {
@@ -10,15 +10,6 @@ const TOGETHER_MS = 5 * MINUTE_MS;
 
 function intervalMs({ fromMs, toMs, snapshots }: Reporter): number {
   return Math.max(MINUTE_MS, ceilTo((toMs - fromMs - MINUTE_MS) / (snapshots - 1), MINUTE_MS));
-}
-
-function unionMs(ranges: TimeRange[]): number {
-  let [coveredMs, untilMs] = [0, Number.NEGATIVE_INFINITY];
-  for (const { fromMs, toMs } of ranges.toSorted((a, b) => a.fromMs - b.fromMs)) {
-    coveredMs += Math.max(0, toMs - Math.max(fromMs, untilMs));
-    untilMs = Math.max(untilMs, toMs);
-  }
-  return coveredMs;
 }
 
 /**
@@ -41,8 +32,8 @@ export function snapshotScales(reporters: Reporter[]): number[] {
       toMs: lastMs - reporter.toMs <= slackMs ? lastMs : reporter.toMs + reachMs,
     };
   });
-  const coveredMs = unionMs(lives);
-  return lives.map(({ fromMs, toMs }, index) => (toMs - fromMs) / coveredMs / reporters[index].snapshots);
+  const reportingMs = coveredMs(lives);
+  return lives.map(({ fromMs, toMs }, index) => (toMs - fromMs) / reportingMs / reporters[index].snapshots);
 }
 
 /** Rounds averages to whole weights, in place. Each passes its remainder on, so that their sum is kept. */

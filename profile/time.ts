@@ -4,6 +4,8 @@ export const SECOND_MS = 1000;
 export const MINUTE_MS = 60 * SECOND_MS;
 export const HOUR_MS = 60 * MINUTE_MS;
 export const DAY_MS = 24 * HOUR_MS;
+/** How long an agent's window usually is. */
+export const WINDOW_MS = 10 * SECOND_MS;
 
 /** From `fromMs` up to but not including `toMs`, in Unix milliseconds. */
 export interface TimeRange {
@@ -17,6 +19,22 @@ export function floorTo(timeMs: number, stepMs: number): number {
 
 export function ceilTo(timeMs: number, stepMs: number): number {
   return Math.ceil(timeMs / stepMs) * stepMs;
+}
+
+/** The same time as ranges in order, with none overlapping. */
+export function joined(ranges: TimeRange[]): TimeRange[] {
+  const result: TimeRange[] = [];
+  for (const { fromMs, toMs } of ranges.toSorted((a, b) => a.fromMs - b.fromMs)) {
+    const last = result.at(-1);
+    if (last && fromMs <= last.toMs) last.toMs = Math.max(last.toMs, toMs);
+    else if (fromMs < toMs) result.push({ fromMs, toMs });
+  }
+  return result;
+}
+
+/** How long at least one of the ranges lasts. */
+export function coveredMs(ranges: TimeRange[]): number {
+  return joined(ranges).reduce((totalMs, { fromMs, toMs }) => totalMs + toMs - fromMs, 0);
 }
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: SECOND_MS, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };

@@ -1,5 +1,5 @@
 import { MINUTE_MS } from '../time.ts';
-import type { Method } from './model.ts';
+import type { Method, Side } from './model.ts';
 import { effectiveCount } from './tally.ts';
 
 export const WARM_UP_MS = 2 * MINUTE_MS;
@@ -35,8 +35,9 @@ export function methodFor(weights: number[][]): Exclude<Method, 'none'> {
   return Math.round(base + query) >= LEAST_JVMS ? 'jvms' : 'time-blocks';
 }
 
-/** Takes the number of observations on each side. */
-export function areEnough([base, query]: number[], method: Method): boolean {
+/** Whether the sides have enough observations for a method. */
+export function areEnough(sides: Pick<Side, 'observed'>[], method: Method): boolean {
+  const [base, query] = sides.map(({ observed }) => observed.count);
   const fewer = Math.min(base, query);
   return method === 'jvms' ? fewer > 0 && base + query >= LEAST_JVMS : fewer >= LEAST_BLOCKS;
 }

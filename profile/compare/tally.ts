@@ -1,4 +1,5 @@
 import type { FunctionTotals } from '../function-totals.ts';
+import { sum } from '../model.ts';
 import { withRoom } from '../pair-table.ts';
 
 export type Column = 'self' | 'total';
@@ -31,8 +32,8 @@ class Moments {
 
 /** How many equal observations these weights are worth (Kish's effective size). An idle JVM counts for little. */
 export function effectiveCount(weights: number[]): number {
-  const total = weights.reduce((sum, weight) => sum + weight, 0);
-  return total > 0 ? total ** 2 / weights.reduce((sum, weight) => sum + weight ** 2, 0) : 0;
+  const total = sum(weights);
+  return total > 0 ? total ** 2 / sum(weights.map((weight) => weight ** 2)) : 0;
 }
 
 /** All that the statistics need of one side's observations. Its size does not grow with their number. */

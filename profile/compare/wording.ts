@@ -1,20 +1,6 @@
-const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
-const SCALES: Record<string, [size: number, symbol: string][]> = {
-  nanoseconds: [
-    [1e9, ' s'],
-    [1e6, ' ms'],
-    [1e3, ' µs'],
-    [1, ' ns'],
-  ],
-  bytes: [
-    [2 ** 40, ' TiB'],
-    [2 ** 30, ' GiB'],
-    [2 ** 20, ' MiB'],
-    [2 ** 10, ' KiB'],
-    [1, ' B'],
-  ],
-};
+import { multipleFor, scaleOf } from '../units.ts';
 
+const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 export interface RateUnit {
   type: string;
   unit: string;
@@ -25,10 +11,13 @@ export interface RateUnit {
 export function formatRate(rate: number, { type, unit, per }: RateUnit): string {
   if (unit === 'nanoseconds' && per === 'second')
     return `${threeDigits.format(rate / 1e9)} ${type === 'cpu' ? 'cores' : 'threads'}`;
-  const scale = Object.hasOwn(SCALES, unit) ? SCALES[unit] : [];
-  const [size, symbol] = scale.find(([least]) => Math.abs(rate) >= least) ??
-    scale.at(-1) ?? [1, unit === 'count' ? '' : ` ${unit}`];
-  return `${threeDigits.format(rate / size)}${symbol}${per === 'second' ? '/s' : ''}`;
+  const [size, symbol] = multipleFor(rate, scaleOf(unit) ?? [[1, unit === 'count' ? '' : unit]]);
+  return `${threeDigits.format(rate / size)}${symbol && ` ${symbol}`}${per === 'second' ? '/s' : ''}`;
+}
+
+/** What a rate is given for each of. */
+export function eachOf({ per }: Pick<RateUnit, 'per'>): string {
+  return per === 'second' ? 'JVM' : 'profile';
 }
 
 export function formatRateChange(rate: number, unit: RateUnit): string {

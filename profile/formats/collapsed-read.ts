@@ -3,8 +3,8 @@ import { quote, UserError } from '../errors.ts';
 import { BUILT_IN_UNITS, MAX_NAME_LENGTH, MAX_STACK_DEPTH, type Profile } from '../model.ts';
 import { importedClassLeaf, importedFunction } from './frame-names.ts';
 import type { ImportedFile } from './imported.ts';
+import { DEFAULT_RATE_HZ } from './imported.ts';
 
-export const DEFAULT_RATE_HZ = 100;
 const MAX_LINE_LENGTH = 4 * MAX_STACK_DEPTH * MAX_NAME_LENGTH;
 /** The types that only other tools' profiles bring, and that are not counts. */
 export const FOREIGN_UNITS: ReadonlyMap<string, string> = new Map([

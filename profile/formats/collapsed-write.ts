@@ -1,8 +1,5 @@
-import { ByteWriter } from '../bytes.ts';
+import { ByteWriter, type SizeCheck } from '../bytes.ts';
 import type { NamedTree } from '../frame-table.ts';
-
-/** Called with the size written so far. It may throw to stop the writing. */
-export type SizeCheck = (bytes: number) => void;
 
 /** One line for each stack, with its weight. The format has no escapes, so `;` and line breaks in names are replaced. */
 export function writeCollapsed({ tree, table }: NamedTree, checkSize: SizeCheck): Uint8Array {

@@ -3,6 +3,8 @@ import type { Profile } from '../model.ts';
 
 /** For a file, and again once it is unzipped. */
 export const MAX_IMPORT_BYTES = 256 << 20;
+/** For a file that counts samples and does not say how often they were taken. */
+export const DEFAULT_RATE_HZ = 100;
 
 /** The part of a profile that falls in one stretch of time and has one set of labels. It becomes a window. */
 export interface Slice {

@@ -20,11 +20,11 @@ export type Encoding = 'proto' | 'json';
 const MAX_MESSAGE_OBJECTS = 1_000_000;
 const MAX_MESSAGE_VALUES = 8_000_000;
 
-class Tally {
+class Allowance {
   private objects = 0;
   private values = 0;
 
-  add(objects: number, values: number): void {
+  spend(objects: number, values: number): void {
     this.objects += objects;
     this.values += values;
     if (this.objects > MAX_MESSAGE_OBJECTS || this.values > MAX_MESSAGE_VALUES) {
@@ -48,7 +48,7 @@ function innerFields({ fieldKind, message }: DescField): readonly DescField[] {
 }
 
 /** Counts, and checks wire types, which the generated decoder takes on trust. No schema of ours is recursive. */
-function scanProto(fields: readonly DescField[], reader: ByteReader, tally: Tally): void {
+function scanProto(fields: readonly DescField[], reader: ByteReader, allowance: Allowance): void {
   while (reader.hasMore) {
     const tag = reader.varint();
     const [number, wireType] = [tag >>> 3, tag & 7];
@@ -63,27 +63,27 @@ function scanProto(fields: readonly DescField[], reader: ByteReader, tally: Tall
     else if (wireType !== WireType.LengthDelimited) reader.skip(wireType === WireType.Bit64 ? 8 : 4);
     else {
       const inner = new ByteReader(reader.buffer, reader.skip(reader.varint()), reader.position);
-      if (isPacked && expected === WireType.Bit64) tally.add(0, (inner.end - inner.position) / 8);
-      else if (isPacked) for (; inner.hasMore; tally.add(0, 1)) inner.varint();
+      if (isPacked && expected === WireType.Bit64) allowance.spend(0, (inner.end - inner.position) / 8);
+      else if (isPacked) for (; inner.hasMore; allowance.spend(0, 1)) inner.varint();
       else if (field?.message || field?.fieldKind === 'map') {
-        tally.add(1, 0);
-        scanProto(innerFields(field), inner, tally);
+        allowance.spend(1, 0);
+        scanProto(innerFields(field), inner, allowance);
       }
     }
-    tally.add(0, 1);
+    allowance.spend(0, 1);
   }
 }
 
 const [QUOTE, BACKSLASH, BRACE, BRACKET, COMMA] = Buffer.from('"\\{[,');
 
-function scanJson(bytes: Uint8Array, tally: Tally): void {
+function scanJson(bytes: Uint8Array, allowance: Allowance): void {
   for (let i = 0, isInString = false; i < bytes.length; i++) {
     const byte = bytes[i];
     if (byte === QUOTE) isInString = !isInString;
     else if (isInString) i += Number(byte === BACKSLASH);
-    else if (byte === BRACE) tally.add(1, 0);
-    else if (byte === BRACKET) tally.add(0, 2);
-    else if (byte === COMMA) tally.add(0, 1);
+    else if (byte === BRACE) allowance.spend(1, 0);
+    else if (byte === BRACKET) allowance.spend(0, 2);
+    else if (byte === COMMA) allowance.spend(0, 1);
   }
 }
 
@@ -93,8 +93,8 @@ export function decodeMessage<Schema extends DescMessage>(
   bytes: Uint8Array,
   encoding: Encoding,
 ): MessageShape<Schema> {
-  if (encoding === 'json') scanJson(bytes, new Tally());
-  else scanProto(schema.fields, new ByteReader(bytes), new Tally());
+  if (encoding === 'json') scanJson(bytes, new Allowance());
+  else scanProto(schema.fields, new ByteReader(bytes), new Allowance());
   try {
     if (encoding === 'proto') return fromBinary(schema, bytes, { readUnknownFields: false });
     return fromJsonString(schema, new TextDecoder().decode(bytes) || '{}', { ignoreUnknownFields: true });

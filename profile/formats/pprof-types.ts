@@ -1,6 +1,6 @@
 import { quote, UserError } from '../errors.ts';
 import { BUILT_IN_UNITS } from '../model.ts';
-import { DEFAULT_RATE_HZ } from './collapsed-read.ts';
+import { DEFAULT_RATE_HZ } from './imported.ts';
 import type { Pprof, ValueType } from './pprof-read.ts';
 import { withSharedNames } from './shared-types.ts';
 

@@ -1,9 +1,8 @@
-import { ByteWriter } from '../bytes.ts';
+import { ByteWriter, type SizeCheck } from '../bytes.ts';
 import { UserError } from '../errors.ts';
 import type { NamedTree } from '../frame-table.ts';
 import { FRAME_KINDS, isTag, sum, tagValue } from '../model.ts';
 import type { TimeRange } from '../time.ts';
-import type { SizeCheck } from './collapsed-write.ts';
 
 /** A protobuf message. A number is a varint; a list of numbers is packed. */
 type Message = [field: number, value: number | number[] | Uint8Array][];

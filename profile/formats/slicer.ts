@@ -2,10 +2,9 @@ import { UserError } from '../errors.ts';
 import type { Labels } from '../labels.ts';
 import type { Profile, StackTable } from '../model.ts';
 import { PairTable } from '../pair-table.ts';
-import { SECOND_MS } from '../time.ts';
+import { WINDOW_MS } from '../time.ts';
 import type { Slice } from './imported.ts';
 
-const FINEST_STEP_MS = 10 * SECOND_MS;
 /** From ten seconds to 30, a minute, 2, 10 and 30 minutes and an hour; then the step doubles. */
 const STEP_FACTORS = [3, 2, 2, 5, 3, 2];
 /** Past either, the step widens. An entry is one stack in one slice. */
@@ -16,7 +15,7 @@ const MAX_ENTRIES = 2_000_000;
 
 /** Adds up one type's samples by time, label set and stack, in steps as fine as bounded memory allows. */
 export class Slicer {
-  private stepMs = FINEST_STEP_MS;
+  private stepMs = WINDOW_MS;
   private widenings = 0;
   /** Pairs of a step and a label set. */
   private slices = new PairTable();

@@ -1,7 +1,6 @@
-import { ByteWriter } from '../bytes.ts';
+import { ByteWriter, type SizeCheck } from '../bytes.ts';
 import type { NamedTree } from '../frame-table.ts';
 import { sum } from '../model.ts';
-import type { SizeCheck } from './collapsed-write.ts';
 
 const SCHEMA = 'https://www.speedscope.app/file-format-schema.json';
 

@@ -1,7 +1,8 @@
 import type { ReactNode } from 'react';
 import type { FrameKind } from '../../profile/model.ts';
 import { classStart, isJava } from '../../profile/packages.ts';
-import { formatShare, formatWeight } from '../lib/format.ts';
+import type { TimeRange } from '../../profile/time.ts';
+import { durationOf, formatAge, formatDateTime, formatShare, formatWeight, type Rate } from '../lib/format.ts';
 import { markerMeaning } from '../lib/markers.ts';
 import type { Column } from './table.tsx';
 
@@ -20,10 +21,10 @@ export function Swatch({ color }: { color: string }): ReactNode {
   return <span className="swatch" style={{ background: color }} />;
 }
 
-function Bar({ part, all, color }: { part: number; all: number; color?: string }): ReactNode {
+function Bar({ part, all }: { part: number; all: number }): ReactNode {
   return (
     <span className="bar">
-      <span style={{ width: `${all > 0 ? Math.min(100, (part / all) * 100) : 0}%`, background: color }} />
+      <span style={{ width: `${all > 0 ? Math.min(100, (part / all) * 100) : 0}%` }} />
     </span>
   );
 }
@@ -47,9 +48,20 @@ export function weightColumn<Row>(
   return { title, cell, width: 128, isNumeric: true };
 }
 
-/** A trend with no axes, from zero to its own peak unless `peak` gives a common one. */
-export function Sparkline({ values, color, peak }: { values: number[]; color?: string; peak?: number }): ReactNode {
-  const top = peak || Math.max(...values) || 1;
+/** A column of each row's total as a rate over the whole range. */
+export function averageColumn<Row extends { total: number }>(rate: Rate, range: TimeRange): Column<Row> {
+  return {
+    title: `Avg. ${rate.shortTitle.toLowerCase()}`,
+    width: 96,
+    isNumeric: true,
+    hint: 'Average over the range',
+    cell: ({ total }) => rate.formatBare(rate.of(total, durationOf(range))),
+  };
+}
+
+/** A trend with no axes, from zero to its own peak. */
+export function Sparkline({ values, color }: { values: number[]; color?: string }): ReactNode {
+  const top = Math.max(...values) || 1;
   const steps = values
     .map((value, index) => `${index ? 'L' : 'M'}${index} ${(20 - (value / top) * 19).toFixed(1)}h1`)
     .join('');
@@ -65,5 +77,25 @@ export function Sparkline({ values, color, peak }: { values: number[]; color?: s
       {values.length > 0 && <path className="area" d={`${steps}V21H0Z`} />}
       <path className="line" d={steps} />
     </svg>
+  );
+}
+
+export function Age({ timeMs, nowMs }: { timeMs: number; nowMs: number }): ReactNode {
+  return timeMs > 0 ? (
+    <span title={formatDateTime(timeMs)}>{formatAge(timeMs, nowMs)}</span>
+  ) : (
+    <span className="muted">–</span>
+  );
+}
+
+/** A cell of two lines: a fact, and a quieter one about it. */
+export function Pair({ children, note }: { children: ReactNode; note: string }): ReactNode {
+  return (
+    <>
+      <div className="clip">{children}</div>
+      <div className="note clip" title={note}>
+        {note}
+      </div>
+    </>
   );
 }

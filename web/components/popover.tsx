@@ -1,7 +1,4 @@
-import { type ReactNode, useId, useLayoutEffect, useRef, useState } from 'react';
-import { createPortal } from 'react-dom';
-
-const MARGIN_PX = 8;
+import { type ReactNode, useId, useRef, useState } from 'react';
 
 interface PopoverProps {
   label: string;
@@ -38,23 +35,5 @@ export function Popover({ label, button, className, children }: PopoverProps): R
         {place && children(() => panel.current?.hidePopover())}
       </div>
     </>
-  );
-}
-
-/** Follows the pointer, on whichever side has room. */
-export function Tooltip({ x, y, children }: { x: number; y: number; children: ReactNode }): ReactNode {
-  const ref = useRef<HTMLDivElement>(null);
-  useLayoutEffect(() => {
-    const element = ref.current as HTMLDivElement;
-    const beside = (at: number, size: number, room: number): number =>
-      Math.max(MARGIN_PX, at + size + 3 * MARGIN_PX > room ? at - size - 2 * MARGIN_PX : at + 2 * MARGIN_PX);
-    const left = beside(x, element.offsetWidth, innerWidth);
-    element.style.translate = `${Math.round(left)}px ${Math.round(beside(y, element.offsetHeight, innerHeight))}px`;
-  });
-  return createPortal(
-    <div ref={ref} role="tooltip" className="tooltip">
-      {children}
-    </div>,
-    document.querySelector('dialog[open]') ?? document.body,
   );
 }

@@ -3,20 +3,11 @@ import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { useApi } from '../lib/api.ts';
 import { change } from '../lib/location.ts';
 import { typeOptions } from '../lib/profile-types.ts';
-import { type Selection, useSelection } from '../lib/selection.ts';
+import { useSelection } from '../lib/selection.ts';
 import { matchersOf, requiredValue, typeOf, withLabel, withType } from '../lib/selector.ts';
-import { type Option, Select } from './controls.tsx';
+import { Select } from './controls.tsx';
 import { QueryInput } from './query-input.tsx';
-
-export function useLabelValues(selection: Selection, label: string): Option[] {
-  const { data } = useApi('labels', { ...selection, name: label, limit: 2000 });
-  return (data?.labels[0]?.values ?? []).map((value) => [value, value]);
-}
-
-export function useLabelNames(selection: Selection): Option[] {
-  const { data } = useApi('labels', { ...selection, limit: 0 });
-  return (data?.labels ?? []).map(({ name }) => [name, name]);
-}
+import { useLabelValues } from './use-labels.ts';
 
 /** Edits the page's query: by type and service from lists, or as text. `onlyType` is for a page about one type. */
 export function QueryBar({ onlyType, children }: { onlyType?: string; children?: ReactNode }): ReactNode {

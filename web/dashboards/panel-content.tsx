@@ -9,7 +9,8 @@ import { FlameGraph } from '../flame/flame-graph.tsx';
 import { useApi } from '../lib/api.ts';
 import { durationOf, formatCount, formatWeight, plural } from '../lib/format.ts';
 import type { Selection } from '../lib/selection.ts';
-import { Timeline, useRate, useShareOfSelection } from '../timeline/timeline.tsx';
+import { useRate, useShareOfSelection } from '../timeline/hooks.ts';
+import { Timeline } from '../timeline/timeline.tsx';
 
 interface PanelProps {
   panel: Panel;

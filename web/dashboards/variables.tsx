@@ -2,7 +2,7 @@ import { X } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { Dashboard } from '../../services/query/api/dashboards.ts';
 import { IconButton, Select } from '../components/controls.tsx';
-import { useLabelNames, useLabelValues } from '../components/query-bar.tsx';
+import { useLabelNames, useLabelValues } from '../components/use-labels.ts';
 import { change, useParameters } from '../lib/location.ts';
 import { DEFAULT_QUERY, type Selection, useSelection } from '../lib/selection.ts';
 import { narrowed, typeOf } from '../lib/selector.ts';

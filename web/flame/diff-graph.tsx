@@ -1,7 +1,7 @@
 import { type ReactNode, useCallback } from 'react';
 import { formatChange, formatPercent } from '../../profile/compare/wording.ts';
 import type { DiffAnswer } from '../../services/query/api/diff.ts';
-import { FunctionName, Swatch } from '../components/cells.tsx';
+import { FunctionName } from '../components/cells.tsx';
 import { Loaded } from '../components/states.tsx';
 import { useParameter } from '../lib/location.ts';
 import type { Selection } from '../lib/selection.ts';
@@ -9,6 +9,7 @@ import type { Theme } from '../lib/theme.ts';
 import { type ColorGroup, colorOf, type Tint } from './colors.ts';
 import { Differences, type Shade } from './differences.ts';
 import { FlameGraph, type Overlay } from './flame-graph.tsx';
+import { ColorList } from './legend.tsx';
 import type { FlameTree } from './tree.ts';
 import { useFlameTree } from './use-flame-tree.ts';
 
@@ -60,17 +61,8 @@ function overlayOf(tree: FlameTree, differences: Differences, theme: Theme): Ove
       </>
     );
   };
-  const legend = (
-    <ul className="legend" aria-label="Colours">
-      {(Object.keys(SHADES) as Shade[])
-        .filter((shade) => used.has(shade))
-        .map((shade) => (
-          <li key={shade}>
-            <Swatch color={groups[shade].color} /> {groups[shade].name}
-          </li>
-        ))}
-    </ul>
-  );
+  const shades = (Object.keys(SHADES) as Shade[]).filter((shade) => used.has(shade));
+  const legend = <ColorList groups={shades.map((shade) => groups[shade])} />;
   const found = [...differences.shades.keys()].filter((node) => differences.shades[node].startsWith('found'));
   const openAt = found.length > 0 ? tree.widest(found) : undefined;
   return { groupOf: (node) => groups[differences.shades[node]], describe, legend, openAt };

@@ -6,6 +6,18 @@ import { type Scene, visibleNodes } from './paint.ts';
 const MAX_ENTRIES = 12;
 const NOMINAL_WIDTH_PX = 200;
 
+export function ColorList({ groups }: { groups: ColorGroup[] }): ReactNode {
+  return (
+    <ul className="legend" aria-label="Colours">
+      {groups.map(({ name, color }) => (
+        <li key={name}>
+          <Swatch color={color} /> {name}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
 /** Names the colours that cover most of the view. */
 export const Legend = memo(function Legend(scene: Pick<Scene, 'tree' | 'zoomed' | 'groupOf'>): ReactNode {
   const { tree, groupOf } = scene;
@@ -16,13 +28,5 @@ export const Legend = memo(function Legend(scene: Pick<Scene, 'tree' | 'zoomed' 
     areas.set(group, (areas.get(group) ?? 0) + tree.total[node]);
   }
   const largest = [...areas].sort((a, b) => b[1] - a[1]).slice(0, MAX_ENTRIES);
-  return (
-    <ul className="legend" aria-label="Colours">
-      {largest.map(([{ name, color }]) => (
-        <li key={name}>
-          <Swatch color={color} /> {name}
-        </li>
-      ))}
-    </ul>
-  );
+  return <ColorList groups={largest.map(([group]) => group)} />;
 });

@@ -1,7 +1,7 @@
 import { useMutation } from '@tanstack/react-query';
 import { Upload, X } from 'lucide-react';
 import { type ReactNode, useCallback, useRef, useState } from 'react';
-import { MAX_IMPORT_BYTES } from '../../profile/formats/imported.ts';
+import { DEFAULT_RATE_HZ, MAX_IMPORT_BYTES } from '../../profile/formats/imported.ts';
 import type { ImportAnswer } from '../../services/ingest/import-api.ts';
 import { IconButton } from '../components/controls.tsx';
 import { queryClient } from '../lib/api.ts';
@@ -13,7 +13,7 @@ import { useFileDrop } from './use-file-drop.ts';
 function notesOn({ format, moved, overQuota, skipped, warnings }: ImportAnswer): string[] {
   return [
     ...(format === 'collapsed'
-      ? ['Its counts are taken as CPU samples at 100 Hz. For others, use fleetflame import.']
+      ? [`Its counts are taken as CPU samples at ${DEFAULT_RATE_HZ} Hz. For others, use fleetflame import.`]
       : []),
     ...(moved ? ['Its own time is older than retention or in the future, so it ends now.'] : []),
     ...(overQuota ? ['The service is past a quota, so some of it is under [over quota].'] : []),

@@ -1,3 +1,4 @@
+import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { ceilTo, floorTo, MINUTE_MS, SECOND_MS } from '../../profile/time.ts';
 import type { ImportAnswer } from '../../services/ingest/import-api.ts';
 import { apiUrl } from '../lib/api.ts';
@@ -34,7 +35,7 @@ export function upload(file: File, onProgress: (share: number) => void): Promise
 /** The flame graph of one type of an imported file, and of nothing else. */
 export function flameGraphHref(file: File, { service, fromMs, toMs }: ImportAnswer, type: string): string {
   const q = narrowed(type, [
-    ['service_name', service],
+    [SERVICE_LABEL, service],
     [SIZE_LABEL, String(file.size)],
   ]);
   const grainMs = toMs - fromMs < SECOND_MS ? MINUTE_MS : 1;

@@ -1,18 +1,8 @@
 import { isSnapshot } from '../../profile/model.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
+import { HOURS, MINUTES, multipleFor, type Scale, scaleOf } from '../../profile/units.ts';
 import { wordsOf } from './profile-types.ts';
 
-type Scale = [factor: number, suffix: string][];
-
-const NANOSECONDS: Scale = [
-  [3600e9, ' h'],
-  [60e9, ' min'],
-  [1e9, ' s'],
-  [1e6, ' ms'],
-  [1e3, ' µs'],
-  [1, ' ns'],
-];
-const BYTES: Scale = ['PiB', 'TiB', 'GiB', 'MiB', 'KiB', 'B'].map((name, index) => [1024 ** (5 - index), ` ${name}`]);
 const COUNT: Scale = ['T', 'G', 'M', 'k', ''].map((name, index) => [1000 ** (4 - index), name]);
 
 const threeDigits = new Intl.NumberFormat('en', { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
@@ -27,6 +17,10 @@ export function plural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+export function countText(shown: number, all: number): string {
+  return shown < all ? `the first ${formatCount(shown)} of ${formatCount(all)}` : formatCount(all);
+}
+
 /** Three significant digits, down to a thousandth. */
 export function formatNumber(value: number): string {
   if (value === 0 || value >= 1000) return whole.format(value);
@@ -34,16 +28,15 @@ export function formatNumber(value: number): string {
   return value < 0.1 ? value.toFixed(3) : threeDigits.format(value);
 }
 
-function scaled(value: number, scale: Scale): string {
+function scaled(value: number, scale: Scale, gap: string): string {
   if (value === 0) return '0';
-  const [factor, suffix] = scale.find(([least]) => value >= least) ?? scale[scale.length - 1];
-  return (factor === 1 && Number.isInteger(value) ? whole.format(value) : formatNumber(value / factor)) + suffix;
+  const [size, symbol] = multipleFor(value, scale);
+  return (size === 1 && Number.isInteger(value) ? whole.format(value) : formatNumber(value / size)) + gap + symbol;
 }
 
 export function formatWeight(weight: number, unit: string): string {
-  if (unit === 'nanoseconds') return scaled(weight, NANOSECONDS);
-  if (unit === 'bytes') return scaled(weight, BYTES);
-  return scaled(weight, COUNT) + (unit === 'count' ? '' : ` ${unit}`);
+  const scale = scaleOf(unit, [HOURS, MINUTES]);
+  return scale ? scaled(weight, scale, ' ') : scaled(weight, COUNT, '') + (unit === 'count' ? '' : ` ${unit}`);
 }
 
 /** Never rounds a part to none or to all. */

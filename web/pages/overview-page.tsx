@@ -17,8 +17,9 @@ import { change, navigate, pageHref, useParameter, useParameters } from '../lib/
 import { wordsOf } from '../lib/profile-types.ts';
 import { useSelection } from '../lib/selection.ts';
 import { typeOf, withLabel } from '../lib/selector.ts';
+import { useRate, useTimeline } from '../timeline/hooks.ts';
 import { ratesOf, seriesOf, wholeBuckets } from '../timeline/series.ts';
-import { Timeline, useRate, useTimeline } from '../timeline/timeline.tsx';
+import { Timeline } from '../timeline/timeline.tsx';
 import { UnlessStopped } from './control/stop-banner.tsx';
 
 type Service = ServicesAnswer['services'][number];

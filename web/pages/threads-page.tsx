@@ -1,16 +1,17 @@
 import type { ReactNode } from 'react';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { Card } from '../components/card.tsx';
-import { Sparkline, weightColumn } from '../components/cells.tsx';
+import { averageColumn, Sparkline, weightColumn } from '../components/cells.tsx';
 import { QueryBar } from '../components/query-bar.tsx';
 import { Empty, Loaded, NoSamples, Trust } from '../components/states.tsx';
 import { type Column, Table } from '../components/table.tsx';
-import { durationOf, plural } from '../lib/format.ts';
+import { plural } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
 import { change, useParameter } from '../lib/location.ts';
 import { useSelection } from '../lib/selection.ts';
+import { useRate, useTimeline } from '../timeline/hooks.ts';
 import { BY_POOL, type Series, seriesOf, wholeBuckets } from '../timeline/series.ts';
-import { Timeline, useRate, useTimeline } from '../timeline/timeline.tsx';
+import { Timeline } from '../timeline/timeline.tsx';
 import { PoolFilter } from './explore/pool-filter.tsx';
 import { Stacks } from './explore/stacks.tsx';
 
@@ -37,13 +38,7 @@ function PoolTable({ answer, onPick }: { answer: TimelineAnswer; onPick(pool: st
       hint: 'Each from zero to its own peak',
       cell: ({ rates, color }) => <Sparkline values={rates.slice(...buckets)} color={color} />,
     },
-    {
-      title: `Avg. ${rate.shortTitle.toLowerCase()}`,
-      width: 96,
-      isNumeric: true,
-      hint: 'Average over the range',
-      cell: ({ total }) => rate.formatBare(rate.of(total, durationOf(answer))),
-    },
+    averageColumn(rate, answer),
     weightColumn('Cost', (row: Series) => row.total, answer.total, answer.unit),
   ];
   return (

@@ -1,4 +1,4 @@
-import { ceilTo, SECOND_MS } from '../../profile/time.ts';
+import { ceilTo, WINDOW_MS } from '../../profile/time.ts';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { plural, type Rate } from '../lib/format.ts';
 
@@ -17,7 +17,6 @@ const PALETTE = [
   '#d67bc0',
   '#a98467',
 ];
-const WINDOW_MS = 10 * SECOND_MS;
 const NEUTRAL = '#8d95a3';
 export const MAX_SERIES = PALETTE.length;
 

@@ -1,4 +1,4 @@
-import { UserError } from '../../errors.ts';
+import { checkLimit, UserError } from '../../errors.ts';
 
 export const HEADER_BYTES = 68;
 const MAGIC = 'FLR\0';
@@ -57,8 +57,7 @@ export function readHeaders(bytes: Uint8Array): ChunkHeader[] {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   const headers = [readHeader(buffer, 0, 1)];
   for (let { end } = headers[0]; end < bytes.length; end = headers[headers.length - 1].end) {
-    if (headers.push(readHeader(buffer, end, headers.length + 1)) > MAX_CHUNKS)
-      throw new UserError(`it has more than ${MAX_CHUNKS.toLocaleString('en')} chunks`, 'too-large');
+    checkLimit(headers.push(readHeader(buffer, end, headers.length + 1)), MAX_CHUNKS, 'chunks');
   }
   return headers;
 }

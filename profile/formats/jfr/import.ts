@@ -1,5 +1,5 @@
 import { ProfileBuilder } from '../../builder.ts';
-import { UserError } from '../../errors.ts';
+import { checkLimit, UserError } from '../../errors.ts';
 import type { Labels } from '../../labels.ts';
 import { groupBy } from '../../lists.ts';
 import { marker, TRUNCATED } from '../../model.ts';
@@ -134,8 +134,7 @@ class JfrImport {
     if (!gathered) {
       const period = source.type === 'cpu' || source.type === 'wall' ? Math.ceil(sampleWeight) : 1;
       gathered = { ...source, slicer: new Slicer(this.durationMs), period, samples: 0 };
-      if (this.sources.set(source.events, gathered).size > MAX_SOURCES)
-        throw new UserError(`it has more than ${MAX_SOURCES} kinds of sample`, 'too-large');
+      checkLimit(this.sources.set(source.events, gathered).size, MAX_SOURCES, 'kinds of sample');
     }
     return gathered;
   }
@@ -148,8 +147,7 @@ class JfrImport {
       const json = JSON.stringify(labels);
       index = this.labelSetsByJson.get(json) ?? this.labelSets.push(labels) - 1;
       this.labelSetsByJson.set(json, index);
-      if (this.labelSetsByContext.set(contextId, index).size > MAX_CONTEXTS)
-        throw new UserError(`it has more than ${MAX_CONTEXTS.toLocaleString('en')} contexts`, 'too-large');
+      checkLimit(this.labelSetsByContext.set(contextId, index).size, MAX_CONTEXTS, 'contexts');
     }
     return index;
   }

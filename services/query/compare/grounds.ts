@@ -40,13 +40,8 @@ function whyNotJudged(sides: NamedSide[], method: Method): string | undefined {
   if (modes.length > 1) {
     return `Sampling modes differ (${modes.join(', ')}), and they blame different code. Select one with ${MODE_LABEL} on both sides.`;
   }
-  if (
-    areEnough(
-      sides.map(({ read }) => read.observed.count),
-      method,
-    )
-  )
-    return undefined;
+  const reads = sides.map(({ read }) => read);
+  if (areEnough(reads, method)) return undefined;
   return `There is too little to tell noise from change. That takes ${LEAST_JVMS} JVMs in all (label instance) with like loads, or ${LEAST_BLOCKS} windows or files on each side.`;
 }
 

@@ -2,7 +2,7 @@ import type { MessageInitShape } from '@bufbuild/protobuf';
 import { UserError } from '../../../profile/errors.ts';
 import { canonicalLabels, type Labels, labelValue, MAX_LABELS } from '../../../profile/labels.ts';
 import { isSnapshot } from '../../../profile/model.ts';
-import { floorTo, MINUTE_MS, SECOND_MS } from '../../../profile/time.ts';
+import { floorTo, MINUTE_MS, SECOND_MS, WINDOW_MS } from '../../../profile/time.ts';
 import {
   type SelectSeriesRequest,
   type SelectSeriesResponseSchema,
@@ -39,7 +39,7 @@ function withGroupKeys(selection: Selection, { groupBy, profileTypeID }: SelectS
 /** Under a minute, a bucket no longer than the step; above, one of its length, which summaries can fill. */
 function bucketMsFor(stepMs: number): number {
   if (stepMs >= MINUTE_MS) return stepMs;
-  return Math.max(10 * SECOND_MS, floorTo(stepMs, stepMs < 30 * SECOND_MS ? 10 * SECOND_MS : 30 * SECOND_MS));
+  return Math.max(WINDOW_MS, floorTo(stepMs, stepMs < 30 * SECOND_MS ? WINDOW_MS : 30 * SECOND_MS));
 }
 
 export async function selectSeries(

@@ -3,12 +3,7 @@ import { libraryOf, ORIGINS, type Origin, originOf, packageOf, parsePrefixes } f
 import type { CodeAnswer, CodeQuery, SightingsAnswer, SightingsQuery } from '../api/code.ts';
 import { functionTables, type ServiceTable } from '../engine/function-tables.ts';
 import type { Reader } from '../engine/reader.ts';
-
-interface Cost {
-  name: string;
-  self: number;
-  total: number;
-}
+import { byName, bySelf, byTotal, type Cost } from './orders.ts';
 
 interface Group {
   name: string;
@@ -16,10 +11,6 @@ interface Group {
   services: Set<string>;
   functions: Cost[];
 }
-
-const byName = (a: { name: string }, b: { name: string }): number => (a.name < b.name ? -1 : 1);
-const bySelf = (a: Cost, b: Cost): number => b.self - a.self || b.total - a.total || byName(a, b);
-const byTotal = (a: Cost, b: Cost): number => b.total - a.total || b.self - a.self || byName(a, b);
 
 async function groupsOf(reader: Reader, tables: ServiceTable[], { groupBy, own = '' }: CodeQuery): Promise<Group[]> {
   const ownPrefixes = parsePrefixes(own);

@@ -9,6 +9,7 @@ import { mergedTree } from '../engine/merge.ts';
 import { onlyPool, treeSources, trimmedWeight } from '../engine/paths.ts';
 import type { Reader } from '../engine/reader.ts';
 import { select } from '../engine/selection.ts';
+import { byName, bySelf, byTotal } from './orders.ts';
 
 interface Table {
   basis: Basis;
@@ -20,16 +21,16 @@ interface Table {
 
 async function wholeTable(reader: Reader, parameters: FunctionsQuery): Promise<Table> {
   const { basis, tables } = await functionTables(reader, parameters);
-  const byName = new Map<string, FunctionRow>();
+  const rows = new Map<string, FunctionRow>();
   for (const row of tables.flatMap((table) => table.functions)) {
-    const merged = byName.get(row.name);
-    if (!merged) byName.set(row.name, row);
+    const merged = rows.get(row.name);
+    if (!merged) rows.set(row.name, row);
     else {
       merged.self += row.self;
       merged.total += row.total;
     }
   }
-  return { basis, total: sum(tables.map(({ total }) => total)), rows: [...byName.values()] };
+  return { basis, total: sum(tables.map(({ total }) => total)), rows: [...rows.values()] };
 }
 
 async function poolTable(reader: Reader, parameters: FunctionsQuery, pool: string): Promise<Table> {
@@ -56,12 +57,7 @@ function tableOf(reader: Reader, parameters: FunctionsQuery): Promise<Table> {
   return heaviestFunctions(reader, parameters, { by: sort, limit });
 }
 
-const byName = (a: FunctionRow, b: FunctionRow): number => (a.name < b.name ? -1 : 1);
-const ORDERS: Record<FunctionsQuery['sort'], typeof byName> = {
-  self: (a, b) => b.self - a.self || b.total - a.total || byName(a, b),
-  total: (a, b) => b.total - a.total || b.self - a.self || byName(a, b),
-  name: byName,
-};
+const ORDERS = { self: bySelf, total: byTotal, name: byName };
 
 export async function functions(reader: Reader, parameters: FunctionsQuery): Promise<FunctionsAnswer> {
   const { sort, limit } = parameters;

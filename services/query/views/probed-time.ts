@@ -1,8 +1,9 @@
 import type { TimeRange } from '../../../profile/time.ts';
+import { coveredMs, joined, WINDOW_MS } from '../../../profile/time.ts';
 import type { Reader } from '../engine/reader.ts';
 import type { SelectedService, Selection } from '../engine/selection.ts';
 import { fitsInWindows, readSources } from '../engine/sources.ts';
-import { chooseStep, WINDOW_MS } from '../engine/steps.ts';
+import { chooseStep } from '../engine/steps.ts';
 import { readSums } from '../engine/sums.ts';
 
 /** From the first moment to the last, and how much of that time is covered. */
@@ -13,22 +14,10 @@ export interface ProbedTime extends TimeRange {
 const MAX_LISTED_WINDOWS = 50_000;
 const COARSE_POINTS = 1000;
 
-/** In order of time, with none overlapping. */
-function joined(spans: TimeRange[]): TimeRange[] {
-  const result: TimeRange[] = [];
-  for (const { fromMs, toMs } of spans.toSorted((a, b) => a.fromMs - b.fromMs)) {
-    const last = result.at(-1);
-    if (last && fromMs <= last.toMs) last.toMs = Math.max(last.toMs, toMs);
-    else if (fromMs < toMs) result.push({ fromMs, toMs });
-  }
-  return result;
-}
-
 export function timeCovered(spans: TimeRange[]): ProbedTime | undefined {
   const parts = joined(spans);
   if (parts.length === 0) return undefined;
-  const durationMs = parts.reduce((totalMs, { fromMs, toMs }) => totalMs + toMs - fromMs, 0);
-  return { fromMs: parts[0].fromMs, toMs: parts[parts.length - 1].toMs, durationMs };
+  return { fromMs: parts[0].fromMs, toMs: parts[parts.length - 1].toMs, durationMs: coveredMs(parts) };
 }
 
 async function windowSpans(reader: Reader, { range }: Selection, selected: SelectedService): Promise<TimeRange[]> {

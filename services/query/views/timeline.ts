@@ -1,6 +1,6 @@
 import { UserError } from '../../../profile/errors.ts';
 import { sum, tagValue, threadTag } from '../../../profile/model.ts';
-import { SECOND_MS } from '../../../profile/time.ts';
+import { SECOND_MS, WINDOW_MS } from '../../../profile/time.ts';
 import { decodeFunctionTable } from '../../../store/codecs/function-table.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
 import { SPLIT_BY_POOL, type TimelineAnswer, type TimelineQuery } from '../api/timeline.ts';
@@ -11,7 +11,7 @@ import { Buckets } from '../engine/buckets.ts';
 import type { Reader } from '../engine/reader.ts';
 import { type Selection, select } from '../engine/selection.ts';
 import { readSources } from '../engine/sources.ts';
-import { addWeights, chooseStep, splitNames, WINDOW_MS } from '../engine/steps.ts';
+import { addWeights, chooseStep, splitNames } from '../engine/steps.ts';
 
 /** A window reaches the store a moment after it ends. */
 const ARRIVAL_MS = WINDOW_MS + 3 * SECOND_MS;

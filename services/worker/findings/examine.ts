@@ -2,7 +2,7 @@ import { compare } from '../../../profile/compare/compare.ts';
 import { areEnough, methodFor, someOf, warmUpFor } from '../../../profile/compare/design.ts';
 import { rateOf } from '../../../profile/compare/load.ts';
 import type { Side } from '../../../profile/compare/model.ts';
-import { formatChange, formatPercent, formatRate } from '../../../profile/compare/wording.ts';
+import { eachOf, formatChange, formatPercent, formatRate } from '../../../profile/compare/wording.ts';
 import { INSTANCE_LABEL, type Labels, labelValue, MODE_LABEL, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import type { TimeRange } from '../../../profile/time.ts';
@@ -42,7 +42,7 @@ export interface Question {
   query: Party;
   falseRate: number;
   /** The least rise to report, as a share of the base's total. */
-  leastChange: number;
+  leastRise: number;
 }
 
 export type Evidence = Omit<FindingDetail, 'kind' | 'sentence'> & { cost: string };
@@ -54,7 +54,7 @@ export function matchersOf(labels: Labels, operator = '='): string[] {
 /** Compares some JVMs of each party. Returns the largest rise, if one is found. */
 export async function examine(
   look: Look,
-  { group, base, query, falseRate, leastChange }: Question,
+  { group, base, query, falseRate, leastRise }: Question,
 ): Promise<Evidence | undefined> {
   const { sql, service } = look;
   const { type, unit } = group;
@@ -86,13 +86,8 @@ export async function examine(
   const sides: Side[] = [];
   for (const census of censuses)
     sides.push({ ...(await reader.fromWindows(census, method, BUDGET)), loads: loadsOf(census, inSeconds) });
-  if (
-    !areEnough(
-      sides.map(({ observed }) => observed.count),
-      method,
-    )
-  )
-    return undefined;
+  if (!areEnough(sides, method)) return undefined;
+
   const { culprits, functions, total } = compare(sides[0], sides[1], reader.table, {
     method,
     isTimed: inSeconds,
@@ -101,13 +96,14 @@ export async function examine(
   // A rise in a function's own code is no culprit if it is lost in the noise of heavy callees, or is not code at all.
   const [first, ...others] =
     [culprits, functions]
-      .map((rows) => rows.filter(({ verdict, change }) => verdict === 'more' && change >= leastChange))
+      .map((rows) => rows.filter(({ verdict, change }) => verdict === 'more' && change >= leastRise))
       .find((rises) => rises.length > 0) ?? [];
   if (!first || !total) return undefined;
 
   const culprit = reader.table.frames[first.key].name;
-  const rate = formatRate(first.change * rateOf(sides[0].loads), { type, unit, per: inSeconds ? 'second' : 'profile' });
-  const each = inSeconds ? 'JVM' : 'profile';
+  const per = inSeconds ? 'second' : 'profile';
+  const rate = formatRate(first.change * rateOf(sides[0].loads), { type, unit, per });
+  const each = eachOf({ per });
   const cost = [
     `${culprit} costs about ${rate} more for each ${each} at the same traffic, which adds ${formatPercent(first.change)} to its ${type}.`,
     others.length > 0 && `${others.length} other function${others.length > 1 ? 's' : ''} rose too.`,

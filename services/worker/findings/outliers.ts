@@ -12,7 +12,7 @@ import { examine, type Look, matchersOf } from './examine.ts';
 
 /** For all JVMs of a group in one look. There are 144 looks a day. */
 const FALSE_RATE = 0.0001;
-const LEAST_CHANGE = 0.1;
+const LEAST_RISE = 0.1;
 const LOOK_BACK_MS = 30 * MINUTE_MS;
 const MAX_SERIES = 5000;
 const MAX_SUSPECTS = 2;
@@ -55,7 +55,7 @@ function furthest(peers: Series[], shares: Map<number, Map<number, number>>): Se
     })
     .sort((a, b) => b.distance - a.distance);
   const usual = distances[distances.length >> 1]?.distance;
-  return distances.filter(({ distance }) => distance >= usual + LEAST_CHANGE / 4).map(({ series }) => series);
+  return distances.filter(({ distance }) => distance >= usual + LEAST_RISE / 4).map(({ series }) => series);
 }
 
 async function lookAt(look: Look, group: Group, range: TimeRange): Promise<void> {
@@ -77,7 +77,7 @@ async function lookAt(look: Look, group: Group, range: TimeRange): Promise<void>
       query: { matchers: [...shared, ...matchersOf(instance)], series: [suspect], range },
       // It was picked as the oddest of them all.
       falseRate: FALSE_RATE / peers.length,
-      leastChange: LEAST_CHANGE,
+      leastRise: LEAST_RISE,
     });
     if (!evidence) continue;
     const { cost, ...detail } = evidence;

@@ -9,7 +9,7 @@ import { examine, type Look, matchersOf, type Party } from './examine.ts';
 
 /** A release is looked at a dozen times or so, each a chance to be wrong. */
 const FALSE_RATE = 0.001;
-const LEAST_CHANGE = 0.01;
+const LEAST_RISE = 0.01;
 const WATCH_MS = 3 * HOUR_MS;
 const MAX_SERIES = 20_000;
 
@@ -46,7 +46,7 @@ async function lookAt(look: Look, groups: Group[], release: Release, subject: st
     base,
     query,
     falseRate: FALSE_RATE,
-    leastChange: LEAST_CHANGE,
+    leastRise: LEAST_RISE,
   });
   if (!evidence) return;
   const { cost, ...detail } = evidence;

@@ -5,12 +5,12 @@ import { Card } from '../../components/card.tsx';
 import { Chip, type Option, SearchBox, Segmented } from '../../components/controls.tsx';
 import { Empty, Loaded } from '../../components/states.tsx';
 import { useApi } from '../../lib/api.ts';
-import { formatCount } from '../../lib/format.ts';
+import { countText, formatCount } from '../../lib/format.ts';
 import { useSettled, useTitle } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { countText, STATES } from './cells.tsx';
 import { HostTable } from './host-table.tsx';
 import { JvmTable } from './jvm-table.tsx';
+import { STATES } from './state-badge.tsx';
 
 const JVM_STATES: JvmState[] = ['profiled', 'switched-off', 'not-profiled', 'ended-abruptly', 'ended', 'unknown'];
 

@@ -1,9 +1,10 @@
 import type { ReactNode } from 'react';
 import type { AgentHost, AgentsAnswer } from '../../../services/query/api/agents.ts';
+import { Age, Pair } from '../../components/cells.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { formatAge, formatCount, formatWeight, plural } from '../../lib/format.ts';
 import { change } from '../../lib/location.ts';
-import { Age, Pair, StateBadge } from './cells.tsx';
+import { StateBadge } from './state-badge.tsx';
 
 function Loss({ windows, samples }: { windows: number; samples: number }): ReactNode {
   if (windows === 0) return '0';

@@ -1,12 +1,13 @@
 import type { ReactNode } from 'react';
 import { INSTANCE_LABEL, SERVICE_LABEL } from '../../../profile/labels.ts';
 import type { AgentJvm, AgentsAnswer } from '../../../services/query/api/agents.ts';
+import { Age, Pair } from '../../components/cells.tsx';
 import { Link } from '../../components/link.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { formatAge, formatCount, formatShare } from '../../lib/format.ts';
 import type { Changes } from '../../lib/location.ts';
 import { narrowed } from '../../lib/selector.ts';
-import { Age, Pair, StateBadge } from './cells.tsx';
+import { StateBadge } from './state-badge.tsx';
 
 /** A link to one run: to its recent past, or to all its life if it has ended. */
 function runOf({ service, instance, startMs, endMs }: AgentJvm): Changes {

@@ -3,18 +3,18 @@ import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { HOUR_MS } from '../../../profile/time.ts';
 import type { TimelineAnswer } from '../../../services/query/api/timeline.ts';
 import { Card } from '../../components/card.tsx';
-import { weightColumn } from '../../components/cells.tsx';
+import { averageColumn, weightColumn } from '../../components/cells.tsx';
 import { Select } from '../../components/controls.tsx';
-import { useLabelNames } from '../../components/query-bar.tsx';
 import { Loaded, NoSamples, Trust } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
+import { useLabelNames } from '../../components/use-labels.ts';
 import { useApi } from '../../lib/api.ts';
-import { durationOf, formatNumber, formatWeight } from '../../lib/format.ts';
+import { formatNumber, formatWeight } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
 import { useSelection } from '../../lib/selection.ts';
 import { typeOf } from '../../lib/selector.ts';
+import { useRate } from '../../timeline/hooks.ts';
 import { type Series, seriesOf } from '../../timeline/series.ts';
-import { useRate } from '../../timeline/timeline.tsx';
 
 function coreHours(nanoseconds: number): string {
   return formatNumber(nanoseconds / (HOUR_MS * 1e6));
@@ -34,13 +34,7 @@ export function CostByLabel(): ReactNode {
   };
   const columnsOf = (answer: TimelineAnswer): Column<Series>[] => [
     { title: 'Value', cell: ({ title }) => <span title={title}>{title}</span> },
-    {
-      title: `Avg. ${rate.shortTitle.toLowerCase()}`,
-      width: 96,
-      isNumeric: true,
-      hint: 'Average over the range',
-      cell: ({ total }) => rate.formatBare(rate.of(total, durationOf(answer))),
-    },
+    averageColumn(rate, answer),
     ...(isCpu ? [hours] : []),
     weightColumn('Cost', (row: Series) => row.total, answer.total, answer.unit),
   ];

@@ -1,6 +1,12 @@
 import type { ReactNode } from 'react';
 import type { Caveat, Verdict } from '../../../profile/compare/model.ts';
-import { formatChange, formatInterval, formatPercent, formatRateChange } from '../../../profile/compare/wording.ts';
+import {
+  eachOf,
+  formatChange,
+  formatInterval,
+  formatPercent,
+  formatRateChange,
+} from '../../../profile/compare/wording.ts';
 import type { DiffAnswer, DiffRow } from '../../../services/query/api/diff.ts';
 import { Card } from '../../components/card.tsx';
 import { FunctionName } from '../../components/cells.tsx';
@@ -62,7 +68,7 @@ function columnsOf(answer: DiffAnswer, rows: DiffRow[], picked: string): Column<
     numeric('Query', 54, 'Its share of the query', (row) => formatPercent(row.share)),
     numeric('Change', 62, "At the base's traffic, as a share of the base", (row) => formatChange(row.change)),
     numeric('Interval', 72, 'The 95% interval of the change', (row) => <Whisker row={row} reach={reach} />),
-    numeric(answer.per === 'second' ? 'Each JVM' : 'Each profile', 134, "The change at the base's traffic", (row) =>
+    numeric(`Each ${eachOf(answer)}`, 134, "The change at the base's traffic", (row) =>
       formatRateChange(row.changeRate, answer),
     ),
   ];

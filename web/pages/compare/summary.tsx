@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { isFinding } from '../../../profile/compare/model.ts';
 import {
+  eachOf,
   formatChange,
   formatInterval,
   formatRate,
@@ -13,10 +14,6 @@ import { FunctionName } from '../../components/cells.tsx';
 import { Warning } from '../../components/states.tsx';
 import { formatRange, formatWeight, plural } from '../../lib/format.ts';
 import { VerdictBadge } from './change-table.tsx';
-
-function eachOf({ per }: DiffAnswer): string {
-  return per === 'second' ? 'JVM' : 'profile';
-}
 
 function Headline({ answer }: { answer: DiffAnswer }): ReactNode {
   const first = answer.culprits[0] ?? answer.functions.find(isFinding);

@@ -4,10 +4,9 @@ import type { LogAnswer, RulesAnswer } from '../../../services/query/api/rules.t
 import { Card } from '../../components/card.tsx';
 import { Empty, Loaded } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
-import { formatDateTime } from '../../lib/format.ts';
+import { countText, formatDateTime } from '../../lib/format.ts';
 import { useTitle } from '../../lib/hooks.ts';
 import { useParameter } from '../../lib/location.ts';
-import { countText } from '../agents/cells.tsx';
 import { useLog, useReach, useRules } from './requests.ts';
 import { RulesCard } from './rules.tsx';
 import { ReachTable } from './standings.tsx';

@@ -1,9 +1,9 @@
 import type { ReactNode } from 'react';
 import type { Reach, Standing, SteeredJvm } from '../../../services/query/api/rules.ts';
+import { Pair } from '../../components/cells.tsx';
 import { Empty } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { formatCount } from '../../lib/format.ts';
-import { Pair } from '../agents/cells.tsx';
 
 const STANDINGS: Record<Standing, { title: string; tone: string; foreseen?: string }> = {
   applied: { title: 'applied', tone: 'good' },

@@ -3,6 +3,7 @@ import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { EVERY_SERVICE, scopeName } from '../../../profile/rules.ts';
 import type { RulesAnswer } from '../../../services/query/api/rules.ts';
 import { Card } from '../../components/card.tsx';
+import { Age } from '../../components/cells.tsx';
 import { Segmented } from '../../components/controls.tsx';
 import { FormDialog } from '../../components/dialog.tsx';
 import { Warning } from '../../components/states.tsx';
@@ -10,7 +11,6 @@ import { type Column, Table } from '../../components/table.tsx';
 import { useApi } from '../../lib/api.ts';
 import { change, useParameter } from '../../lib/location.ts';
 import { requiredValue } from '../../lib/selector.ts';
-import { Age } from '../agents/cells.tsx';
 import { useChange } from './requests.ts';
 import { Standings } from './standings.tsx';
 

@@ -1,0 +1,30 @@
+import type { UseQueryResult } from '@tanstack/react-query';
+import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
+import { type ParametersOf, useApi } from '../lib/api.ts';
+import { type Rate, rateOf } from '../lib/format.ts';
+import type { Selection } from '../lib/selection.ts';
+import { typeOf } from '../lib/selector.ts';
+import { MAX_SERIES } from './series.ts';
+
+const POINTS = 240;
+
+export type TimelineParameters = Selection & ParametersOf<'timeline'>;
+
+export function useTimeline(parameters: TimelineParameters): UseQueryResult<TimelineAnswer> {
+  return useApi('timeline', { points: POINTS, limit: MAX_SERIES, ...parameters });
+}
+
+/** The part of the selection's weight that a pool or a function leaves. An answer counts the samples of it all. */
+export function useShareOfSelection(parameters: TimelineParameters, answer: TimelineAnswer): number {
+  const { query, from, to, pool, points = POINTS } = parameters;
+  const isPart = !!(pool || parameters.function);
+  const whole = useApi('timeline', { query, from, to, points }, { enabled: isPart }).data;
+  return isPart && whole?.total ? Math.min(1, answer.total / whole.total) : 1;
+}
+
+/** How the query's type reads over time, known before any of its answers. */
+export function useRate(query: string): Rate {
+  const type = typeOf(query);
+  const unit = useApi('types', {}).data?.types.find(({ name }) => name === type)?.unit;
+  return rateOf(type, unit ?? 'nanoseconds');
+}
