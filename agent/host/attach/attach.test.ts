@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { incompatibility } from './compatibility.ts';
+import { incompatibility, PORTABLE_NAME } from './compatibility.ts';
 import { checkLoadReply } from './protocol.ts';
 import { isSelected, parseAttachRule } from './rules.ts';
 
@@ -38,6 +38,7 @@ test('the processor and the C library must suit the agent', () => {
   expect(incompatibility(library, { ...glibc, executable: elf(183) })).toMatch(/arm64.*built for x64/);
   expect(incompatibility(library, { ...glibc, libc: elf(62, '2.17') })).toMatch(/glibc 2\.17.*needs 2\.28/);
   expect(incompatibility(library, musl)).toMatch(/uses musl/);
+  expect(incompatibility(Buffer.concat([library, Buffer.from(`\0${PORTABLE_NAME}\0`)]), musl)).toBeUndefined();
   expect(incompatibility(elf(62), musl)).toBeUndefined();
   expect(incompatibility(elf(62), glibc)).toMatch(/not built for glibc/);
 });

@@ -1,6 +1,10 @@
 import { basename } from 'node:path';
 
+/** The soname that marks a library built for both glibc and musl. */
+export const PORTABLE_NAME = 'libfleetflame-portable.so';
+
 const ELF_HEADER_BYTES = 20;
+const USE_A_RELEASE = 'A release of Fleetflame has an agent for musl, and for glibc 2.17 and later';
 const PROCESSORS = new Map([
   [3, 'x86'],
   [40, 'arm'],
@@ -23,6 +27,10 @@ function newestGlibc(elf: Buffer): number {
   return newest;
 }
 
+export function isPortable(library: Buffer): boolean {
+  return library.includes(`\0${PORTABLE_NAME}\0`);
+}
+
 export interface Platform {
   /** The start of the JVM's executable. */
   executable: Buffer;
@@ -39,10 +47,11 @@ export function incompatibility(library: Buffer, { executable, libcPath, libc }:
   if (libcPath === '') return 'Its C library is neither glibc nor musl';
   // musl ignores symbol versions, so a glibc build may load there and crash later.
   if (basename(libcPath).includes('musl')) {
-    return needed > 0 ? 'It uses musl, and the agent was built for glibc. Build the agent in its image' : undefined;
+    if (needed === 0 || isPortable(library)) return undefined;
+    return `It uses musl, and the agent was built for glibc. ${USE_A_RELEASE}`;
   }
-  if (needed === 0) return 'It uses glibc, and the agent was not built for glibc. Build the agent in its image';
+  if (needed === 0) return `It uses glibc, and the agent was not built for glibc. ${USE_A_RELEASE}`;
   const offered = libc ? newestGlibc(libc) : needed;
   if (offered >= needed) return undefined;
-  return `It uses glibc 2.${offered}, and the agent needs 2.${needed}. Build the agent in its image`;
+  return `It uses glibc 2.${offered}, and the agent needs 2.${needed}. ${USE_A_RELEASE}`;
 }
