@@ -3,6 +3,7 @@ import { FRAME_KINDS, type FunctionInfo, MAX_STACK_DEPTH, type Stack, type Stack
 
 export const STACK_ID_BYTES = 8;
 export const DIGEST_WORDS = 4;
+export const DIGEST_BYTES = DIGEST_WORDS * 4;
 const FRAME_WORDS = DIGEST_WORDS + 1;
 
 // Typed arrays are little-endian on both supported processors, as the definition needs.
@@ -19,7 +20,7 @@ function writeDigest(input: string | Int32Array | Uint8Array, bytes: number, tar
 
 /** Writes a function's digest at a word offset. */
 export function writeFunctionDigest({ kind, name, file }: FunctionInfo, target: Int32Array, offset: number): void {
-  writeDigest(`${FRAME_KINDS.indexOf(kind)}\0${name}\0${file}`, DIGEST_WORDS * 4, digestBytes, 0);
+  writeDigest(`${FRAME_KINDS.indexOf(kind)}\0${name}\0${file}`, DIGEST_BYTES, digestBytes, 0);
   target.set(digestWords, offset);
 }
 
@@ -38,7 +39,7 @@ export function writeEncodedFunctionDigest(
     messageBytes[length++] = 0;
     for (let i = bounds[part], end = bounds[part + 1]; i < end; i++) messageBytes[length++] = bytes[i];
   }
-  writeDigest(messageBytes.subarray(0, length), DIGEST_WORDS * 4, digestBytes, 0);
+  writeDigest(messageBytes.subarray(0, length), DIGEST_BYTES, digestBytes, 0);
   for (let word = 0; word < DIGEST_WORDS; word++) target[offset + word] = digestWords[word];
 }
 

@@ -7,8 +7,7 @@ import { createLog } from '../../runtime/log.ts';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { waitUntil } from '../../test/support/process.ts';
 import type { Server } from '../../test/support/server.ts';
-import type { Drawn } from '../zipf.ts';
-import { labelsOf, PERIOD_NANOS, type SyntheticService, WINDOW_MS } from './model.ts';
+import { labelsOf, PERIOD_NANOS, type SyntheticService, WINDOW_MS, type WindowContent } from './model.ts';
 
 const JVMS_A_HOST = 10;
 
@@ -72,15 +71,28 @@ export class FleetDriver {
   }
 
   /** Hands a host a JVM's window that ended at `readyMs`. */
-  send(hostIndex: number, jvm: Jvm, readyMs: number, drawn?: Drawn): void {
+  send(hostIndex: number, jvm: Jvm, readyMs: number, content?: WindowContent): void {
     const { waiting, client } = this.hosts[hostIndex % this.hosts.length];
     const { service, runId, index } = jvm;
-    waiting.push(() => ({
-      ...service.profileOf(drawn ?? service.draw(true)),
-      ...{ runId, sequence: jvm.sequence++, type: 'cpu', service: service.name, labels: labelsOf(service.name, index) },
-      ...{ readyMs, runStartMs: 0, startMs: readyMs - WINDOW_MS, durationMs: WINDOW_MS, period: PERIOD_NANOS },
-      ...{ failedSamples: 0, droppedSamples: 0 },
-    }));
+    waiting.push(() => {
+      const { profile, ids } = content ?? service.contentOf(service.draw(true));
+      return {
+        profile,
+        ids,
+        runId,
+        sequence: jvm.sequence++,
+        type: 'cpu',
+        service: service.name,
+        labels: labelsOf(service.name, index),
+        readyMs,
+        runStartMs: 0,
+        startMs: readyMs - WINDOW_MS,
+        durationMs: WINDOW_MS,
+        period: PERIOD_NANOS,
+        failedSamples: 0,
+        droppedSamples: 0,
+      };
+    });
     this.unsettled++;
     client.wake();
   }

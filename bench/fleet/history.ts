@@ -14,10 +14,10 @@ import { seedFunctions, seedStacks } from './seed.ts';
 
 function windowOf({ service, index, runId }: Jvm, sequence: number, startMs: number): NewWindow {
   const { ranks, counts } = service.draw(true);
-  const { profile, ids } = service.profileOf({ ranks, counts });
+  const { profile, ids } = service.contentOf({ ranks, counts });
   const newest = ranks.length - 1;
   const frames = framesOf(ranks[newest]);
-  const functions = frames.filter((_, i) => i % 2 === 0).map((functionIndex) => service.functions[functionIndex]);
+  const functions = frames.filter((_, i) => i % 2 === 0).map((functionIndex) => service.functionAt(functionIndex));
   return {
     ...{
       runId: Buffer.from(runId, 'hex'),

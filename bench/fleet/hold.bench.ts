@@ -13,13 +13,14 @@ import { ranksUpTo, seedStacks, startPostgres } from './seed.ts';
 import { hold } from './steady.ts';
 import { changeDay, findMost, queryUnderLoad } from './strains.ts';
 
-/** Names every usual stack once, which fills the caches of ingest and the worker. */
+/** Names every usual stack and function once, which fills the caches of ingest and the worker. */
 async function warmUp({ driver, services, jvms, sql }: Bench, seconds: number): Promise<void> {
   for (const service of services) {
     const [jvm] = jvmsOf(service, 1);
     for (const ranks of chunksOf(ranksUpTo(service.zipf.size), 20_000)) {
-      driver.send(0, jvm, Date.now(), { ranks, counts: ranks.map(() => 1) });
+      driver.send(0, jvm, Date.now(), service.contentOf({ ranks, counts: ranks.map(() => 1) }));
     }
+    driver.send(0, jvm, Date.now(), service.everyFunction());
     await driver.settled();
   }
   const isSummarised = async (): Promise<boolean> =>

@@ -1,6 +1,7 @@
-import type { LazyProfile } from '../../agent/host/stream/window.ts';
+import type { LazyProfile, OutgoingWindow } from '../../agent/host/stream/window.ts';
+import { chunksOf } from '../../profile/lists.ts';
 import type { FunctionInfo } from '../../profile/model.ts';
-import { functionDigests, stackIdsByDigests } from '../../profile/stack-id.ts';
+import { DIGEST_WORDS, functionDigests, stackIdsByDigests } from '../../profile/stack-id.ts';
 import { type Drawn, mix, Zipf } from '../zipf.ts';
 
 export const WINDOW_MS = 10_000;
@@ -12,6 +13,8 @@ const TAIL_FRAMES = 5;
 /** The 75 callers of a stack are one of 256 paths, which fork every nine frames. */
 const PATH_BITS = 8;
 const ID_BATCH = 100;
+
+export type WindowContent = Pick<OutgoingWindow, 'profile' | 'ids'>;
 
 export interface FleetShape {
   /** JVMs in each service. */
@@ -62,7 +65,6 @@ function functionAt(service: string, index: number): FunctionInfo {
 
 /** A made-up service. No two have a function name in common. */
 export class SyntheticService {
-  readonly functions: FunctionInfo[];
   private readonly digests: Int32Array;
   /** Two words for each rank so far. */
   private ids = new Int32Array(ID_BATCH * 2);
@@ -73,9 +75,13 @@ export class SyntheticService {
     readonly name: string,
     readonly zipf: Zipf,
   ) {
-    this.functions = Array.from({ length: FUNCTIONS }, (_, index) => functionAt(name, index));
-    this.digests = functionDigests(this.functions);
+    this.digests = functionDigests(this.allFunctions());
     this.nextNewRank = zipf.size;
+  }
+
+  /** Not kept: a heap of all services' names would slow the generator. */
+  allFunctions(): FunctionInfo[] {
+    return Array.from({ length: FUNCTIONS }, (_, index) => this.functionAt(index));
   }
 
   idsOf(ranks: number[]): Uint8Array {
@@ -104,10 +110,32 @@ export class SyntheticService {
   }
 
   /** Frames are made only for the stacks that ingest asks for. */
-  profileOf({ ranks, counts }: Drawn): { profile: LazyProfile; ids: Uint8Array } {
-    const stacks = { at: (position: number): number[] => framesOf(ranks[position]) };
+  contentOf({ ranks, counts }: Drawn): WindowContent {
+    return this.content({ at: (position) => framesOf(ranks[position]) }, counts, this.idsOf(ranks));
+  }
+
+  /** A few stacks that hold every function. Ingest learns from them what it would have from the usual stacks. */
+  everyFunction(): WindowContent {
+    const indexes = Array.from({ length: FUNCTIONS }, (_, index) => index);
+    const stacks = Array.from(chunksOf(indexes, DEPTH), (chunk) => chunk.flatMap((index) => [index, 1]));
+    return this.content(
+      stacks,
+      stacks.map(() => 1),
+      stackIdsByDigests(this.digests, stacks),
+    );
+  }
+
+  functionAt(index: number): FunctionInfo {
+    return functionAt(this.name, index);
+  }
+
+  private content(stacks: LazyProfile['stacks'], counts: number[], ids: Uint8Array): WindowContent {
     const weights = counts.map((count) => count * PERIOD_NANOS);
-    return { profile: { functions: this.functions, stacks, counts, weights }, ids: this.idsOf(ranks) };
+    const functions = { at: (index: number): FunctionInfo => this.functionAt(index) };
+    const copyDigest = (index: number, target: Int32Array, offset: number): void => {
+      for (let word = 0; word < DIGEST_WORDS; word++) target[offset + word] = this.digests[index * DIGEST_WORDS + word];
+    };
+    return { profile: { functions, copyDigest, stacks, counts, weights }, ids };
   }
 
   private hashThrough(rank: number): void {

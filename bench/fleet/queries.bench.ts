@@ -73,7 +73,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   const largest = `cpu{service_name="${services[0].name}"}`;
   const anHour = { query: largest, from: hour.fromMs, to: hour.toMs };
   const lastDays = (days: number): Parameters => ({ from: floorTo(untilMs - days * DAY_MS, HOUR_MS), to: untilMs });
-  const hottest = services[0].functions[framesOf(0).at(-2) ?? 0].name;
+  const hottest = services[0].functionAt(framesOf(0).at(-2) ?? 0).name;
   const everyService = { query: 'cpu{service_name!="tenth"}', ...lastDays(1) };
   const cases: [name: string, route: string, Parameters, warmTarget?: number, coldTarget?: number][] = [
     ['Flame graph, an hour', 'flamegraph', anHour, 0.3, 1],

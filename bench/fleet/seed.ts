@@ -24,8 +24,9 @@ export function startPostgres(): Promise<Postgres> {
 export const ranksUpTo = (count: number): number[] => Array.from({ length: count }, (_, rank) => rank);
 
 /** Stores a service's function names directly, numbered by their index plus one. Returns the service's id. */
-export async function seedFunctions(sql: Sql, { name, functions }: SyntheticService): Promise<number> {
-  const { id } = await ensureService(sql, name);
+export async function seedFunctions(sql: Sql, service: SyntheticService): Promise<number> {
+  const { id } = await ensureService(sql, service.name);
+  const functions = service.allFunctions();
   await sql`
     insert into functions (service_id, kind, name_hash, name, file, number)
     select ${id}, ${FRAME_KINDS.indexOf('java')}, * from unnest(${functions.map((info) => nameHash(info.name))}::bytea[],

@@ -27,6 +27,8 @@ export async function changeDay(
   const moved = jvms.filter(({ service }) => service === services[0]).length;
   const fleet = [...jvms.filter(({ service }) => service !== services[0]), ...jvmsOf(successor, moved)];
   const received = (): Promise<number> => parts.ingest.metric('fleetflame_ingest_stacks_received_total');
+  driver.send(0, jvmsOf(successor, 1)[0], Date.now(), successor.everyFunction());
+  await driver.settled();
   const before = await received();
   const phase = await driver.play(fleet, seconds);
   printTable(

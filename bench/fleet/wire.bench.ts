@@ -4,18 +4,19 @@ import { gzipSync } from 'node:zlib';
 import { CallTree, ROOT } from '../../profile/call-tree.ts';
 import { writePprof } from '../../profile/formats/pprof-write.ts';
 import { FrameTable } from '../../profile/frame-table.ts';
+import type { FunctionInfo } from '../../profile/model.ts';
 import { connect } from '../../store/database.ts';
 import { startServer } from '../../test/support/server.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 import { FleetDriver, jvmsOf } from './driver.ts';
-import { framesOf, PERIOD_NANOS, QUICK_FLEET, REFERENCE_FLEET, type SyntheticService, servicesOf } from './model.ts';
+import { framesOf, PERIOD_NANOS, QUICK_FLEET, REFERENCE_FLEET, servicesOf } from './model.ts';
 import { seedStacks, startPostgres } from './seed.ts';
 
 const WINDOWS = 200;
 
 function gzippedPprofBytes(
-  { functions }: SyntheticService,
+  functions: FunctionInfo[],
   { ranks, counts }: { ranks: number[]; counts: number[] },
 ): number {
   const [tree, table] = [new CallTree(), new FrameTable()];
@@ -59,10 +60,14 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   await driver.connected();
 
   const [jvm] = jvmsOf(service, 1);
-  const windows = Array.from({ length: WINDOWS }, () => service.draw(true));
-  for (const window of windows) driver.send(0, jvm, Date.now(), window);
+  driver.send(0, jvm, Date.now(), service.everyFunction());
   await driver.settled();
-  const pprofBytes = windows.reduce((total, window) => total + gzippedPprofBytes(service, window), 0);
+  wireBytes = 0;
+  const windows = Array.from({ length: WINDOWS }, () => service.draw(true));
+  for (const window of windows) driver.send(0, jvm, Date.now(), service.contentOf(window));
+  await driver.settled();
+  const functions = service.allFunctions();
+  const pprofBytes = windows.reduce((total, window) => total + gzippedPprofBytes(functions, window), 0);
   const distinct = windows.reduce((total, { ranks }) => total + ranks.length, 0) / WINDOWS;
   const ratio = wireBytes / pprofBytes;
   printTable(

@@ -23,6 +23,7 @@ function open(maxHeldBytes: number, maxStacks: number) {
     return positions.length > 0 ? { outcome: 'needs-stacks', positions } : { outcome: 'stored', startMs: 0 };
   };
   const intake = {
+    writer: { likelyNew: () => [] },
     ...{ queue: { write }, metrics: new IngestMetrics(), log: { warn: () => {} }, lastFailureLogMs: 0 },
     ...{ heldBytes: 0, heldBytesByService: new Map(), maxHeldBytes, turns: new StackTurns(maxStacks) },
   } as Intake;

@@ -3,7 +3,9 @@ import { messageOf, UserError } from '../../profile/errors.ts';
 import { type AckSchema, Outcome, type Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { ResponseInit } from '../../proto/ingest-service.ts';
 import type { Log } from '../../runtime/log.ts';
+import type { NumberedFunctions } from '../../store/write/known-functions.ts';
 import type { NewWindow, WriteResult } from '../../store/write/new-window.ts';
+import type { WindowWriter } from '../../store/write/window-writer.ts';
 import { checkedWindow, supplyStacks } from './messages.ts';
 import type { IngestMetrics } from './metrics.ts';
 import type { ReceivedStacks } from './read-stacks.ts';
@@ -19,6 +21,7 @@ const LEARNING = 'Ingest is busy learning new stacks.';
 
 /** What all streams of one process share. */
 export interface Intake {
+  writer: Pick<WindowWriter, 'likelyNew' | 'findFunctions'>;
   queue: WriteQueue;
   metrics: IngestMetrics;
   log: Log;
@@ -38,6 +41,8 @@ interface Flight {
   turn?: Turn;
   /** Set while the daemon owes these positions' stacks. */
   owed?: Set<number>;
+  /** Set while digests suffice: the positions that must come again with names. */
+  unnamed?: number[];
   /** Set while it waits for its turn or its stacks. */
   timeout?: NodeJS.Timeout;
 }
@@ -86,7 +91,9 @@ export class Flights {
       this.byTicket.set(ticket, flight);
       this.hold(flight, 2000 + message.counts.length * 40);
       this.intake.metrics.stackIds.add(message.counts.length);
+      const likelyNew = isCold ? [] : this.intake.writer.likelyNew(service, flight.window);
       if (isCold) this.awaitTurn(flight);
+      else if (likelyNew.length > 0) this.askForStacks(flight, likelyNew);
       else void this.write(flight);
     } catch (error) {
       this.acknowledge(ticket, this.verdictOn(error, service));
@@ -106,10 +113,15 @@ export class Flights {
         this.finish(flight, retry('Ingest is busy.'));
         return;
       }
-      const positions = supplyStacks(flight.window, message);
-      this.intake.metrics.stacksReceived.add(positions.length);
+      const find = (digests: Int32Array): NumberedFunctions =>
+        this.intake.writer.findFunctions(flight.service, digests);
+      const { positions, unnamed } = supplyStacks(flight.window, message, flight.unnamed && find);
+      this.intake.metrics.stacksReceived.add(positions.length - unnamed.length);
+      for (const position of unnamed) if (flight.owed.has(position)) flight.unnamed?.push(position);
       for (const position of positions) flight.owed.delete(position);
-      if (flight.owed.size === 0) void this.write(flight);
+      if (flight.owed.size > 0) return;
+      if (flight.unnamed?.length) this.demand(flight, flight.unnamed, false);
+      else void this.write(flight);
     } catch (error) {
       this.finish(flight, this.verdictOn(error, flight.service));
     }
@@ -156,9 +168,14 @@ export class Flights {
       this.awaitTurn(flight);
       return;
     }
-    flight.owed = new Set(positions);
-    this.send({ message: { case: 'needStacks', value: { ticket: flight.ticket, positions } } });
+    this.demand(flight, positions, true);
     this.giveUpLater(flight, 'The stacks did not come in time.');
+  }
+
+  private demand(flight: Flight, positions: number[], digestsSuffice: boolean): void {
+    flight.owed = new Set(positions);
+    flight.unnamed = digestsSuffice ? [] : undefined;
+    this.send({ message: { case: 'needStacks', value: { ticket: flight.ticket, positions, digestsSuffice } } });
   }
 
   /** Its stacks are looked up when its turn comes: other windows may have brought them by then. */

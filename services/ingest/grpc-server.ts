@@ -45,9 +45,10 @@ export async function startGrpcServer(
   log: Log,
 ): Promise<Stoppable & { address: string }> {
   const metrics = new IngestMetrics();
-  const queue = new WriteQueue(new WindowWriter(sql, settings.quotas, settings.memoryBytes));
+  const writer = new WindowWriter(sql, settings.quotas, settings.memoryBytes);
   const intake: Intake = {
-    queue,
+    writer,
+    queue: new WriteQueue(writer),
     metrics,
     log,
     heldBytes: 0,

@@ -5,6 +5,7 @@ import { TYPE_NAME } from '../../profile/selector.ts';
 import { STACK_ID_BYTES, stackIdsByDigests } from '../../profile/stack-id.ts';
 import type { Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { MAX_WINDOW_STACKS } from '../../proto/ingest-service.ts';
+import type { NumberedFunctions } from '../../store/write/known-functions.ts';
 import { idsOf, type NewWindow } from '../../store/write/new-window.ts';
 import type { ReceivedStacks } from './read-stacks.ts';
 
@@ -44,7 +45,15 @@ export function checkedWindow(message: Window, arrivedMs: number): NewWindow {
   const weights = counts.map((count, i) => (i < message.weights.length ? Number(message.weights[i]) : count * period));
   check(sum(weights) < 2 ** 63 && sum(counts) < 2 ** 40, "The window's weights or counts are too large to be real.");
   return {
-    ...{ type, unit, labels, counts, weights, period, durationMs, failedSamples, droppedSamples },
+    type,
+    unit,
+    labels,
+    counts,
+    weights,
+    period,
+    durationMs,
+    failedSamples,
+    droppedSamples,
     runId: new Uint8Array(runId),
     sequence: safeNumber(message.sequence, 'sequence'),
     runStartMs: safeNumber(message.runStartUnixMs, 'run_start_unix_ms'),
@@ -55,15 +64,33 @@ export function checkedWindow(message: Window, arrivedMs: number): NewWindow {
   };
 }
 
-/** Gives a window the stacks of a message, once each is found to hash to its id. Returns their positions. */
-export function supplyStacks(window: NewWindow, message: ReceivedStacks): number[] {
-  const { functions, positions, stacks } = message.checked();
-  const ids = idsOf(stackIdsByDigests(functions.digests, stacks));
+/**
+ * Gives a window the stacks of a message, once each is found to hash to its id. Returns the positions in the message,
+ * and those of them that must come again with names. `find` is absent if names were asked for.
+ */
+export function supplyStacks(
+  window: NewWindow,
+  message: ReceivedStacks,
+  find?: (digests: Int32Array) => NumberedFunctions,
+): { positions: number[]; unnamed: number[] } {
+  const { named, digests, positions, stacks } = message.checked();
+  const ids = idsOf(stackIdsByDigests(digests, stacks));
+  const functions = named ?? find?.(digests);
+  if (!functions) throw new UserError('The stacks lack the names of their functions.');
+  const unnamed: number[] = [];
   for (const [index, position] of positions.entries()) {
+    const frames = stacks[index];
+    let [hasFunction, isKnown] = [false, true];
+    for (let i = 0; i < frames.length; i += 2) {
+      hasFunction ||= !functions.isTag(frames[i]);
+      isKnown &&= !('numbers' in functions) || functions.numbers[frames[i]] >= 0;
+    }
+    check(hasFunction || !isKnown, 'A stack has no frame but tags.');
     if (ids[index] !== window.stackIds[position]) {
       throw new UserError(`The stack at position ${position} does not hash to its id.`);
     }
-    window.supplied.set(position, { functions, frames: stacks[index] });
+    if (isKnown) window.supplied.set(position, { functions, frames });
+    else unnamed.push(position);
   }
-  return positions;
+  return { positions, unnamed };
 }

@@ -26,11 +26,11 @@ test('Stacks from the generated code read back the same, deflated or not, with t
       message: isDeflated ? { case: 'deflatedStacks', value: deflated } : { case: 'stacks', value: sent },
     });
     const received = readRequest(bytes).message.value as ReceivedStacks;
-    const { functions, positions, stacks } = received.checked();
+    const { named, digests, positions, stacks } = received.checked();
     const infos = sent.functions.map((info) => ({ ...info, kind: FRAME_KINDS[info.kind] }));
     expect(received.ticket).toBe(sent.ticket);
-    expect(infos.map((_, index) => functions.at(index))).toEqual(infos);
-    expect(functions.digests).toEqual(functionDigests(infos));
+    expect(infos.map((_, index) => named?.at(index))).toEqual(infos);
+    expect(digests).toEqual(functionDigests(infos));
     expect(stacks.map((frames, i) => ({ position: positions[i], frames: [...frames] }))).toEqual(sent.stacks);
   });
   fc.assert(property, { seed: 1 });

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { quote, UserError } from '../../profile/errors.ts';
 import { FRAME_KINDS, type FunctionInfo, isTag, MAX_NAME_LENGTH, MAX_STACK_DEPTH } from '../../profile/model.ts';
 import { Fields } from '../../profile/protobuf-fields.ts';
-import { DIGEST_WORDS, writeEncodedFunctionDigest } from '../../profile/stack-id.ts';
+import { DIGEST_BYTES, DIGEST_WORDS, writeEncodedFunctionDigest } from '../../profile/stack-id.ts';
 import type { FunctionList } from '../../store/write/new-window.ts';
 
 /** A function's place in its message: where its name and its file start and end, then its kind. */
@@ -14,16 +14,15 @@ const MEMORY_BYTES_A_STACK = 250;
 
 /** The functions of a message, left as bytes. Nearly all are known by their digest, and never become text. */
 class ReceivedFunctions implements FunctionList {
-  readonly length: number;
   readonly digests: Int32Array;
 
   constructor(
     private readonly bytes: Buffer,
     private readonly places: Int32Array,
   ) {
-    this.length = places.length / PLACE_WORDS;
-    this.digests = new Int32Array(this.length * DIGEST_WORDS);
-    for (let index = 0; index < this.length; index++) {
+    const count = places.length / PLACE_WORDS;
+    this.digests = new Int32Array(count * DIGEST_WORDS);
+    for (let index = 0; index < count; index++) {
       const at = index * PLACE_WORDS;
       const kind = places[at + KIND];
       if (!FRAME_KINDS[kind]) throw new UserError(`The frame kind ${kind} is unknown. Upgrade the server.`);
@@ -76,33 +75,39 @@ export class ReceivedStacks {
       const start = fields.position;
       fields.ignore();
       if (fields.number === 2) this.functionCount++;
+      // Their copy, and their numbers.
+      else if (fields.number === 4) this.memoryBytes += (fields.position - start) * 2;
       // Each byte may be a number.
       else if (fields.number === 3) this.memoryBytes += MEMORY_BYTES_A_STACK + (fields.position - start) * 4;
     }
     this.memoryBytes += this.functionCount * MEMORY_BYTES_A_FUNCTION;
   }
 
-  /** Its functions, and a stack for each of `positions`. A `UserError` means that they can never be accepted. */
-  checked(): { functions: FunctionList; positions: number[]; stacks: Int32Array[] } {
-    // A copy, since a small message is a view of a far larger buffer, which it would keep alive.
-    const bytes = Buffer.from(new Uint8Array(this.bytes).buffer);
+  /** A stack for each of `positions`. A `UserError` means that they can never be accepted. */
+  checked(): { named?: ReceivedFunctions; digests: Int32Array; positions: number[]; stacks: Int32Array[] } {
+    const isNamed = this.functionCount > 0;
+    // Names are kept in a copy, since a small message is a view of a far larger buffer, which it would keep alive.
+    const bytes = isNamed ? Buffer.from(new Uint8Array(this.bytes).buffer) : this.bytes;
     const places = new Int32Array(this.functionCount * PLACE_WORDS);
     const positions: number[] = [];
     const numbers: number[] = [];
     const ends: number[] = [];
+    let sentDigests: Int32Array | undefined;
     let functionCount = 0;
     for (const fields = new Fields(bytes); fields.next(); ) {
       if (fields.number === 2) readFunction(fields.message(), places, functionCount++ * PLACE_WORDS);
       else if (fields.number === 3) {
         positions.push(readStack(fields.message(), numbers));
         ends.push(numbers.length);
-      } else fields.ignore();
+      } else if (fields.number === 4) sentDigests = readDigests(fields.message());
+      else fields.ignore();
     }
-    const functions = new ReceivedFunctions(bytes, places);
+    const named = isNamed ? new ReceivedFunctions(bytes, places) : undefined;
+    const digests = named?.digests ?? sentDigests ?? new Int32Array();
     const frames = new Int32Array(numbers);
     const stacks = ends.map((end, index) => frames.subarray(index > 0 ? ends[index - 1] : 0, end));
-    for (const stack of stacks) checkFrames(stack, functions);
-    return { functions, positions, stacks };
+    for (const stack of stacks) checkFrames(stack, digests.length / DIGEST_WORDS);
+    return { named, digests, positions, stacks };
   }
 }
 
@@ -115,6 +120,12 @@ function readFunction(fields: Fields, places: Int32Array, at: number): void {
     } else if (fields.number === 3) places[at + KIND] = fields.int64();
     else fields.ignore();
   }
+}
+
+function readDigests({ buffer, position, end }: Fields): Int32Array {
+  if ((end - position) % DIGEST_BYTES !== 0)
+    throw new UserError(`A function's digest is not ${DIGEST_BYTES} bytes long.`);
+  return new Int32Array(new Uint8Array(buffer.subarray(position, end)).buffer);
 }
 
 /** Appends a stack's frames to `numbers`, and returns its position. */
@@ -132,16 +143,13 @@ function readNumber(fields: Fields): number {
   return fields.varint();
 }
 
-function checkFrames(frames: Int32Array, functions: ReceivedFunctions): void {
+function checkFrames(frames: Int32Array, functionCount: number): void {
   if (frames.length % 2 !== 0 || frames.length > MAX_STACK_DEPTH * 2) {
     throw new UserError('A stack is too deep, or lacks a line.');
   }
-  let hasFunction = false;
   for (let i = 0; i < frames.length; i += 2) {
-    if (frames[i] < 0 || frames[i] >= functions.length || frames[i + 1] < 0) {
+    if (frames[i] < 0 || frames[i] >= functionCount || frames[i + 1] < 0) {
       throw new UserError("A frame's function or line is out of range.");
     }
-    hasFunction ||= !functions.isTag(frames[i]);
   }
-  if (!hasFunction) throw new UserError('A stack has no frame but tags.');
 }

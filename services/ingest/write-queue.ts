@@ -20,13 +20,15 @@ const MAX_BATCH_STACK_IDS = 300_000;
 
 interface Waiting {
   window: NewWindow;
+  /** It is back, with the stacks that an earlier round asked for. */
+  isAnswered: boolean;
   neededStacks?: number;
   resolve(result: WriteResult): void;
   reject(error: unknown): void;
 }
 
-function isAnswered({ window }: Waiting): boolean {
-  return window.supplied.size > 0;
+function isAnswered(waiting: Waiting): boolean {
+  return waiting.isAnswered;
 }
 
 function takeBatch(waiting: Waiting[]): Waiting[] {
@@ -43,14 +45,16 @@ function takeBatch(waiting: Waiting[]): Waiting[] {
 /** Groups the windows of all streams into commits, one service at a time, so that a slow service holds up no other. */
 export class WriteQueue {
   private readonly waitingByService = new Map<string, Waiting[]>();
+  private readonly asked = new WeakSet<NewWindow>();
 
   constructor(private readonly writer: WindowWriter) {}
 
   write(service: string, window: NewWindow): Promise<WriteResult> {
     return new Promise((resolve, reject) => {
       const waiting = this.waitingByService.get(service);
-      if (waiting) waiting.push({ window, resolve, reject });
-      else void this.drain(service, [{ window, resolve, reject }]);
+      const one = { window, isAnswered: this.asked.has(window) && window.supplied.size > 0, resolve, reject };
+      if (waiting) waiting.push(one);
+      else void this.drain(service, [one]);
     });
   }
 
@@ -88,7 +92,10 @@ export class WriteQueue {
       );
       for (const [index, one] of batch.entries()) {
         const result = results[index];
-        if (result.outcome === 'needs-stacks') one.neededStacks = result.positions.length;
+        if (result.outcome === 'needs-stacks') {
+          one.neededStacks = result.positions.length;
+          this.asked.add(one.window);
+        }
         one.resolve(result);
       }
     } catch (error) {

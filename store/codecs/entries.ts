@@ -20,7 +20,8 @@ export function encodeEntries(
 ): Uint8Array {
   const order = new Float64Array(stackNumbers.length);
   for (let i = 0; i < order.length; i++) order[i] = stackNumbers[i] * POSITIONS + i;
-  order.sort();
+  // Doubles that are not negative order as their bits do, and whole numbers sort faster.
+  new BigUint64Array(order.buffer).sort();
 
   const writer = blobWriter();
   let previous = 0;

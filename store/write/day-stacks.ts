@@ -1,7 +1,8 @@
 import type { Queries } from '../database.ts';
 import { type Commit, usageOn } from './commit.ts';
 import type { IdNumbers } from './id-numbers.ts';
-import type { NewWindow } from './new-window.ts';
+import type { KnownFunctions } from './known-functions.ts';
+import type { NewWindow, SuppliedStack } from './new-window.ts';
 import { findStacks, numberStacks, type StackSource } from './stack-writer.ts';
 
 /** A window that has its place in time, while its stack ids become numbers. */
@@ -15,6 +16,8 @@ export interface Placed {
   isOverQuota: boolean;
 }
 
+/** A cache that knows all but this share of a window is warm, so the rest is nearly always new. */
+const WARM_MISS_SHARE = 0.01;
 const idBuffer = new BigInt64Array(1);
 const idHalves = new Int32Array(idBuffer.buffer);
 
@@ -22,25 +25,33 @@ const idHalves = new Int32Array(idBuffer.buffer);
 export class DayStacks {
   private readonly scope: number;
   private isQuotaSpent = false;
+  /** What the cache said of a window's ids: a window is placed more than once, and each look waits for memory. */
+  private readonly cached = new WeakMap<BigInt64Array, Int32Array>();
 
   constructor(
     private readonly serviceId: number,
     readonly day: number,
     private readonly knownStacks: IdNumbers,
-    private readonly knownFunctions: IdNumbers,
+    private readonly knownFunctions: KnownFunctions,
   ) {
     this.scope = knownStacks.newScope();
   }
 
   place(window: NewWindow, startMs: number): Placed {
-    const { stackIds, supplied } = window;
-    const halves = new Int32Array(stackIds.buffer, stackIds.byteOffset, stackIds.length * 2);
-    const numbers = this.knownStacks.getAll(this.scope, halves, 2);
+    const numbers = this.cachedNumbers(window).slice();
     const unnumbered: Placed['unnumbered'] = new Map();
     for (let position = 0; position < numbers.length; position++) {
-      if (numbers[position] < 0) unnumbered.set(position, supplied.get(position));
+      if (numbers[position] < 0) unnumbered.set(position, this.usable(window.supplied.get(position)));
     }
     return { window, startMs, day: this.day, numbers, unnumbered, isOverQuota: false };
+  }
+
+  /** The positions of stacks that cost less to ask for than to look up in vain. */
+  likelyNew(window: NewWindow): number[] {
+    const numbers = this.cachedNumbers(window);
+    const positions: number[] = [];
+    for (let position = 0; position < numbers.length; position++) if (numbers[position] < 0) positions.push(position);
+    return positions.length <= numbers.length * WARM_MISS_SHARE && !this.isQuotaSpent ? positions : [];
   }
 
   /** Looks in Postgres for the stacks that were not supplied: in this day, then in the one before, to copy from. */
@@ -90,6 +101,23 @@ export class DayStacks {
       this.remember(numbers);
       this.isQuotaSpent = usage.stacks >= commit.quotas.stacks;
     });
+  }
+
+  private cachedNumbers({ stackIds }: NewWindow): Int32Array {
+    const halves = new Int32Array(stackIds.buffer, stackIds.byteOffset, stackIds.length * 2);
+    const earlier = this.cached.get(stackIds);
+    const numbers = earlier ?? this.knownStacks.getAll(this.scope, halves, 2);
+    if (!earlier) this.cached.set(stackIds, numbers);
+    else
+      for (let i = 0; i < numbers.length; i++) {
+        if (numbers[i] < 0) numbers[i] = this.knownStacks.get(this.scope, halves[2 * i], halves[2 * i + 1]);
+      }
+    return numbers;
+  }
+
+  /** Function numbers mean nothing once their service is deleted, even if another takes its name. */
+  private usable(stack?: SuppliedStack): SuppliedStack | undefined {
+    return stack && 'serviceId' in stack.functions && stack.functions.serviceId !== this.serviceId ? undefined : stack;
   }
 
   private remember(numbers: Map<bigint, number>): void {

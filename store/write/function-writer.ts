@@ -4,7 +4,7 @@ import { FRAME_KINDS, type FunctionInfo, OVER_QUOTA } from '../../profile/model.
 import { DIGEST_WORDS, functionDigests } from '../../profile/stack-id.ts';
 import { opaqueId } from '../database.ts';
 import type { Commit, DayUsage } from './commit.ts';
-import type { IdNumbers } from './id-numbers.ts';
+import type { KnownFunctions } from './known-functions.ts';
 import type { SuppliedStack } from './new-window.ts';
 
 export function nameHash(name: string): Buffer {
@@ -59,27 +59,27 @@ async function numberByName(commit: Commit, wanted: FunctionInfo[], usage: DayUs
   return numbers;
 }
 
-/**
- * Numbers the functions of some tables. `known` has numbers by service id and digest: neither ids nor numbers are ever
- * reused, so its entries cannot go stale.
- */
 export async function numberFunctions(
   commit: Commit,
-  known: IdNumbers,
+  known: KnownFunctions,
   tables: Set<Table>,
   usage: DayUsage,
 ): Promise<FunctionNumbers> {
-  const scope = commit.service.id;
+  const serviceId = commit.service.id;
   const byTable = new Map<Table, Int32Array>();
-  const unknown: { numbers: Int32Array; index: number; low: number; high: number; info: FunctionInfo }[] = [];
+  const unknown: { numbers: Int32Array; index: number; digest: Int32Array; info: FunctionInfo }[] = [];
   for (const table of tables) {
+    if ('numbers' in table) {
+      byTable.set(table, table.numbers);
+      continue;
+    }
     const digests = Array.isArray(table) ? functionDigests(table) : table.digests;
-    const numbers = known.getAll(scope, digests, DIGEST_WORDS);
+    const { numbers } = known.find(serviceId, digests);
     byTable.set(table, numbers);
     for (let index = 0; index < numbers.length; index++) {
       if (numbers[index] >= 0) continue;
-      const [low, high] = digests.subarray(index * DIGEST_WORDS);
-      unknown.push({ numbers, index, low, high, info: table.at(index) as FunctionInfo });
+      const digest = digests.subarray(index * DIGEST_WORDS);
+      unknown.push({ numbers, index, digest, info: table.at(index) as FunctionInfo });
     }
   }
   const byName = await numberByName(
@@ -91,7 +91,7 @@ export async function numberFunctions(
   const overQuotaNumber = named.length < unknown.length ? (byName.get(OVER_QUOTA.name) ?? 0) : 0;
   for (const { numbers, index, info } of unknown) numbers[index] = byName.get(info.name) ?? overQuotaNumber;
   commit.afterCommit.push(() => {
-    for (const { numbers, index, low, high } of named) known.set(scope, low, high, numbers[index]);
+    for (const { numbers, index, digest, info } of named) known.add(serviceId, digest, info, numbers[index]);
   });
   return { byTable, overQuotaNumber };
 }

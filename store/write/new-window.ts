@@ -1,5 +1,6 @@
 import type { Labels } from '../../profile/labels.ts';
 import type { FunctionInfo, Stack } from '../../profile/model.ts';
+import type { NumberedFunctions } from './known-functions.ts';
 
 /** Functions that are made only on demand. */
 export interface FunctionList {
@@ -10,7 +11,7 @@ export interface FunctionList {
 
 /** A stack's content, already checked against its id. */
 export interface SuppliedStack {
-  functions: FunctionInfo[] | FunctionList;
+  functions: FunctionInfo[] | FunctionList | NumberedFunctions;
   frames: Stack;
 }
 

@@ -103,7 +103,8 @@ export async function resolveSeries(
   const cacheKey = (key: string): string => `${commit.service.id}/${key}`;
   const resolved = new Map<string, SeriesRef>();
   const wanted = new Map<string, Wanted>();
-  const keys = placed.map(({ window: { type, unit, runStartMs, ...window }, startMs, day }) => {
+  const keys = placed.map(({ window, startMs, day }) => {
+    const { type, unit, runStartMs } = window;
     const labels = canonicalLabels(window.labels);
     const key = keyOf(type, unit, labels);
     const cached = known.get(cacheKey(key));

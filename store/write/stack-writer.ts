@@ -5,7 +5,7 @@ import { encodeFrames } from '../codecs/frames.ts';
 import { opaqueId, type Queries, StaleError } from '../database.ts';
 import type { Commit, DayUsage } from './commit.ts';
 import { numberFunctions } from './function-writer.ts';
-import type { IdNumbers } from './id-numbers.ts';
+import type { KnownFunctions } from './known-functions.ts';
 import { idsOf, type SuppliedStack } from './new-window.ts';
 
 /** A row's header, keys and index entries, for the estimate of a service's size. */
@@ -47,7 +47,7 @@ interface Row<Source> {
 
 async function insertStacks(
   commit: Commit,
-  known: IdNumbers,
+  known: KnownFunctions,
   usage: DayUsage,
   rows: Row<SuppliedStack>[],
 ): Promise<boolean> {
@@ -98,7 +98,7 @@ export interface StackNumbers {
 /** Numbers stacks within a day, storing those that no other writer has stored meanwhile. */
 export async function numberStacks(
   commit: Commit,
-  known: IdNumbers,
+  known: KnownFunctions,
   usage: DayUsage,
   sources: Map<bigint, StackSource>,
 ): Promise<StackNumbers> {

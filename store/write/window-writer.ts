@@ -10,6 +10,7 @@ import { ensureService, lockService, type Service } from '../services.ts';
 import { type Commit, readUsage, saveCounters, usageOn } from './commit.ts';
 import { DayStacks, type Placed } from './day-stacks.ts';
 import { IdNumbers } from './id-numbers.ts';
+import { KnownFunctions, type NumberedFunctions } from './known-functions.ts';
 import type { NewWindow, Quotas, WriteResult } from './new-window.ts';
 import { addReceipts, findReceipts, identityOf } from './receipts.ts';
 import { type KnownSeries, resolveSeries, type SeriesRef } from './series-writer.ts';
@@ -20,8 +21,7 @@ export const MAX_CLOCK_LEAD_MS = 10 * MINUTE_MS;
 const ROW_OVERHEAD_BYTES = 250;
 const NO_PARTITION_FOR_ROW = '23514';
 const MAX_ATTEMPTS = 4;
-/** Two million functions. */
-const FUNCTION_CACHE_BYTES = 32 << 20;
+const NO_SERVICE = -1;
 
 async function insertWindows(commit: Commit, placed: Placed[], series: SeriesRef[]): Promise<void> {
   const { sql, service } = commit;
@@ -70,7 +70,7 @@ export class WindowWriter {
   private readonly services = new LRUCache<string, Service>({ max: 10_000 });
   private readonly days = new LRUCache<string, DayStacks>({ max: 20_000 });
   private readonly series: KnownSeries = new LRUCache({ max: 100_000 });
-  private readonly functions = new IdNumbers(FUNCTION_CACHE_BYTES);
+  private readonly functions = new KnownFunctions();
   private readonly stacks: IdNumbers;
   private readonly partitionedDays = new Set<number>();
 
@@ -80,6 +80,18 @@ export class WindowWriter {
     stackCacheBytes: number,
   ) {
     this.stacks = new IdNumbers(stackCacheBytes);
+  }
+
+  /** From caches alone: the positions of a window's stacks that are best asked for before it is written. */
+  likelyNew(serviceName: string, window: NewWindow): number[] {
+    const service = this.services.get(serviceName);
+    if (!service) return [];
+    return this.dayStacks(service.id, serviceDay(service.id, storedStartMs(service, window))).likelyNew(window);
+  }
+
+  /** From caches alone: what the service has of these functions. */
+  findFunctions(serviceName: string, digests: Int32Array): NumberedFunctions {
+    return this.functions.find(this.services.get(serviceName)?.id ?? NO_SERVICE, digests);
   }
 
   /** Stores, in one transaction, each window whose stacks are all known or supplied. Results are in the same order. */

@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { service as healthService } from 'grpc-health-check';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { windowMessage } from '../../agent/host/stream/messages.ts';
+import { stackIds } from '../../profile/stack-id.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
 import { STREAM_METHOD } from '../../proto/ingest-service.ts';
 import { packagePath } from '../../runtime/package.ts';
@@ -70,6 +71,70 @@ test('a second host sends ids only, and just the stacks that are new to the serv
   expect(await first.send(windows[0])).toMatchObject({ outcome: 'STORED', asked: 3 });
   expect(await second.send(windows[1])).toMatchObject({ outcome: 'STORED', asked: 0 });
   expect(await second.send(windows[2])).toMatchObject({ outcome: 'STORED', asked: 1 });
+  await expectStored(server, sql, windows);
+});
+
+describe('stacks that name their functions by digest', () => {
+  async function openWithDigests() {
+    const stream = await RawStream.open(server.grpcAddress);
+    stream.sendsDigests = true;
+    const names = [];
+    const send = (window, alter = () => {}) =>
+      stream.send(window, {}, async (message) => {
+        names.push(...message.functions.map(({ name }) => name));
+        await alter(message);
+      });
+    return { send, names };
+  }
+
+  test('are stored if the service has the functions, and only the others come again with names', async () => {
+    const { send, names } = await openWithDigests();
+    const windows = [SAMPLES, { 'main;render;parse': 5, 'parse;flush': 7 }].map((one) => windowOf('digests', one));
+    expect(await send(windows[0])).toMatchObject({ outcome: 'STORED', asked: 6 });
+    names.length = 0;
+    expect(await send(windows[1])).toMatchObject({ outcome: 'STORED', asked: 3 });
+    expect(names).toEqual(['parse', 'flush']);
+    await expectStored(server, sql, windows);
+  });
+
+  test('come again with names if their service is deleted meanwhile', async () => {
+    const { send } = await openWithDigests();
+    await send(windowOf('reborn', SAMPLES));
+    const window = windowOf('reborn', { 'render;parse;main': 4 });
+    let deletion: Promise<Response> | undefined;
+    const deleteOnce = () => (deletion ??= fetch(`${server.url}/api/v1/services/reborn`, { method: 'DELETE' }));
+    expect(await send(window, deleteOnce)).toMatchObject({ outcome: 'STORED' });
+    await expectStored(server, sql, [window]);
+  });
+
+  test('are checked like any other', async () => {
+    const { send } = await openWithDigests();
+    const windowWith = (...stacks) => {
+      const window = windowOf('checked', { '[thread: pool];main': 1 });
+      window.profile.functions[0].kind = 'thread';
+      return { ...window, ids: stackIds(Object.assign(window.profile, { stacks })) };
+    };
+    expect(await send(windowWith([0, 0, 1, 7]))).toMatchObject({ outcome: 'STORED' });
+    const answers = await Promise.all([
+      send(windowWith([0, 0])),
+      send(windowWith([1, 8]), ({ functionDigests }) => functionDigests[15]++),
+      send(windowWith([1, 9]), (message) => Object.assign(message, { functionDigests: new Uint8Array(17) })),
+    ]);
+    expect(answers.map(({ reason }) => reason)).toEqual(
+      [/no frame but tags/, /does not hash/, /not 16 bytes/].map((cause) => expect.stringMatching(cause)),
+    );
+  });
+});
+
+test('the one new stack of a large window is asked for, and a window that needs more is looked up first', async () => {
+  const [first, second] = await openBoth();
+  const usual = distinctStacks('usual', 200);
+  const extras = [{}, { 'main;new': 1 }, distinctStacks('more', 9), distinctStacks('more', 9)];
+  const windows = extras.map((extra) => windowOf('warm', { ...usual, ...extra }));
+  const asked = [];
+  for (const [index, stream] of [first, first, second, first].entries())
+    asked.push((await stream.send(windows[index])).asked);
+  expect(asked).toEqual([200, 1, 9, 0]);
   await expectStored(server, sql, windows);
 });
 

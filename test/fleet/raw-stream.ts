@@ -23,6 +23,8 @@ export interface Answer {
 export class RawStream {
   readonly connection: Connection;
   readonly ended: Promise<StatusObject>;
+  /** Off, it always sends names, as the first daemons did. */
+  sendsDigests = false;
   private readonly replies: Reply[] = [];
   private lastTicket = 0;
 
@@ -65,7 +67,8 @@ export class RawStream {
       if (reply.case === 'ack') return { ...reply.value, outcome: Outcome[reply.value.outcome], asked };
       if (reply.case !== 'needStacks') continue;
       asked += reply.value.positions.length;
-      for (const value of stacksMessages(ticket, window, order, reply.value.positions)) {
+      const digestsSuffice = this.sendsDigests && reply.value.digestsSuffice;
+      for (const value of stacksMessages({ ...reply.value, digestsSuffice }, window, order)) {
         await beforeStacks(value);
         this.write({ case: 'stacks', value });
       }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { OutgoingWindow, WindowHeader } from '../../agent/host/stream/window.ts';
 import type { FunctionInfo, Profile } from '../../profile/model.ts';
-import { stackIds } from '../../profile/stack-id.ts';
+import { stackIds, writeFunctionDigest } from '../../profile/stack-id.ts';
 import { floorTo, HOUR_MS } from '../../profile/time.ts';
 
 export const PERIOD_NS = 10_000_000;
@@ -25,7 +25,9 @@ export function windowOf(service: string, samples: Samples, header: Partial<Wind
   const functions = [...indexes.keys()].map((name): FunctionInfo => ({ name, file: 'App.java', kind: 'java' }));
   const stacks = paths.map((path) => path.flatMap((name) => [indexes.get(name) ?? 0, 7]));
   const counts = Object.values(samples);
-  const profile = { functions, stacks, counts, weights: counts.map((count) => count * PERIOD_NS) };
+  const copyDigest = (index: number, target: Int32Array, offset: number) =>
+    writeFunctionDigest(functions[index], target, offset);
+  const profile = { functions, copyDigest, stacks, counts, weights: counts.map((count) => count * PERIOD_NS) };
   const runId = header.runId ?? newRunId();
   return {
     ...{ service, runId, sequence: 0, type: 'cpu', runStartMs: 0, startMs: PAST_HOUR_MS, durationMs: 10_000 },

@@ -5,7 +5,7 @@ import { ByteWriter } from '../../../profile/bytes.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { classTag, threadTag } from '../../../profile/model.ts';
 import { normaliseFunctionName, threadPool } from '../../../profile/normalise.ts';
-import { stackIds } from '../../../profile/stack-id.ts';
+import { DIGEST_WORDS, stackIds, stackIdsByDigests } from '../../../profile/stack-id.ts';
 import { windowFile } from '../../../test/host/made-up-run.ts';
 import { PprofIndex } from './pprof-index.ts';
 import { readSpoolWindow, type SpoolWindow } from './read-window.ts';
@@ -34,6 +34,17 @@ function idsOfFrames({ profile }: SpoolWindow): Buffer {
   return Buffer.concat(ids);
 }
 
+/** The same, from the digests that it would send in place of names. */
+function idsOfDigests({ profile }: SpoolWindow): Buffer {
+  const ids = profile.counts.map((_, index) => {
+    const stack = Array.from(profile.stacks.at(index) ?? []);
+    const digests = new Int32Array((stack.length / 2) * DIGEST_WORDS);
+    for (let i = 0; i < stack.length; i += 2) profile.copyDigest(stack[i], digests, (i / 2) * DIGEST_WORDS);
+    return stackIdsByDigests(digests, [stack.map((value, i) => (i % 2 === 0 ? i / 2 : value))]);
+  });
+  return Buffer.concat(ids);
+}
+
 test('ids, counts, weights and frames are those of a profile built the plain way, with digests cached or not', () => {
   const property = fc.property(fc.array(sample, { size: 'medium' }), (samples) => {
     const builder = new ProfileBuilder();
@@ -50,6 +61,7 @@ test('ids, counts, weights and frames are those of a profile built the plain way
       expect(window).toMatchObject({ startMs: START_MS, profile: { counts, weights } });
       expect(window.ids).toEqual(Buffer.from(stackIds(builder.profile)));
       expect(idsOfFrames(window)).toEqual(window.ids);
+      expect(idsOfDigests(window)).toEqual(window.ids);
     }
   });
   fc.assert(property, { seed: 1, numRuns: 50 });
@@ -84,6 +96,7 @@ test.each([
   ]);
   expect(window.profile.weights.slice(1)).toEqual([64, 96]);
   expect(idsOfFrames(window)).toEqual(window.ids);
+  expect(idsOfDigests(window)).toEqual(window.ids);
 });
 
 test('a damaged file is either refused with a cause, or gives stacks that match their ids', () => {

@@ -53,7 +53,7 @@ function mergeSamples(pprof: PprofIndex, settings: ReadSettings): Pick<SpoolWind
   const stacks = { at: (index: number): number[] => frames.stack(firstSamples[index]) };
   const functions = { at: frames.functionInfo.bind(frames) };
   return {
-    profile: { counts, weights, stacks, functions },
+    profile: { counts, weights, stacks, functions, copyDigest: frames.copyDigest.bind(frames) },
     ids: Buffer.from([...indexesById.keys()].join(''), 'latin1'),
   };
 }

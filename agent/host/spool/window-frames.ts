@@ -47,6 +47,8 @@ export class WindowFrames {
   /** For each location that has been used: its function's number plus one, and its digest and line. */
   private readonly functionNumbers: Int32Array;
   private readonly words: Int32Array;
+  /** A location of each function of the stacks that were asked for. */
+  private readonly locationsByFunction = new Map<number, number>();
   private readonly kindsByMapping = new Map<number, number>();
   /** The same words for frames that are not locations, by function number. */
   private readonly tags = new Map<number, Int32Array>();
@@ -105,10 +107,18 @@ export class WindowFrames {
     if (!locations.hasMore) backwards.push(0, NO_FRAMES_NUMBER);
     while (locations.hasMore) {
       const location = locations.small();
-      backwards.push(this.words[location * FRAME_WORDS + DIGEST_WORDS], this.functionNumbers[location] - 1);
+      const functionNumber = this.functionNumbers[location] - 1;
+      this.locationsByFunction.set(functionNumber, location);
+      backwards.push(this.words[location * FRAME_WORDS + DIGEST_WORDS], functionNumber);
     }
     if (thread !== undefined) backwards.push(0, thread);
     return backwards.reverse();
+  }
+
+  copyDigest(functionNumber: number, target: Int32Array, offset: number): void {
+    const location = this.locationsByFunction.get(functionNumber);
+    const words = location === undefined ? this.tagWords(functionNumber) : this.words;
+    for (let word = 0; word < DIGEST_WORDS; word++) target[offset + word] = words[(location ?? 0) * FRAME_WORDS + word];
   }
 
   functionInfo(functionNumber: number): FunctionInfo {

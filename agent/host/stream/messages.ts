@@ -1,10 +1,10 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import { UserError } from '../../../profile/errors.ts';
 import { FRAME_KINDS, type FunctionInfo } from '../../../profile/model.ts';
-import { STACK_ID_BYTES } from '../../../profile/stack-id.ts';
-import type { WindowSchema } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { DIGEST_BYTES, DIGEST_WORDS, STACK_ID_BYTES } from '../../../profile/stack-id.ts';
+import type { NeedStacks, WindowSchema } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { MAX_MESSAGE_BYTES } from '../../../proto/ingest-service.ts';
-import type { OutgoingWindow } from './window.ts';
+import type { LazyProfile, OutgoingWindow } from './window.ts';
 
 type WindowMessage = MessageInitShape<typeof WindowSchema>;
 
@@ -12,6 +12,7 @@ interface StacksMessage {
   ticket: number;
   functions: { name: string; file: string; kind: number }[];
   stacks: { position: number; frames: number[] }[];
+  functionDigests?: Uint8Array;
 }
 
 const TARGET_MESSAGE_BYTES = 1 << 20;
@@ -64,16 +65,17 @@ function fitsInMessage({ functions, stacks }: StacksMessage): boolean {
   return bytes <= MAX_MESSAGE_BYTES;
 }
 
-/** The stacks at `positions`, in messages that each end with the stack that takes them past 1 MiB at most. */
+/** The stacks that were asked for, in messages that each end with the stack that takes them past 1 MiB at most. */
 export function* stacksMessages(
-  ticket: number,
+  { ticket, positions, digestsSuffice }: Pick<NeedStacks, 'ticket' | 'positions' | 'digestsSuffice'>,
   { profile }: OutgoingWindow,
   order: number[],
-  positions: number[],
 ): Generator<StacksMessage> {
   let message: StacksMessage = { ticket, functions: [], stacks: [] };
   let bytes = 0;
   const sentIndexes = new Map<number, number>();
+  const finished = (): StacksMessage =>
+    digestsSuffice ? Object.assign(message, { functionDigests: digestsOf(profile, sentIndexes) }) : message;
   for (const position of new Set(positions)) {
     const stack = position < order.length && profile.stacks.at(order[position]);
     if (!stack) throw new Error(`the server asked for stack ${position} of a window that has ${order.length}`);
@@ -81,10 +83,9 @@ export function* stacksMessages(
     for (let i = 0; i < frames.length; i += 2) {
       let index = sentIndexes.get(frames[i]);
       if (index === undefined) {
-        const { name, file, kind } = profile.functions.at(frames[i]) as FunctionInfo;
-        index = message.functions.push({ name, file, kind: FRAME_KINDS.indexOf(kind) }) - 1;
+        index = sentIndexes.size;
         sentIndexes.set(frames[i], index);
-        bytes += (name.length + file.length) * MAX_UTF8_BYTES + 12;
+        bytes += digestsSuffice ? DIGEST_BYTES : addFunction(message, profile.functions.at(frames[i]) as FunctionInfo);
       }
       frames[i] = index;
     }
@@ -92,11 +93,23 @@ export function* stacksMessages(
     bytes += frames.length * 2 + 10;
     if (bytes >= TARGET_MESSAGE_BYTES) {
       if (!fitsInMessage(message)) throw new UserError('A stack takes more than the 4 MiB of a message.');
-      yield message;
+      yield finished();
       message = { ticket, functions: [], stacks: [] };
       bytes = 0;
       sentIndexes.clear();
     }
   }
-  if (message.stacks.length > 0) yield message;
+  if (message.stacks.length > 0) yield finished();
+}
+
+/** Returns the most bytes that it adds. */
+function addFunction(message: StacksMessage, { name, file, kind }: FunctionInfo): number {
+  message.functions.push({ name, file, kind: FRAME_KINDS.indexOf(kind) });
+  return (name.length + file.length) * MAX_UTF8_BYTES + 12;
+}
+
+function digestsOf(profile: LazyProfile, sentIndexes: Map<number, number>): Uint8Array {
+  const digests = new Int32Array(sentIndexes.size * DIGEST_WORDS);
+  sentIndexes.forEach((index, functionIndex) => void profile.copyDigest(functionIndex, digests, index * DIGEST_WORDS));
+  return new Uint8Array(digests.buffer);
 }

@@ -10,6 +10,7 @@ const stacks = fc.record({
   ticket: uint32,
   functions: fc.array(fc.record({ name: text, file: text, kind: fc.nat(7) })),
   stacks: fc.array(fc.record({ position: uint32, frames: fc.array(uint32, { size: 'medium' }) })),
+  functionDigests: fc.option(fc.uint8Array({ minLength: 1 }), { nil: undefined }),
 });
 
 test('Stacks reads back as it does from the generated code', () => {

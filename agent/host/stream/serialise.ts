@@ -14,13 +14,13 @@ function nest(outer: ByteWriter, field: number, inner: ByteWriter): void {
   inner.length = 0;
 }
 
-/** Setting up zlib's default tables would take longer than compressing the usual message of one stack. */
+/** Setting up zlib's default tables would take longer than compressing a message of a few stacks. */
 const DEFLATE = { level: 1, memLevel: 5, chunkSize: 4096 };
 
 /** Kept between messages, since growing them anew costs more than filling them. */
 const [request, message, item, list] = [0, 1, 2, 3].map(() => new ByteWriter());
 
-function serialiseStacks({ ticket = 0, functions = [], stacks = [] }: StacksInit): Buffer {
+function serialiseStacks({ ticket = 0, functions = [], stacks = [], functionDigests }: StacksInit): Buffer {
   request.length = message.length = 0;
   message.varint(numberTag(1)).varint(ticket);
   for (const { name = '', file = '', kind = 0 } of functions) {
@@ -37,7 +37,10 @@ function serialiseStacks({ ticket = 0, functions = [], stacks = [] }: StacksInit
     nest(item.varint(numberTag(1)).varint(position), 2, list);
     nest(message, 3, item);
   }
-  nest(request, 5, item.bytes(deflateRawSync(message.finish(), DEFLATE)));
+  if (functionDigests) message.varint(bytesTag(4)).varint(functionDigests.length).bytes(functionDigests);
+  // Digests do not compress, and frames only where several stacks share them.
+  if (functions.length === 0 && stacks.length === 1) nest(request, 3, message);
+  else nest(request, 5, item.bytes(deflateRawSync(message.finish(), DEFLATE)));
   return Buffer.from(request.finish());
 }
 

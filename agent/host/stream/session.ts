@@ -157,16 +157,15 @@ export class Session<Window extends OutgoingWindow> {
     else this.pump();
   }
 
-  private sendStacks({ ticket, positions }: NeedStacks): void {
-    const sent = this.inFlight.get(ticket);
+  private sendStacks(need: NeedStacks): void {
+    const sent = this.inFlight.get(need.ticket);
     if (!sent) return;
     try {
-      for (const value of stacksMessages(ticket, sent.window, sent.order, positions))
-        this.send({ case: 'stacks', value });
+      for (const value of stacksMessages(need, sent.window, sent.order)) this.send({ case: 'stacks', value });
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       // Sending it would break the stream each time, and hold up every window behind it.
-      this.inFlight.delete(ticket);
+      this.inFlight.delete(need.ticket);
       this.options.source.settle(sent.window, { outcome: 'rejected', reason: error.message });
     }
   }

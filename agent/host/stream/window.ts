@@ -19,12 +19,14 @@ export interface WindowHeader {
   droppedSamples: number;
 }
 
-/** A `Profile`, or a stand-in that makes up only the stacks that ingest asks for, and their functions. */
+/** Like a `Profile`, but it makes up only the stacks that ingest asks for, and their functions. */
 export interface LazyProfile {
   counts: number[];
   weights: number[];
   stacks: { at(index: number): Stack | undefined };
   functions: { at(index: number): FunctionInfo | undefined };
+  /** Writes, at a word offset, the digest of a function of a stack that `stacks` gave. */
+  copyDigest(functionIndex: number, target: Int32Array, offset: number): void;
 }
 
 export interface OutgoingWindow extends WindowHeader {
