@@ -1,15 +1,25 @@
-import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { parseArgs, promisify } from 'node:util';
+import { parseArgs } from 'node:util';
 import { packagePath } from '../runtime/package.ts';
 import { buildProbes } from './build-probes.ts';
-import { findCompiler, findJdkHomes, inParallel, languageFlags, NATIVE_ROOT, nativeFiles } from './native-toolchain.ts';
+import {
+  execute,
+  findCompiler,
+  findJdkHomes,
+  inParallel,
+  languageFlags,
+  NATIVE_ROOT,
+  nativeFiles,
+} from './native-toolchain.ts';
+import { writeUnits } from './native-units.ts';
 
 export interface Target {
   compiler: string;
+  /** What comes before every other argument, as in `zig c++ -target …`. */
+  compilerArgs?: string[];
   jdkHome: string;
   /** Relative to agent/native. */
   sources: string[];
@@ -19,13 +29,15 @@ export interface Target {
 }
 
 // Unwind tables let the agent walk its own frames; its C++ runtime is linked in and hidden.
-const LIBRARY_COMPILE_FLAGS = ['-O2', '-fPIC', '-fvisibility=hidden', '-ffunction-sections', '-fdata-sections'];
-const LIBRARY_LINK_FLAGS = [
-  ...['-shared', '-static-libstdc++', '-static-libgcc', '-pthread', '-ldl', '-lrt'],
+export const LIBRARY_COMPILE_FLAGS = ['-O2', '-fPIC', '-fvisibility=hidden', '-ffunction-sections', '-fdata-sections'];
+export const LIBRARY_LINK_FLAGS = [
+  ...['-shared', '-pthread', '-ldl', '-lrt'],
   // Binding now keeps the lazy resolver out of signal handlers. Handlers also outlive any dlclose.
   '-Wl,-z,now,-z,nodelete,-z,defs,-Bsymbolic,--gc-sections,--as-needed',
   `-Wl,--version-script=${join(NATIVE_ROOT, 'exports.map')}`,
 ];
+
+export const LIBRARY_SOURCES = nativeFiles('.cpp').filter((file) => !/^(test|portable)\//.test(file));
 
 function isOlderThan(file: string, inputs: string[]): boolean {
   const modified = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.mtimeMs;
@@ -40,10 +52,10 @@ function includedFiles(dependencyFile: string): string[] {
 }
 
 /** Renames the result into place: a running JVM may have the old file mapped, or another build may be running. */
-async function produce(compiler: string, args: string[], output: string): Promise<void> {
+async function produce({ compiler, compilerArgs = [] }: Target, args: string[], output: string): Promise<void> {
   const partial = `${output}.${process.pid}.partial`;
   mkdirSync(dirname(output), { recursive: true });
-  const { stderr } = await promisify(execFile)(compiler, [...args, '-o', partial], { maxBuffer: 1 << 26 });
+  const { stderr } = await execute(compiler, [...compilerArgs, ...args, '-o', partial], { maxBuffer: 1 << 26 });
   process.stderr.write(stderr);
   renameSync(partial, output);
 }
@@ -51,18 +63,19 @@ async function produce(compiler: string, args: string[], output: string): Promis
 /** Compiles what has changed, in parallel, and links it. */
 export async function buildTarget(target: Target): Promise<string> {
   const flags = [...languageFlags(target.jdkHome), ...target.compileFlags];
-  const settings = createHash('sha256').update(JSON.stringify([target.compiler, flags, target.linkFlags]));
+  const settings = createHash('sha256').update(
+    JSON.stringify([target.compiler, target.compilerArgs, flags, target.linkFlags, target.sources]),
+  );
   const folder = packagePath(`build/objects/${settings.digest('hex').slice(0, 12)}`);
-  const objectOf = (source: string): string => join(folder, `${source}.o`);
-  await inParallel(target.sources, async (source) => {
-    const dependencyFile = join(folder, `${source}.d`);
-    if (existsSync(dependencyFile) && !isOlderThan(objectOf(source), includedFiles(dependencyFile))) return;
-    const args = [...flags, '-MMD', '-MF', dependencyFile, '-c', join(NATIVE_ROOT, source)];
-    await produce(target.compiler, args, objectOf(source));
+  const units = writeUnits(target.sources, folder);
+  await inParallel(units, async (unit) => {
+    const dependencyFile = `${unit}.d`;
+    if (existsSync(dependencyFile) && !isOlderThan(`${unit}.o`, includedFiles(dependencyFile))) return;
+    await produce(target, [...flags, '-MMD', '-MF', dependencyFile, '-c', unit], `${unit}.o`);
   });
-  const objects = target.sources.map(objectOf);
+  const objects = units.map((unit) => `${unit}.o`);
   if (isOlderThan(target.output, [...objects, join(NATIVE_ROOT, 'exports.map')])) {
-    await produce(target.compiler, [...objects, ...target.linkFlags], target.output);
+    await produce(target, [...objects, ...target.linkFlags], target.output);
   }
   return target.output;
 }
@@ -84,9 +97,9 @@ export async function buildNative(options: { compiler?: string; output?: string 
   return buildTarget({
     compiler,
     jdkHome,
-    sources: nativeFiles('.cpp').filter((file) => !file.startsWith('test/')),
+    sources: LIBRARY_SOURCES,
     compileFlags: LIBRARY_COMPILE_FLAGS,
-    linkFlags: LIBRARY_LINK_FLAGS,
+    linkFlags: ['-static-libstdc++', '-static-libgcc', ...LIBRARY_LINK_FLAGS],
     output: options.output ?? packagePath('build/libfleetflame.so'),
   });
 }

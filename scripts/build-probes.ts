@@ -1,26 +1,14 @@
-import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
 import { packagePath } from '../runtime/package.ts';
-import { findJdkHomes, findProgram } from './native-toolchain.ts';
+import { execute, findJdkHomes, findProgram, PROBES_FOLDER } from './native-toolchain.ts';
+import { writeIfChanged } from './native-units.ts';
 
 const SOURCES = packagePath('agent/probes');
 const MAVEN_TIMEOUT_MS = 300_000;
 const NOT_BUILT = '// Not built.\n""\n';
-
-const execute = promisify(execFile);
 
 function filesIn(folder: string, ending: RegExp): Buffer[] {
   const names = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((name) => ending.test(name));
@@ -65,12 +53,11 @@ async function compile(folder: string): Promise<Buffer[]> {
  * Writes `classes.inc`, which the agent embeds, unless it is up to date. Where the probes cannot be built, it says why,
  * writes one with no classes and returns false.
  */
-export async function buildProbes(folder: string = packagePath('build/probes')): Promise<boolean> {
+export async function buildProbes(folder: string = PROBES_FOLDER): Promise<boolean> {
   const output = join(folder, 'classes.inc');
   const sources = Buffer.concat(filesIn(SOURCES, /\.java$|^pom\.xml$/));
   const stamp = `// From sources ${createHash('sha256').update(sources).digest('hex')}\n`;
-  const before = existsSync(output) ? readFileSync(output, 'utf8') : '';
-  if (before.startsWith(stamp)) return true;
+  if (existsSync(output) && readFileSync(output, 'utf8').startsWith(stamp)) return true;
 
   mkdirSync(folder, { recursive: true });
   const text = await compile(folder).then(
@@ -80,10 +67,7 @@ export async function buildProbes(folder: string = packagePath('build/probes')):
       return NOT_BUILT;
     },
   );
-  if (text !== before) {
-    writeFileSync(`${output}.${process.pid}`, text);
-    renameSync(`${output}.${process.pid}`, output);
-  }
+  writeIfChanged(output, text);
   return text !== NOT_BUILT;
 }
 

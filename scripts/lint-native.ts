@@ -1,15 +1,23 @@
-import { execFile } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { packagePath } from '../runtime/package.ts';
-import { findJdkHomes, findProgram, inParallel, languageFlags, NATIVE_ROOT, nativeFiles } from './native-toolchain.ts';
+import {
+  execute,
+  findJdkHomes,
+  findProgram,
+  inParallel,
+  languageFlags,
+  NATIVE_ROOT,
+  nativeFiles,
+} from './native-toolchain.ts';
+import { withSourcePlaces, writeUnits } from './native-units.ts';
 
 const FIXTURE_FOLDERS = ['test/workloads', 'bench/agent/programs'];
 
-async function check(tool: string, args: string[]): Promise<void> {
-  await promisify(execFile)(tool, args, { maxBuffer: 1 << 26 }).catch((error: { stdout: string; stderr: string }) => {
-    console.error(error.stdout + error.stderr);
+async function check(tool: string, args: string[], unit?: string): Promise<void> {
+  await execute(tool, args, { maxBuffer: 1 << 26 }).catch((error: { stdout: string; stderr: string }) => {
+    const output = error.stdout + error.stderr;
+    console.error(unit ? withSourcePlaces(output, unit) : output);
     process.exitCode = 1;
   });
 }
@@ -20,17 +28,15 @@ if (!jdkHome || !findProgram('clang-format') || !findProgram('clang-tidy')) {
   process.exit(1);
 }
 
-const files = [
-  ...nativeFiles('.cpp', '.h').map((file) => join(NATIVE_ROOT, file)),
-  ...FIXTURE_FOLDERS.flatMap((folder) => readdirSync(packagePath(folder)).map((file) => packagePath(folder, file))),
-].filter((file) => !file.endsWith('.java'));
+const fixtures = FIXTURE_FOLDERS.flatMap((folder) =>
+  readdirSync(packagePath(folder)).map((file) => packagePath(folder, file)),
+).filter((file) => !file.endsWith('.java'));
+const files = [...nativeFiles('.cpp', '.h').map((file) => join(NATIVE_ROOT, file)), ...fixtures];
 const formatAction = process.argv.includes('--write') ? ['-i'] : ['--dry-run', '--Werror'];
 await check('clang-format', [`--style=file:${join(NATIVE_ROOT, '.clang-format')}`, ...formatAction, ...files]);
-await inParallel(
-  files.filter((file) => file.endsWith('.cpp')),
-  (file) =>
-    check('clang-tidy', [
-      ...['--quiet', `--config-file=${join(NATIVE_ROOT, '.clang-tidy')}`, file],
-      ...['--', ...languageFlags(jdkHome)],
-    ]),
-);
+
+const units = writeUnits(nativeFiles('.cpp'), packagePath('build/lint'));
+await inParallel([...units, ...fixtures.filter((file) => file.endsWith('.cpp'))], (file) => {
+  const args = ['--quiet', `--config-file=${join(NATIVE_ROOT, '.clang-tidy')}`, file, '--', ...languageFlags(jdkHome)];
+  return check('clang-tidy', args, units.includes(file) ? file : undefined);
+});

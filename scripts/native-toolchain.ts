@@ -1,9 +1,14 @@
+import { execFile } from 'node:child_process';
 import { accessSync, constants, existsSync, readdirSync, realpathSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 import { packagePath, VERSION } from '../runtime/package.ts';
 
 export const NATIVE_ROOT = packagePath('agent/native');
+export const PROBES_FOLDER = packagePath('build/probes');
+
+export const execute = promisify(execFile);
 
 /** The first of these programs that is on the PATH. */
 export function findProgram(...names: string[]): string | undefined {
@@ -47,7 +52,7 @@ export function languageFlags(jdkHome: string): string[] {
   const include = join(jdkHome, 'include');
   return [
     ...['-std=c++17', '-Wall', '-Wextra', `-DFLEETFLAME_VERSION="${VERSION}"`, `-I${NATIVE_ROOT}`],
-    ...['-isystem', include, '-isystem', join(include, 'linux')],
+    ...[`-I${PROBES_FOLDER}`, '-isystem', include, '-isystem', join(include, 'linux')],
   ];
 }
 

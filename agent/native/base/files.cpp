@@ -7,8 +7,8 @@
 
 #include <cerrno>
 #include <climits>
+#include <cstring>
 #include <memory>
-#include <system_error>
 
 namespace fleetflame {
 namespace {
@@ -78,7 +78,7 @@ std::string workingDirectory() {
 }
 
 std::string lastError() {
-  return std::generic_category().message(errno);
+  return strerror(errno);  // Not strerror_r, whose result has another type on musl.
 }
 
 }  // namespace fleetflame

@@ -18,10 +18,10 @@ constexpr struct {
     {"java/util/concurrent/locks/StampedLock", "java.util.concurrent.locks.StampedLock"},
 };
 
-constexpr jvmtiEvent kEvents[] = {JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
-                                  JVMTI_EVENT_MONITOR_CONTENDED_ENTER};
+constexpr jvmtiEvent kMonitorEvents[] = {JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
+                                         JVMTI_EVENT_MONITOR_CONTENDED_ENTER};
 
-std::atomic<LockSampler*> active{nullptr};
+std::atomic<LockSampler*> activeLockSampler{nullptr};
 
 }  // namespace
 
@@ -30,14 +30,14 @@ LockSampler::LockSampler(JavaVM* vm, JNIEnv* jni, const Layout& layout) : EventS
   wanted.can_generate_monitor_events = 1;
   if (jvmti_->AddCapabilities(&wanted) != JVMTI_ERROR_NONE)
     throw Refusal(Status::kUnsupported, "this JVM does not report waits for monitors");
-  active = this;
+  activeLockSampler = this;
   jvmtiEventCallbacks on{};
   // JVMTI's storage follows a virtual thread, which may get the monitor on another carrier.
   on.MonitorContendedEnter = [](jvmtiEnv* jvmti, JNIEnv*, jthread, jobject) {
     jvmti->SetThreadLocalStorage(nullptr, reinterpret_cast<void*>(clockNanos(CLOCK_MONOTONIC)));
   };
   on.MonitorContendedEntered = [](jvmtiEnv*, JNIEnv* env, jthread, jobject monitor) {
-    active.load()->onMonitorEntered(env, monitor);
+    activeLockSampler.load()->onMonitorEntered(env, monitor);
   };
   jvmti_->SetEventCallbacks(&on, sizeof(on));
   if (findLocks(jni)) hook_.install(jni, layout, park);
@@ -60,13 +60,13 @@ void LockSampler::start(JNIEnv* /*jni*/, int64_t intervalNanos) {
   budget_.setInterval(intervalNanos);
   if (onSinceNanos_ != 0) return;
   onSinceNanos_ = clockNanos(CLOCK_MONOTONIC);
-  for (const jvmtiEvent event : kEvents)
+  for (const jvmtiEvent event : kMonitorEvents)
     jvmti_->SetEventNotificationMode(JVMTI_ENABLE, event, nullptr);
 }
 
 void LockSampler::stop() {
   onSinceNanos_ = 0;
-  for (const jvmtiEvent event : kEvents)
+  for (const jvmtiEvent event : kMonitorEvents)
     jvmti_->SetEventNotificationMode(JVMTI_DISABLE, event, nullptr);
 }
 
@@ -107,7 +107,7 @@ const char* LockSampler::lockAboutToBeAwaited(JNIEnv* jni) const {
 }
 
 void LockSampler::park(JNIEnv* jni, jobject unsafe, jboolean isAbsolute, jlong time) {
-  LockSampler& self = *active;
+  LockSampler& self = *activeLockSampler;
   const char* lock = self.lockAboutToBeAwaited(jni);
   if (lock == nullptr) return self.hook_.original()(jni, unsafe, isAbsolute, time);
   const int64_t start = clockNanos(CLOCK_MONOTONIC);

@@ -1,7 +1,5 @@
 #include "hotspot/java_threads.h"
 
-#include <climits>
-
 #include "base/refusal.h"
 #include "base/system.h"
 #include "jvmti_support.h"
@@ -21,11 +19,12 @@ JavaThreads::JavaThreads(const Layout& layout, JNIEnv* jni, jobject callingThrea
       jniFunctions_(reinterpret_cast<uintptr_t>(jni->functions)) {
   const uintptr_t self = clearException(jni) ? 0 : addressOf(jni, callingThread);
   jniOffset_ = reinterpret_cast<uintptr_t>(jni) - self;
-  while (key_ < PTHREAD_KEYS_MAX &&
-         reinterpret_cast<uintptr_t>(pthread_getspecific(key_)) != self) {
+  // Asked at run time: musl has fewer keys than glibc, and its getter checks no bounds.
+  const auto keyCount = static_cast<pthread_key_t>(sysconf(_SC_THREAD_KEYS_MAX));
+  while (key_ < keyCount && reinterpret_cast<uintptr_t>(pthread_getspecific(key_)) != self) {
     key_++;
   }
-  if (self == 0 || jniOffset_ > kMaxThreadBytes || key_ == PTHREAD_KEYS_MAX ||
+  if (self == 0 || jniOffset_ > kMaxThreadBytes || key_ == keyCount ||
       tidOf(self) != currentTid()) {
     throw Refusal(Status::kUnsupported, "this JVM keeps its threads in an unknown way");
   }

@@ -13,14 +13,14 @@ namespace {
 
 // Inside the library, the classes go wherever an attach copies it. See scripts/build-probes.ts.
 constexpr char kClassFiles[] =
-#if __has_include("../../../build/probes/classes.inc")
-#include "../../../build/probes/classes.inc"
+#if __has_include("classes.inc")
+#include "classes.inc"
 #endif
     "";
 
 // For the native methods. Set before any of them can run.
 ProbedMethods* probedMethods = nullptr;
-const ProbeClasses* instance = nullptr;
+const ProbeClasses* loadedClasses = nullptr;
 
 std::vector<std::string_view> embeddedClasses() {
   std::vector<std::string_view> classes;
@@ -115,7 +115,7 @@ ProbeClasses::ProbeClasses(JNIEnv* jni, ProbedMethods& methods) {
       checked(jni, jni->NewGlobalRef(checked(jni, jni->NewLongArray(kDurationBuckets + 1)))));
 
   probedMethods = &methods;
-  instance = this;
+  loadedClasses = this;
   const std::array natives{
       native("isWanted", "(Ljava/lang/String;)Z", isWanted),
       native("register", "(Ljava/lang/String;Ljava/lang/String;)I", registerMethod),
@@ -127,7 +127,7 @@ ProbeClasses::ProbeClasses(JNIEnv* jni, ProbedMethods& methods) {
 jint JNICALL ProbeClasses::registerMethod(JNIEnv* jni, jclass, jstring method, jstring file) try {
   const int id = probedMethods->add(textOf(jni, method), textOf(jni, file));
   // If this throws, so does the native method, and the class is left as it is.
-  if (id > 0) jni->CallStaticVoidMethod(instance->probe_, instance->open_, id);
+  if (id > 0) jni->CallStaticVoidMethod(loadedClasses->probe_, loadedClasses->open_, id);
   return jni->ExceptionCheck() == JNI_FALSE ? id : -1;
 } catch (const std::exception&) {
   return -1;

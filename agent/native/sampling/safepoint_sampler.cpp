@@ -12,7 +12,7 @@ namespace fleetflame {
 namespace {
 
 // With thousands of threads a round is slow, so rounds are spaced to use at most 2% of a core.
-constexpr int64_t kPausePerCpu = 50;
+constexpr int64_t kSafepointPausePerCpu = 50;
 
 }  // namespace
 
@@ -76,7 +76,8 @@ int64_t SafepointSampler::collect(const StackTable::Visitor& add) {
     const int64_t cpuNanos = takeCpuNanos(thread, sinceLastRound);
     if (cpuNanos > 0) sample(thread, cpuNanos, add);
   });
-  return std::max(intervalNanos_, (clockNanos(CLOCK_THREAD_CPUTIME_ID) - cpuBefore) * kPausePerCpu);
+  return std::max(intervalNanos_,
+                  (clockNanos(CLOCK_THREAD_CPUTIME_ID) - cpuBefore) * kSafepointPausePerCpu);
 }
 
 SamplerCounts SafepointSampler::endWindow() {

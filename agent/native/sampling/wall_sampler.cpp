@@ -8,8 +8,8 @@
 namespace fleetflame {
 namespace {
 
-constexpr size_t kTableStacks = 4096;
-constexpr size_t kTableFrames = size_t{128} << 10U;
+constexpr size_t kWallTableStacks = 4096;
+constexpr size_t kWallTableFrames = size_t{128} << 10U;
 constexpr int64_t kDrainEveryNanos = 250 * kMillisecond;
 // Rounds are spaced out so that they use at most 0.5% of a core.
 constexpr int64_t kPausePerCpu = 200;
@@ -33,7 +33,7 @@ WallSampler::WallSampler(const JavaThreads& threads, const VmWalker& walker, Fra
       cache_(cache),
       timers_(timers),
       ownTid_(currentTid()),
-      paid_(kTableStacks, kTableFrames),
+      paid_(kWallTableStacks, kWallTableFrames),
       frames_(FrameBuffer::kCapacity) {}
 
 void WallSampler::start() {

@@ -83,7 +83,7 @@ struct Namer : FrameNamer {
   }
 };
 
-constexpr ProfileType kCpu{"cpu", "nanoseconds"};
+constexpr ProfileType kCpuNanos{"cpu", "nanoseconds"};
 
 TEST(writesVarints) {
   std::string bytes;
@@ -93,7 +93,7 @@ TEST(writesVarints) {
 }
 
 TEST(writesTimeAndComments) {
-  PprofWriter writer(kCpu, 10000000);
+  PprofWriter writer(kCpuNanos, 10000000);
   writer.addTime(1767225600000000000, 5);
   writer.addComment("mode", "async");
   Message profile(writer.bytes());
@@ -105,7 +105,7 @@ TEST(writesTimeAndComments) {
 
 TEST(mergesStacksThatHaveTheSameNamesAndLines) {
   Namer namer;
-  WindowProfile window(kCpu, 10, namer);
+  WindowProfile window(kCpuNanos, 10, namer);
   const Frame first[] = {Frame::native(500), Frame::java(1, 10), Frame::java(2, 99)};
   const Frame sameLines[] = {Frame::native(504), Frame::java(1, 29), Frame::java(2, 30)};
   const Frame otherLines[] = {Frame::java(1, 9), Frame::java(2, -1),
@@ -123,7 +123,7 @@ TEST(mergesStacksThatHaveTheSameNamesAndLines) {
 TEST(keepsAllWeightPastItsBudget) {
   constexpr size_t kBudget = 100000;
   Namer namer;
-  WindowProfile window(kCpu, 10, namer, kBudget);
+  WindowProfile window(kCpuNanos, 10, namer, kBudget);
   for (int round = 0; round < 2; round++) {
     for (int n = 1; n <= 5000; n++) {
       const Frame frame = Frame::java(n, 0);
