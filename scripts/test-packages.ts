@@ -8,10 +8,13 @@ const PACKAGES = [
   'default-jdk-headless',
   'g++',
   'maven',
+  'musl',
   'pgbouncer',
   'postgresql',
   'redis-server',
-  ...(process.arch === 'x64' ? ['g++-aarch64-linux-gnu', 'qemu-user'] : []),
+  'systemd',
+  'zlib1g-dev',
+  ...(process.arch === 'x64' ? ['libc6-arm64-cross', 'qemu-user'] : []),
 ];
 
 function isInstalled(name: string): boolean {

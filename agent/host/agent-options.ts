@@ -3,11 +3,19 @@ import { UserError } from '../../profile/errors.ts';
 import type { Labels } from '../../profile/labels.ts';
 import { packagePath } from '../../runtime/package.ts';
 
+export const LIBRARY_NAME = 'libfleetflame.so';
+
+export function portableLibraryPath(processor: string): string {
+  return packagePath('build', `linux-${processor}`, LIBRARY_NAME);
+}
+
+/** The library that was compiled here, which a release does not have, or else the portable one. */
 export function agentLibraryPath(): string {
-  const path = packagePath('build', 'libfleetflame.so');
-  if (existsSync(path)) return path;
+  if (process.platform !== 'linux') throw new UserError('The native agent runs only on Linux.');
+  const path = [packagePath('build', LIBRARY_NAME), portableLibraryPath(process.arch)].find(existsSync);
+  if (path) return path;
   throw new UserError(
-    `The native agent has not been built. Install a JDK and a C++ compiler (on Debian or Ubuntu: apt install default-jdk-headless g++), then run "npm run build" in ${packagePath()}.`,
+    `The native agent has not been built. Install a release, or a JDK and a C++ compiler (on Debian or Ubuntu: apt install default-jdk-headless g++) and then Fleetflame again; in a clone, "npm run build" is enough.`,
   );
 }
 
