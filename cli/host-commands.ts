@@ -1,5 +1,4 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { agentLibraryPath } from '../agent/host/agent-options.ts';
 import { type AttachRule, parseAttachRule } from '../agent/host/attach/rules.ts';
 import { checkServiceName } from '../profile/labels.ts';
 import { DAY_MS, SECOND_MS } from '../profile/time.ts';
@@ -141,15 +140,19 @@ export function addHostCommands(program: Command): void {
   program
     .command('agent-path')
     .description('print the path of the native agent, for -agentpath')
+    .option('--copy-to <dir>', 'copy it there and print that path, which upgrades leave in place')
     .addHelpText(
       'after',
       `
 Agent options: service=NAME, spool=DIR, types=cpu+wall+alloc+lock, interval=10ms, window=10s,
 probe=PATTERN, mode=auto|async|safepoint, label.KEY=VALUE.
 A daemon ("fleetflame agent") on the same host delivers what the agent writes.
-${examples('java -agentpath:"$(fleetflame agent-path)"=service=checkout,label.env=prod -jar checkout.jar')}`,
+${examples(
+  'java -agentpath:"$(fleetflame agent-path)"=service=checkout,label.env=prod -jar checkout.jar',
+  'sudo fleetflame agent-path --copy-to /usr/local/lib/fleetflame',
+)}`,
     )
-    .action(() => console.log(agentLibraryPath()));
+    .action(async (flags) => (await import('./agent-path.ts')).agentPathCommand(flags));
   program
     .command('ps')
     .description("list this host's JVMs, and for each one that is not profiled, why")
