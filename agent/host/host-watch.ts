@@ -9,8 +9,9 @@ import { isRunOf, openDefaultSpools, openJvmSpools } from './discovery/jvm-spool
 import { ageMs, isRunning, namespaceOf, processKey } from './discovery/proc.ts';
 import { JvmScanner } from './discovery/scanner.ts';
 import type { Folder } from './folder.ts';
-import type { Collector } from './spool/collector.ts';
-import type { RunInfo } from './spool/run-files.ts';
+import type { NodePods, PlacedJvm } from './kubernetes/node-pods.ts';
+import { PROFILE_ANNOTATION } from './kubernetes/pod.ts';
+import type { Collector, RunChoice } from './spool/collector.ts';
 import { DAEMON_FOLDER } from './state-folder.ts';
 import type { JvmReport } from './status.ts';
 
@@ -18,40 +19,47 @@ export interface HostWatchContext extends AttacherContext {
   rules: AttachRule[];
   collector: Collector;
   steering: Steering;
+  pods?: NodePods;
 }
 
 /** Finds the host's JVMs, attaches to those that the rules select, and shows their spools to the collector. */
 export class HostWatch implements Stoppable {
   private readonly scanner = new JvmScanner();
   private readonly attacher: Attacher;
-  private jvms: Jvm[] = [];
+  private jvms: PlacedJvm[] = [];
 
   constructor(private readonly context: HostWatchContext) {
     this.attacher = new Attacher(context);
   }
 
   async scan(): Promise<void> {
-    const { spools, rules, steering, onChange } = this.context;
+    const { spools, rules, steering, records, pods, onChange } = this.context;
     // By what is open, not by the records: after a restart, each spool must be found again.
     const collected = this.context.collector.processKeys();
     const isCollected = (jvm: Jvm): boolean => collected.has(processKey(jvm));
     const before = this.jvms.map(processKey).join();
-    this.jvms = await this.scanner.scan((jvm) => jvm.agent === 'running' && isCollected(jvm));
+    const found = await this.scanner.scan((jvm) => jvm.agent === 'running' && isCollected(jvm));
+    this.jvms = found.map((jvm) => pods?.place(jvm) ?? jvm);
     if (this.jvms.map(processKey).join() !== before) onChange();
 
     const collectsAll = spools.length === 0;
     const defaultSpools = collectsAll ? openDefaultSpools() : [];
     for (const spool of defaultSpools) if (!spool.has(DAEMON_FOLDER)) steering.markSpool(spool);
     await this.follow(defaultSpools);
+    // Before the live JVMs, which lead to the same spools but cannot say whose the ended runs there are.
+    for (const { spool, owner } of pods?.openSpools() ?? []) await this.follow([spool], { owner });
     for (const jvm of this.jvms.filter(({ agent }) => agent === 'running')) {
       // A container's spool is out of reach but through a live JVM, which also leads to the runs that ended there.
       const isContained = namespaceOf(jvm.pid, 'mnt') !== namespaceOf('self', 'mnt');
-      if (collectsAll && (isContained || !isCollected(jvm))) await this.follow(openJvmSpools(jvm));
+      if (jvm.awaitsPod) await this.follow(openJvmSpools(jvm), { wanted: (_, id) => id in records.runs });
+      else if (collectsAll && (isContained || !isCollected(jvm))) await this.follow(openJvmSpools(jvm));
       else if (!isCollected(jvm) && isSelected(rules, jvm)) {
-        await this.follow(openJvmSpools(jvm), (info) => info.attachedLate && isRunOf(jvm, info));
+        await this.follow(openJvmSpools(jvm), { wanted: (info) => info.attachedLate && isRunOf(jvm, info) });
       }
     }
-    const wanted = this.jvms.filter((jvm) => jvm.agent !== 'running' && !isCollected(jvm) && isSelected(rules, jvm));
+    const wanted = this.jvms.filter(
+      (jvm) => jvm.agent !== 'running' && !jvm.awaitsPod && !isCollected(jvm) && isSelected(rules, jvm),
+    );
     this.attacher.attachTo(wanted, (jvm) => steering.isStopped(jvm.service));
   }
 
@@ -75,16 +83,22 @@ export class HostWatch implements Stoppable {
     return this.attacher.stop();
   }
 
-  private whyUnprofiled(jvm: Jvm): string {
+  private whyUnprofiled(jvm: PlacedJvm): string {
+    const { rules, pods } = this.context;
+    if (pods && jvm.awaitsPod) return pods.waitReason;
     if (jvm.agent === 'running') return 'The agent runs in it, but writes to a spool that this daemon does not collect';
     const ownReason = this.attacher.failure(jvm) || (jvm.agent === 'idle' ? IDLE_AGENT : knownObstacle(jvm));
     const waiting = `Waiting to attach${this.context.steering.isStopped(jvm.service) ? ' until sampling is resumed' : ''}`;
-    return ownReason ?? (isSelected(this.context.rules, jvm) ? waiting : 'No --attach rule selects it');
+    if (ownReason || isSelected(rules, jvm)) return ownReason ?? waiting;
+    const lacksAnnotation = jvm.annotated === false && isSelected(rules, { ...jvm, annotated: true });
+    return lacksAnnotation
+      ? `Its pod lacks the annotation ${PROFILE_ANNOTATION}: "true"`
+      : 'No --attach rule selects it';
   }
 
-  private async follow(spools: Folder[], wanted?: (info: RunInfo) => boolean): Promise<void> {
+  private async follow(spools: Folder[], choice?: RunChoice): Promise<void> {
     for (const spool of spools) {
-      if (!spool.has(DAEMON_FOLDER)) await this.context.collector.follow(spool, wanted);
+      if (!spool.has(DAEMON_FOLDER)) await this.context.collector.follow(spool, choice);
       spool.close();
     }
   }

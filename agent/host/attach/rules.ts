@@ -1,6 +1,6 @@
 import { quote, UserError } from '../../../profile/errors.ts';
 
-const KEYS = ['service', 'command', 'user', 'pid'] as const;
+const KEYS = ['service', 'command', 'user', 'pid', 'namespace', 'annotated'] as const;
 type Key = (typeof KEYS)[number];
 
 /** Conditions that must all hold. */
@@ -35,8 +35,8 @@ function matches(pattern: string, text: string): boolean {
   return text.length - last.length >= position && text.endsWith(last);
 }
 
-export function isSelected(rules: AttachRule[], jvm: Record<Key, string | number>): boolean {
+export function isSelected(rules: AttachRule[], jvm: Partial<Record<Key, string | number | boolean>>): boolean {
   return rules.some((rule) =>
-    rule.every(({ key, isNegated, pattern }) => matches(pattern, String(jvm[key])) !== isNegated),
+    rule.every(({ key, isNegated, pattern }) => matches(pattern, String(jvm[key] ?? '')) !== isNegated),
   );
 }

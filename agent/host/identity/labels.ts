@@ -20,6 +20,12 @@ export interface HostIdentity {
   labels: Labels;
 }
 
+/** What Kubernetes says of a JVM. `service` is empty unless an annotation names it. */
+export interface PodIdentity {
+  service: string;
+  labels: Labels;
+}
+
 /** Only the daemon sets these. */
 const RESERVED_LABELS = [INSTANCE_LABEL, 'pid', MODE_LABEL, ATTACHED_LATE_LABEL, JAVA_VERSION_LABEL];
 const MAX_WARNINGS = 5;
@@ -56,15 +62,17 @@ export function identifyRun(
   info: RunInfo,
   manifest: Manifest,
   host: HostIdentity,
+  pod?: PodIdentity,
 ): { service: string; labels: Labels; warnings: string[] } {
   const warnings = info.damage ? [`Its run.json is damaged (${info.damage}), so its name and labels are unknown.`] : [];
-  const { given, valid: service } = serviceName(info, manifest);
+  const { given, valid: service } = serviceName({ ...info, service: info.service || (pod?.service ?? '') }, manifest);
   if (given !== service) warnings.push(`The service name ${quote(given)} is not valid, and became ${quote(service)}.`);
 
   const labels = new Map([['host', host.name]]);
   const weakestFirst = [
     ...Object.entries(manifest.version ? { version: manifest.version } : {}),
     ...Object.entries(host.labels),
+    ...Object.entries(pod?.labels ?? {}),
     ...otelLabels(info.otelResourceAttributes),
     ...Object.entries(info.labels),
   ];

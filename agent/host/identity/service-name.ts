@@ -43,6 +43,10 @@ export function cut(text: string, length: number): string {
   return text.length > length ? text.slice(0, length).replace(/[\ud800-\udbff]$/, '') : text;
 }
 
+export function validServiceName(name: string): string {
+  return cut(withoutControlCharacters(name), MAX_SERVICE_NAME_LENGTH).trim() || UNKNOWN_SERVICE;
+}
+
 /** The name that the first clue gives, and that name made valid. */
 export function serviceName(clues: NameClues, manifest: Manifest): { given: string; valid: string } {
   const { service, otelServiceName, otelResourceAttributes, javaCommand } = clues;
@@ -53,5 +57,5 @@ export function serviceName(clues: NameClues, manifest: Manifest): { given: stri
     clues.applicationName ||
     (isArchive(javaCommand) ? nameOfJar(javaCommand, manifest) : nameOfClass(javaCommand)) ||
     UNKNOWN_SERVICE;
-  return { given, valid: cut(withoutControlCharacters(given), MAX_SERVICE_NAME_LENGTH).trim() || UNKNOWN_SERVICE };
+  return { given, valid: validServiceName(given) };
 }

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { processKey } from '../discovery/proc.ts';
 import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
 import type { HostIdentity } from '../identity/labels.ts';
+import type { NodePods, SpoolOwner } from '../kubernetes/node-pods.ts';
 import { describeRun } from './describe-run.ts';
 import { isAlive } from './liveness.ts';
 import { endAbruptly } from './records.ts';
@@ -20,6 +21,15 @@ export interface CollectorContext extends RunContext {
   host: HostIdentity;
   /** Called when a JVM comes, ends, or gives its first window. */
   onChange(): void;
+  pods?: NodePods;
+  /** Called when a pod's JVM has written its last window. The kubelet may soon delete it. */
+  onPodEnd(): void;
+}
+
+export interface RunChoice {
+  /** Picks the runs to follow. Default: all. */
+  wanted?(info: RunInfo, id: string): boolean;
+  owner?: SpoolOwner;
 }
 
 /** Moves windows from the spools of JVMs to the outbox. */
@@ -31,14 +41,14 @@ export class Collector {
 
   constructor(private readonly context: CollectorContext) {}
 
-  /** Starts to follow the runs in a spool, or those that `wanted` picks. */
-  async follow(spool: Folder, wanted: (info: RunInfo) => boolean = () => true): Promise<void> {
+  /** Starts to follow the runs in a spool. */
+  async follow(spool: Folder, choice: RunChoice = {}): Promise<void> {
     let parent: Folder | undefined;
     try {
       parent = spool.folder('v1');
       for (const id of parent.names()) {
         if (!RUN_ID.test(id) || this.runs.has(id) || this.leftBehind.has(id)) continue;
-        await this.open(spool, parent, id, wanted).catch((error) => this.tell(`${spool.shownPath}/v1/${id}`, error));
+        await this.open(spool, parent, id, choice).catch((error) => this.tell(`${spool.shownPath}/v1/${id}`, error));
       }
     } catch (error) {
       this.tell(`${spool.shownPath}/v1`, error);
@@ -111,20 +121,21 @@ export class Collector {
     this.context.outbox.ledger.noteProblem(problem);
   }
 
-  private async open(spool: Folder, parent: Folder, id: string, wanted: (info: RunInfo) => boolean): Promise<void> {
-    const { records, host, log, onChange } = this.context;
+  private async open(spool: Folder, parent: Folder, id: string, { wanted, owner }: RunChoice): Promise<void> {
+    const { records, host, pods, log, onChange, onPodEnd } = this.context;
     const folder = parent.folder(id);
     try {
       const { uid } = folder.stats();
       if (!this.hasRoomFor(uid)) return;
       const info = readRunInfo(folder);
-      if (!info || !wanted(info)) return;
-      const { record, labels } = await describeRun(id, folder, info, host, records.runs[id]);
+      if (!info || wanted?.(info, id) === false) return;
+      const described = await describeRun(id, folder, info, { host, pods, owner }, records.runs[id]);
+      if (!described) return;
+      const { record, labels } = described;
       records.runs[id] = record;
-      this.runs.set(id, {
-        run: new Run(id, spool.reopen(), folder, record, labels, info.controllable, this.context),
-        uid,
-      });
+      const run = new Run(id, spool.reopen(), folder, record, labels, info.controllable, this.context);
+      this.runs.set(id, { run, uid });
+      if (record.pod) run.watchForEnd(onPodEnd);
       const { service, pid, mode, warnings } = record.description;
       if (mode === 'async' && records.crashReason(uid, service)) warnings.push(UNGUARDED);
       log.info({ instance: labels.instance, mode }, `Collecting from JVM ${pid} of ${service}`);

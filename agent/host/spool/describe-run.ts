@@ -3,6 +3,7 @@ import type { Labels } from '../../../profile/labels.ts';
 import { attempt, type Folder } from '../folder.ts';
 import { type HostIdentity, identifyRun } from '../identity/labels.ts';
 import { type Manifest, readManifestAt, readOpenManifest } from '../identity/manifest.ts';
+import type { NodePods, SpoolOwner } from '../kubernetes/node-pods.ts';
 import { isAlive, locateProcess, type RunProcess } from './liveness.ts';
 import type { RunRecord } from './records.ts';
 import type { RunInfo } from './run-files.ts';
@@ -16,20 +17,25 @@ async function manifestOf(info: RunInfo, running: RunProcess, ownerUid: number):
   return (await readManifestAt(info.workingDirectory, info.javaCommand, info.jvmStartMs)) ?? {};
 }
 
-/** A run's labels and record. The counts of an `earlier` record carry on; names follow the daemon's present flags. */
+/**
+ * A run's labels and record, or nothing while its pod is not known. The counts and the pod of an `earlier` record carry
+ * on; other names follow the daemon's present flags.
+ */
 export async function describeRun(
   runId: string,
   folder: Folder,
   info: RunInfo,
-  host: HostIdentity,
+  { host, pods, owner }: { host: HostIdentity; pods?: NodePods; owner?: SpoolOwner },
   earlier: RunRecord | undefined,
-): Promise<{ record: RunRecord; labels: Labels }> {
+): Promise<{ record: RunRecord; labels: Labels } | undefined> {
   const ownerUid = folder.stats().uid;
   if (earlier && earlier.ownerUid !== ownerUid) throw new UserError("it has the id of another user's run");
   const running = earlier?.process ?? locateProcess(info, ownerUid);
+  const pod = earlier ? earlier.pod : pods?.identify(running, info.jvmStartMs, owner);
+  if (pod === 'unknown') return undefined;
   const manifest = earlier?.manifest ?? (await manifestOf(info, running, ownerUid));
   const pid = running.pid || info.pid;
-  const { service, labels, warnings } = identifyRun(runId, pid, info, manifest, host);
+  const { service, labels, warnings } = identifyRun(runId, pid, info, manifest, host, pod);
   const writtenMs = attempt(() => folder.entry('run.json').use((file) => file.stats().mtimeMs)) ?? 0;
   const { javaVersion, agentVersion, mode, modeReason, attachedLate } = info;
   const agentName = info.service || info.otelServiceName || info.javaCommand;
@@ -46,6 +52,7 @@ export async function describeRun(
     ownerUid,
     process: running,
     manifest,
+    pod,
     windowMs: info.windowNanos / 1e6,
     description: {
       service,

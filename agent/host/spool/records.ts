@@ -2,6 +2,7 @@ import type { JvmDescription } from '../../../profile/jvm-description.ts';
 import { DAY_MS, HOUR_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Folder } from '../folder.ts';
+import type { PodIdentity } from '../identity/labels.ts';
 import type { Manifest } from '../identity/manifest.ts';
 import { StateFile } from '../state-file.ts';
 import type { RunProcess } from './liveness.ts';
@@ -15,6 +16,8 @@ export interface RunRecord {
   process: RunProcess;
   /** Kept because the jar may be replaced or out of reach later. */
   manifest: Manifest;
+  /** Kept so that the run's name and labels hold, whatever becomes of its pod or of the API. */
+  pod?: PodIdentity;
   windowMs: number;
   /** When the agent started, or last wrote a window or another sign of life. */
   lastSignMs: number;

@@ -1,4 +1,4 @@
-import { rmdirSync } from 'node:fs';
+import { type FSWatcher, rmdirSync, watch } from 'node:fs';
 import { CALL_TYPES } from '../../../profile/call-latency.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { type Labels, MODE_LABEL } from '../../../profile/labels.ts';
@@ -30,6 +30,7 @@ export class Run {
   private readonly stuck = new Set<string>();
   /** The folder's time of change when it last held nothing to do. */
   private idleAtMs?: number;
+  private endWatch?: FSWatcher;
 
   constructor(
     readonly id: string,
@@ -63,6 +64,13 @@ export class Run {
     return 'over';
   }
 
+  /** If the host has no inotify watch to spare, the next round still finds the end. */
+  watchForEnd(onEnd: () => void): void {
+    this.endWatch = attempt(() =>
+      watch(this.folder.path, (_, name) => name === 'end.json' && onEnd()).on('error', () => {}),
+    );
+  }
+
   deleteCopied(): void {
     for (const name of this.copied.splice(0)) {
       try {
@@ -85,6 +93,7 @@ export class Run {
   }
 
   close(): void {
+    this.endWatch?.close();
     this.folder.close();
     this.spool.close();
   }

@@ -1,0 +1,102 @@
+import { existsSync } from 'node:fs';
+import type { Log } from '../../../runtime/log.ts';
+import type { Stoppable } from '../../../runtime/shutdown.ts';
+import type { Jvm } from '../discovery/inspect.ts';
+import type { ProcessId } from '../discovery/proc.ts';
+import { attempt, Folder } from '../folder.ts';
+import type { PodIdentity } from '../identity/labels.ts';
+import { validServiceName } from '../identity/service-name.ts';
+import { containerOf } from './container-of.ts';
+import type { Container, Pod } from './pod.ts';
+import { type ApiAccess, PodWatch } from './pod-watch.ts';
+
+export interface KubernetesSettings {
+  node: string;
+  /** The kubelet's folder of pods, which holds their emptyDirs. */
+  podsFolder: string;
+  access: ApiAccess;
+}
+
+/** Whose JVMs write to a spool. There is no container if several share it. */
+export interface SpoolOwner {
+  pod: Pod;
+  container?: Container;
+}
+
+/** A JVM, with what attach rules may ask of its pod. */
+export interface PlacedJvm extends Jvm {
+  namespace?: string;
+  annotated?: boolean;
+  /** It is in a pod that the API has not described yet. */
+  awaitsPod?: boolean;
+}
+
+function identityOf({ pod, container }: SpoolOwner, jvmStartMs: number): PodIdentity {
+  const version = container && jvmStartMs >= container.imageSinceMs ? container.version : '';
+  const labels = {
+    namespace: pod.namespace,
+    workload: pod.workload,
+    pod: pod.name,
+    container: container?.name,
+    version,
+  };
+  const known = Object.entries(labels).filter((label): label is [string, string] => Boolean(label[1]));
+  return { service: pod.service, labels: Object.fromEntries(known) };
+}
+
+/** Says which of a node's pods a JVM or a run belongs to. */
+export class NodePods implements Stoppable {
+  private readonly watch: PodWatch;
+
+  constructor(
+    private readonly settings: KubernetesSettings,
+    log: Log,
+  ) {
+    this.watch = new PodWatch(settings.access, settings.node, log);
+    if (!existsSync(settings.podsFolder)) {
+      log.warn(`${settings.podsFolder} is missing, so spools are found only through running JVMs. See --kubelet-pods.`);
+    }
+  }
+
+  /** Why a JVM whose pod is not known is left alone. */
+  get waitReason(): string {
+    return `Waiting for Kubernetes to describe its pod. ${this.watch.trouble}`.trim();
+  }
+
+  place(jvm: Jvm): PlacedJvm {
+    const place = containerOf(jvm);
+    if (!place) return jvm;
+    const pod = this.watch.pods.get(place.podUid);
+    if (!pod) return { ...jvm, awaitsPod: true };
+    const service = pod.service ? validServiceName(pod.service) : jvm.service;
+    return { ...jvm, service, namespace: pod.namespace, annotated: pod.isAnnotated };
+  }
+
+  /** A live process speaks for itself. One that has ended is known only by the `owner` of its spool. */
+  identify(process: ProcessId, jvmStartMs: number, owner?: SpoolOwner): PodIdentity | 'unknown' | undefined {
+    const place = containerOf(process);
+    if (!place) return owner && identityOf(owner, jvmStartMs);
+    const pod = this.watch.pods.get(place.podUid);
+    const container = pod?.containers.find(({ name }) => name === place.container);
+    return pod ? identityOf({ pod, container }, jvmStartMs) : 'unknown';
+  }
+
+  /** Opens the spools in emptyDirs, which outlive their containers. */
+  *openSpools(): Generator<{ spool: Folder; owner: SpoolOwner }> {
+    for (const pod of this.watch.pods.values()) {
+      for (const path of new Set(pod.containers.flatMap(({ spool }) => spool ?? []))) {
+        const spool = attempt(() =>
+          Folder.open(this.settings.podsFolder).use((pods) =>
+            pods.folder(`${pod.uid}/volumes/kubernetes.io~empty-dir/${path}`),
+          ),
+        );
+        const writers = pod.containers.filter((container) => container.spool === path);
+        if (spool) yield { spool, owner: { pod, container: writers.length === 1 ? writers[0] : undefined } };
+      }
+    }
+  }
+
+  stop(): Promise<void> {
+    return this.watch.stop();
+  }
+}

@@ -1,0 +1,120 @@
+import { posix } from 'node:path';
+import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../../profile/time.ts';
+import { parsePairs } from '../agent-options.ts';
+
+interface ContainerObject {
+  name: string;
+  image?: string;
+  command?: string[];
+  args?: string[];
+  env?: { value?: string }[];
+  volumeMounts?: { name: string; mountPath: string; subPath?: string }[];
+}
+
+type FieldSet = { [field: string]: FieldSet | undefined };
+
+/** The parts of the API's Pod that are read. */
+export interface PodObject {
+  metadata: {
+    uid: string;
+    name: string;
+    namespace: string;
+    creationTimestamp: string;
+    labels?: Record<string, string>;
+    annotations?: Record<string, string>;
+    ownerReferences?: { kind: string; name: string; controller?: boolean }[];
+    managedFields?: { time?: string; fieldsV1?: FieldSet }[];
+  };
+  spec: {
+    containers: ContainerObject[];
+    initContainers?: ContainerObject[];
+    volumes?: { name: string; emptyDir?: object }[];
+  };
+}
+
+export interface Container {
+  name: string;
+  /** Empty if the image has no tag that names a release. */
+  version: string;
+  /** A JVM that started before this ran another image. */
+  imageSinceMs: number;
+  /** Where its `-agentpath` writes, as VOLUME/PATH, if that is in an emptyDir. */
+  spool?: string;
+}
+
+/** What the daemon keeps of a pod. Its environment and arguments may hold secrets, and are not kept. */
+export interface Pod {
+  /** As the kubelet knows it. */
+  uid: string;
+  name: string;
+  namespace: string;
+  workload: string;
+  isAnnotated: boolean;
+  service: string;
+  containers: Container[];
+}
+
+export const PROFILE_ANNOTATION = 'fleetflame/profile';
+const SERVICE_ANNOTATION = 'fleetflame/service';
+
+/** Told from names, so that the daemon needs no right to read anything but pods. */
+function workloadOf({ ownerReferences, labels = {}, creationTimestamp }: PodObject['metadata']): string {
+  const owner = ownerReferences?.find(({ controller }) => controller);
+  if (!owner || owner.kind === 'Node' || owner.kind === 'Pod') return '';
+  const [, stem, suffix] = /^(.+)-([^-]+)$/.exec(owner.name) ?? [];
+  const hashes = [labels['pod-template-hash'], labels['rollouts-pod-template-hash']];
+  const isOfDeployment = owner.kind === 'ReplicaSet' && suffix !== undefined && hashes.includes(suffix);
+  // A CronJob ends its jobs' names with the minute that they were due.
+  const delayMs = Date.parse(creationTimestamp) - Number(suffix) * MINUTE_MS;
+  const isOfCronJob = owner.kind === 'Job' && Math.abs(delayMs) < 30 * DAY_MS;
+  return isOfDeployment || isOfCronJob ? stem : owner.name;
+}
+
+function versionOf(image: string): string {
+  const tag = /:([^:/]+)$/.exec(image.split('@')[0])?.[1] ?? '';
+  return tag === 'latest' ? '' : tag;
+}
+
+/** Whoever made the pod owns a container's name too. One who owns just the image has changed it in place. */
+function imageSinceMs({ managedFields = [] }: PodObject['metadata'], name: string): number {
+  const changes = managedFields.filter(({ fieldsV1 }) =>
+    ['f:containers', 'f:initContainers'].some((list) => {
+      const owned = fieldsV1?.['f:spec']?.[list]?.[`k:${JSON.stringify({ name })}`];
+      return owned?.['f:image'] && !owned['f:name'];
+    }),
+  );
+  // The API rounds times down to the second.
+  return Math.max(0, ...changes.map(({ time = '' }) => Date.parse(time) + SECOND_MS || 0));
+}
+
+function spoolOf(container: ContainerObject, { volumes = [] }: PodObject['spec']): string | undefined {
+  const { env = [], command = [], args = [], volumeMounts = [] } = container;
+  const words = [...env.map(({ value }) => value), ...command, ...args].join(' ').split(/[\s"']+/);
+  const agentPath = words.findLast((word) => /^-agentpath:[^=]*fleetflame/.test(word)) ?? '';
+  const spool = posix.normalize(`${parsePairs(agentPath.replace(/^[^=]*=?/, '')).get('spool') ?? '.'}/`);
+  const [mount] = volumeMounts
+    .map((mount) => ({ ...mount, mountPath: posix.join('/', mount.mountPath, '/') }))
+    .filter(({ mountPath }) => spool.startsWith(mountPath))
+    .sort((a, b) => b.mountPath.length - a.mountPath.length);
+  if (!mount || !volumes.some(({ name, emptyDir }) => name === mount.name && emptyDir)) return undefined;
+  return posix.join(mount.name, mount.subPath ?? '', spool.slice(mount.mountPath.length), '.');
+}
+
+export function readPod({ metadata, spec }: PodObject): Pod {
+  const { name, namespace, annotations = {} } = metadata;
+  return {
+    // The API holds only a mirror of a static pod, under another id.
+    uid: /^[\da-f]{32}$/.exec(annotations['kubernetes.io/config.mirror'])?.[0] ?? metadata.uid,
+    name,
+    namespace,
+    workload: workloadOf(metadata),
+    isAnnotated: annotations[PROFILE_ANNOTATION]?.trim().toLowerCase() === 'true',
+    service: annotations[SERVICE_ANNOTATION]?.trim() ?? '',
+    containers: [...(spec.initContainers ?? []), ...spec.containers].map((container) => ({
+      name: container.name,
+      version: versionOf(container.image ?? ''),
+      imageSinceMs: imageSinceMs(metadata, container.name),
+      spool: spoolOf(container, spec),
+    })),
+  };
+}
