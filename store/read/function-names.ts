@@ -1,6 +1,6 @@
 import { TRIMMED_KEY } from '../../profile/call-tree.ts';
 import { chunksOf } from '../../profile/lists.ts';
-import { FRAME_KINDS, type FunctionInfo, isTag, TRIMMED } from '../../profile/model.ts';
+import { FRAME_KINDS, type FunctionInfo, TRIMMED } from '../../profile/model.ts';
 import { opaqueId, type Queries, StaleError } from '../database.ts';
 import { nameHash } from '../write/function-writer.ts';
 
@@ -8,7 +8,6 @@ import { nameHash } from '../write/function-writer.ts';
 export class FunctionNames {
   bytes = 1;
   private readonly byNumber = new Map<number, FunctionInfo>([[TRIMMED_KEY, TRIMMED]]);
-  private readonly tags = new Set<number>();
 
   constructor(
     private readonly sql: Queries,
@@ -24,9 +23,7 @@ export class FunctionNames {
         where service_id = ${opaqueId(this.sql, this.serviceId)} and number = any(${chunk}::int[])`;
       if (rows.length < chunk.length) throw new StaleError('The service was deleted while it was read.');
       for (const { number, name, file, kind } of rows) {
-        const info = { name, file, kind: FRAME_KINDS[kind] ?? 'unknown' };
-        this.byNumber.set(number, info);
-        if (isTag(info.kind)) this.tags.add(number);
+        this.byNumber.set(number, { name, file, kind: FRAME_KINDS[kind] ?? 'unknown' });
         this.bytes += name.length + file.length + 140;
       }
     }
@@ -38,8 +35,6 @@ export class FunctionNames {
     if (!info) throw new Error(`Function ${number} was not loaded.`);
     return info;
   }
-
-  readonly isTag = (number: number): boolean => this.tags.has(number);
 
   /** The function with this name, if the service has it; with no name, all of its thread pools. */
   async find(name: string | undefined): Promise<Map<number, FunctionInfo>> {

@@ -2,7 +2,7 @@ import { ByteWriter } from '../../profile/bytes.ts';
 import { chunksOf } from '../../profile/lists.ts';
 import { decodeFrames } from '../codecs/frames.ts';
 import { opaqueId, type Queries, StaleError } from '../database.ts';
-import type { FunctionNames } from './function-names.ts';
+import type { FunctionKeys } from './function-keys.ts';
 import type { StackWeights } from './stack-weights.ts';
 
 const STACKS_A_READ = 20_000;
@@ -19,7 +19,7 @@ export class LineTotals {
 
   /** Adds stacks of one service and day. Only those that may hold the function leave Postgres. */
   async add(
-    { serviceId, day, names }: { serviceId: number; day: number; names: FunctionNames },
+    { serviceId, day, keys }: { serviceId: number; day: number; keys: FunctionKeys },
     functionNumber: number,
     { numbers, weights }: StackWeights,
   ): Promise<void> {
@@ -34,9 +34,9 @@ export class LineTotals {
       const calls = rows.flatMap(({ number, frames }) =>
         frames ? { ...callsIn(frames, functionNumber), weight: weightOf.get(number) ?? 0 } : [],
       );
-      await names.load(calls.flatMap(({ callee }) => callee ?? []));
+      await keys.load(calls.flatMap(({ callee }) => callee ?? []));
       for (const { lines, callee, weight } of calls)
-        this.addStack(lines, callee === undefined || names.isTag(callee), weight);
+        this.addStack(lines, callee === undefined || keys.isTag(callee), weight);
       await this.checkpoint();
     }
   }

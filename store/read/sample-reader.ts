@@ -65,7 +65,7 @@ export class SampleReader {
   }
 
   /** The same, for work that needs no names. */
-  async keys(serviceId: number, numbers: number[]): Promise<FunctionKeys> {
+  async keys(serviceId: number, numbers: number[] = []): Promise<FunctionKeys> {
     const keys = this.keysByService.get(serviceId) ?? new FunctionKeys(this.sql, serviceId);
     await keys.load(numbers);
     reweigh(this.keysByService, serviceId, keys);

@@ -1,4 +1,4 @@
-import { StaleError } from '../database.ts';
+import { type Queries, StaleError } from '../database.ts';
 import type { Commit } from './commit.ts';
 import type { NewWindow } from './new-window.ts';
 
@@ -40,4 +40,10 @@ export async function addReceipts(
     )
     select (select count(*) from written) = (select count(*) from runs) as "isWhole"`;
   if (!isWhole) throw new StaleError('A window was stored meanwhile.');
+}
+
+/** The types that are stored of one run or upload, and where the first window of each starts. */
+export function receiptsOfRun(sql: Queries, runId: Uint8Array): Promise<{ type: string; startMs: number }[]> {
+  return sql<{ type: string; startMs: number }[]>`
+    select type, first_start_ms as "startMs" from receipts where run_id = ${runId}`;
 }

@@ -31,9 +31,9 @@ export async function lines(reader: Reader, parameters: FunctionQuery): Promise<
   for (const { selected, number } of holders) {
     const serviceId = selected.service.id;
     const { windows } = await readSources(reader, selected, selection.range, { windowsOnly: true, share });
-    const names = await samples.names(serviceId);
+    const keys = await samples.keys(serviceId);
     for await (const [day, stacks] of samples.stackWeights(serviceId, windows, reader.checkpoint)) {
-      await totals.add({ serviceId, day, names }, number, stacks);
+      await totals.add({ serviceId, day, keys }, number, stacks);
     }
     read = sumCounts([read], windows);
   }
