@@ -33,6 +33,12 @@ export const CallsAnswer = Type.Object({
       callsPerSecond: Type.Number({
         description: 'In all selected JVMs together, while those of its services had any probe in.',
       }),
+      mostCallsPerSecond: Type.Optional(
+        Type.Number({
+          description:
+            'The same over only the windows with a call of it, if that is higher. It may have been probed only then.',
+        }),
+      ),
       timedCalls: Type.Number({ description: 'Calls that ended, but for recursive ones. The times are of these.' }),
       totalNanos: Type.Number({ description: "Elapsed time, with callees and without the probes' own cost." }),
       meanNanos: nanos('The total over the timed calls.'),

@@ -53,7 +53,8 @@ const DiffRow = Type.Object({
       description:
         'Why a difference is no finding. `moved`: between a caller and a callee, as by inlining. `steady`: the cost ' +
         'stayed while traffic changed. `unobserved`: it lies in JVMs or times that the verdict did not look at. ' +
-        '`alone`: it is all of a total that changed, so traffic cannot be divided out.',
+        '`alone`: it is all of a total that changed, so traffic cannot be divided out. ' +
+        '`quirk`: with so few JVMs, it may only have moved from or to a caller.',
     }),
   ),
   baseShare: Type.Number({ description: "Its share of the base's total, from 0 to 1." }),
