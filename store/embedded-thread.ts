@@ -9,8 +9,7 @@ import { SharedSession } from './shared-session.ts';
 
 const POSTGRES_MAJOR = '19';
 
-const { dataFolder, socketPath }: EmbeddedSettings = workerData;
-const clusterFolder = join(dataFolder, 'postgres');
+const { clusterFolder, socketPath }: EmbeddedSettings = workerData;
 
 if (!existsSync(clusterFolder)) {
   // Made aside and renamed, so that a kill cannot leave half a cluster.

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,12 +9,20 @@ import { messageOf, UserError } from '../profile/errors.ts';
 import { codeOf, type DatabaseAddress } from './database.ts';
 
 export interface EmbeddedSettings {
-  dataFolder: string;
+  clusterFolder: string;
   socketPath: string;
 }
 
 /** A killed process leaves its lock behind; it is taken over once it has not been renewed for this long. */
 const STALE_LOCK_MS = 5000;
+
+function clusterIn(dataFolder: string): string {
+  return join(dataFolder, 'postgres');
+}
+
+export function hasEmbeddedDatabase(dataFolder: string): boolean {
+  return existsSync(join(clusterIn(dataFolder), 'PG_VERSION'));
+}
 
 async function lockFolder(folder: string): Promise<() => Promise<void>> {
   try {
@@ -25,10 +34,11 @@ async function lockFolder(folder: string): Promise<() => Promise<void>> {
       retries: { retries: 28, factor: 1, minTimeout: 250 },
     });
   } catch (error) {
-    const cause = codeOf(error) === 'ELOCKED' ? 'is in use by another process' : `cannot be used (${messageOf(error)})`;
-    throw new UserError(
-      `The data folder ${folder} ${cause}. Choose another with --data, or set DATABASE_URL so that processes share a server.`,
-    );
+    const cause =
+      codeOf(error) === 'ELOCKED'
+        ? 'is in use by another process. Stop that, or choose'
+        : `cannot be used (${messageOf(error)}). Choose`;
+    throw new UserError(`The data folder ${folder} ${cause} another folder with --data.`);
   }
 }
 
@@ -42,7 +52,7 @@ export async function startEmbeddedDatabase(
     await rm(socketFolder, { recursive: true, force: true });
     await unlock();
   };
-  const settings: EmbeddedSettings = { dataFolder, socketPath: join(socketFolder, 'socket') };
+  const settings: EmbeddedSettings = { clusterFolder: clusterIn(dataFolder), socketPath: join(socketFolder, 'socket') };
   const thread = new Worker(new URL('embedded-thread.js', import.meta.url), { workerData: settings });
   try {
     await once(thread, 'message');

@@ -15,7 +15,7 @@ export function unprivilegedFolder(): { folder: string; user: SpawnSettings } {
   return { folder, user: { cwd: folder, uid, gid } };
 }
 
-function program(name: string): string {
+export function postgresProgram(name: string): string {
   return join(VERSIONS_FOLDER, String(Math.max(...readdirSync(VERSIONS_FOLDER).map(Number))), 'bin', name);
 }
 
@@ -34,7 +34,7 @@ export class Postgres {
   static async start(settings: Record<string, string> = {}): Promise<Postgres> {
     const home = unprivilegedFolder();
     execFileSync(
-      program('initdb'),
+      postgresProgram('initdb'),
       ['-D', 'data', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'],
       home.user,
     );
@@ -74,7 +74,7 @@ export class Postgres {
   async launch(): Promise<void> {
     const settings = { port: this.port, listen_addresses: '127.0.0.1', unix_socket_directories: '', ...this.settings };
     const flags = Object.entries(settings).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
-    this.server = new Process(program('postgres'), ['-D', 'data', ...flags], this.home.user);
+    this.server = new Process(postgresProgram('postgres'), ['-D', 'data', ...flags], this.home.user);
     await this.server.waitForOutput(/ready to accept connections/);
   }
 }
