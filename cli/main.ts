@@ -2,6 +2,7 @@ import { UserError } from '../profile/errors.ts';
 import { VERSION } from '../runtime/package.ts';
 import { addClientCommands } from './client-commands.ts';
 import { addHostCommands } from './host-commands.ts';
+import { addMoveCommand } from './move-command.ts';
 import { CommandWithVariables } from './options.ts';
 import { addRuleCommands } from './rule-commands.ts';
 import { addServerCommands } from './server-commands.ts';
@@ -14,6 +15,7 @@ const program = new CommandWithVariables('fleetflame')
   .showHelpAfterError('Add --help to see the usage.');
 addHostCommands(program);
 addServerCommands(program);
+addMoveCommand(program);
 addClientCommands(program);
 addRuleCommands(program);
 

@@ -49,7 +49,7 @@ export class Server {
 }
 
 /** A data folder whose cluster is already made, since making one takes several seconds. */
-async function embeddedFolder(): Promise<string> {
+export async function embeddedFolder(): Promise<string> {
   const { PGlite } = await import('@electric-sql/pglite');
   const template = packagePath('.cache', 'embedded-cluster');
   if (!existsSync(template)) {
