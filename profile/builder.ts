@@ -19,11 +19,10 @@ const MAX_PROFILE_FUNCTIONS = 1_000_000;
 const MAX_NAME_CHARACTERS = 100_000_000;
 const SLAB_NUMBERS = 1 << 18;
 
-/** Text that Postgres can hold, cut to the limit. */
-export function storable(text: string): string {
-  const cut =
-    text.length > MAX_NAME_LENGTH ? `${text.slice(0, MAX_NAME_LENGTH - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
-  return cut.replaceAll('\0', '\ufffd');
+/** Text that Postgres can hold, cut to a length. In UTF-8, all halves of surrogate pairs are one character. */
+export function storable(text: string, maxLength = MAX_NAME_LENGTH): string {
+  const cut = text.length > maxLength ? `${text.slice(0, maxLength - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
+  return cut.replace(/\0|\p{Surrogate}/gu, '\ufffd');
 }
 
 function hashOf(stack: Stack): number {
