@@ -1,10 +1,11 @@
-import { type ChildProcessWithoutNullStreams, execFile, spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { packagePath } from '../../runtime/package.ts';
 import { findCompiler, findJdkHomes } from '../../scripts/native-toolchain.ts';
+import { WatchedChild } from './process.ts';
 
 export const execute = promisify(execFile);
 export const AGENT_PATH = packagePath('build/libfleetflame.so');
@@ -89,27 +90,10 @@ export interface JvmOptions {
   timeoutMs?: number;
 }
 
-export class Jvm {
-  stdout = '';
-  stderr = '';
+export class Jvm extends WatchedChild {
+  readonly pid = this.child.pid ?? 0;
   /** The exit code, or the name of the signal that ended it. */
-  readonly exited: Promise<number | string>;
-  readonly child: ChildProcessWithoutNullStreams;
-  readonly pid: number;
-
-  constructor(child: ChildProcessWithoutNullStreams) {
-    this.child = child;
-    this.pid = child.pid ?? 0;
-    child.stdout.setEncoding('utf8').on('data', (text) => {
-      this.stdout += text;
-    });
-    child.stderr.setEncoding('utf8').on('data', (text) => {
-      this.stderr += text;
-    });
-    this.exited = new Promise((resolve, reject) => {
-      child.on('error', reject).on('close', (code, signal) => resolve(code ?? signal ?? 'unknown'));
-    });
-  }
+  readonly exited = this.closed.then(([code, signal]) => code ?? signal ?? 'unknown');
 
   /** Waits until the JVM has printed `text`. */
   async printed(text: string): Promise<void> {

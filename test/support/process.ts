@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
@@ -44,28 +44,20 @@ export async function waitUntil(what: string, isMet: () => unknown, timeoutMs = 
   }
 }
 
-/** A child process whose output is kept. It does not inherit the developer's own Fleetflame settings. */
-export class Process {
-  readonly child: ChildProcess;
-  /** The exit code, or null after a signal. */
-  readonly exited: Promise<number | null>;
+/** A child process whose output is kept, and that `cleanUp` kills if it is left running. */
+export class WatchedChild {
   stdout = '';
   stderr = '';
+  protected readonly closed: Promise<[code: number | null, signal: NodeJS.Signals | null]>;
 
-  constructor(command: string, args: string[], settings: SpawnSettings = {}) {
-    const inherited = Object.entries(process.env).filter(
-      ([name]) => !/^(FLEETFLAME_|OTEL_|DATABASE_URL|REDIS_URL)/.test(name),
-    );
-    this.child = spawn(command, args, { ...settings, env: { ...Object.fromEntries(inherited), ...settings.env } });
-    running.add(this.child);
+  constructor(readonly child: ChildProcessWithoutNullStreams) {
+    running.add(child);
     for (const stream of ['stdout', 'stderr'] as const) {
-      this.child[stream]?.setEncoding('utf8').on('data', (text: string) => {
+      child[stream]?.setEncoding('utf8').on('data', (text: string) => {
         this[stream] += text;
       });
     }
-    this.exited = once(this.child, 'close')
-      .then(([code]) => code)
-      .finally(() => running.delete(this.child));
+    this.closed = once(child, 'close').finally(() => running.delete(child)) as typeof this.closed;
   }
 
   get isRunning(): boolean {
@@ -79,6 +71,19 @@ export class Process {
     if (!match)
       throw new Error(`${this.child.spawnargs.join(' ')} ended without ${pattern}:\n${this.stdout}${this.stderr}`);
     return match;
+  }
+}
+
+/** A command that does not inherit the developer's own Fleetflame settings. */
+export class Process extends WatchedChild {
+  /** The exit code, or null after a signal. */
+  readonly exited = this.closed.then(([code]) => code);
+
+  constructor(command: string, args: string[], settings: SpawnSettings = {}) {
+    const inherited = Object.entries(process.env).filter(
+      ([name]) => !/^(FLEETFLAME_|OTEL_|DATABASE_URL|REDIS_URL)/.test(name),
+    );
+    super(spawn(command, args, { ...settings, env: { ...Object.fromEntries(inherited), ...settings.env } }));
   }
 
   stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<number | null> {
