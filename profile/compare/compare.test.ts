@@ -141,6 +141,18 @@ test('a method that is inlined, or no longer, is no finding', () => {
   expect(compared(apart, { ...inlined, 'main;outer': 25 }).found).toEqual(['more outer']);
 });
 
+test('with few JVMs, a change that could hide in the noise of its caller is not judged', () => {
+  const program = (outer, inner) => ({ ...REST, 'main;outer': outer, 'main;outer;inner': inner });
+  const byBlocks = (before, after) => compared(Array(2).fill(before), Array(2).fill(after), { method: 'time-blocks' });
+  const [inlined, apart] = [program(12, 0), program(10, 2)];
+  for (const { found, starts, row, regression } of [byBlocks(inlined, apart), byBlocks(apart, inlined)]) {
+    expect([found, starts, row('inner')]).toMatchObject([[], [], { verdict: 'unknown', caveat: 'quirk' }]);
+    expect(gate(regression, 0.01)).toBe('unknown');
+  }
+  expect(byBlocks(inlined, program(12, 10)).found).toEqual(['more inner']);
+  expect(byBlocks(program(0.5, 0), program(0.5, 2)).found).toEqual(['more inner']);
+});
+
 test('a function that only a few JVMs run is no finding', () => {
   const after = Array.from({ length: 10 }, (_, jvm) => (jvm < 2 ? { ...REST, 'main;odd': 20 } : REST));
   expect(compared(REST, after).found).toEqual([]);

@@ -1,7 +1,7 @@
 import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
 import { findCulprits } from './culprits.ts';
-import { discountMoves, scaledTrees } from './inlining.ts';
+import { discountMoves, doubtPossibleMoves, scaledTrees } from './inlining.ts';
 import { differences, judge, type Scales, shownShare } from './judge.ts';
 import { type TotalChange, totalChange, weightOf } from './load.ts';
 import { type Change, isFinding, LEAST_CHANGE, LEAST_GROWTH, type Method, type Side } from './model.ts';
@@ -124,7 +124,9 @@ export function compare(base: Side, query: Side, table: FrameTable, options: Com
   let culprits: Change[] = [];
   if (selves.some(isFinding) || totals.some(isFinding)) {
     const trees = scaledTrees(base.tree, query.tree, scale);
-    culprits = findCulprits(totals, trees, table, discountMoves(selves, totals, trees, table));
+    const left = discountMoves(selves, totals, trees, table);
+    if (method === 'time-blocks') doubtPossibleMoves(selves, trees, table, left);
+    culprits = findCulprits(totals, trees, table, left);
   }
   const regression = regressionOf(selves, culprits, total, scale);
   return { functions: ranked(selves), culprits, scale, total, regression };

@@ -13,6 +13,8 @@ export interface ScaledTree {
 /** Callers above a function that its code may have been inlined into. */
 const INLINING_DEPTH = 4;
 
+const isCredible = ({ low = 0, high = 0 }: Change): boolean => low > 0 || high < 0;
+
 /** Visits each stack's own function, passing over a tag at its end. */
 export function forEachLeaf(
   { tree }: ScaledTree,
@@ -66,7 +68,7 @@ export function discountMoves(
   const left = new Map(selves.map(({ key, change }) => [key, change]));
   const remainder = ({ key }: Change): number => Math.abs(left.get(key) ?? 0);
   // A partner's change must be credible too, or the noise of a heavy caller would explain anything beneath it.
-  const changed = selves.filter(({ low = 0, high = 0 }) => low > 0 || high < 0);
+  const changed = selves.filter(isCredible);
   for (const [callee, callers] of opposedCalls(trees, table, new Map(changed.map((row) => [row.key, row])))) {
     for (const [caller, share] of [...callers].sort((a, b) => b[1] - a[1])) {
       const moved = Math.min(share, remainder(callee), remainder(caller));
@@ -84,6 +86,32 @@ export function discountMoves(
     left.set(row.key, 0);
   }
   return left;
+}
+
+/**
+ * Blocks of time cannot show that the JIT gives a callee's work to its caller in only some JVMs. So a change is in
+ * doubt if the intervals of its near callers have room for the opposite one. Takes it out of `left`.
+ */
+export function doubtPossibleMoves(
+  selves: Change[],
+  trees: ScaledTrees,
+  table: FrameTable,
+  left: Map<number, number>,
+): void {
+  for (const sign of [1, -1]) {
+    const rows = selves.map((row) => {
+      if (isCredible(row) && sign * row.change > 0) return row;
+      const room = sign > 0 ? Math.min(row.baseShare, -(row.low ?? 0)) : (row.high ?? 0);
+      return { ...row, change: -sign * Math.max(0, room) };
+    });
+    for (const [callee, callers] of opposedCalls(trees, table, new Map(rows.map((row) => [row.key, row])))) {
+      if (sign * callee.change <= 0) continue;
+      const room = sum(Array.from(callers, ([caller, share]) => Math.min(share, Math.abs(caller.change))));
+      if (room < (2 / 3) * Math.abs(callee.change)) continue;
+      if (isFinding(callee)) [callee.verdict, callee.caveat] = ['unknown', 'quirk'];
+      left.set(callee.key, 0);
+    }
+  }
 }
 
 export function scaledTrees(base: CallTree, query: CallTree, factor: number): ScaledTrees {

@@ -50,8 +50,9 @@ export interface Change {
  * - `steady`: the cost stayed the same while traffic changed, as that of background work does.
  * - `unobserved`: the change lies in JVMs or times that the verdict did not look at.
  * - `alone`: it is all of the weight, which changed, and no other code shows whether traffic did.
+ * - `quirk`: the weight may have moved from or to a caller, and there are too few JVMs to tell.
  */
-export const CAVEATS = ['moved', 'steady', 'unobserved', 'alone'] as const;
+export const CAVEATS = ['moved', 'steady', 'unobserved', 'alone', 'quirk'] as const;
 export type Caveat = (typeof CAVEATS)[number];
 
 /** What the worker reports unasked. */

@@ -20,6 +20,7 @@ const CAVEATS: Record<Caveat, string> = {
   steady: 'It costs the same as before while traffic changed, as background work does.',
   unobserved: 'The change lies in JVMs or times that the verdicts did not look at. Narrow the selection.',
   alone: 'It is all of the weight, so no other code shows whether traffic changed. Give requests.',
+  quirk: 'The JIT may have given this weight to its caller in one of these few JVMs. Compare more of them.',
 };
 
 export function VerdictBadge({ verdict, caveat }: { verdict: Verdict; caveat?: Caveat }): ReactNode {
