@@ -40,10 +40,11 @@ function columnsOf(query: string): Column<Method>[] {
     { title: 'Calls', sortKey: 'calls', width: 120, isNumeric: true, cell: ({ calls }) => formatCount(calls) },
     {
       title: 'Calls a second',
-      hint: 'In all these JVMs together, while its service had any probe in. If it was probed for less, narrow the range',
-      width: 110,
+      hint: 'In all these JVMs together. Of two figures, the first is while its service had any probe in, and the second while it was being called',
+      width: 130,
       isNumeric: true,
-      cell: ({ callsPerSecond }) => formatNumber(callsPerSecond),
+      cell: ({ callsPerSecond, mostCallsPerSecond: most }) =>
+        formatNumber(callsPerSecond) + (most ? ` to ${formatNumber(most)}` : ''),
     },
     {
       title: 'Timed',

@@ -13,9 +13,13 @@ import type { SelectionQuery } from '../api/common.ts';
 import { functionTables, type ServiceTable } from '../engine/function-tables.ts';
 import type { Reader } from '../engine/reader.ts';
 import { select } from '../engine/selection.ts';
+import { ratesWhileCalled } from './called-rates.ts';
 import { probedSpans, timeCovered } from './probed-time.ts';
 
 type Method = CallsAnswer['methods'][number];
+
+/** A rate that may read lower than the truth by more than this share gets an upper bound. */
+const NOTABLE_DOUBT = 0.05;
 
 function selfByName(tables: ServiceTable[]): Map<string, number> {
   const weights = new Map<string, number>();
@@ -52,6 +56,11 @@ function probedMsByMethod(tables: ServiceTable[], spans: Map<string, TimeRange[]
   return new Map([...servicesByMethod].map(([name, services]) => [name, durationOf(services)]));
 }
 
+function ratesOf(callsPerSecond: number, whileCalled = 0): Pick<Method, 'callsPerSecond' | 'mostCallsPerSecond'> {
+  const isInDoubt = whileCalled > callsPerSecond * (1 + NOTABLE_DOUBT);
+  return { callsPerSecond, mostCallsPerSecond: isInDoubt ? whileCalled : undefined };
+}
+
 function timesOf(buckets: DurationBucket[] | undefined, totalNanos: number): Partial<Method> {
   if (!buckets) return {};
   return {
@@ -73,7 +82,9 @@ export async function calls(reader: Reader, parameters: CallsQuery): Promise<Cal
   const counts = selfByName(tables);
   const times = selfByName((await functionTables(reader, ofType('call_time'))).tables);
   const buckets = bucketsByMethod((await functionTables(reader, ofType('call_latency'))).tables);
-  const spans = await probedSpans(reader, await select(reader, ofType('calls')));
+  const selection = await select(reader, ofType('calls'));
+  const spans = await probedSpans(reader, selection);
+  const whileCalled = await ratesWhileCalled(reader, selection);
   const probed = timeCovered([...spans.values()].flat());
   const probedMs = probedMsByMethod(tables, spans);
 
@@ -82,7 +93,8 @@ export async function calls(reader: Reader, parameters: CallsQuery): Promise<Cal
   const methods = names.sort().map((name): Method => {
     const [count, totalNanos] = [counts.get(name) ?? 0, times.get(name) ?? 0];
     const seconds = (probedMs.get(name) ?? basis.toMs - basis.fromMs) / SECOND_MS;
-    const untimed = { name, calls: count, callsPerSecond: count / seconds, timedCalls: 0, totalNanos };
+    const rates = ratesOf(count / seconds, whileCalled.get(name));
+    const untimed = { name, calls: count, ...rates, timedCalls: 0, totalNanos };
     return { ...untimed, ...timesOf(buckets.get(name), totalNanos) };
   });
   if (sort !== 'name') methods.sort((a, b) => (b[sort] ?? 0) - (a[sort] ?? 0));

@@ -1,5 +1,6 @@
 import type { TimeRange } from '../../../profile/time.ts';
 import { coveredMs, joined, WINDOW_MS } from '../../../profile/time.ts';
+import type { WindowRow } from '../../../store/windows.ts';
 import type { Reader } from '../engine/reader.ts';
 import type { SelectedService, Selection } from '../engine/selection.ts';
 import { fitsInWindows, readSources } from '../engine/sources.ts';
@@ -20,11 +21,14 @@ export function timeCovered(spans: TimeRange[]): ProbedTime | undefined {
   return { fromMs: parts[0].fromMs, toMs: parts[parts.length - 1].toMs, durationMs: coveredMs(parts) };
 }
 
+export function spanOf({ startMs, durationMs }: WindowRow): TimeRange {
+  // An imported file that does not say how long it covers is kept as 1 ms.
+  return { fromMs: startMs, toMs: startMs + (durationMs > 1 ? durationMs : WINDOW_MS) };
+}
+
 async function windowSpans(reader: Reader, { range }: Selection, selected: SelectedService): Promise<TimeRange[]> {
   const { windows } = await readSources(reader, selected, range, { windowsOnly: true });
-  // An imported file that does not say how long it covers is kept as 1 ms.
-  const lengthMs = (durationMs: number): number => (durationMs > 1 ? durationMs : WINDOW_MS);
-  return joined(windows.map(({ startMs, durationMs }) => ({ fromMs: startMs, toMs: startMs + lengthMs(durationMs) })));
+  return joined(windows.map(spanOf));
 }
 
 /** One span: summaries do not tell a gap from a long window. */
