@@ -3,14 +3,14 @@ import { pipeline } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
 import { messageOf, UserError } from '../profile/errors.ts';
 import type { FunctionsAnswer } from '../services/query/api/functions.ts';
-import { callApi } from './api-client.ts';
+import { withApiAccess } from './access-options.ts';
+import { type ApiTarget, callApi, getJson, splitTarget } from './api-client.ts';
 import { addDiffOptions } from './diff-command.ts';
 import type { ImportFlags } from './import-files.ts';
 import { labelOption, wholeNumber } from './options.ts';
 import { formatTime, formatWeight, printable } from './text.ts';
 
-interface RangeFlags {
-  url: string;
+interface RangeFlags extends ApiTarget {
   from?: string;
   to?: string;
 }
@@ -37,9 +37,10 @@ function printTable({ functions, total, unit, averaged, samples, isCounted, from
 
 async function top(
   query: string,
-  { url, json, ...flags }: RangeFlags & { limit: number; sort: string; json?: true },
+  { json, ...flags }: RangeFlags & { limit: number; sort: string; json?: true },
 ): Promise<void> {
-  const answer = (await (await callApi(url, 'functions', { query, ...flags })).json()) as FunctionsAnswer;
+  const [target, parameters] = splitTarget(flags);
+  const answer = await getJson<FunctionsAnswer>(target, 'functions', { query, ...parameters });
   if (json) console.log(JSON.stringify(answer, null, 2));
   else printTable(answer);
   printWarnings(answer.warnings);
@@ -47,11 +48,12 @@ async function top(
 
 async function exportProfile(
   query: string,
-  { url, output, ...flags }: RangeFlags & { format: string; output?: string },
+  { output, ...flags }: RangeFlags & { format: string; output?: string },
 ): Promise<void> {
   if (flags.format === 'pprof' && !output && process.stdout.isTTY)
     throw new UserError('pprof is binary. Name a file with --output.');
-  const { body, headers } = await callApi(url, 'export', { query, ...flags });
+  const [target, parameters] = splitTarget(flags);
+  const { body, headers } = await callApi(target, 'export', { query, ...parameters });
   await pipeline(body ?? [], output ? createWriteStream(output) : process.stdout).catch(
     (error: NodeJS.ErrnoException) => {
       if (error.code !== 'EPIPE') throw new UserError(`The export was not written whole: ${messageOf(error)}`);
@@ -61,11 +63,10 @@ async function exportProfile(
 }
 
 function clientCommand(program: Command, name: string, description: string, examples: string[]): Command {
-  return program
-    .command(name)
-    .description(description)
-    .option('--url <url>', 'the query service', 'http://127.0.0.1:4040')
-    .addHelpText('after', `\nExamples:\n${examples.map((example) => `  fleetflame ${name} ${example}`).join('\n')}`);
+  return withApiAccess(
+    program.command(name).description(description),
+    name === 'import' ? 'ingest' : 'read',
+  ).addHelpText('after', `\nExamples:\n${examples.map((example) => `  fleetflame ${name} ${example}`).join('\n')}`);
 }
 
 function withSelection(command: Command): Command {

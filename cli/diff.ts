@@ -8,10 +8,10 @@ import {
   TOTAL_ADVICE,
 } from '../profile/compare/wording.ts';
 import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../services/query/api/diff.ts';
-import { callApi } from './api-client.ts';
+import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
 import { formatTime, formatWeight, printable } from './text.ts';
 
-export type DiffFlags = Omit<DiffQuery, 'query'> & { url: string; failAbove?: number; json?: true };
+export type DiffFlags = Omit<DiffQuery, 'query'> & ApiTarget & { failAbove?: number; json?: true };
 
 const EXIT_CODES: Record<GateOutcome, number> = { pass: 0, fail: 1, unknown: 3 };
 
@@ -76,8 +76,9 @@ function describeOutcome(outcome: GateOutcome, { regression, total }: DiffAnswer
 }
 
 /** Prints a comparison, and returns the exit code. */
-export async function diffCommand(query: string, { url, json, failAbove, ...flags }: DiffFlags): Promise<number> {
-  const answer = (await (await callApi(url, 'diff', { query, ...flags })).json()) as DiffAnswer;
+export async function diffCommand(query: string, { json, failAbove, ...flags }: DiffFlags): Promise<number> {
+  const [target, parameters] = splitTarget(flags);
+  const answer = await getJson<DiffAnswer>(target, 'diff', { query, ...parameters });
   const outcome = gate(answer.regression, (failAbove ?? Number.POSITIVE_INFINITY) / 100);
   if (json) console.log(JSON.stringify(failAbove === undefined ? answer : { ...answer, gate: outcome }, null, 2));
   else printAnswer(answer);

@@ -2,12 +2,11 @@ import { openAsBlob, statSync } from 'node:fs';
 import { messageOf, UserError } from '../profile/errors.ts';
 import type { Labels } from '../profile/labels.ts';
 import { type ImportAnswer, MAX_IMPORT_BYTES } from '../services/ingest/import-api.ts';
-import { callApi } from './api-client.ts';
+import { type ApiTarget, callApi } from './api-client.ts';
 import { formatTime, formatWeight, printable } from './text.ts';
 import { withProgress } from './upload-progress.ts';
 
-export interface ImportFlags {
-  url: string;
+export interface ImportFlags extends ApiTarget {
   service: string;
   label: Labels;
   at?: string;
@@ -40,13 +39,13 @@ function describe(answer: ImportAnswer): string[] {
 /** Imports each file by itself: one that fails does not stop the rest. */
 export async function importFiles(
   paths: string[],
-  { url, service, label, at, type, rate }: ImportFlags,
+  { service, label, at, type, rate, ...target }: ImportFlags,
 ): Promise<void> {
   const parameters = { service, at, type, rate, label: Object.entries(label).map((pair) => pair.join('=')) };
   for (const path of paths) {
     try {
       const response = await withProgress(path, await contentOf(path), (upload) =>
-        callApi(url, 'import', parameters, upload),
+        callApi(target, 'import', parameters, upload),
       );
       for (const line of describe((await response.json()) as ImportAnswer)) console.log(`${path}: ${printable(line)}`);
     } catch (error) {

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { SECOND_MS } from '../profile/time.ts';
+import { withApiAccess } from './access-options.ts';
 import { examples } from './host-commands.ts';
 import { durationMs, wholeNumber } from './options.ts';
 import { addRule, listRules, removeRule, showLog, showRule, switchSampling } from './rules.ts';
@@ -7,11 +8,8 @@ import { addRule, listRules, removeRule, showLog, showRule, switchSampling } fro
 const ruleId = wholeNumber(1, 2 ** 31 - 1);
 
 function apiCommand(parent: Command, name: string, description: string, isDefault = false): Command {
-  return parent
-    .command(name, { isDefault })
-    .description(description)
-    .option('--url <url>', 'the query service', 'http://127.0.0.1:4040')
-    .option('--json', "print the API's answer");
+  const command = parent.command(name, { isDefault }).description(description);
+  return withApiAccess(command, 'read, or admin for a change').option('--json', "print the API's answer");
 }
 
 function listOption(flags: string, description: string, separator: RegExp): Option {

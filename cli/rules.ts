@@ -10,12 +10,11 @@ import type {
   RulesAnswer,
   SamplingAnswer,
 } from '../services/query/api/rules.ts';
-import { callApi, type Parameters } from './api-client.ts';
+import { type ApiTarget, callApi, getJson, sendJson } from './api-client.ts';
 import { printColumns } from './columns.ts';
 import { formatTime, printable } from './text.ts';
 
-interface ApiFlags {
-  url: string;
+interface ApiFlags extends ApiTarget {
   json?: true;
 }
 
@@ -35,21 +34,6 @@ interface AddFlags extends ChangeFlags {
 
 const ALL_JVMS = { limit: 10_000 };
 const POLL_MS = 500;
-
-async function get<Answer>(url: string, route: string, parameters: Parameters = {}): Promise<Answer> {
-  return (await (await callApi(url, route, parameters)).json()) as Answer;
-}
-
-async function send<Answer>(
-  url: string,
-  method: string,
-  route: string,
-  body: object,
-  parameters: Parameters = {},
-): Promise<Answer> {
-  const init = { method, body: JSON.stringify(body), headers: { 'content-type': 'application/json' } };
-  return (await (await callApi(url, route, parameters, init)).json()) as Answer;
-}
 
 function print<Answer>({ json }: ApiFlags, answer: Answer, printText: (answer: Answer) => void): void {
   if (json) console.log(JSON.stringify(answer, null, 2));
@@ -91,7 +75,7 @@ function ruleText(rule: Rule): string {
 }
 
 export async function listRules(flags: ApiFlags): Promise<void> {
-  print(flags, await get<RulesAnswer>(flags.url, 'rules'), ({ rules, stops }) => {
+  print(flags, await getJson<RulesAnswer>(flags, 'rules'), ({ rules, stops }) => {
     for (const stop of stops) {
       const since = `since ${formatTime(stop.fromMs)}${stop.note && ` (${stop.note})`}`;
       console.log(
@@ -118,36 +102,47 @@ function intervalsOf(pairs: string[] = []): Record<string, string> {
 }
 
 export async function addRule(selector: string, flags: AddFlags): Promise<void> {
-  const { url, types, probe: probes, expires, note, replace } = flags;
+  const { types, probe: probes, expires, note, replace } = flags;
   const draft: RuleDraft = { selector, types, intervals: intervalsOf(flags.interval), probes, expires, note };
   if (flags.preview) {
-    print(flags, await send<Reach>(url, 'POST', 'rules/preview', draft, ALL_JVMS), (reach) => {
+    print(flags, await sendJson<Reach>(flags, 'POST', 'rules/preview', draft, ALL_JVMS), (reach) => {
       console.log(`Running JVMs that the rule would pick: ${reach.jvmCount}. Nothing was saved.`);
       printJvms(reach.jvms);
     });
     return;
   }
-  const saved = await send<RuleAnswer>(url, replace ? 'PUT' : 'POST', replace ? `rules/${replace}` : 'rules', draft);
+  const saved = await sendJson<RuleAnswer>(
+    flags,
+    replace ? 'PUT' : 'POST',
+    replace ? `rules/${replace}` : 'rules',
+    draft,
+  );
   if (!flags.json) console.log(ruleText(saved));
-  print(flags, await settled(flags.wait, () => get<RuleAnswer>(url, `rules/${saved.id}`)), printOutcome);
+  print(flags, await settled(flags.wait, () => getJson<RuleAnswer>(flags, `rules/${saved.id}`)), printOutcome);
 }
 
 export async function showRule(id: number, flags: ApiFlags): Promise<void> {
-  print(flags, await get<RuleAnswer>(flags.url, `rules/${id}`, ALL_JVMS), (rule) => {
+  print(flags, await getJson<RuleAnswer>(flags, `rules/${id}`, ALL_JVMS), (rule) => {
     console.log(`${ruleText(rule)}\nJVMs: ${standingsText(rule)}.`);
     printJvms(rule.jvms);
   });
 }
 
 export async function removeRule(id: number, flags: ApiFlags): Promise<void> {
-  await callApi(flags.url, `rules/${id}`, {}, { method: 'DELETE' });
+  await callApi(flags, `rules/${id}`, {}, { method: 'DELETE' });
   print(flags, { id }, () => console.log(`Removed rule ${id}.`));
 }
 
 export async function showLog(flags: ApiFlags & { limit: number }): Promise<void> {
-  print(flags, await get<LogAnswer>(flags.url, 'rules/log', { limit: flags.limit }), ({ entries }) => {
-    const rows = entries.map(({ atMs, action, subject, detail, address, note }) => {
-      return [formatTime(atMs), action, detail ? `rule ${subject} ${detail}` : scopeName(subject), address, note];
+  print(flags, await getJson<LogAnswer>(flags, 'rules/log', { limit: flags.limit }), ({ entries }) => {
+    const rows = entries.map(({ atMs, action, subject, detail, author = '', address, note }) => {
+      return [
+        formatTime(atMs),
+        action,
+        detail ? `rule ${subject} ${detail}` : scopeName(subject),
+        `${author} ${address}`.trim(),
+        note,
+      ];
     });
     if (rows.length > 0) printColumns(['TIME', 'ACTION', 'WHAT', 'FROM', 'NOTE'], rows);
     else console.log('Nothing has been changed yet.');
@@ -171,8 +166,8 @@ export async function switchSampling(
 ): Promise<void> {
   if ((name === undefined) === !flags.all) throw new UserError('Name one service, or give --all for the whole fleet.');
   const service = name?.trim() ?? EVERY_SERVICE;
-  const answer = await send<SamplingAnswer>(flags.url, 'PUT', 'sampling', { service, sampling, note: flags.note });
+  const answer = await sendJson<SamplingAnswer>(flags, 'PUT', 'sampling', { service, sampling, note: flags.note });
   if (!flags.json) printSwitch(service, answer);
-  const reach = await settled(flags.wait, () => get<Reach>(flags.url, 'sampling/jvms', { service }));
+  const reach = await settled(flags.wait, () => getJson<Reach>(flags, 'sampling/jvms', { service }));
   print(flags, { ...answer, ...reach }, printOutcome);
 }

@@ -1,5 +1,8 @@
 import { resolve } from 'node:path';
 import { UserError } from '../profile/errors.ts';
+import { checkExposure } from '../runtime/access/gate.ts';
+import { flagGrants, Keyring } from '../runtime/access/keyring.ts';
+import { ServerTls } from '../runtime/access/server-tls.ts';
 import { createApi, listen } from '../runtime/http.ts';
 import { createLog, type Log } from '../runtime/log.ts';
 import { packagePath } from '../runtime/package.ts';
@@ -47,14 +50,19 @@ export async function openDatabase(
 }
 
 async function startParts(role: Role, settings: ServerSettings, parts: Parts): Promise<Omit<RunningServer, 'stop'>> {
-  const { host, grpcPort, windowDays, hourDays, dayDays } = settings;
+  const { host, insecure, publicUrl, grpcPort, windowDays, hourDays, dayDays } = settings;
   if (role === 'worker' && !settings.databaseUrl) {
     throw new UserError('A worker of its own needs DATABASE_URL. With the embedded database, use "fleetflame serve".');
   }
   const log = createLog(settings.logLevel);
+  const grants = flagGrants(settings);
+  const tls = ServerTls.isWanted(settings) ? parts.add(new ServerTls(settings, log)) : undefined;
   const telemetry = parts.add(startTelemetry(role));
   const { database, sql } = await openDatabase(settings, parts, log);
-  const app = await createApi(sql, telemetry, log);
+  const keyring = parts.add(await Keyring.load(sql, grants, log));
+  const gate = { keyring, tls, host, insecure, publicUrl };
+  await checkExposure(gate, log);
+  const app = await createApi(sql, gate, telemetry, log);
   parts.add({ stop: () => app.close() });
   const quotas = { series: settings.seriesQuota, stacks: settings.stackQuota, functions: settings.functionQuota };
 
@@ -62,7 +70,7 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
     const { startWorker } = await import('../services/worker/worker.ts');
     const { redisUrl, summaryInterval: intervalMs, workerCache: cacheBytes, maxStorage: maxStorageBytes } = settings;
     const retention = { windowDays, hourDays, dayDays };
-    const webhook = { webhookUrl: settings.webhookUrl, publicUrl: settings.publicUrl };
+    const webhook = { webhookUrl: settings.webhookUrl, publicUrl };
     parts.add(
       await startWorker(
         { ...webhook, database, redisUrl, intervalMs, cacheBytes, maxStorageBytes, retention },
@@ -73,7 +81,11 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
   }
   if (role === 'serve' || role === 'query') {
     const { addQueryRoutes } = await import('../services/query/query.ts');
-    await addQueryRoutes(app, sql, { database, cacheBytes: settings.queryCache, budgetBytes: settings.queryMemory });
+    await addQueryRoutes(app, sql, keyring, {
+      database,
+      cacheBytes: settings.queryCache,
+      budgetBytes: settings.queryMemory,
+    });
   }
   const uploads =
     role !== 'worker' && (await import('../services/ingest/import-route.ts')).addImportRoute(app, { database, quotas });
@@ -83,7 +95,7 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
     const pushes = addPushRoutes(app, uploads, { database, quotas }, log);
     const { startGrpcServer } = await import('../services/ingest/grpc-server.ts');
     const ingest = {
-      host,
+      gate,
       grpcPort,
       quotas,
       memoryBytes: settings.ingestMemory,

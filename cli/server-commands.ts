@@ -39,10 +39,19 @@ function addServerFlags(command: Command): Command {
       flag('--data <dir>', 'folder of the embedded database'),
     ],
     'Process:': [
-      flag('--host <address>', 'address to listen on; there is no access control, so keep it private'),
+      flag('--host <address>', 'address to listen on; any but loopback needs a token or --insecure'),
       flag('--http-port <port>', 'port of the API, dashboard, health and metrics; 0 picks a free one', port),
       flag('--grpc-port <port>', 'port that daemons stream to', port),
       logLevelOption(),
+    ],
+    'Access:': [
+      flag('--admin-token <token>', 'a secret that allows everything; its variable keeps it out of process lists'),
+      flag('--ingest-token <token>', 'one that only sends profiles, of any service'),
+      flag('--read-token <token>', 'one that only reads, of any service'),
+      new Option('--insecure', 'while there are no tokens, let in anyone, on any address'),
+      flag('--tls-cert <file>', 'serve HTTP and gRPC over TLS with this certificate; renewals need no restart'),
+      flag('--tls-key <file>', "that certificate's key"),
+      flag('--tls-client-ca <file>', 'ask clients for a certificate from this authority, as well as a token'),
     ],
     'Ingest:': [
       flag(

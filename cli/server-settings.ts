@@ -1,11 +1,14 @@
+import type { FlagTokens } from '../runtime/access/keyring.ts';
+import type { ServerTlsFiles } from '../runtime/access/server-tls.ts';
 import type { LogLevel } from '../runtime/log.ts';
 
 /** The flags of `serve`, `ingest`, `query` and `worker`. */
-export interface ServerSettings {
+export interface ServerSettings extends FlagTokens, ServerTlsFiles {
   data: string;
   databaseUrl?: string;
   redisUrl?: string;
   host: string;
+  insecure?: boolean;
   httpPort: number;
   grpcPort: number;
   logLevel: LogLevel;

@@ -3,7 +3,7 @@ import { b64decode, b64encode } from 'k6/encoding';
 import execution from 'k6/execution';
 import { Counter, Trend } from 'k6/metrics';
 import { Client, Stream } from 'k6/net/grpc';
-import { PERIOD_NS, type Run, serviceName, settings } from './settings.ts';
+import { authorisation, PERIOD_NS, type Run, serviceName, settings } from './settings.ts';
 import { drawSamples, ID_BYTES, stackId, stacksAt } from './stacks.ts';
 
 interface Flight {
@@ -54,9 +54,9 @@ class HostStream {
   }
 
   private connect(): void {
-    client.connect(settings.server, { plaintext: true });
+    client.connect(settings.server, { plaintext: !settings.isTls });
     this.phase = 'greeting';
-    this.stream = new Stream(client, 'fleetflame.v1.IngestService/Stream');
+    this.stream = new Stream(client, 'fleetflame.v1.IngestService/Stream', { metadata: authorisation('INGEST') });
     this.stream.on('data', (reply: Reply) => this.receive(reply));
     this.stream.on('error', (error: Error) => fail(`The stream broke: ${error.message}`));
     this.stream.on('end', () => {

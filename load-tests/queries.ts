@@ -1,13 +1,16 @@
 import { check, sleep } from 'k6';
 import execution from 'k6/execution';
 import http from 'k6/http';
-import { PERIOD_NS, RUN_MS, type Run, serviceName, settings } from './settings.ts';
+import { authorisation, PERIOD_NS, RUN_MS, type Run, serviceName, settings } from './settings.ts';
 
 type Parameters = Record<string, string | number>;
 
 function get(route: string, parameters: Parameters): { status: number; json(path: string): unknown } {
   const pairs = Object.entries(parameters).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
-  return http.get(`${settings.url}/api/v1/${route}?${pairs.join('&')}`, { tags: { name: route } });
+  return http.get(`${settings.url}/api/v1/${route}?${pairs.join('&')}`, {
+    headers: authorisation('READ'),
+    tags: { name: route },
+  });
 }
 
 /** Asks for the next of the views that someone on call would open, over the last hour. */

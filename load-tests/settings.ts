@@ -10,6 +10,7 @@ function wholeNumber(name: string, fallback: number, min: number, max: number): 
 export const settings = {
   url: __ENV.LOAD_URL || 'http://127.0.0.1:4040',
   server: __ENV.LOAD_SERVER || '127.0.0.1:4041',
+  isTls: /^(1|true)$/.test(__ENV.LOAD_TLS ?? ''),
   hosts: wholeNumber('LOAD_HOSTS', 10, 1, 1000),
   jvmsPerHost: wholeNumber('LOAD_JVMS_PER_HOST', 5, 1, 50),
   services: wholeNumber('LOAD_SERVICES', 4, 1, 100),
@@ -22,6 +23,12 @@ export const settings = {
   ackMs: wholeNumber('LOAD_ACK_P99_MS', 1000, 0, 600_000),
   queryMs: wholeNumber('LOAD_QUERY_P95_MS', 1000, 0, 600_000),
 };
+
+/** Headers, or gRPC's metadata. */
+export function authorisation(scope: 'INGEST' | 'READ'): Record<string, string> {
+  const token = (__ENV[`LOAD_${scope}_TOKEN`] || __ENV.LOAD_TOKEN)?.trim();
+  return token ? { authorization: `Bearer ${token}` } : {};
+}
 
 export const PERIOD_NS = 10_000_000;
 export const RUN_MS = settings.windows * settings.windowMs;

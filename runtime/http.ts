@@ -1,4 +1,5 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import { Server as HttpsServer } from 'node:https';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import swagger from '@fastify/swagger';
 import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox';
@@ -6,6 +7,10 @@ import Fastify, { type FastifyBaseLogger, type FastifyInstance } from 'fastify';
 import { Type } from 'typebox';
 import { messageOf, quote, UserError } from '../profile/errors.ts';
 import { checkConnection, type Sql } from '../store/database.ts';
+import type { Gate } from './access/gate.ts';
+import { guardRoutes } from './access/http-guard.ts';
+import { FLEET_READ, READ } from './access/needs.ts';
+import { documentAccess, REFUSALS, SECURITY_SCHEMES } from './access/openapi.ts';
 import type { Log } from './log.ts';
 import { VERSION } from './package.ts';
 import { PROBLEM_TYPE, Problem, sendProblem } from './problems.ts';
@@ -21,22 +26,27 @@ const DRAIN_MS = 15_000;
 
 const Status = Type.Object({ status: Type.Literal('ok') });
 
-/** An HTTP server with what every service offers: health, metrics, OpenAPI and errors. */
-export async function createApi(sql: Sql, telemetry: Telemetry, log: Log): Promise<Api> {
+/** An HTTP server with what every service offers: access control, health, metrics, OpenAPI and errors. */
+export async function createApi(sql: Sql, gate: Gate, telemetry: Telemetry, log: Log): Promise<Api> {
   // Fastify's own messages below this level would be one for each request.
   const loggerInstance: FastifyBaseLogger = log.child(
     {},
     { level: log.levelVal < log.levels.values.warn ? 'warn' : log.level },
   );
+  const { tls } = gate;
+  const limits = { maxHeaderSize: MAX_HEADER_BYTES };
+  const clientCertificates = { requestCert: tls?.needsClientCertificate, rejectUnauthorized: false };
   const app = Fastify({
     loggerInstance,
     bodyLimit: MAX_JSON_BODY_BYTES,
     requestTimeout: 600_000,
-    http: { maxHeaderSize: MAX_HEADER_BYTES },
+    http: limits,
+    ...(tls && ({ https: { ...limits, ...tls.pems, ...clientCertificates } } as object)),
     routerOptions: { maxParamLength: 4096 },
     frameworkErrors: sendProblem,
   }).withTypeProvider<TypeBoxTypeProvider>();
 
+  tls?.onRenewed((pems) => (app.server as HttpsServer).setSecureContext(pems));
   app.setErrorHandler(sendProblem);
   app.setNotFoundHandler(({ method, url }) => {
     throw new UserError(
@@ -44,26 +54,43 @@ export async function createApi(sql: Sql, telemetry: Telemetry, log: Log): Promi
       'not-found',
     );
   });
-  app.addHook('onRequest', async (_request, reply) => void reply.header('x-content-type-options', 'nosniff'));
+  guardRoutes(app, gate);
+  app.addHook('onRoute', documentAccess);
   await app.register(swagger, {
-    openapi: { openapi: '3.1.0', info: { title: 'Fleetflame', version: VERSION } },
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'Fleetflame', version: VERSION },
+      components: { securitySchemes: SECURITY_SCHEMES },
+    },
     transformObject: (document) => {
       if (!('openapiObject' in document)) return document.swaggerObject;
-      const problem = { description: 'An error.', content: { [PROBLEM_TYPE]: { schema: Problem } } };
+      const problem = (description: string): object => ({
+        description,
+        content: { [PROBLEM_TYPE]: { schema: Problem } },
+      });
       for (const operation of Object.values(document.openapiObject.paths ?? {}).flatMap((path) =>
         Object.values(path ?? {}),
       )) {
-        Object.assign((operation as { responses: object }).responses, { default: problem });
+        const { responses, security } = operation as { responses: object; security?: object[] };
+        if (security?.length) Object.assign(responses, { 401: problem(REFUSALS[401]), 403: problem(REFUSALS[403]) });
+        Object.assign(responses, { default: problem('An error.') });
       }
       return document.openapiObject;
     },
   });
 
   const ok = { status: 'ok' } as const;
-  app.get('/healthz', { schema: { summary: 'Whether the process runs', response: { 200: Status } } }, () => ok);
+  app.get(
+    '/healthz',
+    { config: { access: 'probe' }, schema: { summary: 'Whether the process runs', response: { 200: Status } } },
+    () => ok,
+  );
   app.get(
     '/readyz',
-    { schema: { summary: 'Whether it can reach its database', response: { 200: Status } } },
+    {
+      config: { access: 'probe' },
+      schema: { summary: 'Whether it can reach its database', response: { 200: Status } },
+    },
     async () => {
       await checkConnection(sql);
       return ok;
@@ -72,10 +99,10 @@ export async function createApi(sql: Sql, telemetry: Telemetry, log: Log): Promi
   const metricsText = { content: { 'text/plain': { schema: Type.String() } } };
   app.get(
     '/metrics',
-    { schema: { summary: 'Metrics for Prometheus', response: { 200: metricsText } } },
+    { config: { access: FLEET_READ }, schema: { summary: 'Metrics for Prometheus', response: { 200: metricsText } } },
     async (_request, reply) => reply.type('text/plain; version=0.0.4').send(await telemetry.prometheusText()),
   );
-  app.get('/openapi.json', { schema: { summary: 'This document' } }, () => app.swagger());
+  app.get('/openapi.json', { config: { access: READ }, schema: { summary: 'This document' } }, () => app.swagger());
   return app;
 }
 
@@ -94,7 +121,7 @@ export async function listen(app: Api, host: string, port: number): Promise<Stop
     );
   }
   return {
-    url: `http://${hostAndPort(host, (app.server.address() as AddressInfo).port)}`,
+    url: `${app.server instanceof HttpsServer ? 'https' : 'http'}://${hostAndPort(host, (app.server.address() as AddressInfo).port)}`,
     stop: async () => {
       const deadline = setTimeout(() => app.server.closeAllConnections(), DRAIN_MS);
       // A connection whose request ends during the drain would otherwise stay open, idle.

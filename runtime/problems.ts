@@ -13,6 +13,8 @@ export const Problem = Type.Object(
 
 const STATUS_OF: Record<Refusal, number> = {
   invalid: 400,
+  unauthenticated: 401,
+  forbidden: 403,
   'not-found': 404,
   conflict: 409,
   'too-large': 413,
@@ -48,6 +50,8 @@ function describe(error: FastifyError, request: FastifyRequest): [status: number
 
 export function sendProblem(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
   const [status, detail] = describe(error, request);
+  // Naming Basic too would have browsers put their own dialog over the sign-in page.
+  if (status === 401) reply.header('www-authenticate', 'Bearer realm="fleetflame"');
   if (status === 503) reply.header('retry-after', '2');
   reply
     .status(status)

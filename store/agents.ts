@@ -1,3 +1,4 @@
+import type { ServiceLimit } from '../profile/access.ts';
 import type { JvmDescription } from '../profile/jvm-description.ts';
 import { type Labels, MAX_LABEL_VALUE_LENGTH, MAX_LABELS } from '../profile/labels.ts';
 import { MAX_RULES } from '../profile/rules.ts';
@@ -5,7 +6,7 @@ import { DAY_MS, HOUR_MS, MINUTE_MS } from '../profile/time.ts';
 import type { JvmControl } from '../proto/gen/fleetflame/v1/control_pb.ts';
 import type { Hello } from '../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { type HostStatus, JvmState, type JvmStatus } from '../proto/gen/fleetflame/v1/status_pb.ts';
-import type { Queries } from './database.ts';
+import type { Fragment, Queries } from './database.ts';
 
 export type JvmStateName = 'profiled' | 'switched-off' | 'not-profiled' | 'ended' | 'ended-abruptly' | 'unknown';
 
@@ -76,6 +77,7 @@ const MAX_WARNINGS = 5;
 const MAX_REMARKS = 2 * MAX_RULES;
 const MAX_TYPES = 16;
 const MAX_TEXT_LENGTH = 512;
+const HIDDEN_PROBLEM = 'The daemon had a problem. A token for all services shows it';
 const SILENT_AFTER_MS = 2 * MINUTE_MS;
 
 const STATE_NAMES = new Map<JvmState, JvmStateName>([
@@ -187,19 +189,39 @@ export async function forgetServiceJvms(sql: Queries, serviceName: string): Prom
     where jvms @> jsonb_build_array(jsonb_build_object('service', ${serviceName}::text))`;
 }
 
+function isJvmWithin(sql: Queries, limit: ServiceLimit): Fragment {
+  return limit === null ? sql`true` : sql`jvm->>'service' = any(${limit}::text[])`;
+}
+
+/** The reports as a token sees them: the hosts of its JVMs, without other JVMs or a problem that may name one. */
+function reportsWithin(sql: Queries, limit: ServiceLimit): Fragment {
+  if (limit === null) return sql`host_reports`;
+  return sql`(
+    select daemon_id, last_seen_ms, expires_ms, own.jvms, host || jsonb_build_object(
+      'lastProblem', case when host->>'lastProblem' = '' then '' else ${HIDDEN_PROBLEM}::text end) as host
+    from host_reports r, lateral (
+      select jsonb_agg(jvm) as jvms from jsonb_array_elements(r.jvms) jvm where ${isJvmWithin(sql, limit)}) own
+    where own.jvms is not null) reports`;
+}
+
 /** The JVMs that had an agent and ran when their daemons last reported. */
-export async function listRunningJvms(sql: Queries, nowMs: number): Promise<RunningJvm[]> {
+export async function listRunningJvms(sql: Queries, nowMs: number, limit: ServiceLimit): Promise<RunningJvm[]> {
   const rows = await sql<{ jvm: JvmReport; hostName: string; isHostReporting: boolean }[]>`
     select jvm, host->>'name' as "hostName",
       host->>'state' = 'reporting' and last_seen_ms >= ${nowMs - SILENT_AFTER_MS} as "isHostReporting"
     from host_reports, jsonb_array_elements(jvms) jvm
-    where expires_ms > ${nowMs} and jvm->>'state' in ('profiled', 'switched-off')
+    where expires_ms > ${nowMs} and jvm->>'state' in ('profiled', 'switched-off') and ${isJvmWithin(sql, limit)}
     order by jvm->>'service', host->>'name', jvm->'pid'`;
   return rows.map(({ jvm, ...host }) => ({ ...jvm, ...host }));
 }
 
 /** The hosts and JVMs that match, those that need attention first. */
-export async function listAgents(sql: Queries, filter: AgentFilter, nowMs: number): Promise<AgentListing> {
+export async function listAgents(
+  sql: Queries,
+  filter: AgentFilter,
+  nowMs: number,
+  limit: ServiceLimit = null,
+): Promise<AgentListing> {
   const [service, hostId, state, search] = [filter.service, filter.hostId, filter.state, filter.search].map((value) =>
     text(value?.trim() ?? ''),
   );
@@ -208,7 +230,7 @@ export async function listAgents(sql: Queries, filter: AgentFilter, nowMs: numbe
       select daemon_id, last_seen_ms, host, jvms, host->>'name' as name,
         case when host->>'state' = 'reporting' and last_seen_ms < ${nowMs - SILENT_AFTER_MS} then 'silent'
           else host->>'state' end as state
-      from host_reports
+      from ${reportsWithin(sql, limit)}
       where expires_ms > ${nowMs} and ${hostId}::text in ('', daemon_id)
     ), in_any_state as (
       select daemon_id, name, jvm,

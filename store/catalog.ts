@@ -1,3 +1,4 @@
+import type { ServiceLimit } from '../profile/access.ts';
 import { INSTANCE_LABEL, type Labels } from '../profile/labels.ts';
 import type { TimeRange } from '../profile/time.ts';
 import type { Fragment, Queries } from './database.ts';
@@ -26,11 +27,21 @@ export interface Series extends Lifetime {
   runStartMs: number | null;
 }
 
-export function listGroups(sql: Queries, filter: { serviceId: number } | { type: string }): Promise<Group[]> {
+/** A condition on `service_id`. */
+export function withinLimit(sql: Queries, limit: ServiceLimit): Fragment {
+  return limit === null ? sql`true` : sql`service_id in (select id from services where name = any(${limit}::text[]))`;
+}
+
+export function listGroups(
+  sql: Queries,
+  filter: { serviceId: number } | { type: string },
+  limit: ServiceLimit = null,
+): Promise<Group[]> {
   return sql<Group[]>`
     select id, service_id as "serviceId", type, unit, labels, instance_labels as "instanceLabels",
       first_ms as "firstMs", last_ms as "lastMs"
-    from series_groups where ${'type' in filter ? sql`type = ${filter.type}` : sql`service_id = ${filter.serviceId}`}`;
+    from series_groups where ${'type' in filter ? sql`type = ${filter.type}` : sql`service_id = ${filter.serviceId}`}
+      and ${withinLimit(sql, limit)}`;
 }
 
 /** At most `limit` series of these groups that lived in the range. */
@@ -45,11 +56,11 @@ export async function listSeries(sql: Queries, groups: Group[], range: TimeRange
     limit ${limit}`;
 }
 
-export async function listTypes(sql: Queries): Promise<{ name: string; unit: string }[]> {
+export async function listTypes(sql: Queries, limit: ServiceLimit): Promise<{ name: string; unit: string }[]> {
   return [
     ...(await sql<{ name: string; unit: string }[]>`
     select distinct on (type) type as name, unit from series_groups
-    where service_id in (select id from services where name is not null) order by type`),
+    where service_id in (select id from services where name is not null) and ${withinLimit(sql, limit)} order by type`),
   ];
 }
 
@@ -59,10 +70,11 @@ export interface StoredType extends Lifetime {
 }
 
 /** Each type with the time that its data spans; more than once if services disagree on its unit. */
-export function listTypeLifetimes(sql: Queries): Promise<StoredType[]> {
+export function listTypeLifetimes(sql: Queries, limit: ServiceLimit): Promise<StoredType[]> {
   return sql<StoredType[]>`
     select type, unit, min(greatest(g.first_ms, s.days_from_ms)) as "firstMs", max(last_ms) as "lastMs"
-    from series_groups g join services s on s.id = service_id where name is not null group by type, unit order by type, unit`;
+    from series_groups g join services s on s.id = service_id where name is not null and ${withinLimit(sql, limit)}
+    group by type, unit order by type, unit`;
 }
 
 /** Series, picked as whole groups and one by one. */

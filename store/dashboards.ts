@@ -10,21 +10,30 @@ interface Saved {
   updatedMs: number;
 }
 
-function notFound(id: string): UserError {
+/** The parts of a dashboard that say which services it is about. */
+export interface DashboardSubject {
+  variables: { label: string; value: string }[];
+  queries: string[];
+}
+
+export function dashboardNotFound(id: string): UserError {
   return new UserError(`There is no dashboard ${quote(id)}. It may have been deleted.`, 'not-found');
 }
 
-export function listDashboards(sql: Queries): Promise<(Saved & { title: string; panelCount: number })[]> {
+export function listDashboards(
+  sql: Queries,
+): Promise<(Saved & DashboardSubject & { title: string; panelCount: number })[]> {
   return sql`
     select id, revision, updated_ms as "updatedMs", document ->> 'title' as title,
-      jsonb_array_length(document -> 'panels') as "panelCount"
+      jsonb_array_length(document -> 'panels') as "panelCount", document -> 'variables' as variables,
+      jsonb_path_query_array(document, '$.panels[*].query') as queries
     from dashboards order by lower(document ->> 'title'), id`;
 }
 
 export async function readDashboard<Document>(sql: Queries, id: string): Promise<Saved & { dashboard: Document }> {
   const [row] = await sql<(Saved & { dashboard: Document })[]>`
     select id, revision, updated_ms as "updatedMs", document as dashboard from dashboards where id = ${id}`;
-  if (!row) throw notFound(id);
+  if (!row) throw dashboardNotFound(id);
   return row;
 }
 
@@ -54,5 +63,5 @@ export async function updateDashboard(sql: Queries, id: string, revision: number
 
 export async function deleteDashboard(sql: Queries, id: string): Promise<void> {
   const { count } = await sql`delete from dashboards where id = ${id}`;
-  if (count === 0) throw notFound(id);
+  if (count === 0) throw dashboardNotFound(id);
 }

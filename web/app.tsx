@@ -1,5 +1,6 @@
 import { Moon, Sun } from 'lucide-react';
 import { Component, type ComponentType, type ReactNode } from 'react';
+import { SignedIn, SignOut } from './access/sign-in.tsx';
 import { IconButton } from './components/controls.tsx';
 import { Link } from './components/link.tsx';
 import { RangePicker } from './components/range-picker.tsx';
@@ -76,7 +77,7 @@ function PageContent({ page }: { page: Page | undefined }): ReactNode {
   );
 }
 
-export function App(): ReactNode {
+function Shell(): ReactNode {
   const section = `/${usePath().split('/')[1]}`;
   const page = PAGES.find(({ path }) => path === section);
   const otherTheme = useTheme() === 'dark' ? 'light' : 'dark';
@@ -106,6 +107,7 @@ export function App(): ReactNode {
           className="quiet"
           onClick={() => setTheme(otherTheme)}
         />
+        <SignOut />
       </header>
       <StopBanner />
       <main>
@@ -114,5 +116,13 @@ export function App(): ReactNode {
         </PageBoundary>
       </main>
     </>
+  );
+}
+
+export function App(): ReactNode {
+  return (
+    <SignedIn>
+      <Shell />
+    </SignedIn>
   );
 }

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { MessageInitShape } from '@bufbuild/protobuf';
+import type { ServiceLimit } from '../../profile/access.ts';
 import { messageOf } from '../../profile/errors.ts';
 import type { ControlSchema } from '../../proto/gen/fleetflame/v1/control_pb.ts';
 import type { Log } from '../../runtime/log.ts';
 import { type ControlState, pollRevision, readControl } from '../../store/control/rules.ts';
 import type { Sql } from '../../store/database.ts';
+import { controlWithin } from './limited-daemon.ts';
 
 type ControlInit = MessageInitShape<typeof ControlSchema>;
 
@@ -29,8 +31,8 @@ function controlMessage({ revision, rules, stops }: ControlState, nowMs: number)
 /** Passes rules and stops on to all of a process's streams. It polls, since LISTEN does not work behind PgBouncer. */
 export class ControlFeed {
   private static readonly feeds = new WeakMap<Sql, ControlFeed>();
-  /** Each with the revision that it has. */
-  private readonly receivers = new Map<Receiver, number | undefined>();
+  /** Each with its token's limit, and the revision that it has. */
+  private readonly receivers = new Map<Receiver, { limit: ServiceLimit; revision?: number }>();
   private state?: ControlState;
   private isPolling = false;
   private hasNewcomer = false;
@@ -49,8 +51,8 @@ export class ControlFeed {
   }
 
   /** Returns the way to leave. */
-  join(receiver: Receiver): () => void {
-    this.receivers.set(receiver, undefined);
+  join(limit: ServiceLimit, receiver: Receiver): () => void {
+    this.receivers.set(receiver, { limit });
     this.hasNewcomer = true;
     if (!this.isPolling) void this.pollWhileWanted();
     return () => void this.receivers.delete(receiver);
@@ -79,10 +81,15 @@ export class ControlFeed {
     const { revision, nowMs } = await pollRevision(this.sql);
     if (this.state?.revision !== revision) this.state = await readControl(this.sql);
     const { state } = this;
-    const message = controlMessage(state, nowMs);
+    // The daemons of one token share its list of services, and so one message.
+    const messages = new Map<ServiceLimit, ControlInit>();
     for (const receiver of waiting) {
-      const isBehind = this.receivers.has(receiver) && this.receivers.get(receiver) !== state.revision;
-      if (isBehind && receiver(message)) this.receivers.set(receiver, state.revision);
+      const joined = this.receivers.get(receiver);
+      if (!joined || joined.revision === state.revision) continue;
+      const { limit } = joined;
+      const message = messages.get(limit) ?? controlMessage(limit ? controlWithin(limit, state) : state, nowMs);
+      messages.set(limit, message);
+      if (receiver(message)) joined.revision = state.revision;
     }
   }
 }

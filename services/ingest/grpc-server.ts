@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { Server, ServerCredentials } from '@grpc/grpc-js';
+import { Server } from '@grpc/grpc-js';
 import { loadSync } from '@grpc/proto-loader';
 import { ReflectionService } from '@grpc/reflection';
 import { HealthImplementation, protoPath as healthProtoPath } from 'grpc-health-check';
 import { messageOf, UserError } from '../../profile/errors.ts';
 import { IngestService } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { ProfilesService } from '../../proto/gen/outside/otlp_pb.ts';
 import { STREAM_METHOD } from '../../proto/ingest-service.ts';
+import type { Gate } from '../../runtime/access/gate.ts';
+import { type Access, INGEST } from '../../runtime/access/needs.ts';
 import { hostAndPort } from '../../runtime/http.ts';
 import type { Log } from '../../runtime/log.ts';
 import { packagePath } from '../../runtime/package.ts';
@@ -16,6 +19,7 @@ import type { Quotas } from '../../store/write/new-window.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
 import { DaemonStream, DRAIN_GRACE_MS, type StreamCall } from './daemon-stream.ts';
 import type { Intake } from './flights.ts';
+import { grantOf, guardCalls, serverCredentials } from './grpc-guard.ts';
 import { IngestMetrics } from './metrics.ts';
 import { addOtlpService } from './push/otlp-service.ts';
 import type { Pushes } from './push/pushes.ts';
@@ -24,7 +28,7 @@ import { StackTurns } from './stack-turns.ts';
 import { WriteQueue } from './write-queue.ts';
 
 export interface IngestSettings {
-  host: string;
+  gate: Gate;
   grpcPort: number;
   quotas: Quotas;
   /** For windows that await their commit, and as much again for the cache of known stacks. */
@@ -35,6 +39,13 @@ export interface IngestSettings {
 /** Of `memoryBytes`, for each stack that is asked for: enough for a deep one with all its names. */
 const MEMORY_BYTES_A_STACK = 16 << 10;
 const HEALTH_NAMES = ['', IngestService.typeName];
+const ACCESS: Record<string, Access> = {
+  [IngestService.typeName]: INGEST,
+  [ProfilesService.typeName]: INGEST,
+  'grpc.reflection.v1.ServerReflection': INGEST,
+  'grpc.reflection.v1alpha.ServerReflection': INGEST,
+  'grpc.health.v1.Health': 'public',
+};
 /** Time for the last replies to leave before connections close. */
 const LINGER_MS = 500;
 
@@ -59,10 +70,14 @@ export async function startGrpcServer(
   };
   metrics.heldBytes.addCallback((result) => result.observe(intake.heldBytes));
 
-  const server = new Server({ 'grpc.keepalive_time_ms': 60_000, 'grpc.max_concurrent_streams': 100 });
+  const server = new Server({
+    'grpc.keepalive_time_ms': 60_000,
+    'grpc.max_concurrent_streams': 100,
+    interceptors: [guardCalls(settings.gate.keyring, ACCESS)],
+  });
   const streams = new Set<DaemonStream>();
   const accept = (call: StreamCall): void => {
-    const stream = new DaemonStream(call, intake, sql, settings.maxStreamAgeMs);
+    const stream = new DaemonStream(call, intake, sql, settings.maxStreamAgeMs, grantOf(call).services);
     streams.add(stream);
     metrics.streams.add(1);
     call.once('close', () => {
@@ -80,14 +95,14 @@ export async function startGrpcServer(
   });
   new ReflectionService(definitions).addToServer(server);
 
-  const wanted = hostAndPort(settings.host, settings.grpcPort);
-  const port = await promisify(server.bindAsync.bind(server))(wanted, ServerCredentials.createInsecure()).catch(
+  const wanted = hostAndPort(settings.gate.host, settings.grpcPort);
+  const port = await promisify(server.bindAsync.bind(server))(wanted, serverCredentials(settings.gate.tls)).catch(
     (error) => {
       throw new UserError(`Cannot serve gRPC on ${wanted} (${messageOf(error)}). Choose another --grpc-port.`);
     },
   );
   return {
-    address: hostAndPort(settings.host, port),
+    address: hostAndPort(settings.gate.host, port),
     stop: async () => {
       for (const name of HEALTH_NAMES) health.setStatus(name, 'NOT_SERVING');
       for (const stream of streams) stream.drain();

@@ -1,5 +1,7 @@
 import { Type } from 'typebox';
+import { checkWithin } from '../../profile/access.ts';
 import { quote, UserError } from '../../profile/errors.ts';
+import { INGEST } from '../../runtime/access/needs.ts';
 import { drainRefusedBodies } from '../../runtime/foreign-routes.ts';
 import type { Api } from '../../runtime/http.ts';
 import { ImportAnswer, ImportQuery, MAX_IMPORT_BYTES } from './import-api.ts';
@@ -26,14 +28,18 @@ export function addImportRoute(app: Api, settings: ImportSettings): Uploads {
       {
         bodyLimit: MAX_IMPORT_BYTES,
         // Documented apart from the schema, which would try to validate the bytes.
-        config: { swaggerTransform: ({ schema, url }) => ({ url, schema: { ...schema, body: RAW_BODY } }) },
+        config: {
+          access: INGEST,
+          swaggerTransform: ({ schema, url }) => ({ url, schema: { ...schema, body: RAW_BODY } }),
+        },
         schema: {
           summary: 'Store a JFR recording, a pprof profile or collapsed text, gzipped or not',
           querystring: ImportQuery,
           response: { 200: ImportAnswer },
         },
       },
-      ({ body, query }) => {
+      ({ body, query, grant }) => {
+        checkWithin(grant.services, query.service);
         const bytes = body as Buffer<ArrayBuffer>;
         return uploads.thread.run('importFile', { body: bytes, parameters: query }, undefined, [bytes.buffer]);
       },

@@ -1,4 +1,5 @@
 import type { FastifyReply } from 'fastify';
+import type { Keyring } from '../../runtime/access/keyring.ts';
 import type { Sql } from '../../store/database.ts';
 import type { Views } from './views/index.ts';
 
@@ -7,7 +8,8 @@ export type { Api } from '../../runtime/http.ts';
 export interface QueryContext {
   /** For light statements. Whatever reads samples is a view. */
   sql: Sql;
-  /** Runs a view on a worker thread, and stops it if the client leaves. */
+  keyring: Keyring;
+  /** Runs a view on a worker thread, over the services that the request's token covers, and stops it if the client leaves. */
   view<Name extends keyof Views>(
     name: Name,
     parameters: Parameters<Views[Name]>[1],

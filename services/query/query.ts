@@ -2,6 +2,7 @@ import { availableParallelism } from 'node:os';
 import compress from '@fastify/compress';
 import type { FastifyReply } from 'fastify';
 import { UserError } from '../../profile/errors.ts';
+import type { Keyring } from '../../runtime/access/keyring.ts';
 import { secondsHistogram, traced } from '../../runtime/telemetry.ts';
 import { ThreadPool } from '../../runtime/threads.ts';
 import type { Sql } from '../../store/database.ts';
@@ -15,6 +16,7 @@ import { addDashboardRoutes } from './routes/dashboards.ts';
 import { addProfileRoutes } from './routes/profiles.ts';
 import { addRuleRoutes } from './routes/rules.ts';
 import { addStorageRoutes } from './routes/storage.ts';
+import { addSessionRoutes, addTokenRoutes } from './routes/tokens.ts';
 import { addWebRoutes } from './routes/web.ts';
 import type { ViewTasks, ViewThreadSettings } from './view-thread.ts';
 import type { Views } from './views/index.ts';
@@ -23,7 +25,12 @@ import type { Views } from './views/index.ts';
 const REQUESTS_PER_THREAD = 6;
 
 /** Adds the query service's routes and the dashboard. Its threads stop when `app` closes. */
-export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSettings): Promise<void> {
+export async function addQueryRoutes(
+  app: Api,
+  sql: Sql,
+  keyring: Keyring,
+  settings: ViewThreadSettings,
+): Promise<void> {
   // Each thread has caches of its own, so more threads mean fewer hits.
   const threads = Math.min(4, Math.ceil(availableParallelism() / 4));
   const perThread = { ...settings, cacheBytes: settings.cacheBytes / threads };
@@ -46,7 +53,7 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
     let outcome = 'answered';
     try {
       const answer = await traced(`query.${name}`, { query: parameters.query }, () =>
-        pool.run('view', { name, parameters }, left.signal),
+        pool.run('view', { name, parameters, limit: reply.request.grant.services }, left.signal),
       );
       return answer as Awaited<ReturnType<Views[Name]>>;
     } catch (error) {
@@ -58,7 +65,7 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
   }
 
   await app.register(compress, { encodings: ['gzip'], zlibOptions: { level: 1 }, globalDecompression: false });
-  const context: QueryContext = { sql, view };
+  const context: QueryContext = { sql, keyring, view };
   addProfileRoutes(app, context);
   addCodeRoutes(app, context);
   addCallRoutes(app, context);
@@ -67,6 +74,8 @@ export async function addQueryRoutes(app: Api, sql: Sql, settings: ViewThreadSet
   addStorageRoutes(app, context);
   addAgentRoutes(app, context);
   addRuleRoutes(app, context);
+  addSessionRoutes(app, context);
+  addTokenRoutes(app, context);
   addGrafanaRoutes(app, context);
   await addWebRoutes(app);
 }

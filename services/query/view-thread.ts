@@ -1,3 +1,4 @@
+import type { ServiceLimit } from '../../profile/access.ts';
 import { UserError } from '../../profile/errors.ts';
 import { serveTasks, threadSettings } from '../../runtime/threads.ts';
 import { connect, type DatabaseAddress, StaleError } from '../../store/database.ts';
@@ -18,12 +19,12 @@ const sql = connect(database, 8);
 const caches = new Caches(sql, cacheBytes);
 
 async function view(
-  { name, parameters }: { name: keyof Views; parameters: unknown },
+  { name, parameters, limit }: { name: keyof Views; parameters: unknown; limit: ServiceLimit },
   isCancelled: () => boolean,
 ): Promise<unknown> {
   for (let attempt = 1; ; attempt++) {
     try {
-      const reader = new Reader(sql, caches, budgetBytes, isCancelled);
+      const reader = new Reader(sql, caches, budgetBytes, isCancelled, limit);
       await reader.checkpoint();
       return await views[name](reader, parameters as never);
     } catch (error) {

@@ -1,6 +1,8 @@
 import { hash } from 'node:crypto';
+import type { ServiceLimit } from '../../profile/access.ts';
 import type { FINDING_KINDS } from '../../profile/compare/model.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
+import { withinLimit } from '../catalog.ts';
 import type { Fragment, Queries } from '../database.ts';
 import type { Service } from '../services.ts';
 
@@ -65,10 +67,12 @@ export async function reportedSubjects(sql: Queries, serviceId: number, subjects
 export async function listFindings(
   sql: Queries,
   { service, fromMs, toMs, limit }: { service?: string; fromMs: number; toMs: number; limit: number },
+  services: ServiceLimit = null,
 ): Promise<{ findings: Finding[]; findingCount: number }> {
   const rows = await sql<(Row & { count: number })[]>`
     select ${columns(sql)}, count(*) over () from findings f join services s on s.id = service_id
     where found_ms >= ${fromMs} and found_ms < ${toMs} and ${service === undefined ? sql`name is not null` : sql`name = ${service}`}
+      and ${withinLimit(sql, services)}
     order by found_ms desc, f.id desc limit ${limit}`;
   return { findings: rows.map(({ count: _, ...row }) => findingOf(row)), findingCount: rows[0]?.count ?? 0 };
 }

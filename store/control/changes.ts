@@ -5,6 +5,8 @@ export const MAX_LOG_ENTRIES = 10_000;
 
 /** Who asked for a change, and why. */
 export interface Origin {
+  /** The token's name. */
+  author: string;
   address: string;
   note: string;
 }
@@ -13,6 +15,11 @@ export interface Entry extends Origin {
   action: (typeof ACTIONS)[number];
   subject: string;
   detail: string;
+}
+
+export interface LogEntry extends Entry {
+  id: number;
+  atMs: number;
 }
 
 export interface Change {
@@ -35,10 +42,10 @@ export async function change<Result>(pool: Sql, work: (change: Change) => Promis
     const [{ nowMs }] = await sql`select ${clockMs(sql)} as "nowMs"`;
     const entries: Entry[] = [];
     const result = await work({ sql, nowMs, revision, log: (entry) => entries.push(entry) });
-    for (const { action, subject, detail, note, address } of entries) {
+    for (const { action, subject, detail, note, address, author } of entries) {
       await sql`
-        insert into control_log (at_ms, action, subject, detail, note, address)
-        values (${nowMs}, ${action}, ${subject}, ${detail}, ${note}, ${address})`;
+        insert into control_log (at_ms, action, subject, detail, note, address, author)
+        values (${nowMs}, ${action}, ${subject}, ${detail}, ${note}, ${address}, ${author})`;
     }
     if (entries.length > 0) {
       await sql`update control_revision set revision = ${revision}`;
@@ -50,7 +57,8 @@ export async function change<Result>(pool: Sql, work: (change: Change) => Promis
 }
 
 /** Newest first. */
-export function readLog(sql: Queries, limit: number): Promise<(Entry & { id: number; atMs: number })[]> {
+export function readLog(sql: Queries, limit: number): Promise<LogEntry[]> {
   return sql`
-    select id, at_ms as "atMs", action, subject, detail, note, address from control_log order by id desc limit ${limit}`;
+    select id, at_ms as "atMs", action, subject, detail, note, address, author
+    from control_log order by id desc limit ${limit}`;
 }

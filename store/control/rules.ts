@@ -37,7 +37,7 @@ function entryOf(action: Entry['action'], rule: StoredRule, origin: Origin): Ent
 
 async function removeExpired({ sql, nowMs, log }: Change): Promise<void> {
   const expired = await sql`delete from rules where expires_ms <= ${nowMs} returning ${ruleColumn(sql)}`;
-  for (const { rule } of expired) log(entryOf('expired', rule, { address: '', note: '' }));
+  for (const { rule } of expired) log(entryOf('expired', rule, { author: '', address: '', note: '' }));
 }
 
 /** The latest revision, in one small query. Whoever first sees that a rule has expired removes it. */

@@ -15,6 +15,8 @@ export interface ServerOptions {
   /** Default: free ports. To restart a server in place, pass on its `options`. */
   httpPort?: number;
   grpcPort?: number;
+  /** Its --admin-token, which `get`, `import` and `metric` then send. */
+  token?: string;
   args?: string[];
   env?: NodeJS.ProcessEnv;
 }
@@ -27,18 +29,23 @@ export class Server {
     readonly options: ServerOptions,
   ) {}
 
+  get token(): string | undefined {
+    return this.options.token;
+  }
+
   /** GETs a route under /api/v1. Throws the server's explanation if it refuses. */
   async get<Answer>(route: string, parameters: Parameters = {}): Promise<Answer> {
-    return (await (await callApi(this.url, route, parameters)).json()) as Answer;
+    return (await (await callApi(this, route, parameters)).json()) as Answer;
   }
 
   async import(body: string | Uint8Array, parameters: Parameters): Promise<ImportAnswer> {
-    return (await (await callApi(this.url, 'import', parameters, { method: 'POST', body })).json()) as ImportAnswer;
+    return (await (await callApi(this, 'import', parameters, { method: 'POST', body })).json()) as ImportAnswer;
   }
 
   /** The sum of the Prometheus samples of one name whose labels hold this text. */
   async metric(name: string, labels = ''): Promise<number> {
-    const lines = (await (await fetch(`${this.url}/metrics`)).text()).split('\n');
+    const headers = this.token ? { authorization: `Bearer ${this.token}` } : undefined;
+    const lines = (await (await fetch(`${this.url}/metrics`, { headers })).text()).split('\n');
     const samples = lines.filter((line) => line.split(/[{ ]/)[0] === name && line.includes(labels));
     return samples.reduce((total, line) => total + Number(line.slice(line.lastIndexOf(' '))), 0);
   }
@@ -76,7 +83,9 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
     ...(data ? ['--data', data] : []),
     ...args,
   ];
-  const started = startFleetflame([role, ...flags], { env: { DATABASE_URL: databaseUrl, ...env } });
+  const started = startFleetflame([role, ...flags], {
+    env: { DATABASE_URL: databaseUrl, FLEETFLAME_ADMIN_TOKEN: options.token, ...env },
+  });
   const [line] = await started.waitForOutput(/^.* is ready"\}$/m);
   const { url, grpc = '' } = JSON.parse(line) as { url: string; grpc?: string };
   const ports = { httpPort: Number(new URL(url).port), grpcPort: Number(grpc.split(':')[1] ?? 0) };

@@ -46,6 +46,12 @@ export class ApiError extends Error {
   }
 }
 
+export const SESSION_KEY = ['session'];
+
+export function isUnauthenticated(error: unknown): boolean {
+  return error instanceof ApiError && error.status === 401;
+}
+
 export const queryClient = new QueryClient({
   defaultOptions: {
     queries: { retry: false, staleTime: 10_000, gcTime: 60_000, refetchOnWindowFocus: false, networkMode: 'always' },
@@ -64,15 +70,24 @@ export function apiUrl(route: string, parameters: object = {}): string {
 
 export async function request<Answer>(
   url: string,
-  { method = 'GET', body, signal }: { method?: string; body?: unknown; signal?: AbortSignal } = {},
+  {
+    method = 'GET',
+    body,
+    token,
+    signal,
+  }: { method?: string; body?: unknown; token?: string; signal?: AbortSignal } = {},
 ): Promise<Answer> {
-  const content =
-    body === undefined ? {} : { body: JSON.stringify(body), headers: { 'content-type': 'application/json' } };
-  const response = await fetch(url, { method, signal, ...content }).catch(() => {
+  const headers = {
+    ...(body !== undefined && { 'content-type': 'application/json' }),
+    ...(token && { authorization: `Bearer ${token}` }),
+  };
+  const response = await fetch(url, { method, signal, headers, body: JSON.stringify(body) }).catch(() => {
     throw new ApiError('The server did not answer. Check that Fleetflame is running, then try again.', 0);
   });
   if (response.status === 204) return undefined as Answer;
   if (response.ok) return response.json();
+  // The token was revoked, or the cookie has expired: this brings back the sign-in.
+  if (response.status === 401) queryClient.setQueryData(SESSION_KEY, null);
   const problem: { detail?: string } = await response.json().catch(() => ({}));
   throw new ApiError(problem.detail ?? `The server answered ${response.status}. Try again shortly.`, response.status);
 }

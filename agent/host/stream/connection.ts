@@ -1,6 +1,7 @@
-import { Client, type ClientDuplexStream, credentials } from '@grpc/grpc-js';
+import { Client, type ClientDuplexStream } from '@grpc/grpc-js';
 import type { StreamResponse } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { type RequestInit, STREAM_METHOD } from '../../../proto/ingest-service.ts';
+import { StreamCredentials } from './credentials.ts';
 import { serialiseRequest } from './serialise.ts';
 
 export interface Connection {
@@ -11,8 +12,10 @@ export interface Connection {
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\]):/;
 
 /** Opens a stream on a channel of its own, so that each one looks the name up afresh and picks a replica at random. */
-export function openConnection(server: string): Connection {
-  const client = new Client(`dns:${server}`, credentials.createInsecure(), {
+export function openConnection(server: string, credentials = new StreamCredentials()): Connection {
+  const [channelCredentials, tlsOptions] = credentials.channel(server);
+  const client = new Client(`dns:${server}`, channelCredentials, {
+    ...tlsOptions,
     'grpc.use_local_subchannel_pool': 1,
     'grpc.service_config': JSON.stringify({ loadBalancingConfig: [{ pick_first: { shuffleAddressList: true } }] }),
     'grpc.service_config_disable_resolution': 1,
@@ -23,7 +26,7 @@ export function openConnection(server: string): Connection {
     'grpc.enable_http_proxy': LOOPBACK.test(server) ? 0 : 1,
   });
   const { path, responseDeserialize } = STREAM_METHOD;
-  const call = client.makeBidiStreamRequest(path, serialiseRequest, responseDeserialize);
+  const call = client.makeBidiStreamRequest(path, serialiseRequest, responseDeserialize, credentials.metadata());
   return {
     call,
     close: () => {

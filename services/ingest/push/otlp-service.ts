@@ -1,8 +1,9 @@
 import { type handleUnaryCall, type MethodDefinition, type Server, type StatusObject, status } from '@grpc/grpc-js';
-import { UserError } from '../../../profile/errors.ts';
+import { type Refusal, UserError } from '../../../profile/errors.ts';
 import { ProfilesService } from '../../../proto/gen/outside/otlp_pb.ts';
 import type { Log } from '../../../runtime/log.ts';
 import { isOutage } from '../../../store/database.ts';
+import { grantOf } from '../grpc-guard.ts';
 import type { Pushes } from './pushes.ts';
 
 const asItIs = (bytes: Buffer): Buffer => bytes;
@@ -14,13 +15,15 @@ export const EXPORT_METHOD: MethodDefinition<Buffer, Buffer> = {
   ...{ responseStream: false, responseSerialize: asItIs, responseDeserialize: asItIs },
 };
 
+const CODES: Partial<Record<Refusal, status>> = {
+  unavailable: status.UNAVAILABLE,
+  forbidden: status.PERMISSION_DENIED,
+};
+
 /** Exporters try again after `UNAVAILABLE`, and give up after the others. */
 function statusOf(error: unknown, log: Log): Partial<StatusObject> {
   if (error instanceof UserError) {
-    return {
-      code: error.refusal === 'unavailable' ? status.UNAVAILABLE : status.INVALID_ARGUMENT,
-      details: error.message,
-    };
+    return { code: CODES[error.refusal] ?? status.INVALID_ARGUMENT, details: error.message };
   }
   log.error({ err: error }, 'an export of OpenTelemetry profiles failed');
   return isOutage(error)
@@ -29,11 +32,12 @@ function statusOf(error: unknown, log: Log): Partial<StatusObject> {
 }
 
 export function addOtlpService(server: Server, pushes: Pushes, log: Log): void {
-  const exportProfiles: handleUnaryCall<Buffer, Buffer> = async ({ request: body }, answer) => {
+  const exportProfiles: handleUnaryCall<Buffer, Buffer> = async (call, answer) => {
+    const body = call.request;
     const hold = pushes.uploads.hold();
     try {
       hold.add(body.length);
-      await pushes.take('otlp', { body, encoding: 'proto' });
+      await pushes.take('otlp', grantOf(call), { body, encoding: 'proto' });
       answer(null, Buffer.alloc(0));
     } catch (error) {
       pushes.noteFailure('otlp', error);

@@ -1,3 +1,4 @@
+import { checkWithin, type ServiceLimit } from '../../../profile/access.ts';
 import { serveTasks, threadSettings } from '../../../runtime/threads.ts';
 import { connect } from '../../../store/database.ts';
 import type { ImportSettings } from '../import-thread.ts';
@@ -12,10 +13,16 @@ export interface PushResult {
   notice?: string;
 }
 
+interface Limited<Push> {
+  push: Push;
+  limit: ServiceLimit;
+}
+
 const { database, quotas } = threadSettings<ImportSettings>();
 const store = new RecordingStore(connect(database, 2), quotas);
 
-async function save({ identity, recordings, notice }: DecodedPush): Promise<PushResult> {
+async function save({ identity, recordings, notice }: DecodedPush, limit: ServiceLimit): Promise<PushResult> {
+  for (const { service } of recordings) checkWithin(limit, service);
   // An idle process sends profiles with no samples, which is no error.
   const filled = recordings.filter(({ profiles }) => profiles.some(({ profile }) => profile.stacks.length > 0));
   if (filled.length === 0) return { outcome: 'empty', notice };
@@ -27,9 +34,9 @@ async function save({ identity, recordings, notice }: DecodedPush): Promise<Push
 
 /** One for each protocol. */
 const tasks = {
-  ingest: async (push: IngestPush) => save(await decodeIngest(push)),
-  'push.v1': async (push: PusherPush) => save(decodePusher(push)),
-  otlp: async (push: OtlpPush) => save(decodeOtlp(push)),
+  ingest: async ({ push, limit }: Limited<IngestPush>) => save(await decodeIngest(push), limit),
+  'push.v1': async ({ push, limit }: Limited<PusherPush>) => save(decodePusher(push), limit),
+  otlp: async ({ push, limit }: Limited<OtlpPush>) => save(decodeOtlp(push), limit),
 };
 export type PushTasks = typeof tasks;
 export default serveTasks(tasks);

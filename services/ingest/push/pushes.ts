@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { LRUCache } from 'lru-cache';
+import type { Grant } from '../../../profile/access.ts';
 import { messageOf, UserError } from '../../../profile/errors.ts';
 import { MINUTE_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
@@ -34,9 +35,10 @@ export class Pushes implements Stoppable {
   /** Resolves once the push is committed. */
   async take<Protocol extends keyof PushTasks>(
     protocol: Protocol,
-    push: Parameters<PushTasks[Protocol]>[0],
+    { services: limit }: Grant,
+    push: Parameters<PushTasks[Protocol]>[0]['push'],
   ): Promise<void> {
-    const { outcome, notice } = await this.threads.run(protocol, push);
+    const { outcome, notice } = await this.threads.run(protocol, { push, limit } as Parameters<PushTasks[Protocol]>[0]);
     this.count.add(1, { protocol, outcome });
     if (notice) this.warn(protocol, notice);
   }

@@ -3,6 +3,7 @@ import { Type } from 'typebox';
 import { encodeMessage } from '../../../profile/formats/messages.ts';
 import { StatusSchema } from '../../../proto/gen/outside/otlp_pb.ts';
 import { PusherService } from '../../../proto/gen/outside/push_pb.ts';
+import { INGEST } from '../../../runtime/access/needs.ts';
 import {
   bytesOf,
   CONNECT_TYPE,
@@ -20,6 +21,7 @@ import { IngestQuery } from './ingest-api.ts';
 import { MAX_PUSH_BYTES as bodyLimit } from './limits.ts';
 import { Pushes } from './pushes.ts';
 
+const config = { access: INGEST };
 const OTLP_TYPE = 'application/x-protobuf';
 const GRPC_CODES: Record<number, GrpcStatus> = {
   401: GrpcStatus.UNAUTHENTICATED,
@@ -31,9 +33,13 @@ const GRPC_CODES: Record<number, GrpcStatus> = {
 function addIngestRoutes(scope: Api, pushes: Pushes): void {
   const schema = { summary: "Store a push of one of Pyroscope's clients", querystring: IngestQuery };
   for (const path of ['/ingest', '/pyroscope/ingest']) {
-    scope.post(path, { bodyLimit, schema }, async (request, reply) => {
+    scope.post(path, { bodyLimit, config, schema }, async (request, reply) => {
       const contentType = request.headers['content-type'] ?? '';
-      await pushes.take('ingest', { body: bytesOf(request), contentType, parameters: { ...request.query } });
+      await pushes.take('ingest', request.grant, {
+        body: bytesOf(request),
+        contentType,
+        parameters: { ...request.query },
+      });
       // pyroscope-go takes even 204 for a failure.
       return reply.status(200).send();
     });
@@ -42,10 +48,17 @@ function addIngestRoutes(scope: Api, pushes: Pushes): void {
 
 function addPusherRoute(scope: Api, pushes: Pushes): void {
   sendConnectErrors(scope);
-  scope.post(`/${PusherService.typeName}/Push`, { bodyLimit, schema: { hide: true } }, async (request, reply) => {
-    await pushes.take('push.v1', { body: bytesOf(request), encoding: encodingOf(request, CONNECT_TYPE) });
-    return sendMessage(reply, CONNECT_TYPE);
-  });
+  scope.post(
+    `/${PusherService.typeName}/Push`,
+    { bodyLimit, config, schema: { hide: true } },
+    async (request, reply) => {
+      await pushes.take('push.v1', request.grant, {
+        body: bytesOf(request),
+        encoding: encodingOf(request, CONNECT_TYPE),
+      });
+      return sendMessage(reply, CONNECT_TYPE);
+    },
+  );
 }
 
 function addOtlpRoute(scope: Api, pushes: Pushes): void {
@@ -57,9 +70,9 @@ function addOtlpRoute(scope: Api, pushes: Pushes): void {
   });
   const service = Type.Optional(Type.String({ description: 'For profiles whose resource has no `service.name`.' }));
   const schema = { summary: 'Store OpenTelemetry profiles', querystring: Type.Object({ service }) };
-  scope.post('/v1development/profiles', { bodyLimit, schema }, async (request, reply) => {
+  scope.post('/v1development/profiles', { bodyLimit, config, schema }, async (request, reply) => {
     const encoding = encodingOf(request, OTLP_TYPE);
-    await pushes.take('otlp', { body: bytesOf(request), encoding, service: request.query.service });
+    await pushes.take('otlp', request.grant, { body: bytesOf(request), encoding, service: request.query.service });
     return sendMessage(reply, OTLP_TYPE);
   });
 }

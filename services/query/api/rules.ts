@@ -111,6 +111,7 @@ export const LogAnswer = Type.Object({
       subject: text("The rule's id, or the service."),
       detail: text('The rule, in words.'),
       note: Type.String(),
+      author: text("The token's name; empty for an expiry, and on a server without tokens."),
       address: text('Where the request came from; empty for an expiry.'),
     }),
     { description: 'Newest first.' },

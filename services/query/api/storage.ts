@@ -19,7 +19,9 @@ export const OwnRetention = Type.Partial(Retention, {
 export const ServiceName = Type.Object({ name: Type.String({ pattern: '^[^\\x00]+$' }) });
 
 export const StorageAnswer = Type.Object({
-  bytes: Type.Number({ description: 'What all tables and indexes take on disk.' }),
+  bytes: Type.Number({
+    description: 'What all tables and indexes take on disk. For a limited token, the sum of its services.',
+  }),
   retention: Retention,
   notice: Type.Optional(
     Type.String({ description: 'Present while `--max-storage` cuts into retention, or is passed.' }),

@@ -1,3 +1,4 @@
+import { isWithin } from '../../../profile/access.ts';
 import { quote, UserError } from '../../../profile/errors.ts';
 import { type Labels, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { groupBy } from '../../../profile/lists.ts';
@@ -48,6 +49,10 @@ export interface SelectOptions {
   needs?: { groups?: Need; series?: Need };
 }
 
+export async function visibleServices({ sql, limit }: Pick<Reader, 'sql' | 'limit'>): Promise<Service[]> {
+  return (await listServices(sql)).filter(({ name }) => isWithin(limit, name));
+}
+
 export function withService({ name }: Service, labels: Labels): Labels {
   return { ...labels, [SERVICE_LABEL]: name };
 }
@@ -65,13 +70,13 @@ export function seriesChoiceOf({ services, range }: Selection): SeriesChoice {
   };
 }
 
-async function unitOf({ sql }: Reader, type: string, stored: Group[], selected: Group[]): Promise<string> {
+async function unitOf({ sql, limit }: Reader, type: string, stored: Group[], selected: Group[]): Promise<string> {
   const units = [...new Set(selected.map(({ unit }) => unit))];
   if (units.length > 1)
     throw new UserError(`The type ${type} is in ${units.join(' and in ')}. Select services that agree.`);
   const unit = units[0] ?? BUILT_IN_UNITS.get(type) ?? stored[0]?.unit;
   if (unit) return unit;
-  const known = new Set([...BUILT_IN_UNITS.keys(), ...(await listTypes(sql)).map(({ name }) => name)]);
+  const known = new Set([...BUILT_IN_UNITS.keys(), ...(await listTypes(sql, limit)).map(({ name }) => name)]);
   throw new UserError(`There is no profile type ${quote(type)}. Use one of: ${[...known].join(', ')}.`);
 }
 
@@ -94,7 +99,10 @@ export async function select(
 ): Promise<Selection> {
   const { type, matchers } = parseQuery(parameters.query);
   const asked = parseRange(parameters.from, parameters.to, reader.nowMs);
-  const [stored, allServices] = await Promise.all([listGroups(reader.sql, { type }), listServices(reader.sql)]);
+  const [stored, allServices] = await Promise.all([
+    listGroups(reader.sql, { type }, reader.limit),
+    visibleServices(reader),
+  ]);
   const groupsByService = groupBy(stored, ({ serviceId }) => serviceId);
 
   const candidates = allServices.map((service): SelectedService => {

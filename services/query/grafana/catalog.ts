@@ -10,10 +10,9 @@ import type {
   SeriesResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
 import { type Group, listGroups, listSeries, listTypeLifetimes } from '../../../store/catalog.ts';
-import { listServices } from '../../../store/services.ts';
 import { livesIn } from '../engine/plan.ts';
 import { overBudget, type Reader } from '../engine/reader.ts';
-import { MAX_SERIES, withService } from '../engine/selection.ts';
+import { MAX_SERIES, visibleServices, withService } from '../engine/selection.ts';
 import { profileTypeId, typeLabels } from './profile-types.ts';
 import { isTypeLabel, labelPairs, matchersOf, rangeOf, type Times } from './request.ts';
 
@@ -24,7 +23,9 @@ export async function profileTypes(
 ): Promise<MessageInitShape<typeof ProfileTypesResponseSchema>> {
   const range = rangeOf(times, reader.nowMs);
   const isAnyTime = times.start === 0n && times.end === 0n;
-  const stored = (await listTypeLifetimes(reader.sql)).filter((type) => isAnyTime || livesIn(type, range));
+  const stored = (await listTypeLifetimes(reader.sql, reader.limit)).filter(
+    (type) => isAnyTime || livesIn(type, range),
+  );
   return {
     profileTypes: stored.map(profileTypeId).map((ID) => {
       const [name, sampleType, sampleUnit, periodType, periodUnit] = ID.split(':');
@@ -34,7 +35,7 @@ export async function profileTypes(
 }
 
 export async function profileStats(reader: Reader): Promise<MessageInitShape<typeof ProfileStatsResponseSchema>> {
-  const stored = await listTypeLifetimes(reader.sql);
+  const stored = await listTypeLifetimes(reader.sql, reader.limit);
   if (stored.length === 0) return {};
   return {
     dataIngested: true,
@@ -53,11 +54,11 @@ async function visitLabels(
   isWanted: (label: string) => boolean,
   visit: (labels: Labels, group: Group) => void,
 ): Promise<void> {
-  const { sql } = reader;
+  const { sql, limit } = reader;
   const range = rangeOf(request, reader.nowMs);
   const matchers = matchersOf(request.matchers);
   const onType = matchers.filter(({ label }) => isTypeLabel(label));
-  const [types, allServices] = await Promise.all([listTypeLifetimes(sql), listServices(sql)]);
+  const [types, allServices] = await Promise.all([listTypeLifetimes(sql, limit), visibleServices(reader)]);
   const services = new Map(allServices.map((service) => [service.id, service]));
   let seriesLeft = MAX_SERIES;
   for (const { type, unit } of types.filter((stored) => livesIn(stored, range))) {

@@ -79,7 +79,9 @@ export async function selectChoice(
   const range = rangeOf(choice, reader.nowMs);
   const matchers = matchersOf([choice.labelSelector]);
   const onType = matchers.filter(({ label }) => isTypeLabel(label));
-  const isStored = (await listTypeLifetimes(reader.sql)).some((stored) => stored.type === type && stored.unit === unit);
+  const isStored = (await listTypeLifetimes(reader.sql, reader.limit)).some(
+    (stored) => stored.type === type && stored.unit === unit,
+  );
   const nothing: Selection = { type, unit, range, services: [], warnings: [] };
   const ofType = { ...typeLabels(choice.profileTypeID), [PROFILE_TYPE_LABEL]: listedId(choice.profileTypeID) };
   if (!isStored || !matchesAll(onType, ofType)) return nothing;

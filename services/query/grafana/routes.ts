@@ -1,5 +1,6 @@
 import { quote } from '../../../profile/errors.ts';
 import { QuerierService } from '../../../proto/gen/outside/querier_pb.ts';
+import { READ } from '../../../runtime/access/needs.ts';
 import {
   bytesOf,
   CONNECT_TYPE,
@@ -13,6 +14,8 @@ import { RenderDiffQuery, RenderQuery } from './render.ts';
 import { NO_SPANS } from './stacks.ts';
 import { MAX_CALL_BYTES, querierViews } from './views.ts';
 
+const config = { access: READ };
+
 const QUERIER = `/${QuerierService.typeName}`;
 const SETTINGS = '/settings.v1.SettingsService';
 
@@ -22,7 +25,7 @@ function addConnectRoutes(scope: Api, { view }: QueryContext): void {
   // Messages stay bytes here, since coding a large one would stall every other request.
   scope.removeAllContentTypeParsers();
   scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
-  const options = { bodyLimit: MAX_CALL_BYTES, schema: { hide: true } };
+  const options = { bodyLimit: MAX_CALL_BYTES, config, schema: { hide: true } };
   for (const name of Object.keys(querierViews) as (keyof typeof querierViews)[]) {
     const method = name.replace('grafana', '');
     scope.post(`${QUERIER}/${method}`, options, async (request, reply) => {
@@ -47,7 +50,10 @@ export function addGrafanaRoutes(app: Api, context: QueryContext): void {
   app.register(async (scope: Api) => addConnectRoutes(scope, context));
   app.get(
     '/pyroscope/render',
-    { schema: { summary: "A flame graph in Pyroscope's form, for Profiles Drilldown", querystring: RenderQuery } },
+    {
+      config,
+      schema: { summary: "A flame graph in Pyroscope's form, for Profiles Drilldown", querystring: RenderQuery },
+    },
     async ({ query }, reply) => {
       const parameters = { query: query.query, sides: [query], maxNodes: query['max-nodes'] ?? query.maxNodes };
       return reply.type('application/json').send(await context.view('grafanaRender', parameters, reply));
@@ -56,6 +62,7 @@ export function addGrafanaRoutes(app: Api, context: QueryContext): void {
   app.get(
     '/pyroscope/render-diff',
     {
+      config,
       schema: { summary: "Two flame graphs in Pyroscope's form, for Profiles Drilldown", querystring: RenderDiffQuery },
     },
     async ({ query }, reply) => {

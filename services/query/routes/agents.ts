@@ -1,3 +1,4 @@
+import { READ } from '../../../runtime/access/needs.ts';
 import { listAgents } from '../../../store/agents.ts';
 import { AgentsAnswer, AgentsQuery } from '../api/agents.ts';
 import type { Api, QueryContext } from '../context.ts';
@@ -8,8 +9,8 @@ export function addAgentRoutes(app: Api, { sql }: QueryContext): void {
     querystring: AgentsQuery,
     response: { 200: AgentsAnswer },
   };
-  app.get('/api/v1/agents', { schema }, async ({ query }) => {
+  app.get('/api/v1/agents', { config: { access: READ }, schema }, async ({ query, grant }) => {
     const nowMs = Date.now();
-    return { nowMs, ...(await listAgents(sql, query, nowMs)) };
+    return { nowMs, ...(await listAgents(sql, query, nowMs, grant.services)) };
   });
 }

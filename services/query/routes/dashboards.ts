@@ -1,10 +1,13 @@
 import { Type } from 'typebox';
 import { Value } from 'typebox/value';
+import type { ServiceLimit } from '../../../profile/access.ts';
 import { messageOf, quote, UserError } from '../../../profile/errors.ts';
 import { checkLabel, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import { parseRange } from '../../../profile/time.ts';
+import { ADMIN, READ } from '../../../runtime/access/needs.ts';
 import {
+  dashboardNotFound,
   deleteDashboard,
   insertDashboard,
   listDashboards,
@@ -24,6 +27,7 @@ import {
 } from '../api/dashboards.ts';
 import { SPLIT_BY_POOL } from '../api/timeline.ts';
 import type { Api, QueryContext } from '../context.ts';
+import { checkDashboardWithin, isDashboardVisible, subjectOf } from './visible-dashboards.ts';
 
 const PATH = '/api/v1/dashboards';
 /** What `jsonb` cannot hold: a NUL, or half of a surrogate pair. */
@@ -88,17 +92,30 @@ function checked(body: Dashboard): Dashboard {
 }
 
 export function addDashboardRoutes(app: Api, { sql }: QueryContext): void {
-  app.get(PATH, { schema: { summary: 'The saved dashboards', response: { 200: DashboardList } } }, async () => ({
-    dashboards: await listDashboards(sql),
-  }));
+  const readVisible = async (limit: ServiceLimit, id: string): Promise<SavedDashboard> => {
+    const saved = await readDashboard<Dashboard>(sql, id);
+    if (!isDashboardVisible(limit, saved, subjectOf(saved.dashboard))) throw dashboardNotFound(id);
+    return saved;
+  };
+  app.get(
+    PATH,
+    { config: { access: READ }, schema: { summary: 'The saved dashboards', response: { 200: DashboardList } } },
+    async ({ grant }) => ({
+      dashboards: (await listDashboards(sql)).filter((listed) => isDashboardVisible(grant.services, listed, listed)),
+    }),
+  );
   app.get(
     `${PATH}/:id`,
-    { schema: { summary: 'One saved dashboard', params: DashboardId, response: { 200: SavedDashboard } } },
-    ({ params }) => readDashboard<Dashboard>(sql, params.id),
+    {
+      config: { access: READ },
+      schema: { summary: 'One saved dashboard', params: DashboardId, response: { 200: SavedDashboard } },
+    },
+    ({ params, grant }) => readVisible(grant.services, params.id),
   );
   app.post(
     PATH,
     {
+      config: { access: ADMIN },
       bodyLimit: MAX_DASHBOARD_BYTES,
       preValidation: async ({ body }) => checkFormat(body),
       schema: {
@@ -107,8 +124,9 @@ export function addDashboardRoutes(app: Api, { sql }: QueryContext): void {
         response: { 201: SavedDashboard },
       },
     },
-    async ({ body }, reply) => {
+    async ({ body, grant }, reply) => {
       const dashboard = checked(body);
+      checkDashboardWithin(grant.services, dashboard);
       const saved = await insertDashboard(sql, dashboard);
       return reply
         .code(201)
@@ -119,6 +137,7 @@ export function addDashboardRoutes(app: Api, { sql }: QueryContext): void {
   app.put(
     `${PATH}/:id`,
     {
+      config: { access: ADMIN },
       bodyLimit: MAX_DASHBOARD_BYTES,
       preValidation: async ({ body }) => body?.dashboard && checkFormat(body.dashboard),
       schema: {
@@ -128,15 +147,21 @@ export function addDashboardRoutes(app: Api, { sql }: QueryContext): void {
         response: { 200: SavedDashboard },
       },
     },
-    async ({ params, body }) => {
+    async ({ params, body, grant: { services } }) => {
       const dashboard = checked(body.dashboard);
+      checkDashboardWithin(services, (await readVisible(services, params.id)).dashboard);
+      checkDashboardWithin(services, dashboard);
       return { ...(await updateDashboard(sql, params.id, body.revision, dashboard)), dashboard };
     },
   );
   app.delete(
     `${PATH}/:id`,
-    { schema: { summary: 'Delete a dashboard', params: DashboardId, response: { 204: Type.Null() } } },
-    async ({ params }, reply) => {
+    {
+      config: { access: ADMIN },
+      schema: { summary: 'Delete a dashboard', params: DashboardId, response: { 204: Type.Null() } },
+    },
+    async ({ params, grant: { services } }, reply) => {
+      checkDashboardWithin(services, (await readVisible(services, params.id)).dashboard);
       await deleteDashboard(sql, params.id);
       return reply.code(204).send(null);
     },

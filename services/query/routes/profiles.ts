@@ -1,4 +1,5 @@
 import { Type } from 'typebox';
+import { READ } from '../../../runtime/access/needs.ts';
 import { listTypes } from '../../../store/catalog.ts';
 import { LabelsAnswer, LabelsQuery, ServicesAnswer, TypesAnswer } from '../api/catalog.ts';
 import { SelectionQuery } from '../api/common.ts';
@@ -6,6 +7,8 @@ import { ExportQuery, FlameGraphAnswer, FlameGraphQuery } from '../api/flamegrap
 import { FunctionAnswer, FunctionQuery, FunctionsAnswer, FunctionsQuery, LinesAnswer } from '../api/functions.ts';
 import { TimelineAnswer, TimelineQuery } from '../api/timeline.ts';
 import type { Api, QueryContext } from '../context.ts';
+
+const config = { access: READ };
 
 const EXPORT_FILES = {
   collapsed: { contentType: 'text/plain; charset=utf-8', extension: 'collapsed' },
@@ -29,14 +32,15 @@ const ExportAnswer = {
 export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
   app.get(
     '/api/v1/types',
-    { schema: { summary: 'The stored profile types', response: { 200: TypesAnswer } } },
-    async () => ({
-      types: await listTypes(sql),
+    { config, schema: { summary: 'The stored profile types', response: { 200: TypesAnswer } } },
+    async ({ grant }) => ({
+      types: await listTypes(sql, grant.services),
     }),
   );
   app.get(
     '/api/v1/services',
     {
+      config,
       schema: {
         summary: 'Services with their weight, trend and JVMs',
         querystring: SelectionQuery,
@@ -48,6 +52,7 @@ export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
   app.get(
     '/api/v1/labels',
     {
+      config,
       schema: {
         summary: 'The labels of a selection, and their values',
         querystring: LabelsQuery,
@@ -58,17 +63,21 @@ export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
   );
   app.get(
     '/api/v1/timeline',
-    { schema: { summary: 'Weight over time', querystring: TimelineQuery, response: { 200: TimelineAnswer } } },
+    { config, schema: { summary: 'Weight over time', querystring: TimelineQuery, response: { 200: TimelineAnswer } } },
     ({ query }, reply) => view('timeline', query, reply),
   );
   app.get(
     '/api/v1/flamegraph',
-    { schema: { summary: 'The merged call tree', querystring: FlameGraphQuery, response: { 200: FlameGraphAnswer } } },
+    {
+      config,
+      schema: { summary: 'The merged call tree', querystring: FlameGraphQuery, response: { 200: FlameGraphAnswer } },
+    },
     ({ query }, reply) => view('flamegraph', query, reply),
   );
   app.post(
     '/api/v1/flamegraph',
     {
+      config,
       schema: {
         summary: 'The merged call tree, for a `zoom` too long for a URL',
         body: FlameGraphQuery,
@@ -80,6 +89,7 @@ export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
   app.get(
     '/api/v1/functions',
     {
+      config,
       schema: {
         summary: 'Self and total weight of each function',
         querystring: FunctionsQuery,
@@ -91,6 +101,7 @@ export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
   app.get(
     '/api/v1/function',
     {
+      config,
       schema: {
         summary: "One function's callers, callees and services",
         querystring: FunctionQuery,
@@ -102,13 +113,17 @@ export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
   app.get(
     '/api/v1/function/lines',
     {
+      config,
       schema: { summary: "One function's weight by line", querystring: FunctionQuery, response: { 200: LinesAnswer } },
     },
     ({ query }, reply) => view('lines', query, reply),
   );
   app.get(
     '/api/v1/export',
-    { schema: { summary: 'The merged profile as a file', querystring: ExportQuery, response: { 200: ExportAnswer } } },
+    {
+      config,
+      schema: { summary: 'The merged profile as a file', querystring: ExportQuery, response: { 200: ExportAnswer } },
+    },
     async ({ query }, reply) => {
       const { type, body, fromMs, toMs, trimmed, warnings } = await view('exportProfile', query, reply);
       const { contentType, extension } = EXPORT_FILES[query.format];

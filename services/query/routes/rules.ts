@@ -1,15 +1,17 @@
-import type { FastifyRequest, RouteShorthandOptions } from 'fastify';
+import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
-import { quote, UserError } from '../../../profile/errors.ts';
+import { checkWithin, type Grant } from '../../../profile/access.ts';
 import { checkServiceName } from '../../../profile/labels.ts';
+import { ADMIN, READ } from '../../../runtime/access/needs.ts';
 import { listRunningJvms } from '../../../store/agents.ts';
-import { type Origin, readLog } from '../../../store/control/changes.ts';
+import type { Origin } from '../../../store/control/changes.ts';
 import {
   type ControlState,
   pollRevision,
   readControl,
   removeRule,
   ruleNotFound,
+  type StoredRule,
   saveRule,
 } from '../../../store/control/rules.ts';
 import { listStops, resumeSampling, stopSampling } from '../../../store/control/stops.ts';
@@ -30,94 +32,105 @@ import {
 import type { Api, QueryContext } from '../context.ts';
 import { FleetReach, previewReach } from '../control/reach.ts';
 import { readDraft } from '../control/read-draft.ts';
+import { checkRuleWithin, isRuleVisible, visibleLog, visibleStops } from '../control/visible.ts';
+import { strictJson } from './strict-json.ts';
 
 const RULES = '/api/v1/rules';
 const SAMPLING = '/api/v1/sampling';
 const JVMS_AFTER_SAVING = 200;
 
-function strictJson(schema: Type.TObject): Pick<RouteShorthandOptions, 'onRequest' | 'preValidation'> {
-  const known = Object.keys(schema.properties);
-  return {
-    // Another site's page may send a form or plain text here unasked, but not JSON.
-    onRequest: async ({ headers }) => {
-      if (/^application\/json\s*(;|$)/i.test(headers['content-type'] ?? '')) return;
-      throw Object.assign(new Error('Not JSON'), { statusCode: 415 });
-    },
-    // A misspelt "expires" would otherwise make a rule for good.
-    preValidation: async ({ body }) => {
-      const unknown = body instanceof Object ? Object.keys(body).find((name) => !known.includes(name)) : undefined;
-      if (unknown) throw new UserError(`There is no field ${quote(unknown)}. The fields are: ${known.join(', ')}.`);
-    },
-  };
+const reads = { config: { access: READ } };
+const changes = { config: { access: ADMIN } };
+
+function originOf({ ip, grant }: FastifyRequest, note = ''): Origin {
+  return { author: grant.name, address: ip, note: note.replace(/[\p{Cc}\p{Cs}]+/gu, ' ').trim() };
 }
 
-function originOf({ ip }: FastifyRequest, note = ''): Origin {
-  return { address: ip, note: note.replace(/[\p{Cc}\p{Cs}]+/gu, ' ').trim() };
+async function fleetReach(sql: Sql, { services }: Grant, state: ControlState): Promise<FleetReach> {
+  return new FleetReach(state, await listRunningJvms(sql, Date.now(), services));
 }
 
-async function fleetReach(sql: Sql, state: ControlState): Promise<FleetReach> {
-  return new FleetReach(state, await listRunningJvms(sql, Date.now()));
+function visibleRule({ services }: Grant, { rules }: ControlState, id: number): StoredRule {
+  const rule = rules.find((each) => each.id === id);
+  if (!rule || !isRuleVisible(services, rule)) throw ruleNotFound(id);
+  return rule;
 }
 
-async function describeRule(sql: Sql, id: number, limit: number): Promise<RuleAnswer> {
+async function describeRule(sql: Sql, grant: Grant, id: number, limit: number): Promise<RuleAnswer> {
   const state = await readControl(sql);
-  const rule = state.rules.find((each) => each.id === id);
-  if (!rule) throw ruleNotFound(id);
-  return { ...rule, ...(await fleetReach(sql, state)).ofRule(id, limit) };
+  return { ...visibleRule(grant, state, id), ...(await fleetReach(sql, grant, state)).ofRule(id, limit) };
 }
 
-async function describeAll(sql: Sql): Promise<RulesAnswer> {
+async function describeAll(sql: Sql, grant: Grant): Promise<RulesAnswer> {
   const state = await readControl(sql);
-  const reach = await fleetReach(sql, state);
+  const reach = await fleetReach(sql, grant, state);
+  const rules = state.rules.filter((rule) => isRuleVisible(grant.services, rule));
   return {
     nowMs: state.nowMs,
-    rules: state.rules.map((rule) => ({ ...rule, ...reach.ofRule(rule.id, 0) })).reverse(),
-    stops: state.stops.map((stop) => ({ ...stop, ...reach.ofSwitch(stop.service, 0) })),
+    rules: rules.map((rule) => ({ ...rule, ...reach.ofRule(rule.id, 0) })).reverse(),
+    stops: visibleStops(grant.services, state.stops).map((stop) => ({ ...stop, ...reach.ofSwitch(stop.service, 0) })),
   };
 }
 
-async function preview(sql: Sql, draft: RuleDraft, limit: number): Promise<Reach> {
+async function preview(sql: Sql, { services }: Grant, draft: RuleDraft, limit: number): Promise<Reach> {
   const { nowMs, stops } = await readControl(sql);
+  const { settings } = readDraft(draft)(nowMs);
+  checkRuleWithin(services, settings);
   const stopped = stops.map(({ service }) => service);
-  return previewReach(readDraft(draft)(nowMs).settings, stopped, await listRunningJvms(sql, Date.now()), limit);
+  return previewReach(settings, stopped, await listRunningJvms(sql, Date.now(), services), limit);
 }
 
 function addSamplingRoutes(app: Api, sql: Sql): void {
   const response = { 200: SamplingAnswer };
-  app.get(SAMPLING, { schema: { summary: 'Where sampling is switched off', response } }, async () => ({
-    stops: await listStops(sql),
-  }));
+  app.get(
+    SAMPLING,
+    { ...reads, schema: { summary: 'Where sampling is switched off', response } },
+    async ({ grant }) => ({
+      stops: visibleStops(grant.services, await listStops(sql)),
+    }),
+  );
   app.put(
     SAMPLING,
     {
+      ...changes,
       ...strictJson(SamplingSwitch),
       schema: { summary: 'Stop or resume all sampling in a service or the fleet', body: SamplingSwitch, response },
     },
     async (request) => {
       const { service, sampling, note } = request.body;
+      const { services } = request.grant;
       checkServiceName(service);
+      checkWithin(services, service.trim());
       await (sampling === 'off' ? stopSampling : resumeSampling)(sql, service.trim(), originOf(request, note));
-      return { stops: await listStops(sql) };
+      return { stops: visibleStops(services, await listStops(sql)) };
     },
   );
   const summary = "Which of a service's JVMs have followed its switch";
   app.get(
     `${SAMPLING}/jvms`,
-    { schema: { summary, querystring: SamplingJvmsQuery, response: { 200: Reach } } },
-    async ({ query }) => (await fleetReach(sql, await readControl(sql))).ofSwitch(query.service.trim(), query.limit),
+    { ...reads, schema: { summary, querystring: SamplingJvmsQuery, response: { 200: Reach } } },
+    async ({ query, grant }) =>
+      (await fleetReach(sql, grant, await readControl(sql))).ofSwitch(query.service.trim(), query.limit),
   );
 }
 
 export function addRuleRoutes(app: Api, { sql }: QueryContext): void {
-  const [body, params, querystring, guards] = [RuleDraft, RuleId, JvmLimit, strictJson(RuleDraft)];
+  const [body, params, querystring, guards] = [RuleDraft, RuleId, JvmLimit, { ...changes, ...strictJson(RuleDraft) }];
   const save = async (request: FastifyRequest, draft: RuleDraft, id?: number): Promise<RuleAnswer> => {
-    const rule = await saveRule(sql, readDraft(draft), originOf(request, draft.note), id);
-    return { ...rule, ...(await fleetReach(sql, await readControl(sql))).ofRule(rule.id, JVMS_AFTER_SAVING) };
+    const { grant } = request;
+    const read = readDraft(draft);
+    checkRuleWithin(grant.services, draft);
+    if (id !== undefined) visibleRule(grant, await readControl(sql), id);
+    const rule = await saveRule(sql, read, originOf(request, draft.note), id);
+    return { ...rule, ...(await fleetReach(sql, grant, await readControl(sql))).ofRule(rule.id, JVMS_AFTER_SAVING) };
   };
   app.get(
     RULES,
-    { schema: { summary: 'The rules and stops, and how many JVMs follow each', response: { 200: RulesAnswer } } },
-    () => describeAll(sql),
+    {
+      ...reads,
+      schema: { summary: 'The rules and stops, and how many JVMs follow each', response: { 200: RulesAnswer } },
+    },
+    ({ grant }) => describeAll(sql, grant),
   );
   app.post(
     RULES,
@@ -133,22 +146,26 @@ export function addRuleRoutes(app: Api, { sql }: QueryContext): void {
       ...guards,
       schema: { summary: 'Check a rule, and list the JVMs that it picks', body, querystring, response: { 200: Reach } },
     },
-    (request) => preview(sql, request.body, request.query.limit),
+    (request) => preview(sql, request.grant, request.body, request.query.limit),
   );
   app.get(
     `${RULES}/log`,
-    { schema: { summary: 'Changes to rules and stops', querystring: LogQuery, response: { 200: LogAnswer } } },
-    async ({ query }) => {
+    {
+      ...reads,
+      schema: { summary: 'Changes to rules and stops', querystring: LogQuery, response: { 200: LogAnswer } },
+    },
+    async ({ query, grant }) => {
       await pollRevision(sql);
-      return { entries: await readLog(sql, query.limit) };
+      return { entries: await visibleLog(sql, grant.services, query.limit) };
     },
   );
   app.get(
     `${RULES}/:id`,
     {
+      ...reads,
       schema: { summary: 'A rule, and how each JVM stands to it', params, querystring, response: { 200: RuleAnswer } },
     },
-    (request) => describeRule(sql, request.params.id, request.query.limit),
+    (request) => describeRule(sql, request.grant, request.params.id, request.query.limit),
   );
   app.put(
     `${RULES}/:id`,
@@ -157,8 +174,9 @@ export function addRuleRoutes(app: Api, { sql }: QueryContext): void {
   );
   app.delete(
     `${RULES}/:id`,
-    { schema: { summary: 'Remove a rule', params, response: { 204: Type.Null() } } },
+    { ...changes, schema: { summary: 'Remove a rule', params, response: { 204: Type.Null() } } },
     async (request, reply) => {
+      visibleRule(request.grant, await readControl(sql), request.params.id);
       await removeRule(sql, request.params.id, originOf(request));
       return reply.code(204).send(null);
     },

@@ -1,11 +1,15 @@
 import { Type } from 'typebox';
+import { checkWithin, type ServiceLimit } from '../../../profile/access.ts';
 import { quote, UserError } from '../../../profile/errors.ts';
+import { sum } from '../../../profile/model.ts';
+import { ADMIN, READ } from '../../../runtime/access/needs.ts';
 import type { Sql } from '../../../store/database.ts';
 import { deleteService, purgeDeletedServices, readDefaults, writeServiceRetention } from '../../../store/retention.ts';
-import { findService, listServices, type Retention as RetentionDays, type Service } from '../../../store/services.ts';
+import { findService, type Retention as RetentionDays, type Service } from '../../../store/services.ts';
 import { serviceSize, storedBytes } from '../../../store/sizes.ts';
 import { OwnRetention, Retention, ServiceName, StorageAnswer } from '../api/storage.ts';
 import type { Api, QueryContext } from '../context.ts';
+import { visibleServices } from '../engine/selection.ts';
 
 async function existingService(sql: Sql, name: string): Promise<Service> {
   const service = await findService(sql, name);
@@ -13,10 +17,10 @@ async function existingService(sql: Sql, name: string): Promise<Service> {
   return service;
 }
 
-async function describeStorage(sql: Sql): Promise<StorageAnswer> {
+async function describeStorage(sql: Sql, limit: ServiceLimit): Promise<StorageAnswer> {
   const { storageNotice, ...retention } = await readDefaults(sql);
   const services: StorageAnswer['services'] = [];
-  for (const service of await listServices(sql)) {
+  for (const service of await visibleServices({ sql, limit })) {
     const size = await serviceSize(sql, service.id);
     const bytes = size.windowBytes + size.summaryBytes + size.totalsBytes;
     services.push({
@@ -28,7 +32,7 @@ async function describeStorage(sql: Sql): Promise<StorageAnswer> {
     });
   }
   return {
-    bytes: await storedBytes(sql),
+    bytes: limit ? sum(services.map(({ bytes }) => bytes)) : await storedBytes(sql),
     retention,
     notice: storageNotice ?? undefined,
     services: services.sort((a, b) => b.bytes - a.bytes),
@@ -55,12 +59,16 @@ function checkedRetention(own: Partial<RetentionDays>, defaults: RetentionDays):
 export function addStorageRoutes(app: Api, { sql }: QueryContext): void {
   app.get(
     '/api/v1/storage',
-    { schema: { summary: 'Bytes and retention of each service', response: { 200: StorageAnswer } } },
-    () => describeStorage(sql),
+    {
+      config: { access: READ },
+      schema: { summary: 'Bytes and retention of each service', response: { 200: StorageAnswer } },
+    },
+    ({ grant }) => describeStorage(sql, grant.services),
   );
   app.put(
     '/api/v1/services/:name/retention',
     {
+      config: { access: ADMIN },
       schema: {
         summary: 'Keep one service for less long',
         params: ServiceName,
@@ -68,7 +76,8 @@ export function addStorageRoutes(app: Api, { sql }: QueryContext): void {
         response: { 200: Retention },
       },
     },
-    async ({ params, body }) => {
+    async ({ params, body, grant }) => {
+      checkWithin(grant.services, params.name);
       const { id } = await existingService(sql, params.name);
       await writeServiceRetention(sql, id, checkedRetention(body, await readDefaults(sql)));
       return existingService(sql, params.name);
@@ -77,9 +86,11 @@ export function addStorageRoutes(app: Api, { sql }: QueryContext): void {
   app.delete(
     '/api/v1/services/:name',
     {
+      config: { access: ADMIN },
       schema: { summary: 'Delete a service and all of its data', params: ServiceName, response: { 204: Type.Null() } },
     },
-    async ({ params }, reply) => {
+    async ({ params, grant }, reply) => {
+      checkWithin(grant.services, params.name);
       await deleteService(sql, await existingService(sql, params.name));
       await purgeDeletedServices(sql);
       return reply.status(204).send(null);

@@ -12,8 +12,12 @@ export async function addWebRoutes(app: Api): Promise<void> {
     async (_request, reply) => void reply.header('content-security-policy', CONTENT_SECURITY_POLICY),
   );
   await app.register(fastifyStatic, { root: packagePath('dist', 'web'), serve: false });
-  app.get<{ Params: { '*': string } }>('/*', { schema: { hide: true } }, ({ params: { '*': path } }, reply) => {
-    if (/^api(\/|$)/.test(path)) return reply.callNotFound();
-    return reply.sendFile(/^assets\/|^[^/]+\.\w+$/.test(path) ? path : 'index.html');
-  });
+  app.get<{ Params: { '*': string } }>(
+    '/*',
+    { config: { access: 'public' }, schema: { hide: true } },
+    ({ params: { '*': path } }, reply) => {
+      if (/^api(\/|$)/.test(path)) return reply.callNotFound();
+      return reply.sendFile(/^assets\/|^[^/]+\.\w+$/.test(path) ? path : 'index.html');
+    },
+  );
 }

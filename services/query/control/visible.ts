@@ -1,0 +1,41 @@
+import { isPinnedTo, isWithin, type ServiceLimit } from '../../../profile/access.ts';
+import { UserError } from '../../../profile/errors.ts';
+import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { EVERY_SERVICE } from '../../../profile/rules.ts';
+import { parseSelector } from '../../../profile/selector.ts';
+import { type LogEntry, MAX_LOG_ENTRIES, readLog } from '../../../store/control/changes.ts';
+import type { Stop } from '../../../store/control/stops.ts';
+import type { Sql } from '../../../store/database.ts';
+
+/** How a log entry's detail starts: braces, with no closing one between them but in quotes. */
+const LEADING_SELECTOR = /^\s*\{(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|[^}"'`])*\}/s;
+
+/** A wider rule's selector, probes and note may speak of other services, so a limited token is not shown it. */
+export function isRuleVisible(limit: ServiceLimit, { selector }: { selector: string }): boolean {
+  return limit === null || isPinnedTo(limit, parseSelector(selector));
+}
+
+export function checkRuleWithin(limit: ServiceLimit, rule: { selector: string }): void {
+  if (isRuleVisible(limit, rule)) return;
+  throw new UserError(
+    `The token is limited to some services, so the selector must name one, as in {${SERVICE_LABEL}=${JSON.stringify(limit?.[0])}}.`,
+    'forbidden',
+  );
+}
+
+const isSwitchVisible = (limit: ServiceLimit, service: string): boolean =>
+  service === EVERY_SERVICE || isWithin(limit, service);
+
+export function visibleStops(limit: ServiceLimit, stops: Stop[]): Stop[] {
+  return stops.filter(({ service }) => isSwitchVisible(limit, service));
+}
+
+/** Newest first. */
+export async function visibleLog(sql: Sql, limit: ServiceLimit, count: number): Promise<LogEntry[]> {
+  if (limit === null) return readLog(sql, count);
+  const isVisible = ({ action, subject, detail }: LogEntry): boolean =>
+    action === 'stopped' || action === 'resumed'
+      ? isSwitchVisible(limit, subject)
+      : isRuleVisible(limit, { selector: LEADING_SELECTOR.exec(detail)?.[0] ?? '{}' });
+  return (await readLog(sql, MAX_LOG_ENTRIES)).filter(isVisible).slice(0, count);
+}

@@ -1,0 +1,91 @@
+import { useMutation, useQuery } from '@tanstack/react-query';
+import { LogOut } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import type { Session } from '../../services/query/api/tokens.ts';
+import { IconButton } from '../components/controls.tsx';
+import { ApiError, apiUrl, isUnauthenticated, request, SESSION_KEY } from '../lib/api.ts';
+import './sign-in.css';
+
+const SESSION_URL = apiUrl('session');
+
+function useSession(): { session?: Session | null; isFetched: boolean } {
+  const { data, isFetched } = useQuery({
+    queryKey: SESSION_KEY,
+    queryFn: () =>
+      request<Session>(SESSION_URL).catch((error) => (isUnauthenticated(error) ? null : Promise.reject(error))),
+    retryOnMount: false,
+  });
+  return { session: data, isFetched };
+}
+
+/** A fresh page keeps nothing that the last token was shown. */
+const reload = (): void => location.reload();
+
+async function signIn(text: string): Promise<void> {
+  const token = text.trim();
+  if (!/^[ -~]+$/.test(token)) throw new ApiError('This is not a token. Copy it again, with nothing around it.', 400);
+  await request(SESSION_URL, { method: 'POST', token });
+  await request(SESSION_URL).catch(() => {
+    throw new ApiError('The token is good, but the browser did not keep its cookie. Allow cookies for this site.', 400);
+  });
+}
+
+function SignIn(): ReactNode {
+  const [token, setToken] = useState('');
+  const { mutate, error, isPending } = useMutation({ mutationFn: signIn, onSuccess: reload });
+  return (
+    <main className="sign-in">
+      <form
+        className="card"
+        onSubmit={(event) => {
+          event.preventDefault();
+          mutate(token);
+        }}
+      >
+        <h1>
+          <img src="/logo.svg" alt="" /> Sign in to Fleetflame
+        </h1>
+        <label>
+          Token
+          <input
+            type="password"
+            autoComplete="current-password"
+            required
+            ref={(input) => input?.focus()}
+            aria-invalid={error !== null}
+            value={token}
+            onChange={(event) => setToken(event.target.value)}
+          />
+        </label>
+        {error && <p role="alert">{error.message}</p>}
+        <button type="submit" className="primary" disabled={isPending}>
+          Sign in
+        </button>
+        <p>
+          An admin can make you one with <code>fleetflame token create --name NAME --scope read</code>
+        </p>
+      </form>
+    </main>
+  );
+}
+
+/** Shows its children unless the server wants a token. Any other failure is theirs to show. */
+export function SignedIn({ children }: { children: ReactNode }): ReactNode {
+  const { session, isFetched } = useSession();
+  if (session === null) return <SignIn />;
+  return isFetched && children;
+}
+
+export function SignOut(): ReactNode {
+  const { session } = useSession();
+  if (!session || session.isOpen) return null;
+  const { name, scope, services } = session;
+  return (
+    <IconButton
+      icon={LogOut}
+      label={`Sign out ${name} (${scope}, ${services?.join(', ') ?? 'all services'})`}
+      className="quiet"
+      onClick={() => void request(SESSION_URL, { method: 'DELETE' }).finally(reload)}
+    />
+  );
+}
