@@ -3,11 +3,12 @@ import { agentLibraryPath } from '../agent/host/agent-options.ts';
 import type { AttachRule } from '../agent/host/attach/rules.ts';
 import { startDaemon } from '../agent/host/daemon.ts';
 import { checkOwnLabels } from '../agent/host/identity/labels.ts';
+import { type AccessFlags, StreamCredentials } from '../agent/host/stream/credentials.ts';
 import type { Labels } from '../profile/labels.ts';
 import { createLog, type LogLevel } from '../runtime/log.ts';
 import { runUntilSignal } from '../runtime/shutdown.ts';
 
-interface AgentFlags {
+interface AgentFlags extends AccessFlags {
   server: string;
   spool: string[];
   label: Labels;
@@ -31,6 +32,7 @@ export async function agentCommand(flags: AgentFlags): Promise<void> {
   await runUntilSignal(async (parts) => {
     const daemon = await startDaemon({
       ...{ server, state, attach, exactThreadNames, allowProbes, log },
+      credentials: new StreamCredentials(flags),
       spools: flags.spool,
       labels: flags.label,
       attachOptions: flags.options,

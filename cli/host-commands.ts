@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type AttachRule, parseAttachRule } from '../agent/host/attach/rules.ts';
 import { checkServiceName } from '../profile/labels.ts';
 import { DAY_MS, SECOND_MS } from '../profile/time.ts';
+import { withStreamAccess } from './access-options.ts';
 import { byteSize, durationMs, flagParser, labelOption, logLevelOption, port, wholeNumber } from './options.ts';
 
 const MAX_PID = 2 ** 22;
@@ -61,8 +62,7 @@ function addAgentCommand(program: Command): void {
     ...rules,
     ...text.split(';').filter(Boolean).map(parseAttachRule),
   ];
-  program
-    .command('agent')
+  withStreamAccess(program.command('agent'))
     .description("run the host daemon, which delivers the profiles of this host's JVMs")
     .addOption(serverOption())
     .addOption(spoolsOption('collect only this spool, and the JVMs that --attach selects'))
@@ -96,8 +96,7 @@ ${examples(
 }
 
 function addRunCommand(program: Command): void {
-  program
-    .command('run')
+  withStreamAccess(program.command('run'))
     .description('run one command and profile the JVMs that it starts')
     .argument('<command...>', 'java and its arguments, or a script that starts java')
     .addOption(serviceOption('the service name (default: from OTEL_SERVICE_NAME, the jar or the main class)'))

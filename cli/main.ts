@@ -6,6 +6,7 @@ import { addMoveCommand } from './move-command.ts';
 import { CommandWithVariables } from './options.ts';
 import { addRuleCommands } from './rule-commands.ts';
 import { addServerCommands } from './server-commands.ts';
+import { addTokenCommands } from './token-commands.ts';
 
 // Commands import their implementation when they run, so that the daemon never loads the server.
 const program = new CommandWithVariables('fleetflame')
@@ -18,6 +19,7 @@ addServerCommands(program);
 addMoveCommand(program);
 addClientCommands(program);
 addRuleCommands(program);
+addTokenCommands(program);
 
 try {
   await program.parseAsync();

@@ -8,12 +8,13 @@ import { readStat } from '../agent/host/discovery/proc.ts';
 import { causeOf, errorCode } from '../agent/host/folder.ts';
 import { checkOwnLabels } from '../agent/host/identity/labels.ts';
 import { RunSpool } from '../agent/host/run-spool.ts';
+import { type AccessFlags, StreamCredentials } from '../agent/host/stream/credentials.ts';
 import { UserError } from '../profile/errors.ts';
 import type { Labels } from '../profile/labels.ts';
 import { JvmState } from '../proto/gen/fleetflame/v1/status_pb.ts';
 import { createLog, type LogLevel } from '../runtime/log.ts';
 
-interface RunFlags {
+interface RunFlags extends AccessFlags {
   service?: string;
   server: string;
   label: Labels;
@@ -89,11 +90,14 @@ export async function runCommand(command: string[], flags: RunFlags): Promise<vo
   if (parsePairs(options?.toLowerCase() ?? '').has('spool')) {
     throw new UserError('"run" keeps a spool of its own, so --options cannot hold spool=. Set TMPDIR to move it.');
   }
+  const credentials = new StreamCredentials(flags);
+  // The command inherits the environment, and JVMs put theirs into crash logs and recordings.
+  for (const name of Object.keys(process.env)) if (/^FLEETFLAME_(\w+_)?TOKEN$/.test(name)) delete process.env[name];
   const library = agentLibraryPath();
   const log = createLog(flags.logLevel);
   const spool = new RunSpool(server);
   const daemon = await startDaemon({
-    ...{ server, labels, exactThreadNames, allowProbes, log },
+    ...{ server, credentials, labels, exactThreadNames, allowProbes, log },
     spools: [spool.path],
     ruleBook: spool.ruleBook,
     transient: true,

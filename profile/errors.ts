@@ -3,8 +3,10 @@
  * - `too-large`: the input is past a documented limit.
  * - `over-budget`: the question is valid, but answering it would cost too much.
  * - `unavailable`: the same request may work later.
+ * - `unauthenticated`: there is no valid token. `forbidden`: the token does not allow it.
  */
-export type Refusal = 'invalid' | 'too-large' | 'over-budget' | 'not-found' | 'conflict' | 'unavailable';
+export type Refusal =
+  'invalid' | 'too-large' | 'over-budget' | 'not-found' | 'conflict' | 'unavailable' | 'unauthenticated' | 'forbidden';
 
 /** An error meant for the user: its message names the cause and what to try. */
 export class UserError extends Error {

@@ -21,10 +21,12 @@ import { StateFile } from './state-file.ts';
 import { openStateFolder } from './state-folder.ts';
 import { hostStatus } from './status.ts';
 import { StreamClient } from './stream/client.ts';
+import type { StreamCredentials } from './stream/credentials.ts';
 
 export interface DaemonOptions {
   /** Ingest, as `HOST:PORT`. */
   server: string;
+  credentials?: StreamCredentials;
   log: Log;
   /** The only spools to collect, besides those of JVMs that `attach` selects. With none, all on the host. */
   spools: string[];
@@ -87,7 +89,7 @@ export class Daemon implements Stoppable {
     state: Folder,
     private readonly parts: Parts,
   ) {
-    const { server, log, spools, labels = {}, attach = [], exactThreadNames = false } = options;
+    const { server, credentials, log, spools, labels = {}, attach = [], exactThreadNames = false } = options;
     const identity = new StateFile(state, 'daemon.json', { id: randomUUID() }, log);
     attempt(() => identity.save());
     const maxBytes = options.spoolLimitBytes ?? DEFAULT_SPOOL_LIMIT_BYTES;
@@ -112,7 +114,16 @@ export class Daemon implements Stoppable {
     const onControl = (control: Control): void => this.obey(control);
     const status = (): HostStatus => this.status();
     const daemonId = identity.state.id;
-    this.client = new StreamClient({ server, daemonId, hostName: host.name, source: outbox, status, onControl, log });
+    this.client = new StreamClient({
+      server,
+      credentials,
+      daemonId,
+      hostName: host.name,
+      source: outbox,
+      status,
+      onControl,
+      log,
+    });
     this.polling = this.poll();
   }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ServerDuplexStream, status } from '@grpc/grpc-js';
+import type { ServiceLimit } from '../../profile/access.ts';
 import { messageOf } from '../../profile/errors.ts';
 import type { Hello } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
@@ -9,6 +10,7 @@ import { saveHostStatus } from '../../store/agents.ts';
 import type { Sql } from '../../store/database.ts';
 import { ControlFeed } from './control-feed.ts';
 import { Flights, type Intake, MAX_WINDOWS_IN_FLIGHT } from './flights.ts';
+import { reportWithin } from './limited-daemon.ts';
 import type { IngestRequest } from './read-request.ts';
 
 export type StreamCall = ServerDuplexStream<IngestRequest, ResponseInit>;
@@ -34,9 +36,11 @@ export class DaemonStream {
     private readonly intake: Intake,
     private readonly sql: Sql,
     maxAgeMs: number,
+    private readonly limit: ServiceLimit,
   ) {
     this.flights = new Flights(
       intake,
+      limit,
       (response) => this.send(response),
       () => this.endIfDone(),
     );
@@ -87,7 +91,7 @@ export class DaemonStream {
     const welcome = { protocolVersion, serverVersion: VERSION, maxWindowsInFlight: MAX_WINDOWS_IN_FLIGHT };
     this.send({ message: { case: 'welcome', value: { ...welcome, capabilities: [CONTROL_CAPABILITY] } } });
     if (!hello.capabilities.includes(CONTROL_CAPABILITY)) return;
-    this.leaveFeed ??= ControlFeed.of(this.sql, this.intake.log).join((value) => {
+    this.leaveFeed ??= ControlFeed.of(this.sql, this.intake.log).join(this.limit, (value) => {
       // A daemon that reads nothing would have every revision pile up here.
       if (this.call.writableNeedDrain) return false;
       this.send({ message: { case: 'control', value } });
@@ -103,7 +107,7 @@ export class DaemonStream {
     while (this.unsavedStatus) {
       const newest = this.unsavedStatus;
       this.unsavedStatus = undefined;
-      await saveHostStatus(this.sql, hello, newest).catch((error) =>
+      await saveHostStatus(this.sql, ...reportWithin(this.limit, hello, newest)).catch((error) =>
         this.intake.log.warn({ host: hello.hostName, cause: messageOf(error) }, "a host's status was not saved"),
       );
       if (!this.hasDaemonEnded) await sleep(STATUS_SPACING_MS);

@@ -1,4 +1,5 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
+import { isWithin, outsideLimit, type ServiceLimit } from '../../profile/access.ts';
 import { messageOf, UserError } from '../../profile/errors.ts';
 import { type AckSchema, Outcome, type Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { ResponseInit } from '../../proto/ingest-service.ts';
@@ -61,6 +62,7 @@ export class Flights {
 
   constructor(
     private readonly intake: Intake,
+    private readonly limit: ServiceLimit,
     private readonly send: (response: ResponseInit) => void,
     private readonly onIdle: () => void,
   ) {}
@@ -75,6 +77,10 @@ export class Flights {
 
   onWindow(message: Window): void {
     const { ticket, service } = message;
+    if (!isWithin(this.limit, service)) {
+      this.acknowledge(ticket, this.verdictOn(outsideLimit(service), service));
+      return;
+    }
     const isCold = this.intake.turns.hasLine(service);
     if (isCold && this.intake.turns.waitingCount >= MAX_WAITING_WINDOWS) {
       // A long pause, or the attempts of a large fleet alone would fill a core.
@@ -87,7 +93,9 @@ export class Flights {
     }
     try {
       const arrivedMs = Date.now();
-      const flight = { ticket, service, window: checkedWindow(message, arrivedMs), arrivedMs, heldBytes: 0 };
+      const window = checkedWindow(message, arrivedMs);
+      window.hasOwnReceipt = this.limit !== null;
+      const flight = { ticket, service, window, arrivedMs, heldBytes: 0 };
       this.byTicket.set(ticket, flight);
       this.hold(flight, 2000 + message.counts.length * 40);
       this.intake.metrics.stackIds.add(message.counts.length);

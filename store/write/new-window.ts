@@ -19,6 +19,8 @@ export interface SuppliedStack {
 export interface NewWindow {
   runId: Uint8Array;
   sequence: number;
+  /** Its sender is limited to some services, and must neither see nor make the receipts of another's run. */
+  hasOwnReceipt?: boolean;
   type: string;
   unit: string;
   labels: Labels;

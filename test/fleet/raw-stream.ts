@@ -1,6 +1,7 @@
 import type { StatusObject } from '@grpc/grpc-js';
 import { onTestFinished } from 'vitest';
 import { type Connection, openConnection } from '../../agent/host/stream/connection.ts';
+import { type AccessFlags, StreamCredentials } from '../../agent/host/stream/credentials.ts';
 import { stacksMessages, windowMessage } from '../../agent/host/stream/messages.ts';
 import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
 import { Outcome, type StreamResponse } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
@@ -28,17 +29,17 @@ export class RawStream {
   private readonly replies: Reply[] = [];
   private lastTicket = 0;
 
-  constructor(address: string) {
-    this.connection = openConnection(address);
+  constructor(address: string, access?: AccessFlags) {
+    this.connection = openConnection(address, new StreamCredentials(access));
     const { call, close } = this.connection;
     call.on('data', ({ message }: StreamResponse) => this.replies.push(message)).on('error', () => {});
     this.ended = new Promise((resolve) => call.on('status', resolve));
     onTestFinished(close);
   }
 
-  static async open(address: string): Promise<RawStream> {
-    const stream = new RawStream(address);
-    stream.write({ case: 'hello', value: { protocolVersion: 1, daemonId: 'raw', hostName: 'test' } });
+  static async open(address: string, access?: AccessFlags, hello = {}): Promise<RawStream> {
+    const stream = new RawStream(address, access);
+    stream.write({ case: 'hello', value: { protocolVersion: 1, daemonId: 'raw', hostName: 'test', ...hello } });
     await stream.next((reply) => reply.case === 'welcome');
     return stream;
   }

@@ -8,6 +8,7 @@ import type { HostStatusSchema } from '../../../proto/gen/fleetflame/v1/status_p
 import { CONTROL_CAPABILITY, PROTOCOL_VERSION, type RequestInit } from '../../../proto/ingest-service.ts';
 import { VERSION } from '../../../runtime/package.ts';
 import { type Connection, openConnection } from './connection.ts';
+import type { StreamCredentials } from './credentials.ts';
 import { stacksMessages, windowMessage } from './messages.ts';
 import type { Delivery, OutgoingWindow, WindowSource } from './window.ts';
 
@@ -16,6 +17,7 @@ export type StatusInit = MessageInitShape<typeof HostStatusSchema>;
 export interface SessionOptions<Window extends OutgoingWindow> {
   /** `HOST:PORT`. */
   server: string;
+  credentials?: StreamCredentials;
   daemonId: string;
   hostName: string;
   source: WindowSource<Window>;
@@ -66,7 +68,7 @@ export class Session<Window extends OutgoingWindow> {
     this.ended = new Promise((resolve) => {
       this.resolveEnded = resolve;
     });
-    this.connection = openConnection(server);
+    this.connection = openConnection(server, options.credentials);
     this.connection.call
       .on('data', (response: StreamResponse) => this.guarded(() => this.receive(response)))
       .on('error', (error: ServiceError) => this.abort(error.details || error.message))

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
+import type { ServiceLimit } from '../../../profile/access.ts';
 import { UserError } from '../../../profile/errors.ts';
 import type { Sql } from '../../../store/database.ts';
 import { SampleReader } from '../../../store/read/sample-reader.ts';
@@ -31,6 +32,8 @@ export class Reader {
     readonly caches: Caches,
     readonly budgetBytes: number,
     private readonly isCancelled: () => boolean,
+    /** Services outside it do not exist for this request. Caches are by service id, so they need no such care. */
+    readonly limit: ServiceLimit = null,
   ) {}
 
   checkMemory(bytes: number, advice?: string): void {
