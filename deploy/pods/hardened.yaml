@@ -1,0 +1,37 @@
+# A JVM with no root, no shell and a read-only file system, whose windows the node's daemon collects.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: checkout
+spec:
+  selector:
+    matchLabels: { app: checkout }
+  template:
+    metadata:
+      labels: { app: checkout }
+    spec:
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: { type: RuntimeDefault }
+      volumes:
+        - { name: fleetflame, emptyDir: {} }
+      initContainers:
+        - name: fleetflame-agent
+          image: YOUR_REGISTRY/fleetflame:0.1.0
+          args: [agent-path, --copy-to, /fleetflame]
+          volumeMounts:
+            - { name: fleetflame, mountPath: /fleetflame }
+          securityContext: &hardened
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+      containers:
+        - name: checkout
+          image: YOUR_REGISTRY/checkout:2.4.0
+          env:
+            - name: JAVA_TOOL_OPTIONS
+              value: -agentpath:/fleetflame/libfleetflame.so=service=checkout,spool=/fleetflame/spool
+          volumeMounts:
+            - { name: fleetflame, mountPath: /fleetflame }
+          securityContext: *hardened

@@ -1,0 +1,61 @@
+# The same JVM with a daemon of its own, for clusters that allow no privileged DaemonSet. Needs Kubernetes 1.29.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: checkout
+spec:
+  selector:
+    matchLabels: { app: checkout }
+  template:
+    metadata:
+      labels: { app: checkout, app.kubernetes.io/version: 2.4.0 }
+    spec:
+      securityContext:
+        runAsNonRoot: true
+        # One user for both: only the JVM's user may open its spool.
+        runAsUser: 65532
+        seccompProfile: { type: RuntimeDefault }
+      volumes:
+        - { name: fleetflame, emptyDir: {} }
+      initContainers:
+        - name: fleetflame-agent
+          image: YOUR_REGISTRY/fleetflame:0.1.0
+          args: [agent-path, --copy-to, /fleetflame]
+          volumeMounts:
+            - { name: fleetflame, mountPath: /fleetflame }
+          securityContext: &hardened
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+        - name: fleetflame-daemon
+          image: YOUR_REGISTRY/fleetflame:0.1.0
+          # A sidecar: it is stopped after the JVM, and so delivers the last window.
+          restartPolicy: Always
+          args:
+            - agent
+            - --server=fleetflame-ingest.fleetflame.svc:4041
+            - --spool=/fleetflame/spool
+            - --spool-limit=100MB
+            - --wait=10s
+            - --label=host=$(NODE),namespace=$(NAMESPACE),pod=$(POD),workload=checkout,version=$(VERSION)
+          env:
+            - { name: NODE, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
+            - { name: NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
+            - { name: POD, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+            - { name: VERSION, valueFrom: { fieldRef: { fieldPath: "metadata.labels['app.kubernetes.io/version']" } } }
+            - { name: FLEETFLAME_TOKEN, valueFrom: { secretKeyRef: { name: fleetflame, key: ingest-token } } }
+          resources:
+            requests: { cpu: 10m, memory: 100Mi }
+            limits: { memory: 256Mi }
+          volumeMounts:
+            - { name: fleetflame, mountPath: /fleetflame }
+          securityContext: *hardened
+      containers:
+        - name: checkout
+          image: YOUR_REGISTRY/checkout:2.4.0
+          env:
+            - name: JAVA_TOOL_OPTIONS
+              value: -agentpath:/fleetflame/libfleetflame.so=service=checkout,spool=/fleetflame/spool
+          volumeMounts:
+            - { name: fleetflame, mountPath: /fleetflame }
+          securityContext: *hardened
