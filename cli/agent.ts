@@ -3,6 +3,7 @@ import { agentLibraryPath } from '../agent/host/agent-options.ts';
 import type { AttachRule } from '../agent/host/attach/rules.ts';
 import { startDaemon } from '../agent/host/daemon.ts';
 import { checkOwnLabels } from '../agent/host/identity/labels.ts';
+import { inClusterAccess } from '../agent/host/kubernetes/pod-watch.ts';
 import { type AccessFlags, StreamCredentials } from '../agent/host/stream/credentials.ts';
 import type { Labels } from '../profile/labels.ts';
 import { createLog, type LogLevel } from '../runtime/log.ts';
@@ -19,6 +20,9 @@ interface AgentFlags extends AccessFlags {
   spoolMaxAge?: number;
   exactThreadNames?: boolean;
   allowProbes?: boolean;
+  kubernetesNode?: string;
+  kubeletPods: string;
+  wait?: number;
   logLevel: LogLevel;
 }
 
@@ -28,11 +32,14 @@ export async function agentCommand(flags: AgentFlags): Promise<void> {
   const { server, state, attach, exactThreadNames, allowProbes } = flags;
   checkOwnLabels(flags.label);
   if (attach.length > 0) agentLibraryPath();
+  const { kubernetesNode: node, kubeletPods: podsFolder, wait: waitMs } = flags;
+  const kubernetes = node ? { node, podsFolder, access: inClusterAccess() } : undefined;
   const log = createLog(flags.logLevel);
   await runUntilSignal(async (parts) => {
     const daemon = await startDaemon({
       ...{ server, state, attach, exactThreadNames, allowProbes, log },
       credentials: new StreamCredentials(flags),
+      kubernetes,
       spools: flags.spool,
       labels: flags.label,
       attachOptions: flags.options,
@@ -40,6 +47,7 @@ export async function agentCommand(flags: AgentFlags): Promise<void> {
       spoolMaxAgeMs: flags.spoolMaxAge,
     });
     parts.add(daemon);
+    if (waitMs) parts.add({ stop: () => daemon.flush(waitMs, AbortSignal.timeout(waitMs)) });
     log.info(`The daemon is collecting ${flags.spool.join(', ') || "this host's spools"} for ${server}`);
   });
 }

@@ -79,6 +79,11 @@ function addAgentCommand(program: Command): void {
     )
     .option('--spool-limit <size>', 'drop the oldest undelivered windows past this size (default: 1GB)', byteSize)
     .option('--spool-max-age <duration>', 'drop undelivered windows past this age (default: 14d)', spoolMaxAgeMs)
+    .option('--wait <duration>', 'when told to stop, first deliver what is left for up to this long', durationMs)
+    .addOption(
+      new Option('--kubernetes-node <name>', "in a DaemonSet: label JVMs by this node's pods").conflicts('spool'),
+    )
+    .option('--kubelet-pods <dir>', "the kubelet's folder of pods, for spools in emptyDirs", '/var/lib/kubelet/pods')
     .addOption(exactThreadNamesOption())
     .addOption(allowProbesOption())
     .addOption(logLevelOption())
@@ -87,6 +92,7 @@ function addAgentCommand(program: Command): void {
       `
 A rule is "all", or conditions joined by commas: KEY=PATTERN or KEY!=PATTERN.
 KEY is service, command, user or pid, as "fleetflame ps" shows them; * stands for any text.
+With --kubernetes-node, it may also be namespace or annotated (true or false).
 ${examples(
   'fleetflame agent --server profiles.internal:4041 --label env=prod',
   "fleetflame agent --attach 'service=checkout*' --attach 'user=kafka,command!=*Tool'",

@@ -13,6 +13,7 @@ import { type BookPlace, RuleBook } from './control/rule-book.ts';
 import { Steering } from './control/steering.ts';
 import { attempt, Folder } from './folder.ts';
 import { HostWatch } from './host-watch.ts';
+import { type KubernetesSettings, NodePods } from './kubernetes/node-pods.ts';
 import { lockFolder } from './lock.ts';
 import { MAX_AGE_MS, Outbox, type QueuedWindow } from './outbox/outbox.ts';
 import { Collector } from './spool/collector.ts';
@@ -45,6 +46,8 @@ export interface DaemonOptions {
   allowProbes?: boolean;
   /** Where to keep the server's rules. Default: in the daemon's own folder. */
   ruleBook?: BookPlace;
+  /** Without it, the daemon never talks to Kubernetes. */
+  kubernetes?: KubernetesSettings;
 }
 
 const DEFAULT_SPOOL_LIMIT_BYTES = 1 << 30;
@@ -99,12 +102,26 @@ export class Daemon implements Stoppable {
     const onChange = (): void => {
       this.hasNews = true;
     };
-    const collector = new Collector({ outbox, records, host, exactThreadNames, log, onChange });
+    const pods = options.kubernetes && parts.add(new NodePods(options.kubernetes, log));
+    const onPodEnd = (): void => {
+      if (!this.stopping.signal.aborted) void this.collectAll(this.stopping.signal);
+    };
+    const collector = new Collector({ outbox, records, host, pods, exactThreadNames, log, onChange, onPodEnd });
     const book = new RuleBook(options.ruleBook ?? { folder: state, name: 'rules.json' }, log);
     const steering = new Steering({ book, records, allowsProbes: options.allowProbes ?? false, log, onChange });
     if (spools.length === 0 || attach.length > 0) {
       const attachOptions = options.attachOptions ?? '';
-      this.watch = new HostWatch({ spools, rules: attach, attachOptions, collector, steering, records, log, onChange });
+      this.watch = new HostWatch({
+        spools,
+        rules: attach,
+        attachOptions,
+        collector,
+        steering,
+        records,
+        pods,
+        log,
+        onChange,
+      });
     }
     this.outbox = outbox;
     this.records = records;
@@ -151,7 +168,7 @@ export class Daemon implements Stoppable {
   /** Collects what is in the spools and waits for its delivery. A server that is away is given `patienceMs`. */
   async flush(patienceMs: number, signal?: AbortSignal): Promise<void> {
     this.client.hurry();
-    while ((await this.nextRound(true)) && !signal?.aborted);
+    await this.collectAll(signal);
     let progress = { settled: this.outbox.settledWindows, atMs: performance.now() };
     while (this.outbox.size > 0 && !signal?.aborted) {
       const limitMs = this.client.isConnected ? Math.max(patienceMs, SLOW_SERVER_MS) : patienceMs;
@@ -196,6 +213,10 @@ export class Daemon implements Stoppable {
     while (!signal.aborted) {
       if (!(await this.nextRound(false))) await sleep(POLL_MS, undefined, { signal }).catch(() => {});
     }
+  }
+
+  private async collectAll(signal?: AbortSignal): Promise<void> {
+    while ((await this.nextRound(true)) && !signal?.aborted);
   }
 
   /** Rounds never overlap. Each resolves with whether windows are left in the spools. */
