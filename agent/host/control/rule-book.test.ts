@@ -61,3 +61,22 @@ test("no JVM's name for itself widens a stop to other services", () => {
   for (const name of ['*', ' * ', 'a\n*', 'shop.jar']) book.noteAlias('shop', name);
   expect(book.stoppedNames).toEqual(['shop', 'shop.jar']);
 });
+
+test.each([
+  ['a stop', [], ['shop']],
+  ['the end of a stop', ['shop'], []],
+])('a rule that expires in one book does not undo %s that another has saved since', (_, before, after) => {
+  const stale = openBook();
+  stale.replace(create(ControlSchema, { revision: 2n, rules: [probing(MINUTE_MS)], stoppedServices: before }));
+  openBook().replace(create(ControlSchema, { revision: 3n, stoppedServices: after }));
+  vi.advanceTimersByTime(MINUTE_MS);
+  stale.keepTime();
+  expect([stale.rules, openBook().stoppedServices]).toEqual([[], after]);
+});
+
+test('the server is believed even if its revisions start again, as with a new database', () => {
+  const book = openBook();
+  book.replace(create(ControlSchema, { revision: 9n, stoppedServices: ['shop'] }));
+  book.replace(create(ControlSchema, { revision: 2n, stoppedServices: ['bank'] }));
+  expect(openBook().stoppedServices).toEqual(['bank']);
+});

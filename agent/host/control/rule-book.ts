@@ -100,7 +100,7 @@ export class RuleBook {
     });
     state.stoppedServices = stoppedServices;
     state.aliases = state.aliases.filter(([service]) => stoppedServices.includes(service));
-    this.publish();
+    this.publish(true);
   }
 
   /** Remembers an agent's name for a service, if that is stopped. */
@@ -135,16 +135,23 @@ export class RuleBook {
     for (const rule of this.state.rules) if (rule.expiresMs !== 0) rule.expiresMs += byMs;
   }
 
-  private publish(): void {
+  private publish(isFromServer = false): void {
     this.rules = this.state.rules.map(liveRule);
     this.edition++;
-    this.save();
+    this.save(isFromServer);
   }
 
-  private save(): void {
+  /** Each `fleetflame run` of a user shares the file, and one that has lost the server must not undo another's news. */
+  private isSuperseded(): boolean {
+    const { revision } = new StateFile(this.place.folder, this.place.name, { revision: 0 }, this.log).state;
+    return this.isSaved ? revision !== this.state.revision : revision > this.state.revision;
+  }
+
+  private save(isFromServer = false): void {
     const { state, place } = this;
     state.savedMs = Date.now();
     try {
+      if (!isFromServer && this.isSuperseded()) return;
       if (state.rules.length + state.stoppedServices.length > 0) this.file.save();
       else place.folder.remove(place.name);
       this.isSaved = true;
