@@ -1,5 +1,6 @@
 import { type GateOutcome, gate } from '../profile/compare/gate.ts';
 import {
+  eachOf,
   formatChange,
   formatInterval,
   formatPercent,
@@ -18,20 +19,13 @@ const EXIT_CODES: Record<GateOutcome, number> = { pass: 0, fail: 1, unknown: 3 }
 function describeSide(side: DiffSide, answer: DiffAnswer): string {
   const range = `from ${formatTime(side.fromMs)} to ${formatTime(side.toMs)}`;
   if (side.total === 0) return `no samples ${range}`;
-  const rate = `${formatRate(side.rate, answer)} for each ${answer.per === 'second' ? 'JVM' : 'profile'}`;
+  const rate = `${formatRate(side.rate, answer)} for each ${eachOf(answer)}`;
   return `${formatWeight(side.total, answer.unit)} in ${side.jvms} JVM${side.jvms === 1 ? '' : 's'}, ${rate}, ${range}`;
 }
 
 function printRows(title: string, rows: DiffRow[], answer: DiffAnswer): void {
   if (rows.length === 0) return;
-  const header = [
-    'VERDICT',
-    'BASE',
-    'QUERY',
-    'CHANGE',
-    '95% INTERVAL',
-    answer.per === 'second' ? 'EACH JVM' : 'EACH PROFILE',
-  ];
+  const header = ['VERDICT', 'BASE', 'QUERY', 'CHANGE', '95% INTERVAL', `each ${eachOf(answer)}`.toUpperCase()];
   const lines = rows.map((row) => [
     row.caveat ? `${row.verdict} (${row.caveat})` : row.verdict,
     ...[formatPercent(row.baseShare), formatPercent(row.share), formatChange(row.change), formatInterval(row)],
@@ -51,7 +45,7 @@ function printAnswer(answer: DiffAnswer): void {
   console.log(`Base:  ${describeSide(base, answer)}\nQuery: ${describeSide(query, answer)}`);
   if (total) {
     const interval = total.low === undefined ? '' : ` (${formatInterval(total)})`;
-    const each = query.perRequest ? 'request' : answer.per === 'second' ? 'JVM' : 'profile';
+    const each = query.perRequest ? 'request' : eachOf(answer);
     const judgement = query.perRequest ? `: ${total.verdict}.` : `. ${TOTAL_ADVICE}`;
     console.log(`Total: ${formatChange(total.change)}${interval} for each ${each}${judgement}`);
   }

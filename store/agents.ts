@@ -1,4 +1,5 @@
 import type { ServiceLimit } from '../profile/access.ts';
+import { storable } from '../profile/builder.ts';
 import type { JvmDescription } from '../profile/jvm-description.ts';
 import { type Labels, MAX_LABEL_VALUE_LENGTH, MAX_LABELS } from '../profile/labels.ts';
 import { MAX_RULES } from '../profile/rules.ts';
@@ -86,11 +87,6 @@ const STATE_NAMES = new Map<JvmState, JvmStateName>([
   [JvmState.ENDED, 'ended'],
   [JvmState.ENDED_ABRUPTLY, 'ended-abruptly'],
 ]);
-
-/** Text that Postgres can hold, cut to the limit. */
-function storable(value: string, maxLength: number): string {
-  return value.slice(0, maxLength).replace(/\0|\p{Surrogate}/gu, '\ufffd');
-}
 
 const text = (value: string): string => storable(value, MAX_TEXT_LENGTH);
 

@@ -61,3 +61,21 @@ test("a rate leaves out the gaps between probes, and the time of other services'
   });
   await store.sql.end();
 });
+
+test('a method that was probed for less time than another also gets its rate over its own windows', async () => {
+  const store = await Store.create(postgres);
+  const startMs = floorTo(Date.now(), DAY_MS) - DAY_MS;
+  const windowOf = (seconds, host) => ({
+    ...{ service: 'shop', labels: { host }, type: 'calls', startMs: startMs + seconds * 1000 },
+    stacks: ['shop.Api.early', ...(seconds >= 30 ? ['shop.Api.late'] : [])].map((name) => [[name], 100]),
+  });
+  await store.write([30, 0, 10, 20].flatMap((seconds) => [windowOf(seconds, 'a'), windowOf(seconds, 'b')]));
+
+  const parameters = { query: 'calls', from: `${startMs}`, to: `${startMs + HOUR_MS}`, sort: 'name', limit: 1000 };
+  const { methods } = await calls(store.reader(), parameters);
+  expect(methods.map(({ callsPerSecond, mostCallsPerSecond }) => [callsPerSecond, mostCallsPerSecond])).toEqual([
+    [20, undefined],
+    [5, 20],
+  ]);
+  await store.sql.end();
+});

@@ -1,6 +1,6 @@
 import { labelValue } from '../../../profile/labels.ts';
 import { isSnapshot, sum } from '../../../profile/model.ts';
-import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../../profile/time.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, WINDOW_MS } from '../../../profile/time.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
 import { FINE_TOTALS_SPAN_MS } from '../../../store/instance-totals.ts';
 import { fillBuckets } from './averages.ts';
@@ -11,7 +11,6 @@ import { type SelectedService, type Selection, withService } from './selection.t
 import { fitsInWindows } from './sources.ts';
 import { readSums } from './sums.ts';
 
-export const WINDOW_MS = 10 * SECOND_MS;
 /** Most windows to read for a finer step than summaries or totals give: when adding up counts, and when reading samples. */
 const FINE_SUM_WINDOWS = 50_000;
 const FINE_SAMPLE_WINDOWS = 2000;
