@@ -7,10 +7,21 @@ import { formatMatcher, joinQuery, matchersOf, typeOf, withLabel } from './selec
 
 export type Release = TimelineAnswer['releases'][number];
 
+const EPOCH = new Date(0).toISOString();
+
 /** Each way to compare starts from this, so that nothing is left of the last. */
 const NO_BASE: Changes = Object.fromEntries(
   ['base', 'baseFrom', 'baseTo', 'requests', 'baseRequests', 'zoom', 'fn'].map((name) => [name, undefined]),
 );
+
+/** The base in full: what is left empty is the query's, but an end alone keeps the query's length, as in the API. */
+export function completeBase(selection: Selection, { query, from, to }: Partial<Selection>): Selection {
+  const base = { query: query || selection.query, from: from || selection.from, to: to || selection.to };
+  if (from || !to) return base;
+  const [range, untilEnd] = [resolveRange(selection.from, selection.to), resolveRange(EPOCH, to)];
+  if (!range || !untilEnd) return base;
+  return { ...base, from: new Date(Math.max(0, untilEnd.toMs - (range.toMs - range.fromMs))).toISOString() };
+}
 
 /** The first hour of a release, against its predecessor from an hour earlier until then. */
 export function againstPrevious(type: string, { service, env, version, previous, atMs }: Release): Changes {

@@ -6,7 +6,7 @@ import { CommitInput, IconButton, type Option, Select } from '../../components/c
 import { QueryInput } from '../../components/query-input.tsx';
 import { useLabelNames, useLabelValues } from '../../components/use-labels.ts';
 import { useApi } from '../../lib/api.ts';
-import { againstEarlier, againstPrevious, againstTheRest } from '../../lib/comparisons.ts';
+import { againstEarlier, againstPrevious, againstTheRest, completeBase } from '../../lib/comparisons.ts';
 import { formatAge } from '../../lib/format.ts';
 import { change, useParameters } from '../../lib/location.ts';
 import { useSelection } from '../../lib/selection.ts';
@@ -70,7 +70,8 @@ function readable(time: string): string {
 
 /** Edits the base. What is left empty is the same as the query's. */
 export function BaseBar(): ReactNode {
-  const { query, from, to } = useSelection();
+  const selection = useSelection();
+  const { query, from, to } = selection;
   const parameters = useParameters();
   const value = (name: string): string => parameters.get(name) ?? '';
   const field = (name: string, label: string, placeholder: string, className: string): ReactNode => (
@@ -82,11 +83,13 @@ export function BaseBar(): ReactNode {
       onCommit={(text) => change({ [name]: text })}
     />
   );
-  const swap = (): void =>
+  function swap(): void {
+    const base = completeBase(selection, { query: value('base'), from: value('baseFrom'), to: value('baseTo') });
     change({
-      ...{ q: value('base') || query, from: value('baseFrom') || from, to: value('baseTo') || to },
+      ...{ q: base.query, from: base.from, to: base.to },
       ...{ base: query, baseFrom: from, baseTo: to, requests: value('baseRequests'), baseRequests: value('requests') },
     });
+  }
   return (
     <fieldset className="toolbar base-bar" aria-label="Base">
       <span className="muted">Base</span>

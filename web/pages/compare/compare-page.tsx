@@ -6,6 +6,7 @@ import { QueryBar } from '../../components/query-bar.tsx';
 import { Empty, Loaded } from '../../components/states.tsx';
 import { DiffGraph } from '../../flame/diff-graph.tsx';
 import { useApi } from '../../lib/api.ts';
+import { completeBase } from '../../lib/comparisons.ts';
 import { useTitle } from '../../lib/hooks.ts';
 import { change, useParameter, useParameters } from '../../lib/location.ts';
 import { type Selection, useSelection } from '../../lib/selection.ts';
@@ -29,8 +30,9 @@ function Results({
 }): ReactNode {
   const [search, picked] = [useParameter('search'), useParameter('fn')];
   const shown = useParameter('widths') === 'base' ? 'base' : 'query';
-  const from = base.from || (base.to ? String(answer.base.fromMs) : selection.from);
-  const sides = { query: selection, base: { query: base.query || selection.query, from, to: base.to || selection.to } };
+  // The answer's start holds still, where one worked out from the clock would ask again at each render.
+  const from = base.from || (base.to && String(answer.base.fromMs));
+  const sides = { query: selection, base: completeBase(selection, { ...base, from }) };
   return (
     <div className="page-rows">
       <Summary answer={answer} />
