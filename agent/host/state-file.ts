@@ -20,7 +20,7 @@ export class StateFile<State extends object> {
       stored = { ...stored, ...JSON.parse(folder.read(name, MAX_BYTES).toString()) };
     } catch (error) {
       if (errorCode(error) !== 'ENOENT') {
-        log.error(`${folder.shownPath}/${name} is damaged (${causeOf(error)}). Its counts start again from zero.`);
+        log.error(`${folder.shownPath}/${name} is damaged (${causeOf(error)}). It starts afresh.`);
       }
     }
     if (stored.version > VERSION) {

@@ -28,8 +28,10 @@ void AgentLoop::runUntil(Latch& stopRequested) {
   const int64_t lookEveryNanos = std::min(kSecond, options_.windowNanos);
   int64_t nextLook = windowStart_ + lookEveryNanos;
   int64_t nextCollection = windowStart_;
+  // A change of settings cuts a window but leaves this, or one rule would put a whole fleet in
+  // step.
+  int64_t windowEnd = windowStart_ + options_.windowNanos;
   for (bool stopping = false; !stopping;) {
-    const int64_t windowEnd = windowStart_ + options_.windowNanos;
     stopping = stopRequested.waitUntil(std::min({windowEnd, nextCollection, nextLook}));
     const int64_t now = clockNanos(CLOCK_MONOTONIC);
     try {
@@ -39,6 +41,7 @@ void AgentLoop::runUntil(Latch& stopRequested) {
       }
       nextCollection = now + lookEveryNanos;
       if (now >= windowEnd) {
+        windowEnd = now + options_.windowNanos;
         endWindow();
         if (!recording_.inForce()[kCpu]) report(true);
       }

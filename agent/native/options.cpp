@@ -84,10 +84,11 @@ Types parseTypes(std::string_view option, std::string_view names) {
 
 bool isLabelName(std::string_view name) {
   const auto allowed = [](char letter) {
-    return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || letter == '_';
+    return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || letter == '_' ||
+           letter == '.';
   };
   const std::string lower = lowerCase(name);
-  return !lower.empty() && lower.size() <= 128 && lower[0] > '9' &&
+  return !lower.empty() && lower.size() <= 128 && lower[0] > '9' && lower.rfind("__", 0) != 0 &&
          std::all_of(lower.begin(), lower.end(), allowed);
 }
 
@@ -109,7 +110,9 @@ void applyOption(std::string_view option, Options& options) {
   if (startsWith(key, "label.")) {
     const std::string_view name = spelled.substr(6);
     if (!isLabelName(name))
-      refuseOption(option, "a label's name is letters, digits and '_', no digit first");
+      refuseOption(
+          option,
+          "a label's name is letters, digits, '_' and '.', with no digit, '.' or '__' first");
     // An unset shell variable gives an empty value, which selectors treat as no label.
     if (!value.empty()) options.labels[std::string(name)] = value;
     if (options.labels.size() > kMaxLabels) refuseOption(option, "there can be at most 32 labels");

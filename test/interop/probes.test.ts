@@ -108,6 +108,18 @@ describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
   });
 });
 
+test('calls whose windows a full spool dropped are counted as lost, and not as samples', async () => {
+  const run = await ProbedRun.start({
+    agent: 'types=cpu,window=100ms,spool-limit=48k,probe=shop.Cart.add',
+    command: script('threads=10000', 'await'),
+  });
+  const lastOf = (type) => readWindow(run.files(type).at(-1)).comments;
+  await expect.poll(() => lastOf('calls').dropped_samples_of_type).toBe('80000');
+  run.jvm.resume();
+  await run.ended();
+  expect(lastOf('cpu').dropped_samples).toBe(lastOf('cpu').dropped_samples_of_type);
+});
+
 test('times count exceptions, and recursion once', async () => {
   const run = await ProbedRun.start({ agent: 'probe=shop.Slow.*', command: script('timed') });
   await run.ended();

@@ -60,6 +60,15 @@ test('types and intervals change in a running JVM, and change back when they exp
   expect(nanosIn(run().stacks, 'Scenes.burn')).toBe(0);
 });
 
+test('a change cuts a window, and the next one still ends when that would have', async () => {
+  const { control, run } = await steered('types=cpu,window=3s', []);
+  await control('interval=20ms');
+  const cut = run().windows.findIndex(({ durationMs }) => durationMs < 3000);
+  await expect.poll(() => run().windows.length).toBeGreaterThan(cut + 1);
+  const [first, second] = run().windows.slice(cut);
+  expect(first.durationMs + second.durationMs).toBeLessThan(3950);
+});
+
 test.each(['async', 'safepoint'])('in %s mode, what a JVM does while switched off is never reported', async (mode) => {
   const { jvm, folder, control, applied, play, run } = await steered(`mode=${mode}`, ['native=1000', 'burn=200']);
   await control('sampling=off');

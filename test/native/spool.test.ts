@@ -19,7 +19,7 @@ afterAll(removeScratchFolders);
 test('run.json identifies the JVM and holds no secrets, and windows follow one another', async () => {
   const before = Date.now();
   const run = await profile({
-    agent: 'service=a%2C "shop",label.env=prod,window=100ms',
+    agent: 'service=a%2C "shop",label.env=prod,label.k8s.zone=a,window=100ms',
     jvmArgs: ['-Dpassword=hunter2'],
     env: { OTEL_SERVICE_NAME: 'otel', OTEL_RESOURCE_ATTRIBUTES: 'service.version=1.4', TOKEN: 'hunter2' },
     command: ['Scenes', 'sleep=400'],
@@ -29,7 +29,7 @@ test('run.json identifies the JVM and holds no secrets, and windows follow one a
     pidNamespace: Number(/\d+/.exec(readlinkSync('/proc/self/ns/pid'))[0]),
     agentVersion: VERSION,
     service: 'a, "shop"',
-    labels: { env: 'prod' },
+    labels: { env: 'prod', 'k8s.zone': 'a' },
     javaVersion: expect.stringMatching(/^\d+/),
     mode: 'async',
     attachedLate: false,

@@ -50,7 +50,7 @@ export class Run {
     // In this order: what a JVM wrote before it ended is then sure to be in the listing.
     const wasAlive = isAlive(this.record.process, this.record.lastSignMs);
     const hasEnded = this.folder.has('end.json');
-    const names = attempt(() => this.folder.names()) ?? [];
+    const names = this.listing();
     const windows = names.filter((name) => WINDOW_NAME.test(name) && !this.stuck.has(name));
     windows.sort((a, b) => Number.parseInt(a, 10) - Number.parseInt(b, 10));
     for (const name of windows.slice(0, WINDOWS_A_TURN)) this.copy(name);
@@ -115,6 +115,16 @@ export class Run {
       this.context.outbox.setWindowAside(lost, content, cause);
     }
     this.copied.push(name);
+  }
+
+  /** Only a folder that is gone lists nothing. Any other error may pass, so it must not end the run. */
+  private listing(): string[] {
+    try {
+      return this.folder.names();
+    } catch (error) {
+      if (errorCode(error) === 'ENOENT') return [];
+      throw error;
+    }
   }
 
   private add(sequence: number, type: string, pprof: Buffer): void {

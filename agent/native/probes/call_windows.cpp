@@ -38,6 +38,8 @@ void writeCallWindows(RunFolder& folder, const WindowTime& time,
   PprofWriter calls(kCalls, 1);
   PprofWriter times(kCallTime, 1);
   PprofWriter latencies(kCallLatency, 1);
+  int64_t allCalls = 0;
+  int64_t allTimedCalls = 0;
   for (const auto& [id, method] : methods) {
     const std::string_view name = cutText(method.name, kMaxNameBytes);
     const auto frameIn = [&, file = cutText(method.file, kMaxNameBytes)](PprofWriter& pprof) {
@@ -52,18 +54,20 @@ void writeCallWindows(RunFolder& folder, const WindowTime& time,
       timedCalls += count;
     }
     if (method.nanos > 0) times.addSample(frameIn(times), 0, timedCalls, method.nanos);
+    allCalls += method.calls;
+    allTimedCalls += timedCalls;
   }
 
-  const auto write = [&](const ProfileType& type, PprofWriter& pprof) {
+  const auto write = [&](const ProfileType& type, PprofWriter& pprof, int64_t count) {
     pprof.addTime(time.startNanos, time.durationNanos);
     pprof.addComment("call_cost_nanos", std::to_string(callCostNanos));
     folder.makeRoom(pprof.bytes().size());
-    // Calls are not samples: a dropped window of them must not read as millions of samples lost.
-    folder.writeWindow(time.sequence, type.name, pprof.bytes(), 0);
+    pprof.addComment("dropped_samples_of_type", std::to_string(folder.droppedSamplesOf(type.name)));
+    folder.writeWindow(time.sequence, type.name, pprof.bytes(), count);
   };
-  write(kCalls, calls);
-  write(kCallTime, times);
-  write(kCallLatency, latencies);
+  write(kCalls, calls, allCalls);
+  write(kCallTime, times, allTimedCalls);
+  write(kCallLatency, latencies, allTimedCalls);
 }
 
 }  // namespace fleetflame
