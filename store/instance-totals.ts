@@ -1,10 +1,20 @@
 import { chunksOf } from '../profile/lists.ts';
-import { MINUTE_MS, type TimeRange } from '../profile/time.ts';
+import { ceilTo, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../profile/time.ts';
 import { type BucketCounts, type Counts, countColumns, sumByBucket } from './counts.ts';
 import type { Fragment, Queries } from './database.ts';
+import type { Service } from './services.ts';
 
 /** The span of recent totals. Older ones span an hour. */
 export const FINE_TOTALS_SPAN_MS = 10 * MINUTE_MS;
+
+export function totalsSpanAt({ totalsHourlyUntilMs }: Service, timeMs: number): number {
+  return timeMs < totalsHourlyUntilMs ? HOUR_MS : FINE_TOTALS_SPAN_MS;
+}
+
+/** The part of a range that whole totals cover. It ends before it starts if none fits. */
+export function totalledPart(service: Service, { fromMs, toMs }: TimeRange): TimeRange {
+  return { fromMs: ceilTo(fromMs, totalsSpanAt(service, fromMs)), toMs: floorTo(toMs, totalsSpanAt(service, toMs)) };
+}
 
 /** A function matters to an instance if its total is at least this share of the row's weight. */
 export const LEAST_SHARE = 0.0005;

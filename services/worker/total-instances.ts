@@ -6,13 +6,13 @@ import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/fun
 import { type Counts, sumCounts } from '../../store/counts.ts';
 import {
   deleteInstanceTotals,
-  FINE_TOTALS_SPAN_MS,
   firstTotalsMs,
   type InstanceTotals,
   insertInstanceTotals,
   LEAST_SHARE,
   readInstanceTotals,
   seriesWithTotals,
+  totalsSpanAt,
 } from '../../store/instance-totals.ts';
 import { commitProgress, type Service } from '../../store/services.ts';
 import type { WindowRow } from '../../store/windows.ts';
@@ -38,8 +38,7 @@ function totalsOf(parts: Part[], spanMs: number, functions: FunctionTotals): Ins
 
 /** Adds some pending windows to the totals of their series. */
 export async function totalPending(stores: Stores, service: Service): Promise<Service> {
-  const spanOf = ({ startMs }: WindowRow): number =>
-    startMs < service.totalsHourlyUntilMs ? HOUR_MS : FINE_TOTALS_SPAN_MS;
+  const spanOf = ({ startMs }: WindowRow): number => totalsSpanAt(service, startMs);
   const bucketOf = (window: WindowRow): string => `${window.seriesId}/${floorTo(window.startMs, spanOf(window))}`;
   const pending = await takePending(stores, service, service.totalledSerial, PASS_LIMITS, bucketOf);
   const rows: InstanceTotals[] = [];

@@ -3,11 +3,11 @@ import { UserError } from '../../profile/errors.ts';
 import { INSTANCE_LABEL, labelValue } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { isSnapshot, sum } from '../../profile/model.ts';
-import { ceilTo, floorTo, HOUR_MS, type TimeRange } from '../../profile/time.ts';
+import type { TimeRange } from '../../profile/time.ts';
 import { listGroups, listSeries, type Series } from '../catalog.ts';
 import { type Counts, countColumns, sumCounts } from '../counts.ts';
 import type { Queries, Sql } from '../database.ts';
-import { FINE_TOTALS_SPAN_MS, fromTotals } from '../instance-totals.ts';
+import { fromTotals, totalledPart } from '../instance-totals.ts';
 import { readServiceSnapshot, type Service } from '../services.ts';
 import { fromWindows, type WindowFilter, type WindowRow } from '../windows.ts';
 
@@ -43,9 +43,9 @@ async function countSeries(
   series: Series[],
   range: TimeRange,
 ): Promise<SeriesCounts[]> {
-  const spanAt = (timeMs: number): number => (timeMs < service.totalsHourlyUntilMs ? HOUR_MS : FINE_TOTALS_SPAN_MS);
-  const fromMs = Math.min(range.toMs, ceilTo(range.fromMs, spanAt(range.fromMs)));
-  const toMs = Math.max(fromMs, floorTo(range.toMs, spanAt(range.toMs)));
+  const inner = totalledPart(service, range);
+  const fromMs = Math.min(range.toMs, inner.fromMs);
+  const toMs = Math.max(fromMs, inner.toMs);
   const seriesIds = series.map(({ id }) => id);
   const totalled = { serviceId: service.id, owners: { seriesIds }, throughSerial: service.totalledSerial };
   const filters: WindowFilter[] = [

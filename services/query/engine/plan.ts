@@ -1,7 +1,7 @@
-import { ceilTo, DAY_MS, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
 import type { Lifetime } from '../../../store/catalog.ts';
 import { type Queries, StaleError } from '../../../store/database.ts';
-import { FINE_TOTALS_SPAN_MS, type TotalsFilter } from '../../../store/instance-totals.ts';
+import { FINE_TOTALS_SPAN_MS, type TotalsFilter, totalledPart } from '../../../store/instance-totals.ts';
 import { readServiceSnapshot, type Service } from '../../../store/services.ts';
 import type { Stretch } from '../../../store/summaries.ts';
 import type { Owners, WindowFilter } from '../../../store/windows.ts';
@@ -76,9 +76,7 @@ function planOf(selected: SelectedService, service: Service, range: TimeRange, o
 
   if (seriesIds.length > 0 && !useTotals) plan.windows.push(allWindows({ seriesIds }));
   else if (seriesIds.length > 0) {
-    const spanAt = (timeMs: number): number => (timeMs < service.totalsHourlyUntilMs ? HOUR_MS : FINE_TOTALS_SPAN_MS);
-    const inner = { fromMs: ceilTo(range.fromMs, spanAt(range.fromMs)), toMs: floorTo(range.toMs, spanAt(range.toMs)) };
-    const { stretches, edges } = cover(range, [{ spanMs: FINE_TOTALS_SPAN_MS, ...inner }]);
+    const { stretches, edges } = cover(range, [{ spanMs: FINE_TOTALS_SPAN_MS, ...totalledPart(service, range) }]);
     plan.totals = stretches.map((stretch) => ({ serviceId: service.id, range: stretch, seriesIds }));
     plan.windows.push(...windowsBeside(service, { seriesIds }, range, edges, service.totalledSerial));
   }
