@@ -80,15 +80,16 @@ export class Keyring implements Stoppable {
     throw token ? unknownToken() : new UserError(MISSING_TOKEN, 'unauthenticated');
   }
 
-  /** Calls back once, when the token no longer allows what it does now. Returns the way to stop watching. */
-  watch(token: string | undefined, onRevoked: (error: UserError) => void): () => void {
-    const wasOpen = this.isOpen;
+  /** Calls back once, when the token no longer has this grant, which may be at once. Returns the way to stop watching. */
+  watch(token: string | undefined, grant: Grant, onRevoked: (error: UserError) => void): () => void {
+    const wasOpen = grant === OPEN;
     const check = (): void => {
       if (this.find(token) && this.isOpen === wasOpen) return;
       this.watchers.delete(check);
       onRevoked(wasOpen ? new UserError('The server now needs a token.', 'unauthenticated') : unknownToken());
     };
     this.watchers.add(check);
+    check();
     return () => void this.watchers.delete(check);
   }
 

@@ -24,8 +24,8 @@ export class ServerTls implements Stoppable {
     private readonly files: ServerTlsFiles,
     private readonly log: Log,
   ) {
+    if (!files.tlsCert && !files.tlsKey) throw new UserError('--tls-client-ca needs --tls-cert and --tls-key too.');
     this.pems = this.read();
-    if (!this.pems.cert) throw new UserError('--tls-client-ca needs --tls-cert and --tls-key too.');
     this.timer = setInterval(() => this.renew(), POLL_MS).unref();
   }
 

@@ -36,7 +36,7 @@ export function guardCalls(keyring: Keyring, accessByService: Record<string, Acc
       const grant = await keyring.authenticate(token);
       authorise(grant, access);
       grants.set(metadata, grant);
-      if (!isOver) unwatch = keyring.watch(token, refuse);
+      if (!isOver) unwatch = keyring.watch(token, grant, refuse);
     };
     return new ServerInterceptingCall(call, {
       start: (listen) =>

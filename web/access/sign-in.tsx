@@ -76,6 +76,17 @@ export function SignedIn({ children }: { children: ReactNode }): ReactNode {
   return isFetched && children;
 }
 
+/** What the commands of the welcome page need on a server with tokens. */
+export function TokenAdvice(): ReactNode {
+  if (useSession().session?.isOpen !== false) return null;
+  return (
+    <p className="muted">
+      These commands need an ingest token in <code>FLEETFLAME_TOKEN</code>. If the server's gRPC port has TLS, add{' '}
+      <code>--tls</code> beside <code>--server</code>.
+    </p>
+  );
+}
+
 export function SignOut(): ReactNode {
   const { session } = useSession();
   if (!session || session.isOpen) return null;

@@ -82,7 +82,8 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
     void session.ended.then((failure) => {
       this.session = undefined;
       if (this.isStopping) return;
-      if (failure) this.noteTrouble(`Cannot deliver to ${server}: ${failure.replace(/\.? Resolution note: *$/, '')}`);
+      if (failure)
+        this.noteTrouble(`Cannot deliver to ${server}: ${failure.replace(/\.?( Resolution note: *)?$/, '')}`);
       // A greeting alone proves little: a server may accept streams and then fail each one.
       const wasHealthy = hasSettled || performance.now() - startMs > 4 * MAX_BACKOFF_MS;
       this.backoffMs = wasHealthy ? FIRST_BACKOFF_MS : Math.min(this.backoffMs * 2, this.maxBackoffMs);

@@ -23,6 +23,14 @@ export class StreamCredentials {
     if (tls || tlsCa || tlsCert || tlsKey) this.pems = readClientPems(flags);
   }
 
+  /** For a command that is shown to the user, and so without the token itself. */
+  asFlags(): string[] {
+    const { token, tls, tlsCa, tlsCert, tlsKey } = this.flags;
+    const values = { token: token && 'TOKEN', 'tls-ca': tlsCa, 'tls-cert': tlsCert, 'tls-key': tlsKey };
+    const given = Object.entries(values).flatMap(([name, value]) => (value ? `--${name} ${value}` : []));
+    return tls ? [...given, '--tls'] : given;
+  }
+
   metadata(): Metadata {
     const metadata = new Metadata();
     if (this.token) metadata.set('authorization', `Bearer ${this.token}`);

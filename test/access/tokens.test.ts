@@ -1,0 +1,163 @@
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { StreamCredentials } from '../../agent/host/stream/credentials.ts';
+import { getJson } from '../../cli/api-client.ts';
+import { connect, type Sql } from '../../store/database.ts';
+import { createToken, revokeToken } from '../../store/tokens.ts';
+import { RawStream } from '../fleet/raw-stream.ts';
+import { MadeUpRun, PERIOD } from '../host/made-up-run.ts';
+import { testDaemon } from '../host/support.ts';
+import { launchBrowser, visit } from '../support/browser.ts';
+import { fleetflame, temporaryFolder } from '../support/process.ts';
+import { type Server, startOnPostgres } from '../support/server.ts';
+import { bearer, call } from './requests.ts';
+
+// The tests follow one server from open to closed.
+let server: Server;
+let sql: Sql;
+let admin: string;
+
+beforeAll(async () => {
+  server = await startOnPostgres({ args: ['--public-url', 'https://profiles.example', '--log-level', 'debug'] });
+  sql = connect({ url: server.options.databaseUrl }, 1);
+});
+afterAll(() => sql.end());
+
+const statusOf = async (headers: object, method = 'GET', path = '/api/v1/types') =>
+  (await call(server.url + path, { method, headers, body: method === 'POST' ? 'a;b 1' : undefined })).status;
+const stored = async (name: string, scope: string) => (await createToken(sql, { name, scope, services: null })).token;
+
+test.each([
+  [200, {}],
+  [200, { authorization: 'Basic Z3JhZmFuYTo=' }],
+  [200, { host: 'localhost:1', origin: 'http://localhost:1' }],
+  [200, { host: '[::1]:1', 'sec-fetch-site': 'same-origin' }],
+  [200, { host: 'profiles.example' }],
+  [200, { origin: 'https://profiles.example' }],
+  [403, { host: 'rebound.example', 'sec-fetch-site': 'same-origin' }],
+  [403, { host: 'localhost.rebound.example' }],
+  [403, { host: '127.0.0.1.rebound.example' }],
+  [403, { 'sec-fetch-site': 'cross-site' }],
+  [403, { 'sec-fetch-site': 'same-site' }],
+  [403, { origin: 'http://127.0.0.1:1' }],
+  [403, { origin: 'null' }],
+])('an open server answers %i to the headers %o', async (status, headers) => {
+  expect(await statusOf(headers)).toBe(status);
+  expect(await statusOf(headers, 'POST', '/api/v1/import?service=open')).toBe(status);
+});
+
+test("a link from another site may be followed, but that site's form may not be sent", async () => {
+  const headers = { 'sec-fetch-site': 'cross-site', 'sec-fetch-dest': 'document' };
+  expect([await statusOf(headers), await statusOf(headers, 'POST', '/ingest?name=a')]).toEqual([200, 403]);
+});
+
+test('with no tokens, a server refuses any address but loopback', async () => {
+  const env = { DATABASE_URL: server.options.databaseUrl };
+  // No host has this address, so even a server that failed to refuse would listen nowhere.
+  const { code, stderr } = await fleetflame(['worker', '--host', '192.0.2.1'], { env });
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/With no tokens.*--admin-token.*--insecure/)]);
+});
+
+test('the first token must be an admin, and closes the server, open streams too', async () => {
+  const stream = await RawStream.open(server.grpcAddress);
+  const draft = (body) => call(`${server.url}/api/v1/tokens`, { method: 'POST', body });
+  expect((await draft({ name: 'a', scope: 'read' })).text).toContain('give it the scope admin');
+  expect((await draft({ name: 'a', scope: 'admin', service: 'shop' })).text).toContain('no field');
+
+  admin = (
+    await fleetflame(['token', 'create', '--name', 'root', '--scope', 'admin', '--url', server.url])
+  ).stdout.trim();
+  expect([await statusOf({}), await statusOf({ ...bearer(admin), host: 'any.example' })]).toEqual([401, 200]);
+  expect((await stream.ended).details).toContain('now needs a token');
+  expect(JSON.stringify(await sql`select *, encode(sha256, 'escape') from tokens`)).not.toContain(admin.slice(4));
+});
+
+test('a token made on the database works at once, and is listed', async () => {
+  const args = ['token', 'create', '--name', 'team', '--scope', 'read', '--service', 'b,c', '--service', 'a'];
+  const { stdout } = await fleetflame(args, { env: { DATABASE_URL: server.options.databaseUrl } });
+  expect(await getJson({ url: server.url, token: stdout }, 'session')).toMatchObject({
+    name: 'team',
+    services: ['a', 'b,c'],
+  });
+  const env = { FLEETFLAME_URL: server.url, FLEETFLAME_TOKEN: `${admin}\n` };
+  expect((await fleetflame(['token', 'list'], { env })).stdout).toMatch(
+    /root +admin .* all services\nteam +read .* a, b,c\n$/,
+  );
+  await expect(stored('team', 'read')).rejects.toThrow('already a token');
+});
+
+test("a revocation ends a daemon's stream, and its windows wait for the next token", async () => {
+  const spool = temporaryFolder();
+  const run = new MadeUpRun(spool);
+  const start = async (name: string) =>
+    testDaemon(server.grpcAddress, spool, {
+      credentials: new StreamCredentials({ token: await stored(name, 'ingest') }),
+    });
+  const total = async () =>
+    (await getJson({ url: server.url, token: admin }, 'functions', { query: 'cpu{service_name="shop"}' })).total;
+  run.addWindow([{ frames: ['a'], count: 1 }]);
+  const { daemon, messages } = await start('first');
+  await expect.poll(total).toBe(PERIOD);
+
+  await revokeToken(sql, 'first');
+  await expect.poll(() => messages.join()).toMatch(/Cannot deliver to .*was revoked.*[^.]\. Windows are kept/);
+  run.addWindow([{ frames: ['a'], count: 2 }]);
+  await daemon.flush(0);
+  expect([daemon.status().spoolWindows, await total()]).toEqual([1, PERIOD]);
+  await daemon.stop();
+  await start('second');
+  await expect.poll(total).toBe(3 * PERIOD);
+});
+
+test('"run" uses its token, and does not hand it on', async () => {
+  const env = { FLEETFLAME_TOKEN: admin, FLEETFLAME_ADMIN_TOKEN: admin, KEPT: 'yes' };
+  const { stdout, stderr } = await fleetflame(
+    ['run', '--server', server.grpcAddress, '--log-level', 'info', '--', 'env'],
+    { env },
+  );
+  expect(stdout).toContain('KEPT=yes');
+  expect(stdout + stderr).not.toContain(admin);
+  expect(stderr).not.toContain('needs a token');
+});
+
+test('the page signs in and out, hides its cookie from scripts, and notices a revocation', async () => {
+  const token = await stored('viewer', 'read');
+  const browser = await launchBrowser();
+  onTestFinished(() => browser.close());
+  const { page, faults } = await visit(browser, `${server.url}/explore`);
+  const signIn = async (text: string) => {
+    await page.getByLabel('Token').fill(text);
+    await page.getByRole('button', { name: 'Sign in' }).click();
+  };
+  const signOut = page.getByRole('button', { name: 'Sign out viewer (read, all services)' });
+  await signIn('not a token of this server');
+  await page.getByRole('alert').getByText('not known').waitFor();
+  await signIn(` ${token} `);
+  await signOut.waitFor();
+  expect(page.url()).toContain('/explore');
+  expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth)).toBe(0);
+  const [cookie] = await page.context().cookies();
+  expect(cookie).toMatchObject({ httpOnly: true, sameSite: 'Strict' });
+  const withCookie = { cookie: `a=b; ${cookie.name}=${cookie.value}` };
+  expect([await statusOf(withCookie), await statusOf({ ...withCookie, 'sec-fetch-site': 'same-site' })]).toEqual([
+    200, 403,
+  ]);
+
+  await signOut.click();
+  await signIn(token);
+  await signOut.waitFor();
+  await call(`${server.url}/api/v1/tokens/viewer`, { method: 'DELETE', headers: bearer(admin) });
+  await page
+    .getByRole('link', { name: 'Agents' })
+    .dispatchEvent('click', {}, { timeout: 1000 })
+    .catch(() => {});
+  await page.getByLabel('Token').waitFor();
+  expect(faults).toEqual([]);
+});
+
+test('revoking the last token does not open the server, and no token was logged', async () => {
+  for (const name of ['team', 'second']) await revokeToken(sql, name);
+  const revoked = await fleetflame(['token', 'revoke', 'root', '--url', server.url, '--token', admin]);
+  expect(revoked.stdout).toBe('Revoked the token root.\n');
+  expect([await statusOf({}), await statusOf(bearer(admin))]).toEqual([401, 401]);
+  expect(server.process.stderr).not.toContain('fft_');
+});
