@@ -61,7 +61,7 @@ async function runWithAgent([program, ...args]: string[], agent: string, onLateS
 }
 
 /** Tells the user of whatever did not go well, and returns whether the spool is still needed. */
-function reportEnding(daemon: Daemon, spool: string, server: string): boolean {
+function reportEnding(daemon: Daemon, spool: string, server: string, accessFlags: string[]): boolean {
   const { jvms, spoolWindows, setAsideWindows } = daemon.status();
   const hasRun = process.exitCode !== CANNOT_RUN && process.exitCode !== NOT_FOUND;
   if (jvms.length === 0 && hasRun) say('Nothing was profiled: no JVM started the agent.');
@@ -74,7 +74,7 @@ function reportEnding(daemon: Daemon, spool: string, server: string): boolean {
     if (daemon.isStopped(service)) say(`Sampling of ${service} is switched off. "fleetflame resume" switches it on.`);
   }
   const running = jvms.filter(({ state }) => state === JvmState.PROFILED).map(({ pid }) => pid);
-  const delivery = `fleetflame agent --spool ${spool} --server ${server}`;
+  const delivery = [`fleetflame agent --spool ${spool} --server ${server}`, ...accessFlags].join(' ');
   if (spoolWindows > 0) {
     const trouble = daemon.trouble || `${server} did not answer in time`;
     say(`${trouble}. The profile is kept in ${spool}. To deliver it, run: ${delivery}`);
@@ -112,5 +112,5 @@ export async function runCommand(command: string[], flags: RunFlags): Promise<vo
 
   await daemon.flush(flags.wait, impatience.signal);
   await daemon.stop();
-  if (!reportEnding(daemon, spool.path, server)) spool.remove();
+  if (!reportEnding(daemon, spool.path, server, credentials.asFlags())) spool.remove();
 }

@@ -8,10 +8,11 @@ import { Process } from '../support/process.ts';
 import { type Server, startServer } from '../support/server.ts';
 
 const THRESHOLDS_CROSSED = 99;
+const TOKEN = 'the token of the load test';
 const SHORT_FORM = {
   ...{ LOAD_HOSTS: '3', LOAD_JVMS_PER_HOST: '2', LOAD_WINDOWS: '5', LOAD_WINDOW_MS: '1000', LOAD_SERVICES: '2' },
   ...{ LOAD_STACKS: '200', LOAD_SAMPLES: '300', LOAD_QUERIES_PER_READER: '12' },
-  ...{ LOAD_ACK_P99_MS: '0', LOAD_QUERY_P95_MS: '0' },
+  ...{ LOAD_ACK_P99_MS: '0', LOAD_QUERY_P95_MS: '0', LOAD_TOKEN: TOKEN },
 };
 let k6: string;
 let postgres: Postgres;
@@ -21,7 +22,11 @@ beforeAll(async () => {
   k6 = join(await condaPackage('k6-1', 'k6=1'), 'bin/k6');
   postgres = await Postgres.start();
   const databaseUrl = await postgres.createDatabase();
-  server = await startServer({ databaseUrl, args: ['--summary-interval', '1s', '--max-stream-age', '3s'] });
+  server = await startServer({
+    databaseUrl,
+    token: TOKEN,
+    args: ['--summary-interval', '1s', '--max-stream-age', '3s'],
+  });
 });
 
 async function runK6(env: NodeJS.ProcessEnv) {

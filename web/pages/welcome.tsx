@@ -1,5 +1,6 @@
 import { Copy } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { TokenAdvice } from '../access/sign-in.tsx';
 import { IconButton } from '../components/controls.tsx';
 import { Link } from '../components/link.tsx';
 import { useApi } from '../lib/api.ts';
@@ -27,6 +28,7 @@ export function Welcome(): ReactNode {
         No profile has arrived yet. A JVM sends one every ten seconds, and this page changes as soon as the first is
         here.
       </p>
+      <TokenAdvice />
       <h2>Profile one command</h2>
       <Command text={`fleetflame run --service my-app --server ${server} -- java -jar my-app.jar`} />
       <h2>Or profile a host's JVMs for good</h2>

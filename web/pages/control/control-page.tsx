@@ -22,7 +22,7 @@ const LOG_COLUMNS: Column<LogAnswer['entries'][number]>[] = [
     ),
   },
   { title: 'Note', width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
-  { title: 'From', width: 140, cell: ({ address }) => address },
+  { title: 'From', width: 200, cell: ({ author, address }) => `${author} ${address}`.trim() },
 ];
 
 function JvmsCard({ subject }: { subject: { id: number } | { service: string } }): ReactNode {
