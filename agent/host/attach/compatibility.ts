@@ -46,7 +46,8 @@ export function incompatibility(library: Buffer, { executable, libcPath, libc }:
   const needed = newestGlibc(library);
   if (libcPath === '') return 'Its C library is neither glibc nor musl';
   // musl ignores symbol versions, so a glibc build may load there and crash later.
-  if (basename(libcPath).includes('musl')) {
+  // On Debian its file is libc.so, a name that glibc's never has.
+  if (/musl|^libc\.so$/.test(basename(libcPath))) {
     if (needed === 0 || isPortable(library)) return undefined;
     return `It uses musl, and the agent was built for glibc. ${USE_A_RELEASE}`;
   }
