@@ -15,6 +15,9 @@ export interface Jdk {
   home: string;
   /** 8, 11, 17 and so on. */
   version: number;
+  /** In place of the agent and the workloads' native library that were built for this machine. */
+  agentPath?: string;
+  nativesPath?: string;
 }
 
 export function jdkAt(home: string): Jdk {
@@ -120,12 +123,13 @@ export class Jvm extends WatchedChild {
 /** Starts a JVM with the workloads on its class path. */
 export async function startJvm(options: JvmOptions): Promise<Jvm> {
   const workloads = await compileWorkloads();
+  const { home, agentPath = AGENT_PATH, nativesPath = join(workloads, 'libnatives.so') } = options.jdk ?? defaultJdk();
   const [program, ...args] = [
     ...(options.wrapper ?? []),
-    join((options.jdk ?? defaultJdk()).home, 'bin/java'),
-    ...(options.agent === undefined ? [] : [`-agentpath:${AGENT_PATH}=${options.agent}`]),
+    join(home, 'bin/java'),
+    ...(options.agent === undefined ? [] : [`-agentpath:${agentPath}=${options.agent}`]),
     ...(options.jvmArgs ?? []),
-    ...[`-Dnatives=${workloads}/libnatives.so`, '-cp', [workloads, ...(options.classPath ?? [])].join(':')],
+    ...[`-Dnatives=${nativesPath}`, '-cp', [workloads, ...(options.classPath ?? [])].join(':')],
     ...options.command,
   ];
   const env = { ...process.env, JAVA_TOOL_OPTIONS: undefined, ...options.env };
