@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { StreamClient } from '../../agent/host/stream/client.ts';
+import { StreamCredentials } from '../../agent/host/stream/credentials.ts';
 import type { Delivery, OutgoingWindow, WindowSource } from '../../agent/host/stream/window.ts';
 import { createLog } from '../../runtime/log.ts';
 import { waitUntil } from '../support/process.ts';
@@ -11,8 +12,8 @@ export class Host implements WindowSource {
   private readonly waiting: OutgoingWindow[] = [];
   private sent = 0;
 
-  constructor(server: string) {
-    const identity = { daemonId: randomUUID(), hostName: 'test' };
+  constructor(server: string, token?: string) {
+    const identity = { daemonId: randomUUID(), hostName: 'test', credentials: new StreamCredentials({ token }) };
     this.client = new StreamClient({ server, ...identity, source: this, log: createLog('silent') });
     this.client.hurry();
   }
@@ -45,8 +46,8 @@ export class Host implements WindowSource {
 }
 
 /** Sends windows from a host of their own, and waits until each is answered. */
-export async function deliver(server: string, windows: OutgoingWindow[]): Promise<Host> {
-  const host = new Host(server);
+export async function deliver(server: string, windows: OutgoingWindow[], token?: string): Promise<Host> {
+  const host = new Host(server, token);
   host.send(...windows);
   await host.delivered().finally(() => host.client.stop());
   return host;

@@ -18,6 +18,13 @@ export function newRunId(): string {
   return randomBytes(16).toString('hex');
 }
 
+export function sendable(profile: Profile): TestWindow['profile'] {
+  return {
+    ...profile,
+    copyDigest: (index, target, offset) => writeFunctionDigest(profile.functions[index], target, offset),
+  };
+}
+
 /** A CPU window of a JVM run of its own, unless `header` says otherwise. */
 export function windowOf(service: string, samples: Samples, header: Partial<WindowHeader> = {}): TestWindow {
   const paths = Object.keys(samples).map((stack) => stack.split(';'));
@@ -25,9 +32,7 @@ export function windowOf(service: string, samples: Samples, header: Partial<Wind
   const functions = [...indexes.keys()].map((name): FunctionInfo => ({ name, file: 'App.java', kind: 'java' }));
   const stacks = paths.map((path) => path.flatMap((name) => [indexes.get(name) ?? 0, 7]));
   const counts = Object.values(samples);
-  const copyDigest = (index: number, target: Int32Array, offset: number) =>
-    writeFunctionDigest(functions[index], target, offset);
-  const profile = { functions, copyDigest, stacks, counts, weights: counts.map((count) => count * PERIOD_NS) };
+  const profile = sendable({ functions, stacks, counts, weights: counts.map((count) => count * PERIOD_NS) });
   const runId = header.runId ?? newRunId();
   return {
     ...{ service, runId, sequence: 0, type: 'cpu', runStartMs: 0, startMs: PAST_HOUR_MS, durationMs: 10_000 },
