@@ -11,6 +11,7 @@ import type { Gate } from './access/gate.ts';
 import { guardRoutes } from './access/http-guard.ts';
 import { FLEET_READ, READ } from './access/needs.ts';
 import { documentAccess, REFUSALS, SECURITY_SCHEMES } from './access/openapi.ts';
+import { refuseUnreadable, refuseWhileClosing } from './early-refusals.ts';
 import type { Log } from './log.ts';
 import { VERSION } from './package.ts';
 import { PROBLEM_TYPE, Problem, sendProblem } from './problems.ts';
@@ -44,6 +45,8 @@ export async function createApi(sql: Sql, gate: Gate, telemetry: Telemetry, log:
     ...(tls && ({ https: { ...limits, ...tls.pems, ...clientCertificates } } as object)),
     routerOptions: { maxParamLength: 4096 },
     frameworkErrors: sendProblem,
+    clientErrorHandler: refuseUnreadable,
+    return503OnClosing: false,
   }).withTypeProvider<TypeBoxTypeProvider>();
 
   tls?.onRenewed((pems) => (app.server as HttpsServer).setSecureContext(pems));
@@ -54,6 +57,7 @@ export async function createApi(sql: Sql, gate: Gate, telemetry: Telemetry, log:
       'not-found',
     );
   });
+  refuseWhileClosing(app);
   guardRoutes(app, gate);
   app.addHook('onRoute', documentAccess);
   await app.register(swagger, {
@@ -64,14 +68,16 @@ export async function createApi(sql: Sql, gate: Gate, telemetry: Telemetry, log:
     },
     transformObject: (document) => {
       if (!('openapiObject' in document)) return document.swaggerObject;
-      const problem = (description: string): object => ({
-        description,
-        content: { [PROBLEM_TYPE]: { schema: Problem } },
-      });
       for (const operation of Object.values(document.openapiObject.paths ?? {}).flatMap((path) =>
         Object.values(path ?? {}),
       )) {
-        const { responses, security } = operation as { responses: object; security?: object[] };
+        const { responses, security } = operation as {
+          responses: { default?: { content: object } };
+          security?: object[];
+        };
+        // A route of another protocol adds that protocol's form of errors.
+        const content = { [PROBLEM_TYPE]: { schema: Problem }, ...responses.default?.content };
+        const problem = (description: string): object => ({ description, content });
         if (security?.length) Object.assign(responses, { 401: problem(REFUSALS[401]), 403: problem(REFUSALS[403]) });
         Object.assign(responses, { default: problem('An error.') });
       }

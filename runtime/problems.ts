@@ -48,13 +48,14 @@ function describe(error: FastifyError, request: FastifyRequest): [status: number
   return [500, 'The server failed. Its log has the cause.'];
 }
 
+export function problemText(status: number, detail: string): string {
+  return JSON.stringify({ title: STATUS_CODES[status], status, detail });
+}
+
 export function sendProblem(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
   const [status, detail] = describe(error, request);
   // Naming Basic too would have browsers put their own dialog over the sign-in page.
   if (status === 401) reply.header('www-authenticate', 'Bearer realm="fleetflame"');
   if (status === 503) reply.header('retry-after', '2');
-  reply
-    .status(status)
-    .type(PROBLEM_TYPE)
-    .send(JSON.stringify({ title: STATUS_CODES[status], status, detail }));
+  reply.status(status).type(PROBLEM_TYPE).send(problemText(status, detail));
 }

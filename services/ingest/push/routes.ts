@@ -69,7 +69,14 @@ function addOtlpRoute(scope: Api, pushes: Pushes): void {
     return Buffer.from(encodeMessage(StatusSchema, { code, message }, encoding));
   });
   const service = Type.Optional(Type.String({ description: 'For profiles whose resource has no `service.name`.' }));
-  const schema = { summary: 'Store OpenTelemetry profiles', querystring: Type.Object({ service }) };
+  const inBothEncodings = (json: Type.TObject): object => ({
+    content: { 'application/json': { schema: json }, [OTLP_TYPE]: { schema: Type.String({ format: 'binary' }) } },
+  });
+  const response = {
+    200: inBothEncodings(Type.Object({})),
+    default: inBothEncodings(Type.Object({ code: Type.Integer(), message: Type.String() })),
+  };
+  const schema = { summary: 'Store OpenTelemetry profiles', querystring: Type.Object({ service }), response };
   scope.post('/v1development/profiles', { bodyLimit, config, schema }, async (request, reply) => {
     const encoding = encodingOf(request, OTLP_TYPE);
     await pushes.take('otlp', request.grant, { body: bytesOf(request), encoding, service: request.query.service });
