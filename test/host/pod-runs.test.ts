@@ -1,0 +1,66 @@
+import { pino } from 'pino';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Folder } from '../../agent/host/folder.ts';
+import { NodePods } from '../../agent/host/kubernetes/node-pods.ts';
+import { readPod } from '../../agent/host/kubernetes/pod.ts';
+import { MAX_AGE_MS, Outbox } from '../../agent/host/outbox/outbox.ts';
+import { Collector } from '../../agent/host/spool/collector.ts';
+import { RunRecords } from '../../agent/host/spool/records.ts';
+import { fleetflame, temporaryFolder } from '../support/process.ts';
+import { MadeUpRun } from './made-up-run.ts';
+import { brokenServer } from './support.ts';
+
+const pod = readPod({
+  metadata: {
+    uid: 'u',
+    name: 'p',
+    namespace: 'shop',
+    creationTimestamp: '',
+    annotations: { 'fleetflame/service': 'noted' },
+  },
+  spec: { containers: [{ name: 'app', image: 'app:1.4.2' }] },
+});
+
+/** Follows a run whose process is out of sight, in a spool of that pod's. */
+async function follow(info: object, owner = { pod, container: pod.containers[0] }) {
+  const [spool, log, state] = [temporaryFolder(), pino({ enabled: false }), Folder.open(temporaryFolder())];
+  const [host, port] = (await brokenServer()).split(':');
+  const pods = new NodePods({ node: 'n', podsFolder: spool, access: { host, port, accountFolder: spool } }, log);
+  const onPodEnd = vi.fn();
+  const collector = new Collector({
+    ...{ pods, log, onPodEnd, onChange: () => {}, exactThreadNames: false },
+    outbox: new Outbox(state, { maxBytes: 1e6, maxAgeMs: MAX_AGE_MS }, log),
+    records: new RunRecords(state, log),
+    host: { name: 'n', labels: { version: 'of-the-daemon' } },
+  });
+  onTestFinished(() => pods.stop().then(() => collector.close()));
+  const run = new MadeUpRun(spool, { bootId: 'other', ...info });
+  await collector.follow(Folder.open(spool), { owner });
+  const [{ labels, record }] = collector.openRuns();
+  return { run, onPodEnd, labels, service: record.description.service };
+}
+
+test.each([
+  [{ service: '', otelServiceName: 'otel' }, 'noted', '1.4.2'],
+  [{ service: 'own', otelResourceAttributes: 'service.version=otel' }, 'own', 'otel'],
+  [{ service: '', labels: { version: 'own' } }, 'noted', 'own'],
+])('a JVM in a pod that says %j is %s, version %s', async (info, service, version) => {
+  expect(await follow(info)).toMatchObject({ service, labels: { version, namespace: 'shop', container: 'app' } });
+});
+
+test("an ended run in a spool that containers share gets no container's name or tag", async () => {
+  const { labels } = await follow({}, { pod, container: undefined });
+  expect([labels.pod, labels.container, labels.version]).toEqual(['p', undefined, 'of-the-daemon']);
+});
+
+test("the end of a pod's JVM is noticed without waiting for a round", async () => {
+  const { run, onPodEnd } = await follow({});
+  run.end();
+  await expect.poll(() => onPodEnd).toHaveBeenCalled();
+});
+
+test('--kubernetes-node outside a pod says what is missing', async () => {
+  const args = ['agent', '--kubernetes-node', 'n', '--server', await brokenServer(), '--state', temporaryFolder()];
+  const { code, stderr } = await fleetflame(args, { env: { KUBERNETES_SERVICE_HOST: '' } });
+  expect([code, stderr]).toEqual([1, expect.stringContaining('KUBERNETES_SERVICE_HOST is not set')]);
+});
