@@ -1,0 +1,51 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { sendJson } from '../../cli/api-client.ts';
+import { packagePath } from '../../runtime/package.ts';
+import { condaPackage } from '../../scripts/conda.ts';
+import { Postgres } from '../support/postgres.ts';
+import { Process, temporaryFolder } from '../support/process.ts';
+import { ask, readFixtures, restoredDatabase, startServerAt } from '../upgrade/fixture.ts';
+
+const FOLDER = packagePath('test', 'interop', 'schemathesis');
+const CHECKS = [
+  'not_a_server_error',
+  'status_code_conformance',
+  'content_type_conformance',
+  'response_headers_conformance',
+  'response_schema_conformance',
+];
+/** Set these for a deeper run. */
+const { SCHEMATHESIS_EXAMPLES = '20', SCHEMATHESIS_SEED = '1' } = process.env;
+
+async function run(command: string, args: string[]): Promise<string> {
+  const started = new Process(command, args, { cwd: temporaryFolder() });
+  expect(await started.exited, started.stdout + started.stderr).toBe(0);
+  return started.stdout;
+}
+
+test('Schemathesis finds no 5xx, and no reply outside the OpenAPI document', { timeout: 1_200_000 }, async () => {
+  const bin = join(await condaPackage('schemathesis', 'python=3.12'), 'bin');
+  await run(join(bin, 'pip'), ['install', '--quiet', '--requirement', join(FOLDER, 'requirements.txt')]);
+  const [fixture] = readFixtures().slice(-1);
+  const postgres = await Postgres.start();
+  const server = await startServerAt(fixture, { databaseUrl: await restoredDatabase(fixture, postgres) });
+  await server.import('main 1', { service: 'spare' });
+  await sendJson(server, 'POST', 'tokens', { name: 'spare', scope: 'read' });
+
+  const report = await run(join(bin, 'schemathesis'), [
+    ...['--config-file', join(FOLDER, 'schemathesis.toml'), 'run', `${server.url}/openapi.json`],
+    ...['--header', `Authorization: Bearer ${server.token}`, '--checks', CHECKS.join(',')],
+    ...['--max-examples', SCHEMATHESIS_EXAMPLES, '--seed', SCHEMATHESIS_SEED, '--no-shrink', '--no-color'],
+  ]);
+  const [, listed, tested] = /Selected: \d+\/(\d+)\s+Tested: (\d+)/.exec(report) ?? [];
+  expect(Number(tested), report).toBeGreaterThan(40);
+  expect(tested).toBe(listed);
+  // It had its token and its data to the end.
+  expect(await ask(server, 'services')).toMatchObject({
+    services: expect.arrayContaining([expect.objectContaining({ name: 'shop' })]),
+  });
+  if (process.env.SCHEMATHESIS_EXAMPLES) console.log(report);
+  await server.stop();
+  await postgres.stop();
+});
