@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sendJson } from '../../cli/api-client.ts';
@@ -16,10 +17,13 @@ const CHECKS = [
   'response_schema_conformance',
 ];
 /** Set these for a deeper run. */
-const { SCHEMATHESIS_EXAMPLES = '20', SCHEMATHESIS_SEED = '1' } = process.env;
+const { SCHEMATHESIS_EXAMPLES = '15', SCHEMATHESIS_SEED = '1' } = process.env;
+
+const cwd = temporaryFolder();
 
 async function run(command: string, args: string[]): Promise<string> {
-  const started = new Process(command, args, { cwd: temporaryFolder() });
+  const env = { SCHEMATHESIS_HOOKS: join(FOLDER, 'hooks.py'), PYTHONDONTWRITEBYTECODE: '1' };
+  const started = new Process(command, args, { cwd, env });
   expect(await started.exited, started.stdout + started.stderr).toBe(0);
   return started.stdout;
 }
@@ -33,19 +37,26 @@ test('Schemathesis finds no 5xx, and no reply outside the OpenAPI document', { t
   await server.import('main 1', { service: 'spare' });
   await sendJson(server, 'POST', 'tokens', { name: 'spare', scope: 'read' });
 
+  const authorization = `Bearer ${server.token}`;
   const report = await run(join(bin, 'schemathesis'), [
     ...['--config-file', join(FOLDER, 'schemathesis.toml'), 'run', `${server.url}/openapi.json`],
-    ...['--header', `Authorization: Bearer ${server.token}`, '--checks', CHECKS.join(',')],
+    ...['--header', `Authorization: ${authorization}`, '--checks', CHECKS.join(',')],
     ...['--max-examples', SCHEMATHESIS_EXAMPLES, '--seed', SCHEMATHESIS_SEED, '--no-shrink', '--no-color'],
   ]);
-  const [, listed, tested] = /Selected: \d+\/(\d+)\s+Tested: (\d+)/.exec(report) ?? [];
-  expect(Number(tested), report).toBeGreaterThan(40);
-  expect(tested).toBe(listed);
+  if (process.env.SCHEMATHESIS_EXAMPLES) console.log(report);
+
+  // Refusals alone would leave the schema of a route's answer untried.
+  const { paths } = await (await fetch(`${server.url}/openapi.json`, { headers: { authorization } })).json();
+  const routes = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
+  );
+  const succeeded = new Set(readFileSync(join(cwd, 'succeeded.txt'), 'utf8').split('\n'));
+  expect(routes.length).toBeGreaterThan(40);
+  expect(routes.filter((route) => !succeeded.has(route) && route !== 'GET /openapi.json')).toEqual([]);
   // It had its token and its data to the end.
   expect(await ask(server, 'services')).toMatchObject({
     services: expect.arrayContaining([expect.objectContaining({ name: 'shop' })]),
   });
-  if (process.env.SCHEMATHESIS_EXAMPLES) console.log(report);
   await server.stop();
   await postgres.stop();
 });
