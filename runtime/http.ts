@@ -24,6 +24,8 @@ const MAX_HEADER_BYTES = 64 << 10;
 const MAX_JSON_BODY_BYTES = 1 << 20;
 /** How long requests under way may take to finish at shutdown. */
 const DRAIN_MS = 15_000;
+/** Anyone may ask for readiness, so one query answers all who ask within this time. */
+const READINESS_MS = 100;
 
 const Status = Type.Object({ status: Type.Literal('ok') });
 
@@ -85,6 +87,7 @@ export async function createApi(sql: Sql, gate: Gate, telemetry: Telemetry, log:
     },
   });
 
+  let readiness = { check: Promise.resolve(), untilMs: 0 };
   const ok = { status: 'ok' } as const;
   app.get(
     '/healthz',
@@ -98,7 +101,9 @@ export async function createApi(sql: Sql, gate: Gate, telemetry: Telemetry, log:
       schema: { summary: 'Whether it can reach its database', response: { 200: Status } },
     },
     async () => {
-      await checkConnection(sql);
+      if (performance.now() > readiness.untilMs)
+        readiness = { check: checkConnection(sql), untilMs: performance.now() + READINESS_MS };
+      await readiness.check;
       return ok;
     },
   );

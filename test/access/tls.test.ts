@@ -2,8 +2,10 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
+import { StreamCredentials } from '../../agent/host/stream/credentials.ts';
 import { getJson } from '../../cli/api-client.ts';
 import { RawStream } from '../fleet/raw-stream.ts';
+import { testDaemon } from '../host/support.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
 import { type Server, startOnPostgres } from '../support/server.ts';
 import { certificate } from './certificates.ts';
@@ -42,6 +44,16 @@ test.each([
   ['a name that the certificate lacks', false, trusted, 'localhost'],
 ])('with %s, a client gets in: %s', async (_what, isLetIn, access, host = undefined) => {
   expect(await getsIn(access, host)).toEqual([isLetIn, isLetIn]);
+});
+
+test.each([
+  [{ token: ADMIN }, 'add --tls'],
+  [{ ...trusted, tlsCa: stranger.tlsCert }, 'Check --tls-ca'],
+])('a daemon that cannot connect says which flag to mend (%#)', async (access, advice) => {
+  const { messages } = await testDaemon(server.grpcAddress, temporaryFolder(), {
+    credentials: new StreamCredentials(access),
+  });
+  await expect.poll(() => messages.join()).toContain(advice);
 });
 
 test('probes need no certificate, and resuming their session gains none', async () => {

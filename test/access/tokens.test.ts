@@ -100,6 +100,9 @@ test("a revocation ends a daemon's stream, and its windows wait for the next tok
 
   await revokeToken(sql, 'first');
   await expect.poll(() => messages.join()).toMatch(/Cannot deliver to .*was revoked.*[^.]\. Windows are kept/);
+  await expect
+    .poll(async () => (await call(`${server.url}/metrics`, { headers: bearer(admin) })).text)
+    .toMatch(/^fleetflame_ingest_streams\S* 0$/m);
   run.addWindow([{ frames: ['a'], count: 2 }]);
   await daemon.flush(0);
   expect([daemon.status().spoolWindows, await total()]).toEqual([1, PERIOD]);
