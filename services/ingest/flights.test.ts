@@ -28,7 +28,12 @@ function open(maxHeldBytes: number, maxStacks: number) {
     ...{ heldBytes: 0, heldBytesByService: new Map(), maxHeldBytes, turns: new StackTurns(maxStacks) },
   } as Intake;
   const replies = [];
-  const flights = new Flights(intake, ({ message }) => replies.push({ case: message.case, ...message.value }), vi.fn());
+  const flights = new Flights(
+    intake,
+    null,
+    ({ message }) => replies.push({ case: message.case, ...message.value }),
+    vi.fn(),
+  );
   return { intake, flights, replies };
 }
 
