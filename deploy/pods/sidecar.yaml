@@ -44,6 +44,11 @@ spec:
             - { name: POD, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
             - { name: VERSION, valueFrom: { fieldRef: { fieldPath: "metadata.labels['app.kubernetes.io/version']" } } }
             - { name: FLEETFLAME_TOKEN, valueFrom: { secretKeyRef: { name: fleetflame, key: ingest-token } } }
+          # The JVM waits until the daemon has claimed the spool, which a node's daemon then leaves alone.
+          startupProbe:
+            exec: { command: [test, -d, /fleetflame/spool/daemon] }
+            periodSeconds: 1
+            failureThreshold: 60
           resources:
             requests: { cpu: 10m, memory: 100Mi }
             limits: { memory: 256Mi }

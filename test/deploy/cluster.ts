@@ -4,10 +4,10 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { type RequestOptions, request } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { certificate } from '../access/certificates.ts';
 import { condaPackage } from '../support/conda.ts';
 import { execute } from '../support/jvm.ts';
 import { freePort, Process, temporaryFolder, waitUntil } from '../support/process.ts';
-import { certificateFor } from './certificate.ts';
 
 const CONTROLLERS = 'deployment,replicaset,daemonset,job,serviceaccount';
 
@@ -33,8 +33,9 @@ export class Cluster {
   static async start(): Promise<Cluster> {
     const etcd = join(await condaPackage('etcd', 'etcd'), 'bin/etcd');
     const programs = join(await condaPackage('kubernetes-server', 'kubernetes-server'), 'bin');
-    const { cert, key } = await certificateFor('IP:127.0.0.1');
-    const cluster = new Cluster(await freePort(), readFileSync(cert, 'utf8'));
+    const authority = certificate();
+    const { tlsCert: cert, tlsKey: key } = certificate(authority);
+    const cluster = new Cluster(await freePort(), readFileSync(authority.tlsCert, 'utf8'));
     const { folder, token, kubeconfig, port } = cluster;
     const [clients, peers] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
     new Process(etcd, [
@@ -59,7 +60,9 @@ export class Cluster {
       return cluster.call('GET', '/readyz').catch(() => false);
     });
     const config = {
-      clusters: [{ name: 'test', cluster: { server: `https://127.0.0.1:${port}`, 'certificate-authority': cert } }],
+      clusters: [
+        { name: 'test', cluster: { server: `https://127.0.0.1:${port}`, 'certificate-authority': authority.tlsCert } },
+      ],
       users: [{ name: 'test', user: { token } }],
       contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
       'current-context': 'test',

@@ -46,6 +46,7 @@ export class Kubelet {
     const running: Container[] = [];
     for (const spec of pod.spec.initContainers ?? []) {
       const container = await this.startContainer(pod, spec);
+      if (spec.startupProbe) await waitUntil(spec.name, () => container.passes(spec.startupProbe.exec.command));
       if (spec.restartPolicy === 'Always') running.push(container);
       else if ((await container.exited) !== 0) throw new Error(`${spec.name} failed: ${container.stderr}`);
     }

@@ -1,6 +1,8 @@
+import { execFileSync } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { attempt } from '../../agent/host/folder.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { defaultJdk } from '../support/jvm.ts';
 import { Process, temporaryFolder } from '../support/process.ts';
@@ -62,9 +64,17 @@ function childOf(pid: number | undefined): number {
 export class Container extends Process {
   /** As this process sees it: the last in the line of those that made its namespaces. */
   get pid(): number {
+    if (!this.isRunning) throw new Error(`The container has ended:\n${this.stdout}${this.stderr}`);
     let pid = childOf(this.child.pid);
     while (readFileSync(`/proc/${pid}/comm`, 'utf8') === 'unshare\n') pid = childOf(pid);
     return pid;
+  }
+
+  /** Whether a command succeeds among its files. It fails while the container is still being made. */
+  passes(command: string[]): boolean {
+    return (
+      attempt(() => execFileSync('chroot', [`/proc/${this.pid}/root`, ...command], { stdio: 'pipe' })) !== undefined
+    );
   }
 
   /** Keeps it from running until `action` is done. */

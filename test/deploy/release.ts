@@ -2,11 +2,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { packagePath } from '../../runtime/package.ts';
+import { certificate } from '../access/certificates.ts';
 import { compileWorkloads } from '../support/jvm.ts';
 import { Postgres } from '../support/postgres.ts';
 import { temporaryFolder } from '../support/process.ts';
 import { TcpProxy } from '../support/tcp-proxy.ts';
-import { certificateFor } from './certificate.ts';
 import { Cluster, callHttps } from './cluster.ts';
 import { Kubelet, NODE } from './kubelet.ts';
 import { type Container, Machine } from './machine.ts';
@@ -66,12 +66,13 @@ export class Release {
   }
 
   async upgradeToTls(values: object): Promise<string> {
-    const { cert, key } = await certificateFor(`DNS:fleetflame-ingest.${NAMESPACE}.svc`, `DNS:${QUERY_HOST}`);
-    this.ca = readFileSync(cert, 'utf8');
+    const authority = certificate();
+    const { tlsCert, tlsKey } = certificate(authority, `DNS:fleetflame-ingest.${NAMESPACE}.svc,DNS:${QUERY_HOST}`);
+    this.ca = readFileSync(authority.tlsCert, 'utf8');
     await this.addSecret(NAMESPACE, 'tls', {
-      'tls.crt': this.ca,
+      'tls.crt': readFileSync(tlsCert, 'utf8'),
       'ca.crt': this.ca,
-      'tls.key': readFileSync(key, 'utf8'),
+      'tls.key': readFileSync(tlsKey, 'utf8'),
     });
     return this.install({ tls: { secretName: 'tls' }, ...values });
   }

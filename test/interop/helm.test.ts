@@ -152,7 +152,6 @@ test.concurrent("a sidecar delivers its pod's last window before it stops", asyn
   const pod = await deploy('strict', example('sidecar.yaml', 'beside'));
   const [sidecar, jvm] = await release.kubelet.start(pod, ['burn=300', 'await']);
   await jvm.waitForOutput(/waiting/);
-  await sidecar.waitForOutput(/is collecting/);
   await jvm.stop();
   expect(await sidecar.stop()).toBe(0);
   release.kubelet.removeVolumes(pod);

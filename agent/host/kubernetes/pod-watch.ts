@@ -20,7 +20,8 @@ export interface ApiAccess {
   accountFolder: string;
 }
 
-type WatchEvent = { type: 'ADDED' | 'MODIFIED' | 'DELETED'; object: PodObject } | { type: 'ERROR'; object: Error };
+type WatchEvent =
+  { type: 'ADDED' | 'MODIFIED' | 'DELETED'; object: PodObject } | { type: 'ERROR'; object: { message: string } };
 
 const WATCH_SECONDS = 300;
 const MAX_PAUSE_MS = 30_000;
@@ -58,24 +59,28 @@ export class PodWatch implements Stoppable {
     const { signal } = this.stopping;
     for (let pauseMs = SECOND_MS; !signal.aborted; pauseMs = Math.min(2 * pauseMs, MAX_PAUSE_MS)) {
       const startMs = performance.now();
+      const seen = new Set<string>();
       try {
-        const seen = await this.watch();
-        // One that was cut short may not have named every pod.
-        if (performance.now() - startMs > MINUTE_MS) {
-          for (const uid of this.pods.keys()) if (!seen.has(uid)) this.pods.delete(uid);
-        }
+        await this.watch(seen);
       } catch (error) {
         const trouble = `Cannot watch the pods of node ${this.node}: ${messageOf(error)}`;
         if (trouble !== this.trouble && !signal.aborted) this.log.warn(trouble);
         this.trouble = trouble;
       }
-      if (performance.now() - startMs > MINUTE_MS) pauseMs = SECOND_MS;
+      // A watch that was cut short may not have named every pod.
+      if (seen.size > 0 && performance.now() - startMs > MINUTE_MS) {
+        for (const uid of this.pods.keys()) if (!seen.has(uid)) this.pods.delete(uid);
+        pauseMs = SECOND_MS;
+      }
       await sleep(pauseMs * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => {});
     }
   }
 
-  /** A watch from version 0 first names every pod, from the server's cache, so no list is needed. */
-  private async watch(): Promise<Set<string>> {
+  /**
+   * A watch from version 0 first names every pod, from the server's cache, so no list is needed. It must not ask for
+   * bookmarks: a server on an older etcd then refuses it.
+   */
+  private async watch(seen: Set<string>): Promise<void> {
     const { host, port, accountFolder } = this.access;
     const query = new URLSearchParams({
       watch: 'true',
@@ -94,7 +99,7 @@ export class PodWatch implements Stoppable {
       // Once there is a response, it reports errors too.
       request.on('error', () => {}).on('timeout', () => request.destroy(new Error('the API went silent')));
       const [response] = (await once(request, 'response')) as [IncomingMessage];
-      if (response.statusCode === 200) return await this.readEvents(response);
+      if (response.statusCode === 200) return await this.readEvents(response, seen);
       const body = await text(response);
       throw new Error(attempt(() => JSON.parse(body).message) ?? `the API answered ${response.statusCode}`);
     } finally {
@@ -102,17 +107,17 @@ export class PodWatch implements Stoppable {
     }
   }
 
-  private async readEvents(response: IncomingMessage): Promise<Set<string>> {
+  private async readEvents(response: IncomingMessage, seen: Set<string>): Promise<void> {
     if (this.trouble) this.log.info(`Watching the pods of node ${this.node} again`);
     this.trouble = '';
-    const seen = new Set<string>();
-    for await (const line of createInterface({ input: response })) {
+    // The loop throws an error that comes while it runs. Hanging up after it has ended causes one more.
+    const lines = createInterface({ input: response }).on('error', () => {});
+    for await (const line of lines) {
       const event: WatchEvent = JSON.parse(line);
       if (event.type === 'ERROR') throw new Error(event.object.message);
       const pod = readPod(event.object);
       this.pods.set(pod.uid, pod);
       seen.add(pod.uid);
     }
-    return seen;
   }
 }
