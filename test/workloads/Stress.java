@@ -166,6 +166,8 @@ public class Stress {
         });
         long pause = args.length > 1 ? Long.parseLong(args[1]) : 0;
         java.util.Arrays.fill(SOMETIMES_NULL, 1, SOMETIMES_NULL.length, "");
+        // Its JVMTI environment is made first: on JDK 21, making one during an attach can crash. See docs/sampler.md.
+        Natives.redefine(Changing.class, CHANGING);
         System.out.println("started");
         start("unloading", pause, Stress::unloading);
         start("collection", pause * 100, Stress::collection);
