@@ -7,6 +7,9 @@ export function agentPathCommand({ copyTo }: { copyTo?: string }): void {
   const path = agentLibraryPath();
   if (!copyTo) {
     console.log(path);
+    if (process.stdout.isTTY) {
+      console.error('An upgrade can remove this path. For one to keep in a script or a unit, add --copy-to DIR.');
+    }
     return;
   }
   const library = readFileSync(path);

@@ -1,4 +1,5 @@
-import { join } from 'node:path';
+import { mkdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { portableLibraryPath } from '../agent/host/agent-options.ts';
 import { PORTABLE_NAME } from '../agent/host/attach/compatibility.ts';
 import { UserError } from '../profile/errors.ts';
@@ -11,7 +12,7 @@ import {
 } from './build-native.ts';
 import { buildProbes } from './build-probes.ts';
 import { condaPackage } from './conda.ts';
-import { findJdkHomes, nativeFiles } from './native-toolchain.ts';
+import { findJdkHomes, nativeFiles, whileLocked } from './native-toolchain.ts';
 
 const ZIG_VERSION = '0.15.2';
 const ZIG_TARGETS = { x64: 'x86_64-linux-gnu.2.17', arm64: 'aarch64-linux-gnu.2.17' };
@@ -41,5 +42,8 @@ export async function portableTarget(processor: Processor): Promise<Omit<Target,
 /** Builds the library that is released for a processor, and returns its path. */
 export async function buildPortable(processor: Processor): Promise<string> {
   if (!(await buildProbes())) throw new UserError('A released agent must have the probes.');
-  return buildTarget({ ...(await portableTarget(processor)), output: portableLibraryPath(processor) });
+  const target = { ...(await portableTarget(processor)), output: portableLibraryPath(processor) };
+  // Tests ask from several processes at once, and the work is done only once.
+  mkdirSync(dirname(target.output), { recursive: true });
+  return whileLocked(dirname(target.output), () => buildTarget(target));
 }

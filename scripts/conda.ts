@@ -1,8 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import lockfile from 'proper-lockfile';
-import { execute, findProgram } from './native-toolchain.ts';
+import { execute, findProgram, whileLocked } from './native-toolchain.ts';
 
 export const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'fleetflame');
 
@@ -16,12 +15,9 @@ export async function condaPackage(name: string, spec: string): Promise<string> 
 
   // A conda environment cannot be moved, so it is made in place, under a lock.
   mkdirSync(CACHE, { recursive: true });
-  const release = await lockfile.lock(CACHE, { stale: 60_000, retries: { retries: 600, maxTimeout: 1000 } });
-  try {
+  await whileLocked(CACHE, async () => {
     if (!existsSync(marker)) await execute(micromamba, ['create', '-qy', '-p', prefix, '-c', 'conda-forge', spec]);
     writeFileSync(marker, '');
-  } finally {
-    await release();
-  }
+  });
   return prefix;
 }

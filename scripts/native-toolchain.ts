@@ -3,6 +3,7 @@ import { accessSync, constants, existsSync, readdirSync, realpathSync } from 'no
 import { availableParallelism } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
+import lockfile from 'proper-lockfile';
 import { packagePath, VERSION } from '../runtime/package.ts';
 
 export const NATIVE_ROOT = packagePath('agent/native');
@@ -54,6 +55,16 @@ export function languageFlags(jdkHome: string): string[] {
     ...['-std=c++17', '-Wall', '-Wextra', `-DFLEETFLAME_VERSION="${VERSION}"`, `-I${NATIVE_ROOT}`],
     ...[`-I${PROBES_FOLDER}`, '-isystem', include, '-isystem', join(include, 'linux')],
   ];
+}
+
+/** Runs `work` once no other process is working on that folder. */
+export async function whileLocked<T>(folder: string, work: () => Promise<T>): Promise<T> {
+  const release = await lockfile.lock(folder, { stale: 60_000, retries: { retries: 900, maxTimeout: 1000 } });
+  try {
+    return await work();
+  } finally {
+    await release();
+  }
 }
 
 /** Runs `work` on every item, one for each core at a time. */

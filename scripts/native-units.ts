@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { NATIVE_ROOT } from './native-toolchain.ts';
 
 const SOURCE_START = '#line 1 ';
@@ -19,7 +19,7 @@ export function writeIfChanged(path: string, text: string): void {
  */
 export function writeUnits(sources: string[], destination: string): string[] {
   return [...new Set(sources.map(dirname))].map((folder) => {
-    const unit = join(destination, `${folder === '.' ? 'agent' : folder}.cpp`);
+    const unit = join(destination, `${basename(join(NATIVE_ROOT, folder))}.cpp`);
     const paths = sources.filter((source) => dirname(source) === folder).map((source) => join(NATIVE_ROOT, source));
     writeIfChanged(unit, paths.map((path) => `${SOURCE_START}${JSON.stringify(path)}\n${readFileSync(path)}`).join(''));
     return unit;

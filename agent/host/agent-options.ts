@@ -1,7 +1,8 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { UserError } from '../../profile/errors.ts';
 import type { Labels } from '../../profile/labels.ts';
 import { packagePath } from '../../runtime/package.ts';
+import { misfitHere } from './library-fit.ts';
 
 export const LIBRARY_NAME = 'libfleetflame.so';
 
@@ -9,14 +10,21 @@ export function portableLibraryPath(processor: string): string {
   return packagePath('build', `linux-${processor}`, LIBRARY_NAME);
 }
 
-/** The library that was compiled here, which a release does not have, or else the portable one. */
+/**
+ * The library that was compiled here, which a release does not have, or else the portable one. Never one that this
+ * machine cannot load, as from a package that was packed on another: in -agentpath it would stop a JVM from starting.
+ */
 export function agentLibraryPath(): string {
   if (process.platform !== 'linux') throw new UserError('The native agent runs only on Linux.');
   const path = [packagePath('build', LIBRARY_NAME), portableLibraryPath(process.arch)].find(existsSync);
-  if (path) return path;
-  throw new UserError(
-    `The native agent has not been built. Install a release, or a JDK and a C++ compiler (on Debian or Ubuntu: apt install default-jdk-headless g++) and then Fleetflame again; in a clone, "npm run build" is enough.`,
-  );
+  if (!path) {
+    throw new UserError(
+      'The native agent has not been built. Install a release of Fleetflame. Or install a JDK and a C++ compiler (on Debian or Ubuntu: apt install default-jdk-headless g++), then run "npm run build" in a clone, or install the package again.',
+    );
+  }
+  const misfit = misfitHere(readFileSync(path));
+  if (misfit) throw new UserError(`The agent in ${path} does not suit this machine. ${misfit}.`);
+  return path;
 }
 
 export interface AgentSettings {

@@ -4,6 +4,7 @@ import { expectLightBriefThreads, expectTrueBytesAcrossIntervals } from '../nati
 import { readApplied } from '../native/control.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
 import { collectorsOf } from '../native/peers.ts';
+import { muslJdk, withReleasedAgent } from '../native/portable-jdks.ts';
 import { failedPercent, nanosIn, profile, removeScratchFolders, stacksOf } from '../native/profiled-run.ts';
 import { attachAfter, attachNativeThreads, exitAfter, stress } from '../native/stress.ts';
 import { expectTrueTypes } from '../native/true-types.ts';
@@ -14,10 +15,17 @@ import { type Jdk, jdkAt } from '../support/jvm.ts';
 beforeAll(() => asyncProfilerArg('').then(() => undefined));
 afterAll(removeScratchFolders);
 
-describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
+describe.each([
+  ...JDK_VERSIONS.map((version) => ({
+    version,
+    libc: 'glibc',
+    find: async () => withReleasedAgent(await findJdk(version)),
+  })),
+  { version: 17, libc: 'musl', find: muslJdk },
+])('the released agent on JDK $version with $libc', ({ version, find }) => {
   let jdk: Jdk;
   beforeAll(async () => {
-    jdk = await findJdk(version);
+    jdk = await find();
   });
 
   test('workloads with known answers get their true stacks', async () => {

@@ -88,7 +88,7 @@ export async function attachAfter(jdk: Jdk, attachMs: number, exitMs: number): P
   const jvm = await startJvm({ jdk, command: ['Stress', `${exitMs}`], cwd: spool, timeoutMs: HANG_MS });
   await jvm.printed('started');
   await sleep(attachMs);
-  const code = await attach(jvm, `spool=${spool},${FAST_SAMPLING}`);
+  const code = await attach(jvm, `spool=${spool},${FAST_SAMPLING}`, jdk.agentPath);
   await expectExit(jvm, [0]);
   return code === 0;
 }

@@ -15,7 +15,7 @@ export async function expectTrueTypes(jdk: Jdk, attachesLate: boolean): Promise<
   const command = ['Mixed', '1500', `${SAMPLE_BYTES}`];
   const jvm = await startJvm({ jdk, agent: attachesLate ? undefined : agent, command, cwd: spool });
   await jvm.printed('waiting');
-  if (attachesLate) expect(await attach(jvm, agent)).toBe(0);
+  if (attachesLate) expect(await attach(jvm, agent, jdk.agentPath)).toBe(0);
   await expect.poll(() => readApplied(runFolders(spool)[0])).toBeDefined();
   jvm.resume();
   // The program fails if a blocking call is interrupted or times out early, and hangs if one never does.

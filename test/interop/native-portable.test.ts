@@ -1,0 +1,89 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { incompatibility } from '../../agent/host/attach/compatibility.ts';
+import { packagePath } from '../../runtime/package.ts';
+import { buildTarget } from '../../scripts/build-native.ts';
+import { buildPortable, PROCESSORS, portableTarget } from '../../scripts/build-portable.ts';
+import { expectKnownAnswers } from '../native/expectations.ts';
+import { muslJdk, oldGlibcJdk } from '../native/portable-jdks.ts';
+import { nanosIn, profile, removeScratchFolders } from '../native/profiled-run.ts';
+import { expectTrueTypes } from '../native/true-types.ts';
+import { ALL_UNITS, expectedOutput } from '../native/unit-tests.ts';
+import { ProbedRun } from '../probes/probed-run.ts';
+import { execute, type Jdk, startJvm } from '../support/jvm.ts';
+
+beforeAll(async () => {
+  for (const processor of PROCESSORS) await buildPortable(processor);
+});
+afterAll(removeScratchFolders);
+
+test.each(PROCESSORS)('the %s library needs glibc 2.17 at most, and no file that musl lacks', async (processor) => {
+  const library = await buildPortable(processor);
+  const { stdout } = await execute('readelf', ['--file-header', '--dynamic', '--version-info', library]);
+  expect(stdout).toContain({ x64: 'X86-64', arm64: 'AArch64' }[processor]);
+  const found = (pattern: RegExp) => Array.from(stdout.matchAll(pattern), ([, match]) => match);
+  expect(found(/NEEDED.*\[(.*)\]/g).sort()).toEqual(['libc.so.6', 'libdl.so.2', 'libm.so.6', 'libpthread.so.0']);
+  expect(Math.max(...found(/Name: GLIBC_2\.(\d+)/g).map(Number))).toBe(17);
+  const { stdout: symbols } = await execute('nm', ['--dynamic', '--defined-only', library]);
+  expect(symbols.match(/\S+$/gm)).toEqual(['Agent_OnAttach', 'Agent_OnLoad', 'fleetflame_loaded']);
+  const bytes = readFileSync(library);
+  expect(incompatibility(bytes, { executable: bytes, libcPath: '/lib/ld-musl.so.1' })).toBeUndefined();
+});
+
+test('the unit tests pass on an emulated arm64', async () => {
+  const program = await buildTarget({
+    ...(await portableTarget('arm64')),
+    sources: ALL_UNITS,
+    linkFlags: ['-O2', '-s', '-pthread'],
+    output: packagePath('build/unit-tests-arm64'),
+  });
+  const { stdout } = await execute('qemu-aarch64', ['-L', '/usr/aarch64-linux-gnu', program]);
+  expect(stdout).toBe(expectedOutput(ALL_UNITS));
+}, 600_000);
+
+describe.each([
+  { libc: 'glibc 2.17', find: oldGlibcJdk, mapped: '/libc-2.17.so' },
+  { libc: 'musl', find: muslJdk, mapped: '-linux-musl/libc.so' },
+])('in a JVM on $libc', ({ find, mapped }) => {
+  let jdk: Jdk;
+  beforeAll(async () => {
+    jdk = await find();
+  });
+
+  test('the C library is that one alone', async () => {
+    const jvm = await startJvm({ jdk, agent: 'no-such-option=1', command: ['Scenes', 'await'] });
+    await jvm.printed('waiting');
+    const libcs = new Set(readFileSync(`/proc/${jvm.pid}/maps`, 'utf8').match(/\S+\/libc[.-].*/g));
+    await jvm.stop();
+    expect([...libcs]).toEqual([expect.stringContaining(mapped)]);
+    expect(jvm.stderr).toContain("'no-such-option=1'");
+  });
+
+  test('an unusable spool is explained, and the program runs', async () => {
+    const jvm = await startJvm({ jdk, agent: 'spool=/dev/null/spool', command: ['Scenes', 'burn=1'] });
+    expect([await jvm.exited, jvm.stderr]).toEqual([0, expect.stringContaining('Not a directory')]);
+  });
+
+  test("a native thread is sampled on the C library's default stack", async () => {
+    const run = await profile({ jdk, agent: 'interval=1ms', command: ['Scenes', 'plainThread=2000'] });
+    expect(
+      nanosIn(
+        run.stacks.filter(({ thread }) => thread === 'plain'),
+        'fixture::churn',
+      ),
+    ).toBeGreaterThan(0);
+  });
+
+  test('probes count exactly', async () => {
+    const command = ['shop.Script', 'threads=1000'];
+    const run = await ProbedRun.start({ jdk, agent: 'probe=shop.Cart.add', command });
+    await run.ended();
+    expect(run.totals('calls')).toEqual({ 'shop.Cart.add': 8000 });
+  });
+});
+
+test('on glibc 2.17, every type has its known answers', async () => {
+  const jdk = await oldGlibcJdk();
+  await expectKnownAnswers(jdk, '', [], ['Split', 'Intrinsics']);
+  await expectTrueTypes(jdk, true);
+});
