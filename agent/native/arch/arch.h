@@ -78,6 +78,9 @@ uintptr_t plainAddress(uintptr_t returnAddress);
 
 bool followsCall(uintptr_t pc);
 
+// The function of another library that the call before `pc` goes to, or 0. Can fault.
+uintptr_t importedCallee(uintptr_t pc);
+
 // The caller of interrupted code that has put nothing on the stack.
 MachineFrame framelessCaller(const Registers& registers, const StackRange& stack);
 

@@ -57,6 +57,12 @@ bool followsCall(uintptr_t pc) {
   return (code & 0xfc000000U) == 0x94000000 || (code & 0xfffffc1fU) == 0xd63f0000;  // bl, blr
 }
 
+// Here a return address is saved at the bottom of its frame, so finding it does not give the
+// caller's sp.
+uintptr_t importedCallee(uintptr_t /*pc*/) {
+  return 0;
+}
+
 MachineFrame framelessCaller(const Registers& registers, const StackRange& /*stack*/) {
   return {registers.link, registers.frame.sp, registers.frame.fp};
 }

@@ -78,6 +78,16 @@ bool followsCall(uintptr_t pc) {
   return false;
 }
 
+uintptr_t importedCallee(uintptr_t pc) {
+  const auto relativeTo = [](uintptr_t next) { return next + peek<int32_t>(next - 4); };
+  if (isAt(pc - 6, {0xff, 0x15})) return peek(relativeTo(pc));  // call [rip + imm32]
+  if (!isAt(pc - 5, {0xe8})) return 0;
+  uintptr_t stub = relativeTo(pc);
+  if (isAt(stub, {0xf3, 0x0f, 0x1e, 0xfa})) stub += 4;               // endbr64
+  if (isAt(stub, {0xf2})) stub += 1;                                 // bnd
+  return isAt(stub, {0xff, 0x25}) ? peek(relativeTo(stub + 6)) : 0;  // jmp [rip + imm32]
+}
+
 MachineFrame framelessCaller(const Registers& registers, const StackRange& stack) {
   const MachineFrame& frame = registers.frame;
   return {stack.read(frame.sp), frame.sp + kWord, frame.fp};

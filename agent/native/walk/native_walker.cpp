@@ -10,6 +10,7 @@ namespace {
 using Base = UnwindRule::Base;
 
 constexpr uintptr_t kMaxFrameBytes = 1 << 20;
+constexpr uintptr_t kMaxSearchedBytes = 512;
 
 // Offsets are in words. The low bits of the pc are the entry's place in the cache.
 struct PackedRule {
@@ -60,6 +61,37 @@ bool NativeWalker::isCode(uintptr_t pc) const {
   return CodeBlob::isInCodeCache(layout_, pc) || libraries_.find(pc).index >= 0;
 }
 
+// musl has neither unwind rules nor frame pointers. The nearest return address from outside it is
+// believed if the call before that address does lead into it.
+MachineFrame NativeWalker::callerOfLibrary(const MachineFrame& frame,
+                                           const StackRange& stack) const {
+  const int library = libraries_.find(frame.pc).index;
+  // Reaching fp first means that the library keeps frame pointers, which skip nothing.
+  for (uintptr_t slot = frame.sp; slot < frame.sp + kMaxSearchedBytes && slot != frame.fp;
+       slot += kWord) {
+    const uintptr_t pc = stack.read(slot);
+    if (!isCode(pc) || libraries_.find(pc).index == library || !arch::followsCall(pc)) continue;
+    if (libraries_.find(arch::importedCallee(pc)).index != library) break;
+    return {pc, slot + kWord, callerFp(frame, slot + kWord, stack)};
+  }
+  return {};
+}
+
+// The caller's fp is still in its register, or was pushed: it is the nearest that ends a frame.
+uintptr_t NativeWalker::callerFp(const MachineFrame& frame, uintptr_t callerSp,
+                                 const StackRange& stack) const {
+  uintptr_t nearest = 0;
+  const auto consider = [&](uintptr_t fp) {
+    if (fp - callerSp > kMaxFrameBytes || (nearest != 0 && fp >= nearest)) return;
+    const uintptr_t pc = stack.read(fp + kWord);
+    if (isCode(pc) && arch::followsCall(pc)) nearest = fp;
+  };
+  consider(frame.fp);
+  for (uintptr_t slot = frame.sp; slot + kWord < callerSp; slot += kWord)
+    consider(stack.read(slot));
+  return nearest != 0 ? nearest : frame.fp;
+}
+
 // Code with no unwind rules is mostly hand-written leaves, or else keeps frame pointers.
 MachineFrame NativeWalker::guessCaller(const MachineFrame& frame, const Registers* registers,
                                        const StackRange& stack) const {
@@ -70,6 +102,7 @@ MachineFrame NativeWalker::guessCaller(const MachineFrame& frame, const Register
     const MachineFrame frameless = arch::framelessCaller(*registers, stack);
     if (isCode(frameless.pc) && arch::followsCall(frameless.pc)) return frameless;
   }
+  if (const MachineFrame outside = callerOfLibrary(frame, stack); outside.pc != 0) return outside;
   const MachineFrame caller = arch::callerAt(frame.fp + 2 * kWord, stack);
   return isCode(caller.pc) ? caller : MachineFrame{};
 }
@@ -91,8 +124,9 @@ bool NativeWalker::walk(const Registers& registers, const StackRange& stack, Fra
 
     MachineFrame caller{};
     if (rule.base == Base::kUnknown) {
-      if (frame.fp == 0 && !isLeaf) return true;  // How the ABI marks the first frame.
       caller = guessCaller(frame, isLeaf ? &registers : nullptr, stack);
+      // How the ABI marks the first frame.
+      if (caller.pc == 0 && frame.fp == 0 && !isLeaf) return true;
     } else {
       caller.sp = (rule.base == Base::kFromSp ? frame.sp : frame.fp) + rule.baseOffset;
       caller.fp = rule.fpOffset != 0 ? stack.read(caller.sp + rule.fpOffset) : frame.fp;

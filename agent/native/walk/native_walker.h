@@ -29,6 +29,8 @@ class NativeWalker {
 
   UnwindRule ruleAt(uintptr_t pc);
   bool isCode(uintptr_t pc) const;
+  MachineFrame callerOfLibrary(const MachineFrame& frame, const StackRange& stack) const;
+  uintptr_t callerFp(const MachineFrame& frame, uintptr_t callerSp, const StackRange& stack) const;
   MachineFrame guessCaller(const MachineFrame& frame, const Registers* registers,
                            const StackRange& stack) const;
 
