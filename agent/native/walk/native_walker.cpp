@@ -26,6 +26,12 @@ struct PackedRule {
   }
 };
 
+// A function, and the helpers from its source file that it jumps to.
+bool isClose(uintptr_t a, uintptr_t b) {
+  constexpr uintptr_t kBytes = 8192;
+  return a - b + kBytes < 2 * kBytes;
+}
+
 bool sameRule(const UnwindRule& a, const UnwindRule& b) {
   return a.baseOffset == b.baseOffset && a.fpOffset == b.fpOffset &&
          a.returnOffset == b.returnOffset;
@@ -62,16 +68,22 @@ bool NativeWalker::isCode(uintptr_t pc) const {
 }
 
 // musl has neither unwind rules nor frame pointers. The nearest return address from outside it is
-// believed if the call before that address does lead into it.
+// believed if the call before that address leads close to the code that is running in it.
 MachineFrame NativeWalker::callerOfLibrary(const MachineFrame& frame,
                                            const StackRange& stack) const {
   const int library = libraries_.find(frame.pc).index;
+  uintptr_t outermostPc = frame.pc;
   // Reaching fp first means that the library keeps frame pointers, which skip nothing.
   for (uintptr_t slot = frame.sp; slot < frame.sp + kMaxSearchedBytes && slot != frame.fp;
        slot += kWord) {
     const uintptr_t pc = stack.read(slot);
-    if (!isCode(pc) || libraries_.find(pc).index == library || !arch::followsCall(pc)) continue;
-    if (libraries_.find(arch::importedCallee(pc)).index != library) break;
+    if (!isCode(pc) || !arch::followsCall(pc)) continue;
+    if (libraries_.find(pc).index == library) {
+      outermostPc = pc;
+      continue;
+    }
+    const uintptr_t callee = arch::importedCallee(pc);
+    if (!isClose(callee, frame.pc) && !isClose(callee, outermostPc)) break;
     return {pc, slot + kWord, callerFp(frame, slot + kWord, stack)};
   }
   return {};
