@@ -6,7 +6,7 @@ import { buildTarget } from '../../scripts/build-native.ts';
 import { buildPortable, PROCESSORS, portableTarget } from '../../scripts/build-portable.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
 import { muslJdk, oldGlibcJdk } from '../native/portable-jdks.ts';
-import { nanosIn, profile, removeScratchFolders } from '../native/profiled-run.ts';
+import { nanosIn, nanosOf, profile, removeScratchFolders } from '../native/profiled-run.ts';
 import { expectTrueTypes } from '../native/true-types.ts';
 import { ALL_UNITS, expectedOutput } from '../native/unit-tests.ts';
 import { ProbedRun } from '../probes/probed-run.ts';
@@ -72,6 +72,12 @@ describe.each([
         'fixture::churn',
       ),
     ).toBeGreaterThan(0);
+  });
+
+  test('a call straight from Java code into the C library keeps its callers', async () => {
+    const run = await profile({ jdk, agent: 'interval=1ms', command: ['Clock', '1000'] });
+    const inClock = run.stacks.filter(({ thread, names }) => thread === 'main' && /clock_gettime/.test(names.join()));
+    expect(nanosIn(inClock, 'Clock.main') / nanosOf(inClock)).toBeGreaterThan(0.9);
   });
 
   test('probes count exactly', async () => {

@@ -22,13 +22,8 @@ const userEnv = {
     .join(':'),
 };
 
-async function install(spec: string): Promise<string> {
-  const prefix = temporaryFolder();
-  await execute('npm', ['install', '--global', '--prefix', prefix, '--prefer-offline', spec], {
-    cwd: prefix,
-    env: userEnv,
-  });
-  return join(prefix, 'bin/fleetflame');
+function npm(cwd: string, ...args: string[]) {
+  return execute('npm', [...args, '--prefer-offline', '--no-audit'], { cwd, env: userEnv });
 }
 
 /** Runs the demo, and a program of our own beside it, as a new user would. */
@@ -55,8 +50,9 @@ test('installed from "npm pack", demo and run work, and an agent for another mac
   timeout: SLOW_MS,
 }, async () => {
   const folder = temporaryFolder();
-  await execute('npm', ['pack', '--ignore-scripts', '--pack-destination', folder], { cwd: packagePath() });
-  const command = await install(join(folder, `fleetflame-${VERSION}.tgz`));
+  await npm(packagePath(), 'pack', '--ignore-scripts', '--pack-destination', folder);
+  await npm(folder, 'install', '--global', '--prefix', folder, `./fleetflame-${VERSION}.tgz`);
+  const command = join(folder, 'bin/fleetflame');
   await expectDemoAndRun(command);
 
   cpSync(await buildPortable('arm64'), (await execute(command, ['agent-path'])).stdout.trim());
@@ -72,7 +68,15 @@ test('installed from a git URL, demo and run work', { timeout: SLOW_MS }, async 
   await git('init');
   await git(`--work-tree=${packagePath()}`, 'add', '--all');
   await git('-c', 'user.name=Test', '-c', 'user.email=test@example.com', 'commit', '--no-gpg-sign', '-m', 'Test');
-  await expectDemoAndRun(await install(`git+file://${repository}`));
+  const project = temporaryFolder();
+  writeFileSync(join(project, 'package.json'), '{}');
+  await npm(project, 'install', `git+file://${repository}`);
+  await expectDemoAndRun(join(project, 'node_modules/.bin/fleetflame'));
+});
+
+test('without the build tools, as under --global from a git URL, npm is stopped with advice', async () => {
+  const check = execute(process.execPath, [packagePath('scripts/check-tools.js')], { cwd: temporaryFolder() });
+  await expect(check).rejects.toThrow('npm pack git+URL');
 });
 
 describe('a release', () => {
@@ -133,7 +137,9 @@ describe('a release', () => {
       FLEETFLAME_OPTIONS: `spool=${spool},window=200ms`,
     };
     const daemon = new Process('setpriv', [...rights, ...setting('ExecStart')], { env });
-    await expect.poll(() => ingest.windows.map((window) => window.service)).toContain(service);
+    await expect
+      .poll(() => (ingest.windows.length > 0 ? ingest.windows[0].service : daemon.stderr + daemon.stdout))
+      .toBe(service);
     jvm.resume();
     expect([await jvm.exited, await daemon.stop()]).toEqual([0, 0]);
   });
