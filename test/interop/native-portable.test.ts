@@ -34,7 +34,9 @@ test('the unit tests pass on an emulated arm64', async () => {
   const program = await buildTarget({
     ...(await portableTarget('arm64')),
     sources: ALL_UNITS,
-    linkFlags: ['-O2', '-s', '-pthread'],
+    compileFlags: ['-O2', '-g0'],
+    // Stripped like the library, so that both use one build of zig's C++ runtime.
+    linkFlags: ['-O2', '-s', '-rdynamic', '-pthread'],
     output: packagePath('build/unit-tests-arm64'),
   });
   const { stdout } = await execute('qemu-aarch64', ['-L', '/usr/aarch64-linux-gnu', program]);

@@ -7,9 +7,9 @@
 #include "test/check.h"
 
 namespace fleetflame {
-namespace {
 
-// Unwinds its own frame, and compares with what the compiler knows.
+// Unwinds its own frame, and compares with what the compiler knows. It is not in an anonymous
+// namespace, so that a stripped program can export its name.
 template <size_t kLocalBytes>
 [[gnu::noinline]] void unwindSelf(Libraries& libraries) {
   [[maybe_unused]] volatile char locals[kLocalBytes];
@@ -35,5 +35,4 @@ TEST(unwindsAndNamesItsOwnFrames) {
   CHECK(libraries.describe(64).name == marker::kUnknownCode);
 }
 
-}  // namespace
 }  // namespace fleetflame

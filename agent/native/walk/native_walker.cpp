@@ -11,6 +11,7 @@ using Base = UnwindRule::Base;
 
 constexpr uintptr_t kMaxFrameBytes = 1 << 20;
 constexpr uintptr_t kMaxSearchedBytes = 512;
+constexpr uintptr_t kPaddingBytes = 3 * kWord;
 
 // Offsets are in words. The low bits of the pc are the entry's place in the cache.
 struct PackedRule {
@@ -83,8 +84,10 @@ MachineFrame NativeWalker::callerOfLibrary(const MachineFrame& frame,
       continue;
     }
     const uintptr_t callee = arch::importedCallee(pc);
-    if (!isClose(callee, frame.pc) && !isClose(callee, outermostPc)) break;
-    return {pc, slot + kWord, callerFp(frame, slot + kWord, stack)};
+    if (isClose(callee, frame.pc) || isClose(callee, outermostPc))
+      return {pc, slot + kWord, callerFp(frame, slot + kWord, stack)};
+    // A small frame's padding holds leftovers. Further up, this is likely the caller, by a jump.
+    if (slot >= frame.sp + kPaddingBytes) break;
   }
   return {};
 }
@@ -109,12 +112,14 @@ MachineFrame NativeWalker::guessCaller(const MachineFrame& frame, const Register
                                        const StackRange& stack) const {
   // A library loaded a moment ago may have rules that we have yet to see. A guess would skip
   // frames.
-  if (libraries_.find(frame.pc).index < 0) return {};
-  if (registers != nullptr) {
-    const MachineFrame frameless = arch::framelessCaller(*registers, stack);
-    if (isCode(frameless.pc) && arch::followsCall(frameless.pc)) return frameless;
-  }
+  const int library = libraries_.find(frame.pc).index;
+  if (library < 0) return {};
+  MachineFrame frameless{};
+  if (registers != nullptr) frameless = arch::framelessCaller(*registers, stack);
+  const bool isFrameless = isCode(frameless.pc) && arch::followsCall(frameless.pc);
+  if (isFrameless && libraries_.find(frameless.pc).index == library) return frameless;
   if (const MachineFrame outside = callerOfLibrary(frame, stack); outside.pc != 0) return outside;
+  if (isFrameless) return frameless;
   const MachineFrame caller = arch::callerAt(frame.fp + 2 * kWord, stack);
   return isCode(caller.pc) ? caller : MachineFrame{};
 }
