@@ -11,6 +11,7 @@ const PACKAGES = [
   'musl',
   'pgbouncer',
   'postgresql',
+  'python3-pip',
   'redis-server',
   'systemd',
   'zlib1g-dev',

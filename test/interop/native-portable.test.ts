@@ -5,8 +5,17 @@ import { packagePath } from '../../runtime/package.ts';
 import { buildTarget } from '../../scripts/build-native.ts';
 import { buildPortable, PROCESSORS, portableTarget } from '../../scripts/build-portable.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
-import { muslJdk, oldGlibcJdk } from '../native/portable-jdks.ts';
-import { nanosIn, nanosOf, profile, removeScratchFolders } from '../native/profiled-run.ts';
+import { ARM64_EMULATOR, arm64Jdk, muslJdk, oldGlibcJdk } from '../native/portable-jdks.ts';
+import {
+  failedPercent,
+  nanosIn,
+  nanosOf,
+  profile,
+  removeScratchFolders,
+  stacksOf,
+  truthsOf,
+  worstShareError,
+} from '../native/profiled-run.ts';
 import { expectTrueTypes } from '../native/true-types.ts';
 import { ALL_UNITS, expectedOutput } from '../native/unit-tests.ts';
 import { ProbedRun } from '../probes/probed-run.ts';
@@ -39,9 +48,23 @@ test('the unit tests pass on an emulated arm64', async () => {
     linkFlags: ['-O2', '-s', '-rdynamic', '-pthread'],
     output: packagePath('build/unit-tests-arm64'),
   });
-  const { stdout } = await execute('qemu-aarch64', ['-L', '/usr/aarch64-linux-gnu', program]);
+  const { stdout } = await execute(ARM64_EMULATOR[0], [...ARM64_EMULATOR.slice(1), program]);
   expect(stdout).toBe(expectedOutput(ALL_UNITS));
 }, 600_000);
+
+test('in a JVM on an emulated arm64, stacks are whole and shares are true', async () => {
+  const run = await profile({
+    ...{ jdk: await arm64Jdk(), wrapper: ARM64_EMULATOR, jvmArgs: ['-XX:+UseSerialGC'] },
+    ...{ agent: 'interval=4ms,alloc-interval=16k', command: ['InTurn', '3', 'Split'] },
+  });
+  expect([run.info.mode, run.jvm.stderr]).toEqual(['async', '']);
+  expect(failedPercent(run.stacks)).toBeLessThan(5);
+  expect(worstShareError(truthsOf(run.jvm)[0], run.stacks)).toBeLessThan(20);
+  expect(nanosIn(stacksOf(run, 'alloc'), 'InTurn.main')).toBeGreaterThan(0);
+  const stacks = run.stacks.map(({ names }) => names.join(' ')).filter((names) => /^Split\.scramble /.test(names));
+  expect(stacks).not.toEqual([]);
+  expect(stacks.filter((names) => !/ Phases\.run Split\.main .*InTurn\.main$/.test(names))).toEqual([]);
+});
 
 describe.each([
   { libc: 'glibc 2.17', find: oldGlibcJdk, mapped: '/libc-2.17.so' },
