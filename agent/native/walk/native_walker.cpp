@@ -116,7 +116,9 @@ MachineFrame NativeWalker::guessCaller(const MachineFrame& frame, const Register
   if (library < 0) return {};
   MachineFrame frameless{};
   if (registers != nullptr) frameless = arch::framelessCaller(*registers, stack);
-  const bool isFrameless = isCode(frameless.pc) && arch::followsCall(frameless.pc);
+  const bool hasSavedLink = !arch::kCallPushesReturnAddress &&
+                            arch::callerAt(frame.fp + 2 * kWord, stack).pc == frameless.pc;
+  const bool isFrameless = !hasSavedLink && isCode(frameless.pc) && arch::followsCall(frameless.pc);
   if (isFrameless && libraries_.find(frameless.pc).index == library) return frameless;
   if (const MachineFrame outside = callerOfLibrary(frame, stack); outside.pc != 0) return outside;
   if (isFrameless) return frameless;
@@ -127,6 +129,7 @@ MachineFrame NativeWalker::guessCaller(const MachineFrame& frame, const Register
 bool NativeWalker::walk(const Registers& registers, const StackRange& stack, FrameBuffer& out,
                         MachineFrame& generated) {
   MachineFrame frame = registers.frame;
+  bool isGuessed = false;
   for (bool isLeaf = true; !out.truncated(); isLeaf = false) {
     if (CodeBlob::isInCodeCache(layout_, frame.pc)) {
       generated = frame;
@@ -146,6 +149,9 @@ bool NativeWalker::walk(const Registers& registers, const StackRange& stack, Fra
       if (caller.pc == 0 && frame.fp == 0 && !isLeaf) return true;
     } else {
       caller.sp = (rule.base == Base::kFromSp ? frame.sp : frame.fp) + rule.baseOffset;
+      // On arm64, fp points at the bottom of a frame, so a guess from it gives too low an sp.
+      if (isGuessed && !arch::kCallPushesReturnAddress && rule.fpOffset != 0)
+        caller.sp = frame.fp - rule.fpOffset;
       caller.fp = rule.fpOffset != 0 ? stack.read(caller.sp + rule.fpOffset) : frame.fp;
       if (rule.returnOffset != 0) {
         caller.pc = arch::plainAddress(stack.read(caller.sp + rule.returnOffset));
@@ -159,6 +165,7 @@ bool NativeWalker::walk(const Registers& registers, const StackRange& stack, Fra
       return false;
     }
     frame = caller;
+    isGuessed = rule.base == Base::kUnknown;
   }
   return true;
 }
