@@ -30,7 +30,7 @@ export async function describeRun(
 ): Promise<{ record: RunRecord; labels: Labels } | undefined> {
   const ownerUid = folder.stats().uid;
   if (earlier && earlier.ownerUid !== ownerUid) throw new UserError("it has the id of another user's run");
-  const running = earlier?.process ?? locateProcess(info, ownerUid);
+  const running = earlier?.process ?? locateProcess(info, ownerUid, owner?.pod.uid);
   const pod = earlier ? earlier.pod : pods?.identify(running, info.jvmStartMs, owner);
   if (pod === 'unknown') return undefined;
   const manifest = earlier?.manifest ?? (await manifestOf(info, running, ownerUid));

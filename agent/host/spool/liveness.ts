@@ -1,4 +1,5 @@
 import { bootId, isRunning, listProcesses, namespaceOf, readStatus } from '../discovery/proc.ts';
+import { containerOf } from '../kubernetes/container-of.ts';
 import type { RunInfo } from './run-files.ts';
 
 /** How to tell whether a run is alive. */
@@ -25,10 +26,16 @@ function visiblePid(info: RunInfo): number {
   return match?.pid ?? 0;
 }
 
-/** A user's spool is not believed about another user's process, which would then pass for profiled. */
-export function locateProcess(info: RunInfo, ownerUid: number): RunProcess {
+/**
+ * A spool is not believed about another owner's process, which would then pass for profiled. In a pod's volume the owner
+ * is the pod: many pods share a user, and with a user namespace a process and its files have different ones.
+ */
+export function locateProcess(info: RunInfo, ownerUid: number, ownerPodUid?: string): RunProcess {
   const pid = visiblePid(info);
-  const isForeign = ownerUid !== 0 && (readStatus(pid)?.uid ?? ownerUid) !== ownerUid;
+  const place = ownerPodUid && containerOf({ pid, startTicks: info.processStartTicks });
+  const isForeign = place
+    ? place.podUid !== ownerPodUid
+    : ownerUid !== 0 && (readStatus(pid)?.uid ?? ownerUid) !== ownerUid;
   const maxSilenceMs = 60_000 + (3 * info.windowNanos) / 1e6;
   return { pid: isForeign ? 0 : pid, startTicks: info.processStartTicks, bootId: info.bootId, maxSilenceMs };
 }
