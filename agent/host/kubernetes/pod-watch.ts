@@ -25,6 +25,8 @@ type WatchEvent =
 
 const WATCH_SECONDS = 300;
 const MAX_PAUSE_MS = 30_000;
+/** A load balancer before the API may drop a quiet connection and tell neither end. */
+const KEEP_ALIVE_MS = 30_000;
 
 /** What Kubernetes gives every pod. */
 export function inClusterAccess(): ApiAccess {
@@ -96,6 +98,7 @@ export class PodWatch implements Stoppable {
       timeout: (WATCH_SECONDS + 15) * SECOND_MS,
     });
     try {
+      request.setSocketKeepAlive(true, KEEP_ALIVE_MS);
       // Once there is a response, it reports errors too.
       request.on('error', () => {}).on('timeout', () => request.destroy(new Error('the API went silent')));
       const [response] = (await once(request, 'response')) as [IncomingMessage];
