@@ -75,11 +75,12 @@ services:
   daemon:
     <<: *hardened
     build: .
-    command: [agent, --server=ingest:4041, --spool=/spool, --wait=5s, "--label=host=compose,env=demo"]
+    command: [agent, --server=ingest:4041, --spool=/spool, --wait=15s, "--label=host=compose,env=demo"]
     environment:
       FLEETFLAME_TOKEN: ${INGEST_TOKEN}
     volumes: ["spool:/spool"]
     depends_on: [ingest]
+    stop_grace_period: 30s
 
   checkout:
     <<: *jvm

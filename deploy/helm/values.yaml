@@ -26,6 +26,9 @@ servers:
   enabled: true
   # For ingest, query, worker and migrations. Each flag has a variable: --window-days is FLEETFLAME_WINDOW_DAYS.
   env: []
+  # For files that they need, such as the CA of Postgres.
+  volumes: []
+  volumeMounts: []
   nodeSelector: {}
   tolerations: []
   podAnnotations: {}
@@ -68,6 +71,8 @@ worker:
   service: { type: ClusterIP, annotations: {} }
 
 migrations:
+  # Laid over servers.podAnnotations. Turn a mesh's sidecar off here if it would keep the job from ending.
+  podAnnotations: {}
   resources:
     requests: { cpu: 100m, memory: 128Mi }
     limits: { memory: 512Mi }
@@ -92,12 +97,13 @@ daemon:
     limits: { memory: 384Mi }
   nodeSelector: { kubernetes.io/os: linux }
   tolerations: [{ operator: Exists }]
+  # Without one, a node that is full gets no daemon.
   priorityClassName: ""
   podAnnotations: {}
   # Laid over the chart's own, such as { seLinuxOptions: { type: spc_t } }.
   securityContext: {}
 
-# For the dashboard and the API.
+# For the dashboard and the API. Links in findings lead to this host.
 ingress:
   enabled: false
   host: ""

@@ -9,6 +9,9 @@ spec:
   template:
     metadata:
       labels: { app: checkout }
+      annotations:
+        # Or the emptyDir would keep the cluster autoscaler from removing the node.
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: fleetflame
     spec:
       securityContext:
         runAsNonRoot: true
@@ -20,6 +23,10 @@ spec:
         - name: fleetflame-agent
           image: YOUR_REGISTRY/fleetflame:0.1.0
           args: [agent-path, --copy-to, /fleetflame]
+          # Without these a quota refuses the pod, and a Guaranteed pod becomes Burstable.
+          resources:
+            requests: { cpu: 250m, memory: 128Mi }
+            limits: { cpu: 250m, memory: 128Mi }
           volumeMounts:
             - { name: fleetflame, mountPath: /fleetflame }
           securityContext: &hardened

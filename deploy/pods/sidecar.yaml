@@ -9,6 +9,9 @@ spec:
   template:
     metadata:
       labels: { app: checkout, app.kubernetes.io/version: 2.4.0 }
+      annotations:
+        # Or the emptyDir would keep the cluster autoscaler from removing the node.
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: fleetflame
     spec:
       securityContext:
         runAsNonRoot: true
@@ -21,6 +24,10 @@ spec:
         - name: fleetflame-agent
           image: YOUR_REGISTRY/fleetflame:0.1.0
           args: [agent-path, --copy-to, /fleetflame]
+          # Without these a quota refuses the pod, and a Guaranteed pod becomes Burstable.
+          resources:
+            requests: { cpu: 250m, memory: 128Mi }
+            limits: { cpu: 250m, memory: 128Mi }
           volumeMounts:
             - { name: fleetflame, mountPath: /fleetflame }
           securityContext: &hardened
@@ -37,18 +44,21 @@ spec:
             - --spool=/fleetflame/spool
             - --spool-limit=100MB
             - --wait=10s
-            - --label=host=$(NODE),namespace=$(NAMESPACE),pod=$(POD),workload=checkout,version=$(VERSION)
+            - --label=host=$(NODE),namespace=$(NAMESPACE),pod=$(POD),workload=checkout,container=checkout,version=$(VERSION)
           env:
             - { name: NODE, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
             - { name: NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
             - { name: POD, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
             - { name: VERSION, valueFrom: { fieldRef: { fieldPath: "metadata.labels['app.kubernetes.io/version']" } } }
-            - { name: FLEETFLAME_TOKEN, valueFrom: { secretKeyRef: { name: fleetflame, key: ingest-token } } }
+            - name: FLEETFLAME_TOKEN
+              # Optional, so that a missing Secret does not keep the JVM from starting.
+              valueFrom: { secretKeyRef: { name: fleetflame, key: ingest-token, optional: true } }
           # The JVM waits until the daemon has claimed the spool, which a node's daemon then leaves alone.
           startupProbe:
             exec: { command: [test, -d, /fleetflame/spool/daemon] }
             periodSeconds: 1
-            failureThreshold: 60
+            timeoutSeconds: 5
+            failureThreshold: 120
           resources:
             requests: { cpu: 10m, memory: 100Mi }
             limits: { memory: 256Mi }

@@ -33,6 +33,19 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
     secretKeyRef: {{ last . | toJson }}
 {{- end -}}
 
+{{/* Takes (list $ VARIABLE VALUE). It gives way to servers.env, since a server-side apply refuses a name given twice. */}}
+{{- define "fleetflame.default" -}}
+{{- $given := list -}}
+{{- range (first .).Values.servers.env }}{{ $given = append $given .name }}{{ end -}}
+{{- if not (has (index . 1) $given) -}}
+- {{ dict "name" (index . 1) "value" (last .) | toJson }}
+{{- end -}}
+{{- end -}}
+
+{{- define "fleetflame.publicUrl" -}}
+http{{ if .Values.ingress.tlsSecretName }}s{{ end }}://{{ .Values.ingress.host }}
+{{- end -}}
+
 {{/* What the pods of the services and of migrations share. */}}
 {{- define "fleetflame.serverPod" -}}
 automountServiceAccountToken: false

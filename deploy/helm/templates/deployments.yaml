@@ -1,6 +1,12 @@
 {{- $tls := .Values.tls.secretName }}
 {{- $secrets := .Values.secrets }}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty $tls) }}
+{{- $volumes := .Values.servers.volumes }}
+{{- $mounts := .Values.servers.volumeMounts }}
+{{- if $tls }}
+{{- $volumes = append $volumes (dict "name" "tls" "secret" (dict "secretName" $tls)) }}
+{{- $mounts = append $mounts (dict "name" "tls" "mountPath" "/etc/fleetflame/tls" "readOnly" true) }}
+{{- end }}
 {{- range $role := include "fleetflame.roles" . | fromJsonArray }}
 {{- $own := index $.Values $role }}
 {{- $component := list $ $role }}
@@ -36,7 +42,10 @@ spec:
           {{- include "fleetflame.image" $ | nindent 10 }}
           args: [{{ $role }}]
           env:
-            - { name: FLEETFLAME_HOST, value: 0.0.0.0 }
+            {{- include "fleetflame.default" (list $ "FLEETFLAME_HOST" "0.0.0.0") | nindent 12 }}
+            {{- if $.Values.ingress.enabled }}
+            {{- include "fleetflame.default" (list $ "FLEETFLAME_PUBLIC_URL" (include "fleetflame.publicUrl" $)) | nindent 12 }}
+            {{- end }}
             {{- include "fleetflame.secret" (list "DATABASE_URL" $secrets.databaseUrl) | nindent 12 }}
             {{- include "fleetflame.secret" (list "FLEETFLAME_ADMIN_TOKEN" $secrets.adminToken) | nindent 12 }}
             {{- include "fleetflame.secret" (list "FLEETFLAME_INGEST_TOKEN" $secrets.ingestToken) | nindent 12 }}
@@ -74,11 +83,6 @@ spec:
               exec: { command: [sleep, "5"] }
           resources: {{ toJson $own.resources }}
           securityContext: {{ toJson $.Values.servers.securityContext }}
-          {{- if $tls }}
-          volumeMounts:
-            - { name: tls, mountPath: /etc/fleetflame/tls, readOnly: true }
-      volumes:
-        - name: tls
-          secret: { secretName: {{ quote $tls }} }
-          {{- end }}
+          volumeMounts: {{ toJson $mounts }}
+      volumes: {{ toJson $volumes }}
 {{- end }}

@@ -13,7 +13,7 @@ spec:
     metadata:
       labels:
         {{- include "fleetflame.selector" (list . "migrate") | nindent 8 }}
-      annotations: {{ toJson .Values.servers.podAnnotations }}
+      annotations: {{ mergeOverwrite (dict) .Values.servers.podAnnotations .Values.migrations.podAnnotations | toJson }}
     spec:
       {{- include "fleetflame.serverPod" . | nindent 6 }}
       restartPolicy: Never
@@ -28,4 +28,6 @@ spec:
             {{- end }}
           resources: {{ toJson .Values.migrations.resources }}
           securityContext: {{ toJson .Values.servers.securityContext }}
+          volumeMounts: {{ toJson .Values.servers.volumeMounts }}
+      volumes: {{ toJson .Values.servers.volumes }}
 {{- end }}

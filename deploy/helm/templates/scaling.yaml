@@ -27,6 +27,10 @@ metadata:
   {{- include "fleetflame.metadata" (list $ $role) | nindent 2 }}
 spec:
   maxUnavailable: {{ $own.disruptionBudget.maxUnavailable }}
+  {{- if semverCompare ">=1.27.0-0" $.Capabilities.KubeVersion.Version }}
+  # While Postgres is away no pod is ready, and that must not hold up a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  {{- end }}
   selector:
     matchLabels:
       {{- include "fleetflame.selector" (list $ $role) | nindent 6 }}
