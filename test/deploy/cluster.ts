@@ -28,14 +28,17 @@ export class Cluster {
   private constructor(
     readonly port: number,
     readonly ca: string,
+    private readonly helmProgram: string,
   ) {}
 
   static async start(): Promise<Cluster> {
-    const etcd = join(await condaPackage('etcd', 'etcd'), 'bin/etcd');
-    const programs = join(await condaPackage('kubernetes-server', 'kubernetes-server'), 'bin');
+    // All are fetched first, so that no wait for a pod includes a download.
+    const etcd = join(await condaPackage('etcd', 'etcd=3.4'), 'bin/etcd');
+    const programs = join(await condaPackage('kubernetes-server', 'kubernetes-server=1.34'), 'bin');
+    const helm = join(await condaPackage('helm', 'kubernetes-helm=4.2'), 'bin/helm');
     const authority = certificate();
     const { tlsCert: cert, tlsKey: key } = certificate(authority);
-    const cluster = new Cluster(await freePort(), readFileSync(authority.tlsCert, 'utf8'));
+    const cluster = new Cluster(await freePort(), readFileSync(authority.tlsCert, 'utf8'), helm);
     const { folder, token, kubeconfig, port } = cluster;
     const [clients, peers] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
     new Process(etcd, [
@@ -84,8 +87,7 @@ export class Cluster {
     return answer.startsWith('{') ? JSON.parse(answer) : answer;
   }
 
-  async helm(...args: string[]): Promise<{ stdout: string; stderr: string }> {
-    const helm = join(await condaPackage('helm', 'kubernetes-helm'), 'bin/helm');
-    return execute(helm, args, { env: { HOME: this.folder, KUBECONFIG: this.kubeconfig } });
+  helm(...args: string[]): Promise<{ stdout: string; stderr: string }> {
+    return execute(this.helmProgram, args, { env: { HOME: this.folder, KUBECONFIG: this.kubeconfig } });
   }
 }

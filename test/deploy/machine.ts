@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { randomInt } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { attempt } from '../../agent/host/folder.ts';
 import { packagePath } from '../../runtime/package.ts';
@@ -47,8 +47,10 @@ function systemSettings(): string[] {
   return names.map((name) => join('/etc', name));
 }
 
+/** Only the package's files, and not the checkout's folder, which may be closed to other users. */
 export function fleetflameImage(): Image {
-  const code = [packagePath(), realpathSync(packagePath('node_modules'))];
+  const { files } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
+  const code = [...files, 'package.json', 'node_modules'].map((file) => packagePath(file)).filter(existsSync);
   return { ...dockerStage('fleetflame'), mounts: ['/usr/bin', dirname(process.execPath), ...code].map(inPlace) };
 }
 

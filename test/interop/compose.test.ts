@@ -1,6 +1,6 @@
 import { chmodSync, chownSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { compileFleet } from '../../demo/fleet.ts';
 import { packagePath } from '../../runtime/package.ts';
@@ -14,8 +14,13 @@ import { Redis } from '../support/redis.ts';
 
 const SECRETS = `ADMIN_TOKEN=${TOKENS.admin}\nINGEST_TOKEN=${TOKENS.ingest}\nREAD_TOKEN=${TOKENS.read}\nPOSTGRES_PASSWORD=p\nGRAFANA_PASSWORD=g\n`;
 
+let compose: string;
+
+beforeAll(async () => {
+  compose = join(await condaPackage('docker-compose', 'docker-compose=5'), 'bin/docker-compose');
+});
+
 async function composeServices(secrets: string) {
-  const compose = join(await condaPackage('docker-compose', 'docker-compose'), 'bin/docker-compose');
   const envFile = join(temporaryFolder(), '.env');
   writeFileSync(envFile, secrets);
   const args = ['--file', packagePath('docker-compose.yml'), '--env-file', envFile, 'config', '--format', 'json'];
@@ -78,7 +83,7 @@ test("its services, run as containers with no root, carry the demo's samples to 
     check.slice(1).map((word) => word.replace('http://127.0.0.1:4040', query)),
   );
   for (const name of [...jvms, 'daemon']) await running[name].stop();
-  expect((await get('agents')).states).toEqual([{ state: 'ended', jvms: 3 }]);
+  await expect.poll(async () => (await get('agents')).states).toEqual([{ state: 'ended', jvms: 3 }]);
   expect((await get('functions?query=cpu{service_name="search",env="demo"}')).total).toBeGreaterThan(0);
   expect((await fetch(`${query}/api/v1/functions?query=cpu`)).status).toBe(401);
   expect(Number(redis.command('dbsize'))).toBeGreaterThan(0);

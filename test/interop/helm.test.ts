@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { chmodSync, chownSync, readdirSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { packagePath, VERSION } from '../../runtime/package.ts';
@@ -23,6 +23,11 @@ beforeAll(async () => {
   await release.addSecret('strict', 'fleetflame', { 'ingest-token': TOKENS.ingest });
 });
 afterAll(() => release?.machine.stop());
+
+async function render(...values: string[]) {
+  const args = ['template', 'all', CHART, '--namespace', 'all', ...IMAGE, '--set', values.join()];
+  return parseAllDocuments((await release.cluster.helm(...args)).stdout).map((document) => document.toJS());
+}
 
 /** An example of deploy/pods, under another name. */
 function example(file: string, name: string) {
@@ -57,27 +62,32 @@ test('the chart passes lint, and refuses values that are missing or misspelt', a
   await cluster.helm('lint', '--strict', CHART, ...IMAGE);
   expect(parse(readFileSync(`${CHART}/Chart.yaml`, 'utf8')).appVersion).toBe(VERSION);
   await expect(cluster.helm('template', CHART)).rejects.toThrow('Set image.repository');
-  await expect(cluster.helm('template', CHART, ...IMAGE, '--set', 'query.replica=3')).rejects.toThrow('replica');
-  await expect(cluster.helm('template', CHART, ...IMAGE, '--set', 'servers.enabled=false')).rejects.toThrow(
-    'Set daemon.server',
+  await expect(render('query.replica=3')).rejects.toThrow('replica');
+  await expect(render('servers.enabled=false')).rejects.toThrow('Set daemon.server');
+  await expect(render('query.disruptionBudget.maxUnavailable=0')).rejects.toThrow('maxUnavailable');
+});
+
+test("the operator's settings reach the pods, and stand in place of the chart's own", async () => {
+  const objects = await render(
+    'ingress.enabled=true,ingress.host=a.test,ingress.tlsSecretName=t,servers.env[0].name=FLEETFLAME_HOST,servers.env[0].value=::',
+    'servers.volumes[0].name=ca,servers.volumeMounts[0].name=ca,servers.podAnnotations.mesh=on,migrations.podAnnotations.mesh=off',
   );
+  const find = (kind: string) => objects.find((object) => object.kind === kind).spec;
+  const [service, job] = [find('Deployment').template, find('Job').template];
+  expect(service.spec.containers[0].env.filter(({ value }) => value)).toEqual([
+    { name: 'FLEETFLAME_PUBLIC_URL', value: 'https://a.test' },
+    { name: 'FLEETFLAME_HOST', value: '::' },
+  ]);
+  const spec = { volumes: [{ name: 'ca' }], containers: [{ volumeMounts: [{ name: 'ca' }] }] };
+  expect([service, job]).toMatchObject(['on', 'off'].map((mesh) => ({ metadata: { annotations: { mesh } }, spec })));
+  expect(find('PodDisruptionBudget').unhealthyPodEvictionPolicy).toBe('AlwaysAllow');
 });
 
 test('the API takes every optional part, with no unknown field', async () => {
   const options =
     'ingress.enabled=true,ingress.host=a.test,ingress.className=c,ingress.tlsSecretName=t,tls.secretName=t,worker.autoscaling.enabled=true,serviceMonitor.enabled=true,serviceMonitor.labels.team=a,daemon.allowProbes=true,servers.env[0].name=A';
   await release.cluster.call('POST', '/api/v1/namespaces', { metadata: { name: 'all' } });
-  const { stdout } = await release.cluster.helm(
-    'template',
-    'all',
-    CHART,
-    '--namespace',
-    'all',
-    ...IMAGE,
-    '--set',
-    options,
-  );
-  const objects = parseAllDocuments(stdout).map((document) => document.toJS());
+  const objects = await render(options);
   // The operator's schema is not at hand, so these are checked only against the Services.
   const monitors = objects.filter(({ kind }) => kind === 'ServiceMonitor');
   expect(objects.filter(({ kind }) => kind === 'Service')).toMatchObject(
@@ -103,8 +113,8 @@ test.concurrent('a pod that opts in is attached to and labelled; one that does n
 }) => {
   const pod = await deploy('shop', plainDeployment('order-api', { ...OPT_IN, 'fleetflame/service': 'orders' }));
   const other = await deploy('shop', plainDeployment('batch', {}));
-  const [jvm] = await release.kubelet.start(pod, ['await', 'burn=300', 'sleep=170000']);
-  const [otherJvm] = await release.kubelet.start(other, ['sleep=170000']);
+  const [jvm] = await release.kubelet.start(pod, ['await', 'burn=300', 'sleep=900000']);
+  const [otherJvm] = await release.kubelet.start(other, ['sleep=900000']);
   await expect.poll(() => statesOf('orders')).toEqual(['profiled']);
   jvm.child.stdin.write('\n');
   await expect.poll(() => burntMs('orders')).toBeGreaterThan(200);
@@ -112,7 +122,8 @@ test.concurrent('a pod that opts in is attached to and labelled; one that does n
     ...{ namespace: 'shop', workload: 'order-api', pod: pod.metadata.name, container: 'app', version: '1.4.2' },
     ...{ host: NODE, env: 'prod', attached_late: 'true' },
   });
-  expect(await jvmsOf('Scenes')).toMatchObject([{ reason: 'Its pod lacks the annotation fleetflame/profile: "true"' }]);
+  const reason = 'Its pod lacks the annotation fleetflame/profile: "true"';
+  await expect.poll(() => jvmsOf('Scenes')).toMatchObject([{ reason }]);
   expect(readFileSync(`/proc/${otherJvm.pid}/maps`, 'utf8')).not.toContain('libfleetflame');
 
   // The JVM still runs the old image, so the new tag is not its version.
@@ -137,8 +148,18 @@ test.concurrent("a hardened pod's last window is collected as it ends, and so ar
   const labels = { namespace: 'strict', workload: 'hardened', pod: pod.metadata.name, version: '2.4.0' };
   expect(await labelsOf('hardened')).toMatchObject(labels);
 
-  const jvm = await release.kubelet.startContainer(pod, { ...pod.spec.containers[0], args: ['burn=300', 'await'] });
-  await jvm.waitForOutput(/waiting/);
+  await expect.poll(() => statesOf('hardened')).toEqual(['ended']);
+  const jvm = await release.running.daemon.container.whilePaused(async () => {
+    const again = await release.kubelet.startContainer(pod, { ...pod.spec.containers[0], args: ['burn=300', 'await'] });
+    await again.waitForOutput(/waiting/);
+    // As in a pod with a user namespace, where the node sees one user for the process and another for its files.
+    const runs = `/proc/${again.pid}/root/fleetflame/spool/v1`;
+    for (const id of readdirSync(runs)) {
+      chownSync(`${runs}/${id}`, 1234, 1234);
+      chmodSync(`${runs}/${id}`, 0o777);
+    }
+    return again;
+  });
   await expect.poll(() => statesOf('hardened')).toEqual(['profiled', 'ended']);
   expect(() => readFileSync(`/proc/${jvm.pid}/root/usr/bin/sh`)).toThrow('ENOENT');
   await release.cluster.call('DELETE', `/api/v1/namespaces/strict/pods/${pod.metadata.name}?gracePeriodSeconds=0`);
@@ -171,7 +192,7 @@ test('through an upgrade to TLS with the API away, a run keeps its name and labe
   const [variable] = named.spec.template.spec.containers[0].env;
   variable.value = variable.value.replace('service=named', 'window=500ms');
   const pod = await deploy('strict', named);
-  const [jvm] = await kubelet.start(pod, ['await', 'burn=300', 'sleep=170000']);
+  const [jvm] = await kubelet.start(pod, ['await', 'burn=300', 'sleep=900000']);
   await expect.poll(() => labelsOf('first')).toHaveProperty('version');
   const labels = await labelsOf('first');
   const renamed = { metadata: { annotations: { 'fleetflame/service': 'second' } } };
@@ -182,7 +203,7 @@ test('through an upgrade to TLS with the API away, a run keeps its name and labe
   await release.running.daemon.container.waitForOutput(/Cannot watch the pods of node node-1/);
   const late = example('hardened.yaml', 'late');
   late.spec.template.spec.containers[0].env[0].value += ',window=500ms';
-  await kubelet.start(await deploy('strict', late), ['burn=300', 'sleep=170000']);
+  await kubelet.start(await deploy('strict', late), ['burn=300', 'sleep=900000']);
   // With no attaching it has fewer capabilities, which must be enough for hardened pods.
   expect(await release.upgradeToTls({ daemon: { ...VALUES.daemon, attach: [] } })).toMatch('up to date');
   await release.roll('ingest', 'query', 'daemon');
