@@ -146,7 +146,7 @@ export class Daemon implements Stoppable {
 
   /** Why windows are not getting through at present, or empty. */
   get trouble(): string {
-    return this.client.trouble;
+    return this.client.trouble || this.outbox.heldReason;
   }
 
   isStopped(service: string): boolean {
@@ -170,7 +170,7 @@ export class Daemon implements Stoppable {
     this.client.hurry();
     await this.collectAll(signal);
     let progress = { settled: this.outbox.settledWindows, atMs: performance.now() };
-    while (this.outbox.size > 0 && !signal?.aborted) {
+    while (this.outbox.deliverableCount > 0 && !signal?.aborted) {
       const limitMs = this.client.isConnected ? Math.max(patienceMs, SLOW_SERVER_MS) : patienceMs;
       if (performance.now() - progress.atMs >= limitMs) return;
       await sleep(10);

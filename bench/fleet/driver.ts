@@ -52,7 +52,7 @@ export class FleetDriver {
         take: () => waiting.shift()?.(),
         putBack: (window) => void waiting.unshift(() => window),
         settle: (window, { outcome, reason }) => {
-          if (outcome === 'rejected') throw new Error(reason);
+          if (outcome === 'rejected' || outcome === 'needs-other-token') throw new Error(reason);
           this.unsettled--;
           this.storedWeight += sum(window.profile.weights);
           this.ackSeconds.push((Date.now() - window.readyMs) / 1000);

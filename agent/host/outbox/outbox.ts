@@ -1,6 +1,6 @@
 import { lstatSync } from 'node:fs';
 import { sum } from '../../../profile/model.ts';
-import { DAY_MS } from '../../../profile/time.ts';
+import { DAY_MS, MINUTE_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
 import { readSpoolWindow, type SpoolWindow } from '../spool/read-window.ts';
@@ -39,7 +39,12 @@ export class Outbox implements WindowSource<QueuedWindow> {
   readonly ledger: Ledger;
   bytes = 0;
   settledWindows = 0;
+  /** Why the last held window waits. */
+  heldReason = '';
   private readonly entries = new Map<string, Entry>();
+  /** Those of services that the token does not cover. They wait for a start with another. */
+  private readonly held = new Set<Entry>();
+  private nextHeldLogMs = 0;
   /** The windows added since the last `trim`, so that one that is sent at once is not read again. */
   private readonly fresh = new Map<string, OutgoingWindow>();
   private readonly windows: Folder;
@@ -63,6 +68,10 @@ export class Outbox implements WindowSource<QueuedWindow> {
 
   get size(): number {
     return this.entries.size;
+  }
+
+  get deliverableCount(): number {
+    return this.size - this.held.size;
   }
 
   /** Adding a window that is waiting already changes nothing. Call `trim` once its original is deleted. */
@@ -103,7 +112,7 @@ export class Outbox implements WindowSource<QueuedWindow> {
 
   take(): QueuedWindow | undefined {
     for (const entry of this.entries.values()) {
-      if (entry.isInFlight) continue;
+      if (entry.isInFlight || this.held.has(entry)) continue;
       let window: OutgoingWindow;
       try {
         window = this.fresh.get(entry.identity) ?? this.read(entry);
@@ -126,6 +135,10 @@ export class Outbox implements WindowSource<QueuedWindow> {
   settle({ entry, service, sequence }: QueuedWindow, { outcome, reason }: Delivery): void {
     this.settledWindows++;
     const name = `window ${sequence} of ${service}`;
+    if (outcome === 'needs-other-token') {
+      this.hold(entry, reason);
+      return;
+    }
     if (outcome === 'rejected') {
       this.setEntryAside(entry, `The server rejected ${name}: ${reason}`);
       return;
@@ -171,6 +184,17 @@ export class Outbox implements WindowSource<QueuedWindow> {
     this.setAside.close();
   }
 
+  private hold(entry: Entry, reason: string): void {
+    entry.isInFlight = false;
+    this.held.add(entry);
+    this.heldReason = reason.replace(/\.$/, '');
+    if (performance.now() < this.nextHeldLogMs) return;
+    this.nextHeldLogMs = performance.now() + MINUTE_MS;
+    const problem = `${reason} Its windows are kept in the spool until then.`;
+    this.ledger.noteProblem(problem);
+    this.log.error(problem);
+  }
+
   private read({ fileName }: Entry): OutgoingWindow {
     const { header, settings, pprof } = decodeWindow(this.windows.read(fileName, MAX_WINDOW_FILE_BYTES));
     const { profile, ids } = readSpoolWindow(pprof, settings);
@@ -197,6 +221,7 @@ export class Outbox implements WindowSource<QueuedWindow> {
 
   private remove(entry: Entry): void {
     this.entries.delete(entry.identity);
+    this.held.delete(entry);
     this.bytes -= entry.bytes;
     this.windows.remove(entry.fileName);
   }

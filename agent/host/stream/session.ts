@@ -172,11 +172,11 @@ export class Session<Window extends OutgoingWindow> {
     }
   }
 
-  private acknowledge({ ticket, outcome, reason, retryAfterMs }: Ack): void {
+  private acknowledge({ ticket, outcome, reason, retryAfterMs, needsOtherToken }: Ack): void {
     const window = this.inFlight.get(ticket)?.window;
     if (!window) return;
     this.inFlight.delete(ticket);
-    const finalOutcome = OUTCOMES.get(outcome);
+    const finalOutcome = needsOtherToken ? 'needs-other-token' : OUTCOMES.get(outcome);
     if (finalOutcome) {
       this.events.settled();
       this.options.source.settle(window, { outcome: finalOutcome, reason });
