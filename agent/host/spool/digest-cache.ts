@@ -24,8 +24,9 @@ export class DigestCache {
 
   /** Starts the fingerprint of a function. */
   begin(kindNumber: number): void {
-    this.low = this.seeds[0] ^ kindNumber;
-    this.high = this.seeds[1];
+    // In `low`, the text's first byte could cancel the kind.
+    this.low = this.seeds[0];
+    this.high = this.seeds[1] ^ kindNumber;
   }
 
   addText(start: number, end: number): void {
