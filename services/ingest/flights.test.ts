@@ -1,9 +1,10 @@
 import { deflateRawSync } from 'node:zlib';
 import { create, toBinary } from '@bufbuild/protobuf';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { stackIds } from '../../profile/stack-id.ts';
+import { functionDigests, stackIds } from '../../profile/stack-id.ts';
 import { Outcome, StacksSchema, WindowSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { STREAM_METHOD } from '../../proto/ingest-service.ts';
+import { KnownFunctions } from '../../store/write/known-functions.ts';
 import type { NewWindow } from '../../store/write/new-window.ts';
 import { Flights, type Intake } from './flights.ts';
 import { IngestMetrics } from './metrics.ts';
@@ -14,6 +15,8 @@ import { StackTurns } from './stack-turns.ts';
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
+const MAIN = { name: 'main', file: '', kind: 'java' } as const;
+const known = new KnownFunctions();
 const settle = () => vi.advanceTimersByTimeAsync(1);
 
 /** A stream to a store that knows no stack. */
@@ -23,7 +26,7 @@ function open(maxHeldBytes: number, maxStacks: number) {
     return positions.length > 0 ? { outcome: 'needs-stacks', positions } : { outcome: 'stored', startMs: 0 };
   };
   const intake = {
-    writer: { likelyNew: () => [] },
+    writer: { likelyNew: () => [], findFunctions: (_, digests) => known.find(1, digests) },
     ...{ queue: { write }, metrics: new IngestMetrics(), log: { warn: () => {} }, lastFailureLogMs: 0 },
     ...{ heldBytes: 0, heldBytesByService: new Map(), maxHeldBytes, turns: new StackTurns(maxStacks) },
   } as Intake;
@@ -41,14 +44,14 @@ function windowOf(ticket: number, stackCount: number) {
   const stacks = Array.from({ length: stackCount }, (_, line) => [0, line]);
   return create(WindowSchema, {
     ...{ ticket, runId: new Uint8Array(16), type: 'cpu', service: 'shop', period: 1n },
-    stackIds: stackIds({ functions: [{ name: 'main', file: '', kind: 'java' }], stacks }),
+    stackIds: stackIds({ functions: [MAIN], stacks }),
     counts: stacks.map(() => 1),
   });
 }
 
-function encoded(ticket: number, positions: number[]) {
+function encoded(ticket: number, positions: number[], table: object = { functions: [{ name: 'main', kind: 1 }] }) {
   const stacks = positions.map((position) => ({ position, frames: [0, position] }));
-  return toBinary(StacksSchema, create(StacksSchema, { ticket, functions: [{ name: 'main', kind: 1 }], stacks }));
+  return toBinary(StacksSchema, create(StacksSchema, { ticket, ...table, stacks }));
 }
 
 function received(...parts: Uint8Array[]) {
@@ -79,6 +82,21 @@ test('stacks that come one to a message are charged for their own size', async (
   for (let position = 0; position < 200; position++) flights.onStacks(received(encoded(1, [position])));
   await settle();
   expect(replies.at(-1)).toMatchObject({ case: 'ack', outcome: Outcome.STORED });
+});
+
+test('stacks that come as digests and again with names are charged once', async () => {
+  const { intake, flights, replies } = open(1 << 20, 10_000);
+  const positions = [...Array(1500).keys()];
+  flights.onWindow(windowOf(1, positions.length));
+  await settle();
+  const digests = { functionDigests: new Uint8Array(functionDigests([MAIN]).buffer) };
+  flights.onStacks(received(encoded(1, [0, ...positions], digests)));
+  const askedAgain = replies.at(-1);
+  flights.onStacks(received(encoded(1, positions)));
+  await settle();
+  expect(replies.at(-1)).toMatchObject({ case: 'ack', outcome: Outcome.STORED });
+  expect(askedAgain).toMatchObject({ case: 'needStacks', positions, digestsSuffice: false });
+  expect(intake.heldBytes).toBe(0);
 });
 
 test('an idle window does not let the whole line send at once, and each window gets one Ack', async () => {

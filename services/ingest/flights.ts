@@ -78,7 +78,7 @@ export class Flights {
   onWindow(message: Window): void {
     const { ticket, service } = message;
     if (!isWithin(this.limit, service)) {
-      this.acknowledge(ticket, this.verdictOn(outsideLimit(service), service));
+      this.acknowledge(ticket, { ...this.verdictOn(outsideLimit(service), service), needsOtherToken: true });
       return;
     }
     const isCold = this.intake.turns.hasLine(service);
@@ -123,9 +123,11 @@ export class Flights {
       }
       const find = (digests: Int32Array): NumberedFunctions =>
         this.intake.writer.findFunctions(flight.service, digests);
-      const { positions, unnamed } = supplyStacks(flight.window, message, flight.unnamed && find);
+      const { positions, unnamed, keptBytes } = supplyStacks(flight.window, message, flight.unnamed && find);
+      // Stacks that must come again would otherwise count twice against the window's limit.
+      this.hold(flight, keptBytes - message.memoryBytes);
       this.intake.metrics.stacksReceived.add(positions.length - unnamed.length);
-      for (const position of unnamed) if (flight.owed.has(position)) flight.unnamed?.push(position);
+      for (const position of unnamed) if (flight.owed.delete(position)) flight.unnamed?.push(position);
       for (const position of positions) flight.owed.delete(position);
       if (flight.owed.size > 0) return;
       if (flight.unnamed?.length) this.demand(flight, flight.unnamed, false);

@@ -7,7 +7,7 @@ import type { Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { MAX_WINDOW_STACKS } from '../../proto/ingest-service.ts';
 import type { NumberedFunctions } from '../../store/write/known-functions.ts';
 import { idsOf, type NewWindow } from '../../store/write/new-window.ts';
-import type { ReceivedStacks } from './read-stacks.ts';
+import { MEMORY_BYTES_A_STACK, type ReceivedStacks } from './read-stacks.ts';
 
 const IDENTIFIER = new RegExp(`^${TYPE_NAME.source}$`);
 
@@ -66,18 +66,19 @@ export function checkedWindow(message: Window, arrivedMs: number): NewWindow {
 
 /**
  * Gives a window the stacks of a message, once each is found to hash to its id. Returns the positions in the message,
- * and those of them that must come again with names. `find` is absent if names were asked for.
+ * those of them that must come again with names, and the memory of the rest. `find` is absent if names were asked for.
  */
 export function supplyStacks(
   window: NewWindow,
   message: ReceivedStacks,
   find?: (digests: Int32Array) => NumberedFunctions,
-): { positions: number[]; unnamed: number[] } {
+): { positions: number[]; unnamed: number[]; keptBytes: number } {
   const { named, digests, positions, stacks } = message.checked();
   const ids = idsOf(stackIdsByDigests(digests, stacks));
   const functions = named ?? find?.(digests);
   if (!functions) throw new UserError('The stacks lack the names of their functions.');
   const unnamed: number[] = [];
+  const known: number[] = [];
   for (const [index, position] of positions.entries()) {
     const frames = stacks[index];
     let [hasFunction, isKnown] = [false, true];
@@ -89,8 +90,16 @@ export function supplyStacks(
     if (ids[index] !== window.stackIds[position]) {
       throw new UserError(`The stack at position ${position} does not hash to its id.`);
     }
-    if (isKnown) window.supplied.set(position, { functions, frames });
+    if (isKnown) known.push(index);
     else unnamed.push(position);
   }
-  return { positions, unnamed };
+  const isWhole = unnamed.length === 0;
+  let keptBytes = known.length > 0 ? digests.byteLength : 0;
+  for (const index of known) {
+    // A view would keep the frames of the unnamed stacks too.
+    const frames = isWhole ? stacks[index] : stacks[index].slice();
+    window.supplied.set(positions[index], { functions, frames });
+    keptBytes += MEMORY_BYTES_A_STACK + frames.byteLength;
+  }
+  return { positions, unnamed, keptBytes: isWhole ? message.memoryBytes : keptBytes };
 }

@@ -10,7 +10,7 @@ const PLACE_WORDS = 5;
 const KIND = 4;
 /** Beside its bytes in the message: its place, its digest, and the search for its number. */
 const MEMORY_BYTES_A_FUNCTION = 90;
-const MEMORY_BYTES_A_STACK = 250;
+export const MEMORY_BYTES_A_STACK = 250;
 
 /** The functions of a message, left as bytes. Nearly all are known by their digest, and never become text. */
 class ReceivedFunctions implements FunctionList {
