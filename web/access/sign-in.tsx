@@ -1,6 +1,7 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { LogOut } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
+import { isWithin } from '../../profile/access.ts';
 import type { Session } from '../../services/query/api/tokens.ts';
 import { IconButton } from '../components/controls.tsx';
 import { ApiError, apiUrl, isUnauthenticated, request, SESSION_KEY } from '../lib/api.ts';
@@ -74,6 +75,13 @@ export function SignedIn({ children }: { children: ReactNode }): ReactNode {
   const { session, isFetched } = useSession();
   if (session === null) return <SignIn />;
   return isFetched && children;
+}
+
+/** Leaves out a control that the server would refuse: the token is no admin's, or does not cover `service`. */
+export function ForAdmins({ service, children }: { service?: string; children: ReactNode }): ReactNode {
+  const { session } = useSession();
+  if (!session) return children;
+  return session.scope === 'admin' && (service === undefined || isWithin(session.services, service)) && children;
 }
 
 /** What the commands of the welcome page need on a server with tokens. */

@@ -2,6 +2,7 @@ import { useMutation } from '@tanstack/react-query';
 import { Download, Pencil, Plus, Trash2 } from 'lucide-react';
 import { type ReactNode, useLayoutEffect, useState } from 'react';
 import type { Dashboard, Panel, SavedDashboard } from '../../services/query/api/dashboards.ts';
+import { ForAdmins } from '../access/sign-in.tsx';
 import { IconButton } from '../components/controls.tsx';
 import { Empty, Warning } from '../components/states.tsx';
 import { ApiError, refreshAll } from '../lib/api.ts';
@@ -107,9 +108,11 @@ export function DashboardView({ saved }: { saved: SavedDashboard | undefined }):
             <button type="button" onClick={() => downloadDashboard(dashboard)}>
               <Download /> Export
             </button>
-            <button type="button" onClick={() => edit({})}>
-              <Pencil /> Edit
-            </button>
+            <ForAdmins>
+              <button type="button" onClick={() => edit({})}>
+                <Pencil /> Edit
+              </button>
+            </ForAdmins>
           </>
         )}
       </div>

@@ -3,6 +3,7 @@ import { Plus, Upload } from 'lucide-react';
 import { type ReactNode, useRef } from 'react';
 import { messageOf } from '../../profile/errors.ts';
 import type { Dashboard, DashboardList, SavedDashboard } from '../../services/query/api/dashboards.ts';
+import { ForAdmins } from '../access/sign-in.tsx';
 import { Card } from '../components/card.tsx';
 import { Link } from '../components/link.tsx';
 import { Empty, Loaded, Warning } from '../components/states.tsx';
@@ -48,7 +49,7 @@ function DashboardIndex(): ReactNode {
       title="Dashboards"
       className="roomy narrow"
       actions={
-        <>
+        <ForAdmins>
           <input
             ref={picker}
             hidden
@@ -65,7 +66,7 @@ function DashboardIndex(): ReactNode {
           <Link to="/dashboards/new" changes={{ q: undefined }} className="button primary">
             <Plus /> New dashboard
           </Link>
-        </>
+        </ForAdmins>
       }
     >
       {importing.error && <Warning>{importing.error.message}</Warning>}

@@ -3,6 +3,7 @@ import { Upload, X } from 'lucide-react';
 import { type ReactNode, useCallback, useRef, useState } from 'react';
 import { DEFAULT_RATE_HZ, MAX_IMPORT_BYTES } from '../../profile/formats/imported.ts';
 import type { ImportAnswer } from '../../services/ingest/import-api.ts';
+import { ForAdmins } from '../access/sign-in.tsx';
 import { IconButton } from '../components/controls.tsx';
 import { queryClient } from '../lib/api.ts';
 import { formatWeight } from '../lib/format.ts';
@@ -63,7 +64,9 @@ export function FileImport(): ReactNode {
   const file = variables?.[0];
   return (
     <>
-      <IconButton icon={Upload} label="Import a profile" className="quiet" onClick={() => chooser.current?.click()} />
+      <ForAdmins>
+        <IconButton icon={Upload} label="Import a profile" className="quiet" onClick={() => chooser.current?.click()} />
+      </ForAdmins>
       <input
         ref={chooser}
         type="file"

@@ -2,6 +2,7 @@ import { Pencil, Plus, Trash2 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { describeSettings } from '../../../profile/rules.ts';
 import type { Rule, RulesAnswer } from '../../../services/query/api/rules.ts';
+import { ForAdmins } from '../../access/sign-in.tsx';
 import { Card } from '../../components/card.tsx';
 import { IconButton } from '../../components/controls.tsx';
 import { Link } from '../../components/link.tsx';
@@ -58,20 +59,22 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
       title: '',
       width: 140,
       cell: (rule) => (
-        <div className="actions">
-          <IconButton
-            icon={Pencil}
-            label={`Change rule ${rule.id}`}
-            className="quiet"
-            onClick={() => setEditing({ rule })}
-          />
-          <IconButton
-            icon={Trash2}
-            label={`Remove rule ${rule.id}`}
-            className="quiet"
-            onClick={() => removing.mutate({ method: 'DELETE', route: `rules/${rule.id}` })}
-          />
-        </div>
+        <ForAdmins>
+          <div className="actions">
+            <IconButton
+              icon={Pencil}
+              label={`Change rule ${rule.id}`}
+              className="quiet"
+              onClick={() => setEditing({ rule })}
+            />
+            <IconButton
+              icon={Trash2}
+              label={`Remove rule ${rule.id}`}
+              className="quiet"
+              onClick={() => removing.mutate({ method: 'DELETE', route: `rules/${rule.id}` })}
+            />
+          </div>
+        </ForAdmins>
       ),
     },
   ];
@@ -81,9 +84,11 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
       note="Where they overlap, the one saved last (on top) wins each setting, and probes add up"
       className="roomy capped"
       actions={
-        <button type="button" className="primary" onClick={() => setEditing({})}>
-          <Plus /> New rule
-        </button>
+        <ForAdmins>
+          <button type="button" className="primary" onClick={() => setEditing({})}>
+            <Plus /> New rule
+          </button>
+        </ForAdmins>
       }
     >
       {removing.error && <Warning>{removing.error.message}</Warning>}

@@ -2,6 +2,7 @@ import { type ReactNode, useId, useState } from 'react';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { EVERY_SERVICE, scopeName } from '../../../profile/rules.ts';
 import type { RulesAnswer } from '../../../services/query/api/rules.ts';
+import { ForAdmins } from '../../access/sign-in.tsx';
 import { Card } from '../../components/card.tsx';
 import { Age } from '../../components/cells.tsx';
 import { Segmented } from '../../components/controls.tsx';
@@ -97,13 +98,15 @@ export function StopsCard({ answer: { stops, nowMs } }: { answer: RulesAnswer })
       width: 140,
       isNumeric: true,
       cell: ({ service }) => (
-        <button
-          type="button"
-          className="small"
-          onClick={() => resuming.mutate({ method: 'PUT', route: 'sampling', body: { service, sampling: 'on' } })}
-        >
-          Resume
-        </button>
+        <ForAdmins service={service}>
+          <button
+            type="button"
+            className="small"
+            onClick={() => resuming.mutate({ method: 'PUT', route: 'sampling', body: { service, sampling: 'on' } })}
+          >
+            Resume
+          </button>
+        </ForAdmins>
       ),
     },
   ];
@@ -113,9 +116,11 @@ export function StopsCard({ answer: { stops, nowMs } }: { answer: RulesAnswer })
       note={stops.length === 0 ? 'is on everywhere' : 'A stop outranks every rule'}
       className="roomy capped"
       actions={
-        <button type="button" onClick={() => setAsking(true)}>
-          Stop sampling…
-        </button>
+        <ForAdmins>
+          <button type="button" onClick={() => setAsking(true)}>
+            Stop sampling…
+          </button>
+        </ForAdmins>
       }
     >
       {resuming.error && <Warning>{resuming.error.message}</Warning>}
