@@ -11,11 +11,13 @@ function tokenCommand(parent: Command, name: string, description: string): Comma
     .option('--json', 'print JSON');
 }
 
-/** A flag on the command line says where the tokens are. Among variables, the database's come first. */
+/** A flag on the command line says where the tokens are. FLEETFLAME_URL comes before DATABASE_URL, which may be another application's. */
 function flagsOf<Flags extends TokenFlags>(command: Command): Flags {
   const flags = command.opts<Flags>();
   const isTyped = (name: string): boolean => command.getOptionValueSource(name) === 'cli';
-  if (isTyped('url')) return { ...flags, databaseUrl: undefined, data: undefined };
+  const isDatabaseTyped = isTyped('databaseUrl') || isTyped('data');
+  const hasUrl = isTyped('url') || (command.getOptionValueSource('url') === 'env' && !isDatabaseTyped);
+  if (hasUrl) return { ...flags, databaseUrl: undefined, data: undefined };
   return isTyped('data') ? { ...flags, databaseUrl: undefined } : flags;
 }
 
@@ -26,7 +28,7 @@ export function addTokenCommands(program: Command): void {
     .addHelpText(
       'after',
       `
-These call the server at --url. With DATABASE_URL or --data they need no server and no token.
+These call the server at --url. With DATABASE_URL or --data in its place, they need no server and no token.
 ${examples(
   'fleetflame token create --name root --scope admin',
   'fleetflame token create --name checkout-hosts --scope ingest --service checkout',

@@ -24,7 +24,8 @@ afterAll(() => sql.end());
 
 const statusOf = async (headers: object, method = 'GET', path = '/api/v1/types') =>
   (await call(server.url + path, { method, headers, body: method === 'POST' ? 'a;b 1' : undefined })).status;
-const stored = async (name: string, scope: string) => (await createToken(sql, { name, scope, services: null })).token;
+const stored = async (name: string, scope: string, services: string[] | null = null) =>
+  (await createToken(sql, { name, scope, services })).token;
 
 test.each([
   [200, {}],
@@ -78,19 +79,20 @@ test('a token made on the database works at once, and is listed', async () => {
     name: 'team',
     services: ['a', 'b,c'],
   });
-  const env = { FLEETFLAME_URL: server.url, FLEETFLAME_TOKEN: `${admin}\n` };
+  // Any application may have set DATABASE_URL.
+  const env = { FLEETFLAME_URL: server.url, FLEETFLAME_TOKEN: `${admin}\n`, DATABASE_URL: 'sqlite:other.db' };
   expect((await fleetflame(['token', 'list'], { env })).stdout).toMatch(
     /root +admin .* all services\nteam +read .* a, b,c\n$/,
   );
   await expect(stored('team', 'read')).rejects.toThrow('already a token');
 });
 
-test("a revocation ends a daemon's stream, and its windows wait for the next token", async () => {
+test("a revocation ends a daemon's stream, and its windows wait for a token that covers them", async () => {
   const spool = temporaryFolder();
   const run = new MadeUpRun(spool);
-  const start = async (name: string) =>
+  const start = async (name: string, services?: string[]) =>
     testDaemon(server.grpcAddress, spool, {
-      credentials: new StreamCredentials({ token: await stored(name, 'ingest') }),
+      credentials: new StreamCredentials({ token: await stored(name, 'ingest', services) }),
     });
   const total = async () =>
     (await getJson({ url: server.url, token: admin }, 'functions', { query: 'cpu{service_name="shop"}' })).total;
@@ -107,6 +109,18 @@ test("a revocation ends a daemon's stream, and its windows wait for the next tok
   await daemon.flush(0);
   expect([daemon.status().spoolWindows, await total()]).toEqual([1, PERIOD]);
   await daemon.stop();
+
+  const otherRun = new MadeUpRun(spool, { service: 'cart' });
+  otherRun.addWindow([{ frames: ['a'], count: 1 }]);
+  const limited = await start('for-cart', ['cart']);
+  // It would never return if it waited for the window that it cannot deliver.
+  await limited.daemon.flush(Number.POSITIVE_INFINITY);
+  expect(limited.daemon.status()).toMatchObject({
+    spoolWindows: 1,
+    setAsideWindows: 0n,
+    lastProblem: expect.stringMatching(/other services than "shop".* kept/),
+  });
+  await limited.daemon.stop();
   await start('second');
   await expect.poll(total).toBe(3 * PERIOD);
 });
@@ -138,6 +152,15 @@ test('the page signs in and out, hides its cookie from scripts, and notices a re
   await signOut.waitFor();
   expect(page.url()).toContain('/explore');
   expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth)).toBe(0);
+  for (const [tab, card] of [
+    ['Control', 'No rules'],
+    ['Dashboards', 'Panels'],
+  ]) {
+    await page.getByRole('link', { name: tab }).click();
+    await page.getByText(card, { exact: true }).waitFor();
+    expect(await page.getByText(/^ ?(New rule|Stop sampling…|New dashboard|Import)$/).count()).toBe(0);
+  }
+  expect(await page.getByLabel('Import a profile').count()).toBe(0);
   const [cookie] = await page.context().cookies();
   expect(cookie).toMatchObject({ httpOnly: true, sameSite: 'Strict' });
   const withCookie = { cookie: `a=b; ${cookie.name}=${cookie.value}` };
@@ -158,7 +181,7 @@ test('the page signs in and out, hides its cookie from scripts, and notices a re
 });
 
 test('revoking the last token does not open the server, and no token was logged', async () => {
-  for (const name of ['team', 'second']) await revokeToken(sql, name);
+  for (const name of ['team', 'for-cart', 'second']) await revokeToken(sql, name);
   const revoked = await fleetflame(['token', 'revoke', 'root', '--url', server.url, '--token', admin]);
   expect(revoked.stdout).toBe('Revoked the token root.\n');
   expect([await statusOf({}), await statusOf(bearer(admin))]).toEqual([401, 401]);
