@@ -12,6 +12,7 @@ import { guardRoutes } from './access/http-guard.ts';
 import { FLEET_READ, READ } from './access/needs.ts';
 import { documentAccess, REFUSALS, SECURITY_SCHEMES } from './access/openapi.ts';
 import { refuseUnreadable, refuseWhileClosing } from './early-refusals.ts';
+import { refuseInfinities } from './finite-numbers.ts';
 import type { Log } from './log.ts';
 import { VERSION } from './package.ts';
 import { PROBLEM_TYPE, Problem, sendProblem } from './problems.ts';
@@ -61,6 +62,7 @@ export async function createApi(sql: Sql, gate: Gate, telemetry: Telemetry, log:
   });
   refuseWhileClosing(app);
   guardRoutes(app, gate);
+  app.addHook('preHandler', refuseInfinities);
   app.addHook('onRoute', documentAccess);
   await app.register(swagger, {
     openapi: {
