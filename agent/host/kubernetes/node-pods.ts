@@ -7,7 +7,7 @@ import { attempt, Folder } from '../folder.ts';
 import type { PodIdentity } from '../identity/labels.ts';
 import { validServiceName } from '../identity/service-name.ts';
 import { containerOf } from './container-of.ts';
-import type { Container, Pod } from './pod.ts';
+import { type Container, type Pod, soleWriter } from './pod.ts';
 import { type ApiAccess, PodWatch } from './pod-watch.ts';
 
 export interface KubernetesSettings {
@@ -90,8 +90,7 @@ export class NodePods implements Stoppable {
             pods.folder(`${pod.uid}/volumes/kubernetes.io~empty-dir/${path}`),
           ),
         );
-        const writers = pod.containers.filter((container) => container.spool === path);
-        if (spool) yield { spool, owner: { pod, container: writers.length === 1 ? writers[0] : undefined } };
+        if (spool) yield { spool, owner: { pod, container: soleWriter(pod, path) } };
       }
     }
   }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseContainerPlace } from './container-of.ts';
-import { readPod } from './pod.ts';
+import { readPod, soleWriter } from './pod.ts';
 
 const UID = '7d1c0a52-3b9e-4f60-8a17-5c2e9d4b6f03';
 
@@ -44,6 +44,7 @@ test.each([
   ['spool=/ff//a%20b', 'own/a b'],
   ['spool=/ff/part/spool', 'own/sub/spool'],
   ['spool=/ff/host/spool', undefined],
+  ['spool=/ff/expr/spool', undefined],
   ['spool=/ffx/spool', undefined],
   ['spool=/ff/../etc', undefined],
   ['spool=ff/spool', undefined],
@@ -53,12 +54,35 @@ test.each([
   const volumeMounts = [
     { name: 'own', mountPath: '/ff' },
     { name: 'own', mountPath: '/ff/part/', subPath: 'sub' },
+    { name: 'own', mountPath: '/ff/expr', subPathExpr: '$(POD)' },
     { name: 'host', mountPath: '/ff/host' },
   ];
   for (const launch of [{ env: [{}, { value: `-Xmx1g\n "${agent}" -ea` }] }, { args: ['java', agent] }]) {
     const volumes = [{ name: 'own', emptyDir: {} }, { name: 'host' }];
     expect(pod({}, { ...launch, volumeMounts }, volumes).containers[0].spool).toBe(spool);
   }
+});
+
+test("an ended run is a container's only if no other can have written to its spool", () => {
+  const volumeMounts = [{ name: 'own', mountPath: '/ff' }];
+  const writing = (name, spool) => ({
+    name,
+    volumeMounts,
+    args: [`-agentpath:/ff/libfleetflame.so=spool=/ff/${spool}`],
+  });
+  const writerBeside = (containers, initContainers = []) => {
+    const spec = {
+      containers: [writing('app', 'a'), ...containers],
+      initContainers,
+      volumes: [{ name: 'own', emptyDir: {} }],
+    };
+    return soleWriter(readPod({ metadata: { uid: UID }, spec }), 'own/a')?.name;
+  };
+  const silent = { name: 'other', volumeMounts };
+  expect(writerBeside([writing('second', 'b'), { name: 'proxy' }], [silent])).toBe('app');
+  expect(writerBeside([writing('second', 'a')])).toBeUndefined();
+  expect(writerBeside([silent])).toBeUndefined();
+  expect(writerBeside([], [{ ...silent, restartPolicy: 'Always' }])).toBeUndefined();
 });
 
 test('only "true" opts a pod in, in any letter case', () => {

@@ -7,8 +7,9 @@ interface ContainerObject {
   image?: string;
   command?: string[];
   args?: string[];
+  restartPolicy?: string;
   env?: { value?: string }[];
-  volumeMounts?: { name: string; mountPath: string; subPath?: string }[];
+  volumeMounts?: { name: string; mountPath: string; subPath?: string; subPathExpr?: string }[];
 }
 
 type FieldSet = { [field: string]: FieldSet | undefined };
@@ -40,6 +41,8 @@ export interface Container {
   imageSinceMs: number;
   /** Where its `-agentpath` writes, as VOLUME/PATH, if that is in an emptyDir. */
   spool?: string;
+  /** The volumes that it may write a spool to, by an `-agentpath` in a ConfigMap or its image. */
+  possibleSpools: string[];
 }
 
 /** What the daemon keeps of a pod. Its environment and arguments may hold secrets, and are not kept. */
@@ -96,8 +99,25 @@ function spoolOf(container: ContainerObject, { volumes = [] }: PodObject['spec']
     .map((mount) => ({ ...mount, mountPath: posix.join('/', mount.mountPath, '/') }))
     .filter(({ mountPath }) => spool.startsWith(mountPath))
     .sort((a, b) => b.mountPath.length - a.mountPath.length);
-  if (!mount || !volumes.some(({ name, emptyDir }) => name === mount.name && emptyDir)) return undefined;
+  if (!mount || mount.subPathExpr) return undefined;
+  if (!volumes.some(({ name, emptyDir }) => name === mount.name && emptyDir)) return undefined;
   return posix.join(mount.name, mount.subPath ?? '', spool.slice(mount.mountPath.length), '.');
+}
+
+function readContainer(container: ContainerObject, { metadata, spec }: PodObject): Container {
+  const { name, image = '', restartPolicy, volumeMounts = [] } = container;
+  const spool = spoolOf(container, spec);
+  // The init container that copies the library mounts the volume too.
+  const runsOn = spec.containers.includes(container) || restartPolicy === 'Always';
+  const possibleSpools = runsOn && !spool ? volumeMounts.map((mount) => mount.name) : [];
+  return { name, version: versionOf(image), imageSinceMs: imageSinceMs(metadata, name), spool, possibleSpools };
+}
+
+/** Nothing if more than one container may write to that spool. */
+export function soleWriter({ containers }: Pod, path: string): Container | undefined {
+  const [volume] = path.split('/');
+  const writers = containers.filter(({ spool, possibleSpools }) => spool === path || possibleSpools.includes(volume));
+  return writers.length === 1 ? writers[0] : undefined;
 }
 
 export function readPod({ metadata, spec }: PodObject): Pod {
@@ -110,11 +130,8 @@ export function readPod({ metadata, spec }: PodObject): Pod {
     workload: workloadOf(metadata),
     isAnnotated: annotations[PROFILE_ANNOTATION]?.trim().toLowerCase() === 'true',
     service: annotations[SERVICE_ANNOTATION]?.trim() ?? '',
-    containers: [...(spec.initContainers ?? []), ...spec.containers].map((container) => ({
-      name: container.name,
-      version: versionOf(container.image ?? ''),
-      imageSinceMs: imageSinceMs(metadata, container.name),
-      spool: spoolOf(container, spec),
-    })),
+    containers: [...(spec.initContainers ?? []), ...spec.containers].map((container) =>
+      readContainer(container, { metadata, spec }),
+    ),
   };
 }
