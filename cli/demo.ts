@@ -44,6 +44,7 @@ The dashboard is at ${server.url}
 
   - Release 2.4.0 of checkout is rolling out, and is slower than 2.3.1. Within a few minutes, Findings says why.
   - One JVM of search has a spike every three minutes. Find its host and its thread pool.
+  - Count calls, for the Calls page: ${process.argv[1]} rules add '{service_name="search"}' --probe 'shop.search.*' --url ${server.url}
   - Add a program of your own: ${process.argv[1]} run --server ${server.grpcAddress} -- java -jar app.jar
 
 Ctrl-C stops it all.`);
