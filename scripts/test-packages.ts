@@ -15,7 +15,7 @@ const PACKAGES = [
   'redis-server',
   'systemd',
   'zlib1g-dev',
-  ...(process.arch === 'x64' ? ['libc6-arm64-cross', 'qemu-user'] : []),
+  ...(process.arch === 'x64' ? ['qemu-user'] : []),
 ];
 
 function isInstalled(name: string): boolean {

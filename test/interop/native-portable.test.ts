@@ -4,8 +4,9 @@ import { incompatibility } from '../../agent/host/attach/compatibility.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { buildTarget } from '../../scripts/build-native.ts';
 import { buildPortable, PROCESSORS, portableTarget } from '../../scripts/build-portable.ts';
+import { emulatedArm64 } from '../native/arm64.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
-import { ARM64_EMULATOR, arm64Jdk, muslJdk, oldGlibcJdk } from '../native/portable-jdks.ts';
+import { muslJdk, oldGlibcJdk } from '../native/portable-jdks.ts';
 import {
   failedPercent,
   nanosIn,
@@ -48,13 +49,15 @@ test('the unit tests pass on an emulated arm64', async () => {
     linkFlags: ['-O2', '-s', '-rdynamic', '-pthread'],
     output: packagePath('build/unit-tests-arm64'),
   });
-  const { stdout } = await execute(ARM64_EMULATOR[0], [...ARM64_EMULATOR.slice(1), program]);
+  const [emulator, ...args] = (await emulatedArm64()).emulator;
+  const { stdout } = await execute(emulator, [...args, program]);
   expect(stdout).toBe(expectedOutput(ALL_UNITS));
 }, 600_000);
 
 test('in a JVM on an emulated arm64, stacks are whole and shares are true', async () => {
+  const { jdk, emulator } = await emulatedArm64();
   const run = await profile({
-    ...{ jdk: await arm64Jdk(), wrapper: ARM64_EMULATOR, jvmArgs: ['-XX:+UseSerialGC'] },
+    ...{ jdk, wrapper: emulator, jvmArgs: ['-XX:+UseSerialGC'] },
     ...{ agent: 'interval=4ms,alloc-interval=16k', command: ['InTurn', '3', 'Split'] },
   });
   expect([run.info.mode, run.jvm.stderr]).toEqual(['async', '']);

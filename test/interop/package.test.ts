@@ -75,8 +75,8 @@ test('installed from a git URL, demo and run work', { timeout: SLOW_MS }, async 
 });
 
 test('without the build tools, as under --global from a git URL, npm is stopped with advice', async () => {
-  const check = execute(process.execPath, [packagePath('scripts/check-tools.js')], { cwd: temporaryFolder() });
-  await expect(check).rejects.toThrow('npm pack git+URL');
+  const check = execute(process.execPath, [packagePath('scripts/ensure-tools.js')], { cwd: temporaryFolder() });
+  await expect(check).rejects.toThrow('--install-links git+URL');
 });
 
 describe('a release', () => {
