@@ -58,15 +58,17 @@ test('in a JVM on an emulated arm64, stacks are whole and shares are true', asyn
   const { jdk, emulator } = await emulatedArm64();
   const run = await profile({
     ...{ jdk, wrapper: emulator, jvmArgs: ['-XX:+UseSerialGC'] },
-    ...{ agent: 'interval=4ms,alloc-interval=16k', command: ['InTurn', '3', 'Split'] },
+    ...{ agent: 'interval=4ms', command: ['InTurn', '3', 'Split'] },
   });
   expect([run.info.mode, run.jvm.stderr]).toEqual(['async', '']);
   expect(failedPercent(run.stacks)).toBeLessThan(5);
   expect(worstShareError(truthsOf(run.jvm)[0], run.stacks)).toBeLessThan(20);
-  expect(nanosIn(stacksOf(run, 'alloc'), 'InTurn.main')).toBeGreaterThan(0);
   const stacks = run.stacks.map(({ names }) => names.join(' ')).filter((names) => /^Split\.scramble /.test(names));
   expect(stacks).not.toEqual([]);
   expect(stacks.filter((names) => !/ Phases\.run Split\.main .*InTurn\.main$/.test(names))).toEqual([]);
+
+  const allocating = await profile({ jdk, wrapper: emulator, command: ['Scenes', 'garbage=2'] });
+  expect(nanosIn(stacksOf(allocating, 'alloc'), 'Scenes.main')).toBeGreaterThan(0);
 });
 
 describe.each([
