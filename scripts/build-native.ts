@@ -81,7 +81,7 @@ export async function buildTarget(target: Target): Promise<string> {
 }
 
 /** Builds the agent and returns its path. On a machine that cannot, says what to install and returns undefined. */
-export async function buildNative(options: { compiler?: string; output?: string } = {}): Promise<string | undefined> {
+async function buildNative(options: { compiler?: string; output?: string } = {}): Promise<string | undefined> {
   const compiler = options.compiler ?? findCompiler();
   const [jdkHome] = findJdkHomes();
   if (process.platform !== 'linux' || !compiler || !jdkHome) {

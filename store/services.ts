@@ -2,7 +2,7 @@ import { UserError } from '../profile/errors.ts';
 import { type Fragment, type Queries, type Sql, StaleError } from './database.ts';
 
 /** Quotas are for each service, so a sender that makes up names must meet a limit too. */
-export const MAX_SERVICES = 10_000;
+const MAX_SERVICES = 10_000;
 
 export interface Retention {
   /** Windows, their stacks, and minute summaries. */

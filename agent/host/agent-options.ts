@@ -51,7 +51,7 @@ export function formatAgentOptions({ service, spool, labels = {}, options }: Age
 }
 
 /** Undoes `%XX`, in an agent option or an OpenTelemetry attribute. */
-export function unescapeValue(value: string): string {
+function unescapeValue(value: string): string {
   return value.replace(/(?:%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString());
 }
 

@@ -1,12 +1,6 @@
-import {
-  nanosOf,
-  readRun,
-  removeScratchFolders,
-  type Stack,
-  scratchFolder,
-  stacksOf,
-} from '../../test/native/profiled-run.ts';
+import { nanosOf, readRun, type Stack, stacksOf } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
+import { temporaryFolder } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 import { meterEnv, readCpu } from './meter.ts';
@@ -26,7 +20,7 @@ function isEventWork({ thread, frames }: Stack): boolean {
 }
 
 async function measure(program: Program, seconds: number): Promise<(string | number)[]> {
-  const [folder, profiler] = [scratchFolder(), fleetflame()];
+  const [folder, profiler] = [temporaryFolder(), fleetflame()];
   const [jvmArgs, env] = [await profiler.jvmArgs(folder), await meterEnv(folder, profiler)];
   const jvm = await program.start({ jdk: await findJdk(25), jvmArgs, env, cwd: folder });
   // Long enough to use up the samples that a quiet JVM saves.
@@ -53,5 +47,4 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   console.log(`The cost of cpu, alloc and lock together, as a share of the process's CPU, over ${seconds} s on JDK 25. Handlers and
 the agent's thread are timed from outside. Events are the cpu samples that fell in the agent's or JVMTI's code.\n`);
   printTable(['Program', 'alloc samples', 'lock samples', 'Handlers', 'Thread', 'Events', 'Total', 'Under 2%'], rows);
-  removeScratchFolders();
 }

@@ -1,6 +1,6 @@
 import { ALL_TYPES } from '../../test/native/control.ts';
-import { removeScratchFolders, scratchFolder } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
+import { temporaryFolder } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 import { agentMemoryBytes, megabytes, meterEnv, processResidentBytes } from './meter.ts';
@@ -14,7 +14,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   const seconds = quick ? 2 : 22;
   const rows: string[][] = [];
   for (const profiler of [undefined, fleetflame('Fleetflame', ALL_TYPES), asyncProfiler('jfr'), flightRecorder]) {
-    const folder = scratchFolder();
+    const folder = temporaryFolder();
     const isOurs = profiler?.name === 'Fleetflame';
     const jvm = await javac.start({
       jdk: await findJdk(25),
@@ -31,5 +31,4 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   console.log(`After ${seconds} s of javac on JDK 25, Fleetflame with all types. The agent's own memory is its peak heap plus its resident mappings. The
 process's size also holds what the JVM keeps for a profiler, and varies by tens of MB with the JIT's work.\n`);
   printTable(['Profiler', 'Process, MB', "Agent's own, MB", 'Under 32 MB'], rows);
-  removeScratchFolders();
 }

@@ -1,6 +1,6 @@
-import { removeScratchFolders, scratchFolder } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
 import { startJvm } from '../../test/support/jvm.ts';
+import { temporaryFolder } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
 import { percentile, printTable, verdict } from '../report.ts';
 import { meterEnv, readCpu } from './meter.ts';
@@ -18,7 +18,7 @@ interface Cost {
 }
 
 async function measureCost(program: Program, profiler: Profiler, seconds: number): Promise<Cost> {
-  const folder = scratchFolder();
+  const folder = temporaryFolder();
   const env = await meterEnv(folder, profiler);
   const jvm = await program.start({
     jdk: await findJdk(25),
@@ -61,7 +61,7 @@ async function directCost(seconds: number): Promise<void> {
 }
 
 async function roundsPerSecond(profiler: Profiler | undefined, seconds: number): Promise<number> {
-  const folder = scratchFolder();
+  const folder = temporaryFolder();
   const jvm = await startJvm({
     jdk: await findJdk(25),
     jvmArgs: ['-Xms256m', '-Xmx256m', '-XX:+AlwaysPreTouch', '-Xbatch', ...((await profiler?.jvmArgs(folder)) ?? [])],
@@ -99,5 +99,4 @@ smaller than the spread of the first row is noise.\n`);
 export async function run({ quick }: BenchOptions): Promise<void> {
   await directCost(quick ? 1 : 20);
   await throughput(quick ? 1 : 9, quick ? 0.5 : 2);
-  removeScratchFolders();
 }

@@ -1,7 +1,6 @@
 import { percentileNanos } from '../../profile/call-latency.ts';
 import { sum } from '../../profile/model.ts';
 import { packagePath } from '../../runtime/package.ts';
-import { removeScratchFolders } from '../../test/native/profiled-run.ts';
 import { ProbedRun } from '../../test/probes/probed-run.ts';
 import { findJdk, JDK_VERSIONS } from '../../test/support/jdks.ts';
 import { compileFolder } from '../../test/support/jvm.ts';
@@ -39,5 +38,4 @@ The last two figures are the method's own time, and the median that the probe re
     ['JDK', 'Threads', 'Added', 'Two clock readings', 'The rest', 'True', 'Reported', 'Rest under 100 ns'],
     rows,
   );
-  removeScratchFolders();
 }

@@ -1,5 +1,5 @@
 import { inParallel } from '../../scripts/native-toolchain.ts';
-import { nanosIn, profile, removeScratchFolders, truthsOf } from '../../test/native/profiled-run.ts';
+import { nanosIn, profile, truthsOf } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable } from '../report.ts';
@@ -37,5 +37,4 @@ Split.scramble is inlined into Split.inlined, and is nearly all of it.\n`);
     ['Mode', 'JDK', 'Collector', ...METHODS, 'Elsewhere'],
     trials.map((trial) => [trial.mode, trial.version, trial.collector, ...trial.cells]),
   );
-  removeScratchFolders();
 }

@@ -1,13 +1,8 @@
 import { inParallel } from '../../scripts/native-toolchain.ts';
-import {
-  nanosIn,
-  removeScratchFolders,
-  scratchFolder,
-  truthsOf,
-  worstShareError,
-} from '../../test/native/profiled-run.ts';
+import { nanosIn, truthsOf, worstShareError } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
 import { startJvm } from '../../test/support/jvm.ts';
+import { temporaryFolder } from '../../test/support/process.ts';
 import { printTable, verdict } from '../report.ts';
 import type { Profiler } from './peers.ts';
 
@@ -27,7 +22,7 @@ interface Score {
 }
 
 async function score({ version, profiler, workloads, seconds }: Trial): Promise<Score[]> {
-  const folder = scratchFolder();
+  const folder = temporaryFolder();
   const jvm = await startJvm({
     jdk: await findJdk(version),
     jvmArgs: await profiler.jvmArgs(folder),
@@ -65,5 +60,4 @@ Chance alone gives 3,000 samples a standard error of 0.9 points, and 1,200 sampl
     }),
   );
   printTable(['Workload', 'JDK', ...names, `Within ${TARGET_POINTS} points`], rows);
-  removeScratchFolders();
 }

@@ -1,5 +1,6 @@
-import { removeScratchFolders, scratchFolder, startProfiled } from '../../test/native/profiled-run.ts';
+import { startProfiled } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
+import { temporaryFolder } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 import { agentMemoryBytes, megabytes, meterEnv, processResidentBytes } from './meter.ts';
@@ -13,7 +14,7 @@ const PAUSE_MS = 50;
 
 export async function run({ quick }: BenchOptions): Promise<void> {
   const seconds = quick ? 5 : 1200;
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const jvm = await startProfiled(spool, {
     jdk: await findJdk(25),
     agent: 'interval=1ms',
@@ -39,5 +40,4 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     ['Growth in the second half, MB', 'Under 1 MB, and under 32 MB in all'],
     [[megabytes(growth), verdict(isMet)]],
   );
-  removeScratchFolders();
 }

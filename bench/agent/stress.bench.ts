@@ -1,5 +1,4 @@
 import { collectorsOf } from '../../test/native/peers.ts';
-import { removeScratchFolders } from '../../test/native/profiled-run.ts';
 import { attachAfter, exitAfter, stress } from '../../test/native/stress.ts';
 import { findJdk, JDK_VERSIONS } from '../../test/support/jdks.ts';
 import type { BenchOptions } from '../main.ts';
@@ -42,5 +41,4 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   console.log(`${seconds} s of Stress.java on each JDK, all at the same time, with all types, changing control and probes, beside async-profiler (Parallel)
 or the flight recorder (the others). Then exits and attaches at random moments; some attaches race with the exit.\n`);
   printTable(['JDK', 'Collectors', 'Samples', 'Exits', 'Attaches in time', 'Crashes or hangs', 'None'], rows);
-  removeScratchFolders();
 }

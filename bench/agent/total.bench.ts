@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { nanosIn, nanosOf, removeScratchFolders, scratchFolder } from '../../test/native/profiled-run.ts';
+import { nanosIn, nanosOf } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
 import { startJvm } from '../../test/support/jvm.ts';
+import { temporaryFolder } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 import { processCpuNanos } from './meter.ts';
@@ -15,7 +16,7 @@ const shortThreads: Program = {
 
 /** The profile's total, and the part of it that is [unsampled], as percentages of the kernel's figure. */
 async function measure(program: Program, profiler: Profiler, seconds: number): Promise<[number, number]> {
-  const folder = scratchFolder();
+  const folder = temporaryFolder();
   const jvm = await program.start({ jdk: await findJdk(25), jvmArgs: await profiler.jvmArgs(folder), cwd: folder });
   await keepRunning(jvm, seconds);
   let clockNanos = processCpuNanos(jvm);
@@ -42,5 +43,4 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   console.log(`The profile's total against the CPU time in /proc as the JVM exits, on JDK 25.
 In brackets, the part that is [unsampled].\n`);
   printTable(['Program', ...profilers.map((profiler) => profiler.name), 'Within 2%'], rows);
-  removeScratchFolders();
 }

@@ -1,12 +1,6 @@
-import {
-  failedPercent,
-  nanosIn,
-  nanosOf,
-  readRun,
-  removeScratchFolders,
-  scratchFolder,
-} from '../../test/native/profiled-run.ts';
+import { failedPercent, nanosIn, nanosOf, readRun } from '../../test/native/profiled-run.ts';
 import { findJdk, JDK_VERSIONS } from '../../test/support/jdks.ts';
+import { temporaryFolder } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 import { javac, jetty, keepRunning } from './programs.ts';
@@ -16,7 +10,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   const rows: (string | number)[][] = [];
   for (const program of [javac, jetty]) {
     for (const version of quick ? [25] : JDK_VERSIONS) {
-      const spool = scratchFolder();
+      const spool = temporaryFolder();
       const jvm = await program.start({
         jdk: await findJdk(version),
         agent: `spool=${spool},interval=4ms`,
@@ -39,5 +33,4 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   }
   console.log(`${seconds} s from each JVM's start, at 250 Hz. A walk is whole only if it reaches its thread's root.\n`);
   printTable(['Program', 'JDK', 'Samples', 'With an unnamed frame', 'Failed or cut short', 'Under 1%'], rows);
-  removeScratchFolders();
 }

@@ -1,12 +1,6 @@
-import {
-  nanosIn,
-  readRun,
-  removeScratchFolders,
-  scratchFolder,
-  stacksOf,
-  startProfiled,
-} from '../../test/native/profiled-run.ts';
+import { nanosIn, readRun, stacksOf, startProfiled } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
+import { temporaryFolder } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 import { allThreadsCpuNanos } from './meter.ts';
@@ -17,7 +11,7 @@ const PARK = 'java.util.concurrent.locks.LockSupport.park';
 
 /** The whole process's CPU as a share of a core, and the share of the idle threads' time that wall shows. */
 async function measure(types: string, seconds: number): Promise<{ corePercent: number; seenPercent: number }> {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const jvm = await startProfiled(spool, {
     jdk: await findJdk(25),
     agent: `types=${types}`,
@@ -47,5 +41,4 @@ seen is a little over 100% because the threads start one by one, before the cloc
     ['Default types', 'With wall', 'Added', 'Idle time seen', 'Adds under 1%'],
     [[...percents, verdict(added < 1)]],
   );
-  removeScratchFolders();
 }

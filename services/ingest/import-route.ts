@@ -9,7 +9,7 @@ import type { ImportSettings } from './import-thread.ts';
 import { Uploads } from './uploads.ts';
 
 const PARAMETERS = Object.keys(ImportQuery.properties);
-export const RAW_BODY = { content: { 'application/octet-stream': { schema: Type.String({ format: 'binary' }) } } };
+const RAW_BODY = { content: { 'application/octet-stream': { schema: Type.String({ format: 'binary' }) } } };
 
 /** Returns what other routes that take profiles must share with it. */
 export function addImportRoute(app: Api, settings: ImportSettings): Uploads {

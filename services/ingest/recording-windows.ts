@@ -15,7 +15,7 @@ export interface LabelledRecording extends Recording {
 }
 
 /** Windows that one upload may become. */
-export const MAX_UPLOAD_WINDOWS = 50_000;
+const MAX_UPLOAD_WINDOWS = 50_000;
 /** A recording that starts this close to the end of retention could pass it while it is stored. */
 const RETENTION_MARGIN_MS = 60_000;
 const MAX_DURATION_MS = 366 * DAY_MS;

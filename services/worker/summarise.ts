@@ -12,7 +12,7 @@ import { type Stores, takePending } from './pending.ts';
 
 /** Nodes that a summary keeps. Lighter branches become `[trimmed]`; its function table stays exact. */
 export const MINUTE_NODES = 16_384;
-export const HOUR_AND_DAY_NODES = 32_768;
+const HOUR_AND_DAY_NODES = 32_768;
 const PASS_LIMITS = { windows: 20_000, buckets: 200 };
 /** An hour or a day is put together this long after it ends. Windows that come later still are added to it directly. */
 const SETTLE_MS = 2 * MINUTE_MS;

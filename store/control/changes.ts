@@ -1,6 +1,6 @@
 import type { Queries, Sql } from '../database.ts';
 
-export const ACTIONS = ['added', 'changed', 'removed', 'expired', 'stopped', 'resumed'] as const;
+const ACTIONS = ['added', 'changed', 'removed', 'expired', 'stopped', 'resumed'] as const;
 export const MAX_LOG_ENTRIES = 10_000;
 
 /** Who asked for a change, and why. */

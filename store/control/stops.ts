@@ -4,7 +4,7 @@ import type { TimeRange } from '../../profile/time.ts';
 import type { Queries, Sql } from '../database.ts';
 import { change, type Origin } from './changes.ts';
 
-export const MAX_STOPS = 1000;
+const MAX_STOPS = 1000;
 const MAX_ENDED_STOPS = 1000;
 
 export interface Stop {

@@ -5,7 +5,7 @@ import { type Group, listGroups } from '../catalog.ts';
 import type { Commit } from './commit.ts';
 
 /** Groups of one service and type that may be in use within a day. Each costs a summary a minute. */
-export const MAX_ACTIVE_GROUPS = 64;
+const MAX_ACTIVE_GROUPS = 64;
 export const MAX_TYPES = 100;
 
 export interface SeriesDraft {

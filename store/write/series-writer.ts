@@ -8,7 +8,7 @@ import { Grouping, type SeriesDraft } from './grouping.ts';
 import type { NewWindow } from './new-window.ts';
 
 /** The labels of the one series, for each type, that takes the windows of all series past the quota. */
-export const OVERFLOW_LABELS: Labels = { over_quota: 'true' };
+const OVERFLOW_LABELS: Labels = { over_quota: 'true' };
 
 export interface SeriesRef {
   id: number;

@@ -7,7 +7,7 @@ import { type ResponseInit, STREAM_METHOD } from '../../proto/ingest-service.ts'
 import { decodeRequest } from '../support/requests.ts';
 
 /** One stream, from the server's side. */
-export class Peer {
+class Peer {
   constructor(readonly call: ServerDuplexStream<StreamRequest, ResponseInit>) {}
 
   send(message: ResponseInit['message']): void {

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { expectLightBriefThreads, expectTrueBytesAcrossIntervals } from '../native/alloc-weights.ts';
 import { readApplied } from '../native/control.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
 import { collectorsOf } from '../native/peers.ts';
 import { muslJdk, withReleasedAgent } from '../native/portable-jdks.ts';
-import { failedPercent, nanosIn, profile, removeScratchFolders, stacksOf } from '../native/profiled-run.ts';
+import { failedPercent, nanosIn, profile, stacksOf } from '../native/profiled-run.ts';
 import { attachAfter, attachNativeThreads, exitAfter, stress } from '../native/stress.ts';
 import { expectTrueTypes } from '../native/true-types.ts';
 import { condaPackage } from '../support/conda.ts';
@@ -13,7 +13,6 @@ import { asyncProfilerArg, findJdk, JDK_VERSIONS } from '../support/jdks.ts';
 import { type Jdk, jdkAt } from '../support/jvm.ts';
 
 beforeAll(() => asyncProfilerArg('').then(() => undefined));
-afterAll(removeScratchFolders);
 
 describe.each([
   ...JDK_VERSIONS.map((version) => ({

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { incompatibility } from '../../agent/host/attach/compatibility.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { buildTarget } from '../../scripts/build-native.ts';
@@ -12,7 +12,6 @@ import {
   nanosIn,
   nanosOf,
   profile,
-  removeScratchFolders,
   stacksOf,
   truthsOf,
   worstShareError,
@@ -25,7 +24,6 @@ import { execute, type Jdk, startJvm } from '../support/jvm.ts';
 beforeAll(async () => {
   for (const processor of PROCESSORS) await buildPortable(processor);
 });
-afterAll(removeScratchFolders);
 
 test.each(PROCESSORS)('the %s library needs glibc 2.17 at most, and no file that musl lacks', async (processor) => {
   const library = await buildPortable(processor);

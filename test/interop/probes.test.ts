@@ -1,16 +1,15 @@
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { callsIn, percentileNanos } from '../../profile/call-latency.ts';
 import { sum } from '../../profile/model.ts';
 import { packagePath } from '../../runtime/package.ts';
-import { readWindow, removeScratchFolders, scratchFolder } from '../native/profiled-run.ts';
+import { readWindow } from '../native/profiled-run.ts';
 import { ALLOWED_PATTERNS, REFUSED_PATTERNS } from '../probes/patterns.ts';
 import { compileScript, ProbedRun } from '../probes/probed-run.ts';
 import { findJdk, JDK_VERSIONS } from '../support/jdks.ts';
 import { defaultJdk, execute, type Jdk } from '../support/jvm.ts';
+import { temporaryFolder } from '../support/process.ts';
 import { startOnPostgres } from '../support/server.ts';
-
-afterAll(removeScratchFolders);
 
 const compiling = ['Compile', '600', packagePath('test/probes/workload')];
 const NAMED = packagePath('test/interop/named-parameters/Named.java');
@@ -32,7 +31,7 @@ function callsOfCart(rounds: number) {
 
 let namedClasses: string;
 beforeAll(async () => {
-  namedClasses = scratchFolder();
+  namedClasses = temporaryFolder();
   await execute(join(defaultJdk().home, 'bin/javac'), ['--release', '8', '-parameters', '-d', namedClasses, NAMED]);
 });
 

@@ -1,7 +1,8 @@
 import { expect } from 'vitest';
 import type { Jdk } from '../support/jvm.ts';
+import { temporaryFolder } from '../support/process.ts';
 import { readApplied, writeControl } from './control.ts';
-import { nanosIn, profile, readRun, runFolders, scratchFolder, stacksOf, startProfiled } from './profiled-run.ts';
+import { nanosIn, profile, readRun, runFolders, stacksOf, startProfiled } from './profiled-run.ts';
 
 const MIB = 1 << 20;
 
@@ -14,7 +15,7 @@ export async function expectLightBriefThreads(jdk: Jdk): Promise<void> {
 
 /** After a change of interval, each thread takes one more sample at the old one. */
 export async function expectTrueBytesAcrossIntervals(jdk: Jdk): Promise<void> {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const agent = 'types=alloc,alloc-interval=16k,window=200ms';
   const jvm = await startProfiled(spool, { jdk, agent, command: ['Brief', '100', '1024', 'await'] });
   await jvm.printed('waiting');

@@ -1,22 +1,12 @@
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { temporaryFolder } from '../support/process.ts';
 import { readApplied, writeControl } from './control.ts';
-import {
-  nanosIn,
-  nanosOf,
-  readRun,
-  removeScratchFolders,
-  scratchFolder,
-  stacksOf,
-  startProfiled,
-  windowsOf,
-} from './profiled-run.ts';
-
-afterAll(removeScratchFolders);
+import { nanosIn, nanosOf, readRun, stacksOf, startProfiled, windowsOf } from './profiled-run.ts';
 
 /** A JVM that waits for `resume` before each of its scenes. */
-async function steered(agent: string, scenes: string[], spool = scratchFolder()) {
+async function steered(agent: string, scenes: string[], spool = temporaryFolder()) {
   const command = ['Scenes', ...scenes.flatMap((scene) => ['await', scene]), 'await'];
   const jvm = await startProfiled(spool, { agent: `window=100ms,${agent}`, command });
   onTestFinished(async () => void (await jvm.stop()));
@@ -92,7 +82,7 @@ test.each(['async', 'safepoint'])('in %s mode, what a JVM does while switched of
 });
 
 test('a service listed in "stopped" starts switched off, until a control file says otherwise', async () => {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   writeFileSync(join(spool, 'stopped'), 'cart\r\nshop\r\n');
   const other = await steered('service=shopping', [], spool);
   await expect.poll(other.applied).toMatchObject({ sampling: true });

@@ -1,15 +1,13 @@
 import { appendFileSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { packagePath } from '../../runtime/package.ts';
 import { AGENT_PATH, defaultJdk, execute } from '../support/jvm.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
-import { nanosIn, readRun, removeScratchFolders, scratchFolder, startProfiled } from './profiled-run.ts';
+import { nanosIn, readRun, startProfiled } from './profiled-run.ts';
 
 const COMMAND = packagePath('bin/fleetflame');
 const copyTo = (folder: string) => fleetflame(['agent-path', '--copy-to', folder]);
-
-afterAll(removeScratchFolders);
 
 test('the copy is open to every user whatever the umask, and an equal one is left alone', async () => {
   const cwd = temporaryFolder();
@@ -25,7 +23,7 @@ test('the copy is open to every user whatever the umask, and an equal one is lef
 });
 
 test('an upgrade makes a new file, and a JVM goes on with the old one', async () => {
-  const [folder, spool] = [temporaryFolder(), scratchFolder()];
+  const [folder, spool] = [temporaryFolder(), temporaryFolder()];
   const agentPath = (await copyTo(folder)).stdout.trim();
   appendFileSync(agentPath, 'an older release');
   const { ino } = statSync(agentPath);

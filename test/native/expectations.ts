@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import type { Jdk } from '../support/jvm.ts';
 import { failedPercent, nanosIn, nanosOf, profile, type Stack, truthsOf, worstShareError } from './profiled-run.ts';
 
-export const WORKLOADS = ['Split', 'Dispatch', 'Intrinsics', 'Exceptions', 'Strings'];
+const WORKLOADS = ['Split', 'Dispatch', 'Intrinsics', 'Exceptions', 'Strings'];
 
 /** musl has no unwind rules, and not every native caller of it can be found. */
 function isLostInMusl({ frames, names }: Stack): boolean {

@@ -1,8 +1,8 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readPprof } from '../../profile/formats/pprof-read.ts';
 import { type Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
+import { temporaryFolder } from '../support/process.ts';
 
 export interface Stack {
   /** Leaf first. */
@@ -30,17 +30,6 @@ export interface Run {
   /** These two are of the type cpu. */
   windows: Window[];
   stacks: Stack[];
-}
-
-const scratchFolders: string[] = [];
-
-export function scratchFolder(): string {
-  scratchFolders.push(mkdtempSync(join(tmpdir(), 'fleetflame-agent-')));
-  return scratchFolders[scratchFolders.length - 1];
-}
-
-export function removeScratchFolders(): void {
-  for (const folder of scratchFolders.splice(0)) rmSync(folder, { recursive: true, force: true });
 }
 
 export function readWindow(file: string): Window {
@@ -107,7 +96,7 @@ export function startProfiled(spool: string, options: JvmOptions): Promise<Jvm> 
 }
 
 /** Runs a JVM to its end, which must be a clean one. */
-export async function profile(options: JvmOptions, spool = scratchFolder()): Promise<Run & { jvm: Jvm }> {
+export async function profile(options: JvmOptions, spool = temporaryFolder()): Promise<Run & { jvm: Jvm }> {
   const jvm = await startProfiled(spool, options);
   const status = await jvm.exited;
   if (status !== 0) throw new Error(`The JVM ended with ${status}:\n${jvm.stdout}${jvm.stderr}`);

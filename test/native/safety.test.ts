@@ -1,25 +1,15 @@
 import { copyFileSync, existsSync, readdirSync, readFileSync, utimesSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { AGENT_PATH, defaultJdk, startJvm } from '../support/jvm.ts';
+import { temporaryFolder } from '../support/process.ts';
 import { attach } from './attach.ts';
-import {
-  nanosIn,
-  nanosOf,
-  profile,
-  readRun,
-  removeScratchFolders,
-  runFolders,
-  scratchFolder,
-  startProfiled,
-} from './profiled-run.ts';
+import { nanosIn, nanosOf, profile, readRun, runFolders, startProfiled } from './profiled-run.ts';
 import { stress } from './stress.ts';
 
 const { SIGPROF, SIGSTKFLT } = constants.signals;
 const NO_CORE = ['prlimit', '--core=0'];
-
-afterAll(removeScratchFolders);
 
 describe('the crash guard', () => {
   const nextRun = (spool, agent) => profile({ agent, command: ['Scenes'] }, spool);
@@ -28,7 +18,7 @@ describe('the crash guard', () => {
     ['faultInWalk', 'SIGSEGV'],
     ['abortInWalk', 'SIGABRT'],
   ])('after %s, starts that service in safepoint mode for a week', async (scene, signal) => {
-    const spool = scratchFolder();
+    const spool = temporaryFolder();
     const jvm = await startProfiled(spool, {
       wrapper: NO_CORE,
       agent: 'service=a',
@@ -50,7 +40,7 @@ describe('the crash guard', () => {
   });
 
   test.each(['crash', 'SIGKILL', 'SIGABRT'])('does not blame a walk for %s', async (cause) => {
-    const spool = scratchFolder();
+    const spool = temporaryFolder();
     const command = ['Scenes', 'printThreads', ...(cause === 'crash' ? ['burn=100', 'crash'] : ['burn=60000'])];
     const jvm = await startProfiled(spool, { wrapper: NO_CORE, agent: 'interval=1ms', command });
     await jvm.printed('threads');
@@ -82,7 +72,7 @@ describe('as a neighbour, the agent', () => {
   });
 
   test('loads once when two copies are given', async () => {
-    const spool = scratchFolder();
+    const spool = temporaryFolder();
     copyFileSync(AGENT_PATH, join(spool, 'copy.so'));
     const { jvm } = await profile(
       { jvmArgs: [`-agentpath:${spool}/copy.so=spool=${spool}`], command: ['Scenes'] },
@@ -94,7 +84,7 @@ describe('as a neighbour, the agent', () => {
 });
 
 test('an attach says how it went, and counts only the CPU that follows it', async () => {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   copyFileSync(AGENT_PATH, join(spool, 'copy.so'));
   const jvm = await startJvm({
     command: ['Scenes', `takeSignal=${SIGSTKFLT}`, 'native=1500', 'await', 'burn=500', `printSignal=${SIGSTKFLT}`],
@@ -119,7 +109,7 @@ test('an attach says how it went, and counts only the CPU that follows it', asyn
 });
 
 test('an attach that insists on async mode is refused where that cannot work', async () => {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const jvm = await startJvm({ jvmArgs: ['-Xcheck:jni'], command: ['Scenes', 'await'] });
   await jvm.printed('waiting');
   expect(await attach(jvm, `spool=${spool},mode=async`)).toBe(4);

@@ -1,11 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { defaultJdk, WORKLOAD_SOURCES } from '../support/jvm.ts';
 import { expectKnownAnswers } from './expectations.ts';
-import { commentTotal, isFailed, nanosIn, nanosOf, profile, removeScratchFolders } from './profiled-run.ts';
-
-afterAll(removeScratchFolders);
+import { commentTotal, isFailed, nanosIn, nanosOf, profile } from './profiled-run.ts';
 
 function lineOf(file, text) {
   return (

@@ -1,20 +1,10 @@
 import { chmodSync, existsSync, mkdirSync, readlinkSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { VERSION } from '../../runtime/package.ts';
 import { startJvm } from '../support/jvm.ts';
-import {
-  nanosIn,
-  profile,
-  readRun,
-  removeScratchFolders,
-  runFolders,
-  scratchFolder,
-  startProfiled,
-  windowFiles,
-} from './profiled-run.ts';
-
-afterAll(removeScratchFolders);
+import { temporaryFolder } from '../support/process.ts';
+import { nanosIn, profile, readRun, runFolders, startProfiled, windowFiles } from './profiled-run.ts';
 
 test('run.json identifies the JVM and holds no secrets, and windows follow one another', async () => {
   const before = Date.now();
@@ -56,7 +46,7 @@ test.each([
   ['halt=8', 8],
   ['await', 143],
 ])('the last window is written on %s', async (scene, status) => {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const jvm = await startProfiled(spool, { command: ['Scenes', 'burn=100', scene] });
   if (scene === 'await') await jvm.printed('waiting').then(() => jvm.stop('SIGTERM'));
   expect(await jvm.exited).toBe(status);
@@ -76,7 +66,7 @@ test.each([
 });
 
 test('with no daemon, the oldest windows and the oldest ended runs make room, and are counted', async () => {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const agent = 'types=cpu,spool-limit=16k,window=100ms';
   const live = await startProfiled(spool, { agent, command: ['Scenes', 'await'] });
   const first = await profile({ agent, command: ['Scenes', 'burn=1000'] }, spool);
@@ -103,7 +93,7 @@ test('each type counts its own dropped samples', async () => {
 });
 
 test('windows that cannot be written are counted, and a deleted spool is made again', async () => {
-  const spool = join(scratchFolder(), 'spool');
+  const spool = join(temporaryFolder(), 'spool');
   const jvm = await startJvm({ agent: `spool=${spool},window=100ms`, command: ['Scenes', 'await'] });
   await jvm.printed('waiting');
   jvm.child.kill('SIGSTOP');
@@ -119,7 +109,7 @@ test('windows that cannot be written are counted, and a deleted spool is made ag
 });
 
 test('a full disk costs windows, not the program', async () => {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const mount = `mount -t tmpfs -o size=12k tmpfs ${spool} && exec "$@"`;
   const jvm = await startJvm({
     wrapper: ['unshare', '--map-root-user', '--mount', 'sh', '-c', mount, 'sh'],
@@ -133,7 +123,7 @@ test('a full disk costs windows, not the program', async () => {
 });
 
 test('a spool made for several users stays open to them', async () => {
-  const spool = join(scratchFolder(), 'shared');
+  const spool = join(temporaryFolder(), 'shared');
   mkdirSync(spool);
   chmodSync(spool, 0o1777);
   const run = await profile({ command: ['Scenes'] }, spool);

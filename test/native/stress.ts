@@ -2,10 +2,11 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asyncProfilerArg } from '../support/jdks.ts';
 import { type Jdk, type Jvm, startJvm } from '../support/jvm.ts';
+import { temporaryFolder } from '../support/process.ts';
 import { attach } from './attach.ts';
 import { ALL_TYPES, readApplied, writeControl } from './control.ts';
 import { type Collector, collectorArgs, flightRecorderArgs } from './peers.ts';
-import { type Run, readRun, runFolders, scratchFolder, startProfiled } from './profiled-run.ts';
+import { type Run, readRun, runFolders, startProfiled } from './profiled-run.ts';
 
 /** With windows this short, the agent looks at its control file as often. */
 const LOOK_MS = 200;
@@ -34,7 +35,7 @@ async function steer(spool: string, jvm: Jvm): Promise<void> {
 
 /** Runs Stress.java beside another profiler, under changing control. Throws if the JVM crashes, hangs or computes a wrong result. */
 export async function stress(jdk: Jdk, collector: Collector, durationMs: number): Promise<Run> {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const neighbour =
     collector === 'Parallel'
       ? [await asyncProfilerArg(`interval=1ms,collapsed,file=${join(spool, 'peer.txt')}`)]
@@ -50,7 +51,7 @@ export async function stress(jdk: Jdk, collector: Collector, durationMs: number)
 
 /** A thread that attaches allocates before its Thread object is whole. Some JVMs then keep a pointer to it for ever. */
 export async function attachNativeThreads(jdk: Jdk): Promise<Run> {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const command = ['Scenes', 'attachedThreads=500', 'await', 'attachedThreads=500'];
   const jvm = await startProfiled(spool, { jdk, agent: `${ALL_TYPES},alloc-interval=1k,window=${LOOK_MS}ms`, command });
   await jvm.printed('waiting');
@@ -73,7 +74,7 @@ async function expectExit(jvm: Jvm, allowed: number[]): Promise<void> {
 
 /** Ends a stressed JVM after `delayMs`, by System.exit or by SIGTERM. Throws unless it leaves its last window. */
 export async function exitAfter(jdk: Jdk, delayMs: number, bySignal: boolean): Promise<void> {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const command = ['Stress', `${bySignal ? HANG_MS : delayMs}`];
   const jvm = await startProfiled(spool, { jdk, agent: FAST_SAMPLING, command, timeoutMs: HANG_MS });
   await jvm.printed('started');
@@ -84,7 +85,7 @@ export async function exitAfter(jdk: Jdk, delayMs: number, bySignal: boolean): P
 
 /** Attaches to a stressed JVM after `attachMs`, and ends it after `exitMs`, which may be sooner or during the attach. */
 export async function attachAfter(jdk: Jdk, attachMs: number, exitMs: number): Promise<boolean> {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const jvm = await startJvm({ jdk, command: ['Stress', `${exitMs}`], cwd: spool, timeoutMs: HANG_MS });
   await jvm.printed('started');
   await sleep(attachMs);

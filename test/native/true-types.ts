@@ -1,8 +1,9 @@
 import { expect } from 'vitest';
 import { type Jdk, startJvm } from '../support/jvm.ts';
+import { temporaryFolder } from '../support/process.ts';
 import { attach } from './attach.ts';
 import { ALL_TYPES, readApplied } from './control.ts';
-import { nanosOf, readRun, runFolders, type Stack, scratchFolder, stacksOf, truthsOf } from './profiled-run.ts';
+import { nanosOf, readRun, runFolders, type Stack, stacksOf, truthsOf } from './profiled-run.ts';
 
 const SAMPLE_BYTES = 64 << 10;
 const TOLERANCES: Record<string, number> = { wall: 0.05, lock: 0.05, alloc: 0.1 };
@@ -10,7 +11,7 @@ const ALLOCATED = { 'Mixed.small': 'long[]', 'Mixed.medium': 'int[]', 'Mixed.lar
 
 /** Runs Mixed.java with all types on, and holds each against what the program measured itself. */
 export async function expectTrueTypes(jdk: Jdk, attachesLate: boolean): Promise<void> {
-  const spool = scratchFolder();
+  const spool = temporaryFolder();
   const agent = `spool=${spool},${ALL_TYPES},alloc-interval=${SAMPLE_BYTES >> 10}k,window=2s`;
   const command = ['Mixed', '1500', `${SAMPLE_BYTES}`];
   const jvm = await startJvm({ jdk, agent: attachesLate ? undefined : agent, command, cwd: spool });

@@ -1,15 +1,13 @@
 import { join } from 'node:path';
-import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
 import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
 import { fleetflame, startFleetflame } from '../support/process.ts';
 import { startOnPostgres } from '../support/server.ts';
 import { expectTrueBytesAcrossIntervals } from './alloc-weights.ts';
 import { ALL_TYPES, readApplied } from './control.ts';
-import { nanosOf, profile, removeScratchFolders, stacksOf, windowsOf } from './profiled-run.ts';
+import { nanosOf, profile, stacksOf, windowsOf } from './profiled-run.ts';
 import { expectTrueTypes } from './true-types.ts';
-
-afterAll(removeScratchFolders);
 
 test('with all types on, wall, lock and alloc are true, and blocking calls time out as ever', async () => {
   await expectTrueTypes(defaultJdk(), false);

@@ -1,13 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, expect, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { buildProbes } from '../../scripts/build-probes.ts';
-import { removeScratchFolders, scratchFolder } from '../native/profiled-run.ts';
-
-afterAll(removeScratchFolders);
+import { temporaryFolder } from '../support/process.ts';
 
 test('without Maven the build goes on with no classes, and says what to install', async () => {
-  const folder = scratchFolder();
+  const folder = temporaryFolder();
   const said = vi.spyOn(console, 'error').mockImplementation(() => {});
   vi.stubEnv('PATH', folder);
   const isBuilt = await buildProbes(folder).finally(() => vi.unstubAllEnvs());

@@ -4,8 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type DurationBucket, parseBucketName } from '../../profile/call-latency.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { attach } from '../native/attach.ts';
-import { readWindow, runFolders, scratchFolder, startProfiled } from '../native/profiled-run.ts';
+import { readWindow, runFolders, startProfiled } from '../native/profiled-run.ts';
 import { compileFolder, type Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
+import { temporaryFolder } from '../support/process.ts';
 
 export interface ProbeState {
   pattern: string;
@@ -29,7 +30,7 @@ export class ProbedRun {
 
   /** With `isLate`, the JVM has no agent until `attach`. */
   static async start(options: JvmOptions, isLate = false): Promise<ProbedRun> {
-    const spool = scratchFolder();
+    const spool = temporaryFolder();
     const all = { ...options, classPath: [await compileScript(), ...(options.classPath ?? [])] };
     return new ProbedRun(await (isLate ? startJvm({ ...all, cwd: spool }) : startProfiled(spool, all)), spool);
   }

@@ -14,7 +14,7 @@ export interface NameClues {
   javaCommand: string;
 }
 
-export const UNKNOWN_SERVICE = 'unknown-java';
+const UNKNOWN_SERVICE = 'unknown-java';
 
 /** Names that many programs share. */
 const GENERIC = /^(app|application|main|service|server|start|run|runner|launcher|jarlauncher|bootstrap|root)$/i;

@@ -80,7 +80,7 @@ export class Fields {
 }
 
 /** Where each entry of a table lies in the file, by its id or position. */
-export class Spans {
+class Spans {
   size = 0;
   private bounds = new Int32Array(1024);
 

@@ -20,7 +20,7 @@ const SECRET = /^process[._](command_line|command_args|environment_variable)/;
 
 const MAX_NAME_LENGTH = 128;
 /** Sets of labels that the samples of one profile may have. */
-export const MAX_SAMPLE_LABEL_SETS = 256;
+const MAX_SAMPLE_LABEL_SETS = 256;
 /** Stands in for the labels of samples that are past a limit. */
 const DROPPED: Labels = { labels_dropped: 'true' };
 

@@ -3,7 +3,7 @@ import { unzipped } from '../read-upload.ts';
 
 export const MAX_PUSH_BYTES = 32 << 20;
 /** All parts of one push together. */
-export const MAX_UNZIPPED_PUSH_BYTES = 64 << 20;
+const MAX_UNZIPPED_PUSH_BYTES = 64 << 20;
 
 const LIMITS = {
   profiles: 5000,

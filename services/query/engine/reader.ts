@@ -5,7 +5,7 @@ import { UserError } from '../../../profile/errors.ts';
 import type { Sql } from '../../../store/database.ts';
 import { SampleReader } from '../../../store/read/sample-reader.ts';
 
-export const NARROWING_ADVICE = 'Shorten the range, or narrow the selector to a service or some of its JVMs.';
+const NARROWING_ADVICE = 'Shorten the range, or narrow the selector to a service or some of its JVMs.';
 
 export function overBudget(cause: string, advice = NARROWING_ADVICE): UserError {
   return new UserError(`This query ${cause}. ${advice}`, 'over-budget');

@@ -9,7 +9,7 @@ import { overBudget, type Reader } from './reader.ts';
 import type { SelectedService } from './selection.ts';
 
 /** Series times buckets, in one service. */
-export const MAX_SUMS = 1_000_000;
+const MAX_SUMS = 1_000_000;
 
 export interface Sums {
   ofGroups: BucketCounts[];
