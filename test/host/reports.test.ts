@@ -74,5 +74,5 @@ test('odd text is stored, and a deleted service leaves the reports', async () =>
   const odd = { ...running('b'), reason: `\0${'x'.repeat(510)}🔥` };
   await report('web', { jvms: [running('a'), odd] });
   await forgetServiceJvms(sql, 'a');
-  expect((await list()).jvms).toMatchObject([{ service: 'b', reason: `\ufffd${'x'.repeat(510)}\ufffd` }]);
+  expect((await list()).jvms).toMatchObject([{ service: 'b', reason: `\ufffd${'x'.repeat(510)}…` }]);
 });
