@@ -9,7 +9,7 @@ import { writeDefaults } from '../../store/retention.ts';
 import type { Retention } from '../../store/services.ts';
 import { watchForFindings } from './findings/watcher.ts';
 import type { WebhookSettings } from './findings/webhook.ts';
-import { localQueue, redisQueue } from './job-queues.ts';
+import { localQueue } from './job-queue.ts';
 import type { JobTasks, JobThreadSettings } from './job-thread.ts';
 import { dueJobs, type Job, SLOW_JOB_INTERVALS } from './jobs.ts';
 
@@ -48,7 +48,8 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
     }
     jobTime.record((Date.now() - startedMs) / 1000, { job: job.name, outcome });
   };
-  const queue = redisUrl ? redisQueue(redisUrl, run, log) : localQueue(run);
+  // BullMQ takes a tenth of a server's start to load.
+  const queue = redisUrl ? (await import('./redis-queue.ts')).redisQueue(redisUrl, run, log) : localQueue(run);
   const thread = new ThreadPool<JobTasks>(new URL('job-thread.js', import.meta.url), settings, {
     threads: 1,
     tasksPerThread: 3,

@@ -3,40 +3,14 @@ import { Queue, Worker } from 'bullmq';
 import { Redis } from 'ioredis';
 import { messageOf, UserError } from '../../profile/errors.ts';
 import type { Log } from '../../runtime/log.ts';
-import type { Stoppable } from '../../runtime/shutdown.ts';
+import { type JobQueue, keyOf, localQueue, type Run } from './job-queue.ts';
 import type { Job } from './jobs.ts';
-
-/** Only schedules. What is left to do stands in Postgres, so a lost or repeated job changes no result. */
-export interface JobQueue extends Stoppable {
-  /** Adds a job unless it is already waiting or running. `round` tells this request from earlier ones for the job. */
-  add(job: Job, round: number): Promise<void>;
-}
-
-type Run = (job: Job) => Promise<void>;
 
 const QUEUE_NAME = 'fleetflame';
 /** A Redis that takes longer to answer counts as away. */
 const ANSWER_TIMEOUT_MS = 2000;
 /** A connection that stays silent for this long is made anew. BullMQ waits on one for 10 s at most. */
 const SILENCE_TIMEOUT_MS = 20_000;
-
-function keyOf(job: Job): string {
-  return 'serviceId' in job ? `${job.name}-${job.serviceId}` : job.name;
-}
-
-/** Runs jobs one at a time in this process. */
-export function localQueue(run: Run): JobQueue {
-  const unfinished = new Set<string>();
-  let last = Promise.resolve();
-  return {
-    add: async (job) => {
-      if (unfinished.has(keyOf(job))) return;
-      unfinished.add(keyOf(job));
-      last = last.then(() => run(job)).finally(() => unfinished.delete(keyOf(job)));
-    },
-    stop: () => last,
-  };
-}
 
 async function failUnanswered(): Promise<never> {
   await sleep(ANSWER_TIMEOUT_MS, undefined, { ref: false });
