@@ -28,8 +28,8 @@ export class FunctionKeys {
   }
 
   async load(numbers: number[]): Promise<void> {
-    const missing = numbers.filter((number) => (this.states[number] ?? UNLOADED) === UNLOADED);
-    for (const chunk of chunksOf(missing, KEYS_A_READ)) {
+    const missing = new Set(numbers.filter((number) => (this.states[number] ?? UNLOADED) === UNLOADED));
+    for (const chunk of chunksOf([...missing], KEYS_A_READ)) {
       const [{ rows }] = await this.sql<{ rows: Buffer | null }[]>`
         select string_agg(int4send(number) || substring(name_hash for 8) || int2send(kind), '') as rows from functions
         where service_id = ${opaqueId(this.sql, this.serviceId)} and number = any(${chunk}::int[])`;

@@ -35,3 +35,21 @@ test('the top of a table over services, found with no names, is the top of the w
   }
   await store.sql.end();
 });
+
+test("a function's lines are those that its stacks give, however many share a callee or a tag", async () => {
+  const store = await Store.create(postgres);
+  const frames = fc.array(fc.constantFrom('f:1', 'f:2', 'f:3', 'g:1', 'h:2'), { minLength: 1, maxLength: 4 });
+  const tagged = fc.tuple(frames, fc.subarray(['[class: String]'])).map((parts) => parts.flat());
+  const stacks = fc.sample(fc.tuple(tagged, fc.integer({ min: 1, max: 9 })), { seed: 3, numRuns: 60 });
+  await store.write([{ service: 'shop', labels: {}, startMs: Date.now() - HOUR_MS / 2, stacks }]);
+  const weightWhere = (holds) => stacks.reduce((total, [names, weight]) => total + (holds(names) ? weight : 0), 0);
+  const { lines } = await views.lines(store.reader(), { query: 'cpu', from: 'now-1h', to: 'now', name: 'f' });
+  expect(lines).toEqual(
+    [1, 2, 3].map((line) => ({
+      line,
+      self: weightWhere((names) => names.findLast((name) => !name.startsWith('[')) === `f:${line}`),
+      total: weightWhere((names) => names.includes(`f:${line}`)),
+    })),
+  );
+  await store.sql.end();
+});
