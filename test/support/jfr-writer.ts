@@ -45,7 +45,16 @@ function varint(value: number | bigint): number[] {
   return [...bytes, Number(rest)];
 }
 
-const text = (value: string): number[] => [3, ...varint(Buffer.byteLength(value)), ...Buffer.from(value)];
+/** In the JVM's modified UTF-8, which encodes each UTF-16 unit by itself. */
+function text(value: string): number[] {
+  const bytes = value.split('').flatMap((character) => {
+    const unit = character.charCodeAt(0);
+    if (unit > 0 && unit < 0x80) return unit;
+    const last = 0x80 | (unit & 63);
+    return unit < 0x800 ? [0xc0 | (unit >> 6), last] : [0xe0 | (unit >> 12), 0x80 | ((unit >> 6) & 63), last];
+  });
+  return [3, ...varint(bytes.length), ...bytes];
+}
 
 /** With its size padded to four bytes, as the JDK writes it. */
 function event(body: number[]): number[] {

@@ -1,5 +1,6 @@
 import { UserError } from '../../errors.ts';
 import { MAX_NAME_LENGTH } from '../../model.ts';
+import { decodeModifiedUtf8 } from './modified-utf8.ts';
 
 /** A key into a constant pool. Keys are any 64-bit numbers; those past 2^53 are told apart by their bytes. */
 export type Key = number | string;
@@ -106,11 +107,10 @@ export class JfrInput {
     const length = this.count();
     if (encoding === UTF_8 || encoding === LATIN_1) {
       const start = this.skip(length);
-      return this.bytes.toString(
-        encoding === UTF_8 ? 'utf8' : 'latin1',
-        start,
-        start + Math.min(length, MAX_TEXT_BYTES),
-      );
+      const end = start + Math.min(length, MAX_TEXT_BYTES);
+      const text = this.bytes.toString(encoding === UTF_8 ? 'utf8' : 'latin1', start, end);
+      // Names are many and nearly all plain, and the decoder costs more to call.
+      return text.includes('\ufffd') ? decodeModifiedUtf8(this.bytes.subarray(start, end)) : text;
     }
     if (encoding !== UTF_16) throw this.damaged();
     const units: number[] = [];

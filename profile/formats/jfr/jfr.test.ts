@@ -3,6 +3,7 @@ import { fuzz, stacksOf } from '../../../test/support/imported.ts';
 import { jfrChunk } from '../../../test/support/jfr-writer.ts';
 import { sum } from '../../model.ts';
 import { importJfr } from './import.ts';
+import { decodeModifiedUtf8 } from './modified-utf8.ts';
 
 const startMs = 1.9e12;
 const SAMPLE = 'jdk.ExecutionSample';
@@ -106,6 +107,18 @@ test('frames get the names that the agent gives them, and a cut stack says so', 
     '[truncated];shop.Cart$$Lambda.run;java.lang.invoke.LambdaForm$MH.invoke;Parker::park;[not_walkable_Java]',
   ]);
   expect(file.warnings).toEqual([expect.stringContaining('stackdepth')]);
+});
+
+test('names keep their characters past U+FFFF', () => {
+  const file = read([sample(0, { frames: ['shop/𠮷野家 größe😀', 'A half\ud83d'], thread: '🧵' })]);
+  expect(stacksOf(file, 'cpu')).toEqual({ '[thread: 🧵];A.half\ufffd;shop.𠮷野家.größe😀': 10e6 });
+});
+
+test("text may mix the JVM's UTF-8 with the standard one, and other bad bytes are still told", () => {
+  const mixed = Buffer.from('f09f9880c080eda0bdedb880ed9fbf', 'hex');
+  expect(decodeModifiedUtf8(mixed, { fatal: true })).toBe('😀\0😀\ud7ff');
+  expect(decodeModifiedUtf8(Buffer.from('61e962', 'hex'))).toBe('a\ufffdb');
+  expect(() => decodeModifiedUtf8(Buffer.from('61eda0', 'hex'), { fatal: true })).toThrow('not valid');
 });
 
 test('contexts with the same labels share a slice', () => {
