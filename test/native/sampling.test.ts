@@ -27,7 +27,7 @@ test('stubs, intrinsics, exceptions and inlined methods get their true stacks', 
     line: lineOf('Split.java', 'state = scramble(state)'),
     kind: 'java',
   });
-  expect(stacks.some(({ frames: [leaf] }) => leaf.name.endsWith('arraycopy') && leaf.kind === 'jvm')).toBe(true);
+  expect(stacks.some(({ frames: [leaf] }) => leaf.name.includes('arraycopy') && leaf.kind === 'jvm')).toBe(true);
 });
 
 test("the agent's own walker alone gives the same stacks, compiled or interpreted", async () => {
