@@ -30,6 +30,9 @@ export function temporaryFolder(): string {
   return folder;
 }
 
+// Servers keep their local keys there, and daemons their windows.
+process.env.XDG_STATE_HOME = temporaryFolder();
+
 export async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
