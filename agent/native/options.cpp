@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <initializer_list>
+#include <utility>
 
 #include "base/refusal.h"
 #include "base/text.h"
@@ -15,9 +16,24 @@ constexpr size_t kMaxValueBytes = 1024;
 constexpr size_t kMaxLabels = 32;
 
 struct Unit {
-  std::string_view suffix;
+  std::string_view spellings;  // With a space before and after each.
   int64_t scale;
 };
+
+// Without the space and the pair of quotes that a file of variables or a chat leaves around it.
+std::string_view unwrapped(std::string_view text) {
+  using Quotes = std::pair<std::string_view, std::string_view>;
+  text = trim(text);
+  for (const auto& [open, close] :
+       {Quotes{"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}}) {
+    if (!startsWith(text, open)) continue;
+    const std::string_view rest = text.substr(open.size());
+    const size_t end = rest.find(close);
+    if (end != std::string_view::npos && end + close.size() == rest.size())
+      return trim(rest.substr(0, end));
+  }
+  return text;
+}
 
 std::string decodeValue(std::string_view option, std::string_view value) {
   std::string decoded;
@@ -37,25 +53,39 @@ std::string decodeValue(std::string_view option, std::string_view value) {
   return decoded;
 }
 
-// Returns -1 unless `text` is a whole number followed by one of the units.
-int64_t parseQuantity(const std::string& text, std::initializer_list<Unit> units) {
-  int32_t count = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (parsed.ec != std::errc() || count < 0 || count > 100000000) return -1;
-  const std::string suffix = lowerCase(trim(parsed.ptr));
+// Returns -1 unless `text` is a number, such as 20 or 1.5, followed by one of the units.
+int64_t parseQuantity(std::string_view text, std::initializer_list<Unit> units) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const std::string_view number = text.substr(0, digits);
+  const size_t point = number.find('.');
+  if (number.empty() || number.size() > 18 || point != number.rfind('.')) return -1;
+  int64_t count = 0;
+  int64_t divisor = 1;
+  for (size_t i = 0; i < number.size(); i++) {
+    if (i != point) count = count * 10 + (number[i] - '0');
+    if (i > point) divisor *= 10;
+  }
+  const std::string suffix = lowerCase(trim(text.substr(digits)));
+  if (suffix.find(' ') != std::string::npos) return -1;
   for (const Unit& unit : units) {
-    if (suffix == unit.suffix) return count * unit.scale;
+    if (unit.spellings.find(' ' + suffix + ' ') == std::string_view::npos) continue;
+    return __builtin_mul_overflow(count, unit.scale, &count) ? -1 : count / divisor;
   }
   return -1;
 }
 
 int64_t parseDuration(const std::string& text) {
-  return parseQuantity(text,
-                       {{"us", 1000}, {"ms", kMillisecond}, {"s", kSecond}, {"m", 60 * kSecond}});
+  return parseQuantity(text, {{" us \u00b5s \u03bcs micros microsecond microseconds ", 1000},
+                              {" ms millis millisecond milliseconds ", kMillisecond},
+                              {" s sec secs second seconds ", kSecond},
+                              {" m min mins minute minutes ", 60 * kSecond}});
 }
 
 int64_t parseSize(const std::string& text) {
-  return parseQuantity(text, {{"k", 1 << 10}, {"m", 1 << 20}, {"g", 1 << 30}});
+  return parseQuantity(text, {{" b ", 1},
+                              {" k kb ki kib ", 1 << 10},
+                              {" m mb mi mib ", 1 << 20},
+                              {" g gb gi gib ", 1 << 30}});
 }
 
 int64_t within(std::string_view option, int64_t amount, int64_t least, int64_t most,
@@ -105,7 +135,7 @@ void applyOption(std::string_view option, Options& options) {
     refuseOption(option, "write KEY=VALUE, with commas between options");
   const std::string_view spelled = trim(option.substr(0, equals));
   const std::string key = lowerCase(spelled);
-  const std::string value = decodeValue(option, trim(option.substr(equals + 1)));
+  const std::string value = decodeValue(option, unwrapped(option.substr(equals + 1)));
 
   if (startsWith(key, "label.")) {
     const std::string_view name = spelled.substr(6);
@@ -147,6 +177,26 @@ void applyOption(std::string_view option, Options& options) {
   }
 }
 
+// An option ends at a comma. After a value, it also ends at a ';' or white space that another key
+// or nothing follows. splitAgentOptions in profile/settings.ts does the same.
+size_t optionLength(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  constexpr std::string_view kSeparators = "; \t\r\n";
+  constexpr std::string_view kKeyLetters =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+  const std::string_view option = text.substr(0, text.find(','));
+  const size_t value = option.find_first_not_of(kSpace, option.find('=') + 1);
+  for (size_t end = option.find_first_of(kSeparators, value); end != std::string_view::npos;) {
+    const size_t key = option.find_first_not_of(kSeparators, end);
+    if (key == std::string_view::npos) return end;
+    const size_t next =
+        option.find_first_not_of(kSpace, option.find_first_not_of(kKeyLetters, key));
+    if (next != key && next != std::string_view::npos && option[next] == '=') return end;
+    end = option.find_first_of(kSeparators, key);
+  }
+  return option.size();
+}
+
 }  // namespace
 
 void refuseOption(std::string_view option, const std::string& advice) {
@@ -181,10 +231,13 @@ Options parseOptions(std::string_view text) {
   if (text.size() > kMaxOptionsBytes)
     refuseOption(text, "all options together have at most 16 KiB");
   Options options;
-  while (!text.empty()) {
-    const std::string_view option = text.substr(0, text.find(','));
-    text.remove_prefix(std::min(text.size(), option.size() + 1));
-    if (!trim(option).empty()) applyOption(trim(option), options);
+  text = unwrapped(text);
+  while (true) {
+    text.remove_prefix(std::min(text.size(), text.find_first_not_of(",; \t\r\n")));
+    if (text.empty()) break;
+    const std::string_view option = text.substr(0, optionLength(text));
+    text.remove_prefix(option.size());
+    applyOption(trim(option), options);
   }
   return options;
 }

@@ -29,6 +29,25 @@ TEST(readsOptionsAsPeopleWriteThem) {
         options.labels.at("Env") == "prod");
 }
 
+TEST(readsFractionsAndTheUsualUnits) {
+  const Options options = parseOptions(
+      "interval=1.5ms,alloc-interval=512kb,spool-limit=64MB,lock-interval=50\u00b5s,window=2 min");
+  CHECK(options.settings.intervals[kCpu] == 1500000 && options.settings.intervals[kLock] == 50000);
+  CHECK(options.settings.intervals[kAlloc] == 512 << 10 && options.spoolLimitBytes == 64 << 20);
+  CHECK(options.windowNanos == 120 * kSecond);
+}
+
+TEST(splitsListsAndDropsQuotes) {
+  for (const char* text : {"service=my shop;interval=20ms;probe=a.B.c;",
+                           "service=my shop interval = 20ms\r\nprobe=a.B.c",
+                           "'service=\"my shop\"; interval=20ms,probe=\u201ca.B.c\u201d'"}) {
+    const Options options = parseOptions(text);
+    CHECK(options.service == "my shop" && options.settings.intervals[kCpu] == 20 * kMillisecond);
+    CHECK(options.probes == std::vector<std::string>{"a.B.c"});
+  }
+  CHECK(parseOptions("service=a;b,label.x=c%3Bd=e").labels.at("x") == "c;d=e");
+}
+
 TEST(namesABadOption) {
   for (const char* option : {"servce=x",
                              "service",
@@ -36,7 +55,10 @@ TEST(namesABadOption) {
                              "interval=10",
                              "interval=0ms",
                              "interval=-5ms",
-                             "interval=1.5ms",
+                             "interval=1.5.1ms",
+                             "interval=.ms",
+                             "window=1 s sec",
+                             "alloc-interval=4096",
                              "window=99999999999999999999s",
                              "window=11m",
                              "mode=fast",
