@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { httpUrl } from '../profile/settings.ts';
 
 function withCredentials(command: Command, scope: string): Command {
   return command
@@ -15,5 +16,5 @@ export function withStreamAccess(command: Command): Command {
 
 /** For the commands that call the HTTP API. */
 export function withApiAccess(command: Command, scope: string): Command {
-  return withCredentials(command.option('--url <url>', 'the query service', 'http://127.0.0.1:4040'), scope);
+  return withCredentials(command.option('--url <url>', 'the query service', httpUrl, 'http://127.0.0.1:4040'), scope);
 }

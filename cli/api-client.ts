@@ -1,5 +1,6 @@
 import { checkedToken } from '../profile/access.ts';
 import { messageOf, UserError } from '../profile/errors.ts';
+import { findLocalKey } from '../runtime/access/local-key.ts';
 import { type ClientTlsFiles, readClientPems } from '../runtime/access/tls-files.ts';
 
 export type Parameters = Record<string, string | number | boolean | string[] | undefined>;
@@ -16,20 +17,13 @@ export function splitTarget<Flags extends ApiTarget>(flags: Flags): [ApiTarget, 
   return [{ url, token, tlsCa, tlsCert, tlsKey }, rest];
 }
 
-/** Node's own fetch takes no certificates. */
-async function fetcher(url: URL, files: ClientTlsFiles): Promise<(init: RequestInit) => Promise<Response>> {
-  if (url.protocol === 'http:') return (init) => fetch(url, init);
-  const undici = await import('undici');
-  const dispatcher = new undici.Agent({ connect: readClientPems(files) });
-  return (init) => undici.fetch(url, { ...(init as object), dispatcher }) as Promise<unknown> as Promise<Response>;
-}
-
-function adviceOn(cause: string, { protocol }: URL): string {
-  if (/certificate/i.test(cause))
+function adviceOn(code: string, { protocol }: URL): string {
+  if (/CERT|SIGNATURE/.test(code))
     return 'Name the authority that signed its certificate with --tls-ca, and check --url.';
-  if (/wrong version number|packet length/.test(cause)) return 'It does not use TLS, so start --url with http://.';
-  if (protocol === 'http:' && /closed|ECONNRESET/.test(cause)) return 'If it uses TLS, start --url with https://.';
-  return 'Start "fleetflame serve", or set --url.';
+  if (/^ERR_SSL_(WRONG_VERSION|PACKET_LENGTH)/.test(code)) return 'It does not use TLS, so start --url with http://.';
+  if (protocol === 'http:' && /UND_ERR_SOCKET|ECONNRESET/.test(code))
+    return 'If it uses TLS, start --url with https://.';
+  return 'Start "fleetflame serve", or set --url. Behind a proxy, check HTTPS_PROXY and NO_PROXY.';
 }
 
 /** Calls the HTTP API. Any failure becomes a `UserError` with the server's own explanation. */
@@ -40,20 +34,21 @@ export async function callApi(
   init?: RequestInit,
 ): Promise<Response> {
   const target = typeof server === 'string' ? { url: server } : server;
-  if (!/^https?:\/\//.test(target.url) || !URL.canParse(target.url)) {
-    throw new UserError(`${target.url} is not a URL. Write --url as http://HOST:4040.`);
-  }
   const url = new URL(`${target.url.replace(/\/+$/, '')}/api/v1/${route}`);
-  if (url.username || url.password) throw new UserError('--url holds a user or password. Use --token.');
   for (const [name, values] of Object.entries(parameters)) {
     for (const value of [values ?? []].flat()) url.searchParams.append(name, String(value));
   }
   const headers = new Headers(init?.headers);
   if (target.token) headers.set('authorization', `Bearer ${checkedToken(target.token, '--token')}`);
-  const send = await fetcher(url, target);
-  const response = await send({ ...init, headers: [...headers] }).catch((error: Error) => {
-    const cause = messageOf(error.cause ?? error).trim();
-    throw new UserError(`No answer from ${url.origin} (${cause}). ${adviceOn(cause, url)}`);
+  const local = await findLocalKey(url, url.protocol === 'https:' ? readClientPems(target) : {});
+  for (const [name, value] of Object.entries(local?.headers ?? {})) headers.set(name, value);
+  const request: RequestInit = { ...init, headers: [...headers], ...(local && { redirect: 'error' }) };
+  const { send } = await import('../runtime/outbound.ts');
+  const response = await send(local?.url ?? url, request, target, { isLocal: Boolean(local) }).catch((error: Error) => {
+    if (error instanceof UserError) throw error;
+    const cause = (error.cause ?? error) as NodeJS.ErrnoException;
+    const advice = adviceOn(String(cause.code), url);
+    throw new UserError(`No answer from ${url.origin} (${messageOf(cause).trim() || cause.code}). ${advice}`);
   });
   if (response.ok) return response;
   if (!response.headers.get('content-type')?.startsWith('application/problem+json')) {

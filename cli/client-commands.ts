@@ -2,13 +2,14 @@ import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
 import { messageOf, UserError } from '../profile/errors.ts';
+import { printable, printableJson, printableLines } from '../profile/printable.ts';
 import type { FunctionsAnswer } from '../services/query/api/functions.ts';
 import { withApiAccess } from './access-options.ts';
 import { type ApiTarget, callApi, getJson, splitTarget } from './api-client.ts';
 import { addDiffOptions } from './diff-command.ts';
 import type { ImportFlags } from './import-files.ts';
 import { labelOption, wholeNumber } from './options.ts';
-import { formatTime, formatWeight, printable } from './text.ts';
+import { formatTime, formatWeight } from './text.ts';
 
 interface RangeFlags extends ApiTarget {
   from?: string;
@@ -41,7 +42,7 @@ async function top(
 ): Promise<void> {
   const [target, parameters] = splitTarget(flags);
   const answer = await getJson<FunctionsAnswer>(target, 'functions', { query, ...parameters });
-  if (json) console.log(JSON.stringify(answer, null, 2));
+  if (json) console.log(printableJson(answer));
   else printTable(answer);
   printWarnings(answer.warnings);
 }
@@ -50,16 +51,15 @@ async function exportProfile(
   query: string,
   { output, ...flags }: RangeFlags & { format: string; output?: string },
 ): Promise<void> {
-  if (flags.format === 'pprof' && !output && process.stdout.isTTY)
-    throw new UserError('pprof is binary. Name a file with --output.');
+  const isForTerminal = !output && process.stdout.isTTY;
+  if (flags.format === 'pprof' && isForTerminal) throw new UserError('pprof is binary. Name a file with --output.');
   const [target, parameters] = splitTarget(flags);
-  const { body, headers } = await callApi(target, 'export', { query, ...parameters });
-  await pipeline(body ?? [], output ? createWriteStream(output) : process.stdout).catch(
-    (error: NodeJS.ErrnoException) => {
-      if (error.code !== 'EPIPE') throw new UserError(`The export was not written whole: ${messageOf(error)}`);
-    },
-  );
-  printWarnings(JSON.parse(decodeURIComponent(headers.get('fleetflame-warnings') ?? '[]')));
+  const response = await callApi(target, 'export', { query, ...parameters });
+  const content = isForTerminal ? [printableLines(await response.text())] : (response.body ?? []);
+  await pipeline(content, output ? createWriteStream(output) : process.stdout).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw new UserError(`The export was not written whole: ${messageOf(error)}`);
+  });
+  printWarnings(JSON.parse(decodeURIComponent(response.headers.get('fleetflame-warnings') ?? '[]')));
 }
 
 function clientCommand(program: Command, name: string, description: string, examples: string[]): Command {

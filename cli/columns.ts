@@ -1,4 +1,4 @@
-import { printable } from './text.ts';
+import { printable } from '../profile/printable.ts';
 
 const MAX_CELL_LENGTH = 400;
 

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { UserError } from '../profile/errors.ts';
+import { printableLines } from '../profile/printable.ts';
 import type { DiffFlags } from './diff.ts';
 import { wholeNumber } from './options.ts';
 
@@ -7,7 +8,7 @@ import { wholeNumber } from './options.ts';
 const ERROR_EXIT_CODE = 2;
 
 function percent(text: string): number {
-  if (!/^(\d+\.?\d*|\.\d+)%?$/.test(text.trim())) throw new InvalidArgumentError('Use a percentage, such as 5 or 2.5.');
+  if (!/^(\d+\.?\d*|\.\d+)%?$/.test(text)) throw new InvalidArgumentError('Use a percentage, such as 5 or 2.5.');
   return Number.parseFloat(text);
 }
 
@@ -32,7 +33,7 @@ export function addDiffOptions(command: Command): void {
       try {
         process.exitCode = await (await import('./diff.ts')).diffCommand(query, flags);
       } catch (error) {
-        console.error(error instanceof UserError ? `fleetflame: ${error.message}` : error);
+        console.error(error instanceof UserError ? `fleetflame: ${printableLines(error.message)}` : error);
         process.exitCode = ERROR_EXIT_CODE;
       }
     });

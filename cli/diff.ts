@@ -8,9 +8,10 @@ import {
   formatRateChange,
   TOTAL_ADVICE,
 } from '../profile/compare/wording.ts';
+import { printable, printableJson } from '../profile/printable.ts';
 import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../services/query/api/diff.ts';
 import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
-import { formatTime, formatWeight, printable } from './text.ts';
+import { formatTime, formatWeight } from './text.ts';
 
 export type DiffFlags = Omit<DiffQuery, 'query'> & ApiTarget & { failAbove?: number; json?: true };
 
@@ -74,7 +75,7 @@ export async function diffCommand(query: string, { json, failAbove, ...flags }: 
   const [target, parameters] = splitTarget(flags);
   const answer = await getJson<DiffAnswer>(target, 'diff', { query, ...parameters });
   const outcome = gate(answer.regression, (failAbove ?? Number.POSITIVE_INFINITY) / 100);
-  if (json) console.log(JSON.stringify(failAbove === undefined ? answer : { ...answer, gate: outcome }, null, 2));
+  if (json) console.log(printableJson(failAbove === undefined ? answer : { ...answer, gate: outcome }));
   else printAnswer(answer);
   for (const warning of answer.warnings) console.error(`Note: ${printable(warning)}`);
   if (failAbove !== undefined && !json) console.log(`\n${describeOutcome(outcome, answer, failAbove)}`);

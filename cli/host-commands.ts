@@ -1,9 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type AttachRule, parseAttachRule } from '../agent/host/attach/rules.ts';
-import { checkServiceName } from '../profile/labels.ts';
-import { DAY_MS, SECOND_MS } from '../profile/time.ts';
+import { parseServiceName } from '../profile/labels.ts';
+import { parseSizeBytes } from '../profile/settings.ts';
+import { DAY_MS, parseDurationMs, SECOND_MS } from '../profile/time.ts';
 import { withStreamAccess } from './access-options.ts';
-import { byteSize, durationMs, flagParser, labelOption, logLevelOption, port, wholeNumber } from './options.ts';
+import { labelOption, logLevelOption, port, wholeNumber } from './options.ts';
 
 const MAX_PID = 2 ** 22;
 
@@ -12,7 +13,7 @@ export function examples(...lines: string[]): string {
 }
 
 function serverAddress(text: string): string {
-  const [, host, portText = '4041'] = /^(\[[\da-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?$/i.exec(text.trim()) ?? [];
+  const [, host, portText = '4041'] = /^(\[[\da-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?$/i.exec(text) ?? [];
   if (host && Number(portText) > 0 && Number(portText) <= 65535) return `${host}:${portText}`;
   throw new InvalidArgumentError(
     "Use HOST:PORT with no scheme, such as localhost:4041. PORT is the server's gRPC port.",
@@ -26,11 +27,7 @@ function serverOption(): Option {
 }
 
 function serviceOption(description: string): Option {
-  const checked = (name: string): string => {
-    checkServiceName(name);
-    return name.trim();
-  };
-  return new Option('--service <name>', description).argParser(flagParser(checked));
+  return new Option('--service <name>', description).argParser(parseServiceName);
 }
 
 function agentOptionsOption(description = 'more agent options'): Option {
@@ -52,7 +49,7 @@ function allowProbesOption(): Option {
 }
 
 function spoolMaxAgeMs(text: string): number {
-  const ageMs = durationMs(text, 0);
+  const ageMs = parseDurationMs(text);
   if (ageMs >= SECOND_MS && ageMs <= 14 * DAY_MS) return ageMs;
   throw new InvalidArgumentError('Use 1s to 14d: the server recognises a resent window only for so long.');
 }
@@ -60,7 +57,10 @@ function spoolMaxAgeMs(text: string): number {
 function addAgentCommand(program: Command): void {
   const addRules = (text: string, rules: AttachRule[]): AttachRule[] => [
     ...rules,
-    ...text.split(';').filter(Boolean).map(parseAttachRule),
+    ...text
+      .split(/[;\n]/)
+      .filter((rule) => rule.trim())
+      .map(parseAttachRule),
   ];
   withStreamAccess(program.command('agent'))
     .description("run the host daemon, which delivers the profiles of this host's JVMs")
@@ -69,7 +69,7 @@ function addAgentCommand(program: Command): void {
     .addOption(labelOption('a label for every JVM that does not set it itself'))
     .addOption(
       new Option('--attach <rule>', 'load the agent into running JVMs that match; repeat it, or join rules with ";"')
-        .argParser(flagParser(addRules))
+        .argParser(addRules)
         .default([], 'none'),
     )
     .addOption(agentOptionsOption('agent options for the JVMs that it attaches to'))
@@ -77,9 +77,9 @@ function addAgentCommand(program: Command): void {
       '--state <dir>',
       'where undelivered windows wait (default: the first --spool, else /var/lib/fleetflame for root, else ~/.local/state/fleetflame)',
     )
-    .option('--spool-limit <size>', 'drop the oldest undelivered windows past this size (default: 1GB)', byteSize)
+    .option('--spool-limit <size>', 'drop the oldest undelivered windows past this size (default: 1GB)', parseSizeBytes)
     .option('--spool-max-age <duration>', 'drop undelivered windows past this age (default: 14d)', spoolMaxAgeMs)
-    .option('--wait <duration>', 'when told to stop, first deliver what is left for up to this long', durationMs)
+    .option('--wait <duration>', 'when told to stop, first deliver what is left for up to this long', parseDurationMs)
     .addOption(
       new Option('--kubernetes-node <name>', "in a DaemonSet: label JVMs by this node's pods").conflicts('spool'),
     )
@@ -111,7 +111,7 @@ function addRunCommand(program: Command): void {
     .addOption(agentOptionsOption())
     .addOption(
       new Option('--wait <duration>', 'after the command ends, how long to wait for a server that is away')
-        .argParser(durationMs)
+        .argParser(parseDurationMs)
         .default(5 * SECOND_MS, '5s'),
     )
     .addOption(exactThreadNamesOption())

@@ -1,4 +1,5 @@
 import { UserError } from '../profile/errors.ts';
+import { printableLines } from '../profile/printable.ts';
 import { VERSION } from '../runtime/package.ts';
 import { addClientCommands } from './client-commands.ts';
 import { addHostCommands } from './host-commands.ts';
@@ -13,6 +14,8 @@ const program = new CommandWithVariables('fleetflame')
   .description('Always-on profiling for fleets of JVMs. Start with "fleetflame demo".')
   .version(VERSION)
   .enablePositionalOptions()
+  // A misspelt flag's value may be a secret.
+  .configureOutput({ outputError: (text, write) => write(text.replace(/^(error: unknown option '[^=]*)=.*'/s, "$1'")) })
   .showHelpAfterError('Add --help to see the usage.');
 addHostCommands(program);
 addServerCommands(program);
@@ -24,6 +27,6 @@ addTokenCommands(program);
 try {
   await program.parseAsync();
 } catch (error) {
-  console.error(error instanceof UserError ? `fleetflame: ${error.message}` : error);
+  console.error(error instanceof UserError ? `fleetflame: ${printableLines(error.message)}` : error);
   process.exitCode = 1;
 }

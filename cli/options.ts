@@ -1,19 +1,8 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../profile/errors.ts';
-import { type Labels, parseLabel } from '../profile/labels.ts';
-import { parseDurationMs } from '../profile/time.ts';
+import { type Labels, parseLabelList } from '../profile/labels.ts';
+import { parseSwitch, unwrapped } from '../profile/settings.ts';
 import { LOG_LEVELS } from '../runtime/log.ts';
-
-/** Makes a parser's error one that commander reports under the flag's name. */
-export function flagParser<Value>(parse: (text: string, previous: Value) => Value): typeof parse {
-  return (text, previous) => {
-    try {
-      return parse(text, previous);
-    } catch (error) {
-      throw new InvalidArgumentError(messageOf(error));
-    }
-  };
-}
 
 export function wholeNumber(min: number, max: number): (text: string) => number {
   return (text) => {
@@ -23,22 +12,10 @@ export function wholeNumber(min: number, max: number): (text: string) => number 
 }
 
 export const port = wholeNumber(0, 65535);
-export const durationMs = flagParser<number>(parseDurationMs);
-
-/** Parses a size such as `512MB`, in powers of 1024. */
-export function byteSize(text: string): number {
-  const match = /^(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?$/i.exec(text.trim());
-  if (!match || Number(match[1]) === 0) throw new InvalidArgumentError('Use a size such as 512MB or 20GB.');
-  return Math.ceil(Number(match[1]) * 1024 ** ' kmgt'.indexOf(match[2]?.toLowerCase() ?? ' '));
-}
 
 export function labelOption(description: string): Option {
-  const addLabels = (text: string, labels: Labels): Labels => ({
-    ...labels,
-    ...Object.fromEntries(text.split(/,(?=[\w.]+=)/).map(parseLabel)),
-  });
   return new Option('--label <key=value>', `${description}; repeat it, or join pairs with commas`)
-    .argParser(flagParser(addLabels))
+    .argParser((text, labels: Labels) => ({ ...labels, ...Object.fromEntries(parseLabelList(text)) }))
     .default({}, 'none');
 }
 
@@ -46,24 +23,43 @@ export function logLevelOption(): Option {
   return new Option('--log-level <level>', 'least severe messages to log').choices(LOG_LEVELS).default('info');
 }
 
-/** A command whose every flag has a variable: `--http-port` is `FLEETFLAME_HTTP_PORT`, unless it names another. */
+/**
+ * A command whose every flag has a variable: `--http-port` is `FLEETFLAME_HTTP_PORT`, unless it names another.
+ * Values reach their parsers without stray space or quotes.
+ */
 export class CommandWithVariables extends Command {
   override createCommand(name?: string): Command {
     return new CommandWithVariables(name);
   }
 
   override addOption(option: Option): this {
-    const variable = `FLEETFLAME_${option.name().toUpperCase().replaceAll('-', '_')}`;
-    const name = process.env[variable] ? variable : (option.envVar ?? variable);
-    // Commander would take any value as given, even an empty one, or "false" for a switch.
-    const isOff = (option.isBoolean() ? /^(|0|false|no)$/i : /^$/).test(process.env[name] ?? 'unset');
-    option.envVar = isOff ? undefined : name;
-    return super.addOption(option);
+    const own = `FLEETFLAME_${option.name().toUpperCase().replaceAll('-', '_')}`;
+    const variable = unwrapped(process.env[own] ?? '') ? own : (option.envVar ?? own);
+    const fromVariable = process.env[variable];
+    // Commander would take an empty variable as given.
+    option.envVar = fromVariable === undefined || unwrapped(fromVariable) ? variable : undefined;
+    const { argChoices, parseArg: parse = (text: string): string => text } = option;
+    if (!option.isBoolean()) {
+      option.argParser((text, previous: string) => {
+        const value = argChoices ? unwrapped(text).toLowerCase() : unwrapped(text);
+        return this.readSetting(text === fromVariable ? variable : `--${option.name()}`, () => parse(value, previous));
+      });
+    }
+    super.addOption(option);
+    if (!option.isBoolean()) return this;
+    // Commander has just switched it on, whatever the variable holds.
+    return this.on(`optionEnv:${option.name()}`, () => {
+      const isOn = this.readSetting(variable, () => parseSwitch(fromVariable ?? ''));
+      this.setOptionValueWithSource(option.attributeName(), isOn || undefined, isOn ? 'env' : 'default');
+    });
   }
-}
 
-export function httpUrl(text: string): string {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return text;
-  throw new InvalidArgumentError('Use an http or https URL, with no user or password before its host.');
+  /** Commander's own message would show the value, which may be a secret. */
+  private readSetting<Value>(name: string, parse: () => Value): Value {
+    try {
+      return parse();
+    } catch (error) {
+      return this.error(`error: ${name} is not valid. ${messageOf(error)}`);
+    }
+  }
 }

@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
-import { SECOND_MS } from '../profile/time.ts';
+import { parseDurationMs, SECOND_MS } from '../profile/time.ts';
 import { withApiAccess } from './access-options.ts';
 import { examples } from './host-commands.ts';
-import { durationMs, wholeNumber } from './options.ts';
+import { wholeNumber } from './options.ts';
 import { addRule, listRules, removeRule, showLog, showRule, switchSampling } from './rules.ts';
 
 const ruleId = wholeNumber(1, 2 ** 31 - 1);
@@ -19,7 +19,7 @@ function listOption(flags: string, description: string, separator: RegExp): Opti
 
 function waitOption(): Option {
   return new Option('--wait <duration>', 'how long to wait for the JVMs to confirm')
-    .argParser(durationMs)
+    .argParser(parseDurationMs)
     .default(10 * SECOND_MS, '10s');
 }
 
@@ -51,9 +51,9 @@ ${examples(
   apiCommand(rules, 'list', 'list the rules and stops, and how many JVMs follow each', true).action(listRules);
   apiCommand(rules, 'add', 'add a rule')
     .argument('<selector>', 'the JVMs to steer, such as {service_name="checkout"}; {} is all of them')
-    .addOption(listOption('--types <types>', 'all that they sample, out of cpu+wall+alloc+lock', /[+,\s]/))
-    .addOption(listOption('--interval <type=value>', 'such as cpu=20ms or alloc=1m; may be repeated', /,/))
-    .addOption(listOption('--probe <pattern>', 'count the calls of these methods; may be repeated', /,/))
+    .addOption(listOption('--types <types>', 'all that they sample, out of cpu+wall+alloc+lock', /[+,;\s]/))
+    .addOption(listOption('--interval <type=value>', 'such as cpu=20ms or alloc=1m; may be repeated', /[,;]/))
+    .addOption(listOption('--probe <pattern>', 'count the calls of these methods; may be repeated', /[,;]/))
     .option('--expires <when>', 'a duration, a time or never (default: 15m with a probe, else never)')
     .option('--note <text>', 'why, for the log and the dashboard')
     .option('--replace <id>', 'save it in place of this rule', ruleId)

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quote, UserError } from '../profile/errors.ts';
+import { parseServiceName } from '../profile/labels.ts';
+import { printable, printableJson } from '../profile/printable.ts';
 import { describeSettings, EVERY_SERVICE, isStopped, scopeName } from '../profile/rules.ts';
 import type {
   LogAnswer,
@@ -12,7 +14,7 @@ import type {
 } from '../services/query/api/rules.ts';
 import { type ApiTarget, callApi, getJson, sendJson } from './api-client.ts';
 import { printColumns } from './columns.ts';
-import { formatTime, printable } from './text.ts';
+import { formatTime } from './text.ts';
 
 interface ApiFlags extends ApiTarget {
   json?: true;
@@ -36,7 +38,7 @@ const ALL_JVMS = { limit: 10_000 };
 const POLL_MS = 500;
 
 function print<Answer>({ json }: ApiFlags, answer: Answer, printText: (answer: Answer) => void): void {
-  if (json) console.log(JSON.stringify(answer, null, 2));
+  if (json) console.log(printableJson(answer));
   else printText(answer);
 }
 
@@ -165,7 +167,7 @@ export async function switchSampling(
   flags: ChangeFlags & { all?: true },
 ): Promise<void> {
   if ((name === undefined) === !flags.all) throw new UserError('Name one service, or give --all for the whole fleet.');
-  const service = name?.trim() ?? EVERY_SERVICE;
+  const service = name === undefined ? EVERY_SERVICE : parseServiceName(name);
   const answer = await sendJson<SamplingAnswer>(flags, 'PUT', 'sampling', { service, sampling, note: flags.note });
   if (!flags.json) printSwitch(service, answer);
   const reach = await settled(flags.wait, () => getJson<Reach>(flags, 'sampling/jvms', { service }));

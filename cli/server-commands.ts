@@ -1,7 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { httpUrl, parseSizeBytes, redisUrl } from '../profile/settings.ts';
+import { parseDurationMs } from '../profile/time.ts';
 import { createLog } from '../runtime/log.ts';
 import { Parts, runUntilSignal } from '../runtime/shutdown.ts';
-import { byteSize, durationMs, httpUrl, logLevelOption, port, wholeNumber } from './options.ts';
+import { logLevelOption, port, wholeNumber } from './options.ts';
 import type { Role } from './serve.ts';
 import { DEFAULT_SETTINGS, type ServerSettings } from './server-settings.ts';
 
@@ -16,7 +18,7 @@ const count = wholeNumber(1, 2_000_000_000);
 const days = wholeNumber(1, 36_500);
 
 function interval(text: string): number {
-  const milliseconds = durationMs(text, 0);
+  const milliseconds = parseDurationMs(text);
   if (milliseconds >= 100 && milliseconds <= 86_400_000) return milliseconds;
   throw new InvalidArgumentError('Use a duration from 100ms to 1d.');
 }
@@ -25,7 +27,7 @@ function flag(flags: string, description: string, parse: (text: string) => strin
   const option = new Option(flags, description).argParser(parse);
   const value = DEFAULT_SETTINGS[option.attributeName() as keyof ServerSettings];
   if (value === undefined) return option;
-  if (parse === byteSize) return option.default(value, `${Number(value) >> 20}MB`);
+  if (parse === parseSizeBytes) return option.default(value, `${Number(value) >> 20}MB`);
   return option.default(value, parse === interval ? `${Number(value) / 1000}s` : undefined);
 }
 
@@ -57,7 +59,7 @@ function addServerFlags(command: Command): Command {
       flag(
         '--ingest-memory <size>',
         'for windows that await their commit, and as much again for known stacks',
-        byteSize,
+        parseSizeBytes,
       ),
       flag(
         '--max-stream-age <duration>',
@@ -69,19 +71,19 @@ function addServerFlags(command: Command): Command {
       flag('--function-quota <count>', 'new function names that one service may add in a day', count),
     ],
     'Query:': [
-      flag('--query-memory <size>', 'refuse a query that needs more', byteSize),
-      flag('--query-cache <size>', 'for summaries, stacks and names that queries have read', byteSize),
+      flag('--query-memory <size>', 'refuse a query that needs more', parseSizeBytes),
+      flag('--query-cache <size>', 'for summaries, stacks and names that queries have read', parseSizeBytes),
     ],
     'Worker:': [
-      flag('--redis-url <url>', 'share jobs among workers; without it each runs its own').env('REDIS_URL'),
+      flag('--redis-url <url>', 'share jobs among workers; without it each runs its own', redisUrl).env('REDIS_URL'),
       flag('--summary-interval <duration>', 'how often to summarise new windows', interval),
       flag('--webhook-url <url>', 'post each finding here, as JSON', httpUrl),
       flag('--public-url <url>', 'where people reach the dashboard, for the links in those posts', httpUrl),
-      flag('--worker-cache <size>', 'for stacks and names that the worker has read', byteSize),
+      flag('--worker-cache <size>', 'for stacks and names that the worker has read', parseSizeBytes),
       flag('--window-days <days>', 'keep windows and minute summaries this long', days),
       flag('--hour-days <days>', 'keep hour summaries this long', days),
       flag('--day-days <days>', 'keep day summaries this long', days),
-      flag('--max-storage <size>', 'past this size, drop the oldest days of windows early', byteSize),
+      flag('--max-storage <size>', 'past this size, drop the oldest days of windows early', parseSizeBytes),
     ],
   };
   for (const [heading, options] of Object.entries(groups))

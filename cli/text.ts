@@ -11,7 +11,4 @@ export function formatTime(timeMs: number): string {
   return new Date(timeMs).toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
-/** Names are untrusted, and a terminal obeys control characters. */
-export function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, '\ufffd');
-}
+export { printable } from '../profile/printable.ts';

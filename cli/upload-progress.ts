@@ -1,4 +1,5 @@
-import { formatWeight, printable } from './text.ts';
+import { printable } from '../profile/printable.ts';
+import { formatWeight } from './text.ts';
 
 /** Smaller files are stored before there is anything to show. */
 const LEAST_BYTES = 8 << 20;

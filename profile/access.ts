@@ -1,6 +1,7 @@
 import { quote, UserError } from './errors.ts';
 import { SERVICE_LABEL } from './labels.ts';
 import type { Matcher } from './selector.ts';
+import { unwrapped } from './settings.ts';
 
 export const SCOPES = ['ingest', 'read', 'admin'] as const;
 export type Scope = (typeof SCOPES)[number];
@@ -22,7 +23,7 @@ const EQUALITY = /^[^=!]*=(?!~)/;
 
 /** A token as a flag gives it. Files end in a line break, and base64 tools put some inside. No error shows it. */
 export function checkedToken(text: string, flag: string): string {
-  const token = text.replace(/[\r\n]/g, '').trim();
+  const token = unwrapped(text.replace(/[\r\n]/g, ''));
   if (token.length >= MIN_TOKEN_LENGTH && token.length <= MAX_TOKEN_LENGTH && /^[ -~]+$/.test(token)) return token;
   throw new UserError(
     `${flag} must be ${MIN_TOKEN_LENGTH} to ${MAX_TOKEN_LENGTH} printable ASCII characters. "openssl rand -hex 32" makes a good one.`,

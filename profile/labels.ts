@@ -1,4 +1,5 @@
 import { quote, UserError } from './errors.ts';
+import { unwrapped } from './settings.ts';
 
 export type Labels = Record<string, string>;
 
@@ -38,6 +39,13 @@ export function checkServiceName(name: string): void {
   }
 }
 
+/** A name as someone typed it. Stray space or quotes would make a second service that looks like the first. */
+export function parseServiceName(text: string): string {
+  const name = unwrapped(text);
+  checkServiceName(name);
+  return name;
+}
+
 export function checkLabel(name: string, value: string): void {
   if (!LABEL_NAME.test(name)) {
     throw new UserError(
@@ -59,14 +67,34 @@ export function checkLabels(labels: Labels): void {
   for (const [name, value] of entries) checkLabel(name, value);
 }
 
-/** Parses and checks `KEY=VALUE`. */
+/** One `KEY=VALUE`. It ends at a separator that another key follows, unless that is within a value's quotes. */
+const PAIR = /(?:=\s{0,8}(?:"[^"]*"|'[^']*')|(?![,;\n]\s{0,64}(?:[\w./-]{1,256}\s{0,8}=|$)).)+/gs;
+
 export function parseLabel(text: string): [name: string, value: string] {
   const equals = text.indexOf('=');
   if (equals < 0)
     throw new UserError(`The label ${quote(text)} has no value. Write it as KEY=VALUE, such as env=prod.`);
-  const label: [string, string] = [text.slice(0, equals).trim(), text.slice(equals + 1).trim()];
+  const written = text.slice(equals + 1).trim();
+  const label: [string, string] = [text.slice(0, equals).trim(), unwrapped(written)];
   checkLabel(...label);
+  if (label[1] === written && /\s[\w.]+=/.test(written)) {
+    throw new UserError(`${quote(text)} may be one label or several. Put commas between labels, or quote the value.`);
+  }
   return label;
+}
+
+/** Parses and checks `KEY=VALUE`, or several, with commas, semicolons or line breaks between them. */
+export function parseLabelList(text: string): [name: string, value: string][] {
+  const pairs = unwrapped(text)
+    .match(PAIR)
+    ?.filter((pair) => pair.trim());
+  return (pairs ?? [text]).map((pair) => parseLabel(pair.trim()));
+}
+
+/** As `parseLabelList` reads it back. */
+export function formatLabel([name, value]: [string, string]): string {
+  if (!value.includes('"')) return `${name}="${value}"`;
+  return value.includes("'") ? `${name}=${value}` : `${name}='${value}'`;
 }
 
 /** As in Prometheus, a missing label has the empty value. */

@@ -1,4 +1,5 @@
 import { quote, UserError } from './errors.ts';
+import { unwrapped } from './settings.ts';
 
 // agent/native/probes/pattern.cpp applies the same rules inside the JVM.
 
@@ -14,7 +15,7 @@ function faultOf(pattern: string): string | undefined {
   if (new TextEncoder().encode(pattern).length > MAX_PROBE_PATTERN_BYTES) {
     return `it is longer than ${MAX_PROBE_PATTERN_BYTES} bytes`;
   }
-  const stray = /[^\w$.*<>\-\u00a1-\ud7ff]/u.exec(pattern)?.[0];
+  const stray = /[^\w$.*<>\-\u00c0-\u1fff\u3040-\ud7ff\p{L}]/u.exec(pattern)?.[0];
   if (stray) return `it holds ${quote(stray)}; join names with dots, and leave out parameters`;
   const names = pattern.split('.');
   if (names.length < 2 || names.includes('')) return 'it needs a class and a method, with a dot between names';
@@ -31,9 +32,9 @@ function faultOf(pattern: string): string | undefined {
   return undefined;
 }
 
-/** Checks a pattern of method names, such as `com.shop.Cart.*`, and returns it without surrounding space. */
+/** Checks a pattern of method names, such as `com.shop.Cart.*`, and returns it without surrounding space or quotes. */
 export function parseProbePattern(text: string): string {
-  const pattern = text.trim();
+  const pattern = unwrapped(text);
   const fault = faultOf(pattern);
   if (fault) throw new UserError(`Cannot probe ${quote(pattern)}: ${fault}. A pattern looks like com.shop.Cart.*`);
   return pattern;

@@ -9,7 +9,7 @@ test('spacing, letter case and repeats give the same rule', () => {
     selector: ' {env="prod"}\r\n',
     types: ['Wall', ' cpu', 'wall'],
     intervals: { CPU: '0.02 S', alloc: '1024KiB', lock: '50µs' },
-    probes: [' a.B.* ', 'a.B.*'],
+    probes: [' a.B.* ', 'a.B.*', '“a.B.*”'],
   };
   expect(checked(written)).toEqual({
     selector: '{env="prod"}',
@@ -33,6 +33,7 @@ test.each([
   [{ intervals: { cpu: '20ms\nsampling=off' } }, /1ms to 1s/],
   [{ intervals: { cpu: '20ms', CPU: '5ms' } }, /twice/],
   [{ intervals: { alloc: '10ms' } }, /1k to 1g/],
+  [{ probes: ['a.B.c”'] }, /it holds "”"/],
   [{ probes: ['a.B.c\nsampling=off'] }, /Cannot probe/],
   [{ probes: Array.from({ length: 17 }, (_, i) => `a.B.m${i}`) }, /takes 16/],
 ])('%j is refused with its cause', (parts, cause) => {

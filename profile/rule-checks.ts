@@ -2,6 +2,8 @@ import { quote, UserError } from './errors.ts';
 import { MAX_PROBES, parseProbePattern } from './probe-pattern.ts';
 import { type RuleSettings, SAMPLED_TYPES, type SampledType } from './rules.ts';
 import { parseSelector } from './selector.ts';
+import { sizeBytesOrNaN, unwrapped } from './settings.ts';
+import { durationMsOrNaN } from './time.ts';
 
 const MAX_SELECTOR_LENGTH = 2048;
 
@@ -18,7 +20,7 @@ const INTERVALS: Record<SampledType, { units: Record<string, number>; least: str
 };
 
 function sampledType(text: string): SampledType {
-  const type = SAMPLED_TYPES.find((known) => known === text.trim().toLowerCase());
+  const type = SAMPLED_TYPES.find((known) => known === unwrapped(text).toLowerCase());
   if (type) return type;
   const advice = /^\s*calls\s*$/i.test(text) ? 'To count calls, give a probe' : `Use ${SAMPLED_TYPES.join(', ')}`;
   throw new UserError(`A rule cannot set the type ${quote(text)}. ${advice}.`);
@@ -26,15 +28,13 @@ function sampledType(text: string): SampledType {
 
 /** An interval in its type's unit, or NaN. */
 export function intervalAmount(type: SampledType, text: string): number {
-  const { units } = INTERVALS[type];
-  const [, amount, unit = ''] = /^(\d{1,12}(?:\.\d{1,9})?) ?([mu]?s|[kmg](?=i?b$|$))(?:i?b)?$/.exec(text) ?? [];
-  return Math.round(Number(amount) * units[unit]);
+  return type === 'alloc' ? sizeBytesOrNaN(text) : Math.round(durationMsOrNaN(text) * 1e6);
 }
 
 /** In the agent's form: a whole number and a unit. */
 function checkedInterval(type: SampledType, text: string): string {
   const { units, least, most } = INTERVALS[type];
-  const amount = intervalAmount(type, text.trim().toLowerCase().replace(/[µμ]/, 'u'));
+  const amount = intervalAmount(type, text);
   const unit = Object.keys(units).find((name) => amount % units[name] === 0);
   if (unit && amount >= intervalAmount(type, least) && amount <= intervalAmount(type, most)) {
     return `${amount / units[unit]}${unit}`;
@@ -44,7 +44,7 @@ function checkedInterval(type: SampledType, text: string): string {
 }
 
 function checkedSelector(text: string): string {
-  const selector = text.trim().replace(/[\t\r\n]+/g, ' ');
+  const selector = unwrapped(text).replace(/[\t\r\n]+/g, ' ');
   if (selector.length > MAX_SELECTOR_LENGTH || /[\p{Cc}\p{Cs}]/u.test(selector)) {
     throw new UserError(`A rule's selector may have ${MAX_SELECTOR_LENGTH} characters, and no control character.`);
   }

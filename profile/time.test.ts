@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseRange, parseTimeMs } from './time.ts';
+import { parseDurationMs, parseRange, parseTimeMs } from './time.ts';
 
 const nowMs = Date.parse('2030-03-10T12:34:56.789Z');
 const inText = ({ fromMs, toMs }) => [fromMs, toMs].map((timeMs) => new Date(timeMs).toISOString());
@@ -7,6 +7,8 @@ const inText = ({ fromMs, toMs }) => [fromMs, toMs].map((timeMs) => new Date(tim
 test.each([
   ['now', nowMs],
   [' now - 1h30m ', nowMs - 5_400_000],
+  ['"NOW-2 Hours"\r\n', nowMs - 7_200_000],
+  ['0', 0],
   ['now+5m', nowMs + 300_000],
   ['1900000000', 1_900_000_000_000],
   ['1900000000.5', 1_900_000_000_500],
@@ -26,6 +28,13 @@ test.each([
   '2030-03-10T12:00:00',
   '2030-02-30T00:00:00Z',
   '-5',
+  '20261231',
+  '31122026',
+  '261231',
+  '2026',
+  '31.12',
+  '202612310900',
+  '20261231090000',
   '1900000000000000',
 ])('"%s" is refused, by name', (text) => {
   expect(() => parseTimeMs('from', text, nowMs)).toThrow(`The time "${text}" in "from" is not valid`);
@@ -40,4 +49,12 @@ test('only a long relative start is rounded down', () => {
   expect(inText(parseRange('now-1d', undefined, nowMs))[0]).toBe('2030-03-09T12:00:00.000Z');
   expect(inText(parseRange('2030-03-01T01:02:03Z', undefined, nowMs))[0]).toBe('2030-03-01T01:02:03.000Z');
   expect(() => parseRange('now', 'now-1h', nowMs)).toThrow('must be before "to"');
+});
+
+test.each(['90s', ' 90 S\r', '"1m30s"', '1 min 30 sec', '1.5 minutes', 'PT1M30S'])('%j is a duration', (text) => {
+  expect(parseDurationMs(text)).toBe(90_000);
+});
+
+test.each(['', '90', '1M', '1,5m', '-1s', '1 month', 'PT'])('%j is no duration', (text) => {
+  expect(() => parseDurationMs(text)).toThrow('is not a duration');
 });

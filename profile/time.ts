@@ -1,4 +1,5 @@
 import { quote, UserError } from './errors.ts';
+import { unwrapped } from './settings.ts';
 
 export const SECOND_MS = 1000;
 export const MINUTE_MS = 60 * SECOND_MS;
@@ -37,21 +38,33 @@ export function coveredMs(ranges: TimeRange[]): number {
   return joined(ranges).reduce((totalMs, { fromMs, toMs }) => totalMs + toMs - fromMs, 0);
 }
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: SECOND_MS, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };
+/** A capital M is left out: to some it is a month. */
+const UNITS: [spellings: RegExp, unitMs: number][] = [
+  [/^([uµμ]s|micros|microseconds?)$/i, 0.001],
+  [/^(ms|millis|milliseconds?)$/i, 1],
+  [/^(s|secs?|seconds?)$/i, SECOND_MS],
+  [/^(m|[Mm]ins?|MINS?|[Mm]inutes?|MINUTES?)$/, MINUTE_MS],
+  [/^(h|hrs?|hours?)$/i, HOUR_MS],
+  [/^(d|days?)$/i, DAY_MS],
+  [/^(w|weeks?)$/i, 7 * DAY_MS],
+];
 
-/** Parses a duration such as `90s` or `1h30m`. */
-export function parseDurationMs(text: string): number {
+/** A duration such as `90s`, `1h30m`, `2 days` or Java's `PT15M`, or NaN. It may hold a fraction of a millisecond. */
+export function durationMsOrNaN(text: string): number {
+  const written = unwrapped(text).replace(/^PT.*/i, (iso) => iso.slice(2).toLowerCase());
+  if (written === '0') return 0;
   let totalMs = 0;
-  const rest = text.replace(/(\d{1,12}(?:\.\d{1,9})?)(ms|[smhdw])/gy, (_, amount: string, unit: string) => {
-    totalMs += Number(amount) * UNIT_MS[unit];
+  const rest = written.replace(/(\d{1,12}(?:\.\d{1,9})?) ?(\p{L}+) ?/guy, (_, amount: string, unit: string) => {
+    totalMs += Number(amount) * (UNITS.find(([spellings]) => spellings.test(unit))?.[1] ?? Number.NaN);
     return '';
   });
-  if (text === '' || rest !== '') {
-    throw new UserError(
-      `${quote(text)} is not a duration. Use a number and a unit (ms, s, m, h, d or w), such as 15m.`,
-    );
-  }
-  return Math.round(totalMs);
+  return written !== '' && rest === '' ? totalMs : Number.NaN;
+}
+
+export function parseDurationMs(text: string): number {
+  const durationMs = durationMsOrNaN(text);
+  if (durationMs >= 0) return Math.round(durationMs);
+  throw new UserError(`${quote(text)} is not a duration. Use a number and a unit (ms, s, m, h, d or w), such as 15m.`);
 }
 
 // A "+" that a URL did not escape arrives as a space.
@@ -59,11 +72,14 @@ const RFC_3339 = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d(?:\.\d+)?)(Z|[-+ ]\d\d:\
 const LATEST_MS = Date.UTC(3000, 0);
 /** As seconds this is the year 5138, and as milliseconds 1973. */
 const SMALLEST_UNIX_MS = 1e11;
+/** Such as 20261231, 31.12 or 202612310900. As Unix times, these are before 1977 or after 2600. */
+const DATE_IN_DIGITS = /^(\d{6}|\d{8}(\.\d+)?|\d{1,4}\.\d+|20(\d\d|\d{10}|\d{12}))$/;
 
 function timeOrNaN(text: string, nowMs: number): number {
   if (/^now$/i.test(text)) return nowMs;
-  const relative = /^now\s*([-+ ])\s*((?:\d{1,12}(?:\.\d{1,9})?(?:ms|[smhdw]))+)$/.exec(text);
-  if (relative) return Math.max(0, nowMs + (relative[1] === '-' ? -1 : 1) * parseDurationMs(relative[2]));
+  const [, sign, offset] = /^now\s*([-+ ])\s*(\d.*)$/i.exec(text) ?? [];
+  if (sign) return Math.max(0, nowMs + (sign === '-' ? -1 : 1) * Math.round(durationMsOrNaN(offset)));
+  if (DATE_IN_DIGITS.test(text)) return Number.NaN;
   if (/^\d+(\.\d+)?$/.test(text)) return Math.round(Number(text) * (Number(text) < SMALLEST_UNIX_MS ? 1000 : 1));
   const [, date, time, zone] = RFC_3339.exec(text) ?? [];
   // Date.parse would take 30 February as a day in March.
@@ -72,7 +88,7 @@ function timeOrNaN(text: string, nowMs: number): number {
 }
 
 export function parseTimeMs(parameter: string, text: string, nowMs: number): number {
-  const timeMs = timeOrNaN(text.trim(), nowMs);
+  const timeMs = timeOrNaN(unwrapped(text).replace(/\s+/g, ' '), nowMs);
   if (timeMs >= 0 && timeMs < LATEST_MS) return timeMs;
   throw new UserError(
     `The time ${quote(text)} in "${parameter}" is not valid. Use now, now-1h, RFC 3339 with a zone (2030-01-31T09:00:00Z), or Unix seconds or milliseconds.`,
@@ -87,7 +103,7 @@ export function parseRange(from: string | undefined, to: string | undefined, now
     const [start, end] = [fromMs, toMs].map((timeMs) => new Date(timeMs).toISOString());
     throw new UserError(`The range is empty: "from" (${start}) must be before "to" (${end}).`);
   }
-  const isRelative = /^\s*now/i.test(from ?? to ?? 'now');
+  const isRelative = /^now/i.test(unwrapped(from ?? to ?? 'now'));
   if (!isRelative || toMs - fromMs < HOUR_MS) return { fromMs, toMs };
   return { fromMs: floorTo(fromMs, toMs - fromMs >= DAY_MS ? HOUR_MS : MINUTE_MS), toMs };
 }

@@ -32,8 +32,14 @@ function explained<Result>(fault: string, work: () => Result): Result {
   }
 }
 
+/** The error leaves out the path, which may be a key that was given in place of one. */
 function readPem(flag: string, path: string): string {
-  return explained(`${flag} ${path} cannot be read`, () => readFileSync(path, 'utf8'));
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw new UserError(`The file of ${flag} cannot be read (${code}). Give the path of a PEM file, not its content.`);
+  }
 }
 
 export function readAuthority(flag: string, path: string): string {

@@ -19,7 +19,7 @@ let sql: Sql;
 beforeAll(async () => {
   const databaseUrl = await (await Postgres.start()).createDatabase();
   const quotas = ['--series-quota', SERIES_QUOTA, '--stack-quota', STACK_QUOTA, '--function-quota', FUNCTION_QUOTA];
-  const args = [...quotas, '--ingest-memory', MEMORY_BYTES, '--summary-interval', '200ms'].map(String);
+  const args = [...quotas, '--ingest-memory', `${MEMORY_BYTES}B`, '--summary-interval', '200ms'].map(String);
   server = await startServer({ databaseUrl, args });
   sql = connect({ url: databaseUrl }, 2);
 });

@@ -2,7 +2,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { fleetflame, freePort, temporaryFolder } from '../support/process.ts';
+import { packagePath } from '../../runtime/package.ts';
+import { fleetflame, freePort, Process, temporaryFolder } from '../support/process.ts';
 import { type Server, startServer } from '../support/server.ts';
 
 const folder = temporaryFolder();
@@ -26,7 +27,7 @@ test('import, top and export carry a profile there and back, past a file that is
     '--service',
     'cart',
     '--label',
-    'env=prod,zone=a',
+    'env=prod, zone=a',
   );
   expect(imported.code).toBe(1);
   expect(imported.stderr).toMatch(/bad.txt: .*line 1.*\n.*missing.txt: There is no such file/);
@@ -38,6 +39,11 @@ test('import, top and export carry a profile there and back, past a file that is
   );
   expect((await client('export', 'cpu', '--output', 'out.txt')).code).toBe(0);
   expect(readFileSync(join(folder, 'out.txt'), 'utf8')).toBe('main 1000000000\nmain;\u001b[2Jwork 3000000000\n');
+  // "script" gives the command a terminal.
+  const command = `"${packagePath('bin', 'fleetflame')}" export cpu --url ${server.url}`;
+  const onTerminal = new Process('script', ['-qec', command, '/dev/null']);
+  await onTerminal.exited;
+  expect(onTerminal.stdout).toContain('main;\ufffd[2Jwork 3000000000');
 });
 
 test('a client says what went wrong, and exits with 1', async () => {

@@ -1,4 +1,5 @@
 import { quote, UserError } from '../../../profile/errors.ts';
+import { parseSwitch, unwrapped } from '../../../profile/settings.ts';
 
 const KEYS = ['service', 'command', 'user', 'pid', 'namespace', 'annotated'] as const;
 type Key = (typeof KEYS)[number];
@@ -6,19 +7,26 @@ type Key = (typeof KEYS)[number];
 /** Conditions that must all hold. */
 export type AttachRule = { key: Key; isNegated: boolean; pattern: string }[];
 
+/** Stray quotes, a regular expression or a second condition. Such a pattern matches nothing, so `!=` would exclude nothing. */
+const NO_PATTERN = new RegExp(String.raw`^$|^[~=^]|^\.[*+]|["'“”„‘’\x60|]|[\s&](${KEYS.join('|')})\s*!?=`, 'i');
+
 /** Parses `KEY=PATTERN,KEY!=PATTERN`. A pattern alone is one for the service, and `all` selects every JVM. */
 export function parseAttachRule(text: string): AttachRule {
-  if (text.trim().toLowerCase() === 'all') return [];
-  return text.split(',').map((condition) => {
-    const [, name = 'service', negation, pattern] = /^(?:([^=!]*)(!?)=)?(.*)$/s.exec(condition) ?? [];
-    const key = KEYS.find((known) => known === name.trim().toLowerCase());
-    if (key && pattern.trim() !== '' && !/^\s*[~="]/.test(pattern)) {
-      return { key, isNegated: negation === '!', pattern: pattern.trim() };
-    }
-    throw new UserError(
-      `The condition ${quote(condition)} is not valid. Write KEY=PATTERN or KEY!=PATTERN with no quotes, where KEY is one of ${KEYS.join(', ')}, and * in PATTERN stands for any text.`,
-    );
-  });
+  if (unwrapped(text).toLowerCase() === 'all') return [];
+  return unwrapped(text)
+    .split(',')
+    .map((condition) => {
+      const [, name = 'service', negation, written] = /^(?:([^=!]*)(!?)=)?(.*)$/s.exec(unwrapped(condition)) ?? [];
+      const key = KEYS.find((known) => known === name.trim().toLowerCase());
+      const pattern = unwrapped(written);
+      if (key && !NO_PATTERN.test(pattern)) {
+        const isSwitch = key === 'annotated' && pattern !== '*';
+        return { key, isNegated: negation === '!', pattern: isSwitch ? String(parseSwitch(pattern)) : pattern };
+      }
+      throw new UserError(
+        `The condition ${quote(condition)} is not valid. Write KEY=PATTERN or KEY!=PATTERN, with commas between conditions. KEY is one of ${KEYS.join(', ')}. In PATTERN, * stands for any text; it is not a regular expression.`,
+      );
+    });
 }
 
 function matches(pattern: string, text: string): boolean {
