@@ -4,6 +4,7 @@ import { findRun, openJvmSpools } from '../agent/host/discovery/jvm-spools.ts';
 import { JvmScanner } from '../agent/host/discovery/scanner.ts';
 import { attempt, Folder } from '../agent/host/folder.ts';
 import { messageOf } from '../profile/errors.ts';
+import { printableJson } from '../profile/printable.ts';
 import { printColumns } from './columns.ts';
 
 interface Listing {
@@ -54,7 +55,7 @@ function row({ pid, user, service, javaVersion, command, profiled, switchedOff, 
 export async function psCommand(flags: { spool: string[]; json?: boolean }): Promise<void> {
   const listings = (await new JvmScanner().scan()).map((jvm) => listing(jvm, flags.spool));
   if (flags.json) {
-    console.log(JSON.stringify(listings, undefined, 2));
+    console.log(printableJson(listings));
   } else if (listings.length === 0) {
     console.error('No JVM is running on this host.');
   } else {
