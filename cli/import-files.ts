@@ -1,9 +1,10 @@
 import { openAsBlob, statSync } from 'node:fs';
 import { messageOf, UserError } from '../profile/errors.ts';
-import type { Labels } from '../profile/labels.ts';
+import { formatLabel, type Labels } from '../profile/labels.ts';
+import { printable } from '../profile/printable.ts';
 import { type ImportAnswer, MAX_IMPORT_BYTES } from '../services/ingest/import-api.ts';
 import { type ApiTarget, callApi } from './api-client.ts';
-import { formatTime, formatWeight, printable } from './text.ts';
+import { formatTime, formatWeight } from './text.ts';
 import { withProgress } from './upload-progress.ts';
 
 export interface ImportFlags extends ApiTarget {
@@ -41,7 +42,7 @@ export async function importFiles(
   paths: string[],
   { service, label, at, type, rate, ...target }: ImportFlags,
 ): Promise<void> {
-  const parameters = { service, at, type, rate, label: Object.entries(label).map((pair) => pair.join('=')) };
+  const parameters = { service, at, type, rate, label: Object.entries(label).map(formatLabel) };
   for (const path of paths) {
     try {
       const response = await withProgress(path, await contentOf(path), (upload) =>
@@ -49,7 +50,7 @@ export async function importFiles(
       );
       for (const line of describe((await response.json()) as ImportAnswer)) console.log(`${path}: ${printable(line)}`);
     } catch (error) {
-      console.error(`fleetflame: ${path}: ${messageOf(error)}`);
+      console.error(printable(`fleetflame: ${path}: ${messageOf(error)}`));
       process.exitCode = 1;
     }
   }

@@ -1,6 +1,6 @@
 import { quote, UserError } from '../../profile/errors.ts';
 import { FOREIGN_UNITS } from '../../profile/formats/collapsed-read.ts';
-import { canonicalLabels, checkServiceName, type Labels, parseLabel } from '../../profile/labels.ts';
+import { canonicalLabels, type Labels, parseLabelList, parseServiceName } from '../../profile/labels.ts';
 import { sum } from '../../profile/model.ts';
 import { parseTimeMs } from '../../profile/time.ts';
 import type { ImportAnswer, ImportQuery } from './import-api.ts';
@@ -15,7 +15,7 @@ export interface FileImport {
 
 function parseLabels(pairs: string[] = []): Labels {
   const labels = new Map<string, string>();
-  for (const [name, value] of pairs.map(parseLabel)) {
+  for (const [name, value] of pairs.flatMap(parseLabelList)) {
     if ((labels.get(name) ?? value) !== value)
       throw new UserError(`The label ${quote(name)} has two values. Give it one.`);
     labels.set(name, value);
@@ -24,8 +24,8 @@ function parseLabels(pairs: string[] = []): Labels {
 }
 
 export async function importFile(store: RecordingStore, { body, parameters }: FileImport): Promise<ImportAnswer> {
-  const { service, at, type, rate } = parameters;
-  checkServiceName(service);
+  const { at, type, rate } = parameters;
+  const service = parseServiceName(parameters.service);
   const labels = parseLabels(parameters.label);
   // To the store, 0 is no time at all.
   const atMs = at === undefined ? undefined : Math.max(1, parseTimeMs('at', at, Date.now()));
