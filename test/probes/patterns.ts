@@ -6,6 +6,9 @@ export const REFUSED_PATTERNS: [pattern: string, cause: string][] = [
   ['com.shop.Cart', 'names a class'],
   ['shop/Cart.add', 'join names with dots'],
   ['shop.Cart.add(int)', 'leave out parameters'],
+  ['shop.Cart.add”', 'join names with dots'],
+  ['shop.Cart.«add', 'join names with dots'],
+  ['shop.Cart。add', 'join names with dots'],
   ['*.toString', 'starts with *'],
   ['java.lang.System.nanoTime', 'reaches into java.*'],
   ['java.util.HashMap.*', 'reaches into java.*'],
@@ -24,4 +27,5 @@ export const ALLOWED_PATTERNS = [
   'Main.run',
   'javax.sql.*',
   'größe.Maß.wert',
+  'shop.Clock.µs',
 ];

@@ -15,6 +15,19 @@ bool isAllowed(char c) {
          static_cast<unsigned char>(c) >= 0x80 || std::string_view("_$.*<>-").find(c) != kNone;
 }
 
+// Curly quotes, odd spaces and their like: U+0080 to U+00BF, U+2000 to U+207F and U+3000 to U+303F.
+bool hasPunctuation(std::string_view pattern) {
+  for (size_t i = 0; i < pattern.size(); i++) {
+    const std::string_view pair = pattern.substr(i, 2);
+    const bool isLetter = pair == "ª" || pair == "µ" || pair == "º";
+    if ((pair[0] == '\xc2' && !isLetter) || pair == "\xe2\x80" || pair == "\xe2\x81" ||
+        pair == "\xe3\x80") {
+      return true;
+    }
+  }
+  return false;
+}
+
 // As in com.shop.Cart, where a package's name stands in the place of the class's.
 bool namesClass(std::string_view pattern) {
   const size_t last = pattern.rfind('.');
@@ -30,7 +43,7 @@ bool namesClass(std::string_view pattern) {
 
 std::string fault(std::string_view pattern) {
   if (pattern.size() > kMaxBytes) return "it is longer than 256 bytes";
-  if (!std::all_of(pattern.begin(), pattern.end(), isAllowed)) {
+  if (!std::all_of(pattern.begin(), pattern.end(), isAllowed) || hasPunctuation(pattern)) {
     return "it holds a sign that no name has; join names with dots, and leave out parameters";
   }
   if (pattern.find('.') == kNone || pattern.front() == '.' || pattern.back() == '.' ||
