@@ -6,14 +6,17 @@
 
 namespace fleetflame {
 
-void Continuations::onClassPrepare(jvmtiEnv* jvmti, jclass loaded, const jmethodID* methods,
-                                   int count) {
+void Continuations::onClassPrepare(jvmtiEnv* jvmti, jclass loaded, const jmethodID*, int) {
   JvmtiBuffer<char> signature(jvmti);
   if (returnBarrier_ == 0 || entry_ != 0 ||
       jvmti->GetClassSignature(loaded, signature.out(), nullptr) != JVMTI_ERROR_NONE ||
       strcmp(signature.get(), "Ljdk/internal/vm/Continuation;") != 0) {
     return;
   }
+  jint count = 0;
+  JvmtiBuffer<jmethodID> ids(jvmti);
+  if (jvmti->GetClassMethods(loaded, &count, ids.out()) != JVMTI_ERROR_NONE) return;
+  const jmethodID* methods = ids.get();
   for (int i = 0; i < count; i++) {
     JvmtiBuffer<char> name(jvmti);
     if (jvmti->GetMethodName(methods[i], name.out(), nullptr, nullptr) == JVMTI_ERROR_NONE &&

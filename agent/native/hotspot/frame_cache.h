@@ -28,7 +28,8 @@ class FrameCache {
     std::atomic<int> compileId;
     std::atomic<uintptr_t> pc;
     std::atomic<int> count;
-    std::atomic<uint64_t> frames[kMaxFrames];  // A method id, below bci + 1 in the top 16 bits.
+    std::atomic<uint16_t> bcisPlusOne[kMaxFrames];
+    std::atomic<uintptr_t> methods[kMaxFrames];
   };
 
   Entry& entryFor(uintptr_t pc) const;

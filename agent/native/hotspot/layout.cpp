@@ -115,9 +115,13 @@ void readMethods(const VmStructs& vm, const Required& need, Layout& layout) {
   layout.method.headerBytes = need.size("ConstMethod");
   layout.method.bytes = vm.size("Method");
   layout.pool.holder = need({"ConstantPool::_pool_holder"});
+  layout.pool.tags = need({"ConstantPool::_tags"});
+  layout.pool.length = need({"ConstantPool::_length"});
   layout.pool.headerBytes = need.size("ConstantPool");
   layout.pool.sourceFileIndex = vm.offset({"ConstantPool::_source_file_name_index"});
   layout.klass.name = need({"Klass::_name"});
+  layout.klass.constants = need({"InstanceKlass::_constants"});
+  layout.klass.sourceMap = vm.offset({"InstanceKlass::_source_debug_extension"});
   layout.klass.methodIds = need({"InstanceKlass::_methods_jmethod_ids"});
   layout.klass.sourceFileIndex =
       need.unless(layout.pool.sourceFileIndex, {"InstanceKlass::_source_file_name_index"});

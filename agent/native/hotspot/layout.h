@@ -38,12 +38,12 @@ struct Layout {
     int bytes;  // Optional.
   } method{};
   struct {
-    int holder, headerBytes;
+    int holder, tags, length, headerBytes;
     int sourceFileIndex;  // Optional: in the class before JDK 15.
   } pool{};
   struct {
-    int name, methodIds;
-    int sourceFileIndex;  // Optional.
+    int name, constants, methodIds;
+    int sourceFileIndex, sourceMap;  // Optional.
   } klass{};
   struct {
     int length, body;

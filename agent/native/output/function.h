@@ -9,9 +9,17 @@
 
 namespace fleetflame {
 
+// Code that a compiler has copied into a method, and that gets a frame of its own above it.
+struct InlinedSource {
+  std::string name;
+  std::string file;
+};
+
 struct LineStart {
   int32_t bci;
   int32_t line;
+  int32_t inlinedSource = -1;  // An index into the function's, if the code here was copied.
+  int32_t inlinedLine = 0;
 };
 
 // What a frame turns out to be.
@@ -20,6 +28,7 @@ struct Function {
   std::string name;
   std::string file;
   std::vector<LineStart> lines;
+  std::vector<InlinedSource> inlinedSources{};
 
   static Function marker(const char* text) { return {FrameKind::kMarker, text, "", {}}; }
 };

@@ -9,14 +9,17 @@ namespace {
 
 constexpr size_t kMaxNameBytes = 1024;
 constexpr size_t kEntryOverheadBytes = 96;
+constexpr uint32_t kInlinedMark = 1U << 31U;
+// In one stack. With more, the deepest stacks would pass what the daemon takes.
+constexpr int kMaxInlinedFrames = 1024;
 
 // A class file need not list its lines in order.
-int32_t lineAt(const std::vector<LineStart>& lines, int32_t bci) {
+LineStart lineAt(const std::vector<LineStart>& lines, int32_t bci) {
   LineStart best{-1, 0};
   for (const LineStart& start : lines) {
     if (start.bci <= bci && start.bci > best.bci) best = start;
   }
-  return best.line;
+  return best;
 }
 
 }  // namespace
@@ -43,11 +46,18 @@ bool WindowProfile::tryAdd(const Sample& sample, bool mayGrow) {
   };
   const uint32_t labels[] = {idOf(sample.thread), idOf(sample.className)};
   key_.assign(reinterpret_cast<const char*>(labels), sizeof(labels));
+  int inlinedFrames = 0;
   for (int i = 0; i < sample.depth; i++) {
     const Frame& frame = sample.frames[i];
-    appendVarint(
-        key_, mayGrow ? locations_.intern(frame.id, frame.bci, [&] { return newLocation(frame); })
-                      : locations_.idOf(frame.id, frame.bci));
+    uint32_t location =
+        mayGrow ? locations_.intern(frame.id, frame.bci, [&] { return newLocation(frame); })
+                : locations_.idOf(frame.id, frame.bci);
+    if ((location & kInlinedMark) != 0) {
+      const InlinedLocation& inlined = inlinedLocations_[location & ~kInlinedMark];
+      if (inlinedFrames++ < kMaxInlinedFrames) appendVarint(key_, inlined.copy);
+      location = inlined.caller;
+    }
+    appendVarint(key_, location);
   }
   auto entry = stacks_.find(key_);
   if (entry == stacks_.end()) {
@@ -66,16 +76,26 @@ uint32_t WindowProfile::newLocation(const Frame& frame) {
     Function function = frame.type == Frame::Type::kMarker
                             ? Function::marker(reinterpret_cast<const char*>(frame.id))
                             : namer_.describe(frame);
-    const uint32_t id = writer_.functionId(cutText(function.name, kMaxNameBytes),
-                                           cutText(function.file, kMaxNameBytes));
-    heldBytes_ += 2 * kEntryOverheadBytes + function.lines.size() * sizeof(LineStart);
-    known =
-        functions_.emplace(frame.id, KnownFunction{function.kind, id, std::move(function.lines)})
-            .first;
+    heldBytes_ += 2 * kEntryOverheadBytes * (1 + function.inlinedSources.size()) +
+                  function.lines.size() * sizeof(LineStart);
+    KnownFunction named{function.kind, functionId(function.name, function.file),
+                        std::move(function.lines), std::move(function.inlinedSources)};
+    known = functions_.emplace(frame.id, std::move(named)).first;
   }
   heldBytes_ += kEntryOverheadBytes;
   const KnownFunction& function = known->second;
-  return writer_.locationId(function.kind, function.id, lineAt(function.lines, frame.bci));
+  const LineStart start = lineAt(function.lines, frame.bci);
+  const uint32_t location = writer_.locationId(function.kind, function.id, start.line);
+  if (start.inlinedSource < 0) return location;
+  const InlinedSource& source = function.inlinedSources[start.inlinedSource];
+  inlinedLocations_.push_back(
+      {writer_.locationId(function.kind, functionId(source.name, source.file), start.inlinedLine),
+       location});
+  return kInlinedMark | static_cast<uint32_t>(inlinedLocations_.size() - 1);
+}
+
+uint32_t WindowProfile::functionId(std::string_view name, std::string_view file) {
+  return writer_.functionId(cutText(name, kMaxNameBytes), cutText(file, kMaxNameBytes));
 }
 
 bool WindowProfile::withinBudget() const {

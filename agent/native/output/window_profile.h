@@ -34,6 +34,11 @@ class WindowProfile {
     FrameKind kind;
     uint32_t id;
     std::vector<LineStart> lines;
+    std::vector<InlinedSource> inlinedSources;
+  };
+  struct InlinedLocation {
+    uint32_t copy;
+    uint32_t caller;
   };
   struct Totals {
     int64_t count = 0;
@@ -42,13 +47,15 @@ class WindowProfile {
 
   bool tryAdd(const Sample& sample, bool mayGrow);
   uint32_t newLocation(const Frame& frame);
+  uint32_t functionId(std::string_view name, std::string_view file);
   bool withinBudget() const;
 
   PprofWriter writer_;
   FrameNamer& namer_;
   size_t budgetBytes_;
   size_t heldBytes_ = 0;
-  PairMap locations_;
+  PairMap locations_;  // To a location id, or a marked index into inlinedLocations_.
+  std::vector<InlinedLocation> inlinedLocations_;
   std::unordered_map<uintptr_t, KnownFunction> functions_;
   // The key is the string ids of the thread and the class, four bytes each, then the location ids
   // as varints.

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "jvmti_support.h"
-#include "probes/class_file.h"
 #include "probes/pattern.h"
+#include "symbols/class_file.h"
 
 namespace fleetflame {
 namespace {
@@ -68,7 +68,7 @@ void JNICALL Instrumenter::onClassFile(jvmtiEnv* jvmti, JNIEnv* jni, jclass rede
   Instrumenter& self = *instance;
   // A class loader need not say what it defines.
   const std::string_view file(reinterpret_cast<const char*>(classFile), bytes);
-  const std::string className = dotted(name != nullptr ? name : classNameIn(file));
+  const std::string className = dotted(name != nullptr ? name : ClassFilePool::nameOfClass(file));
   const bool mayNeedNames = redefined != nullptr && self.isRestoringNames_;
   if (isLambdaClass(className) || !(mayNeedNames || self.methods_.mayWantIn(className))) return;
   {
@@ -174,10 +174,6 @@ void Instrumenter::retransform(JNIEnv* jni, const std::vector<LoadedClass>& clas
         methods_.note(loaded.name, "the JVM would not change " + loaded.name + " (JVMTI error " +
                                        std::to_string(error) + ")");
       }
-      // The sampler can only name a method that has an id.
-      jint count = 0;
-      JvmtiBuffer<jmethodID> ids(jvmti_);
-      jvmti_->GetClassMethods(loaded.type, &count, ids.out());
       const std::lock_guard lock(mutex_);
       if (isCatchUpDue_) upToDate_.insert(loaded.name);
     }

@@ -10,7 +10,7 @@ constexpr int kMaxDepth = 2048;
 struct Frame {
   enum class Type : uint32_t { kJava, kNative, kStub, kMarker };
 
-  uintptr_t id;  // A jmethodID, a pc, or the address of a marker's text.
+  uintptr_t id;  // A Method's key or a jmethodID; a pc; or the address of a marker's text.
   int32_t bci;   // Negative when unknown.
   Type type;
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -118,6 +119,23 @@ TEST(mergesStacksThatHaveTheSameNamesAndLines) {
       {"|[java]m1:20 [java]m2:0 [marker][truncated]:0 ", {4, 40}}};
   CHECK(decode(window.finish()) == expected);
   CHECK(namer.calls == 4);
+}
+
+TEST(givesInlinedSourceAFrameOfItsOwn) {
+  struct : FrameNamer {
+    Function describe(const Frame&) override {
+      return {FrameKind::kJava, "m", "M.kt", {{0, 20}, {10, 21, 0, 7}}, {{"copy", "Other.kt"}}};
+    }
+  } namer;
+  WindowProfile window(kCpuNanos, 10, namer);
+  const Frame frames[] = {Frame::java(1, 10), Frame::java(1, 0)};
+  window.add({"", frames, 2, 1, 10});
+  const std::vector<Frame> deepest(FrameBuffer::kCapacity, frames[0]);
+  window.add({"deep", deepest.data(), FrameBuffer::kCapacity, 1, 10});
+  const std::map<std::string, Totals> samples = decode(window.finish());
+  CHECK(samples.count("|[java]copy:7 [java]m:21 [java]m:20 ") == 1);
+  const std::string& deep = samples.begin()->first;
+  CHECK(std::count(deep.begin(), deep.end(), ' ') == FrameBuffer::kCapacity + 1024);
 }
 
 TEST(keepsAllWeightPastItsBudget) {
