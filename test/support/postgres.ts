@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { chownSync, readdirSync } from 'node:fs';
+import { chownSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { packagePath } from '../../runtime/package.ts';
 import { connect } from '../../store/database.ts';
 import { freePort, Process, type SpawnSettings, temporaryFolder } from './process.ts';
 
@@ -15,8 +16,35 @@ export function unprivilegedFolder(): { folder: string; user: SpawnSettings } {
   return { folder, user: { cwd: folder, uid, gid } };
 }
 
+const newestVersion = (): number => Math.max(...readdirSync(VERSIONS_FOLDER).map(Number));
+
 export function postgresProgram(name: string): string {
-  return join(VERSIONS_FOLDER, String(Math.max(...readdirSync(VERSIONS_FOLDER).map(Number))), 'bin', name);
+  return join(VERSIONS_FOLDER, String(newestVersion()), 'bin', name);
+}
+
+/** Copies a cluster that is made once and kept in `.cache`, since making one takes ten times as long or more. */
+export async function copyCluster(name: string, make: () => Promise<string>, target: string): Promise<void> {
+  const cached = packagePath('.cache', name);
+  if (!existsSync(cached)) {
+    mkdirSync(packagePath('.cache'), { recursive: true });
+    const draft = mkdtempSync(`${cached}.`);
+    execFileSync('cp', ['-aT', await make(), draft]);
+    try {
+      renameSync(draft, cached);
+    } catch (error) {
+      // Another test file may have been faster.
+      if (!existsSync(cached)) throw error;
+      rmSync(draft, { recursive: true });
+    }
+  }
+  execFileSync('cp', ['-aT', cached, target]);
+}
+
+async function makeCluster(): Promise<string> {
+  const { folder, user } = unprivilegedFolder();
+  const flags = ['-D', 'data', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'];
+  execFileSync(postgresProgram('initdb'), flags, user);
+  return join(folder, 'data');
 }
 
 /** Debian's Postgres on a free loopback port. */
@@ -33,11 +61,7 @@ export class Postgres {
   /** `fsync` is off unless `settings` say otherwise: tests kill processes, not the machine. */
   static async start(settings: Record<string, string> = {}): Promise<Postgres> {
     const home = unprivilegedFolder();
-    execFileSync(
-      postgresProgram('initdb'),
-      ['-D', 'data', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'],
-      home.user,
-    );
+    await copyCluster(`postgres-${newestVersion()}-of-${home.user.uid}`, makeCluster, join(home.folder, 'data'));
     const postgres = new Postgres(await freePort(), home, { fsync: 'off', ...settings });
     await postgres.launch();
     return postgres;
@@ -45,6 +69,10 @@ export class Postgres {
 
   get pid(): number | undefined {
     return this.server?.child.pid;
+  }
+
+  get dataFolder(): string {
+    return join(this.home.folder, 'data');
   }
 
   get superuserUrl(): string {
@@ -75,6 +103,6 @@ export class Postgres {
     const settings = { port: this.port, listen_addresses: '127.0.0.1', unix_socket_directories: '', ...this.settings };
     const flags = Object.entries(settings).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
     this.server = new Process(postgresProgram('postgres'), ['-D', 'data', ...flags], this.home.user);
-    await this.server.waitForOutput(/ready to accept connections/);
+    await this.server.waitForOutput(/ready to accept (read-only )?connections/);
   }
 }
