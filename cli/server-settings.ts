@@ -23,9 +23,11 @@ export interface ServerSettings extends FlagTokens, ServerTlsFiles {
   summaryInterval: number;
   webhookUrl?: string;
   publicUrl?: string;
-  windowDays: number;
-  hourDays: number;
-  dayDays: number;
+  /** These four have no default here: what is not given stays as the database has it. */
+  windowDays?: number;
+  hourDays?: number;
+  dayDays?: number;
+  /** Infinity lifts the limit. */
   maxStorage?: number;
 }
 
@@ -44,7 +46,4 @@ export const DEFAULT_SETTINGS: ServerSettings = {
   queryCache: 512 << 20,
   workerCache: 1024 << 20,
   summaryInterval: 30_000,
-  windowDays: 7,
-  hourDays: 90,
-  dayDays: 400,
 };

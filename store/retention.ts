@@ -1,3 +1,4 @@
+import { UserError } from '../profile/errors.ts';
 import { DAY_MS, floorTo, HOUR_MS } from '../profile/time.ts';
 import { forgetServiceJvms } from './agents.ts';
 import { deleteExpiredFindings } from './compare/findings.ts';
@@ -9,15 +10,42 @@ import { lockService, type Retention, type Service } from './services.ts';
 /** Longer than a daemon keeps a window, so that no resend outlives its receipt. */
 const RECEIPT_DAYS = 30;
 
-export async function readDefaults(sql: Queries): Promise<Retention & { storageNotice: string | null }> {
-  const [defaults] = await sql<(Retention & { storageNotice: string | null })[]>`
-    select window_days as "windowDays", hour_days as "hourDays", day_days as "dayDays", storage_notice as "storageNotice"
+/** What holds for all services. */
+export interface RetentionDefaults extends Retention {
+  /** Infinity if there is no limit. */
+  maxStorageBytes: number;
+}
+
+export async function readDefaults(sql: Queries): Promise<RetentionDefaults & { storageNotice: string | null }> {
+  const [defaults] = await sql<(RetentionDefaults & { storageNotice: string | null })[]>`
+    select window_days as "windowDays", hour_days as "hourDays", day_days as "dayDays", storage_notice as "storageNotice",
+      coalesce(max_storage_bytes::float8, 'Infinity') as "maxStorageBytes"
     from retention_defaults`;
   return defaults;
 }
 
-export async function writeDefaults(sql: Queries, { windowDays, hourDays, dayDays }: Retention): Promise<void> {
-  await sql`update retention_defaults set window_days = ${windowDays}, hour_days = ${hourDays}, day_days = ${dayDays}`;
+/** Stores the values that are given and keeps the rest. Returns what holds now. */
+export function writeDefaults(pool: Sql, given: Partial<RetentionDefaults>): Promise<RetentionDefaults> {
+  return pool.begin(async (sql) => {
+    await sql`select from retention_defaults for update`;
+    const stored = await readDefaults(sql);
+    const {
+      windowDays = stored.windowDays,
+      hourDays = stored.hourDays,
+      dayDays = stored.dayDays,
+      maxStorageBytes = stored.maxStorageBytes,
+    } = given;
+    if (windowDays > hourDays || hourDays > dayDays) {
+      throw new UserError(
+        `Retention must not shrink from --window-days (${windowDays}) to --hour-days (${hourDays}) to --day-days (${dayDays}). ` +
+          'One that is not given keeps its stored value, so give that too.',
+      );
+    }
+    await sql`
+      update retention_defaults set window_days = ${windowDays}, hour_days = ${hourDays}, day_days = ${dayDays},
+        max_storage_bytes = ${Number.isSafeInteger(maxStorageBytes) ? maxStorageBytes : null}`;
+    return { windowDays, hourDays, dayDays, maxStorageBytes };
+  });
 }
 
 export async function writeStorageNotice(sql: Queries, notice: string | null): Promise<void> {
@@ -82,6 +110,7 @@ export async function deleteExpired(
   await sql`delete from long_summaries where service_id = ${id} and span_ms = ${DAY_MS} and start_ms < ${daysFromMs}`;
   await deleteInstanceTotals(sql, id, { fromMs: 0, toMs: hoursFromMs });
   await deleteExpiredFindings(sql, id, hoursFromMs);
+  await sql`delete from moved_windows where service_id = ${id} and hour_ms < ${daysFromMs}`;
   // A file whose data is gone may be imported again.
   await sql`delete from receipts where service_id = ${id} and first_start_ms < ${daysFromMs} and sequences = '{[0,1)}'`;
   await sql`delete from series where service_id = ${id} and last_ms <= ${hoursFromMs}`;

@@ -11,7 +11,7 @@ import { checkedWindow, supplyStacks } from './messages.ts';
 import type { IngestMetrics } from './metrics.ts';
 import type { ReceivedStacks } from './read-stacks.ts';
 import type { StackTurns, Turn } from './stack-turns.ts';
-import type { WriteQueue } from './write-queue.ts';
+import { isFinal, type WriteQueue } from './write-queue.ts';
 
 export const MAX_WINDOWS_IN_FLIGHT = 64;
 const STACKS_TIMEOUT_MS = 60_000;
@@ -166,7 +166,9 @@ export class Flights {
       const result = await this.intake.queue.write(flight.service, flight.window);
       if (result.outcome === 'needs-stacks') return this.askForStacks(flight, result.positions);
       flight.turn?.resize(Math.max(1, flight.window.supplied.size));
-      this.finish(flight, result.outcome === 'stored' ? this.stored(flight, result) : { outcome: Outcome.DUPLICATE });
+      if (result.outcome === 'stored') this.finish(flight, this.stored(flight, result));
+      else if (result.outcome === 'expired') this.finish(flight, this.expired(flight, result));
+      else this.finish(flight, { outcome: Outcome.DUPLICATE });
     } catch (error) {
       this.finish(flight, this.verdictOn(error, flight.service));
     }
@@ -206,12 +208,19 @@ export class Flights {
     metrics.droppedSamples.add(window.droppedSamples);
     metrics.movedWindows.add(Number(result.isMoved));
     metrics.overQuotaWindows.add(Number(result.isOverQuota));
-    const moved = "Stored at its arrival time: it starts in the future or before retention. Check the host's clock.";
+    const moved = "Stored at its arrival time: it starts in the future, or decades ago. Check the host's clock.";
     return { outcome: Outcome.STORED, reason: result.isMoved ? moved : '' };
   }
 
+  private expired({ service }: Flight, { startMs, keptFromMs }: WriteResult & { outcome: 'expired' }): Verdict {
+    this.intake.metrics.expiredWindows.add(1);
+    const [start, keptFrom] = [startMs, keptFromMs].map((timeMs) => new Date(timeMs).toISOString());
+    const reason = `It starts at ${start}, and windows are kept only from ${keptFrom} on. If it is not that old, check the host's clock.`;
+    return this.verdictOn(new UserError(reason), service);
+  }
+
   private verdictOn(error: unknown, service: string): Verdict {
-    const isRejected = error instanceof UserError;
+    const isRejected = isFinal(error);
     if (Date.now() - this.intake.lastFailureLogMs > LOG_SPACING_MS) {
       this.intake.lastFailureLogMs = Date.now();
       const outcome = isRejected
@@ -221,7 +230,7 @@ export class Flights {
     }
     return isRejected
       ? { outcome: Outcome.REJECTED, reason: error.message }
-      : retry('Ingest cannot write to its database.');
+      : retry(error instanceof UserError ? error.message : 'Ingest cannot write to its database.');
   }
 
   private hold(flight: Flight, bytes: number): void {

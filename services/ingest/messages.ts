@@ -59,6 +59,7 @@ export function checkedWindow(message: Window, arrivedMs: number): NewWindow {
     runStartMs: safeNumber(message.runStartUnixMs, 'run_start_unix_ms'),
     startMs: Number(message.startUnixMs),
     fallbackStartMs: arrivedMs,
+    canExpire: true,
     stackIds: idsOf(message.stackIds),
     supplied: new Map(),
   };

@@ -17,10 +17,8 @@ export class IngestMetrics {
     'Stacks that had to travel. One less this over ids is the dedup rate.',
   );
   readonly droppedSamples = counter('dropped_samples', 'Samples that stored windows report as lost on their host.');
-  readonly movedWindows = counter(
-    'moved_windows',
-    'Windows stored at their arrival time, because of a wrong clock or their age.',
-  );
+  readonly movedWindows = counter('moved_windows', 'Windows stored at their arrival time, because of a wrong clock.');
+  readonly expiredWindows = counter('expired_windows', 'Windows rejected because they are older than retention.');
   readonly overQuotaWindows = counter(
     'over_quota_windows',
     'Windows with weight under [over quota] or in an overflow series.',

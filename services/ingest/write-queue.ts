@@ -27,6 +27,11 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
+/** Whether a window that met this error can never be stored. */
+export function isFinal(error: unknown): error is UserError {
+  return error instanceof UserError && error.refusal !== 'unavailable';
+}
+
 function isAnswered(waiting: Waiting): boolean {
   return waiting.isAnswered;
 }
@@ -100,8 +105,7 @@ export class WriteQueue {
       }
     } catch (error) {
       // One window that can never be stored must not take the others with it.
-      if (error instanceof UserError && batch.length > 1)
-        for (const one of batch) await this.writeBatch(service, [one]);
+      if (isFinal(error) && batch.length > 1) for (const one of batch) await this.writeBatch(service, [one]);
       else for (const { reject } of batch) reject(error);
     }
   }

@@ -2,20 +2,18 @@ import { getPriority, setPriority } from 'node:os';
 import { serveTasks, threadSettings } from '../../runtime/threads.ts';
 import { connect, type DatabaseAddress } from '../../store/database.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
-import { expire } from './expire.ts';
 import { type FindJob, find } from './findings/find.ts';
 import { summarise, total } from './jobs.ts';
 
 export interface JobThreadSettings {
   database: DatabaseAddress;
   cacheBytes: number;
-  maxStorageBytes?: number;
 }
 
 // On Linux this is the thread's own priority, so ingest and queries on the same cores come first.
 setPriority(Math.min(19, getPriority() + 5));
 
-const { database, cacheBytes, maxStorageBytes } = threadSettings<JobThreadSettings>();
+const { database, cacheBytes } = threadSettings<JobThreadSettings>();
 const sql = connect(database, 4);
 const stores = { sql, samples: new SampleReader(sql, cacheBytes) };
 
@@ -23,7 +21,6 @@ const tasks = {
   summarise: (serviceId: number, isCancelled: () => boolean) => summarise(stores, serviceId, Date.now(), isCancelled),
   total: (serviceId: number, isCancelled: () => boolean) => total(stores, serviceId, Date.now(), isCancelled),
   find: (job: FindJob, isCancelled: () => boolean) => find(stores, job, Date.now(), isCancelled),
-  expire: () => expire(sql, Date.now(), maxStorageBytes),
 };
 export type JobTasks = typeof tasks;
 export default serveTasks(tasks);

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, UserError } from '../../profile/errors.ts';
+import { messageOf } from '../../profile/errors.ts';
 import type { Log } from '../../runtime/log.ts';
 import type { Stoppable } from '../../runtime/shutdown.ts';
 import { meter, secondsHistogram, traced } from '../../runtime/telemetry.ts';
 import { ThreadPool } from '../../runtime/threads.ts';
 import type { Sql } from '../../store/database.ts';
-import { writeDefaults } from '../../store/retention.ts';
+import { readDefaults, writeDefaults } from '../../store/retention.ts';
 import type { Retention } from '../../store/services.ts';
+import { expire } from './expire.ts';
 import { watchForFindings } from './findings/watcher.ts';
 import type { WebhookSettings } from './findings/webhook.ts';
 import { localQueue } from './job-queue.ts';
@@ -16,15 +17,23 @@ import { dueJobs, type Job, SLOW_JOB_INTERVALS } from './jobs.ts';
 export interface WorkerSettings extends JobThreadSettings, WebhookSettings {
   redisUrl?: string;
   intervalMs: number;
-  retention: Retention;
+  /** What is given of these two replaces the stored values. */
+  retention: Partial<Retention>;
+  maxStorageBytes?: number;
+}
+
+async function applyRetention(sql: Sql, log: Log): Promise<void> {
+  let lastDrop = '';
+  const notice = await expire(sql, Date.now(), (await readDefaults(sql)).maxStorageBytes, (message) => {
+    lastDrop = message;
+    log.warn(message);
+  });
+  if (notice && notice !== lastDrop) log.warn(notice);
 }
 
 export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log): Promise<Stoppable> {
-  const { redisUrl, intervalMs, retention } = settings;
-  if (retention.windowDays > retention.hourDays || retention.hourDays > retention.dayDays) {
-    throw new UserError('Retention must not shrink from --window-days to --hour-days to --day-days.');
-  }
-  await writeDefaults(sql, retention);
+  const { redisUrl, intervalMs, retention, maxStorageBytes } = settings;
+  log.info(await writeDefaults(sql, { ...retention, maxStorageBytes }), 'retention, as stored in the database');
   const stopping = new AbortController();
   const jobTime = secondsHistogram('fleetflame_worker_job_seconds', 'Time that jobs take, by job and outcome.');
   const summaryLag = meter().createGauge('fleetflame_summary_lag_seconds', {
@@ -39,8 +48,7 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
       await traced(`worker.${job.name}`, job, async () => {
         if (job.name === 'find') return thread.run('find', { ...job, intervalMs }, stopping.signal);
         if (job.name !== 'expire') return thread.run(job.name, job.serviceId, stopping.signal);
-        const notice = await thread.run('expire', undefined);
-        if (notice) log.warn(notice);
+        return applyRetention(sql, log);
       });
     } catch (error) {
       outcome = 'failed';

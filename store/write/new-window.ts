@@ -29,6 +29,8 @@ export interface NewWindow {
   startMs: number;
   /** Where it starts instead if `startMs` is far ahead or older than retention. */
   fallbackStartMs: number;
+  /** If it is older than retention, it is dropped rather than moved: a daemon's backlog would become a spike now. */
+  canExpire?: boolean;
   durationMs: number;
   period: number;
   stackIds: BigInt64Array;
@@ -44,6 +46,7 @@ export type WriteResult =
   | { outcome: 'stored'; startMs: number; isMoved: boolean; isOverQuota: boolean }
   /** `startMs` is where the first stored window of that run and type went. */
   | { outcome: 'duplicate'; startMs: number }
+  | { outcome: 'expired'; startMs: number; keptFromMs: number }
   | { outcome: 'needs-stacks'; positions: number[] };
 
 /** What one service may add in one day. */

@@ -12,7 +12,10 @@ function ownRunId({ runId }: NewWindow, serviceId: number): Buffer {
 }
 
 /** For each window that is already stored, by identity: where the first window of its run and type starts. */
-export async function findReceipts({ sql, service }: Commit, windows: NewWindow[]): Promise<Map<string, number>> {
+export async function findReceipts(
+  { sql, service }: Pick<Commit, 'sql' | 'service'>,
+  windows: NewWindow[],
+): Promise<Map<string, number>> {
   const rows = await sql<{ position: number; startMs: number }[]>`
     select position, first_start_ms as "startMs"
     from unnest(${windows.map((w) => w.runId)}::bytea[], ${windows.map((w) => w.type)}::text[],

@@ -5,6 +5,7 @@ import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
 import { encodeEntries } from '../codecs/entries.ts';
 import { codeOf, type Sql, StaleError } from '../database.ts';
 import { serviceDay, utcDay } from '../days.ts';
+import { addMovedWindows } from '../moved-windows.ts';
 import { ensurePartitions } from '../partitions.ts';
 import { ensureService, lockService, type Service } from '../services.ts';
 import { type Commit, readUsage, saveCounters, usageOn } from './commit.ts';
@@ -17,6 +18,8 @@ import { type KnownSeries, resolveSeries, type SeriesRef } from './series-writer
 
 /** How far ahead of the server's clock a window may start. */
 export const MAX_CLOCK_LEAD_MS = 10 * MINUTE_MS;
+/** A window that starts before this is no backlog: its host's clock was never set. */
+const UNSET_CLOCK_MS = Date.UTC(2001, 0);
 /** A row's header, keys and index entries, for the estimate of a service's size. */
 const ROW_OVERHEAD_BYTES = 250;
 const NO_PARTITION_FOR_ROW = '23514';
@@ -45,13 +48,24 @@ async function insertWindows(commit: Commit, placed: Placed[], series: SeriesRef
     place.isOverQuota ||= series[index].isOverflow === true;
     usage.bytes += blobs[index].length + ROW_OVERHEAD_BYTES;
     usage.overQuotaWindows += Number(place.isOverQuota);
-    usage.movedWindows += Number(place.startMs !== place.window.startMs);
   }
+  const moved = placed.flatMap(({ window, startMs, day }, index) =>
+    startMs === window.startMs ? [] : { seriesId: series[index].id, groupId: series[index].groupId, startMs, day },
+  );
+  for (const { day } of moved) usageOn(commit, day).movedWindows++;
+  await addMovedWindows(sql, service.id, moved);
 }
 
-function storedStartMs(service: Service, window: NewWindow): number {
-  const nowMs = Date.now();
-  const oldestMs = Math.max(service.windowsFromMs, nowMs - service.windowDays * DAY_MS);
+function keptFromMs(service: Service, nowMs: number): number {
+  return Math.max(service.windowsFromMs, nowMs - service.windowDays * DAY_MS);
+}
+
+function hasExpired(service: Service, { canExpire, startMs }: NewWindow, nowMs: number): boolean {
+  return canExpire === true && startMs >= UNSET_CLOCK_MS && startMs < keptFromMs(service, nowMs);
+}
+
+function storedStartMs(service: Service, window: NewWindow, nowMs: number): number {
+  const oldestMs = keptFromMs(service, nowMs);
   const isInTime = window.startMs >= oldestMs && window.startMs <= nowMs + MAX_CLOCK_LEAD_MS;
   return isInTime ? window.startMs : Math.max(window.fallbackStartMs, oldestMs);
 }
@@ -62,6 +76,8 @@ interface Batch {
   placed: Placed[];
   missing: number[][];
   ready: Placed[];
+  /** The windows that are too old to be placed. */
+  late: Map<NewWindow, WriteResult>;
   stacksOnly?: boolean;
 }
 
@@ -85,8 +101,9 @@ export class WindowWriter {
   /** From caches alone: the positions of a window's stacks that are best asked for before it is written. */
   likelyNew(serviceName: string, window: NewWindow): number[] {
     const service = this.services.get(serviceName);
-    if (!service) return [];
-    return this.dayStacks(service.id, serviceDay(service.id, storedStartMs(service, window))).likelyNew(window);
+    const nowMs = Date.now();
+    if (!service || hasExpired(service, window, nowMs)) return [];
+    return this.dayStacks(service.id, serviceDay(service.id, storedStartMs(service, window, nowMs))).likelyNew(window);
   }
 
   /** From caches alone: what the service has of these functions. */
@@ -118,29 +135,52 @@ export class WindowWriter {
     for (const [serviceName, windows] of byService)
       batches.push({ ...(await this.prepare(serviceName, windows)), stacksOnly });
     const duplicates = await this.commit(batches.filter(({ ready }) => ready.length > 0));
-    return batches.map(({ placed, missing }) =>
-      placed.map((place, index): WriteResult => {
+    return batches.map(({ placed, missing, late }, serviceIndex) => {
+      const results = placed.map((place, index): WriteResult => {
         const { window, startMs, isOverQuota } = place;
         if (missing[index].length > 0) return { outcome: 'needs-stacks', positions: missing[index] };
         if (duplicates.has(place)) return { outcome: 'duplicate', startMs: duplicates.get(place) ?? startMs };
         return { outcome: 'stored', startMs, isMoved: startMs !== window.startMs, isOverQuota };
-      }),
-    );
+      });
+      let next = 0;
+      return byService[serviceIndex][1].map((window) => late.get(window) ?? results[next++]);
+    });
+  }
+
+  /** A window that was stored in time, and whose acknowledgement was lost, is no loss. */
+  private async lateResults(service: Service, windows: NewWindow[], nowMs: number): Promise<Batch['late']> {
+    const late = windows.filter((window) => hasExpired(service, window, nowMs));
+    if (late.length === 0) return new Map();
+    const receipts = await findReceipts({ sql: this.pool, service }, late);
+    const resultOf = (window: NewWindow): WriteResult => {
+      const startMs = receipts.get(identityOf(window));
+      return startMs === undefined
+        ? { outcome: 'expired', startMs: window.startMs, keptFromMs: keptFromMs(service, nowMs) }
+        : { outcome: 'duplicate', startMs };
+    };
+    return new Map(late.map((window) => [window, resultOf(window)]));
   }
 
   private async prepare(serviceName: string, windows: NewWindow[]): Promise<Batch> {
-    const service = this.services.get(serviceName) ?? (await ensureService(this.pool, serviceName));
+    const nowMs = Date.now();
+    const cached = this.services.get(serviceName);
+    // Nothing is dropped on the word of the cache: retention may have been raised since.
+    const canUseCache = cached && !windows.some((window) => hasExpired(cached, window, nowMs));
+    const service = canUseCache ? cached : await ensureService(this.pool, serviceName);
     this.services.set(serviceName, service);
-    const placed = windows.map((window) => {
-      const startMs = storedStartMs(service, window);
-      return this.dayStacks(service.id, serviceDay(service.id, startMs)).place(window, startMs);
-    });
+    const late = await this.lateResults(service, windows, nowMs);
+    const placed = windows
+      .filter((window) => !late.has(window))
+      .map((window) => {
+        const startMs = storedStartMs(service, window, nowMs);
+        return this.dayStacks(service.id, serviceDay(service.id, startMs)).place(window, startMs);
+      });
     for (const [stacks, ofDay] of this.byDay(service.id, placed)) await stacks.lookUp(this.pool, ofDay);
 
     const missing = placed.map(({ unnumbered }) =>
       [...unnumbered].flatMap(([position, source]) => (source ? [] : position)),
     );
-    return { service, placed, missing, ready: placed.filter((_, index) => missing[index].length === 0) };
+    return { service, placed, missing, late, ready: placed.filter((_, index) => missing[index].length === 0) };
   }
 
   /** Returns the windows that were stored before, each with the start that its receipt records. */

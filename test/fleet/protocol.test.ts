@@ -10,6 +10,7 @@ import { STREAM_METHOD } from '../../proto/ingest-service.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { serviceDay, utcDay } from '../../store/days.ts';
+import { writeServiceRetention } from '../../store/retention.ts';
 import { ensureService } from '../../store/services.ts';
 import { Postgres } from '../support/postgres.ts';
 import { type Server, startServer } from '../support/server.ts';
@@ -261,7 +262,7 @@ describe('time', () => {
   test('a wrong clock loses nothing: its windows are stored at their arrival, and counted as moved', async () => {
     const stream = await RawStream.open(replica.grpcAddress);
     const from = Date.now();
-    const windows = [0, from - 30 * DAY_MS, from + 20 * MINUTE_MS, from + 3650 * DAY_MS].map((startMs) =>
+    const windows = [0, 3 * DAY_MS, from + 20 * MINUTE_MS, from + 3650 * DAY_MS].map((startMs) =>
       windowOf('skewed', SAMPLES, { startMs }),
     );
     const answers = await Promise.all(windows.map((window) => stream.send(window)));
@@ -272,6 +273,23 @@ describe('time', () => {
     expect(await replica.metric('fleetflame_ingest_moved_windows_total')).toBe(4);
     expect(await stream.send(windows[0])).toMatchObject({ outcome: 'DUPLICATE' });
     await expectStored(server, sql, windows);
+  });
+
+  test('a backlog that is older than retention is rejected and counted, not stored as a spike now', async () => {
+    const stream = await RawStream.open(replica.grpcAddress);
+    const { id } = await ensureService(sql, 'backlog');
+    const [early, late] = [0, 1].map(() => windowOf('backlog', SAMPLES, { startMs: PAST_HOUR_MS - 3 * DAY_MS }));
+    const fresh = windowOf('backlog', SAMPLES);
+    await stream.send(early);
+    await writeServiceRetention(sql, id, { windowDays: 2 });
+    expect(await Promise.all([late, early, fresh].map((window) => stream.send(window)))).toMatchObject([
+      { outcome: 'REJECTED', reason: expect.stringContaining('windows are kept only from') },
+      { outcome: 'DUPLICATE' },
+      { outcome: 'STORED' },
+    ]);
+    expect(await replica.metric('fleetflame_ingest_expired_windows_total')).toBe(1);
+    const lastDay = { from: Date.now() - DAY_MS, to: Date.now() + 1 };
+    expect(await storedTable(server, 'backlog', '', lastDay)).toEqual(tableOf([fresh]));
   });
 
   test("an outage across midnight loses nothing, and yesterday's stacks are copied rather than asked for", async () => {

@@ -1,12 +1,20 @@
+import { pino } from 'pino';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { select } from '../../services/query/engine/selection.ts';
 import { readSources } from '../../services/query/engine/sources.ts';
 import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
+import { startWorker } from '../../services/worker/worker.ts';
 import { StaleError } from '../../store/database.ts';
 import { partitionDays } from '../../store/partitions.ts';
-import { deleteService, purgeDeletedServices, writeDefaults, writeServiceRetention } from '../../store/retention.ts';
+import {
+  deleteService,
+  purgeDeletedServices,
+  readDefaults,
+  writeDefaults,
+  writeServiceRetention,
+} from '../../store/retention.ts';
 import { findService } from '../../store/services.ts';
 import { storedBytes } from '../../store/sizes.ts';
 import { Postgres } from '../support/postgres.ts';
@@ -31,6 +39,8 @@ const around = { from: String(startMs - 1000), to: String(startMs + 1000) };
 const write = (service, timeMs = startMs) =>
   store.write([{ service, labels: { pod: 'p1' }, startMs: timeMs, stacks: [[['main:3', 'work:7'], 5]] }]);
 const table = (query, range = around) => views.functions(store.reader(), { query, ...range, limit: 10, sort: 'self' });
+
+const dateOf = (day) => new Date(day * DAY_MS).toISOString().slice(0, 10);
 
 async function age(days) {
   await store.work(nowMs + days * DAY_MS);
@@ -131,10 +141,49 @@ test('a storage limit drops the oldest day of windows first, and says so', async
   await age(0);
   const [oldest, ...rest] = await partitionDays(store.sql);
   const notice = await expire(store.sql, nowMs, (await storedBytes(store.sql)) - 60_000);
-  expect(notice).toContain(`before ${new Date((oldest + 1) * DAY_MS).toISOString().slice(0, 10)} were dropped early`);
+  expect(notice).toContain(`before ${dateOf(oldest + 1)} were dropped early`);
   expect(await partitionDays(store.sql)).toEqual(rest);
   expect((await table('cpu', { from: 'now-7d' })).total).toBe(15);
-  expect(await expire(store.sql, nowMs, 1)).toContain('larger than --max-storage');
+
+  const dropped = [];
+  expect(await expire(store.sql, nowMs, 1, (message) => dropped.push(message))).toMatch(
+    /were dropped early.*larger than --max-storage/,
+  );
+  expect(dropped).toEqual(rest.map((day) => expect.stringContaining(`before ${dateOf(day + 1)} were dropped early`)));
+});
+
+test('a worker changes only the retention that it is given, and logs what the stored limit drops', async () => {
+  const lines = [];
+  const log = pino({}, { write: (line) => lines.push(line) });
+  const runWorker = async (retention, maxStorageBytes?: number, until = /retention/) => {
+    const settings = { database: { url: '' }, cacheBytes: 1, intervalMs: HOUR_MS, retention, maxStorageBytes };
+    const worker = await startWorker(settings, store.sql, log);
+    await expect.poll(() => lines.join()).toMatch(until);
+    await worker.stop();
+    return readDefaults(store.sql);
+  };
+  const stored = { windowDays: 30, hourDays: 90, dayDays: 400, maxStorageBytes: 2 ** 40 };
+  expect(await runWorker({ windowDays: 30 }, 2 ** 40)).toMatchObject(stored);
+  expect(await runWorker({ windowDays: undefined })).toMatchObject(stored);
+  await expect(runWorker({ hourDays: 10 })).rejects.toThrow('--window-days (30) to --hour-days (10)');
+  expect(await runWorker({ dayDays: 500 }, Infinity)).toMatchObject({
+    ...stored,
+    dayDays: 500,
+    maxStorageBytes: Infinity,
+  });
+
+  await write('cart');
+  await store.work(nowMs);
+  await writeDefaults(store.sql, { maxStorageBytes: 1 });
+  await runWorker({}, undefined, /were dropped early/);
+});
+
+test('a window is not dropped by a retention that has since been raised', async () => {
+  const backlog = () =>
+    store.write([{ service: 'cart', labels: {}, startMs: nowMs - 10 * DAY_MS, canExpire: true, stacks: [] }]);
+  expect(await backlog()).toMatchObject([{ outcome: 'expired' }]);
+  await writeDefaults(store.sql, { windowDays: 30 });
+  expect(await backlog()).toMatchObject([{ outcome: 'stored', isMoved: false }]);
 });
 
 test('a longer retention is not mistaken for days that the storage limit dropped', async () => {

@@ -21,6 +21,8 @@ export interface PlainWindow {
   type?: string;
   labels: Labels;
   startMs: number;
+  /** As for a daemon's window. */
+  canExpire?: boolean;
   /** Root first. A frame is a name, or `name:line`. */
   stacks: [frames: string[], weight: number][];
 }
@@ -48,7 +50,7 @@ export class Store {
   }
 
   write(windows: PlainWindow[]): Promise<WriteResult[]> {
-    const newWindows = windows.map(({ type = 'cpu', labels, startMs, stacks }) => {
+    const newWindows = windows.map(({ type = 'cpu', labels, startMs, canExpire, stacks }) => {
       const builder = new ProfileBuilder();
       const frameOf = ([name, line]: string[]): number[] => [
         builder.functionIndex(importedFunction(name)),
@@ -75,6 +77,7 @@ export class Store {
         ...{
           runStartMs: 0,
           startMs,
+          canExpire,
           fallbackStartMs: Date.now(),
           durationMs: 10_000,
           failedSamples: 0,

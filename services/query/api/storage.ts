@@ -22,6 +22,7 @@ export const StorageAnswer = Type.Object({
   bytes: Type.Number({
     description: 'What all tables and indexes take on disk. For a limited token, the sum of its services.',
   }),
+  maxBytes: Type.Optional(Type.Number({ description: 'The stored `--max-storage`, if there is one.' })),
   retention: Retention,
   notice: Type.Optional(
     Type.String({ description: 'Present while `--max-storage` cuts into retention, or is passed.' }),

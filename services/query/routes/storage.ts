@@ -18,7 +18,7 @@ async function existingService(sql: Sql, name: string): Promise<Service> {
 }
 
 async function describeStorage(sql: Sql, limit: ServiceLimit): Promise<StorageAnswer> {
-  const { storageNotice, ...retention } = await readDefaults(sql);
+  const { storageNotice, maxStorageBytes, ...retention } = await readDefaults(sql);
   const services: StorageAnswer['services'] = [];
   for (const service of await visibleServices({ sql, limit })) {
     const size = await serviceSize(sql, service.id);
@@ -33,6 +33,7 @@ async function describeStorage(sql: Sql, limit: ServiceLimit): Promise<StorageAn
   }
   return {
     bytes: limit ? sum(services.map(({ bytes }) => bytes)) : await storedBytes(sql),
+    maxBytes: Number.isFinite(maxStorageBytes) ? maxStorageBytes : undefined,
     retention,
     notice: storageNotice ?? undefined,
     services: services.sort((a, b) => b.bytes - a.bytes),
