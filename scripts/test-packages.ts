@@ -13,6 +13,7 @@ const PACKAGES = [
   'postgresql',
   'python3-pip',
   'redis-server',
+  'strace',
   'systemd',
   'zlib1g-dev',
   ...(process.arch === 'x64' ? ['qemu-user'] : []),

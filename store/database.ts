@@ -1,5 +1,6 @@
 import postgres from 'postgres';
 import { messageOf, UserError } from '../profile/errors.ts';
+import { postgresUrl } from '../profile/settings.ts';
 
 /** A pool, from which transactions can begin. */
 export type Sql = postgres.Sql;
@@ -17,6 +18,9 @@ const NUMERIC = 1700;
 /** How long a transaction may wait for its next statement. Readers merge trees in between, and block no writer. */
 const IDLE_WRITER_MS = 15_000;
 const IDLE_READER_MS = 300_000;
+const READ_ONLY = '25006';
+const TLS_FAILURE = /^(SSL_|TLS_|ERR_SSL_|ERR_TLS_|UNABLE_TO_)|CERT/;
+const URL_CHOOSES_TLS = /[?&]ssl(mode|rootcert|cert|key)?=/;
 
 const OPTIONS = {
   // Named statements fail behind PgBouncer in transaction mode.
@@ -38,49 +42,73 @@ export function connect(
     const identity = { username: 'postgres', database: 'postgres', ssl: false };
     return postgres({ ...OPTIONS, ...identity, path: address.embeddedSocket, max: 1, connect_timeout: 600 });
   }
-  if (!/^postgres(ql)?:\/\//.test(address.url)) {
-    throw new UserError('DATABASE_URL is not a Postgres URL. Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE.');
-  }
-  // Names halve the round trips of ingest's many small statements. Plans are not kept: a day's partition starts empty.
-  const isPrepared = isForIngest && address.isDirect === true;
-  const pool = postgres(address.url, {
+  const url = postgresUrl(address.url);
+  const isTlsChosen = URL_CHOOSES_TLS.test(url) || process.env.PGSSLMODE || process.env.PGSSL;
+  const pool = postgres(url, {
     ...OPTIONS,
     max: maxConnections,
     idle_timeout: 60,
     connect_timeout: 10,
     query_timeout: isForIngest ? INGEST_QUERY_TIMEOUT_SECONDS : 0,
-    prepare: isPrepared,
+    // As in libpq. The client's own default is never to encrypt.
+    ssl: isTlsChosen ? undefined : 'prefer',
+    // This client takes a standby for "read-write".
+    target_session_attrs: 'primary',
     // The default waits up to 20 s, long after Postgres is back.
     backoff: () => 0.1 + Math.random() / 2,
-    connection: { application_name: 'fleetflame', ...(isPrepared && { plan_cache_mode: 'force_custom_plan' }) },
+    connection: { application_name: 'fleetflame' },
   });
-  return withIdleLimits(pool);
+  return withGuardedTransactions(pool);
 }
 
 /**
  * Has Postgres end the transactions of a process that froze or lost its network, whose locks would hold up every
- * replica. It is set in each transaction because PgBouncer keeps no session's settings.
+ * replica. It is set in each transaction because PgBouncer keeps no session's settings. A writer also ends a session
+ * that has become read-only, so that the next one finds the new primary, even through PgBouncer.
  */
-function withIdleLimits(pool: Sql): Sql {
+function withGuardedTransactions(pool: Sql): Sql {
   type Work = (sql: postgres.TransactionSql) => unknown;
   const begin = pool.begin.bind(pool);
-  const limited = (...args: [Work] | [string, Work]): Promise<unknown> => {
+  const guarded = async (...args: [Work] | [string, Work]): Promise<unknown> => {
     const [mode, work] = args.length === 1 ? ['', args[0]] : args;
-    const limitMs = mode.includes('read only') ? IDLE_READER_MS : IDLE_WRITER_MS;
-    return begin(mode, async (sql) => {
-      await sql.unsafe(`set local idle_in_transaction_session_timeout = ${limitMs}`);
-      return work(sql);
-    });
+    const isReader = mode.includes('read only');
+    let isDemoted = false;
+    try {
+      return await begin(mode, async (sql) => {
+        // Neither statement takes a snapshot: readers lock their tables before they do.
+        const limitMs = isReader ? IDLE_READER_MS : IDLE_WRITER_MS;
+        const [, [shown]] = await sql.unsafe<[[], [{ transaction_read_only: string }]]>(
+          `set local idle_in_transaction_session_timeout = ${limitMs}; show transaction_read_only`,
+        );
+        isDemoted = !isReader && shown.transaction_read_only === 'on';
+        return isDemoted ? sql`select pg_terminate_backend(pg_backend_pid())` : work(sql);
+      });
+    } catch (error) {
+      throw isDemoted ? Object.assign(new Error('the database is read-only'), { code: READ_ONLY }) : error;
+    }
   };
-  return Object.assign(pool, { begin: limited });
+  return Object.assign(pool, { begin: guarded });
 }
 
+function adviceOn(error: unknown): string {
+  const [code, message] = [codeOf(error), messageOf(error)];
+  // The client says no more than this when it has passed over a standby.
+  if (code === READ_ONLY || code === 'CONNECTION_DESTROYED')
+    return 'DATABASE_URL must lead to the primary, not to a standby.';
+  if (/no encryption/.test(message) || TLS_FAILURE.test(code)) return 'Check sslmode and sslrootcert in DATABASE_URL.';
+  if (/SSL encryption/.test(message))
+    return "Check the server's pg_hba.conf. If it lets this user in only without TLS, add ?sslmode=disable to DATABASE_URL.";
+  if (code.startsWith('28')) return 'Check the user and the password in DATABASE_URL.';
+  return 'Check DATABASE_URL, and that the server runs.';
+}
+
+/** Throws unless the database answers and takes writes. */
 export async function checkConnection(sql: Sql): Promise<void> {
   try {
-    await sql`select 1`;
+    await sql.begin(() => {});
   } catch (error) {
     throw new UserError(
-      `Postgres does not accept a connection: ${messageOf(error) || codeOf(error)}. Check DATABASE_URL, and that the server runs.`,
+      `Postgres does not accept a connection: ${messageOf(error) || codeOf(error)}. ${adviceOn(error)}`,
       'unavailable',
     );
   }
@@ -97,9 +125,27 @@ export function codeOf(error: unknown): string {
   return error instanceof Error && 'code' in error ? String(error.code) : '';
 }
 
-/** Whether Postgres was away, overloaded or shutting down, rather than refusing the statement itself. */
+/** Whether Postgres was away, overloaded, read-only or closed to us, rather than refusing the statement itself. */
 export function isOutage(error: unknown): boolean {
-  return /^(08|25P03|53|57|CONNECT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|EHOST|ENET)/.test(codeOf(error));
+  const code = codeOf(error);
+  return (
+    /^(08|25006|25P03|28|3D000|53|57|58|CONNECT|QUERY_TIMEOUT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|EHOST|ENET)/.test(
+      code,
+    ) ||
+    TLS_FAILURE.test(code) ||
+    // A Unix socket goes with its server.
+    messageOf(error).startsWith('connect ENOENT')
+  );
+}
+
+/** The embedded database sets this in its session while its disk is nearly full. */
+export const DISK_FULL_SETTING = 'fleetflame.is_disk_full';
+
+export function diskFull(): UserError {
+  return new UserError(
+    "The disk of the server's --data folder is nearly full, so it takes no profiles. Free some space, or set --max-storage.",
+    'unavailable',
+  );
 }
 
 /** What was read earlier no longer holds, because of another process. Reading again will mend it. */

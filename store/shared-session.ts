@@ -41,7 +41,10 @@ export class SharedSession {
   private lastTurn: Promise<void> = Promise.resolve();
   private readonly sockets = new Set<Socket>();
 
-  constructor(private readonly database: PGlite) {}
+  constructor(
+    private readonly database: PGlite,
+    private readonly beforeTurn: () => Promise<void>,
+  ) {}
 
   async serve(socket: Socket): Promise<void> {
     this.sockets.add(socket);
@@ -66,10 +69,14 @@ export class SharedSession {
     }
   }
 
-  async close(): Promise<void> {
+  disconnectAll(): void {
     for (const socket of this.sockets) socket.destroy();
-    await this.takeTurn();
-    await this.database.close();
+  }
+
+  /** Lends the session to this thread's own work. */
+  async inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const endTurn = await this.takeTurn();
+    return work().finally(endTurn);
   }
 
   private async takeTurn(): Promise<() => void> {
@@ -79,6 +86,7 @@ export class SharedSession {
       endTurn = resolve;
     });
     await previous;
+    await this.beforeTurn();
     return endTurn;
   }
 

@@ -1,4 +1,4 @@
-import type { Queries } from '../database.ts';
+import { DISK_FULL_SETTING, diskFull, type Queries } from '../database.ts';
 import type { Service } from '../services.ts';
 import type { Quotas } from './new-window.ts';
 
@@ -23,13 +23,16 @@ export interface Commit {
   afterCommit: (() => void)[];
 }
 
+/** Also refuses the commit if the database has no room for it. */
 export async function readUsage(sql: Queries, serviceId: number, days: number[]): Promise<Map<number, DayUsage>> {
-  const rows = await sql<DayUsage[]>`
+  const rows = await sql<(DayUsage & { isDiskFull: boolean | null })[]>`
     select d.day, coalesce(stacks, 0) as stacks, coalesce(new_series, 0) as "newSeries",
       coalesce(new_functions, 0) as "newFunctions", coalesce(over_quota_windows, 0) as "overQuotaWindows",
-      coalesce(moved_windows, 0) as "movedWindows", coalesce(bytes, 0) as bytes
+      coalesce(moved_windows, 0) as "movedWindows", coalesce(bytes, 0) as bytes,
+      current_setting(${DISK_FULL_SETTING}, true) = 'true' as "isDiskFull"
     from unnest(${days}::int[]) d(day) left join service_days s on service_id = ${serviceId} and s.day = d.day`;
-  return new Map(rows.map((row) => [row.day, row]));
+  if (rows[0].isDiskFull) throw diskFull();
+  return new Map(rows.map(({ isDiskFull: _, ...usage }) => [usage.day, usage]));
 }
 
 export function usageOn({ usage }: Commit, day: number): DayUsage {
