@@ -1,47 +1,89 @@
+import type { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Queue, Worker } from 'bullmq';
-import { Redis } from 'ioredis';
-import { messageOf, UserError } from '../../profile/errors.ts';
+import { Queue, type Job as QueuedJob, Worker } from 'bullmq';
+import { Cluster, Redis } from 'ioredis';
+import { messageOf } from '../../profile/errors.ts';
 import type { Log } from '../../runtime/log.ts';
 import { type JobQueue, keyOf, localQueue, type Run } from './job-queue.ts';
 import type { Job } from './jobs.ts';
 
-const QUEUE_NAME = 'fleetflame';
+/** The braces keep all of the queue's keys in one slot of a cluster. */
+const QUEUE_NAME = '{fleetflame}';
 /** A Redis that takes longer to answer counts as away. */
 const ANSWER_TIMEOUT_MS = 2000;
 /** A connection that stays silent for this long is made anew. BullMQ waits on one for 10 s at most. */
 const SILENCE_TIMEOUT_MS = 20_000;
+const CLIENT_OPTIONS = { maxRetriesPerRequest: null, socketTimeout: SILENCE_TIMEOUT_MS };
 
 async function failUnanswered(): Promise<never> {
   await sleep(ANSWER_TIMEOUT_MS, undefined, { ref: false });
   throw new Error(`No answer in ${ANSWER_TIMEOUT_MS / 1000} s.`);
 }
 
+/** BullMQ asks again at once when Redis refuses it a job, as a replica or an ACL does, and so would fill a core. */
+class PatientWorker extends Worker<Job> {
+  protected override async moveToActive(token: string, name?: string): Promise<QueuedJob<Job>> {
+    try {
+      return await super.moveToActive(token, name);
+    } catch (error) {
+      await sleep(ANSWER_TIMEOUT_MS, undefined, { ref: false });
+      throw error;
+    }
+  }
+}
+
+/** A client for the whole cluster, with the address and credentials of one of its nodes. */
+function clusterOf({ options: { host, port, username, password, tls } }: Redis): Cluster {
+  return new Cluster([{ host, port }], {
+    redisOptions: { ...CLIENT_OPTIONS, username, password, tls },
+    // A node's certificate holds its name, not the address that a lookup would put in its place.
+    dnsLookup: (address, found) => found(null, address),
+  });
+}
+
 /** Shares jobs among workers. While Redis is away, silent or full, each worker runs its own. */
 export function redisQueue(url: string, run: Run, log: Log): JobQueue {
-  if (!/^rediss?:\/\//.test(url)) throw new UserError('REDIS_URL is not a Redis URL. Write it as redis://HOST:6379.');
   const fallback = localQueue(run);
-  const connection = new Redis(url, { maxRetriesPerRequest: null, socketTimeout: SILENCE_TIMEOUT_MS });
-  const queue = new Queue<Job>(QUEUE_NAME, { connection });
-  const worker = new Worker<Job>(QUEUE_NAME, ({ data }) => run(data), {
-    connection,
-    lockDuration: 15_000,
-    stalledInterval: 10_000,
-  });
+  const node = new Redis(url, CLIENT_OPTIONS);
   let isReported = false;
   const report = (error: unknown): void => {
-    if (!isReported) log.warn({ cause: messageOf(error) }, 'Redis failed; jobs run here while it is away');
+    const { password } = node.options;
+    // Redis quotes the arguments of a command that it does not know.
+    const cause = password ? messageOf(error).replaceAll(password, '***') : messageOf(error);
+    if (!isReported) log.warn({ cause }, 'Redis failed; jobs run here while it is away');
     isReported = true;
   };
-  connection.on('error', report).on('ready', () => {
-    isReported = false;
+  const watch = (client: EventEmitter): void =>
+    void client.on('error', report).on('ready', () => {
+      isReported = false;
+    });
+  watch(node);
+
+  const share = (connection: Redis | Cluster) => ({
+    connection,
+    queue: new Queue<Job>(QUEUE_NAME, { connection }).on('error', report),
+    worker: new PatientWorker(QUEUE_NAME, ({ data }) => run(data), {
+      connection,
+      lockDuration: 15_000,
+      stalledInterval: 10_000,
+    }).on('error', report),
   });
-  queue.on('error', report);
-  worker.on('error', report);
+  let shared: ReturnType<typeof share> | undefined;
+  let isStopped = false;
+  node.once('ready', async () => {
+    const info = await node.info('cluster').catch(() => '');
+    if (isStopped) return;
+    const connection = info.includes('cluster_enabled:1') ? clusterOf(node) : node;
+    if (connection !== node) {
+      node.disconnect();
+      watch(connection);
+    }
+    shared = share(connection);
+  });
 
   return {
     add: async (job, round) => {
-      if (connection.status !== 'ready') return fallback.add(job, round);
+      if (shared?.connection.status !== 'ready') return fallback.add(job, round);
       // Every worker asks for every job: the id lets in one request a round, and deduplication one unfinished job.
       const options = {
         jobId: `${keyOf(job)}-${round}`,
@@ -49,16 +91,17 @@ export function redisQueue(url: string, run: Run, log: Log): JobQueue {
         removeOnComplete: 2000,
         removeOnFail: 100,
       };
-      Promise.race([queue.add(job.name, job, options), failUnanswered()]).catch((error) => {
+      Promise.race([shared.queue.add(job.name, job, options), failUnanswered()]).catch((error) => {
         report(error);
         return fallback.add(job, round);
       });
     },
     stop: async () => {
+      isStopped = true;
       await fallback.stop();
       // A job that is cut off here is asked for again, so an orderly close is not worth a long wait.
-      await Promise.race([worker.close(connection.status !== 'ready'), failUnanswered()]).catch(report);
-      connection.disconnect();
+      await Promise.race([shared?.worker.close(shared.connection.status !== 'ready'), failUnanswered()]).catch(report);
+      (shared?.connection ?? node).disconnect();
     },
   };
 }

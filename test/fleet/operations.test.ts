@@ -98,7 +98,7 @@ test('while Postgres is away, windows are put off and readiness fails; both reco
 
 describe('summaries', () => {
   test('are made by BullMQ jobs, and their lag shows while its queue is paused', async () => {
-    const queue = new Queue('fleetflame', { connection: { host: '127.0.0.1', port: redis.port } });
+    const queue = new Queue('{fleetflame}', { connection: { host: '127.0.0.1', port: redis.port } });
     onTestFinished(() => queue.close());
     await queue.pause();
     const window = windowOf('queued', { main: 1 });
@@ -120,7 +120,7 @@ describe('summaries', () => {
     await redis.stop();
     await expectSummarised('redis-down');
     await redis.launch();
-    await expect.poll(() => Number(redis.command('zcard', 'bull:fleetflame:completed'))).toBeGreaterThan(0);
+    await expect.poll(() => Number(redis.command('zcard', 'bull:{fleetflame}:completed'))).toBeGreaterThan(0);
   });
 
   test('go on while Redis is silent, which does not keep the process from stopping', async () => {

@@ -5,10 +5,13 @@ import { freePort, Process, temporaryFolder } from './process.ts';
 export class Redis {
   private server?: Process;
 
-  private constructor(readonly port: number) {}
+  private constructor(
+    readonly port: number,
+    private readonly flags: string[],
+  ) {}
 
-  static async start(): Promise<Redis> {
-    const redis = new Redis(await freePort());
+  static async start(...flags: string[]): Promise<Redis> {
+    const redis = new Redis(await freePort(), flags);
     await redis.launch();
     return redis;
   }
@@ -26,7 +29,7 @@ export class Redis {
   }
 
   async launch(): Promise<void> {
-    const flags = ['--port', String(this.port), '--bind', '127.0.0.1', '--save', ''];
+    const flags = ['--port', String(this.port), '--bind', '127.0.0.1', '--save', '', ...this.flags];
     this.server = new Process('redis-server', flags, { cwd: temporaryFolder() });
     await this.server.waitForOutput(/Ready to accept connections/);
   }

@@ -28,7 +28,9 @@ function chatText({ sentence, link }: Finding): string {
 }
 
 async function post(url: string, finding: Finding): Promise<void> {
-  const response = await fetch(url, {
+  // Most servers have no webhook, and need not load an HTTP client.
+  const { send } = await import('../../../runtime/outbound.ts');
+  const response = await send(url, {
     method: 'POST',
     headers: { 'content-type': 'application/json', 'idempotency-key': `fleetflame-${finding.foundMs}-${finding.id}` },
     body: JSON.stringify({ ...finding, text: chatText(finding) }),
