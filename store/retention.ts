@@ -112,7 +112,9 @@ export async function deleteExpired(
   await deleteExpiredFindings(sql, id, hoursFromMs);
   await sql`delete from moved_windows where service_id = ${id} and hour_ms < ${daysFromMs}`;
   // A file whose data is gone may be imported again.
-  await sql`delete from receipts where service_id = ${id} and first_start_ms < ${daysFromMs} and sequences = '{[0,1)}'`;
+  await sql`
+    delete from receipts
+    where service_id = ${id} and first_start_ms < ${daysFromMs} and (sequences = '{[0,1)}' or type = '[chunk]')`;
   await sql`delete from series where service_id = ${id} and last_ms <= ${hoursFromMs}`;
   await sql`
     delete from series_groups g where service_id = ${id} and last_ms <= ${daysFromMs}

@@ -70,15 +70,21 @@ function storedStartMs(service: Service, window: NewWindow, nowMs: number): numb
   return isInTime ? window.startMs : Math.max(window.fallbackStartMs, oldestMs);
 }
 
+export interface WriteOptions {
+  /** Stores no window, so nothing that a query shows. */
+  stacksOnly?: boolean;
+  /** Writes more in the transaction, for each service that gains windows. If it throws, nothing is stored. */
+  alongside?: (commit: Commit) => Promise<void>;
+}
+
 /** One service's windows, and for each the positions of the stacks that nobody has. */
-interface Batch {
+interface Batch extends WriteOptions {
   service: Service;
   placed: Placed[];
   missing: number[][];
   ready: Placed[];
   /** The windows that are too old to be placed. */
   late: Map<NewWindow, WriteResult>;
-  stacksOnly?: boolean;
 }
 
 /** The one way by which windows enter the store, from daemons and from imports. */
@@ -116,11 +122,11 @@ export class WindowWriter {
     return (await this.writeAll([[serviceName, windows]]))[0];
   }
 
-  /** The same for several services, each named once. `stacksOnly` stores no window, so nothing that a query shows. */
-  async writeAll(byService: [string, NewWindow[]][], { stacksOnly = false } = {}): Promise<WriteResult[][]> {
+  /** The same for several services, each named once. */
+  async writeAll(byService: [string, NewWindow[]][], options: WriteOptions = {}): Promise<WriteResult[][]> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.attempt(byService, stacksOnly);
+        return await this.attempt(byService, options);
       } catch (error) {
         const isStale = error instanceof StaleError || codeOf(error) === NO_PARTITION_FOR_ROW;
         if (!isStale || attempt === MAX_ATTEMPTS) throw error;
@@ -130,10 +136,10 @@ export class WindowWriter {
     }
   }
 
-  private async attempt(byService: [string, NewWindow[]][], stacksOnly: boolean): Promise<WriteResult[][]> {
+  private async attempt(byService: [string, NewWindow[]][], options: WriteOptions): Promise<WriteResult[][]> {
     const batches: Batch[] = [];
     for (const [serviceName, windows] of byService)
-      batches.push({ ...(await this.prepare(serviceName, windows)), stacksOnly });
+      batches.push({ ...(await this.prepare(serviceName, windows)), ...options });
     const duplicates = await this.commit(batches.filter(({ ready }) => ready.length > 0));
     return batches.map(({ placed, missing, late }, serviceIndex) => {
       const results = placed.map((place, index): WriteResult => {
@@ -204,7 +210,7 @@ export class WindowWriter {
 
   private async store(
     { sql, afterCommit }: Pick<Commit, 'sql' | 'afterCommit'>,
-    { service: cached, ready: placed, stacksOnly }: Batch,
+    { service: cached, ready: placed, stacksOnly, alongside }: Batch,
     duplicates: Map<Placed, number>,
   ): Promise<void> {
     const service = await lockService(sql, cached.id);
@@ -230,6 +236,7 @@ export class WindowWriter {
     if (!stacksOnly) {
       await insertWindows(commit, fresh, await resolveSeries(commit, this.series, fresh));
       await addReceipts(commit, fresh);
+      await alongside?.(commit);
     }
     await saveCounters(commit);
   }
