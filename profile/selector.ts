@@ -1,11 +1,11 @@
 import { RE2JS } from 're2js';
 import { messageOf, quote, UserError } from './errors.ts';
 import { type Labels, labelValue } from './labels.ts';
+import { MAX_QUERY_LENGTH, readQuery, readSelector, type WrittenMatcher } from './selector-syntax.ts';
 
-export interface Matcher {
-  label: string;
-  /** As it was written, so that a query can be put together from some matchers of another. */
-  text: string;
+export { TYPE_NAME } from './selector-syntax.ts';
+
+export interface Matcher extends WrittenMatcher {
   matches(value: string): boolean;
 }
 
@@ -14,113 +14,109 @@ export interface Query {
   matchers: Matcher[];
 }
 
-const MAX_QUERY_LENGTH = 16_384;
-export const MAX_MATCHERS = 64;
-/** Instructions that a pattern may compile to. Matching costs at most this much for each character. */
-const MAX_PATTERN_PROGRAM_SIZE = 20_000;
-export const TYPE_NAME = /[a-z_][a-z0-9_]{0,63}/;
+/** For all the patterns of one selector or filter. Matching takes about this many steps for each character, at most. */
+const MAX_PATTERN_COST = 20_000;
+/** Building a class such as `\pL` takes as long as this many instructions. */
+const UNICODE_CLASS_COST = 30;
+/** A range that ignores case is built a character at a time. */
+const FOLDED_CHARACTERS_PER_INSTRUCTION = 100;
+
+/** Closing brackets are optional, so that a pattern that lacks them takes no longer to scan. */
+const PATTERN_TOKEN = new RegExp(
+  [
+    /\\Q(?<literal>.*?)(?:\\E|$)/,
+    /(?<flags>\(\?[a-zA-Z-]*\))/,
+    /(?<open>\((?:\?[a-zA-Z-]*:)?)/,
+    /\{(?<least>\d{1,4})(?:,(?<most>\d{0,4}))?\}/,
+    /\[\^?\]?(?:\[:\^?\w{1,8}:\]|\\.|[^\]])*\]?/,
+    /\\[pPx]\{[^}]*\}?|\\?./,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+  'gs',
+);
+
+/** About how many instructions a pattern compiles to. RE2 tells only after it has written every repeat out. */
+export function estimatedProgramSize(pattern: string): number {
+  const outerSizes: number[] = [];
+  let size = 0;
+  /** Of what a repeat would apply to. */
+  let lastSize = 0;
+  for (const { 0: token, groups = {} } of pattern.matchAll(PATTERN_TOKEN)) {
+    const { literal, flags, open, least, most } = groups;
+    if (flags || literal === '') continue;
+    if (open) {
+      outerSizes.push(size);
+      size = open === '(' ? 2 : 0;
+    } else if (token === ')') {
+      lastSize = Math.max(1, size);
+      size = lastSize + (outerSizes.pop() ?? 0);
+    } else if (least) {
+      const count = Math.max(1, Number(least), Number(most ?? 0));
+      const repeatedSize = lastSize * count + (count - Number(least));
+      size += repeatedSize - lastSize;
+      lastSize = repeatedSize;
+    } else {
+      size += literal?.length ?? 1;
+      lastSize = '*+?'.includes(token) ? lastSize + 1 : 1;
+    }
+  }
+  return outerSizes.reduce((total, outerSize) => total + outerSize, size);
+}
+
+function costOf(pattern: string): number {
+  let cost = estimatedProgramSize(pattern) + UNICODE_CLASS_COST * (pattern.match(/\\p/gi)?.length ?? 0);
+  if (!/\(\?[msU]*i/.test(pattern)) return cost;
+  for (const [, hex, character] of pattern.matchAll(/-(?:\\x\{([\da-f]+)|([^\0-\x7f]))/giu)) {
+    cost += (hex ? Number.parseInt(hex, 16) : (character.codePointAt(0) ?? 0)) / FOLDED_CHARACTERS_PER_INSTRUCTION;
+  }
+  return cost;
+}
 
 /** Compiles with RE2, whose time is linear in the text, so that no pattern can hang the server. */
-export function compilePattern(pattern: string): RE2JS {
-  const refusal = (cause: string): UserError => new UserError(`The regular expression ${quote(pattern)} ${cause}`);
-  if (pattern.length > MAX_QUERY_LENGTH) throw refusal(`is longer than ${MAX_QUERY_LENGTH} characters.`);
-  let compiled: RE2JS;
-  try {
-    compiled = RE2JS.compile(pattern, RE2JS.DOTALL);
-  } catch (error) {
-    throw refusal(`is not valid (${messageOf(error)}). Use RE2 syntax, as in Prometheus.`);
-  }
-  if (compiled.programSize() > MAX_PATTERN_PROGRAM_SIZE) throw refusal('is too complex. Use smaller repeat counts.');
-  return compiled;
+export function compilePatterns(patterns: string[]): RE2JS[] {
+  let cost = 0;
+  return patterns.map((pattern) => {
+    const refusal = (cause: string): UserError => new UserError(`The regular expression ${quote(pattern)} ${cause}`);
+    if (pattern.length > MAX_QUERY_LENGTH) throw refusal(`is longer than ${MAX_QUERY_LENGTH} characters.`);
+    const others = cost > 0 ? ', with those before it' : '';
+    cost += costOf(pattern);
+    if (!(cost <= MAX_PATTERN_COST)) {
+      throw refusal(`is too complex${others}. Use smaller repeat counts, and fewer classes of Unicode characters.`);
+    }
+    try {
+      return RE2JS.compile(pattern, RE2JS.DOTALL);
+    } catch (error) {
+      throw refusal(`is not valid (${messageOf(error)}). Use RE2 syntax, as in Prometheus.`);
+    }
+  });
 }
 
-function testOf(operator: string, operand: string): Matcher['matches'] {
-  const isWanted = !operator.startsWith('!');
-  if (!operator.endsWith('~')) return (value) => (value === operand) === isWanted;
-  const pattern = compilePattern(operand);
-  const answers = new Map<string, boolean>();
-  return (value) => {
-    if (!answers.has(value)) answers.set(value, pattern.matches(value) === isWanted);
-    return answers.get(value) === true;
-  };
-}
-
-const ESCAPES: Record<string, string> = { n: '\n', r: '\r', t: '\t', '\\': '\\', '"': '"', "'": "'" };
-const QUOTED = /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`/s;
-
-/** An unknown escape keeps its backslash, so `"1\.4"` means what its writer meant. */
-function unquote(quoted: string): string {
-  const body = quoted.slice(1, -1);
-  if (quoted.startsWith('`')) return body;
-  return body.replace(/\\(?:u([0-9a-f]{4})|(.))/gis, (whole, code?: string, character = '') =>
-    code ? String.fromCharCode(Number.parseInt(code, 16)) : (ESCAPES[character] ?? whole),
-  );
-}
-
-class Scanner {
-  private position = 0;
-
-  constructor(
-    private readonly text: string,
-    private readonly noun: string,
-    private readonly advice: string,
-  ) {
-    if (text.length > MAX_QUERY_LENGTH)
-      throw new UserError(`The ${noun} is longer than ${MAX_QUERY_LENGTH} characters.`);
-  }
-
-  take(token: RegExp): string | undefined {
-    const sticky = new RegExp(`\\s*(${token.source})`, 'isy');
-    sticky.lastIndex = this.position;
-    const match = sticky.exec(this.text);
-    if (match) this.position = sticky.lastIndex;
-    return match?.[1];
-  }
-
-  expect(token: RegExp, description: string): string {
-    const found = this.take(token);
-    if (found !== undefined) return found;
-    const rest = this.text.slice(this.position).trim();
-    throw new UserError(
-      `The ${this.noun} ${quote(this.text)} is not valid: expected ${description} ${rest ? `at ${quote(rest)}` : 'at its end'}. ${this.advice}`,
-    );
-  }
-}
-
-/** Reads from after the opening brace to after the closing one. */
-function takeMatchers(scanner: Scanner): Matcher[] {
-  const matchers: Matcher[] = [];
-  while (!scanner.take(/\}/)) {
-    if (matchers.length === MAX_MATCHERS) throw new UserError(`The selector has more than ${MAX_MATCHERS} matchers.`);
-    const bare = scanner.take(/[a-z_][\w.]*/);
-    const name = bare ?? scanner.expect(QUOTED, 'a label name or "}"');
-    const operator = scanner.expect(/=~|!~|!=|=/, 'one of = != =~ !~');
-    const operand = scanner.expect(QUOTED, 'a value in quotes');
-    const matches = testOf(operator, unquote(operand));
-    matchers.push({ label: bare ?? unquote(name), text: name + operator + operand, matches });
-    scanner.expect(/,|(?=\})/, '"," or "}"');
-  }
-  return matchers;
+export function compileMatchers(written: WrittenMatcher[]): Matcher[] {
+  const withPatterns = written.filter(({ operator }) => operator.endsWith('~'));
+  const patterns = compilePatterns(withPatterns.map(({ value }) => value));
+  return written.map((matcher) => {
+    const isWanted = !matcher.operator.startsWith('!');
+    const pattern: RE2JS | undefined = patterns[withPatterns.indexOf(matcher)];
+    if (!pattern) return { ...matcher, matches: (value) => (value === matcher.value) === isWanted };
+    const answers = new Map<string, boolean>();
+    const matches = (value: string): boolean => {
+      if (!answers.has(value)) answers.set(value, pattern.matches(value) === isWanted);
+      return answers.get(value) === true;
+    };
+    return { ...matcher, matches };
+  });
 }
 
 /** Parses a profile type and an optional Prometheus-style selector. */
 export function parseQuery(text: string): Query {
-  const advice = 'Write a profile type and a selector, such as cpu{service_name="checkout"}.';
-  const scanner = new Scanner(text, 'query', advice);
-  const type = scanner.expect(TYPE_NAME, 'a profile type').toLowerCase();
-  const matchers = scanner.take(/\{/) ? takeMatchers(scanner) : [];
-  scanner.expect(/$/, matchers.length > 0 ? 'nothing more' : 'a selector in braces, or nothing more,');
-  return { type, matchers };
+  const { type, matchers } = readQuery(text);
+  return { type, matchers: compileMatchers(matchers) };
 }
 
 /** Parses a selector with no profile type. */
 export function parseSelector(text: string): Matcher[] {
-  const advice = 'Write labels in braces, such as {service_name="checkout"}, or {} for all.';
-  const scanner = new Scanner(text, 'selector', advice);
-  scanner.expect(/\{/, '"{"');
-  const matchers = takeMatchers(scanner);
-  scanner.expect(/$/, 'nothing more');
-  return matchers;
+  return compileMatchers(readSelector(text));
 }
 
 export function matchesAll(matchers: Matcher[], labels: Labels): boolean {

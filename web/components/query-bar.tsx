@@ -1,10 +1,11 @@
 import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
+import { finishedMatchers } from '../../profile/selector-syntax.ts';
 import { useApi } from '../lib/api.ts';
 import { change } from '../lib/location.ts';
 import { typeOptions } from '../lib/profile-types.ts';
 import { useSelection } from '../lib/selection.ts';
-import { matchersOf, requiredValue, typeOf, withLabel, withType } from '../lib/selector.ts';
+import { requiredValue, typeOf, withLabel, withType } from '../lib/selector.ts';
 import { Select } from './controls.tsx';
 import { QueryInput } from './query-input.tsx';
 import { useLabelValues } from './use-labels.ts';
@@ -16,7 +17,7 @@ export function QueryBar({ onlyType, children }: { onlyType?: string; children?:
   const types = useApi('types', {}).data?.types ?? [];
   const services = useLabelValues({ ...selection, query: typeOf(query) }, SERVICE_LABEL);
   const service = requiredValue(query, SERVICE_LABEL);
-  const isPattern = service === undefined && matchersOf(query).some((matcher) => matcher.label === SERVICE_LABEL);
+  const isPattern = service === undefined && finishedMatchers(query).some((matcher) => matcher.label === SERVICE_LABEL);
   return (
     <div className="toolbar">
       {!onlyType && (

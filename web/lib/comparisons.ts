@@ -1,9 +1,10 @@
 import { ENVIRONMENT_LABEL, SERVICE_LABEL, VERSION_LABEL } from '../../profile/labels.ts';
+import { finishedMatchers, formatMatcher } from '../../profile/selector-syntax.ts';
 import { HOUR_MS } from '../../profile/time.ts';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import type { Changes } from './location.ts';
 import { resolveRange, type Selection } from './selection.ts';
-import { formatMatcher, joinQuery, matchersOf, typeOf, withLabel } from './selector.ts';
+import { joinQuery, typeOf, withLabel } from './selector.ts';
 
 export type Release = TimelineAnswer['releases'][number];
 
@@ -36,7 +37,7 @@ export function againstPrevious(type: string, { service, env, version, previous,
 
 /** The JVMs with one value of a label, against those with any other. */
 export function againstTheRest(query: string, label: string, value: string): Changes {
-  const others = matchersOf(withLabel(query, label, undefined)).map(({ text }) => text);
+  const others = finishedMatchers(withLabel(query, label, undefined)).map(({ text }) => text);
   const base = joinQuery(typeOf(query), [...others, formatMatcher({ label, operator: '!=', value })]);
   return { ...NO_BASE, q: withLabel(query, label, value), base };
 }

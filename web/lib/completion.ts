@@ -1,4 +1,5 @@
-import { escapePattern, formatMatcher, joinQuery, matchersOf, typeOf } from './selector.ts';
+import { finishedMatchers, formatMatcher, unfinishedMatcher } from '../../profile/selector-syntax.ts';
+import { escapePattern, joinQuery, typeOf } from './selector.ts';
 
 /** What is being typed at the caret of a query. */
 export interface Slot {
@@ -13,7 +14,6 @@ export interface Slot {
   operator: string;
 }
 
-const OPEN_VALUE = /^([A-Za-z_][\w.]*)\s*(=~|!~|!=|=)\s*(?:"((?:[^"\\]|\\.)*))?$/;
 const VALUE_REST = /^(?:[^"\\]|\\.)*"/;
 
 /** Where the matcher that holds the end of `text` starts, or -1 outside the braces. */
@@ -36,15 +36,17 @@ export function slotAt(query: string, caret: number): Slot | undefined {
   const typed = before.slice(start);
   const context = joinQuery(
     typeOf(query),
-    matchersOf(query.slice(0, start)).map((matcher) => matcher.text),
+    finishedMatchers(query.slice(0, start)).map((matcher) => matcher.text),
   );
   if (/^[\w.]*$/.test(typed)) {
     return { ...blank, kind: 'label', prefix: typed, start, end: caret + after.search(/[^\w.]|$/), context };
   }
-  const [, label, operator, prefix] = OPEN_VALUE.exec(typed) ?? [];
-  if (!label) return undefined;
-  const rest = prefix === undefined || /^\s*,/.test(after) ? '' : (VALUE_REST.exec(after)?.[0] ?? '');
-  return { kind: 'value', prefix: prefix ?? '', start, end: caret + rest.length, context, label, operator };
+  const matcher = unfinishedMatcher(typed);
+  if (!matcher) return undefined;
+  const { label, operator, value: prefix } = matcher;
+  const isInQuotes = typed.includes('"') && !/^\s*,/.test(after);
+  const rest = isInQuotes ? (VALUE_REST.exec(after)?.[0] ?? '') : '';
+  return { kind: 'value', prefix, start, end: caret + rest.length, context, label, operator };
 }
 
 /** Fills a slot, and moves the caret to where typing goes on. */

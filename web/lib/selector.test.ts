@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { matchesAll, parseQuery } from '../../profile/selector.ts';
 import { narrowed, requiredValue, withLabel } from './selector.ts';
 
-const value = fc.string({ unit: fc.constantFrom(...'ab"\'`\\{},=~ é') });
+const value = fc.string({ unit: fc.constantFrom(...'ab"\'`\\{},=~ é\n\t') });
 
 test('whatever a label holds, the server reads the value that the page wrote', () => {
   fc.assert(
@@ -22,6 +22,12 @@ test('editing one label leaves the others as written', () => {
   expect(withLabel('cpu{version=~"1\\.4", host!="a", "k8s.pod"=`p`}', 'host', undefined)).toBe(
     'cpu{version=~"1\\.4", "k8s.pod"=`p`}',
   );
+});
+
+test('the page reads a query as the server does, and skips what is half typed', () => {
+  expect(requiredValue(String.raw`cpu{host="w\u0065b"}`, 'host')).toBe('web');
+  expect(withLabel('cpu{"app-tier"="a"}', 'tier', 'b')).toBe('cpu{"app-tier"="a", tier="b"}');
+  expect(withLabel('cpu{env=prod, host="a" zone="b", pod=', 'env', undefined)).toBe('cpu{host="a", zone="b"}');
 });
 
 test('a variable does not turn a broken query into a valid one', () => {

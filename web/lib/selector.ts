@@ -1,19 +1,4 @@
-export interface Matcher {
-  label: string;
-  operator: string;
-  value: string;
-}
-
-const MATCHER = /["'`]?([A-Za-z_][\w.]*)["'`]?\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)/g;
-
-function unquote(quoted: string): string {
-  const text = quoted.slice(1, -1);
-  return quoted[0] === '`' ? text : text.replace(/\\(["'\\])/g, '$1');
-}
-
-export function formatMatcher({ label, operator, value }: Matcher): string {
-  return `${label}${operator}${JSON.stringify(value)}`;
-}
+import { finishedMatchers, formatMatcher } from '../../profile/selector-syntax.ts';
 
 export function typeOf(query: string): string {
   return query.split('{', 1)[0].trim().toLowerCase();
@@ -23,28 +8,18 @@ export function withType(query: string, type: string): string {
   return query.includes('{') ? type + query.slice(query.indexOf('{')) : type;
 }
 
-/** The finished matchers of a query that may be half typed. Judging the rest is left to the server. */
-export function matchersOf(query: string): (Matcher & { text: string })[] {
-  return [...query.matchAll(MATCHER)].map(([text, label, operator, quoted]) => ({
-    text,
-    label,
-    operator,
-    value: unquote(quoted),
-  }));
-}
-
 export function joinQuery(type: string, matchers: string[]): string {
   return matchers.length > 0 ? `${type}{${matchers.join(', ')}}` : type;
 }
 
 /** The value that a query requires of a label, if it requires just one. */
 export function requiredValue(query: string, label: string): string | undefined {
-  return matchersOf(query).find((matcher) => matcher.label === label && matcher.operator === '=')?.value;
+  return finishedMatchers(query).find((matcher) => matcher.label === label && matcher.operator === '=')?.value;
 }
 
 /** Replaces a label's matchers with one for `value` or, if that is undefined, with none. */
 export function withLabel(query: string, label: string, value: string | undefined): string {
-  const others = matchersOf(query).flatMap((matcher) => (matcher.label === label ? [] : [matcher.text]));
+  const others = finishedMatchers(query).flatMap((matcher) => (matcher.label === label ? [] : [matcher.text]));
   return joinQuery(
     typeOf(query),
     value === undefined ? others : [...others, formatMatcher({ label, operator: '=', value })],

@@ -1,7 +1,7 @@
+import type { RE2JS } from 're2js';
 import { type CallTree, ROOT, TRIMMED_KEY } from '../../../profile/call-tree.ts';
-import type { NamedTree } from '../../../profile/frame-table.ts';
+import type { FrameTable, NamedTree } from '../../../profile/frame-table.ts';
 import { HIDDEN, threadTag } from '../../../profile/model.ts';
-import { compilePattern } from '../../../profile/selector.ts';
 import { focusOnCallees, matchedWeight, removeFrames } from '../../../profile/transforms.ts';
 import type { Reader } from './reader.ts';
 import type { Selection } from './selection.ts';
@@ -10,6 +10,7 @@ import { fitsInWindows, type SourceOptions } from './sources.ts';
 /** How much is read for an overview, and for a view whose filters or zoom bring light branches into sight. */
 const OVERVIEW = { windows: 1000, treeBytes: 6 << 20 };
 const CLOSE_LOOK = { windows: 20_000, treeBytes: 32 << 20 };
+const NAMES_A_STEP = 256;
 
 /** Windows, which trim nothing, where they exist and are few enough; else summaries. */
 export async function treeSources(reader: Reader, selection: Selection, isCloseLook: boolean): Promise<SourceOptions> {
@@ -29,12 +30,18 @@ export function withoutThreads({ tree, table }: NamedTree): CallTree {
   return removeFrames(tree, (key) => table.frames[key].kind === 'thread');
 }
 
+/** For each key, whether it is a function with a match of the pattern in its name. */
+export async function matchingFrames(reader: Reader, table: FrameTable, pattern: RE2JS): Promise<boolean[]> {
+  const isMatch: boolean[] = [];
+  for (const [key, { name }] of table.frames.entries()) {
+    isMatch.push(key !== TRIMMED_KEY && !table.isTag(key) && pattern.matcher(name).find());
+    if (key % NAMES_A_STEP === 0) await reader.checkpoint();
+  }
+  return isMatch;
+}
+
 /** A stack whose every function is hidden keeps its weight, under `[hidden]`. */
-export function hideFrames({ tree, table }: NamedTree, pattern: string): CallTree {
-  const compiled = compilePattern(pattern);
-  const isHidden = table.frames.map(
-    ({ name }, key) => key !== TRIMMED_KEY && !table.isTag(key) && compiled.matcher(name).find(),
-  );
+export function hideFrames({ tree, table }: NamedTree, isHidden: boolean[]): CallTree {
   const shown = removeFrames(tree, (key) => isHidden[key]);
   for (let node = ROOT, size = shown.size; node < size; node++) {
     const weight = shown.self[node];

@@ -1,6 +1,7 @@
 import { UserError } from '../../../profile/errors.ts';
 import { type Labels, SERVICE_LABEL } from '../../../profile/labels.ts';
-import { MAX_MATCHERS, type Matcher, matchesAll, parseSelector } from '../../../profile/selector.ts';
+import { compileMatchers, type Matcher, matchesAll } from '../../../profile/selector.ts';
+import { formatMatcher, MAX_MATCHERS, readSelector, type WrittenMatcher } from '../../../profile/selector-syntax.ts';
 import { HOUR_MS, type TimeRange } from '../../../profile/time.ts';
 import { listTypeLifetimes } from '../../../store/catalog.ts';
 import type { Reader } from '../engine/reader.ts';
@@ -8,7 +9,7 @@ import { groupsOf, type Selection, type SelectOptions, select } from '../engine/
 import { listedId, PROFILE_TYPE_LABEL, parseProfileTypeId, typeLabels } from './profile-types.ts';
 
 const LATEST_MS = Date.UTC(2999, 0);
-const EQUAL_TO_ID = /^[^=!]*=\s*"((?:\w*:){4}\w*)"$/;
+const TYPE_ID = /^(?:\w*:){4}\w*$/;
 
 /** In Unix milliseconds; 0 if not given. */
 export interface Times {
@@ -32,29 +33,30 @@ export function rangeOf({ start, end }: Times, nowMs: number): TimeRange {
 }
 
 /** Several ids may mean one type, so this matches the one that we list. */
-function typeMatcher(id: string): Matcher {
-  return parseSelector(`{${PROFILE_TYPE_LABEL}=${JSON.stringify(listedId(id))}}`)[0];
+function typeMatcher(id: string): WrittenMatcher {
+  const matcher = { label: PROFILE_TYPE_LABEL, operator: '=', value: listedId(id) };
+  return { ...matcher, text: formatMatcher(matcher) };
 }
 
 /** Grafana's dashboard variables put a profile type id before the braces, and its query editor puts it inside. */
-function parseTypedSelector(text: string): Matcher[] {
+function readTypedSelector(text: string): WrittenMatcher[] {
   const [head] = text.split('{', 1);
-  const matchers = parseSelector(text.slice(head.length) || '{}').map((matcher) => {
-    const id = matcher.label === PROFILE_TYPE_LABEL ? EQUAL_TO_ID.exec(matcher.text)?.[1] : undefined;
-    return id ? typeMatcher(id) : matcher;
+  const matchers = readSelector(text.slice(head.length) || '{}').map((matcher) => {
+    const { label, operator, value } = matcher;
+    return label === PROFILE_TYPE_LABEL && operator === '=' && TYPE_ID.test(value) ? typeMatcher(value) : matcher;
   });
   return head.trim() === '' ? matchers : [...matchers, typeMatcher(head.trim())];
 }
 
 /** Several selectors must all hold. */
 export function matchersOf(selectors: string[]): Matcher[] {
-  const matchers: Matcher[] = [];
+  const matchers: WrittenMatcher[] = [];
   for (const selector of selectors) {
-    if (matchers.push(...parseTypedSelector(selector)) > MAX_MATCHERS) {
+    if (matchers.push(...readTypedSelector(selector)) > MAX_MATCHERS) {
       throw new UserError(`The selectors have more than ${MAX_MATCHERS} matchers.`);
     }
   }
-  return matchers;
+  return compileMatchers(matchers);
 }
 
 /** No stored label starts so. */

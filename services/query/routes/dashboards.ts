@@ -1,9 +1,9 @@
+import type { FastifyReply } from 'fastify';
 import { Type } from 'typebox';
 import { Value } from 'typebox/value';
 import type { ServiceLimit } from '../../../profile/access.ts';
-import { messageOf, quote, UserError } from '../../../profile/errors.ts';
+import { quote, UserError } from '../../../profile/errors.ts';
 import { checkLabel, SERVICE_LABEL } from '../../../profile/labels.ts';
-import { parseQuery } from '../../../profile/selector.ts';
 import { parseRange } from '../../../profile/time.ts';
 import { ADMIN, READ } from '../../../runtime/access/needs.ts';
 import {
@@ -27,6 +27,7 @@ import {
 } from '../api/dashboards.ts';
 import { SPLIT_BY_POOL } from '../api/timeline.ts';
 import type { Api, QueryContext } from '../context.ts';
+import { panelError } from '../views/panels.ts';
 import { checkDashboardWithin, isDashboardVisible, subjectOf } from './visible-dashboards.ts';
 
 const PATH = '/api/v1/dashboards';
@@ -37,16 +38,16 @@ function checkLabelName(name: string): void {
   if (name !== SERVICE_LABEL) checkLabel(name, '');
 }
 
-function checkPanel({ title, query, splitBy, x, w, kind, function: functionName }: Panel): void {
+function checkPanel(panel: Panel): void {
+  const { splitBy, x, w, kind, function: functionName } = panel;
   try {
-    parseQuery(query);
     if (splitBy && splitBy !== SPLIT_BY_POOL) checkLabelName(splitBy);
     if (kind === 'timeline' && splitBy === SPLIT_BY_POOL && functionName) {
       throw new UserError("One function's timeline cannot be split by thread pool. Remove one of the two.");
     }
     if (x + w > GRID_COLUMNS) throw new UserError(`It reaches past the grid. Keep x + w at most ${GRID_COLUMNS}.`);
   } catch (error) {
-    throw new UserError(`Panel ${quote(title)}: ${messageOf(error)}`);
+    throw panelError(panel, error);
   }
 }
 
@@ -67,7 +68,7 @@ function checkFormat(document: unknown): void {
 }
 
 /** What the schema cannot check. Returns the dashboard without the fields that the schema does not know. */
-function checked(body: Dashboard): Dashboard {
+async function checked(body: Dashboard, view: QueryContext['view'], reply: FastifyReply): Promise<Dashboard> {
   const dashboard = Value.Clean(Dashboard, body) as Dashboard;
   const { title, from, to, variables, panels } = dashboard;
   const texts = [dashboard, ...variables, ...panels]
@@ -88,10 +89,11 @@ function checked(body: Dashboard): Dashboard {
     'panels have the id',
   );
   for (const panel of panels) checkPanel(panel);
+  await view('checkPanelQueries', { query: title, panels }, reply);
   return dashboard;
 }
 
-export function addDashboardRoutes(app: Api, { sql }: QueryContext): void {
+export function addDashboardRoutes(app: Api, { sql, view }: QueryContext): void {
   const readVisible = async (limit: ServiceLimit, id: string): Promise<SavedDashboard> => {
     const saved = await readDashboard<Dashboard>(sql, id);
     if (!isDashboardVisible(limit, saved, subjectOf(saved.dashboard))) throw dashboardNotFound(id);
@@ -125,7 +127,7 @@ export function addDashboardRoutes(app: Api, { sql }: QueryContext): void {
       },
     },
     async ({ body, grant }, reply) => {
-      const dashboard = checked(body);
+      const dashboard = await checked(body, view, reply);
       checkDashboardWithin(grant.services, dashboard);
       const saved = await insertDashboard(sql, dashboard);
       return reply
@@ -147,8 +149,8 @@ export function addDashboardRoutes(app: Api, { sql }: QueryContext): void {
         response: { 200: SavedDashboard },
       },
     },
-    async ({ params, body, grant: { services } }) => {
-      const dashboard = checked(body.dashboard);
+    async ({ params, body, grant: { services } }, reply) => {
+      const dashboard = await checked(body.dashboard, view, reply);
       checkDashboardWithin(services, (await readVisible(services, params.id)).dashboard);
       checkDashboardWithin(services, dashboard);
       return { ...(await updateDashboard(sql, params.id, body.revision, dashboard)), dashboard };

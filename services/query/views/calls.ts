@@ -6,7 +6,7 @@ import {
   percentileNanos,
 } from '../../../profile/call-latency.ts';
 import { sum } from '../../../profile/model.ts';
-import { parseQuery } from '../../../profile/selector.ts';
+import { readQuery } from '../../../profile/selector-syntax.ts';
 import { SECOND_MS, type TimeRange } from '../../../profile/time.ts';
 import type { CallsAnswer, CallsQuery } from '../api/calls.ts';
 import type { SelectionQuery } from '../api/common.ts';
@@ -75,7 +75,7 @@ function timesOf(buckets: DurationBucket[] | undefined, totalNanos: number): Par
 export async function calls(reader: Reader, parameters: CallsQuery): Promise<CallsAnswer> {
   const { query, sort, limit } = parameters;
   // So that a fault is reported in the text as it was given.
-  parseQuery(query);
+  readQuery(query);
   const selector = query.includes('{') ? query.slice(query.indexOf('{')) : '';
   const ofType = (type: string): SelectionQuery => ({ ...parameters, query: type + selector });
   const { basis, tables } = await functionTables(reader, ofType('calls'));

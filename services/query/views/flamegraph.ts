@@ -1,12 +1,12 @@
 import { type ChosenNode, heaviestNodes, inverted, topDown } from '../../../profile/branches.ts';
 import { type CallTree, NONE } from '../../../profile/call-tree.ts';
 import type { FrameTable, NamedTree } from '../../../profile/frame-table.ts';
-import { compilePattern } from '../../../profile/selector.ts';
+import { compilePatterns } from '../../../profile/selector.ts';
 import { focusOnCallees, focusOnCallers, foldRecursion, matchedWeight } from '../../../profile/transforms.ts';
 import type { FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
 import { basisOf, trimmingWarnings } from '../engine/basis.ts';
 import { mergedTree } from '../engine/merge.ts';
-import { hideFrames, onlyPool, treeSources, trimmedWeight, withoutThreads } from '../engine/paths.ts';
+import { hideFrames, matchingFrames, onlyPool, treeSources, trimmedWeight, withoutThreads } from '../engine/paths.ts';
 import type { Reader } from '../engine/reader.ts';
 import { select } from '../engine/selection.ts';
 
@@ -14,13 +14,14 @@ import { select } from '../engine/selection.ts';
 function filtered(
   { tree: whole, table }: NamedTree,
   parameters: FlameGraphQuery,
+  isHidden?: boolean[],
 ): { tree: CallTree; trimmed: number; of: number } {
-  const { pool, hide, focus, invert } = parameters;
+  const { pool, focus, invert } = parameters;
   let tree = whole;
   if (pool !== undefined) tree = onlyPool({ tree, table }, pool);
   const [trimmed, of] = [trimmedWeight(tree), matchedWeight(tree, () => true)];
   if (!parameters.threads || invert) tree = withoutThreads({ tree, table });
-  if (hide) tree = hideFrames({ tree, table }, hide);
+  if (isHidden) tree = hideFrames({ tree, table }, isHidden);
   if (focus !== undefined) tree = (invert ? focusOnCallers : focusOnCallees)(tree, table.find(focus));
   if (parameters.foldRecursion) tree = foldRecursion(tree);
   return { tree, trimmed, of };
@@ -48,12 +49,13 @@ function inColumns(chosen: ChosenNode[], { frames }: FrameTable): Pick<FlameGrap
 
 export async function flamegraph(reader: Reader, parameters: FlameGraphQuery): Promise<FlameGraphAnswer> {
   const { pool, hide, focus, search, invert, zoom = [], maxNodes } = parameters;
-  if (hide) compilePattern(hide);
+  const [hidden] = compilePatterns(hide ? [hide] : []);
   const selection = await select(reader, parameters);
   const isCloseLook = Boolean(pool || hide || focus || search || invert || parameters.foldRecursion || zoom.length > 0);
   const merged = await mergedTree(reader, selection, await treeSources(reader, selection, isCloseLook));
   const { table } = merged;
-  const { tree, trimmed, of } = filtered(merged, parameters);
+  const isHidden = hidden && (await matchingFrames(reader, table, hidden));
+  const { tree, trimmed, of } = filtered(merged, parameters, isHidden);
   await reader.checkpoint();
 
   const chosen = heaviestNodes(

@@ -8,9 +8,10 @@ import { flamegraph } from './flamegraph.ts';
 import { oneFunction } from './function.ts';
 import { functions } from './functions.ts';
 import { lines } from './lines.ts';
+import { checkPanelQueries } from './panels.ts';
 import { timeline } from './timeline.ts';
 
-/** Everything that reads samples. Each runs on a worker thread, as `(reader, parameters) => answer`. */
+/** Everything that reads samples or takes long. Each runs on a worker thread, as `(reader, parameters) => answer`. */
 export const views = {
   services,
   labels,
@@ -22,6 +23,7 @@ export const views = {
   calls,
   exportProfile,
   diff,
+  checkPanelQueries,
   ...codeViews,
   ...grafanaViews,
 };
