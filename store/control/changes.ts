@@ -14,6 +14,8 @@ export interface Origin {
 export interface Entry extends Origin {
   action: (typeof ACTIONS)[number];
   subject: string;
+  /** The rule's. Empty for a stop. */
+  selector: string;
   detail: string;
 }
 
@@ -42,10 +44,10 @@ export async function change<Result>(pool: Sql, work: (change: Change) => Promis
     const [{ nowMs }] = await sql`select ${clockMs(sql)} as "nowMs"`;
     const entries: Entry[] = [];
     const result = await work({ sql, nowMs, revision, log: (entry) => entries.push(entry) });
-    for (const { action, subject, detail, note, address, author } of entries) {
+    for (const { action, subject, selector, detail, note, address, author } of entries) {
       await sql`
-        insert into control_log (at_ms, action, subject, detail, note, address, author)
-        values (${nowMs}, ${action}, ${subject}, ${detail}, ${note}, ${address}, ${author})`;
+        insert into control_log (at_ms, action, subject, selector, detail, note, address, author)
+        values (${nowMs}, ${action}, ${subject}, ${selector}, ${detail}, ${note}, ${address}, ${author})`;
     }
     if (entries.length > 0) {
       await sql`update control_revision set revision = ${revision}`;
@@ -59,6 +61,6 @@ export async function change<Result>(pool: Sql, work: (change: Change) => Promis
 /** Newest first. */
 export function readLog(sql: Queries, limit: number): Promise<LogEntry[]> {
   return sql`
-    select id, at_ms as "atMs", action, subject, detail, note, address, author
+    select id, at_ms as "atMs", action, subject, selector, detail, note, address, author
     from control_log order by id desc limit ${limit}`;
 }

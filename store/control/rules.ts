@@ -32,7 +32,7 @@ export function ruleNotFound(id: number): UserError {
 function entryOf(action: Entry['action'], rule: StoredRule, origin: Origin): Entry {
   const until = rule.expiresMs === null ? 'for good' : `until ${new Date(rule.expiresMs).toISOString().slice(0, 19)}Z`;
   const detail = `${rule.selector}: ${describeSettings(rule).join(', ')}; ${until}`;
-  return { action, subject: String(rule.id), detail, ...origin };
+  return { action, subject: String(rule.id), selector: rule.selector, detail, ...origin };
 }
 
 async function removeExpired({ sql, nowMs, log }: Change): Promise<void> {

@@ -37,7 +37,7 @@ export function stopSampling(pool: Sql, service: string, origin: Origin): Promis
       throw new UserError(`${MAX_STOPS - 1} services are switched off. Resume one, or stop them all.`, 'too-large');
     }
     await sql`insert into sampling_stops (service, from_ms, note) values (${service}, ${nowMs}, ${origin.note})`;
-    log({ action: 'stopped', subject: service, detail: '', ...origin });
+    log({ action: 'stopped', subject: service, selector: '', detail: '', ...origin });
   });
 }
 
@@ -50,6 +50,6 @@ export function resumeSampling(pool: Sql, service: string, origin: Origin): Prom
     await sql`
       delete from sampling_stops where to_ms < (
         select to_ms from sampling_stops where to_ms is not null order by to_ms desc offset ${MAX_ENDED_STOPS - 1} limit 1)`;
-    log({ action: 'resumed', subject: service, detail: '', ...origin });
+    log({ action: 'resumed', subject: service, selector: '', detail: '', ...origin });
   });
 }

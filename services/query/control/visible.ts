@@ -7,9 +7,6 @@ import { type LogEntry, MAX_LOG_ENTRIES, readLog } from '../../../store/control/
 import type { Stop } from '../../../store/control/stops.ts';
 import type { Sql } from '../../../store/database.ts';
 
-/** How a log entry's detail starts: braces, with no closing one between them but in quotes. */
-const LEADING_SELECTOR = /^\s*\{(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|[^}"'`])*\}/s;
-
 /** A wider rule's selector, probes and note may speak of other services, so a limited token is not shown it. */
 export function isRuleVisible(limit: ServiceLimit, { selector }: { selector: string }): boolean {
   return limit === null || isPinnedTo(limit, parseSelector(selector));
@@ -33,9 +30,9 @@ export function visibleStops(limit: ServiceLimit, stops: Stop[]): Stop[] {
 /** Newest first. */
 export async function visibleLog(sql: Sql, limit: ServiceLimit, count: number): Promise<LogEntry[]> {
   if (limit === null) return readLog(sql, count);
-  const isVisible = ({ action, subject, detail }: LogEntry): boolean =>
+  const isVisible = ({ action, subject, selector }: LogEntry): boolean =>
     action === 'stopped' || action === 'resumed'
       ? isSwitchVisible(limit, subject)
-      : isRuleVisible(limit, { selector: LEADING_SELECTOR.exec(detail)?.[0] ?? '{}' });
+      : selector !== '' && isRuleVisible(limit, { selector });
   return (await readLog(sql, MAX_LOG_ENTRIES)).filter(isVisible).slice(0, count);
 }
