@@ -1,4 +1,4 @@
-import { gzipSync } from 'node:zlib';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { DAY_MS, floorTo, MINUTE_MS } from '../../profile/time.ts';
 import { Postgres } from '../support/postgres.ts';
@@ -139,6 +139,18 @@ describe.each(['embedded', 'server'])('on %s Postgres', (kind) => {
     );
     for (const name of ['twice', 'again'])
       expect((await fetch(`${server.url}/api/v1/services/${name}`, { method: 'DELETE' })).status).toBe(204);
+  });
+
+  test('an export that is large enough to be compressed in transit arrives as the file that it is', async () => {
+    // "hb" is a valid start of a zlib stream.
+    const text = Array.from({ length: 1000 }, (_, i) => `hbase;f${(i * 7919).toString(36)} ${i + 1}\n`).join('');
+    await server.import(text, { service: 'large', type: 'alloc' });
+    const exported = (format) => fetch(`${server.url}/api/v1/export?format=${format}&query=alloc`);
+    const pprof = await (await exported('pprof')).arrayBuffer();
+    expect([pprof.byteLength > 2000, gunzipSync(pprof).includes('hbase')]).toEqual([true, true]);
+    const collapsed = await exported('collapsed');
+    expect(collapsed.headers.get('content-encoding')).toBe('gzip');
+    expect((await collapsed.text()).split('\n').sort()).toEqual(text.split('\n').sort());
   });
 
   test('a file older than retention ends now', async () => {

@@ -1,3 +1,5 @@
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
 import { Type } from 'typebox';
 import { READ } from '../../../runtime/access/needs.ts';
 import { listTypes } from '../../../store/catalog.ts';
@@ -9,6 +11,9 @@ import { TimelineAnswer, TimelineQuery } from '../api/timeline.ts';
 import type { Api, QueryContext } from '../context.ts';
 
 const config = { access: READ };
+
+const ACCEPTS_GZIP = /\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))/i;
+const gzipInTransit = promisify(gzip);
 
 const EXPORT_FILES = {
   collapsed: { contentType: 'text/plain; charset=utf-8', extension: 'collapsed' },
@@ -122,9 +127,11 @@ export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
     '/api/v1/export',
     {
       config,
+      // The plugin takes a body that starts like a compressed one, as pprof or "hbase" does, for its own work.
+      compress: false,
       schema: { summary: 'The merged profile as a file', querystring: ExportQuery, response: { 200: ExportAnswer } },
     },
-    async ({ query }, reply) => {
+    async ({ query, headers }, reply) => {
       const { type, body, fromMs, toMs, trimmed, warnings } = await view('exportProfile', query, reply);
       const { contentType, extension } = EXPORT_FILES[query.format];
       reply.type(contentType).headers({
@@ -134,7 +141,10 @@ export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
         'fleetflame-trimmed': trimmed,
         'fleetflame-warnings': encodeURIComponent(JSON.stringify(warnings)),
       });
-      return Buffer.from(body.buffer, body.byteOffset, body.length);
+      const file = Buffer.from(body.buffer, body.byteOffset, body.length);
+      if (query.format === 'pprof' || !ACCEPTS_GZIP.test(headers['accept-encoding'] ?? '')) return file;
+      reply.headers({ 'content-encoding': 'gzip', vary: 'accept-encoding' });
+      return gzipInTransit(file, { level: 1 });
     },
   );
 }
