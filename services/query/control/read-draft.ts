@@ -1,6 +1,6 @@
 import { quote, UserError } from '../../../profile/errors.ts';
 import { checkedSettings } from '../../../profile/rule-checks.ts';
-import { DAY_MS, HOUR_MS, MINUTE_MS, parseDurationMs, parseTimeMs } from '../../../profile/time.ts';
+import { DAY_MS, durationMsOrNaN, HOUR_MS, MINUTE_MS, parseDurationMs, parseTimeMs } from '../../../profile/time.ts';
 import type { Draft } from '../../../store/control/rules.ts';
 import type { RuleDraft } from '../api/rules.ts';
 
@@ -10,8 +10,8 @@ const MAX_YEARS = 100;
 
 function expiryMs(text: string, nowMs: number): number | null {
   if (/^never$/i.test(text)) return null;
-  const isDuration = /^\d[\d.a-z ]*$/i.test(text) && !/^[\d.]{10,}$/.test(text);
-  const timeMs = isDuration ? nowMs + parseDurationMs(text) : parseTimeMs('expires', text, nowMs);
+  const isTime = Number.isNaN(durationMsOrNaN(text)) && /now|\d{4}/i.test(text);
+  const timeMs = isTime ? parseTimeMs('expires', text, nowMs) : nowMs + parseDurationMs(text);
   if (timeMs > nowMs + MAX_YEARS * 365 * DAY_MS) {
     throw new UserError(
       `The expiry ${quote(text)} is more than ${MAX_YEARS} years away. For a lasting rule, use never.`,

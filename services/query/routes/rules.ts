@@ -1,7 +1,7 @@
 import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { checkWithin, type Grant } from '../../../profile/access.ts';
-import { checkServiceName } from '../../../profile/labels.ts';
+import { parseServiceName } from '../../../profile/labels.ts';
 import { ADMIN, READ } from '../../../runtime/access/needs.ts';
 import { listRunningJvms } from '../../../store/agents.ts';
 import type { Origin } from '../../../store/control/changes.ts';
@@ -97,11 +97,11 @@ function addSamplingRoutes(app: Api, sql: Sql): void {
       schema: { summary: 'Stop or resume all sampling in a service or the fleet', body: SamplingSwitch, response },
     },
     async (request) => {
-      const { service, sampling, note } = request.body;
+      const { sampling, note } = request.body;
+      const service = parseServiceName(request.body.service);
       const { services } = request.grant;
-      checkServiceName(service);
-      checkWithin(services, service.trim());
-      await (sampling === 'off' ? stopSampling : resumeSampling)(sql, service.trim(), originOf(request, note));
+      checkWithin(services, service);
+      await (sampling === 'off' ? stopSampling : resumeSampling)(sql, service, originOf(request, note));
       return { stops: visibleStops(services, await listStops(sql)) };
     },
   );
@@ -110,7 +110,7 @@ function addSamplingRoutes(app: Api, sql: Sql): void {
     `${SAMPLING}/jvms`,
     { ...reads, schema: { summary, querystring: SamplingJvmsQuery, response: { 200: Reach } } },
     async ({ query, grant }) =>
-      (await fleetReach(sql, grant, await readControl(sql))).ofSwitch(query.service.trim(), query.limit),
+      (await fleetReach(sql, grant, await readControl(sql))).ofSwitch(parseServiceName(query.service), query.limit),
   );
 }
 
