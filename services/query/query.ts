@@ -1,11 +1,11 @@
-import { availableParallelism } from 'node:os';
 import compress from '@fastify/compress';
 import type { FastifyReply } from 'fastify';
 import { UserError } from '../../profile/errors.ts';
 import type { Keyring } from '../../runtime/access/keyring.ts';
 import { secondsHistogram, traced } from '../../runtime/telemetry.ts';
 import { ThreadPool } from '../../runtime/threads.ts';
-import type { Sql } from '../../store/database.ts';
+import type { DatabaseAddress, Sql } from '../../store/database.ts';
+import { budgetsFor, type GivenBudgets } from './budgets.ts';
 import type { Api, QueryContext } from './context.ts';
 import { addGrafanaRoutes } from './grafana/routes.ts';
 import { addAgentRoutes } from './routes/agents.ts';
@@ -21,19 +21,18 @@ import { addWebRoutes } from './routes/web.ts';
 import type { ViewTasks, ViewThreadSettings } from './view-thread.ts';
 import type { Views } from './views/index.ts';
 
-/** Requests that one thread takes turns on. Each may hold up to the memory budget. */
-const REQUESTS_PER_THREAD = 6;
+/** Requests that one thread is handed. Its `Lanes` run a few at a time, and let light ones pass the rest. */
+const REQUESTS_PER_THREAD = 250;
 
 /** Adds the query service's routes and the dashboard. Its threads stop when `app` closes. */
 export async function addQueryRoutes(
   app: Api,
   sql: Sql,
   keyring: Keyring,
-  settings: ViewThreadSettings,
+  settings: GivenBudgets & { database: DatabaseAddress },
 ): Promise<void> {
-  // Each thread has caches of its own, so more threads mean fewer hits.
-  const threads = Math.min(4, Math.ceil(availableParallelism() / 4));
-  const perThread = { ...settings, cacheBytes: settings.cacheBytes / threads };
+  const { threads, ...budgets } = budgetsFor(settings);
+  const perThread: ViewThreadSettings = { ...budgets, database: settings.database };
   const pool = new ThreadPool<ViewTasks>(new URL('view-thread.js', import.meta.url), perThread, {
     threads,
     tasksPerThread: REQUESTS_PER_THREAD,

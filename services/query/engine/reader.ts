@@ -4,6 +4,7 @@ import type { ServiceLimit } from '../../../profile/access.ts';
 import { UserError } from '../../../profile/errors.ts';
 import type { Sql } from '../../../store/database.ts';
 import { SampleReader } from '../../../store/read/sample-reader.ts';
+import type { Pace } from './lanes.ts';
 
 const NARROWING_ADVICE = 'Shorten the range, or narrow the selector to a service or some of its JVMs.';
 
@@ -34,21 +35,24 @@ export class Reader {
     private readonly isCancelled: () => boolean,
     /** Services outside it do not exist for this request. Caches are by service id, so they need no such care. */
     readonly limit: ServiceLimit = null,
+    private readonly pace: Pace = { hold: () => {}, pause: () => setImmediate() },
   ) {}
 
+  /** Stops this request if its client has left or it holds too much. */
   checkMemory(bytes: number, advice?: string): void {
+    if (this.isCancelled()) throw new UserError('The client left.', 'unavailable');
     if (bytes > this.budgetBytes) {
       throw overBudget(
         `needs more than the ${Math.round(this.budgetBytes / 2 ** 20)} MB that --query-memory allows`,
         advice,
       );
     }
+    this.pace.hold(bytes);
   }
 
-  /** Lets the thread's other requests run, and stops this one if its client has left or it holds too much. */
+  /** The same, and lets the thread's other requests run. Not within a transaction, which they may be waiting for. */
   readonly checkpoint = async (bytes = 0): Promise<void> => {
     this.checkMemory(bytes);
-    await setImmediate();
-    if (this.isCancelled()) throw new UserError('The client left.', 'unavailable');
+    await this.pace.pause();
   };
 }

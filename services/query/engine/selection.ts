@@ -135,7 +135,7 @@ export async function select(
   );
   if (listed.length > MAX_SERIES) throw overBudget(`looks at more than ${MAX_SERIES} series one by one`);
   const seriesByGroup = groupBy(listed, ({ groupId }) => groupId);
-  for (const candidate of candidates) {
+  for (const candidate of candidates.filter(({ splitGroups }) => splitGroups.length > 0)) {
     const inGroups = candidate.splitGroups.flatMap(({ id }) => seriesByGroup.get(id) ?? []);
     candidate.series = inGroups.filter(({ labels }) => matchesAll(matchers, withService(candidate.service, labels)));
     const matchedGroupIds = new Set(candidate.series.map(({ groupId }) => groupId));

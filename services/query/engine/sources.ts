@@ -54,7 +54,7 @@ async function cachedBlobs(
       blobs[index] = read[position];
       reader.caches.blobs.set(keys[index], read[position]);
     }
-    await reader.checkpoint();
+    reader.checkMemory(0);
   }
   return blobs;
 }
@@ -91,7 +91,7 @@ export function readSources(
             'Shorten the range, select fewer JVMs, or select by labels that JVMs share, which summaries answer.';
           throw overBudget(`must read more than ${MAX_WINDOWS} windows of one service`, advice);
         }
-        await reader.checkpoint(windows.length * WINDOW_ROW_BYTES);
+        reader.checkMemory(windows.length * WINDOW_ROW_BYTES);
       }
       const summaries = await listSummaries(sql, serviceId, stretches, groupIds);
       if (selected.scaleOf) {

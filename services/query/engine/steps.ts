@@ -81,6 +81,7 @@ async function addSums(
         buckets.add(names[owner].get(ownerId) ?? '', startMs, weight);
     }
     counts = sumCounts([counts], sums.ofGroups, sums.ofSeries);
+    await reader.checkpoint();
   }
   return counts;
 }

@@ -10,6 +10,7 @@ import type { SelectedService } from './selection.ts';
 
 /** Series times buckets, in one service. */
 const MAX_SUMS = 1_000_000;
+const SUM_ROW_BYTES = 100;
 
 export interface Sums {
   ofGroups: BucketCounts[];
@@ -38,7 +39,7 @@ export function readSums(
       sums[owner] = sums[owner].concat(await read);
       if (sums[owner].length > MAX_SUMS)
         throw overBudget(`has more than ${MAX_SUMS} points`, 'Ask for fewer points, or fewer series.');
-      await reader.checkpoint();
+      reader.checkMemory(sums[owner].length * SUM_ROW_BYTES);
     };
     await add('ofGroups', sumSummaries(sql, plan, options.stepMs, MAX_SUMS + 1));
     for (const filter of plan.totals)

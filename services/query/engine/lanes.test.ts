@@ -1,0 +1,61 @@
+import { setImmediate } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { Lanes, LIGHT_BYTES, LIGHT_SLOTS } from './lanes.ts';
+
+/** Runs queries that prove heavy, and go on until `end` is called. */
+function startHeavy(lanes: Lanes, count: number, bytes: number, pauses = 0) {
+  const state = { running: 0, mostRunning: 0, isEnded: false };
+  const answers = Array.from({ length: count }, (_, index) =>
+    lanes.run(async ({ hold, pause }) => {
+      for (let i = 0; i < pauses; i++) await pause();
+      hold(bytes);
+      state.mostRunning = Math.max(state.mostRunning, ++state.running);
+      while (!state.isEnded) await pause();
+      state.running--;
+      return index;
+    }),
+  );
+  const end = () => {
+    state.isEnded = true;
+    return Promise.all(answers);
+  };
+  return { state, end };
+}
+
+test.each([
+  ['memory', LIGHT_BYTES + 1, 0],
+  ['steps', 0, 201],
+])('a light query is answered while forty that are heavy in %s run two at a time', async (_, bytes, pauses) => {
+  const lanes = new Lanes(2);
+  const { state, end } = startHeavy(lanes, 40, bytes, pauses);
+  const light = await lanes.run(async ({ hold, pause }) => {
+    hold(LIGHT_BYTES);
+    await pause();
+    return state.running;
+  });
+  expect(light).toBe(2);
+  expect(await end()).toEqual([...Array(40).keys()]);
+  expect(state.mostRunning).toBe(2);
+});
+
+test('a heavy query ends though a light one is under way all the while', async () => {
+  const lanes = new Lanes(1);
+  const heavy = lanes.run(async ({ hold, pause }) => {
+    hold(LIGHT_BYTES + 1);
+    for (const untilMs = performance.now() + 50; performance.now() < untilMs; ) await pause();
+    return 'ended';
+  });
+  expect(await lanes.run(() => heavy)).toBe('ended');
+});
+
+test('a query that fails frees its slot, and its other reads take none afterwards', async () => {
+  const lanes = new Lanes(1);
+  for (let i = 0; i <= LIGHT_SLOTS; i++) {
+    const failing = lanes.run(({ hold }) =>
+      Promise.all([Promise.reject(new Error('failed')), setImmediate().then(() => hold(LIGHT_BYTES + 1))]),
+    );
+    await expect(failing).rejects.toThrow('failed');
+  }
+  await setImmediate();
+  expect(await startHeavy(lanes, 2, LIGHT_BYTES + 1).end()).toEqual([0, 1]);
+});
