@@ -40,7 +40,7 @@ export async function demoCommand(flags: DemoFlags): Promise<void> {
     parts.add({ stop: () => fleet.stop().then(() => daemon.flush(FLUSH_MS)) });
     await daemon.flush(FLUSH_MS);
     console.log(`
-The dashboard is at ${server.url}
+The dashboard is at ${server.link}
 
   - Release 2.4.0 of checkout is rolling out, and is slower than 2.3.1. Within a few minutes, Findings says why.
   - One JVM of search has a spike every three minutes. Find its host and its thread pool.

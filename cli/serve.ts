@@ -1,14 +1,15 @@
 import { resolve } from 'node:path';
-import { UserError } from '../profile/errors.ts';
+import { messageOf, UserError } from '../profile/errors.ts';
 import { checkExposure } from '../runtime/access/gate.ts';
 import { flagGrants, Keyring } from '../runtime/access/keyring.ts';
+import { LocalKey } from '../runtime/access/local-key.ts';
 import { ServerTls } from '../runtime/access/server-tls.ts';
 import { createApi, listen } from '../runtime/http.ts';
 import { createLog, type Log } from '../runtime/log.ts';
 import { packagePath } from '../runtime/package.ts';
-import { Parts, type Stoppable } from '../runtime/shutdown.ts';
+import { Parts, runUntilSignal, type Stoppable } from '../runtime/shutdown.ts';
 import { startTelemetry } from '../runtime/telemetry.ts';
-import { checkConnection, connect, type DatabaseAddress, isDirect, type Sql } from '../store/database.ts';
+import { checkConnection, connect, type DatabaseAddress, type Sql } from '../store/database.ts';
 import { startEmbeddedDatabase } from '../store/embedded.ts';
 import { migrate } from '../store/migrate.ts';
 import { DEFAULT_SETTINGS, type ServerSettings } from './server-settings.ts';
@@ -17,6 +18,8 @@ export type Role = 'serve' | 'ingest' | 'query' | 'worker';
 
 export interface RunningServer extends Stoppable {
   url: string;
+  /** The dashboard, with the local key if there is need of one. */
+  link: string;
   /** Empty unless it ingests. */
   grpcAddress: string;
 }
@@ -29,11 +32,8 @@ async function databaseAddress(
   log: Log,
 ): Promise<DatabaseAddress> {
   if (databaseUrl) return { url: databaseUrl };
-  log.info(
-    { folder: resolve(data) },
-    'starting the embedded database. It survives a kill but not a power cut: for production, set DATABASE_URL',
-  );
-  return parts.add(await startEmbeddedDatabase(resolve(data))).address;
+  log.info({ folder: resolve(data) }, 'starting the embedded database');
+  return parts.add(await startEmbeddedDatabase(resolve(data), log)).address;
 }
 
 /** Connects, and brings the schema up to date. */
@@ -60,7 +60,7 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
   const telemetry = parts.add(startTelemetry(role));
   const { database, sql } = await openDatabase(settings, parts, log);
   const keyring = parts.add(await Keyring.load(sql, grants, log));
-  const gate = { keyring, tls, host, insecure, publicUrl };
+  const gate = { keyring, localKey: new LocalKey(), tls, host, insecure, publicUrl };
   await checkExposure(gate, log);
   const app = await createApi(sql, gate, telemetry, log);
   parts.add({ stop: () => app.close() });
@@ -101,13 +101,23 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
       memoryBytes: settings.ingestMemory,
       maxStreamAgeMs: settings.maxStreamAge,
     };
-    const ingestSql = connect({ ...database, isDirect: await isDirect(sql) }, MAX_CONNECTIONS, { isForIngest: true });
+    const ingestSql = connect(database, MAX_CONNECTIONS, { isForIngest: true });
     parts.add({ stop: () => ingestSql.end({ timeout: 5 }) });
     grpcAddress = parts.add(await startGrpcServer(ingest, ingestSql, pushes, log)).address;
   }
   const { url } = parts.add(await listen(app, host, settings.httpPort));
+  let link = url;
+  if (keyring.isOpen && !insecure && (role === 'serve' || role === 'query')) {
+    // Browsers send a fragment to no server.
+    link = `${url}/#key=${gate.localKey.text}`;
+    try {
+      parts.add(gate.localKey).save(app.addresses());
+    } catch (error) {
+      log.warn({ cause: messageOf(error) }, 'the local key cannot be saved: give it to commands with --token');
+    }
+  }
   log.info({ url, grpc: grpcAddress || undefined }, `${role} is ready`);
-  return { url, grpcAddress };
+  return { url, link, grpcAddress };
 }
 
 /** Starts ingest, query and worker, or one of them, in this process. */
@@ -119,4 +129,12 @@ export async function startServe(settings: Partial<ServerSettings>, role: Role =
     await parts.stop();
     throw error;
   }
+}
+
+export async function serveCommand(settings: ServerSettings, role: Role): Promise<void> {
+  await runUntilSignal(async (parts) => {
+    const { link } = parts.add(await startServe(settings, role));
+    // Not in the log, which is often shipped to where others read it.
+    if (role === 'serve' || role === 'query') console.log(`The dashboard is at ${link}`);
+  });
 }

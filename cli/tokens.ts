@@ -1,4 +1,5 @@
 import type { Scope } from '../profile/access.ts';
+import { printable, printableJson } from '../profile/printable.ts';
 import { createLog } from '../runtime/log.ts';
 import { Parts } from '../runtime/shutdown.ts';
 import type { NewToken, TokenList } from '../services/query/api/tokens.ts';
@@ -7,7 +8,7 @@ import { createToken, readTokens, revokeToken } from '../store/tokens.ts';
 import { type ApiTarget, callApi, getJson, sendJson } from './api-client.ts';
 import { printColumns } from './columns.ts';
 import { DEFAULT_SETTINGS } from './server-settings.ts';
-import { formatTime, printable } from './text.ts';
+import { formatTime } from './text.ts';
 
 export interface TokenFlags extends ApiTarget {
   databaseUrl?: string;
@@ -42,7 +43,7 @@ export async function create(flags: TokenFlags & { name: string; scope: Scope; s
     () => sendJson(flags, 'POST', 'tokens', { name, scope, services }),
   );
   // Standard output holds nothing else, so that a script can take it.
-  console.log(flags.json ? JSON.stringify(created, null, 2) : created.token);
+  console.log(flags.json ? printableJson(created) : created.token);
   const reach = printable(servicesText(created.services));
   console.error(`Made the token ${name}: ${scope}, for ${reach}. Keep it now, since it is not shown again.`);
 }
@@ -56,7 +57,7 @@ export async function list(flags: TokenFlags): Promise<void> {
   const rows = answer.tokens.map(({ name, scope, services, createdMs }) => {
     return [name, scope, createdMs ? formatTime(createdMs) : "by the server's flag", servicesText(services)];
   });
-  if (flags.json) console.log(JSON.stringify(answer, null, 2));
+  if (flags.json) console.log(printableJson(answer));
   else if (rows.length > 0) printColumns(['NAME', 'SCOPE', 'MADE', 'FOR'], rows);
   else console.log('No token is stored.');
 }
@@ -67,5 +68,5 @@ export async function revoke(name: string, flags: TokenFlags): Promise<void> {
     (sql) => revokeToken(sql, name),
     () => callApi(flags, `tokens/${encodeURIComponent(name)}`, {}, { method: 'DELETE' }),
   );
-  console.log(flags.json ? JSON.stringify({ name }, null, 2) : `Revoked the token ${name}.`);
+  console.log(flags.json ? printableJson({ name }) : `Revoked the token ${name}.`);
 }

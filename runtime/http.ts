@@ -1,6 +1,7 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { Server as HttpsServer } from 'node:https';
 import { type AddressInfo, isIPv6 } from 'node:net';
+import cookie from '@fastify/cookie';
 import swagger from '@fastify/swagger';
 import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox';
 import Fastify, { type FastifyBaseLogger, type FastifyInstance } from 'fastify';
@@ -61,6 +62,7 @@ export async function createApi(sql: Sql, gate: Gate, telemetry: Telemetry, log:
     );
   });
   refuseWhileClosing(app);
+  await app.register(cookie);
   guardRoutes(app, gate);
   app.addHook('preHandler', refuseInfinities);
   app.addHook('onRoute', documentAccess);

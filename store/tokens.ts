@@ -1,7 +1,7 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Grant } from '../profile/access.ts';
 import { quote, UserError } from '../profile/errors.ts';
-import { checkServiceName } from '../profile/labels.ts';
+import { parseServiceName } from '../profile/labels.ts';
 import { EVERY_SERVICE } from '../profile/rules.ts';
 import type { Queries } from './database.ts';
 
@@ -45,13 +45,12 @@ function checkServices(services: string[]): void {
   if (services.length === 0 || services.length > MAX_TOKEN_SERVICES || services.includes(EVERY_SERVICE)) {
     throw new UserError(`Limit a token to 1 to ${MAX_TOKEN_SERVICES} services by name, or leave them out for all.`);
   }
-  for (const service of services) checkServiceName(service);
 }
 
 /** The answer is the only place where the token itself ever appears. */
 export async function createToken(sql: Queries, grant: Grant): Promise<StoredToken & { token: string }> {
   const { name, scope } = grant;
-  const services = grant.services && [...new Set(grant.services.map((service) => service.trim()))].sort();
+  const services = grant.services && [...new Set(grant.services.map(parseServiceName))].sort();
   checkName(name);
   if (services) checkServices(services);
   const [{ count }] = await sql<{ count: number }[]>`select count(*) from tokens where revoked_ms is null`;

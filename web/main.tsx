@@ -1,8 +1,13 @@
 import { QueryClientProvider } from '@tanstack/react-query';
 import { createRoot } from 'react-dom/client';
+import { takeKeyFromLink } from './access/key.ts';
 import { App } from './app.tsx';
 import { queryClient } from './lib/api.ts';
 import './styles/index.css';
+
+takeKeyFromLink();
+// Pasting the link over an open page loads nothing.
+addEventListener('hashchange', takeKeyFromLink);
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   <QueryClientProvider client={queryClient}>

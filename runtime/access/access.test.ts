@@ -61,7 +61,7 @@ test('only loopback is served with neither a token nor --insecure', async () => 
 
 test.each([
   [{ tlsCert: 'a' }, 'go together'],
-  [{ tlsCert: 'absent', tlsKey: 'a' }, '--tls-cert absent cannot be read'],
+  [{ tlsCert: 'absent', tlsKey: 'a' }, '--tls-cert cannot be read (ENOENT)'],
   [{ tlsCert: 'package.json', tlsKey: 'a' }, 'holds no certificate'],
   [{ tlsClientCa: 'package.json' }, 'needs --tls-cert'],
 ])('the TLS files %o are refused', (files, message) => expect(() => new ServerTls(files, log)).toThrow(message));

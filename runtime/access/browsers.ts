@@ -1,23 +1,52 @@
+import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import { isIP } from 'node:net';
-import type { FastifyRequest } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { quote, UserError } from '../../profile/errors.ts';
+import { KEY_HEADER } from './local-key.ts';
 
-export const COOKIE = 'fleetflame-token';
-const COOKIE_VALUE = new RegExp(`(?:^|;) *${COOKIE}=([\\w-]+)`);
-const COOKIE_SECONDS = 14 * 86_400;
+// Browsers send a cookie to every port of its host, but keep a page's storage to its origin. So the cookie holds the
+// token encrypted, and the page keeps the key, which it sends as a header. Neither is of use without the other.
 
-export function tokenInCookie({ headers }: FastifyRequest): string | undefined {
-  const value = COOKIE_VALUE.exec(headers.cookie ?? '')?.[1];
-  return value && Buffer.from(value, 'base64url').toString();
+const COOKIE = 'fleetflame-token';
+const COOKIE_OPTIONS = { path: '/', httpOnly: true, sameSite: 'strict' } as const;
+const SESSION_SECONDS = 14 * 86_400;
+const CIPHER = 'aes-256-gcm';
+const TAG_BYTES = 16;
+/** Each key encrypts one message only. */
+const NONCE = Buffer.alloc(12);
+
+/** Signs a browser in, and returns the key of its cookie. */
+export function startSession(reply: FastifyReply, token: string): string {
+  const key = randomBytes(32);
+  const cipher = createCipheriv(CIPHER, key, NONCE);
+  const session = JSON.stringify({ token, expiresMs: Date.now() + SESSION_SECONDS * 1000 });
+  const sealed = Buffer.concat([cipher.update(session), cipher.final(), cipher.getAuthTag()]);
+  const { protocol, headers } = reply.request;
+  // Behind a proxy that ends TLS, the page's origin still tells.
+  const secure = protocol === 'https' || headers.origin?.startsWith('https:');
+  reply.setCookie(COOKIE, sealed.toString('base64url'), { ...COOKIE_OPTIONS, maxAge: SESSION_SECONDS, secure });
+  return key.toString('base64url');
 }
 
-/** The Set-Cookie header that signs a browser in or, with no token, out. */
-export function sessionCookie({ protocol, headers }: FastifyRequest, token = ''): string {
-  // Behind a proxy that ends TLS, the page's origin still tells.
-  const isSecure = protocol === 'https' || headers.origin?.startsWith('https:');
-  const lifetime = `Max-Age=${token ? COOKIE_SECONDS : 0}`;
-  const value = Buffer.from(token).toString('base64url');
-  return `${COOKIE}=${value}; Path=/; ${lifetime}; HttpOnly; SameSite=Strict${isSecure ? '; Secure' : ''}`;
+export function endSession(reply: FastifyReply): void {
+  reply.clearCookie(COOKIE, COOKIE_OPTIONS);
+}
+
+export function tokenInSession({ cookies, headers }: FastifyRequest): string | undefined {
+  const cookie = cookies[COOKIE];
+  const key = headers[KEY_HEADER];
+  if (!cookie || typeof key !== 'string') return undefined;
+  try {
+    const sealed = Buffer.from(cookie, 'base64url');
+    const decipher = createDecipheriv(CIPHER, Buffer.from(key, 'base64url'), NONCE, { authTagLength: TAG_BYTES });
+    decipher.setAuthTag(sealed.subarray(-TAG_BYTES));
+    const session = Buffer.concat([decipher.update(sealed.subarray(0, -TAG_BYTES)), decipher.final()]);
+    const { token, expiresMs } = JSON.parse(session.toString()) as { token: string; expiresMs: number };
+    return Date.now() < expiresMs ? token : undefined;
+  } catch {
+    // The key is not this cookie's.
+    return undefined;
+  }
 }
 
 function isCrossSite({ headers, method }: FastifyRequest, publicUrl?: string): boolean {

@@ -3,15 +3,18 @@ import { BlockList } from 'node:net';
 import { messageOf, UserError } from '../../profile/errors.ts';
 import type { Log } from '../log.ts';
 import type { Keyring } from './keyring.ts';
+import type { LocalKey } from './local-key.ts';
 import type { ServerTls } from './server-tls.ts';
 
 /** All that decides who reaches a server, over HTTP and gRPC alike. */
 export interface Gate {
   keyring: Keyring;
+  /** While there are no tokens, what an admin must show. */
+  localKey: LocalKey;
   tls?: ServerTls;
   /** The address that it listens on. */
   host: string;
-  /** It may run without tokens on any address, and under any name. */
+  /** It may run without tokens on any address, under any name, and with no local key. */
   insecure?: boolean;
   publicUrl?: string;
 }
@@ -30,7 +33,7 @@ async function isLoopback(host: string): Promise<boolean> {
 }
 
 /** Refuses to be open to a network by accident. */
-export async function checkExposure({ keyring, tls, host, insecure }: Gate, log: Log): Promise<void> {
+export async function checkExposure({ keyring, tls, host, insecure }: Omit<Gate, 'localKey'>, log: Log): Promise<void> {
   if (await isLoopback(host)) return;
   if (keyring.isOpen && !insecure) {
     throw new UserError(

@@ -6,6 +6,8 @@ export interface Need {
   scope: Scope;
   /** Whether tokens that are limited to some services may call it. It must then keep them to those. */
   takesLimited: boolean;
+  /** Whether a server without tokens asks for its local key. */
+  needsLocalKey?: true;
 }
 
 /** `public` needs no token. `probe` needs no client certificate either. */
@@ -13,10 +15,11 @@ export type Access = Need | 'public' | 'probe';
 
 export const INGEST: Need = { scope: 'ingest', takesLimited: true };
 export const READ: Need = { scope: 'read', takesLimited: true };
-export const ADMIN: Need = { scope: 'admin', takesLimited: true };
+export const SAVE_DASHBOARD: Need = { scope: 'admin', takesLimited: true };
+export const ADMIN: Need = { scope: 'admin', takesLimited: true, needsLocalKey: true };
 export const FLEET_READ: Need = { scope: 'read', takesLimited: false };
 /** Also what anything needs that does not say. */
-export const FLEET_ADMIN: Need = { scope: 'admin', takesLimited: false };
+export const FLEET_ADMIN: Need = { scope: 'admin', takesLimited: false, needsLocalKey: true };
 
 export function describeNeed({ scope, takesLimited }: Need): string {
   const scopes = scope === 'admin' ? scope : `${scope} or admin`;

@@ -1,16 +1,14 @@
 import type { FastifySchema, RouteOptions } from 'fastify';
-import { COOKIE } from './browsers.ts';
 import { describeNeed, FLEET_ADMIN } from './needs.ts';
 
 export const SECURITY_SCHEMES = {
-  bearer: { type: 'http', scheme: 'bearer', description: 'A token. A server without tokens needs none.' },
+  bearer: { type: 'http', scheme: 'bearer', description: 'A token, or the local key of a server without tokens.' },
   basic: { type: 'http', scheme: 'basic', description: 'Any user name, and a token as the password.' },
-  cookie: { type: 'apiKey', in: 'cookie', name: COOKIE, description: 'Set by `POST /api/v1/session`.' },
 } as const;
 
 export const REFUSALS = {
   401: 'The token is missing, unknown or revoked.',
-  403: "The token lacks the scope or the service, a client certificate is needed, or another site's page sent this.",
+  403: "The token lacks the scope or the service, the local key or a client certificate is needed, or another site's page sent this.",
 };
 
 /** Puts what a route needs into its schema, which OpenAPI is made from. */
@@ -21,7 +19,7 @@ export function documentAccess(route: RouteOptions): void {
       ? { security: [] }
       : {
           security: Object.keys(SECURITY_SCHEMES).map((name) => ({ [name]: [] })),
-          description: `Needs ${describeNeed(access)}.`,
+          description: `Needs ${describeNeed(access)}.${access.needsLocalKey ? ' A server without tokens needs its local key.' : ''}`,
         };
   route.schema = { ...added, ...route.schema };
 }

@@ -120,7 +120,7 @@ test("refusals come in each protocol's form, and OpenAPI lists them", async () =
   expect(refused.headers['www-authenticate']).toMatch(/^Bearer/);
 
   const { paths, components } = JSON.parse((await call(`${server.url}/openapi.json`, { headers: bearer(ADMIN) })).text);
-  expect(Object.keys(components.securitySchemes)).toEqual(['bearer', 'basic', 'cookie']);
+  expect(Object.keys(components.securitySchemes)).toEqual(['bearer', 'basic']);
   for (const [path, operations] of Object.entries(paths)) {
     for (const [method, { responses, security = [] }] of Object.entries(operations)) {
       const isGuarded = needOf(`${method.toUpperCase()} ${path}`) !== 'nothing';

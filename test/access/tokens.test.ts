@@ -1,6 +1,11 @@
+import { once } from 'node:events';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { createServer, type RequestListener } from 'node:http';
+import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { StreamCredentials } from '../../agent/host/stream/credentials.ts';
-import { getJson } from '../../cli/api-client.ts';
+import { getJson, sendJson } from '../../cli/api-client.ts';
+import { keyPath } from '../../runtime/access/local-key.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { createToken, revokeToken } from '../../store/tokens.ts';
 import { RawStream } from '../fleet/raw-stream.ts';
@@ -8,24 +13,34 @@ import { MadeUpRun, PERIOD } from '../host/made-up-run.ts';
 import { testDaemon } from '../host/support.ts';
 import { launchBrowser, visit } from '../support/browser.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
-import { type Server, startOnPostgres } from '../support/server.ts';
+import { type Server, startOnPostgres, startServer } from '../support/server.ts';
 import { bearer, call } from './requests.ts';
 
 // The tests follow one server from open to closed.
 let server: Server;
 let sql: Sql;
+let browser: Browser;
 let admin: string;
 
 beforeAll(async () => {
-  server = await startOnPostgres({ args: ['--public-url', 'https://profiles.example', '--log-level', 'debug'] });
+  const args = ['--public-url', 'https://profiles.example', '--log-level', 'debug'];
+  [server, browser] = await Promise.all([startOnPostgres({ args }), launchBrowser()]);
   sql = connect({ url: server.options.databaseUrl }, 1);
 });
-afterAll(() => sql.end());
+afterAll(() => Promise.all([sql.end(), browser.close()]));
 
 const statusOf = async (headers: object, method = 'GET', path = '/api/v1/types') =>
   (await call(server.url + path, { method, headers, body: method === 'POST' ? 'a;b 1' : undefined })).status;
 const stored = async (name: string, scope: string, services: string[] | null = null) =>
   (await createToken(sql, { name, scope, services })).token;
+
+/** Another program's server on this host. Gives its port. */
+async function neighbour(listener: RequestListener): Promise<number> {
+  const other = createServer(listener).listen(0, '127.0.0.1');
+  onTestFinished(() => void other.close().closeAllConnections());
+  await once(other, 'listening');
+  return other.address().port;
+}
 
 test.each([
   [200, {}],
@@ -58,9 +73,85 @@ test('with no tokens, a server refuses any address but loopback', async () => {
   expect([code, stderr]).toEqual([1, expect.stringMatching(/With no tokens.*--admin-token.*--insecure/)]);
 });
 
+test('without the local key, an open server refuses every change but profiles and saved dashboards', async () => {
+  const { paths } = JSON.parse((await call(`${server.url}/openapi.json`)).text);
+  const refusedWith = async (headers: object) => {
+    const refused = [];
+    for (const [path, operations] of Object.entries(paths)) {
+      for (const method of Object.keys(operations).map((name) => name.toUpperCase())) {
+        const { text } = await call(server.url + path.replace(/\{\w+\}/, '1'), { method, headers });
+        if (/^\{"title":"Forbidden".*needs the local key/.test(text)) refused.push(`${method} ${path.slice(8)}`);
+      }
+    }
+    return refused;
+  };
+  const refused = await refusedWith(bearer('ffk_of-another-server'));
+  expect(refused).toEqual(
+    expect.arrayContaining([
+      ...['POST rules', 'PUT rules/{id}', 'DELETE rules/{id}', 'PUT sampling', 'PUT services/{name}/retention'],
+      ...['DELETE services/{name}', 'DELETE dashboards/{id}', 'POST tokens'],
+    ]),
+  );
+  expect(refused.filter((route) => /^GET (?!tokens)|^(POST|PUT) (import|dashboards)/.test(route))).toEqual([]);
+  expect(await refusedWith(bearer(server.key))).toEqual([]);
+  expect(await statusOf({}, 'DELETE', '/api/v1/services/open')).toBe(403);
+  expect((await server.get('storage')).services).toMatchObject([{ name: 'open' }]);
+});
+
+test("the key is in a file for its user alone, where that user's commands find it, and not in the log", async () => {
+  const { httpPort: port } = server.options;
+  expect(statSync(keyPath({ address: '127.0.0.1', port })).mode & 0o777).toBe(0o600);
+  expect(server.process.stderr).not.toContain(server.key);
+  const args = ['rules', 'add', '{host="none"}', '--types', 'cpu', '--url', `http://localhost:${port}`];
+  const [own, anothers] = await Promise.all([
+    fleetflame(args, { env: { FLEETFLAME_TOKEN: 'a token of some other server' } }),
+    fleetflame(args, { env: { XDG_STATE_HOME: temporaryFolder() } }),
+  ]);
+  expect([own.code, anothers.code, anothers.stderr]).toEqual([0, 1, expect.stringContaining('needs the local key')]);
+});
+
+test('a key is not sent to what took over the port of its server, even if that passes the challenge on', async () => {
+  const received = [];
+  const port = await neighbour(async ({ url, headers }, response) => {
+    received.push([url, headers]);
+    const genuine = await call(`${server.url}/healthz`, {
+      headers: { 'fleetflame-challenge': headers['fleetflame-challenge'] ?? '' },
+    });
+    response.writeHead(200, genuine.headers).end(genuine.text);
+  });
+  writeFileSync(keyPath({ address: '127.0.0.1', port }), server.key);
+  await sendJson({ url: `http://127.0.0.1:${port}` }, 'POST', 'rules', {});
+  expect(received.map(([url]) => url)).toEqual(['/healthz', '/api/v1/rules']);
+  expect(JSON.stringify(received)).not.toContain(server.key);
+});
+
+test('the printed link lets a page change things, and leaves no key in its address', async () => {
+  const [, link] = await server.process.waitForOutput(/dashboard is at (\S+)/);
+  const { page, faults } = await visit(browser, `${server.url}/control`);
+  onTestFinished(() => page.close());
+  const remove = page.getByRole('button', { name: 'Remove rule' });
+  await remove.click();
+  await page.getByText('open the link that the server printed').waitFor();
+  await page.goto(link);
+  await page.getByRole('link', { name: 'Control' }).waitFor();
+  expect(page.url()).toBe(`${server.url}/`);
+  await page.getByRole('link', { name: 'Control' }).click();
+  await remove.click();
+  await page.getByText('No rules', { exact: true }).waitFor();
+  expect(faults).toEqual([]);
+});
+
+test('with --insecure there is no key, and anyone is an admin', async () => {
+  const env = { XDG_STATE_HOME: temporaryFolder() };
+  const open = await startServer({ role: 'query', databaseUrl: server.options.databaseUrl, args: ['--insecure'], env });
+  expect((await call(`${open.url}/api/v1/services/open`, { method: 'DELETE' })).status).toBe(204);
+  expect([readdirSync(env.XDG_STATE_HOME), await open.stop()]).toEqual([[], 0]);
+  expect(open.process.stdout).toBe(`The dashboard is at ${open.url}\n`);
+});
+
 test('the first token must be an admin, and closes the server, open streams too', async () => {
   const stream = await RawStream.open(server.grpcAddress);
-  const draft = (body) => call(`${server.url}/api/v1/tokens`, { method: 'POST', body });
+  const draft = (body) => call(`${server.url}/api/v1/tokens`, { method: 'POST', body, headers: bearer(server.key) });
   expect((await draft({ name: 'a', scope: 'read' })).text).toContain('give it the scope admin');
   expect((await draft({ name: 'a', scope: 'admin', service: 'shop' })).text).toContain('no field');
 
@@ -68,6 +159,7 @@ test('the first token must be an admin, and closes the server, open streams too'
     await fleetflame(['token', 'create', '--name', 'root', '--scope', 'admin', '--url', server.url])
   ).stdout.trim();
   expect([await statusOf({}), await statusOf({ ...bearer(admin), host: 'any.example' })]).toEqual([401, 200]);
+  expect(await statusOf(bearer(server.key))).toBe(401);
   expect((await stream.ended).details).toContain('now needs a token');
   expect(JSON.stringify(await sql`select *, encode(sha256, 'escape') from tokens`)).not.toContain(admin.slice(4));
 });
@@ -136,10 +228,8 @@ test('"run" uses its token, and does not hand it on', async () => {
   expect(stderr).not.toContain('needs a token');
 });
 
-test('the page signs in and out, hides its cookie from scripts, and notices a revocation', async () => {
+test('the page signs in and out, gives another port nothing of use, and notices a revocation', async () => {
   const token = await stored('viewer', 'read');
-  const browser = await launchBrowser();
-  onTestFinished(() => browser.close());
   const { page, faults } = await visit(browser, `${server.url}/explore`);
   const signIn = async (text: string) => {
     await page.getByLabel('Token').fill(text);
@@ -163,9 +253,29 @@ test('the page signs in and out, hides its cookie from scripts, and notices a re
   expect(await page.getByLabel('Import a profile').count()).toBe(0);
   const [cookie] = await page.context().cookies();
   expect(cookie).toMatchObject({ httpOnly: true, sameSite: 'Strict' });
-  const withCookie = { cookie: `a=b; ${cookie.name}=${cookie.value}` };
-  expect([await statusOf(withCookie), await statusOf({ ...withCookie, 'sec-fetch-site': 'same-site' })]).toEqual([
-    200, 403,
+  const port = await neighbour(({ headers }, response) => response.end(headers.cookie));
+  const other = await page.context().newPage();
+  const received = await (await other.goto(`http://127.0.0.1:${port}/`)).text();
+  expect([received, await other.evaluate(() => localStorage.length)]).toEqual([`${cookie.name}=${cookie.value}`, 0]);
+  expect(Buffer.from(cookie.value, 'base64url').toString()).not.toContain(token);
+  const key = { 'fleetflame-key': await page.evaluate(() => localStorage.getItem('fleetflame.key')) };
+  const session = { cookie: `a=b; ${received}`, ...key };
+  const attempts = [
+    [401, { cookie: received }],
+    [401, bearer(cookie.value)],
+    [401, key],
+    [401, { ...session, 'fleetflame-key': 'A'.repeat(43) }],
+    [403, { ...session, 'sec-fetch-site': 'same-site' }],
+    [200, session],
+  ];
+  for (const [status, headers] of attempts) expect(await statusOf(headers), JSON.stringify(headers)).toBe(status);
+
+  await page.goto(`${server.url}/explore?q=cpu&from=now-7d`);
+  await page.getByRole('button', { name: 'Export' }).click();
+  const [saved] = await Promise.all([page.waitForEvent('download'), page.getByText('Collapsed stacks').click()]);
+  expect([saved.suggestedFilename(), readFileSync(await saved.path(), 'utf8')]).toEqual([
+    'cpu.collapsed',
+    expect.stringContaining('[thread: main];a '),
   ]);
 
   await signOut.click();
@@ -180,10 +290,12 @@ test('the page signs in and out, hides its cookie from scripts, and notices a re
   expect(faults).toEqual([]);
 });
 
-test('revoking the last token does not open the server, and no token was logged', async () => {
+test('revoking the last token does not open the server, no token was logged, and a stop takes the key away', async () => {
   for (const name of ['team', 'for-cart', 'second']) await revokeToken(sql, name);
   const revoked = await fleetflame(['token', 'revoke', 'root', '--url', server.url, '--token', admin]);
   expect(revoked.stdout).toBe('Revoked the token root.\n');
   expect([await statusOf({}), await statusOf(bearer(admin))]).toEqual([401, 401]);
   expect(server.process.stderr).not.toContain('fft_');
+  await server.stop();
+  expect(() => server.key).toThrow('ENOENT');
 });

@@ -34,7 +34,7 @@ async function expectDemoAndRun(command: string): Promise<void> {
   const demo = start('demo', '--http-port', '0', '--grpc-port', `${grpcPort}`);
   onTestFinished(async () => void (await demo.stop()));
   await expect.poll(() => demo.stdout + demo.stderr, { timeout: 300_000 }).toContain('dashboard is at');
-  const [, url] = await demo.waitForOutput(/dashboard is at (\S+)/);
+  const [, url] = await demo.waitForOutput(/dashboard is at (\S+)\/#key=/);
   const [, script] = /src="(.*?\.js)"/.exec(await (await fetch(url)).text());
   expect((await fetch(new URL(script, url))).headers.get('content-type')).toContain('javascript');
 

@@ -1,10 +1,10 @@
-import { cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { callApi, type Parameters } from '../../cli/api-client.ts';
 import type { Role } from '../../cli/serve.ts';
-import { packagePath } from '../../runtime/package.ts';
+import { keyPath } from '../../runtime/access/local-key.ts';
 import type { ImportAnswer } from '../../services/ingest/import-api.ts';
-import { Postgres } from './postgres.ts';
+import { copyCluster, Postgres } from './postgres.ts';
 import { type Process, startFleetflame, temporaryFolder } from './process.ts';
 
 export interface ServerOptions {
@@ -33,6 +33,18 @@ export class Server {
     return this.options.token;
   }
 
+  /** The local key of a server without tokens. `callApi` and commands find it by themselves. */
+  get key(): string {
+    const { hostname, port } = new URL(this.url);
+    return readFileSync(keyPath({ address: hostname, port: Number(port) }), 'utf8').trim();
+  }
+
+  /** Fetches a route under /api/v1 as an admin. */
+  fetch(route: string, init: RequestInit & { headers?: Record<string, string> } = {}): Promise<Response> {
+    const headers = { authorization: `Bearer ${this.token ?? this.key}`, ...init.headers };
+    return fetch(`${this.url}/api/v1/${route}`, { ...init, headers });
+  }
+
   /** GETs a route under /api/v1. Throws the server's explanation if it refuses. */
   async get<Answer>(route: string, parameters: Parameters = {}): Promise<Answer> {
     return (await (await callApi(this, route, parameters)).json()) as Answer;
@@ -57,17 +69,13 @@ export class Server {
 
 /** A data folder whose cluster is already made, since making one takes several seconds. */
 export async function embeddedFolder(): Promise<string> {
-  const { PGlite } = await import('@electric-sql/pglite');
-  const template = packagePath('.cache', 'embedded-cluster');
-  if (!existsSync(template)) {
-    mkdirSync(packagePath('.cache'), { recursive: true });
-    const draft = mkdtempSync(`${template}.`);
-    await (await PGlite.create(draft)).close();
-    if (existsSync(template)) rmSync(draft, { recursive: true });
-    else renameSync(draft, template);
-  }
+  const make = async (): Promise<string> => {
+    const [{ PGlite }, cluster] = [await import('@electric-sql/pglite'), temporaryFolder()];
+    await (await PGlite.create(cluster)).close();
+    return cluster;
+  };
   const folder = temporaryFolder();
-  cpSync(template, join(folder, 'postgres'), { recursive: true });
+  await copyCluster('embedded-cluster', make, join(folder, 'postgres'));
   return folder;
 }
 

@@ -1,3 +1,4 @@
+import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { jfrChunk } from '../support/jfr-writer.ts';
 import { parameterOf, START_MS, shows, useSite } from './site.ts';
@@ -54,7 +55,7 @@ test('a file chosen with the keyboard shows apart from another of its name, and 
   }
   await shows(page.getByRole('region', { name: 'Import' }), 'Imported <b>"a".txt');
   await page.getByRole('button', { name: 'Export' }).click();
-  const href = await page.getByRole('link', { name: 'Function table (CSV)' }).getAttribute('href');
-  const csv = await (await fetch(new URL(href, site.server.url))).text();
+  const [saved] = await Promise.all([page.waitForEvent('download'), page.getByText('Function table (CSV)').click()]);
+  const csv = await text(await saved.createReadStream());
   expect(csv.split('\r\n').map((row) => row.split(',')[0])).toEqual(['function', 'second', 'main', '']);
 });

@@ -19,6 +19,7 @@ export function useSite() {
     async open(path: string, parameters: Record<string, string> = {}): Promise<Page> {
       const url = new URL(path, site.server.url);
       for (const [name, value] of Object.entries(parameters)) url.searchParams.set(name, value);
+      url.hash = `key=${site.server.key}`;
       const opened = await visit(browser, url.href);
       visits.push(opened);
       return opened.page;
@@ -32,7 +33,7 @@ export function useSite() {
     async api(method: string, route: string, body?: unknown) {
       const content =
         body === undefined ? {} : { body: JSON.stringify(body), headers: { 'content-type': 'application/json' } };
-      const response = await fetch(`${site.server.url}/api/v1/${route}`, { method, ...content });
+      const response = await site.server.fetch(route, { method, ...content });
       return { status: response.status, body: response.status === 204 ? undefined : await response.json() };
     },
   };

@@ -2,9 +2,10 @@ import { useMutation, useQuery } from '@tanstack/react-query';
 import { LogOut } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { isWithin } from '../../profile/access.ts';
-import type { Session } from '../../services/query/api/tokens.ts';
+import type { Session, SessionKey } from '../../services/query/api/tokens.ts';
 import { IconButton } from '../components/controls.tsx';
 import { ApiError, apiUrl, isUnauthenticated, request, SESSION_KEY } from '../lib/api.ts';
+import { keepKey } from './key.ts';
 import './sign-in.css';
 
 const SESSION_URL = apiUrl('session');
@@ -25,9 +26,16 @@ const reload = (): void => location.reload();
 async function signIn(text: string): Promise<void> {
   const token = text.trim();
   if (!/^[ -~]+$/.test(token)) throw new ApiError('This is not a token. Copy it again, with nothing around it.', 400);
-  await request(SESSION_URL, { method: 'POST', token });
+  keepKey((await request<SessionKey>(SESSION_URL, { method: 'POST', token })).key);
   await request(SESSION_URL).catch(() => {
     throw new ApiError('The token is good, but the browser did not keep its cookie. Allow cookies for this site.', 400);
+  });
+}
+
+function signOut(): void {
+  void request(SESSION_URL, { method: 'DELETE' }).finally(() => {
+    keepKey('');
+    reload();
   });
 }
 
@@ -104,7 +112,7 @@ export function SignOut(): ReactNode {
       icon={LogOut}
       label={`Sign out ${name} (${scope}, ${services?.join(', ') ?? 'all services'})`}
       className="quiet"
-      onClick={() => void request(SESSION_URL, { method: 'DELETE' }).finally(reload)}
+      onClick={signOut}
     />
   );
 }

@@ -1,6 +1,7 @@
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { ceilTo, floorTo, MINUTE_MS, SECOND_MS } from '../../profile/time.ts';
 import type { ImportAnswer } from '../../services/ingest/import-api.ts';
+import { keyHeaders } from '../access/key.ts';
 import { apiUrl } from '../lib/api.ts';
 import { pageHref } from '../lib/location.ts';
 import { narrowed } from '../lib/selector.ts';
@@ -20,6 +21,7 @@ export function upload(file: File, onProgress: (share: number) => void): Promise
     const request = new XMLHttpRequest();
     request.open('POST', apiUrl('import', { service: serviceOf(file), label: `${SIZE_LABEL}=${file.size}` }));
     request.setRequestHeader('content-type', 'application/octet-stream');
+    for (const [name, value] of Object.entries(keyHeaders())) request.setRequestHeader(name, value);
     request.responseType = 'json';
     request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / Math.max(1, total));
     request.onerror = () =>

@@ -16,6 +16,7 @@ import type {
   LinesAnswer,
 } from '../../services/query/api/functions.ts';
 import type { TimelineAnswer, TimelineQuery } from '../../services/query/api/timeline.ts';
+import { keyHeaders } from '../access/key.ts';
 
 interface Routes {
   types: [object, TypesAnswer];
@@ -68,28 +69,42 @@ export function apiUrl(route: string, parameters: object = {}): string {
   return `/api/v1/${route}${search.size > 0 ? `?${search}` : ''}`;
 }
 
-export async function request<Answer>(
-  url: string,
-  {
-    method = 'GET',
-    body,
-    token,
-    signal,
-  }: { method?: string; body?: unknown; token?: string; signal?: AbortSignal } = {},
-): Promise<Answer> {
+interface RequestOptions {
+  method?: string;
+  body?: unknown;
+  token?: string;
+  signal?: AbortSignal;
+}
+
+async function send(url: string, { method = 'GET', body, token, signal }: RequestOptions = {}): Promise<Response> {
   const headers = {
+    ...keyHeaders(),
     ...(body !== undefined && { 'content-type': 'application/json' }),
     ...(token && { authorization: `Bearer ${token}` }),
   };
   const response = await fetch(url, { method, signal, headers, body: JSON.stringify(body) }).catch(() => {
     throw new ApiError('The server did not answer. Check that Fleetflame is running, then try again.', 0);
   });
-  if (response.status === 204) return undefined as Answer;
-  if (response.ok) return response.json();
+  if (response.ok) return response;
   // The token was revoked, or the cookie has expired: this brings back the sign-in.
   if (response.status === 401) queryClient.setQueryData(SESSION_KEY, null);
   const problem: { detail?: string } = await response.json().catch(() => ({}));
   throw new ApiError(problem.detail ?? `The server answered ${response.status}. Try again shortly.`, response.status);
+}
+
+export async function request<Answer>(url: string, options?: RequestOptions): Promise<Answer> {
+  const response = await send(url, options);
+  return response.status === 204 ? (undefined as Answer) : response.json();
+}
+
+/** Saves a route's answer as a file. A plain link would not carry the session's key. */
+export async function download(url: string): Promise<void> {
+  const response = await send(url);
+  const link = document.createElement('a');
+  link.download = /filename="(.*)"/.exec(response.headers.get('content-disposition') ?? '')?.[1] ?? '';
+  link.href = URL.createObjectURL(await response.blob());
+  link.click();
+  URL.revokeObjectURL(link.href);
 }
 
 export function ask<Route extends keyof Routes>(

@@ -11,9 +11,14 @@ const grantFields = {
 
 export const Session = Type.Object({
   ...grantFields,
-  isOpen: Type.Boolean({ description: 'The server has no tokens, and needs none.' }),
+  isOpen: Type.Boolean({ description: 'The server has no tokens.' }),
 });
 export type Session = Static<typeof Session>;
+
+export const SessionKey = Type.Object({
+  key: Type.String({ description: 'The cookie counts only beside this, as the header `fleetflame-key`.' }),
+});
+export type SessionKey = Static<typeof SessionKey>;
 
 export const TokenDraft = Type.Object({
   name: Type.String({ description: 'Up to 64 letters, digits and `_.@-`.' }),

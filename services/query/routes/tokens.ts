@@ -1,9 +1,9 @@
 import { Type } from 'typebox';
 import { UserError } from '../../../profile/errors.ts';
-import { sessionCookie } from '../../../runtime/access/browsers.ts';
+import { endSession, startSession } from '../../../runtime/access/browsers.ts';
 import { FLEET_ADMIN, READ, tokenIn } from '../../../runtime/access/needs.ts';
 import { createToken, readTokens, revokeToken } from '../../../store/tokens.ts';
-import { NewToken, Session, TokenDraft, TokenList, TokenName } from '../api/tokens.ts';
+import { NewToken, Session, SessionKey, TokenDraft, TokenList, TokenName } from '../api/tokens.ts';
 import type { Api, QueryContext } from '../context.ts';
 import { strictJson } from './strict-json.ts';
 
@@ -20,16 +20,24 @@ export function addSessionRoutes(app: Api, { keyring }: QueryContext): void {
   );
   app.post(
     SESSION,
-    { config, schema: { summary: "Sign in: keep this request's token in a cookie", response: NO_CONTENT } },
+    {
+      config,
+      schema: { summary: "Sign in: keep this request's token in an encrypted cookie", response: { 200: SessionKey } },
+    },
     async (request, reply) => {
       const token = tokenIn(request.headers.authorization);
-      if (token && !keyring.isOpen) reply.header('set-cookie', sessionCookie(request, token));
-      return reply.code(204).send(null);
+      if (!token || keyring.isOpen)
+        throw new UserError(
+          'Signing in needs a server with tokens, and one of them as "Authorization: Bearer TOKEN".',
+          'forbidden',
+        );
+      return { key: startSession(reply, token) };
     },
   );
-  app.delete(SESSION, { config, schema: { summary: 'Sign out', response: NO_CONTENT } }, async (request, reply) =>
-    reply.header('set-cookie', sessionCookie(request)).code(204).send(null),
-  );
+  app.delete(SESSION, { config, schema: { summary: 'Sign out', response: NO_CONTENT } }, async (_request, reply) => {
+    endSession(reply);
+    return reply.code(204).send(null);
+  });
 }
 
 export function addTokenRoutes(app: Api, { sql, keyring }: QueryContext): void {

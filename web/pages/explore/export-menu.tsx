@@ -1,7 +1,8 @@
+import { useMutation } from '@tanstack/react-query';
 import { Download } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Popover } from '../../components/popover.tsx';
-import { apiUrl } from '../../lib/api.ts';
+import { apiUrl, download } from '../../lib/api.ts';
 import { useSelection } from '../../lib/selection.ts';
 
 const FORMATS = {
@@ -11,8 +12,30 @@ const FORMATS = {
   csv: 'Function table (CSV)',
 };
 
-export function ExportMenu(): ReactNode {
+function Formats({ onSaved }: { onSaved(): void }): ReactNode {
   const selection = useSelection();
+  const { mutate, error, isPending } = useMutation({
+    mutationFn: (format: string) => download(apiUrl('export', { ...selection, format })),
+    onSuccess: onSaved,
+  });
+  return (
+    <div className="menu" aria-busy={isPending}>
+      <p className="note">All that the query and range select</p>
+      {Object.entries(FORMATS).map(([format, title]) => (
+        <button key={format} type="button" disabled={isPending} onClick={() => mutate(format)}>
+          {title}
+        </button>
+      ))}
+      {error && (
+        <p className="error" role="alert">
+          {error.message}
+        </p>
+      )}
+    </div>
+  );
+}
+
+export function ExportMenu(): ReactNode {
   return (
     <Popover
       label="Export"
@@ -23,16 +46,7 @@ export function ExportMenu(): ReactNode {
         </>
       }
     >
-      {(close) => (
-        <div className="menu">
-          <p className="note">All that the query and range select</p>
-          {Object.entries(FORMATS).map(([format, title]) => (
-            <a key={format} href={apiUrl('export', { ...selection, format })} download onClick={close}>
-              {title}
-            </a>
-          ))}
-        </div>
-      )}
+      {(close) => <Formats onSaved={close} />}
     </Popover>
   );
 }
