@@ -9,6 +9,7 @@
 
 #include "base/refusal.h"
 #include "base/system.h"
+#include "hotspot/attach_gate.h"
 #include "jvmti_support.h"
 #include "probes/probes.h"
 #include "profiler.h"
@@ -119,10 +120,12 @@ Status load(JavaVM* vm, const char* optionText, bool attachedLate) {
     }
     jvmtiEnv* jvmti = nullptr;
     JNIEnv* jni = nullptr;
-    if (vm->GetEnv(reinterpret_cast<void**>(&jvmti), JVMTI_VERSION_1_1) != JNI_OK ||
-        (attachedLate && vm->GetEnv(reinterpret_cast<void**>(&jni), JNI_VERSION_1_6) != JNI_OK)) {
-      throw Refusal(Status::kUnsupported, "this JVM has no JVMTI");
+    if (!attachedLate) {
+      vm->GetEnv(reinterpret_cast<void**>(&jvmti), JVMTI_VERSION_1_1);
+    } else if (vm->GetEnv(reinterpret_cast<void**>(&jni), JNI_VERSION_1_6) == JNI_OK) {
+      jvmti = getLiveJvmti(vm, jni);
     }
+    if (jvmti == nullptr) throw Refusal(Status::kUnsupported, "this JVM has no JVMTI");
     javaVm = vm;
     const jvmtiEventCallbacks on = callbacks();
     jvmti->SetEventCallbacks(&on, sizeof(on));

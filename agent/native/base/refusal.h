@@ -11,7 +11,8 @@ enum class Status {
   kBadOptions = 1,
   kAlreadyLoaded = 2,
   kNoSpool = 3,
-  kUnsupported = 4
+  kUnsupported = 4,
+  kBusy = 5
 };
 
 // Why the agent will not run. The program goes on without it.
