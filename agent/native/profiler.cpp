@@ -16,6 +16,8 @@ namespace {
 
 // The longest that the JVM's start or exit waits for the agent's thread.
 constexpr int64_t kPatienceNanos = 3 * kSecond;
+// An exiting JVM waits this long for any thread that is still attached and in native code.
+constexpr int64_t kDetachPatienceNanos = 300 * kMillisecond;
 constexpr size_t kThreadStackBytes = size_t{2} << 20U;
 
 // Outside the application's own group, the agent's thread does not change Thread.activeCount().
@@ -79,6 +81,7 @@ void Profiler::start(JNIEnv* jni) {
   if (error != 0) {
     folder_.writeEnd(0);
     finished_.open();
+    detached_.open();
     throw Refusal(Status::kUnsupported, "cannot start a thread; the process is at a limit");
   }
   // So that main() is sampled from its first line. An attach has nothing to wait for.
@@ -87,7 +90,7 @@ void Profiler::start(JNIEnv* jni) {
 
 void Profiler::finish() {
   stopRequested_.open();
-  finished_.waitFor(kPatienceNanos);
+  if (finished_.waitFor(kPatienceNanos)) detached_.waitFor(kDetachPatienceNanos);
 }
 
 void Profiler::run() {
@@ -114,7 +117,9 @@ void Profiler::run() {
   }
   sampling_.open();
   finished_.open();
-  // Detaching would call into a JVM that may be shutting down.
+  vm_->DetachCurrentThread();
+  detached_.open();
+  // Ending the thread would run its destructors while the process runs its own.
   for (;;) pause();
 }
 

@@ -44,6 +44,7 @@ class Profiler {
   Latch sampling_;
   Latch stopRequested_;
   Latch finished_;
+  Latch detached_;
 };
 
 }  // namespace fleetflame
