@@ -89,6 +89,10 @@ MachineFrame framelessCaller(const Registers& registers, const StackRange& stack
 bool partialFrameCaller(const Registers& registers, const FrameShape& shape,
                         const StackRange& stack, MachineFrame& caller);
 
+// If `frame` is the code that a signal handler returns to, the context that the signal interrupted,
+// and otherwise 0. Can fault.
+uintptr_t signalContext(const MachineFrame& frame);
+
 // The size of the frame at `pc` in a procedure linkage table, whose unwind rule is an expression.
 uintptr_t linkageFrameBytes(uintptr_t pc);
 

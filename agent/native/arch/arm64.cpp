@@ -2,6 +2,8 @@
 
 #if defined(__aarch64__)
 
+#include <csignal>
+
 namespace fleetflame::arch {
 namespace {
 
@@ -82,6 +84,15 @@ bool partialFrameCaller(const Registers& registers, const FrameShape& shape,
     return false;
   }
   return true;
+}
+
+uintptr_t signalContext(const MachineFrame& frame) {
+  constexpr uint32_t kMoveSigreturn = 0xd2801168;  // mov x8, #SYS_rt_sigreturn
+  constexpr uint32_t kSystemCall = 0xd4000001;
+  const uintptr_t start = frame.pc - (peek<uint32_t>(frame.pc) == kSystemCall ? kInstruction : 0);
+  const bool returnsFromSignal = peek<uint32_t>(start) == kMoveSigreturn &&
+                                 peek<uint32_t>(start + kInstruction) == kSystemCall;
+  return returnsFromSignal ? frame.sp + sizeof(siginfo_t) : 0;
 }
 
 uintptr_t linkageFrameBytes(uintptr_t /*pc*/) {

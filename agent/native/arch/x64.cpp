@@ -111,6 +111,12 @@ bool partialFrameCaller(const Registers& registers, const FrameShape& shape,
   return true;
 }
 
+uintptr_t signalContext(const MachineFrame& frame) {
+  // mov rax, SYS_rt_sigreturn; syscall
+  const uintptr_t start = isAt(frame.pc, {0x0f, 0x05}) ? frame.pc - 7 : frame.pc;
+  return isAt(start, {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05}) ? frame.sp : 0;
+}
+
 uintptr_t linkageFrameBytes(uintptr_t pc) {
   return (pc & 15U) >= 11 ? 2 * kWord : kWord;
 }

@@ -62,7 +62,7 @@ bool AgctWalker::walk(const WalkRequest& request, FrameBuffer& out) const {
   // thread's known root. A virtual thread has none.
   if (request.memory.rootMethod == 0 || request.memory.inVirtualThread ||
       request.memory.lastDepth > kMaxUsualDepth || request.thread.deoptimizing ||
-      mayBeInAnotherProfiler(*request.context) ||
+      request.context == nullptr || mayBeInAnotherProfiler(*request.context) ||
       !request.scope.guarded([&] { return startsFromSettledFrame(request); })) {
     return false;
   }

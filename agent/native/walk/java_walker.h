@@ -19,7 +19,7 @@ struct WalkMemory {
 
 // A Java thread, stopped by a signal.
 struct WalkRequest {
-  ucontext_t* context;
+  ucontext_t* context;  // Null unless it was our own signal that stopped the thread there.
   Registers registers;
   JavaThread thread;
   StackRange stack;

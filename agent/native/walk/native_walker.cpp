@@ -127,12 +127,13 @@ MachineFrame NativeWalker::guessCaller(const MachineFrame& frame, const Register
 }
 
 bool NativeWalker::walk(const Registers& registers, const StackRange& stack, FrameBuffer& out,
-                        MachineFrame& generated) {
+                        Below& below) {
   MachineFrame frame = registers.frame;
+  const int start = out.depth();
   bool isGuessed = false;
   for (bool isLeaf = true; !out.truncated(); isLeaf = false) {
     if (CodeBlob::isInCodeCache(layout_, frame.pc)) {
-      generated = frame;
+      below.generated = frame;
       return true;
     }
     // A return address can be the first byte of the next function.
@@ -140,6 +141,16 @@ bool NativeWalker::walk(const Registers& registers, const StackRange& stack, Fra
     out.push(Frame::native(pc));
     std::atomic_signal_fence(std::memory_order_seq_cst);  // Keeps the frame if a read faults.
     const UnwindRule rule = ruleAt(pc);
+    const uintptr_t context = rule.base != Base::kFromSp ? arch::signalContext(frame) : 0;
+    if (context != 0 && !out.truncated()) {
+      // When two signals are due at once, ours interrupts the other's handler before its first
+      // instruction. The CPU that the sample stands for was not used there.
+      const uintptr_t callBytes = arch::kCallPushesReturnAddress ? kWord : 0;
+      const bool hasBegun = frame.sp > registers.frame.sp + callBytes;
+      out.rewind(hasBegun ? out.depth() - 1 : start);
+      below.interrupted = reinterpret_cast<const ucontext_t*>(context);
+      return true;
+    }
     if (rule.base == Base::kOutermost) return true;
 
     MachineFrame caller{};

@@ -16,10 +16,15 @@ class NativeWalker {
   NativeWalker(const Layout& layout, const Libraries& libraries)
       : layout_(layout), libraries_(libraries) {}
 
-  // Pushes native frames until it meets generated code, whose frame it leaves in `generated`, or
-  // the thread's start. Returns false if it gets lost first. Can fault.
-  bool walk(const Registers& registers, const StackRange& stack, FrameBuffer& out,
-            MachineFrame& generated);
+  // What is below the native frames. Both are empty at the thread's start.
+  struct Below {
+    MachineFrame generated{};
+    const ucontext_t* interrupted = nullptr;  // The frames were a signal handler's.
+  };
+
+  // Pushes native frames until it meets generated code, a signal's frame or the thread's start.
+  // Returns false if it gets lost first. Can fault.
+  bool walk(const Registers& registers, const StackRange& stack, FrameBuffer& out, Below& below);
 
   // Call when libraries have come or gone.
   void forgetRules();

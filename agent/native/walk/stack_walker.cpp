@@ -6,12 +6,17 @@ namespace {
 // Leaf functions keep data below sp, and a signal leaves that much alone.
 constexpr uintptr_t kRedZoneBytes = 128;
 constexpr uintptr_t kMaxStackBytes = uintptr_t{1} << 30U;
+constexpr int kMaxNestedSignals = 3;
 
 }  // namespace
 
 bool StackWalker::walk(ucontext_t* context, WalkScope& scope, WalkMemory& memory,
                        FrameBuffer& out) const {
-  const Registers registers = arch::readRegisters(*context, layout_.javaVersion);
+  return walkFrom(arch::readRegisters(*context, layout_.javaVersion), context, scope, memory, out);
+}
+
+bool StackWalker::walkFrom(const Registers& registers, ucontext_t* context, WalkScope& scope,
+                           WalkMemory& memory, FrameBuffer& out, int signals) const {
   const uintptr_t sp = registers.frame.sp;
   WalkRequest request{context, registers, {},     {sp - kRedZoneBytes, sp + kMaxStackBytes},
                       {},      scope,     memory, cache_};
@@ -22,8 +27,17 @@ bool StackWalker::walk(ucontext_t* context, WalkScope& scope, WalkMemory& memory
   });
   if (isJavaThread) request.stack.high = thread.stackBase;
 
-  const bool nativeIsWhole =
-      scope.guarded([&] { return nativeWalker_.walk(registers, request.stack, out, request.top); });
+  NativeWalker::Below below;
+  Registers interrupted{};
+  const bool nativeIsWhole = scope.guarded([&] {
+    if (!nativeWalker_.walk(registers, request.stack, out, below)) return false;
+    if (below.interrupted == nullptr) return true;
+    interrupted = arch::readRegisters(*below.interrupted, layout_.javaVersion);
+    return signals < kMaxNestedSignals;
+  });
+  if (nativeIsWhole && below.interrupted != nullptr)
+    return walkFrom(interrupted, nullptr, scope, memory, out, signals + 1);
+  request.top = below.generated;
   if (!nativeIsWhole) out.push(Frame::marker(marker::kFailedInNative));
   if (out.truncated()) return true;
 
@@ -39,11 +53,12 @@ bool StackWalker::walkPastStub(const WalkRequest& request, FrameBuffer& out) con
   out.push(Frame::stub(request.top.pc));
   Registers caller{};
   caller.frame = arch::framelessCaller(request.registers, request.stack);
-  MachineFrame generated{};
+  NativeWalker::Below below;
   const int start = out.depth();
   if (request.topIsInterrupted() && request.scope.guarded([&] {
         return arch::followsCall(caller.frame.pc) &&
-               nativeWalker_.walk(caller, request.stack, out, generated) && generated.pc == 0;
+               nativeWalker_.walk(caller, request.stack, out, below) && below.generated.pc == 0 &&
+               below.interrupted == nullptr;
       })) {
     return true;
   }

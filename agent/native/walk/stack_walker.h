@@ -25,6 +25,9 @@ class StackWalker {
   FrameCache& cache() const { return cache_; }
 
  private:
+  // `signals` counts the other handlers that the walk has crossed.
+  bool walkFrom(const Registers& registers, ucontext_t* context, WalkScope& scope,
+                WalkMemory& memory, FrameBuffer& out, int signals = 0) const;
   bool walkPastStub(const WalkRequest& request, FrameBuffer& out) const;
   bool walkJava(const WalkRequest& request, FrameBuffer& out) const;
 
