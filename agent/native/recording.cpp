@@ -53,10 +53,11 @@ void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
       settings_.types.reset(type);
       refusals_.push_back(std::string(kProfileTypes[type].name) +
                           " is unsupported: " + refusal.what());
-      if (wanted.typesWereNamed && warned_.insert(refusals_.back()).second) warn(refusals_.back());
+      if (wanted.typesWereNamed) warnOnce(refusals_.back());
     }
   }
   sampler_.configure(jni_, settings_);
+  warnOnce(sampler_.problem());
   if (settings_.types[kWall] && !before[kWall]) sampler_.wall()->start();
   inThisWindow_ = settings_.types;
   nextCollection_ = nextWallRound_ = 0;
@@ -78,8 +79,14 @@ void Recording::startType(Type type, int64_t interval) {
   events_[type]->start(jni_, interval);
 }
 
+void Recording::warnOnce(const std::string& problem) {
+  if (!problem.empty() && warned_.insert(problem).second) warn(problem);
+}
+
 std::vector<std::string> Recording::problems() const {
   std::vector<std::string> problems = refusals_;
+  // Windows of cpu count the threads that have no timer themselves.
+  if (!settings_.types[kCpu] && !sampler_.problem().empty()) problems.push_back(sampler_.problem());
   for (const Type type : kEventTypes) {
     if (settings_.types[type] && !events_[type]->problem().empty())
       problems.push_back(events_[type]->problem());
@@ -106,6 +113,7 @@ int64_t Recording::collect(int64_t now) {
   if (now >= nextCollection_) {
     nextCollection_ = now + kSecond;
     nextCollection_ = now + collectCpu();
+    warnOnce(sampler_.problem());
   }
   if (now >= nextEvents_) {
     nextEvents_ = now + kSecond;

@@ -42,6 +42,7 @@ class Recording {
 
  private:
   void startType(Type type, int64_t interval);
+  void warnOnce(const std::string& problem);
   int64_t collectCpu();
   void writeCpuWindow(const WindowSpan& span);
 

@@ -23,6 +23,8 @@ constexpr int64_t kMaxMethodIds = 4000000;
 constexpr uint32_t kTimeOneSampleIn = 8;
 // A longer gap means that the thread had blocked our signal. That CPU is [unsampled].
 constexpr int64_t kMaxMergedNanos = 100 * kMillisecond;
+// Among thousands of threads, their names are read less often, to use at most 0.25% of a core.
+constexpr int64_t kNamingPausePerCpu = 400;
 constexpr int kNewestKnownJava = 25;
 
 std::atomic<AsyncSampler*> active{nullptr};
@@ -102,6 +104,7 @@ void AsyncSampler::configure(JNIEnv* jni, const Settings& settings) {
   if (settings.types[kWall] && wall_ == nullptr)
     wall_ = new WallSampler(threads_, vmWalker_, walker_.cache(), timers_);
   recordsCpu_ = settings.types[kCpu];
+  recordsWall_ = settings.types[kWall];
   const bool isNewInterval =
       intervalNanos_.exchange(settings.intervals[kCpu]) != settings.intervals[kCpu];
   const bool wasTiming = std::exchange(isTiming_, settings.types[kCpu] || settings.types[kWall]);
@@ -147,9 +150,7 @@ void AsyncSampler::keepSignal() {
   // Whoever has taken our signal may keep it.
   signal_ = claimFreeSignal(onSignal);
   timers_.use(signal_, intervalNanos_);
-  if (signal_ != 0) return;
-  warn("no signal is free, so all CPU will show as [unsampled]; try mode=safepoint");
-  signal_ = -1;
+  if (signal_ == 0) signal_ = -1;
 }
 
 void AsyncSampler::onSignal(int /*signal*/, siginfo_t* info, void* context) {
@@ -203,6 +204,7 @@ int64_t AsyncSampler::collect(const StackTable::Visitor& add) {
     keepSignal();
     if (libraries_.refresh()) nativeWalker_.forgetRules();
     timers_.scan(collections_ % 30 == 0);
+    if (clockNanos(CLOCK_MONOTONIC) >= nextNaming_) nameThreads();
   }
   const double fill = table_.drain(add);
   // A JVM starts threads and loads libraries mostly in its first second.
@@ -213,8 +215,12 @@ int64_t AsyncSampler::collect(const StackTable::Visitor& add) {
 }
 
 SamplerCounts AsyncSampler::endWindow() {
-  if (isTiming_ && signal_ > 0) nameThreads();
   return {failedSamples_.exchange(0), timers_.untimedThreads(), handlerNanos_.exchange(0)};
+}
+
+std::string AsyncSampler::problem() const {
+  const std::string why = isTiming_ ? timers_.whyUntimed() : "";
+  return why.empty() ? "" : "some threads have no timer, so their CPU is [unsampled]: " + why;
 }
 
 Function AsyncSampler::describe(const Frame& frame) {
@@ -226,6 +232,7 @@ Function AsyncSampler::describe(const Frame& frame) {
 // Covers threads older than the agent, and those that have been renamed.
 void AsyncSampler::nameThreads() {
   const int self = currentTid();
+  const int64_t cpuBefore = clockNanos(CLOCK_THREAD_CPUTIME_ID);
   forEachThread(jvmti_, jni_, [&](jthread thread) {
     const uintptr_t address = threads_.addressOf(jni_, thread);
     int tid = 0;
@@ -235,8 +242,13 @@ void AsyncSampler::nameThreads() {
           !scope.guarded([&] { return (tid = threads_.tidOf(address)) > 0; }))
         return;
     }
-    if (timers_.needsName(tid)) timers_.identify(tid, address, threadName(jvmti_, jni_, thread));
+    // wall counts the threads that never run, too.
+    if (timers_.needsName(tid) || recordsWall_)
+      timers_.identify(tid, address, threadName(jvmti_, jni_, thread));
   });
+  const int64_t costNanos = clockNanos(CLOCK_THREAD_CPUTIME_ID) - cpuBefore;
+  nextNaming_ = clockNanos(CLOCK_MONOTONIC) +
+                std::clamp(costNanos * kNamingPausePerCpu, kLongestPauseNanos / 4, 10 * kSecond);
 }
 
 void AsyncSampler::prepareLoadedClasses() {

@@ -33,6 +33,7 @@ class AsyncSampler : public Sampler {
   int64_t collect(const StackTable::Visitor& add) override;
   bool isBehind() const override { return table_.isDrainPending(); }
   SamplerCounts endWindow() override;
+  std::string problem() const override;
   const Layout* layout() const override { return &layout_; }
   WallSampler* wall() const override { return wall_; }
   Function describe(const Frame& frame) override;
@@ -74,11 +75,13 @@ class AsyncSampler : public Sampler {
   ThreadTimers timers_;
   std::atomic<WallSampler*> wall_{nullptr};  // Never destroyed.
   std::atomic<bool> recordsCpu_{false};
+  bool recordsWall_ = false;
   bool hasFaultHandlers_ = false;
   bool hasStubs_ = false;
   bool isTiming_ = false;
   int signal_ = 0;  // Negative if none was free.
   int64_t collections_ = 0;
+  int64_t nextNaming_ = 0;
   int64_t pauseNanos_ = kLongestPauseNanos;
   std::atomic<int64_t> methodIds_{0};
   std::atomic<int64_t> failedSamples_{0};

@@ -3,6 +3,7 @@
 #include <jvmti.h>
 
 #include <cstdint>
+#include <string>
 
 #include "output/function.h"
 #include "settings.h"
@@ -30,6 +31,8 @@ class Sampler : public FrameNamer {
   virtual bool isBehind() const { return false; }
   // Counts since the last call.
   virtual SamplerCounts endWindow() = 0;
+  // What is known to be missing from the samples, or "".
+  virtual std::string problem() const { return ""; }
 
   // Null unless this sampler knows the JVM's insides, which the types other than cpu need.
   virtual const Layout* layout() const { return nullptr; }

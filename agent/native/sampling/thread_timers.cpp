@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 
@@ -17,6 +18,7 @@ namespace {
 
 constexpr char kTasks[] = "/proc/self/task";
 constexpr int kNoTimer = -1;
+constexpr size_t kMaxTimers = 32768;
 
 // The kernel's struct sigevent. Older libcs have no name for its thread id.
 struct TimerEvent {
@@ -31,7 +33,7 @@ struct TimerEvent {
 size_t maxTimers() {
   rlimit limit{};
   getrlimit(RLIMIT_SIGPENDING, &limit);
-  return std::clamp<rlim_t>(limit.rlim_cur / 2, 1, 32768);
+  return std::clamp<rlim_t>(limit.rlim_cur / 2, 1, kMaxTimers);
 }
 
 bool isAlive(int tid) {
@@ -46,9 +48,9 @@ void disarm(TimedThread& thread) {
 void setName(TimedThread& thread, std::string_view name) {
   name = cutText(name, kMaxThreadNameBytes);
   if (name == thread.name()) return;
-  const uint8_t spare = thread.currentName ^ 1U;
-  thread.names[spare][name.copy(thread.names[spare], name.size())] = '\0';
-  thread.currentName = spare;
+  char* spare = thread.names[(thread.nameVersion + 1) % 2];
+  spare[name.copy(spare, name.size())] = '\0';
+  thread.nameVersion++;
 }
 
 }  // namespace
@@ -121,7 +123,7 @@ void ThreadTimers::scan(bool thorough) {
   stat(kTasks, &tasks);
   {
     const std::lock_guard<std::mutex> lock(mutex_);
-    if (!thorough && tasks.st_nlink == byTid_.size() + 2) return;
+    if (!thorough && untimed_ == 0 && tasks.st_nlink == byTid_.size() + 2) return;
     known.reserve(byTid_.size());
     for (const auto& entry : byTid_) known.push_back(entry.first);
   }
@@ -142,9 +144,25 @@ void ThreadTimers::scan(bool thorough) {
     if (byTid_.count(tid) != 0) continue;
     TimedThread* thread = addLocked(tid);
     if (thread != nullptr && arm(*thread)) continue;
+    const int error = thread != nullptr ? errno : 0;
     removeLocked(tid);
-    if (isAlive(tid)) untimed_++;
+    if (!isAlive(tid)) continue;
+    untimed_++;
+    untimedError_ = error;
   }
+}
+
+std::string ThreadTimers::whyUntimed() const {
+  if (untimed_ == 0) return "";
+  if (signal_ == 0) return "no signal is free; try mode=safepoint";
+  if (untimedError_ == 0 && entries_.size() == kMaxTimers)
+    return "the agent times at most " + std::to_string(kMaxTimers) + " threads";
+  if (untimedError_ == 0 || untimedError_ == EAGAIN) {
+    return "the user's limit on pending signals is too low; raise ulimit -i to twice the number "
+           "of the user's threads, or try mode=safepoint";
+  }
+  return "timer_create failed with error " + std::to_string(untimedError_) +
+         ", as under a seccomp filter; allow that call, or try mode=safepoint";
 }
 
 bool ThreadTimers::needsName(int tid) {
@@ -165,7 +183,6 @@ void ThreadTimers::identify(int tid, uintptr_t javaThread, std::string_view name
 bool ThreadTimers::copyName(TimedThread& thread, int tid, std::string& into) {
   const std::lock_guard<std::mutex> lock(mutex_);
   if (thread.tid != tid) return false;
-  thread.sampled = true;
   into = thread.name();
   return true;
 }

@@ -29,12 +29,12 @@ struct TimedThread {
   WallDebt debts[2];                  // Seen in Java code, and outside it.
   std::atomic<bool> sampled;
   // A new name goes into the copy that the handler is not reading.
-  std::atomic<uint8_t> currentName;
+  std::atomic<uint32_t> nameVersion;
   char names[2][kMaxThreadNameBytes + 1];
   WalkMemory memory;
   int timer;
 
-  std::string_view name() const { return names[currentName]; }
+  std::string_view name() const { return names[nameVersion % 2]; }
 };
 
 // One CPU-time timer for each thread of the process, Java or not.
@@ -59,10 +59,12 @@ class ThreadTimers {
   // The entries that have ever been used. A free one has tid 0.
   size_t places() const { return entriesUsed_; }
   TimedThread& at(size_t place) const { return entries_[place]; }
-  // Returns false if the entry is no longer that thread's. Counts as sampling it.
+  // Returns false if the entry is no longer that thread's.
   bool copyName(TimedThread& thread, int tid, std::string& into);
 
+  // As of the last scan: how many threads have no timer, and why, or "".
   int64_t untimedThreads() const { return untimed_; }
+  std::string whyUntimed() const;
 
   // The calling thread's entry, or null if `cookie` is not that. Safe in a signal handler.
   TimedThread* fromCookie(void* cookie, int tid) const;
@@ -81,6 +83,7 @@ class ThreadTimers {
   int signal_ = 0;
   uint64_t random_;
   int64_t untimed_ = 0;
+  int untimedError_ = 0;  // An errno, or 0 if there was no entry to spare.
 };
 
 }  // namespace fleetflame

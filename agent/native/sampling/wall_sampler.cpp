@@ -78,7 +78,9 @@ void WallSampler::look(TimedThread& thread, Watch& watch, WalkScope& scope, int6
       })) {
     return;
   }
-  if (watch.stack != nullptr && isSame(state.anchor, watch.anchor)) {
+  const uint32_t nameVersion = thread.nameVersion;
+  if (watch.stack != nullptr && isSame(state.anchor, watch.anchor) &&
+      nameVersion == watch.nameVersion) {
     const bool isDue = now_ >= watch.nextCheck;
     if (!isDue || hasNotRun(watch)) {
       watch.uncheckedNanos = isDue ? 0 : watch.uncheckedNanos + nanos;
@@ -97,6 +99,7 @@ void WallSampler::look(TimedThread& thread, Watch& watch, WalkScope& scope, int6
   // The address of a thread that has ended may be another's by now.
   if (!scope.guarded([&] { return threads_.tidOf(address) == tid; })) return;
   if (!timers_.copyName(thread, tid, watch.name)) return;
+  watch.nameVersion = nameVersion;
 
   FrameBuffer frames(frames_.data());
   if (!isOutsideJava || !walk(address, state, scope, watch, frames)) {

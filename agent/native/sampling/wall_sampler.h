@@ -48,6 +48,7 @@ class WallSampler {
     int64_t cpuNanos = 0;
     int64_t owedSince = 0;
     bool isWhole = true;
+    uint32_t nameVersion = 0;
     std::string name;
   };
 
