@@ -1,45 +1,45 @@
 import { join } from 'node:path';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { expectLightBriefThreads, expectTrueBytesAcrossIntervals } from '../native/alloc-weights.ts';
+import { attach } from '../native/attach.ts';
 import { readApplied } from '../native/control.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
 import { collectorsOf } from '../native/peers.ts';
-import { muslJdk, withReleasedAgent } from '../native/portable-jdks.ts';
+import { withReleasedAgent } from '../native/portable-jdks.ts';
 import { failedPercent, nanosIn, profile, stacksOf } from '../native/profiled-run.ts';
 import { attachAfter, attachNativeThreads, exitAfter, stress } from '../native/stress.ts';
 import { expectTrueTypes } from '../native/true-types.ts';
 import { condaPackage } from '../support/conda.ts';
 import { asyncProfilerArg, findJdk, JDK_VERSIONS } from '../support/jdks.ts';
-import { type Jdk, jdkAt } from '../support/jvm.ts';
+import { type Jdk, type Jvm, jdkAt, startJvm } from '../support/jvm.ts';
+import { temporaryFolder } from '../support/process.ts';
 
 beforeAll(() => asyncProfilerArg('').then(() => undefined));
 
-describe.each([
-  ...JDK_VERSIONS.map((version) => ({
-    version,
-    libc: 'glibc',
-    find: async () => withReleasedAgent(await findJdk(version)),
-  })),
-  { version: 17, libc: 'musl', find: muslJdk },
-])('the released agent on JDK $version with $libc', ({ version, find }) => {
+const releasedOn = async (version: number): Promise<Jdk> => withReleasedAgent(await findJdk(version));
+
+// Each JDK lays out its frames and methods in its own way.
+test.each(JDK_VERSIONS)('on JDK %i, workloads with known answers get their true stacks', async (version) => {
+  const run = await expectKnownAnswers(await releasedOn(version), '');
+  expect(run.info.javaVersion).toMatch(new RegExp(`^(1\\.)?${version}\\b`));
+  expect(run.stacks.flatMap((stack) => stack.frames)).toContainEqual({
+    name: 'Split.scramble',
+    file: 'Split.java',
+    line: 9,
+    kind: 'java',
+  });
+});
+
+// JDK 17 has its turn in test/native.
+test.each([8, 11, 21, 25])('on JDK %i, wall, lock and alloc are true with all types on', async (version) => {
+  await expectTrueTypes(await releasedOn(version), version === 8 || version === 21);
+});
+
+// bench/agent/stress.bench.ts stresses the versions between these two as well.
+describe.each([Math.min(...JDK_VERSIONS), Math.max(...JDK_VERSIONS)])('on JDK %i', (version) => {
   let jdk: Jdk;
   beforeAll(async () => {
-    jdk = await find();
-  });
-
-  test('workloads with known answers get their true stacks', async () => {
-    const run = await expectKnownAnswers(jdk, '');
-    expect(run.info.javaVersion).toMatch(new RegExp(`^(1\\.)?${version}\\b`));
-    expect(run.stacks.flatMap((stack) => stack.frames)).toContainEqual({
-      name: 'Split.scramble',
-      file: 'Split.java',
-      line: 9,
-      kind: 'java',
-    });
-  });
-
-  test('wall, lock and alloc are true with all types on', async () => {
-    await expectTrueTypes(jdk, version === 8 || version === 21);
+    jdk = await releasedOn(version);
   });
 
   test('safepoint mode survives stress', async () => {
@@ -58,18 +58,48 @@ describe.each([
     }
   });
 
-  test('native threads attach to the JVM while sampling goes off and on', async () => {
-    const run = await attachNativeThreads(jdk);
-    if (version > 8) expect(nanosIn(stacksOf(run, 'alloc'), 'Brief.allocate')).toBeGreaterThan(0);
-    expect(run.end).toBeDefined();
-  });
-
   test('exits and attaches under stress do no harm', async () => {
     await exitAfter(jdk, 0, false);
     await exitAfter(jdk, 200, true);
     await attachAfter(jdk, 0, 30);
     expect(await attachAfter(jdk, 100, 3000)).toBe(true);
   });
+});
+
+test.each([8, 21, 25])('on JDK %i, native threads attach while sampling goes off and on', async (version) => {
+  const run = await attachNativeThreads(await releasedOn(version));
+  if (version > 8) expect(nanosIn(stacksOf(run, 'alloc'), 'Brief.allocate')).toBeGreaterThan(0);
+  expect(run.end).toBeDefined();
+});
+
+/** In a heap this small, an attaching thread often waits for a collection before it has a Thread object. */
+async function startAttachingThreads(version: number, cwd: string, scenes: string[]): Promise<Jvm> {
+  const jvmArgs = ['-Xmx32m', '-XX:+UseG1GC'];
+  const jvm = await startJvm({ jdk: await findJdk(version), cwd, jvmArgs, command: ['Scenes', ...scenes] });
+  onTestFinished(async () => void (await jvm.stop()));
+  await jvm.printed('waiting');
+  return jvm;
+}
+
+test.each([21, 25])('JDK %i survives a late attach while native threads keep attaching to it', async (version) => {
+  for (let round = 0; round < 4; round++) {
+    const spool = temporaryFolder();
+    const jvm = await startAttachingThreads(version, spool, ['keepAttaching=16', 'sleep=200', 'await']);
+    expect(await attach(jvm, `spool=${spool}`), jvm.stdout).toBe(0);
+    jvm.resume();
+    expect(await jvm.exited).toBe(0);
+  }
+});
+
+test('a late attach is put off while a native thread is stuck in attaching', async () => {
+  const spool = temporaryFolder();
+  const scenes = ['stallAttaches=1', 'keepAttaching=1', 'await', 'stallAttaches=0', 'await'];
+  const jvm = await startAttachingThreads(25, spool, scenes);
+  expect(await attach(jvm, `spool=${spool}`)).toBe(5);
+  await expect.poll(() => jvm.stderr).toContain('a native thread is still attaching');
+  jvm.resume();
+  await jvm.printed('waiting\nwaiting');
+  expect(await attach(jvm, `spool=${spool}`)).toBe(0);
 });
 
 test.each(['20.0.2', '21.0.1'])('JDK %s, which alloc would crash, goes without it', async (version) => {

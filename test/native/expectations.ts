@@ -1,13 +1,8 @@
 import { expect } from 'vitest';
 import type { Jdk } from '../support/jvm.ts';
-import { failedPercent, nanosIn, nanosOf, profile, type Stack, truthsOf, worstShareError } from './profiled-run.ts';
+import { failedPercent, nanosIn, nanosOf, profile, truthsOf, worstShareError } from './profiled-run.ts';
 
 const WORKLOADS = ['Split', 'Dispatch', 'Intrinsics', 'Exceptions', 'Strings'];
-
-/** musl has no unwind rules, and not every native caller of it can be found. */
-function isLostInMusl({ frames, names }: Stack): boolean {
-  return frames[names.indexOf('[walk failed: in native code]') - 1]?.file.includes('musl') ?? false;
-}
 
 /**
  * A second of CPU is as few as 100 scheduler ticks, so shares are checked loosely here and tightly in bench/. The
@@ -16,8 +11,7 @@ function isLostInMusl({ frames, names }: Stack): boolean {
 export async function expectKnownAnswers(jdk: Jdk, agent: string, jvmArgs: string[] = [], workloads = WORKLOADS) {
   const run = await profile({ jdk, jvmArgs, agent: `interval=1ms,${agent}`, command: ['InTurn', '1', ...workloads] });
   expect(run.info.mode).toBe('async');
-  expect(failedPercent(run.stacks.filter((stack) => !isLostInMusl(stack)))).toBeLessThan(1);
-  expect(failedPercent(run.stacks)).toBeLessThan(10);
+  expect(failedPercent(run.stacks)).toBeLessThan(1);
   const truths = truthsOf(run.jvm);
   expect(truths).toHaveLength(workloads.length);
   for (const [index, truth] of truths.entries()) {

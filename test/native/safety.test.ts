@@ -65,6 +65,12 @@ describe('as a neighbour, the agent', () => {
     expect([jvm.stdout, jvm.stderr]).toEqual(['threads 1\n', '']);
   });
 
+  test('detaches its thread at the exit, which would otherwise wait 0.3 s for it', async () => {
+    const { jvm } = await profile({ jvmArgs: ['-Xlog:os+thread'], command: ['Scenes'] });
+    const [, agentTid] = Array.from(jvm.stdout.matchAll(/Thread attached \(tid: (\d+)/g), ([, tid]) => tid);
+    expect(jvm.stdout).toContain(`JavaThread detaching (tid: ${agentTid})`);
+  });
+
   test('falls back to safepoint mode rather than make -Xcheck:jni print warnings', async () => {
     const run = await profile({ jvmArgs: ['-Xcheck:jni'], command: ['Scenes', 'idleThreads=100', 'burn=300'] });
     expect(run.info).toMatchObject({ mode: 'safepoint', modeReason: expect.stringContaining('-Xcheck:jni') });

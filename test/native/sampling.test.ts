@@ -40,12 +40,14 @@ describe('a JVM that does a bit of everything', () => {
   const stacksWith = (name) => run.stacks.filter((stack) => stack.names.includes(name));
 
   beforeAll(async () => {
-    const scenes =
-      'native=1500 upcall=200 plainThread=1500 deep=3000 deep=2000 unicode=200 garbage=5 shortThreads=2000';
+    const scenes = [
+      'native=400 upcall=200 interrupted=400 plainThread=700 deep=3000 deep=2000 unicode=200 garbage=3',
+      'shortThreads=1000 redefine rename sleep=1000 burn=300 printCpu',
+    ].join(' ');
     run = await profile({
       agent: 'interval=2ms,window=200ms',
       jvmArgs: ['-XX:+UseG1GC'],
-      command: ['Scenes', ...scenes.split(' '), 'redefine', 'rename', 'burn=700', 'printCpu'],
+      command: ['Scenes', ...scenes.split(' ')],
     });
   });
 
@@ -69,6 +71,16 @@ describe('a JVM that does a bit of everything', () => {
     ]);
     const upcalls = stacksWith('Natives.callBack').filter((stack) => stack.names.includes('Scenes.burn'));
     expect(new Set(upcalls.map((stack) => stack.names.at(-1)))).toEqual(new Set(['Scenes.main']));
+  });
+
+  test("walks through another tool's signal handler, and charges it only with what it ran", () => {
+    const interrupted = stacksWith('Scenes.interrupted');
+    const inHandler = stacksWith('fixture::onInterruption');
+    expect(nanosIn(interrupted, 'Split.inlined')).toBeGreaterThan(300e6);
+    expect(nanosOf(inHandler)).toBeGreaterThan(20e6);
+    expect(nanosOf(inHandler)).toBeLessThan(80e6);
+    const callers = /fixture::onInterruption .*Scenes.repeat Scenes.burn Scenes.interrupted Scenes.play Scenes.main$/;
+    expect(inHandler.map(({ names }) => names.join(' ')).filter((names) => !callers.test(names))).toEqual([]);
   });
 
   test('shows GC, compiler and plain native threads under their names', () => {
@@ -108,7 +120,7 @@ test('safepoint mode weighs stacks by CPU, and says that it made them', async ()
   });
 });
 
-test('threads that can have no timer are counted, and their CPU is kept', async () => {
+test('threads that can have no timer are counted, their CPU is kept, and the agent says why', async () => {
   const run = await profile({
     wrapper: ['prlimit', '--sigpending=8'],
     agent: 'window=200ms',
@@ -116,5 +128,6 @@ test('threads that can have no timer are counted, and their CPU is kept', async 
   });
   expect(Math.max(...run.windows.map((window) => Number(window.comments.untimed_threads)))).toBeGreaterThanOrEqual(20);
   expect(nanosIn(run.stacks, '[unsampled]')).toBeGreaterThan(450e6);
+  expect(run.jvm.stderr).toMatch(/^\[fleetflame\] some threads have no timer.*raise ulimit -i.*\n$/);
   expect(nanosOf(run.stacks)).toBeGreaterThanOrEqual(printedCpuNanos(run));
 });

@@ -16,6 +16,20 @@ final class Natives {
     /** Runs the task in a new native thread that attaches to the JVM, and waits for it. */
     static native void callBackInAttachedThread(Runnable task);
 
+    /** Starts a native thread that attaches to the JVM, runs the task and detaches, for ever. */
+    static native void keepAttaching(Runnable task);
+
+    /** While this is on, a thread that attaches through an agent's own functions does not finish. */
+    static native void stallAttaches(boolean isOn);
+
+    /**
+     * Signals this thread at each tick of its CPU clock, so just when a sample is due. The handler
+     * returns at once, except that it once spins for 40 ms.
+     */
+    static native void startInterruptions();
+
+    static native void stopInterruptions();
+
     /** Blocks in poll(), which no signal handler restarts. Tells whether it timed out undisturbed. */
     static native boolean poll(int millis);
 

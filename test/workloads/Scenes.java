@@ -66,12 +66,27 @@ public class Scenes {
         }
     }
 
+    static void interrupted(int cpuMillis) {
+        Natives.startInterruptions();
+        burn(cpuMillis);
+        Natives.stopInterruptions();
+    }
+
+    /** Renames this thread, and another that is waiting. */
+    static void rename() {
+        Thread.currentThread().setName("renamed while running");
+        for (Thread thread : Thread.getAllStackTraces().keySet()) {
+            if (thread.getName().equals("Thread-0")) thread.setName("renamed while idle");
+        }
+    }
+
     static void play(String name, int number) throws Exception {
         switch (name) {
             case "burn": burn(number); break;
             case "deep": inThread("deep", () -> descend(number)); break;
             case "unicode": inThread("worker \uD83D\uDD25 with a long name", () -> größe\uD835\uDC65(number)); break;
-            case "rename": Thread.currentThread().setName("renamed while running"); break;
+            case "rename": rename(); break;
+            case "interrupted": interrupted(number); break;
             case "garbage": for (int i = 0; i < number; i++) collectGarbage(); break;
             case "shortThreads": for (int i = 0; i < number; i++) inThread("short", () -> Split.inlined(20)); break;
             case "idleThreads": idleThreads(number); break;
@@ -80,6 +95,8 @@ public class Scenes {
             case "upcall": Natives.callBack(() -> burn(number)); break;
             case "plainThread": Natives.spinInPlainThread(number); break;
             case "attachedThreads": for (int i = 0; i < number; i++) Natives.callBackInAttachedThread(() -> Brief.allocate(8)); break;
+            case "keepAttaching": for (int i = 0; i < number; i++) Natives.keepAttaching(() -> Brief.allocate(2)); break;
+            case "stallAttaches": Natives.stallAttaches(number != 0); break;
             case "redefine": Natives.redefine(Split.class, Stress.classFile("Split")); break;
             case "sleep": Thread.sleep(number); break;
             case "await": System.out.println("waiting"); System.in.read(); break;

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -57,6 +58,24 @@ void redirect(void* function, void (*target)()) {
   __builtin___clear_cache(code, code + 16);
 }
 
+void onInterruption(int /*signal*/) {
+  const int64_t end = nanosOf(CLOCK_THREAD_CPUTIME_ID) + 40000000;
+  if (++signalsSeen != 20) return;
+  while (nanosOf(CLOCK_THREAD_CPUTIME_ID) < end) churn(100000);
+}
+
+int interrupter = 0;  // A timer, made by system calls: old C libraries need librt for them.
+
+JNIInvokeInterface_ stallingFunctions;
+const JNIInvokeInterface_* plainFunctions = nullptr;
+std::atomic<bool> stallsAttaches{false};
+
+jint attachSlowly(JavaVM* vm, void** jni, void* arguments) {
+  while (stallsAttaches && __atomic_load_n(&vm->functions, __ATOMIC_SEQ_CST) != &stallingFunctions)
+    usleep(1000);
+  return plainFunctions->AttachCurrentThreadAsDaemon(vm, jni, arguments);
+}
+
 jvmtiEnv* redefiner(JNIEnv* jni) {
   JavaVM* vm = nullptr;
   jvmtiEnv* jvmti = nullptr;
@@ -92,6 +111,44 @@ JNIEXPORT void Java_Natives_callBackInAttachedThread(JNIEnv* jni, jclass, jobjec
     vm->DetachCurrentThread();
   }).join();
   jni->DeleteGlobalRef(shared);
+}
+
+JNIEXPORT void Java_Natives_keepAttaching(JNIEnv* jni, jclass, jobject task) {
+  JavaVM* vm = nullptr;
+  jni->GetJavaVM(&vm);
+  std::thread([vm, shared = jni->NewGlobalRef(task)] {
+    JNIEnv* own = nullptr;
+    while (vm->AttachCurrentThreadAsDaemon(reinterpret_cast<void**>(&own), nullptr) == JNI_OK) {
+      Java_Natives_callBack(own, nullptr, shared);
+      vm->DetachCurrentThread();
+    }
+  }).detach();
+}
+
+JNIEXPORT void Java_Natives_stallAttaches(JNIEnv* jni, jclass, jboolean isOn) {
+  JavaVM* vm = nullptr;
+  jni->GetJavaVM(&vm);
+  fixture::stallsAttaches = isOn != 0;
+  if (isOn == 0) return;
+  fixture::plainFunctions = vm->functions;
+  fixture::stallingFunctions = *vm->functions;
+  fixture::stallingFunctions.AttachCurrentThreadAsDaemon = fixture::attachSlowly;
+  vm->functions = &fixture::stallingFunctions;
+}
+
+JNIEXPORT void Java_Natives_startInterruptions(JNIEnv*, jclass) {
+  signal(SIGUSR1, fixture::onInterruption);
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = SIGUSR1;
+  event._sigev_un._tid = static_cast<pid_t>(syscall(SYS_gettid));
+  syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &fixture::interrupter);
+  const itimerspec everyMillisecond{{0, 1000000}, {0, 1000000}};
+  syscall(SYS_timer_settime, fixture::interrupter, 0, &everyMillisecond, nullptr);
+}
+
+JNIEXPORT void Java_Natives_stopInterruptions(JNIEnv*, jclass) {
+  syscall(SYS_timer_delete, fixture::interrupter);
 }
 
 JNIEXPORT void Java_Natives_redefine(JNIEnv* jni, jclass, jclass type, jbyteArray classFile) {
