@@ -14,6 +14,7 @@
 #include "probes/probes.h"
 #include "profiler.h"
 #include "sampling/async_sampler.h"
+#include "symbols/java_names.h"
 
 extern "C" {
 // Other copies of this library, of any release, look this up so as not to start a second agent.
@@ -134,6 +135,7 @@ Status load(JavaVM* vm, const char* optionText, bool attachedLate) {
     } else {
       launchOptions = new Options(options);
       Probes::prepareAtLaunch(vm);
+      keepSourceMaps(jvmti);
       if (options.mode != Mode::kSafepoint) AsyncSampler::askForFullDebugInfo(structsOf(jvmti));
       jvmti->SetEventNotificationMode(JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, nullptr);
     }

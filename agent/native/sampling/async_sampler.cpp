@@ -17,8 +17,8 @@ namespace {
 
 constexpr size_t kTableStacks = 8192;
 constexpr size_t kTableFrames = size_t{512} << 10U;
-// The JVM never frees a method id, so a program that generates classes for ever would leak.
-constexpr int64_t kMaxMethodIds = 4000000;
+// The JVM never frees a method id. Stacks with methods that have none go to our own walker.
+constexpr int64_t kMaxMethodIds = 200000;
 // Reading the thread's clock costs two system calls, so only some samples are timed.
 constexpr uint32_t kTimeOneSampleIn = 8;
 // A longer gap means that the thread had blocked our signal. That CPU is [unsampled].
@@ -81,12 +81,14 @@ AsyncSampler::AsyncSampler(jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& vm,
       layout_(checkedLayout(jvmti, jni, vm)),
       threads_(layout_, jni, callingThread(jvmti)),
       methods_(layout_),
+      // JDK 8 searches all of a loader's method ids to make one, which makes loading quadratic.
+      usesAgct_(options.useAgct && layout_.javaVersion > 8),
       nativeWalker_(layout_, libraries_),
       agctWalker_(layout_, continuations_, vm.symbol("AsyncGetCallTrace")),
       vmWalker_(layout_, threads_, continuations_),
       walker_(layout_, threads_, nativeWalker_,
-              options.useAgct ? std::vector<const JavaWalker*>{&agctWalker_, &vmWalker_}
-                              : std::vector<const JavaWalker*>{&vmWalker_}),
+              usesAgct_ ? std::vector<const JavaWalker*>{&agctWalker_, &vmWalker_}
+                        : std::vector<const JavaWalker*>{&vmWalker_}),
       frameBuffers_(size_t{WalkScope::kMaxWalkers} * FrameBuffer::kCapacity),
       table_(kTableStacks, kTableFrames) {}
 
@@ -128,7 +130,7 @@ void AsyncSampler::startTimers() {
   }
   // After a pause, most of the classes have their ids already and must not count twice.
   const int64_t idsBefore = methodIds_ > kMaxMethodIds ? methodIds_.load() : methodIds_.exchange(0);
-  if (idsBefore <= kMaxMethodIds) prepareLoadedClasses();
+  prepareLoadedClasses();
   methodIds_ = std::max(methodIds_.load(), idsBefore);
   if (libraries_.refresh()) nativeWalker_.forgetRules();
   WalkScope::keepFaultHandlers();
@@ -259,14 +261,14 @@ void AsyncSampler::prepareLoadedClasses() {
   for (jint i = 0; i < count; i++) onClassPrepare(classes.get()[i]);
 }
 
-// Listing a class's methods makes their ids, which a signal handler cannot do.
+// Listing a class's methods makes their ids, which AsyncGetCallTrace needs and cannot make.
 void AsyncSampler::onClassPrepare(jclass loaded) {
-  if (methodIds_ > kMaxMethodIds) return;
+  continuations_.onClassPrepare(jvmti_, loaded);
+  if (!usesAgct_ || methodIds_ > kMaxMethodIds) return;
   jint count = 0;
   JvmtiBuffer<jmethodID> methods(jvmti_);
   if (jvmti_->GetClassMethods(loaded, &count, methods.out()) != JVMTI_ERROR_NONE) return;
   methodIds_ += count;
-  continuations_.onClassPrepare(jvmti_, loaded, methods.get(), count);
 }
 
 void AsyncSampler::onThreadStart(JNIEnv* jni, jthread thread) {

@@ -66,6 +66,7 @@ class AsyncSampler : public Sampler {
   Libraries libraries_;
   StubNames stubs_;
   VmMethodNames methods_;
+  const bool usesAgct_;
   NativeWalker nativeWalker_;
   AgctWalker agctWalker_;
   VmWalker vmWalker_;

@@ -23,9 +23,7 @@ SafepointSampler::SafepointSampler(jvmtiEnv* jvmti)
   if (jvmti->AddCapabilities(&wanted) != JVMTI_ERROR_NONE) {
     throw Refusal(Status::kUnsupported, "this JVM does not tell its threads' CPU time");
   }
-  wanted.can_get_line_numbers = 1;
-  wanted.can_get_source_file_name = 1;
-  jvmti->AddCapabilities(&wanted);
+  addNamingCapabilities(jvmti);
 }
 
 void SafepointSampler::configure(JNIEnv* jni, const Settings& settings) {

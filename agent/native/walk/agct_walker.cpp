@@ -71,15 +71,17 @@ bool AgctWalker::walk(const WalkRequest& request, FrameBuffer& out) const {
   Trace trace{request.thread.jni, 0, out.data() + start};
   asyncGetCallTrace_(&trace, FrameBuffer::kCapacity - start, request.context);
 
-  for (int i = 0; i < trace.depth; i++) {
-    AgctFrame frame{};
-    memcpy(&frame, out.data() + start + i, sizeof(frame));
-    // It joins a virtual thread to its carrier, and does not say if frames are missing between.
-    if (continuations_.isEntry(frame.methodId)) return false;
-    out.push(frame.methodId != 0 ? Frame::java(frame.methodId, frame.bci < 0 ? -1 : frame.bci)
-                                 : Frame::marker(marker::kUnknownMethod));
-  }
-  return trace.depth > 0 && (out.truncated() || out.root().id == request.memory.rootMethod);
+  const bool isNamed = request.scope.guarded([&] {
+    for (int i = 0; i < trace.depth; i++) {
+      AgctFrame frame{};
+      memcpy(&frame, out.data() + start + i, sizeof(frame));
+      // It joins a virtual thread to its carrier, and does not say if frames are missing between.
+      if (frame.methodId == 0 || continuations_.isEntry(frame.methodId)) return false;
+      out.push(Method::ofId(layout_, frame.methodId).frame(frame.bci < 0 ? -1 : frame.bci));
+    }
+    return trace.depth > 0;
+  });
+  return isNamed && (out.truncated() || out.root().id == request.memory.rootMethod);
 }
 
 }  // namespace fleetflame
