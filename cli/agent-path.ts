@@ -1,10 +1,9 @@
-import { readFileSync } from 'node:fs';
-import { agentLibraryPath } from '../agent/host/agent-options.ts';
+import { agentLibrary } from '../agent/host/agent-options.ts';
 import { isPortable } from '../agent/host/attach/compatibility.ts';
 import { copyLibrary } from '../agent/host/library-copy.ts';
 
 export function agentPathCommand({ copyTo }: { copyTo?: string }): void {
-  const path = agentLibraryPath();
+  const { path, content: library } = agentLibrary();
   if (!copyTo) {
     console.log(path);
     if (process.stdout.isTTY) {
@@ -12,7 +11,6 @@ export function agentPathCommand({ copyTo }: { copyTo?: string }): void {
     }
     return;
   }
-  const library = readFileSync(path);
   console.log(copyLibrary(library, copyTo));
   if (!isPortable(library)) {
     console.error(

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { basename } from 'node:path';
-import { agentLibraryPath, formatAgentOptions, parsePairs } from '../agent/host/agent-options.ts';
+import { agentLibraryPath, formatAgentOptions, parseAgentOptions } from '../agent/host/agent-options.ts';
 import { type Daemon, startDaemon } from '../agent/host/daemon.ts';
 import { readStat } from '../agent/host/discovery/proc.ts';
 import { causeOf, errorCode } from '../agent/host/folder.ts';
@@ -11,6 +11,7 @@ import { RunSpool } from '../agent/host/run-spool.ts';
 import { type AccessFlags, StreamCredentials } from '../agent/host/stream/credentials.ts';
 import { UserError } from '../profile/errors.ts';
 import type { Labels } from '../profile/labels.ts';
+import { printable } from '../profile/printable.ts';
 import { JvmState } from '../proto/gen/fleetflame/v1/status_pb.ts';
 import { createLog, type LogLevel } from '../runtime/log.ts';
 
@@ -30,7 +31,7 @@ const PASSED_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SI
 /** The most that the command's start is put off, to learn whether its service is switched off. */
 const RULES_WAIT_MS = 1000;
 
-const say = (message: string): void => console.error(`fleetflame: ${message}`);
+const say = (message: string): void => console.error(`fleetflame: ${printable(message)}`);
 
 /** What shells return for a command that cannot be run, and for one that is not found. */
 const [CANNOT_RUN, NOT_FOUND] = [126, 127];
@@ -87,7 +88,7 @@ function reportEnding(daemon: Daemon, spool: string, server: string, accessFlags
 export async function runCommand(command: string[], flags: RunFlags): Promise<void> {
   const { service, server, label: labels, options, exactThreadNames, allowProbes } = flags;
   checkOwnLabels(labels);
-  if (parsePairs(options?.toLowerCase() ?? '').has('spool')) {
+  if (parseAgentOptions(options ?? '').has('spool')) {
     throw new UserError('"run" keeps a spool of its own, so --options cannot hold spool=. Set TMPDIR to move it.');
   }
   const credentials = new StreamCredentials(flags);

@@ -7,7 +7,7 @@ import {
 } from './gen/fleetflame/v1/ingest_pb.ts';
 
 export const PROTOCOL_VERSION = 1;
-/** In Hello: the daemon obeys `Control`. In Welcome: the server sends it. */
+/** Both sides announce it, since those of release 0.1.0 look for it before they send or await `Control`. */
 export const CONTROL_CAPABILITY = 'control';
 export const MAX_WINDOW_STACKS = 100_000;
 export const MAX_MESSAGE_BYTES = 4 << 20;

@@ -47,12 +47,12 @@ export interface JvmReport extends JvmDescription {
   samples: number;
   failedSamples: number;
   droppedSamples: number;
-  /** Both are missing if the JVM is not profiled, or its daemon is from before rules. */
+  /** Both are missing unless the JVM is profiled and running. */
   labels?: Labels;
   control?: ControlReport;
 }
 
-export interface RunningJvm extends JvmReport {
+export interface RunningJvm extends Required<JvmReport> {
   hostName: string;
   isHostReporting: boolean;
 }
@@ -202,11 +202,11 @@ function reportsWithin(sql: Queries, limit: ServiceLimit): Fragment {
 
 /** The JVMs that had an agent and ran when their daemons last reported. */
 export async function listRunningJvms(sql: Queries, nowMs: number, limit: ServiceLimit): Promise<RunningJvm[]> {
-  const rows = await sql<{ jvm: JvmReport; hostName: string; isHostReporting: boolean }[]>`
+  const rows = await sql<{ jvm: Required<JvmReport>; hostName: string; isHostReporting: boolean }[]>`
     select jvm, host->>'name' as "hostName",
       host->>'state' = 'reporting' and last_seen_ms >= ${nowMs - SILENT_AFTER_MS} as "isHostReporting"
     from host_reports, jsonb_array_elements(jvms) jvm
-    where expires_ms > ${nowMs} and jvm->>'state' in ('profiled', 'switched-off') and ${isJvmWithin(sql, limit)}
+    where expires_ms > ${nowMs} and jvm->'control' is not null and ${isJvmWithin(sql, limit)}
     order by jvm->>'service', host->>'name', jvm->'pid'`;
   return rows.map(({ jvm, ...host }) => ({ ...jvm, ...host }));
 }

@@ -186,6 +186,7 @@ export class Daemon implements Stoppable {
     this.stopping.abort();
     await Promise.all([this.polling, this.watch?.stop()]);
     await this.round;
+    await this.collector.finishRound().catch((error) => this.collector.tell('the spools', error));
     this.client.report(this.status());
     await this.client.stop();
     this.collector.close();
@@ -195,7 +196,7 @@ export class Daemon implements Stoppable {
 
   private async awaitRules(patienceMs: number): Promise<void> {
     const endMs = performance.now() + patienceMs;
-    const mayCome = (): boolean => this.client.sendsControl && !this.trouble && !this.stopping.signal.aborted;
+    const mayCome = (): boolean => !this.trouble && !this.stopping.signal.aborted;
     while (!this.hasHeardRules && mayCome() && performance.now() < endMs) await sleep(5);
   }
 

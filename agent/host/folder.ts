@@ -4,6 +4,7 @@ import {
   fchmodSync,
   fchownSync,
   fstatSync,
+  fsyncSync,
   lstatSync,
   mkdirSync,
   opendirSync,
@@ -14,12 +15,15 @@ import {
   unlinkSync,
   writeFileSync,
 } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, UserError } from '../../profile/errors.ts';
+import { chunksOf } from '../../profile/lists.ts';
 
 /** Linux's flag for a handle that names a file without opening it, so a FIFO cannot block nor a device act. */
 const O_PATH = 0o10000000;
 const MAX_LISTED_NAMES = 20_000;
+const SYNCS_AT_ONCE = 32;
 
 export function errorCode(error: unknown): string {
   return (error as NodeJS.ErrnoException).code ?? '';
@@ -37,6 +41,27 @@ export function attempt<Result>(action: () => Result): Result | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Runs `action` with another user's ids, which takes root. They hold for the whole process, so it must not wait. */
+function asUser({ uid, gid }: Stats, action: () => void): void {
+  const own = { uid: process.geteuid?.() ?? 0, gid: process.getegid?.() ?? 0 };
+  try {
+    process.setegid?.(gid);
+    process.seteuid?.(uid);
+    action();
+  } finally {
+    process.seteuid?.(own.uid);
+    process.setegid?.(own.gid);
+  }
+}
+
+interface WriteSettings {
+  mode?: number;
+  /** Root gives the file to this user. */
+  ownerUid?: number;
+  /** Waits until the file would outlast a power cut. */
+  isDurable?: boolean;
 }
 
 /** A file, socket or folder held by its inode: renaming it or its parents cannot point the handle elsewhere. */
@@ -165,12 +190,13 @@ export class Folder extends Handle {
     });
   }
 
-  /** Replaces a file in one step, so that a kill leaves the old content or the new. Root can give it an owner. */
-  write(name: string, parts: (Uint8Array | string)[], mode = 0o600, ownerUid?: number): void {
+  /** Replaces a file in one step, so that a kill leaves the old content or the new. */
+  write(name: string, parts: (Uint8Array | string)[], { mode = 0o600, ownerUid, isDurable }: WriteSettings = {}): void {
     const draft = `.${name}.${process.pid}`;
     try {
       new Handle(openSync(this.pathOf(draft), 'wx', mode)).use(({ fd }) => {
         for (const part of parts) writeFileSync(fd, part);
+        if (isDurable) fsyncSync(fd);
         if (ownerUid === undefined) return;
         // Whatever the umask. In a user namespace, a file of the host's root would be nobody's.
         fchmodSync(fd, mode);
@@ -181,6 +207,32 @@ export class Folder extends Handle {
       attempt(() => this.remove(draft));
       throw error;
     }
+    if (isDurable) new Handle(openSync(this.path, 'r')).use(({ fd }) => fsyncSync(fd));
+  }
+
+  /** Writes a file that the folder's owner can read. */
+  writeForOwner(name: string, text: string): void {
+    const owner = this.stats();
+    const write = (): void => this.write(name, [text], { mode: 0o644, ownerUid: owner.uid });
+    try {
+      write();
+    } catch (error) {
+      // An id-mapped volume takes new files only from the users that it maps, and the host's root is not one.
+      if (errorCode(error) !== 'EOVERFLOW') throw error;
+      asUser(owner, write);
+    }
+  }
+
+  /** Waits until these files, those that are still there, would outlast a power cut. */
+  async sync(names: string[]): Promise<void> {
+    const syncOne = async (name: string): Promise<void> => {
+      const file = await open(this.pathOf(name), 'r').catch((error) => {
+        if (errorCode(error) !== 'ENOENT') throw error;
+      });
+      await file?.sync().finally(() => file.close());
+    };
+    // Syncs that run together share a commit of the file system's journal.
+    for (const chunk of chunksOf([...names, '.'], SYNCS_AT_ONCE)) await Promise.all(chunk.map(syncOne));
   }
 
   /** Removes what killed writers left behind. */

@@ -48,10 +48,12 @@ export class HostWatch implements Stoppable {
     await this.follow(defaultSpools);
     // Before the live JVMs, which lead to the same spools but cannot say whose the ended runs there are.
     for (const { spool, owner } of pods?.openSpools() ?? []) await this.follow([spool], { owner });
+    // An id-mapped volume shows another owner through the JVM than through the kubelet's folder.
+    const isKnownRun: RunChoice['wanted'] = (_, id, ownerUid) => records.runs[id]?.ownerUid === ownerUid;
     for (const jvm of this.jvms.filter(({ agent }) => agent === 'running')) {
       // A container's spool is out of reach but through a live JVM, which also leads to the runs that ended there.
       const isContained = namespaceOf(jvm.pid, 'mnt') !== namespaceOf('self', 'mnt');
-      if (jvm.awaitsPod) await this.follow(openJvmSpools(jvm), { wanted: (_, id) => id in records.runs });
+      if (jvm.awaitsPod) await this.follow(openJvmSpools(jvm), { wanted: isKnownRun });
       else if (collectsAll && (isContained || !isCollected(jvm))) await this.follow(openJvmSpools(jvm));
       else if (!isCollected(jvm) && isSelected(rules, jvm)) {
         await this.follow(openJvmSpools(jvm), { wanted: (info) => info.attachedLate && isRunOf(jvm, info) });

@@ -29,7 +29,7 @@ export class StateFile<State extends object> {
     this.state = { ...initial, ...stored.state };
   }
 
-  save(): void {
-    this.folder.write(this.name, [JSON.stringify({ version: VERSION, state: this.state })]);
+  save(isDurable = true): void {
+    this.folder.write(this.name, [JSON.stringify({ version: VERSION, state: this.state })], { isDurable });
   }
 }

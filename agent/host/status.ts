@@ -7,7 +7,7 @@ import {
 } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { cut } from './identity/service-name.ts';
 import type { Outbox } from './outbox/outbox.ts';
-import type { RunRecord, RunRecords } from './spool/records.ts';
+import { type RunRecord, type RunRecords, untimedWarning } from './spool/records.ts';
 
 export type JvmReport = MessageInitShape<typeof JvmStatusSchema>;
 export type SteeringReport = Pick<JvmReport, 'labels' | 'control' | 'warnings'>;
@@ -21,12 +21,17 @@ const uint64 = (value: number): bigint => BigInt(Math.min(Math.round(value), Num
 const uint32 = (value: number): number => Math.min(value, 2 ** 32 - 1);
 
 function runReport(record: RunRecord, lostByDaemon: number, steered: SteeringReport = { control: {} }): JvmReport {
-  const { end, description } = record;
+  const { end, description, untimedThreads } = record;
   const { startMs, pid, ...texts } = description;
   const endedState = end?.isAbrupt ? JvmState.ENDED_ABRUPTLY : JvmState.ENDED;
   return {
     ...texts,
     ...(!end && steered),
+    warnings: [
+      ...(untimedThreads ? [untimedWarning(untimedThreads)] : []),
+      ...description.warnings,
+      ...((!end && steered.warnings) || []),
+    ],
     pid: uint32(pid),
     state: end ? endedState : JvmState.PROFILED,
     reason: end?.reason,

@@ -90,7 +90,6 @@ export class DaemonStream {
     const protocolVersion = Math.min(hello.protocolVersion, PROTOCOL_VERSION);
     const welcome = { protocolVersion, serverVersion: VERSION, maxWindowsInFlight: MAX_WINDOWS_IN_FLIGHT };
     this.send({ message: { case: 'welcome', value: { ...welcome, capabilities: [CONTROL_CAPABILITY] } } });
-    if (!hello.capabilities.includes(CONTROL_CAPABILITY)) return;
     this.leaveFeed ??= ControlFeed.of(this.sql, this.intake.log).join(this.limit, (value) => {
       // A daemon that reads nothing would have every revision pile up here.
       if (this.call.writableNeedDrain) return false;

@@ -9,7 +9,7 @@ export class MadeUpAgent extends MadeUpRun {
   quirks: object = {};
 
   constructor(spool: string, info: object = {}) {
-    super(spool, { controllable: true, ...info });
+    super(spool, info);
     const timer = setInterval(() => this.answer(), 50);
     onTestFinished(() => clearInterval(timer));
   }

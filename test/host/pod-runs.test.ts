@@ -27,17 +27,18 @@ async function follow(info: object, owner = { pod, container: pod.containers[0] 
   const [host, port] = (await brokenServer()).split(':');
   const pods = new NodePods({ node: 'n', podsFolder: spool, access: { host, port, accountFolder: spool } }, log);
   const onPodEnd = vi.fn();
+  const records = new RunRecords(state, log);
   const collector = new Collector({
     ...{ pods, log, onPodEnd, onChange: () => {}, exactThreadNames: false },
     outbox: new Outbox(state, { maxBytes: 1e6, maxAgeMs: MAX_AGE_MS }, log),
-    records: new RunRecords(state, log),
+    records,
     host: { name: 'n', labels: { version: 'of-the-daemon' } },
   });
   onTestFinished(() => pods.stop().then(() => collector.close()));
   const run = new MadeUpRun(spool, { bootId: 'other', ...info });
   await collector.follow(Folder.open(spool), { owner });
   const [{ labels, record }] = collector.openRuns();
-  return { run, onPodEnd, labels, service: record.description.service };
+  return { run, collector, records, onPodEnd, labels, service: record.description.service };
 }
 
 test.each([
@@ -57,6 +58,15 @@ test("the end of a pod's JVM is noticed without waiting for a round", async () =
   const { run, onPodEnd } = await follow({});
   run.end();
   await expect.poll(() => onPodEnd).toHaveBeenCalled();
+});
+
+test('a crash in a pod is remembered for its namespace, whatever uid the next pod gets', async () => {
+  const { run, collector, records } = await follow({ service: 'fragile' });
+  run.publish('crash.json', '{"reason": "It died in a stack walk"}');
+  collector.openRuns()[0].record.lastSignMs = 0;
+  await collector.collect(true, () => {});
+  const reasons = ['shop', 'other'].map((namespace) => records.crashReason({ uid: 165_536, namespace }, 'fragile'));
+  expect(reasons).toEqual(['It died in a stack walk', undefined]);
 });
 
 test('--kubernetes-node outside a pod says what is missing', async () => {

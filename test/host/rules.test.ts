@@ -10,10 +10,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { StreamClient } from '../../agent/host/stream/client.ts';
-import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
-import { createLog } from '../../runtime/log.ts';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { connect } from '../../store/database.ts';
 import { startPgBouncer } from '../support/pgbouncer.ts';
 import { Postgres } from '../support/postgres.ts';
@@ -96,27 +93,17 @@ test('each JVM that does not follow a rule says why', async () => {
   const guarded = new MadeUpAgent(spool, { service, labels: { host: 'a' } });
   const limited = new MadeUpAgent(trusting, { service, labels: { host: 'b' } });
   limited.quirks = { types: ['cpu'], problems: ['JDK 8 has no alloc'] };
-  const oldAgent = new MadeUpRun(spool, { service });
   await testDaemon(ingest.grpcAddress, spool, { labels: { host: 'a' } });
   await testDaemon(ingest.grpcAddress, trusting, { labels: { host: 'b' }, allowProbes: true });
-  const oldDaemon = new StreamClient({
-    ...{ server: ingest.grpcAddress, daemonId: service, hostName: 'c', log: createLog('error') },
-    source: { take: () => undefined, putBack: () => {}, settle: () => {} },
-    status: () => ({ jvms: [{ service, state: JvmState.PROFILED }] }),
-  });
-  onTestFinished(() => oldDaemon.stop());
 
   const { id, savedMs, expiresMs } = await addRule(server, { selector, types: ['cpu', 'alloc'], probes: ['a.B.*'] });
   expect(expiresMs - savedMs).toBe(15 * 60_000);
   await standings(server, id).toEqual([
     expect.stringMatching(/^refused: .*--allow-probes$/),
     'refused: It does not sample alloc: JDK 8 has no alloc',
-    expect.stringMatching(/^cannot: Its agent is too old/),
-    expect.stringMatching(/^cannot: Its daemon is too old/),
   ]);
   expect(guarded.orders.join()).toMatch(/^sampling=on,types=cpu\+alloc,expires=\d+$/);
   expect(limited.orders.at(-1)).toMatch(/^probe=\d+ a\.B\.\*$/);
-  expect(existsSync(join(oldAgent.folder, 'control'))).toBe(false);
 });
 
 test('a stop outranks rules, is explained in answers, and outlasts a daemon that cannot reach the server', async () => {
@@ -154,7 +141,7 @@ test('the daemon writes through no link, and names a folder that it cannot write
   const { service, spool, selector } = scene();
   const secret = join(temporaryFolder(), 'secret');
   writeFileSync(secret, 'kept');
-  const [linked, blocked] = [0, 1].map(() => new MadeUpRun(spool, { service, controllable: true }));
+  const [linked, blocked] = [0, 1].map(() => new MadeUpRun(spool, { service }));
   for (const path of [join(linked.folder, 'control'), join(spool, 'stopped')]) symlinkSync(secret, path);
   linked.publish('applied.json', '{"revision": 7, "types": {}, "probes": [null]}');
   const ownerUid = process.geteuid() || NOBODY;
@@ -175,9 +162,7 @@ test('the daemon writes through no link, and names a folder that it cannot write
 
 test('a JVM out of sight that writes no windows lives by its applied.json', async () => {
   const { service, spool } = scene();
-  const [quiet, dead] = [1, 2].map(
-    (pid) => new MadeUpRun(spool, { service, pid, bootId: 'other', controllable: true }),
-  );
+  const [quiet, dead] = [1, 2].map((pid) => new MadeUpRun(spool, { service, pid, bootId: 'other' }));
   for (const run of [quiet, dead]) run.publish('applied.json', '{"sampling": false}');
   for (const path of [`${quiet.folder}/run.json`, `${dead.folder}/run.json`, `${dead.folder}/applied.json`])
     utimesSync(path, 1, Date.now() / 1000 - 300);

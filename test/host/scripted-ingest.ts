@@ -3,7 +3,7 @@ import { Server, ServerCredentials, type ServerDuplexStream } from '@grpc/grpc-j
 import { onTestFinished } from 'vitest';
 import { Outcome, type Stacks, type StreamRequest, type Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
-import { type ResponseInit, STREAM_METHOD } from '../../proto/ingest-service.ts';
+import { PROTOCOL_VERSION, type ResponseInit, STREAM_METHOD } from '../../proto/ingest-service.ts';
 import { decodeRequest } from '../support/requests.ts';
 
 /** One stream, from the server's side. */
@@ -22,6 +22,7 @@ class Peer {
 /** A gRPC server that answers as a test tells it to, for what real ingest does only rarely. */
 export class ScriptedIngest {
   address = '';
+  protocolVersion = PROTOCOL_VERSION;
   maxWindowsInFlight = 8;
   readonly peers: Peer[] = [];
   readonly windows: Window[] = [];
@@ -45,7 +46,9 @@ export class ScriptedIngest {
     peer.call.on('end', () => peer.call.end());
     peer.call.on('data', ({ message }: StreamRequest) => {
       if (message.case === 'hello') {
-        peer.send({ case: 'welcome', value: { protocolVersion: 1, maxWindowsInFlight: this.maxWindowsInFlight } });
+        const { protocolVersion, maxWindowsInFlight } = this;
+        peer.send({ case: 'welcome', value: { protocolVersion, maxWindowsInFlight } });
+        peer.send({ case: 'control', value: {} });
       } else if (message.case === 'stacks') this.stacks.push(message.value);
       else if (message.case === 'status') this.statuses.push(message.value);
       else if (message.case === 'window') {

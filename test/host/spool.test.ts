@@ -5,22 +5,26 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  readlinkSync,
   renameSync,
   symlinkSync,
   truncateSync,
   writeFileSync,
 } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { sum } from '../../profile/model.ts';
 import { Outcome } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
+import { PROTOCOL_VERSION } from '../../proto/ingest-service.ts';
 import { temporaryFolder } from '../support/process.ts';
 import { distinctStacks, MadeUpRun, windowFile } from './made-up-run.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
 import { brokenServer, testDaemon } from './support.ts';
 
 const PATIENCE_MS = 60_000;
+const lost = (samples: number) => [`dropped_samples=${samples}`, `dropped_samples_of_type=${samples}`];
 const sequences = (ingest: ScriptedIngest) => ingest.windows.map(({ sequence }) => Number(sequence));
 
 async function deliver(spool: string, options = {}, ingest = new ScriptedIngest()) {
@@ -62,8 +66,8 @@ test('a window gets its labels, generated names and pools are merged, and an end
     thread: `io-${n}`,
     count: n,
   }));
-  run.addWindow(samples, ['failed_samples=1', 'dropped_samples=4']);
-  run.addWindow(samples, ['mode=safepoint', 'dropped_samples=9', 'evicted_windows=2']);
+  run.addWindow(samples, ['failed_samples=1', ...lost(4)]);
+  run.addWindow(samples, ['mode=safepoint', ...lost(9), 'evicted_windows=2']);
   run.end();
 
   const { ingest, status } = await deliver(spool, { labels: { env: 'prod', host: 'web-1.example' } });
@@ -167,7 +171,7 @@ test('a run folder that is a link, or is swapped for one, leads nowhere', async 
 test("a full spool drops the oldest, and their samples are reported once, in the JVM's next window", async () => {
   const spool = temporaryFolder();
   const run = new MadeUpRun(spool);
-  for (let i = 0; i < 30; i++) run.addWindow(distinctStacks(100, `w${i}`), ['dropped_samples=7']);
+  for (let i = 0; i < 30; i++) run.addWindow(distinctStacks(100, `w${i}`), lost(7));
   const away = await collectWithServerAway(spool, { spoolLimitBytes: 20_000 });
   const dropped = Number(away.status.droppedWindows);
   expect(dropped).toBeGreaterThan(10);
@@ -203,7 +207,7 @@ test("in the daemon's own spool, a window that is too old is dropped and a damag
 test('a window that is collected twice, as after a kill, is sent and counted once', async () => {
   const [spool, copy] = [temporaryFolder(), temporaryFolder()];
   const run = new MadeUpRun(spool);
-  run.addWindow(distinctStacks(3), ['dropped_samples=2']);
+  run.addWindow(distinctStacks(3), lost(2));
   cpSync(run.folder, copy, { recursive: true });
   await collectWithServerAway(spool);
   cpSync(copy, run.folder, { recursive: true });
@@ -228,4 +232,86 @@ test('a second daemon on a spool is refused, and one with its own state shares t
     expect(status.setAsideWindows).toBe(0n);
     expect(status.jvms.map(({ state }) => state)).not.toContain(JvmState.ENDED_ABRUPTLY);
   }
+});
+
+test("the agent's window stays until the server has it or the daemon's copy is on the disk", async () => {
+  const spool = temporaryFolder();
+  const run = new MadeUpRun(spool);
+  const originals = () => readdirSync(run.folder).filter((name) => name.endsWith('.pprof')).length;
+  const synced: [path: string, originals: number][] = [];
+  const file = await open(spool);
+  const spy = vi.spyOn(Object.getPrototypeOf(file), 'sync').mockImplementation(async function () {
+    synced.push([readlinkSync(`/proc/self/fd/${this.fd}`), originals()]);
+  });
+  await file.close();
+  onTestFinished(() => spy.mockRestore());
+
+  run.addWindow(distinctStacks(1));
+  await collectWithServerAway(spool);
+  expect(synced.sort()).toEqual([
+    [join(spool, 'daemon/windows'), 1],
+    [expect.stringMatching(/\.window$/), 1],
+  ]);
+  expect(originals()).toBe(0);
+
+  run.addWindow(distinctStacks(1));
+  spy.mockRejectedValue(new Error('the disk failed'));
+  await collectWithServerAway(spool);
+  expect(originals()).toBe(1);
+
+  // Syncing still fails, so only delivery can have freed the original.
+  expect(sequences((await deliver(spool)).ingest)).toEqual([0, 1]);
+  expect(originals()).toBe(0);
+});
+
+test('a copy that a power cut emptied is made again from the original', async () => {
+  const [spool, backup] = [temporaryFolder(), temporaryFolder()];
+  const run = new MadeUpRun(spool);
+  run.addWindow(distinctStacks(3));
+  cpSync(run.folder, backup, { recursive: true });
+  await collectWithServerAway(spool);
+  cpSync(backup, run.folder, { recursive: true });
+  const windows = join(spool, 'daemon/windows');
+  truncateSync(join(windows, readdirSync(windows)[0]), 0);
+  await collectWithServerAway(spool);
+  const { ingest, status } = await deliver(spool);
+  expect(ingest.windows).toMatchObject([{ counts: [1, 1, 1] }]);
+  expect(status).toMatchObject({ setAsideWindows: 0n, spoolBytes: 0n });
+});
+
+test('windows that are too old for the server count as dropped, and not as a loss in a later window', async () => {
+  const spool = temporaryFolder();
+  const run = new MadeUpRun(spool);
+  for (const size of [2, 3, 1]) run.addWindow(distinctStacks(size));
+  const server = new ScriptedIngest();
+  server.maxWindowsInFlight = 1;
+  server.onWindow = ({ ticket, sequence }, peer) => {
+    const outcome = sequence < 2 ? Outcome.REJECTED : Outcome.STORED;
+    peer.send({ case: 'ack', value: { ticket, outcome, isExpired: sequence < 2 } });
+  };
+  const { status } = await deliver(spool, {}, server);
+  expect(status).toMatchObject({ droppedWindows: 2n, droppedSamples: 5n, setAsideWindows: 0n, spoolWindows: 0 });
+  run.addWindow(distinctStacks(1));
+  expect((await deliver(spool)).ingest.windows).toMatchObject([{ sequence: 3n, droppedSamples: 0 }]);
+});
+
+test('threads with no timer are reported with the likely cause, also after the JVM has ended', async () => {
+  const spool = temporaryFolder();
+  const run = new MadeUpRun(spool);
+  for (const threads of [0, 12, 0]) run.addWindow(distinctStacks(1), [`untimed_threads=${threads}`]);
+  run.end();
+  const { status, messages } = await deliver(spool);
+  const warning = expect.stringMatching(/Up to 12 of its threads had no CPU timer.*ulimit -i/);
+  expect(status.jvms).toMatchObject([{ state: JvmState.ENDED, warnings: [warning] }]);
+  expect(messages).toContainEqual(warning);
+});
+
+test('a server with an older protocol gets no window, and the daemon says why', async () => {
+  const spool = temporaryFolder();
+  new MadeUpRun(spool).addWindow(distinctStacks(1));
+  const ingest = await new ScriptedIngest().start();
+  ingest.protocolVersion = PROTOCOL_VERSION - 1;
+  const { daemon } = await testDaemon(ingest.address, spool);
+  await expect.poll(() => daemon.trouble).toMatch(/older than this daemon's. Upgrade the server/);
+  expect([ingest.windows, daemon.status().spoolWindows]).toEqual([[], 1]);
 });

@@ -1,11 +1,16 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:tls';
 import { toBinary } from '@bufbuild/protobuf';
 import { expect, onTestFinished, test } from 'vitest';
 import { StreamClient } from '../../agent/host/stream/client.ts';
+import { StreamCredentials } from '../../agent/host/stream/credentials.ts';
 import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
 import { FRAME_KINDS, type Profile } from '../../profile/model.ts';
 import { stackIds } from '../../profile/stack-id.ts';
 import { Outcome, StacksSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { createLog } from '../../runtime/log.ts';
+import { certificate } from '../access/certificates.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
 
 function profileOf(stackCount: number, nameLength = 8): Profile {
@@ -113,4 +118,34 @@ test('a server that stops answering is left, and the window goes to the next str
   const outcomes = send(ingest.address, [profileOf(1)], 1000);
   await expect.poll(() => outcomes).toEqual(['0 stored']);
   expect(ingest.peers.length).toBeGreaterThan(1);
+});
+
+test('each way that TLS can fail has its own advice', async () => {
+  const authority = certificate();
+  const [own, tlsCa] = [certificate(authority), authority.tlsCert];
+  const pems = { cert: readFileSync(own.tlsCert), key: readFileSync(own.tlsKey), ca: readFileSync(tlsCa) };
+  const strict = createServer({ ...pems, requestCert: true, ALPNProtocols: ['h2'] }).listen(0, '127.0.0.1');
+  await once(strict, 'listening');
+  onTestFinished(() => void strict.close());
+  const [secure, plain] = [`127.0.0.1:${strict.address().port}`, (await new ScriptedIngest().start()).address];
+  const cases = [
+    [plain, { tlsCa }, 'It does not use TLS'],
+    [secure, {}, 'add --tls'],
+    [secure, { tlsCa: certificate().tlsCert }, 'Check --tls-ca'],
+    [secure, { tlsCa }, 'It needs --tls-cert'],
+  ] as const;
+  for (const [server, flags, advice] of cases) {
+    const source = { take: () => undefined, putBack: () => {}, settle: () => {} };
+    const credentials = new StreamCredentials(flags);
+    const client = new StreamClient({
+      server,
+      credentials,
+      source,
+      daemonId: 'd',
+      hostName: 'h',
+      log: createLog('silent'),
+    });
+    onTestFinished(() => client.stop());
+    await expect.poll(() => client.trouble).toContain(advice);
+  }
 });

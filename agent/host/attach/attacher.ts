@@ -1,9 +1,10 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { messageOf } from '../../../profile/errors.ts';
+import { unwrapped } from '../../../profile/settings.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
-import { type AgentSettings, escapeOptionValue, parsePairs } from '../agent-options.ts';
+import { type AgentSettings, escapeOptionValue, parseAgentOptions } from '../agent-options.ts';
 import type { Jvm } from '../discovery/inspect.ts';
 import { ageMs, isJavaLauncher, isRunning, processKey } from '../discovery/proc.ts';
 import { attempt } from '../folder.ts';
@@ -89,9 +90,9 @@ export class Attacher implements Stoppable {
     const spool = spools
       .map((path) => resolve(path))
       .find((path) => seesSameFile(jvm, path) && attempt(() => statSync(path).uid) === jvm.uid);
-    const crash = records.crashReason(jvm.uid, jvm.service);
-    const isModeChosen = (parsePairs(attachOptions).get('mode') ?? 'auto').toLowerCase() !== 'auto';
+    const crash = records.crashReason(jvm, jvm.service);
+    const isModeChosen = (parseAgentOptions(attachOptions).get('mode') ?? 'auto').toLowerCase() !== 'auto';
     const guard = crash && !isModeChosen && `mode=safepoint,reason=${escapeOptionValue(`crash guard: ${crash}`)}`;
-    return { service: jvm.service, spool, options: [attachOptions, guard].filter(Boolean).join(',') };
+    return { service: jvm.service, spool, options: [unwrapped(attachOptions), guard].filter(Boolean).join(',') };
   }
 }

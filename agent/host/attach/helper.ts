@@ -12,7 +12,8 @@ import { loadAgent } from './protocol.ts';
 function installLibrary(tmp: Folder, spoolName: string, library: Buffer): string {
   const name = `libfleetflame-${hash('sha256', library).slice(0, 16)}.so`;
   const folder = tmp.privateFolder(spoolName).use((spool) => spool.privateFolder('lib'));
-  if (!attempt(() => folder.read(name, library.length))?.equals(library)) folder.write(name, [library], 0o500);
+  if (!attempt(() => folder.read(name, library.length))?.equals(library))
+    folder.write(name, [library], { mode: 0o500 });
   // Fails on a noexec mount.
   accessSync(folder.pathOf(name), constants.X_OK);
   return `/tmp/${spoolName}/lib/${name}`;

@@ -1,5 +1,4 @@
-import { readFileSync } from 'node:fs';
-import { agentLibraryPath } from '../agent-options.ts';
+import { agentLibrary } from '../agent-options.ts';
 import type { Jvm } from '../discovery/inspect.ts';
 import { flagState } from '../discovery/java-arguments.ts';
 import { ageMs, isJavaLauncher, type ProcessId, readStat, readStatus, threadNames } from '../discovery/proc.ts';
@@ -38,7 +37,7 @@ export function obstacle(jvm: Jvm): string | undefined {
   const executable = attempt(() => Handle.following(`/proc/${jvm.pid}/exe`).use((file) => file.readStart(64)));
   if (!executable) return 'Its executable cannot be read, so its processor is unknown';
   const libc = attempt(() => readInProcess(jvm.pid, jvm.libc, MAX_LIBC_BYTES));
-  return incompatibility(readFileSync(agentLibraryPath()), { executable, libcPath: jvm.libc, libc });
+  return incompatibility(agentLibrary().content, { executable, libcPath: jvm.libc, libc });
 }
 
 /** Why SIGQUIT must not be sent to a JVM at this moment, if so. It kills a process that is not ready for it. */

@@ -13,5 +13,5 @@ export function leaveOrders(folder: Folder, name: string, text: string): void {
   const ownerUid = attempt(() => folder.entry(name).use((file) => file.stats().uid));
   const isOurs = ownerUid === uid || ownerUid === process.geteuid?.();
   if (isOurs && attempt(() => folder.read(name, MAX_BYTES).toString()) === text) return;
-  folder.write(name, [text], 0o644, uid);
+  folder.writeForOwner(name, text);
 }

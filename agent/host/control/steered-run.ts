@@ -6,8 +6,6 @@ import { type Applied, readApplied, shortfalls } from './applied.ts';
 import { leaveOrders } from './orders.ts';
 import type { Plan, Remark } from './plan.ts';
 
-const OLD_AGENT = 'Its agent is too old for rules. Restart the JVM with a newer one';
-
 /** The exchange with one agent, through the files in its run's folder. */
 export class SteeredRun {
   /** Of the rule book, when the plan was made. */
@@ -29,8 +27,7 @@ export class SteeredRun {
 
   /** Reads the agent's answer. Unless thorough, it trusts the folder's time of change. */
   listen(isThorough: boolean): void {
-    const { folder, record, isControllable } = this.run;
-    if (!isControllable) return;
+    const { folder, record } = this.run;
     const { mtimeMs } = folder.stats();
     if (isThorough || mtimeMs !== this.readAtMs) this.applied = readApplied(folder) ?? this.applied;
     this.readAtMs = mtimeMs;
@@ -50,7 +47,7 @@ export class SteeredRun {
 
   report(): MessageInitShape<typeof JvmControlSchema> {
     return {
-      obstacle: this.run.isControllable ? this.failure : OLD_AGENT,
+      obstacle: this.failure,
       revision: BigInt(this.confirmed.revision),
       samplingOff: this.applied?.sampling === false,
       types: this.applied?.types,
@@ -59,7 +56,7 @@ export class SteeredRun {
   }
 
   private write(): void {
-    if (!this.wish || !this.run.isControllable) return;
+    if (!this.wish) return;
     try {
       leaveOrders(this.run.folder, 'control', this.wish.plan.text);
       this.failure = '';

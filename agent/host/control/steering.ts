@@ -78,7 +78,7 @@ export class Steering {
   /** What a run's report gains. */
   reportOf(run: Run): SteeringReport {
     const steered = this.steered.get(run)?.steered;
-    const warnings = [...run.record.description.warnings, ...(steered?.applied?.problems ?? [])];
+    const warnings = steered?.applied?.problems;
     return { labels: run.labels, control: { ...steered?.report(), allowsProbes: this.context.allowsProbes }, warnings };
   }
 
@@ -88,6 +88,6 @@ export class Steering {
     const rules = book.rules.filter((rule) => picks(rule, service, run.labels));
     steered.edition = book.edition;
     steered.ask(this.isStopped(service) ? STOP_PLAN : planFor(rules, allowsProbes), book.revision);
-    if (run.isControllable) this.markSpool(run.spool);
+    this.markSpool(run.spool);
   }
 }

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { parsePairs } from '../agent-options.ts';
+import { findAgentOptions } from '../agent-options.ts';
 import { attempt } from '../folder.ts';
 import { readOpenManifest } from '../identity/manifest.ts';
 import { serviceName } from '../identity/service-name.ts';
@@ -78,10 +78,9 @@ export async function inspectJvm({ pid, startTicks, name }: ProcessStat): Promis
   const [countedCommand] = (counters.get('sun.rt.javaCommand') ?? '').replace(SOURCE_LAUNCHER, '').split(' ', 1);
   const command = launch.command || countedCommand;
 
-  const agentPath = options.findLast((option) => /^-agentpath:[^=]*fleetflame/.test(option));
-  const agentOptions = parsePairs(agentPath?.replace(/^[^=]*=?/, '') ?? '');
+  const agentOptions = findAgentOptions(options);
   const clues = {
-    service: agentOptions.get('service') || optionValue(options, '-Dotel.service.name='),
+    service: agentOptions?.get('service') || optionValue(options, '-Dotel.service.name='),
     otelServiceName: environment.get('OTEL_SERVICE_NAME') ?? '',
     otelResourceAttributes: environment.get('OTEL_RESOURCE_ATTRIBUTES') ?? '',
     applicationName: optionValue(options, '-Dspring.application.name='),
@@ -100,6 +99,6 @@ export async function inspectJvm({ pid, startTicks, name }: ProcessStat): Promis
     acceptsAttach: capabilities ? capabilities.startsWith('1') : undefined,
     libc: library(/^(ld-musl-|libc\.musl-)/) ?? library(/^libc(\.so|-[\d.]+\.so)/) ?? '',
     agent: hasLibrary && threadNames(pid).has(AGENT_THREAD) ? 'running' : idleOrAbsent,
-    spool: agentOptions.get('spool') ?? '',
+    spool: agentOptions?.get('spool') ?? '',
   };
 }

@@ -9,7 +9,7 @@ import {
   MAX_LABELS,
   MODE_LABEL,
 } from '../../../profile/labels.ts';
-import { parsePairs } from '../agent-options.ts';
+import { parseOtelAttributes } from '../agent-options.ts';
 import type { RunInfo } from '../spool/run-files.ts';
 import type { Manifest } from './manifest.ts';
 import { cut, serviceName, withoutControlCharacters } from './service-name.ts';
@@ -49,7 +49,7 @@ export function checkOwnLabels(labels: Labels): void {
 }
 
 function otelLabels(attributes: string): [string, string][] {
-  return [...parsePairs(attributes)].flatMap(([attribute, value]): [string, string][] => {
+  return [...parseOtelAttributes(attributes)].flatMap(([attribute, value]): [string, string][] => {
     const label = LABELS_BY_ATTRIBUTE.get(attribute);
     return label ? [[label, value]] : [];
   });

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { MAX_SERVICE_NAME_LENGTH } from '../../../profile/labels.ts';
-import { parsePairs } from '../agent-options.ts';
+import { parseOtelAttributes } from '../agent-options.ts';
 import { isArchive, type Manifest } from './manifest.ts';
 
 export interface NameClues {
@@ -53,7 +53,7 @@ export function serviceName(clues: NameClues, manifest: Manifest): { given: stri
   const given =
     service.trim() ||
     otelServiceName.trim() ||
-    parsePairs(otelResourceAttributes).get('service.name') ||
+    parseOtelAttributes(otelResourceAttributes).get('service.name') ||
     clues.applicationName ||
     (isArchive(javaCommand) ? nameOfJar(javaCommand, manifest) : nameOfClass(javaCommand)) ||
     UNKNOWN_SERVICE;

@@ -1,6 +1,8 @@
 import { posix } from 'node:path';
+import { parseSwitch, unwrapped } from '../../../profile/settings.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../../profile/time.ts';
-import { parsePairs } from '../agent-options.ts';
+import { findAgentOptions } from '../agent-options.ts';
+import { attempt } from '../folder.ts';
 
 interface ContainerObject {
   name: string;
@@ -93,8 +95,7 @@ function imageSinceMs({ managedFields = [] }: PodObject['metadata'], name: strin
 function spoolOf(container: ContainerObject, { volumes = [] }: PodObject['spec']): string | undefined {
   const { env = [], command = [], args = [], volumeMounts = [] } = container;
   const words = [...env.map(({ value }) => value), ...command, ...args].join(' ').split(/[\s"']+/);
-  const agentPath = words.findLast((word) => /^-agentpath:[^=]*fleetflame/.test(word)) ?? '';
-  const spool = posix.normalize(`${parsePairs(agentPath.replace(/^[^=]*=?/, '')).get('spool') ?? '.'}/`);
+  const spool = posix.normalize(`${findAgentOptions(words)?.get('spool') ?? '.'}/`);
   const [mount] = volumeMounts
     .map((mount) => ({ ...mount, mountPath: posix.join('/', mount.mountPath, '/') }))
     .filter(({ mountPath }) => spool.startsWith(mountPath))
@@ -128,8 +129,8 @@ export function readPod({ metadata, spec }: PodObject): Pod {
     name,
     namespace,
     workload: workloadOf(metadata),
-    isAnnotated: annotations[PROFILE_ANNOTATION]?.trim().toLowerCase() === 'true',
-    service: annotations[SERVICE_ANNOTATION]?.trim() ?? '',
+    isAnnotated: attempt(() => parseSwitch(annotations[PROFILE_ANNOTATION] ?? 'false')) ?? false,
+    service: unwrapped(annotations[SERVICE_ANNOTATION] ?? ''),
     containers: [...(spec.initContainers ?? []), ...spec.containers].map((container) =>
       readContainer(container, { metadata, spec }),
     ),

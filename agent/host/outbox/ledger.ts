@@ -62,15 +62,17 @@ export class Ledger {
   }
 
   /** Counts windows as lost. Their files may be removed afterwards. */
-  condemn(windows: LostWindow[], fate: 'dropped' | 'setAside', problem: string): void {
+  condemn(windows: LostWindow[], fate: 'dropped' | 'expired' | 'setAside', problem: string): void {
     const { state } = this;
+    const tally = fate === 'setAside' ? state.setAside : state.dropped;
     for (const { fileName, runId, type, samples, droppedSamples } of windows) {
-      state[fate].windows++;
-      state[fate].samples += samples;
+      tally.windows++;
+      tally.samples += samples;
       state.losses[runId] ??= { samples: 0, unreported: 0 };
       state.losses[runId].samples += samples;
       const lost = samples + droppedSamples + (state.carried[fileName] ?? 0);
-      changeUnreported(state.losses[runId], type, (before) => before + lost);
+      // No query reaches back to an expired window, so a later one must not warn of its loss.
+      if (fate !== 'expired') changeUnreported(state.losses[runId], type, (before) => before + lost);
       delete state.carried[fileName];
     }
     state.condemned = windows.map(({ fileName }) => fileName);

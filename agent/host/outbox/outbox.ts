@@ -47,6 +47,9 @@ export class Outbox implements WindowSource<QueuedWindow> {
   private nextHeldLogMs = 0;
   /** The windows added since the last `trim`, so that one that is sent at once is not read again. */
   private readonly fresh = new Map<string, OutgoingWindow>();
+  private readonly unsynced = new Set<string>();
+  /** Those that the server finds too old. They come in thousands, so `trim` counts them together. */
+  private readonly expired: { entry: Entry; reason: string }[] = [];
   private readonly windows: Folder;
   private readonly setAside: Folder;
 
@@ -71,26 +74,38 @@ export class Outbox implements WindowSource<QueuedWindow> {
   }
 
   get deliverableCount(): number {
-    return this.size - this.held.size;
+    return this.size - this.held.size - this.expired.length;
   }
 
-  /** Adding a window that is waiting already changes nothing. Call `trim` once its original is deleted. */
+  /** Call `sync` before its original is deleted, and `trim` afterwards. A window that is added twice waits once. */
   add(file: WindowFile, { profile, ids }: SpoolWindow): void {
-    const window = { ...file.header, profile, ids };
-    const identity = `${window.runId}-${window.sequence}-${window.type}`;
-    if (this.entries.has(identity)) return;
+    const { runId, sequence, type } = file.header;
+    const identity = `${runId}-${sequence}-${type}`;
+    // The earlier copy is written afresh, since a power cut may have damaged it.
+    const earlier = this.entries.get(identity);
+    const header = { ...file.header, droppedSamples: earlier?.droppedSamples ?? file.header.droppedSamples };
     const collectedMs = String(Date.now()).padStart(15, '0');
-    const fileName = `${collectedMs}-${identity}-${sum(window.profile.counts)}-${window.droppedSamples}.window`;
+    const fileName =
+      earlier?.fileName ?? `${collectedMs}-${identity}-${sum(profile.counts)}-${header.droppedSamples}.window`;
     const isBackedUp = this.size >= BACKLOG_WINDOWS || this.bytes > this.limits.maxBytes / 8;
-    const parts = encodeWindow(file, isBackedUp);
+    const parts = encodeWindow({ ...file, header }, isBackedUp);
     this.windows.write(fileName, parts);
+    this.unsynced.add(fileName);
     this.index(fileName, sum(parts.map(({ length }) => length)));
-    if (!isBackedUp && this.fresh.size < FRESH_WINDOWS) this.fresh.set(identity, window);
+    if (!isBackedUp && this.fresh.size < FRESH_WINDOWS) this.fresh.set(identity, { ...header, profile, ids });
+  }
+
+  /** Waits until each window that was added is either with the server or safe from a power cut. */
+  async sync(): Promise<void> {
+    const fileNames = [...this.unsynced];
+    if (fileNames.length > 0) await this.windows.sync(fileNames);
+    for (const fileName of fileNames) this.unsynced.delete(fileName);
   }
 
   /** Drops the oldest windows until the rest are within the limits. Those in flight may be stored already, and stay. */
   trim(): void {
     this.fresh.clear();
+    this.dropExpired();
     const oldestMs = Date.now() - Math.min(this.limits.maxAgeMs, MAX_AGE_MS);
     const doomed: Entry[] = [];
     let { bytes } = this;
@@ -139,6 +154,10 @@ export class Outbox implements WindowSource<QueuedWindow> {
       this.hold(entry, reason);
       return;
     }
+    if (outcome === 'expired') {
+      this.expired.push({ entry, reason });
+      return;
+    }
     if (outcome === 'rejected') {
       this.setEntryAside(entry, `The server rejected ${name}: ${reason}`);
       return;
@@ -180,8 +199,20 @@ export class Outbox implements WindowSource<QueuedWindow> {
   }
 
   close(): void {
+    this.dropExpired();
     this.windows.close();
     this.setAside.close();
+  }
+
+  private dropExpired(): void {
+    if (this.expired.length === 0) return;
+    const [{ reason }] = this.expired;
+    const entries = this.expired.splice(0).map(({ entry }) => entry);
+    const samples = sum(entries.map((entry) => entry.samples));
+    const problem = `Dropped ${entries.length} windows, with ${samples} samples, that are too old for the server. ${reason}`;
+    this.ledger.condemn(entries, 'expired', problem);
+    for (const entry of entries) this.remove(entry);
+    this.log.error({ total: this.ledger.state.dropped }, problem);
   }
 
   private hold(entry: Entry, reason: string): void {
@@ -209,7 +240,13 @@ export class Outbox implements WindowSource<QueuedWindow> {
 
   private index(fileName: string, bytes: number): void {
     const [, collectedMs, identity, runId, type, samples, droppedSamples] = FILE_NAME.exec(fileName) ?? [];
-    if (!identity || this.entries.has(identity)) return;
+    if (!identity) return;
+    const earlier = this.entries.get(identity);
+    if (earlier) {
+      this.bytes += bytes - earlier.bytes;
+      earlier.bytes = bytes;
+      return;
+    }
     const numbers = {
       collectedMs: Number(collectedMs),
       samples: Number(samples),
@@ -222,6 +259,7 @@ export class Outbox implements WindowSource<QueuedWindow> {
   private remove(entry: Entry): void {
     this.entries.delete(entry.identity);
     this.held.delete(entry);
+    this.unsynced.delete(entry.fileName);
     this.bytes -= entry.bytes;
     this.windows.remove(entry.fileName);
   }

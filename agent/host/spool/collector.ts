@@ -5,7 +5,7 @@ import type { HostIdentity } from '../identity/labels.ts';
 import type { NodePods, SpoolOwner } from '../kubernetes/node-pods.ts';
 import { describeRun } from './describe-run.ts';
 import { isAlive } from './liveness.ts';
-import { endAbruptly } from './records.ts';
+import { endAbruptly, ownerOf } from './records.ts';
 import { Run, type RunContext } from './run.ts';
 import { type RunInfo, readRunInfo } from './run-files.ts';
 
@@ -28,7 +28,7 @@ export interface CollectorContext extends RunContext {
 
 export interface RunChoice {
   /** Picks the runs to follow. Default: all. */
-  wanted?(info: RunInfo, id: string): boolean;
+  wanted?(info: RunInfo, id: string, ownerUid: number): boolean;
   owner?: SpoolOwner;
 }
 
@@ -38,6 +38,7 @@ export class Collector {
   /** Runs that are over, in spools where nothing can be deleted. */
   private readonly leftBehind = new Set<string>();
   private readonly toldProblems = new Set<string>();
+  private hasUnsavedRecords = false;
 
   constructor(private readonly context: CollectorContext) {}
 
@@ -57,9 +58,23 @@ export class Collector {
     }
   }
 
+  /**
+   * Deletes the originals of what the last round copied. By now a healthy server has stored it, so the wait for the
+   * disk is needed only while the server is away or behind.
+   */
+  async finishRound(): Promise<void> {
+    const { outbox } = this.context;
+    await outbox.sync();
+    // Saved before any original goes, so that a kill at any point repeats work and loses none.
+    this.saveRecords();
+    for (const { run } of this.runs.values()) run.deleteCopied();
+    outbox.trim();
+  }
+
   /** One turn for each run. Returns whether another round is due at once. */
   async collect(isThorough: boolean, onCopied: () => void): Promise<boolean> {
-    const { records, outbox, onChange } = this.context;
+    const { onChange } = this.context;
+    await this.finishRound();
     const touched: { run: Run; state: ReturnType<Run['collect']> }[] = [];
     for (const { run } of this.runs.values()) {
       const hadWindow = run.record.lastWindowMs > 0;
@@ -75,17 +90,15 @@ export class Collector {
       onCopied();
       await nextTurn();
     }
-    // Saved before any original goes, so that a kill at any point repeats work and loses none.
-    if (touched.length > 0) records.save();
+    this.hasUnsavedRecords = touched.length > 0;
+    this.saveRecords();
     for (const { run, state } of touched) {
-      run.deleteCopied();
       if (state === 'over' && !run.removeFolder()) remember(this.leftBehind, run.id);
       if (state === 'over' || state === 'vanished') {
         run.close();
         this.runs.delete(run.id);
       }
     }
-    outbox.trim();
     return touched.some(({ state }) => state === 'more');
   }
 
@@ -128,22 +141,27 @@ export class Collector {
       const { uid } = folder.stats();
       if (!this.hasRoomFor(uid)) return;
       const info = readRunInfo(folder);
-      if (!info || wanted?.(info, id) === false) return;
+      if (!info || wanted?.(info, id, uid) === false) return;
       const described = await describeRun(id, folder, info, { host, pods, owner }, records.runs[id]);
       if (!described) return;
       const { record, labels } = described;
       records.runs[id] = record;
-      const run = new Run(id, spool.reopen(), folder, record, labels, info.controllable, this.context);
+      const run = new Run(id, spool.reopen(), folder, record, labels, this.context);
       this.runs.set(id, { run, uid });
       if (record.pod) run.watchForEnd(onPodEnd);
       const { service, pid, mode, warnings } = record.description;
-      if (mode === 'async' && records.crashReason(uid, service)) warnings.push(UNGUARDED);
+      if (mode === 'async' && records.crashReason(ownerOf(record), service)) warnings.push(UNGUARDED);
       log.info({ instance: labels.instance, mode }, `Collecting from JVM ${pid} of ${service}`);
       for (const warning of warnings) log.warn(`JVM ${pid} of ${service}: ${warning}`);
       onChange();
     } finally {
       if (!this.runs.has(id)) attempt(() => folder.close());
     }
+  }
+
+  private saveRecords(): void {
+    if (this.hasUnsavedRecords) this.context.records.save();
+    this.hasUnsavedRecords = false;
   }
 
   private hasRoomFor(uid: number): boolean {

@@ -22,10 +22,12 @@ export interface SpoolWindow {
   failedSamples: number;
   /** Since the run began, of all types. */
   droppedSamples: number;
-  /** Those of them that are of this window's type. An agent that has only `cpu` does not say. */
+  /** Those of them that are of this window's type. */
   droppedSamplesOfType: number;
   /** Windows of other, ended runs that the agent deleted when it started. */
   evictedWindows: number;
+  /** Threads that had no CPU timer. */
+  untimedThreads: number;
 }
 
 function checked(value: number, max: number, what: string): number {
@@ -83,7 +85,8 @@ export function readSpoolWindow(bytes: Buffer, settings: ReadSettings): SpoolWin
     mode: /^\w{1,32}$/.test(comment('mode')) ? comment('mode') : '',
     failedSamples: Math.min(samples, counter('failed_samples') + counter('overflow_samples')),
     droppedSamples: counter('dropped_samples'),
-    droppedSamplesOfType: counter(comment('dropped_samples_of_type') ? 'dropped_samples_of_type' : 'dropped_samples'),
+    droppedSamplesOfType: counter('dropped_samples_of_type'),
     evictedWindows: counter('evicted_windows'),
+    untimedThreads: counter('untimed_threads'),
   };
 }

@@ -28,9 +28,11 @@ export interface RunRecord {
   failedSamples: number;
   /** Lost inside the JVM. */
   droppedSamples: number;
-  /** By type, how many of them windows have reported. An older daemon kept no such counts, and had only `cpu`. */
+  /** By type, how many of them windows have reported. */
   reportedDrops?: Record<string, number>;
   evictedWindows: number;
+  /** The most threads that had no CPU timer in one window. */
+  untimedThreads?: number;
   end?: { atMs: number; isAbrupt: boolean; lostMs: number; reason: string };
 }
 
@@ -44,9 +46,27 @@ export function endAbruptly(record: RunRecord, reason: string, log: Log): void {
   log.warn(`JVM ${pid} of ${service} ended abruptly, ${loss}. ${reason}.`);
 }
 
+export function untimedWarning(threads: number): string {
+  return `Up to ${threads} of its threads had no CPU timer, so their CPU is in [unsampled]. Each timer takes one of its user's pending signals: raise that limit (ulimit -i, or LimitSIGPENDING=), and check that seccomp allows timer_create.`;
+}
+
+/** Whose JVM it is. A pod with a user namespace has another uid each time, so there the pod's namespace counts. */
+export interface JvmOwner {
+  uid: number;
+  namespace?: string;
+}
+
+export function ownerOf({ ownerUid, pod }: RunRecord): JvmOwner {
+  return { uid: ownerUid, namespace: pod?.labels.namespace };
+}
+
+function crashKey({ uid, namespace }: JvmOwner, service: string): string {
+  return `${namespace ? `namespace/${namespace}` : uid}:${service}`;
+}
+
 interface RecordsState {
   runs: Record<string, RunRecord>;
-  /** By user and service, so that one user's spool cannot change how another's JVMs are sampled. */
+  /** By owner and service, so that one owner's spool cannot change how another's JVMs are sampled. */
   crashes: Record<string, { reason: string; atMs: number }>;
 }
 
@@ -64,13 +84,13 @@ export class RunRecords {
     this.runs = this.file.state.runs;
   }
 
-  noteCrash(uid: number, service: string, reason: string): void {
-    this.file.state.crashes[`${uid}:${service}`] = { reason, atMs: Date.now() };
+  noteCrash(owner: JvmOwner, service: string, reason: string): void {
+    this.file.state.crashes[crashKey(owner, service)] = { reason, atMs: Date.now() };
   }
 
   /** Why this service's JVMs should be sampled in safepoint mode, if they should. */
-  crashReason(uid: number, service: string): string | undefined {
-    const crash = this.file.state.crashes[`${uid}:${service}`];
+  crashReason(owner: JvmOwner, service: string): string | undefined {
+    const crash = this.file.state.crashes[crashKey(owner, service)];
     return crash && Date.now() - crash.atMs < CRASH_MEMORY_MS ? crash.reason : undefined;
   }
 
@@ -85,8 +105,9 @@ export class RunRecords {
     forget(crashes, crashed, MAX_CRASHES);
   }
 
+  /** This happens in most rounds, so it waits for the disk only while there is a crash to remember. */
   save(): void {
-    this.file.save();
+    this.file.save(Object.keys(this.file.state.crashes).length > 0);
   }
 }
 

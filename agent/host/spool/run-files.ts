@@ -16,7 +16,6 @@ const RUN_DEFAULTS = {
   mode: '',
   modeReason: '',
   attachedLate: false,
-  controllable: false,
   windowNanos: 10e9,
   javaCommand: '',
   workingDirectory: '',

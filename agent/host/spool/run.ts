@@ -8,7 +8,7 @@ import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import { isAlive } from './liveness.ts';
 import { MAX_SPOOL_FILE_BYTES, readSpoolWindow } from './read-window.ts';
-import { endAbruptly, type RunRecord, type RunRecords } from './records.ts';
+import { endAbruptly, ownerOf, type RunRecord, type RunRecords, untimedWarning } from './records.ts';
 import { readCrashReason, readEnd } from './run-files.ts';
 
 export interface RunContext {
@@ -24,7 +24,7 @@ const WINDOWS_A_TURN = 8;
 
 /** The folder of one run of a JVM. Holding it open keeps it in reach after its container is gone. */
 export class Run {
-  /** Copied to the outbox, and to be deleted once the records are saved. */
+  /** Copied to the outbox, and to be deleted once the copies are safe. */
   private copied: string[] = [];
   /** Dealt with, but cannot be deleted. */
   private readonly stuck = new Set<string>();
@@ -38,7 +38,6 @@ export class Run {
     readonly folder: Folder,
     readonly record: RunRecord,
     readonly labels: Labels,
-    readonly isControllable: boolean,
     private readonly context: RunContext,
   ) {}
 
@@ -99,7 +98,7 @@ export class Run {
   }
 
   private copy(name: string): void {
-    // Still here if the records could not be saved.
+    // Still here if the copies could not be made safe.
     if (this.copied.includes(name)) return;
     const [, sequence, type] = WINDOW_NAME.exec(name) ?? [];
     let content: Buffer | undefined;
@@ -133,7 +132,7 @@ export class Run {
     const settings = { exactThreadNames: this.context.exactThreadNames, ownerUid: this.folder.stats().uid };
     const window = readSpoolWindow(pprof, settings);
     const { mode, startMs, durationMs, period, failedSamples, evictedWindows } = window;
-    const reportedDrops = record.reportedDrops ?? { cpu: record.droppedSamples };
+    const reportedDrops = record.reportedDrops ?? {};
     const reported = Object.hasOwn(reportedDrops, type) ? reportedDrops[type] : 0;
     const header = {
       runId: this.id,
@@ -163,6 +162,12 @@ export class Run {
     record.lastWindowMs = Math.max(record.lastWindowMs, window.startMs + window.durationMs);
     record.lastSignMs = Math.max(record.lastSignMs, Math.min(record.lastWindowMs, Date.now()));
     record.end = undefined;
+    if (window.untimedThreads > 0 && !record.untimedThreads) {
+      this.context.log.warn(
+        `JVM ${description.pid} of ${description.service}: ${untimedWarning(window.untimedThreads)}`,
+      );
+    }
+    record.untimedThreads = Math.max(record.untimedThreads ?? 0, window.untimedThreads);
     if (evictedWindows > record.evictedWindows) {
       record.evictedWindows = evictedWindows;
       this.context.outbox.countEvicted(evictedWindows, `${this.spool.shownPath}/v1`);
@@ -181,7 +186,7 @@ export class Run {
       return;
     }
     const crashReason = readCrashReason(folder);
-    if (crashReason) this.context.records.noteCrash(folder.stats().uid, service, crashReason);
+    if (crashReason) this.context.records.noteCrash(ownerOf(record), service, crashReason);
     endAbruptly(record, crashReason ?? 'It wrote no last window: it was killed, or it crashed', this.context.log);
   }
 }

@@ -1,4 +1,3 @@
-import { CONTROL_CAPABILITY } from '../../../proto/ingest-service.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
 import { Session, type SessionOptions, type StatusInit } from './session.ts';
@@ -14,22 +13,10 @@ const FIRST_BACKOFF_MS = 250;
 const MAX_BACKOFF_MS = 15_000;
 const STOP_TIMEOUT_MS = 3000;
 
-/** Turns what gRPC and OpenSSL say into a sentence, with no full stop. */
-function explained(failure: string): string {
-  if (/wrong version number|packet length/.test(failure)) return 'It does not use TLS, so leave out the --tls flags';
-  const cause = failure.replace(/\s*\.?( Resolution note: *)?$/, '');
-  if (/certificate required|unknown ca/.test(cause)) return 'It needs --tls-cert and --tls-key from its own authority';
-  if (/Last error: Failed to connect/.test(cause))
-    return 'It hung up at once. If it uses TLS, add --tls, and any client certificate that it asks for';
-  return /certificate/i.test(cause) ? `${cause}. Check --tls-ca, and the name in --server` : cause;
-}
-
 /** Delivers a source's windows to ingest, connecting again whenever the stream ends. */
 export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implements Stoppable {
   /** Why windows are not getting through at present, or empty. */
   trouble = '';
-  /** Whether the server, if it has greeted this client, sends rules. */
-  sendsControl = true;
   private session?: Session<Window>;
   private reconnectTimer?: NodeJS.Timeout;
   private backoffMs = FIRST_BACKOFF_MS;
@@ -76,8 +63,7 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
     const startMs = performance.now();
     let hasSettled = false;
     const session = new Session(this.options, {
-      welcomed: (capabilities) => {
-        this.sendsControl = capabilities.includes(CONTROL_CAPABILITY);
+      welcomed: () => {
         log.info(`Connected to ${server}`);
         this.trouble = '';
         if (status) session.report(status());
@@ -92,7 +78,7 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
     void session.ended.then((failure) => {
       this.session = undefined;
       if (this.isStopping) return;
-      if (failure) this.noteTrouble(`Cannot deliver to ${server}: ${explained(failure)}`);
+      if (failure) this.noteTrouble(`Cannot deliver to ${server}: ${failure}`);
       // A greeting alone proves little: a server may accept streams and then fail each one.
       const wasHealthy = hasSettled || performance.now() - startMs > 4 * MAX_BACKOFF_MS;
       this.backoffMs = wasHealthy ? FIRST_BACKOFF_MS : Math.min(this.backoffMs * 2, this.maxBackoffMs);

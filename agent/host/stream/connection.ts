@@ -1,20 +1,77 @@
-import { Client, type ClientDuplexStream } from '@grpc/grpc-js';
+import {
+  ChannelCredentials,
+  Client,
+  type ClientDuplexStream,
+  type experimental,
+  type ServiceError,
+  status,
+} from '@grpc/grpc-js';
 import type { StreamResponse } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { type RequestInit, STREAM_METHOD } from '../../../proto/ingest-service.ts';
+import { errorCode } from '../folder.ts';
 import { StreamCredentials } from './credentials.ts';
 import { serialiseRequest } from './serialise.ts';
 
 export interface Connection {
   call: ClientDuplexStream<RequestInit, StreamResponse>;
+  /** Why the stream broke and what to try, with no full stop. */
+  explain(error: ServiceError): string;
   close(): void;
 }
 
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\]):/;
 
+/** grpc-js turns a socket's error into text. This sees the socket first, and keeps the error's code. */
+class WatchedCredentials extends ChannelCredentials {
+  socketErrorCode = '';
+  hasClosed = false;
+
+  constructor(private readonly watched: ChannelCredentials) {
+    super();
+  }
+
+  _isSecure(): boolean {
+    return this.watched._isSecure();
+  }
+
+  _equals(other: ChannelCredentials): boolean {
+    return other === this;
+  }
+
+  _createSecureConnector(
+    ...args: Parameters<ChannelCredentials['_createSecureConnector']>
+  ): experimental.SecureConnector {
+    const connector = this.watched._createSecureConnector(...args);
+    const connect = connector.connect.bind(connector);
+    const keepCode = (error: unknown): void => {
+      this.socketErrorCode ||= errorCode(error);
+    };
+    connector.connect = (socket) => {
+      socket.once('close', () => {
+        this.hasClosed = true;
+      });
+      const connecting = connect(socket);
+      connecting.then((result) => result.socket.on('error', keepCode), keepCode);
+      return connecting;
+    };
+    return connector;
+  }
+}
+
+function adviceOn({ socketErrorCode: code, hasClosed }: WatchedCredentials, cause: string): string {
+  if (/^ERR_SSL_(WRONG_VERSION|PACKET_LENGTH)/.test(code)) return 'It does not use TLS, so leave out the --tls flags';
+  if (/_ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) return 'It needs --tls-cert and --tls-key from its own authority';
+  if (/CERT|SIGNATURE/.test(code)) return `${cause}. Check --tls-ca, and the name in --server`;
+  return hasClosed
+    ? 'It hung up at once. If it uses TLS, add --tls, and any client certificate that it asks for'
+    : cause;
+}
+
 /** Opens a stream on a channel of its own, so that each one looks the name up afresh and picks a replica at random. */
 export function openConnection(server: string, credentials = new StreamCredentials()): Connection {
   const [channelCredentials, tlsOptions] = credentials.channel(server);
-  const client = new Client(`dns:${server}`, channelCredentials, {
+  const watched = new WatchedCredentials(channelCredentials);
+  const client = new Client(`dns:${server}`, watched, {
     ...tlsOptions,
     'grpc.use_local_subchannel_pool': 1,
     'grpc.service_config': JSON.stringify({ loadBalancingConfig: [{ pick_first: { shuffleAddressList: true } }] }),
@@ -27,8 +84,16 @@ export function openConnection(server: string, credentials = new StreamCredentia
   });
   const { path, responseDeserialize } = STREAM_METHOD;
   const call = client.makeBidiStreamRequest(path, serialiseRequest, responseDeserialize, credentials.metadata());
+  let hasAnswered = false;
+  call.once('metadata', () => {
+    hasAnswered = true;
+  });
   return {
     call,
+    explain: ({ code, details, message }) => {
+      const cause = (details || message).replace(/\s*\.?( Resolution note: *)?$/, '');
+      return code === status.UNAVAILABLE && !hasAnswered ? adviceOn(watched, cause) : cause;
+    },
     close: () => {
       call.cancel();
       client.close();

@@ -1,9 +1,15 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import type { ServiceError } from '@grpc/grpc-js';
-import { messageOf, UserError } from '../../../profile/errors.ts';
+import { messageOf, quote, UserError } from '../../../profile/errors.ts';
 import { MINUTE_MS } from '../../../profile/time.ts';
 import type { Control } from '../../../proto/gen/fleetflame/v1/control_pb.ts';
-import { type Ack, type NeedStacks, Outcome, type StreamResponse } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import {
+  type Ack,
+  type NeedStacks,
+  Outcome,
+  type StreamResponse,
+  type Welcome,
+} from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { HostStatusSchema } from '../../../proto/gen/fleetflame/v1/status_pb.ts';
 import { CONTROL_CAPABILITY, PROTOCOL_VERSION, type RequestInit } from '../../../proto/ingest-service.ts';
 import { VERSION } from '../../../runtime/package.ts';
@@ -25,12 +31,11 @@ export interface SessionOptions<Window extends OutgoingWindow> {
   maxWindowsInFlight?: number;
   /** A server that owes an answer and says nothing for this long is taken for dead. Default two minutes. */
   answerTimeoutMs?: number;
-  /** With it, the server is asked for its rules. */
   onControl?(control: Control): void;
 }
 
 export interface SessionEvents {
-  welcomed(capabilities: string[]): void;
+  welcomed(): void;
   settled(): void;
   putOff(reason: string): void;
 }
@@ -71,11 +76,10 @@ export class Session<Window extends OutgoingWindow> {
     this.connection = openConnection(server, options.credentials);
     this.connection.call
       .on('data', (response: StreamResponse) => this.guarded(() => this.receive(response)))
-      .on('error', (error: ServiceError) => this.abort(error.details || error.message))
+      .on('error', (error: ServiceError) => this.abort(this.connection.explain(error)))
       .on('end', () => this.abort(this.phase === 'closing' ? undefined : 'the server ended the stream'));
     const hello = { protocolVersion: PROTOCOL_VERSION, daemonVersion: VERSION, daemonId, hostName };
-    const capabilities = options.onControl ? [CONTROL_CAPABILITY] : [];
-    this.send({ case: 'hello', value: { ...hello, capabilities } });
+    this.send({ case: 'hello', value: { ...hello, capabilities: [CONTROL_CAPABILITY] } });
     this.awaitAnswer(Math.min(WELCOME_TIMEOUT_MS, answerTimeoutMs));
   }
 
@@ -145,11 +149,8 @@ export class Session<Window extends OutgoingWindow> {
 
   private receive({ message }: StreamResponse): void {
     if (message.case === 'control') this.options.onControl?.(message.value);
-    if (message.case === 'welcome' && this.phase === 'greeting') {
-      this.phase = 'open';
-      this.maxInFlight = Math.max(1, Math.min(message.value.maxWindowsInFlight, this.options.maxWindowsInFlight ?? 16));
-      this.events.welcomed(message.value.capabilities);
-    } else if (message.case === 'needStacks') this.sendStacks(message.value);
+    if (message.case === 'welcome' && this.phase === 'greeting') this.open(message.value);
+    else if (message.case === 'needStacks') this.sendStacks(message.value);
     else if (message.case === 'ack') this.acknowledge(message.value);
     else if (message.case !== 'drain') return;
 
@@ -157,6 +158,17 @@ export class Session<Window extends OutgoingWindow> {
     else if (this.phase !== 'closing') clearTimeout(this.answerTimer);
     if (message.case === 'drain' || this.phase === 'draining') this.drain();
     else this.pump();
+  }
+
+  private open({ protocolVersion, serverVersion, maxWindowsInFlight }: Welcome): void {
+    if (protocolVersion < PROTOCOL_VERSION) {
+      throw new UserError(
+        `It runs Fleetflame ${quote(serverVersion)}, whose protocol is older than this daemon's. Upgrade the server`,
+      );
+    }
+    this.phase = 'open';
+    this.maxInFlight = Math.max(1, Math.min(maxWindowsInFlight, this.options.maxWindowsInFlight ?? 16));
+    this.events.welcomed();
   }
 
   private sendStacks(need: NeedStacks): void {
@@ -172,11 +184,13 @@ export class Session<Window extends OutgoingWindow> {
     }
   }
 
-  private acknowledge({ ticket, outcome, reason, retryAfterMs, needsOtherToken }: Ack): void {
+  private acknowledge({ ticket, outcome, reason, retryAfterMs, needsOtherToken, isExpired }: Ack): void {
     const window = this.inFlight.get(ticket)?.window;
     if (!window) return;
     this.inFlight.delete(ticket);
-    const finalOutcome = needsOtherToken ? 'needs-other-token' : OUTCOMES.get(outcome);
+    let finalOutcome = OUTCOMES.get(outcome);
+    if (needsOtherToken) finalOutcome = 'needs-other-token';
+    else if (isExpired) finalOutcome = 'expired';
     if (finalOutcome) {
       this.events.settled();
       this.options.source.settle(window, { outcome: finalOutcome, reason });

@@ -35,7 +35,10 @@ export interface OutgoingWindow extends WindowHeader {
   ids: Uint8Array;
 }
 
-export type Delivery = { outcome: 'stored' | 'duplicate' | 'rejected' | 'needs-other-token'; reason: string };
+export type Delivery = {
+  outcome: 'stored' | 'duplicate' | 'rejected' | 'expired' | 'needs-other-token';
+  reason: string;
+};
 
 /** Where a stream gets its windows. Each one taken comes back exactly once, to `settle` or to `putBack`. */
 export interface WindowSource<Window extends OutgoingWindow = OutgoingWindow> {

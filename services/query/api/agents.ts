@@ -62,7 +62,7 @@ export const AgentJvm = Type.Object({
   agentVersion: Type.String(),
   mode: text('`async` or `safepoint`; empty if it is not profiled.'),
   modeReason: text('Why, when the mode is not the usual choice.'),
-  types: Type.Array(Type.String(), { description: 'What it samples now; empty if its agent or daemon does not say.' }),
+  types: Type.Array(Type.String(), { description: 'What it samples now.' }),
   attachedLate: Type.Boolean({ description: 'The agent was loaded into a running JVM.' }),
   startMs: number('When the JVM started; 0 if unknown.'),
   lastWindowMs: number('The end of its newest window; 0 if it has none.'),

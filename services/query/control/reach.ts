@@ -1,11 +1,4 @@
-import {
-  ATTACHED_LATE_LABEL,
-  INSTANCE_LABEL,
-  JAVA_VERSION_LABEL,
-  type Labels,
-  MODE_LABEL,
-  SERVICE_LABEL,
-} from '../../../profile/labels.ts';
+import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import {
   combineRules,
   EVERY_SERVICE,
@@ -25,24 +18,12 @@ type ParsedRule = StoredRule & { matchers: Matcher[] };
 const STOPPED: Verdict = ['switched-off', 'The rule waits until sampling is resumed'];
 const UNCONFIRMED = 'It has not yet confirmed the latest change';
 
-/** A daemon from before rules reports only some labels. Matchers on the others are taken to match. */
 function pickerOf(jvm: RunningJvm): (rule: { matchers: Matcher[] }) => boolean {
-  const reported: Labels = jvm.labels ?? {
-    [INSTANCE_LABEL]: jvm.instance,
-    [MODE_LABEL]: jvm.mode,
-    [JAVA_VERSION_LABEL]: jvm.javaVersion,
-    [ATTACHED_LATE_LABEL]: jvm.attachedLate ? 'true' : '',
-    version: jvm.version,
-    host: jvm.hostName,
-    pid: String(jvm.pid),
-  };
-  const labels = { ...reported, [SERVICE_LABEL]: jvm.service };
-  return ({ matchers }) =>
-    matchesAll(jvm.labels ? matchers : matchers.filter(({ label }) => Object.hasOwn(labels, label)), labels);
+  const labels = { ...jvm.labels, [SERVICE_LABEL]: jvm.service };
+  return ({ matchers }) => matchesAll(matchers, labels);
 }
 
 function outOfReach({ isHostReporting, control }: RunningJvm): Verdict | undefined {
-  if (!control) return ['cannot', 'Its daemon is too old for rules. Upgrade the daemon'];
   if (!isHostReporting) return ['unknown', 'Its daemon is stopped or silent'];
   return control.obstacle ? ['cannot', control.obstacle] : undefined;
 }
@@ -67,7 +48,7 @@ function reachOf(judged: [RunningJvm, Verdict][], limit: number): Reach {
     jvmCount: judged.length,
     standings: STANDINGS.map((standing, i) => ({ standing, jvms: groups[i].length })).filter(({ jvms }) => jvms > 0),
     jvms: listed.map(([{ service, instance, hostName, pid, control }, [standing, reason]]) => {
-      return { service, instance, hostName, pid, types: control?.types ?? [], standing, reason };
+      return { service, instance, hostName, pid, types: control.types, standing, reason };
     }),
   };
 }
@@ -76,7 +57,7 @@ function reachOf(judged: [RunningJvm, Verdict][], limit: number): Reach {
 export function previewReach(rule: RuleSettings, stopped: string[], jvms: RunningJvm[], limit: number): Reach {
   const matchers = parseSelector(rule.selector);
   const foresee = ({ service, control }: RunningJvm): Verdict => {
-    if (rule.probes.length > 0 && !control?.allowsProbes) return ['refused', PROBES_NOT_ALLOWED];
+    if (rule.probes.length > 0 && !control.allowsProbes) return ['refused', PROBES_NOT_ALLOWED];
     return isStopped(stopped, service) ? STOPPED : ['pending', ''];
   };
   const picked = jvms.filter((jvm) => pickerOf(jvm)({ matchers }));
@@ -117,7 +98,7 @@ export class FleetReach {
   ofSwitch(service: string, limit: number): Reach {
     const own = this.jvms.filter((jvm) => service === EVERY_SERVICE || jvm.service === service);
     const judged = own.map((jvm): [RunningJvm, Verdict] => {
-      const isInStep = jvm.control?.samplingOff === isStopped(this.stoppedServices, jvm.service);
+      const isInStep = jvm.control.samplingOff === isStopped(this.stoppedServices, jvm.service);
       return [jvm, outOfReach(jvm) ?? (isInStep ? ['applied', ''] : ['pending', UNCONFIRMED])];
     });
     return reachOf(judged, limit);
@@ -127,7 +108,7 @@ export class FleetReach {
     if (isStopped(this.stoppedServices, service)) return STOPPED;
     const { isWholly, reason } = overridden(rule, winners);
     if (isWholly) return ['overridden', reason];
-    if (control?.revision !== this.state.revision) return ['pending', UNCONFIRMED];
+    if (control.revision !== this.state.revision) return ['pending', UNCONFIRMED];
     const remarks = control.remarks.filter(({ ruleIds }) => ruleIds.includes(rule.id));
     const reasons = [...remarks.map(({ text }) => text), reason].filter(Boolean).join('\n');
     return [remarks.some(({ isRefusal }) => isRefusal) ? 'refused' : 'applied', reasons];
