@@ -31,11 +31,12 @@ constexpr int64_t kLingerNanos = 10 * kSecond;
 
 class Probes::Running {
  public:
-  explicit Running(JavaVM* vm) : vm_(vm) {}
+  Running(JavaVM* vm, RunFolder* folder) : vm_(vm), folder_(folder) {}
+  void setFolder(RunFolder& folder) { folder_ = &folder; }
 
   void setWanted(JNIEnv* jni, const std::vector<WantedProbe>& wanted);
   void tick(JNIEnv* jni);
-  void writeWindow(JNIEnv* jni, RunFolder& folder, int64_t startNanos, int64_t durationNanos);
+  void endWindow(JNIEnv* jni);
   std::vector<ProbeState> states() const;
 
  private:
@@ -48,6 +49,7 @@ class Probes::Running {
   void chargeForCalls(JNIEnv* jni, int64_t elapsedNanos);
 
   JavaVM* vm_;
+  RunFolder* folder_;
   std::vector<Probe> probes_;
   ProbedMethods methods_;
   std::unique_ptr<ProbeClasses> classes_;
@@ -56,6 +58,8 @@ class Probes::Running {
   int64_t callCostNanos_ = 0;
   int costMeasurements_ = 0;
   int64_t lastTickNanos_ = 0;
+  std::vector<std::string> applied_;
+  int64_t windowStartNanos_ = 0;
   int64_t windows_ = 0;
   std::map<int, MethodCalls> window_;
   std::map<std::string, int64_t> unchargedCalls_;
@@ -108,8 +112,16 @@ std::vector<std::string> Probes::Running::patternsIn() const {
   return patterns;
 }
 
+// A change ends the window, so that its calls over its length are a true rate.
 void Probes::Running::apply(JNIEnv* jni) {
-  if (instrumenter_) instrumenter_->setPatterns(jni, patternsIn());
+  std::vector<std::string> patterns = patternsIn();
+  if (!instrumenter_ || patterns == applied_) return;
+  const bool isAdding = patterns.size() > applied_.size();
+  if (isAdding) endWindow(jni);
+  instrumenter_->setPatterns(jni, patterns);
+  if (!isAdding) endWindow(jni);
+  if (applied_.empty()) windowStartNanos_ = clockNanos(CLOCK_MONOTONIC);
+  applied_ = std::move(patterns);
 }
 
 void Probes::Running::setWanted(JNIEnv* jni, const std::vector<WantedProbe>& wanted) {
@@ -219,10 +231,13 @@ void Probes::Running::tick(JNIEnv* jni) {
   apply(jni);
 }
 
-void Probes::Running::writeWindow(JNIEnv* jni, RunFolder& folder, int64_t startNanos,
-                                  int64_t durationNanos) {
-  if (!instrumenter_) return;
+void Probes::Running::endWindow(JNIEnv* jni) {
+  if (!instrumenter_ || folder_ == nullptr) return;
   const int64_t now = clockNanos(CLOCK_MONOTONIC);
+  const int64_t elapsedNanos = now - std::exchange(windowStartNanos_, now);
+  // With no probe in, it holds only the times of calls that were still under way.
+  const int64_t durationNanos = applied_.empty() ? kMillisecond : elapsedNanos;
+  const int64_t startNanos = clockNanos(CLOCK_REALTIME) - durationNanos;
   bool isWorthWriting = false;
   for (const ProbedMethod& method : methods_.open()) {
     MethodCalls& into = takeCalls(jni, method);
@@ -238,7 +253,7 @@ void Probes::Running::writeWindow(JNIEnv* jni, RunFolder& folder, int64_t startN
   }
   const std::map<int, MethodCalls> methods = std::exchange(window_, {});
   if (!isWorthWriting) return;
-  writeCallWindows(folder, {windows_++, startNanos, durationNanos}, methods, callCostNanos_);
+  writeCallWindows(*folder_, {windows_++, startNanos, durationNanos}, methods, callCostNanos_);
   measureCost(jni, 2);
 }
 
@@ -265,7 +280,14 @@ void Probes::prepareAtLaunch(JavaVM* vm) {
   retransformingJvmti(vm);
 }
 
-Probes::Probes(JavaVM* vm) : running_(std::make_unique<Running>(vm)) {}
+Probes::Probes(JavaVM* vm, RunFolder& folder) : running_(std::make_unique<Running>(vm, &folder)) {}
+
+Probes::Probes(JavaVM* vm) : running_(std::make_unique<Running>(vm, nullptr)) {}
+
+void Probes::writeWindow(JNIEnv* jni, RunFolder& folder, int64_t, int64_t) {
+  running_->setFolder(folder);
+  endWindow(jni);
+}
 
 Probes::~Probes() = default;
 
@@ -277,9 +299,8 @@ void Probes::tick(JNIEnv* jni) {
   running_->tick(jni);
 }
 
-void Probes::writeWindow(JNIEnv* jni, RunFolder& folder, int64_t startNanos,
-                         int64_t durationNanos) {
-  running_->writeWindow(jni, folder, startNanos, durationNanos);
+void Probes::endWindow(JNIEnv* jni) {
+  running_->endWindow(jni);
 }
 
 std::vector<ProbeState> Probes::states() const {

@@ -33,7 +33,9 @@ class Probes {
   // Call from Agent_OnLoad. Without it, the first probe makes the JVM drop all compiled code.
   static void prepareAtLaunch(JavaVM* vm);
 
+  Probes(JavaVM* vm, RunFolder& folder);
   explicit Probes(JavaVM* vm);
+  void writeWindow(JNIEnv* jni, RunFolder& folder, int64_t, int64_t);
   ~Probes();
 
   // Puts in and takes out whatever differs from the last call. An empty list removes all. A
@@ -44,8 +46,8 @@ class Probes {
   void tick(JNIEnv* jni);
 
   // Writes the types calls, call_time and call_latency, if a probe is in or has counts left. Call
-  // it for every window, the last one too.
-  void writeWindow(JNIEnv* jni, RunFolder& folder, int64_t startNanos, int64_t durationNanos);
+  // it for every window, the last one too. A probe that goes in or out also ends one.
+  void endWindow(JNIEnv* jni);
 
   // One for each wanted pattern.
   std::vector<ProbeState> states() const;
