@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { httpUrl, parseSizeBytes, redisUrl } from '../profile/settings.ts';
 import { parseDurationMs } from '../profile/time.ts';
 import { createLog } from '../runtime/log.ts';
-import { Parts, runUntilSignal } from '../runtime/shutdown.ts';
+import { Parts } from '../runtime/shutdown.ts';
 import { logLevelOption, port, wholeNumber } from './options.ts';
 import type { Role } from './serve.ts';
 import { DEFAULT_SETTINGS, type ServerSettings } from './server-settings.ts';
@@ -21,6 +21,10 @@ function interval(text: string): number {
   const milliseconds = parseDurationMs(text);
   if (milliseconds >= 100 && milliseconds <= 86_400_000) return milliseconds;
   throw new InvalidArgumentError('Use a duration from 100ms to 1d.');
+}
+
+function storageLimit(text: string): number {
+  return text.toLowerCase() === 'none' ? Infinity : parseSizeBytes(text);
 }
 
 function flag(flags: string, description: string, parse: (text: string) => string | number = String): Option {
@@ -71,8 +75,16 @@ function addServerFlags(command: Command): Command {
       flag('--function-quota <count>', 'new function names that one service may add in a day', count),
     ],
     'Query:': [
-      flag('--query-memory <size>', 'refuse a query that needs more', parseSizeBytes),
-      flag('--query-cache <size>', 'for summaries, stacks and names that queries have read', parseSizeBytes),
+      flag(
+        '--query-memory <size>',
+        'refuse a query that needs more (default: an eighth of the memory, up to 512MB)',
+        parseSizeBytes,
+      ),
+      flag(
+        '--query-cache <size>',
+        'for summaries, stacks and names that queries have read (default: the same)',
+        parseSizeBytes,
+      ),
     ],
     'Worker:': [
       flag('--redis-url <url>', 'share jobs among workers; without it each runs its own', redisUrl).env('REDIS_URL'),
@@ -80,10 +92,14 @@ function addServerFlags(command: Command): Command {
       flag('--webhook-url <url>', 'post each finding here, as JSON', httpUrl),
       flag('--public-url <url>', 'where people reach the dashboard, for the links in those posts', httpUrl),
       flag('--worker-cache <size>', 'for stacks and names that the worker has read', parseSizeBytes),
-      flag('--window-days <days>', 'keep windows and minute summaries this long', days),
-      flag('--hour-days <days>', 'keep hour summaries this long', days),
-      flag('--day-days <days>', 'keep day summaries this long', days),
-      flag('--max-storage <size>', 'past this size, drop the oldest days of windows early', parseSizeBytes),
+      flag('--window-days <days>', 'keep windows and minute summaries this long; stored, and 7 at first', days),
+      flag('--hour-days <days>', 'keep hour summaries this long; stored, and 90 at first', days),
+      flag('--day-days <days>', 'keep day summaries this long; stored, and 400 at first', days),
+      flag(
+        '--max-storage <size>',
+        'past this size, drop the oldest days of windows early; stored until it is "none"',
+        storageLimit,
+      ),
     ],
   };
   for (const [heading, options] of Object.entries(groups))
@@ -106,9 +122,7 @@ export function addServerCommands(program: Command): void {
     const example = role === 'serve' ? '' : 'DATABASE_URL=postgres://fleetflame@db/fleetflame ';
     addServerFlags(program.command(role).description(description))
       .addHelpText('after', `\nExample:\n  ${example}fleetflame ${role} --http-port 4040`)
-      .action((settings: ServerSettings) =>
-        runUntilSignal(async (parts) => void parts.add(await (await import('./serve.ts')).startServe(settings, role))),
-      );
+      .action(async (settings: ServerSettings) => (await import('./serve.ts')).serveCommand(settings, role));
   }
   const description = 'bring the schema up to date, as every service also does when it starts';
   addServerFlags(program.command('migrate').description(description)).action(runMigrations);

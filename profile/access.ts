@@ -1,6 +1,6 @@
 import { quote, UserError } from './errors.ts';
 import { SERVICE_LABEL } from './labels.ts';
-import type { Matcher } from './selector.ts';
+import type { WrittenMatcher } from './selector-syntax.ts';
 import { unwrapped } from './settings.ts';
 
 export const SCOPES = ['ingest', 'read', 'admin'] as const;
@@ -19,7 +19,6 @@ export interface Grant {
 
 const MIN_TOKEN_LENGTH = 16;
 const MAX_TOKEN_LENGTH = 1024;
-const EQUALITY = /^[^=!]*=(?!~)/;
 
 /** A token as a flag gives it. Files end in a line break, and base64 tools put some inside. No error shows it. */
 export function checkedToken(text: string, flag: string): string {
@@ -47,7 +46,7 @@ export function checkWithin(limit: ServiceLimit, service: string): void {
 }
 
 /** Whether a selector names one of the services outright, and so can never pick another. */
-export function isPinnedTo(services: string[], matchers: Matcher[]): boolean {
+export function isPinnedTo(services: string[], matchers: WrittenMatcher[]): boolean {
   const onService = matchers.filter(({ label }) => label === SERVICE_LABEL);
-  return onService.length > 0 && onService.every(({ text, matches }) => EQUALITY.test(text) && services.some(matches));
+  return onService.length > 0 && onService.every(({ operator, value }) => operator === '=' && services.includes(value));
 }

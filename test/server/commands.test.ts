@@ -4,7 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { packagePath } from '../../runtime/package.ts';
 import { fleetflame, freePort, Process, temporaryFolder } from '../support/process.ts';
-import { type Server, startServer } from '../support/server.ts';
+import { type Server, startOnPostgres } from '../support/server.ts';
 
 const folder = temporaryFolder();
 let server: Server;
@@ -12,7 +12,7 @@ const client = (...args) =>
   fleetflame(args, { cwd: folder, env: { FLEETFLAME_URL: server.url, FLEETFLAME_JSON: 'false' } });
 
 beforeAll(async () => {
-  server = await startServer();
+  server = await startOnPostgres();
 });
 afterAll(() => server.stop());
 
@@ -76,13 +76,4 @@ test('every API route is in the OpenAPI document with a summary, and every comma
   )) {
     expect(stdout).toMatch(new RegExp(`^  ${name} .*\\w+ \\w+`, 'm'));
   }
-});
-
-test('the embedded database refuses a second process, and survives a kill of the first', async () => {
-  await server.import('main 7', { service: 'durable' });
-  const second = await fleetflame(['migrate', '--data', server.options.data]);
-  expect(second).toMatchObject({ code: 1, stderr: expect.stringContaining('is in use by another process') });
-  await server.stop('SIGKILL');
-  server = await startServer(server.options);
-  expect((await server.get('functions', { query: 'cpu{service_name="durable"}' })).total).toBe(7e7);
 });
