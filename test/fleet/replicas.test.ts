@@ -49,7 +49,7 @@ test('ingest, imports, summaries, queries and retention work behind PgBouncer wi
   await Promise.all(services.map((windows) => expectStored(server, sql, windows)));
   expect(await replica.import('main;work 3\n', { service: 'imported' })).toMatchObject({ duplicate: false });
   expect(await storedTable(server, 'imported')).toEqual(tableOf([windowOf('imported', { 'main;work': 3 })]));
-  expect((await fetch(`${server.url}/api/v1/services/imported`, { method: 'DELETE' })).ok).toBe(true);
+  expect((await server.fetch('services/imported', { method: 'DELETE' })).ok).toBe(true);
   await expect.poll(async () => (await sql`select from services where name is null`).length).toBe(0);
   expect(server.process.stderr + replica.process.stderr).not.toMatch(/"level":[456]0/);
 });

@@ -20,7 +20,7 @@ test('the demo shows real JVMs at work, finds its slow release, and leaves no pr
   const { demo, TMPDIR } = startDemo();
   // Nine JVMs and a new database start at once, which on a busy machine takes minutes.
   await expect.poll(() => demo.stdout, { timeout: 300_000 }).toContain('dashboard is at');
-  const [, url] = await demo.waitForOutput(/dashboard is at (\S+)/);
+  const [, url] = await demo.waitForOutput(/dashboard is at (\S+)\/#key=/);
   const get = async <Answer>(route: string) => (await (await fetch(`${url}/api/v1/${route}`)).json()) as Answer;
   const names = async () =>
     (await get<FunctionsAnswer>('functions?query=cpu&limit=5000')).functions.map(({ name }) => name);

@@ -37,7 +37,7 @@ beforeAll(async () => {
 });
 afterEach(async () => {
   const { rules, stops } = await server.get('rules');
-  for (const { id } of rules) await fetch(`${server.url}/api/v1/rules/${id}`, { method: 'DELETE' });
+  for (const { id } of rules) await server.fetch(`rules/${id}`, { method: 'DELETE' });
   for (const { service } of stops) await switchSampling(server, service, 'on');
 });
 afterAll(async () => {
@@ -197,7 +197,7 @@ test('a bad rule is refused with its cause, and only JSON changes anything', asy
   await expect(sendJson(server, 'PUT', 'rules/999', { selector: '{}', types: ['cpu'] })).rejects.toThrow(/no rule 999/);
   for (const type of ['text/plain', 'text/plain; application/json', 'application/x-www-form-urlencoded']) {
     const init = { method: 'POST', body: '{"selector":"{}","types":["cpu"]}', headers: { 'content-type': type } };
-    expect((await fetch(`${server.url}/api/v1/rules`, init)).status).toBe(415);
+    expect((await server.fetch('rules', init)).status).toBe(415);
   }
   expect(await server.get('rules/log')).toEqual(before);
 });
