@@ -138,7 +138,7 @@ describe.each(['embedded', 'server'])('on %s Postgres', (kind) => {
       stacksOf(await server.get('flamegraph', cart)),
     );
     for (const name of ['twice', 'again'])
-      expect((await fetch(`${server.url}/api/v1/services/${name}`, { method: 'DELETE' })).status).toBe(204);
+      expect((await server.fetch(`services/${name}`, { method: 'DELETE' })).status).toBe(204);
   });
 
   test('an export that is large enough to be compressed in transit arrives as the file that it is', async () => {
@@ -182,7 +182,7 @@ describe.each(['embedded', 'server'])('on %s Postgres', (kind) => {
   ])('%s %s is refused with its cause, and stores nothing', async (method, route, body, status, cause) => {
     const content =
       method === 'PUT' ? { body: JSON.stringify(body), headers: { 'content-type': 'application/json' } } : { body };
-    const response = await fetch(`${server.url}/api/v1/${route}`, { method, ...content });
+    const response = await server.fetch(route, { method, ...content });
     expect([response.status, response.headers.get('content-type')]).toEqual([
       status,
       expect.stringContaining('application/problem+json'),
@@ -193,7 +193,7 @@ describe.each(['embedded', 'server'])('on %s Postgres', (kind) => {
 
   test('a shorter retention for one service shortens its finer levels too', async () => {
     const headers = { 'content-type': 'application/json' };
-    const response = await fetch(`${server.url}/api/v1/services/search/retention`, {
+    const response = await server.fetch('services/search/retention', {
       method: 'PUT',
       headers,
       body: '{"dayDays":30}',

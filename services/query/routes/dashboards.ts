@@ -5,7 +5,7 @@ import type { ServiceLimit } from '../../../profile/access.ts';
 import { quote, UserError } from '../../../profile/errors.ts';
 import { checkLabel, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { parseRange } from '../../../profile/time.ts';
-import { ADMIN, READ } from '../../../runtime/access/needs.ts';
+import { ADMIN, READ, SAVE_DASHBOARD } from '../../../runtime/access/needs.ts';
 import {
   dashboardNotFound,
   deleteDashboard,
@@ -117,7 +117,7 @@ export function addDashboardRoutes(app: Api, { sql, view }: QueryContext): void 
   app.post(
     PATH,
     {
-      config: { access: ADMIN },
+      config: { access: SAVE_DASHBOARD },
       bodyLimit: MAX_DASHBOARD_BYTES,
       preValidation: async ({ body }) => checkFormat(body),
       schema: {
@@ -139,7 +139,7 @@ export function addDashboardRoutes(app: Api, { sql, view }: QueryContext): void 
   app.put(
     `${PATH}/:id`,
     {
-      config: { access: ADMIN },
+      config: { access: SAVE_DASHBOARD },
       bodyLimit: MAX_DASHBOARD_BYTES,
       preValidation: async ({ body }) => body?.dashboard && checkFormat(body.dashboard),
       schema: {
