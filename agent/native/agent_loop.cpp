@@ -13,7 +13,7 @@ AgentLoop::AgentLoop(JavaVM* vm, JNIEnv* jni, const Options& options, const RunI
       folder_(folder),
       control_(folder, options, serviceKey(run, options)),
       recording_(vm, jni, sampler, folder, run.mode),
-      probes_(vm) {}
+      probes_(vm, folder) {}
 
 void AgentLoop::start() {
   wish_ = control_.read();
@@ -85,7 +85,7 @@ void AgentLoop::endWindow() {
   const int64_t duration = now - std::exchange(windowStart_, now);
   const WindowSpan span{clockNanos(CLOCK_REALTIME) - duration, duration};
   recording_.writeWindows(span);
-  probes_.writeWindow(jni_, folder_, span.startNanos, span.durationNanos);
+  probes_.endWindow(jni_);
 }
 
 void AgentLoop::report(bool asSignOfLife) {

@@ -97,6 +97,23 @@ test('a service listed in "stopped" starts switched off, until a control file sa
   await expect.poll(applied).toMatchObject({ sampling: false });
 });
 
+test('a window of calls lasts only while its probes are in', async () => {
+  const { control, play, run } = await steered('types=cpu,window=10m', ['garbage=1', 'burn=50']);
+  await play();
+  const beforeMs = Date.now();
+  await control(`probe=${beforeMs + 600_000} Scenes.burn`);
+  const inMs = Date.now();
+  await play();
+  const outMs = Date.now();
+  await control();
+  const afterMs = Date.now();
+  const windows = windowsOf(run(), 'calls');
+  expect(windows.map(({ stacks }) => nanosIn(stacks, 'Scenes.burn'))).toEqual([1]);
+  const [{ startMs, durationMs }] = windows;
+  const times = [beforeMs, startMs, inMs + 1, outMs + 1, startMs + durationMs, afterMs + 2];
+  expect(times).toEqual(times.toSorted((a, b) => a - b));
+});
+
 test('probes come from the options and from the control file, and go with sampling', async () => {
   const { control, applied, play, run } = await steered('probe=Scenes.collectGarbage', ['garbage=2', 'burn=50']);
   await play();
