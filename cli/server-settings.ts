@@ -17,8 +17,9 @@ export interface ServerSettings extends FlagTokens, ServerTlsFiles {
   seriesQuota: number;
   stackQuota: number;
   functionQuota: number;
-  queryMemory: number;
-  queryCache: number;
+  /** By default, these two follow the memory limit. */
+  queryMemory?: number;
+  queryCache?: number;
   workerCache: number;
   summaryInterval: number;
   webhookUrl?: string;
@@ -42,8 +43,6 @@ export const DEFAULT_SETTINGS: ServerSettings = {
   seriesQuota: 50_000,
   stackQuota: 20_000_000,
   functionQuota: 500_000,
-  queryMemory: 512 << 20,
-  queryCache: 512 << 20,
   workerCache: 1024 << 20,
   summaryInterval: 30_000,
 };

@@ -103,7 +103,7 @@ describe('stacks that name their functions by digest', () => {
     await send(windowOf('reborn', SAMPLES));
     const window = windowOf('reborn', { 'render;parse;main': 4 });
     let deletion: Promise<Response> | undefined;
-    const deleteOnce = () => (deletion ??= fetch(`${server.url}/api/v1/services/reborn`, { method: 'DELETE' }));
+    const deleteOnce = () => (deletion ??= server.fetch('services/reborn', { method: 'DELETE' }));
     expect(await send(window, deleteOnce)).toMatchObject({ outcome: 'STORED' });
     await expectStored(server, sql, [window]);
   });

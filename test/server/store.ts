@@ -21,6 +21,9 @@ export interface PlainWindow {
   type?: string;
   labels: Labels;
   startMs: number;
+  /** Default: 10 s. */
+  durationMs?: number;
+  droppedSamples?: number;
   /** As for a daemon's window. */
   canExpire?: boolean;
   /** Root first. A frame is a name, or `name:line`. */
@@ -50,43 +53,45 @@ export class Store {
   }
 
   write(windows: PlainWindow[]): Promise<WriteResult[]> {
-    const newWindows = windows.map(({ type = 'cpu', labels, startMs, canExpire, stacks }) => {
-      const builder = new ProfileBuilder();
-      const frameOf = ([name, line]: string[]): number[] => [
-        builder.functionIndex(importedFunction(name)),
-        Number(line ?? 0),
-      ];
-      for (const [frames, weight] of stacks)
-        builder.add(
-          frames.flatMap((frame) => frameOf(frame.split(/:(?=\d+$)/))),
-          1,
-          weight,
-        );
-      const { functions, counts, weights } = builder.profile;
-      return {
-        ...{
-          runId: randomBytes(16),
-          sequence: 0,
-          type,
-          unit: BUILT_IN_UNITS.get(type) ?? 'count',
-          labels,
-          counts,
-          weights,
-          period: 1e7,
-        },
-        ...{
-          runStartMs: 0,
-          startMs,
-          canExpire,
-          fallbackStartMs: Date.now(),
-          durationMs: 10_000,
-          failedSamples: 0,
-          droppedSamples: 0,
-        },
-        stackIds: idsOf(stackIds(builder.profile)),
-        supplied: new Map(builder.profile.stacks.map((frames, position) => [position, { functions, frames }])),
-      };
-    });
+    const newWindows = windows.map(
+      ({ type = 'cpu', labels, startMs, durationMs = 10_000, droppedSamples = 0, canExpire, stacks }) => {
+        const builder = new ProfileBuilder();
+        const frameOf = ([name, line]: string[]): number[] => [
+          builder.functionIndex(importedFunction(name)),
+          Number(line ?? 0),
+        ];
+        for (const [frames, weight] of stacks)
+          builder.add(
+            frames.flatMap((frame) => frameOf(frame.split(/:(?=\d+$)/))),
+            1,
+            weight,
+          );
+        const { functions, counts, weights } = builder.profile;
+        return {
+          ...{
+            runId: randomBytes(16),
+            sequence: 0,
+            type,
+            unit: BUILT_IN_UNITS.get(type) ?? 'count',
+            labels,
+            counts,
+            weights,
+            period: 1e7,
+          },
+          ...{
+            runStartMs: 0,
+            startMs,
+            canExpire,
+            fallbackStartMs: Date.now(),
+            durationMs,
+            failedSamples: 0,
+            droppedSamples,
+          },
+          stackIds: idsOf(stackIds(builder.profile)),
+          supplied: new Map(builder.profile.stacks.map((frames, position) => [position, { functions, frames }])),
+        };
+      },
+    );
     return this.writer.write(windows[0].service, newWindows);
   }
 
