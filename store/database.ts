@@ -9,7 +9,7 @@ export type Queries = postgres.ISql;
 export type Fragment = postgres.Fragment;
 
 /** How to reach the database. Plain data, so that each worker thread can open connections of its own. */
-export type DatabaseAddress = { url: string; isDirect?: boolean } | { embeddedSocket: string };
+export type DatabaseAddress = { url: string } | { embeddedSocket: string };
 
 /** After a failover, a connection can stay silent for as long as TCP keeps trying, and hold up a service's windows. */
 const INGEST_QUERY_TIMEOUT_SECONDS = 60;
@@ -112,12 +112,6 @@ export async function checkConnection(sql: Sql): Promise<void> {
       'unavailable',
     );
   }
-}
-
-/** Whether the pool reaches Postgres itself. A pooler greets its clients with a process id of its own. */
-export async function isDirect(sql: Sql): Promise<boolean> {
-  const result = await sql<{ pid: number }[]>`select pg_backend_pid() as pid`;
-  return result[0].pid === result.state.pid;
 }
 
 /** A SQLSTATE, or a code of the client or the system. */

@@ -216,7 +216,7 @@ export class Flights {
     this.intake.metrics.expiredWindows.add(1);
     const [start, keptFrom] = [startMs, keptFromMs].map((timeMs) => new Date(timeMs).toISOString());
     const reason = `It starts at ${start}, and windows are kept only from ${keptFrom} on. If it is not that old, check the host's clock.`;
-    return this.verdictOn(new UserError(reason), service);
+    return { ...this.verdictOn(new UserError(reason), service), isExpired: true };
   }
 
   private verdictOn(error: unknown, service: string): Verdict {
