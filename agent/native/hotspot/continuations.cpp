@@ -6,7 +6,7 @@
 
 namespace fleetflame {
 
-void Continuations::onClassPrepare(jvmtiEnv* jvmti, jclass loaded, const jmethodID*, int) {
+void Continuations::onClassPrepare(jvmtiEnv* jvmti, jclass loaded) {
   JvmtiBuffer<char> signature(jvmti);
   if (returnBarrier_ == 0 || entry_ != 0 ||
       jvmti->GetClassSignature(loaded, signature.out(), nullptr) != JVMTI_ERROR_NONE ||

@@ -10,7 +10,7 @@ namespace fleetflame {
 // The landmarks at which a virtual thread's frames end. Both are 0 until the JVM announces them.
 class Continuations {
  public:
-  void onClassPrepare(jvmtiEnv* jvmti, jclass loaded, const jmethodID* = nullptr, int = 0);
+  void onClassPrepare(jvmtiEnv* jvmti, jclass loaded);
   void onStub(const char* name, uintptr_t start);
 
   // The id of Continuation.enterSpecial. Below it are the carrier's frames.
