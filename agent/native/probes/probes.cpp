@@ -31,8 +31,7 @@ constexpr int64_t kLingerNanos = 10 * kSecond;
 
 class Probes::Running {
  public:
-  Running(JavaVM* vm, RunFolder* folder) : vm_(vm), folder_(folder) {}
-  void setFolder(RunFolder& folder) { folder_ = &folder; }
+  Running(JavaVM* vm, RunFolder& folder) : vm_(vm), folder_(folder) {}
 
   void setWanted(JNIEnv* jni, const std::vector<WantedProbe>& wanted);
   void tick(JNIEnv* jni);
@@ -49,7 +48,7 @@ class Probes::Running {
   void chargeForCalls(JNIEnv* jni, int64_t elapsedNanos);
 
   JavaVM* vm_;
-  RunFolder* folder_;
+  RunFolder& folder_;
   std::vector<Probe> probes_;
   ProbedMethods methods_;
   std::unique_ptr<ProbeClasses> classes_;
@@ -232,7 +231,7 @@ void Probes::Running::tick(JNIEnv* jni) {
 }
 
 void Probes::Running::endWindow(JNIEnv* jni) {
-  if (!instrumenter_ || folder_ == nullptr) return;
+  if (!instrumenter_) return;
   const int64_t now = clockNanos(CLOCK_MONOTONIC);
   const int64_t elapsedNanos = now - std::exchange(windowStartNanos_, now);
   // With no probe in, it holds only the times of calls that were still under way.
@@ -253,7 +252,7 @@ void Probes::Running::endWindow(JNIEnv* jni) {
   }
   const std::map<int, MethodCalls> methods = std::exchange(window_, {});
   if (!isWorthWriting) return;
-  writeCallWindows(*folder_, {windows_++, startNanos, durationNanos}, methods, callCostNanos_);
+  writeCallWindows(folder_, {windows_++, startNanos, durationNanos}, methods, callCostNanos_);
   measureCost(jni, 2);
 }
 
@@ -280,14 +279,7 @@ void Probes::prepareAtLaunch(JavaVM* vm) {
   retransformingJvmti(vm);
 }
 
-Probes::Probes(JavaVM* vm, RunFolder& folder) : running_(std::make_unique<Running>(vm, &folder)) {}
-
-Probes::Probes(JavaVM* vm) : running_(std::make_unique<Running>(vm, nullptr)) {}
-
-void Probes::writeWindow(JNIEnv* jni, RunFolder& folder, int64_t, int64_t) {
-  running_->setFolder(folder);
-  endWindow(jni);
-}
+Probes::Probes(JavaVM* vm, RunFolder& folder) : running_(std::make_unique<Running>(vm, folder)) {}
 
 Probes::~Probes() = default;
 

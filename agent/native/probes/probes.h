@@ -34,8 +34,6 @@ class Probes {
   static void prepareAtLaunch(JavaVM* vm);
 
   Probes(JavaVM* vm, RunFolder& folder);
-  explicit Probes(JavaVM* vm);
-  void writeWindow(JNIEnv* jni, RunFolder& folder, int64_t, int64_t);
   ~Probes();
 
   // Puts in and takes out whatever differs from the last call. An empty list removes all. A
