@@ -3,11 +3,12 @@ import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { callsIn, percentileNanos } from '../../profile/call-latency.ts';
 import { sum } from '../../profile/model.ts';
 import { packagePath } from '../../runtime/package.ts';
+import { expectTrueNames, expectTrueNamesAfterAttach } from '../native/names.ts';
 import { readWindow } from '../native/profiled-run.ts';
 import { ALLOWED_PATTERNS, REFUSED_PATTERNS } from '../probes/patterns.ts';
 import { compileScript, ProbedRun } from '../probes/probed-run.ts';
 import { findJdk, JDK_VERSIONS } from '../support/jdks.ts';
-import { defaultJdk, execute, type Jdk } from '../support/jvm.ts';
+import { defaultJdk, execute } from '../support/jvm.ts';
 import { temporaryFolder } from '../support/process.ts';
 import { startOnPostgres } from '../support/server.ts';
 
@@ -31,17 +32,18 @@ function callsOfCart(rounds: number) {
 
 let namedClasses: string;
 beforeAll(async () => {
+  for (const version of JDK_VERSIONS) await findJdk(version);
   namedClasses = temporaryFolder();
   await execute(join(defaultJdk().home, 'bin/javac'), ['--release', '8', '-parameters', '-d', namedClasses, NAMED]);
 });
 
-describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
-  let jdk: Jdk;
-  beforeAll(async () => {
-    jdk = await findJdk(version);
-  });
+/** The oldest and the newest JDK run everything. Another runs what it does in a way of its own. */
+const onJdks = (...others: number[]) => test.each([JDK_VERSIONS[0], ...others, JDK_VERSIONS.at(-1)]);
 
-  test('calls are counted exactly, from the first to the one that exits', async () => {
+describe('on each JDK that differs', () => {
+  // JDK 21 has the first virtual threads.
+  onJdks(21)('JDK %i: calls are counted exactly, from the first to the one that exits', async (version) => {
+    const jdk = await findJdk(version);
     const virtual = version >= 21 ? ['virtual=500'] : [];
     const run = await ProbedRun.start({
       jdk,
@@ -69,22 +71,28 @@ describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
     expect(run.jvm.stdout.split('scene 0')[1] + run.jvm.stderr).not.toMatch(/WARNING|Warning/);
   });
 
-  test('a probe goes into a JVM that was attached late, comes out with its counts, and goes in again', async () => {
-    const command = script('threads=1000', 'await', 'threads=1000', 'await', 'threads=1000', 'await', 'threads=100');
-    const run = await ProbedRun.start({ jdk, command, jvmArgs: ['-Xverify:all'] }, true);
-    await run.jvm.printed('scene 1\n');
-    expect(await run.attach('window=10m')).toBe(0);
-    expect(await run.want(['shop.Cart.*'])).toMatchObject([{ state: 'active', methods: 8 }]);
-    await run.resumeUntil(3);
-    // The counters stay open for the whole window, so code that was not restored would go on counting.
-    expect(await run.want([])).toEqual([]);
-    await run.resumeUntil(5);
-    await run.want(['shop.Cart.*']);
-    run.jvm.resume();
-    expect((await run.ended()).totals('calls')).toEqual(callsOfCart(4400));
-  });
+  onJdks()(
+    'JDK %i: after a late attach a probe goes in, comes out with its counts, and goes in again',
+    async (version) => {
+      const jdk = await findJdk(version);
+      const command = script('threads=1000', 'await', 'threads=1000', 'await', 'threads=1000', 'await', 'threads=100');
+      const run = await ProbedRun.start({ jdk, command, jvmArgs: ['-Xverify:all'] }, true);
+      await run.jvm.printed('scene 1\n');
+      expect(await run.attach('window=10m')).toBe(0);
+      expect(await run.want(['shop.Cart.*'])).toMatchObject([{ state: 'active', methods: 8 }]);
+      await run.resumeUntil(3);
+      // The counters stay open for the whole window, so code that was not restored would go on counting.
+      expect(await run.want([])).toEqual([]);
+      await run.resumeUntil(5);
+      await run.want(['shop.Cart.*']);
+      run.jvm.resume();
+      expect((await run.ended()).totals('calls')).toEqual(callsOfCart(4400));
+    },
+  );
 
-  test('parameters keep their names while a probe is in, and after', async () => {
+  // JDK 17 is the last here that drops them.
+  onJdks(17)('JDK %i: parameters keep their names while a probe is in, and after', async (version) => {
+    const jdk = await findJdk(version);
     const options = { jdk, agent: 'window=200ms', jvmArgs: ['-Xverify:all'], classPath: [namedClasses] };
     const run = await ProbedRun.start({ ...options, command: ['Named'] });
     await run.jvm.printed('scene 0\n');
@@ -97,7 +105,17 @@ describe.each(JDK_VERSIONS)('on JDK %i', (version) => {
     expect(run.jvm.stdout.match(/^\[.*/gm)).toEqual(Array(3).fill('[args:0, count:0, item:16, items:0, owner:0]'));
   });
 
-  test('probes go in and out of a JVM under stress with all types on', async () => {
+  // JDK 11 lays out its constants in its own way, and JDK 21 does not announce every class.
+  onJdks(11, 21)('JDK %i: frames have their true names, before and after a probe', async (version) => {
+    await expectTrueNames(await findJdk(version));
+  });
+
+  onJdks()('JDK %i: frames have their true names after a late attach, in both modes', async (version) => {
+    for (const mode of ['async', 'safepoint']) await expectTrueNamesAfterAttach(await findJdk(version), mode);
+  });
+
+  onJdks()('JDK %i: probes go in and out of a JVM under stress with all types on', async (version) => {
+    const jdk = await findJdk(version);
     const agent = 'types=cpu+wall+alloc+lock,interval=1ms,window=500ms,probe=Stress.null*';
     const run = await ProbedRun.start({ jdk, agent, command: ['Stress', '600000'], timeoutMs: 120_000 });
     await run.jvm.printed('started');
@@ -119,8 +137,11 @@ test('calls whose windows a full spool dropped are counted as lost, and not as s
   expect(lastOf('cpu').dropped_samples).toBe(lastOf('cpu').dropped_samples_of_type);
 });
 
-test('times count exceptions, and recursion once', async () => {
-  const run = await ProbedRun.start({ agent: 'probe=shop.Slow.*', command: script('timed') });
+test('times count exceptions, and recursion once, and leave out the cost of the probes inside', async () => {
+  const run = await ProbedRun.start({
+    agent: 'probe=shop.Slow.*',
+    command: script('timed', 'tiny=1', 'nested=1000000'),
+  });
   await run.ended();
   const took = [...run.jvm.stdout.matchAll(/^took (\d+) (\d+)$/gm)];
   const times = run.totals('call_time');
@@ -137,16 +158,18 @@ test('times count exceptions, and recursion once', async () => {
       expect(percentileNanos(run.buckets(method), percent)).toBeLessThan(outside[percent - 1] * 1.032);
     }
   }
-  expect(run.totals('calls')).toEqual({ 'shop.Slow.failAfter': 100, 'shop.Slow.descend': 1000, 'shop.Slow.spin': 200 });
-});
+  expect(run.totals('calls')).toEqual({
+    'shop.Slow.failAfter': 100,
+    'shop.Slow.descend': 1000,
+    'shop.Slow.spin': 200,
+    'shop.Slow.manyTiny': 1,
+    'shop.Slow.tiny': 1_000_001,
+  });
 
-test("a method's time leaves out the cost of the probes inside it", async () => {
-  const run = await ProbedRun.start({ agent: 'probe=shop.Slow.*', command: script('tiny=1', 'nested=1000000') });
-  await run.ended();
   const outside = Number(/nested took (\d+)/.exec(run.jvm.stdout)?.[1]);
   const costOfCall = Number(readWindow(run.files('calls').at(-1)).comments.call_cost_nanos);
   expect(costOfCall).toBeGreaterThan(0);
-  expect(run.totals('call_time')['shop.Slow.manyTiny']).toBeLessThan(Math.max(2, outside - 1e6 * costOfCall));
+  expect(times['shop.Slow.manyTiny']).toBeLessThan(Math.max(2, outside - 1e6 * costOfCall));
 });
 
 test('counts and times reach the API through a daemon', async () => {
@@ -181,7 +204,7 @@ test('a probe that costs too much removes itself and says so, and the others sta
 });
 
 test('the JVM refuses the patterns that the server does, and a probe expires with no daemon', async () => {
-  const run = await ProbedRun.start({ agent: '', command: script('await', 'tiny=5') });
+  const run = await ProbedRun.start({ agent: 'window=100ms', command: script('await', 'tiny=5') });
   await run.jvm.printed('scene 0\n');
   const states = await run.want([...REFUSED_PATTERNS.map(([pattern]) => pattern), ...ALLOWED_PATTERNS]);
   expect(states).toMatchObject([
@@ -195,7 +218,7 @@ test('the JVM refuses the patterns that the server does, and a probe expires wit
 });
 
 test("a named module's classes are probed, and a pattern that matches too much is turned away", async () => {
-  const agent = 'probe=com.sun.tools.javac.parser.*';
+  const agent = 'window=200ms,probe=com.sun.tools.javac.parser.*';
   const run = await ProbedRun.start({ agent, jvmArgs: ['-Xverify:all'], command: compiling });
   await expect.poll(() => run.folder).toBeDefined();
   await run.applied(([parser]) => parser?.methods > 200);
@@ -206,7 +229,7 @@ test("a named module's classes are probed, and a pattern that matches too much i
 });
 
 test('a probe whose classes load later is removed once they pass the limit', async () => {
-  const run = await ProbedRun.start({ agent: 'probe=com.sun.tools.javac.*', command: compiling });
+  const run = await ProbedRun.start({ agent: 'window=200ms,probe=com.sun.tools.javac.*', command: compiling });
   await expect.poll(() => run.folder).toBeDefined();
   const [probe] = await run.applied(([first]) => first?.state === 'removed');
   expect(probe.message).toContain('too many methods');
