@@ -40,6 +40,13 @@ export class Slicer {
     }
   }
 
+  /** How many of `count` samples, `gapMs` apart from `offsetMs` on, are in the same step as the first. */
+  countInStep(offsetMs: number, gapMs: number, count: number): number {
+    const step = this.stepAt(offsetMs);
+    if (step === this.stepCount - 1 || !(gapMs > 0)) return count;
+    return Math.min(count, Math.max(1, Math.ceil(((step + 1) * this.stepMs - offsetMs) / gapMs)));
+  }
+
   /** The profile holds only those of the table's stacks that have samples here. */
   finish(table: StackTable, labelSets: Labels[]): { profile: Profile; slices: Slice[] } {
     const profile: Profile = { functions: table.functions, stacks: [], counts: [], weights: [] };
@@ -70,9 +77,12 @@ export class Slicer {
     return { profile, slices: slices.sort((a, b) => a.offsetMs - b.offsetMs) };
   }
 
+  private stepAt(offsetMs: number): number {
+    return Math.min(this.stepCount - 1, Math.max(0, Math.floor(offsetMs / this.stepMs)));
+  }
+
   private put(offsetMs: number, labelSet: number, stack: number, count: number, weight: number): void {
-    const step = Math.min(this.stepCount - 1, Math.max(0, Math.floor(offsetMs / this.stepMs)));
-    const entry = this.entries.intern(this.slices.intern(step, labelSet), stack);
+    const entry = this.entries.intern(this.slices.intern(this.stepAt(offsetMs), labelSet), stack);
     this.counts[entry] = (this.counts[entry] ?? 0) + count;
     this.weights[entry] = (this.weights[entry] ?? 0) + weight;
   }

@@ -1,6 +1,6 @@
 import { UserError } from '../../profile/errors.ts';
 import type { Recording, Slice, TypedProfile } from '../../profile/formats/imported.ts';
-import { canonicalLabels, checkLabels, checkServiceName, type Labels } from '../../profile/labels.ts';
+import { canonicalLabels, checkLabels, checkServiceName, type Labels, MODE_LABEL } from '../../profile/labels.ts';
 import { sum } from '../../profile/model.ts';
 import { stackIds } from '../../profile/stack-id.ts';
 import { DAY_MS } from '../../profile/time.ts';
@@ -51,7 +51,9 @@ function draftsOf({ type, unit, period, profile, slices }: TypedProfile, recordi
   const whole = (): Slice => ({ offsetMs: 0, durationMs, labels: {}, stacks: [...stacks.keys()], counts, weights });
   return (slices ?? [whole()]).map(({ stacks: indexes, ...slice }) => {
     const labels = canonicalLabels({ ...slice.labels, ...recording.labels });
-    checkLabels(labels);
+    // A label that the reader adds must not take a sender past the limit.
+    const { [MODE_LABEL]: _mode, ...given } = labels;
+    checkLabels(given);
     const sliceIds = new BigInt64Array(indexes.length);
     for (let position = 0; position < indexes.length; position++) sliceIds[position] = ids[indexes[position]];
     return {

@@ -4,11 +4,12 @@ export interface MadeUpEvent {
   type: string;
   /** Seconds into the chunk. */
   at?: number;
+  /** It is virtual if its name starts so. */
   thread?: string;
   /** Leaf first, as `holder method` or `holder method descriptor`. */
   frames?: string[];
   truncated?: boolean;
-  /** Further fields. A string is a class if its field's name ends in `Class`. */
+  /** Further fields. A string is a class if its field's name ends in `Class`, and a thread if that is `thread`. */
   fields?: Record<string, number | bigint | string>;
 }
 
@@ -29,14 +30,23 @@ const TICKS_A_SECOND = 2_000_000_000;
 const START_TICKS = 7 * TICKS_A_SECOND;
 /** A `*` marks a pooled field. */
 const TYPES: Record<string, string[]> = {
-  ...{ long: [], boolean: [], 'java.lang.String': [] },
+  long: [],
+  float: [],
+  boolean: [],
+  'java.lang.String': [],
   Symbol: ['string:java.lang.String'],
   Class: ['name:*Symbol'],
-  Thread: ['javaName:java.lang.String'],
+  Thread: ['javaName:java.lang.String', 'virtual:boolean'],
   Method: ['type:*Class', 'name:*Symbol', 'descriptor:*Symbol'],
   Frame: ['lineNumber:long', 'method:*Method'],
   Trace: ['truncated:boolean', 'frames:Frame[]'],
 };
+
+function typeOfField(eventType: string, name: string, value: unknown): string {
+  if (typeof value !== 'string') return eventType === 'jdk.CPULoad' ? 'float' : 'long';
+  if (name === 'thread') return '*Thread';
+  return name.endsWith('Class') ? '*Class' : 'java.lang.String';
+}
 
 function varint(value: number | bigint): number[] {
   const bytes: number[] = [];
@@ -91,16 +101,13 @@ export function jfrChunk({
 }: MadeUpChunk): Buffer {
   const types = { ...TYPES, ...chunk.types };
   const declare = ({ type, fields = {} }: MadeUpEvent): void => {
-    const own = Object.entries(fields).map(
-      ([name, value]) =>
-        `${name}:${name.endsWith('Class') ? '*Class' : typeof value === 'string' ? 'java.lang.String' : 'long'}`,
-    );
+    const own = Object.entries(fields).map(([name, value]) => `${name}:${typeOfField(type, name, value)}`);
     types[type] ??= ['startTime:long', ...own, 'stackTrace:*Trace', 'eventThread:*Thread'];
   };
   const idOf = (type: string): number => firstId + Object.keys(types).indexOf(type);
   chunk.events.forEach(declare);
   const stated = settings.map(([owner, name, value, at]) => ({
-    type: 'jdk.ActiveSetting',
+    type: owner.startsWith('com.oracle.') ? 'com.oracle.jdk.ActiveSetting' : 'jdk.ActiveSetting',
     at,
     fields: { id: idOf(owner), name, value },
   }));
@@ -121,22 +128,23 @@ export function jfrChunk({
       ...key('Method', [...key('Class', symbol(holder)), ...symbol(name), ...symbol(descriptor)]),
     ];
   };
+  const threadKey = (name: string): number[] => key('Thread', [...text(name), Number(name.startsWith('virtual'))]);
+  const field = (fieldType: string, value: number | bigint | string): number[] => {
+    if (fieldType === 'float') return [...new Uint8Array(Float32Array.of(Number(value)).buffer)].reverse();
+    if (typeof value !== 'string') return varint(value);
+    if (fieldType === '*Thread') return threadKey(value);
+    return fieldType === '*Class' ? key('Class', symbol(value)) : text(value);
+  };
   const events = [...chunk.events, ...stated].flatMap(
     ({ type, at = 0, thread, frames, truncated, fields = {} }: MadeUpEvent) =>
       event([
         ...varint(idOf(type)),
         ...varint(START_TICKS + Math.round(at * TICKS_A_SECOND)),
-        ...Object.entries(fields).flatMap(([name, value]) =>
-          typeof value !== 'string'
-            ? varint(value)
-            : name.endsWith('Class')
-              ? key('Class', symbol(value))
-              : text(value),
-        ),
+        ...Object.entries(fields).flatMap(([name, value]) => field(typeOfField(type, name, value), value)),
         ...(frames
           ? key('Trace', [Number(truncated === true), ...varint(frames.length), ...frames.flatMap(frame)])
           : [0]),
-        ...(thread ? key('Thread', text(thread)) : [0]),
+        ...(thread ? threadKey(thread) : [0]),
       ]),
   );
   const constants = [...pools].flatMap(([type, pool]) => [
@@ -155,4 +163,9 @@ export function jfrChunk({
     bytes.writeBigInt64BE(BigInt(value), 8 + 8 * index);
   bytes[67] = 1;
   return bytes;
+}
+
+/** A chunk as a killed JVM leaves it: sound up to its last flush, and then events whose constants were never written. */
+export function unfinished(chunk: Buffer): Buffer {
+  return Buffer.concat([chunk, Buffer.alloc(99, 7)]).fill(3, 64, 65);
 }

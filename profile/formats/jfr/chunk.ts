@@ -35,6 +35,8 @@ export class Chunk {
   readonly eventCounts = new Map<JfrType | undefined, number>();
   /** Or from one of its forks. They give some of the JDK's events other meanings. */
   readonly isFromAsyncProfiler: boolean;
+  /** Where in the file the event that is being read starts. */
+  eventAt = 0;
   private readonly pools = new Map<JfrType, Map<Key, number>>();
   private readonly rows = new Map<JfrType, Row>();
   private readonly lookUps: JfrInput;
@@ -48,7 +50,7 @@ export class Chunk {
     const input = new JfrInput(bytes, header.metadataAt, header.end);
     if (this.enterEvent(input) !== METADATA) throw input.damaged();
     this.types = readMetadata(input);
-    this.isFromAsyncProfiler = [...this.types.values()].some(({ name }) => name === 'profiler.Log');
+    this.isFromAsyncProfiler = this.declares('profiler.Log');
     this.lookUps = new JfrInput(bytes, header.start, header.end);
     this.forEachEvent((typeId, event) => {
       const type = this.types.get(typeId);
@@ -57,8 +59,21 @@ export class Chunk {
     });
   }
 
+  declares(typeName: string): boolean {
+    return [...this.types.values()].some(({ name }) => name === typeName);
+  }
+
+  has(eventName: string): boolean {
+    return [...this.eventCounts.keys()].some((type) => type?.name === eventName);
+  }
+
+  /** The time of an event's `startTime`, from the start of the chunk. */
+  offsetMs(ticks: number): number {
+    return ((ticks - this.header.startTicks) * this.header.nanosPerTick) / 1e6;
+  }
+
   /** Gives each event of the types that have a reader to that reader, in the file's order, which is not that of time. */
-  readEvents(readerOf: (row: Row) => (() => void) | undefined): void {
+  readEvents(readerOf: (row: Row) => (() => void) | undefined, fromPosition = 0): void {
     const readers = new Map<number, { row: Row; read: () => void }>();
     for (const [id, type] of this.types) {
       const row = id > CHECKPOINT && this.eventCounts.has(type) ? new Row(type) : undefined;
@@ -67,7 +82,7 @@ export class Chunk {
     }
     if (readers.size === 0) return;
     this.forEachEvent((typeId, event) => {
-      const reader = readers.get(typeId);
+      const reader = this.eventAt < fromPosition ? undefined : readers.get(typeId);
       reader?.row.read(event);
       reader?.read();
     });
@@ -159,8 +174,10 @@ export class Chunk {
       const input = new JfrInput(this.bytes, start + HEADER_BYTES, end);
       input.position < end;
       input.position = input.end
-    )
+    ) {
+      this.eventAt = input.position;
       visit(this.enterEvent(input), input);
+    }
   }
 
   /** Notes where each constant lies. Pools do not state their lengths, so all must be walked. */

@@ -1,14 +1,15 @@
 import { ProfileBuilder } from '../../builder.ts';
 import { checkLimit, UserError } from '../../errors.ts';
-import type { Labels } from '../../labels.ts';
-import { groupBy } from '../../lists.ts';
+import { type Labels, MODE_LABEL } from '../../labels.ts';
 import { marker, TRUNCATED } from '../../model.ts';
 import { DAY_MS } from '../../time.ts';
 import type { ImportedFile, TypedProfile } from '../imported.ts';
 import { Slicer } from '../slicer.ts';
 import { Chunk, LookUpBudget } from './chunk.ts';
-import { type EventContext, eventReader, LEFT_OUT, type Recorder, type Source } from './events.ts';
-import { type ChunkHeader, readHeaders } from './headers.ts';
+import { type EventContext, eventReader, LEFT_OUT, type Recorder, RIVALS, type Source } from './events.ts';
+import { FirstAllocations } from './first-allocations.ts';
+import { readHeaders, sizeOf, spanOf } from './headers.ts';
+import { inReadingOrder, Rivals } from './rivals.ts';
 import { Settings } from './settings.ts';
 import { ChunkStacks, FunctionIndexes } from './stacks.ts';
 import type { Row } from './values.ts';
@@ -18,44 +19,44 @@ export interface JfrOptions {
   periodNanos?: number;
   /** The labels of events that have this `contextId`, a field in Pyroscope's recordings. Never called for 0. */
   labelsOf?: (contextId: number) => Labels;
+  /** By chunk id, how many of its bytes came in an earlier file. Their events are left out. */
+  storedBytes?: ReadonlyMap<string, number>;
 }
 
 const MAX_SPAN_MS = 366 * DAY_MS;
-const MAX_SOURCES = 32;
+const MAX_TYPES = 32;
 const MAX_CONTEXTS = 1_000_000;
+/** What each further step of a batch of samples takes from the budget for look-ups. */
+const STEP_COST_BYTES = 16;
 /** The share of samples in cut stacks from which on the top of a flame graph misleads. */
 const NOTABLE_TRUNCATION = 0.05;
 
-interface Gathered extends Source {
-  slicer: Slicer;
+interface Gathered {
+  type: string;
+  unit: string;
   period: number;
-  samples: number;
+  slicer: Slicer;
 }
 
 class JfrImport {
+  readonly warnings = new Set<string>();
   private readonly builder = new ProfileBuilder();
   private readonly functions = new FunctionIndexes(this.builder);
   private readonly settings = new Settings();
-  private readonly sources = new Map<string, Gathered>();
-  private readonly leftOut = new Map<string, number>();
-  private readonly warnings = new Set<string>();
-  private readonly labelSets: Labels[] = [{}];
-  private readonly labelSetsByJson = new Map([['{}', 0]]);
-  private readonly labelSetsByContext = new Map([[0, 0]]);
-  private readonly startMs: number;
-  private readonly durationMs: number;
+  private readonly firstAllocations = new FirstAllocations();
+  private readonly rivals = new Rivals();
+  private readonly types = new Map<string, Gathered>();
+  private readonly leftOut = new Map<string, { reason: string; count: number }>();
+  private readonly labelSets: Labels[] = [];
+  private readonly labelSetsByJson = new Map<string, number>();
+  private readonly labelSetsByMode = new Map<string | undefined, Map<number, number>>();
+  private earlierBytes = 0;
   private assumedNanos = 0;
 
   constructor(
-    headers: ChunkHeader[],
+    private readonly span: { startMs: number; durationMs: number },
     private readonly options: JfrOptions,
-  ) {
-    this.startMs = Math.floor(Math.min(...headers.map(({ startMs }) => startMs)));
-    this.durationMs = Math.ceil(
-      Math.max(...headers.map((header) => header.startMs + header.durationMs)) - this.startMs,
-    );
-    if (this.durationMs > MAX_SPAN_MS) throw new UserError('its chunks span more than a year. Import each by itself');
-  }
+  ) {}
 
   add(chunk: Chunk): void {
     this.settings.readChunk(chunk);
@@ -63,38 +64,48 @@ class JfrImport {
     const context: EventContext = {
       chunk,
       settings: this.settings,
+      cutAllocations: this.firstAllocations.cut(chunk),
       unstatedInterval: (defaultNanos) => {
         if (!this.options.periodNanos) this.assumedNanos = defaultNanos;
         return this.options.periodNanos || defaultNanos;
       },
+      warn: (warning) => this.warnings.add(warning),
       recorder: (row, { classField, frame } = {}) => {
         const standIn = frame ? this.builder.stackIndex([this.builder.functionIndex(marker(frame)), 0]) : -1;
-        return this.recorder(chunk.header, row, frame ? () => standIn : stacks.readerOf(row, classField));
+        return this.recorder(chunk, row, frame ? () => standIn : stacks.readerOf(row, classField));
       },
     };
-    chunk.readEvents((row) => eventReader(row, context));
+    const displaced = this.rivals.displaced(context);
+    // A chunk that is stored already has still told what the next ones need to know.
+    const newFrom = chunk.header.start + (this.options.storedBytes?.get(chunk.header.id) ?? 0);
+    if (newFrom >= chunk.header.end) return;
+
+    chunk.readEvents((row) => (displaced.has(row.type.name) ? undefined : eventReader(row, context)), newFrom);
+    if (!displaced.has('jdk.ObjectAllocationSample'))
+      for (const [position, { earlierBytes }] of context.cutAllocations)
+        if (position >= newFrom) this.earlierBytes += earlierBytes;
     for (const [type, count] of chunk.eventCounts) {
       if (!type) this.warnings.add('Events that the recording does not describe were left out. It may be damaged.');
       else if (type.name === 'jdk.DataLoss') this.warnings.add('The recorder lost events, so totals may read low.');
-      else if (LEFT_OUT.has(type.name)) this.leftOut.set(type.name, (this.leftOut.get(type.name) ?? 0) + count);
+      else this.noteLeftOut(type.name, count, displaced.get(type.name));
     }
   }
 
   finish(): ImportedFile {
-    const many = (count: number): string => `${count.toLocaleString('en')} in all.`;
-    const skipped = Array.from(this.leftOut, ([type, count]) => ({
+    const skipped = Array.from(this.leftOut, ([type, { reason, count }]) => ({
       type,
-      reason: `${LEFT_OUT.get(type)} ${many(count)}`,
+      reason: `${reason} ${count.toLocaleString('en')} in all.`,
     }));
-    const profiles = Array.from(groupBy([...this.sources.values()], ({ type }) => type).values(), (ofType) => {
-      const [{ type, unit, period, events, slicer }, ...lesser] = ofType.sort((a, b) => b.rank - a.rank);
-      for (const other of lesser)
-        skipped.push({
-          type: other.events,
-          reason: `They would count ${type} again, after ${events}. ${many(other.samples)}`,
-        });
-      return { type, unit, period, ...slicer.finish(this.builder.profile, this.labelSets) };
-    }).sort((a, b) => Number(b.type === 'cpu') - Number(a.type === 'cpu') || (a.type < b.type ? -1 : 1));
+    if (this.earlierBytes > 0) {
+      skipped.push({
+        type: 'allocation before the recording',
+        reason: `The JVM adds it to each thread's first sample. ${this.earlierBytes.toLocaleString('en')} bytes in all.`,
+      });
+    }
+    const profiles = Array.from(this.types.values(), ({ slicer, ...typed }) => ({
+      ...typed,
+      ...slicer.finish(this.builder.profile, this.labelSets),
+    })).sort((a, b) => Number(b.type === 'cpu') - Number(a.type === 'cpu') || (a.type < b.type ? -1 : 1));
 
     if (this.assumedNanos > 0) {
       this.warnings.add(
@@ -105,49 +116,71 @@ class JfrImport {
       this.warnings.add(
         'Many stacks were cut, and are under [truncated]. The JDK keeps 64 frames unless -XX:FlightRecorderOptions=stackdepth=N says more.',
       );
-    const { startMs, durationMs } = this;
-    return { format: 'jfr', startMs, durationMs, profiles, skipped, warnings: [...this.warnings] };
+    return { format: 'jfr', ...this.span, profiles, skipped, warnings: [...this.warnings] };
   }
 
-  private recorder(
-    { startMs, startTicks, nanosPerTick, durationMs }: ChunkHeader,
-    row: Row,
-    stackOf: () => number,
-  ): Recorder {
+  private noteLeftOut(eventName: string, count: number, displacedBy?: Source): void {
+    const reason = displacedBy
+      ? `They would count ${displacedBy.type} again, after ${displacedBy.events}.`
+      : LEFT_OUT.get(eventName);
+    const name = RIVALS.get(eventName)?.events ?? eventName;
+    if (reason) this.leftOut.set(name, { reason, count: (this.leftOut.get(name)?.count ?? 0) + count });
+  }
+
+  private recorder(chunk: Chunk, row: Row, stackOf: () => number): Recorder {
     const [startAt, durationAt, contextAt] = ['startTime', 'duration', 'contextId'].map((name) => row.indexOf(name));
-    let last: { source: Source; gathered: Gathered } | undefined;
-    return (source, samples, exactWeight) => {
+    const chunkOffsetMs = chunk.header.startMs - this.span.startMs;
+    let last: { source: Source; slicer: Slicer } | undefined;
+    return (source, samples, exactWeight, gapMs = 0) => {
       const weight = Math.round(exactWeight);
       // Clocks of different processors can make a duration negative.
       if (!(weight > 0 && samples > 0)) return;
-      if (last?.source !== source) last = { source, gathered: this.gathered(source, weight / samples) };
+      if (last?.source !== source) last = { source, slicer: this.gathered(source, weight / samples).slicer };
+      const { slicer } = last;
+      const labelSet = this.labelSet(source.mode, row.numberAt(contextAt));
       // An event that lasts is recorded when it ends.
-      const inChunkMs = ((row.numberAt(startAt) + row.numberAt(durationAt) - startTicks) * nanosPerTick) / 1e6;
-      const offsetMs = startMs - this.startMs + (inChunkMs > 0 ? Math.min(inChunkMs, durationMs) : 0);
-      last.gathered.slicer.add(offsetMs, this.labelSet(row.numberAt(contextAt)), stackOf(), Math.ceil(samples), weight);
-      last.gathered.samples += samples;
+      const inChunkMs = chunk.offsetMs(row.numberAt(startAt) + row.numberAt(durationAt));
+      if (!(gapMs > 0)) {
+        const offsetMs = chunkOffsetMs + (inChunkMs > 0 ? Math.min(inChunkMs, chunk.header.durationMs) : 0);
+        slicer.add(offsetMs, labelSet, stackOf(), Math.ceil(samples), weight);
+        return;
+      }
+      // A batch may have begun in an earlier chunk.
+      const count = Math.ceil(samples);
+      const weightOfFirst = (some: number): number => Math.round(weight * (some / count));
+      for (let done = 0; done < count; chunk.budget.spend(STEP_COST_BYTES)) {
+        const offsetMs = chunkOffsetMs + inChunkMs + done * gapMs;
+        const inStep = slicer.countInStep(offsetMs, gapMs, count - done);
+        slicer.add(offsetMs, labelSet, stackOf(), inStep, weightOfFirst(done + inStep) - weightOfFirst(done));
+        done += inStep;
+      }
     };
   }
 
-  private gathered(source: Source, sampleWeight: number): Gathered {
-    let gathered = this.sources.get(source.events);
+  private gathered({ type, unit }: Source, sampleWeight: number): Gathered {
+    const key = `${type} ${unit}`;
+    let gathered = this.types.get(key);
     if (!gathered) {
-      const period = source.type === 'cpu' || source.type === 'wall' ? Math.ceil(sampleWeight) : 1;
-      gathered = { ...source, slicer: new Slicer(this.durationMs), period, samples: 0 };
-      checkLimit(this.sources.set(source.events, gathered).size, MAX_SOURCES, 'kinds of sample');
+      const period = type === 'cpu' || type === 'wall' ? Math.ceil(sampleWeight) : 1;
+      gathered = { type, unit, period, slicer: new Slicer(this.span.durationMs) };
+      checkLimit(this.types.set(key, gathered).size, MAX_TYPES, 'kinds of sample');
     }
     return gathered;
   }
 
-  private labelSet(contextId: number): number {
-    if (!this.options.labelsOf) return 0;
-    let index = this.labelSetsByContext.get(contextId);
+  private labelSet(mode: string | undefined, givenContextId: number): number {
+    const { labelsOf } = this.options;
+    const contextId = labelsOf ? givenContextId : 0;
+    const byContext = this.labelSetsByMode.get(mode) ?? new Map<number, number>();
+    let index = byContext.get(contextId);
     if (index === undefined) {
-      const labels = this.options.labelsOf(contextId);
+      const own = labelsOf && contextId !== 0 ? labelsOf(contextId) : {};
+      const labels = mode ? { ...own, [MODE_LABEL]: mode } : own;
       const json = JSON.stringify(labels);
       index = this.labelSetsByJson.get(json) ?? this.labelSets.push(labels) - 1;
       this.labelSetsByJson.set(json, index);
-      checkLimit(this.labelSetsByContext.set(contextId, index).size, MAX_CONTEXTS, 'contexts');
+      this.labelSetsByMode.set(mode, byContext);
+      checkLimit(byContext.set(contextId, index).size, MAX_CONTEXTS, 'contexts');
     }
     return index;
   }
@@ -166,9 +199,17 @@ function isOftenTruncated(profiles: TypedProfile[]): boolean {
 
 /** Reads an uncompressed JFR recording. A `UserError` says what is wrong with it, as a clause such as "it is cut off…". */
 export function importJfr(bytes: Uint8Array, options: JfrOptions = {}): ImportedFile {
-  const headers = readHeaders(bytes);
-  const recording = new JfrImport(headers, options);
+  const { headers, isIncomplete } = readHeaders(bytes);
+  if (spanOf(headers).durationMs > MAX_SPAN_MS)
+    throw new UserError('its chunks span more than a year. Import each by itself');
+  const fresh = headers.filter((header) => sizeOf(header) > (options.storedBytes?.get(header.id) ?? 0));
+  const recording = new JfrImport(spanOf(fresh.length > 0 ? fresh : headers), options);
+  if (isIncomplete) {
+    recording.warnings.add(
+      'The recording is cut off or unfinished, as when a JVM is killed. Its end is missing, and the rest was read.',
+    );
+  }
   const budget = new LookUpBudget();
-  for (const header of headers) recording.add(new Chunk(bytes, header, budget));
+  for (const header of inReadingOrder(bytes, headers)) recording.add(new Chunk(bytes, header, budget));
   return recording.finish();
 }

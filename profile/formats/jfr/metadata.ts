@@ -93,7 +93,8 @@ export function readMetadata(input: JfrInput): Map<number, JfrType> {
 
   const types = new Map<number, JfrType>();
   const declared = classes.map(({ attributes }) => {
-    const name = attributes.get('name') ?? '';
+    // Oracle's JDK 9 and 10 have today's events under a longer prefix.
+    const name = (attributes.get('name') ?? '').replace(/^com\.oracle\.jdk\./, 'jdk.');
     const type: JfrType = { name, layout: LAYOUTS.get(name) ?? 'fields', fields: [], isAllVarints: false };
     types.set(Number(attributes.get('id')), type);
     return type;

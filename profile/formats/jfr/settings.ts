@@ -1,7 +1,8 @@
 import type { Chunk } from './chunk.ts';
 
-/** The only settings that are read. */
-const WANTED = new Set(['period', 'interval', 'throttle', 'event', 'wall']);
+/** The only settings that are read: those of each kind of sample, and async-profiler's for the whole recording. */
+const OF_SAMPLES = new Set(['period', 'interval', 'throttle']);
+const OF_ASYNC_PROFILER = new Set(['version', 'event', 'wall', 'alloc', 'lock']);
 /** Of one setting in one chunk. A recorder states each once, and again when another recording starts. */
 const MAX_CHANGES = 100;
 const NANOSECONDS_IN: Record<string, number> = { ns: 1, us: 1e3, ms: 1e6, s: 1e9, m: 60e9, h: 3600e9 };
@@ -29,14 +30,17 @@ export class Settings {
       if (row.type.name !== 'jdk.ActiveSetting') return undefined;
       return () => {
         const [owner, name] = [chunk.types.get(row.number('id'))?.name, chunk.text(row, 'name')];
-        if (!WANTED.has(name) || !(name === 'event' || owner?.endsWith('Sample'))) return;
-        const key = name === 'event' || name === 'wall' ? name : `${owner} ${name}`;
+        const isGeneral = chunk.isFromAsyncProfiler && OF_ASYNC_PROFILER.has(name);
+        if (!isGeneral && !(OF_SAMPLES.has(name) && owner?.endsWith('Sample'))) return;
+        const key = isGeneral ? name : `${owner} ${name}`;
         const changes = stated.get(key) ?? [];
         if (changes.length < MAX_CHANGES)
           changes.push({ ticks: row.number('startTime'), value: chunk.text(row, 'value') });
         stated.set(key, changes);
       };
     });
+    // async-profiler states its version with all its options, and says nothing of those that are off.
+    if (stated.has('version')) for (const key of OF_ASYNC_PROFILER) this.changes.delete(key);
     for (const [key, changes] of stated)
       this.changes.set(
         key,
@@ -44,7 +48,7 @@ export class Settings {
       );
   }
 
-  /** async-profiler's `event` or `wall`; or an event type and a setting, as in `jdk.ExecutionSample period`. */
+  /** One of async-profiler's options, such as `wall`; or an event type and a setting, as in `jdk.ExecutionSample period`. */
   last(key: string): string | undefined {
     return this.changes.get(key)?.at(-1)?.value;
   }

@@ -21,7 +21,11 @@ export function readLabelledJfr(
     const pairs = Object.entries(contexts[contextId]?.labels ?? {});
     return sampleLabels.of(pairs.map(([name, value]) => [strings[name] ?? '', strings[String(value)] ?? '']));
   };
-  return explained('The JFR recording cannot be read', () =>
+  const file = explained('The JFR recording cannot be read', () =>
     importJfr(jfr, { periodNanos: rateHz && Math.round(1e9 / rateHz), labelsOf }),
   );
+  if (file.skipped.length === 0) return file;
+  // Without their counts, which differ in every push, so that the log repeats this only once a minute.
+  const names = file.skipped.map(({ type }) => type).sort();
+  return { ...file, warnings: [...(file.warnings ?? []), `Left out: ${names.join(', ')}.`] };
 }
