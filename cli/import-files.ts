@@ -25,8 +25,7 @@ async function contentOf(path: string): Promise<Blob> {
 }
 
 function describe(answer: ImportAnswer): string[] {
-  // An older server sends no warnings.
-  const { service, types, skipped, warnings = [], duplicate, moved, overQuota, fromMs } = answer;
+  const { service, types, skipped, warnings, duplicate, moved, overQuota, fromMs } = answer;
   const weights = types.map(({ type, total, unit }) => `${formatWeight(total, unit)} of ${type}`).join(', ');
   return [
     `${duplicate ? 'a duplicate; already holds' : 'stored'} ${weights} in ${service} at ${formatTime(fromMs)}`,

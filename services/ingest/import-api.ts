@@ -30,7 +30,7 @@ export const ImportAnswer = Type.Object({
   service: Type.String(),
   format: Type.String(),
   duplicate: Type.Boolean({
-    description: 'The same body with the same parameters was stored before, and counts once.',
+    description: 'All of it was stored before with the same parameters, and counts once.',
   }),
   moved: Type.Boolean({ description: 'Its time was older than retention or far ahead, so it ends now instead.' }),
   overQuota: Type.Boolean({ description: 'Some of it went under `[over quota]` or into the overflow series.' }),

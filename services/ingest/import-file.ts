@@ -1,10 +1,11 @@
 import { quote, UserError } from '../../profile/errors.ts';
-import { FOREIGN_UNITS } from '../../profile/formats/collapsed-read.ts';
+import { isJfr } from '../../profile/formats/jfr/headers.ts';
 import { canonicalLabels, type Labels, parseLabelList, parseServiceName } from '../../profile/labels.ts';
 import { sum } from '../../profile/model.ts';
 import { parseTimeMs } from '../../profile/time.ts';
 import type { ImportAnswer, ImportQuery } from './import-api.ts';
-import { readUpload } from './read-upload.ts';
+import { type NewPart, readNewChunks } from './import-chunks.ts';
+import { readUpload, unzipped } from './read-upload.ts';
 import type { RecordingStore } from './recording-store.ts';
 
 export interface FileImport {
@@ -23,20 +24,23 @@ function parseLabels(pairs: string[] = []): Labels {
   return canonicalLabels(Object.fromEntries(labels));
 }
 
+async function readNewPart(store: RecordingStore, { body, parameters }: FileImport, scope: string): Promise<NewPart> {
+  const bytes = unzipped(body);
+  if (isJfr(bytes)) return readNewChunks(store.sql, bytes, parameters, scope);
+  return { file: readUpload(bytes, parameters), offsetMs: 0, chunks: [] };
+}
+
 export async function importFile(store: RecordingStore, { body, parameters }: FileImport): Promise<ImportAnswer> {
   const { at, type, rate } = parameters;
   const service = parseServiceName(parameters.service);
   const labels = parseLabels(parameters.label);
   // To the store, 0 is no time at all.
   const atMs = at === undefined ? undefined : Math.max(1, parseTimeMs('at', at, Date.now()));
-  const file = readUpload(body, parameters);
-  const [first] = file.profiles;
-  // Earlier releases took such text for counts, and a type of a service has one unit.
-  if (file.format === 'collapsed' && !rate && FOREIGN_UNITS.has(first.type))
-    first.unit = (await store.unitOf(service, first.type)) ?? first.unit;
-  // Receipts in users' databases hold the hash of exactly this.
-  const identity = [JSON.stringify([service, labels, at, type, rate]), body];
-  const storing = store.store(identity, [{ ...file, service, labels, startMs: atMs ?? file.startMs }]);
+  // Receipts in users' databases hold the hash of exactly this and the body.
+  const scope = JSON.stringify([service, labels, at, type, rate]);
+  const { file, offsetMs, chunks, duplicate } = await readNewPart(store, { body, parameters }, scope);
+  const startMs = atMs === undefined ? file.startMs : atMs + offsetMs;
+  const storing = duplicate ? [duplicate] : store.store([scope, body], [{ ...file, service, labels, startMs }], chunks);
   // The body is hashed by now. Moving its memory to a buffer that nobody holds frees it while the profile is stored.
   structuredClone(body.buffer, { transfer: [body.buffer] });
   const [stored] = await storing;

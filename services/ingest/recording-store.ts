@@ -2,12 +2,12 @@ import { createHash, type Hash } from 'node:crypto';
 import type { Recording } from '../../profile/formats/imported.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
-import { listGroups } from '../../store/catalog.ts';
+import { addChunkReceipts, type ChunkReceipt, findUploadReceipts } from '../../store/chunk-receipts.ts';
 import type { Sql } from '../../store/database.ts';
 import { serviceDay } from '../../store/days.ts';
 import { discardUnusedService, ensureService, findService, type Service } from '../../store/services.ts';
+import type { Commit } from '../../store/write/commit.ts';
 import type { NewWindow, Quotas, WriteResult } from '../../store/write/new-window.ts';
-import { receiptsOfRun } from '../../store/write/receipts.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
 import { addWindows, checkedParts, keptDurationMs, type LabelledRecording, type Part } from './recording-windows.ts';
 import { BATCH_STACKS, stackBatches } from './stack-batches.ts';
@@ -25,12 +25,19 @@ export interface Stored {
 
 const STACK_CACHE_BYTES = 32 << 20;
 
+/** The id under which receipts know what has been hashed. */
+export function runIdOf(hash: Hash): Uint8Array {
+  return hash.copy().digest().subarray(0, 16);
+}
+
+const startOf = (window: NewWindow): number => window.startMs || window.fallbackStartMs;
+
 /** The one way by which imports and pushes enter the store. */
 export class RecordingStore {
   private readonly writer: WindowWriter;
 
   constructor(
-    private readonly sql: Sql,
+    readonly sql: Sql,
     quotas: Quotas,
   ) {
     this.writer = new WindowWriter(sql, quotas, STACK_CACHE_BYTES);
@@ -39,9 +46,13 @@ export class RecordingStore {
   /**
    * Checks all the recordings, then stores them in one transaction. `identity` is an upload's parameters and body. The
    * same one counts once, so it must always come with the same recordings in the same order, which results follow.
-   * `identity` is read before this first waits.
+   * `identity` is read before this first waits. `chunks` are those of a lone flight recording, timed from its start.
    */
-  async store(identity: (string | Uint8Array)[], recordings: LabelledRecording[]): Promise<Stored[]> {
+  async store(
+    identity: (string | Uint8Array)[],
+    recordings: LabelledRecording[],
+    chunks: ChunkReceipt[] = [],
+  ): Promise<Stored[]> {
     const parts = checkedParts(recordings);
     const hash = identity.reduce((sofar, part) => sofar.update(part), createHash('sha256'));
     const created: string[] = [];
@@ -51,7 +62,7 @@ export class RecordingStore {
       return existing ?? ensureService(this.sql, name);
     };
     try {
-      return await this.storeParts(parts, hash, serviceNamed);
+      return await this.storeParts(parts, hash, chunks, serviceNamed);
     } catch (error) {
       // If the database is away, this fails too, and the first error is the one to tell.
       await Promise.allSettled(created.map((name) => discardUnusedService(this.sql, name)));
@@ -59,39 +70,43 @@ export class RecordingStore {
     }
   }
 
-  /** The unit in which a service already has a type. */
-  async unitOf(serviceName: string, type: string): Promise<string | undefined> {
-    const service = await findService(this.sql, serviceName);
-    return (await listGroups(this.sql, { type })).find(({ serviceId }) => serviceId === service?.id)?.unit;
-  }
-
   private async storeParts(
     parts: Part[],
     hash: Hash,
+    chunks: ChunkReceipt[],
     serviceNamed: (name: string) => Promise<Service>,
   ): Promise<Stored[]> {
     const filled = parts.filter(({ drafts }) => drafts.length > 0);
     const byService: [string, NewWindow[]][] = [];
+    const results = new Map<NewWindow, WriteResult>();
     let hasLostFunctions = false;
-    for (const [name, ofService] of groupBy(filled, ({ recording }) => recording.service)) {
+    for (const [index, [name, ofService]] of [...groupBy(filled, ({ recording }) => recording.service)].entries()) {
       // A receipt belongs to one service, so each further service of an upload is a run of its own.
-      const runId = (byService.length === 0 ? hash.copy() : hash.copy().update(name)).digest().subarray(0, 16);
+      const runId = runIdOf(index === 0 ? hash : hash.copy().update(name));
       const service = await serviceNamed(name);
       const windows = addWindows(ofService, runId, service);
-      // An earlier release may have given a type another name, which the writer would not know for the same.
-      const renamed = (await receiptsOfRun(this.sql, runId)).find(({ type }) => !windows.some((w) => w.type === type));
-      if (renamed)
-        return parts.map(({ recording }) =>
-          storedOf(recording, 0, [{ outcome: 'duplicate', startMs: renamed.startMs }]),
-        );
+      // An upload is stored whole, so any receipt of its run stands for all of it, whatever windows it makes now.
+      const [receipt] = await findUploadReceipts(this.sql, [runId]);
+      if (receipt) {
+        const shiftMs = receipt.startMs - Math.min(...windows.map(startOf));
+        for (const window of windows) results.set(window, { outcome: 'duplicate', startMs: startOf(window) + shiftMs });
+        continue;
+      }
       if (await this.storeStacksAhead(service, windows)) hasLostFunctions = true;
       byService.push([name, windows]);
     }
 
-    const written = (await this.writer.writeAll(byService)).flat();
-    const results = new Map(
-      byService.flatMap(([, windows]) => windows).map((window, index) => [window, written[index]]),
-    );
+    const alongside = async (commit: Commit): Promise<void> => {
+      if (chunks.length === 0) return;
+      const fromMs = startOf(filled[0].windows[0]) - filled[0].drafts[0].offsetMs;
+      await addChunkReceipts(
+        commit,
+        chunks.map((chunk) => ({ ...chunk, startMs: fromMs + chunk.startMs })),
+      );
+    };
+    const written = (await this.writer.writeAll(byService, { alongside })).flat();
+    for (const [index, window] of byService.flatMap(([, windows]) => windows).entries())
+      results.set(window, written[index]);
     return parts.map(({ recording, drafts, windows }) => {
       const own = windows.flatMap((window) => results.get(window) ?? []);
       const stored = storedOf(recording, drafts[0]?.offsetMs ?? 0, own);
@@ -106,9 +121,7 @@ export class RecordingStore {
   private async storeStacksAhead({ id, name }: Service, windows: NewWindow[]): Promise<boolean> {
     if (sum(windows.map(({ stackIds }) => stackIds.length)) <= BATCH_STACKS) return false;
     let isOverQuota = false;
-    for (const ofDay of groupBy(windows, (window) =>
-      serviceDay(id, window.startMs || window.fallbackStartMs),
-    ).values()) {
+    for (const ofDay of groupBy(windows, (window) => serviceDay(id, startOf(window))).values()) {
       for (const batch of stackBatches(ofDay)) {
         const [[result]] = await this.writer.writeAll([[name, [batch]]], { stacksOnly: true });
         if (result.outcome !== 'stored') break;

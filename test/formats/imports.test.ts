@@ -9,9 +9,11 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { readNewChunks } from '../../services/ingest/import-chunks.ts';
+import { RecordingStore } from '../../services/ingest/recording-store.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { fuzz } from '../support/imported.ts';
-import { jfrChunk } from '../support/jfr-writer.ts';
+import { jfrChunk, unfinished } from '../support/jfr-writer.ts';
 import { Postgres } from '../support/postgres.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
 import { type Server, startServer } from '../support/server.ts';
@@ -28,7 +30,11 @@ let recording: Buffer;
 beforeAll(async () => {
   postgres = await Postgres.start();
   const databaseUrl = await postgres.createDatabase();
-  const jvmArgs = [`-XX:StartFlightRecording=settings=profile,filename=${path}`, `-Dpassword=${SECRETS[1]}`];
+  // With no measure of the JVM's load, each sample weighs its period, as it does for the JDK's tool.
+  const jvmArgs = [
+    `-XX:StartFlightRecording=settings=profile,jdk.CPULoad#enabled=false,filename=${path}`,
+    `-Dpassword=${SECRETS[1]}`,
+  ];
   [server] = await Promise.all([
     startServer({ databaseUrl }),
     runRecorded({ jvmArgs, env: { TOKEN: SECRETS[2] } }, SECRETS[0]),
@@ -49,8 +55,13 @@ test("a JDK's recording gives what the JDK's own tool reads in it", async () => 
   const of = (pattern) => events.filter(({ type }) => pattern.test(type));
   const file = importJfr(recording);
   expect(pathsOf(file, 'cpu')).toEqual(pathsByJfrTool(of(/ExecutionSample/), () => 10e6));
-  expect(pathsOf(file, 'alloc')).toEqual(
-    pathsByJfrTool(of(/Allocation/), (event) => event.weight ?? event.tlabSize ?? event.allocationSize),
+  // Threads that are older than the recording are outside the workload's methods, but for its main one.
+  const { '': _old, 'Recorded.main': _main, ...ofWorkers } = pathsByJfrTool(of(/Allocation/), ({ weight }) => weight);
+  expect(Object.keys(ofWorkers)).toContain('Recorded.round;Recorded.allocate');
+  expect(pathsOf(file, 'alloc')).toMatchObject(ofWorkers);
+  const earlier = file.skipped.find(({ type }) => type.startsWith('allocation before'))?.reason.replace(/\D/g, '');
+  expect(sum(Object.values(pathsOf(file, 'alloc'))) + Number(earlier ?? 0)).toBe(
+    sum(of(/Allocation/).map(({ weight }) => weight)),
   );
   const contended = of(/MonitorEnter|Park/).filter(
     ({ type, parkedClass }) => type.endsWith('Enter') || parkedClass?.name.includes('ReentrantLock'),
@@ -69,6 +80,8 @@ test('it is stored whole, gzipped or not, and nothing of its arguments, properti
       await server.get('functions', { query: `${type}{service_name="jdk"}`, from: fromMs, to: toMs }),
     ).toMatchObject({ total });
   expect(await server.import(recording, { service: 'plain' })).toMatchObject({ types, fromMs, toMs });
+  expect(await server.import(recording, { service: 'jdk' })).toMatchObject({ duplicate: true, types, fromMs, toMs });
+  expect(await server.get('functions', { query: 'cpu{service_name="jdk"}' })).toMatchObject({ modes: ['jfr'] });
 
   let stored = '';
   for (const { name } of await sql`select tablename as name from pg_tables where schemaname = 'public'`)
@@ -115,28 +128,78 @@ test('a file with more stacks than one transaction takes is stored exactly, and 
   expect(exported.split(/(?<=\n)/).sort()).toEqual(lines.sort());
 });
 
-test.each(['cpu', 'cpu_count'])('an import that an earlier release stored as %s is a duplicate', async (type) => {
-  await server.import('main 1', { service: type });
-  const runId = createHash('sha256').update(`["${type}",{"env":"prod"},null,null,null]main 2`).digest().subarray(0, 16);
-  await sql`
-    insert into receipts select ${runId}, ${type}, id, '{[0,1)}', 1234, ${Date.now()} from services where name = ${type}`;
-  const answer = await server.import('main 2', { service: type, label: 'env=prod' });
-  expect(answer).toMatchObject({ duplicate: true, fromMs: 1234 });
+const phasesStartMs = floorTo(Date.now(), MINUTE_MS) - HOUR_MS;
+/** Three chunks of one recording, of three seconds each, with a sample for each second. */
+const PHASES = ['first', 'second', 'third'].map((name, index) => {
+  const events = [0, 1, 2].map((at) => ({ type: 'jdk.ExecutionSample', at, frames: [`Phase ${name}`] }));
+  return jfrChunk({ startMs: phasesStartMs + 3000 * index, seconds: 3, events });
+});
+const dump = (chunks) => Buffer.concat(PHASES.slice(0, chunks));
+const secondsByFunction = async (service) => {
+  const { functions } = await server.get('functions', { query: `cpu{service_name="${service}"}`, from: 'now-3h' });
+  return Object.fromEntries(functions.map(({ name, self }) => [name.replace('Phase.', ''), self / 1e9]));
+};
+
+test.each([
+  ['at their own time', undefined, phasesStartMs],
+  ['at a given time', phasesStartMs - HOUR_MS, phasesStartMs - HOUR_MS],
+])('dumps of a running recording add only their new chunks, %s', async (service, at, startMs) => {
+  const send = (body) => server.import(body, { service, at, rate: 1 });
+  await send(dump(1));
+  expect(await send(gzipSync(dump(3)))).toMatchObject({
+    duplicate: false,
+    fromMs: startMs + 3000,
+    toMs: startMs + 9000,
+    types: [{ total: 6e9 }],
+    skipped: [{ type: 'repeated chunks', reason: expect.stringContaining('1 of 3') }],
+  });
+  const stored = { duplicate: true, fromMs: startMs + 3000, toMs: startMs + 6000, types: [{ total: 3e9 }] };
+  expect(await send(PHASES[1])).toMatchObject(stored);
+  expect(await send(dump(2))).toMatchObject({ duplicate: true, fromMs: startMs, toMs: startMs + 6000 });
+  expect(await secondsByFunction(service)).toEqual({ first: 3, second: 3, third: 3 });
+});
+
+test('a file that is cut off, or left by a killed JVM, stores what is sound, and the whole one adds the rest', async () => {
+  const send = (body) => server.import(body, { service: 'killed', rate: 1 });
+  for (const body of [dump(2).subarray(0, -9), Buffer.concat([dump(1), unfinished(PHASES[1])])])
+    expect(await send(body)).toMatchObject({ types: [{ total: 3e9 }], warnings: [expect.stringContaining('killed')] });
+  await send(dump(3));
+  expect(await secondsByFunction('killed')).toEqual({ first: 3, second: 3, third: 3 });
+});
+
+test('an import stores nothing if another stores one of its chunks first', async () => {
+  const store = new RecordingStore(sql, { series: 1e6, stacks: 1e6, functions: 1e6 });
+  const parameters = { service: 'raced', rate: 1 };
+  const parts = await Promise.all([1, 2].map((chunks) => readNewChunks(sql, dump(chunks), parameters, 'raced')));
+  const save = ({ file, chunks }, name) => store.store([name], [{ ...file, service: 'raced', labels: {} }], chunks);
+  await save(parts[0], 'shorter');
+  await expect(save(parts[1], 'longer')).rejects.toThrow('Send it again');
+  expect(await secondsByFunction('raced')).toEqual({ first: 3 });
+});
+
+test('a file that has only the receipt of its whole body counts once, also as the start of a later dump', async () => {
+  const send = (body) => server.import(body, { service: 'upgraded', label: 'env=prod', rate: 1 });
+  await send('main 1');
+  for (const body of ['main 2', gzipSync(PHASES[2]), dump(1)]) {
+    const runId = createHash('sha256').update('["upgraded",{"env":"prod"},null,null,1]').update(body).digest();
+    // Whichever windows it made then.
+    await sql`
+      insert into receipts select ${runId.subarray(0, 16)}, 'wall', id, '{[0,1)}', 1234, ${Date.now()}
+      from services where name = 'upgraded'`;
+    expect(await send(body)).toMatchObject({ duplicate: true, fromMs: 1234 });
+  }
+  await send(dump(2));
+  expect(await secondsByFunction('upgraded')).toEqual({ main: 1, second: 3 });
 });
 
 test.each([
   ['cut off', (bytes) => bytes.subarray(0, -100), 'cut off in chunk 1'],
-  ['followed by half of itself', (bytes) => Buffer.concat([bytes, bytes.subarray(0, 9000)]), 'cut off in chunk 2'],
   [
     'wiped in its second chunk',
     (bytes) => Buffer.concat([bytes, Buffer.from(bytes).fill(0, 68, 5000)]),
     'damaged at byte',
   ],
-  [
-    'left by a killed JVM',
-    (bytes) => Buffer.concat([bytes, Buffer.alloc(99, 1)]).fill(3, 64, 65),
-    'still being written',
-  ],
+  ['not yet flushed', (bytes) => Buffer.from(bytes).fill(0, 8, 32), 'still being written'],
   ['of an unknown version', (bytes) => Buffer.from(bytes).fill(9, 5, 6), 'version 9.'],
   ['without samples', () => jfrChunk({ startMs: 1, seconds: 1, events: [] }), 'holds no samples'],
 ])('a recording that is %s is refused, and stores nothing', async (_, damage, cause) => {
@@ -160,13 +223,14 @@ test('a body that is too large is refused before it is sent', async () => {
   upload.destroy();
 });
 
-test('uploads share a bounded memory, which one that is broken off gives back', async () => {
-  const outcome = () => server.import('main 1', { service: 'small' }).then(() => 'stored', String);
+test('uploads that declare much and then stall keep out no import or push, and store nothing', async () => {
   const uploads = [1, 2, 3, 4].map(() => startUpload(256 << 20));
-  const [refusal] = await Promise.any(uploads.map((upload) => once(upload, 'response')));
-  expect([refusal.statusCode, await outcome()]).toEqual([503, expect.stringContaining('Too many imports')]);
+  await Promise.all(uploads.map((upload) => new Promise((sent) => upload.write(' 1', sent))));
+  expect(await server.import('main 1', { service: 'small' })).toMatchObject({ duplicate: false });
+  const body = jfrChunk({ startMs: Date.now(), seconds: 1, events: [{ type: 'jdk.GarbageCollection' }] });
+  expect((await fetch(`${server.url}/ingest?name=idle`, { method: 'POST', body })).status).toBe(200);
+  await server.process.waitForOutput(/idle.*Left out: jdk.GarbageCollection/);
   for (const upload of uploads) upload.destroy();
-  await expect.poll(outcome).toBe('stored');
   expect(await sql`select from services where name = 'bad'`).toHaveLength(0);
 });
 

@@ -6,15 +6,28 @@ import { stacksOf } from '../support/imported.ts';
 import { compileFolder, defaultJdk, execute, type Jdk, type JvmOptions, startJvm } from '../support/jvm.ts';
 import { folded } from '../support/stacks.ts';
 
+/** For a JVM that is over before its best code would be compiled. */
+export const QUICK_START = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC'];
+
 export async function runRecorded(options: Omit<JvmOptions, 'command'>, ...args: string[]): Promise<void> {
   const classPath = [await compileFolder(packagePath('test/formats/workload'))];
-  const jvm = await startJvm({ ...options, classPath, command: ['Recorded', '1.5', ...args] });
+  const jvmArgs = [...QUICK_START, ...(options.jvmArgs ?? [])];
+  const jvm = await startJvm({ ...options, jvmArgs, classPath, command: ['Recorded', ...args] });
   expect(await jvm.exited, jvm.stdout + jvm.stderr).toBe(0);
 }
 
 /** The events of these types, as the JDK's own tool reads them. */
 export async function eventsByJfrTool(path: string, types: string, jdk: Jdk = defaultJdk()) {
-  const args = ['print', '--json', '--stack-depth', '64', '--events', types, path];
+  const args = [
+    ...QUICK_START.map((flag) => `-J${flag}`),
+    'print',
+    '--json',
+    '--stack-depth',
+    '64',
+    '--events',
+    types,
+    path,
+  ];
   const { stdout } = await execute(join(jdk.home, 'bin/jfr'), args, { maxBuffer: 1 << 29 });
   return JSON.parse(stdout).recording.events.map(({ type, values }) => ({ type, ...values }));
 }

@@ -7,7 +7,7 @@ import type { ImportedFile } from '../../profile/formats/imported.ts';
 import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { importPprof } from '../../profile/formats/pprof-import.ts';
 import { sum } from '../../profile/model.ts';
-import { eventsByJfrTool, nanosOf, pathsByJfrTool, pathsOf, runRecorded } from '../formats/recording.ts';
+import { eventsByJfrTool, nanosOf, pathsByJfrTool, pathsOf, QUICK_START, runRecorded } from '../formats/recording.ts';
 import { stacksOf } from '../support/imported.ts';
 import { asyncProfilerArg, findJdk, mavenJar } from '../support/jdks.ts';
 import { defaultJdk, execute } from '../support/jvm.ts';
@@ -37,14 +37,21 @@ describe("async-profiler's recording", () => {
     expect(pathsOf(file, 'alloc')).toEqual(
       pathsByJfrTool(of(/Allocation/), (event) => event.tlabSize ?? event.allocationSize),
     );
-    const lockNanos = sum(of(/Monitor|Park/).map(({ duration }) => nanosOf(duration)));
+    const lockNanos = sum(of(/Monitor|Park/).map(({ duration }) => Math.max(1e6, nanosOf(duration))));
     expect(sum(Object.values(pathsOf(file, 'lock')))).toBeCloseTo(lockNanos, -4);
   });
 
   test('gives the same stacks once its own converter has made pprof or collapsed text of it', async () => {
     const converter = await mavenJar('tools.profiler:jfr-converter:4.5');
     const converted = async (name, ...args) => {
-      await execute(join(defaultJdk().home, 'bin/java'), ['-jar', converter, ...args, path, join(folder, name)]);
+      await execute(join(defaultJdk().home, 'bin/java'), [
+        ...QUICK_START,
+        '-jar',
+        converter,
+        ...args,
+        path,
+        join(folder, name),
+      ]);
       return readFileSync(join(folder, name));
     };
     const withoutThreads = (imported, type) =>
@@ -63,27 +70,22 @@ describe("async-profiler's recording", () => {
 });
 
 test.each([
-  [8, 'settings=profile', 'ExecutionSample', () => 10e6],
-  [
-    25,
-    'jdk.CPUTimeSample#enabled=true,jdk.CPUTimeSample#throttle=10ms',
-    'CPUTimeSample',
-    (event) => nanosOf(event.samplingPeriod),
-  ],
-])(
-  "the recorder of JDK %i with %s gives the CPU time that the JDK's tool reads",
-  async (version, options, type, weightOf) => {
-    const path = join(folder, `jdk-${version}.jfr`);
-    await runRecorded({
-      jdk: await findJdk(version),
-      jvmArgs: [`-XX:StartFlightRecording=${options},filename=${path}`],
-    });
-    const expected = pathsByJfrTool(await eventsByJfrTool(path, type, await findJdk(25)), weightOf);
-    const paths = pathsOf(importJfr(readFileSync(path)), 'cpu');
-    for (const stack of ['Recorded.round;Recorded.compute', 'Recorded.lockedRound;Recorded.compute'])
-      expect(paths[stack]).toBeCloseTo(expected[stack], -3);
-  },
-);
+  [8, 'settings=profile', 'ExecutionSample'],
+  [25, 'jdk.CPUTimeSample#enabled=true', 'CPUTimeSample'],
+])("the recorder of JDK %i with %s gives the CPU samples that the JDK's tool reads", async (version, options, type) => {
+  const path = join(folder, `jdk-${version}.jfr`);
+  await runRecorded({ jdk: await findJdk(version), jvmArgs: [`-XX:StartFlightRecording=${options},filename=${path}`] });
+  const samples = await eventsByJfrTool(path, type, await findJdk(25));
+  const file = importJfr(readFileSync(path));
+  expect(file.warnings.join()).not.toContain('assumed');
+  const nanos = pathsByJfrTool(samples, ({ samplingPeriod = 'PT0.01S' }) => nanosOf(samplingPeriod));
+  // On a busy machine the periods may be scaled to the measured load.
+  const isScaled = file.warnings.join().includes('scaled');
+  for (const stack of ['Recorded.round;Recorded.compute', 'Recorded.lockedRound;Recorded.compute']) {
+    expect(pathsOf(file, 'cpu', 'counts')[stack]).toBe(pathsByJfrTool(samples)[stack]);
+    if (!isScaled) expect(pathsOf(file, 'cpu')[stack]).toBeCloseTo(nanos[stack], -3);
+  }
+});
 
 const GO_HEAP = `package main
 

@@ -1,7 +1,7 @@
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** Computes, allocates, contends for both kinds of lock, and idles. Usage: Recorded SECONDS */
+/** Computes, allocates, contends for both kinds of lock, and idles. Its arguments are ignored. */
 public class Recorded {
     static final Object MONITOR = new Object();
     static final ReentrantLock LOCK = new ReentrantLock();
@@ -38,13 +38,12 @@ public class Recorded {
     }
 
     public static void main(String[] args) throws InterruptedException {
-        long end = System.nanoTime() + (long) (Double.parseDouble(args[0]) * 1e9);
         Thread[] threads = new Thread[6];
         for (int i = 0; i < threads.length; i++) {
             Runnable work = i % 2 == 0 ? Recorded::round : Recorded::lockedRound;
             threads[i] = new Thread(() -> {
-                // However slow the machine, there are enough rounds for each kind of event.
-                for (int round = 0; round < 5 || System.nanoTime() < end; round++) work.run();
+                // Enough rounds for each kind of event, however slow the machine.
+                for (int round = 0; round < 6; round++) work.run();
             }, "worker-" + i);
             threads[i].start();
         }

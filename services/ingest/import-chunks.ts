@@ -1,0 +1,101 @@
+import { createHash } from 'node:crypto';
+import type { ImportedFile } from '../../profile/formats/imported.ts';
+import { type ChunkHeader, readHeaders, sizeOf, spanOf } from '../../profile/formats/jfr/headers.ts';
+import { importJfr } from '../../profile/formats/jfr/import.ts';
+import { type ChunkReceipt, findUploadReceipts } from '../../store/chunk-receipts.ts';
+import type { Queries } from '../../store/database.ts';
+import type { ImportQuery } from './import-api.ts';
+import { explained, readUpload } from './read-upload.ts';
+import { runIdOf, type Stored } from './recording-store.ts';
+
+const UNREADABLE = 'The JFR recording cannot be read';
+
+/** What is to be stored of a file. */
+export interface NewPart {
+  file: ImportedFile;
+  /** Where it starts, from the start of the whole file. */
+  offsetMs: number;
+  chunks: ChunkReceipt[];
+  /** Set if nothing is new. `file` is then all of it. */
+  duplicate?: Stored;
+}
+
+interface FileChunk {
+  header: ChunkHeader;
+  receiptId: Uint8Array;
+  receiptBytes: number;
+  /** How much of it an earlier import has stored, and where it starts there. */
+  stored?: { bytes: number; startMs: number };
+}
+
+async function findChunks(
+  sql: Queries,
+  bytes: Uint8Array,
+  headers: ChunkHeader[],
+  scope: string,
+): Promise<FileChunk[]> {
+  const receiptIds = headers.map(({ id }) => runIdOf(createHash('sha256').update(`${scope}chunk ${id}`)));
+  const receipts = await findUploadReceipts(sql, receiptIds);
+
+  // A database may know a file only as a whole. An earlier dump is the start of a later one, so try each start.
+  const ends = headers.map(({ end }) => end).sort((a, b) => a - b);
+  const hash = createHash('sha256').update(scope);
+  const startIds = ends.map((end, index) => runIdOf(hash.update(bytes.subarray(ends[index - 1] ?? 0, end))));
+  const starts = await findUploadReceipts(sql, startIds);
+  const longest = starts.findLastIndex(Boolean);
+  const fileStartMs = spanOf(headers).startMs;
+  const storedStartMs = Math.min(...starts.map((start) => start?.startMs ?? Number.POSITIVE_INFINITY));
+
+  return headers.map((header, index) => {
+    const receipt = receipts[index];
+    const startMs = receipt?.startMs ?? storedStartMs + Math.floor(header.startMs) - fileStartMs;
+    const stored = longest >= 0 && header.end <= ends[longest] ? { bytes: sizeOf(header), startMs } : receipt;
+    return { header, receiptId: receiptIds[index], receiptBytes: receipt?.bytes ?? 0, stored };
+  });
+}
+
+function duplicateOf(chunks: FileChunk[]): Stored {
+  const headers = chunks.flatMap(({ header, stored }) =>
+    stored ? { ...header, startMs: stored.startMs, durationMs: spanOf([header]).durationMs } : [],
+  );
+  const { startMs, durationMs } = spanOf(headers);
+  return { duplicate: true, moved: false, overQuota: false, fromMs: startMs, toMs: startMs + Math.max(1, durationMs) };
+}
+
+/**
+ * Each dump of a running recording repeats the chunks of the one before. Reads those that no import with the same
+ * parameters, which `scope` spells, has stored.
+ */
+export async function readNewChunks(
+  sql: Queries,
+  bytes: Uint8Array,
+  parameters: ImportQuery,
+  scope: string,
+): Promise<NewPart> {
+  const { headers } = explained(UNREADABLE, () => readHeaders(bytes));
+  const chunks = await findChunks(sql, bytes, headers, scope);
+  const storedBytes = new Map(chunks.flatMap(({ header, stored }) => (stored ? [[header.id, stored.bytes]] : [])));
+  const periodNanos = parameters.rate && 1e9 / parameters.rate;
+  const file =
+    storedBytes.size === 0
+      ? readUpload(bytes, parameters)
+      : explained(UNREADABLE, () => importJfr(bytes, { periodNanos, storedBytes }));
+  if (file.profiles.length === 0)
+    return { file: readUpload(bytes, parameters), offsetMs: 0, chunks: [], duplicate: duplicateOf(chunks) };
+
+  if (storedBytes.size > 0) {
+    const reason = `An earlier file held them, and they count once. ${storedBytes.size} of ${chunks.length} in all.`;
+    file.skipped.unshift({ type: 'repeated chunks', reason });
+  }
+  const receipts = chunks.map(({ header, receiptId, receiptBytes }) => ({
+    id: receiptId,
+    fromByte: receiptBytes,
+    toByte: sizeOf(header),
+    startMs: Math.floor(header.startMs) - file.startMs,
+  }));
+  return {
+    file,
+    offsetMs: file.startMs - spanOf(headers).startMs,
+    chunks: receipts.filter(({ fromByte, toByte }) => fromByte < toByte),
+  };
+}
