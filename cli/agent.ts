@@ -37,7 +37,12 @@ export async function agentCommand(flags: AgentFlags): Promise<void> {
   const log = createLog(flags.logLevel);
   await runUntilSignal(async (parts) => {
     const daemon = await startDaemon({
-      ...{ server, state, attach, exactThreadNames, allowProbes, log },
+      server,
+      state,
+      attach,
+      exactThreadNames,
+      allowProbes,
+      log,
       credentials: new StreamCredentials(flags),
       kubernetes,
       spools: flags.spool,

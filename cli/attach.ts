@@ -6,6 +6,8 @@ import { readStat } from '../agent/host/discovery/proc.ts';
 import { checkOwnLabels } from '../agent/host/identity/labels.ts';
 import { quote, UserError } from '../profile/errors.ts';
 import type { Labels } from '../profile/labels.ts';
+import { printable } from '../profile/printable.ts';
+import { type ApiTarget, callApi } from './api-client.ts';
 
 interface AttachFlags {
   service?: string;
@@ -30,7 +32,7 @@ export async function attachCommand(pid: number, flags: AttachFlags): Promise<vo
       );
     }
     const service = flags.service ?? jvm.service;
-    const { failure, mayRetry } = await attachAgent(jvm, {
+    const { failure, mayRetry, death } = await attachAgent(jvm, {
       service,
       spool,
       labels: flags.label,
@@ -38,10 +40,23 @@ export async function attachCommand(pid: number, flags: AttachFlags): Promise<vo
     });
     if (!failure) {
       const daemon = `fleetflame agent${spool ? ` --spool ${spool}` : ''}`;
-      console.log(`Attached to JVM ${pid} as service ${service}. "${daemon}" on this host delivers its profile.`);
+      console.log(
+        `Attached to JVM ${pid} as service ${printable(service)}. "${daemon}" on this host delivers its profile.`,
+      );
       return;
+    }
+    if (death) {
+      const crashLog = death.crashLog ? ` Its crash log is ${death.crashLog.path}, as it saw the path.` : '';
+      throw new UserError(
+        `JVM ${pid} died during the attach. ${death.cause}.${crashLog} Start JVMs of this service with -agentpath instead.`,
+      );
     }
     if (!mayRetry || performance.now() - startMs > PATIENCE_MS)
       throw new UserError(`Cannot attach to JVM ${pid}. ${failure}.`);
   }
+}
+
+export async function allowAttachCommand(service: string, target: ApiTarget): Promise<void> {
+  await callApi(target, `services/${encodeURIComponent(service)}/attach-refusal`, {}, { method: 'DELETE' });
+  console.log(`Daemons may attach to ${printable(service)} again.`);
 }

@@ -1,15 +1,21 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { basename } from 'node:path';
-import { agentLibraryPath, formatAgentOptions, parseAgentOptions } from '../agent/host/agent-options.ts';
+import {
+  type AgentSettings,
+  agentLibraryPath,
+  formatAgentOptions,
+  parseAgentOptions,
+} from '../agent/host/agent-options.ts';
+import { attachToTree, optionAgainstAgent } from '../agent/host/attach/command-jvms.ts';
 import { type Daemon, startDaemon } from '../agent/host/daemon.ts';
 import { readStat } from '../agent/host/discovery/proc.ts';
 import { causeOf, errorCode } from '../agent/host/folder.ts';
 import { checkOwnLabels } from '../agent/host/identity/labels.ts';
 import { RunSpool } from '../agent/host/run-spool.ts';
 import { type AccessFlags, StreamCredentials } from '../agent/host/stream/credentials.ts';
-import { UserError } from '../profile/errors.ts';
+import { messageOf, UserError } from '../profile/errors.ts';
 import type { Labels } from '../profile/labels.ts';
 import { printable } from '../profile/printable.ts';
 import { JvmState } from '../proto/gen/fleetflame/v1/status_pb.ts';
@@ -21,6 +27,7 @@ interface RunFlags extends AccessFlags {
   label: Labels;
   options?: string;
   wait: number;
+  attachLate?: boolean;
   exactThreadNames?: boolean;
   allowProbes?: boolean;
   logLevel: LogLevel;
@@ -34,15 +41,19 @@ const RULES_WAIT_MS = 1000;
 const say = (message: string): void => console.error(`fleetflame: ${printable(message)}`);
 
 /** What shells return for a command that cannot be run, and for one that is not found. */
-const [CANNOT_RUN, NOT_FOUND] = [126, 127];
+const CANNOT_RUN = 126;
+const NOT_FOUND = 127;
 
-/** Runs the command to its end, and returns its exit code as a shell would give it. */
-async function runWithAgent([program, ...args]: string[], agent: string, onLateSignal: () => void): Promise<number> {
+function startWithAgent([program, ...args]: string[], agent: string): ChildProcess {
   // The variable reaches JVMs that a script starts, but makes each of them announce it on stderr.
   const isJava = basename(program) === 'java';
   const toolOptions = [/\s/.test(agent) ? `"${agent}"` : agent, process.env.JAVA_TOOL_OPTIONS].join(' ').trim();
   const env = isJava ? process.env : { ...process.env, JAVA_TOOL_OPTIONS: toolOptions };
-  const child = spawn(program, isJava ? [agent, ...args] : args, { stdio: 'inherit', env });
+  return spawn(program, isJava ? [agent, ...args] : args, { stdio: 'inherit', env });
+}
+
+/** Waits for the command's end, and returns its exit code as a shell would give it. */
+async function exitCodeOf(child: ChildProcess, onLateSignal: () => void): Promise<number> {
   for (const signal of PASSED_SIGNALS) {
     process.on(signal, () => {
       // What is typed at a terminal reaches the command directly.
@@ -56,16 +67,34 @@ async function runWithAgent([program, ...args]: string[], agent: string, onLateS
     return code ?? 128 + constants.signals[signal];
   } catch (error) {
     const isMissing = errorCode(error) === 'ENOENT';
-    say(`Cannot run ${program}: ${isMissing ? 'it was not found. Check the name and PATH' : causeOf(error)}.`);
+    say(`Cannot run ${child.spawnfile}: ${isMissing ? 'it was not found. Check the name and PATH' : causeOf(error)}.`);
     return isMissing ? NOT_FOUND : CANNOT_RUN;
   }
+}
+
+async function runAndAttach(
+  [program, ...args]: string[],
+  settings: AgentSettings,
+  onLateSignal: () => void,
+): Promise<number> {
+  const child = spawn(program, args, { stdio: 'inherit' });
+  const ended = new AbortController();
+  const [exitCode, failures] = await Promise.all([
+    exitCodeOf(child, onLateSignal).finally(() => ended.abort()),
+    child.pid ? attachToTree(child.pid, settings, ended.signal).catch((error) => [messageOf(error)]) : [],
+  ]);
+  for (const failure of failures) say(failure);
+  return exitCode;
 }
 
 /** Tells the user of whatever did not go well, and returns whether the spool is still needed. */
 function reportEnding(daemon: Daemon, spool: string, server: string, accessFlags: string[]): boolean {
   const { jvms, spoolWindows, setAsideWindows } = daemon.status();
   const hasRun = process.exitCode !== CANNOT_RUN && process.exitCode !== NOT_FOUND;
-  if (jvms.length === 0 && hasRun) say('Nothing was profiled: no JVM started the agent.');
+  if (jvms.length === 0 && hasRun) {
+    const advice = process.exitCode === 1 ? ' If one refused it because of CDS dumping, add --attach-late.' : '';
+    say(`Nothing was profiled: no JVM started the agent.${advice}`);
+  }
   for (const { pid, warnings, state, lostMs } of jvms) {
     for (const warning of warnings) say(warning);
     if (state === JvmState.ENDED_ABRUPTLY && lostMs > 0)
@@ -98,7 +127,12 @@ export async function runCommand(command: string[], flags: RunFlags): Promise<vo
   const log = createLog(flags.logLevel);
   const spool = new RunSpool(server);
   const daemon = await startDaemon({
-    ...{ server, credentials, labels, exactThreadNames, allowProbes, log },
+    server,
+    credentials,
+    labels,
+    exactThreadNames,
+    allowProbes,
+    log,
     spools: [spool.path],
     ruleBook: spool.ruleBook,
     transient: true,
@@ -107,9 +141,17 @@ export async function runCommand(command: string[], flags: RunFlags): Promise<vo
 
   // In run.json, labels reach whichever daemon delivers the spool. The agent takes no dots in their names.
   const agentLabels = Object.fromEntries(Object.entries(labels).filter(([name]) => !name.includes('.')));
-  const agent = `-agentpath:${library}=${formatAgentOptions({ service, spool: spool.path, labels: agentLabels, options })}`;
+  const settings = { service, spool: spool.path, labels: agentLabels, options };
   const impatience = new AbortController();
-  process.exitCode = await runWithAgent(command, agent, () => impatience.abort());
+  const onLateSignal = (): void => impatience.abort();
+  const obstacle = flags.attachLate ? undefined : optionAgainstAgent(command, process.env);
+  if (obstacle)
+    say(
+      `${obstacle} does not go with -agentpath, so the command starts without the agent, which is attached if it can be.`,
+    );
+  process.exitCode = await (obstacle || flags.attachLate
+    ? runAndAttach(command, settings, onLateSignal)
+    : exitCodeOf(startWithAgent(command, `-agentpath:${library}=${formatAgentOptions(settings)}`), onLateSignal));
 
   await daemon.flush(flags.wait, impatience.signal);
   await daemon.stop();

@@ -9,6 +9,7 @@ import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import type { Log } from '../../runtime/log.ts';
 import { Parts, type Stoppable } from '../../runtime/shutdown.ts';
 import type { AttachRule } from './attach/rules.ts';
+import { AttachTurns } from './attach/turns.ts';
 import { type BookPlace, RuleBook } from './control/rule-book.ts';
 import { Steering } from './control/steering.ts';
 import { attempt, Folder } from './folder.ts';
@@ -23,6 +24,7 @@ import { openStateFolder } from './state-folder.ts';
 import { hostStatus } from './status.ts';
 import { StreamClient } from './stream/client.ts';
 import type { StreamCredentials } from './stream/credentials.ts';
+import { AWAITING_SERVER } from './stream/session.ts';
 
 export interface DaemonOptions {
   /** Ingest, as `HOST:PORT`. */
@@ -46,6 +48,8 @@ export interface DaemonOptions {
   allowProbes?: boolean;
   /** Where to keep the server's rules. Default: in the daemon's own folder. */
   ruleBook?: BookPlace;
+  /** How often it looks for JVMs. It looks for windows at least as often. */
+  scanIntervalMs?: number;
   /** Without it, the daemon never talks to Kubernetes. */
   kubernetes?: KubernetesSettings;
 }
@@ -54,8 +58,6 @@ const DEFAULT_SPOOL_LIMIT_BYTES = 1 << 30;
 const POLL_MS = 1000;
 const SCAN_MS = 5000;
 const REPORT_MS = 15_000;
-/** How long a daemon that attaches waits at its start for a server that is slow to send its rules. */
-const FIRST_RULES_MS = 10_000;
 /** How long a flush waits for a server that is connected but stores nothing. */
 const SLOW_SERVER_MS = 30_000;
 
@@ -79,8 +81,9 @@ export class Daemon implements Stoppable {
   private readonly watch?: HostWatch;
   private readonly client: StreamClient<QueuedWindow>;
   private readonly stopping = new AbortController();
+  private readonly pollMs: number;
   private readonly polling: Promise<void>;
-  private readonly isScanDue = every(SCAN_MS);
+  private readonly isScanDue: () => boolean;
   private readonly isReportDue = every(REPORT_MS);
   private readonly isPruneDue = every(MINUTE_MS);
   private round: Promise<unknown> = Promise.resolve();
@@ -118,11 +121,15 @@ export class Daemon implements Stoppable {
         collector,
         steering,
         records,
+        turns: new AttachTurns(state, (request) => this.client.requestAttach(request), log),
+        holdReason: (service) => this.attachHoldReason(service),
         pods,
         log,
         onChange,
       });
     }
+    this.isScanDue = every(options.scanIntervalMs ?? SCAN_MS);
+    this.pollMs = Math.min(POLL_MS, options.scanIntervalMs ?? SCAN_MS);
     this.outbox = outbox;
     this.records = records;
     this.collector = collector;
@@ -161,7 +168,8 @@ export class Daemon implements Stoppable {
 
   /** Waits until the spools say which services are stopped. A server that is slow to tell is given `patienceMs`. */
   async prepareSpools(patienceMs: number): Promise<void> {
-    await this.awaitRules(patienceMs);
+    const endMs = performance.now() + patienceMs;
+    while (!this.hasHeardRules && !this.trouble && performance.now() < endMs) await sleep(5);
     await this.nextRound(false);
   }
 
@@ -194,25 +202,24 @@ export class Daemon implements Stoppable {
     await this.parts.stop();
   }
 
-  private async awaitRules(patienceMs: number): Promise<void> {
-    const endMs = performance.now() + patienceMs;
-    const mayCome = (): boolean => !this.trouble && !this.stopping.signal.aborted;
-    while (!this.hasHeardRules && mayCome() && performance.now() < endMs) await sleep(5);
+  /** An agent cannot be taken out again, so the stops must be known first. */
+  private attachHoldReason(service: string): string {
+    if (this.isStopped(service)) return 'Waiting to attach until sampling is resumed';
+    return this.hasHeardRules ? '' : AWAITING_SERVER;
   }
 
   private obey(control: Control): void {
     if (this.stopping.signal.aborted) return;
     this.book.replace(control);
     this.hasHeardRules = true;
+    this.watch?.attacher.retry();
     void this.nextRound(false);
   }
 
   private async poll(): Promise<void> {
     const { signal } = this.stopping;
-    // An agent cannot be taken out again, so a stop that this daemon has not heard of must come first.
-    if (this.options.attach?.length) await this.awaitRules(FIRST_RULES_MS);
     while (!signal.aborted) {
-      if (!(await this.nextRound(false))) await sleep(POLL_MS, undefined, { signal }).catch(() => {});
+      if (!(await this.nextRound(false))) await sleep(this.pollMs, undefined, { signal }).catch(() => {});
     }
   }
 

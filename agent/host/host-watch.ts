@@ -25,7 +25,7 @@ export interface HostWatchContext extends AttacherContext {
 /** Finds the host's JVMs, attaches to those that the rules select, and shows their spools to the collector. */
 export class HostWatch implements Stoppable {
   private readonly scanner = new JvmScanner();
-  private readonly attacher: Attacher;
+  readonly attacher: Attacher;
   private jvms: PlacedJvm[] = [];
 
   constructor(private readonly context: HostWatchContext) {
@@ -62,7 +62,7 @@ export class HostWatch implements Stoppable {
     const wanted = this.jvms.filter(
       (jvm) => jvm.agent !== 'running' && !jvm.awaitsPod && !isCollected(jvm) && isSelected(rules, jvm),
     );
-    this.attacher.attachTo(wanted, (jvm) => steering.isStopped(jvm.service));
+    this.attacher.attachTo(wanted);
   }
 
   /** The JVMs that this daemon gets no windows from, and why. */
@@ -90,8 +90,7 @@ export class HostWatch implements Stoppable {
     if (pods && jvm.awaitsPod) return pods.waitReason;
     if (jvm.agent === 'running') return 'The agent runs in it, but writes to a spool that this daemon does not collect';
     const ownReason = this.attacher.failure(jvm) || (jvm.agent === 'idle' ? IDLE_AGENT : knownObstacle(jvm));
-    const waiting = `Waiting to attach${this.context.steering.isStopped(jvm.service) ? ' until sampling is resumed' : ''}`;
-    if (ownReason || isSelected(rules, jvm)) return ownReason ?? waiting;
+    if (ownReason || isSelected(rules, jvm)) return ownReason ?? this.attacher.waitReason(jvm);
     const lacksAnnotation = jvm.annotated === false && isSelected(rules, { ...jvm, annotated: true });
     return lacksAnnotation
       ? `Its pod lacks the annotation ${PROFILE_ANNOTATION}: "true"`

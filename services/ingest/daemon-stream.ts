@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ServerDuplexStream, status } from '@grpc/grpc-js';
-import type { ServiceLimit } from '../../profile/access.ts';
-import { messageOf } from '../../profile/errors.ts';
+import { checkWithin, type ServiceLimit } from '../../profile/access.ts';
+import { messageOf, UserError } from '../../profile/errors.ts';
+import { checkServiceName } from '../../profile/labels.ts';
+import type { AttachRequest } from '../../proto/gen/fleetflame/v1/control_pb.ts';
 import type { Hello } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { CONTROL_CAPABILITY, PROTOCOL_VERSION, type ResponseInit } from '../../proto/ingest-service.ts';
 import { VERSION } from '../../runtime/package.ts';
 import { saveHostStatus } from '../../store/agents.ts';
+import { endAttachTurn, saveAttachDeath, takeAttachTurn } from '../../store/attach-turns.ts';
 import type { Sql } from '../../store/database.ts';
 import { ControlFeed } from './control-feed.ts';
 import { Flights, type Intake, MAX_WINDOWS_IN_FLIGHT } from './flights.ts';
@@ -19,6 +22,7 @@ export type StreamCall = ServerDuplexStream<IngestRequest, ResponseInit>;
 export const DRAIN_GRACE_MS = 10_000;
 const STATUS_SPACING_MS = 200;
 const MAX_HELLO_TEXT_LENGTH = 256;
+const MAX_ATTACH_REQUESTS = 64;
 
 /** The conversation with one daemon. */
 export class DaemonStream {
@@ -26,6 +30,8 @@ export class DaemonStream {
   private hello?: Hello;
   private unsavedStatus?: HostStatus;
   private isSavingStatus = false;
+  private attachRequests = 0;
+  private attachQueue = Promise.resolve();
   private hasDaemonEnded = false;
   private isClosed = false;
   private timer: NodeJS.Timeout;
@@ -73,6 +79,7 @@ export class DaemonStream {
     else if (!this.hello) this.fail(status.FAILED_PRECONDITION, 'The first message must be Hello.');
     else if (message.case === 'stacks') this.flights.onStacks(message.value);
     else if (message.case === 'status') void this.saveStatus(this.hello, message.value);
+    else if (message.case === 'attachRequest') this.queueAttachRequest(this.hello, message.value);
     else if (!this.flights.has(message.value.ticket)) this.flights.onWindow(message.value);
     else this.fail(status.INVALID_ARGUMENT, `Ticket ${message.value.ticket} is already in flight.`);
   }
@@ -113,6 +120,32 @@ export class DaemonStream {
     }
     this.isSavingStatus = false;
     this.endIfDone();
+  }
+
+  /** In order, so that a turn's end cannot undo the next one's start. */
+  private queueAttachRequest(hello: Hello, request: AttachRequest): void {
+    if (++this.attachRequests > MAX_ATTACH_REQUESTS) {
+      this.fail(status.RESOURCE_EXHAUSTED, `At most ${MAX_ATTACH_REQUESTS} attach requests may await their answers.`);
+      return;
+    }
+    this.attachQueue = this.attachQueue.then(async () => {
+      const refusal = await this.carryOut(hello, request).catch((error) => {
+        if (error instanceof UserError) return error.message;
+        this.intake.log.warn({ host: hello.hostName, cause: messageOf(error) }, 'an attach request failed');
+        return 'Waiting for the server, which cannot reach its database';
+      });
+      this.attachRequests--;
+      this.send({ message: { case: 'attachAnswer', value: { ticket: request.ticket, refusal } } });
+    });
+  }
+
+  private async carryOut(hello: Hello, { service, endsTurn, death }: AttachRequest): Promise<string> {
+    checkServiceName(service);
+    checkWithin(this.limit, service);
+    if (!endsTurn) return takeAttachTurn(this.sql, service, hello);
+    if (!death) await endAttachTurn(this.sql, service, hello);
+    else if (!(await saveAttachDeath(this.sql, service, hello, death))) return 'Too many services are refused already';
+    return '';
   }
 
   private send(response: ResponseInit): void {

@@ -1,21 +1,20 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { attachAgent } from '../../agent/host/attach/attach.ts';
+import { DeathWatch } from '../../agent/host/attach/death-watch.ts';
 import { parseAttachRule } from '../../agent/host/attach/rules.ts';
+import { inspectJvm } from '../../agent/host/discovery/inspect.ts';
+import { openJvmSpools } from '../../agent/host/discovery/jvm-spools.ts';
+import { readStat, readStatus } from '../../agent/host/discovery/proc.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { compileWorkloads, defaultJdk, execute, Jvm } from '../support/jvm.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
-import { listJvms, testDaemon, testJvm, uniqueService } from './support.ts';
-
-async function waitingJvm(service: string, jvmArgs: string[] = [], scenes: string[] = []) {
-  const env = { OTEL_SERVICE_NAME: service };
-  const jvm = await testJvm({ command: ['Scenes', 'await', ...scenes], jvmArgs, env, cwd: temporaryFolder() });
-  await jvm.printed('waiting');
-  return jvm;
-}
+import { listJvms, testDaemon, uniqueService, waitingJvm } from './support.ts';
 
 test('ps and attach: a jar gives the name and version, and a second attach is refused', async () => {
   const [folder, spool, service] = [temporaryFolder(), temporaryFolder(), uniqueService()];
@@ -60,8 +59,8 @@ test('what is not a JVM ready for it is never signalled', async () => {
   await once(impostor.stdout, 'data');
   const service = uniqueService();
   const [disabled, deaf] = await Promise.all([
-    waitingJvm(service, ['-XX:+DisableAttachMechanism']),
-    waitingJvm(service, ['-Xrs']),
+    waitingJvm(service, { jvmArgs: ['-XX:+DisableAttachMechanism'] }),
+    waitingJvm(service, { jvmArgs: ['-Xrs'] }),
   ]);
   // With -Xrs, SIGQUIT would kill the JVM, and there is no other way to make it listen again.
   await expect.poll(() => rmSync(`/tmp/.java_pid${deaf.pid}`)).toBeUndefined();
@@ -85,7 +84,7 @@ test('what is not a JVM ready for it is never signalled', async () => {
 test('rules pick JVMs; after a crash in a walk, but not after a kill, the next starts in safepoint mode', async () => {
   const [spool, service] = [temporaryFolder(), uniqueService()];
   const [crashing, killed, unselected] = await Promise.all([
-    waitingJvm(`${service}-a`, ['-XX:-CreateCoredumpOnCrash'], ['faultInWalk', 'burn=20000']),
+    waitingJvm(`${service}-a`, { jvmArgs: ['-XX:-CreateCoredumpOnCrash'], command: ['faultInWalk', 'burn=20000'] }),
     waitingJvm(`${service}-b`),
     waitingJvm(`${service}-c`),
   ]);
@@ -95,6 +94,8 @@ test('rules pick JVMs; after a crash in a walk, but not after a kill, the next s
   const first = await testDaemon(ingest.address, spool, options);
   const reported = ({ pid }: Jvm) => ingest.statuses.at(-1)?.jvms.find((jvm) => jvm.pid === pid);
   for (const jvm of [crashing, killed]) await expect.poll(() => reported(jvm)?.lastWindowUnixMs).toBeGreaterThan(0);
+  for (const jvm of [crashing, killed])
+    await expect.poll(() => first.messages.join()).toContain(`Attached to JVM ${jvm.pid}`);
   expect(reported(unselected)).toMatchObject({ state: JvmState.NOT_PROFILED, reason: 'No --attach rule selects it' });
 
   crashing.resume();
@@ -112,4 +113,34 @@ test('rules pick JVMs; after a crash in a walk, but not after a kill, the next s
   await expect.poll(() => next.map((jvm) => reported(jvm)?.mode)).toEqual(['safepoint', 'async']);
   expect(reported(next[0])?.modeReason).toMatch(/crash guard: JVM \d+ died/);
   expect(new Set(ingest.windows.map((window) => window.service))).toEqual(new Set([`${service}-a`, `${service}-b`]));
+});
+
+test('a JVM that exits during an attach has not died of it, and one that is killed may have', async () => {
+  const jvms = await Promise.all([waitingJvm(uniqueService()), waitingJvm(uniqueService())]);
+  const watches = await Promise.all(jvms.map(async ({ pid }) => new DeathWatch(await inspectJvm(readStat(pid)))));
+  jvms[0].resume();
+  await Promise.all([jvms[0].exited, jvms[1].stop()]);
+  expect(await Promise.all(watches.map((watch) => watch.death()))).toEqual([
+    undefined,
+    { cause: expect.stringContaining('may have been killed') },
+  ]);
+});
+
+// No JDK with -XX:AltTempDir is at hand, so this process plays the JVM's listener.
+test('a JVM with another temporary folder is reached there, and gets its library and spool there', async () => {
+  const tmpFolder = temporaryFolder();
+  let request: string[] = [];
+  const listener = createServer((socket) =>
+    socket.once('data', (data) => {
+      request = data.toString().split('\0');
+      socket.end('0\nreturn code: 0\n');
+    }),
+  ).listen(join(tmpFolder, `.java_pid${process.pid}`));
+  onTestFinished(() => void listener.close());
+  const { pid } = process;
+  const jvm = { ...readStat(pid), ...readStatus(pid), options: [], libc: '/libc.so.6', tmpFolder };
+  expect(await attachAgent(jvm, {})).toEqual({ failure: '', mayRetry: false });
+  const spool = join(tmpFolder, `fleetflame-${jvm.uid}`);
+  expect(request).toEqual(['1', 'load', expect.stringContaining(`${spool}/lib/`), 'true', `spool=${spool}`, '']);
+  expect(openJvmSpools(jvm).map(({ shownPath }) => shownPath)).toContain(`/proc/${pid}/root${spool}`);
 });

@@ -1,10 +1,18 @@
 import { create, type MessageInitShape } from '@bufbuild/protobuf';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { AttachDeathSchema } from '../../proto/gen/fleetflame/v1/control_pb.ts';
 import { HelloSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { HostStatusSchema, JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { type AgentFilter, forgetServiceJvms, listAgents, saveHostStatus } from '../../store/agents.ts';
+import {
+  allowAttach,
+  endAttachTurn,
+  listAttachRefusals,
+  saveAttachDeath,
+  takeAttachTurn,
+} from '../../store/attach-turns.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { migrate } from '../../store/migrate.ts';
 import { Postgres } from '../support/postgres.ts';
@@ -75,4 +83,27 @@ test('odd text is stored, and a deleted service leaves the reports', async () =>
   await report('web', { jvms: [running('a'), odd] });
   await forgetServiceJvms(sql, 'a');
   expect((await list()).jvms).toMatchObject([{ service: 'b', reason: `\ufffd${'x'.repeat(510)}…` }]);
+});
+
+test("one daemon at a time has a service's turn to attach, and none has after a death", async () => {
+  const [a, b] = ['a', 'b'].map((name) => create(HelloSchema, { daemonId: name, hostName: `host-${name}` }));
+  const waits = expect.stringMatching(/^Waiting for its turn/);
+  expect([await takeAttachTurn(sql, 'shop', a), await takeAttachTurn(sql, 'other', b)]).toEqual(['', '']);
+  await endAttachTurn(sql, 'shop', b);
+  expect([await takeAttachTurn(sql, 'shop', b), await takeAttachTurn(sql, 'shop', a)]).toEqual([waits, '']);
+  await sql`update attach_turns set until_ms = 0`;
+  expect(await takeAttachTurn(sql, 'shop', b)).toBe('');
+
+  // From the daemon whose turn has lapsed.
+  await saveAttachDeath(sql, 'shop', a, create(AttachDeathSchema, { pid: 7, evidence: 'It crashed\0' }));
+  await saveAttachDeath(sql, 'shop', b, create(AttachDeathSchema, { pid: 8 }));
+  await endAttachTurn(sql, 'shop', b);
+  await sql`update attach_turns set until_ms = 0`;
+  for (const hello of [a, b]) expect(await takeAttachTurn(sql, 'shop', hello)).toMatch(/JVM 7 .* on host-a/);
+  expect(await listAttachRefusals(sql, null)).toMatchObject([{ service: 'shop', evidence: 'It crashed\ufffd' }]);
+  expect(await listAttachRefusals(sql, ['other'])).toEqual([]);
+
+  await allowAttach(sql, 'shop');
+  expect(await takeAttachTurn(sql, 'shop', a)).toBe('');
+  await expect(allowAttach(sql, 'shop')).rejects.toThrow('is not refused');
 });

@@ -11,15 +11,17 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { parseAttachRule } from '../../agent/host/attach/rules.ts';
+import { ageMs, readStat } from '../../agent/host/discovery/proc.ts';
 import { connect } from '../../store/database.ts';
 import { startPgBouncer } from '../support/pgbouncer.ts';
 import { Postgres } from '../support/postgres.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
 import { type Server, startServer } from '../support/server.ts';
-import { addRule, sendJson, standings, switchSampling } from './control-client.ts';
+import { addRule, sendJson, standings, switchSampling, totalOf } from './control-client.ts';
 import { MadeUpAgent } from './made-up-agent.ts';
 import { distinctStacks, MadeUpRun } from './made-up-run.ts';
-import { brokenServer, testDaemon, uniqueService } from './support.ts';
+import { brokenServer, fragileOptions, hasAgent, testDaemon, uniqueService, waitingJvm } from './support.ts';
 
 const NOBODY = 65534;
 
@@ -135,6 +137,58 @@ test('a stop outranks rules, is explained in answers, and outlasts a daemon that
   await testDaemon(ingest.grpcAddress, spool);
   await expect.poll(() => newcomer.orders).toEqual(['sampling=on', 'types=wall']);
   expect(existsSync(join(spool, 'stopped'))).toBe(false);
+});
+
+test('daemons attach only when the server lets them: not under a stop, and not after a death until that is allowed', async () => {
+  const { service, selector } = scene();
+  const fragile = await fragileOptions();
+  const [first, second, sound] = await Promise.all([
+    waitingJvm(service, fragile),
+    waitingJvm(service, fragile),
+    waitingJvm(service, { command: ['burn=300', 'await'] }),
+  ]);
+  const daemonFor = ({ pid }, address = ingest.grpcAddress) =>
+    testDaemon(address, temporaryFolder(), { attach: [parseAttachRule(`pid=${pid}`)], attachOptions: 'window=300ms' });
+  const reason = ({ daemon }, jvm) =>
+    expect.poll(() => daemon.status().jvms.find(({ pid }) => pid === jvm.pid)?.reason);
+
+  const cutOff = await daemonFor(first, await brokenServer());
+  await reason(cutOff, first).toMatch(/^Waiting for the server/);
+  await switchSampling(server, '*', 'off');
+  const hosts = await Promise.all([daemonFor(first), daemonFor(second)]);
+  await reason(hosts[1], second).toBe('Waiting to attach until sampling is resumed');
+  await expect.poll(() => ageMs(readStat(second.pid))).toBeGreaterThan(3500);
+  await cutOff.daemon.stop();
+  expect([first, second].map(({ isRunning }) => isRunning)).toEqual([true, true]);
+
+  // Both daemons hear of it at the same moment.
+  await switchSampling(server, '*', 'on');
+  const refusals = async () => (await server.get('agents', { service })).attachRefusals;
+  await expect.poll(refusals).toHaveLength(1);
+  const [{ pid, evidence }] = await refusals();
+  const [, crashLog] = /^It crashed with SIGSEGV in C \[fatal\.so.* kept as (\S+)\.$/.exec(evidence) ?? [evidence];
+  expect(readFileSync(crashLog, 'utf8'), evidence).toContain('hunter2');
+  const [spared, itsHost] = pid === first.pid ? [second, hosts[1]] : [first, hosts[0]];
+  const refused = new RegExp(`^Not attached, since JVM ${pid} of this service died during an attach on .*allow-attach`);
+  await reason(itsHost, spared).toMatch(refused);
+  await reason(await daemonFor(sound), sound).toMatch(refused);
+  expect([spared.isRunning, hasAgent(sound)]).toEqual([true, false]);
+
+  await itsHost.daemon.stop();
+  expect(await command('allow-attach', service)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('may attach'),
+  });
+  await expect.poll(() => hasAgent(sound)).toBe(true);
+  sound.resume();
+  await expect.poll(() => totalOf(server, `cpu${selector}`)).toBeGreaterThan(0);
+  expect(await refusals()).toEqual([]);
+
+  const byHand = await fleetflame(['attach', `${spared.pid}`]);
+  expect([byHand.code, byHand.stderr]).toEqual([
+    1,
+    expect.stringMatching(/died during the attach.*SIGSEGV.*hs_err_pid/),
+  ]);
 });
 
 test('the daemon writes through no link, and names a folder that it cannot write to', async () => {

@@ -2,7 +2,7 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { sum } from '../../profile/model.ts';
-import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
+import { compileWorkloads, defaultJdk, execute } from '../support/jvm.ts';
 import { fleetflame, startFleetflame, temporaryFolder } from '../support/process.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
 import { brokenServer, testDaemon } from './support.ts';
@@ -41,6 +41,21 @@ test('a script that starts java is profiled too, and a signal reaches it', async
   expect(ingest.windows[0].service).toBe('Scenes');
 });
 
+test('a JVM that writes a class archive, and so cannot start with an agent, is attached to', async () => {
+  const [ingest, TMPDIR] = [await new ScriptedIngest().start(), temporaryFolder()];
+  const [jar, archive] = [join(TMPDIR, 'scenes.jar'), join(TMPDIR, 'scenes.jsa')];
+  await execute(join(defaultJdk().home, 'bin/jar'), ['cf', jar, '-C', await compileWorkloads(), '.']);
+  // The shell stays, so that the JVM is not the command itself.
+  const script = `'${scenes[0]}' -XX:ArchiveClassesAtExit=${archive} -cp ${jar} Scenes await burn=300 exit=7; exit $?`;
+  const run = startFleetflame(['run', '--server', ingest.address, 'sh', '-c', script], { env: { TMPDIR } });
+  await expect.poll(() => ingest.statuses.at(-1)?.jvms).toMatchObject([{ attachedLate: true }]);
+  run.child.stdin?.write('\n');
+  expect(await run.exited).toBe(7);
+  expect(run.stderr).toMatch(/^fleetflame: -XX:ArchiveClassesAtExit does not go with -agentpath[^\n]*\n$/);
+  expect(samplesIn(ingest)).toBeGreaterThan(25);
+  await execute(scenes[0], ['-Xshare:on', `-XX:SharedArchiveFile=${archive}`, '-cp', jar, 'Scenes']);
+});
+
 test('with the server away, run says where the profile is kept, and a daemon delivers it from there', async () => {
   const flags = ['--server', await brokenServer(), '--service', 'late', '--label', 'env=ci', '--wait', '1s'];
   const { code, stderr } = await fleetflame(['run', ...flags, ...scenes, 'burn=300'], {
@@ -77,10 +92,6 @@ test('bad commands, flags and agent options are named', async () => {
     [['run', '--server', 'http://localhost:4040', 'true'], 1, /--server.*no scheme/],
     [['agent', '--spool', temporaryFolder(), '--spool-max-age', '15d'], 1, /--spool-max-age.*14d/],
   ];
-  for (const [args, code, message] of cases) {
-    expect(await fleetflame(args, { env: { TMPDIR: temporaryFolder() } })).toMatchObject({
-      code,
-      stderr: expect.stringMatching(message),
-    });
-  }
+  const results = await Promise.all(cases.map(([args]) => fleetflame(args, { env: { TMPDIR: temporaryFolder() } })));
+  expect(results).toMatchObject(cases.map(([, code, message]) => ({ code, stderr: expect.stringMatching(message) })));
 });

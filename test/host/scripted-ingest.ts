@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { Server, ServerCredentials, type ServerDuplexStream } from '@grpc/grpc-js';
 import { onTestFinished } from 'vitest';
+import type { AttachRequest } from '../../proto/gen/fleetflame/v1/control_pb.ts';
 import { Outcome, type Stacks, type StreamRequest, type Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { PROTOCOL_VERSION, type ResponseInit, STREAM_METHOD } from '../../proto/ingest-service.ts';
@@ -29,6 +30,8 @@ export class ScriptedIngest {
   readonly stacks: Stacks[] = [];
   readonly statuses: HostStatus[] = [];
   onWindow = (window: Window, peer: Peer): void => peer.ack(window);
+  onAttachRequest = ({ ticket }: AttachRequest, peer: Peer): void =>
+    peer.send({ case: 'attachAnswer', value: { ticket } });
 
   /** Listens on loopback until the test ends. */
   async start(): Promise<this> {
@@ -51,6 +54,7 @@ export class ScriptedIngest {
         peer.send({ case: 'control', value: {} });
       } else if (message.case === 'stacks') this.stacks.push(message.value);
       else if (message.case === 'status') this.statuses.push(message.value);
+      else if (message.case === 'attachRequest') this.onAttachRequest(message.value, peer);
       else if (message.case === 'window') {
         this.windows.push(message.value);
         this.onWindow(message.value, peer);

@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
+import { join } from 'node:path';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { type DaemonOptions, startDaemon } from '../../agent/host/daemon.ts';
-import { type Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
-import { fleetflame } from '../support/process.ts';
+import { findCompiler } from '../../scripts/native-toolchain.ts';
+import { execute, type Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
+import { fleetflame, temporaryFolder } from '../support/process.ts';
 
 /** The address of a server on loopback that hangs up on every caller, until the test ends. */
 export async function brokenServer(): Promise<string> {
@@ -19,7 +22,7 @@ export async function brokenServer(): Promise<string> {
 export async function testDaemon(server: string, spool: string, options: Partial<DaemonOptions> = {}) {
   const messages: string[] = [];
   const log = pino({}, { write: (line) => void messages.push(JSON.parse(line).msg) });
-  const daemon = await startDaemon({ server, spools: [spool], log, ...options });
+  const daemon = await startDaemon({ server, spools: [spool], log, scanIntervalMs: 250, ...options });
   onTestFinished(() => daemon.stop());
   return { daemon, messages };
 }
@@ -34,6 +37,38 @@ export async function testJvm(options: JvmOptions): Promise<Jvm> {
   const jvm = await startJvm(options);
   onTestFinished(async () => void (await jvm.stop()));
   return jvm;
+}
+
+/** A JVM of that service with no agent, which waits and then plays the scenes. */
+export async function waitingJvm(service: string, { command = [], env, ...options }: Partial<JvmOptions> = {}) {
+  const jvm = await testJvm({
+    command: ['Scenes', 'await', ...command],
+    env: { OTEL_SERVICE_NAME: service, ...env },
+    cwd: temporaryFolder(),
+    ...options,
+  });
+  await jvm.printed('waiting');
+  return jvm;
+}
+
+export function hasAgent({ pid }: Jvm): boolean {
+  return readFileSync(`/proc/${pid}/maps`, 'utf8').includes('libfleetflame');
+}
+
+const FATAL_DLOPEN = `
+#include <dlfcn.h>
+#include <string.h>
+extern "C" void* dlopen(const char* path, int flags) {
+  if (path && strstr(path, "libfleetflame")) *static_cast<volatile int*>(nullptr) = 1;
+  return reinterpret_cast<void* (*)(const char*, int)>(dlsym(RTLD_NEXT, "dlopen"))(path, flags);
+}`;
+
+/** Options for a JVM that crashes when it loads the agent. */
+export async function fragileOptions(): Promise<Partial<JvmOptions>> {
+  const library = join(temporaryFolder(), 'fatal.so');
+  writeFileSync(`${library}.cpp`, FATAL_DLOPEN);
+  await execute(findCompiler(), ['-shared', '-fPIC', '-o', library, `${library}.cpp`, '-ldl']);
+  return { env: { LD_PRELOAD: library }, jvmArgs: ['-XX:-CreateCoredumpOnCrash', '-Dpassword=hunter2'] };
 }
 
 /** What `fleetflame ps` says of the JVMs of one service. */

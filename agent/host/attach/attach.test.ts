@@ -1,4 +1,8 @@
-import { expect, test } from 'vitest';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { optionAgainstAgent } from './command-jvms.ts';
 import { incompatibility, PORTABLE_NAME } from './compatibility.ts';
 import { checkLoadReply } from './protocol.ts';
 import { isSelected, parseAttachRule } from './rules.ts';
@@ -47,6 +51,25 @@ test('only a status of 0 with a result of 0 is success', () => {
   for (const reply of ['0\n0\n', '0\nreturn code: 0\n']) checkLoadReply(reply);
   expect(() => checkLoadReply('0\nreturn code: 3\n')).toThrow(/spool/);
   expect(() => checkLoadReply('0\n/tmp/a.so was not loaded.\nno such file')).toThrow(/no such file/);
+  expect(() => checkLoadReply('0\n5\n')).toThrow(expect.objectContaining({ refusal: 'unavailable' }));
   expect(() => checkLoadReply('101\n')).toThrow(/status 101/);
   expect(() => checkLoadReply('')).toThrow(/no answer/);
+});
+
+test('an option that does not go with an agent is found in arguments, variables, argument files and scripts', () => {
+  const folder = mkdtempSync(join(tmpdir(), 'fleetflame.test.'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const auto = '-XX:+AutoCreateSharedArchive';
+  writeFileSync(join(folder, 'arguments'), `-Xmx1g\r\n"${auto}"\r\n`);
+  writeFileSync(join(folder, 'start'), `#!/bin/sh\n# ${auto}\nexec java -XX:ArchiveClassesAtExit="$A" Main\n`);
+  const found = (line: string, environment = {}) => optionAgainstAgent(line.split(' '), environment);
+  expect(found('java -XX:CRaCCheckpointTo=image Main')).toBe('-XX:CRaCCheckpointTo');
+  expect(found('java -Xshare:dump')).toBe('-Xshare:dump');
+  expect(found('java Main', { JDK_JAVA_OPTIONS: auto })).toBe(auto);
+  expect(found(`java @${folder}/arguments Main`)).toBe(auto);
+  expect(found(`java -XX:VMOptionsFile=${folder}/arguments Main`)).toBe(auto);
+  expect(found('mvn test', { MAVEN_OPTS: `-Xmx1g ${auto}` })).toBe(auto);
+  expect(found('start', { PATH: `/nowhere:${folder}` })).toBe('-XX:ArchiveClassesAtExit');
+  expect(found(`java ${auto} -XX:-AutoCreateSharedArchive Main`)).toBeUndefined();
+  expect(found(`java -XX:SharedArchiveFile=a.jsa Main ${auto}`, { MAVEN_OPTS: auto })).toBeUndefined();
 });

@@ -1,14 +1,16 @@
 import { agentLibrary } from '../agent-options.ts';
 import type { Jvm } from '../discovery/inspect.ts';
-import { flagState } from '../discovery/java-arguments.ts';
+import { flagState, takesCheckpoints } from '../discovery/java-arguments.ts';
 import { ageMs, isJavaLauncher, type ProcessId, readStat, readStatus, threadNames } from '../discovery/proc.ts';
 import { readInProcess } from '../discovery/process-files.ts';
 import { attempt, Handle } from '../folder.ts';
 import { incompatibility } from './compatibility.ts';
 
 export const IDLE_AGENT = "The agent is loaded but did not start; the JVM's stderr says why";
-export const EMBEDDED_JVM =
+const EMBEDDED_JVM =
   'It is not the java launcher, and may stop on the signal that attaching takes. Use -agentpath or "fleetflame attach"';
+const CHECKPOINTED_JVM =
+  'It has -XX:CRaCCheckpointTo, and a file that the agent holds open would fail its checkpoint. Once it is restored, use "fleetflame attach"';
 const MAX_LIBC_BYTES = 4 << 20;
 const SETTLED_AGE_MS = 3000;
 const USE_AGENTPATH = 'Start it with -agentpath instead';
@@ -38,6 +40,12 @@ export function obstacle(jvm: Jvm): string | undefined {
   if (!executable) return 'Its executable cannot be read, so its processor is unknown';
   const libc = attempt(() => readInProcess(jvm.pid, jvm.libc, MAX_LIBC_BYTES));
   return incompatibility(agentLibrary().content, { executable, libcPath: jvm.libc, libc });
+}
+
+/** Why a rule must leave a JVM alone that someone who knows it may still attach to. */
+export function ruleObstacle(jvm: Jvm): string | undefined {
+  if (!isJavaLauncher(jvm.pid)) return EMBEDDED_JVM;
+  return takesCheckpoints(jvm.options) ? CHECKPOINTED_JVM : undefined;
 }
 
 /** Why SIGQUIT must not be sent to a JVM at this moment, if so. It kills a process that is not ready for it. */

@@ -4,7 +4,7 @@ import { findAgentOptions } from '../agent-options.ts';
 import { attempt } from '../folder.ts';
 import { readOpenManifest } from '../identity/manifest.ts';
 import { serviceName } from '../identity/service-name.ts';
-import { optionValue, parseJavaLaunch, splitOptions } from './java-arguments.ts';
+import { optionValue, parseJavaLaunch, splitOptions, tmpFolderOf } from './java-arguments.ts';
 import { MAX_PERF_DATA_BYTES, parsePerfData } from './perf-data.ts';
 import { type ProcessId, type ProcessStat, readProcFile, readStatus, threadNames } from './proc.ts';
 import { readInProcess } from './process-files.ts';
@@ -24,7 +24,9 @@ export interface Jvm extends ProcessId {
   options: string[];
   /** What the JVM itself says, if it publishes counters. */
   acceptsAttach?: boolean;
-  /** The path of its C library, as it sees it. */
+  /** Paths, as it sees them. `perfDataPath` is empty if it publishes no counters. */
+  tmpFolder: string;
+  perfDataPath: string;
   libc: string;
   /** `idle`: the library is loaded, but refused to start. */
   agent: 'absent' | 'idle' | 'running';
@@ -68,8 +70,9 @@ export async function inspectJvm({ pid, startTicks, name }: ProcessStat): Promis
   if (!status || status.isThread || (maps !== undefined && !library(/^libjvm\.so$/))) return undefined;
   const { uid, gid, innerPid } = status;
 
-  const perfDataPath = files.all.find((path) => /\/hsperfdata_[^/]*\/\d+$/.test(path));
-  const perfData = perfDataPath && attempt(() => readInProcess(pid, perfDataPath, MAX_PERF_DATA_BYTES));
+  const mappedPath = files.all.find((path) => /\/hsperfdata_[^/]*\/\d+$/.test(path));
+  const perfData = mappedPath && attempt(() => readInProcess(pid, mappedPath, MAX_PERF_DATA_BYTES));
+  const perfDataPath = perfData ? mappedPath : '';
   const counters = parsePerfData(perfData || Buffer.alloc(0));
   const environment = readEnvironment(pid);
   const launch = parseJavaLaunch((readProcFile(pid, 'cmdline') ?? '').split('\0'), environment);
@@ -91,7 +94,15 @@ export async function inspectJvm({ pid, startTicks, name }: ProcessStat): Promis
   const visibleKind = library(/^libj9vm/) ? 'openj9' : 'hotspot';
   const capabilities = counters.get('sun.rt.jvmCapabilities');
   return {
-    ...{ pid, startTicks, innerPid, uid, gid, command, options },
+    pid,
+    startTicks,
+    innerPid,
+    uid,
+    gid,
+    command,
+    options,
+    perfDataPath,
+    tmpFolder: tmpFolderOf(options, perfDataPath),
     user: userName(uid),
     kind: maps === undefined ? 'hidden' : visibleKind,
     service: serviceName(clues, (await readOpenManifest(pid, command, uid)) ?? {}).valid,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { flagState, optionValue, parseJavaLaunch } from './java-arguments.ts';
+import { flagState, optionValue, parseJavaLaunch, tmpFolderOf } from './java-arguments.ts';
 
 test.each([
   ['java -Xmx1g -cp a.jar:b shop.Main secret', 'shop.Main'],
@@ -21,3 +21,13 @@ test("variables add options, the strongest wins, and the program's arguments are
   expect(optionValue(options, '-Dname=')).toBe('two words');
   expect(['A', 'B', 'C', 'D'].map((flag) => flagState(options, flag))).toEqual([true, false, true, undefined]);
 });
+
+test.each([
+  ['-Xmx1g', '/tmp/hsperfdata_shop/7', '/tmp'],
+  ['-XX:AltTempDir=/scratch/', '', '/scratch'],
+  ['-XX:AltTempDir=/link', '/scratch/hsperfdata_shop/7', '/scratch'],
+  ['-XX:AltTempDir=/ignored', '/tmp/hsperfdata_shop/7', '/tmp'],
+  ['-XX:AltTempDir=relative', '', '/tmp'],
+])('with %s and counters in %j, the attach socket is in %s', (option, perfDataPath, folder) =>
+  expect(tmpFolderOf([option], perfDataPath)).toBe(folder),
+);

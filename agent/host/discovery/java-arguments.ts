@@ -1,4 +1,4 @@
-import { basename } from 'node:path';
+import { basename, dirname, isAbsolute, resolve } from 'node:path';
 
 /** Launcher options whose value is the next argument. */
 const TAKES_VALUE =
@@ -64,4 +64,19 @@ export function optionValue(options: string[], prefix: string): string {
 export function flagState(options: string[], name: string): boolean | undefined {
   const option = options.findLast((text) => text === `-XX:+${name}` || text === `-XX:-${name}`);
   return option === undefined ? undefined : option.startsWith('-XX:+');
+}
+
+/** CRaC refuses a checkpoint while native code holds a file open, as the agent does with its run's folder. */
+export function takesCheckpoints(options: string[]): boolean {
+  return optionValue(options, '-XX:CRaCCheckpointTo=') !== '';
+}
+
+/**
+ * Where a JVM keeps its attach socket. Its counters are there too, and show whether it took up `-XX:AltTempDir`, as an
+ * older JDK does not.
+ */
+export function tmpFolderOf(options: string[], perfDataPath: string): string {
+  const chosen = optionValue(options, '-XX:AltTempDir=');
+  if (!isAbsolute(chosen)) return '/tmp';
+  return perfDataPath ? dirname(dirname(perfDataPath)) : resolve(chosen);
 }

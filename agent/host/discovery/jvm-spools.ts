@@ -8,8 +8,9 @@ import { innerUid, namespaceOf } from './proc.ts';
 import { openInProcess } from './process-files.ts';
 
 /** Opens the spools that a JVM may be writing to: the one that its options name, and its default. */
-export function openJvmSpools({ pid, uid, spool }: Jvm): Folder[] {
-  const paths = new Set([spool, `/tmp/${defaultSpoolName(innerUid(pid, uid))}`].filter(Boolean));
+export function openJvmSpools({ pid, uid, spool, tmpFolder }: Jvm): Folder[] {
+  const name = defaultSpoolName(innerUid(pid, uid));
+  const paths = new Set([spool, `/tmp/${name}`, `${tmpFolder}/${name}`].filter(Boolean));
   return [...paths].flatMap((path) => attempt(() => openInProcess(pid, path)) ?? []);
 }
 

@@ -14,6 +14,7 @@ export interface ProcessId {
 
 export interface ProcessStat extends ProcessId {
   name: string;
+  parentPid: number;
   isStopped: boolean;
   /** It is in the terminal's foreground group, which gets the signals typed there. */
   isInForeground: boolean;
@@ -38,6 +39,7 @@ export function readStat(pid: number): ProcessStat | undefined {
   return {
     pid,
     name: text.slice(text.indexOf('(') + 1, nameEnd),
+    parentPid: Number(fields[1]),
     isStopped: fields[0].toUpperCase() === 'T',
     isInForeground: fields[2] === fields[5],
     threads: Number(fields[17]),

@@ -1,6 +1,6 @@
 import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
-import { Session, type SessionOptions, type StatusInit } from './session.ts';
+import { type AttachRequestInit, AWAITING_SERVER, Session, type SessionOptions, type StatusInit } from './session.ts';
 import type { OutgoingWindow } from './window.ts';
 
 export interface StreamClientOptions<Window extends OutgoingWindow> extends SessionOptions<Window> {
@@ -38,6 +38,11 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
 
   report(status: StatusInit): void {
     this.session?.report(status);
+  }
+
+  /** Resolves with why the request was not carried out, or with empty text. */
+  async requestAttach(request: AttachRequestInit): Promise<string> {
+    return this.session?.isOpen ? this.session.requestAttach(request) : AWAITING_SERVER;
   }
 
   /** From now on, waits only briefly between attempts: someone is waiting for the last windows. */

@@ -2,7 +2,7 @@ import type { MessageInitShape } from '@bufbuild/protobuf';
 import type { ServiceError } from '@grpc/grpc-js';
 import { messageOf, quote, UserError } from '../../../profile/errors.ts';
 import { MINUTE_MS } from '../../../profile/time.ts';
-import type { Control } from '../../../proto/gen/fleetflame/v1/control_pb.ts';
+import type { AttachRequestSchema, Control } from '../../../proto/gen/fleetflame/v1/control_pb.ts';
 import {
   type Ack,
   type NeedStacks,
@@ -19,6 +19,10 @@ import { stacksMessages, windowMessage } from './messages.ts';
 import type { Delivery, OutgoingWindow, WindowSource } from './window.ts';
 
 export type StatusInit = MessageInitShape<typeof HostStatusSchema>;
+
+export type AttachRequestInit = Omit<MessageInitShape<typeof AttachRequestSchema>, '$typeName' | 'ticket'>;
+
+export const AWAITING_SERVER = 'Waiting for the server, which knows whether this service may be attached to';
 
 export interface SessionOptions<Window extends OutgoingWindow> {
   /** `HOST:PORT`. */
@@ -41,6 +45,7 @@ export interface SessionEvents {
 }
 
 const WELCOME_TIMEOUT_MS = 20_000;
+const ATTACH_ANSWER_TIMEOUT_MS = 10_000;
 const MIN_RETRY_MS = 100;
 const MAX_RETRY_MS = 5 * MINUTE_MS;
 const OUTCOMES = new Map<Outcome, Delivery['outcome']>([
@@ -56,6 +61,8 @@ export class Session<Window extends OutgoingWindow> {
   private phase: 'greeting' | 'open' | 'draining' | 'closing' | 'ended' = 'greeting';
   private readonly connection: Connection;
   private readonly inFlight = new Map<number, { window: Window; order: number[] }>();
+  /** By ticket, what takes the answer to an attach request. */
+  private readonly attachRequests = new Map<number, (refusal: string) => void>();
   private readonly answerTimeoutMs: number;
   private maxInFlight = 0;
   private nextTicket = 1;
@@ -109,6 +116,22 @@ export class Session<Window extends OutgoingWindow> {
     }
   }
 
+  /** Resolves with why the request was not carried out, or with empty text. */
+  requestAttach(request: AttachRequestInit): Promise<string> {
+    return new Promise((resolve) => {
+      const ticket = this.nextTicket++;
+      const unanswered = `${AWAITING_SERVER}. It did not answer: check that it is as new as this daemon`;
+      const timer = setTimeout(() => answer(unanswered), ATTACH_ANSWER_TIMEOUT_MS);
+      const answer = (refusal: string): void => {
+        clearTimeout(timer);
+        this.attachRequests.delete(ticket);
+        resolve(refusal);
+      };
+      this.attachRequests.set(ticket, answer);
+      this.send({ case: 'attachRequest', value: { ...request, ticket } });
+    });
+  }
+
   /** Sends no new window, and ends the stream once those in flight are answered. */
   drain(): void {
     if (this.phase === 'greeting') this.abort();
@@ -127,6 +150,7 @@ export class Session<Window extends OutgoingWindow> {
     this.connection.close();
     for (const { window } of this.inFlight.values()) this.options.source.putBack(window);
     this.inFlight.clear();
+    for (const answer of this.attachRequests.values()) answer(AWAITING_SERVER);
     this.resolveEnded(failure);
   }
 
@@ -149,6 +173,7 @@ export class Session<Window extends OutgoingWindow> {
 
   private receive({ message }: StreamResponse): void {
     if (message.case === 'control') this.options.onControl?.(message.value);
+    if (message.case === 'attachAnswer') this.attachRequests.get(message.value.ticket)?.(message.value.refusal);
     if (message.case === 'welcome' && this.phase === 'greeting') this.open(message.value);
     else if (message.case === 'needStacks') this.sendStacks(message.value);
     else if (message.case === 'ack') this.acknowledge(message.value);

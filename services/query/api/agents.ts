@@ -75,12 +75,27 @@ export const AgentJvm = Type.Object({
 });
 export type AgentJvm = Static<typeof AgentJvm>;
 
+export const AttachRefusal = Type.Object({
+  service: Type.String(),
+  atMs: number('When the server learnt that a JVM had died during an attach.'),
+  hostName: Type.String(),
+  pid: Type.Number(),
+  javaVersion: Type.String(),
+  evidence: text("What the JVM's crash log says, and where on that host it is kept."),
+});
+export type AttachRefusal = Static<typeof AttachRefusal>;
+
+export const RefusedService = Type.Object({ name: Type.String({ maxLength: 512 }) });
+
 export const AgentsAnswer = Type.Object({
   nowMs: number("The server's clock."),
   hostCount: number('Hosts that match, before the limit.'),
   jvmCount: number('JVMs that match, before the limit.'),
   states: Type.Array(Type.Object({ state: JvmState, jvms: Type.Number() }), {
     description: 'JVMs in each state that has any, under every filter but `state`.',
+  }),
+  attachRefusals: Type.Array(AttachRefusal, {
+    description: 'The services that no daemon attaches to, newest first. Of the filters, only `service` applies.',
   }),
   hosts: Type.Array(AgentHost, {
     description:

@@ -8,6 +8,7 @@ import { useApi } from '../../lib/api.ts';
 import { countText, formatCount } from '../../lib/format.ts';
 import { useSettled, useTitle } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
+import { AttachRefusals } from './attach-refusals.tsx';
 import { HostTable } from './host-table.tsx';
 import { JvmTable } from './jvm-table.tsx';
 import { STATES } from './state-badge.tsx';
@@ -46,6 +47,7 @@ export function AgentsPage(): ReactNode {
       <Loaded result={result}>
         {(answer) => (
           <div className="page-rows">
+            {answer.attachRefusals.length > 0 && <AttachRefusals answer={answer} />}
             <Card title="JVMs" note={countText(answer.jvms.length, answer.jvmCount)} className="roomy capped">
               {answer.jvms.length > 0 ? <JvmTable answer={answer} /> : <Empty title="No JVMs">{advice}</Empty>}
             </Card>

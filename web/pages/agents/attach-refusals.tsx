@@ -1,0 +1,47 @@
+import type { ReactNode } from 'react';
+import type { AgentsAnswer, AttachRefusal } from '../../../services/query/api/agents.ts';
+import { ForAdmins } from '../../access/sign-in.tsx';
+import { Card } from '../../components/card.tsx';
+import { Age, Pair } from '../../components/cells.tsx';
+import { Warning } from '../../components/states.tsx';
+import { type Column, Table } from '../../components/table.tsx';
+import { useChange } from '../control/requests.ts';
+
+export function AttachRefusals({ answer: { attachRefusals, nowMs } }: { answer: AgentsAnswer }): ReactNode {
+  const allowing = useChange(() => {});
+  const allow = (service: string): void =>
+    allowing.mutate({ method: 'DELETE', route: `services/${encodeURIComponent(service)}/attach-refusal` });
+  const columns: Column<AttachRefusal>[] = [
+    { title: 'Service', width: 164, cell: ({ service }) => <span className="strong">{service}</span> },
+    {
+      title: 'Host',
+      width: 164,
+      cell: ({ hostName, pid, javaVersion }) => (
+        <Pair note={`pid ${pid}${javaVersion && ` · Java ${javaVersion}`}`}>{hostName}</Pair>
+      ),
+    },
+    { title: 'Reported', width: 96, cell: ({ atMs }) => <Age timeMs={atMs} nowMs={nowMs} /> },
+    { title: 'Evidence', cell: ({ evidence }) => <div className="wrap">{evidence}</div> },
+    {
+      title: '',
+      width: 140,
+      cell: ({ service }) => (
+        <ForAdmins>
+          <button type="button" aria-label={`Allow attaching to ${service}`} onClick={() => allow(service)}>
+            Allow attaching
+          </button>
+        </ForAdmins>
+      ),
+    },
+  ];
+  return (
+    <Card
+      title="A JVM died during an attach"
+      note="No daemon attaches to these services until you allow it. JVMs that start with -agentpath are still profiled"
+      className="roomy capped"
+    >
+      {allowing.error && <Warning>{allowing.error.message}</Warning>}
+      <Table columns={columns} rows={attachRefusals} keyOf={({ service }) => service} />
+    </Card>
+  );
+}
