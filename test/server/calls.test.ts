@@ -79,3 +79,26 @@ test('a method that was probed for less time than another also gets its rate ove
   ]);
   await store.sql.end();
 });
+
+test('a rate is over the time that the probe was in, and not the moment when a late call ends', async () => {
+  const store = await Store.create(postgres);
+  const startMs = floorTo(Date.now(), DAY_MS) - DAY_MS;
+  const windowOf = ([offsetMs, durationMs, count]) => ({
+    service: 'shop',
+    labels: {},
+    type: 'calls',
+    startMs: startMs + offsetMs,
+    durationMs,
+    stacks: count > 0 ? [[['shop.Api.get'], count]] : [],
+  });
+  const windows = [
+    [7000, 3000, 30],
+    [10_000, 10_000, 100],
+    [20_000, 2000, 20],
+    [30_000, 1, 0],
+  ];
+  await store.write(windows.map(windowOf));
+  const parameters = { query: 'calls', from: `${startMs}`, to: `${startMs + HOUR_MS}`, sort: 'name', limit: 1 };
+  expect((await calls(store.reader(), parameters)).methods).toMatchObject([{ calls: 150, callsPerSecond: 10 }]);
+  await store.sql.end();
+});

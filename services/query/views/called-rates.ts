@@ -2,7 +2,7 @@ import { coveredMs, joined, SECOND_MS, type TimeRange } from '../../../profile/t
 import type { Reader } from '../engine/reader.ts';
 import type { Selection } from '../engine/selection.ts';
 import { fitsInWindows, readSources } from '../engine/sources.ts';
-import { spanOf } from './probed-time.ts';
+import { spanFinder } from './probed-time.ts';
 
 /** A hundred JVMs for the usual quarter of an hour. */
 const MAX_READ_WINDOWS = 10_000;
@@ -19,6 +19,7 @@ export async function ratesWhileCalled(reader: Reader, selection: Selection): Pr
     const { id } = selected.service;
     const { windows } = await readSources(reader, selected, selection.range, { windowsOnly: true });
     if (windows.length > MAX_READ_WINDOWS) return new Map();
+    const spanOf = spanFinder(windows);
     const numbers = (await samples.tree(id, windows, { checkpoint: reader.checkpoint })).distinctKeys();
     const names = await samples.names(id, numbers);
     for await (const [window, totals] of samples.frameTotals(id, windows, new Set(numbers), reader.checkpoint)) {
@@ -33,5 +34,6 @@ export async function ratesWhileCalled(reader: Reader, selection: Selection): Pr
       }
     }
   }
-  return new Map(Array.from(methods, ([name, { calls, spans }]) => [name, calls / (coveredMs(spans) / SECOND_MS)]));
+  const timed = [...methods].filter(([, { spans }]) => spans.length > 0);
+  return new Map(timed.map(([name, { calls, spans }]) => [name, calls / (coveredMs(spans) / SECOND_MS)]));
 }

@@ -83,7 +83,7 @@ export async function calls(reader: Reader, parameters: CallsQuery): Promise<Cal
   const times = selfByName((await functionTables(reader, ofType('call_time'))).tables);
   const buckets = bucketsByMethod((await functionTables(reader, ofType('call_latency'))).tables);
   const selection = await select(reader, ofType('calls'));
-  const spans = await probedSpans(reader, selection);
+  const { spans, warnings } = await probedSpans(reader, selection);
   const whileCalled = await ratesWhileCalled(reader, selection);
   const probed = timeCovered([...spans.values()].flat());
   const probedMs = probedMsByMethod(tables, spans);
@@ -99,5 +99,6 @@ export async function calls(reader: Reader, parameters: CallsQuery): Promise<Cal
   });
   if (sort !== 'name') methods.sort((a, b) => (b[sort] ?? 0) - (a[sort] ?? 0));
   const total = sum(tables.map((table) => table.total));
+  basis.warnings.push(...warnings);
   return { ...basis, total, probed, methodCount: methods.length, methods: methods.slice(0, limit) };
 }

@@ -14,6 +14,8 @@ export interface ProbedTime extends TimeRange {
 
 const MAX_LISTED_WINDOWS = 50_000;
 const COARSE_POINTS = 1000;
+const GAPS_COUNT =
+  'Calls a second may read low, since any gaps between probes count as time here. A shorter or more recent range is exact.';
 
 export function timeCovered(spans: TimeRange[]): ProbedTime | undefined {
   const parts = joined(spans);
@@ -21,14 +23,19 @@ export function timeCovered(spans: TimeRange[]): ProbedTime | undefined {
   return { fromMs: parts[0].fromMs, toMs: parts[parts.length - 1].toMs, durationMs: coveredMs(parts) };
 }
 
-export function spanOf({ startMs, durationMs }: WindowRow): TimeRange {
-  // An imported file that does not say how long it covers is kept as 1 ms.
-  return { fromMs: startMs, toMs: startMs + (durationMs > 1 ? durationMs : WINDOW_MS) };
+/** Gives each of these windows its time. An imported file that does not say how long it covers is kept as 1 ms. */
+export function spanFinder(windows: WindowRow[]): (window: WindowRow) => TimeRange {
+  // So is the agent's window that only holds the ends of calls whose probe is out, and that one covers no time.
+  const timedSeries = new Set(windows.filter(({ durationMs }) => durationMs > 1).map(({ seriesId }) => seriesId));
+  return ({ seriesId, startMs, durationMs, samples }) => {
+    const unknownMs = timedSeries.has(seriesId) || samples === 0 ? 0 : WINDOW_MS;
+    return { fromMs: startMs, toMs: startMs + (durationMs > 1 ? durationMs : unknownMs) };
+  };
 }
 
 async function windowSpans(reader: Reader, { range }: Selection, selected: SelectedService): Promise<TimeRange[]> {
   const { windows } = await readSources(reader, selected, range, { windowsOnly: true });
-  return joined(windows.map(spanOf));
+  return joined(windows.map(spanFinder(windows)));
 }
 
 /** One span: summaries do not tell a gap from a long window. */
@@ -52,10 +59,14 @@ async function coarseSpans(reader: Reader, selection: Selection, selected: Selec
 }
 
 /** When each service had a probe in. Probes are in for minutes, so a rate over the whole range would read far too low. */
-export async function probedSpans(reader: Reader, selection: Selection): Promise<Map<string, TimeRange[]>> {
-  const spansOf = (await fitsInWindows(reader, selection, MAX_LISTED_WINDOWS)) ? windowSpans : coarseSpans;
+export async function probedSpans(
+  reader: Reader,
+  selection: Selection,
+): Promise<{ spans: Map<string, TimeRange[]>; warnings: string[] }> {
+  const isExact = await fitsInWindows(reader, selection, MAX_LISTED_WINDOWS);
+  const spansOf = isExact ? windowSpans : coarseSpans;
   const spans = new Map<string, TimeRange[]>();
   for (const selected of selection.services)
     spans.set(selected.service.name, await spansOf(reader, selection, selected));
-  return spans;
+  return { spans, warnings: isExact ? [] : [GAPS_COUNT] };
 }
