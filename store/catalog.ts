@@ -2,6 +2,7 @@ import type { ServiceLimit } from '../profile/access.ts';
 import { INSTANCE_LABEL, type Labels } from '../profile/labels.ts';
 import type { TimeRange } from '../profile/time.ts';
 import type { Fragment, Queries } from './database.ts';
+import { nameHash } from './write/function-writer.ts';
 
 /** Windows start in [firstMs, lastMs), which are whole minutes. */
 export interface Lifetime {
@@ -113,4 +114,32 @@ export function listLabelValues(
   return sql`
     select name, array(select distinct labels ->> name ${fromChosenSeries(sql, choice)} and labels ? name) as values
     from unnest(${names}::text[]) name`;
+}
+
+/** For each service, the distinct sets of the named labels among the series of these groups that lived in the range. */
+export async function listLabelSets(
+  sql: Queries,
+  groups: Group[],
+  range: TimeRange,
+  names: string[],
+): Promise<{ serviceId: number; labels: Labels }[]> {
+  if (groups.length === 0) return [];
+  const serviceIds = [...new Set(groups.map(({ serviceId }) => serviceId))];
+  const rows = await sql<{ serviceId: number; values: string[] }[]>`
+    select distinct service_id as "serviceId",
+      array(select coalesce(labels ->> name, '') from unnest(${names}::text[]) name) as values
+    ${fromChosenSeries(sql, { serviceIds, groupIds: groups.map(({ id }) => id), seriesIds: [], range })}`;
+  return rows.map(({ serviceId, values }) => ({
+    serviceId,
+    labels: Object.fromEntries(names.map((name, index) => [name, values[index]])),
+  }));
+}
+
+/** Those of the services in whose samples one of these functions has ever been. */
+export async function servicesWithFunctions(sql: Queries, serviceIds: number[], names: string[]): Promise<number[]> {
+  if (serviceIds.length === 0) return [];
+  const rows = await sql<{ id: number }[]>`
+    select distinct service_id as id from functions
+    where service_id = any(${serviceIds}::int[]) and name_hash = any(${names.map(nameHash)}::bytea[])`;
+  return rows.map(({ id }) => id);
 }

@@ -1,3 +1,4 @@
+import type { TimeRange } from '../../profile/time.ts';
 import type { Queries, Sql } from '../database.ts';
 
 const ACTIONS = ['added', 'changed', 'removed', 'expired', 'stopped', 'resumed'] as const;
@@ -63,4 +64,12 @@ export function readLog(sql: Queries, limit: number): Promise<LogEntry[]> {
   return sql`
     select id, at_ms as "atMs", action, subject, selector, detail, note, address, author
     from control_log order by id desc limit ${limit}`;
+}
+
+/** When rules or stops changed in a range. */
+export async function changeTimesMs(sql: Queries, { fromMs, toMs }: TimeRange): Promise<number[]> {
+  const rows = await sql<
+    { at_ms: number }[]
+  >`select at_ms from control_log where at_ms >= ${fromMs} and at_ms < ${toMs}`;
+  return rows.map(({ at_ms }) => at_ms);
 }

@@ -22,7 +22,7 @@ const weights = {
   total: Type.Number(),
   values: Type.Array(Type.Number(), {
     description:
-      'Weight of the windows that start in each bucket. Nanoseconds over its length in nanoseconds are cores.',
+      'Weight of the windows that start in each bucket; one that a rule cut in two counts as one. Nanoseconds over its length in nanoseconds are cores.',
   }),
 };
 

@@ -1,9 +1,9 @@
 import { CALL_TYPES } from '../../../profile/call-latency.ts';
-import { ATTACHED_LATE_LABEL, JAVA_VERSION_LABEL, labelValue, MODE_LABEL } from '../../../profile/labels.ts';
+import { labelValue } from '../../../profile/labels.ts';
 import { isSnapshot } from '../../../profile/model.ts';
-import type { Group } from '../../../store/catalog.ts';
 import type { Counts } from '../../../store/counts.ts';
 import type { Basis } from '../api/common.ts';
+import { modesOf, samplingWarnings } from './biases.ts';
 import { livesIn } from './plan.ts';
 import { groupsOf, type Selection } from './selection.ts';
 
@@ -15,42 +15,14 @@ const NOTABLE_SHARE = 0.01;
 const percent = (part: number, whole: number): string => `${((100 * part) / whole).toFixed(1)}%`;
 const count = (value: number): string => value.toLocaleString('en');
 
-function valuesOf(groups: Group[], label: string): string[] {
-  return [...new Set(groups.map(({ labels }) => labelValue(labels, label)))].filter((value) => value !== '').sort();
-}
-
-function samplingWarnings(groups: Group[], modes: string[]): string[] {
-  const warnings: string[] = [];
-  if (modes.length > 1) {
-    warnings.push(
-      `Sampling modes are mixed (${modes.join(', ')}), and they blame different code. Select one with ${MODE_LABEL}.`,
-    );
-  } else if (modes[0] === 'safepoint') {
-    warnings.push(
-      'Sampled in safepoint mode, which shifts time from tight loops and inlined methods to their callers.',
-    );
-  }
-  if (valuesOf(groups, ATTACHED_LATE_LABEL).includes('true')) {
-    warnings.push(
-      'Includes JVMs that were attached to while running. Code compiled before that hides its small inlined methods.',
-    );
-  }
-  // Across services a mix of JDKs is to be expected.
-  const majors = new Set(valuesOf(groups, JAVA_VERSION_LABEL).map((version) => /^(?:1\.)?(\d*)/.exec(version)?.[1]));
-  if (majors.size > 1 && groups.every(({ serviceId }) => serviceId === groups[0].serviceId)) {
-    warnings.push(`JDK versions are mixed (${[...majors].join(', ')}). Select one with ${JAVA_VERSION_LABEL}.`);
-  }
-  return warnings;
-}
-
 /** What an answer rests on, and what its reader should be warned of. */
 export function basisOf(selection: Selection, { samples, failedSamples, droppedSamples }: Counts): Basis {
-  const { range, unit } = selection;
+  const { type, range, unit, setups } = selection;
   const groups = selection.services.flatMap(groupsOf).filter((group) => livesIn(group, range));
-  const modes = valuesOf(groups, MODE_LABEL);
-  const isCounted = CALL_TYPES.includes(selection.type) || undefined;
-  const warnings = [...selection.warnings, ...(isCounted ? [] : samplingWarnings(groups, modes))];
-  const averaged = isSnapshot(selection.type) || undefined;
+  const modes = modesOf(setups);
+  const isCounted = CALL_TYPES.includes(type) || undefined;
+  const warnings = [...selection.warnings, ...(isCounted ? [] : samplingWarnings(type, setups))];
+  const averaged = isSnapshot(type) || undefined;
   if (!isCounted && !averaged && samples > 0 && samples < FEW_SAMPLES) {
     warnings.push(`Only ${count(samples)} samples, so small shares are noise. Widen the range or the selector.`);
   }

@@ -42,6 +42,13 @@ export class Buckets {
     this.byName.set(name, weights.set(bucket, (weights.get(bucket) ?? 0) + weight));
   }
 
+  /** Moves weight that was added at `startMs` to the bucket before, if there is one. */
+  moveBack(name: string, startMs: number, weight: number): void {
+    if (startMs - this.stepMs < this.originMs) return;
+    this.add(name, startMs, -weight);
+    this.add(name, startMs - this.stepMs, weight);
+  }
+
   /** The weights of these names together, for each bucket. */
   valuesOf(names: string[]): number[] {
     if (this.levels) return this.levels.valuesOf(names).map(Math.round);

@@ -10,7 +10,8 @@ import { fitsInWindows, type SourceOptions } from './sources.ts';
 /** How much is read for an overview, and for a view whose filters or zoom bring light branches into sight. */
 const OVERVIEW = { windows: 1000, treeBytes: 6 << 20 };
 const CLOSE_LOOK = { windows: 20_000, treeBytes: 32 << 20 };
-const NAMES_A_STEP = 256;
+/** Names to match patterns against before other requests get a turn. */
+export const NAMES_A_STEP = 256;
 
 /** Windows, which trim nothing, where they exist and are few enough; else summaries. */
 export async function treeSources(reader: Reader, selection: Selection, isCloseLook: boolean): Promise<SourceOptions> {

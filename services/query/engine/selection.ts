@@ -15,10 +15,11 @@ import {
 } from '../../../store/catalog.ts';
 import { listServices, type Service } from '../../../store/services.ts';
 import type { SelectionQuery } from '../api/common.ts';
-import { stopWarnings } from '../control/stop-warnings.ts';
 import { averaged } from './averages.ts';
+import { blindSpotWarnings, type Setup, setupsOf, TYPES_BESIDE_CPU } from './biases.ts';
 import { expiryWarnings, keptRange, type Need } from './kept-range.ts';
 import { overBudget, type Reader } from './reader.ts';
+import { movedWarnings, stopWarnings } from './time-warnings.ts';
 
 export const MAX_SERIES = 200_000;
 
@@ -39,6 +40,7 @@ export interface Selection {
   /** The range that answers really cover. */
   range: TimeRange;
   services: SelectedService[];
+  setups: Setup[];
   warnings: string[];
 }
 
@@ -61,7 +63,7 @@ export function groupsOf({ wholeGroups, splitGroups }: SelectedService): Group[]
   return [...wholeGroups, ...splitGroups];
 }
 
-export function seriesChoiceOf({ services, range }: Selection): SeriesChoice {
+export function seriesChoiceOf({ services, range }: Pick<Selection, 'services' | 'range'>): SeriesChoice {
   return {
     serviceIds: services.map(({ service }) => service.id),
     groupIds: services.flatMap(({ wholeGroups }) => wholeGroups.map(({ id }) => id)),
@@ -91,18 +93,13 @@ function unknownLabelWarnings(matchers: Matcher[], stored: Group[]): string[] {
     : [];
 }
 
-/** Works out which groups and series a query means, and what range can be answered for them. */
-export async function select(
+/** The services with groups or series that match, and all whose name does. */
+async function matchSeries(
   reader: Reader,
-  parameters: SelectionQuery,
-  options: SelectOptions = {},
-): Promise<Selection> {
-  const { type, matchers } = parseQuery(parameters.query);
-  const asked = parseRange(parameters.from, parameters.to, reader.nowMs);
-  const [stored, allServices] = await Promise.all([
-    listGroups(reader.sql, { type }, reader.limit),
-    visibleServices(reader),
-  ]);
+  allServices: Service[],
+  stored: Group[],
+  { matchers, asked, splitBy }: { matchers: Matcher[]; asked: TimeRange; splitBy?: string },
+): Promise<{ services: SelectedService[]; named: { service: Service; isSplit: boolean }[] }> {
   const groupsByService = groupBy(stored, ({ serviceId }) => serviceId);
 
   const candidates = allServices.map((service): SelectedService => {
@@ -111,7 +108,7 @@ export async function select(
       return matchesAll(shared, withService(service, group.labels));
     });
     const isSplit = ({ instanceLabels }: Group): boolean =>
-      instanceLabels.some((name) => name === options.splitBy || matchers.some(({ label }) => label === name));
+      instanceLabels.some((name) => name === splitBy || matchers.some(({ label }) => label === name));
     return {
       service,
       wholeGroups: matching.filter((group) => !isSplit(group)),
@@ -143,16 +140,47 @@ export async function select(
     await reader.checkpoint();
   }
 
-  const services = candidates.filter((candidate) => groupsOf(candidate).length > 0);
+  return { services: candidates.filter((candidate) => groupsOf(candidate).length > 0), named };
+}
+
+/** Works out which groups and series a query means, and what range can be answered for them. */
+export async function select(
+  reader: Reader,
+  parameters: SelectionQuery,
+  options: SelectOptions = {},
+): Promise<Selection> {
+  const { type, matchers } = parseQuery(parameters.query);
+  const asked = parseRange(parameters.from, parameters.to, reader.nowMs);
+  const [stored, allServices] = await Promise.all([
+    listGroups(reader.sql, { type }, reader.limit),
+    visibleServices(reader),
+  ]);
+  const { services, named } = await matchSeries(reader, allServices, stored, {
+    matchers,
+    asked,
+    splitBy: options.splitBy,
+  });
   const unit = await unitOf(reader, type, stored, services.flatMap(groupsOf));
   // An average needs to know how many snapshots each series has.
   const needs = isSnapshot(type) ? { groups: 'instance-totals' as const, ...options.needs } : options.needs;
   const { range, warnings } = keptRange(asked, services, needs ?? {});
+  const [setups, ofStops, ofMoves] = await Promise.all([
+    setupsOf(reader, services, range),
+    stopWarnings(reader.sql, range, services),
+    movedWarnings(reader.sql, seriesChoiceOf({ services, range })),
+  ]);
   warnings.push(
     ...expiryWarnings(range, named),
-    ...(await stopWarnings(reader.sql, range, services)),
+    ...ofStops,
+    ...ofMoves,
     ...(services.length === 0 ? unknownLabelWarnings(matchers, stored) : []),
   );
-  const selection = { type, unit, services, range, warnings };
+  if (TYPES_BESIDE_CPU.includes(type)) {
+    const cpuGroups = await listGroups(reader.sql, { type: 'cpu' }, reader.limit);
+    const cpu = await matchSeries(reader, allServices, cpuGroups, { matchers, asked });
+    const ofCpu = await setupsOf(reader, cpu.services, range);
+    warnings.push(...(await blindSpotWarnings(reader, type, setups, ofCpu, [...services, ...cpu.services])));
+  }
+  const selection = { type, unit, services, range, setups, warnings };
   return isSnapshot(type) ? averaged(reader, selection) : selection;
 }

@@ -84,7 +84,7 @@ export async function selectChoice(
   const isStored = (await listTypeLifetimes(reader.sql, reader.limit)).some(
     (stored) => stored.type === type && stored.unit === unit,
   );
-  const nothing: Selection = { type, unit, range, services: [], warnings: [] };
+  const nothing: Selection = { type, unit, range, services: [], setups: [], warnings: [] };
   const ofType = { ...typeLabels(choice.profileTypeID), [PROFILE_TYPE_LABEL]: listedId(choice.profileTypeID) };
   if (!isStored || !matchesAll(onType, ofType)) return nothing;
 

@@ -3,6 +3,7 @@ import { sum, tagValue, threadTag } from '../../../profile/model.ts';
 import { SECOND_MS, WINDOW_MS } from '../../../profile/time.ts';
 import { decodeFunctionTable } from '../../../store/codecs/function-table.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
+import type { WindowRow } from '../../../store/windows.ts';
 import { SPLIT_BY_POOL, type TimelineAnswer, type TimelineQuery } from '../api/timeline.ts';
 import { releasesIn } from '../compare/releases.ts';
 import { fillBuckets } from '../engine/averages.ts';
@@ -11,7 +12,7 @@ import { Buckets } from '../engine/buckets.ts';
 import type { Reader } from '../engine/reader.ts';
 import { type Selection, select } from '../engine/selection.ts';
 import { readSources } from '../engine/sources.ts';
-import { addWeights, chooseStep, splitNames } from '../engine/steps.ts';
+import { addWeights, chooseStep, cutWindows, splitNames } from '../engine/steps.ts';
 
 /** A window reaches the store a moment after it ends. */
 const ARRIVAL_MS = WINDOW_MS + 3 * SECOND_MS;
@@ -19,22 +20,35 @@ const ARRIVAL_MS = WINDOW_MS + 3 * SECOND_MS;
 /** Fills buckets with the weight of stacks that hold one frame or, with none given, with that of each thread pool. */
 async function addFrameWeights(
   reader: Reader,
-  { services, range }: Selection,
+  selection: Selection,
   buckets: Buckets,
   { splitBy, pool, function: frame = pool && threadTag(pool).name }: TimelineQuery,
 ): Promise<Counts> {
+  const { services, range } = selection;
+  const cut = await cutWindows(reader, selection, buckets.stepMs);
   let counts = sumCounts();
   for (const selected of services) {
     const serviceId = selected.service.id;
     const { samples } = reader.caches;
     const split = splitNames(selected, splitBy);
     const frames = await (await samples.names(serviceId)).find(frame);
-    const add = (name: string, startMs: number, weight: number, totals: Map<number, number>): void => {
-      for (const [number, total] of totals) {
+    const weightsByName = (name: string, weight: number, totals: Map<number, number>): [string, number][] => {
+      const weights = [...totals].flatMap(([number, total]): [string, number][] => {
         const info = frames.get(number);
-        if (info && total > 0) buckets.add(splitBy === SPLIT_BY_POOL ? tagValue(info) : name, startMs, total);
+        return info ? [[splitBy === SPLIT_BY_POOL ? tagValue(info) : name, total]] : [];
+      });
+      return frame === undefined ? [...weights, ['', Math.max(0, weight - sum([...totals.values()]))]] : weights;
+    };
+    const place = async (rows: WindowRow[], action: 'add' | 'moveBack'): Promise<void> => {
+      for await (const [row, totals] of samples.frameTotals(
+        serviceId,
+        rows,
+        new Set(frames.keys()),
+        reader.checkpoint,
+      )) {
+        for (const [name, weight] of weightsByName(split.ofRow(row), row.weight, totals))
+          buckets[action](name, row.startMs, weight);
       }
-      if (frame === undefined) buckets.add('', startMs, Math.max(0, weight - sum([...totals.values()])));
     };
 
     const { summaries, functionTables, windows } = await readSources(reader, selected, range, {
@@ -46,19 +60,12 @@ async function addFrameWeights(
       const keep = (number: number, _self: number, total: number): void =>
         void (frames.has(number) && totals.set(number, total));
       if (frames.size > 0) decodeFunctionTable(functionTables[index], { add: keep }, scale);
-      add(split.ofGroups.get(groupId) ?? '', startMs, weight, totals);
+      for (const [name, part] of weightsByName(split.ofRow({ groupId }), weight, totals))
+        buckets.add(name, startMs, part);
       await reader.checkpoint();
     }
-    const nameOf = ({ groupId, seriesId }: (typeof windows)[number]): string =>
-      split.ofGroups.get(groupId) ?? split.ofSeries.get(seriesId) ?? '';
-    for await (const [window, totals] of samples.frameTotals(
-      serviceId,
-      windows,
-      new Set(frames.keys()),
-      reader.checkpoint,
-    )) {
-      add(nameOf(window), window.startMs, window.weight, totals);
-    }
+    await place(windows, 'add');
+    await place(cut.get(serviceId) ?? [], 'moveBack');
     counts = sumCounts([counts], summaries, windows);
   }
   return counts;

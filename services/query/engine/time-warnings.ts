@@ -1,9 +1,12 @@
+import { quote } from '../../../profile/errors.ts';
 import { EVERY_SERVICE, scopeName } from '../../../profile/rules.ts';
-import type { TimeRange } from '../../../profile/time.ts';
+import { ceilTo, SECOND_MS, type TimeRange } from '../../../profile/time.ts';
+import type { SeriesChoice } from '../../../store/catalog.ts';
 import { stopsDuring } from '../../../store/control/stops.ts';
 import type { Queries } from '../../../store/database.ts';
+import { movedRanges } from '../../../store/moved-windows.ts';
 
-const MAX_NAMED_STOPS = 3;
+const MAX_NAMED = 3;
 
 const timeText = (timeMs: number): string => `${new Date(timeMs).toISOString().slice(0, 19)}Z`;
 
@@ -16,10 +19,26 @@ export async function stopWarnings(
   const wanted = new Set([EVERY_SERVICE, ...selected.map(({ service }) => service.name)]);
   const stops = (await stopsDuring(sql, range)).filter(({ service }) => wanted.has(service));
   if (stops.length === 0) return [];
-  const named = stops.slice(0, MAX_NAMED_STOPS).map(({ service, fromMs, toMs }) => {
+  const named = stops.slice(0, MAX_NAMED).map(({ service, fromMs, toMs }) => {
     const time = toMs === null ? `since ${timeText(fromMs)}` : `from ${timeText(fromMs)} to ${timeText(toMs)}`;
     return `for ${scopeName(service)} ${time}`;
   });
   if (stops.length > named.length) named.push(`and ${stops.length - named.length} more times`);
   return [`Totals read low where sampling was switched off: ${named.join('; ')}.`];
+}
+
+/** Weight that was stored at its arrival would otherwise pass for work done then. */
+export async function movedWarnings(sql: Queries, choice: SeriesChoice): Promise<string[]> {
+  const moved = await movedRanges(sql, choice);
+  if (moved.length === 0) return [];
+  const named = moved
+    .slice(0, MAX_NAMED)
+    .map(
+      ({ service, fromMs, toMs }) =>
+        `for ${quote(service)} between ${timeText(fromMs)} and ${timeText(ceilTo(toMs, SECOND_MS))}`,
+    );
+  if (moved.length > named.length) named.push(`and for ${moved.length - named.length} more services`);
+  return [
+    `Some samples are shown at the time of their arrival, because their own was before retention or in the future: ${named.join('; ')}.`,
+  ];
 }
