@@ -17,6 +17,7 @@ const HEAP_ID = 'memory:inuse_space:bytes:space:bytes';
 const start = floorTo(Date.now(), MINUTE_MS) - 10 * MINUTE_MS;
 const end = start + 4 * MINUTE_MS;
 const cpu = (labelSelector, more = {}) => ({ profileTypeID: CPU_ID, labelSelector, start, end, ...more });
+const byFrame = (frameFilter, callSite = []) => ({ stackTraceSelector: { frameFilter, callSite } });
 const OLD = { 'main;price': 3e8, 'main;render': 1e8 };
 const NEW = { 'main;price': 3e8, 'main;price;round': 5e8 };
 
@@ -118,6 +119,56 @@ test('series add up to the total at any step, and split by any labels', async ()
   ]);
 });
 
+test.each([
+  [byFrame({ includeFunctionNames: ['price'] }), NEW],
+  [byFrame({ includeFunctionNames: ['pri'] }), {}],
+  [byFrame({ excludeFunctionNames: ['round'] }), { 'main;price': 3e8 }],
+  [byFrame({ includeFunctionNames: ['price'], includeFunctionNameRegexes: ['oun'] }), { 'main;price;round': 5e8 }],
+  [byFrame({ excludeFunctionNameRegexes: ['^x', 'nd$'] }, [{ name: 'main' }]), { 'main;price': 3e8 }],
+  [byFrame({}, [{ name: 'price' }]), {}],
+])('a filter by frame picks the same whole stacks in graphs, series and pprof: %j', async (filter, stacks) => {
+  const request = cpu('{version="2"}', { ...filter, step: 60 });
+  const weight = sum(Object.values(stacks));
+  expect(stacksOfLevels((await call('SelectMergeStacktraces', request)).flamegraph)).toEqual(stacks);
+  expect(totals(await call('SelectSeries', request))).toEqual(weight > 0 ? [['', weight]] : []);
+  const { sample = [] } = await call('SelectMergeProfile', request);
+  expect(sum(sample.map(({ value }) => Number(value[0])))).toBe(weight);
+});
+
+test('in protobuf, the filter by frame is field 3 of the selector, and a field past it is refused', async () => {
+  const ask = (selector) =>
+    post(
+      server,
+      `${QUERIER}/SelectMergeProfile`,
+      message([1, CPU_ID], [3, start], [4, end], [6, selector]),
+      'application/proto',
+    );
+  const filtered = await ask(message([3, message([1, 'main'], [2, 'price'], [3, 'n'], [4, 'find'])]));
+  const profile = readPprof(new Uint8Array(await filtered.arrayBuffer()));
+  expect(Array.from(profile.samples(), ({ values }) => values[0])).toEqual([1e8]);
+  for (const selector of [message([4, 'x']), message([3, message([5, 'x'])])]) {
+    expect((await (await ask(selector)).json()).message).toContain('is not known here');
+  }
+});
+
+test('a heatmap counts the profiles of each step by their weight, and there are none of spans', async () => {
+  const request = cpu('{}', { step: 60, groupBy: ['service_name'], queryType: 'HEATMAP_QUERY_TYPE_INDIVIDUAL' });
+  const { series } = await call('SelectHeatmap', request);
+  const cells = series.flatMap((one) =>
+    one.slots.flatMap(({ timestamp, yMin, counts }) =>
+      counts.flatMap((count, row) => (count > 0 ? [[pairs(one), timestamp - start, row, yMin[row], count]] : [])),
+    ),
+  );
+  // Twenty rows of 3.65e7, from the lightest profile's 7e7 to the heaviest's 8e8.
+  expect(cells).toEqual([
+    ['service_name=cart', MINUTE_MS, 9, 7e7 + 9 * 3.65e7, 1],
+    ['service_name=cart', 2 * MINUTE_MS, 19, 8e8 - 3.65e7, 1],
+    ['service_name=search', MINUTE_MS, 0, 7e7, 1],
+  ]);
+  expect((await call('SelectHeatmap', { ...request, limit: 1 })).series.map(pairs)).toEqual(['service_name=cart']);
+  expect(await call('SelectHeatmap', { ...request, queryType: 'HEATMAP_QUERY_TYPE_SPAN' })).toEqual({});
+});
+
 test("an id of Pyroscope's Java agent selects its type in a matcher too", async () => {
   const profileTypeID = 'memory:alloc_in_new_tlab_bytes:bytes:space:bytes';
   const selector = `{__profile_type__="${profileTypeID}"}`;
@@ -193,7 +244,12 @@ test.each([
   ['Diff', { left: cpu('{}'), right: cpu('{}', { profileTypeID: HEAP_ID }) }, 400, 'different profile types'],
   ['LabelNames', { start: 'soon' }, 400, 'not a request for LabelNames'],
   ['LabelNames', { matchers: ['x'.repeat(2 << 20)] }, 413, 'larger than 1 MB'],
-  ['SelectHeatmap', {}, 501, 'does not offer'],
+  ['SelectMergeStacktraces', cpu('{}', { async: { type: 'ASYNC_QUERY_TYPE_FORCE' } }), 400, 'Leave out "async"'],
+  ['SelectMergeProfile', cpu('{}', { stackTraceSelector: { goPgo: { keepLocations: 5 } } }), 400, 'Leave out go_pgo'],
+  ['SelectSeries', cpu('{}', { stack_trace_selector: { frameFilter: { files: ['a'] } } }), 400, '"files" is unknown'],
+  ['SelectSeries', cpu('{}', byFrame({ includeFunctionNameRegexes: ['['] })), 400, 'The regular expression "["'],
+  ['SelectSeries', cpu('{}', byFrame({ excludeFunctionNames: Array(31).fill('a') })), 400, 'at most 30 conditions'],
+  ['AnalyzeQuery', {}, 501, 'does not offer'],
 ])('%s refuses in the form of Connect (%#)', async (method, request, status, text) => {
   const response = await post(server, `${QUERIER}/${method}`, JSON.stringify(request));
   expect([response.status, response.headers.get('content-type').split(';')[0]]).toEqual([status, 'application/json']);

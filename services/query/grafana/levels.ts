@@ -2,7 +2,7 @@ import { heaviestNodes, topDown } from '../../../profile/branches.ts';
 import { CallTree, NONE, ROOT } from '../../../profile/call-tree.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { FrameTable, type NamedTree } from '../../../profile/frame-table.ts';
-import { marker, sum } from '../../../profile/model.ts';
+import { type FunctionInfo, marker, sum } from '../../../profile/model.ts';
 
 /** Grafana's name for the branches that a limit on nodes leaves out. */
 const OTHER = marker('other');
@@ -25,8 +25,11 @@ export function overlay(sides: NamedTree[]): Sides {
   return { tree, table, selves };
 }
 
-/** Keeps the heaviest nodes, by their share of either side. The weight of the rest goes to a child named `other`. */
-export function pruned({ tree, table, selves }: Sides, maxNodes: number): Sides {
+/**
+ * Keeps the heaviest nodes, by their share of either side, and these children of the root however light. The weight of
+ * the rest goes to a child named `other`.
+ */
+export function pruned({ tree, table, selves }: Sides, maxNodes: number, alwaysKept: FunctionInfo[] = []): Sides {
   const { parents, keys, size } = tree;
   tree.self.fill(0);
   for (const self of selves) {
@@ -37,6 +40,9 @@ export function pruned({ tree, table, selves }: Sides, maxNodes: number): Sides 
   for (const { parent, key } of heaviestNodes(topDown(tree), maxNodes).slice(1))
     kept.push(tree.child(kept[parent], key));
   const isKept = new Set(kept);
+  const keptKeys = alwaysKept.map(({ name }) => table.find(name));
+  for (let node = ROOT + 1; node < size; node++)
+    if (parents[node] === ROOT && keptKeys.includes(keys[node])) isKept.add(node);
 
   const shown = new CallTree();
   const placed = new Int32Array(size);

@@ -3,62 +3,92 @@ import { ROOT } from '../../../profile/call-tree.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { writePprof } from '../../../profile/formats/pprof-write.ts';
 import type { NamedTree } from '../../../profile/frame-table.ts';
+import { isSnapshot, marker, sum } from '../../../profile/model.ts';
+import { DAY_MS } from '../../../profile/time.ts';
 import { type Profile, ProfileSchema } from '../../../proto/gen/outside/pprof_pb.ts';
 import {
   type DiffRequest,
   type DiffResponseSchema,
   type FlameGraphSchema,
   ProfileFormat,
+  type StackTraceSelector,
   type StacktracesRequest,
   type StacktracesResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
+import type { Counts } from '../../../store/counts.ts';
 import { mergedLines, mergedTree } from '../engine/merge.ts';
 import { treeSources } from '../engine/paths.ts';
 import type { Reader } from '../engine/reader.ts';
 import type { Selection } from '../engine/selection.ts';
+import { readSums } from '../engine/sums.ts';
 import { type Levels, levelsOf, overlay, pruned } from './levels.ts';
 import { parseProfileTypeId } from './profile-types.ts';
-import { type Choice, selectChoice } from './request.ts';
+import { type Choice, rangeOf, selectChoice } from './request.ts';
+import { StackFilter } from './stack-filter.ts';
 
 const DEFAULT_NODES = 8192;
 const MAX_NODES = 250_000;
 /** A pprof file takes about this many times its size once it is decoded and written as JSON. */
 const DECODED_PPROF_FACTOR = 30;
 
+/** The protocol has no place for warnings, so weight that has no stacks is shown as these frames, under the root. */
+const LOST = marker('[lost samples]');
+const EXPIRED = marker('[too old to select by JVM]');
+const UNDECIDED = marker('[trimmed: may match the filter]');
+const GAPS = [LOST, EXPIRED, UNDECIDED];
+
 export const NO_SPANS =
   'Span, trace and profile ids are not stored, so nothing can be selected by them. Select by labels.';
 
 export interface StackChoice extends Choice {
   maxNodes: bigint;
-  stackTraceSelector?: { callSite: { name: string }[] };
+  stackTraceSelector?: StackTraceSelector;
+  async?: { requestId: string; type: number };
   profileIdSelector?: string[];
   traceIdSelector?: string[];
   spanSelector?: string[];
 }
 
-/** Takes the weight off every stack that does not start with these functions. */
-function keepCallSite({ tree, table }: NamedTree, names: string[]): void {
-  const { parents, keys, self } = tree;
-  // How many of the names each node's path has met, or -1 once it has strayed.
-  const met = new Int32Array(tree.size);
-  for (let node = ROOT + 1; node < tree.size; node++) {
-    const before = met[parents[node]];
-    if (before < 0 || before === names.length || table.isTag(keys[node])) met[node] = before;
-    else met[node] = table.frames[keys[node]].name === names[before] ? before + 1 : -1;
-    if (met[node] < names.length) self[node] = 0;
+/** Only the number of lost samples is known. Each is taken to weigh as much as those that arrived. */
+function lostWeight({ droppedSamples, samples, weight }: Counts): number {
+  return droppedSamples * (samples > 0 ? weight / samples : 1);
+}
+
+/** The weight in the part of the range that was left out because its windows have expired. */
+async function expiredWeight(reader: Reader, choice: Choice, { type, range }: Selection): Promise<number> {
+  const { fromMs } = rangeOf(choice, reader.nowMs);
+  if (range.fromMs <= fromMs || isSnapshot(type)) return 0;
+  const times = { start: BigInt(fromMs), end: BigInt(range.fromMs) };
+  const earlier = await selectChoice(reader, { ...choice, ...times }, { needs: { series: 'instance-totals' } });
+  let weight = 0;
+  for (const selected of earlier.services) {
+    const { ofGroups, ofSeries } = await readSums(reader, selected, earlier.range, { stepMs: DAY_MS, useTotals: true });
+    weight += sum([...ofGroups, ...ofSeries].map((row) => row.weight));
   }
+  return weight;
 }
 
 async function treeOf(reader: Reader, choice: StackChoice, hasLines = false): Promise<NamedTree & Selection> {
-  const { profileIdSelector, traceIdSelector, spanSelector, stackTraceSelector } = choice;
+  const { profileIdSelector, traceIdSelector, spanSelector } = choice;
   if ([profileIdSelector, traceIdSelector, spanSelector].some((ids) => ids?.length)) throw new UserError(NO_SPANS);
-  const callSite = stackTraceSelector?.callSite.map(({ name }) => name) ?? [];
+  if (choice.async?.type || choice.async?.requestId)
+    throw new UserError('Queries are answered at once. Leave out "async".');
+  const filter = StackFilter.of(choice.stackTraceSelector);
   const selection = await selectChoice(reader, choice);
-  const sources = await treeSources(reader, selection, hasLines || callSite.length > 0);
+  const sources = await treeSources(reader, selection, hasLines || filter !== undefined);
   const merged = await (hasLines && sources.windowsOnly
     ? mergedLines(reader, selection)
     : mergedTree(reader, selection, sources));
-  if (callSite.length > 0) keepCallSite(merged, callSite);
+  const { tree, table, counts } = merged;
+  const undecided = (await filter?.apply(reader, merged)) ?? 0;
+  const keptShare = filter && counts.weight > 0 ? sum(tree.self) / counts.weight : 1;
+  for (const [frame, weight] of [
+    [LOST, Math.round(lostWeight(counts) * keptShare)],
+    [EXPIRED, await expiredWeight(reader, choice, selection)],
+    [UNDECIDED, undecided],
+  ] as const) {
+    if (weight > 0) tree.addSelf(tree.child(ROOT, table.keyOf(frame)), weight);
+  }
   return { ...selection, ...merged };
 }
 
@@ -76,7 +106,7 @@ export async function graphOf(reader: Reader, choices: StackChoice[]): Promise<L
   for (const choice of choices) trees.push(await treeOf(reader, choice));
   const sides = overlay(trees);
   await reader.checkpoint(sides.tree.bytes * (2 + 2 * trees.length));
-  return levelsOf(pruned(sides, nodeLimit(choices)));
+  return levelsOf(pruned(sides, nodeLimit(choices), GAPS));
 }
 
 function flameGraph({ names, levels, totals, maxSelf }: Levels): MessageInitShape<typeof FlameGraphSchema> {
@@ -88,7 +118,7 @@ function flameGraph({ names, levels, totals, maxSelf }: Levels): MessageInitShap
 export async function pprof(reader: Reader, choice: StackChoice): Promise<Profile> {
   const merged = await treeOf(reader, choice, true);
   const whole = overlay([merged]);
-  const { tree, table, selves } = choice.maxNodes > 0n ? pruned(whole, nodeLimit([choice])) : whole;
+  const { tree, table, selves } = choice.maxNodes > 0n ? pruned(whole, nodeLimit([choice]), GAPS) : whole;
   tree.self.set(selves[0]);
   const { type, unit, range } = merged;
   const checkSize = (bytes: number): void =>
@@ -101,7 +131,7 @@ export async function stacktraces(
   request: StacktracesRequest,
 ): Promise<MessageInitShape<typeof StacktracesResponseSchema>> {
   if (request.format === ProfileFormat.PPROF) return { pprof: { profile: await pprof(reader, request) } };
-  if (request.format > ProfileFormat.FLAMEGRAPH)
+  if (request.format !== ProfileFormat.UNSPECIFIED && request.format !== ProfileFormat.FLAMEGRAPH)
     throw new UserError('That format is not offered. Ask for a flame graph or pprof.');
   return { flamegraph: flameGraph(await graphOf(reader, [request])) };
 }

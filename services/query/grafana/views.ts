@@ -1,10 +1,20 @@
 import { gunzipSync } from 'node:zlib';
-import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from '@bufbuild/protobuf';
+import {
+  type DescMessage,
+  type DescMethodUnary,
+  fromBinary,
+  fromJson,
+  type JsonValue,
+  type Message,
+  type MessageInitShape,
+  type MessageShape,
+} from '@bufbuild/protobuf';
 import { messageOf, UserError } from '../../../profile/errors.ts';
 import { decodeMessage, type Encoding, encodeMessage } from '../../../profile/formats/messages.ts';
-import { QuerierService } from '../../../proto/gen/outside/querier_pb.ts';
+import { QuerierService, StackTraceSelectorSchema } from '../../../proto/gen/outside/querier_pb.ts';
 import type { Reader } from '../engine/reader.ts';
 import { labelNames, labelSets, labelValues, profileStats, profileTypes } from './catalog.ts';
+import { selectHeatmap } from './heatmap.ts';
 import { render } from './render.ts';
 import { selectSeries } from './series.ts';
 import { diff, pprof, stacktraces } from './stacks.ts';
@@ -20,6 +30,25 @@ export interface Call {
   isGzipped: boolean;
 }
 
+function checkFieldsKnown(value: unknown, isInSelector: boolean): void {
+  if (typeof value !== 'object' || value === null) return;
+  const { $typeName, $unknown = [], ...fields } = value as Message;
+  const isChecked = isInSelector || $typeName === StackTraceSelectorSchema.typeName;
+  if (isChecked && $unknown.length > 0) throw new Error(`field ${$unknown[0].no} of ${$typeName} is not known here`);
+  for (const field of Object.values(fields)) checkFieldsKnown(field, isChecked);
+}
+
+/** Decoding drops unknown fields. One that a newer Grafana selects stacks by would then silently select them all. */
+function checkStackSelectors(schema: DescMessage, bytes: Uint8Array, encoding: Encoding): void {
+  if (encoding === 'proto') {
+    checkFieldsKnown(fromBinary(schema, bytes), false);
+    return;
+  }
+  JSON.parse(new TextDecoder().decode(bytes) || '{}', (key, value: JsonValue) =>
+    /^stack_?trace_?selector$/i.test(key) && value !== null ? fromJson(StackTraceSelectorSchema, value) : value,
+  );
+}
+
 /** Makes a view that takes and gives encoded messages. */
 function unary<Input extends DescMessage, Output extends DescMessage>(
   { name, input, output }: DescMethodUnary<Input, Output>,
@@ -27,7 +56,10 @@ function unary<Input extends DescMessage, Output extends DescMessage>(
 ): (reader: Reader, call: Call) => Promise<Uint8Array> {
   const decode = ({ body, encoding, isGzipped }: Call): MessageShape<Input> => {
     try {
-      return decodeMessage(input, isGzipped ? gunzipSync(body, { maxOutputLength: MAX_CALL_BYTES }) : body, encoding);
+      const bytes = isGzipped ? gunzipSync(body, { maxOutputLength: MAX_CALL_BYTES }) : body;
+      const request = decodeMessage(input, bytes, encoding);
+      checkStackSelectors(input, bytes, encoding);
+      return request;
     } catch (error) {
       throw new UserError(
         `The body is not a request for ${name} of up to ${MAX_CALL_BYTES >> 20} MB: ${messageOf(error)}.`,
@@ -47,6 +79,7 @@ export const querierViews = {
   grafanaSeries: unary(method.series, labelSets),
   grafanaGetProfileStats: unary(method.getProfileStats, profileStats),
   grafanaSelectSeries: unary(method.selectSeries, selectSeries),
+  grafanaSelectHeatmap: unary(method.selectHeatmap, selectHeatmap),
   grafanaSelectMergeStacktraces: unary(method.selectMergeStacktraces, stacktraces),
   grafanaSelectMergeProfile: unary(method.selectMergeProfile, pprof),
   grafanaDiff: unary(method.diff, diff),

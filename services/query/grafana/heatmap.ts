@@ -1,0 +1,63 @@
+import type { MessageInitShape } from '@bufbuild/protobuf';
+import { UserError } from '../../../profile/errors.ts';
+import { groupBy } from '../../../profile/lists.ts';
+import {
+  HeatmapQueryType,
+  type SelectHeatmapRequest,
+  type SelectHeatmapResponseSchema,
+} from '../../../proto/gen/outside/querier_pb.ts';
+import { overBudget, type Reader } from '../engine/reader.ts';
+import { readSources } from '../engine/sources.ts';
+import { splitNames } from '../engine/steps.ts';
+import { labelPairs } from './request.ts';
+import { GROUP_KEY, MAX_POINTS, selectGrouped } from './series.ts';
+
+const ROWS = 20;
+const POINT_BYTES = 100;
+
+/** How many windows of each step have a weight in each of the rows, which run from the least weight to the most. */
+export async function selectHeatmap(
+  reader: Reader,
+  request: SelectHeatmapRequest,
+): Promise<MessageInitShape<typeof SelectHeatmapResponseSchema>> {
+  if (!(request.queryType in HeatmapQueryType)) throw new UserError('That kind of heatmap is not offered.');
+  // No profile has span ids. Profiles Drilldown then leaves its view of spans empty.
+  if (request.queryType === HeatmapQueryType.SPAN) return {};
+  const { selection, asked, stepMs } = await selectGrouped(reader, request, { groups: 'windows' });
+  let points: { name: string; step: number; weight: number }[] = [];
+  for (const selected of selection.services) {
+    const names = splitNames(selected, GROUP_KEY);
+    // A snapshot counts as it was sent, not as its part of an average.
+    const unscaled = { ...selected, scaleOf: undefined };
+    const { windows } = await readSources(reader, unscaled, selection.range, { windowsOnly: true });
+    points = points.concat(
+      windows.map((window) => ({
+        name: names.ofRow(window),
+        step: Math.floor((window.startMs - asked.fromMs) / stepMs),
+        weight: window.weight,
+      })),
+    );
+    await reader.checkpoint(points.length * POINT_BYTES);
+  }
+
+  const least = points.reduce((lowest, { weight }) => Math.min(lowest, weight), Infinity);
+  const rowHeight = Math.max(1, points.reduce((most, { weight }) => Math.max(most, weight - least), 0) / ROWS);
+  const yMin = Array.from({ length: ROWS }, (_, row) => least + row * rowHeight);
+  const series = [...groupBy(points, ({ name }) => name)]
+    .sort(([nameA, a], [nameB, b]) => b.length - a.length || (nameA < nameB ? -1 : 1))
+    .slice(0, request.limit > 0n ? Number(request.limit) : undefined)
+    .map(([name, own]) => ({ name, steps: [...groupBy(own, ({ step }) => step)].sort(([a], [b]) => a - b) }));
+  if (series.reduce((cells, { steps }) => cells + steps.length * ROWS, 0) > MAX_POINTS) {
+    throw overBudget(`has more than ${MAX_POINTS} cells`, 'Set a limit on series, or a longer step.');
+  }
+  return {
+    series: series.map(({ name, steps }) => ({
+      labels: labelPairs(JSON.parse(name)),
+      slots: steps.map(([step, inStep]) => {
+        const counts = yMin.map(() => 0);
+        for (const { weight } of inStep) counts[Math.min(ROWS - 1, Math.floor((weight - least) / rowHeight))]++;
+        return { timestamp: BigInt(asked.fromMs + (step + 1) * stepMs), yMin, counts };
+      }),
+    })),
+  };
+}
