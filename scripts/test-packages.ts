@@ -15,7 +15,6 @@ const PACKAGES = [
   'redis-server',
   'strace',
   'systemd',
-  'zlib1g-dev',
   ...(process.arch === 'x64' ? ['qemu-user'] : []),
 ];
 
