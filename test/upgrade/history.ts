@@ -82,7 +82,15 @@ async function sendProfiles(server: Server, nowMs: number): Promise<void> {
   const host = new Host(server.grpcAddress);
   host.send(...fleetAt(nowMs));
   await host.delivered();
-  const jvm = { service: 'shop', instance: 'shop-0', pid: 7, command: 'shop.Main', state: JvmState.PROFILED };
+  const jvm = {
+    service: 'shop',
+    instance: 'shop-0',
+    pid: 7,
+    command: 'shop.Main',
+    state: JvmState.PROFILED,
+    labels: { env: 'prod' },
+    control: {},
+  };
   host.client.report({ jvms: [{ ...jvm, startUnixMs: BigInt(nowMs - DAY_MS), javaVersion: '21', mode: 'async' }] });
   await waitUntil('the report', async () => ((await ask(server, 'agents')) as { jvmCount: number }).jvmCount > 0);
   await host.client.stop();
