@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -14,7 +14,7 @@ import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { compileWorkloads, defaultJdk, execute, Jvm } from '../support/jvm.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
-import { listJvms, testDaemon, uniqueService, waitingJvm } from './support.ts';
+import { brokenServer, listJvms, testDaemon, testJvm, uniqueService, waitingJvm } from './support.ts';
 
 test('ps and attach: a jar gives the name and version, and a second attach is refused', async () => {
   const [folder, spool, service] = [temporaryFolder(), temporaryFolder(), uniqueService()];
@@ -50,6 +50,35 @@ test('ps and attach: a jar gives the name and version, and a second attach is re
   });
   jvm.resume();
   expect([await jvm.exited, jvm.stdout]).toEqual([0, 'waiting\nwaiting\n']);
+});
+
+test('a program behind a launcher has the same name in ps and in its windows, and other programs keep theirs', async () => {
+  const [folder, spool, service] = [temporaryFolder(), temporaryFolder(), uniqueService()];
+  const bin = join(defaultJdk().home, 'bin');
+  const [manifest, launcher, own] = ['manifest', 'quarkus-run.jar', 'own-name.jar'].map((name) => join(folder, name));
+  writeFileSync(manifest, `Main-Class: Scenes\nImplementation-Title: ${service}-title\n`);
+  await execute(join(bin, 'jar'), ['cfm', launcher, manifest, '-C', await compileWorkloads(), '.']);
+  copyFileSync(launcher, own);
+  const start = (jar: string, jvmArgs: string[], env = {}, args: string[] = []) =>
+    testJvm({ command: ['-jar', jar, 'await', ...args], agent: `spool=${spool}`, jvmArgs, env });
+  const jvms = await Promise.all([
+    start(launcher, []),
+    start(launcher, [`-Dotel.service.name=${service}-property`]),
+    start(launcher, [], { QUARKUS_APPLICATION_NAME: `${service}-variable` }),
+    start(launcher, [], { SPRING_APPLICATION_NAME: 'weaker' }, [
+      `--spring.application.name=${service}-argument`,
+      'secret',
+    ]),
+    start(own, [`-Dotel.service.name=${service}`]),
+  ]);
+  await Promise.all(jvms.map((jvm) => jvm.printed('waiting')));
+  const names = [...['title', 'property', 'variable', 'argument'].map((source) => `${service}-${source}`), 'own-name'];
+  const seen = await Promise.all(jvms.map(({ pid }) => inspectJvm(readStat(pid))));
+  expect(seen.map((jvm) => jvm.service)).toEqual(names);
+  await Promise.all(jvms.map((jvm) => jvm.stop()));
+  const { daemon } = await testDaemon(await brokenServer(), spool);
+  await daemon.flush(0);
+  expect(jvms.map(({ pid }) => daemon.status().jvms.find((jvm) => jvm.pid === pid)?.service)).toEqual(names);
 });
 
 test('what is not a JVM ready for it is never signalled', async () => {

@@ -2,9 +2,17 @@ import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { findAgentOptions } from '../agent-options.ts';
 import { attempt } from '../folder.ts';
+import { filesOfProcess, NAMING_PROPERTIES, nameBehindLauncher } from '../identity/launchers.ts';
 import { readOpenManifest } from '../identity/manifest.ts';
-import { serviceName } from '../identity/service-name.ts';
-import { optionValue, parseJavaLaunch, splitOptions, tmpFolderOf } from './java-arguments.ts';
+import { chosenName, serviceName } from '../identity/service-name.ts';
+import {
+  classPathOf,
+  namingProperty,
+  optionValue,
+  parseJavaLaunch,
+  splitOptions,
+  tmpFolderOf,
+} from './java-arguments.ts';
 import { MAX_PERF_DATA_BYTES, parsePerfData } from './perf-data.ts';
 import { type ProcessId, type ProcessStat, readProcFile, readStatus, threadNames } from './proc.ts';
 import { readInProcess } from './process-files.ts';
@@ -75,20 +83,32 @@ export async function inspectJvm({ pid, startTicks, name }: ProcessStat): Promis
   const perfDataPath = perfData ? mappedPath : '';
   const counters = parsePerfData(perfData || Buffer.alloc(0));
   const environment = readEnvironment(pid);
-  const launch = parseJavaLaunch((readProcFile(pid, 'cmdline') ?? '').split('\0'), environment);
+  const commandLine = (readProcFile(pid, 'cmdline') ?? '').split('\0');
+  const launch = parseJavaLaunch(commandLine, environment);
   // The counters also hold what argument files gave, but cut long text and lose quotes.
   const options = [...splitOptions(counters.get('java.rt.vmArgs') ?? ''), ...launch.options];
   const [countedCommand] = (counters.get('sun.rt.javaCommand') ?? '').replace(SOURCE_LAUNCHER, '').split(' ', 1);
   const command = launch.command || countedCommand;
 
   const agentOptions = findAgentOptions(options);
+  const manifest = (await readOpenManifest(pid, command, uid)) ?? {};
+  const classPath = counters.get('java.property.java.class.path') ?? classPathOf(commandLine, environment);
+  const properties = Object.fromEntries(
+    NAMING_PROPERTIES.map((property) => [property, namingProperty(property, options, commandLine, environment)]),
+  );
+  // These two name any JVM that is attached to, but only a launcher's if it started with the agent.
+  const whenAttaching = (property: string): string => (agentOptions ? '' : optionValue(options, `-D${property}=`));
   const clues = {
-    service: agentOptions?.get('service') || optionValue(options, '-Dotel.service.name='),
+    service: agentOptions?.get('service') || whenAttaching('otel.service.name'),
     otelServiceName: environment.get('OTEL_SERVICE_NAME') ?? '',
     otelResourceAttributes: environment.get('OTEL_RESOURCE_ATTRIBUTES') ?? '',
-    applicationName: optionValue(options, '-Dspring.application.name='),
+    applicationName: whenAttaching('spring.application.name'),
     javaCommand: command,
   };
+  if (!chosenName(clues)) {
+    const program = { javaCommand: command, classPath, properties };
+    clues.applicationName ||= await nameBehindLauncher(program, manifest, filesOfProcess(pid));
+  }
   const hasLibrary = library(/fleetflame/) !== undefined;
   const idleOrAbsent = hasLibrary ? 'idle' : 'absent';
   const visibleKind = library(/^libj9vm/) ? 'openj9' : 'hotspot';
@@ -105,7 +125,7 @@ export async function inspectJvm({ pid, startTicks, name }: ProcessStat): Promis
     tmpFolder: tmpFolderOf(options, perfDataPath),
     user: userName(uid),
     kind: maps === undefined ? 'hidden' : visibleKind,
-    service: serviceName(clues, (await readOpenManifest(pid, command, uid)) ?? {}).valid,
+    service: serviceName(clues, manifest).valid,
     javaVersion: counters.get('java.property.java.version') ?? '',
     acceptsAttach: capabilities ? capabilities.startsWith('1') : undefined,
     libc: library(/^(ld-musl-|libc\.musl-)/) ?? library(/^libc(\.so|-[\d.]+\.so)/) ?? '',

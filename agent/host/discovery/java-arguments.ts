@@ -60,6 +60,24 @@ export function optionValue(options: string[], prefix: string): string {
   return options.findLast((option) => option.startsWith(prefix))?.slice(prefix.length) ?? '';
 }
 
+export function classPathOf(commandLine: string[], environment: Map<string, string>): string {
+  const flagAt = commandLine.findIndex((argument) => /^(-cp|-classpath|--class-path)$/.test(argument));
+  return (flagAt < 0 ? environment.get('CLASSPATH') : commandLine[flagAt + 1]) ?? '';
+}
+
+/** From an argument `--a.b=`, else the system property `a.b`, else the variable `A_B`, as the agent reads it. */
+export function namingProperty(
+  name: string,
+  options: string[],
+  commandLine: string[],
+  environment: Map<string, string>,
+): string {
+  const variable = name.toUpperCase().replaceAll('.', '_');
+  return (
+    optionValue(commandLine, `--${name}=`) || optionValue(options, `-D${name}=`) || (environment.get(variable) ?? '')
+  );
+}
+
 /** The state of a `-XX:` flag, or nothing if no option sets it. */
 export function flagState(options: string[], name: string): boolean | undefined {
   const option = options.findLast((text) => text === `-XX:+${name}` || text === `-XX:-${name}`);

@@ -21,10 +21,20 @@ test.each([
   [{ javaCommand: 'app.jar' }, 'ShopApplication'],
   [{ javaCommand: 'kafka.Kafka' }, 'Kafka'],
   [{ javaCommand: 'shop/shop.cart.Main' }, 'shop.cart.Main'],
+  [{ javaCommand: '/shop/target/surefire/surefirebooter-20261231034308467_3.jar' }, 'surefirebooter'],
+  [{ javaCommand: 'surefirebooter4809281046816630070.jar' }, 'surefirebooter'],
+  [{ javaCommand: 'report20240101.jar' }, 'report20240101'],
+  [{ otelServiceName: '"checkout"\r' }, 'checkout'],
   [{}, 'unknown-java'],
 ])('%j is service %s', (info, service) =>
   expect(identify(info, { mainClass: 'shop.ShopApplication' }).service).toBe(service),
 );
+
+test("a name that is still a launcher's comes with a warning", () => {
+  const javaCommand = 'quarkus-run.jar';
+  expect(identify({ javaCommand }).warnings).toEqual([expect.stringContaining(`"quarkus-run" is a launcher's`)]);
+  expect(identify({ javaCommand, applicationName: 'orders' })).toMatchObject({ service: 'orders', warnings: [] });
+});
 
 test('the version comes from the options, else OpenTelemetry, else the manifest', () => {
   const otelResourceAttributes = 'service.version=2';

@@ -11,8 +11,9 @@ import {
 } from '../../../profile/labels.ts';
 import { parseOtelAttributes } from '../agent-options.ts';
 import type { RunInfo } from '../spool/run-files.ts';
+import { isLauncher } from './launchers.ts';
 import type { Manifest } from './manifest.ts';
-import { cut, serviceName, withoutControlCharacters } from './service-name.ts';
+import { chosenName, cut, entryPoint, serviceName, withoutControlCharacters } from './service-name.ts';
 
 export interface HostIdentity {
   name: string;
@@ -59,13 +60,19 @@ function otelLabels(attributes: string): [string, string][] {
 export function identifyRun(
   runId: string,
   pid: number,
-  info: RunInfo,
+  info: RunInfo & { applicationName?: string },
   manifest: Manifest,
   host: HostIdentity,
   pod?: PodIdentity,
 ): { service: string; labels: Labels; warnings: string[] } {
   const warnings = info.damage ? [`Its run.json is damaged (${info.damage}), so its name and labels are unknown.`] : [];
-  const { given, valid: service } = serviceName({ ...info, service: info.service || (pod?.service ?? '') }, manifest);
+  const clues = { ...info, service: info.service || (pod?.service ?? '') };
+  const { given, valid: service } = serviceName(clues, manifest);
+  if (!chosenName(clues) && !info.applicationName && isLauncher(entryPoint(info.javaCommand, manifest).text)) {
+    warnings.push(
+      `The name ${quote(service)} is a launcher's, and other programs may share it. Name it with service=.`,
+    );
+  }
   if (given !== service) warnings.push(`The service name ${quote(given)} is not valid, and became ${quote(service)}.`);
 
   const labels = new Map([['host', host.name]]);

@@ -1,6 +1,6 @@
 import { readdirSync, readlinkSync, type Stats, statSync } from 'node:fs';
 import { basename, isAbsolute, resolve } from 'node:path';
-import { buffer } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import yauzl from 'yauzl';
 import { readStatus } from '../discovery/proc.ts';
@@ -12,7 +12,8 @@ export interface Manifest {
   mainClass?: string;
 }
 
-const MAX_MANIFEST_BYTES = 1 << 20;
+export const MANIFEST_PATH = 'META-INF/MANIFEST.MF';
+export const MAX_TEXT_BYTES = 1 << 20;
 /** Build tools put the manifest first, or nearly. */
 const MAX_ENTRIES_SEARCHED = 20_000;
 /** The JVM opens its main jar before the program opens anything. */
@@ -22,8 +23,8 @@ export function isArchive(command: string): boolean {
   return /\.[jw]ar$/i.test(command);
 }
 
-export function parseManifest(text: string): Manifest {
-  const [mainSection] = text.replace(/\r\n?/g, '\n').trimStart().replaceAll('\n ', '').split('\n\n', 1);
+export function parseManifest(manifest: string): Manifest {
+  const [mainSection] = manifest.replace(/\r\n?/g, '\n').trimStart().replaceAll('\n ', '').split('\n\n', 1);
   const value = (name: string): string | undefined =>
     new RegExp(`^${name}:(.*)$`, 'im').exec(mainSection)?.[1].trim().slice(0, 200) || undefined;
   return {
@@ -33,34 +34,47 @@ export function parseManifest(text: string): Manifest {
   };
 }
 
-function findEntry(zip: yauzl.ZipFile): Promise<yauzl.Entry | undefined> {
+function findEntries(zip: yauzl.ZipFile, names: string[]): Promise<Map<string, yauzl.Entry>> {
+  const found = new Map<string, yauzl.Entry>();
+  const byUpperCase = new Map(names.map((name) => [name.toUpperCase(), name]));
   return new Promise((resolve, reject) => {
-    zip.on('error', reject).on('end', () => resolve(undefined));
+    zip.on('error', reject).on('end', () => resolve(found));
     zip.on('entry', (entry: yauzl.Entry) => {
-      if (entry.fileName.toUpperCase() === 'META-INF/MANIFEST.MF') resolve(entry);
-      else if (zip.entriesRead >= MAX_ENTRIES_SEARCHED) resolve(undefined);
+      const name = byUpperCase.get(entry.fileName.toUpperCase());
+      if (name && entry.uncompressedSize <= MAX_TEXT_BYTES) found.set(name, entry);
+      if (found.size === names.length || zip.entriesRead >= MAX_ENTRIES_SEARCHED) resolve(found);
       else zip.readEntry();
     });
     zip.readEntry();
   });
 }
 
-/** Nothing if the jar cannot be read: a name or version from elsewhere then serves. */
-async function readManifest(path: string, accepts: (stats: Stats) => boolean): Promise<Manifest | undefined> {
-  let jar: Handle | undefined;
+/** The texts of those of `names` that an archive has. None if it cannot be read: a name from elsewhere then serves. */
+export async function readArchive(archive: Handle, names: string[]): Promise<Map<string, string>> {
+  const texts = new Map<string, string>();
   let zip: yauzl.ZipFile | undefined;
   try {
-    jar = Handle.following(path);
-    if (!jar.stats().isFile() || !accepts(jar.stats())) return undefined;
-    zip = await promisify<string, yauzl.Options, yauzl.ZipFile>(yauzl.open)(jar.path, { lazyEntries: true });
-    const entry = await findEntry(zip);
-    if (!entry || entry.uncompressedSize > MAX_MANIFEST_BYTES) return undefined;
-    const content = await promisify<yauzl.Entry, NodeJS.ReadableStream>(zip.openReadStream).call(zip, entry);
-    return parseManifest((await buffer(content)).toString());
+    if (!archive.stats().isFile()) return texts;
+    const settings = { lazyEntries: true, autoClose: false };
+    zip = await promisify<string, yauzl.Options, yauzl.ZipFile>(yauzl.open)(archive.path, settings);
+    for (const [name, entry] of await findEntries(zip, names)) {
+      const content = await promisify<yauzl.Entry, NodeJS.ReadableStream>(zip.openReadStream).call(zip, entry);
+      texts.set(name, await text(content));
+    }
+    return texts;
   } catch {
-    return undefined;
+    return texts;
   } finally {
     zip?.close();
+  }
+}
+
+async function readManifest(path: string, accepts: (stats: Stats) => boolean): Promise<Manifest | undefined> {
+  const jar = attempt(() => Handle.following(path));
+  try {
+    const manifest = jar && accepts(jar.stats()) && (await readArchive(jar, [MANIFEST_PATH])).get(MANIFEST_PATH);
+    return manifest ? parseManifest(manifest) : undefined;
+  } finally {
     jar?.close();
   }
 }

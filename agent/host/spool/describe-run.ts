@@ -1,20 +1,34 @@
+import { resolve } from 'node:path';
 import { UserError } from '../../../profile/errors.ts';
 import type { Labels } from '../../../profile/labels.ts';
-import { attempt, type Folder } from '../folder.ts';
+import { readStatus } from '../discovery/proc.ts';
+import { attempt, type Folder, Handle } from '../folder.ts';
 import { type HostIdentity, identifyRun } from '../identity/labels.ts';
-import { type Manifest, readManifestAt, readOpenManifest } from '../identity/manifest.ts';
+import { filesOfProcess, nameBehindLauncher, type OpenFile } from '../identity/launchers.ts';
+import { readManifestAt, readOpenManifest } from '../identity/manifest.ts';
+import { chosenName } from '../identity/service-name.ts';
 import type { NodePods, SpoolOwner } from '../kubernetes/node-pods.ts';
 import { isAlive, locateProcess, type RunProcess } from './liveness.ts';
 import type { RunRecord } from './records.ts';
 import type { RunInfo } from './run-files.ts';
 
-async function manifestOf(info: RunInfo, running: RunProcess, ownerUid: number): Promise<Manifest> {
-  const isLive = running.pid !== 0 && isAlive(running, 0);
-  const open = isLive ? await readOpenManifest(running.pid, info.javaCommand, ownerUid) : undefined;
-  if (open) return open;
+/** What the JVM's own files say of it. */
+async function readProgram(
+  info: RunInfo,
+  running: RunProcess,
+  ownerUid: number,
+): Promise<Pick<RunRecord, 'manifest' | 'applicationName'>> {
+  const isLive = running.pid !== 0 && isAlive(running, 0) && readStatus(running.pid)?.uid === ownerUid;
   // Another user's run.json must not make the daemon read files for them.
-  if (ownerUid !== process.geteuid?.() || running.pid !== info.pid) return {};
-  return (await readManifestAt(info.workingDirectory, info.javaCommand, info.jvmStartMs)) ?? {};
+  const isOwn = ownerUid === process.geteuid?.() && running.pid === info.pid;
+  const manifest =
+    (isLive && (await readOpenManifest(running.pid, info.javaCommand, ownerUid))) ||
+    (isOwn && (await readManifestAt(info.workingDirectory, info.javaCommand, info.jvmStartMs))) ||
+    {};
+  const ofProcess = isLive ? filesOfProcess(running.pid) : undefined;
+  const open: OpenFile = (path) =>
+    ofProcess?.(path) ?? (isOwn ? attempt(() => Handle.following(resolve(info.workingDirectory, path))) : undefined);
+  return { manifest, applicationName: chosenName(info) ? '' : await nameBehindLauncher(info, manifest, open) };
 }
 
 /**
@@ -33,9 +47,9 @@ export async function describeRun(
   const running = earlier?.process ?? locateProcess(info, ownerUid, owner?.pod.uid);
   const pod = earlier ? earlier.pod : pods?.identify(running, info.jvmStartMs, owner);
   if (pod === 'unknown') return undefined;
-  const manifest = earlier?.manifest ?? (await manifestOf(info, running, ownerUid));
+  const { manifest, applicationName } = earlier ?? (await readProgram(info, running, ownerUid));
   const pid = running.pid || info.pid;
-  const { service, labels, warnings } = identifyRun(runId, pid, info, manifest, host, pod);
+  const { service, labels, warnings } = identifyRun(runId, pid, { ...info, applicationName }, manifest, host, pod);
   const writtenMs = attempt(() => folder.entry('run.json').use((file) => file.stats().mtimeMs)) ?? 0;
   const { javaVersion, agentVersion, mode, modeReason, attachedLate } = info;
   const agentName = info.service || info.otelServiceName || info.javaCommand;
@@ -52,6 +66,7 @@ export async function describeRun(
     ownerUid,
     process: running,
     manifest,
+    applicationName,
     pod,
     windowMs: info.windowNanos / 1e6,
     description: {
@@ -61,7 +76,12 @@ export async function describeRun(
       command: info.javaCommand,
       version: labels.version ?? '',
       startMs: info.jvmStartMs,
-      ...{ javaVersion, agentVersion, mode, modeReason, attachedLate, warnings },
+      javaVersion,
+      agentVersion,
+      mode,
+      modeReason,
+      attachedLate,
+      warnings,
     },
   };
   return { record, labels };

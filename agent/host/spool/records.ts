@@ -14,8 +14,9 @@ export interface RunRecord {
   isSamplingOff?: boolean;
   ownerUid: number;
   process: RunProcess;
-  /** Kept because the jar may be replaced or out of reach later. */
+  /** Both are kept because the JVM's files may be replaced or out of reach later. */
   manifest: Manifest;
+  applicationName?: string;
   /** Kept so that the run's name and labels hold, whatever becomes of its pod or of the API. */
   pod?: PodIdentity;
   windowMs: number;

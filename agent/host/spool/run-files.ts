@@ -18,13 +18,14 @@ const RUN_DEFAULTS = {
   attachedLate: false,
   windowNanos: 10e9,
   javaCommand: '',
+  classPath: '',
   workingDirectory: '',
   otelServiceName: '',
   otelResourceAttributes: '',
 };
 
 /** What `run.json` says; see docs/spool.md. `damage` is why it could not be read, if so. */
-export type RunInfo = typeof RUN_DEFAULTS & { labels: Labels; damage: string };
+export type RunInfo = typeof RUN_DEFAULTS & { labels: Labels; properties: Record<string, string>; damage: string };
 
 export function readObject(folder: Folder, name: string): Record<string, unknown> {
   const value: unknown = JSON.parse(new TextDecoder().decode(folder.read(name, MAX_JSON_BYTES)));
@@ -43,17 +44,30 @@ export function fieldsLike<Fields extends object>(defaults: Fields, source: Reco
   return Object.fromEntries(fields);
 }
 
+function textFields(source: unknown): Record<string, string> {
+  return Object.fromEntries(Object.entries(source ?? {}).filter(([, value]) => typeof value === 'string'));
+}
+
 /** Nothing while the folder has no `run.json`. A damaged one gives defaults, so that the run's windows still count. */
 export function readRunInfo(folder: Folder): RunInfo | undefined {
   try {
     const source = readObject(folder, 'run.json');
-    const labels = Object.entries(source.labels ?? {}).filter(([, value]) => typeof value === 'string');
-    return { ...fieldsLike(RUN_DEFAULTS, source), labels: Object.fromEntries(labels), damage: '' };
+    return {
+      ...fieldsLike(RUN_DEFAULTS, source),
+      labels: textFields(source.labels),
+      properties: textFields(source.properties),
+      damage: '',
+    };
   } catch (error) {
     if (errorCode(error) === 'ENOENT') return undefined;
     if (errorCode(error) !== '') throw error;
     // The parser's own message quotes the file.
-    return { ...RUN_DEFAULTS, labels: {}, damage: error instanceof SyntaxError ? 'it is not JSON' : causeOf(error) };
+    return {
+      ...RUN_DEFAULTS,
+      labels: {},
+      properties: {},
+      damage: error instanceof SyntaxError ? 'it is not JSON' : causeOf(error),
+    };
   }
 }
 

@@ -17,6 +17,18 @@ namespace {
 constexpr size_t kMaxTextBytes = 4096;
 constexpr size_t kMaxClassPathBytes = 16384;
 
+// The daemon reads these; see docs/spool.md.
+constexpr const char* kNamingProperties[] = {"otel.service.name",
+                                             "otel.resource.attributes",
+                                             "spring.application.name",
+                                             "quarkus.application.name",
+                                             "micronaut.application.name",
+                                             "dd.service",
+                                             "elastic.apm.service_name",
+                                             "catalina.base",
+                                             "jetty.base",
+                                             "jboss.server.base.dir"};
+
 std::string environment(const char* name) {
   const char* value = getenv(name);
   return value != nullptr ? value : "";
@@ -58,6 +70,23 @@ std::string withoutArguments(const std::string& command, const std::string& clas
   return command.substr(0, command.find(' '));
 }
 
+// From an argument `--a.b=`, else the system property `a.b`, else the variable `A_B`.
+std::string namingProperty(jvmtiEnv* jvmti, const std::string& command, const char* name) {
+  const std::string argument = std::string(" --") + name + "=";
+  if (const size_t at = command.rfind(argument); at != std::string::npos) {
+    const size_t start = at + argument.size();
+    return command.substr(start, command.find(' ', start) - start);
+  }
+  std::string value = vmProperty(jvmti, name);
+  if (!value.empty()) return value;
+  std::string variable = name;
+  for (char& letter : variable) {
+    if (letter == '.') letter = '_';
+    if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
+  }
+  return environment(variable.c_str());
+}
+
 int64_t processStartTicks() {
   const std::string stat = readSmallFile("/proc/self/stat");
   size_t at = stat.rfind(')');  // Ends field 2, the name, which may hold spaces.
@@ -80,7 +109,12 @@ RunInfo describeRun(jvmtiEnv* jvmti, JNIEnv* jni, bool attachedLate) {
   run.javaVersion = javaProperty(jni, "java.version");
   run.vmName = vmProperty(jvmti, "java.vm.name");
   run.classPath = vmProperty(jvmti, "java.class.path");
-  run.javaCommand = withoutArguments(vmProperty(jvmti, "sun.java.command"), run.classPath);
+  const std::string command = vmProperty(jvmti, "sun.java.command");
+  run.javaCommand = withoutArguments(command, run.classPath);
+  for (const char* name : kNamingProperties) {
+    const std::string value = namingProperty(jvmti, command, name);
+    if (!value.empty()) run.properties[name] = cutText(value, kMaxTextBytes);
+  }
   run.attachedLate = attachedLate;
   return run;
 }
@@ -94,6 +128,8 @@ std::string serviceKey(const RunInfo& run, const Options& options) {
 std::string runJson(const RunInfo& run, const Options& options) {
   JsonObject labels;
   for (const auto& [name, value] : options.labels) labels.text(name, value);
+  JsonObject properties;
+  for (const auto& [name, value] : run.properties) properties.text(name, value);
   struct stat pidNamespace {};
   stat("/proc/self/ns/pid", &pidNamespace);
   const int64_t startTicks = processStartTicks();
@@ -121,6 +157,7 @@ std::string runJson(const RunInfo& run, const Options& options) {
       .text("otelServiceName", cutText(environment("OTEL_SERVICE_NAME"), kMaxTextBytes))
       .text("otelResourceAttributes",
             cutText(environment("OTEL_RESOURCE_ATTRIBUTES"), kMaxTextBytes))
+      .object("properties", properties)
       .str();
 }
 

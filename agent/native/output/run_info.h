@@ -2,6 +2,7 @@
 
 #include <jvmti.h>
 
+#include <map>
 #include <string>
 
 #include "options.h"
@@ -15,6 +16,7 @@ struct RunInfo {
   std::string vmName;
   std::string javaCommand;
   std::string classPath;
+  std::map<std::string, std::string> properties;  // Those that help to name the service.
   bool attachedLate = false;
   std::string mode;
   std::string modeReason;
