@@ -37,6 +37,8 @@ spec:
         - name: checkout
           image: YOUR_REGISTRY/checkout:2.4.0
           env:
+            # With this, a JVM that writes a CDS archive does not start, as with -XX:+AutoCreateSharedArchive.
+            # Write the archive when you build the image. See docs/daemon.md, "Class archives and checkpoints".
             - name: JAVA_TOOL_OPTIONS
               value: -agentpath:/fleetflame/libfleetflame.so=service=checkout,spool=/fleetflame/spool
           volumeMounts:
