@@ -13,7 +13,7 @@ const JETTY_JARS = [
 // 200,000 lines with no dependencies, which every JDK can compile.
 const JAVAC_INPUT = 'org.apache.commons:commons-math3:3.6.1:jar:sources';
 const CONNECTIONS = 8;
-const LONGEST_RUN_MS = 1_800_000;
+export const LONGEST_RUN_MS = 1_800_000;
 
 type Launch = Omit<JvmOptions, 'command'>;
 

@@ -4,11 +4,16 @@ import { cpuSeconds, duration, peakMegabytes } from '../measures.ts';
 import { percentile, printTable } from '../report.ts';
 import { deploy } from './deployment.ts';
 import { FleetDriver, type Jvm, jvmsOf } from './driver.ts';
-import { QUICK_FLEET, REFERENCE_FLEET, servicesOf } from './model.ts';
+import { QUICK_FLEET, REFERENCE_FLEET, type SyntheticService, servicesOf } from './model.ts';
 import { startPostgres } from './seed.ts';
 
 /** Plays JVMs to an empty database, so that every stack must travel, until they have caught up or `steps` are over. */
-async function startCold(postgres: Postgres, jvms: Jvm[], steps: number, seconds: number): Promise<void> {
+async function startCold(
+  postgres: Postgres,
+  jvms: Jvm<SyntheticService>[],
+  steps: number,
+  seconds: number,
+): Promise<void> {
   for (const { service } of jvms) service.prepare();
   const { parts, stop } = await deploy(postgres);
   const { pid } = parts.ingest.process.child;

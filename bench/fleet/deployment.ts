@@ -1,5 +1,7 @@
 import { connect, type Sql } from '../../store/database.ts';
+import { listServices } from '../../store/services.ts';
 import type { Postgres } from '../../test/support/postgres.ts';
+import { waitUntil } from '../../test/support/process.ts';
 import { type Server, startServer } from '../../test/support/server.ts';
 
 export interface Deployment {
@@ -18,4 +20,11 @@ export async function deploy(postgres: Postgres): Promise<Deployment> {
   const stop = async (): Promise<void> =>
     void (await Promise.all([sql.end(), ...[ingest, worker, query].map((part) => part.stop('SIGKILL'))]));
   return { sql, parts: { ingest, worker, query }, stop };
+}
+
+/** Waits until the worker has taken in every window. */
+export function summarised(sql: Sql): Promise<void> {
+  const isDone = async (): Promise<boolean> =>
+    (await listServices(sql)).every(({ summarisedSerial, lastSerial }) => summarisedSerial === lastSerial);
+  return waitUntil('the windows to be summarised', isDone, 600_000);
 }

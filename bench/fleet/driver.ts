@@ -7,25 +7,26 @@ import { createLog } from '../../runtime/log.ts';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { waitUntil } from '../../test/support/process.ts';
 import type { Server } from '../../test/support/server.ts';
-import { labelsOf, PERIOD_NANOS, type SyntheticService, WINDOW_MS, type WindowContent } from './model.ts';
+import { labelsOf, type ServiceModel, WINDOW_MS, type WindowContent } from './model.ts';
 
 const JVMS_A_HOST = 10;
 
 type TimedWindow = OutgoingWindow & { readyMs: number };
 
-export interface Jvm {
-  service: SyntheticService;
+export interface Jvm<Service extends ServiceModel = ServiceModel> {
+  service: Service;
   index: number;
   runId: string;
-  sequence: number;
+  /** The next number of each type. */
+  sequences: Record<string, number>;
 }
 
-export function jvmsOf(service: SyntheticService, count: number): Jvm[] {
+export function jvmsOf<Service extends ServiceModel>(service: Service, count: number): Jvm<Service>[] {
   return Array.from({ length: count }, (_, index) => ({
     service,
     index,
     runId: randomBytes(16).toString('hex'),
-    sequence: 0,
+    sequences: {},
   }));
 }
 
@@ -39,7 +40,8 @@ export interface Phase {
 
 /** Plays a fleet through the daemon's own stream client, with a connection for each host. */
 export class FleetDriver {
-  private storedWeight = 0;
+  storedSamples = 0;
+  private readonly storedWeights = new Map<string, number>();
   private unsettled = 0;
   private ackSeconds: number[] = [];
   /** A window is made only when it is first sent, so that a backlog costs the generator nothing. */
@@ -54,7 +56,9 @@ export class FleetDriver {
         settle: (window, { outcome, reason }) => {
           if (outcome === 'rejected' || outcome === 'needs-other-token') throw new Error(reason);
           this.unsettled--;
-          this.storedWeight += sum(window.profile.weights);
+          const { type, profile } = window;
+          this.storedSamples += sum(profile.counts);
+          this.storedWeights.set(type, (this.storedWeights.get(type) ?? 0) + sum(profile.weights));
           this.ackSeconds.push((Date.now() - window.readyMs) / 1000);
         },
       };
@@ -70,30 +74,27 @@ export class FleetDriver {
     return waitUntil('all streams to open', () => this.hosts.every(({ client }) => client.isConnected));
   }
 
-  /** Hands a host a JVM's window that ended at `readyMs`. */
-  send(hostIndex: number, jvm: Jvm, readyMs: number, content?: WindowContent): void {
+  /** Hands a host a JVM's windows that ended at `readyMs`: the one given, or the next of each type. */
+  send(hostIndex: number, { service, runId, index, sequences }: Jvm, readyMs: number, content?: WindowContent): void {
     const { waiting, client } = this.hosts[hostIndex % this.hosts.length];
-    const { service, runId, index } = jvm;
-    waiting.push(() => {
-      const { profile, ids } = content ?? service.contentOf(service.draw(true));
-      return {
-        profile,
-        ids,
+    for (const type of content ? [content.type] : service.types) {
+      const sequence = sequences[type] ?? 0;
+      sequences[type] = sequence + 1;
+      waiting.push(() => ({
+        ...(content ?? service.nextWindow(type)),
         runId,
-        sequence: jvm.sequence++,
-        type: 'cpu',
+        sequence,
         service: service.name,
-        labels: labelsOf(service.name, index),
+        labels: labelsOf(service, index),
         readyMs,
         runStartMs: 0,
         startMs: readyMs - WINDOW_MS,
         durationMs: WINDOW_MS,
-        period: PERIOD_NANOS,
         failedSamples: 0,
         droppedSamples: 0,
-      };
-    });
-    this.unsettled++;
+      }));
+      this.unsettled++;
+    }
     client.wake();
   }
 
@@ -117,9 +118,10 @@ export class FleetDriver {
 
   async checkStored(query: Server): Promise<void> {
     await this.settled();
-    const { total } = await query.get<TimelineAnswer>('timeline', { query: 'cpu', points: 1 });
-    const relation = total === this.storedWeight ? 'equals' : 'DIFFERS FROM';
-    console.log(`Stored weight ${relation} sent weight: ${total} and ${this.storedWeight} ns.`);
+    for (const [type, sent] of this.storedWeights) {
+      const { total } = await query.get<TimelineAnswer>('timeline', { query: type, points: 1 });
+      console.log(`Stored ${type} ${total === sent ? 'equals' : 'DIFFERS FROM'} what was sent: ${total} and ${sent}.`);
+    }
   }
 
   async stop(): Promise<void> {

@@ -12,7 +12,7 @@ import { type Jvm, jvmsOf } from './driver.ts';
 import { framesOf, labelsOf, PERIOD_NANOS, type SyntheticService, WINDOW_MS } from './model.ts';
 import { seedFunctions, seedStacks } from './seed.ts';
 
-function windowOf({ service, index, runId }: Jvm, sequence: number, startMs: number): NewWindow {
+function windowOf({ service, index, runId }: Jvm<SyntheticService>, sequence: number, startMs: number): NewWindow {
   const { ranks, counts } = service.draw(true);
   const { profile, ids } = service.contentOf({ ranks, counts });
   const newest = ranks.length - 1;
@@ -24,7 +24,7 @@ function windowOf({ service, index, runId }: Jvm, sequence: number, startMs: num
       sequence,
       type: 'cpu',
       unit: 'nanoseconds',
-      labels: labelsOf(service.name, index),
+      labels: labelsOf(service, index),
     },
     ...{ runStartMs: 0, startMs, fallbackStartMs: startMs, durationMs: WINDOW_MS, period: PERIOD_NANOS },
     ...{ stackIds: idsOf(ids), counts, weights: profile.weights, failedSamples: 0, droppedSamples: 0 },

@@ -1,11 +1,9 @@
 import { chunksOf } from '../../profile/lists.ts';
 import { DAY_MS } from '../../profile/time.ts';
 import type { Sql } from '../../store/database.ts';
-import { listServices } from '../../store/services.ts';
-import { waitUntil } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
 import { progress } from '../measures.ts';
-import { deploy } from './deployment.ts';
+import { deploy, summarised } from './deployment.ts';
 import { FleetDriver, jvmsOf } from './driver.ts';
 import { QUICK_FLEET, REFERENCE_FLEET, SyntheticService, servicesOf } from './model.ts';
 import type { Bench } from './running-fleet.ts';
@@ -23,9 +21,7 @@ async function warmUp({ driver, services, jvms, sql }: Bench, seconds: number): 
     driver.send(0, jvm, Date.now(), service.everyFunction());
     await driver.settled();
   }
-  const isSummarised = async (): Promise<boolean> =>
-    (await listServices(sql)).every((s) => s.summarisedSerial === s.lastSerial);
-  await waitUntil('the warm-up to be summarised', isSummarised, 600_000);
+  await summarised(sql);
   await driver.play(jvms, seconds);
 }
 

@@ -14,7 +14,15 @@ const TAIL_FRAMES = 5;
 const PATH_BITS = 8;
 const ID_BATCH = 100;
 
-export type WindowContent = Pick<OutgoingWindow, 'profile' | 'ids'>;
+export type WindowContent = Pick<OutgoingWindow, 'profile' | 'ids' | 'type' | 'period'>;
+
+/** Makes up the windows of a service's JVMs. */
+export interface ServiceModel {
+  name: string;
+  version: string;
+  types: string[];
+  nextWindow(type: string): WindowContent;
+}
 
 export interface FleetShape {
   /** JVMs in each service. */
@@ -63,8 +71,16 @@ function functionAt(service: string, index: number): FunctionInfo {
   return { name, file: `${className}.java`, kind: 'java' };
 }
 
+export function digestCopier(digests: Int32Array): LazyProfile['copyDigest'] {
+  return (index, target, offset) => {
+    for (let word = 0; word < DIGEST_WORDS; word++) target[offset + word] = digests[index * DIGEST_WORDS + word];
+  };
+}
+
 /** A made-up service. No two have a function name in common. */
-export class SyntheticService {
+export class SyntheticService implements ServiceModel {
+  readonly version = '1.4.2';
+  readonly types = ['cpu'];
   private readonly digests: Int32Array;
   /** Two words for each rank so far. */
   private ids = new Int32Array(ID_BATCH * 2);
@@ -109,6 +125,10 @@ export class SyntheticService {
     return { ranks, counts };
   }
 
+  nextWindow(): WindowContent {
+    return this.contentOf(this.draw(true));
+  }
+
   /** Frames are made only for the stacks that ingest asks for. */
   contentOf({ ranks, counts }: Drawn): WindowContent {
     return this.content({ at: (position) => framesOf(ranks[position]) }, counts, this.idsOf(ranks));
@@ -132,10 +152,8 @@ export class SyntheticService {
   private content(stacks: LazyProfile['stacks'], counts: number[], ids: Uint8Array): WindowContent {
     const weights = counts.map((count) => count * PERIOD_NANOS);
     const functions = { at: (index: number): FunctionInfo => this.functionAt(index) };
-    const copyDigest = (index: number, target: Int32Array, offset: number): void => {
-      for (let word = 0; word < DIGEST_WORDS; word++) target[offset + word] = this.digests[index * DIGEST_WORDS + word];
-    };
-    return { profile: { functions, copyDigest, stacks, counts, weights }, ids };
+    const copyDigest = digestCopier(this.digests);
+    return { profile: { functions, copyDigest, stacks, counts, weights }, ids, type: 'cpu', period: PERIOD_NANOS };
   }
 
   private hashThrough(rank: number): void {
@@ -156,11 +174,14 @@ export function servicesOf({ services, stacks }: FleetShape): SyntheticService[]
   return services.map((_, index) => new SyntheticService(`service${index}`, zipf));
 }
 
-export function labelsOf(service: string, jvm: number): Record<string, string> {
-  const pod = `${service}-${jvm}`;
+export function labelsOf(
+  { name, version }: Pick<ServiceModel, 'name' | 'version'>,
+  jvm: number,
+): Record<string, string> {
+  const pod = `${name}-${jvm}`;
   return {
     env: 'prod',
-    version: '1.4.2',
+    version,
     sampling_mode: 'async',
     java_version: '21.0.7',
     instance: `${pod}-4f1c`,

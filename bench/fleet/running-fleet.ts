@@ -3,13 +3,13 @@ import type { Postgres } from '../../test/support/postgres.ts';
 import { percentile } from '../report.ts';
 import type { Deployment } from './deployment.ts';
 import type { FleetDriver, Jvm, Phase } from './driver.ts';
-import type { SyntheticService } from './model.ts';
+import type { ServiceModel, SyntheticService } from './model.ts';
 
-export interface Bench extends Deployment {
+export interface Bench<Service extends ServiceModel = SyntheticService> extends Deployment {
   postgres: Postgres;
   driver: FleetDriver;
-  services: SyntheticService[];
-  jvms: Jvm[];
+  services: Service[];
+  jvms: Jvm<Service>[];
 }
 
 export const ackP99 = ({ ackSeconds }: Phase): number => percentile(ackSeconds, 0.99);

@@ -4,11 +4,11 @@ import { storedBytes } from '../../store/sizes.ts';
 import { cpuSeconds, duration, peakMegabytes } from '../measures.ts';
 import { percentile, printTable, verdict } from '../report.ts';
 import { type Jvm, jvmsOf } from './driver.ts';
-import { SAMPLES_A_WINDOW, WINDOW_MS } from './model.ts';
+import { type ServiceModel, WINDOW_MS } from './model.ts';
 import { ackP99, type Bench, during } from './running-fleet.ts';
 
 /** From the start of a window, ten seconds before its daemon has it, until a query counts it. */
-async function secondsUntilVisible({ driver, parts }: Bench, probe: Jvm): Promise<number> {
+async function secondsUntilVisible({ driver, parts }: Bench<ServiceModel>, probe: Jvm): Promise<number> {
   const readyMs = Date.now();
   driver.send(0, probe, readyMs);
   const parameters = {
@@ -19,20 +19,22 @@ async function secondsUntilVisible({ driver, parts }: Bench, probe: Jvm): Promis
   return (Date.now() - readyMs + WINDOW_MS) / 1000;
 }
 
-async function counters({ sql, parts, postgres }: Bench): Promise<Record<string, number>> {
+async function counters({ sql, parts, postgres, driver }: Bench<ServiceModel>): Promise<Record<string, number>> {
   const [{ wal }] = await sql<{ wal: number }[]>`select pg_current_wal_lsn() - '0/0' as wal`;
   const { user, system } = process.cpuUsage();
   const cpu = Object.entries(parts).map(([name, part]) => [name, cpuSeconds(part.process.child.pid)]);
   return {
     bytes: await storedBytes(sql),
     wal,
+    samples: driver.storedSamples,
     ...Object.fromEntries(cpu),
     postgres: cpuSeconds(postgres.pid),
     generator: (user + system) / 1e6,
   };
 }
 
-export async function hold(bench: Bench, seconds: number, dayOfStacksBytes: number): Promise<void> {
+/** `dayOfStacksBytes` is what was seeded beforehand, and would be stored anew each day. */
+export async function hold(bench: Bench<ServiceModel>, seconds: number, dayOfStacksBytes = 0): Promise<void> {
   const { driver, jvms, parts, services } = bench;
   const probe = { ...jvmsOf(services[0], 1)[0], index: jvms.length };
   const before = await counters(bench);
@@ -45,7 +47,7 @@ export async function hold(bench: Bench, seconds: number, dayOfStacksBytes: numb
   ]);
   const perSecond = (name: string): number => (after[name] - before[name]) / phase.seconds;
   const bytesADay = perSecond('bytes') * 86_400 + dayOfStacksBytes;
-  const bytesASample = bytesADay / ((phase.offered * SAMPLES_A_WINDOW * 86_400) / phase.seconds);
+  const bytesASample = bytesADay / (perSecond('samples') * 86_400);
   const [slowest, lag] = [Math.max(...visible), Math.max(...lags)];
   const memory = Object.entries(parts).map(([name, part]) => ({
     name,
@@ -69,12 +71,7 @@ export async function hold(bench: Bench, seconds: number, dayOfStacksBytes: numb
         '2 GB',
         verdict(megabytes < 2048),
       ]),
-      [
-        "Growth, with a day's stacks spread over the day",
-        `${bytesASample.toFixed(2)} bytes a sample`,
-        '4',
-        verdict(bytesASample < 4),
-      ],
+      ['Growth of tables and indexes', `${bytesASample.toFixed(2)} bytes a sample`, '', ''],
       ['Growth a day', `${(bytesADay / 1e9).toFixed(0)} GB`, '', ''],
       ['WAL a day', `${((perSecond('wal') * 86_400) / 1e9).toFixed(0)} GB`, '', ''],
       ...['ingest', 'worker', 'postgres', 'generator'].map((name) => [

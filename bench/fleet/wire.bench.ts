@@ -1,5 +1,3 @@
-import { once } from 'node:events';
-import { type AddressInfo, connect as connectSocket, createServer } from 'node:net';
 import { gzipSync } from 'node:zlib';
 import { CallTree, ROOT } from '../../profile/call-tree.ts';
 import { writePprof } from '../../profile/formats/pprof-write.ts';
@@ -7,6 +5,7 @@ import { FrameTable } from '../../profile/frame-table.ts';
 import type { FunctionInfo } from '../../profile/model.ts';
 import { connect } from '../../store/database.ts';
 import { startServer } from '../../test/support/server.ts';
+import { TcpProxy } from '../../test/support/tcp-proxy.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 import { FleetDriver, jvmsOf } from './driver.ts';
@@ -40,42 +39,27 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   const sql = connect({ url: databaseUrl }, 2);
   await seedStacks(sql, [service], Date.now());
 
-  let wireBytes = 0;
-  const counter = createServer((client) => {
-    const server = connectSocket(ingest.options.grpcPort ?? 0, '127.0.0.1');
-    for (const [from, to] of [
-      [client, server],
-      [server, client],
-    ]) {
-      from
-        .on('data', (chunk) => {
-          wireBytes += chunk.length;
-        })
-        .on('error', () => to.destroy())
-        .pipe(to);
-    }
-  }).listen(0, '127.0.0.1');
-  await once(counter, 'listening');
-  const driver = new FleetDriver(`127.0.0.1:${(counter.address() as AddressInfo).port}`, 1);
+  const counter = await TcpProxy.start(ingest.options.grpcPort ?? 0);
+  const driver = new FleetDriver(counter.address, 1);
   await driver.connected();
 
   const [jvm] = jvmsOf(service, 1);
   driver.send(0, jvm, Date.now(), service.everyFunction());
   await driver.settled();
-  wireBytes = 0;
+  counter.payloadBytes = 0;
   const windows = Array.from({ length: WINDOWS }, () => service.draw(true));
   for (const window of windows) driver.send(0, jvm, Date.now(), service.contentOf(window));
   await driver.settled();
   const functions = service.allFunctions();
   const pprofBytes = windows.reduce((total, window) => total + gzippedPprofBytes(functions, window), 0);
   const distinct = windows.reduce((total, { ranks }) => total + ranks.length, 0) / WINDOWS;
-  const ratio = wireBytes / pprofBytes;
+  const ratio = counter.payloadBytes / pprofBytes;
   printTable(
     ['Distinct stacks a window', 'Bytes on the wire', 'As gzipped pprof', 'Ratio', 'Target', ''],
     [
       [
         Math.round(distinct),
-        Math.round(wireBytes / WINDOWS),
+        Math.round(counter.payloadBytes / WINDOWS),
         Math.round(pprofBytes / WINDOWS),
         ratio.toFixed(3),
         '0.1',
@@ -85,7 +69,6 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   );
 
   await driver.stop();
-  counter.close();
   await Promise.all([ingest.stop(), sql.end()]);
   await postgres.stop();
 }

@@ -3,6 +3,8 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 
 /** Hands loopback connections to its target ports in turn, and breaks them on demand. */
 export class TcpProxy {
+  /** In both directions. */
+  payloadBytes = 0;
   private readonly server = createServer({ noDelay: true }, (client) => this.accept(client));
   private readonly sockets = new Set<Socket>();
   private turn = 0;
@@ -59,7 +61,10 @@ export class TcpProxy {
 
   private forward(from: Socket, to: Socket): void {
     this.sockets.add(from.unref());
-    from.on('data', (bytes) => this.isSilent || to.write(bytes));
+    from.on('data', (bytes) => {
+      this.payloadBytes += bytes.length;
+      if (!this.isSilent) to.write(bytes);
+    });
     from.on('error', () => {});
     from.on('close', () => {
       this.sockets.delete(from);
