@@ -3,7 +3,7 @@ import { type AttachRule, parseAttachRule } from '../agent/host/attach/rules.ts'
 import { parseServiceName } from '../profile/labels.ts';
 import { parseSizeBytes } from '../profile/settings.ts';
 import { DAY_MS, parseDurationMs, SECOND_MS } from '../profile/time.ts';
-import { withStreamAccess } from './access-options.ts';
+import { withApiAccess, withStreamAccess } from './access-options.ts';
 import { labelOption, logLevelOption, port, wholeNumber } from './options.ts';
 
 const MAX_PID = 2 ** 22;
@@ -114,6 +114,7 @@ function addRunCommand(program: Command): void {
         .argParser(parseDurationMs)
         .default(5 * SECOND_MS, '5s'),
     )
+    .option('--attach-late', 'attach to each JVM once it runs, for one that cannot start with an agent')
     .addOption(exactThreadNamesOption())
     .addOption(allowProbesOption())
     .addOption(logLevelOption().default('error'))
@@ -178,4 +179,9 @@ ${examples(
       examples('fleetflame attach 4211', 'fleetflame attach 4211 --service checkout --label env=prod'),
     )
     .action(async (pid, flags) => (await import('./attach.ts')).attachCommand(pid, flags));
+  withApiAccess(program.command('allow-attach'), 'admin')
+    .description('let daemons attach to a service again, after one of its JVMs died during an attach')
+    .argument('<service>', 'as the Agents page shows it')
+    .addHelpText('after', examples('fleetflame allow-attach checkout'))
+    .action(async (service, flags) => (await import('./attach.ts')).allowAttachCommand(service, flags));
 }
