@@ -13,7 +13,7 @@ import { guardRoutes } from './access/http-guard.ts';
 import { FLEET_READ, READ } from './access/needs.ts';
 import { documentAccess, REFUSALS, SECURITY_SCHEMES } from './access/openapi.ts';
 import { refuseUnreadable, refuseWhileClosing } from './early-refusals.ts';
-import { refuseInfinities } from './finite-numbers.ts';
+import { checkJsonInput } from './json-input.ts';
 import type { Log } from './log.ts';
 import { VERSION } from './package.ts';
 import { PROBLEM_TYPE, Problem, sendProblem } from './problems.ts';
@@ -64,7 +64,7 @@ export async function createApi(sql: Sql, gate: Gate, telemetry: Telemetry, log:
   refuseWhileClosing(app);
   await app.register(cookie);
   guardRoutes(app, gate);
-  app.addHook('preHandler', refuseInfinities);
+  checkJsonInput(app);
   app.addHook('onRoute', documentAccess);
   await app.register(swagger, {
     openapi: {

@@ -38,11 +38,13 @@ function describe(error: FastifyError, request: FastifyRequest): [status: number
   if (error.statusCode === 413) {
     return [
       413,
-      `The body is larger than ${request.routeOptions.bodyLimit / 2 ** 20} MB. Gzip it, or send it in parts.`,
+      `The body is larger than ${request.routeOptions.bodyLimit / 2 ** 20} MB, the limit of this route. Send less at once.`,
     ];
   }
   if (error.statusCode === 415) return [415, 'Send the body with the header "Content-Type: application/json".'];
   if (error.statusCode && error.statusCode < 500) return [error.statusCode, error.message];
+  // The client left while its answer was being made. Nobody reads this one.
+  if (error.code === 'ERR_STREAM_PREMATURE_CLOSE' && request.socket.destroyed) return [400, 'The client has left.'];
   request.log.error({ err: error, route: request.routeOptions.url }, 'a request failed');
   if (isOutage(error)) return [503, 'The database does not answer. Try again shortly.'];
   return [500, 'The server failed. Its log has the cause.'];

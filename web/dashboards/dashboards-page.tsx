@@ -31,9 +31,18 @@ const COLUMNS: Column<Entry>[] = [
   { title: 'Saved', width: 130, isNumeric: true, cell: ({ updatedMs }) => formatAge(updatedMs) },
 ];
 
+async function textOf(file: File): Promise<string> {
+  const bytes = await file.arrayBuffer();
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new Error('It is not UTF-8 text. Save it as UTF-8.');
+  }
+}
+
 async function importFile(file: File): Promise<SavedDashboard> {
   try {
-    return await createDashboard(JSON.parse(await file.text()) as Dashboard);
+    return await createDashboard(JSON.parse(await textOf(file)) as Dashboard);
   } catch (error) {
     const cause = error instanceof SyntaxError ? 'It is not JSON. Choose a file that Export saved.' : messageOf(error);
     throw new Error(`${file.name} was not imported. ${cause}`);
