@@ -121,9 +121,36 @@ test('a small pool or function does not claim the samples of its whole service',
   for (const title of ['Cores over time', 'By service']) await shows(card(one, title), warning);
 });
 
+test('a name that would reverse the text around it does so neither on a page nor on the canvas, and still links', async () => {
+  const [name, shown] = ['a.Safe.\u202eetirw', 'a.Safe.\ufffdetirw'];
+  await site.seed('reversed', [`[thread: ${name}];${name} 900`], { labels: [`team=${name}`] });
+  const page = await site.open('/explore', { q: 'cpu{service_name="reversed"}', split: 'team', ...RANGE });
+  await page.addInitScript(
+    'window.painted = []; CanvasRenderingContext2D.prototype.fillText = (text) => painted.push(text)',
+  );
+  await page.reload();
+  await expect.poll(() => page.evaluate('painted')).toContain(shown);
+  await page.getByRole('application').hover({ position: { x: 50, y: 45 } });
+  await shows(page.getByRole('tooltip'), shown.slice('a.'.length));
+  await shows(page.getByRole('list', { name: 'Series' }), shown);
+  const visibleText = () =>
+    page.evaluate(() =>
+      [
+        document.title,
+        document.body.textContent,
+        ...Array.from(document.querySelectorAll('[title]'), ({ title }) => title),
+      ].join(),
+    );
+  expect(await visibleText()).not.toContain('\u202e');
+  await page.getByRole('link', { name: 'Open a.Safe' }).first().click();
+  await card(page, 'Call paths').locator('.trust').waitFor();
+  expect(new URL(page.url()).searchParams.get('name')).toBe(name);
+  expect(await visibleText()).not.toContain('\u202e');
+});
+
 test('markup in a frame, a pool, a label or a service stays text on every page', async () => {
   const markup = '<img src=x onerror=document.title=`run`>';
-  await site.seed(markup, [`[thread: ${markup}];${markup} 900`], { labels: [`team=${markup}`] });
+  await site.seed(markup, [`[thread: ${markup}];${markup} 900`], { labels: [`team="${markup}"`] });
   const page = await site.open('/explore', { q: `cpu{team=${JSON.stringify(markup)}}`, split: 'team', ...RANGE });
   await shows(page.getByRole('list', { name: 'Series' }), markup);
   await page.getByRole('application').hover({ position: { x: 50, y: 45 } });

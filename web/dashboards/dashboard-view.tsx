@@ -1,6 +1,7 @@
 import { useMutation } from '@tanstack/react-query';
 import { Download, Pencil, Plus, Trash2 } from 'lucide-react';
 import { type ReactNode, useLayoutEffect, useState } from 'react';
+import { printable } from '../../profile/printable.ts';
 import type { Dashboard, Panel, SavedDashboard } from '../../services/query/api/dashboards.ts';
 import { ForAdmins } from '../access/sign-in.tsx';
 import { IconButton } from '../components/controls.tsx';
@@ -64,7 +65,7 @@ export function DashboardView({ saved }: { saved: SavedDashboard | undefined }):
   }
 
   function remove(id: string): void {
-    if (confirm(`Delete "${dashboard.title}" for everyone?`))
+    if (confirm(`Delete "${printable(dashboard.title)}" for everyone?`))
       deleting.mutate(id, { onSuccess: () => setDraft(undefined) });
   }
 

@@ -1,5 +1,6 @@
 import { isTag, tagValue } from '../../profile/model.ts';
 import { classStart, isJava } from '../../profile/packages.ts';
+import { printable } from '../../profile/printable.ts';
 import { themeValue } from '../lib/theme.ts';
 import type { ColorGroup } from './colors.ts';
 import type { FlameTree, Matches } from './tree.ts';
@@ -39,7 +40,7 @@ export function visibleNodes({ tree, zoomed, widthPx }: Scene): number[] {
 
 /** Drops the package, then the end of the class, so that the method's name goes last. */
 function fitLabel(context: CanvasRenderingContext2D, tree: FlameTree, node: number, roomPx: number): string {
-  const name = tree.name(node);
+  const name = printable(tree.name(node));
   const fits = (text: string): boolean => text.length * 3 < roomPx && context.measureText(text).width <= roomPx;
   if (fits(name)) return name;
   const kind = tree.kind(node);

@@ -1,4 +1,5 @@
 import { type RefObject, useEffect, useLayoutEffect, useState } from 'react';
+import { printable } from '../../profile/printable.ts';
 
 /** `value`, once it has stopped changing. */
 export function useSettled<Value>(value: Value, delayMs = 200): Value {
@@ -37,6 +38,6 @@ export function useDraft(saved: string): [string, (draft: string) => void] {
 
 export function useTitle(title: string): void {
   useEffect(() => {
-    document.title = `${title} · Fleetflame`;
+    document.title = `${printable(title)} · Fleetflame`;
   }, [title]);
 }
