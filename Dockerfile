@@ -1,5 +1,5 @@
 # The default target is the fleetflame command; `--target demo` is the demo's JVM. See docs/deploy.md.
-ARG NODE_VERSION=20
+ARG NODE_VERSION=24
 
 # A release holds the agent for both processors, so this stage never needs emulation.
 FROM --platform=$BUILDPLATFORM mambaorg/micromamba:2 AS micromamba

@@ -8,8 +8,10 @@ import { messageOf } from '../profile/errors.ts';
 import { packagePath, VERSION } from '../runtime/package.ts';
 import { buildPortable, PROCESSORS } from './build-portable.ts';
 import { execute } from './native-toolchain.ts';
+import { thirdPartyNotices } from './notices.ts';
 
 const NAME = `fleetflame-${VERSION}`;
+const NOTICES = 'THIRD-PARTY-NOTICES.txt';
 
 /** The files of the package. The library that was compiled for this machine gives way to the portable ones. */
 function stage(folder: string, libraries: string[]): void {
@@ -23,7 +25,10 @@ function stage(folder: string, libraries: string[]): void {
     ...libraries.map((library) => relative(packagePath(), library)),
   ];
   for (const file of [...files, 'README.md']) cpSync(packagePath(file), join(folder, file), { recursive: true });
-  writeFileSync(join(folder, 'package.json'), `${JSON.stringify({ ...manifest, files }, null, 2)}\n`);
+  writeFileSync(
+    join(folder, 'package.json'),
+    `${JSON.stringify({ ...manifest, files: [...files, NOTICES] }, null, 2)}\n`,
+  );
 }
 
 /** Optional packages are left out: they are native code for this machine, and each has a fallback in JavaScript. */
@@ -48,8 +53,9 @@ export async function buildRelease(output: string): Promise<string[]> {
   try {
     const folder = join(scratch, NAME);
     stage(folder, libraries);
-    await execute('npm', ['pack', '--silent', '--pack-destination', resolve(output)], { cwd: folder });
     await addDependencies(folder);
+    writeFileSync(join(folder, NOTICES), await thirdPartyNotices(folder));
+    await execute('npm', ['pack', '--silent', '--pack-destination', resolve(output)], { cwd: folder });
     const ownership = ['--owner=0', '--group=0', '--mode=a+rX,go-w'];
     await execute('tar', ['--create', '--gzip', ...ownership, '--file', tarball, NAME], { cwd: scratch });
   } finally {

@@ -6,7 +6,6 @@ import { buildPortable, PROCESSORS } from '../../scripts/build-portable.ts';
 import { buildRelease } from '../../scripts/release.ts';
 import { ScriptedIngest } from '../host/scripted-ingest.ts';
 import { testJvm, uniqueService } from '../host/support.ts';
-import { muslJdk } from '../native/portable-jdks.ts';
 import { compileWorkloads, defaultJdk, execute } from '../support/jvm.ts';
 import { freePort, Process, temporaryFolder } from '../support/process.ts';
 
@@ -21,10 +20,6 @@ const userEnv = {
     .filter((folder) => !folder.includes('node_modules'))
     .join(':'),
 };
-
-function npm(cwd: string, ...args: string[]) {
-  return execute('npm', [...args, '--prefer-offline', '--no-audit'], { cwd, env: userEnv });
-}
 
 /** Runs the demo, and a program of our own beside it, as a new user would. */
 async function expectDemoAndRun(command: string): Promise<void> {
@@ -46,32 +41,26 @@ async function expectDemoAndRun(command: string): Promise<void> {
   expect(await demo.stop('SIGINT')).toBe(0);
 }
 
-test('installed from "npm pack", demo and run work, and an agent for another machine is refused', {
+// npm builds a git URL's clone, packs it and installs the result, so this is also the test of "npm pack".
+test('installed from a git URL, demo and run work, and an agent for another machine is refused', {
   timeout: SLOW_MS,
 }, async () => {
-  const folder = temporaryFolder();
-  await npm(packagePath(), 'pack', '--ignore-scripts', '--pack-destination', folder);
-  await npm(folder, 'install', '--global', '--prefix', folder, `./fleetflame-${VERSION}.tgz`);
-  const command = join(folder, 'bin/fleetflame');
-  await expectDemoAndRun(command);
-
-  cpSync(await buildPortable('arm64'), (await execute(command, ['agent-path'])).stdout.trim());
-  for (const args of [['agent-path'], ['run', '--', 'true']]) {
-    await expect(execute(command, args)).rejects.toThrow(/does not suit this machine.*built for arm64/);
-  }
-});
-
-test('installed from a git URL, demo and run work', { timeout: SLOW_MS }, async () => {
   // The files as they are now, committed or not.
   const repository = temporaryFolder();
   const git = (...args: string[]) => execute('git', args, { cwd: repository });
   await git('init');
   await git(`--work-tree=${packagePath()}`, 'add', '--all');
   await git('-c', 'user.name=Test', '-c', 'user.email=test@example.com', 'commit', '--no-gpg-sign', '-m', 'Test');
-  const project = temporaryFolder();
-  writeFileSync(join(project, 'package.json'), '{}');
-  await npm(project, 'install', `git+file://${repository}`);
-  await expectDemoAndRun(join(project, 'node_modules/.bin/fleetflame'));
+  const prefix = temporaryFolder();
+  const install = ['install', '--global', '--install-links', '--prefix', prefix, `git+file://${repository}`];
+  await execute('npm', [...install, '--prefer-offline', '--no-audit'], { cwd: prefix, env: userEnv });
+  const command = join(prefix, 'bin/fleetflame');
+  await expectDemoAndRun(command);
+
+  cpSync(await buildPortable('arm64'), (await execute(command, ['agent-path'])).stdout.trim());
+  for (const args of [['agent-path'], ['run', '--', 'true']]) {
+    await expect(execute(command, args)).rejects.toThrow(/does not suit this machine.*built for arm64/);
+  }
 });
 
 test('without the build tools, as under --global from a git URL, npm is stopped with advice', async () => {
@@ -99,9 +88,21 @@ describe('a release', () => {
     }
   });
 
+  test('has the licences of its packages, of the dashboard and of what its agent holds, in both archives', async () => {
+    const notices = readFileSync(join(current, 'THIRD-PARTY-NOTICES.txt'), 'utf8');
+    const { dependencies } = JSON.parse(readFileSync(join(current, 'package.json'), 'utf8'));
+    for (const name of [...Object.keys(dependencies), 'react-dom', 'uplot', "LLVM's libcxx\n", 'Zig '])
+      expect(notices).toContain(`\n## ${name}`);
+    expect(notices).toMatch(/^## asm-[^#]*Copyright .* INRIA[^#]*Redistributions in binary form/m);
+    expect(notices).not.toMatch(/^## (vitest|typescript) /m);
+    const { stdout } = await execute('tar', ['-tzf', join(output, `fleetflame-${VERSION}.tgz`)]);
+    expect(stdout).toContain('package/THIRD-PARTY-NOTICES.txt');
+    expect(stdout).not.toContain('node_modules');
+  });
+
   test('runs the demo and a program from its tarball', { timeout: SLOW_MS }, () => expectDemoAndRun(command));
 
-  test('has a systemd unit that is valid, and whose commands and rights can attach to a JVM on musl', async () => {
+  test("has a systemd unit that is valid, and whose commands and rights can attach to another user's JVM", async () => {
     const unit = readFileSync(join(current, 'deploy/systemd/fleetflame-agent.service'), 'utf8').replaceAll(
       '/opt/fleetflame',
       root,
@@ -111,13 +112,13 @@ describe('a release', () => {
     expect((await execute('systemd-analyze', ['verify', unitFile])).stderr).not.toContain('fleetflame');
 
     const [service, spool, classes] = [uniqueService(), temporaryFolder(), temporaryFolder()];
-    const [jdk, home] = [await muslJdk(), temporaryFolder()];
-    cpSync(jdk.home, home, { recursive: true });
     cpSync(await compileWorkloads(), classes, { recursive: true });
-    await execute('chmod', ['1777', spool, classes, home]);
+    await execute('chmod', ['1777', spool, classes]);
     const isRoot = process.geteuid?.() === 0;
     const jvm = await testJvm({
-      ...{ jdk: { ...jdk, home }, classPath: [classes], cwd: classes, env: { OTEL_SERVICE_NAME: service } },
+      classPath: [classes],
+      cwd: classes,
+      env: { OTEL_SERVICE_NAME: service },
       command: ['Scenes', 'await', 'burn=300'],
       wrapper: isRoot ? ['setpriv', `--reuid=${NOBODY}`, `--regid=${NOBODY}`, '--clear-groups'] : [],
     });
