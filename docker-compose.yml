@@ -12,7 +12,7 @@ x-service: &service
   build: .
   environment:
     DATABASE_URL: postgres://fleetflame:${POSTGRES_PASSWORD:?write .env as docs/deploy.md shows}@postgres:5432/fleetflame
-    REDIS_URL: redis://redis:6379
+    REDIS_URL: redis://:${POSTGRES_PASSWORD}@redis:6379
     FLEETFLAME_HOST: 0.0.0.0
     FLEETFLAME_ADMIN_TOKEN: ${ADMIN_TOKEN:?write .env as docs/deploy.md shows}
     FLEETFLAME_INGEST_TOKEN: ${INGEST_TOKEN:?write .env as docs/deploy.md shows}
@@ -55,7 +55,10 @@ services:
   redis:
     <<: *hardened
     image: redis:7
-    command: [redis-server, --save, ""]
+    # Any user of a Linux host can reach a container's address. The password stays out of process lists.
+    command: [sh, -c, "exec redis-server --save '' - <<END\nrequirepass $$PASSWORD\nEND"]
+    environment:
+      PASSWORD: ${POSTGRES_PASSWORD}
     user: redis
 
   ingest:

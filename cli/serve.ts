@@ -89,10 +89,12 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
   }
   const uploads =
     role !== 'worker' && (await import('../services/ingest/import-route.ts')).addImportRoute(app, { database, quotas });
+  // Query takes pushes too, so that one published address serves browsers and clients alike.
+  const pushes =
+    uploads &&
+    (await import('../services/ingest/push/routes.ts')).addPushRoutes(app, uploads, { database, quotas }, log);
   let grpcAddress = '';
-  if (uploads && role !== 'query') {
-    const { addPushRoutes } = await import('../services/ingest/push/routes.ts');
-    const pushes = addPushRoutes(app, uploads, { database, quotas }, log);
+  if (pushes && role !== 'query') {
     const { startGrpcServer } = await import('../services/ingest/grpc-server.ts');
     const ingest = {
       gate,

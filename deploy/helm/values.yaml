@@ -15,11 +15,14 @@ secrets:
   ingestToken: { name: fleetflame, key: ingest-token }
   readToken: { name: fleetflame, key: read-token }
 
+# The chart needs secretName or plainText, since tokens travel between its pods.
 tls:
   # A Secret with tls.crt and tls.key. With it, the services speak TLS on every port, and the daemon expects it.
   secretName: ""
   # The key of that Secret that holds the certificate's CA. Empty: the daemon trusts the public CAs.
   caKey: ca.crt
+  # True installs with no certificate. Tokens and profiles are then unencrypted, unless a mesh encrypts them.
+  plainText: false
 
 servers:
   # False installs only the daemon, for a cluster that reports to another: set daemon.server too.
@@ -71,6 +74,10 @@ worker:
   service: { type: ClusterIP, annotations: {} }
 
 migrations:
+  # Without the job, the first service to start migrates.
+  enabled: true
+  # The job fails after this, rather than wait for good for a Secret, an image or a lock.
+  deadlineSeconds: 900
   # Laid over servers.podAnnotations. Turn a mesh's sidecar off here if it would keep the job from ending.
   podAnnotations: {}
   resources:
@@ -103,12 +110,14 @@ daemon:
   # Laid over the chart's own, such as { seLinuxOptions: { type: spc_t } }.
   securityContext: {}
 
-# For the dashboard and the API. Links in findings lead to this host.
+# For the dashboard, the API and pushes. Links in findings lead to this host.
 ingress:
   enabled: false
   host: ""
   className: ""
   tlsSecretName: ""
+  # True allows no tlsSecretName, as where a load balancer in front holds the certificate.
+  plainText: false
   annotations: {}
 
 # Needs the Prometheus Operator.

@@ -141,10 +141,13 @@ test('the printed link lets a page change things, and leaves no key in its addre
   expect(faults).toEqual([]);
 });
 
-test('with --insecure there is no key, and anyone is an admin', async () => {
+test('with --insecure there is no key, and anyone may push to query and delete', async () => {
   const env = { XDG_STATE_HOME: temporaryFolder() };
   const open = await startServer({ role: 'query', databaseUrl: server.options.databaseUrl, args: ['--insecure'], env });
-  expect((await call(`${open.url}/api/v1/services/open`, { method: 'DELETE' })).status).toBe(204);
+  expect((await call(`${open.url}/ingest?name=pushed&format=folded`, { method: 'POST', body: 'a 1' })).status).toBe(
+    200,
+  );
+  expect((await call(`${open.url}/api/v1/services/pushed`, { method: 'DELETE' })).status).toBe(204);
   expect([readdirSync(env.XDG_STATE_HOME), await open.stop()]).toEqual([[], 0]);
   expect(open.process.stdout).toBe(`The dashboard is at ${open.url}\n`);
 });

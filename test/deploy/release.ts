@@ -21,7 +21,8 @@ const QUERY_HOST = `fleetflame-query.${NAMESPACE}.svc`;
 /** The chart in a cluster of one node, with one pod of each kind running. */
 export class Release {
   readonly running: Record<string, { pod; container: Container }> = {};
-  private ca?: string;
+  /** Set once the services have TLS. */
+  ca?: string;
 
   private constructor(
     readonly cluster: Cluster,

@@ -9,8 +9,7 @@ import { AS_READER, TOKENS } from '../deploy/tokens.ts';
 import { condaPackage } from '../support/conda.ts';
 import { AGENT_PATH, execute } from '../support/jvm.ts';
 import { Postgres } from '../support/postgres.ts';
-import { temporaryFolder } from '../support/process.ts';
-import { Redis } from '../support/redis.ts';
+import { freePort, Process, temporaryFolder } from '../support/process.ts';
 
 const SECRETS = `ADMIN_TOKEN=${TOKENS.admin}\nINGEST_TOKEN=${TOKENS.ingest}\nREAD_TOKEN=${TOKENS.read}\nPOSTGRES_PASSWORD=p\nGRAFANA_PASSWORD=g\n`;
 
@@ -39,7 +38,14 @@ test('Compose has no secret of its own, and publishes ports on loopback only', a
 
 test("its services, run as containers with no root, carry the demo's samples to Grafana's data source", async () => {
   const services = await composeServices(SECRETS);
-  const [machine, postgres, redis] = [await Machine.start(), await Postgres.start(), await Redis.start()];
+  const [machine, postgres, redisPort] = await Promise.all([Machine.start(), Postgres.start(), freePort()]);
+  // Its output of the file keeps a doubled $.
+  const script = services.redis.command[2]
+    .replaceAll('$$', '$')
+    .replace('redis-server', `redis-server --bind 127.0.0.1 --port ${redisPort}`);
+  await new Process('sh', ['-c', script], { env: services.redis.environment, cwd: temporaryFolder() }).waitForOutput(
+    /Ready to accept/,
+  );
   onTestFinished(() => machine.stop());
   const user = services.postgres.environment.POSTGRES_USER;
   await execute('psql', [
@@ -62,7 +68,7 @@ test("its services, run as containers with no root, carry the demo's samples to 
     const localText = JSON.stringify(environment)
       .replace('0.0.0.0', machine.addressOf(name))
       .replace('@postgres:5432', `@127.0.0.1:${postgres.port}`)
-      .replace('redis://redis:6379', redis.url);
+      .replace('@redis:6379', `@127.0.0.1:${redisPort}`);
     const image = images[build.target ?? 'default'];
     expect(Number.parseInt(image.user, 10)).toBeGreaterThan(0);
     const mounts = volumes.map(({ source, target }) => ({ from: { spool }[source], to: target }));
@@ -86,7 +92,15 @@ test("its services, run as containers with no root, carry the demo's samples to 
   await expect.poll(async () => (await get('agents')).states).toEqual([{ state: 'ended', jvms: 3 }]);
   expect((await get('functions?query=cpu{service_name="search",env="demo"}')).total).toBeGreaterThan(0);
   expect((await fetch(`${query}/api/v1/functions?query=cpu`)).status).toBe(401);
-  expect(Number(redis.command('dbsize'))).toBeGreaterThan(0);
+  const redisKeys = async (...flags: string[]) =>
+    (await execute('redis-cli', ['-p', `${redisPort}`, ...flags, 'dbsize'])).stdout;
+  expect([await redisKeys(), await redisKeys('-a', 'p')]).toEqual([
+    expect.stringMatching(/^NOAUTH/),
+    expect.stringMatching(/^[1-9]/),
+  ]);
+  const asSender = { authorization: `Bearer ${TOKENS.ingest}` };
+  await fetch(`${query}/ingest?name=pushed&format=folded`, { method: 'POST', body: 'a 1', headers: asSender });
+  expect((await get('functions?query=cpu{service_name="pushed"}&to=now%2B1m')).total).toBe(1e7);
 
   const provisioning = readFileSync(packagePath('deploy/grafana/provisioning/datasources/fleetflame.yaml'), 'utf8');
   const [source] = parse(provisioning.replace(/\$(\w+)/g, (_, name) => services.grafana.environment[name])).datasources;

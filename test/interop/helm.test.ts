@@ -4,10 +4,11 @@ import { parse, parseAllDocuments } from 'yaml';
 import { packagePath, VERSION } from '../../runtime/package.ts';
 import { NODE } from '../deploy/kubelet.ts';
 import { CHART, IMAGE, Release } from '../deploy/release.ts';
-import { TOKENS } from '../deploy/tokens.ts';
+import { AS_READER, TOKENS } from '../deploy/tokens.ts';
 import { brokenServer } from '../host/support.ts';
 
 const VALUES = { daemon: { labels: { env: 'prod' }, agentOptions: 'window=500ms' } };
+const TLS = 'tls.secretName=t';
 const SERVICES = ['ingest', 'query', 'worker'];
 const OPT_IN = { 'fleetflame/profile': 'true' };
 
@@ -15,17 +16,16 @@ let release: Release;
 
 beforeAll(async () => {
   release = await Release.prepare();
-  expect(await release.install(VALUES)).toMatch(/^Applied /);
+  expect(await release.install({ ...VALUES, tls: { plainText: true } })).toMatch(/^Applied /);
   await release.roll(...SERVICES, 'daemon');
   const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
   await release.cluster.call('POST', '/api/v1/namespaces', { metadata: { name: 'strict', labels } });
   await release.cluster.call('POST', '/api/v1/namespaces', { metadata: { name: 'shop' } });
-  await release.addSecret('strict', 'fleetflame', { 'ingest-token': TOKENS.ingest });
 });
 afterAll(() => release?.machine.stop());
 
 async function render(...values: string[]) {
-  const args = ['template', 'all', CHART, '--namespace', 'all', ...IMAGE, '--set', values.join()];
+  const args = ['template', 'all', CHART, '--namespace', 'all', ...IMAGE, '--set', [TLS, ...values].join()];
   return parseAllDocuments((await release.cluster.helm(...args)).stdout).map((document) => document.toJS());
 }
 
@@ -59,16 +59,60 @@ async function burntMs(service: string) {
 
 test('the chart passes lint, and refuses values that are missing or misspelt', async () => {
   const { cluster } = release;
-  await cluster.helm('lint', '--strict', CHART, ...IMAGE);
+  await cluster.helm('lint', '--strict', CHART, ...IMAGE, '--set', TLS);
   expect(parse(readFileSync(`${CHART}/Chart.yaml`, 'utf8')).appVersion).toBe(VERSION);
-  await expect(cluster.helm('template', CHART)).rejects.toThrow('Set image.repository');
+  await expect(cluster.helm('template', CHART, '--set', TLS)).rejects.toThrow('Set image.repository');
   await expect(render('query.replica=3')).rejects.toThrow('replica');
   await expect(render('servers.enabled=false')).rejects.toThrow('Set daemon.server');
   await expect(render('query.disruptionBudget.maxUnavailable=0')).rejects.toThrow('maxUnavailable');
 });
 
+test('tokens travel in plain text only by choice, and a mesh is told which ports have TLS', async () => {
+  const NO_TLS = 'tls.secretName=';
+  const elsewhere = `${NO_TLS},servers.enabled=false,daemon.server=a.test:4041,daemon.env[0].name=FLEETFLAME_TLS`;
+  const ingress = 'ingress.enabled=true,ingress.host=a.test';
+  await expect(render(NO_TLS)).rejects.toThrow('Set tls.secretName');
+  await expect(render(`${elsewhere},daemon.env[0].value=off`)).rejects.toThrow('Set tls.secretName');
+  await expect(render(ingress, 'tls.plainText=true')).rejects.toThrow('Set ingress.tlsSecretName');
+  expect(await render(`${elsewhere},daemon.env[0].value=on`)).toContainEqual(
+    expect.objectContaining({ kind: 'DaemonSet' }),
+  );
+
+  const protocols = async (...values: string[]) =>
+    (await render(...values))
+      .filter(({ kind }) => kind === 'Service')
+      .flatMap(({ spec }) => spec.ports.map((port) => port.appProtocol));
+  expect(await protocols()).toEqual(['https', 'https', 'https', 'https']);
+  expect(await protocols(NO_TLS, 'tls.plainText=true', ingress, 'ingress.plainText=true')).toEqual([
+    'http',
+    'grpc',
+    'http',
+    'http',
+  ]);
+});
+
+test('the job of migrations has a deadline and a switch, and Argo CD runs it beside the other objects', async () => {
+  const jobs = async (...values: string[]) => (await render(...values)).filter(({ kind }) => kind === 'Job');
+  expect(await jobs()).toMatchObject([
+    { metadata: { annotations: { 'argocd.argoproj.io/hook': 'Sync' } }, spec: { activeDeadlineSeconds: 900 } },
+  ]);
+  expect(await jobs('migrations.enabled=false')).toEqual([]);
+});
+
+test("the Ingress leads each of ingest's routes for pushes to it", async () => {
+  const objects = await render('ingress.enabled=true,ingress.host=a.test,ingress.tlsSecretName=t');
+  const { paths } = objects.find(({ kind }) => kind === 'Ingress').spec.rules[0].http;
+  const ingest = `http://${release.machine.addressOf('fleetflame-ingest.fleetflame.svc')}:4040`;
+  const routes = (await (await fetch(`${ingest}/openapi.json`, { headers: AS_READER })).json()).paths;
+  const pushes = Object.keys(routes).filter((path) => routes[path].post && !path.startsWith('/api/'));
+  const published = paths.filter(({ backend }) => backend.service.name.endsWith('-ingest')).map(({ path }) => path);
+  expect(published.sort()).toEqual([...pushes, '/push.v1.PusherService/Push'].sort());
+  for (const path of published) expect((await fetch(ingest + path, { method: 'POST' })).status, path).toBe(401);
+});
+
 test("the operator's settings reach the pods, and stand in place of the chart's own", async () => {
   const objects = await render(
+    'tls.secretName=,tls.plainText=true',
     'ingress.enabled=true,ingress.host=a.test,ingress.tlsSecretName=t,servers.env[0].name=FLEETFLAME_HOST,servers.env[0].value=::',
     'servers.volumes[0].name=ca,servers.volumeMounts[0].name=ca,servers.podAnnotations.mesh=on,migrations.podAnnotations.mesh=off',
   );
@@ -169,22 +213,6 @@ test.concurrent("a hardened pod's last window is collected as it ends, and so ar
   await expect.poll(() => statesOf('hardened')).toEqual(['ended', 'ended']);
 });
 
-test.concurrent("a sidecar delivers its pod's last window before it stops", async ({ expect }) => {
-  const pod = await deploy('strict', example('sidecar.yaml', 'beside'));
-  const [sidecar, jvm] = await release.kubelet.start(pod, ['burn=300', 'await']);
-  await jvm.waitForOutput(/waiting/);
-  await jvm.stop();
-  expect(await sidecar.stop()).toBe(0);
-  release.kubelet.removeVolumes(pod);
-  expect(await burntMs('beside')).toBeGreaterThan(200);
-  expect(await labelsOf('beside')).toMatchObject({
-    namespace: 'strict',
-    pod: pod.metadata.name,
-    version: '2.4.0',
-    host: NODE,
-  });
-});
-
 test('through an upgrade to TLS with the API away, a run keeps its name and labels, and a new pod waits', async () => {
   const { apiProxy, cluster, kubelet } = release;
   const named = example('hardened.yaml', 'named');
@@ -219,4 +247,21 @@ test('through an upgrade to TLS with the API away, a run keeps its name and labe
   await expect.poll(() => burntMs('late')).toBeGreaterThan(200);
   expect(await labelsOf('late')).toMatchObject({ workload: 'late', version: '2.4.0' });
   expect([await labelsOf('first'), await burntMs('second')]).toEqual([labels, 0]);
+});
+
+test("a sidecar delivers its pod's last window over TLS before it stops", async () => {
+  await release.addSecret('strict', 'fleetflame', { 'ingest-token': TOKENS.ingest, 'ca.crt': release.ca });
+  const pod = await deploy('strict', example('sidecar.yaml', 'beside'));
+  const [sidecar, jvm] = await release.kubelet.start(pod, ['burn=300', 'await']);
+  await jvm.waitForOutput(/waiting/);
+  await jvm.stop();
+  expect(await sidecar.stop()).toBe(0);
+  release.kubelet.removeVolumes(pod);
+  expect(await burntMs('beside')).toBeGreaterThan(200);
+  expect(await labelsOf('beside')).toMatchObject({
+    namespace: 'strict',
+    pod: pod.metadata.name,
+    version: '2.4.0',
+    host: NODE,
+  });
 });

@@ -1,4 +1,4 @@
-{{- if .Values.servers.enabled }}
+{{- if and .Values.servers.enabled (dig "enabled" true .Values.migrations) }}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -7,8 +7,13 @@ metadata:
     helm.sh/hook: pre-install,pre-upgrade
     # One that failed stays, for its log.
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+    # Argo CD would run Helm's hook before anything else of the application exists, its Secret included.
+    argocd.argoproj.io/hook: Sync
 spec:
   backoffLimit: 3
+  {{- with .Values.migrations.deadlineSeconds }}
+  activeDeadlineSeconds: {{ int . }}
+  {{- end }}
   template:
     metadata:
       labels:
