@@ -88,7 +88,7 @@ daemon:
   enabled: true
   # HOST:PORT. Default: this release's ingest.
   server: ""
-  # Which running JVMs to load the agent into. With [], it attaches to none, and drops SETUID, SETGID and KILL.
+  # Which running JVMs to load the agent into. With [], it attaches to none, and drops KILL.
   attach: ["annotated=true"]
   # For the JVMs that it attaches to, such as interval=20ms.
   agentOptions: ""

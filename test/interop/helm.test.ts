@@ -236,7 +236,7 @@ test('through an upgrade to TLS with the API away, a run keeps its name and labe
   expect(await release.upgradeToTls({ daemon: { ...VALUES.daemon, attach: [] } })).toMatch('up to date');
   await release.roll('ingest', 'query', 'daemon');
   await release.probe('query');
-  expect(release.running.daemon.pod.spec.containers[0].securityContext.capabilities.add).not.toContain('SETUID');
+  expect(release.running.daemon.pod.spec.containers[0].securityContext.capabilities.add).not.toContain('KILL');
   jvm.child.stdin.write('\n');
   await expect.poll(() => burntMs('first')).toBeGreaterThan(200);
   const waiting = { reason: expect.stringMatching(/^Waiting for Kubernetes to describe its pod. Cannot watch/) };

@@ -13,10 +13,11 @@ capabilities:
     - DAC_OVERRIDE
     # To give that user the files that switch sampling on and off.
     - CHOWN
-    {{- if .attach }}
-    # The helper that attaches takes on the JVM's user, and is killed if it hangs.
+    # To act as that user: in a pod with a user namespace, and when attaching.
     - SETUID
     - SETGID
+    {{- if .attach }}
+    # The helper that attaches is killed if it hangs.
     - KILL
     {{- end }}
 {{- end }}
