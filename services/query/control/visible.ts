@@ -2,14 +2,14 @@ import { isPinnedTo, isWithin, type ServiceLimit } from '../../../profile/access
 import { UserError } from '../../../profile/errors.ts';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { EVERY_SERVICE } from '../../../profile/rules.ts';
-import { parseSelector } from '../../../profile/selector.ts';
+import { readSelector } from '../../../profile/selector-syntax.ts';
 import { type LogEntry, MAX_LOG_ENTRIES, readLog } from '../../../store/control/changes.ts';
 import type { Stop } from '../../../store/control/stops.ts';
 import type { Sql } from '../../../store/database.ts';
 
 /** A wider rule's selector, probes and note may speak of other services, so a limited token is not shown it. */
 export function isRuleVisible(limit: ServiceLimit, { selector }: { selector: string }): boolean {
-  return limit === null || isPinnedTo(limit, parseSelector(selector));
+  return limit === null || isPinnedTo(limit, readSelector(selector));
 }
 
 export function checkRuleWithin(limit: ServiceLimit, rule: { selector: string }): void {

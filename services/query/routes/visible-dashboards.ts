@@ -1,7 +1,7 @@
 import { isPinnedTo, type ServiceLimit } from '../../../profile/access.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
-import { parseQuery } from '../../../profile/selector.ts';
+import { readQuery } from '../../../profile/selector-syntax.ts';
 import type { DashboardSubject } from '../../../store/dashboards.ts';
 import type { Dashboard } from '../api/dashboards.ts';
 
@@ -16,7 +16,7 @@ function isAbout(services: string[], { variables, queries }: DashboardSubject): 
   const picked = variables.find(({ label }) => label === SERVICE_LABEL)?.value;
   if (picked ? !services.includes(picked) : queries.length === 0) return false;
   return queries.every((query) => {
-    const { matchers } = parseQuery(query);
+    const { matchers } = readQuery(query);
     return matchers.some(({ label }) => label === SERVICE_LABEL) ? isPinnedTo(services, matchers) : Boolean(picked);
   });
 }
