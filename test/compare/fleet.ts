@@ -38,6 +38,29 @@ export interface Fleet {
   runStartMs?: number;
 }
 
+const encodings = new Map<string, Pick<NewWindow, 'stackIds' | 'supplied'>>();
+
+/** Thousands of windows have the same stacks, which are hashed once. */
+function encodedStacks(stacks: string[]) {
+  const key = stacks.join('\n');
+  if (!encodings.has(key)) {
+    const builder = new ProfileBuilder();
+    for (const stack of stacks) {
+      builder.add(
+        stack.split(';').flatMap((frame) => [builder.functionIndex(importedFunction(frame)), 0]),
+        1,
+        PERIOD,
+      );
+    }
+    const { functions } = builder.profile;
+    encodings.set(key, {
+      stackIds: idsOf(stackIds(builder.profile)),
+      supplied: new Map(builder.profile.stacks.map((frames, position) => [position, { functions, frames }])),
+    });
+  }
+  return encodings.get(key);
+}
+
 /** Stores the windows of made-up JVMs, each a few percent from its twins. */
 export async function writeFleet(sql: Sql, fleet: Fleet): Promise<void> {
   const { service, labels = {}, name = labels.version, type = 'cpu', runStartMs = 1, program } = fleet;
@@ -52,21 +75,19 @@ export async function writeFleet(sql: Sql, fleet: Fleet): Promise<void> {
     for (let sequence = 0; sequence < fleet.windows; sequence++) {
       const stacks = typeof program === 'function' ? program(sequence, jvm) : program;
       if (!stacks) continue;
-      const builder = new ProfileBuilder();
-      for (const [stack, mean] of Object.entries(stacks)) {
+      const sampled = Object.entries(stacks).flatMap(([stack, mean]) => {
         quirks[stack] ??= Math.exp(0.03 * normal());
         const count = poisson(mean * quirks[stack])();
-        const frames = stack.split(';').flatMap((frame) => [builder.functionIndex(importedFunction(frame)), 0]);
-        if (count > 0) builder.add(frames, count, count * PERIOD);
-      }
-      const { functions, counts, weights } = builder.profile;
+        return count > 0 ? [{ stack, count }] : [];
+      });
+      const counts = sampled.map(({ count }) => count);
+      const weights = counts.map((count) => count * PERIOD);
       const startMs = fleet.fromMs + sequence * WINDOW_MS;
       windows.push({
         ...{ runId, sequence, type, unit: BUILT_IN_UNITS.get(type), counts, weights, period: PERIOD, runStartMs },
         ...{ startMs, fallbackStartMs: startMs, durationMs: WINDOW_MS, failedSamples: 0, droppedSamples: 0 },
         labels: { sampling_mode: 'async', ...labels, instance: `${name}-${jvm}` },
-        stackIds: idsOf(stackIds(builder.profile)),
-        supplied: new Map(builder.profile.stacks.map((frames, position) => [position, { functions, frames }])),
+        ...encodedStacks(sampled.map(({ stack }) => stack)),
       });
     }
   }
