@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { packagePath } from '../../runtime/package.ts';
+import { Host } from '../fleet/host.ts';
 import { MadeUpAgent } from '../host/made-up-agent.ts';
 import { distinctStacks } from '../host/made-up-run.ts';
 import { testDaemon } from '../host/support.ts';
@@ -140,6 +141,8 @@ describe('saved dashboards', () => {
         .setInputFiles({ name: 'saved.json', mimeType: 'application/json', buffer: Buffer.from(text) });
     await upload(exported.slice(0, 50));
     await shows(page.getByRole('main'), 'saved.json was not imported. It is not JSON.');
+    await upload(Buffer.from(exported.replace('CPU', 'Caf\xe9'), 'latin1'));
+    await shows(page.getByRole('main'), 'It is not UTF-8 text');
     await upload(`\ufeff${exported.replaceAll('\n', '\r\n')}`);
     await button(page, 'Edit').waitFor();
     const id = new URL(page.url()).pathname.split('/')[2];
@@ -239,5 +242,17 @@ describe('rules and stops', () => {
     await shows(card(page, 'Changes'), /removed .* resumed .* stopped .* added/);
     await expect.poll(() => page.getByRole('complementary').count()).toBe(0);
     await expect.poll(() => [checkout.orders, search.orders]).toEqual([['sampling=on'], ['sampling=on']]);
+  });
+
+  test('the Agents page shows a death during an attach, and allows attaching again', async () => {
+    const { client } = new Host(site.server.grpcAddress);
+    onTestFinished(() => client.stop());
+    const service = 'shop/fragile';
+    const death = { pid: 4211, evidence: 'It crashed with SIGSEGV.' };
+    await expect.poll(() => client.requestAttach({ service, endsTurn: true, death })).toBe('');
+    const page = await site.open('/agents');
+    await shows(card(page, 'A JVM died during an attach'), /shop\/fragile .* pid 4211 .* It crashed with SIGSEGV/);
+    await page.getByRole('button', { name: `Allow attaching to ${service}` }).click();
+    await expect.poll(() => client.requestAttach({ service })).toBe('');
   });
 });

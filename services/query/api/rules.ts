@@ -32,7 +32,7 @@ export const LogQuery = Type.Object({ limit: limit(10_000, 'Most entries.') });
 export const STANDINGS = ['refused', 'cannot', 'unknown', 'pending', 'overridden', 'switched-off', 'applied'] as const;
 export const Standing = Type.Enum(STANDINGS, {
   description:
-    '`refused`: a part of the rule is not carried out. `cannot`: its agent or daemon is too old, or its spool cannot be written. `unknown`: its daemon is stopped or silent. `pending`: it has not confirmed the latest change; in a preview, it would be sent the rule. `overridden`: later rules decide all that this one sets. `switched-off`: the rule waits until sampling is resumed.',
+    '`refused`: a part of the rule is not carried out. `cannot`: its spool cannot be written. `unknown`: its daemon is stopped or silent. `pending`: it has not confirmed the latest change; in a preview, it would be sent the rule. `overridden`: later rules decide all that this one sets. `switched-off`: the rule waits until sampling is resumed.',
 });
 export type Standing = Static<typeof Standing>;
 
