@@ -104,7 +104,9 @@ func main() {
 
 test("Go's heap profile, imported twice and exported, reads in go tool pprof as it did before", async () => {
   writeFileSync(join(folder, 'heap.go'), GO_HEAP);
-  const go = async (...args) => (await execute('go', args, { cwd: folder })).stdout;
+  // Go compiles its pprof tool on first use. Built as the Go clients are, it shares their standard library.
+  const options = { cwd: folder, env: { ...process.env, CGO_ENABLED: '0' } };
+  const go = async (...args) => (await execute('go', args, options)).stdout;
   const selfBytes = async (name) => {
     const top = await go(
       'tool',

@@ -10,11 +10,15 @@ const BUSY_MACHINE = 0.9;
 const MAX_INTERVALS = 100_000;
 const MAX_THREADS = 1024;
 
-/** The time up to one `jdk.CPULoad` event, which by default is a second. Loads are shares of the whole machine. */
-interface Interval {
-  endTicks: number;
+/** Shares of the whole machine. */
+interface Load {
   jvmLoad: number;
   machineLoad: number;
+}
+
+/** The time up to one `jdk.CPULoad` event, which by default is a second. */
+interface Interval extends Load {
+  endTicks: number;
   samples: number;
   sampledNanos: number;
   threads: Set<Key>;
@@ -32,29 +36,27 @@ export function processorCount(chunk: Chunk): number {
   return count;
 }
 
+function newInterval(endTicks: number, { jvmLoad, machineLoad }: Load): Interval {
+  return { endTicks, jvmLoad, machineLoad, samples: 0, sampledNanos: 0, threads: new Set() };
+}
+
 function readIntervals(chunk: Chunk): Interval[] {
   const intervals: Interval[] = [];
   chunk.readEvents((row) => {
     if (row.type.name !== 'jdk.CPULoad') return undefined;
     return () => {
       if (intervals.length === MAX_INTERVALS) return;
-      intervals.push({
-        endTicks: row.number('startTime'),
-        jvmLoad: row.number('jvmUser') + row.number('jvmSystem'),
-        machineLoad: row.number('machineTotal'),
-        samples: 0,
-        sampledNanos: 0,
-        threads: new Set(),
-      });
+      const jvmLoad = row.number('jvmUser') + row.number('jvmSystem');
+      intervals.push(newInterval(row.number('startTime'), { jvmLoad, machineLoad: row.number('machineTotal') }));
     };
   });
   return intervals.sort((a, b) => a.endTicks - b.endTicks);
 }
 
-/** The index of the interval that holds a moment, or their number if it is after the last. */
+/** The index of the interval that holds a moment. The last one has no end. */
 function indexAt(intervals: Interval[], ticks: number): number {
   let low = 0;
-  for (let high = intervals.length; low < high; ) {
+  for (let high = intervals.length - 1; low < high; ) {
     const middle = (low + high) >> 1;
     if (intervals[middle].endTicks < ticks) low = middle + 1;
     else high = middle;
@@ -81,23 +83,30 @@ function scaleOf(interval: Interval, lengthNanos: number, processors: number): n
 export function cpuScale(chunk: Chunk, periodNanosAt: (ticks: number) => number): (ticks: number) => number {
   const intervals = readIntervals(chunk);
   if (intervals.length < 2) return () => 1;
+  // The first event has no known start, and none ends the chunk. So both ends borrow the loads next to them.
+  const { startTicks, durationMs, nanosPerTick } = chunk.header;
+  const last = intervals.length;
+  intervals[0] = newInterval(intervals[0].endTicks, intervals[1]);
+  intervals[last] = newInterval(startTicks + (durationMs * 1e6) / nanosPerTick, intervals[last - 1]);
   chunk.readEvents((row) => {
     if (row.type.name !== 'jdk.ExecutionSample') return undefined;
     const threadAt = Math.max(row.indexOf('sampledThread'), row.indexOf('eventThread'));
     return () => {
       const ticks = row.number('startTime');
-      const interval = intervals.at(indexAt(intervals, ticks));
-      if (!interval) return;
+      const interval = intervals[indexAt(intervals, ticks)];
       interval.samples++;
       interval.sampledNanos += periodNanosAt(ticks);
       if (interval.threads.size < MAX_THREADS) interval.threads.add(row.values[threadAt]);
     };
   });
   const processors = processorCount(chunk);
-  // The first event has no known start, so the chunk's two ends take the factors next to them.
-  const scales = intervals.slice(1).map((interval, before) => {
-    const lengthNanos = (interval.endTicks - intervals[before].endTicks) * chunk.header.nanosPerTick;
-    return scaleOf(interval, lengthNanos, processors);
+  const scales = intervals.map((interval, index) => {
+    const lengthTicks = interval.endTicks - (intervals[index - 1]?.endTicks ?? startTicks);
+    return scaleOf(interval, lengthTicks * nanosPerTick, processors);
   });
-  return (ticks) => scales[Math.min(scales.length - 1, Math.max(0, indexAt(intervals, ticks) - 1))];
+  // A borrowed load may be wrong, so it changes no more than it did where it was measured.
+  const median = (a: number, b: number): number => [a, b, 1].sort((x, y) => x - y)[1];
+  scales[0] = median(scales[0], scales[1]);
+  scales[last] = median(scales[last], scales[last - 1]);
+  return (ticks) => scales[indexAt(intervals, ticks)];
 }

@@ -48,13 +48,10 @@ function readHeader(bytes: Buffer, start: number, number: number): ChunkHeader |
   );
   const state = bytes[start + 64];
   const end = start + size;
-  if (state === BEING_FLUSHED || size === 0 || metadataOffset === 0 || end > bytes.length) return undefined;
-  if (
-    metadataOffset < HEADER_BYTES ||
-    metadataOffset >= size ||
-    Math.min(startNanos, durationNanos, ticksPerSecond - 1) < 0
-  )
-    throw new UserError(`the header of chunk ${number} is damaged. Copy or record it again`);
+  // Until a chunk is finished or flushed, these fields hold zeros, or before JDK 14 whatever was in the buffer.
+  const isStated = metadataOffset >= HEADER_BYTES && metadataOffset < size && end <= bytes.length;
+  if (!isStated || state === BEING_FLUSHED || Math.min(startNanos, durationNanos, ticksPerSecond - 1) < 0)
+    return undefined;
   const firstEvents = bytes.subarray(start + HEADER_BYTES, Math.min(end, start + IDENTIFYING_BYTES));
   return {
     id: createHash('sha256').update(`${startNanos} ${startTicks} `).update(firstEvents).digest('hex'),

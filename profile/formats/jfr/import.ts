@@ -206,7 +206,7 @@ export function importJfr(bytes: Uint8Array, options: JfrOptions = {}): Imported
   const recording = new JfrImport(spanOf(fresh.length > 0 ? fresh : headers), options);
   if (isIncomplete) {
     recording.warnings.add(
-      'The recording is cut off or unfinished, as when a JVM is killed. Its end is missing, and the rest was read.',
+      'A part of the recording is cut off or unfinished, as when a JVM is killed, and is missing. The rest was read.',
     );
   }
   const budget = new LookUpBudget();

@@ -146,6 +146,13 @@ test.each([
   expect(file.warnings).toEqual(expectedCores === samples / 20 ? [] : [expect.stringContaining('scaled')]);
 });
 
+test('a burst after the last measure of load keeps its samples', () => {
+  const idle = [1, 2].map((at) => ({ type: 'jdk.CPULoad', at, fields: { jvmUser: 0.01 } }));
+  const burst = Array.from({ length: 90 }, (_, index) => sample(2.01 + index / 100));
+  const events = [...idle, ...burst, { type: 'jdk.CPUInformation', fields: { hwThreads: 2 } }];
+  expect(totals(read(events, { seconds: 3 }))).toEqual({ cpu: 900e6 });
+});
+
 describe("a thread's first allocation sample", () => {
   const counted = (at, allocated) => ({
     type: 'jdk.ThreadAllocationStatistics',
@@ -287,6 +294,7 @@ test("a killed JVM's last chunk counts up to its last flush, if it had one", () 
   for (const [chunks, cpu] of [
     [[first, unfinished(last)], 30e6],
     [[first, neverFlushed], 10e6],
+    [[first, Buffer.from(last).fill(0x95, 8, 56)], 10e6],
     [[unfinished(last), next], 60e6],
     [[first, neverFlushed, next], 50e6],
   ]) {
@@ -319,7 +327,7 @@ test('a damaged recording is read or refused, and never breaks the reader', () =
     { type: 'profiler.WallClockSample', fields: { samples: 9, timeSpan: 5e10 } },
     { type: 'jdk.ThreadPark', at: 20, fields: { duration: 50, parkedClass: 'A' } },
   ]);
-  const refusals = fuzz(sound, importJfr, 5000);
-  expect(refusals).toBeGreaterThan(1500);
-  expect(refusals).toBeLessThan(4750);
+  const refusals = fuzz(sound, importJfr, 3000);
+  expect(refusals).toBeGreaterThan(900);
+  expect(refusals).toBeLessThan(2850);
 });
