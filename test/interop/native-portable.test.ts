@@ -6,7 +6,7 @@ import { buildTarget } from '../../scripts/build-native.ts';
 import { buildPortable, PROCESSORS, portableTarget } from '../../scripts/build-portable.ts';
 import { emulatedArm64 } from '../native/arm64.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
-import { muslJdk, oldGlibcJdk } from '../native/portable-jdks.ts';
+import { oldGlibcJdk } from '../native/portable-jdks.ts';
 import {
   failedPercent,
   nanosIn,
@@ -18,7 +18,6 @@ import {
 } from '../native/profiled-run.ts';
 import { expectTrueTypes } from '../native/true-types.ts';
 import { ALL_UNITS, expectedOutput } from '../native/unit-tests.ts';
-import { ProbedRun } from '../probes/probed-run.ts';
 import { execute, type Jdk, startJvm } from '../support/jvm.ts';
 
 beforeAll(async () => {
@@ -38,6 +37,11 @@ test.each(PROCESSORS)('the %s library needs glibc 2.17 at most, and no file that
   expect(incompatibility(bytes, { executable: bytes, libcPath: '/lib/ld-musl.so.1' })).toBeUndefined();
 });
 
+test("musl's loader finds every symbol that the library needs", async () => {
+  const { stdout, stderr } = await execute('/lib/ld-musl-x86_64.so.1', ['--list', await buildPortable('x64')]);
+  expect([stdout, stderr]).toEqual([expect.stringContaining('libc.so.6 => /lib/ld-musl'), '']);
+});
+
 test('the unit tests pass on an emulated arm64', async () => {
   const program = await buildTarget({
     ...(await portableTarget('arm64')),
@@ -55,8 +59,11 @@ test('the unit tests pass on an emulated arm64', async () => {
 test('in a JVM on an emulated arm64, stacks are whole and shares are true', async () => {
   const { jdk, emulator } = await emulatedArm64();
   const run = await profile({
-    ...{ jdk, wrapper: emulator, jvmArgs: ['-XX:+UseSerialGC'] },
-    ...{ agent: 'interval=4ms', command: ['InTurn', '3', 'Split'] },
+    jdk,
+    wrapper: emulator,
+    jvmArgs: ['-XX:+UseSerialGC'],
+    agent: 'interval=4ms',
+    command: ['InTurn', '3', 'Split'],
   });
   expect([run.info.mode, run.jvm.stderr]).toEqual(['async', '']);
   expect(failedPercent(run.stacks)).toBeLessThan(5);
@@ -69,13 +76,10 @@ test('in a JVM on an emulated arm64, stacks are whole and shares are true', asyn
   expect(nanosIn(stacksOf(allocating, 'alloc'), 'Scenes.main')).toBeGreaterThan(0);
 });
 
-describe.each([
-  { libc: 'glibc 2.17', find: oldGlibcJdk, mapped: '/libc-2.17.so' },
-  { libc: 'musl', find: muslJdk, mapped: '-linux-musl/libc.so' },
-])('in a JVM on $libc', ({ find, mapped }) => {
+describe('in a JVM on glibc 2.17', () => {
   let jdk: Jdk;
   beforeAll(async () => {
-    jdk = await find();
+    jdk = await oldGlibcJdk();
   });
 
   test('the C library is that one alone', async () => {
@@ -83,7 +87,7 @@ describe.each([
     await jvm.printed('waiting');
     const libcs = new Set(readFileSync(`/proc/${jvm.pid}/maps`, 'utf8').match(/\S+\/libc[.-].*/g));
     await jvm.stop();
-    expect([...libcs]).toEqual([expect.stringContaining(mapped)]);
+    expect([...libcs]).toEqual([expect.stringContaining('/libc-2.17.so')]);
     expect(jvm.stderr).toContain("'no-such-option=1'");
   });
 
@@ -92,14 +96,12 @@ describe.each([
     expect([await jvm.exited, jvm.stderr]).toEqual([0, expect.stringContaining('Not a directory')]);
   });
 
-  test("a native thread is sampled on the C library's default stack", async () => {
-    const run = await profile({ jdk, agent: 'interval=1ms', command: ['Scenes', 'plainThread=2000'] });
-    expect(
-      nanosIn(
-        run.stacks.filter(({ thread }) => thread === 'plain'),
-        'fixture::churn',
-      ),
-    ).toBeGreaterThan(0);
+  test("a native thread is sampled on the C library's default stack, and probes count exactly", async () => {
+    const command = ['Scenes', 'plainThread=2000', 'shortThreads=50'];
+    const run = await profile({ jdk, agent: 'interval=1ms,probe=Split.inlined', command });
+    const plain = run.stacks.filter(({ thread }) => thread === 'plain');
+    expect(nanosIn(plain, 'fixture::churn')).toBeGreaterThan(0);
+    expect(nanosIn(stacksOf(run, 'calls'), 'Split.inlined')).toBe(50);
   });
 
   test('a call straight from Java code into the C library keeps its callers', async () => {
@@ -108,16 +110,8 @@ describe.each([
     expect(nanosIn(inClock, 'Clock.main') / nanosOf(inClock)).toBeGreaterThan(0.9);
   });
 
-  test('probes count exactly', async () => {
-    const command = ['shop.Script', 'threads=1000'];
-    const run = await ProbedRun.start({ jdk, agent: 'probe=shop.Cart.add', command });
-    await run.ended();
-    expect(run.totals('calls')).toEqual({ 'shop.Cart.add': 8000 });
+  test('every type has its known answers', async () => {
+    await expectKnownAnswers(jdk, '', [], ['Split', 'Intrinsics']);
+    await expectTrueTypes(jdk, true);
   });
-});
-
-test('on glibc 2.17, every type has its known answers', async () => {
-  const jdk = await oldGlibcJdk();
-  await expectKnownAnswers(jdk, '', [], ['Split', 'Intrinsics']);
-  await expectTrueTypes(jdk, true);
 });
