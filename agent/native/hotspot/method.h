@@ -24,11 +24,14 @@ class Symbol {
 
   uint64_t mixedInto(uint64_t hash) const {
     const size_t end = std::min<size_t>(length(), 256);
-    size_t at = 0;
-    for (; at + kWord <= end; at += kWord) hash = mixHash(hash, peek(bytes() + at));
-    uint64_t rest = end;
-    for (; at < end; at++) rest = rest << 8U | peek<uint8_t>(bytes() + at);
-    return mixHash(hash, rest);
+    const uintptr_t text = bytes();
+    if (end < kWord) {
+      uint64_t word = 0;
+      for (size_t at = 0; at < end; at++) word = word << 8U | peek<uint8_t>(text + at);
+      return mixHash(hash, word);
+    }
+    for (size_t at = 0; at + kWord < end; at += kWord) hash = mixHash(hash, peek(text + at));
+    return mixHash(hash + end, peek(text + end - kWord));
   }
 
  private:
