@@ -1,12 +1,15 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { pprof } from '../../test/foreign/bodies.ts';
 import { fuzz } from '../../test/support/imported.ts';
+import { message } from '../../test/support/protobuf.ts';
 import { folded, keyedStacks, SEEDED, treeOf } from '../../test/support/stacks.ts';
 import { FrameTable } from '../frame-table.ts';
 import { MAX_STACK_DEPTH, threadTag } from '../model.ts';
 import { importCollapsed } from './collapsed-read.ts';
 import { writeCollapsed } from './collapsed-write.ts';
 import { writeCsv } from './csv-write.ts';
+import { formatOfContent } from './detect.ts';
 import { importedFunction } from './frame-names.ts';
 import { importPprof } from './pprof-import.ts';
 import { typeRecipes } from './pprof-types.ts';
@@ -30,12 +33,74 @@ describe('collapsed text', () => {
     'main;work item 3\rmain 1\r',
     '\n# 4 samples, total 4\n#note\n  main; work item\t3  \n\n\nmain   1.0\n',
     'main;work item 1\nmain 1\nmain;work item 2\nunused 0\n',
+    '"main;work item"\t3\n"main"\t"1"\n',
+    'main;work\u00a0item\u00a03\nmain 1\n',
+    '"main;work item 3"\n"main 1"\n',
   ])('%j gives the same stacks', (text) => {
     expect(foldedFile(importCollapsed(text))).toEqual({ 'main;work item': 3e7, main: 1e7 });
   });
 
-  test.each(['main;work', 'main -3', 'main 1e3', 'main 1,000', '42'])('%j is refused with its line', (line) => {
-    expect(() => importCollapsed(`main 1\n\n${line}\n`)).toThrow('line 3 ends in');
+  test.each(['main;work', 'main -3', 'main 1e3', 'main 1,000', 'main;a 1.500', 'main;a 1 500', 'main;a\t1\u00a0500'])(
+    '%j is refused with its line',
+    (line) => {
+      expect(() => importCollapsed(`main 1\n\n${line}\n`)).toThrow('line 3 ends in');
+    },
+  );
+
+  test('a count that looks grouped is read once something settles the doubt', () => {
+    expect(foldedFile(importCollapsed('a;step 1\t500\nb 1.500\nc 0.25\n', 'cpu', 1e6))).toEqual({
+      'a;step 1': 5e5,
+      b: 1500,
+      c: 250,
+    });
+    expect(foldedFile(importCollapsed('a;step 1 500\na;step 1;b 2\n', 'n'))).toEqual({
+      'a;step 1': 500,
+      'a;step 1;b': 2,
+    });
+    expect(() => importCollapsed('a;b 10 200\na 3 4\n')).toThrow('two counts');
+  });
+
+  test.each([
+    'Profiling started',
+    'stack\tcount',
+    'Listening on port 8080',
+    'Samples: 12',
+    '2025-03-01 10:00:00 took 15',
+    'Total 4',
+    '4',
+  ])('the stray line %j is left out, with a warning', (line) => {
+    const file = importCollapsed(`main;work 3\n${line}\nmain 1\n`);
+    expect(foldedFile(file)).toEqual({ 'main;work': 3e7, main: 1e7 });
+    expect(file.warnings).toEqual([`Line 2, ${JSON.stringify(line)}, is not a stack and was left out.`]);
+  });
+
+  test('a count with no stack keeps its weight, and a root of several words stays a frame', () => {
+    const file = importCollapsed(' 2\nthe main loop 1\nthe main loop;work 4\n', 'n');
+    expect([foldedFile(file), file.warnings]).toEqual([
+      { '[no frames]': 2, 'the main loop': 1, 'the main loop;work': 4 },
+      [],
+    ]);
+  });
+
+  test.each(['Server started on port 8080\nAccepted a connection from 12\n', '12:00:01 ready 1\nport 80\n', '1\n2\n'])(
+    'the log %j is refused',
+    (text) => expect(() => importCollapsed(text)).toThrow('reads as a log'),
+  );
+
+  test.each(['a;b 30000000\na 10012345\n', 'a;b 30000000\na 1\n'])(
+    '%j needs a rate to be samples or nanoseconds',
+    (text) => {
+      expect(() => importCollapsed(text)).toThrow('Set rate to 1000000000 if they are nanoseconds');
+      expect([1e9, 100].map((rate) => foldedFile(importCollapsed(text, 'cpu', rate))['a;b'])).toEqual([3e7, 3e14]);
+    },
+  );
+
+  test("a Java frame's line is kept apart from its name, and perf's semicolon ends no frame", () => {
+    const text = 'Lshop/Till;::open_[j];shop/Cart.size:12 1\nshop/Till:::open;Cart.size:7_[i] 2\n';
+    expect(foldedFile(importCollapsed(text, 'n'), true)).toEqual({
+      'shop.Till.open:0;shop.Cart.size:12': 1,
+      'shop.Till.open:0;Cart.size:7': 2,
+    });
   });
 
   test('counts are samples only for timed types', () => {
@@ -77,6 +142,24 @@ test.each([
   ['shop/Cart$$Lambda$12/0x0000000800c01000.run_[i]', 'shop.Cart$$Lambda.run', 'java'],
   ['compress/flate.NewWriter', 'compress/flate.NewWriter', 'unknown'],
   ['shop/Cart$$Lambda_.run', 'shop.Cart$$Lambda.run', 'java'],
+  ['shop/Cart$$Lambda$_.run', 'shop.Cart$$Lambda.run', 'java'],
+  ['io/trino/$gen/Join_20240301_101500_8.probe', 'io.trino.$gen.Join.probe', 'java'],
+  ['shop/Käse.größe', 'shop.Käse.größe', 'java'],
+  ['shop/Cart.add(Lshop/Item|I)V', 'shop.Cart.add', 'java'],
+  ['shop/Cart.add@17_[0]', 'shop.Cart.add', 'java'],
+  ['shop.Item[] shop.Cart.find(byte[], int)', 'shop.Cart.find', 'java'],
+  ['void shop.Cart$$Lambda$4+<hidden>.run()', 'shop.Cart$$Lambda.run', 'java'],
+  ['void Main.<init>()', 'Main.<init>', 'java'],
+  ['Lshop/Cart:::add(Lshop/Item:)V', 'shop.Cart.add', 'java'],
+  ['void shop::Cart::add(int)', 'void shop::Cart::add(int)', 'unknown'],
+  ['app/models/User.rb:12', 'app/models/User.rb:12', 'unknown'],
+  ['work (jobs/Task.py:26)', 'work (jobs/Task.py:26)', 'unknown'],
+  ['LazyCompile:*fib /app/main.js:1_[j]', 'LazyCompile:*fib /app/main.js:1', 'java'],
+  ['jbyte_disjoint_arraycopy_avx3', 'jbyte_disjoint_arraycopy', 'unknown'],
+  ['jint_conjoint_arraycopy_avx3_[j]', 'jint_arraycopy', 'java'],
+  ['libc.so.6`__memset_evex_unaligned_erms', 'memset', 'native'],
+  ['/tmp/jna-7/jna4418203957712.tmp (deleted)', 'jna.tmp', 'native'],
+  ['[libcodec7301946628105537214.so]', '[libcodec.so]', 'marker'],
   ['libjvm.so.Parker::park', 'Parker::park', 'jvm'],
   ['libc.so.6`read', 'read', 'native'],
   ['libc.so.6', 'libc.so.6', 'unknown'],
@@ -110,6 +193,50 @@ test.each([
     period: 5,
   });
   expect(recipes.map(({ type, unit, scale }) => `${type}/${unit}×${scale}`)).toEqual(expected);
+});
+
+test.each([
+  ['PK\x03\x04\x14\0\0\0', 'a zip archive'],
+  [`${'cpu.txt'.padEnd(257, '\0')}ustar\x0000`, 'a tar archive'],
+  ['\x89PNG\r\n\x1a\n\0\0', 'a picture'],
+  ['\x28\xb5\x2f\xfd\0', 'not with gzip'],
+  ['\xff\xfea\0 \x001\0', 'UTF-16'],
+  ['m\0a\0i\0n\0 \x001\0', 'UTF-16'],
+  ['{\n  "shared": 1\n}', 'JSON'],
+  ['<!DOCTYPE html>\n', 'HTML'],
+  [
+    '# header\nC2 Compiler 81/93 [001] 5021.100200: 250000 cpu-clock:\n\t7f01 run+0x1 (libjvm.so)\n',
+    'stackcollapse-perf',
+  ],
+  ['heap profile: 1: 16 [2: 32] @ heap/1048576\n', 'old text form'],
+  ['goroutine profile: total 4\n4 @ 0x43a1\n', 'old text form'],
+  ['\x7fELF\x02\x01\x01\0', 'unknown binary format'],
+])('a file that starts as %j is named in its refusal', (start, what) => {
+  const detect = () => formatOfContent(Buffer.from(start, 'latin1'));
+  expect(detect).toThrow(what);
+  expect(detect).toThrow('a JFR recording, a pprof profile or collapsed text');
+});
+
+test("pprof's drop_frames gives the weight of a function and its callees to its caller", () => {
+  const stacks = [
+    'main;build;malloc(unsigned long);brk',
+    'main;load;malloc_kept',
+    'malloc;start;malloc',
+    'main;my_malloc',
+  ];
+  const plain = pprof(
+    ['space/bytes'],
+    stacks.map((stack) => [stack, [1]]),
+  );
+  // After the empty string, the type, its unit and nine functions.
+  const withPatterns = (drop) => Buffer.concat([plain, message([6, drop], [6, '.*_kept'], [7, 12], [8, 13])]);
+  expect(Object.keys(foldedFile(importPprof(withPatterns('malloc.*'))))).toEqual([
+    'main;build',
+    'main;load;malloc_kept',
+    'malloc;start',
+    'main;my_malloc',
+  ]);
+  expect(() => importPprof(withPatterns('malloc('))).toThrow('not a regular expression');
 });
 
 describe('exports', () => {
@@ -166,6 +293,16 @@ describe('exports', () => {
     const hostile = new FrameTable();
     const tree = treeOf([[[hostile.keyOf({ name: 'a;b 9\nc', file: '', kind: 'java' })], 1e21]]);
     expect(textOf(writeCollapsed({ tree, table: hostile }, unlimited))).toBe('a:b 9 c 1000000000000000000000\n');
+  });
+
+  test.each(['\x01odd', '{"odd"}', 'step 1'])('collapsed text that starts with the name %j reads back', (name) => {
+    const odd = new FrameTable();
+    const tree = treeOf([[[odd.keyOf({ name, file: '', kind: 'native' })], 500]]);
+    const bytes = writeCollapsed({ tree, table: odd }, unlimited);
+    expect([formatOfContent(bytes), foldedFile(importCollapsed(textOf(bytes), 'n'))]).toEqual([
+      'folded',
+      { [name]: 500 },
+    ]);
   });
 
   test('a damaged pprof file is read or refused, and never breaks the reader', () => {

@@ -1,5 +1,6 @@
 import { UserError } from '../errors.ts';
 import { append, Fields, type Id } from '../protobuf-fields.ts';
+import { DroppedFrames } from './pprof-drop.ts';
 
 export interface ValueType {
   type: string;
@@ -63,6 +64,9 @@ class PprofFile implements Pprof {
   private readonly mappings = new Map<Id, string>();
   private readonly functions = new Map<Id, PprofFunction>();
   private readonly locationIndexes = new Map<Id, number>();
+  private dropPattern = '';
+  private keepPattern = '';
+  private readonly dropped?: DroppedFrames;
 
   constructor(private readonly bytes: Uint8Array) {
     // Tables may follow their users, so each pass reads what the next one refers to.
@@ -77,6 +81,7 @@ class PprofFile implements Pprof {
       if (fields.number !== 4) fields.ignore();
       else this.readLocation(fields.message());
     }
+    if (this.dropPattern !== '') this.dropped = new DroppedFrames(this.locations, this.dropPattern, this.keepPattern);
   }
 
   *samples(): Generator<PprofSample> {
@@ -101,6 +106,8 @@ class PprofFile implements Pprof {
     if (fields.number === 1) append(this.sampleTypes, this.readValueType(fields.message()), 32);
     else if (fields.number === 3) this.readMapping(fields.message());
     else if (fields.number === 5) this.readFunction(fields.message());
+    else if (fields.number === 7) this.dropPattern = this.string(fields);
+    else if (fields.number === 8) this.keepPattern = this.string(fields);
     else if (fields.number === 9) this.startMs = Math.floor(Math.round(fields.int64() / 1e3) / 1e3);
     else if (fields.number === 10) this.durationMs = Math.round(fields.int64() / 1e6);
     else if (fields.number === 11) this.periodType = this.readValueType(fields.message());
@@ -185,6 +192,7 @@ class PprofFile implements Pprof {
     if (sample.values.length !== this.sampleTypes.length) {
       throw new UserError(`a sample has ${sample.values.length} values for ${this.sampleTypes.length} sample types`);
     }
+    this.dropped?.cut(sample.locations);
     return sample;
   }
 

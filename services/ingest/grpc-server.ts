@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { Server } from '@grpc/grpc-js';
+import { Server, ServerInterceptingCall, type ServerInterceptor, status } from '@grpc/grpc-js';
 import { loadSync } from '@grpc/proto-loader';
 import { ReflectionService } from '@grpc/reflection';
 import { HealthImplementation, protoPath as healthProtoPath } from 'grpc-health-check';
 import { messageOf, UserError } from '../../profile/errors.ts';
 import { IngestService } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { ProfilesService } from '../../proto/gen/outside/otlp_pb.ts';
-import { STREAM_METHOD } from '../../proto/ingest-service.ts';
+import { MAX_MESSAGE_BYTES, STREAM_METHOD } from '../../proto/ingest-service.ts';
 import type { Gate } from '../../runtime/access/gate.ts';
 import { type Access, INGEST } from '../../runtime/access/needs.ts';
 import { hostAndPort } from '../../runtime/http.ts';
@@ -21,9 +21,10 @@ import { DaemonStream, DRAIN_GRACE_MS, type StreamCall } from './daemon-stream.t
 import type { Intake } from './flights.ts';
 import { grantOf, guardCalls, serverCredentials } from './grpc-guard.ts';
 import { IngestMetrics } from './metrics.ts';
+import { MAX_PUSH_BYTES } from './push/limits.ts';
 import { addOtlpService } from './push/otlp-service.ts';
 import type { Pushes } from './push/pushes.ts';
-import { readRequest } from './read-request.ts';
+import { type IngestRequest, readRequest } from './read-request.ts';
 import { StackTurns } from './stack-turns.ts';
 import { WriteQueue } from './write-queue.ts';
 
@@ -49,6 +50,24 @@ const ACCESS: Record<string, Access> = {
 /** Time for the last replies to leave before connections close. */
 const LINGER_MS = 500;
 
+/** gRPC has one limit on messages for a whole port, which is that of pushes. A daemon's are held to less, unread. */
+const TOO_LARGE: IngestRequest = { message: { case: undefined } };
+
+function readWithinLimit(bytes: Buffer): IngestRequest {
+  return bytes.length > MAX_MESSAGE_BYTES ? TOO_LARGE : readRequest(bytes);
+}
+
+const refuseTooLarge: ServerInterceptor = (_, call) => {
+  const details = `A message is larger than ${MAX_MESSAGE_BYTES >> 20} MiB.`;
+  return new ServerInterceptingCall(call, {
+    start: (listen) =>
+      listen({
+        onReceiveMessage: (message, next) =>
+          message === TOO_LARGE ? call.sendStatus({ code: status.RESOURCE_EXHAUSTED, details }) : next(message),
+      }),
+  });
+};
+
 export async function startGrpcServer(
   settings: IngestSettings,
   sql: Sql,
@@ -73,7 +92,8 @@ export async function startGrpcServer(
   const server = new Server({
     'grpc.keepalive_time_ms': 60_000,
     'grpc.max_concurrent_streams': 100,
-    interceptors: [guardCalls(settings.gate.keyring, ACCESS)],
+    'grpc.max_receive_message_length': MAX_PUSH_BYTES,
+    interceptors: [guardCalls(settings.gate.keyring, ACCESS), refuseTooLarge],
   });
   const streams = new Set<DaemonStream>();
   const accept = (call: StreamCall): void => {
@@ -85,7 +105,7 @@ export async function startGrpcServer(
       metrics.streams.add(-1);
     });
   };
-  server.addService({ stream: { ...STREAM_METHOD, requestDeserialize: readRequest } }, { stream: accept });
+  server.addService({ stream: { ...STREAM_METHOD, requestDeserialize: readWithinLimit } }, { stream: accept });
   addOtlpService(server, pushes, log);
   const health = new HealthImplementation(Object.fromEntries(HEALTH_NAMES.map((name) => [name, 'SERVING'])));
   health.addToServer(server);

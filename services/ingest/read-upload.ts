@@ -1,9 +1,10 @@
 import { gunzipSync } from 'node:zlib';
 import { messageOf, UserError } from '../../profile/errors.ts';
 import { importCollapsed } from '../../profile/formats/collapsed-read.ts';
+import { ACCEPTED_FORMATS, formatOfContent } from '../../profile/formats/detect.ts';
 import type { ImportedFile } from '../../profile/formats/imported.ts';
-import { isJfr } from '../../profile/formats/jfr/headers.ts';
 import { importJfr } from '../../profile/formats/jfr/import.ts';
+import { decodeModifiedUtf8 } from '../../profile/formats/jfr/modified-utf8.ts';
 import { importPprof } from '../../profile/formats/pprof-import.ts';
 import { codeOf } from '../../store/database.ts';
 import { type ImportQuery, MAX_IMPORT_BYTES } from './import-api.ts';
@@ -39,12 +40,6 @@ export function explained<Result>(subject: string, read: () => Result): Result {
   }
 }
 
-export function formatOfContent(bytes: Uint8Array): 'jfr' | 'pprof' | 'folded' {
-  if (isJfr(bytes)) return 'jfr';
-  // Protobuf has such bytes from its first fields on; text has none.
-  return bytes.subarray(0, 256).some((byte) => byte < 9) ? 'pprof' : 'folded';
-}
-
 function readFile(bytes: Uint8Array, { type, rate }: ImportQuery): ImportedFile {
   const format = formatOfContent(bytes);
   if (format === 'jfr') {
@@ -54,7 +49,7 @@ function readFile(bytes: Uint8Array, { type, rate }: ImportQuery): ImportedFile 
   }
   if (format === 'folded') {
     return explained('The collapsed text cannot be read', () =>
-      importCollapsed(new TextDecoder('utf-8', { fatal: true }).decode(bytes), type?.toLowerCase(), rate),
+      importCollapsed(decodeModifiedUtf8(bytes, { fatal: true }), type?.toLowerCase(), rate),
     );
   }
   const file = explained('The file is neither collapsed text in UTF-8 nor a sound pprof profile', () =>
@@ -75,9 +70,7 @@ export function readUpload(body: Uint8Array, parameters: ImportQuery): ImportedF
   if (profiles.length === 0) {
     const reasons = file.skipped.map(({ type, reason }) => ` The type ${type} is left out. ${reason}`).join('');
     const advice =
-      file.format === 'jfr'
-        ? 'Record for longer, or with settings=profile.'
-        : 'Send a JFR recording, a pprof profile or collapsed text as the body.';
+      file.format === 'jfr' ? 'Record for longer, or with settings=profile.' : `Send ${ACCEPTED_FORMATS}, as the body.`;
     throw new UserError(`The file holds no samples to import.${reasons} ${advice}`);
   }
   return { ...file, profiles };

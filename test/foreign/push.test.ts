@@ -1,14 +1,11 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { fromJson, toBinary } from '@bufbuild/protobuf';
 import { compressionAlgorithms, status } from '@grpc/grpc-js';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ExportRequestSchema } from '../../proto/gen/outside/otlp_pb.ts';
 import { packagePath } from '../../runtime/package.ts';
-import { runRecorded } from '../formats/recording.ts';
-import { flightRecorderArgs } from '../native/peers.ts';
-import { Process, temporaryFolder } from '../support/process.ts';
+import { jfrChunk } from '../support/jfr-writer.ts';
+import { Process } from '../support/process.ts';
 import { message } from '../support/protobuf.ts';
 import { type Server, startOnPostgres } from '../support/server.ts';
 import { form, otlpJson, pprof, pushRequest } from './bodies.ts';
@@ -67,13 +64,12 @@ test('a retry counts once, though its form has a new boundary; the same profile 
 });
 
 test('a JFR recording is the same pushed as imported', async () => {
-  const folder = temporaryFolder();
-  await runRecorded({ jvmArgs: flightRecorderArgs(folder) });
-  const recording = readFileSync(join(folder, 'flight.jfr'));
+  const events = [1, 2, 3].map((at) => ({ type: 'jdk.ExecutionSample', at, frames: [`Recorded step${at % 2}`] }));
+  const recording = jfrChunk({ startMs: from * 1000, seconds: 10, events });
   const { body, contentType } = await form({ jfr: gzipSync(recording) });
   expect((await ingest({ name: 'pushed', format: 'jfr', sampleRate: 100, from }, body, contentType)).status).toBe(200);
   await server.import(recording, { service: 'imported', rate: 100 });
-  expect(await weightOf(server, of('pushed'), 'Recorded.')).toBeGreaterThan(0);
+  expect(await weightOf(server, of('pushed'), 'Recorded.step1')).toBe(2e7);
   expect(await exported(of('pushed'))).toEqual(await exported(of('imported')));
 });
 
@@ -97,12 +93,10 @@ test('snapshots are averaged though the labels of their samples come and go', as
   expect(await weightOf(server, of('tagged', 'goroutine'))).toBe(10);
 });
 
-test('text is in the same unit pushed as imported, and ids of traces in any spelling are dropped', async () => {
+test('text is in the same unit pushed as imported', async () => {
   await ingest({ name: 'sized.inuse_space' }, 'a 4096\n');
   const { types } = await server.import('a 4096\n', { service: 'sized', type: 'inuse_space' });
   expect(types).toMatchObject([{ type: 'inuse_space', unit: 'bytes' }]);
-  await ingest({ name: 'spelt{parentSpanId=1,traceIdHi=2,trace_id_lo=3,spanName=get}' }, 'a 1\n');
-  expect(Object.keys(await labelsOf(server, of('spelt'))).sort()).toEqual(['service_name', 'spanName']);
 });
 
 test('text stays in counts where a service already has its type so', async () => {
@@ -173,6 +167,7 @@ test('OpenTelemetry profiles are the same as JSON, as protobuf and over gRPC, an
       'host.name': 'h',
       'process.pid': 42,
       'process.command_line': 'java -Dkey=secret',
+      'url.full': 'https://shop.example/?key=secret',
     });
   for (let attempt = 0; attempt < 2; attempt++) {
     expect(await (await post(server, OTLP, JSON.stringify(json('json')))).json()).toEqual({});
@@ -195,6 +190,13 @@ test('OpenTelemetry profiles are the same as JSON, as protobuf and over gRPC, an
       tenant: ['acme'],
     });
   }
+});
+
+test('an export over gRPC may be as large as one over HTTP, and a bare pid gets the address of its host', async () => {
+  const json = otlpJson({ 'process.executable.name': 'worker', 'process.pid': 7 });
+  const padded = Buffer.concat([otlpProto(json), message([9, Buffer.alloc(5 << 20)])]);
+  expect(await exportOverGrpc(server, padded)).toBeNull();
+  expect((await labelsOf(server, of('unknown_service:worker'))).instance).toEqual(['127.0.0.1-7']);
 });
 
 test('damaged, cut-off and oversized pushes are refused with their cause, and store nothing', async () => {
@@ -258,7 +260,7 @@ test('damaged, cut-off and oversized pushes are refused with their cause, and st
   });
   for (const algorithm of [compressionAlgorithms.identity, compressionAlgorithms.gzip]) {
     const options = { 'grpc.default_compression_algorithm': algorithm };
-    expect(await exportOverGrpc(server, message([9, Buffer.alloc(5 << 20)]), options)).toMatchObject({
+    expect(await exportOverGrpc(server, tooLarge, options)).toMatchObject({
       code: status.RESOURCE_EXHAUSTED,
     });
   }

@@ -10,6 +10,10 @@ export const IngestQuery = Type.Object({
   until: optional('When it ends.'),
   format: optional('`pprof`, `jfr`, `folded` or `lines`. Default: told by the content.'),
   sampleRate: optional('Samples a second, of text and of recordings that do not say. Default: 100.'),
+  units: optional(
+    'Of text whose name has no type: `samples` (the default), `nanoseconds`, `bytes`, `objects`, `goroutines`, `lock_nanoseconds` or `lock_samples`.',
+  ),
+  aggregationType: optional('`average` says that `bytes` or `objects` are in use, and not allocated.'),
   spyName: optional('Stored as the label `pyroscope_spy`.'),
 });
 export type IngestQuery = Static<typeof IngestQuery>;

@@ -1,8 +1,9 @@
 import { quote, UserError } from '../../../profile/errors.ts';
+import { formatOfContent } from '../../../profile/formats/detect.ts';
 import { readPprof } from '../../../profile/formats/pprof-read.ts';
-import { checkServiceName, SERVICE_LABEL } from '../../../profile/labels.ts';
+import { parseServiceName, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { parsePyroscopeTimeMs } from '../../../profile/pyroscope-time.ts';
-import { explained, formatOfContent } from '../read-upload.ts';
+import { explained } from '../read-upload.ts';
 import type { LabelledRecording } from '../recording-store.ts';
 import { parseAppName } from './app-name.ts';
 import type { DecodedPush } from './decoded.ts';
@@ -18,6 +19,8 @@ export interface IngestPush {
   body: Uint8Array;
   contentType: string;
   parameters: IngestQuery;
+  /** The sender's. */
+  address?: string;
 }
 
 type Format = 'pprof' | 'jfr' | 'folded' | 'lines';
@@ -57,7 +60,7 @@ export async function decodeIngest(push: IngestPush): Promise<DecodedPush> {
   const { parameters } = push;
   const { app, labels: given } = parseAppName(parameters.name);
   if (parameters.spyName) given.set('pyroscope_spy', parameters.spyName);
-  const labels = processLabels(given);
+  const labels = processLabels(given, push.address);
   const allowance = new Allowance();
   const parts = await partsOf(push, allowance);
   const partOr = (name: string): Uint8Array => parts.get(name) ?? new Uint8Array();
@@ -67,21 +70,17 @@ export async function decodeIngest(push: IngestPush): Promise<DecodedPush> {
 
   const format = formatOf(parameters.format, bytes);
   const isText = format === 'folded' || format === 'lines';
-  const sender = { service: given.get(SERVICE_LABEL) || (isText ? splitTypeSuffix(app).service : app), labels };
-  checkServiceName(sender.service);
+  const service = parseServiceName(given.get(SERVICE_LABEL) || (isText ? splitTypeSuffix(app).service : app));
+  const sender = { service, labels };
   const rate = Number(parameters.sampleRate);
   const rateHz = rate >= 0.001 && rate <= 1e9 ? rate : undefined;
   const read = (): Omit<DecodedPush, 'identity'> => {
-    if (format === 'jfr') {
-      const { warnings, ...file } = readLabelledJfr(bytes, partOr('labels'), labels, rateHz);
-      const notice = warnings?.length ? `Of ${quote(sender.service)}: ${warnings.join(' ')}` : undefined;
+    if (format !== 'pprof') {
+      const { warnings, ...file } = isText
+        ? explained('The folded text cannot be read', () => readFolded(bytes, app, parameters, rateHz))
+        : readLabelledJfr(bytes, partOr('labels'), labels, rateHz);
+      const notice = warnings?.length ? `Of ${quote(service)}: ${warnings.join(' ')}` : undefined;
       return { recordings: [{ ...file, ...sender }], notice };
-    }
-    if (isText) {
-      const file = explained('The folded text cannot be read', () =>
-        readFolded(bytes, app, rateHz, format === 'lines'),
-      );
-      return { recordings: [{ ...file, ...sender }] };
     }
     // Only the names that pyroscope-go gives its types there tell its block profile from its mutex profile.
     const isGoBlock = Buffer.from(partOr('sample_type_config')).includes('"block_duration"');
@@ -93,8 +92,11 @@ export async function decodeIngest(push: IngestPush): Promise<DecodedPush> {
   // A retry draws a new boundary for its form, so the parts are its identity rather than the body.
   const { name, from, until, sampleRate, spyName } = parameters;
   const sizes = Array.from(parts.values(), ({ length }) => length);
+  const request = JSON.stringify(['ingest', name, from, until, format, sampleRate, spyName, sizes]);
+  // Equal text in other units is another profile. Stored receipts of samples have no type in their hash.
+  const typeByUnits = isText && (parameters.units ?? 'samples') !== 'samples' ? recordings[0].profiles[0].type : '';
   return {
-    identity: [JSON.stringify(['ingest', name, from, until, format, sampleRate, spyName, sizes]), ...parts.values()],
+    identity: [request, typeByUnits, ...parts.values()],
     recordings: timed(recordings, parameters),
     notice,
   };

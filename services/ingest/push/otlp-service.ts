@@ -11,8 +11,12 @@ const asItIs = (bytes: Buffer): Buffer => bytes;
 /** Messages stay bytes, for a thread to decode. */
 export const EXPORT_METHOD: MethodDefinition<Buffer, Buffer> = {
   path: `/${ProfilesService.typeName}/${ProfilesService.method.export.name}`,
-  ...{ requestStream: false, requestSerialize: asItIs, requestDeserialize: asItIs },
-  ...{ responseStream: false, responseSerialize: asItIs, responseDeserialize: asItIs },
+  requestStream: false,
+  requestSerialize: asItIs,
+  requestDeserialize: asItIs,
+  responseStream: false,
+  responseSerialize: asItIs,
+  responseDeserialize: asItIs,
 };
 
 const CODES: Partial<Record<Refusal, status>> = {
@@ -37,7 +41,11 @@ export function addOtlpService(server: Server, pushes: Pushes, log: Log): void {
     const hold = pushes.uploads.hold();
     try {
       hold.add(body.length);
-      await pushes.take('otlp', grantOf(call), { body, encoding: 'proto' });
+      await pushes.take('otlp', grantOf(call), {
+        body,
+        encoding: 'proto',
+        address: call.getPeer().replace(/:\d+$/, ''),
+      });
       answer(null, Buffer.alloc(0));
     } catch (error) {
       pushes.noteFailure('otlp', error);

@@ -1,8 +1,9 @@
 import type { Encoding } from '../../../profile/formats/messages.ts';
 import { readOtlp } from '../../../profile/formats/otlp-read.ts';
+import { MAX_SERVICE_NAME_LENGTH, parseServiceName } from '../../../profile/labels.ts';
 import { explained } from '../read-upload.ts';
 import type { DecodedPush } from './decoded.ts';
-import { processLabels } from './labels.ts';
+import { processLabels, storableValue } from './labels.ts';
 import { Allowance } from './limits.ts';
 import { pprofRecordings } from './pprof.ts';
 
@@ -11,18 +12,29 @@ export interface OtlpPush {
   encoding: Encoding;
   /** For resources with no `service.name`, such as async-profiler's. */
   service?: string;
+  /** The sender's. */
+  address?: string;
 }
 
-export function decodeOtlp({ body, encoding, service: fallback = 'unknown_service' }: OtlpPush): DecodedPush {
+const UNKNOWN_SERVICE = 'unknown_service';
+
+/** As OpenTelemetry's conventions have it. The eBPF profiler sends all of a host's processes, most with no name. */
+function unknownService(executable = ''): string {
+  return storableValue(executable ? `${UNKNOWN_SERVICE}:${executable}` : UNKNOWN_SERVICE, MAX_SERVICE_NAME_LENGTH);
+}
+
+export function decodeOtlp({ body, encoding, service: fallback, address }: OtlpPush): DecodedPush {
   const allowance = new Allowance();
   const bytes = allowance.unzip(body);
   const recordings = explained('The body is not an export of OpenTelemetry profiles, protocol 1.10 or later', () =>
     Array.from(readOtlp(bytes, encoding), ({ attributes, pprof }) => {
       allowance.spendOnLabels(attributes);
-      const service = attributes.get('service.name') || fallback;
+      const service = parseServiceName(
+        attributes.get('service.name') || fallback || unknownService(attributes.get('process.executable.name')),
+      );
       attributes.delete('service.name');
-      return pprofRecordings(pprof, { service, labels: processLabels(attributes) }, allowance);
+      return pprofRecordings(pprof, { service, labels: processLabels(attributes, address) }, allowance);
     }).flat(),
   );
-  return { identity: [JSON.stringify(['otlp', fallback]), bytes], recordings };
+  return { identity: [JSON.stringify(['otlp', fallback ?? UNKNOWN_SERVICE]), bytes], recordings };
 }

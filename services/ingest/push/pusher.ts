@@ -1,7 +1,7 @@
 import { quote, UserError } from '../../../profile/errors.ts';
 import { decodeMessage, type Encoding } from '../../../profile/formats/messages.ts';
 import { readPprof } from '../../../profile/formats/pprof-read.ts';
-import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { parseServiceName, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { PushRequestSchema } from '../../../proto/gen/outside/push_pb.ts';
 import { explained } from '../read-upload.ts';
 import type { DecodedPush } from './decoded.ts';
@@ -12,12 +12,14 @@ import { pprofRecordings } from './pprof.ts';
 export interface PusherPush {
   body: Uint8Array;
   encoding: Encoding;
+  /** The sender's. */
+  address?: string;
 }
 
 const RUNNING_TOTALS = ['alloc', 'alloc_objects'];
 
 /** Decodes a request of `push.v1`, the protocol of Grafana Alloy. */
-export function decodePusher({ body, encoding }: PusherPush): DecodedPush {
+export function decodePusher({ body, encoding, address }: PusherPush): DecodedPush {
   const allowance = new Allowance();
   const bytes = allowance.unzip(body);
   const { series } = explained('The body is not a push.v1 request', () =>
@@ -28,7 +30,7 @@ export function decodePusher({ body, encoding }: PusherPush): DecodedPush {
     const given = new Map(labels.map(({ name, value }) => [name, value]));
     const service = given.get(SERVICE_LABEL);
     if (!service) throw new UserError(`A series has no label ${SERVICE_LABEL}. Give each one that label.`);
-    const sender = { service, labels: processLabels(given) };
+    const sender = { service: parseServiceName(service), labels: processLabels(given, address) };
     const [name, isFromJfr] = [given.get('__name__'), given.has('jfr_event')];
     for (const { rawProfile } of samples) {
       const file = allowance.unzip(rawProfile);

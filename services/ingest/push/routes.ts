@@ -39,6 +39,7 @@ function addIngestRoutes(scope: Api, pushes: Pushes): void {
         body: bytesOf(request),
         contentType,
         parameters: { ...request.query },
+        address: request.ip,
       });
       // pyroscope-go takes even 204 for a failure.
       return reply.status(200).send();
@@ -55,6 +56,7 @@ function addPusherRoute(scope: Api, pushes: Pushes): void {
       await pushes.take('push.v1', request.grant, {
         body: bytesOf(request),
         encoding: encodingOf(request, CONNECT_TYPE),
+        address: request.ip,
       });
       return sendMessage(reply, CONNECT_TYPE);
     },
@@ -79,7 +81,12 @@ function addOtlpRoute(scope: Api, pushes: Pushes): void {
   const schema = { summary: 'Store OpenTelemetry profiles', querystring: Type.Object({ service }), response };
   scope.post('/v1development/profiles', { bodyLimit, config, schema }, async (request, reply) => {
     const encoding = encodingOf(request, OTLP_TYPE);
-    await pushes.take('otlp', request.grant, { body: bytesOf(request), encoding, service: request.query.service });
+    await pushes.take('otlp', request.grant, {
+      body: bytesOf(request),
+      encoding,
+      service: request.query.service,
+      address: request.ip,
+    });
     return sendMessage(reply, OTLP_TYPE);
   });
 }

@@ -6,7 +6,7 @@ import io.pyroscope.labels.v2.LabelsSet;
 import io.pyroscope.labels.v2.Pyroscope;
 import java.lang.management.ManagementFactory;
 
-/** Uses two seconds of CPU under Pyroscope's agent, allocates, and waits for its input to close. */
+/** Uses two seconds of CPU under Pyroscope's agent, allocates if that is profiled, and waits for its input to close. */
 public class Pushing {
     static volatile long result;
     static volatile byte[] garbage;
@@ -34,7 +34,7 @@ public class Pushing {
         }
         PyroscopeAgent.start(config);
         Pyroscope.LabelsWrapper.run(new LabelsSet("route", "/cart", "span_id", "0102030405060708"), Pushing::spin);
-        allocate();
+        if (System.getenv("PYROSCOPE_PROFILER_ALLOC") != null) allocate();
         System.out.println("done");
         System.in.read();
         System.exit(0);
