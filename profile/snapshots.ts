@@ -1,3 +1,4 @@
+import { type Labels, labelValue, PER_INSTANCE_LABELS } from './labels.ts';
 import { ceilTo, coveredMs, MINUTE_MS, type TimeRange } from './time.ts';
 
 /** The snapshots of one series in a range, and the whole minutes from its first to its last. */
@@ -34,6 +35,48 @@ export function snapshotScales(reporters: Reporter[]): number[] {
   });
   const reportingMs = coveredMs(lives);
   return lives.map(({ fromMs, toMs }, index) => (toMs - fromMs) / reportingMs / reporters[index].snapshots);
+}
+
+/** Whether no label ties a series to one process. A host may run several, also when `instance` repeats its name. */
+export function mayMixProcesses(labels: Labels): boolean {
+  const hosts = PER_INSTANCE_LABELS.filter((name) => /host|node/.test(name)).map((name) => labelValue(labels, name));
+  return PER_INSTANCE_LABELS.every((name) => ['', ...hosts].includes(labelValue(labels, name)));
+}
+
+/** The time since the last one, for which a client reports a snapshot. It is 1 ms if the client does not say. */
+export interface SnapshotSpan {
+  startMs: number;
+  durationMs: number;
+}
+
+function countUpTo(sorted: Float64Array, limit: number): number {
+  let low = 0;
+  for (let high = sorted.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (sorted[middle] <= limit) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * For each snapshot of one series, how many processes were reporting at its middle. One process's spans follow each
+ * other, so spans that overlap are of several. Those with no length are compared only with each other, since a client
+ * that rounds its times to seconds makes both kinds.
+ */
+export function processCounts(spans: SnapshotSpan[]): number[] {
+  const [moments, stretches] = [false, true].map((hasLength) => {
+    const alike = spans.filter(({ durationMs }) => durationMs > 1 === hasLength);
+    return {
+      starts: Float64Array.from(alike, ({ startMs }) => startMs).sort(),
+      ends: Float64Array.from(alike, ({ startMs, durationMs }) => startMs + durationMs).sort(),
+    };
+  });
+  return spans.map(({ startMs, durationMs }) => {
+    const { starts, ends } = durationMs > 1 ? stretches : moments;
+    const middleMs = startMs + durationMs / 2;
+    return Math.max(1, countUpTo(starts, middleMs) - countUpTo(ends, middleMs));
+  });
 }
 
 /** Rounds averages to whole weights, in place. Each passes its remainder on, so that their sum is kept. */

@@ -56,6 +56,17 @@ export function listWindows(sql: Queries, filter: WindowFilter, limit: number): 
     ${fromWindows(sql, filter)} limit ${limit}`;
 }
 
+/** The times of the newest `limit` windows. */
+export function listNewestSpans(
+  sql: Queries,
+  filter: WindowFilter,
+  limit: number,
+): Promise<Pick<WindowRow, 'seriesId' | 'startMs' | 'durationMs'>[]> {
+  return sql`
+    select series_id as "seriesId", start_ms as "startMs", duration_ms as "durationMs"
+    ${fromWindows(sql, filter)} order by start_ms desc limit ${limit}`;
+}
+
 /** Sums by series if the filter names series, else by group. */
 export function sumWindows(sql: Queries, filter: WindowFilter, stepMs: number, limit: number): Promise<BucketCounts[]> {
   const owner = filter.owners && 'seriesIds' in filter.owners ? sql`series_id` : sql`group_id`;
