@@ -29,7 +29,9 @@ export function sendable(profile: Profile): TestWindow['profile'] {
 export function windowOf(service: string, samples: Samples, header: Partial<WindowHeader> = {}): TestWindow {
   const paths = Object.keys(samples).map((stack) => stack.split(';'));
   const indexes = new Map([...new Set(paths.flat())].map((name, index) => [name, index]));
-  const functions = [...indexes.keys()].map((name): FunctionInfo => ({ name, file: 'App.java', kind: 'java' }));
+  const functions = [...indexes.keys()].map(
+    (name): FunctionInfo => ({ name, file: 'App.java', kind: name.startsWith('[thread: ') ? 'thread' : 'java' }),
+  );
   const stacks = paths.map((path) => path.flatMap((name) => [indexes.get(name) ?? 0, 7]));
   const counts = Object.values(samples);
   const profile = sendable({ functions, stacks, counts, weights: counts.map((count) => count * PERIOD_NS) });
