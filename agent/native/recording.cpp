@@ -74,7 +74,7 @@ void Recording::startType(Type type, int64_t interval) {
                                             std::to_string(layout->javaVersion));
   }
   if (events_[type] == nullptr && type == kAlloc)
-    events_[type] = new AllocSampler(vm_, layout->javaVersion);
+    events_[type] = new AllocSampler(vm_, layout->javaVersion, *sampler_.threads());
   if (events_[type] == nullptr) events_[type] = new LockSampler(vm_, jni_, *layout);
   events_[type]->start(jni_, interval);
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { expectLightBriefThreads, expectTrueBytesAcrossIntervals } from '../native/alloc-weights.ts';
+import { expectTrueBytesAcrossIntervals, expectTrueBytesWhereTheJvmIsBiased } from '../native/alloc-weights.ts';
 import { attach } from '../native/attach.ts';
 import { readApplied } from '../native/control.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
@@ -111,9 +111,9 @@ test.each(['20.0.2', '21.0.1'])('JDK %s, which alloc would crash, goes without i
   });
 });
 
-test.each([11, 25])('on JDK %i, new threads and new intervals do not inflate alloc', async (version) => {
+test.each([11, 25])('on JDK %i, alloc is true for mixed sizes, new threads and new intervals', async (version) => {
   const jdk = await findJdk(version);
-  await expectLightBriefThreads(jdk);
+  await expectTrueBytesWhereTheJvmIsBiased(jdk);
   await expectTrueBytesAcrossIntervals(jdk);
 });
 

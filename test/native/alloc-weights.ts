@@ -2,15 +2,23 @@ import { expect } from 'vitest';
 import type { Jdk } from '../support/jvm.ts';
 import { temporaryFolder } from '../support/process.ts';
 import { readApplied, writeControl } from './control.ts';
-import { nanosIn, profile, readRun, runFolders, stacksOf, startProfiled } from './profiled-run.ts';
+import { nanosIn, nanosOf, profile, readRun, runFolders, stacksOf, startProfiled } from './profiled-run.ts';
 
+const KIB = 1 << 10;
 const MIB = 1 << 20;
 
-/** JDK 11 samples the first object of every thread, which must then stand for itself alone. */
-export async function expectLightBriefThreads(jdk: Jdk): Promise<void> {
-  const run = await profile({ jdk, agent: 'types=alloc', command: ['Brief', '300', '1'] });
-  // The truth is 0.3 MiB, and an interval for each thread would be 150.
-  expect(nanosIn(stacksOf(run, 'alloc'), 'Brief.allocate')).toBeLessThan(50 * MIB);
+/** The cases in which the JVM's own samples, taken at face value, give the wrong bytes. */
+export async function expectTrueBytesWhereTheJvmIsBiased(jdk: Jdk): Promise<void> {
+  const command = ['Scenes', 'alternate=4000', 'briefThreads=1000', 'tinyThreads=300'];
+  const run = await profile({ jdk, agent: 'types=alloc', jvmArgs: ['-Xmx256m', '-XX:+UseG1GC'], command });
+  const stacks = stacksOf(run, 'alloc');
+  const inThreads = (prefix: string) => stacks.filter(({ thread }) => thread.startsWith(prefix));
+  for (const method of ['Brief.allocate', 'Scenes.allocateLarge']) {
+    expect(Math.abs(nanosIn(inThreads('main'), method) / (4000 * 300 * KIB) - 1), method).toBeLessThan(0.1);
+  }
+  expect(Math.abs(nanosOf(inThreads('brief')) / (1000 * 200 * KIB) - 1)).toBeLessThan(0.05);
+  // JDK 11 samples the first object of every thread. The truth is 0.3 MiB, and an interval for each would be 150.
+  expect(nanosOf(inThreads('tiny'))).toBeLessThan(5 * MIB);
 }
 
 /** After a change of interval, each thread takes one more sample at the old one. */

@@ -54,8 +54,8 @@ describe('the crash guard', () => {
 
 describe('as a neighbour, the agent', () => {
   test('leaves SIGPROF free, and moves on when its own signal is taken', async () => {
-    const scenes = `takeSignal=${SIGPROF} takeSignal=${SIGSTKFLT} sleep=1500 unicode=500 printSignal=${SIGPROF} printSignal=${SIGSTKFLT}`;
-    const run = await profile({ command: ['Scenes', ...scenes.split(' ')] });
+    const scenes = `takeSignal=${SIGPROF} takeSignal=${SIGSTKFLT} unicode=500 printSignal=${SIGPROF} printSignal=${SIGSTKFLT}`;
+    const run = await profile({ agent: 'window=100ms', command: ['Scenes', ...scenes.split(' ')] });
     expect(run.jvm.stdout).toBe(`signal ${SIGPROF} true\nsignal ${SIGSTKFLT} true\n`);
     expect(nanosIn(run.stacks, 'Scenes.burn')).toBeGreaterThan(0);
   });

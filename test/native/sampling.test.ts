@@ -42,7 +42,7 @@ describe('a JVM that does a bit of everything', () => {
   beforeAll(async () => {
     const scenes = [
       'native=400 upcall=200 interrupted=400 plainThread=700 deep=3000 deep=2000 unicode=200 garbage=3',
-      'shortThreads=1000 redefine rename sleep=1000 burn=300 printCpu',
+      'shortThreads=1000 redefine rename sleep=300 burn=400 printCpu',
     ].join(' ');
     run = await profile({
       agent: 'interval=2ms,window=200ms',

@@ -4,9 +4,9 @@ import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
 import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
 import { fleetflame, startFleetflame } from '../support/process.ts';
 import { startOnPostgres } from '../support/server.ts';
-import { expectTrueBytesAcrossIntervals } from './alloc-weights.ts';
+import { expectTrueBytesAcrossIntervals, expectTrueBytesWhereTheJvmIsBiased } from './alloc-weights.ts';
 import { ALL_TYPES, readApplied } from './control.ts';
-import { nanosOf, profile, stacksOf, windowsOf } from './profiled-run.ts';
+import { nanosIn, nanosOf, profile, type Stack, stacksOf, windowsOf } from './profiled-run.ts';
 import { expectTrueTypes } from './true-types.ts';
 
 test('with all types on, wall, lock and alloc are true, and blocking calls time out as ever', async () => {
@@ -27,17 +27,26 @@ test('an allocation sample weighs the interval that it was drawn at', async () =
   await expectTrueBytesAcrossIntervals(defaultJdk());
 });
 
-test('among many idle threads, each has its whole time', async () => {
+test('alloc is true where large objects follow small ones, and in threads that come and go', async () => {
+  await expectTrueBytesWhereTheJvmIsBiased(defaultJdk());
+});
+
+test('among many idle threads each has its whole time, and a new name does not wait for the window', async () => {
   const run = await profile({
-    agent: 'types=wall,window=500ms',
-    command: ['Scenes', 'idleThreads=300', 'sleep=2500'],
+    agent: 'types=wall,window=10m',
+    command: ['Scenes', 'idleThreads=300', 'sleep=200', 'rename', 'sleep=2000', 'burn=200'],
   });
   expect(run.windows).toEqual([]);
   const stacks = stacksOf(run, 'wall');
-  const parked = stacks.filter((stack) => stack.names.includes('java.util.concurrent.locks.LockSupport.park'));
-  expect(new Set(parked.map((stack) => stack.thread)).size).toBe(300);
-  expect(nanosOf(parked) / 300).toBeGreaterThan(0.95 * 2.5e9);
-  expect(nanosOf(parked) / 300).toBeLessThan(1.01 * nanosOf(stacks, (stack) => stack.thread === 'main'));
+  const namesIn = (method: string) =>
+    new Set(stacks.filter(({ names }) => names.includes(method)).map(({ thread }) => thread));
+  const isMain = ({ thread }: Stack) => ['main', 'renamed while running'].includes(thread);
+  const park = 'java.util.concurrent.locks.LockSupport.park';
+  expect([...namesIn(park)].filter((name) => /^Thread-[1-9]/.test(name))).toHaveLength(299);
+  expect(namesIn(park)).toContain('renamed while idle');
+  expect(namesIn('Scenes.burn')).toEqual(new Set(['renamed while running']));
+  expect(nanosIn(stacks, park) / 300).toBeGreaterThan(0.95 * 2.4e9);
+  expect(nanosIn(stacks, park) / 300).toBeLessThan(1.01 * nanosOf(stacks, isMain));
 });
 
 test('safepoint mode says that it gives only cpu', async () => {

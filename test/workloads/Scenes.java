@@ -80,6 +80,16 @@ public class Scenes {
         }
     }
 
+    static void allocateLarge() {
+        kept = new byte[(300 << 10) - 16];
+    }
+
+    /** Allocates 300 KiB in small objects, and then as much in one. */
+    static void alternate() {
+        Brief.allocate(300);
+        allocateLarge();
+    }
+
     static void play(String name, int number) throws Exception {
         switch (name) {
             case "burn": burn(number); break;
@@ -89,6 +99,9 @@ public class Scenes {
             case "interrupted": interrupted(number); break;
             case "garbage": for (int i = 0; i < number; i++) collectGarbage(); break;
             case "shortThreads": for (int i = 0; i < number; i++) inThread("short", () -> Split.inlined(20)); break;
+            case "alternate": for (int i = 0; i < number; i++) alternate(); break;
+            case "briefThreads": for (int i = 0; i < number; i++) inThread("brief-" + i, () -> Brief.allocate(200)); break;
+            case "tinyThreads": for (int i = 0; i < number; i++) inThread("tiny-" + i, () -> Brief.allocate(1)); break;
             case "idleThreads": idleThreads(number); break;
             case "virtualThreads": virtualThreads(number); break;
             case "native": repeat(number, () -> Natives.spin(100_000)); break;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/refusal.h"
 #include "events/alloc_weight.h"
 #include "jvmti_support.h"
@@ -18,16 +19,92 @@ constexpr jint kJvmDefaultIntervalBytes = 512 << 10;
 thread_local int64_t drawnIntervalBytes = kJvmDefaultIntervalBytes;
 thread_local int64_t previousBytes = 0;
 
+// A thread is young for this many of the JVM's intervals. Over so many, the seed matters little.
+constexpr int64_t kYoungIntervals = 64;
+// By chance, this many intervals pass with no sample only once in 3,000 times.
+constexpr int64_t kMaxOwedIntervals = 8;
+
+struct YoungThread {
+  int stops = -1;  // The sampler's count at the thread's start. Any other means it is not young.
+  size_t pool = 0;
+  int64_t weighedBytes = 0;  // The part of its allocated bytes that is accounted for.
+};
+thread_local YoungThread young;
+
+uint64_t hashOfPool(const std::string& threadName) {
+  uint64_t hash = 0;
+  for (const char letter : threadName) {
+    if (letter < '0' || letter > '9') hash = mixHash(hash, letter);
+  }
+  return hash;
+}
+
 }  // namespace
+
+AllocSampler::AllocSampler(JavaVM* vm, int javaVersion, const JavaThreads& threads)
+    : EventSampler(vm), javaVersion_(javaVersion), threads_(threads) {
+  const VmStructs structs(reinterpret_cast<const void*>(jvmti_->functions->GetSystemProperty));
+  const int retired = structs.offset({"Thread::_allocated_bytes"});
+  const int buffer = structs.offset({"Thread::_tlab"});
+  const int start = structs.offset({"ThreadLocalAllocBuffer::_start"});
+  const int top = structs.offset({"ThreadLocalAllocBuffer::_top"});
+  if ((retired | buffer | start | top) < 0) return;
+  retiredBytes_ = retired;
+  bufferStart_ = buffer + start;
+  bufferTop_ = buffer + top;
+}
+
+// Of the calling thread. A collection may retire its allocation buffer while this reads it.
+int64_t AllocSampler::allocatedBytes(JNIEnv* jni) const {
+  const uintptr_t thread = threads_.addressOf(jni);
+  const auto retired = peek<int64_t>(thread + retiredBytes_);
+  const auto start = peek<int64_t>(thread + bufferStart_);
+  const auto top = peek<int64_t>(thread + bufferTop_);
+  return start != 0 && top > start ? retired + top - start : peek<int64_t>(thread + retiredBytes_);
+}
+
+void AllocSampler::onThreadStart(JNIEnv* jni) noexcept {
+  drawnIntervalBytes = jvmIntervalBytes_;
+  if (retiredBytes_ < 0) return;
+  try {
+    const size_t pool = hashOfPool(threadName(jvmti_, jni, nullptr)) % owedByPool_.size();
+    young = {stops_, pool, allocatedBytes(jni)};
+  } catch (const std::bad_alloc&) {
+    // It is weighed as an old thread is.
+  }
+}
+
+void AllocSampler::onThreadEnd(JNIEnv* jni) {
+  if (std::exchange(young.stops, -1) != stops_) return;
+  std::atomic<int64_t>& owed = owedByPool_[young.pool];
+  if ((owed += allocatedBytes(jni) - young.weighedBytes) < kMaxOwedIntervals * jvmIntervalBytes_)
+    return;
+  const int64_t weight = budget_.weigh(std::max<int64_t>(owed.exchange(0), 0));
+  if (weight > 0) recordUnsampled(jni, weight);
+}
+
+int64_t AllocSampler::weighInYoungThread(JNIEnv* jni, int64_t bytes, int64_t usualWeight) {
+  const int64_t allocated = allocatedBytes(jni);
+  young.weighedBytes -= owedByPool_[young.pool].exchange(0);
+  const int64_t owed = std::max<int64_t>(allocated - young.weighedBytes, 0);
+  // A large object is picked for its own size, and does not stand for the small ones before it.
+  const bool isLarge = bytes > jvmIntervalBytes_ / 8;
+  const int64_t weight = isLarge ? std::min(owed, usualWeight) : owed;
+  young.weighedBytes += weight;
+  if (weight == owed && allocated > kYoungIntervals * jvmIntervalBytes_) young.stops = -1;
+  return weight;
+}
 
 void AllocSampler::onAllocation(JNIEnv* jni, jclass type, int64_t bytes) {
   bytes = std::max<int64_t>(bytes, 1);
-  const auto interval = static_cast<double>(std::exchange(drawnIntervalBytes, intervalBytes_));
+  const auto interval = static_cast<double>(std::exchange(drawnIntervalBytes, jvmIntervalBytes_));
   const double size = static_cast<double>(bytes) / interval;
   const double previousSize = static_cast<double>(std::exchange(previousBytes, bytes)) / interval;
   const double intervals =
       javaVersion_ == 11 ? alloc_weight::onJdk11(size, previousSize) : alloc_weight::of(size);
-  const int64_t weight = budget_.weigh(std::llround(intervals * interval));
+  int64_t weight = std::llround(intervals * interval);
+  if (young.stops == stops_) weight = weighInYoungThread(jni, bytes, weight);
+  weight = budget_.weigh(weight);
   if (weight > 0) record(jni, weight, type);
 }
 
@@ -35,7 +112,8 @@ void AllocSampler::onAllocation(JNIEnv* jni, jclass type, int64_t bytes) {
 
 namespace {
 
-constexpr jvmtiEvent kEvents[] = {JVMTI_EVENT_THREAD_START, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC};
+constexpr jvmtiEvent kEvents[] = {JVMTI_EVENT_THREAD_END, JVMTI_EVENT_THREAD_START,
+                                  JVMTI_EVENT_SAMPLED_OBJECT_ALLOC};
 
 AllocSampler* active = nullptr;
 
@@ -45,6 +123,16 @@ bool corruptsMemory(jvmtiEnv* jvmti, int javaVersion) {
   if (javaVersion != 21) return javaVersion == 19 || javaVersion == 20;
   const std::string version = vmProperty(jvmti, "java.vm.version");
   return !startsWith(version, "21.0.") || strtol(version.c_str() + 5, nullptr, 10) < 2;
+}
+
+// Before JDK 25, the JVM miscounts around an object that does not fit the thread's allocation
+// buffer, and small objects near it gain up to a third of its weight. That fades when samples are
+// much closer together than such objects are large. So the JVM is asked for more samples than are
+// wanted, and the budget thins them out before any stack is walked.
+int64_t jvmIntervalFor(int64_t intervalBytes, int javaVersion) {
+  constexpr int64_t kShortEnoughBytes = 64 << 10;
+  if (javaVersion >= 25 || intervalBytes <= kShortEnoughBytes) return intervalBytes;
+  return std::max(intervalBytes / 8, kShortEnoughBytes);
 }
 
 jvmtiCapabilities heapSampling() {
@@ -67,11 +155,12 @@ void AllocSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
   on.SampledObjectAlloc = [](jvmtiEnv*, JNIEnv* jni, jthread, jobject, jclass type, jlong bytes) {
     active->onAllocation(jni, type, bytes);
   };
-  on.ThreadStart = [](jvmtiEnv*, JNIEnv*, jthread) { drawnIntervalBytes = active->intervalBytes_; };
+  on.ThreadStart = [](jvmtiEnv*, JNIEnv* jni, jthread) { active->onThreadStart(jni); };
+  on.ThreadEnd = [](jvmtiEnv*, JNIEnv* jni, jthread) { active->onThreadEnd(jni); };
   jvmti_->SetEventCallbacks(&on, sizeof(on));
-  intervalBytes_ = intervalBytes;
-  budget_.setInterval(intervalBytes / 2);  // Below any sample's weight: none is skipped at first.
-  jvmti_->SetHeapSamplingInterval(static_cast<jint>(intervalBytes));
+  jvmIntervalBytes_ = jvmIntervalFor(intervalBytes, javaVersion_);
+  budget_.setInterval(intervalBytes);
+  jvmti_->SetHeapSamplingInterval(static_cast<jint>(jvmIntervalBytes_));
   for (const jvmtiEvent event : kEvents)
     jvmti_->SetEventNotificationMode(JVMTI_ENABLE, event, nullptr);
 }
@@ -79,6 +168,8 @@ void AllocSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
 void AllocSampler::stop() {
   for (const jvmtiEvent event : kEvents)
     jvmti_->SetEventNotificationMode(JVMTI_DISABLE, event, nullptr);
+  stops_++;
+  for (std::atomic<int64_t>& owed : owedByPool_) owed = 0;
   jvmti_->SetHeapSamplingInterval(kJvmDefaultIntervalBytes);
   const jvmtiCapabilities held = heapSampling();
   jvmti_->RelinquishCapabilities(&held);

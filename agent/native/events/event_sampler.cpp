@@ -57,6 +57,17 @@ void EventSampler::record(JNIEnv* jni, int64_t weight, jclass type, const char* 
   }
 }
 
+void EventSampler::recordUnsampled(JNIEnv* jni, int64_t weight) noexcept {
+  const Frame unsampled = Frame::marker(marker::kUnsampled);
+  budget_.charge(1);
+  try {
+    const std::string thread = threadName(jvmti_, jni, nullptr);
+    table_.add({cutText(thread, kMaxThreadNameBytes), &unsampled, 1, 0, weight});
+  } catch (const std::bad_alloc&) {
+    table_.add({{}, &unsampled, 1, 0, weight});
+  }
+}
+
 void EventSampler::collect(const StackTable::Visitor& add) {
   const int64_t now = clockNanos(CLOCK_MONOTONIC);
   table_.drain(add);

@@ -30,6 +30,8 @@ class EventSampler {
  protected:
   // Records the calling thread's stack, with the class that is given by name or else by `type`.
   void record(JNIEnv* jni, int64_t weight, jclass type, const char* typeName = "") noexcept;
+  // Records weight of the calling thread that has no stack.
+  void recordUnsampled(JNIEnv* jni, int64_t weight) noexcept;
 
   jvmtiEnv* jvmti_ = nullptr;
   EventBudget budget_;

@@ -35,6 +35,7 @@ class AsyncSampler : public Sampler {
   SamplerCounts endWindow() override;
   std::string problem() const override;
   const Layout* layout() const override { return &layout_; }
+  const JavaThreads* threads() const override { return &threads_; }
   WallSampler* wall() const override { return wall_; }
   Function describe(const Frame& frame) override;
 

@@ -11,6 +11,7 @@
 
 namespace fleetflame {
 
+class JavaThreads;
 struct Layout;
 class WallSampler;
 
@@ -36,6 +37,7 @@ class Sampler : public FrameNamer {
 
   // Null unless this sampler knows the JVM's insides, which the types other than cpu need.
   virtual const Layout* layout() const { return nullptr; }
+  virtual const JavaThreads* threads() const { return nullptr; }
   // Null until wall has been configured.
   virtual WallSampler* wall() const { return nullptr; }
 
