@@ -1,5 +1,5 @@
 const MEANINGS: [prefix: string, meaning: string][] = [
-  ['[unsampled]', 'CPU that the process used and no sample covers, as in threads too short-lived to be sampled.'],
+  ['[unsampled]', 'CPU or bytes that no sample covers, as in threads too short-lived to be sampled.'],
   ['[walk failed', 'The sample was taken, but its stack could not be read in full.'],
   ['[truncated]', 'The stack was too deep, so its outermost callers were cut.'],
   ['[trimmed]', 'Branches too light for summaries to keep. A shorter, recent range shows them.'],
