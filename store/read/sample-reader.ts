@@ -11,8 +11,11 @@ import { FunctionNames } from './function-names.ts';
 import { StackIndex } from './stack-index.ts';
 import { StackTally, type StackWeights } from './stack-weights.ts';
 
-/** Called between steps with the memory that the work has taken so far. It may throw to stop the work. */
-export type Checkpoint = (bytes: number) => Promise<void>;
+/**
+ * Called between steps with the memory that the work has taken so far, and before a long step with how many usual ones
+ * it is worth. It may throw to stop the work.
+ */
+export type Checkpoint = (bytes: number, steps?: number) => Promise<void>;
 
 export interface TreeOptions {
   /** Keys are then this table's entries, (function number, line), in place of function numbers. */
@@ -22,6 +25,7 @@ export interface TreeOptions {
 
 const WINDOWS_A_READ = 1000;
 const STACKS_A_READ = 5000;
+const STACKS_A_STEP = 40;
 const MAP_ENTRY_BYTES = 50;
 
 const sizeCalculation = ({ bytes }: { bytes: number }): number => bytes;
@@ -106,6 +110,7 @@ export class SampleReader {
     const tree = new CallTree();
     const besideTree: Checkpoint = async (bytes) => checkpoint?.(tree.bytes + bytes);
     for await (const [day, stacks] of this.stackWeights(serviceId, windows, besideTree)) {
+      await checkpoint?.(tree.bytes, stacks.numbers.length / STACKS_A_STEP);
       const index = await this.index({ serviceId, day, hasLines: frames !== undefined }, stacks.numbers, besideTree);
       index.addTo(tree, stacks, frames);
     }

@@ -1,8 +1,11 @@
+import { EventEmitter, once } from 'node:events';
 import { cpSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { visibleLog } from '../../services/query/control/visible.ts';
+import { Lanes, LIGHT_BYTES } from '../../services/query/engine/lanes.ts';
+import { Reader } from '../../services/query/engine/reader.ts';
 import { graphOf } from '../../services/query/grafana/stacks.ts';
 import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
@@ -192,6 +195,27 @@ describe("Grafana's flame graph", () => {
     });
     expect(await stacksIn(own, '{pod="p"}')).toEqual({ '[too old to select by JVM]': 1e6 + light.length });
   });
+});
+
+test('a timeline is answered while a dozen heavy graphs wait for one slot, and those come out whole', async () => {
+  const stacks = Array.from({ length: 9000 }, (_, i) => [[`caller${i % 100}`, `callee${Math.floor(i / 100)}`], 1]);
+  await store.write([{ service: 'broad', labels: {}, startMs: baseMs, stacks }]);
+  const lanes = new Lanes(1);
+  const { sql, caches } = store.reader();
+  const parameters = { query: 'cpu{service_name="broad"}', ...between(0, HOUR_MS), maxNodes: 9, points: 9, limit: 9 };
+  const ask = (view) =>
+    lanes.run((pace) => view(new Reader(sql, caches, 1 << 28, () => false, null, pace), parameters));
+  const gate = new EventEmitter();
+  const holder = lanes.run(({ hold }) => {
+    hold(LIGHT_BYTES + 1);
+    return once(gate, 'open');
+  });
+  const totals = [];
+  const graphs = Array.from({ length: 12 }, async () => totals.push((await ask(views.flamegraph)).total));
+  expect([(await ask(views.timeline)).total, totals]).toEqual([9000, []]);
+  gate.emit('open');
+  await Promise.all([holder, ...graphs]);
+  expect(totals).toEqual(Array(12).fill(9000));
 });
 
 test("log entries from before they had a selector are still shown to just their service's tokens", async () => {

@@ -3,14 +3,14 @@ import { expect, test } from 'vitest';
 import { Lanes, LIGHT_BYTES, LIGHT_SLOTS } from './lanes.ts';
 
 /** Runs queries that prove heavy, and go on until `end` is called. */
-function startHeavy(lanes: Lanes, count: number, bytes: number, pauses = 0) {
+function startHeavy(lanes: Lanes, count: number, bytes: number, steps = 0) {
   const state = { running: 0, mostRunning: 0, isEnded: false };
   const answers = Array.from({ length: count }, (_, index) =>
     lanes.run(async ({ hold, pause }) => {
-      for (let i = 0; i < pauses; i++) await pause();
+      await pause(steps);
       hold(bytes);
       state.mostRunning = Math.max(state.mostRunning, ++state.running);
-      while (!state.isEnded) await pause();
+      while (!state.isEnded) await pause(1);
       state.running--;
       return index;
     }),
@@ -25,12 +25,12 @@ function startHeavy(lanes: Lanes, count: number, bytes: number, pauses = 0) {
 test.each([
   ['memory', LIGHT_BYTES + 1, 0],
   ['steps', 0, 201],
-])('a light query is answered while forty that are heavy in %s run two at a time', async (_, bytes, pauses) => {
+])('a light query is answered while forty that are heavy in %s run two at a time', async (_, bytes, steps) => {
   const lanes = new Lanes(2);
-  const { state, end } = startHeavy(lanes, 40, bytes, pauses);
+  const { state, end } = startHeavy(lanes, 40, bytes, steps);
   const light = await lanes.run(async ({ hold, pause }) => {
     hold(LIGHT_BYTES);
-    await pause();
+    await pause(1);
     return state.running;
   });
   expect(light).toBe(2);
@@ -42,7 +42,7 @@ test('a heavy query ends though a light one is under way all the while', async (
   const lanes = new Lanes(1);
   const heavy = lanes.run(async ({ hold, pause }) => {
     hold(LIGHT_BYTES + 1);
-    for (const untilMs = performance.now() + 50; performance.now() < untilMs; ) await pause();
+    for (const untilMs = performance.now() + 50; performance.now() < untilMs; ) await pause(1);
     return 'ended';
   });
   expect(await lanes.run(() => heavy)).toBe('ended');

@@ -1,20 +1,21 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 
-/** A query is light until it holds more than this, or has paused more often. */
+/** A query is light until it holds more than this, or has taken more steps. */
 export const LIGHT_BYTES = 4 << 20;
-const LIGHT_PAUSES = 200;
+const LIGHT_STEPS = 200;
 /** Light queries that one thread runs at once. */
 export const LIGHT_SLOTS = 8;
-/** While light queries are under way, a heavy one runs and pauses for this long in turn. So it is never starved. */
+/** While light queries are under way, a heavy one runs this long and then waits some times as long. So it never starves. */
 const HEAVY_RUN_MS = 20;
-const HEAVY_PAUSE_MS = 100;
+const PAUSE_FACTOR = 4;
+const MAX_PAUSE_MS = 1000;
 
 /** How a query tells the scheduler of its progress. */
 export interface Pace {
   /** Throws if the query must stop here. */
   hold(bytes: number): void;
-  /** Lets other queries run. */
-  pause(): Promise<void>;
+  /** The same for so many steps of work. It also lets other queries run. */
+  pause(steps: number): Promise<void>;
 }
 
 class Slots {
@@ -74,22 +75,24 @@ export class Lanes {
   private async runIn<Result>(first: Slots, query: (pace: Pace) => Promise<Result>): Promise<Result> {
     await first.take();
     let lane = first;
-    let pauses = 0;
+    let stepsTaken = 0;
     let resumedMs = performance.now();
     // A query's parallel reads outlive the first that throws, and must not take a slot then.
     let isOver = false;
     const hold = (bytes: number): void => {
       if (isOver) throw new NoHeavySlot();
-      if (lane === this.heavy || (bytes <= LIGHT_BYTES && pauses <= LIGHT_PAUSES)) return;
+      if (lane === this.heavy || (bytes <= LIGHT_BYTES && stepsTaken <= LIGHT_STEPS)) return;
       if (!this.heavy.tryTake()) throw new NoHeavySlot();
       lane.release();
       lane = this.heavy;
     };
-    const pause = async (): Promise<void> => {
-      pauses++;
+    const pause = async (steps: number): Promise<void> => {
+      stepsTaken += steps;
+      hold(0);
       await setImmediate();
-      if (lane === this.light || performance.now() - resumedMs < HEAVY_RUN_MS) return;
-      await Promise.race([this.light.idle, setTimeout(HEAVY_PAUSE_MS)]);
+      const ranMs = performance.now() - resumedMs;
+      if (lane === this.light || ranMs < HEAVY_RUN_MS) return;
+      await Promise.race([this.light.idle, setTimeout(Math.min(PAUSE_FACTOR * ranMs, MAX_PAUSE_MS))]);
       resumedMs = performance.now();
     };
     try {

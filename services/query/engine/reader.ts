@@ -51,8 +51,8 @@ export class Reader {
   }
 
   /** The same, and lets the thread's other requests run. Not within a transaction, which they may be waiting for. */
-  readonly checkpoint = async (bytes = 0): Promise<void> => {
+  readonly checkpoint = async (bytes = 0, steps = 1): Promise<void> => {
     this.checkMemory(bytes);
-    await this.pace.pause();
+    await this.pace.pause(steps);
   };
 }
