@@ -1,10 +1,11 @@
 import { groupBy } from '../../../profile/lists.ts';
 import { sum } from '../../../profile/model.ts';
-import { snapshotScales } from '../../../profile/snapshots.ts';
-import { ceilTo, floorTo, HOUR_MS, MINUTE_MS } from '../../../profile/time.ts';
+import { mayMixProcesses, processCounts, snapshotScales } from '../../../profile/snapshots.ts';
+import { ceilTo, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
 import { listSeries, type Series } from '../../../store/catalog.ts';
 import type { BucketCounts, Counts } from '../../../store/counts.ts';
 import { FINE_TOTALS_SPAN_MS } from '../../../store/instance-totals.ts';
+import { listNewestSpans } from '../../../store/windows.ts';
 import { Buckets } from './buckets.ts';
 import { latestExpiryMs } from './kept-range.ts';
 import { overBudget, type Reader } from './reader.ts';
@@ -19,11 +20,64 @@ const MAX_UNEVEN_SNAPSHOTS = 50_000;
 /** The share of weight that summaries may misplace among functions before a reader is told. */
 const NOTABLE_UNEVENNESS = 0.02;
 
+/** Snapshots whose times are read to count the processes behind them, and how far past the range they are looked for. */
+const MAX_TIMED_SNAPSHOTS = 50_000;
+const OVERLAP_MARGIN_MS = 5 * MINUTE_MS;
+
 /** The snapshots of one series in one bucket. */
 interface Tally extends BucketCounts {
   selected: SelectedService;
   series: Series;
   scale: number;
+  /** How many processes report under the series' labels at a time. */
+  processes: number;
+  /** Set if too few of the snapshots' times are known to be sure of that. */
+  isProcessCountUnsure?: boolean;
+}
+
+/** Where no label tells a service's processes apart, counts them by how their snapshots overlap in time. */
+async function countProcesses(reader: Reader, tallies: Tally[], range: TimeRange, stepMs: number): Promise<void> {
+  const bySeries = [...groupBy(tallies, ({ series }) => series)].filter(([{ labels }]) => mayMixProcesses(labels));
+  if (bySeries.length === 0) return;
+  const { service } = tallies[0].selected;
+  const filter = {
+    serviceId: service.id,
+    throughSerial: service.lastSerial,
+    range: { fromMs: range.fromMs - OVERLAP_MARGIN_MS, toMs: range.toMs + OVERLAP_MARGIN_MS },
+    owners: { seriesIds: bySeries.map(([{ id }]) => id) },
+  };
+  const spansBySeries = groupBy(
+    await listNewestSpans(reader.sql, filter, MAX_TIMED_SNAPSHOTS),
+    (span) => span.seriesId,
+  );
+  const harmonicMean = (counted: { count: number }[]): number =>
+    counted.length === 0 ? 1 : counted.length / sum(counted.map(({ count }) => 1 / count));
+  for (const [{ id }, ofSeries] of bySeries) {
+    const spans = spansBySeries.get(id) ?? [];
+    const counted = processCounts(spans)
+      .map((count, index) => ({ count, startMs: spans[index].startMs }))
+      .filter(({ startMs }) => startMs >= range.fromMs && startMs < range.toMs);
+    const byBucket = groupBy(counted, ({ startMs }) => floorTo(startMs, stepMs));
+    const hasLengths = spans.some(({ durationMs }) => durationMs > 1);
+    const usual = harmonicMean(counted);
+    for (const tally of ofSeries) {
+      const ofBucket = byBucket.get(tally.startMs) ?? [];
+      tally.processes = ofBucket.length > 0 ? harmonicMean(ofBucket) : usual;
+      tally.isProcessCountUnsure = tally.windows > Math.max(1, hasLengths ? ofBucket.length : 0);
+    }
+  }
+}
+
+function processWarnings(tallies: Tally[]): string[] {
+  const advice = 'Give each process a label such as instance, and it counts exactly.';
+  if (tallies.some(({ isProcessCountUnsure }) => isProcessCountUnsure)) {
+    return [
+      `Some snapshots name no process, and their times cannot show how many sent them: they have no duration, or are too old or too many. Unless some overlap, they are averaged as from one. ${advice}`,
+    ];
+  }
+  return tallies.some(({ processes }) => processes > 1)
+    ? [`Some snapshots name no process. Those that overlap in time are added up, as from several. ${advice}`]
+    : [];
 }
 
 async function readTallies(reader: Reader, { services, range }: Selection, stepMs: number): Promise<Tally[]> {
@@ -39,13 +93,13 @@ async function readTallies(reader: Reader, { services, range }: Selection, stepM
     const { ofSeries } = await readSums(reader, oneByOne, range, { stepMs, useTotals });
     // Totals and the windows beside them each give a row.
     const rows = groupBy(ofSeries, ({ ownerId, startMs }) => `${ownerId} ${startMs}`).values();
-    tallies = tallies.concat(
-      [...rows].flatMap((parts) => {
-        const one = byId.get(parts[0].ownerId);
-        const [windows, weight] = [sum(parts.map((part) => part.windows)), sum(parts.map((part) => part.weight))];
-        return one ? { ...parts[0], windows, weight, selected, series: one, scale: 1 } : [];
-      }),
-    );
+    const ofService = [...rows].flatMap((parts) => {
+      const one = byId.get(parts[0].ownerId);
+      const [windows, weight] = [sum(parts.map((part) => part.windows)), sum(parts.map((part) => part.weight))];
+      return one ? { ...parts[0], windows, weight, selected, series: one, scale: 1, processes: 1 } : [];
+    });
+    await countProcesses(reader, ofService, range, stepMs);
+    tallies = tallies.concat(ofService);
     reader.checkMemory(tallies.length * 300);
   }
   for (const [startMs, together] of groupBy(tallies, (tally) => tally.startMs)) {
@@ -58,7 +112,7 @@ async function readTallies(reader: Reader, { services, range }: Selection, stepM
         return { ...(life.fromMs < life.toMs ? life : { fromMs, toMs }), snapshots: windows };
       }),
     );
-    for (const [index, tally] of together.entries()) tally.scale = scales[index];
+    for (const [index, tally] of together.entries()) tally.scale = scales[index] * tally.processes;
   }
   return tallies;
 }
@@ -98,7 +152,8 @@ export async function averaged(reader: Reader, selection: Selection): Promise<Se
   const mixed = tallies.filter(({ selected, series }) => selected.wholeGroups.some(({ id }) => id === series.groupId));
   const misplaced = misplacedWeight(mixed);
   const hasWindows = selection.range.fromMs >= latestExpiryMs(selection.services, 'windowsFromMs');
-  let { services, warnings } = selection;
+  let { services } = selection;
+  let warnings = [...selection.warnings, ...processWarnings(tallies)];
   if (misplaced > 0 && hasWindows && sum(mixed.map(({ windows }) => windows)) <= MAX_UNEVEN_SNAPSHOTS) {
     const byService = groupBy(tallies, ({ selected }) => selected);
     services = services.map((selected) => ({
