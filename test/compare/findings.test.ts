@@ -113,10 +113,10 @@ test('a JVM that stands apart is reported once, and its finding expires or goes 
   expect(await sql`select id from findings`).toHaveLength(0);
 });
 
-test('two workers post a finding to the webhook until it is taken, and then no more', async () => {
+test('two workers post a finding to the webhook, through a proxy, until it is taken, and then no more', async () => {
   const posts = [];
   const hook = createServer(async (request, response) => {
-    posts.push({ key: request.headers['idempotency-key'], body: await json(request) });
+    posts.push({ url: request.url, key: request.headers['idempotency-key'], body: await json(request) });
     response.writeHead(posts.length < 3 ? 503 : 204).end();
   }).listen(0, '127.0.0.1');
   await once(hook, 'listening');
@@ -125,11 +125,16 @@ test('two workers post a finding to the webhook until it is taken, and then no m
     '--summary-interval',
     '100ms',
     '--webhook-url',
-    `http://127.0.0.1:${hook.address().port}/`,
+    'http://chat.invalid/secret-path',
     '--public-url',
     'https://flame.example/',
   ];
-  const servers = await Promise.all(['serve', 'worker'].map((role) => startServer({ role, databaseUrl, args })));
+  const env = {
+    HTTP_PROXY: `http://127.0.0.1:${hook.address().port}`,
+    http_proxy: undefined,
+    no_proxy: 'other.invalid',
+  };
+  const servers = await Promise.all(['serve', 'worker'].map((role) => startServer({ role, databaseUrl, args, env })));
   const sql = connect({ url: databaseUrl }, 2);
   onTestFinished(
     async () => void (await Promise.all([...servers.map((server) => server.stop()), sql.end(), hook.close()])),
@@ -143,6 +148,8 @@ test('two workers post a finding to the webhook until it is taken, and then no m
   await expect.poll(rounds).toBeGreaterThan(delivered + 8);
   const { findings } = await servers[0].get('findings');
   expect([findings.length, posts.length, new Set(posts.map(({ key }) => key)).size]).toEqual([1, 3, 1]);
+  expect(posts[2].url).toBe('http://chat.invalid/secret-path');
+  expect(servers.map(({ process }) => process.stderr).join()).toMatch(/^(?!.*secret-path).*the webhook failed/s);
   expect(posts[2].body).toEqual({
     ...findings[0],
     link: `https://flame.example${findings[0].link}`,

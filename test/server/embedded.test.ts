@@ -8,14 +8,15 @@ import { packagePath } from '../../runtime/package.ts';
 import { connect, isOutage, type Sql } from '../../store/database.ts';
 import { RawStream } from '../fleet/raw-stream.ts';
 import { windowOf } from '../fleet/windows.ts';
-import { fleetflame, Process, temporaryFolder } from '../support/process.ts';
+import { fleetflame, Process, temporaryFolder, waitUntil } from '../support/process.ts';
 import { embeddedFolder, Server, startServer } from '../support/server.ts';
 
 const MB = 2 ** 20;
 const totalOf = async (server: Server, service: string) =>
   (await server.get('functions', { query: `cpu{service_name="${service}"}`, from: 'now-1d' })).total;
 
-describe('on a small disk of its own', () => {
+// Both suites mostly wait, so they run side by side.
+describe.concurrent('on a small disk of its own', () => {
   const tmp = temporaryFolder();
   const trace = join(tmp, 'syncs');
   let server: Server;
@@ -53,7 +54,7 @@ describe('on a small disk of its own', () => {
   const freeBytes = () => statfsSync(disk).bavail * statfsSync(disk).bsize;
   const fillDisk = (leftBytes: number) => writeFileSync(join(disk, 'filler'), Buffer.alloc(freeBytes() - leftBytes));
 
-  test('a commit syncs the WAL, and a checkpoint the tables and their folders', async () => {
+  test.sequential('a commit syncs the WAL, and a checkpoint the tables and their folders', async () => {
     const syncsOf = (path: RegExp) => readFileSync(trace, 'utf8').match(path)?.length ?? 0;
     const walSyncs = () => syncsOf(/sync\(\d+<.*\/pg_wal\/\w{24}>/g);
     const before = walSyncs();
@@ -64,7 +65,7 @@ describe('on a small disk of its own', () => {
     expect(syncsOf(new RegExp(`/(${path}|pg_xact)>`, 'g'))).toBeGreaterThanOrEqual(2);
   });
 
-  test('a deleted service gives its disk back, the WAL stays small, and tables are analysed', async () => {
+  test.sequential('a deleted service gives its disk back, the WAL stays small, and tables are analysed', async () => {
     const before = freeBytes();
     await server.import('main 1', { service: 'large' });
     await sql`
@@ -73,12 +74,12 @@ describe('on a small disk of its own', () => {
       from services, generate_series(10, 30000) n where name = 'large'`;
     expect(before - freeBytes()).toBeGreaterThan(60 * MB);
     await callApi(server, 'services/large', {}, { method: 'DELETE' });
-    await expect.poll(() => before - freeBytes()).toBeLessThan(35 * MB);
+    await waitUntil('the disk to come back', () => before - freeBytes() < 35 * MB);
     expect(await sql`select from pg_stats where tablename = 'functions'`).not.toHaveLength(0);
     expect(await totalOf(server, 'durable')).toBe(7e7);
   });
 
-  test('while the disk is nearly full profiles are put off, all else works, and it recovers', async () => {
+  test.sequential('while the disk is nearly full profiles are put off, all else works, and it recovers', async () => {
     const stream = await RawStream.open(server.grpcAddress);
     const window = windowOf('patient', { main: 3 });
     fillDisk(15 * MB);
@@ -91,7 +92,7 @@ describe('on a small disk of its own', () => {
     expect(await stream.send(window)).toMatchObject({ outcome: 'STORED' });
   });
 
-  test('a disk with no room for the WAL is logged as an outage, which ends when there is room', async () => {
+  test.sequential('a disk with no room for the WAL is logged as an outage, which ends when there is room', async () => {
     fillDisk(MB);
     const useUpWal = async () => {
       for (let i = 0; i < 8; i++) await sql`select pg_switch_wal(), pg_logical_emit_message(true, 'test', 'x')`;
@@ -101,7 +102,7 @@ describe('on a small disk of its own', () => {
     const statusOf = async (path: string) => (await fetch(server.url + path)).status;
     expect(await Promise.all(['/readyz', '/api/v1/storage'].map(statusOf))).toEqual([503, 503]);
     rmSync(join(disk, 'filler'));
-    await expect.poll(() => statusOf('/readyz')).toBe(200);
+    await waitUntil('readiness', async () => (await statusOf('/readyz')) === 200);
     expect(await totalOf(server, 'patient')).toBe(3e7);
     expect(await server.stop()).toBe(0);
   });

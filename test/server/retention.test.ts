@@ -136,6 +136,22 @@ test('a service that keeps less loses only its own data, and later windows of th
   expect(await write('cart')).toMatchObject([{ outcome: 'stored', isMoved: true }]);
 });
 
+test('answers that hold a moved window say so, also from summaries, and others do not', async () => {
+  const stacks = [[['main'], 5]];
+  await store.write([
+    { service: 'cart', labels: { pod: 'ahead' }, startMs: nowMs + DAY_MS, stacks },
+    { service: 'cart', labels: { pod: 'right' }, startMs: nowMs, stacks },
+  ]);
+  await write('cart');
+  const warningsOf = async (query, range = { from: 'now-1h', to: String(Date.now() + 1) }) =>
+    (await table(query, range)).warnings.filter((warning) => warning.includes('arrival'));
+  const moved = [expect.stringMatching(/shown at the time of their arrival.*for "cart" between/)];
+  expect(await warningsOf('cpu{pod="ahead"}')).toEqual(moved);
+  expect([await warningsOf('cpu{pod="right"}'), await warningsOf('cpu', around)]).toEqual([[], []]);
+  await store.work(nowMs + HOUR_MS);
+  expect(await warningsOf('cpu')).toEqual(moved);
+});
+
 test('a storage limit drops the oldest day of windows first, and says so', async () => {
   for (const days of [0, 2, 3]) await write('cart', startMs + days * DAY_MS);
   await age(0);

@@ -114,6 +114,7 @@ async function changeSettings(server: Server): Promise<void> {
   await sendJson(server, 'PUT', 'services/search/retention', { dayDays: 300 });
   const { dashboard } = (await ask(server, 'dashboards/cpu')) as { dashboard: object };
   await sendJson(server, 'POST', 'dashboards', { ...dashboard, title: 'Shop' });
+  await server.import('main 1\n', { service: 'moved', at: LAST_VISIT_MS - 30 * DAY_MS });
   await server.import('main 1\n', { service: 'deleted' });
   await callApi(server, 'services/deleted', {}, { method: 'DELETE' });
 }
