@@ -28,6 +28,8 @@ const OPTIONS = {
   // A query that waits for a lock must not hold up others.
   max_pipeline: 1,
   fetch_types: false,
+  // The default waits up to 20 s, long after Postgres is back.
+  backoff: () => 0.1 + Math.random() / 2,
   onnotice: (): void => {},
   types: { double: { to: INT8, from: [INT8, NUMERIC], parse: Number, serialize: String } },
 };
@@ -54,8 +56,6 @@ export function connect(
     ssl: isTlsChosen ? undefined : 'prefer',
     // This client takes a standby for "read-write".
     target_session_attrs: 'primary',
-    // The default waits up to 20 s, long after Postgres is back.
-    backoff: () => 0.1 + Math.random() / 2,
     connection: { application_name: 'fleetflame' },
   });
   return withGuardedTransactions(pool);

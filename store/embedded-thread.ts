@@ -7,6 +7,7 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
 import { messageOf } from '../profile/errors.ts';
+import { codeOf } from './database.ts';
 import type { EmbeddedReport, EmbeddedSettings } from './embedded.ts';
 import { Upkeep } from './embedded-upkeep.ts';
 import { SharedSession } from './shared-session.ts';
@@ -39,6 +40,11 @@ function crash(cause: string): never {
   process.exit(1);
 }
 
+/** Some file systems cannot sync a folder. Postgres accepts that too. */
+function isUnsupported(error: unknown): boolean {
+  return codeOf(error) === 'EINVAL';
+}
+
 /** PGlite's own file system takes each fsync for done without passing it on. */
 class DurableFs extends NodeFS {
   override async init(...args: Parameters<NodeFS['init']>): ReturnType<NodeFS['init']> {
@@ -48,7 +54,7 @@ class DurableFs extends NodeFS {
         fsyncSync(nfd);
       } catch (error) {
         // The kernel may have dropped the pages that it failed to write, so only recovery from the WAL is safe.
-        crash(messageOf(error));
+        if (!isUnsupported(error)) crash(messageOf(error));
       }
       return 0;
     };
@@ -59,7 +65,13 @@ class DurableFs extends NodeFS {
 
 async function syncPath(path: string): Promise<void> {
   const file = await open(path);
-  await file.sync().finally(() => file.close());
+  try {
+    await file.sync();
+  } catch (error) {
+    if (!isUnsupported(error)) throw error;
+  } finally {
+    await file.close();
+  }
 }
 
 /** It is made aside and renamed, so that neither a kill nor a power cut leaves half a cluster. */

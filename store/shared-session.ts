@@ -86,7 +86,10 @@ export class SharedSession {
       endTurn = resolve;
     });
     await previous;
-    await this.beforeTurn();
+    await this.beforeTurn().catch((error) => {
+      endTurn();
+      throw error;
+    });
     return endTurn;
   }
 

@@ -1,12 +1,16 @@
 import { createHash } from 'node:crypto';
+import { create } from '@bufbuild/protobuf';
 import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
 import { callApi, sendJson } from '../../cli/api-client.ts';
 import { ProfileBuilder } from '../../profile/builder.ts';
 import { classTag, type FunctionInfo, marker, threadTag } from '../../profile/model.ts';
 import { stackIds } from '../../profile/stack-id.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { AttachDeathSchema } from '../../proto/gen/fleetflame/v1/control_pb.ts';
+import { HelloSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import type { NewToken, TokenDraft } from '../../services/query/api/tokens.ts';
+import { saveAttachDeath } from '../../store/attach-turns.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { Host } from '../fleet/host.ts';
 import { sendable } from '../fleet/windows.ts';
@@ -148,6 +152,8 @@ export async function writeHistory(databaseUrl: string): Promise<Fixture['tokens
     await sendProfiles(server, nowMs);
     if (ageMs === 0) {
       await changeSettings(server);
+      const death = create(AttachDeathSchema, { pid: 8, javaVersion: '21', evidence: 'SIGSEGV' });
+      await saveAttachDeath(sql, 'batch', create(HelloSchema, { daemonId: 'web-0', hostName: 'web-0' }), death);
       await waitUntil('a finding', async () => (await sql`select from findings`).length > 0);
     }
     await waitUntil('the worker', () => isWorkDone(sql, nowMs));
