@@ -8,6 +8,7 @@ export interface DayUsage {
   stacks: number;
   newSeries: number;
   newFunctions: number;
+  newPools: number;
   overQuotaWindows: number;
   movedWindows: number;
   bytes: number;
@@ -27,7 +28,8 @@ export interface Commit {
 export async function readUsage(sql: Queries, serviceId: number, days: number[]): Promise<Map<number, DayUsage>> {
   const rows = await sql<(DayUsage & { isDiskFull: boolean | null })[]>`
     select d.day, coalesce(stacks, 0) as stacks, coalesce(new_series, 0) as "newSeries",
-      coalesce(new_functions, 0) as "newFunctions", coalesce(over_quota_windows, 0) as "overQuotaWindows",
+      coalesce(new_functions, 0) as "newFunctions", coalesce(new_pools, 0) as "newPools",
+      coalesce(over_quota_windows, 0) as "overQuotaWindows",
       coalesce(moved_windows, 0) as "movedWindows", coalesce(bytes, 0) as bytes,
       current_setting(${DISK_FULL_SETTING}, true) = 'true' as "isDiskFull"
     from unnest(${days}::int[]) d(day) left join service_days s on service_id = ${serviceId} and s.day = d.day`;
@@ -48,10 +50,13 @@ export async function saveCounters({ sql, service, usage }: Commit): Promise<voi
         first_ms = ${service.firstMs}, instance_labels = ${service.instanceLabels}::text[]
       where id = ${service.id}
     )
-    insert into service_days (service_id, day, stacks, new_series, new_functions, over_quota_windows, moved_windows, bytes)
+    insert into service_days (service_id, day, stacks, new_series, new_functions, new_pools, over_quota_windows,
+      moved_windows, bytes)
     select ${service.id}, * from jsonb_to_recordset(${JSON.stringify([...usage.values()])}::text::jsonb) as usage(
-      day int, stacks int, "newSeries" int, "newFunctions" int, "overQuotaWindows" bigint, "movedWindows" bigint, bytes bigint)
+      day int, stacks int, "newSeries" int, "newFunctions" int, "newPools" int, "overQuotaWindows" bigint,
+      "movedWindows" bigint, bytes bigint)
     on conflict (service_id, day) do update set stacks = excluded.stacks, new_series = excluded.new_series,
-      new_functions = excluded.new_functions, over_quota_windows = excluded.over_quota_windows,
+      new_functions = excluded.new_functions, new_pools = excluded.new_pools,
+      over_quota_windows = excluded.over_quota_windows,
       moved_windows = excluded.moved_windows, bytes = excluded.bytes`;
 }

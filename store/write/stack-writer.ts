@@ -52,10 +52,10 @@ async function insertStacks(
   rows: Row<SuppliedStack>[],
 ): Promise<boolean> {
   const tables = new Set(rows.map(({ source }) => source.functions));
-  const { byTable, overQuotaNumber } = await numberFunctions(commit, known, tables, usage);
+  const { byTable, standIns } = await numberFunctions(commit, known, tables, usage);
   const isExact = ({ functions, frames }: SuppliedStack): boolean =>
-    overQuotaNumber === 0 ||
-    Array.from(frames).every((index, i) => i % 2 === 1 || byTable.get(functions)?.[index] !== overQuotaNumber);
+    standIns.size === 0 ||
+    Array.from(frames).every((index, i) => i % 2 === 1 || !standIns.has(byTable.get(functions)?.[index] ?? 0));
   for (const chunk of chunksOf(rows, 2000)) {
     const blobs = chunk.map(({ source }) => encodeFrames(source.frames, byTable.get(source.functions) ?? []));
     for (const blob of blobs) usage.bytes += blob.length + ROW_OVERHEAD_BYTES;
@@ -65,7 +65,7 @@ async function insertStacks(
         ${chunk.map(({ number }) => number)}::int[], ${chunk.map(({ source }) => isExact(source))}::bool[],
         ${blobs}::bytea[])`;
   }
-  return overQuotaNumber !== 0;
+  return standIns.size > 0;
 }
 
 async function copyStacks({ sql, service }: Commit, usage: DayUsage, rows: Row<{ day: number }>[]): Promise<void> {
