@@ -39,7 +39,8 @@ spec:
           env:
             # With this, a JVM that writes a CDS archive does not start, as with -XX:+AutoCreateSharedArchive.
             # Write the archive when you build the image. See docs/daemon.md, "Class archives and checkpoints".
-            - name: JAVA_TOOL_OPTIONS
+            # On JDK 8, use JAVA_TOOL_OPTIONS, and add what the image has in it.
+            - name: JDK_JAVA_OPTIONS
               value: -agentpath:/fleetflame/libfleetflame.so=service=checkout,spool=/fleetflame/spool
           volumeMounts:
             - { name: fleetflame, mountPath: /fleetflame }

@@ -20,6 +20,8 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       volumes:
         - { name: fleetflame, emptyDir: {} }
+        - name: fleetflame-ca
+          secret: { secretName: fleetflame, items: [{ key: ca.crt, path: ca.crt }], optional: true }
       initContainers:
         - name: fleetflame-agent
           image: YOUR_REGISTRY/fleetflame:0.1.0
@@ -41,6 +43,8 @@ spec:
           args:
             - agent
             - --server=fleetflame-ingest.fleetflame.svc:4041
+            # Take this out if the chart has tls.plainText.
+            - --tls
             - --spool=/fleetflame/spool
             - --spool-limit=100MB
             - --wait=10s
@@ -50,6 +54,8 @@ spec:
             - { name: NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
             - { name: POD, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
             - { name: VERSION, valueFrom: { fieldRef: { fieldPath: "metadata.labels['app.kubernetes.io/version']" } } }
+            # Unlike --tls-ca, this lets the daemon, and so the JVM, start while the file is missing.
+            - { name: SSL_CERT_FILE, value: /etc/fleetflame/ca.crt }
             - name: FLEETFLAME_TOKEN
               # Optional, so that a missing Secret does not keep the JVM from starting.
               valueFrom: { secretKeyRef: { name: fleetflame, key: ingest-token, optional: true } }
@@ -63,6 +69,7 @@ spec:
             requests: { cpu: 10m, memory: 100Mi }
             limits: { memory: 256Mi }
           volumeMounts:
+            - { name: fleetflame-ca, mountPath: /etc/fleetflame, readOnly: true }
             - { name: fleetflame, mountPath: /fleetflame }
           securityContext: *hardened
       containers:
@@ -71,7 +78,8 @@ spec:
           env:
             # With this, a JVM that writes a CDS archive does not start, as with -XX:+AutoCreateSharedArchive.
             # Write the archive when you build the image. See docs/daemon.md, "Class archives and checkpoints".
-            - name: JAVA_TOOL_OPTIONS
+            # On JDK 8, use JAVA_TOOL_OPTIONS, and add what the image has in it.
+            - name: JDK_JAVA_OPTIONS
               value: -agentpath:/fleetflame/libfleetflame.so=service=checkout,spool=/fleetflame/spool
           volumeMounts:
             - { name: fleetflame, mountPath: /fleetflame }
