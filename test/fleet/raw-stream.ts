@@ -1,3 +1,4 @@
+import { EventEmitter, once } from 'node:events';
 import type { StatusObject } from '@grpc/grpc-js';
 import { onTestFinished } from 'vitest';
 import { type Connection, openConnection } from '../../agent/host/stream/connection.ts';
@@ -6,7 +7,6 @@ import { stacksMessages, windowMessage } from '../../agent/host/stream/messages.
 import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
 import { Outcome, type StreamResponse } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { RequestInit } from '../../proto/ingest-service.ts';
-import { waitUntil } from '../support/process.ts';
 
 type Reply = StreamResponse['message'];
 export type WindowMessage = ReturnType<typeof windowMessage>['message'];
@@ -24,15 +24,21 @@ export interface Answer {
 export class RawStream {
   readonly connection: Connection;
   readonly ended: Promise<StatusObject>;
-  /** Off, it always sends names, as the first daemons did. */
+  /** Off, it always sends names, as the protocol allows. */
   sendsDigests = false;
   private readonly replies: Reply[] = [];
+  private readonly arrivals = new EventEmitter().setMaxListeners(0);
   private lastTicket = 0;
 
   constructor(address: string, access?: AccessFlags) {
     this.connection = openConnection(address, new StreamCredentials(access));
     const { call, close } = this.connection;
-    call.on('data', ({ message }: StreamResponse) => this.replies.push(message)).on('error', () => {});
+    call
+      .on('error', () => {})
+      .on('data', ({ message }: StreamResponse) => {
+        this.replies.push(message);
+        this.arrivals.emit('reply');
+      });
     this.ended = new Promise((resolve) => call.on('status', resolve));
     onTestFinished(close);
   }
@@ -50,7 +56,8 @@ export class RawStream {
 
   /** Takes the first reply that matches, once there is one. */
   async next(matches: (reply: Reply) => boolean): Promise<Reply> {
-    await waitUntil('a reply', () => this.replies.some(matches), 60_000);
+    const signal = AbortSignal.timeout(60_000);
+    while (!this.replies.some(matches)) await once(this.arrivals, 'reply', { signal });
     return this.replies.splice(this.replies.findIndex(matches), 1)[0];
   }
 

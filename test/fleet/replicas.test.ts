@@ -98,16 +98,18 @@ test("a replica that vanishes while it holds a service's lock does not hold up t
   onTestFinished(() => network.cut());
   const sql = openPool(network.reroute(databaseUrl));
   const [{ id }] = await sql`select id from services where name = 'locked'`;
-  await new Promise((locked) => {
-    const never = new Promise(() => {});
-    sql
-      .begin((transaction) =>
-        lockService(transaction, id)
-          .then(locked)
-          .then(() => never),
-      )
-      .catch(() => {});
+  const limit = await new Promise((locked) => {
+    const holdForGood = async (transaction) => {
+      const [shown] = await transaction`show idle_in_transaction_session_timeout`;
+      await lockService(transaction, id);
+      // Cuts the wait short, now that the real limit is known.
+      await transaction`set local idle_in_transaction_session_timeout = 1000`;
+      locked(shown.idle_in_transaction_session_timeout);
+      await new Promise(() => {});
+    };
+    sql.begin(holdForGood).catch(() => {});
   });
+  expect(limit).toBe('15s');
   network.silence();
   await deliver(replica.grpcAddress, windows.slice(1));
   await expectStored(server, openPool(), windows);

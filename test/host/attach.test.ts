@@ -112,15 +112,19 @@ test('what is not a JVM ready for it is never signalled', async () => {
 
 test('rules pick JVMs; after a crash in a walk, but not after a kill, the next starts in safepoint mode', async () => {
   const [spool, service] = [temporaryFolder(), uniqueService()];
-  const [crashing, killed, unselected] = await Promise.all([
+  const [crashing, killed, unselected, ...next] = await Promise.all([
     waitingJvm(`${service}-a`, { jvmArgs: ['-XX:-CreateCoredumpOnCrash'], command: ['faultInWalk', 'burn=20000'] }),
     waitingJvm(`${service}-b`),
     waitingJvm(`${service}-c`),
+    waitingJvm(`${service}-a`),
+    waitingJvm(`${service}-b`),
   ]);
   const ingest = await new ScriptedIngest().start();
-  const attach = [parseAttachRule(`service=${service}-*,service!=*-c`)];
-  const options = { attach, attachOptions: 'window=500ms' };
-  const first = await testDaemon(ingest.address, spool, options);
+  const start = (...conditions: string[]) => {
+    const attach = [parseAttachRule([`service=${service}-*`, 'service!=*-c', ...conditions].join())];
+    return testDaemon(ingest.address, spool, { attach, attachOptions: 'window=500ms' });
+  };
+  const first = await start(...next.map(({ pid }) => `pid!=${pid}`));
   const reported = ({ pid }: Jvm) => ingest.statuses.at(-1)?.jvms.find((jvm) => jvm.pid === pid);
   for (const jvm of [crashing, killed]) await expect.poll(() => reported(jvm)?.lastWindowUnixMs).toBeGreaterThan(0);
   for (const jvm of [crashing, killed])
@@ -129,7 +133,6 @@ test('rules pick JVMs; after a crash in a walk, but not after a kill, the next s
 
   crashing.resume();
   await Promise.all([crashing.exited, killed.stop()]);
-  const next = await Promise.all([waitingJvm(`${service}-a`), waitingJvm(`${service}-b`)]);
   // As when a container is replaced: only the daemon remembers.
   rmSync(join(spool, 'guard'), { recursive: true });
   for (const jvm of [crashing, killed]) await expect.poll(() => reported(jvm)?.state).toBe(JvmState.ENDED_ABRUPTLY);
@@ -138,7 +141,7 @@ test('rules pick JVMs; after a crash in a walk, but not after a kill, the next s
   expect(reported(killed)?.lostMs).toBeLessThanOrEqual(500);
 
   await first.daemon.stop();
-  await testDaemon(ingest.address, spool, options);
+  await start();
   await expect.poll(() => next.map((jvm) => reported(jvm)?.mode)).toEqual(['safepoint', 'async']);
   expect(reported(next[0])?.modeReason).toMatch(/crash guard: JVM \d+ died/);
   expect(new Set(ingest.windows.map((window) => window.service))).toEqual(new Set([`${service}-a`, `${service}-b`]));

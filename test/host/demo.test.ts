@@ -1,5 +1,5 @@
 import { readdirSync } from 'node:fs';
-import { expect, onTestFinished, test } from 'vitest';
+import { test } from 'vitest';
 import { isRunning, listProcesses, readProcFile, readStat } from '../../agent/host/discovery/proc.ts';
 import { FLEET } from '../../demo/fleet.ts';
 import type { AgentsAnswer } from '../../services/query/api/agents.ts';
@@ -12,11 +12,13 @@ const DEMO = ['demo', '--http-port', '0', '--grpc-port', '0'];
 function startDemo() {
   const TMPDIR = temporaryFolder();
   const demo = startFleetflame(DEMO, { env: { TMPDIR } });
-  onTestFinished(async () => void (await demo.stop('SIGKILL')));
   return { demo, TMPDIR };
 }
 
-test('the demo shows real JVMs at work, finds its slow release, and leaves no process and no file after SIGINT', async () => {
+// The first test mostly waits, so the others run beside it.
+test.concurrent('the demo shows real JVMs at work, finds its slow release, and leaves no process and no file after SIGINT', async ({
+  expect,
+}) => {
   const { demo, TMPDIR } = startDemo();
   // Nine JVMs and a new database start at once, which on a busy machine takes minutes.
   await expect.poll(() => demo.stdout, { timeout: 300_000 }).toContain('dashboard is at');
@@ -45,7 +47,7 @@ test('the demo shows real JVMs at work, finds its slow release, and leaves no pr
   expect(readdirSync(TMPDIR)).toEqual([]);
 }, 720_000);
 
-test('the JVMs end when the demo is killed', async () => {
+test.concurrent('the JVMs end when the demo is killed', async ({ expect }) => {
   const { demo, TMPDIR } = startDemo();
   const jvms = () =>
     listProcesses().filter(({ pid, name }) => name === 'java' && readProcFile(pid, 'cmdline')?.includes(TMPDIR));
@@ -55,7 +57,7 @@ test('the JVMs end when the demo is killed', async () => {
   await expect.poll(() => processes.filter(isRunning)).toEqual([]);
 });
 
-test('with no JDK, the demo says what to install', async () => {
+test.concurrent('with no JDK, the demo says what to install', async ({ expect }) => {
   const { code, stderr } = await fleetflame(DEMO, { env: { JAVA_HOME: temporaryFolder() } });
   expect([code, stderr]).toEqual([1, expect.stringContaining('apt install default-jdk-headless')]);
 });

@@ -1,45 +1,33 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { packagePath } from '../../runtime/package.ts';
 import type { AgentsAnswer } from '../../services/query/api/agents.ts';
 import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
 import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
-import { Postgres } from '../support/postgres.ts';
 import { fleetflame, startFleetflame, temporaryFolder, waitUntil } from '../support/process.ts';
-import { type Server, startServer } from '../support/server.ts';
+import { type Server, startOnPostgres, startServer } from '../support/server.ts';
 import { distinctStacks, MadeUpRun, PERIOD } from './made-up-run.ts';
 import { testDaemon } from './support.ts';
 
-let postgres: Postgres;
-const servers = {} as Record<'embedded' | 'server', Server>;
+let server: Server;
 const CRASHES = 4;
 
 beforeAll(async () => {
-  postgres = await Postgres.start();
-  const databaseUrl = await postgres.createDatabase();
-  [servers.embedded, servers.server] = await Promise.all([startServer(), startServer({ databaseUrl })]);
+  server = await startOnPostgres();
 });
 
-afterAll(async () => {
-  await Promise.all(Object.values(servers).map((server) => server.stop()));
-  await postgres.stop();
-});
-
-function functionsOf(service: string, server = servers.server) {
+function functionsOf(service: string) {
   return server.get<FunctionsAnswer>('functions', { query: `cpu{service_name="${service}"}` });
 }
 
-async function runWorkload(server: Server, service: string, ...command: string[]) {
-  const java = [join(defaultJdk().home, 'bin/java'), '-cp', await compileWorkloads(), ...command];
-  const run = await fleetflame(['run', '--service', service, '--server', server.grpcAddress, '--', ...java]);
+// The demo's test takes real JVMs through the embedded database.
+test("run, then top, shows javac's methods", async () => {
+  const java = [join(defaultJdk().home, 'bin/java'), '-cp', await compileWorkloads()];
+  const compile = [...java, 'Compile', '1', packagePath('test/workloads')];
+  const run = await fleetflame(['run', '--service', 'javac', '--server', server.grpcAddress, '--', ...compile]);
   expect(run).toMatchObject({ code: 0, stderr: '' });
-}
-
-test.each(['embedded', 'server'] as const)("run, then top, shows javac's methods on %s Postgres", async (database) => {
-  const server = servers[database];
-  await runWorkload(server, 'javac', 'Compile', '1', packagePath('test/workloads'));
   const top = await fleetflame(['top', 'cpu{service_name="javac"}', '--url', server.url, '--limit', '200']);
   expect(top.stdout).toContain('com.sun.tools.javac.');
 
@@ -54,7 +42,6 @@ test.each(['embedded', 'server'] as const)("run, then top, shows javac's methods
 });
 
 test('a second host with the same stacks sends ids only', async () => {
-  const { server } = servers;
   const stacksSentBy = async (host: string) => {
     const spool = temporaryFolder();
     new MadeUpRun(spool, { service: 'twin' }).addWindow(distinctStacks(50));
@@ -85,7 +72,7 @@ function busySpool(service: string) {
       await waitUntil('the spool to empty', () => isEmpty('v1') && isEmpty('daemon/windows'));
       const samples = runs.reduce((total, run) => total + run.samples, 0);
       expect(await functionsOf(service)).toMatchObject({ samples, total: samples * PERIOD, droppedSamples: 0 });
-      const reported = async () => (await servers.server.get<AgentsAnswer>('agents', { service })).jvms;
+      const reported = async () => (await server.get<AgentsAnswer>('agents', { service })).jvms;
       const counts = async () => (await reported()).map((jvm) => jvm.samples).sort();
       await expect.poll(counts).toEqual(runs.map((run) => run.samples).sort());
     },
@@ -105,7 +92,7 @@ async function midStream(spool: string, addWindows: () => void) {
 
 test('kill -9 of the daemon in mid-stream loses and doubles nothing', async () => {
   const { spool, addWindows, finish } = busySpool('killed-daemon');
-  const start = () => startFleetflame(['agent', '--server', servers.server.grpcAddress, '--spool', spool]);
+  const start = () => startFleetflame(['agent', '--server', server.grpcAddress, '--spool', spool]);
   for (let crash = 0; crash < CRASHES; crash++) {
     const daemon = start();
     await daemon.waitForOutput(/Connected/);
@@ -121,10 +108,11 @@ test('kill -9 of the daemon in mid-stream loses and doubles nothing', async () =
 
 test('kill -9 of ingest in mid-stream loses and doubles nothing', async () => {
   const { spool, addWindows, finish } = busySpool('killed-ingest');
-  let ingest = await startServer({ role: 'ingest', databaseUrl: servers.server.options.databaseUrl });
+  let ingest = await startServer({ role: 'ingest', databaseUrl: server.options.databaseUrl });
   onTestFinished(async () => void (await ingest.stop()));
-  const daemon = startFleetflame(['agent', '--server', ingest.grpcAddress, '--spool', spool]);
-  await daemon.waitForOutput(/Connected/);
+  const { daemon, messages } = await testDaemon(ingest.grpcAddress, spool);
+  // It then reconnects without long pauses.
+  await daemon.flush(0);
   for (let crash = 0; crash < CRASHES / 2; crash++) {
     addWindows();
     await midStream(spool, addWindows);
@@ -132,6 +120,5 @@ test('kill -9 of ingest in mid-stream loses and doubles nothing', async () => {
     ingest = await startServer(ingest.options);
   }
   await finish();
-  expect(await daemon.stop()).toBe(0);
-  expect(daemon.stderr).toContain('Windows are kept');
+  expect(messages.join()).toContain('Windows are kept');
 });
