@@ -67,6 +67,17 @@ test('ids, counts, weights and frames are those of a profile built the plain way
   fc.assert(property, { seed: 1, numRuns: 50 });
 });
 
+test("a stub's or an unpacked library's name is the same on every processor and in every run", () => {
+  const frames = ['libcodec7301946628105537214.so', 'jbyte_disjoint_arraycopy_avx3'];
+  const java = windowFile([{ frames, count: 1 }], START_MS).toString('latin1');
+  const { profile } = readSpoolWindow(Buffer.from(java.replace('\x06[java]', '\x05[jvm]'), 'latin1'), SETTINGS);
+  const [, , library, , stub] = Array.from(profile.stacks.at(0) ?? []);
+  expect([library, stub].map((index) => profile.functions.at(index)?.name)).toEqual([
+    'libcodec.so',
+    'jbyte_disjoint_arraycopy',
+  ]);
+});
+
 test.each([
   ['byte[]', 'byte[]'],
   ['shop.Item2$Key[][]', 'shop.Item2$Key[][]'],

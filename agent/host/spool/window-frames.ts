@@ -10,7 +10,7 @@ import {
   NO_FRAMES,
   threadTag,
 } from '../../../profile/model.ts';
-import { normaliseFunctionName, threadPool } from '../../../profile/normalise.ts';
+import { libraryName, normaliseFunctionName, normaliseNativeName, threadPool } from '../../../profile/normalise.ts';
 import { DIGEST_WORDS, STACK_ID_BYTES, writeFunctionDigest } from '../../../profile/stack-id.ts';
 import { DigestCache } from './digest-cache.ts';
 import { Cursor, Fields, type PprofIndex } from './pprof-index.ts';
@@ -133,8 +133,8 @@ export class WindowFrames {
     if (kind === 'class') return classTag(storable(normaliseClassName(pprof.string(id, MAX_LABEL_BYTES))));
     const { values } = pprof.entry(pprof.functions, id);
     const [name, file] = [pprof.string(values[2], MAX_NAME_BYTES), pprof.string(values[4], MAX_NAME_BYTES)];
-    const normal = kind === 'java' ? normaliseFunctionName(name) : name;
-    return { name: storable(normal || '[unknown]'), file: storable(file), kind };
+    const normal = kind === 'java' ? normaliseFunctionName(name) : normaliseNativeName(name);
+    return { name: storable(normal || '[unknown]'), file: storable(libraryName(file) ?? file), kind };
   }
 
   /** A sample's locations, leaf first, and the function numbers of its thread's tag and its class's. */
