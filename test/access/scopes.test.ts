@@ -1,9 +1,14 @@
+import { subscribe } from 'node:diagnostics_channel';
+import { createRequire } from 'node:module';
 import { fromJson, toBinary } from '@bufbuild/protobuf';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Server as GrpcServer } from '@grpc/grpc-js';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { sendJson } from '../../cli/api-client.ts';
+import type { RunningServer } from '../../cli/serve.ts';
 import { HOUR_MS } from '../../profile/time.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { ExportRequestSchema } from '../../proto/gen/outside/otlp_pb.ts';
+import { packagePath } from '../../runtime/package.ts';
 import { EXPORT_METHOD } from '../../services/ingest/push/otlp-service.ts';
 import { querierViews } from '../../services/query/grafana/views.ts';
 import { insertFinding } from '../../store/compare/findings.ts';
@@ -13,24 +18,41 @@ import { RawStream } from '../fleet/raw-stream.ts';
 import { summarised } from '../fleet/stored.ts';
 import { newRunId, PAST_HOUR_MS, windowOf } from '../fleet/windows.ts';
 import { otlpJson, pprof, pushRequest } from '../foreign/bodies.ts';
-import { type Server, startOnPostgres } from '../support/server.ts';
-import { ADMIN, bearer, call, callRpc, newToken } from './requests.ts';
+import { Postgres } from '../support/postgres.ts';
+import { Server } from '../support/server.ts';
+import { ADMIN, bearer, call, callRpc, newToken, revoke } from './requests.ts';
 
 const [OWN, OTHER] = ['shop', 'zebra'];
 const [from, to] = [PAST_HOUR_MS - HOUR_MS, PAST_HOUR_MS + HOUR_MS];
 const CPU_ID = 'process_cpu:cpu:nanoseconds:cpu:nanoseconds';
 
+// In this process, so that its routes can be seen; and from dist, where its threads are.
+const { startServe } = createRequire(import.meta.url)(packagePath('dist', 'cli', 'serve.js'));
+const QUIET = { httpPort: 0, grpcPort: 0, logLevel: 'silent' };
+
+const routes: string[] = [];
+let postgres: Postgres;
+let running: RunningServer;
 let server: Server;
 let sql: Sql;
 /** An admin's, for one service: whatever it cannot do, no narrower token can. */
 let token: string;
 
 beforeAll(async () => {
-  server = await startOnPostgres({ token: ADMIN, args: ['--summary-interval', '200ms'] });
-  sql = connect({ url: server.options.databaseUrl }, 1);
+  subscribe('fastify.initialization', ({ fastify }) => {
+    fastify.addHook('onRoute', ({ method, url }) => routes.push(...[method].flat().map((each) => `${each} ${url}`)));
+    fastify.register(async (scope) => void scope.get('/undeclared', { schema: { hide: true } }, () => 'secret'));
+  });
+  const register = vi.spyOn(GrpcServer.prototype, 'register');
+  postgres = await Postgres.start();
+  const databaseUrl = await postgres.createDatabase();
+  running = await startServe({ ...QUIET, databaseUrl, adminToken: `${ADMIN}\n`, summaryInterval: 200 });
+  routes.push(...register.mock.calls.map(([path]) => `RPC ${path}`));
+  server = new Server(undefined, running.url, running.grpcAddress, { token: ADMIN });
+  sql = connect({ url: databaseUrl }, 1);
   token = await newToken(server.url, 'shop-team', 'admin', [OWN]);
 });
-afterAll(() => sql.end());
+afterAll(() => Promise.all([sql.end(), running.stop()]));
 
 const ask = (method: string, path: string, body?: unknown, as = token, headers = {}) =>
   call(server.url + path, { method, body, headers: { ...bearer(as), ...headers } });
@@ -42,7 +64,12 @@ const dashboardOf = (title: string, query: string) => ({
 
 async function report(daemonId: string, services: string[], as = ADMIN, lastProblem = '') {
   const stream = await RawStream.open(server.grpcAddress, { token: as }, { daemonId, hostName: daemonId });
-  const jvms = services.map((service) => ({ service, instance: `${service}-1`, state: JvmState.PROFILED }));
+  const jvms = services.map((service) => ({
+    service,
+    instance: `${service}-1`,
+    state: JvmState.PROFILED,
+    control: {},
+  }));
   stream.write({ case: 'status', value: { jvms, lastProblem } });
   stream.connection.call.end();
   await stream.ended;
@@ -278,4 +305,139 @@ test("its daemon gets only the rules and stops that can reach its service, and r
   expect(before).toHaveLength(2);
   expect(await theirs()).toEqual(before);
   expect((await server.get('agents', { service: OWN })).jvmCount).toBe(3);
+});
+
+// These come after the tests above, since the walk changes and deletes what it can.
+describe('every route', () => {
+  /** What each route and RPC must ask for, written apart from the code. A GET that is not here must need `read`. */
+  const POLICY: [RegExp, string][] = [
+    [/^GET \/(healthz|readyz|\*)$|^RPC \/grpc\.health\./, 'nothing'],
+    [/ \/api\/v1\/tokens|^GET \/undeclared$/, 'fleet admin'],
+    [/^GET \/metrics$/, 'fleet read'],
+    [/^POST (\/api\/v1\/import|(\/pyroscope)?\/ingest|\/push\.v1\..*|\/v1development\/profiles)$/, 'ingest'],
+    [/^RPC \/(fleetflame\.v1\.IngestService|opentelemetry\.|grpc\.reflection\.)/, 'ingest'],
+    [/^GET |^POST \/(querier\.v1|settings\.v1|api\/v1\/flamegraph$)| \/api\/v1\/session$/, 'read'],
+    [/^(POST|PUT|DELETE) \/api\/v1\/(rules|sampling|dashboards|services)/, 'admin'],
+  ];
+  const LET_IN = {
+    ingest: ['ingest', 'limited-ingest', 'admin', 'limited-admin'],
+    read: ['read', 'limited-read', 'admin', 'limited-admin'],
+    admin: ['admin', 'limited-admin'],
+    'fleet read': ['read', 'admin'],
+    'fleet admin': ['admin'],
+  };
+  const INVALID = ['missing', 'unknown', 'revoked'];
+
+  const tokens: Record<string, string | undefined> = { missing: undefined, unknown: 'fft_not-made-by-this-server' };
+
+  beforeAll(async () => {
+    const made = ['ingest', 'read', 'admin'].flatMap((scope) => [
+      [scope, scope],
+      [`limited-${scope}`, scope, ['1']],
+    ]);
+    await Promise.all(
+      [...made, ['revoked', 'admin']].map(async ([name, scope, services]) => {
+        tokens[name] = await newToken(server.url, name, scope, services);
+      }),
+    );
+    expect(await outcome('GET /api/v1/tokens', bearer(tokens.revoked))).toBe('let in');
+    await revoke(server.url, 'revoked');
+  });
+
+  const needOf = (route) => POLICY.find(([pattern]) => pattern.test(route.replace(/^HEAD/, 'GET')))?.[1];
+
+  async function outcome(route: string, headers: object): Promise<string> {
+    const [method, path] = route.split(' ');
+    const result =
+      method === 'RPC'
+        ? await callRpc(server.grpcAddress, path, headers)
+        : (await call(server.url + path.replace(/:\w+/g, '1').replace('*', 'explore'), { method, headers })).status;
+    expect(result, route).not.toBeOneOf([500, 503, 'UNAVAILABLE', 'UNIMPLEMENTED', 'UNKNOWN']);
+    return (
+      { 401: 'who?', UNAUTHENTICATED: 'who?', 403: 'forbidden', PERMISSION_DENIED: 'forbidden' }[result] ?? 'let in'
+    );
+  }
+
+  test('the walk finds hidden routes and RPCs too, and each has a policy', () => {
+    expect(routes).toEqual(
+      expect.arrayContaining([
+        ...['GET /healthz', 'HEAD /api/v1/functions', 'POST /querier.v1.QuerierService/Series', 'GET /undeclared'],
+        ...['POST /push.v1.PusherService/Push', 'RPC /fleetflame.v1.IngestService/Stream'],
+      ]),
+    );
+    expect(routes.filter((route) => !needOf(route))).toEqual([]);
+  });
+
+  test('every route and RPC refuses a missing, unknown, revoked or wrongly scoped token, and takes a right one', async () => {
+    const pairs = routes.flatMap((route) => Object.keys(tokens).map((name) => [route, name]));
+    const wanted = (route, name) => {
+      if (needOf(route) === 'nothing' || LET_IN[needOf(route)].includes(name)) return 'let in';
+      return INVALID.includes(name) ? 'who?' : 'forbidden';
+    };
+    const faults = await Promise.all(
+      pairs.map(async ([route, name]) => {
+        const got = await outcome(route, bearer(tokens[name]));
+        return got === wanted(route, name) ? [] : `${route} with ${name}: ${got}`;
+      }),
+    );
+    expect(faults.flat()).toEqual([]);
+  });
+
+  test.each(['POST /ingest', 'POST /querier.v1.QuerierService/Series', 'RPC /fleetflame.v1.IngestService/Stream'])(
+    '%s takes Basic too',
+    async (route) => {
+      const basic = (pair) => outcome(route, { authorization: `basic ${Buffer.from(pair).toString('base64')}` });
+      const pairs = [`anyone:${ADMIN}`, `${tokens.admin}:`, `anyone:${tokens.revoked}`, ':'];
+      expect(await Promise.all(pairs.map(basic))).toEqual(['let in', 'let in', 'who?', 'who?']);
+    },
+  );
+
+  test('no other spelling of a path gets round the check', async () => {
+    for (const path of [
+      '/%61pi/v1/types',
+      '//api/v1/types',
+      '/api/v1/types/',
+      '/api%2Fv1/types',
+      '/assets/../api/v1/types',
+      '/assets/..%2Fcli%2Fserve.js',
+    ]) {
+      const { status, headers } = await call(server.url, { path });
+      expect(status >= 400 || headers['content-type'].startsWith('text/html'), path).toBe(true);
+    }
+  });
+
+  test("refusals come in each protocol's form, and OpenAPI lists them", async () => {
+    const refused = await call(`${server.url}/querier.v1.QuerierService/Series`, { method: 'POST', body: {} });
+    expect(JSON.parse(refused.text).code).toBe('unauthenticated');
+    expect(refused.headers['www-authenticate']).toMatch(/^Bearer/);
+
+    const { paths, components } = JSON.parse(
+      (await call(`${server.url}/openapi.json`, { headers: bearer(ADMIN) })).text,
+    );
+    expect(Object.keys(components.securitySchemes)).toEqual(['bearer', 'basic']);
+    for (const [path, operations] of Object.entries(paths)) {
+      for (const [method, { responses, security = [] }] of Object.entries(operations)) {
+        const isGuarded = needOf(`${method.toUpperCase()} ${path}`) !== 'nothing';
+        expect([security.length > 0, 401 in responses, 403 in responses], path).toEqual([
+          isGuarded,
+          isGuarded,
+          isGuarded,
+        ]);
+      }
+    }
+  });
+});
+
+test('with no tokens, any address but loopback is refused; with --insecure, anyone may push to query and delete', async () => {
+  const settings = { ...QUIET, databaseUrl: await postgres.createDatabase() };
+  // No host has this address, so even a server that failed to refuse would listen nowhere.
+  await expect(startServe({ ...settings, host: '192.0.2.1' }, 'worker')).rejects.toThrow(
+    /With no tokens.*--admin-token.*--insecure/,
+  );
+
+  const { url, link, stop } = await startServe({ ...settings, insecure: true }, 'query');
+  onTestFinished(stop);
+  expect(link).toBe(url);
+  expect((await call(`${url}/ingest?name=pushed&format=folded`, { method: 'POST', body: 'a 1' })).status).toBe(200);
+  expect((await call(`${url}/api/v1/services/pushed`, { method: 'DELETE' })).status).toBe(204);
 });

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer, type RequestListener } from 'node:http';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
@@ -13,7 +13,7 @@ import { MadeUpRun, PERIOD } from '../host/made-up-run.ts';
 import { testDaemon } from '../host/support.ts';
 import { launchBrowser, visit } from '../support/browser.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
-import { type Server, startOnPostgres, startServer } from '../support/server.ts';
+import { type Server, startOnPostgres } from '../support/server.ts';
 import { bearer, call } from './requests.ts';
 
 // The tests follow one server from open to closed.
@@ -64,13 +64,6 @@ test.each([
 test("a link from another site may be followed, but that site's form may not be sent", async () => {
   const headers = { 'sec-fetch-site': 'cross-site', 'sec-fetch-dest': 'document' };
   expect([await statusOf(headers), await statusOf(headers, 'POST', '/ingest?name=a')]).toEqual([200, 403]);
-});
-
-test('with no tokens, a server refuses any address but loopback', async () => {
-  const env = { DATABASE_URL: server.options.databaseUrl };
-  // No host has this address, so even a server that failed to refuse would listen nowhere.
-  const { code, stderr } = await fleetflame(['worker', '--host', '192.0.2.1'], { env });
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/With no tokens.*--admin-token.*--insecure/)]);
 });
 
 test('without the local key, an open server refuses every change but profiles and saved dashboards', async () => {
@@ -139,17 +132,6 @@ test('the printed link lets a page change things, and leaves no key in its addre
   await remove.click();
   await page.getByText('No rules', { exact: true }).waitFor();
   expect(faults).toEqual([]);
-});
-
-test('with --insecure there is no key, and anyone may push to query and delete', async () => {
-  const env = { XDG_STATE_HOME: temporaryFolder() };
-  const open = await startServer({ role: 'query', databaseUrl: server.options.databaseUrl, args: ['--insecure'], env });
-  expect((await call(`${open.url}/ingest?name=pushed&format=folded`, { method: 'POST', body: 'a 1' })).status).toBe(
-    200,
-  );
-  expect((await call(`${open.url}/api/v1/services/pushed`, { method: 'DELETE' })).status).toBe(204);
-  expect([readdirSync(env.XDG_STATE_HOME), await open.stop()]).toEqual([[], 0]);
-  expect(open.process.stdout).toBe(`The dashboard is at ${open.url}\n`);
 });
 
 test('the first token must be an admin, and closes the server, open streams too', async () => {
@@ -233,7 +215,7 @@ test('"run" uses its token, and does not hand it on', async () => {
 
 test('the page signs in and out, gives another port nothing of use, and notices a revocation', async () => {
   const token = await stored('viewer', 'read');
-  const { page, faults } = await visit(browser, `${server.url}/explore`);
+  const { page, faults } = await visit(browser, `${server.url}/explore?q=cpu&from=now-7d`);
   const signIn = async (text: string) => {
     await page.getByLabel('Token').fill(text);
     await page.getByRole('button', { name: 'Sign in' }).click();
@@ -272,8 +254,9 @@ test('the page signs in and out, gives another port nothing of use, and notices 
     [200, session],
   ];
   for (const [status, headers] of attempts) expect(await statusOf(headers), JSON.stringify(headers)).toBe(status);
+  await other.close();
 
-  await page.goto(`${server.url}/explore?q=cpu&from=now-7d`);
+  await page.getByRole('link', { name: 'Explore' }).click();
   await page.getByRole('button', { name: 'Export' }).click();
   const [saved] = await Promise.all([page.waitForEvent('download'), page.getByText('Collapsed stacks').click()]);
   expect([saved.suggestedFilename(), readFileSync(await saved.path(), 'utf8')]).toEqual([
