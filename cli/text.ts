@@ -10,5 +10,3 @@ export function formatWeight(weight: number, unit: string): string {
 export function formatTime(timeMs: number): string {
   return new Date(timeMs).toISOString().replace(/\.\d+Z$/, 'Z');
 }
-
-export { printable } from '../profile/printable.ts';

@@ -70,14 +70,14 @@ export function checkLabels(labels: Labels): void {
 /** One `KEY=VALUE`. It ends at a separator that another key follows, unless that is within a value's quotes. */
 const PAIR = /(?:=\s{0,8}(?:"[^"]*"|'[^']*')|(?![,;\n]\s{0,64}(?:[\w./-]{1,256}\s{0,8}=|$)).)+/gs;
 
-export function parseLabel(text: string): [name: string, value: string] {
+function parseLabel(text: string): [name: string, value: string] {
   const equals = text.indexOf('=');
   if (equals < 0)
     throw new UserError(`The label ${quote(text)} has no value. Write it as KEY=VALUE, such as env=prod.`);
   const written = text.slice(equals + 1).trim();
   const label: [string, string] = [text.slice(0, equals).trim(), unwrapped(written)];
   checkLabel(...label);
-  if (label[1] === written && /\s[\w.]+=/.test(written)) {
+  if (label[1] === written && /^[\w.:/@+-]*(\s+[\w.]+=[\w.:/@+-]*)+$/.test(written)) {
     throw new UserError(`${quote(text)} may be one label or several. Put commas between labels, or quote the value.`);
   }
   return label;

@@ -30,6 +30,7 @@ test('a label keeps a separator that no key follows, and a doubt is refused', ()
     ['team', "Bob's, east"],
     ['dn', 'a=1,b=2 c=3'],
   ]);
+  expect(parseLabelList('team=<img src=x>')).toEqual([['team', '<img src=x>']]);
   expect(() => parseLabelList('env=prod region=eu')).toThrow('one label or several');
   expect(() => parseLabelList('env=prod,app-name=x')).toThrow('label name "app-name"');
   expect(() => parseLabelList('')).toThrow('has no value');
