@@ -26,6 +26,8 @@ const QUOTED_CELL = /^"([^"]*(?:""[^"]*){0,1000})"$/;
 const TIMESTAMP = /^\[?(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d|[A-Z][a-z]{2} {1,2}\d{1,2},? \d\d)/;
 /** Three words or a closing colon, and none of the marks of a function's name. */
 const PROSE = /^(?!.*(?:[(<[]|::))(?:\S+\s+\S+\s+\S|.*:$)/;
+/** async-profiler ends the stack of an allocation with its class, and no method is named as an array is. */
+const ALLOCATED_ARRAY = /;(?:byte|char|int|long|java\.lang\.Object)\[\]_\[[ik]\] \d/;
 const TOTAL = /^(?:grand )?totals?$/i;
 
 function* linesOf(text: string): Generator<[line: string, number: number]> {
@@ -242,6 +244,11 @@ export function importCollapsed(text: string, type = 'cpu', rateHz?: number, rat
   const profile = collapsed.read(text);
   const { least, total, rows } = collapsed.counts;
   const isRateAssumed = rateHz === undefined && period > 1;
+  if (isRateAssumed && ALLOCATED_ARRAY.test(text)) {
+    throw new UserError(
+      `its stacks end in allocated classes, so it is not ${type}. Name the type alloc if its counts are bytes, or else alloc_samples`,
+    );
+  }
   if (isRateAssumed && total > 0 && (least >= MAX_LEAST_SAMPLES || total / rows >= MAX_MEAN_SAMPLES)) {
     throw new UserError(
       `its counts add up to ${total.toLocaleString('en')}, which is unlikely for samples. Set ${rateName} to 1000000000 if they are nanoseconds, or to ${DEFAULT_RATE_HZ} if they are samples; if they are bytes, name a type such as alloc`,

@@ -116,6 +116,7 @@ describe('collapsed text', () => {
       'a.B.c;[class: java.util.Map$Entry]': 4,
       'a.B.c;a.B.d': 2,
     });
+    expect(() => importCollapsed(text)).toThrow('so it is not cpu');
   });
 
   test('damaged text is read or refused, and never breaks the reader', () => {

@@ -148,8 +148,13 @@ function asPprof(profile: Profile, tables: Tables): Pprof {
 }
 
 const NO_TABLES = {
-  ...{ mappingTable: [], locationTable: [], functionTable: [], linkTable: [] },
-  ...{ stringTable: [], attributeTable: [], stackTable: [] },
+  mappingTable: [],
+  locationTable: [],
+  functionTable: [],
+  linkTable: [],
+  stringTable: [],
+  attributeTable: [],
+  stackTable: [],
 };
 
 /** Reads an export of OpenTelemetry profiles, 1.10 or later. A `UserError` says what is wrong with it, as a clause. */

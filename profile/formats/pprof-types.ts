@@ -18,8 +18,18 @@ export interface TypeRecipe {
 }
 
 const NANOSECONDS_IN: Record<string, number> = {
-  ...{ ns: 1, nanosecond: 1, nanoseconds: 1, us: 1e3, microsecond: 1e3, microseconds: 1e3 },
-  ...{ ms: 1e6, millisecond: 1e6, milliseconds: 1e6, s: 1e9, second: 1e9, seconds: 1e9 },
+  ns: 1,
+  nanosecond: 1,
+  nanoseconds: 1,
+  us: 1e3,
+  microsecond: 1e3,
+  microseconds: 1e3,
+  ms: 1e6,
+  millisecond: 1e6,
+  milliseconds: 1e6,
+  s: 1e9,
+  second: 1e9,
+  seconds: 1e9,
 };
 const OUR_NAMES = new Map([
   ['alloc_space', 'alloc'],
