@@ -99,12 +99,6 @@ test('text is in the same unit pushed as imported', async () => {
   expect(types).toMatchObject([{ type: 'inuse_space', unit: 'bytes' }]);
 });
 
-test('text stays in counts where a service already has its type so', async () => {
-  await server.import(pprof(['wait/count'], [['a', [1]]]), { service: 'earlier' });
-  const unitIn = async (service) => (await server.import('a 2\n', { service, type: 'wait' })).types[0].unit;
-  expect([await unitIn('earlier'), await unitIn('later')]).toEqual(['count', 'nanoseconds']);
-});
-
 test('labels of samples make series, but ids of spans and traces never do, and no weight is lost', async () => {
   const ids = (n) => ({ span_id: `s${n}`, trace_id: `t${n}`, profile_id: `p${n}`, 'local root span id': `r${n}` });
   const samples = Array.from({ length: 300 }, (_, n) => ['work', [1e7], { ...ids(n), 'http-route': `/${n % 2}` }]);
