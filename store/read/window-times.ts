@@ -44,12 +44,17 @@ export function listCutWindows(
     select service_id as "serviceId", serial, day, series_id as "seriesId", group_id as "groupId", start_ms as "startMs",
       duration_ms as "durationMs", 1 as windows, ${countColumns(sql)}
     from (
-      select windows.*
+      select in_stretch.*
       from unnest(${stretches.map(({ fromMs }) => fromMs)}::bigint[], ${stretches.map(({ toMs }) => toMs)}::bigint[])
         stretch(from_ms, to_ms)
-      join windows on start_ms >= from_ms and start_ms < to_ms
-      where service_id = any(${choice.serviceIds}::int[]) and ${isChosen(sql, choice)}
-        and duration_ms between 2 and ${windowMs} - ${jitterMs} and start_ms % ${stepMs}::bigint < ${windowMs}
+      cross join lateral (
+        select * from windows
+        where service_id = any(${choice.serviceIds}::int[]) and start_ms >= from_ms and start_ms < to_ms
+          and ${isChosen(sql, choice)}
+          and duration_ms between 2 and ${windowMs} - ${jitterMs} and start_ms % ${stepMs}::bigint < ${windowMs}
+        -- Keeps the planner from reading the whole range for a few stretches.
+        offset 0
+      ) in_stretch
       limit ${MAX_CUT_WINDOWS}
     ) part
     cross join lateral (

@@ -90,7 +90,7 @@ const BIASES: { types: string[]; appliesTo(setup: Setup): boolean; warning: stri
     types: ['alloc'],
     appliesTo: (setup) => setup.mode !== 'jfr' && jdkOf(setup) >= 11 && jdkOf(setup) < 25,
     warning:
-      'Includes JVMs before JDK 25. Where a thread allocates both small objects and ones of a few hundred KB, their sampling can move up to 30% of the bytes from the large to the small. The total is right.',
+      'Includes JVMs before JDK 25. Where a thread alternates between small objects and ones of 100 KB or more, either can be off by up to 10%, or by 30% with an earlier release of the agent or another profiler.',
   },
 ];
 
