@@ -1,4 +1,4 @@
-import { UserError } from '../../errors.ts';
+import { checkLimit, UserError } from '../../errors.ts';
 import { type ChunkHeader, HEADER_BYTES } from './headers.ts';
 import { JfrInput, type Key } from './input.ts';
 import { type JfrType, readMetadata } from './metadata.ts';
@@ -9,6 +9,8 @@ const [METADATA, CHECKPOINT] = [0, 1];
 const MAX_CONSTANTS = 4_000_000;
 /** Bytes of constants that one file may have looked up. Recordings need about their own size. */
 const MAX_LOOKED_UP_BYTES = 2 ** 30;
+/** More than there are events to read. Setting a reader up may take a pass over the chunk. */
+const MAX_READERS = 20;
 /** Wrappers between a field and its text, as from a class to its symbol to a pooled string. */
 const MAX_TEXT_HOPS = 4;
 
@@ -78,7 +80,7 @@ export class Chunk {
     for (const [id, type] of this.types) {
       const row = id > CHECKPOINT && this.eventCounts.has(type) ? new Row(type) : undefined;
       const read = row && readerOf(row);
-      if (row && read) readers.set(id, { row, read });
+      if (row && read) checkLimit(readers.set(id, { row, read }).size, MAX_READERS, 'types with the name of a sample');
     }
     if (readers.size === 0) return;
     this.forEachEvent((typeId, event) => {

@@ -100,7 +100,7 @@ test.each([
   expect([totals(file), modes(file), file.warnings]).toEqual([{ lock }, { lock: undefined }, warnings]);
 });
 
-test('so do the small allocation buffers that it samples on JDK 8', () => {
+test("async-profiler's sampled allocation buffers, as on JDK 8, weigh at least its interval", () => {
   expect(totals(byAsyncProfiler({ alloc: '5000' }, [inNewTlab(0, 100), inNewTlab(0, 9000)]))).toEqual({
     alloc: 14_000,
   });
@@ -317,6 +317,13 @@ test('types that hold themselves, or that take no bytes however many there are, 
   for (let level = 1; level < 14; level++) empty[`T${level}`] = Array(40).fill(`part:T${level - 1}`);
   const types = { ...empty, [SAMPLE]: ['startTime:long', 'nothing:T13', 'stackTrace:*Trace', 'eventThread:*Thread'] };
   expect(totals(read([sample()], { types }))).toEqual({ cpu: 10e6 });
+});
+
+test('many types under the name of one sample are refused', () => {
+  const events = Array.from({ length: 25 }, (_, index) => sample(0, { type: `jdk.ExecutionSamp${10 + index}` }));
+  const text = chunk(events, { settings: [] }).toString('latin1');
+  const renamed = Buffer.from(text.replace(/ExecutionSamp\d\d/g, 'ExecutionSample'), 'latin1');
+  expect(() => importJfr(renamed)).toThrow('types with the name of a sample');
 });
 
 test('a damaged recording is read or refused, and never breaks the reader', () => {
