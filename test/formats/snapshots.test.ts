@@ -105,6 +105,36 @@ test('snapshots are averaged over time and added across processes, in every view
   await expectDetail();
 });
 
+test('processes that name no instance add up, in step or not, and as their number changes', async () => {
+  const pushes = (service, process, [from, to], offsetSeconds, labels = {}) =>
+    reports(service, '', [from, to], 10, () => `${process} 100`).map((one) => ({
+      ...one,
+      profiles: [{ ...one.profiles[0], type: 'inuse_objects' }],
+      labels,
+      startMs: one.startMs + offsetSeconds * 1000,
+      durationMs: 10_000,
+    }));
+  await recordings.store(
+    ['unnamed'],
+    [
+      ...[0, 3, 7].flatMap((offset) => pushes('staggered', 'cache', [-1, 11], offset, { host: 'h', instance: 'h' })),
+      ...pushes('scaled', 'cache', [0, 20], 0),
+      ...['a', 'b'].flatMap((process) => pushes('scaled', process, [10, 20], 0)),
+      ...pushes('alone', 'cache', [0, 10], 0),
+    ],
+  );
+  const of = (service, minutes) => ({
+    query: `inuse_objects{service_name="${service}"}`,
+    to: String(startMs + minutes * MINUTE_MS),
+  });
+  const added = [expect.stringContaining('overlap in time')];
+  expect(await table('', of('staggered', 10))).toEqual({ total: 300, cache: 300, warnings: added });
+  expect(await table('', of('scaled', 20))).toEqual({ total: 200, cache: 100, a: 50, b: 50, warnings: added });
+  expect(await table('', of('alone', 10))).toEqual({ total: 100, cache: 100, warnings: [] });
+  const { series } = await view('timeline', '', { ...of('scaled', 20), points: 2, limit: 9 });
+  expect(series[0].values).toEqual([100, 300]);
+});
+
 test('summaries give the same as windows', async () => {
   await store.work(nowMs);
   await expectAverages();
@@ -134,4 +164,5 @@ test('once windows have expired totals stay right, and an answer says if its sha
     total: 1400,
     warnings: [expect.stringContaining('reported more often')],
   });
+  expect((await table('', { query: 'inuse_objects' })).warnings).toContainEqual(expect.stringContaining('too old'));
 });
