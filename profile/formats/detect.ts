@@ -1,8 +1,6 @@
 import { UserError } from '../errors.ts';
 import { isJfr } from './jfr/headers.ts';
 
-export const ACCEPTED_FORMATS = 'a JFR recording, a pprof profile or collapsed text, gzipped or not';
-
 /** Enough for the comments that `perf script --header` starts with. */
 const HEAD_BYTES = 64 << 10;
 /** The first byte of each field of a pprof profile. */
@@ -32,6 +30,12 @@ const OTHER_FILES: readonly [start: RegExp, what: string, advice: string][] = [
   [/^(?:Full thread dump |goroutine \d+ \[)/m, 'a thread dump', 'Record a profile instead'],
 ];
 
+function refusal(what: string, advice: string): UserError {
+  return new UserError(
+    `The file is ${what}: neither collapsed text in UTF-8, a JFR recording nor a pprof profile. ${advice}.`,
+  );
+}
+
 function latin1(bytes: Uint8Array): string {
   return Buffer.from(bytes).toString('latin1');
 }
@@ -49,9 +53,9 @@ export function formatOfContent(bytes: Uint8Array): 'jfr' | 'pprof' | 'folded' {
   if (endsInCounts(bytes)) return 'folded';
   const head = latin1(bytes.subarray(0, HEAD_BYTES));
   const [, what, advice] = OTHER_FILES.find(([start]) => start.test(head)) ?? [];
-  if (what) throw new UserError(`The file is ${what}, not ${ACCEPTED_FORMATS}. ${advice}.`);
+  if (what) throw refusal(what, advice);
   // Protobuf has such bytes from its first fields on.
   if (!bytes.subarray(0, 256).some((byte) => byte < 9)) return 'folded';
   if (PPROF_TAGS.includes(bytes[0])) return 'pprof';
-  throw new UserError(`The file is of an unknown binary format. Send ${ACCEPTED_FORMATS}.`);
+  throw refusal('of an unknown binary format', RECORD);
 }

@@ -215,7 +215,7 @@ test.each([
 ])('a file that starts as %j is named in its refusal', (start, what) => {
   const detect = () => formatOfContent(Buffer.from(start, 'latin1'));
   expect(detect).toThrow(what);
-  expect(detect).toThrow('a JFR recording, a pprof profile or collapsed text');
+  expect(detect).toThrow('neither collapsed text in UTF-8, a JFR recording nor a pprof profile');
 });
 
 test("pprof's drop_frames gives the weight of a function and its callees to its caller", () => {

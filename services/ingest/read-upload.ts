@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { messageOf, UserError } from '../../profile/errors.ts';
 import { importCollapsed } from '../../profile/formats/collapsed-read.ts';
-import { ACCEPTED_FORMATS, formatOfContent } from '../../profile/formats/detect.ts';
+import { formatOfContent } from '../../profile/formats/detect.ts';
 import type { ImportedFile } from '../../profile/formats/imported.ts';
 import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { decodeModifiedUtf8 } from '../../profile/formats/jfr/modified-utf8.ts';
@@ -70,7 +70,9 @@ export function readUpload(body: Uint8Array, parameters: ImportQuery): ImportedF
   if (profiles.length === 0) {
     const reasons = file.skipped.map(({ type, reason }) => ` The type ${type} is left out. ${reason}`).join('');
     const advice =
-      file.format === 'jfr' ? 'Record for longer, or with settings=profile.' : `Send ${ACCEPTED_FORMATS}, as the body.`;
+      file.format === 'jfr'
+        ? 'Record for longer, or with settings=profile.'
+        : 'Send a JFR recording, a pprof profile or collapsed text as the body.';
     throw new UserError(`The file holds no samples to import.${reasons} ${advice}`);
   }
   return { ...file, profiles };
