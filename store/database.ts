@@ -19,6 +19,8 @@ const NUMERIC = 1700;
 const IDLE_WRITER_MS = 15_000;
 const IDLE_READER_MS = 300_000;
 const READ_ONLY = '25006';
+const OUTAGE =
+  /^(08|25006|25P03|28|3D000|53|57|58|CONNECT|QUERY_TIMEOUT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|E(HOST|NET))/;
 const TLS_FAILURE = /^(SSL_|TLS_|ERR_SSL_|ERR_TLS_|UNABLE_TO_)|CERT/;
 const URL_CHOOSES_TLS = /[?&]ssl(mode|rootcert|cert|key)?=/;
 
@@ -122,14 +124,8 @@ export function codeOf(error: unknown): string {
 /** Whether Postgres was away, overloaded, read-only or closed to us, rather than refusing the statement itself. */
 export function isOutage(error: unknown): boolean {
   const code = codeOf(error);
-  return (
-    /^(08|25006|25P03|28|3D000|53|57|58|CONNECT|QUERY_TIMEOUT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|EHOST|ENET)/.test(
-      code,
-    ) ||
-    TLS_FAILURE.test(code) ||
-    // A Unix socket goes with its server.
-    messageOf(error).startsWith('connect ENOENT')
-  );
+  // A Unix socket goes with its server.
+  return OUTAGE.test(code) || TLS_FAILURE.test(code) || messageOf(error).startsWith('connect ENOENT');
 }
 
 /** The embedded database sets this in its session while its disk is nearly full. */
