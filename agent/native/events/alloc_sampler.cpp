@@ -6,7 +6,6 @@
 
 #include "base/hash.h"
 #include "base/refusal.h"
-#include "events/alloc_weight.h"
 #include "jvmti_support.h"
 
 namespace fleetflame {
@@ -17,19 +16,29 @@ constexpr jint kJvmDefaultIntervalBytes = 512 << 10;
 // The JVM draws the distance to a thread's next sample when the thread is made, and at each sample.
 // That sample stands for the interval of then, whatever has been set since.
 thread_local int64_t drawnIntervalBytes = kJvmDefaultIntervalBytes;
-thread_local int64_t previousBytes = 0;
 
-// A thread is young for this many of the JVM's intervals. Over so many, the seed matters little.
-constexpr int64_t kYoungIntervals = 64;
+// From this version on, the JVM picks each byte with the same chance, except in a new thread.
+constexpr int kFirstFairJava = 25;
+// A thread is new for this many of the JVM's intervals. Over so many, the seed matters little.
+constexpr int64_t kNewThreadIntervals = 64;
 // By chance, this many intervals pass with no sample only once in 3,000 times.
 constexpr int64_t kMaxOwedIntervals = 8;
 
-struct YoungThread {
-  int stops = -1;  // The sampler's count at the thread's start. Any other means it is not young.
+// The calling thread's account of its true bytes.
+struct Account {
+  int stops = -1;  // The sampler's count when it was opened. With any other, it is closed.
   size_t pool = 0;
-  int64_t weighedBytes = 0;  // The part of its allocated bytes that is accounted for.
+  int64_t weighedBytes = 0;  // The part of the thread's allocated bytes that samples stand for.
 };
-thread_local YoungThread young;
+thread_local Account account;
+
+// The JVM draws the distance to its next sample from an exponential distribution, so it picks an
+// object with a chance that grows with its size. Without bias, a sample then stands for its object
+// and for this share of an interval: all of one if it is small, and none if it is large.
+double shareOfInterval(int64_t bytes, int64_t intervalBytes) {
+  const double size = static_cast<double>(bytes) / static_cast<double>(intervalBytes);
+  return size / std::expm1(size);
+}
 
 uint64_t hashOfPool(const std::string& threadName) {
   uint64_t hash = 0;
@@ -44,14 +53,14 @@ uint64_t hashOfPool(const std::string& threadName) {
 AllocSampler::AllocSampler(JavaVM* vm, int javaVersion, const JavaThreads& threads)
     : EventSampler(vm), javaVersion_(javaVersion), threads_(threads) {
   const VmStructs structs(reinterpret_cast<const void*>(jvmti_->functions->GetSystemProperty));
-  const int retired = structs.offset({"Thread::_allocated_bytes"});
-  const int buffer = structs.offset({"Thread::_tlab"});
-  const int start = structs.offset({"ThreadLocalAllocBuffer::_start"});
-  const int top = structs.offset({"ThreadLocalAllocBuffer::_top"});
-  if ((retired | buffer | start | top) < 0) return;
-  retiredBytes_ = retired;
-  bufferStart_ = buffer + start;
-  bufferTop_ = buffer + top;
+  const auto offsetOf = [&](const char* field) {
+    const int offset = structs.offset({field});
+    if (offset >= 0) return offset;
+    throw Refusal(Status::kUnsupported, std::string("this JVM does not describe ") + field);
+  };
+  retiredBytes_ = offsetOf("Thread::_allocated_bytes");
+  bufferStart_ = offsetOf("Thread::_tlab") + offsetOf("ThreadLocalAllocBuffer::_start");
+  bufferTop_ = offsetOf("Thread::_tlab") + offsetOf("ThreadLocalAllocBuffer::_top");
 }
 
 // Of the calling thread. A collection may retire its allocation buffer while this reads it.
@@ -63,48 +72,53 @@ int64_t AllocSampler::allocatedBytes(JNIEnv* jni) const {
   return start != 0 && top > start ? retired + top - start : peek<int64_t>(thread + retiredBytes_);
 }
 
-void AllocSampler::onThreadStart(JNIEnv* jni) noexcept {
-  drawnIntervalBytes = jvmIntervalBytes_;
-  if (retiredBytes_ < 0) return;
+void AllocSampler::openAccount(JNIEnv* jni) noexcept {
   try {
     const size_t pool = hashOfPool(threadName(jvmti_, jni, nullptr)) % owedByPool_.size();
-    young = {stops_, pool, allocatedBytes(jni)};
+    account = {stops_, pool, allocatedBytes(jni)};
   } catch (const std::bad_alloc&) {
-    // It is weighed as an old thread is.
+    // Its samples are taken at face value.
   }
 }
 
+void AllocSampler::onThreadStart(JNIEnv* jni) {
+  drawnIntervalBytes = jvmIntervalBytes_;
+  openAccount(jni);
+}
+
 void AllocSampler::onThreadEnd(JNIEnv* jni) {
-  if (std::exchange(young.stops, -1) != stops_) return;
-  std::atomic<int64_t>& owed = owedByPool_[young.pool];
-  if ((owed += allocatedBytes(jni) - young.weighedBytes) < kMaxOwedIntervals * jvmIntervalBytes_)
+  if (std::exchange(account.stops, -1) != stops_) return;
+  std::atomic<int64_t>& owed = owedByPool_[account.pool];
+  if ((owed += allocatedBytes(jni) - account.weighedBytes) < kMaxOwedIntervals * jvmIntervalBytes_)
     return;
   const int64_t weight = budget_.weigh(std::max<int64_t>(owed.exchange(0), 0));
   if (weight > 0) recordUnsampled(jni, weight);
 }
 
-int64_t AllocSampler::weighInYoungThread(JNIEnv* jni, int64_t bytes, int64_t usualWeight) {
+int64_t AllocSampler::weigh(JNIEnv* jni, int64_t bytes) {
+  const int64_t interval = std::exchange(drawnIntervalBytes, jvmIntervalBytes_);
+  const double share = shareOfInterval(bytes, interval);
+  const auto weightWith = [&](int64_t otherBytes) {
+    return bytes + std::llround(share * static_cast<double>(otherBytes));
+  };
+  if (account.stops != stops_) {
+    if (javaVersion_ < kFirstFairJava) openAccount(jni);
+    // JDK 11 samples a thread's first object with no draw at all.
+    return javaVersion_ == 11 ? bytes : weightWith(interval);
+  }
+  std::atomic<int64_t>& owed = owedByPool_[account.pool];
+  if (owed != 0) account.weighedBytes -= owed.exchange(0);
   const int64_t allocated = allocatedBytes(jni);
-  young.weighedBytes -= owedByPool_[young.pool].exchange(0);
-  const int64_t owed = std::max<int64_t>(allocated - young.weighedBytes, 0);
-  // A large object is picked for its own size, and does not stand for the small ones before it.
-  const bool isLarge = bytes > jvmIntervalBytes_ / 8;
-  const int64_t weight = isLarge ? std::min(owed, usualWeight) : owed;
-  young.weighedBytes += weight;
-  if (weight == owed && allocated > kYoungIntervals * jvmIntervalBytes_) young.stops = -1;
+  const int64_t weight = weightWith(std::max<int64_t>(allocated - account.weighedBytes - bytes, 0));
+  account.weighedBytes += weight;
+  // Where the draws are fair, their mean is less noisy than the true distances.
+  if (javaVersion_ >= kFirstFairJava && allocated > kNewThreadIntervals * interval)
+    account.stops = -1;
   return weight;
 }
 
 void AllocSampler::onAllocation(JNIEnv* jni, jclass type, int64_t bytes) {
-  bytes = std::max<int64_t>(bytes, 1);
-  const auto interval = static_cast<double>(std::exchange(drawnIntervalBytes, jvmIntervalBytes_));
-  const double size = static_cast<double>(bytes) / interval;
-  const double previousSize = static_cast<double>(std::exchange(previousBytes, bytes)) / interval;
-  const double intervals =
-      javaVersion_ == 11 ? alloc_weight::onJdk11(size, previousSize) : alloc_weight::of(size);
-  int64_t weight = std::llround(intervals * interval);
-  if (young.stops == stops_) weight = weighInYoungThread(jni, bytes, weight);
-  weight = budget_.weigh(weight);
+  const int64_t weight = budget_.weigh(weigh(jni, std::max<int64_t>(bytes, 1)));
   if (weight > 0) record(jni, weight, type);
 }
 
@@ -131,7 +145,7 @@ bool corruptsMemory(jvmtiEnv* jvmti, int javaVersion) {
 // wanted, and the budget thins them out before any stack is walked.
 int64_t jvmIntervalFor(int64_t intervalBytes, int javaVersion) {
   constexpr int64_t kShortEnoughBytes = 64 << 10;
-  if (javaVersion >= 25 || intervalBytes <= kShortEnoughBytes) return intervalBytes;
+  if (javaVersion >= kFirstFairJava || intervalBytes <= kShortEnoughBytes) return intervalBytes;
   return std::max(intervalBytes / 8, kShortEnoughBytes);
 }
 

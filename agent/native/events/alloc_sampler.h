@@ -9,30 +9,32 @@ namespace fleetflame {
 
 // Allocated bytes by stack and class, from the JVM's own heap sampling.
 //
-// The JVM seeds its draws from the address of the newest thread, and addresses repeat. So threads
-// that come and go may all be sampled at the same early byte, or never. While a thread is young,
-// a sample therefore weighs what the thread has really allocated since its last one. What is left
-// at its end goes to the next young thread of the same pool.
+// The JVM's samples are not always fair. Before JDK 25 it misses some bytes and counts others
+// twice. And it seeds its draws from the address of the newest thread, so threads that come and go
+// may all be sampled at the same byte, or never. So samples share out the bytes that their thread
+// has really allocated, and what is left at a thread's end goes to another of its pool.
 class AllocSampler : public EventSampler {
  public:
+  // Throws a Refusal.
   AllocSampler(JavaVM* vm, int javaVersion, const JavaThreads& threads);
 
   void start(JNIEnv* jni, int64_t intervalBytes) override;
   void stop() override;
 
  private:
-  void onThreadStart(JNIEnv* jni) noexcept;
+  void openAccount(JNIEnv* jni) noexcept;
+  void onThreadStart(JNIEnv* jni);
   void onThreadEnd(JNIEnv* jni);
   void onAllocation(JNIEnv* jni, jclass type, int64_t bytes);
-  int64_t weighInYoungThread(JNIEnv* jni, int64_t bytes, int64_t usualWeight);
+  int64_t weigh(JNIEnv* jni, int64_t bytes);
   int64_t allocatedBytes(JNIEnv* jni) const;
 
   const int javaVersion_;
   const JavaThreads& threads_;
-  // Offsets into HotSpot's thread, all negative if it does not describe one of them.
-  int retiredBytes_ = -1;
-  int bufferStart_ = -1;
-  int bufferTop_ = -1;
+  // Offsets into HotSpot's thread.
+  int retiredBytes_ = 0;
+  int bufferStart_ = 0;
+  int bufferTop_ = 0;
   std::atomic<int64_t> jvmIntervalBytes_{1};
   std::atomic<int> stops_{0};
   // Bytes of ended threads that no sample stands for yet, by a hash of the pool's name.
