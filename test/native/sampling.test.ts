@@ -41,7 +41,7 @@ describe('a JVM that does a bit of everything', () => {
 
   beforeAll(async () => {
     const scenes = [
-      'native=400 upcall=200 interrupted=400 plainThread=700 deep=3000 deep=2000 unicode=200 garbage=3',
+      'native=400 upcall=200 interrupted=400 plainThread=600 plainThread=600 deep=3000 deep=2000 unicode=200 garbage=3',
       'shortThreads=1000 redefine rename sleep=300 burn=400 printCpu',
     ].join(' ');
     run = await profile({
@@ -88,6 +88,8 @@ describe('a JVM that does a bit of everything', () => {
     expect([...threads].some((name) => name.startsWith('GC Thread'))).toBe(true);
     expect([...threads].some((name) => /^C[12] CompilerThread/.test(name))).toBe(true);
     expect(stacksWith('fixture::plainThread')[0].thread).toBe('plain');
+    // The second starts just as the first ends, which leaves the number of threads as it was.
+    expect(nanosIn(run.stacks, 'fixture::plainThread')).toBeGreaterThan(650e6);
     expect(run.stacks.find((stack) => stack.thread.startsWith('GC')).frames.map(({ kind }) => kind)).toContain('jvm');
   });
 

@@ -117,13 +117,26 @@ void ThreadTimers::use(int signal, int64_t intervalNanos) {
   for (const auto& entry : byTid_) arm(*entry.second);
 }
 
-void ThreadTimers::scan(bool thorough) {
-  std::vector<int> known;
+bool ThreadTimers::looksUpToDate() {
+  std::vector<int> unannounced;
   struct stat tasks {};
   stat(kTasks, &tasks);
   {
     const std::lock_guard<std::mutex> lock(mutex_);
-    if (!thorough && untimed_ == 0 && tasks.st_nlink == byTid_.size() + 2) return;
+    if (untimed_ != 0 || tasks.st_nlink != byTid_.size() + 2) return false;
+    for (const auto& [tid, thread] : byTid_) {
+      if (thread->javaThread == 0) unannounced.push_back(tid);
+    }
+  }
+  // The count is also unchanged if one of these has ended and another has started.
+  return std::all_of(unannounced.begin(), unannounced.end(), isAlive);
+}
+
+void ThreadTimers::scan(bool thorough) {
+  if (!thorough && looksUpToDate()) return;
+  std::vector<int> known;
+  {
+    const std::lock_guard<std::mutex> lock(mutex_);
     known.reserve(byTid_.size());
     for (const auto& entry : byTid_) known.push_back(entry.first);
   }

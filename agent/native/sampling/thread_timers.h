@@ -49,7 +49,7 @@ class ThreadTimers {
   void remove(int tid);
 
   // Finds the threads that JVMTI does not announce, and drops those that have gone. Unless
-  // `thorough`, it trusts an unchanged count.
+  // `thorough`, it lists them only if one seems to have come or gone.
   void scan(bool thorough);
 
   // True if the thread has no name yet, or was sampled since the last call.
@@ -70,6 +70,7 @@ class ThreadTimers {
   TimedThread* fromCookie(void* cookie, int tid) const;
 
  private:
+  bool looksUpToDate();
   TimedThread* addLocked(int tid);
   void removeLocked(int tid);
   bool arm(TimedThread& thread);
