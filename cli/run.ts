@@ -145,10 +145,7 @@ export async function runCommand(command: string[], flags: RunFlags): Promise<vo
   const impatience = new AbortController();
   const onLateSignal = (): void => impatience.abort();
   const obstacle = flags.attachLate ? undefined : optionAgainstAgent(command, process.env);
-  if (obstacle)
-    say(
-      `${obstacle} does not go with -agentpath, so the command starts without the agent, which is attached if it can be.`,
-    );
+  if (obstacle) say(`${obstacle} does not go with -agentpath, so the agent will be attached instead, if it can be.`);
   process.exitCode = await (obstacle || flags.attachLate
     ? runAndAttach(command, settings, onLateSignal)
     : exitCodeOf(startWithAgent(command, `-agentpath:${library}=${formatAgentOptions(settings)}`), onLateSignal));

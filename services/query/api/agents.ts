@@ -39,7 +39,9 @@ export const AgentHost = Type.Object({
   spoolBytes: number('Size of the windows that await delivery.'),
   spoolWindows: number('Their number.'),
   spoolLimitBytes: number('Past this size the oldest are dropped.'),
-  droppedWindows: number('Windows deleted to keep within the limits of the spool, since it was made.'),
+  droppedWindows: number(
+    'Windows deleted to keep within the limits of the spool, or as too old for the server, since the spool was made.',
+  ),
   droppedSamples: number('Samples in them.'),
   setAsideWindows: number('Damaged or rejected windows, since the spool was made.'),
   setAsideSamples: number('Samples in them, where they could be read.'),

@@ -67,7 +67,7 @@ export function HostTable({ answer: { hosts, nowMs } }: { answer: AgentsAnswer }
       title: 'Dropped',
       width: 124,
       isNumeric: true,
-      hint: 'Deleted from a full spool',
+      hint: 'Deleted from a full spool, or too old for the server',
       cell: (host) => <Loss windows={host.droppedWindows} samples={host.droppedSamples} />,
     },
     {
