@@ -118,6 +118,8 @@ MachineFrame NativeWalker::guessCaller(const MachineFrame& frame, const Register
   if (registers != nullptr) frameless = arch::framelessCaller(*registers, stack);
   const bool hasSavedLink = !arch::kCallPushesReturnAddress &&
                             arch::callerAt(frame.fp + 2 * kWord, stack).pc == frameless.pc;
+  if (!hasSavedLink && isCode(frameless.pc) && arch::signalContext(frameless) != 0)
+    return frameless;
   const bool isFrameless = !hasSavedLink && isCode(frameless.pc) && arch::followsCall(frameless.pc);
   if (isFrameless && libraries_.find(frameless.pc).index == library) return frameless;
   if (const MachineFrame outside = callerOfLibrary(frame, stack); outside.pc != 0) return outside;
