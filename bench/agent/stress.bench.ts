@@ -1,5 +1,6 @@
 import { collectorsOf } from '../../test/native/peers.ts';
-import { attachAfter, exitAfter, stress } from '../../test/native/stress.ts';
+import { profile } from '../../test/native/profiled-run.ts';
+import { attachAfter, attachNativeThreads, exitAfter, stress } from '../../test/native/stress.ts';
 import { findJdk, JDK_VERSIONS } from '../../test/support/jdks.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
@@ -18,6 +19,8 @@ async function stressOneJdk(version: number, seconds: number, restarts: number):
       samples += run.stacks.reduce((sum, stack) => sum + stack.count, 0);
     }, report);
   }
+  await profile({ jdk, agent: 'mode=safepoint,interval=1ms', command: ['Stress', '1500'] }).catch(report);
+  await attachNativeThreads(jdk).catch(report);
   for (let i = 0; i < restarts; i++) {
     await exitAfter(jdk, randomMs(500), i % 2 === 0).catch(report);
     if (await attachAfter(jdk, randomMs(300), randomMs(999)).catch(report)) attached++;
@@ -39,6 +42,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     (quick ? [25] : JDK_VERSIONS).map((version) => stressOneJdk(version, seconds, restarts)),
   );
   console.log(`${seconds} s of Stress.java on each JDK, all at the same time, with all types, changing control and probes, beside async-profiler (Parallel)
-or the flight recorder (the others). Then exits and attaches at random moments; some attaches race with the exit.\n`);
+or the flight recorder (the others). Then safepoint mode, native threads that attach, and exits and attaches at random
+moments; some attaches race with the exit.\n`);
   printTable(['JDK', 'Collectors', 'Samples', 'Exits', 'Attaches in time', 'Crashes or hangs', 'None'], rows);
 }
