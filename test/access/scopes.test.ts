@@ -307,6 +307,19 @@ test("its daemon gets only the rules and stops that can reach its service, and r
   expect((await server.get('agents', { service: OWN })).jvmCount).toBe(3);
 });
 
+test("it can neither cause, see nor lift another service's refusal to attach", async () => {
+  const reportDeath = async (as: string) => {
+    const stream = await RawStream.open(server.grpcAddress, { token: as });
+    stream.write({ case: 'attachRequest', value: { service: OTHER, endsTurn: true, death: { pid: 7 } } });
+    return (await stream.next((reply) => reply.case === 'attachAnswer')).value.refusal;
+  };
+  expect([await reportDeath(token), await reportDeath(ADMIN)]).toEqual([expect.stringContaining('limited'), '']);
+  expect(JSON.parse((await ask('GET', '/api/v1/agents')).text).attachRefusals).toEqual([]);
+  const lift = async (as: string) =>
+    (await ask('DELETE', `/api/v1/services/${OTHER}/attach-refusal`, undefined, as)).status;
+  expect([await lift(token), await lift(ADMIN), await lift(ADMIN)]).toEqual([403, 204, 404]);
+});
+
 // These come after the tests above, since the walk changes and deletes what it can.
 describe('every route', () => {
   /** What each route and RPC must ask for, written apart from the code. A GET that is not here must need `read`. */
