@@ -1,3 +1,4 @@
+import type { AddressInfo } from 'node:net';
 import { resolve } from 'node:path';
 import { messageOf, UserError } from '../profile/errors.ts';
 import { checkExposure } from '../runtime/access/gate.ts';
@@ -113,7 +114,7 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
     // Browsers send a fragment to no server.
     link = `${url}/#key=${gate.localKey.text}`;
     try {
-      parts.add(gate.localKey).save(app.addresses());
+      parts.add(gate.localKey).save(app.addresses() as AddressInfo[]);
     } catch (error) {
       log.warn({ cause: messageOf(error) }, 'the local key cannot be saved: give it to commands with --token');
     }

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { sendJson } from '../../cli/api-client.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { condaPackage } from '../../scripts/conda.ts';
+import { RawStream } from '../fleet/raw-stream.ts';
 import { Postgres } from '../support/postgres.ts';
 import { Process, temporaryFolder } from '../support/process.ts';
 import { ask, readFixtures, restoredDatabase, startServerAt } from '../upgrade/fixture.ts';
@@ -36,6 +37,10 @@ test('Schemathesis finds no 5xx, and no reply outside the OpenAPI document', { t
   const server = await startServerAt(fixture, { databaseUrl: await restoredDatabase(fixture, postgres) });
   await server.import('main 1', { service: 'spare' });
   await sendJson(server, 'POST', 'tokens', { name: 'spare', scope: 'read' });
+  const stream = await RawStream.open(server.grpcAddress, { token: server.token });
+  stream.write({ case: 'attachRequest', value: { service: 'refused', endsTurn: true, death: { pid: 7 } } });
+  await stream.next((reply) => reply.case === 'attachAnswer');
+  stream.connection.close();
 
   const authorization = `Bearer ${server.token}`;
   const report = await run(join(bin, 'schemathesis'), [
