@@ -14,7 +14,6 @@ import {
   NATIVE_ROOT,
   nativeFiles,
 } from './native-toolchain.ts';
-import { writeUnits } from './native-units.ts';
 
 export interface Target {
   compiler: string;
@@ -67,13 +66,14 @@ export async function buildTarget(target: Target): Promise<string> {
     JSON.stringify([target.compiler, target.compilerArgs, flags, target.linkFlags, target.sources]),
   );
   const folder = packagePath(`build/objects/${settings.digest('hex').slice(0, 12)}`);
-  const units = writeUnits(target.sources, folder);
-  await inParallel(units, async (unit) => {
-    const dependencyFile = `${unit}.d`;
-    if (existsSync(dependencyFile) && !isOlderThan(`${unit}.o`, includedFiles(dependencyFile))) return;
-    await produce(target, [...flags, '-MMD', '-MF', dependencyFile, '-c', unit], `${unit}.o`);
+  const objectOf = (source: string): string => join(folder, `${source}.o`);
+  await inParallel(target.sources, async (source) => {
+    const object = objectOf(source);
+    const dependencyFile = `${object}.d`;
+    if (existsSync(dependencyFile) && !isOlderThan(object, includedFiles(dependencyFile))) return;
+    await produce(target, [...flags, '-MMD', '-MF', dependencyFile, '-c', join(NATIVE_ROOT, source)], object);
   });
-  const objects = units.map((unit) => `${unit}.o`);
+  const objects = target.sources.map(objectOf);
   if (isOlderThan(target.output, [...objects, join(NATIVE_ROOT, 'exports.map')])) {
     await produce(target, [...objects, ...target.linkFlags], target.output);
   }

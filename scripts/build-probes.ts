@@ -1,10 +1,18 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { packagePath } from '../runtime/package.ts';
 import { execute, findJdkHomes, findProgram, PROBES_FOLDER } from './native-toolchain.ts';
-import { writeIfChanged } from './native-units.ts';
 
 const SOURCES = packagePath('agent/probes');
 const MAVEN_TIMEOUT_MS = 300_000;
@@ -67,7 +75,11 @@ export async function buildProbes(folder: string = PROBES_FOLDER): Promise<boole
       return NOT_BUILT;
     },
   );
-  writeIfChanged(output, text);
+  // Other builds may be reading it, and what was built from an equal file stays up to date.
+  if (!existsSync(output) || readFileSync(output, 'utf8') !== text) {
+    writeFileSync(`${output}.${process.pid}`, text);
+    renameSync(`${output}.${process.pid}`, output);
+  }
   return text !== NOT_BUILT;
 }
 

@@ -10,14 +10,12 @@ import {
   NATIVE_ROOT,
   nativeFiles,
 } from './native-toolchain.ts';
-import { withSourcePlaces, writeUnits } from './native-units.ts';
 
 const FIXTURE_FOLDERS = ['test/workloads', 'bench/agent/programs'];
 
-async function check(tool: string, args: string[], unit?: string): Promise<void> {
+async function check(tool: string, args: string[]): Promise<void> {
   await execute(tool, args, { maxBuffer: 1 << 26 }).catch((error: { stdout: string; stderr: string }) => {
-    const output = error.stdout + error.stderr;
-    console.error(unit ? withSourcePlaces(output, unit) : output);
+    console.error(error.stdout + error.stderr);
     process.exitCode = 1;
   });
 }
@@ -35,8 +33,14 @@ const files = [...nativeFiles('.cpp', '.h').map((file) => join(NATIVE_ROOT, file
 const formatAction = process.argv.includes('--write') ? ['-i'] : ['--dry-run', '--Werror'];
 await check('clang-format', [`--style=file:${join(NATIVE_ROOT, '.clang-format')}`, ...formatAction, ...files]);
 
-const units = writeUnits(nativeFiles('.cpp'), packagePath('build/lint'));
-await inParallel([...units, ...fixtures.filter((file) => file.endsWith('.cpp'))], (file) => {
-  const args = ['--quiet', `--config-file=${join(NATIVE_ROOT, '.clang-tidy')}`, file, '--', ...languageFlags(jdkHome)];
-  return check('clang-tidy', args, units.includes(file) ? file : undefined);
-});
+await inParallel(
+  files.filter((file) => file.endsWith('.cpp')),
+  (file) =>
+    check('clang-tidy', [
+      '--quiet',
+      `--config-file=${join(NATIVE_ROOT, '.clang-tidy')}`,
+      file,
+      '--',
+      ...languageFlags(jdkHome),
+    ]),
+);
