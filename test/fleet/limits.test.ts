@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { DAY_MS } from '../../profile/time.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { findService } from '../../store/services.ts';
+import { MAX_NEW_POOLS } from '../../store/write/function-writer.ts';
 import { Postgres } from '../support/postgres.ts';
 import { type Server, startServer } from '../support/server.ts';
 import { deliver, Host } from './host.ts';
@@ -70,6 +71,26 @@ describe('a quota keeps the weight of the excess and spares other services', () 
     // One of the names is that of the root.
     expect(await selfSamples('many-names')).toEqual({ named: FUNCTION_QUOTA - 1, overQuota: 101 });
     await expectSpared('beside-names');
+  });
+
+  test("on thread pools, whose names also end before a request's text, whatever the daemon sent", async () => {
+    const letters = (index: number) => String.fromCharCode(97 + (index % 20), 97 + Math.floor(index / 20));
+    const threads = [
+      ...['ann', 'bob'].map((user) => `query-N [GET /account?user=${user}]`),
+      'exact-7 [GET /account?user=cy]',
+      ...Array.from({ length: MAX_NEW_POOLS + 9 }, (_, index) => `job-${letters(index)}`),
+    ];
+    const samples = Object.fromEntries(threads.map((thread) => [`[thread: ${thread}];work`, 1]));
+    await deliver(server.grpcAddress, [windowOf('many-pools', samples)]);
+    const query = new URLSearchParams({ query: 'cpu{service_name="many-pools"}', from: String(PAST_HOUR_MS) });
+    const lines = (await (await fetch(`${server.url}/api/v1/export?${query}`)).text()).trim().split('\n');
+    expect(lines.filter((line) => !line.includes('job-')).sort()).toEqual([
+      `[thread: exact-7];work ${PERIOD_NS}`,
+      `[thread: over quota];work ${10 * PERIOD_NS}`,
+      `[thread: query-N];work ${2 * PERIOD_NS}`,
+    ]);
+    expect(lines).toHaveLength(MAX_NEW_POOLS + 2);
+    expect(await sql`select from functions where name like '%account%'`).toHaveLength(0);
   });
 
   test('for one day only: names that it refused come back the next', async () => {
