@@ -90,7 +90,7 @@ const BIASES: { types: string[]; appliesTo(setup: Setup): boolean; warning: stri
     types: ['alloc'],
     appliesTo: (setup) => setup.mode !== 'jfr' && jdkOf(setup) >= 11 && jdkOf(setup) < 25,
     warning:
-      'Includes JVMs before JDK 25. Where a thread alternates between small objects and ones of 100 KB or more, either can be off by up to 10%, or by 30% with an earlier release of the agent or another profiler.',
+      'Includes JVMs before JDK 25. Where a thread alternates between small objects and ones of about 100 KB, either can be off by up to 20%, or by 30% with an earlier release of the agent or another profiler.',
   },
 ];
 
