@@ -26,7 +26,7 @@ function isStale(): boolean {
 
 async function buildTypeScript(): Promise<void> {
   await run('buf', 'generate', '--template', 'proto/buf.gen.yaml', 'proto');
-  await run('tsc', '-p', 'tsconfig.build.json');
+  await run('vite', 'build', '--logLevel', 'warn');
   await run('vite', 'build', 'web', '--logLevel', 'warn');
 }
 

@@ -97,7 +97,7 @@ export async function thirdPartyNotices(root: string): Promise<string> {
     '# In the dashboard\n',
     // Vite writes this as it bundles.
     `${read(root, 'dist/web/notices.md').replace(/^.*?(?=^## )/ms, '')}\n`,
-    '# In node_modules\n',
+    '# In the servers, the daemon and the commands\n',
     section(npmNotices(root)),
   ].join('\n');
 }

@@ -53,7 +53,7 @@ export function formatOfContent(bytes: Uint8Array): 'jfr' | 'pprof' | 'folded' {
   if (endsInCounts(bytes)) return 'folded';
   const head = latin1(bytes.subarray(0, HEAD_BYTES));
   const [, what, advice] = OTHER_FILES.find(([start]) => start.test(head)) ?? [];
-  if (what) throw refusal(what, advice);
+  if (what && advice) throw refusal(what, advice);
   // Protobuf has such bytes from its first fields on.
   if (!bytes.subarray(0, 256).some((byte) => byte < 9)) return 'folded';
   if (PPROF_TAGS.includes(bytes[0])) return 'pprof';

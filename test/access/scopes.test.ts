@@ -27,7 +27,7 @@ const [from, to] = [PAST_HOUR_MS - HOUR_MS, PAST_HOUR_MS + HOUR_MS];
 const CPU_ID = 'process_cpu:cpu:nanoseconds:cpu:nanoseconds';
 
 // In this process, so that its routes can be seen; and from dist, where its threads are.
-const { startServe } = createRequire(import.meta.url)(packagePath('dist', 'cli', 'serve.js'));
+const { startServe } = createRequire(import.meta.url)(packagePath('dist', 'node', 'serve.js'));
 const QUIET = { httpPort: 0, grpcPort: 0, logLevel: 'silent' };
 
 const routes: string[] = [];

@@ -43,7 +43,7 @@ export function seesSameFile({ pid }: Jvm, path: string): boolean {
 }
 
 async function runHelper(job: AttachJob): Promise<HelperOutcome> {
-  const helper = packagePath('dist', 'agent', 'host', 'attach', 'helper.js');
+  const helper = packagePath('dist', 'node', 'helper.js');
   try {
     // The helper becomes another user's process, so it gets none of the daemon's environment.
     const limits = { timeout: HELPER_TIMEOUT_MS, killSignal: 'SIGKILL', env: {} } as const;
