@@ -52,8 +52,7 @@ export function formatOfContent(bytes: Uint8Array): 'jfr' | 'pprof' | 'folded' {
   if (isJfr(bytes)) return 'jfr';
   if (endsInCounts(bytes)) return 'folded';
   const head = latin1(bytes.subarray(0, HEAD_BYTES));
-  const [, what, advice] = OTHER_FILES.find(([start]) => start.test(head)) ?? [];
-  if (what && advice) throw refusal(what, advice);
+  for (const [start, what, advice] of OTHER_FILES) if (start.test(head)) throw refusal(what, advice);
   // Protobuf has such bytes from its first fields on.
   if (!bytes.subarray(0, 256).some((byte) => byte < 9)) return 'folded';
   if (PPROF_TAGS.includes(bytes[0])) return 'pprof';
