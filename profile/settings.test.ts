@@ -75,3 +75,7 @@ test('a password is taken whole or refused, and never shown', () => {
   expect(postgresUrl('postgres://app:/a+b=@db/app')).toBe('postgres://app:%2Fa%2Bb%3D@db/app');
   expect(() => postgresUrl('postgres://app:12/ab@db/app')).toThrow('write / as %2F');
 });
+
+test.each([':6379', '<host>', 'cache:99999'])('a Redis URL at %s is refused without its password', (address) => {
+  expect(() => redisUrl(`redis://:s3cret@${address}`)).toThrow(/^Its host or port(?!.*s3cret)/);
+});

@@ -80,5 +80,9 @@ export function postgresUrl(text: string): string {
 }
 
 export function redisUrl(text: string): string {
-  return serverUrl(text, /^rediss?$/i, 'Write it as redis://:PASSWORD@HOST:6379, or with rediss for TLS');
+  const advice = 'Write it as redis://:PASSWORD@HOST:6379, or with rediss for TLS';
+  const url = serverUrl(text, /^rediss?$/i, advice);
+  // The client would throw an error that holds the whole URL.
+  if (!URL.canParse(url)) throw new UserError(`Its host or port is missing or wrong. ${advice}.`);
+  return url;
 }

@@ -48,7 +48,7 @@ export function connect(
   }
   const url = postgresUrl(address.url);
   const isTlsChosen = URL_CHOOSES_TLS.test(url) || process.env.PGSSLMODE || process.env.PGSSL;
-  const pool = postgres(url, {
+  const pool = openPool(url, {
     ...OPTIONS,
     max: maxConnections,
     idle_timeout: 60,
@@ -61,6 +61,18 @@ export function connect(
     connection: { application_name: 'fleetflame' },
   });
   return withGuardedTransactions(pool);
+}
+
+/** The client reads the TLS files that the URL names. Its error would show a key that was given in place of a path. */
+function openPool(url: string, options: postgres.Options<typeof OPTIONS.types>): Sql {
+  try {
+    return postgres(url, options);
+  } catch (error) {
+    if (!(error instanceof Error && 'syscall' in error)) throw error;
+    throw new UserError(
+      `A TLS file in DATABASE_URL cannot be read (${codeOf(error)}). Give sslrootcert, sslcert and sslkey the paths of PEM files.`,
+    );
+  }
 }
 
 /**
