@@ -7,12 +7,16 @@ export function printable(text: string): string {
 }
 
 export function printableLines(text: string): string {
-  return text.split('\n').map(printable).join('\n');
+  return text.split(/\r?\n/).map(printable).join('\n');
 }
 
-/** Indented JSON that a terminal only shows, and that parses to the same value. */
-export function printableJson(value: unknown): string {
-  return JSON.stringify(value, null, 2).replace(UNPRINTABLE, (character) =>
+/** JSON that a terminal only shows, and that parses to the same value. */
+export function escapedJson(json: string): string {
+  return json.replace(UNPRINTABLE, (character) =>
     character === '\n' ? character : `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
+}
+
+export function printableJson(value: unknown): string {
+  return escapedJson(JSON.stringify(value, null, 2));
 }
