@@ -1,6 +1,7 @@
 import { Type } from 'typebox';
 import { checkWithin } from '../../profile/access.ts';
 import { quote, UserError } from '../../profile/errors.ts';
+import { parseServiceName } from '../../profile/labels.ts';
 import { INGEST } from '../../runtime/access/needs.ts';
 import { drainRefusedBodies } from '../../runtime/foreign-routes.ts';
 import type { Api } from '../../runtime/http.ts';
@@ -39,7 +40,7 @@ export function addImportRoute(app: Api, settings: ImportSettings): Uploads {
         },
       },
       ({ body, query, grant }) => {
-        checkWithin(grant.services, query.service);
+        checkWithin(grant.services, parseServiceName(query.service));
         const bytes = body as Buffer<ArrayBuffer>;
         return uploads.thread.run('importFile', { body: bytes, parameters: query }, undefined, [bytes.buffer]);
       },
