@@ -72,14 +72,17 @@ const RFC_3339 = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d(?:\.\d+)?)(Z|[-+ ]\d\d:\
 const LATEST_MS = Date.UTC(3000, 0);
 /** As seconds this is the year 5138, and as milliseconds 1973. */
 const SMALLEST_UNIX_MS = 1e11;
-/** Such as 20261231, 31.12 or 202612310900. As Unix times, these are before 1977 or after 2600. */
-const DATE_IN_DIGITS = /^(\d{6}|\d{8}(\.\d+)?|\d{1,4}\.\d+|20(\d\d|\d{10}|\d{12}))$/;
+/**
+ * A date such as 20261231, 31.12 or 202612310900, or an age such as 3600. As Unix times, these are before 1977 or after
+ * 2600. People do write 0 and 1 for the start of time.
+ */
+const NO_UNIX_TIME = /^(?![01]$)(\d{1,8}(\.\d+)?|20(\d{10}|\d{12}))$/;
 
 function timeOrNaN(text: string, nowMs: number): number {
   if (/^now$/i.test(text)) return nowMs;
   const [, sign, offset] = /^now\s*([-+ ])\s*(\d.*)$/i.exec(text) ?? [];
   if (sign) return Math.max(0, nowMs + (sign === '-' ? -1 : 1) * Math.round(durationMsOrNaN(offset)));
-  if (DATE_IN_DIGITS.test(text)) return Number.NaN;
+  if (NO_UNIX_TIME.test(text)) return Number.NaN;
   if (/^\d+(\.\d+)?$/.test(text)) return Math.round(Number(text) * (Number(text) < SMALLEST_UNIX_MS ? 1000 : 1));
   const [, date, time, zone] = RFC_3339.exec(text) ?? [];
   // Date.parse would take 30 February as a day in March.
