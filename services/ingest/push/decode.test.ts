@@ -117,6 +117,11 @@ test("attributes of requests are dropped from a process and its samples, and a p
   expect(new SampleLabels({}).of([['span_name', 'GET /cart?user=ann']])).toEqual({ span_name: 'GET /cart' });
 });
 
+test('a push from a clock that was never set is not refused', async () => {
+  const { recordings } = await pushText({ from: '259200', until: '259210' });
+  expect(recordings).toMatchObject([{ startMs: 259_200_000, durationMs: 10_000 }]);
+});
+
 test('stray space in a push makes no second service or label', () => {
   const body = pushRequest([{ service_name: ' shop\n', 'env ': ' prod ' }, PROFILE]);
   const { service, labels } = decodePusher({ body, encoding: 'proto' }).recordings[1];

@@ -46,9 +46,11 @@ async function partsOf({ body, contentType }: IngestPush, allowance: Allowance):
 /** The client's times overrule those in the profile. */
 function timed(recordings: LabelledRecording[], parameters: IngestQuery): LabelledRecording[] {
   const nowMs = Date.now();
-  const [fromMs, untilMs] = (['from', 'until'] as const).map((name) =>
-    parameters[name] ? parsePyroscopeTimeMs(name, parameters[name], nowMs) : 0,
-  );
+  const [fromMs, untilMs] = (['from', 'until'] as const).map((name) => {
+    const text = parameters[name] || '0';
+    // Queries refuse so few digits. Here they are from a clock that was never set, and the profile is stored at its arrival.
+    return /^\d{1,8}$/.test(text) ? Number(text) * 1000 : parsePyroscopeTimeMs(name, text, nowMs);
+  });
   return recordings.map((recording) => {
     const durationMs = recording.durationMs || (fromMs && Math.max(0, untilMs - fromMs));
     return { ...recording, durationMs, startMs: fromMs || recording.startMs || (untilMs && untilMs - durationMs) };
