@@ -236,7 +236,7 @@ test('it can write to no other service, by any protocol', async () => {
     const otlp = otlpJson({ 'service.name': service });
     const overGrpc = toBinary(ExportRequestSchema, fromJson(ExportRequestSchema, otlp, { ignoreUnknownFields: true }));
     const overHttp = [
-      ask('POST', `/api/v1/import?service=${service}`, 'a;b 1', as),
+      ask('POST', `/api/v1/import?service=${service}%20`, 'a;b 1', as),
       ask('POST', `/ingest?name=${service}&format=folded`, 'a;b 1', as),
       ask('POST', `/ingest?name=${OWN}{service_name=${service}}&format=folded`, 'a;b 1', as),
       ask(
