@@ -13,6 +13,9 @@ const MAX_LOOKED_UP_BYTES = 2 ** 30;
 const MAX_READERS = 20;
 /** Wrappers between a field and its text, as from a class to its symbol to a pooled string. */
 const MAX_TEXT_HOPS = 4;
+/** By these factors, and by this time at least, events outlast their chunk only if its rate of ticks is wrong. */
+const [LEAST_OVERRUN, MOST_OVERRUN] = [1.1, 2];
+const LEAST_OVERRUN_MS = 1000;
 
 /** Where a value lies. */
 export interface Place {
@@ -30,6 +33,15 @@ export class LookUpBudget {
   }
 }
 
+/** On x64 the JVM takes the rate of its ticks from the processor's name, and some processors count faster than that. */
+function trueNanosPerTick({ nanosPerTick, startTicks, durationMs }: ChunkHeader, lastTicks: number): number {
+  const spanMs = ((lastTicks - startTicks) * nanosPerTick) / 1e6;
+  const overrun = spanMs / durationMs;
+  const isWrong = overrun > LEAST_OVERRUN && overrun < MOST_OVERRUN && spanMs - durationMs > LEAST_OVERRUN_MS;
+  // Ticks of a nanosecond are the system's clock.
+  return isWrong && nanosPerTick !== 1 ? nanosPerTick / overrun : nanosPerTick;
+}
+
 /** One chunk's events and constants, decoded by its own metadata. */
 export class Chunk {
   readonly types: Map<number, JfrType>;
@@ -37,6 +49,8 @@ export class Chunk {
   readonly eventCounts = new Map<JfrType | undefined, number>();
   /** Or from one of its forks. They give some of the JDK's events other meanings. */
   readonly isFromAsyncProfiler: boolean;
+  /** Of the times and durations of events. It may differ from what the header states. */
+  readonly nanosPerTick: number;
   /** Where in the file the event that is being read starts. */
   eventAt = 0;
   private readonly pools = new Map<JfrType, Map<Key, number>>();
@@ -54,11 +68,16 @@ export class Chunk {
     this.types = readMetadata(input);
     this.isFromAsyncProfiler = this.declares('profiler.Log');
     this.lookUps = new JfrInput(bytes, header.start, header.end);
+    let lastTicks = header.startTicks;
     this.forEachEvent((typeId, event) => {
       const type = this.types.get(typeId);
       if (typeId === CHECKPOINT) this.indexConstants(event);
-      else if (typeId !== METADATA) this.eventCounts.set(type, (this.eventCounts.get(type) ?? 0) + 1);
+      else if (typeId !== METADATA) {
+        this.eventCounts.set(type, (this.eventCounts.get(type) ?? 0) + 1);
+        if (type?.fields[0]?.name === 'startTime') lastTicks = Math.max(lastTicks, event.varint());
+      }
     });
+    this.nanosPerTick = this.isFromAsyncProfiler ? header.nanosPerTick : trueNanosPerTick(header, lastTicks);
   }
 
   declares(typeName: string): boolean {
@@ -71,7 +90,7 @@ export class Chunk {
 
   /** The time of an event's `startTime`, from the start of the chunk. */
   offsetMs(ticks: number): number {
-    return ((ticks - this.header.startTicks) * this.header.nanosPerTick) / 1e6;
+    return ((ticks - this.header.startTicks) * this.nanosPerTick) / 1e6;
   }
 
   /** Gives each event of the types that have a reader to that reader, in the file's order, which is not that of time. */

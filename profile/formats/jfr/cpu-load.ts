@@ -10,6 +10,8 @@ const BUSY_MACHINE = 0.9;
 const MAX_INTERVALS = 100_000;
 const MAX_THREADS = 1024;
 
+type ByTicks = (ticks: number) => number;
+
 /** Shares of the whole machine. */
 interface Load {
   jvmLoad: number;
@@ -22,6 +24,9 @@ interface Interval extends Load {
   samples: number;
   sampledNanos: number;
   threads: Set<Key>;
+  /** Of threads in native code, of which the recorder takes one in each period that it gets to run in. */
+  nativeSamples: number;
+  nativeNanos: number;
 }
 
 /** Of the machine. 0 if the chunk does not say. */
@@ -37,7 +42,16 @@ export function processorCount(chunk: Chunk): number {
 }
 
 function newInterval(endTicks: number, { jvmLoad, machineLoad }: Load): Interval {
-  return { endTicks, jvmLoad, machineLoad, samples: 0, sampledNanos: 0, threads: new Set() };
+  return {
+    endTicks,
+    jvmLoad,
+    machineLoad,
+    samples: 0,
+    sampledNanos: 0,
+    threads: new Set(),
+    nativeSamples: 0,
+    nativeNanos: 0,
+  };
 }
 
 function readIntervals(chunk: Chunk): Interval[] {
@@ -65,30 +79,43 @@ function indexAt(intervals: Interval[], ticks: number): number {
 }
 
 function scaleOf(interval: Interval, lengthNanos: number, processors: number): number {
-  const { jvmLoad, machineLoad, samples, sampledNanos, threads } = interval;
+  const { jvmLoad, machineLoad, samples, sampledNanos, threads, nativeSamples, nativeNanos } = interval;
   const measuredNanos = Math.min(jvmLoad * processors, threads.size) * lengthNanos;
   if (!(measuredNanos > 0 && sampledNanos > 0)) return 1;
   const scale = measuredNanos / sampledNanos;
   // More than the whole JVM used, and by more than chance: threads were sampled while they waited for a processor.
   if (scale < 1) return scale < 1 - 2 / Math.sqrt(samples) ? scale : 1;
   // Otherwise what is missing may be native code or the collector, whose time no Java stack should get.
-  const isSaturated = sampledNanos >= lengthNanos * THREADS_A_PERIOD * SATURATED;
-  return threads.size >= THREADS_A_PERIOD && (isSaturated || machineLoad >= BUSY_MACHINE) ? scale : 1;
+  if (threads.size < THREADS_A_PERIOD) return 1;
+  if (sampledNanos >= lengthNanos * THREADS_A_PERIOD * SATURATED) return scale;
+  if (machineLoad < BUSY_MACHINE) return 1;
+  // The recorder had to wait for a processor. Unless its turns were full, it missed no more than the turns that it lost.
+  if (samples >= nativeSamples * THREADS_A_PERIOD * SATURATED) return scale;
+  return Math.min(scale, Math.max(1, lengthNanos / nativeNanos));
 }
 
 /**
  * The JDK's recorder samples a few threads that could run, not those that do. Returns the factor that brings the
  * samples of a moment to the JVM's measured CPU time, where that is what made them wrong, and else 1.
  */
-export function cpuScale(chunk: Chunk, periodNanosAt: (ticks: number) => number): (ticks: number) => number {
+export function cpuScale(chunk: Chunk, periodNanosAt: ByTicks, nativePeriodNanosAt: ByTicks): ByTicks {
   const intervals = readIntervals(chunk);
   if (intervals.length < 2) return () => 1;
   // The first event has no known start, and none ends the chunk. So both ends borrow the loads next to them.
-  const { startTicks, durationMs, nanosPerTick } = chunk.header;
+  const { startTicks, durationMs } = chunk.header;
+  const { nanosPerTick } = chunk;
   const last = intervals.length;
   intervals[0] = newInterval(intervals[0].endTicks, intervals[1]);
   intervals[last] = newInterval(startTicks + (durationMs * 1e6) / nanosPerTick, intervals[last - 1]);
   chunk.readEvents((row) => {
+    if (row.type.name === 'jdk.NativeMethodSample') {
+      return () => {
+        const ticks = row.number('startTime');
+        const interval = intervals[indexAt(intervals, ticks)];
+        interval.nativeSamples++;
+        interval.nativeNanos += nativePeriodNanosAt(ticks);
+      };
+    }
     if (row.type.name !== 'jdk.ExecutionSample') return undefined;
     const threadAt = Math.max(row.indexOf('sampledThread'), row.indexOf('eventThread'));
     return () => {

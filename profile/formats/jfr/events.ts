@@ -113,7 +113,7 @@ function wallRecorder(row: Row, context: EventContext): (samples: number) => voi
   return (samples) => {
     intervalNanos ||= asyncProfilerWallNanos(context);
     // An idle thread's samples come in batches, whose length is stated from version 4.3 on.
-    const gapNanos = spanAt < 0 ? intervalNanos : (row.numberAt(spanAt) * chunk.header.nanosPerTick) / (samples - 1);
+    const gapNanos = spanAt < 0 ? intervalNanos : (row.numberAt(spanAt) * chunk.nanosPerTick) / (samples - 1);
     record(WALL, samples, samples * intervalNanos, samples > 1 ? gapNanos / 1e6 : 0);
     if (isOnlyClock && stateOf() === 'STATE_RUNNABLE') record(RUNNABLE, samples, samples * intervalNanos);
   };
@@ -142,7 +142,8 @@ const asyncProfilerSample: Reader = (row, context) => {
 const jdkSample: Reader = (row, context) => {
   const record = context.recorder(row);
   const periodAt = intervalAt(row, context, 'period', JDK_PERIOD_NANOS);
-  const scaleAt = cpuScale(context.chunk, periodAt);
+  const nativePeriodAt = context.settings.intervalAt('jdk.NativeMethodSample period');
+  const scaleAt = cpuScale(context.chunk, periodAt, (ticks) => nativePeriodAt(ticks) || JDK_PERIOD_NANOS);
   return () => {
     const ticks = row.number('startTime');
     const scale = scaleAt(ticks);
@@ -181,13 +182,13 @@ const datadogSample =
   };
 
 const weighed =
-  (into: Source, classField: string, weightOf: (row: Row, nanosPerTick: number) => number): Reader =>
+  (into: Source, classField: string, weightOf: (row: Row, chunk: Chunk) => number): Reader =>
   (row, { chunk, recorder }) => {
     const record = recorder(row, { classField });
-    return () => record(into, 1, weightOf(row, chunk.header.nanosPerTick));
+    return () => record(into, 1, weightOf(row, chunk));
   };
 
-const durationOf = (row: Row, nanosPerTick: number): number => row.number('duration') * nanosPerTick;
+const durationOf = (row: Row, chunk: Chunk): number => row.number('duration') * chunk.nanosPerTick;
 
 /** async-profiler keeps the event with which a sum passes its interval, so a smaller one stands for the interval. */
 const tlabEvent =
@@ -212,13 +213,14 @@ function asyncProfilerLock(
   if (!isSampled && statedNanos > 0)
     warn(`Before version 4.0, async-profiler leaves out waits under its lock option, here ${statedNanos / 1e6} ms.`);
   const leastNanos = isSampled ? statedNanos : 0;
-  return () => record(ASYNC_LOCK, 1, Math.max(leastNanos, durationOf(row, chunk.header.nanosPerTick)));
+  return () => record(ASYNC_LOCK, 1, Math.max(leastNanos, durationOf(row, chunk)));
 }
 
 const READERS: Record<string, Reader> = {
   'jdk.ExecutionSample': (row, context) =>
     (context.chunk.isFromAsyncProfiler ? asyncProfilerSample : jdkSample)(row, context),
-  'jdk.CPUTimeSample': weighed(CPU_TIME, '', (row, nanosPerTick) => row.number('samplingPeriod') * nanosPerTick),
+  // The JVM made these ticks from a time, by the rate that it states.
+  'jdk.CPUTimeSample': weighed(CPU_TIME, '', (row, { header }) => row.number('samplingPeriod') * header.nanosPerTick),
   'jdk.CPUTimeSamplesLost': (row, context) => {
     const record = context.recorder(row, { frame: '[lost samples]' });
     const periodNanos = cpuTimePeriodNanos(context);
@@ -249,7 +251,7 @@ const READERS: Record<string, Reader> = {
     if (chunk.isFromAsyncProfiler) return asyncProfilerLock(row, context, 'parkedClass');
     const record = context.recorder(row, { classField: 'parkedClass' });
     const isLock = chunk.cached(row, row.indexOf('parkedClass'), () => CONTENDED.test(chunk.text(row, 'parkedClass')));
-    return () => record(isLock() ? JDK_LOCK : WAIT, 1, durationOf(row, chunk.header.nanosPerTick));
+    return () => record(isLock() ? JDK_LOCK : WAIT, 1, durationOf(row, chunk));
   },
 };
 

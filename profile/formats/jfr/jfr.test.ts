@@ -125,25 +125,42 @@ test('lost samples of CPU time weigh what the others do, else what the setting s
 test.each([
   ['up, when more threads ran than it takes at a time', { threads: 12, samples: 95, cores: 12, machine: 0.75 }, 12],
   ['up, when it got too little of a full machine', { threads: 12, samples: 12, cores: 3, machine: 1 }, 3],
+  ['up, when its few turns were full', { threads: 12, samples: 12, native: 3, cores: 3, machine: 1 }, 3],
+  ['up by no more than the turns that it lost', { threads: 8, samples: 8, native: 25, cores: 3, machine: 1 }, 0.8],
+  ['not at all, when it kept up on a full machine', { threads: 8, samples: 8, native: 51, cores: 3, machine: 1 }, 0.4],
   ['up to no more than its threads can use', { threads: 6, samples: 95, cores: 15, machine: 1 }, 6],
   ['down, when threads waited for a processor', { threads: 4, samples: 80, cores: 1, machine: 1 }, 1],
   ['not at all, when the rest may be native code', { threads: 12, samples: 20, cores: 3, machine: 0.5 }, 1],
   ['not at all, when the rest may be the compiler', { threads: 1, samples: 20, cores: 3, machine: 1 }, 1],
   ['not at all, when a few samples are more by chance', { threads: 1, samples: 2, cores: 0.05, machine: 0.1 }, 0.1],
-])("the CPU of the JDK's recorder is scaled %s", (_, { threads, samples, cores, machine }, expectedCores) => {
-  const events = [0, 1, 2].flatMap((second) => [
-    ...Array.from({ length: samples }, (_, index) =>
-      sample(second + (index + 0.5) / samples, { thread: `worker ${index % threads}` }),
-    ),
-    // The JVM's first reading is always 0.
-    { type: 'jdk.CPULoad', at: second + 1, fields: { jvmUser: second && cores / 16, machineTotal: machine } },
-  ]);
-  const file = read([...events, { type: 'jdk.CPUInformation', fields: { hwThreads: 16 } }], {
-    settings: [[SAMPLE, 'period', '50 ms']],
-  });
-  expect(totals(file).cpu / 3e9).toBeCloseTo(expectedCores, 3);
-  expect([sum(file.profiles[0].profile.counts), modes(file)]).toEqual([3 * samples, { cpu: 'jfr' }]);
-  expect(file.warnings).toEqual(expectedCores === samples / 20 ? [] : [expect.stringContaining('scaled')]);
+])(
+  "the CPU of the JDK's recorder is scaled %s",
+  (_, { threads, samples, native = 0, cores, machine }, expectedCores) => {
+    const events = [0, 1, 2].flatMap((second) => [
+      ...Array.from({ length: samples }, (_, index) =>
+        sample(second + (index + 0.5) / samples, { thread: `worker ${index % threads}` }),
+      ),
+      ...Array.from({ length: native }, (_, index) => ({
+        type: 'jdk.NativeMethodSample',
+        at: second + (index + 0.5) / native,
+      })),
+      // The JVM's first reading is always 0.
+      { type: 'jdk.CPULoad', at: second + 1, fields: { jvmUser: second && cores / 16, machineTotal: machine } },
+    ]);
+    const file = read([...events, { type: 'jdk.CPUInformation', fields: { hwThreads: 16 } }], {
+      settings: [[SAMPLE, 'period', '50 ms']],
+    });
+    expect(totals(file).cpu / 3e9).toBeCloseTo(expectedCores, 3);
+    expect([sum(file.profiles[0].profile.counts), modes(file)]).toEqual([3 * samples, { cpu: 'jfr' }]);
+    expect(file.warnings).toEqual(expectedCores === samples / 20 ? [] : [expect.stringContaining('scaled')]);
+  },
+);
+
+test("ticks that outrun their stated rate are measured by the chunk's length", () => {
+  const wait = { type: 'jdk.JavaMonitorEnter', fields: { duration: 5 * 2e9 } };
+  expect(totals(read([wait, sample(30.5)])).lock).toBe(5e9);
+  const file = read([wait, ...[1, 12, 13, 24, 26, 37.5].map((at) => sample(at))]);
+  expect([totals(file), timeline(file).map(([, count]) => count)]).toEqual([{ cpu: 60e6, lock: 4e9 }, [2, 2, 2]]);
 });
 
 test('a burst after the last measure of load keeps its samples', () => {
