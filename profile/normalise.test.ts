@@ -91,6 +91,7 @@ test.each([
   ['libcodec7301946628105537214.so', 'libcodec.so'],
   ['/tmp/libcodec730194662810553721.so (deleted)', 'libcodec.so'],
   ['/var/tmp/libcrypto09e4c1d27ab35f68.so', 'libcrypto.so'],
+  ['/var/tmp/libcrypto0914215278b35f68.so', 'libcrypto.so'],
   ['/tmp/jna-99/jna4418203957712.tmp', 'jna.tmp'],
   ['snappy-1.1.10-3f0c5e1a-9b7d-4c2e-8a6f-1d3b5c7e9a0b-libsnappyjava.so', 'snappy-1.1.10-libsnappyjava.so'],
   ['libstdc++.so.6.0.30', 'libstdc++.so.6.0.30'],
@@ -142,6 +143,8 @@ test.each([
   ['db-1 UPDATE users SET name', 'db-1'],
   ['db-1 insert into users values', 'db-1'],
   ['poller ftp://ann:secret@files', 'poller'],
+  ['Camel (shop) thread #1 - file://inbox?include=ann', 'Camel (shop) thread #1 - file://inbox'],
+  ['Camel (shop) thread #1 - ftp://ann:secret@files', 'Camel (shop) thread #1'],
   ['GET /orders/ann', 'request'],
 ])('thread %j loses the text of its request, also once its numbers are gone', (name, rest) => {
   expect(withoutRequestText(name)).toBe(rest);
@@ -161,7 +164,12 @@ test.each([
   'MessagingService-Incoming-/10.0.0.1',
   'Source: Orders -> Map (1/4)#0',
   'Camel (shop) thread #1 - JmsConsumer[orders]',
-  "[ACTIVE] ExecuteThread: '1'",
+  'Camel (shop) thread #2 - seda://orders',
+  "[ACTIVE] ExecuteThread: '1' for queue: 'weblogic.kernel.Default (self-tuning)'",
+  '[MuleRuntime].uber.03: [shop].orderFlow.CPU_LITE',
+  '/config/changes-event-process-thread',
+  'blob PUT worker-1',
+  'CACHE UPDATE thread',
   'remoting [#12]',
   'NIO select loop',
 ])('thread %j holds no request', (name) => {

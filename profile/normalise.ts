@@ -77,7 +77,7 @@ export function normaliseFunctionName(name: string): string {
 const LIBRARY =
   /^(?:\/(?:[^/]{1,200}\/){0,50})?([\w+.-]{1,200}\.(?:so(?:\.\d{1,10}){0,4}|dylib|jnilib|tmp))(?: \(deleted\))?$/;
 /** Libraries that a jar unpacks get a random name on each run: a UUID, or a long in decimal or in hex. */
-const RANDOM_PART = /-?[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|\d{10,24}|-?[\da-f]{16}(?=\.)/g;
+const RANDOM_PART = /-?[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|-?[\da-f]{16}(?=\.)|\d{10,24}/g;
 /** glibc picks one of several versions of a function to suit the processor, such as `__memmove_evex_unaligned_erms`. */
 const LIBC_VARIANT =
   /^__([a-z][a-z\d_]{1,20}?)_(?:sse2|sse4_?[12]|ssse3|avx(?:2|512)?|evex(?:512)?|erms|fma4?|sve|a?simd|a64fx|mops)(?:_\w{1,40})?$/;
@@ -119,10 +119,11 @@ const VARYING_PART =
 const REQUEST_TEXT = new RegExp(
   [
     // An HTTP method, a URL, a path that is no IP address, or the query of one.
-    /(?<![A-Za-z])(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)(?:\s|[:_-]?\/)/,
+    /(?<![A-Za-z])(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)(?:\s(?![Ww]orker|[Tt]hread|[Pp]ool)|[:_-]?\/)/,
     /\b[A-Za-z][A-Za-z\d+]{0,20}:\/\/|(?<![\w)\]>.])\/(?![\dN]{1,3}\.)[\w~%]|\?/,
     // SQL.
-    /\b(?:SELECT|INSERT|UPDATE|MERGE|CALL|WITH)\s|\b[Ss]elect\s(?:\*|.{1,200}?(?:,|\s(?:from|FROM)\s))/,
+    /\b(?:SELECT|INSERT|UPDATE|MERGE|CALL|WITH)\s(?![Ww]orker|[Tt]hread|[Pp]ool)/,
+    /\b[Ss]elect\s(?:\*|.{1,200}?(?:,|\s(?:from|FROM)\s))/,
     /\b(?:[Ii]nsert\sinto|[Dd]elete\sfrom|[Uu]pdate\s\S{1,100}\sset)\s/,
     // A mail address; a key whose value is no number; quoted text.
     /[\w.+%]{1,64}@[\w-]{1,63}\.[A-Za-z]{2}/,
@@ -136,11 +137,24 @@ const REQUEST_TEXT = new RegExp(
   's',
 );
 
+/** Names that look like such text but are fixed, and tell pools apart: WebLogic's, Camel's, Mule's and one of Kafka's. */
+const FIXED_START = new RegExp(
+  [
+    /^(?:\[[A-Z]{1,10}\] )?ExecuteThread: '[\dN]{1,9}' for queue: '[^']{1,100}'/,
+    /^Camel \([^)]{1,100}\) thread #[\dN]{1,9} - [\w-]{1,30}:\/\/[\w./-]{1,100}(?=\?|$)/,
+    /^\[MuleRuntime\][\w.]{1,30}: \[[\w.-]{1,100}\]/,
+    /^\/config\/changes-event-process-thread/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+);
+
 /** `query-7 [GET /account?user=ann]` gives `query-7`. Such text may be private, and would make a pool of each request. */
 export function withoutRequestText(threadName: string): string {
-  const start = threadName.search(REQUEST_TEXT);
+  const fixed = FIXED_START.exec(threadName)?.[0].length ?? 0;
+  const start = threadName.slice(fixed).search(REQUEST_TEXT);
   if (start < 0) return threadName;
-  return threadName.slice(0, start).replace(/[\s[({<:;,|=_-]{1,20}$/, '') || 'request';
+  return threadName.slice(0, fixed + start).replace(/[\s[({<:;,|=_-]{1,20}$/, '') || 'request';
 }
 
 /** The name that a thread shares with the rest of its pool: `pool-1-thread-7` gives `pool-N-thread-N`. */

@@ -22,12 +22,15 @@ const NUMBER_LIKE = /^[(+-]?\.?\d[\d.,'’e+_-]*[)%]?$/i;
 const GROUPED_BY_DOT = /^[1-9]\d{0,2}\.\d{3}$/;
 const ENDS_IN_NUMBER = /\s\d+$/;
 const QUOTED_CELL = /^"([^"]*(?:""[^"]*){0,1000})"$/;
-/** The start of a line of a log: a date or a time. */
-const TIMESTAMP = /^\[?(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d|[A-Z][a-z]{2} {1,2}\d{1,2},? \d\d)/;
+/** The start of a line of a log: a date, a time or a level, or a thread and a level. */
+const LOG_START =
+  /^\[?(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d|[A-Z][a-z]{2} {1,2}\d{1,2},? \d\d|(?:[^\s;]{1,60}\] )?(?:DEBUG|INFO|WARN|WARNING|ERROR)[\]:]? +\S+ )/;
 /** Three words or a closing colon, and none of the marks of a function's name. */
 const PROSE = /^(?!.*(?:[(<[]|::))(?:\S+\s+\S+\s+\S|.*:$)/;
 /** async-profiler ends the stack of an allocation with its class, and no method is named as an array is. */
 const ALLOCATED_ARRAY = /;(?:byte|char|int|long|java\.lang\.Object)\[\]_\[[ik]\] \d/;
+/** The semicolon in perf's `Lshop/Cart;::total` ends no frame. The one before Tcl's or C++'s `::total` does. */
+const PERF_SEMICOLON = /;::(?<=(?:^|[;>])L[^\s;:]{1,1024};::)/g;
 const TOTAL = /^(?:grand )?totals?$/i;
 
 function* linesOf(text: string): Generator<[line: string, number: number]> {
@@ -64,8 +67,7 @@ class StackReader {
   }
 
   add(stack: string, samples: number, weight: number): void {
-    // The semicolon in perf's `Lshop/Cart;::total` ends no frame.
-    const names = stack.replaceAll(';::', ':::').split(';');
+    const names = stack.replace(PERF_SEMICOLON, ':::').split(';');
     const leafClass = this.mayEndInClass ? importedClassLeaf(names[names.length - 1].trim()) : undefined;
     if (leafClass) names[names.length - 1] = leafClass.name;
     const frames: number[] = [];
@@ -149,14 +151,14 @@ class CollapsedText {
     const isDeep = /;\S/.test(line);
     // "# total 40" is a comment, but "#init;run 40" is a stack.
     if (/^#(\s|#|$)/.test(line) || (line.startsWith('#') && !(line.includes(';') && COUNT.test(countText)))) return;
-    if (COUNT.test(countText) && !(TIMESTAMP.test(line) && !isDeep)) {
+    if (COUNT.test(countText) && !(LOG_START.test(line) && !isDeep)) {
       const row = { number, stack, countText };
       if (mayEndInGroupedCount(line)) this.holdGrouped(row);
       else if (stack.includes(';') || !(stack === '' || TOTAL.test(stack) || PROSE.test(stack))) this.add(row);
       else this.loneRows.push(row);
       this.hasDeepStack ||= isDeep;
       checkLimit(this.groupedCount + this.loneRows.length, MAX_DOUBTFUL_LINES, 'lines that could be read in two ways');
-    } else if (!TIMESTAMP.test(line) && (isDeep || (NUMBER_LIKE.test(countText) && !PROSE.test(stack)))) {
+    } else if (!LOG_START.test(line) && (isDeep || (NUMBER_LIKE.test(countText) && !PROSE.test(stack)))) {
       throw new UserError(
         `line ${number} ends in ${quote(countText)}, not in a count. Write each line as "main;work 42", with no separators in the count`,
       );

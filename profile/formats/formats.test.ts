@@ -82,10 +82,12 @@ describe('collapsed text', () => {
     ]);
   });
 
-  test.each(['Server started on port 8080\nAccepted a connection from 12\n', '12:00:01 ready 1\nport 80\n', '1\n2\n'])(
-    'the log %j is refused',
-    (text) => expect(() => importCollapsed(text)).toThrow('reads as a log'),
-  );
+  test.each([
+    'Server started on port 8080\nAccepted a connection from 12\n',
+    '12:00:01 ready 1\nport 80\n',
+    '[main] INFO started on port 8080\n[INFO] Tests run: 3\n',
+    '1\n2\n',
+  ])('the log %j is refused', (text) => expect(() => importCollapsed(text)).toThrow('reads as a log'));
 
   test.each(['a;b 30000000\na 10012345\n', 'a;b 30000000\na 1\n'])(
     '%j needs a rate to be samples or nanoseconds',
@@ -101,6 +103,7 @@ describe('collapsed text', () => {
       'shop.Till.open:0;shop.Cart.size:12': 1,
       'shop.Till.open:0;Cart.size:7': 2,
     });
+    expect(foldedFile(importCollapsed('::main;::shop::total 1\n', 'n'))).toEqual({ '::main;::shop::total': 1 });
   });
 
   test('counts are samples only for timed types', () => {
@@ -145,6 +148,7 @@ test.each([
   ['shop/Cart$$Lambda_.run', 'shop.Cart$$Lambda.run', 'java'],
   ['shop/Cart$$Lambda$_.run', 'shop.Cart$$Lambda.run', 'java'],
   ['io/trino/$gen/Join_20240301_101500_8.probe', 'io.trino.$gen.Join.probe', 'java'],
+  ['shop.CartTest.rounds 1.5_[j]', 'shop.CartTest.rounds 1.5', 'java'],
   ['shop/Käse.größe', 'shop.Käse.größe', 'java'],
   ['shop/Cart.add(Lshop/Item|I)V', 'shop.Cart.add', 'java'],
   ['shop/Cart.add@17_[0]', 'shop.Cart.add', 'java'],

@@ -86,13 +86,14 @@ function javaMethod(text: string, isJitted: boolean): { name: string; line: numb
   const [, holder, perfMethod] = PERF_METHOD.exec(text) ?? [];
   if (holder) return { name: normalised(`${holder}.${perfMethod}`), line: 0 };
   const { returns, method, parameters, line } = DECORATED_METHOD.exec(text)?.groups ?? {};
-  if (method === undefined || (line && SOURCE_FILE.test(method))) return undefined;
+  // With no parameters, a word before the method is a part of some other name.
+  if (method === undefined || (returns && !parameters) || (line && SOURCE_FILE.test(method))) return undefined;
   const name = normalised(method);
   // A class in no package is known only by what is around it.
   const isJava =
     JAVA_METHOD.test(name) ||
     (isJitted && (method === text || method.includes('.'))) ||
-    (Boolean(returns && parameters) && JAVA_METHOD.test(`_.${name}`));
+    (Boolean(returns) && JAVA_METHOD.test(`_.${name}`));
   return isJava ? { name, line: Math.max(0, Number(line ?? 0)) } : undefined;
 }
 
