@@ -207,7 +207,7 @@ test("Datadog's samples stand for their weight in intervals, and displace the JD
     [cpu, 'interval', '100'],
     [wall, 'interval', '5000'],
   ];
-  const file = importJfr(Buffer.concat([chunk([sample()]), chunk(events, { settings })]));
+  const file = importJfr(Buffer.concat([chunk([sample()]), chunk(events, { settings, types: ASYNC_PROFILER })]));
   expect([totals(file), file.skipped.map(({ type }) => type)]).toEqual([{ cpu: 300, wall: 15_000 }, [SAMPLE]]);
   const afterIt = chunk([sample()], { startMs: startMs + 29_900 });
   expect(totals(joined(chunk(events, { settings }), afterIt)).cpu).toBe(300 + 10e6);

@@ -51,7 +51,10 @@ export class Rivals {
   displaced(context: EventContext): Map<string, Source> {
     const { chunk } = context;
     const displaced = new Map<string, Source>();
-    const present = chunk.isFromAsyncProfiler ? [] : [...RIVALS].filter(([name]) => chunk.has(name));
+    // async-profiler gives the JDK's events other meanings. Datadog's profiler is a fork of it.
+    const present = [...RIVALS].filter(
+      ([name]) => chunk.has(name) && (!chunk.isFromAsyncProfiler || DATADOG_EVENTS.includes(name)),
+    );
     for (const [type, events] of groupBy(present, ([, source]) => source.type)) {
       const [firstName, first] = events[0];
       const isDatadog = DATADOG_EVENTS.includes(firstName);
