@@ -83,6 +83,20 @@ describe('warnings', () => {
     expect(await warningsOf(query, between(HOUR_MS / 4, HOUR_MS))).toEqual([]);
   });
 
+  test('much unsampled CPU is explained, and a little is not', async () => {
+    await write('untimed', ['cpu'], { instance: 'a' }, '[unsampled]');
+    for (const instance of ['b', 'c', 'd', 'e']) await write('untimed', ['cpu'], { instance });
+    for (const view of [views.flamegraph, views.functions]) {
+      const warningsFor = async (instances) => {
+        const query = `cpu{service_name="untimed",instance=~"${instances}"}`;
+        const parameters = { query, ...between(0, HOUR_MS), sort: 'self', limit: 10, maxNodes: 10 } as const;
+        return notOfSamples(await view(store.reader(), parameters));
+      };
+      expect(await warningsFor('a|b')).toEqual([expect.stringMatching(/^50.0% of the CPU is .unsampled.*no timer/)]);
+      expect(await warningsFor('.*')).toEqual([]);
+    }
+  });
+
   test('a JDK is known though its label has too many values to group by', async () => {
     await write('crowded', ['cpu'], {});
     await store.sql`update services set instance_labels = '{java_version}' where name = 'crowded'`;

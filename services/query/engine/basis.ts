@@ -11,6 +11,10 @@ import { groupsOf, type Selection } from './selection.ts';
 const FEW_SAMPLES = 1000;
 /** A share of failed, dropped or trimmed weight from which on it can change a conclusion. */
 const NOTABLE_SHARE = 0.01;
+/** Every JVM has some, from its start-up. */
+const MUCH_UNSAMPLED_SHARE = 0.25;
+
+export const UNSAMPLED = '[unsampled]';
 
 const percent = (part: number, whole: number): string => `${((100 * part) / whole).toFixed(1)}%`;
 const count = (value: number): string => value.toLocaleString('en');
@@ -45,5 +49,13 @@ export function trimmingWarnings(trimmed: number, total: number): string[] {
   if (trimmed === 0 || trimmed < total * NOTABLE_SHARE) return [];
   return [
     `${percent(trimmed, total)} of the weight is in branches too light for summaries to keep, under [trimmed]. A shorter range shows them.`,
+  ];
+}
+
+/** Only `cpu` has unsampled time. Unsampled bytes have another cause. */
+export function unsampledWarnings({ unit }: Basis, unsampled: number, total: number): string[] {
+  if (unit !== 'nanoseconds' || unsampled === 0 || unsampled < total * MUCH_UNSAMPLED_SHARE) return [];
+  return [
+    `${percent(unsampled, total)} of the CPU is ${UNSAMPLED}, so other shares read low. The cause is start-up, very short threads, safepoint mode or threads with no timer. The Agents page shows the last two.`,
   ];
 }

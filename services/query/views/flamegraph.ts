@@ -4,7 +4,7 @@ import type { FrameTable, NamedTree } from '../../../profile/frame-table.ts';
 import { compilePatterns } from '../../../profile/selector.ts';
 import { focusOnCallees, focusOnCallers, foldRecursion, matchedWeight } from '../../../profile/transforms.ts';
 import type { FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
-import { basisOf, trimmingWarnings } from '../engine/basis.ts';
+import { basisOf, trimmingWarnings, UNSAMPLED, unsampledWarnings } from '../engine/basis.ts';
 import { mergedTree } from '../engine/merge.ts';
 import { hideFrames, matchingFrames, onlyPool, treeSources, trimmedWeight, withoutThreads } from '../engine/paths.ts';
 import type { Reader } from '../engine/reader.ts';
@@ -15,16 +15,18 @@ function filtered(
   { tree: whole, table }: NamedTree,
   parameters: FlameGraphQuery,
   isHidden?: boolean[],
-): { tree: CallTree; trimmed: number; of: number } {
+): { tree: CallTree; trimmed: number; unsampled: number; of: number } {
   const { pool, focus, invert } = parameters;
   let tree = whole;
   if (pool !== undefined) tree = onlyPool({ tree, table }, pool);
   const [trimmed, of] = [trimmedWeight(tree), matchedWeight(tree, () => true)];
+  const unsampledKey = table.find(UNSAMPLED);
+  const unsampled = unsampledKey === NONE ? 0 : matchedWeight(tree, (key) => key === unsampledKey);
   if (!parameters.threads || invert) tree = withoutThreads({ tree, table });
   if (isHidden) tree = hideFrames({ tree, table }, isHidden);
   if (focus !== undefined) tree = (invert ? focusOnCallers : focusOnCallees)(tree, table.find(focus));
   if (parameters.foldRecursion) tree = foldRecursion(tree);
-  return { tree, trimmed, of };
+  return { tree, trimmed, unsampled, of };
 }
 
 function inColumns(chosen: ChosenNode[], { frames }: FrameTable): Pick<FlameGraphAnswer, 'names' | 'kinds' | 'nodes'> {
@@ -55,7 +57,7 @@ export async function flamegraph(reader: Reader, parameters: FlameGraphQuery): P
   const merged = await mergedTree(reader, selection, await treeSources(reader, selection, isCloseLook));
   const { table } = merged;
   const isHidden = hidden && (await matchingFrames(reader, table, hidden));
-  const { tree, trimmed, of } = filtered(merged, parameters, isHidden);
+  const { tree, trimmed, unsampled, of } = filtered(merged, parameters, isHidden);
   await reader.checkpoint();
 
   const chosen = heaviestNodes(
@@ -68,7 +70,7 @@ export async function flamegraph(reader: Reader, parameters: FlameGraphQuery): P
   const basis = basisOf(selection, merged.counts);
   return {
     ...basis,
-    warnings: [...basis.warnings, ...trimmingWarnings(trimmed, of)],
+    warnings: [...basis.warnings, ...trimmingWarnings(trimmed, of), ...unsampledWarnings(basis, unsampled, of)],
     total: chosen[0].total,
     selectionTotal: merged.counts.weight,
     trimmed,

@@ -2,7 +2,7 @@ import { FunctionTotals } from '../../../profile/function-totals.ts';
 import { sum } from '../../../profile/model.ts';
 import type { Basis } from '../api/common.ts';
 import type { FunctionsAnswer, FunctionsQuery } from '../api/functions.ts';
-import { basisOf, trimmingWarnings } from '../engine/basis.ts';
+import { basisOf, trimmingWarnings, UNSAMPLED, unsampledWarnings } from '../engine/basis.ts';
 import { type FunctionRow, functionTables } from '../engine/function-tables.ts';
 import { heaviestFunctions } from '../engine/heaviest-functions.ts';
 import { mergedTree } from '../engine/merge.ts';
@@ -62,6 +62,7 @@ const ORDERS = { self: bySelf, total: byTotal, name: byName };
 export async function functions(reader: Reader, parameters: FunctionsQuery): Promise<FunctionsAnswer> {
   const { sort, limit } = parameters;
   const { basis, total, rows, functionCount } = await tableOf(reader, parameters);
+  basis.warnings.push(...unsampledWarnings(basis, rows.find(({ name }) => name === UNSAMPLED)?.self ?? 0, total));
   const search = parameters.search?.toLowerCase();
   const kept = (search ? rows.filter(({ name }) => name.toLowerCase().includes(search)) : rows).sort(ORDERS[sort]);
   return { ...basis, total, functionCount: functionCount ?? kept.length, functions: kept.slice(0, limit) };
