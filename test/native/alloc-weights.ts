@@ -9,7 +9,7 @@ const MIB = 1 << 20;
 
 /** The cases in which the JVM's own samples, taken at face value, give the wrong bytes. */
 export async function expectTrueBytesWhereTheJvmIsBiased(jdk: Jdk): Promise<void> {
-  const command = ['Scenes', 'alternate=4000', 'briefThreads=1000', 'tinyThreads=300'];
+  const command = ['Scenes', 'alternate=4000', 'briefThreads=1000', 'tinyThreads=300', 'twoPools=1000'];
   const run = await profile({ jdk, agent: 'types=alloc', jvmArgs: ['-Xmx256m', '-XX:+UseG1GC'], command });
   const stacks = stacksOf(run, 'alloc');
   const inThreads = (prefix: string) => stacks.filter(({ thread }) => thread.startsWith(prefix));
@@ -17,6 +17,8 @@ export async function expectTrueBytesWhereTheJvmIsBiased(jdk: Jdk): Promise<void
     expect(Math.abs(nanosIn(inThreads('main'), method) / (4000 * 300 * KIB) - 1), method).toBeLessThan(0.1);
   }
   expect(Math.abs(nanosOf(inThreads('brief')) / (1000 * 200 * KIB) - 1)).toBeLessThan(0.05);
+  // What a thread leaves at its end stays in its own pool.
+  expect(nanosOf(inThreads('Thread-')) / (1000 * 24 * KIB)).toBeGreaterThan(0.4);
   // JDK 11 samples the first object of every thread. The truth is 0.3 MiB, and an interval for each would be 150.
   expect(nanosOf(inThreads('tiny'))).toBeLessThan(5 * MIB);
 }

@@ -90,6 +90,16 @@ public class Scenes {
         allocateLarge();
     }
 
+    /** Threads of 24 KiB come and go, while a lasting one of another pool allocates far more. */
+    static void twoPools(int threads) throws Exception {
+        ExecutorService lasting = Executors.newSingleThreadExecutor(work -> new Thread(work, "parallel-1"));
+        for (int i = 0; i < threads; i++) {
+            inThread("Thread-" + i, () -> Brief.allocate(24));
+            lasting.execute(() -> Brief.allocate(600));
+        }
+        lasting.shutdown();
+    }
+
     static void play(String name, int number) throws Exception {
         switch (name) {
             case "burn": burn(number); break;
@@ -101,6 +111,7 @@ public class Scenes {
             case "shortThreads": for (int i = 0; i < number; i++) inThread("short", () -> Split.inlined(20)); break;
             case "alternate": for (int i = 0; i < number; i++) alternate(); break;
             case "briefThreads": for (int i = 0; i < number; i++) inThread("brief-" + i, () -> Brief.allocate(200)); break;
+            case "twoPools": twoPools(number); break;
             case "tinyThreads": for (int i = 0; i < number; i++) inThread("tiny-" + i, () -> Brief.allocate(1)); break;
             case "idleThreads": idleThreads(number); break;
             case "virtualThreads": virtualThreads(number); break;

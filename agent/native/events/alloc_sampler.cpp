@@ -27,7 +27,7 @@ constexpr int64_t kMaxOwedIntervals = 8;
 // The calling thread's account of its true bytes.
 struct Account {
   int stops = -1;  // The sampler's count when it was opened. With any other, it is closed.
-  size_t pool = 0;
+  uint64_t pool = 0;
   int64_t weighedBytes = 0;  // The part of the thread's allocated bytes that samples stand for.
 };
 thread_local Account account;
@@ -40,12 +40,17 @@ double shareOfInterval(int64_t bytes, int64_t intervalBytes) {
   return size / std::expm1(size);
 }
 
-uint64_t hashOfPool(const std::string& threadName) {
-  uint64_t hash = 0;
-  for (const char letter : threadName) {
-    if (letter < '0' || letter > '9') hash = mixHash(hash, letter);
+// Of the name without its numbers, which may be in hex. Never 0.
+uint64_t hashOfPool(std::string_view threadName) {
+  uint64_t hash = kHashSeed;
+  while (!threadName.empty()) {
+    const size_t digits = threadName.find_first_not_of("0123456789abcdefABCDEF");
+    const std::string_view part = threadName.substr(0, std::max<size_t>(digits, 1));
+    if (part.find_first_of("0123456789") == std::string_view::npos)
+      hash = mixHash(hash, hashText(part));
+    threadName.remove_prefix(part.size());
   }
-  return hash;
+  return std::max<uint64_t>(hash, 1);
 }
 
 }  // namespace
@@ -74,11 +79,23 @@ int64_t AllocSampler::allocatedBytes(JNIEnv* jni) const {
 
 void AllocSampler::openAccount(JNIEnv* jni) noexcept {
   try {
-    const size_t pool = hashOfPool(threadName(jvmti_, jni, nullptr)) % owedByPool_.size();
+    const uint64_t pool = hashOfPool(threadName(jvmti_, jni, nullptr));
     account = {stops_, pool, allocatedBytes(jni)};
   } catch (const std::bad_alloc&) {
     // Its samples are taken at face value.
   }
+}
+
+// Null if the pool has no place, or finds none to take.
+std::atomic<int64_t>* AllocSampler::owedBy(uint64_t pool, bool takesPlace) {
+  constexpr size_t kPlacesTried = 8;
+  for (size_t i = 0; i < kPlacesTried; i++) {
+    Debt& debt = debts_[(pool + i) % debts_.size()];
+    uint64_t nobody = 0;
+    if (takesPlace && debt.pool == 0) debt.pool.compare_exchange_strong(nobody, pool);
+    if (debt.pool == pool) return &debt.bytes;
+  }
+  return nullptr;
 }
 
 void AllocSampler::onThreadStart(JNIEnv* jni) {
@@ -88,10 +105,12 @@ void AllocSampler::onThreadStart(JNIEnv* jni) {
 
 void AllocSampler::onThreadEnd(JNIEnv* jni) {
   if (std::exchange(account.stops, -1) != stops_) return;
-  std::atomic<int64_t>& owed = owedByPool_[account.pool];
-  if ((owed += allocatedBytes(jni) - account.weighedBytes) < kMaxOwedIntervals * jvmIntervalBytes_)
-    return;
-  const int64_t weight = budget_.weigh(std::max<int64_t>(owed.exchange(0), 0));
+  int64_t bytes = allocatedBytes(jni) - account.weighedBytes;
+  if (std::atomic<int64_t>* owed = owedBy(account.pool, true)) {
+    if ((*owed += bytes) < kMaxOwedIntervals * jvmIntervalBytes_) return;
+    bytes = owed->exchange(0);
+  }
+  const int64_t weight = budget_.weigh(std::max<int64_t>(bytes, 0));
   if (weight > 0) recordUnsampled(jni, weight);
 }
 
@@ -106,8 +125,8 @@ int64_t AllocSampler::weigh(JNIEnv* jni, int64_t bytes) {
     // JDK 11 samples a thread's first object with no draw at all.
     return javaVersion_ == 11 ? bytes : weightWith(interval);
   }
-  std::atomic<int64_t>& owed = owedByPool_[account.pool];
-  if (owed != 0) account.weighedBytes -= owed.exchange(0);
+  std::atomic<int64_t>* owed = owedBy(account.pool, false);
+  if (owed != nullptr && *owed != 0) account.weighedBytes -= owed->exchange(0);
   const int64_t allocated = allocatedBytes(jni);
   const int64_t weight = weightWith(std::max<int64_t>(allocated - account.weighedBytes - bytes, 0));
   account.weighedBytes += weight;
@@ -183,7 +202,7 @@ void AllocSampler::stop() {
   for (const jvmtiEvent event : kEvents)
     jvmti_->SetEventNotificationMode(JVMTI_DISABLE, event, nullptr);
   stops_++;
-  for (std::atomic<int64_t>& owed : owedByPool_) owed = 0;
+  for (Debt& debt : debts_) debt.bytes = 0;
   jvmti_->SetHeapSamplingInterval(kJvmDefaultIntervalBytes);
   const jvmtiCapabilities held = heapSampling();
   jvmti_->RelinquishCapabilities(&held);

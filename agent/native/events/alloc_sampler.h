@@ -22,7 +22,14 @@ class AllocSampler : public EventSampler {
   void stop() override;
 
  private:
+  // Bytes of a pool's ended threads that no sample stands for yet.
+  struct Debt {
+    std::atomic<uint64_t> pool{0};
+    std::atomic<int64_t> bytes{0};
+  };
+
   void openAccount(JNIEnv* jni) noexcept;
+  std::atomic<int64_t>* owedBy(uint64_t pool, bool takesPlace);
   void onThreadStart(JNIEnv* jni);
   void onThreadEnd(JNIEnv* jni);
   void onAllocation(JNIEnv* jni, jclass type, int64_t bytes);
@@ -37,8 +44,7 @@ class AllocSampler : public EventSampler {
   int bufferTop_ = 0;
   std::atomic<int64_t> jvmIntervalBytes_{1};
   std::atomic<int> stops_{0};
-  // Bytes of ended threads that no sample stands for yet, by a hash of the pool's name.
-  std::array<std::atomic<int64_t>, 64> owedByPool_{};
+  std::array<Debt, 256> debts_{};
 };
 
 }  // namespace fleetflame
