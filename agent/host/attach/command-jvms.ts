@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentSettings } from '../agent-options.ts';
 import { inspectJvm, type Jvm } from '../discovery/inspect.ts';
 import { flagState, parseJavaLaunch, splitOptions } from '../discovery/java-arguments.ts';
-import { ageMs, listProcesses, type ProcessStat, processKey, threadNames } from '../discovery/proc.ts';
+import { ageMs, isRunning, listProcesses, type ProcessStat, processKey, threadNames } from '../discovery/proc.ts';
 import { attempt, Handle } from '../folder.ts';
 import { type AttachOutcome, attachAgent } from './attach.ts';
 import { ruleObstacle } from './obstacles.ts';
@@ -79,9 +79,11 @@ export async function attachToTree(rootPid: number, settings: AgentSettings, sig
       const key = processKey(stat);
       const jvm = !settled.has(key) && hasStarted(stat) && (await inspectJvm(stat));
       if (!jvm) continue;
-      const { failure, mayRetry } = await attachIfSafe(jvm, settings);
+      const { failure, mayRetry, death } = await attachIfSafe(jvm, settings);
       if (!mayRetry) settled.add(key);
-      if (failure) failures.set(key, `JVM ${jvm.pid} was not profiled. ${failure}.`);
+      // A JVM that is exiting makes an attach fail at any step, with that step's error.
+      const cause = death || isRunning(jvm) ? failure : 'It ended before the agent could start';
+      if (failure) failures.set(key, `JVM ${jvm.pid} was not profiled. ${cause}.`);
       else failures.delete(key);
     }
     const pauseMs = Math.min(MIN_POLL_MS + (performance.now() - startMs) / 20, MAX_POLL_MS);
