@@ -11,7 +11,12 @@ export const PLANTED = 'Orders.sign';
 export const USUAL_ROUNDS = 1500;
 
 /** Runs a JVM for each count of rounds, two at a time, and stores its profile. Its `pod` is its index. */
-export async function runJvms(server: Server, rounds: number[], seconds: number): Promise<void> {
+export async function runJvms(
+  server: Server,
+  rounds: number[],
+  seconds: number,
+  jvmArgs: string[] = [],
+): Promise<void> {
   const [classes, spool] = [await compileFolder(packagePath('bench/compare/programs')), temporaryFolder()];
   const daemon = await startDaemon({ server: server.grpcAddress, spools: [spool], log: createLog('warn') });
   const waiting = rounds.entries();
@@ -19,7 +24,7 @@ export async function runJvms(server: Server, rounds: number[], seconds: number)
     for (const [pod, count] of waiting) {
       const agent = `service=orders,spool=${spool},window=500ms,interval=4ms,label.pod=${pod}`;
       const command = ['Orders', String(seconds), String(count)];
-      const jvm = await startJvm({ agent, classPath: [classes], jvmArgs: ['-Xmx64m'], command });
+      const jvm = await startJvm({ agent, classPath: [classes], jvmArgs: ['-Xmx64m', ...jvmArgs], command });
       if ((await jvm.exited) !== 0) throw new Error(`A JVM failed: ${jvm.stderr}`);
     }
   };
