@@ -96,9 +96,11 @@ export class Daemon implements Stoppable {
     private readonly parts: Parts,
   ) {
     const { server, credentials, log, spools, labels = {}, attach = [], exactThreadNames = false } = options;
-    const identity = new StateFile(state, 'daemon.json', { id: randomUUID() }, log);
+    const identity = new StateFile(state, 'daemon.json', { id: randomUUID(), spoolLimitBytes: 0 }, log);
+    // A start without the flag must not drop the backlog that it allowed.
+    const maxBytes = options.spoolLimitBytes ?? Math.max(identity.state.spoolLimitBytes, DEFAULT_SPOOL_LIMIT_BYTES);
+    identity.state.spoolLimitBytes = maxBytes;
     attempt(() => identity.save());
-    const maxBytes = options.spoolLimitBytes ?? DEFAULT_SPOOL_LIMIT_BYTES;
     const outbox = new Outbox(state, { maxBytes, maxAgeMs: options.spoolMaxAgeMs ?? MAX_AGE_MS }, log);
     const records = new RunRecords(state, log);
     const host = { name: (labels.host || hostname()).slice(0, 256), labels };

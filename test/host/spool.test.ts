@@ -188,6 +188,17 @@ test("a full spool drops the oldest, and their samples are reported once, in the
   });
 });
 
+test('a start without --spool-limit keeps the backlog that a larger one allowed', async () => {
+  const spool = temporaryFolder();
+  new MadeUpRun(spool).addWindow(distinctStacks(1));
+  await collectWithServerAway(spool, { spoolLimitBytes: 4 * 2 ** 30 });
+  const windows = join(spool, 'daemon/windows');
+  // Sparse, so it takes no disk.
+  truncateSync(join(windows, readdirSync(windows)[0]), 2 * 2 ** 30);
+  expect((await collectWithServerAway(spool)).status.spoolWindows).toBe(1);
+  expect((await collectWithServerAway(spool, { spoolLimitBytes: 2 ** 30 })).status.spoolWindows).toBe(0);
+});
+
 test("in the daemon's own spool, a window that is too old is dropped and a damaged one is set aside", async () => {
   const spool = temporaryFolder();
   const run = new MadeUpRun(spool);
