@@ -1,4 +1,15 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
+
+/** Small files that take long. Vitest starts large files first, so one of these would run alone at the end. */
+const LONG_FILES = /\/(demo|end-to-end|embedded|faults|package|compose|schemathesis|native-portable)\.test\.ts$/;
+
+class LongFilesFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const isLong = ({ moduleId }: TestSpecification): number => Number(LONG_FILES.test(moduleId));
+    return (await super.sort(files)).sort((a, b) => isLong(b) - isLong(a));
+  }
+}
 
 const slow = {
   setupFiles: ['test/support/clean-up.ts'],
@@ -9,7 +20,9 @@ const slow = {
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // More than the two cores that they are timed on, since most of them wait for a JVM or a server at times.
+    maxWorkers: 3,
+    sequence: { sequencer: LongFilesFirst },
     projects: [
       {
         test: { name: 'unit', include: ['**/*.test.ts'], exclude: ['test/**', 'node_modules/**'], testTimeout: 60_000 },

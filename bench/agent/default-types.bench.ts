@@ -19,10 +19,10 @@ function isEventWork({ thread, frames }: Stack): boolean {
   return isOurs && !isParking && thread !== 'fleetflame';
 }
 
-async function measure(program: Program, seconds: number): Promise<(string | number)[]> {
+async function measure(program: Program, jdkVersion: number, seconds: number): Promise<(string | number)[]> {
   const [folder, profiler] = [temporaryFolder(), fleetflame()];
   const [jvmArgs, env] = [await profiler.jvmArgs(folder), await meterEnv(folder, profiler)];
-  const jvm = await program.start({ jdk: await findJdk(25), jvmArgs, env, cwd: folder });
+  const jvm = await program.start({ jdk: await findJdk(jdkVersion), jvmArgs, env, cwd: folder });
   // Long enough to use up the samples that a quiet JVM saves.
   await keepRunning(jvm, seconds * 0.6);
   const before = readCpu(folder, jvm, profiler);
@@ -38,13 +38,19 @@ async function measure(program: Program, seconds: number): Promise<(string | num
   const total = parts[0] + parts[1] + parts[2];
   const samples = ['alloc', 'lock'].map((type) => stacksOf(run, type).reduce((sum, { count }) => sum + count, 0));
   const percents = [...parts, total].map((part) => `${(100 * part).toFixed(2)}%`);
-  return [program.name, ...samples, ...percents, verdict(total < 0.02)];
+  return [program.name, jdkVersion, ...samples, ...percents, verdict(total < 0.02)];
 }
 
 export async function run({ quick }: BenchOptions): Promise<void> {
   const seconds = quick ? 5 : 50;
-  const rows = [await measure(jetty, seconds), await measure(javac, seconds)];
-  console.log(`The cost of cpu, alloc and lock together, as a share of the process's CPU, over ${seconds} s on JDK 25. Handlers and
+  const rows: (string | number)[][] = [];
+  // Before JDK 25, the agent asks the JVM for more allocation samples.
+  for (const jdkVersion of [17, 25])
+    for (const program of [jetty, javac]) rows.push(await measure(program, jdkVersion, seconds));
+  console.log(`The cost of cpu, alloc and lock together, as a share of the process's CPU, over ${seconds} s. Handlers and
 the agent's thread are timed from outside. Events are the cpu samples that fell in the agent's or JVMTI's code.\n`);
-  printTable(['Program', 'alloc samples', 'lock samples', 'Handlers', 'Thread', 'Events', 'Total', 'Under 2%'], rows);
+  printTable(
+    ['Program', 'JDK', 'alloc samples', 'lock samples', 'Handlers', 'Thread', 'Events', 'Total', 'Under 2%'],
+    rows,
+  );
 }
