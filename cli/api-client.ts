@@ -1,7 +1,7 @@
 import { checkedToken } from '../profile/access.ts';
 import { messageOf, UserError } from '../profile/errors.ts';
 import { findLocalKey } from '../runtime/access/local-key.ts';
-import { type ClientTlsFiles, readClientPems } from '../runtime/access/tls-files.ts';
+import { type ClientTlsFiles, isCertificateFailure, isNotTls, readClientPems } from '../runtime/access/tls-files.ts';
 
 export type Parameters = Record<string, string | number | boolean | string[] | undefined>;
 
@@ -18,9 +18,9 @@ export function splitTarget<Flags extends ApiTarget>(flags: Flags): [ApiTarget, 
 }
 
 function adviceOn(code: string, { protocol }: URL): string {
-  if (/CERT|SIGNATURE/.test(code))
+  if (isCertificateFailure(code))
     return 'Name the authority that signed its certificate with --tls-ca, and check --url.';
-  if (/^ERR_SSL_(WRONG_VERSION|PACKET_LENGTH)/.test(code)) return 'It does not use TLS, so start --url with http://.';
+  if (isNotTls(code)) return 'It does not use TLS, so start --url with http://.';
   if (protocol === 'http:' && /UND_ERR_SOCKET|ECONNRESET/.test(code))
     return 'If it uses TLS, start --url with https://.';
   return 'Start "fleetflame serve", or set --url. Behind a proxy, check HTTPS_PROXY and NO_PROXY.';

@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { UserError } from '../../profile/errors.ts';
+import { userStatePath } from '../../runtime/package.ts';
 import { causeOf, Folder } from './folder.ts';
 
 /** Inside a spool, the folder of the daemon that was given that spool. Other daemons leave such a spool alone. */
@@ -10,7 +10,7 @@ export const DAEMON_FOLDER = 'daemon';
 function defaultStatePath(spools: string[]): string {
   if (spools.length > 0) return join(spools[0], DAEMON_FOLDER);
   if (process.geteuid?.() === 0) return join('/var/lib/fleetflame', DAEMON_FOLDER);
-  return join(process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'fleetflame', DAEMON_FOLDER);
+  return userStatePath(DAEMON_FOLDER);
 }
 
 /** Opens the folder that holds all that the daemon keeps. */

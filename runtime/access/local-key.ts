@@ -4,9 +4,9 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { get as plainGet } from 'node:http';
 import { get as tlsGet } from 'node:https';
 import { type AddressInfo, isIPv6 } from 'node:net';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { SecureContextOptions } from 'node:tls';
+import { userStatePath } from '../package.ts';
 
 /** Carries the local key of a server without tokens, or the key that opens a browser's session cookie. */
 export const KEY_HEADER = 'fleetflame-key';
@@ -18,7 +18,7 @@ const PROOF_PATIENCE_MS = 30_000;
 type Endpoint = Pick<AddressInfo, 'address' | 'port'>;
 
 function keysFolder(): string {
-  return join(process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'fleetflame', 'keys');
+  return userStatePath('keys');
 }
 
 export function keyPath({ address, port }: Endpoint): string {

@@ -70,3 +70,13 @@ function systemAuthorities(): string {
 export function readClientPems(files: ClientTlsFiles): Pems {
   return { ...readIdentity(files), ca: files.tlsCa ? readAuthority('--tls-ca', files.tlsCa) : systemAuthorities() };
 }
+
+/** By a socket's error code: whether the server answered in plain text. */
+export function isNotTls(code: string): boolean {
+  return /^ERR_SSL_(WRONG_VERSION|PACKET_LENGTH)/.test(code);
+}
+
+/** The same: whether a certificate was not trusted. */
+export function isCertificateFailure(code: string): boolean {
+  return /CERT|SIGNATURE/.test(code);
+}

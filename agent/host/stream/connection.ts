@@ -8,6 +8,7 @@ import {
 } from '@grpc/grpc-js';
 import type { StreamResponse } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { type RequestInit, STREAM_METHOD } from '../../../proto/ingest-service.ts';
+import { isCertificateFailure, isNotTls } from '../../../runtime/access/tls-files.ts';
 import { errorCode } from '../folder.ts';
 import { StreamCredentials } from './credentials.ts';
 import { serialiseRequest } from './serialise.ts';
@@ -59,9 +60,9 @@ class WatchedCredentials extends ChannelCredentials {
 }
 
 function adviceOn({ socketErrorCode: code, hasClosed }: WatchedCredentials, cause: string): string {
-  if (/^ERR_SSL_(WRONG_VERSION|PACKET_LENGTH)/.test(code)) return 'It does not use TLS, so leave out the --tls flags';
+  if (isNotTls(code)) return 'It does not use TLS, so leave out the --tls flags';
   if (/_ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) return 'It needs --tls-cert and --tls-key from its own authority';
-  if (/CERT|SIGNATURE/.test(code)) return `${cause}. Check --tls-ca, and the name in --server`;
+  if (isCertificateFailure(code)) return `${cause}. Check --tls-ca, and the name in --server`;
   return hasClosed
     ? 'It hung up at once. If it uses TLS, add --tls, and any client certificate that it asks for'
     : cause;
