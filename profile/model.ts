@@ -1,5 +1,15 @@
 /** A kind's position is its number on the wire, in stack ids and in the database: only append. */
-export const FRAME_KINDS = ['unknown', 'java', 'native', 'jvm', 'kernel', 'marker', 'thread', 'class'] as const;
+export const FRAME_KINDS = [
+  'unknown',
+  'java',
+  'native',
+  'jvm',
+  'kernel',
+  'marker',
+  'thread',
+  'class',
+  'endpoint',
+] as const;
 export type FrameKind = (typeof FRAME_KINDS)[number];
 
 export interface FunctionInfo {
@@ -39,7 +49,7 @@ export const HIDDEN = marker('[hidden]');
 
 /** Tags label a stack without being code: they take no self time and are in no function table. */
 export function isTag(kind: FrameKind): boolean {
-  return kind === 'thread' || kind === 'class';
+  return kind === 'thread' || kind === 'class' || kind === 'endpoint';
 }
 
 /** The root frame that names a thread pool. */

@@ -9,7 +9,7 @@ const { stacks: STACKS, deflatedStacks: DEFLATED_STACKS } = StreamRequestSchema.
 
 export interface IngestRequest {
   message:
-    | Exclude<StreamRequest['message'], { case: 'stacks' | 'deflatedStacks' }>
+    | Exclude<StreamRequest['message'], { case: 'stacks' | 'deflatedStacks' | 'deflatedWindow' }>
     | { case: 'stacks'; value: ReceivedStacks };
 }
 
