@@ -1,50 +1,46 @@
 import { Moon, Sun } from 'lucide-react';
-import { Component, type ComponentType, type ReactNode } from 'react';
+import { Component, type ReactNode } from 'react';
+import { Route, Switch } from 'wouter';
 import { SignedIn, SignOut } from './access/sign-in.tsx';
 import { IconButton } from './components/controls.tsx';
-import { Link } from './components/link.tsx';
+import { Link, Tabs } from './components/link.tsx';
 import { RangePicker } from './components/range-picker.tsx';
 import { Empty, Failure, Loaded } from './components/states.tsx';
 import { DashboardsPage } from './dashboards/dashboards-page.tsx';
 import { FileImport } from './import/file-import.tsx';
 import { useApi } from './lib/api.ts';
-import { usePath } from './lib/location.ts';
+import { type Changes, NOT_NARROWED, usePath } from './lib/location.ts';
 import { setTheme, useTheme } from './lib/theme.ts';
 import { AgentsPage } from './pages/agents/agents-page.tsx';
-import { CallsPage } from './pages/calls-page.tsx';
-import { CodePage } from './pages/code/code-page.tsx';
-import { ComparePage } from './pages/compare/compare-page.tsx';
 import { ControlPage } from './pages/control/control-page.tsx';
 import { StopBanner } from './pages/control/stop-banner.tsx';
-import { ExplorePage } from './pages/explore/explore-page.tsx';
 import { FindingsPage } from './pages/findings-page.tsx';
-import { FunctionPage } from './pages/function/function-page.tsx';
-import { OverviewPage } from './pages/overview-page.tsx';
-import { ThreadsPage } from './pages/threads-page.tsx';
+import { FleetPage } from './pages/fleet-page.tsx';
+import { ServicePage } from './pages/service/service-page.tsx';
+import { VIEWS } from './pages/service/views.ts';
 import { Welcome } from './pages/welcome.tsx';
 
-interface Page {
-  path: string;
-  content: ComponentType;
-  /** Its name in the top bar, if it is there. */
-  tab?: string;
-  /** Whether it has something to show before the first profile comes. */
-  worksEmpty?: boolean;
-  hasNoRange?: boolean;
+const ADMINISTRATION = [
+  { path: '/agents', tab: 'Agents', content: AgentsPage },
+  { path: '/control', tab: 'Control', content: ControlPage },
+];
+
+/** An entry of the top bar. */
+interface Place {
+  title: string;
+  /** The first segments of its pages' paths. Its link leads to the first. */
+  paths: string[];
+  changes?: Changes;
+  hasRange?: boolean;
 }
 
-const PAGES: Page[] = [
-  { path: '/', content: OverviewPage, tab: 'Fleet' },
-  { path: '/explore', content: ExplorePage, tab: 'Explore' },
-  { path: '/compare', content: ComparePage, tab: 'Compare' },
-  { path: '/findings', content: FindingsPage, tab: 'Findings', hasNoRange: true },
-  { path: '/function', content: FunctionPage },
-  { path: '/threads', content: ThreadsPage, tab: 'Threads' },
-  { path: '/calls', content: CallsPage, tab: 'Calls' },
-  { path: '/code', content: CodePage, tab: 'Code' },
-  { path: '/dashboards', content: DashboardsPage, tab: 'Dashboards', worksEmpty: true },
-  { path: '/agents', content: AgentsPage, tab: 'Agents', worksEmpty: true, hasNoRange: true },
-  { path: '/control', content: ControlPage, tab: 'Control', worksEmpty: true, hasNoRange: true },
+const WHOLE_FLEET = { ...NOT_NARROWED, q: undefined };
+const PLACES: Place[] = [
+  { title: 'Fleet', paths: ['/'], changes: WHOLE_FLEET, hasRange: true },
+  { title: 'Service', paths: VIEWS.map(({ path }) => path), hasRange: true },
+  { title: 'Findings', paths: ['/findings'], changes: NOT_NARROWED },
+  { title: 'Dashboards', paths: ['/dashboards'], changes: NOT_NARROWED, hasRange: true },
+  { title: 'Admin', paths: ADMINISTRATION.map(({ path }) => path), changes: NOT_NARROWED },
 ];
 
 class PageBoundary extends Component<{ children: ReactNode }, { error?: Error }> {
@@ -66,40 +62,65 @@ function OnceProfiled({ children }: { children: ReactNode }): ReactNode {
   return types.data.types.length === 0 ? <Welcome /> : children;
 }
 
-function PageContent({ page }: { page: Page | undefined }): ReactNode {
-  if (!page) return <Empty title="There is no such page">Choose one from the bar above.</Empty>;
-  return page.worksEmpty ? (
-    <page.content />
-  ) : (
-    <OnceProfiled>
-      <page.content />
-    </OnceProfiled>
+function Pages({ section }: { section: string }): ReactNode {
+  const view = VIEWS.find(({ path }) => path === section);
+  return (
+    <Switch>
+      <Route path="/">
+        <OnceProfiled>
+          <FleetPage />
+        </OnceProfiled>
+      </Route>
+      <Route path="/findings">
+        <OnceProfiled>
+          <FindingsPage />
+        </OnceProfiled>
+      </Route>
+      <Route path="/dashboards/:id?" component={DashboardsPage} />
+      {/* One route for all views keeps the timeline in place as they change. */}
+      {view && (
+        <Route>
+          <OnceProfiled>
+            <ServicePage view={view} />
+          </OnceProfiled>
+        </Route>
+      )}
+      {ADMINISTRATION.map((page) => (
+        <Route key={page.path} path={page.path}>
+          <Tabs label="Administration" tabs={ADMINISTRATION} />
+          <page.content />
+        </Route>
+      ))}
+      <Route>
+        <Empty title="There is no such page">Choose one from the bar above.</Empty>
+      </Route>
+    </Switch>
   );
 }
 
 function Shell(): ReactNode {
   const section = `/${usePath().split('/')[1]}`;
-  const page = PAGES.find(({ path }) => path === section);
+  const place = PLACES.find(({ paths }) => paths.includes(section));
   const otherTheme = useTheme() === 'dark' ? 'light' : 'dark';
   return (
     <>
       <header className="top-bar">
-        <Link to="/" changes={{ q: undefined }} className="brand">
+        <Link to="/" changes={WHOLE_FLEET} className="brand">
           <img src="/logo.svg" alt="" /> Fleetflame
         </Link>
-        <nav aria-label="Pages">
-          {PAGES.filter(({ tab }) => tab).map(({ path, tab }) => (
+        <nav className="places" aria-label="Pages">
+          {PLACES.map(({ title, paths, changes }) => (
             <Link
-              key={path}
-              to={path}
-              changes={path === '/' ? { q: undefined } : {}}
-              aria-current={path === section ? 'page' : undefined}
+              key={title}
+              to={paths[0]}
+              changes={changes}
+              aria-current={title === place?.title ? 'page' : undefined}
             >
-              {tab}
+              {title}
             </Link>
           ))}
         </nav>
-        {!page?.hasNoRange && <RangePicker />}
+        {place?.hasRange && <RangePicker />}
         <FileImport />
         <IconButton
           icon={otherTheme === 'dark' ? Moon : Sun}
@@ -111,8 +132,8 @@ function Shell(): ReactNode {
       </header>
       <StopBanner />
       <main>
-        <PageBoundary key={section}>
-          <PageContent page={page} />
+        <PageBoundary key={place?.title}>
+          <Pages section={section} />
         </PageBoundary>
       </main>
     </>

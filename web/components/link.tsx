@@ -1,19 +1,37 @@
 import type { ComponentProps, MouseEvent, ReactNode } from 'react';
-import { type Changes, navigate, pageHref, useCarriedParameters } from '../lib/location.ts';
+import { Link as RouterLink } from 'wouter';
+import { type Changes, navigate, pageHref, useCarriedParameters, usePath } from '../lib/location.ts';
 
 interface LinkProps extends Omit<ComponentProps<'a'>, 'href'> {
   to: string;
   changes?: Changes;
 }
 
-/** A link to a page of the app, which carries the query and the range along. */
+/** A link to a page of the app, which carries the selection along. */
 export function Link({ to, changes, ...rest }: LinkProps): ReactNode {
   const href = pageHref(to, useCarriedParameters(), changes);
   function follow(event: MouseEvent): void {
     event.stopPropagation();
-    if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
     navigate(href);
   }
-  return <a href={href} onClick={follow} {...rest} />;
+  return (
+    <RouterLink asChild href={href} onClick={follow}>
+      <a href={href} {...rest} />
+    </RouterLink>
+  );
+}
+
+/** Links to the parts of one place. */
+export function Tabs({ label, tabs }: { label: string; tabs: { path: string; tab: string }[] }): ReactNode {
+  const current = usePath();
+  return (
+    <nav className="tabs" aria-label={label}>
+      {tabs.map(({ path, tab }) => (
+        <Link key={path} to={path} aria-current={path === current ? 'page' : undefined}>
+          {tab}
+        </Link>
+      ))}
+    </nav>
+  );
 }

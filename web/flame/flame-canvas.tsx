@@ -1,5 +1,5 @@
 import { type KeyboardEvent, type MouseEvent, type ReactNode, useLayoutEffect, useMemo, useRef, useState } from 'react';
-import { Tooltip } from '../components/tooltip.tsx';
+import { Tooltip } from '../components/popover.tsx';
 import { useSize } from '../lib/hooks.ts';
 import { boxOf, paint, ROW_PX, type Scene, visibleNodes } from './paint.ts';
 import { NO_NODE } from './tree.ts';

@@ -1,34 +1,37 @@
-import { useMemo, useSyncExternalStore } from 'react';
+import { useMemo } from 'react';
+import { navigate as go, useLocationProperty, usePathname, useSearch } from 'wouter/use-browser-location';
 
 /** Changes to the URL's parameters. An empty or undefined value removes one. */
 export type Changes = Record<string, string | undefined>;
 
-/** What a view keeps when it moves to another page. */
-const CARRIED_PARAMETERS = ['q', 'from', 'to', 'refresh'];
+/** What the views of a service's page share, besides the query and the range. */
+const VIEW_PARAMETERS = ['pool', 'share', 'focus', 'hide', 'own', 'split'];
+const CARRIED_PARAMETERS = ['q', 'from', 'to', 'refresh', ...VIEW_PARAMETERS];
 
-function subscribe(listener: () => void): () => void {
-  addEventListener('popstate', listener);
-  return () => removeEventListener('popstate', listener);
+export function without(names: string[]): Changes {
+  return Object.fromEntries(names.map((name) => [name, undefined]));
 }
 
+/** For a link that leaves a service's page. */
+export const NOT_NARROWED = without(VIEW_PARAMETERS);
+
 export function usePath(): string {
-  return useSyncExternalStore(subscribe, () => location.pathname);
+  return usePathname();
 }
 
 export function useParameters(): URLSearchParams {
-  const search = useSyncExternalStore(subscribe, () => location.search);
+  const search = useSearch();
   return useMemo(() => new URLSearchParams(search), [search]);
 }
 
 export function useParameter(name: string): string {
-  return useSyncExternalStore(subscribe, () => new URLSearchParams(location.search).get(name) ?? '');
+  return useLocationProperty(() => new URLSearchParams(location.search).get(name) ?? '');
 }
 
-export function navigate(href: string, { replace = false } = {}): void {
+export function navigate(href: string, options?: { replace?: boolean; state?: unknown }): void {
   if (href === location.pathname + location.search) return;
   const isNewPage = new URL(href, location.href).pathname !== location.pathname;
-  history[replace ? 'replaceState' : 'pushState'](null, '', href);
-  dispatchEvent(new PopStateEvent('popstate'));
+  go(href, options);
   if (isNewPage) scrollTo(0, 0);
 }
 
@@ -40,9 +43,15 @@ function hrefOf(path: string, parameters: Changes): string {
 }
 
 /** Changes the view on this page, as one step that Back undoes. */
-export function change(changes: Changes, options?: { replace: boolean }): void {
+export function change(changes: Changes, options?: { replace: boolean; state?: unknown }): void {
   const current = Object.fromEntries(new URLSearchParams(location.search));
   navigate(hrefOf(location.pathname, { ...current, ...changes }), options);
+}
+
+/** Sets a parameter as it is typed. Letters typed with nothing else between them are one step for Back. */
+export function changeTyped(name: string, text: string, others: Changes = {}): void {
+  const isSameWord = text !== '' && history.state?.typed === name;
+  change({ ...others, [name]: text }, { replace: isSameWord, state: text === '' ? null : { typed: name } });
 }
 
 let carried = { search: '', text: '' };
@@ -58,7 +67,7 @@ function carriedText(): string {
 
 /** Only what links carry along, so that a zoom or a search does not draw every link again. */
 export function useCarriedParameters(): URLSearchParams {
-  const text = useSyncExternalStore(subscribe, carriedText);
+  const text = useLocationProperty(carriedText);
   return useMemo(() => new URLSearchParams(text), [text]);
 }
 
@@ -66,9 +75,4 @@ export function useCarriedParameters(): URLSearchParams {
 export function pageHref(path: string, current: URLSearchParams, changes: Changes = {}): string {
   const kept = Object.fromEntries(CARRIED_PARAMETERS.map((name) => [name, current.get(name) ?? undefined]));
   return hrefOf(path, { ...kept, ...changes });
-}
-
-/** Sets a parameter as it is typed: a whole word is one step for Back, not one a letter. */
-export function changeTyped(name: string, text: string): void {
-  change({ [name]: text }, { replace: text !== '' && new URLSearchParams(location.search).has(name) });
 }

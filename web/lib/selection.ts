@@ -10,6 +10,10 @@ export interface Selection {
   query: string;
   from: string;
   to: string;
+  pool?: string;
+  focus?: string;
+  hide?: string;
+  own?: boolean;
 }
 
 export function useSelection(): Selection {
@@ -17,6 +21,15 @@ export function useSelection(): Selection {
   const from = useParameter('from') || DEFAULT_FROM;
   const to = useParameter('to') || 'now';
   return useMemo(() => ({ query, from, to }), [query, from, to]);
+}
+
+/** The selection of a service's page, with its narrowing. */
+export function useNarrowedSelection(): Selection {
+  const whole = useSelection();
+  const pool = useParameter('pool') || undefined;
+  const focus = useParameter('focus') || undefined;
+  const hide = useParameter('hide') || undefined;
+  return useMemo(() => ({ ...whole, pool, focus, hide }), [whole, pool, focus, hide]);
 }
 
 /** Undefined if the range is not valid; the server then says why. */

@@ -2,7 +2,7 @@ import { type ReactNode, useEffect, useLayoutEffect, useRef, useState } from 're
 import type uPlot from 'uplot';
 import { sum } from '../../profile/model.ts';
 import { Swatch } from '../components/cells.tsx';
-import { Tooltip } from '../components/tooltip.tsx';
+import { Tooltip } from '../components/popover.tsx';
 import { formatRange } from '../lib/format.ts';
 import { useSize } from '../lib/hooks.ts';
 import { selectRange } from '../lib/selection.ts';

@@ -146,7 +146,7 @@ function Figures(): ReactNode {
   );
 }
 
-export function OverviewPage(): ReactNode {
+export function FleetPage(): ReactNode {
   useTitle('Fleet');
   const selection = useSelection();
   const parameters = useParameters();

@@ -1,19 +1,16 @@
 import type { ReactNode } from 'react';
-import type { CallsAnswer, CallsQuery } from '../../services/query/api/calls.ts';
-import { Card } from '../components/card.tsx';
-import { FunctionName } from '../components/cells.tsx';
-import { SearchBox } from '../components/controls.tsx';
-import { Link } from '../components/link.tsx';
-import { QueryBar } from '../components/query-bar.tsx';
-import { Empty, Loaded, Trust } from '../components/states.tsx';
-import { type Column, Table } from '../components/table.tsx';
-import { useApi } from '../lib/api.ts';
-import { formatCount, formatNumber, formatRange, formatWeight, plural } from '../lib/format.ts';
-import { useSettled, useTitle } from '../lib/hooks.ts';
-import { change, useParameter } from '../lib/location.ts';
-import { type Selection, useSelection } from '../lib/selection.ts';
-import { withType } from '../lib/selector.ts';
-import { Timeline } from '../timeline/timeline.tsx';
+import type { CallsAnswer, CallsQuery } from '../../../services/query/api/calls.ts';
+import { Card } from '../../components/card.tsx';
+import { FunctionName } from '../../components/cells.tsx';
+import { SearchBox } from '../../components/controls.tsx';
+import { Link } from '../../components/link.tsx';
+import { Empty, Loaded, Trust } from '../../components/states.tsx';
+import { type Column, Table } from '../../components/table.tsx';
+import { useApi } from '../../lib/api.ts';
+import { formatCount, formatNumber, formatRange, formatWeight, plural } from '../../lib/format.ts';
+import { useSettled } from '../../lib/hooks.ts';
+import { change, useParameter } from '../../lib/location.ts';
+import type { Selection } from '../../lib/selection.ts';
 
 type Method = CallsAnswer['methods'][number];
 type Sort = CallsQuery['sort'];
@@ -106,19 +103,10 @@ function Methods({ selection }: { selection: Selection }): ReactNode {
   );
 }
 
-export function CallsPage(): ReactNode {
-  useTitle('Calls');
-  const { query, ...range } = useSelection();
-  const selection = { ...range, query: withType(query, 'calls') };
+export function CallsView({ selection }: { selection: Selection }): ReactNode {
   return (
-    <>
-      <QueryBar onlyType="calls" />
-      <Card title="Call rate over time" note="drag to select a range" className="chart-card">
-        <Timeline parameters={selection} />
-      </Card>
-      <Card title="Probed methods" className="fill" actions={<SearchBox parameter="search" label="Find a method" />}>
-        <Methods selection={selection} />
-      </Card>
-    </>
+    <Card title="Probed methods" className="fill" actions={<SearchBox parameter="search" label="Find a method" />}>
+      <Methods selection={selection} />
+    </Card>
   );
 }

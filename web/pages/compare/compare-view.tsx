@@ -2,16 +2,12 @@ import type { ReactNode } from 'react';
 import type { DiffAnswer } from '../../../services/query/api/diff.ts';
 import { Card } from '../../components/card.tsx';
 import { SearchBox, Segmented } from '../../components/controls.tsx';
-import { QueryBar } from '../../components/query-bar.tsx';
 import { Empty, Loaded } from '../../components/states.tsx';
 import { DiffGraph } from '../../flame/diff-graph.tsx';
 import { useApi } from '../../lib/api.ts';
 import { completeBase } from '../../lib/comparisons.ts';
-import { useTitle } from '../../lib/hooks.ts';
 import { change, useParameter, useParameters } from '../../lib/location.ts';
-import { type Selection, useSelection } from '../../lib/selection.ts';
-import { useRate } from '../../timeline/hooks.ts';
-import { Timeline } from '../../timeline/timeline.tsx';
+import type { Selection } from '../../lib/selection.ts';
 import { BaseBar, QuickChoices } from './base-bar.tsx';
 import { ChangeTable } from './change-table.tsx';
 import { Summary } from './summary.tsx';
@@ -66,9 +62,7 @@ function Results({
   );
 }
 
-export function ComparePage(): ReactNode {
-  useTitle('Compare');
-  const selection = useSelection();
+export function CompareView({ selection }: { selection: Selection }): ReactNode {
   const parameters = useParameters();
   const value = (name: string): string | undefined => parameters.get(name) || undefined;
   const [base, baseFrom, baseTo] = BASE_PARAMETERS.map(value);
@@ -78,26 +72,20 @@ export function ComparePage(): ReactNode {
   const hasBase = !!(base || baseFrom || baseTo);
   const question = { ...selection, base, baseFrom, baseTo, ...counts, warmUp: value('warmUp'), limit: MAX_ROWS };
   const result = useApi('diff', question, { enabled: hasBase });
-  const { title } = useRate(selection.query);
   return (
     <>
-      <QueryBar>
+      <div className="toolbar">
         <QuickChoices />
-      </QueryBar>
+      </div>
       <BaseBar />
       {hasBase ? (
         <Loaded result={result}>
           {(answer) => <Results {...{ answer, selection }} base={{ query: base, from: baseFrom, to: baseTo }} />}
         </Loaded>
       ) : (
-        <>
-          <Card title={`${title} over time`} note="drag to select a range, or click a release" className="chart-card">
-            <Timeline parameters={selection} />
-          </Card>
-          <Empty title="Choose what to compare against">
-            <p>Pick a release, a canary or an earlier time above, or write any base of your own.</p>
-          </Empty>
-        </>
+        <Empty title="Choose what to compare against">
+          <p>Pick a release, a canary or an earlier time above, or write any base of your own.</p>
+        </Empty>
       )}
     </>
   );

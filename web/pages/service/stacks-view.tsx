@@ -5,7 +5,7 @@ import { Chip, IconButton, SearchBox, Segmented } from '../../components/control
 import { FunctionTable } from '../../components/function-table.tsx';
 import { FlameGraph, type FrameAction } from '../../flame/flame-graph.tsx';
 import { type Changes, change, useParameters } from '../../lib/location.ts';
-import { useSelection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/selection.ts';
 import { escapePattern } from '../../lib/selector.ts';
 import { GraphOptions, KeyHelp } from './graph-options.tsx';
 
@@ -15,8 +15,7 @@ function reshape(changes: Changes): void {
 }
 
 /** The flame graph and the function table of the page's selection, linked to each other. */
-export function Stacks(): ReactNode {
-  const selection = useSelection();
+export function StacksView({ selection }: { selection: Selection }): ReactNode {
   const parameters = useParameters();
   const value = (name: string): string => parameters.get(name) ?? '';
   const [pool, hide, focus, search, picked, invert, fold] = [

@@ -5,23 +5,19 @@ import { classStart, isJava } from '../../../profile/packages.ts';
 import type { FunctionAnswer } from '../../../services/query/api/functions.ts';
 import { Card, Figure } from '../../components/card.tsx';
 import { FunctionName, weightColumn } from '../../components/cells.tsx';
-import { IconButton, Segmented, Select } from '../../components/controls.tsx';
+import { IconButton, Segmented } from '../../components/controls.tsx';
 import { Link } from '../../components/link.tsx';
-import { QueryBar } from '../../components/query-bar.tsx';
 import { Empty, Loaded, Trust } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
-import { useLabelNames } from '../../components/use-labels.ts';
 import { FlameGraph } from '../../flame/flame-graph.tsx';
 import { useApi } from '../../lib/api.ts';
 import { copyText } from '../../lib/clipboard.ts';
 import { durationOf, formatShare, formatWeight } from '../../lib/format.ts';
-import { useTitle } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
 import { markerMeaning } from '../../lib/markers.ts';
 import { useSelection } from '../../lib/selection.ts';
 import { typeOf, withLabel } from '../../lib/selector.ts';
 import { useRate } from '../../timeline/hooks.ts';
-import { Timeline } from '../../timeline/timeline.tsx';
 import { Lines } from './lines.tsx';
 
 type Neighbour = FunctionAnswer['callers'][number];
@@ -116,8 +112,6 @@ function Heading({ name, answer }: { name: string; answer: FunctionAnswer }): Re
 
 function FunctionDetail({ name, answer }: { name: string; answer: FunctionAnswer }): ReactNode {
   const selection = useSelection();
-  const splitBy = useParameter('split');
-  const splits = useLabelNames(selection);
   const directionText = useParameter('graph');
   // What an allocation or a lock has beneath it is its class.
   const hasCallees = answer.callees.length > 0 || ['alloc', 'lock'].includes(typeOf(selection.query));
@@ -132,27 +126,7 @@ function FunctionDetail({ name, answer }: { name: string; answer: FunctionAnswer
           <Neighbours title="Callees" rows={answer.callees} answer={answer} />
         </div>
       )}
-      <div className="columns two-to-one">
-        <Card
-          title={`${useRate(selection.query).title} over time`}
-          note={hasStacks && 'with all that it calls'}
-          className="chart-card"
-          actions={
-            <Select
-              label="Split by"
-              value={splitBy}
-              options={[['', 'Nothing'], ...splits]}
-              onChange={(split) => change({ split })}
-            />
-          }
-        >
-          <Timeline
-            parameters={{ ...selection, function: name, splitBy }}
-            onPick={(value) => change({ q: withLabel(selection.query, splitBy, value) })}
-          />
-        </Card>
-        <Services answer={answer} />
-      </div>
+      <Services answer={answer} />
       {hasStacks && (
         <Card
           title="Call paths"
@@ -179,34 +153,30 @@ function FunctionDetail({ name, answer }: { name: string; answer: FunctionAnswer
   );
 }
 
-export function FunctionPage(): ReactNode {
+export function FunctionView(): ReactNode {
   const name = useParameter('name');
-  useTitle(name || 'Function');
   const result = useApi('function', { ...useSelection(), name }, { enabled: name !== '' });
   if (!name) return <Empty title="No function is chosen">Pick one from a function table or a flame graph.</Empty>;
   return (
-    <>
-      <QueryBar />
-      <Loaded result={result}>
-        {(answer) => (
-          <div className="page-rows">
-            <Heading name={name} answer={answer} />
-            {answer.total > 0 ? (
-              <FunctionDetail name={name} answer={answer} />
-            ) : answer.isCounted ? (
-              <Empty title="No call of it was counted in this selection">
-                <p>Only probed methods are counted, and only while the probe is in.</p>
-              </Empty>
-            ) : (
-              <Empty title="It was not sampled in this selection">
-                <p>
-                  It may still have run, too briefly to be seen. Widen the range, or remove a label from the selector.
-                </p>
-              </Empty>
-            )}
-          </div>
-        )}
-      </Loaded>
-    </>
+    <Loaded result={result}>
+      {(answer) => (
+        <div className="page-rows">
+          <Heading name={name} answer={answer} />
+          {answer.total > 0 ? (
+            <FunctionDetail name={name} answer={answer} />
+          ) : answer.isCounted ? (
+            <Empty title="No call of it was counted in this selection">
+              <p>Only probed methods are counted, and only while the probe is in.</p>
+            </Empty>
+          ) : (
+            <Empty title="It was not sampled in this selection">
+              <p>
+                It may still have run, too briefly to be seen. Widen the range, or remove a label from the selector.
+              </p>
+            </Empty>
+          )}
+        </div>
+      )}
+    </Loaded>
   );
 }

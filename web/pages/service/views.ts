@@ -1,0 +1,35 @@
+import type { ComponentType } from 'react';
+import type { ParametersOf } from '../../lib/api.ts';
+import type { Selection } from '../../lib/selection.ts';
+import { BY_POOL } from '../../timeline/series.ts';
+import { CodeView } from '../code/code-view.tsx';
+import { CompareView } from '../compare/compare-view.tsx';
+import { FunctionView } from '../function/function-view.tsx';
+import { CallsView } from './calls-view.tsx';
+import { StacksView } from './stacks-view.tsx';
+import { ThreadsView } from './threads-view.tsx';
+
+/** One way to look at the selection of a service's page. */
+export interface View {
+  path: string;
+  tab: string;
+  content: ComponentType<{ selection: Selection }>;
+  /** The profile type that it shows, whatever the query's. */
+  onlyType?: string;
+  /** What it asks of the page's timeline, given the URL's parameters. */
+  timeline?(parameters: URLSearchParams): ParametersOf<'timeline'>;
+}
+
+export const VIEWS: View[] = [
+  { path: '/explore', tab: 'Flame graph', content: StacksView },
+  {
+    path: '/function',
+    tab: 'Lines and callers',
+    content: FunctionView,
+    timeline: (parameters) => ({ function: parameters.get('name') || undefined }),
+  },
+  { path: '/threads', tab: 'Threads', content: ThreadsView, timeline: () => ({ splitBy: BY_POOL }) },
+  { path: '/calls', tab: 'Calls', content: CallsView, onlyType: 'calls' },
+  { path: '/compare', tab: 'Compare', content: CompareView },
+  { path: '/code', tab: 'Libraries', content: CodeView },
+];
