@@ -1,15 +1,15 @@
 import { isWarmUp } from '../../profile/compare/design.ts';
 import { UserError } from '../../profile/errors.ts';
 import { INSTANCE_LABEL, labelValue } from '../../profile/labels.ts';
-import { groupBy } from '../../profile/lists.ts';
+import { chunksOf, groupBy } from '../../profile/lists.ts';
 import { isSnapshot, sum } from '../../profile/model.ts';
-import type { TimeRange } from '../../profile/time.ts';
+import { floorTo, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { listGroups, listSeries, type Series } from '../catalog.ts';
-import { type Counts, countColumns, sumCounts } from '../counts.ts';
+import { type Counts, sumCounts } from '../counts.ts';
 import type { Queries, Sql } from '../database.ts';
 import { fromTotals, totalledPart } from '../instance-totals.ts';
 import { readServiceSnapshot, type Service } from '../services.ts';
-import { fromWindows, type WindowFilter, type WindowRow } from '../windows.ts';
+import { listWindows, type WindowFilter, type WindowRow } from '../windows.ts';
 
 /** One run of a JVM in a range. A series with no `instance`, such as an import's, counts as one. */
 export interface Jvm extends Counts {
@@ -19,6 +19,8 @@ export interface Jvm extends Counts {
   instance: string;
   seriesIds: number[];
   runStartMs: number | null;
+  /** None of its windows starts before this. */
+  startMs: number;
   durationMs: number;
   endMs: number;
   /** Whether it ran for longer than its windows of this type span. */
@@ -35,6 +37,8 @@ interface SeriesCounts extends Counts {
 const SPARSE_TYPES = ['wall', 'alloc', 'lock', 'calls'];
 const MAX_CPU_SERIES = 200_000;
 const MAX_WARM_UP_WINDOWS = 250_000;
+/** Bounds the windows that are listed at once. */
+const SERIES_A_READ = 1000;
 
 /** Exact, and reads no sample: instance totals, the windows at their edges, and those that they still lack. */
 async function countSeries(
@@ -42,29 +46,38 @@ async function countSeries(
   service: Service,
   series: Series[],
   range: TimeRange,
-): Promise<SeriesCounts[]> {
+): Promise<Map<number, SeriesCounts>> {
   const inner = totalledPart(service, range);
   const fromMs = Math.min(range.toMs, inner.fromMs);
   const toMs = Math.max(fromMs, inner.toMs);
   const seriesIds = series.map(({ id }) => id);
-  const totalled = { serviceId: service.id, owners: { seriesIds }, throughSerial: service.totalledSerial };
-  const filters: WindowFilter[] = [
-    { ...totalled, range: { fromMs: range.fromMs, toMs: fromMs } },
-    { ...totalled, range: { fromMs: toMs, toMs: range.toMs } },
-    { ...totalled, range, afterSerial: service.totalledSerial, throughSerial: service.lastSerial },
-  ];
-  const columns = sql`series_id, samples, failed_samples, dropped_samples, weight, duration_ms`;
-  const windows = filters.map(
-    (filter) => sql`union all select ${columns}, 1, start_ms + duration_ms ${fromWindows(sql, filter)} `,
-  );
-  return sql<SeriesCounts[]>`
+  const rows = await sql<SeriesCounts[]>`
     select series_id as "seriesId", sum(windows) as windows, sum(samples) as samples, sum(weight) as weight,
       sum(failed_samples) as "failedSamples", sum(dropped_samples) as "droppedSamples", sum(duration_ms) as "durationMs",
-      max(end_ms) as "endMs"
-    from (
-      select ${columns}, windows, start_ms + span_ms as end_ms
-      ${fromTotals(sql, { serviceId: service.id, range: { fromMs, toMs }, seriesIds })} ${windows}
-    ) counted group by series_id`;
+      max(start_ms + span_ms) as "endMs"
+    ${fromTotals(sql, { serviceId: service.id, range: { fromMs, toMs }, seriesIds })} group by series_id`;
+  const counted = new Map(rows.map((row) => [row.seriesId, row]));
+  for (const some of chunksOf(seriesIds, SERIES_A_READ)) {
+    const totalled = { serviceId: service.id, owners: { seriesIds: some }, throughSerial: service.totalledSerial };
+    const filters: WindowFilter[] = [
+      { ...totalled, range: { fromMs: range.fromMs, toMs: fromMs } },
+      { ...totalled, range: { fromMs: toMs, toMs: range.toMs } },
+      { ...totalled, range, afterSerial: service.totalledSerial, throughSerial: service.lastSerial },
+    ];
+    for (const filter of filters) {
+      for (const window of await listWindows(sql, filter, Number.MAX_SAFE_INTEGER)) {
+        const { seriesId, startMs, durationMs } = window;
+        const before = counted.get(seriesId);
+        counted.set(seriesId, {
+          ...sumCounts(before ? [before, window] : [window]),
+          seriesId,
+          durationMs: durationMs + (before?.durationMs ?? 0),
+          endMs: Math.max(startMs + durationMs, before?.endMs ?? 0),
+        });
+      }
+    }
+  }
+  return counted;
 }
 
 async function countRuns(
@@ -73,7 +86,7 @@ async function countRuns(
   series: Series[],
   range: TimeRange,
 ): Promise<Map<string | number, Jvm>> {
-  const counted = new Map((await countSeries(sql, service, series, range)).map((row) => [row.seriesId, row]));
+  const counted = await countSeries(sql, service, series, range);
   const present = series.filter(({ id }) => counted.has(id));
   const runs = groupBy(present, ({ id, labels }) => labelValue(labels, INSTANCE_LABEL) || id);
   return new Map(
@@ -86,6 +99,7 @@ async function countRuns(
         instance: labelValue(ofRun[0].labels, INSTANCE_LABEL),
         seriesIds: ofRun.map(({ id }) => id),
         runStartMs: ofRun[0].runStartMs,
+        startMs: ofRun.reduce((least, { firstMs }) => Math.min(least, firstMs), range.toMs),
         durationMs: sum(rows.map(({ durationMs }) => durationMs)),
         endMs: Math.min(latest(rows.map(({ endMs }) => endMs)), latest(ofRun.map(({ lastMs }) => lastMs))),
       };
@@ -142,20 +156,23 @@ export interface Census {
   warmUp: Map<Service, WindowRow[]>;
 }
 
-export async function withoutWarmUp(sql: Queries, all: Jvm[], range: TimeRange, warmUpMs: number): Promise<Census> {
-  const census: Census = { range, warmUpMs, jvms: [], quietMs: [], warmUp: new Map() };
-  for (const [service, jvms] of byService(all)) {
-    const coldUntilMs = ({ runStartMs }: Jvm): number => Math.min(range.toMs, (runStartMs ?? -warmUpMs) + warmUpMs);
-    const cold = jvms.filter((jvm) => warmUpMs > 0 && coldUntilMs(jvm) > range.fromMs);
-    const early = await sql<WindowRow[]>`
-      select w.* from unnest(${cold.flatMap(({ seriesIds }) => seriesIds)}::bigint[],
-        ${cold.flatMap((jvm) => jvm.seriesIds.map(() => coldUntilMs(jvm)))}::bigint[]) cold(id, until_ms),
-      lateral (
-        select serial, day, series_id as "seriesId", group_id as "groupId", start_ms as "startMs",
-          duration_ms as "durationMs", 1 as windows, ${countColumns(sql)}
-        from windows where service_id = ${service.id} and series_id = cold.id and start_ms >= ${range.fromMs}
-          and start_ms < cold.until_ms and serial + 0 <= ${service.lastSerial} offset 0
-      ) w limit ${MAX_WARM_UP_WINDOWS + 1}`;
+/** The windows of each JVM up to about `untilMs`. JVMs that started in the same ten minutes share one read. */
+async function earlyWindows(
+  sql: Queries,
+  service: Service,
+  jvms: Jvm[],
+  fromMs: number,
+  untilMs: (jvm: Jvm) => number,
+): Promise<WindowRow[]> {
+  let early: WindowRow[] = [];
+  for (const together of groupBy(jvms, (jvm) => floorTo(untilMs(jvm), 10 * MINUTE_MS)).values()) {
+    const ends = new Map(together.flatMap((jvm) => jvm.seriesIds.map((id) => [id, untilMs(jvm)])));
+    const startMs = together.reduce((least, jvm) => Math.min(least, jvm.startMs), Number.POSITIVE_INFINITY);
+    const range = { fromMs: Math.max(fromMs, startMs), toMs: [...ends.values()].reduce((a, b) => Math.max(a, b)) };
+    const owners = { seriesIds: [...ends.keys()] };
+    const filter = { serviceId: service.id, owners, range, throughSerial: service.lastSerial };
+    const listed = await listWindows(sql, filter, Number.MAX_SAFE_INTEGER);
+    early = early.concat(listed.filter((window) => window.startMs < (ends.get(window.seriesId) ?? 0)));
     if (early.length > MAX_WARM_UP_WINDOWS) {
       const advice = 'Shorten the range, or set warmUp to 0s.';
       throw new UserError(
@@ -163,6 +180,16 @@ export async function withoutWarmUp(sql: Queries, all: Jvm[], range: TimeRange, 
         'over-budget',
       );
     }
+  }
+  return early;
+}
+
+export async function withoutWarmUp(sql: Queries, all: Jvm[], range: TimeRange, warmUpMs: number): Promise<Census> {
+  const census: Census = { range, warmUpMs, jvms: [], quietMs: [], warmUp: new Map() };
+  for (const [service, jvms] of byService(all)) {
+    const coldUntilMs = ({ runStartMs }: Jvm): number => Math.min(range.toMs, (runStartMs ?? -warmUpMs) + warmUpMs);
+    const cold = jvms.filter((jvm) => warmUpMs > 0 && coldUntilMs(jvm) > range.fromMs);
+    const early = await earlyWindows(sql, service, cold, range.fromMs, coldUntilMs);
     const bySeries = groupBy(early, ({ seriesId }) => seriesId);
     const leftOut = jvms.flatMap((jvm) => {
       const windows = jvm.seriesIds
