@@ -1,8 +1,19 @@
 import { connect, type Sql } from '../../store/database.ts';
 import { listServices } from '../../store/services.ts';
-import type { Postgres } from '../../test/support/postgres.ts';
+import { Postgres } from '../../test/support/postgres.ts';
 import { waitUntil } from '../../test/support/process.ts';
 import { type Server, startServer } from '../../test/support/server.ts';
+
+/** Durable, with the settings that docs/operations.md advises. */
+export function startPostgres(): Promise<Postgres> {
+  return Postgres.start({
+    fsync: 'on',
+    shared_buffers: '4GB',
+    max_wal_size: '4GB',
+    checkpoint_timeout: '15min',
+    jit: 'off',
+  });
+}
 
 export interface Deployment {
   sql: Sql;

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sum } from '../../profile/model.ts';
 import type { Postgres } from '../../test/support/postgres.ts';
-import { deploy } from '../fleet/deployment.ts';
+import { deploy, startPostgres } from '../fleet/deployment.ts';
 import { FleetDriver, jvmsOf } from '../fleet/driver.ts';
 import { REFERENCE_FLEET } from '../fleet/model.ts';
 import { ackP99, type Bench } from '../fleet/running-fleet.ts';
-import { startPostgres } from '../fleet/seed.ts';
 import { hold } from '../fleet/steady.ts';
 import type { BenchOptions } from '../main.ts';
 import { duration, progress } from '../measures.ts';
