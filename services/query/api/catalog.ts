@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { Basis, rangeFields, selectionParameters } from './common.ts';
+import { Basis, rangeFields, seriesParameters } from './common.ts';
 
 export const TypesAnswer = Type.Object({
   types: Type.Array(Type.Object({ name: Type.String(), unit: Type.String() }), {
@@ -27,7 +27,7 @@ export const ServicesAnswer = Type.Object({
 export type ServicesAnswer = Static<typeof ServicesAnswer>;
 
 export const LabelsQuery = Type.Object({
-  ...selectionParameters,
+  ...seriesParameters,
   name: Type.Optional(Type.String({ description: 'List only this label.' })),
   search: Type.Optional(Type.String({ description: 'Keep values that contain this text, in any letter case.' })),
   limit: Type.Integer({ minimum: 0, maximum: 10_000, default: 100, description: 'Most values of each label.' }),

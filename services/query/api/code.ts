@@ -16,14 +16,19 @@ export const CodeQuery = Type.Object({
   own: Type.Optional(
     Type.String({
       maxLength: 4096,
-      description:
-        'Package prefixes of your own code, parted by commas. Default: all that is neither the JDK nor a well-known library.',
+      description: '`true` or `false`, as on every route. Any other text is taken as `ownPackages`.',
     }),
   ),
   origin: Type.Optional(Type.Enum(ORIGINS, { description: 'List only the groups of this origin.' })),
   limit: Type.Integer({ minimum: 1, maximum: 10_000, default: 500, description: 'Most groups.' }),
 });
 export type CodeQuery = Static<typeof CodeQuery>;
+
+/** The query with `own` and `ownPackages` as every other route has them. */
+export function withUsualOwn({ own, ...query }: CodeQuery): Omit<CodeQuery, 'own'> & { own: boolean } {
+  const isPrefixes = own !== 'true' && own !== 'false';
+  return { ...query, own: own === 'true', ownPackages: query.ownPackages ?? (isPrefixes ? own : undefined) };
+}
 
 export const CodeAnswer = Type.Object({
   ...Basis.properties,

@@ -3,8 +3,8 @@ import { FRAME_KINDS, MAX_NAME_LENGTH } from '../../../profile/model.ts';
 
 const TIME_FORMS = '`now-1h`, RFC 3339, or Unix seconds or milliseconds';
 
-/** The parameters that pick samples. */
-export const selectionParameters = {
+/** The parameters that pick series and a range. */
+export const seriesParameters = {
   query: Type.String({
     default: 'cpu',
     description: 'A profile type and a selector, such as `cpu{service_name="checkout",version=~"1\\\\.4.*"}`.',
@@ -15,19 +15,63 @@ export const selectionParameters = {
   to: Type.Optional(Type.String({ description: `End of the range, not included: ${TIME_FORMS}. Default: now.` })),
 };
 
-export const SelectionQuery = Type.Object(selectionParameters);
-export type SelectionQuery = Static<typeof SelectionQuery>;
-
 export const FunctionName = Type.String({
   minLength: 1,
   maxLength: MAX_NAME_LENGTH,
   description: 'An exact function name.',
 });
-export const Pool = Type.String({
-  minLength: 1,
-  maxLength: MAX_NAME_LENGTH,
-  description: 'Keep only this thread pool.',
+
+const MAX_PATTERN_LENGTH = 4096;
+
+/** The parameters that narrow the picked samples. They mean the same on every route, and apply in this order. */
+export const Narrowing = Type.Object({
+  pool: Type.Optional(Type.String({ ...FunctionName, description: 'Keep only this thread pool.' })),
+  hide: Type.Optional(
+    Type.String({
+      maxLength: MAX_PATTERN_LENGTH,
+      description: 'Remove frames whose name contains this RE2 pattern. Their self weight goes to the caller.',
+    }),
+  ),
+  focus: Type.Optional(
+    Type.String({
+      ...FunctionName,
+      description:
+        'Keep the stacks that hold this function. It becomes the root, over its callees or, if inverted, its callers.',
+    }),
+  ),
+  own: Type.Optional(
+    Type.Boolean({ description: "Charge each sample to its deepest frame of the service's own code." }),
+  ),
+  ownPackages: Type.Optional(
+    Type.String({
+      maxLength: MAX_PATTERN_LENGTH,
+      description:
+        'Package prefixes of your own code, parted by commas. Default: all that is neither the JDK nor a well-known library.',
+    }),
+  ),
 });
+export type Narrowing = Static<typeof Narrowing>;
+
+/** The parameters of every route about samples. */
+export const selectionParameters = { ...seriesParameters, ...Narrowing.properties };
+
+export const SelectionQuery = Type.Object(selectionParameters);
+export type SelectionQuery = Static<typeof SelectionQuery>;
+
+export const GROUPINGS = ['function', 'line', 'package', 'pool', 'class', 'activity'] as const;
+export const Grouping = Type.Enum(GROUPINGS, {
+  description:
+    'What a row stands for. `class` is the allocated or locked class. `activity` is application, JIT, GC, other JVM work or profiler. Default: `function`.',
+});
+export type Grouping = Static<typeof Grouping>;
+
+/** Where a row's code is. */
+export const placeFields = {
+  file: Type.Optional(Type.String({ description: 'The source file, if known.' })),
+  function: Type.Optional(Type.String({ description: 'With `by=line`: the function that holds the line.' })),
+  line: Type.Optional(Type.Number({ description: 'With `by=line`: its number, or 0 if unknown.' })),
+};
+
 export const Kind = Type.Enum(FRAME_KINDS, {
   description: '`marker` stands for missing frames; `thread` and `class` are tags, which take no self weight.',
 });

@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { CAVEATS, METHODS, VERDICTS } from '../../../profile/compare/model.ts';
-import { Basis, Kind, selectionParameters } from './common.ts';
+import { Basis, Grouping, Kind, placeFields, selectionParameters } from './common.ts';
 
 const requests = (side: string) =>
   Type.Optional(
@@ -22,6 +22,7 @@ export const DiffQuery = Type.Object({
   requests: requests('the query'),
   baseRequests: requests('the base'),
   warmUp: Type.Optional(Type.String({ description: "How much of each JVM's start to leave out. Default: `2m`." })),
+  by: Type.Optional(Grouping),
   search: Type.Optional(
     Type.String({ description: 'Keep functions whose name contains this text, in any letter case.' }),
   ),
@@ -47,6 +48,7 @@ export type DiffSide = Static<typeof DiffSide>;
 const DiffRow = Type.Object({
   name: Type.String(),
   kind: Kind,
+  ...placeFields,
   verdict: Verdict,
   caveat: Type.Optional(
     Type.Enum(CAVEATS, {

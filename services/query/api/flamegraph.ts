@@ -1,22 +1,10 @@
 import { type Static, Type } from 'typebox';
 import { MAX_NAME_LENGTH, MAX_STACK_DEPTH } from '../../../profile/model.ts';
-import { Basis, FunctionName, Kind, Pool, selectionParameters } from './common.ts';
+import { Basis, Kind, selectionParameters } from './common.ts';
 
 export const FlameGraphQuery = Type.Object({
   ...selectionParameters,
   threads: Type.Boolean({ default: true, description: 'Keep thread pools as root frames. Inverted graphs have none.' }),
-  pool: Type.Optional(Pool),
-  hide: Type.Optional(
-    Type.String({
-      description: 'Remove frames whose name contains this RE2 pattern. Their self weight goes to the caller.',
-    }),
-  ),
-  focus: Type.Optional(
-    Type.String({
-      ...FunctionName,
-      description: 'Make this function the root, over its callees or, if inverted, its callers.',
-    }),
-  ),
   foldRecursion: Type.Boolean({
     default: false,
     description: 'Keep a function once in each stack, at its first call.',
@@ -63,13 +51,3 @@ export const FlameGraphAnswer = Type.Object({
   ),
 });
 export type FlameGraphAnswer = Static<typeof FlameGraphAnswer>;
-
-export const ExportQuery = Type.Object({
-  ...selectionParameters,
-  format: Type.Enum(['collapsed', 'pprof', 'speedscope', 'csv'], {
-    default: 'collapsed',
-    description: '`csv` is the whole function table.',
-  }),
-  threads: Type.Boolean({ default: true, description: 'Keep thread pools: as root frames, or in pprof as a label.' }),
-});
-export type ExportQuery = Static<typeof ExportQuery>;

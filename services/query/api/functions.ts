@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { MAX_NAME_LENGTH } from '../../../profile/model.ts';
-import { Basis, FunctionName, Kind, Pool, Subset, selectionParameters, Weights } from './common.ts';
+import { Basis, FunctionName, Grouping, Kind, placeFields, Subset, selectionParameters, Weights } from './common.ts';
 
 export const FunctionsQuery = Type.Object({
   ...selectionParameters,
@@ -9,15 +9,17 @@ export const FunctionsQuery = Type.Object({
   search: Type.Optional(
     Type.String({ maxLength: MAX_NAME_LENGTH, description: 'Keep names that contain this text, in any letter case.' }),
   ),
-  pool: Type.Optional(Pool),
+  by: Type.Optional(Grouping),
 });
 export type FunctionsQuery = Static<typeof FunctionsQuery>;
 
 export const FunctionsAnswer = Type.Object({
   ...Basis.properties,
-  total: Type.Number({ description: 'Weight of the selection, or of the pool.' }),
-  functionCount: Type.Number({ description: 'Functions before the limit.' }),
-  functions: Type.Array(Type.Object({ name: Type.String(), kind: Kind, ...Weights.properties })),
+  total: Type.Number({ description: 'Weight of the selection, after `pool` and `focus`.' }),
+  functionCount: Type.Number({ description: 'Rows before the limit.' }),
+  functions: Type.Array(Type.Object({ name: Type.String(), kind: Kind, ...placeFields, ...Weights.properties })),
+  trimmed: Type.Optional(Type.Number({ description: 'Weight whose deeper frames summaries did not keep.' })),
+  subset: Type.Optional(Subset),
 });
 export type FunctionsAnswer = Static<typeof FunctionsAnswer>;
 

@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { Basis, FunctionName, Pool, selectionParameters } from './common.ts';
+import { Basis, FunctionName, selectionParameters } from './common.ts';
 
 /** The value of `splitBy` that splits by thread pool. No label can have this name. */
 export const SPLIT_BY_POOL = '__pool__';
@@ -9,7 +9,6 @@ export const TimelineQuery = Type.Object({
   splitBy: Type.Optional(
     Type.String({ minLength: 1, description: `A label, or \`${SPLIT_BY_POOL}\` for thread pools.` }),
   ),
-  pool: Type.Optional(Pool),
   function: Type.Optional(
     Type.String({ ...FunctionName, description: 'Count only stacks that hold this function. Not with thread pools.' }),
   ),

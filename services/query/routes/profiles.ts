@@ -5,7 +5,8 @@ import { READ } from '../../../runtime/access/needs.ts';
 import { listTypes } from '../../../store/catalog.ts';
 import { LabelsAnswer, LabelsQuery, ServicesAnswer, TypesAnswer } from '../api/catalog.ts';
 import { SelectionQuery } from '../api/common.ts';
-import { ExportQuery, FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
+import { ExportQuery } from '../api/export.ts';
+import { FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
 import { FunctionAnswer, FunctionQuery, FunctionsAnswer, FunctionsQuery, LinesAnswer } from '../api/functions.ts';
 import { TimelineAnswer, TimelineQuery } from '../api/timeline.ts';
 import type { Api, QueryContext } from '../context.ts';
@@ -20,6 +21,7 @@ const EXPORT_FILES = {
   pprof: { contentType: 'application/octet-stream', extension: 'pb.gz' },
   speedscope: { contentType: 'application/json', extension: 'speedscope.json' },
   csv: { contentType: 'text/csv; charset=utf-8', extension: 'csv' },
+  html: { contentType: 'text/html; charset=utf-8', extension: 'html' },
 };
 
 const ExportAnswer = {

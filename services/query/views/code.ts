@@ -1,6 +1,12 @@
 import { sum } from '../../../profile/model.ts';
 import { libraryOf, ORIGINS, type Origin, originOf, packageOf, parsePrefixes } from '../../../profile/packages.ts';
-import type { CodeAnswer, CodeQuery, SightingsAnswer, SightingsQuery } from '../api/code.ts';
+import {
+  type CodeAnswer,
+  type CodeQuery,
+  type SightingsAnswer,
+  type SightingsQuery,
+  withUsualOwn,
+} from '../api/code.ts';
 import { functionTables, type ServiceTable } from '../engine/function-tables.ts';
 import type { Reader } from '../engine/reader.ts';
 import { byName, bySelf, byTotal, type Cost } from './orders.ts';
@@ -42,7 +48,7 @@ async function groupsOf(reader: Reader, tables: ServiceTable[], { groupBy, own =
 
 /** Only self weights add up over a package: totals would count a stack once for each of its frames there. */
 async function code(reader: Reader, parameters: CodeQuery): Promise<CodeAnswer> {
-  const { basis, tables } = await functionTables(reader, parameters);
+  const { basis, tables } = await functionTables(reader, withUsualOwn(parameters));
   const groups = (await groupsOf(reader, tables, parameters)).map(({ name, origin, services, functions }) => ({
     name,
     origin,

@@ -6,7 +6,7 @@ import { writePprof } from '../../../profile/formats/pprof-write.ts';
 import { writeSpeedscope } from '../../../profile/formats/speedscope-write.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import type { TimeRange } from '../../../profile/time.ts';
-import type { ExportQuery } from '../api/flamegraph.ts';
+import type { ExportQuery } from '../api/export.ts';
 import { basisOf, trimmingWarnings } from '../engine/basis.ts';
 import { type MergedTree, mergedLines, mergedTree } from '../engine/merge.ts';
 import { trimmedWeight, withoutThreads } from '../engine/paths.ts';
@@ -48,6 +48,7 @@ async function exportTable(reader: Reader, parameters: ExportQuery): Promise<Exp
 
 export async function exportProfile(reader: Reader, parameters: ExportQuery): Promise<Export> {
   const { format, query, threads } = parameters;
+  if (format === 'html') throw new UserError('This server cannot export HTML.');
   if (format === 'csv') return exportTable(reader, parameters);
   const selection = await select(reader, parameters);
   const { type, unit, range } = selection;
