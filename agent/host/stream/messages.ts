@@ -53,6 +53,7 @@ export function windowMessage(ticket: number, window: OutgoingWindow): { message
     weights: odd.map((index) => BigInt(weights[index])),
     failedSamples: Math.min(window.failedSamples, MAX_UINT32),
     droppedSamples: Math.min(window.droppedSamples, MAX_UINT32),
+    lossCause: window.lossCause,
   };
   return { message, order };
 }

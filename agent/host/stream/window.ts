@@ -17,6 +17,8 @@ export interface WindowHeader {
   period: number;
   failedSamples: number;
   droppedSamples: number;
+  /** Makes the window a record of loss alone, with `NO_ENTRIES`. */
+  lossCause?: string;
 }
 
 /** Like a `Profile`, but it makes up only the stacks that ingest asks for, and their functions. */
@@ -34,6 +36,11 @@ export interface OutgoingWindow extends WindowHeader {
   /** As `stackIds` gives them. */
   ids: Uint8Array;
 }
+
+export const NO_ENTRIES: Omit<OutgoingWindow, keyof WindowHeader> = {
+  profile: { counts: [], weights: [], stacks: [], functions: [], copyDigest: () => {} },
+  ids: new Uint8Array(),
+};
 
 export type Delivery = {
   outcome: 'stored' | 'duplicate' | 'rejected' | 'expired' | 'needs-other-token';
