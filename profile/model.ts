@@ -1,3 +1,5 @@
+import { OWN_TYPES } from './profile-types.ts';
+
 /** A kind's position is its number on the wire, in stack ids and in the database: only append. */
 export const FRAME_KINDS = [
   'unknown',
@@ -67,20 +69,10 @@ export function tagValue(tag: FunctionInfo): string {
   return tag.name.slice(tag.name.indexOf(': ') + 2, -1);
 }
 
-export const BUILT_IN_UNITS: ReadonlyMap<string, string> = new Map([
-  ['cpu', 'nanoseconds'],
-  ['wall', 'nanoseconds'],
-  ['lock', 'nanoseconds'],
-  ['alloc', 'bytes'],
-  ['calls', 'count'],
-  ['call_time', 'nanoseconds'],
-  ['call_latency', 'count'],
-]);
-
-/** Whether a type says what is there at a moment, such as the heap in use. Over time it is averaged, not summed. */
-export function isSnapshot(type: string): boolean {
-  return /^(?:inuse_|live(?:_|$)|goroutine(?:s|leak)?$|threadcreate$)/.test(type);
-}
+export const BUILT_IN_UNITS: ReadonlyMap<string, string> = new Map(
+  OWN_TYPES.map(({ name, unit = '' }) => [name, unit]),
+);
+export { isSnapshot } from './profile-types.ts';
 
 export function sum(values: ArrayLike<number>): number {
   let total = 0;

@@ -1,6 +1,7 @@
 import { quote, UserError } from './errors.ts';
 import { MAX_PROBES, parseProbePattern } from './probe-pattern.ts';
-import { type RuleSettings, SAMPLED_TYPES, type SampledType } from './rules.ts';
+import { fixedUnit, SAMPLERS, type SampledType } from './profile-types.ts';
+import type { RuleSettings } from './rules.ts';
 import { parseSelector } from './selector.ts';
 import { sizeBytesOrNaN, unwrapped } from './settings.ts';
 import { durationMsOrNaN } from './time.ts';
@@ -11,36 +12,33 @@ const MAX_SELECTOR_LENGTH = 2048;
 const TIME_UNITS = { s: 1e9, ms: 1e6, us: 1e3 };
 const SIZE_UNITS = { g: 2 ** 30, m: 2 ** 20, k: 2 ** 10 };
 
-/** The agent's own limits. */
-const INTERVALS: Record<SampledType, { units: Record<string, number>; least: string; most: string }> = {
-  cpu: { units: TIME_UNITS, least: '1ms', most: '1s' },
-  wall: { units: TIME_UNITS, least: '1ms', most: '10s' },
-  alloc: { units: SIZE_UNITS, least: '1k', most: '1g' },
-  lock: { units: TIME_UNITS, least: '1us', most: '1s' },
-};
-
 function sampledType(text: string): SampledType {
-  const type = SAMPLED_TYPES.find((known) => known === unwrapped(text).toLowerCase());
+  const type = SAMPLERS.find(({ name }) => name === unwrapped(text).toLowerCase());
   if (type) return type;
-  const advice = /^\s*calls\s*$/i.test(text) ? 'To count calls, give a probe' : `Use ${SAMPLED_TYPES.join(', ')}`;
+  const advice = /^\s*calls\s*$/i.test(text)
+    ? 'To count calls, give a probe'
+    : `Use ${SAMPLERS.map(({ name }) => name).join(', ')}`;
   throw new UserError(`A rule cannot set the type ${quote(text)}. ${advice}.`);
 }
 
 /** An interval in its type's unit, or NaN. */
-export function intervalAmount(type: SampledType, text: string): number {
-  return type === 'alloc' ? sizeBytesOrNaN(text) : Math.round(durationMsOrNaN(text) * 1e6);
+export function intervalAmount(type: string, text: string): number {
+  return fixedUnit(type) === 'bytes' ? sizeBytesOrNaN(text) : Math.round(durationMsOrNaN(text) * 1e6);
 }
 
 /** In the agent's form: a whole number and a unit. */
 function checkedInterval(type: SampledType, text: string): string {
-  const { units, least, most } = INTERVALS[type];
-  const amount = intervalAmount(type, text);
+  const { least, most } = type.interval;
+  const units: Record<string, number> = type.unit === 'bytes' ? SIZE_UNITS : TIME_UNITS;
+  const amount = intervalAmount(type.name, text);
   const unit = Object.keys(units).find((name) => amount % units[name] === 0);
-  if (unit && amount >= intervalAmount(type, least) && amount <= intervalAmount(type, most)) {
+  if (unit && amount >= intervalAmount(type.name, least) && amount <= intervalAmount(type.name, most)) {
     return `${amount / units[unit]}${unit}`;
   }
   const step = Object.keys(units).at(-1);
-  throw new UserError(`The ${type} interval ${quote(text)} is not valid. Use ${least} to ${most}, in whole ${step}.`);
+  throw new UserError(
+    `The ${type.name} interval ${quote(text)} is not valid. Use ${least} to ${most}, in whole ${step}.`,
+  );
 }
 
 function checkedSelector(text: string): string {
@@ -56,12 +54,12 @@ function checkedSelector(text: string): string {
 export function checkedSettings(written: RuleSettings): RuleSettings {
   const selector = checkedSelector(written.selector);
   const wanted = written.types.map(sampledType);
-  const types = SAMPLED_TYPES.filter((type) => wanted.includes(type));
+  const types = SAMPLERS.filter((type) => wanted.includes(type)).map(({ name }) => name);
   const intervals: RuleSettings['intervals'] = {};
   for (const [name, text] of Object.entries(written.intervals)) {
     const type = sampledType(name);
-    if (intervals[type]) throw new UserError(`The ${type} interval is given twice. Remove one.`);
-    intervals[type] = checkedInterval(type, text);
+    if (intervals[type.name]) throw new UserError(`The ${type.name} interval is given twice. Remove one.`);
+    intervals[type.name] = checkedInterval(type, text);
   }
   if (written.probes.length > MAX_PROBES) {
     throw new UserError(

@@ -1,3 +1,4 @@
+import { wordsOf } from '../profile-types.ts';
 import { multipleFor, scaleOf } from '../units.ts';
 
 const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
@@ -10,7 +11,7 @@ export interface RateUnit {
 /** A weight for each second or profile: time a second reads as cores or threads. */
 export function formatRate(rate: number, { type, unit, per }: RateUnit): string {
   if (unit === 'nanoseconds' && per === 'second')
-    return `${threeDigits.format(rate / 1e9)} ${type === 'cpu' ? 'cores' : 'threads'}`;
+    return `${threeDigits.format(rate / 1e9)} ${wordsOf(type, unit).rateUnit ?? 'threads'}`;
   const [size, symbol] = multipleFor(rate, scaleOf(unit) ?? [[1, unit === 'count' ? '' : unit]]);
   return `${threeDigits.format(rate / size)}${symbol && ` ${symbol}`}${per === 'second' ? '/s' : ''}`;
 }

@@ -1,17 +1,12 @@
 import { ProfileBuilder } from '../builder.ts';
 import { checkLimit, quote, UserError } from '../errors.ts';
-import { BUILT_IN_UNITS, MAX_NAME_LENGTH, MAX_STACK_DEPTH, type Profile, sum } from '../model.ts';
+import { MAX_NAME_LENGTH, MAX_STACK_DEPTH, type Profile, sum } from '../model.ts';
+import { profileType } from '../profile-types.ts';
 import { importedClassLeaf, importedFrame } from './frame-names.ts';
 import { DEFAULT_RATE_HZ, type ImportedFile } from './imported.ts';
 
 const MAX_LINE_LENGTH = 4 * MAX_STACK_DEPTH * MAX_NAME_LENGTH;
 const MAX_DOUBTFUL_LINES = 1_000_000;
-/** The types that only other tools' profiles bring, and that are not counts. */
-const FOREIGN_UNITS: ReadonlyMap<string, string> = new Map([
-  ['inuse_space', 'bytes'],
-  ['wait', 'nanoseconds'],
-  ['block_delay', 'nanoseconds'],
-]);
 /** At 100 Hz, a quarter of an hour in the rarest stack, or three hours in the average one. Nanoseconds get there at once. */
 const MAX_LEAST_SAMPLES = 100_000;
 const MAX_MEAN_SAMPLES = 1_000_000;
@@ -224,11 +219,11 @@ class CollapsedText {
 }
 
 function weighing(type: string, rateHz?: number): { unit: string; period: number; mayEndInClass: boolean } {
-  const unit = BUILT_IN_UNITS.get(type) ?? FOREIGN_UNITS.get(type) ?? (rateHz ? 'nanoseconds' : 'count');
+  const { unit = rateHz ? 'nanoseconds' : 'count', isClocked, endsInClass } = profileType(type);
   if (rateHz && unit !== 'nanoseconds') throw new UserError(`the type ${type} is in ${unit}, so it takes no rate`);
-  const isSampled = rateHz !== undefined || type === 'cpu' || type === 'wall';
+  const isSampled = rateHz !== undefined || isClocked;
   const period = isSampled ? 1e9 / (rateHz ?? DEFAULT_RATE_HZ) : 1;
-  return { unit, period, mayEndInClass: /^(alloc|lock|inuse_|live)/.test(type) };
+  return { unit, period, mayEndInClass: endsInClass };
 }
 
 function fileOf(type: string, unit: string, period: number, profile: Profile): ImportedFile {

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { pprof } from '../../test/foreign/bodies.ts';
 import { stacksOf } from '../../test/support/imported.ts';
-import { isSnapshot, sum } from '../model.ts';
+import { sum } from '../model.ts';
+import { isSnapshot } from '../profile-types.ts';
 import { importedFunction } from './frame-names.ts';
 import { importPprof } from './pprof-import.ts';
 

@@ -7,6 +7,7 @@ import {
   type ValueType as WireValueType,
 } from '../../proto/gen/outside/otlp_pb.ts';
 import { UserError } from '../errors.ts';
+import { outsideNames, profileType } from '../profile-types.ts';
 import { importedClassLeaf } from './frame-names.ts';
 import { decodeMessage, type Encoding } from './messages.ts';
 import type { Pprof, PprofLocation, PprofSample, ValueType } from './pprof-read.ts';
@@ -20,12 +21,10 @@ export interface OtlpProfile {
 
 const MAX_ATTRIBUTES = 1000;
 
-/** async-profiler names a type after the engine that sampled it. */
-const TYPES_OF_ENGINES = new Map([
-  ...['itimer', 'ctimer', 'perf_events', 'cpu-clock'].map((engine) => [engine, 'cpu'] as const),
-  ...['object_sampler', 'alloc_tracer', 'j9_object_sampler'].map((engine) => [engine, 'alloc_space'] as const),
-  ['lock_tracer', 'delay'],
-]);
+/** What follows reads the profile as a pprof file, so an engine becomes pprof's name for its type. */
+const TYPES_OF_ENGINES = new Map(
+  outsideNames('otlp').map(([engine, { name, names }]) => [engine, names?.pprof?.[0] ?? name]),
+);
 const COUNTS_OF_TYPES = new Map([
   ['alloc_space', 'alloc_samples'],
   ['delay', 'contentions'],
@@ -121,7 +120,7 @@ function few<Item>(attributes: Item[]): Item[] {
 /** Counts of CPU or wall samples become time through the period. Other counts must not pass for bytes or time. */
 function sampleTypeOf({ type, unit }: ValueType, periodType: ValueType): ValueType {
   if (unit !== 'count') return { type, unit };
-  const isTimed = (type === 'cpu' || type === 'wall') && periodType.type === type;
+  const isTimed = profileType(type).isClocked && periodType.type === type;
   return { type: isTimed ? 'samples' : (COUNTS_OF_TYPES.get(type) ?? type), unit };
 }
 

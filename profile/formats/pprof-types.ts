@@ -1,5 +1,5 @@
 import { quote, UserError } from '../errors.ts';
-import { BUILT_IN_UNITS } from '../model.ts';
+import { fixedUnit, outsideNames } from '../profile-types.ts';
 import { DEFAULT_RATE_HZ } from './imported.ts';
 import type { Pprof, ValueType } from './pprof-read.ts';
 import { withSharedNames } from './shared-types.ts';
@@ -31,10 +31,7 @@ const NANOSECONDS_IN: Record<string, number> = {
   second: 1e9,
   seconds: 1e9,
 };
-const OUR_NAMES = new Map([
-  ['alloc_space', 'alloc'],
-  ['delay', 'lock'],
-]);
+const OUR_NAMES = new Map(outsideNames('pprof'));
 
 /** Any text as the name of a type or a unit. */
 export function identifier(text: string, fallback: string): string {
@@ -50,8 +47,8 @@ function inOurTerms(valueType: ValueType): Pick<TypeRecipe, 'type' | 'unit' | 's
   const given = identifier(valueType.unit, 'count');
   const isTimed = Object.hasOwn(NANOSECONDS_IN, given);
   const unit = isTimed ? 'nanoseconds' : given;
-  const type = OUR_NAMES.get(name) ?? name;
-  const fits = (BUILT_IN_UNITS.get(type) ?? unit) === unit;
+  const type = OUR_NAMES.get(name)?.name ?? name;
+  const fits = (fixedUnit(type) ?? unit) === unit;
   return { type: fits ? type : `${name}_${unit}`.slice(0, 64), unit, scale: isTimed ? NANOSECONDS_IN[given] : 1 };
 }
 

@@ -1,22 +1,13 @@
+import { outsideNames } from '../profile-types.ts';
+
 interface Named {
   type: string;
   unit: string;
 }
 
-/** Other tools' names for our types, each with its unit. Of two that mean one type, the earlier is the more exact. */
-const SHARED_NAMES = new Map([
-  // Pyroscope splits a JVM's allocations by the event that reported them.
-  ['alloc_in_new_tlab_bytes/bytes', 'alloc'],
-  ['alloc_outside_tlab_bytes/bytes', 'alloc'],
-  ['alloc_sample_bytes/bytes', 'alloc'],
-  ['alloc_in_new_tlab_objects/count', 'alloc_samples'],
-  ['alloc_outside_tlab_objects/count', 'alloc_samples'],
-  ['alloc_sample_objects/count', 'alloc_samples'],
-  ['goroutines/count', 'goroutine'],
-  // From async-profiler's converter.
-  ['allocations/bytes', 'alloc'],
-  ['locks/nanoseconds', 'lock'],
-]);
+const SHARED_NAMES = new Map(
+  outsideNames('pprofSpare').map(([outside, { name, unit }]) => [`${outside}/${unit}`, name]),
+);
 /** Alone in a file, these are the heap in use, as Node.js and gperftools write it. */
 const BARE_HEAP = 'objects/count,space/bytes';
 

@@ -1,5 +1,5 @@
+import { SAMPLERS } from '../../../profile/profile-types.ts';
 import { intervalAmount } from '../../../profile/rule-checks.ts';
-import { SAMPLED_TYPES } from '../../../profile/rules.ts';
 import { attempt, type Folder } from '../folder.ts';
 import { fieldsLike, readObject } from '../spool/run-files.ts';
 import { type Plan, type Remark, remark } from './plan.ts';
@@ -9,26 +9,16 @@ const MAX_TEXTS = 8;
 const MAX_LISTED_PROBES = 64;
 const WAITING = 'matches no loaded method yet. Check its spelling if this lasts';
 
-const INTERVAL_FIELDS = {
-  cpu: 'intervalNanos',
-  wall: 'wallIntervalNanos',
-  alloc: 'allocIntervalBytes',
-  lock: 'lockIntervalNanos',
-} as const;
-const DEFAULTS = {
-  revision: '',
-  sampling: true,
-  intervalNanos: 0,
-  wallIntervalNanos: 0,
-  allocIntervalBytes: 0,
-  lockIntervalNanos: 0,
-};
+const DEFAULTS = { revision: '', sampling: true };
+const INTERVAL_DEFAULTS = Object.fromEntries(SAMPLERS.map(({ interval }) => [interval.appliedField, 0]));
 const PROBE_DEFAULTS = { pattern: '', state: '', message: '' };
 
 /** What an agent says that it does; see docs/spool.md. */
 export type Applied = typeof DEFAULTS & {
   writtenMs: number;
   types: string[];
+  /** By their fields' names. */
+  intervals: Record<string, number>;
   problems: string[];
   probes: (typeof PROBE_DEFAULTS)[];
 };
@@ -44,6 +34,7 @@ export function readApplied(folder: Folder): Applied | undefined {
       ...fieldsLike(DEFAULTS, source),
       writtenMs: Math.floor(folder.entry(APPLIED_FILE).use((file) => file.stats().mtimeMs)),
       types: textsOf(source.types),
+      intervals: fieldsLike(INTERVAL_DEFAULTS, source),
       problems: textsOf(source.problems),
       probes: listOf(source.probes, MAX_LISTED_PROBES).map((probe) => fieldsLike(PROBE_DEFAULTS, Object(probe))),
     };
@@ -57,7 +48,8 @@ export function shortfalls({ asked }: Plan, applied: Applied): Remark[] {
     return problem ? `: ${problem}` : '';
   };
   const remarks: Remark[] = [];
-  for (const type of SAMPLED_TYPES) {
+  for (const sampler of SAMPLERS) {
+    const type = sampler.name;
     const isSampled = applied.types.includes(type);
     if (!isSampled && asked.types?.types.includes(type)) {
       remarks.push(remark([asked.types], `It does not sample ${type}${why(type)}`));
@@ -65,7 +57,7 @@ export function shortfalls({ asked }: Plan, applied: Applied): Remark[] {
     const rule = asked.intervals.get(type);
     if (!rule) continue;
     if (!isSampled) remarks.push(remark([rule], `The ${type} interval has no effect while ${type} is off`, false));
-    else if (applied[INTERVAL_FIELDS[type]] !== intervalAmount(type, rule.intervals[type])) {
+    else if (applied.intervals[sampler.interval.appliedField] !== intervalAmount(type, rule.intervals[type])) {
       remarks.push(remark([rule], `It keeps another ${type} interval${why('interval')}`));
     }
   }

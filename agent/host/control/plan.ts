@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { MAX_PROBES } from '../../../profile/probe-pattern.ts';
+import { profileType } from '../../../profile/profile-types.ts';
 import { combineRules, PROBES_NOT_ALLOWED, type Winners } from '../../../profile/rules.ts';
 import type { LiveRule } from './rule-book.ts';
 
@@ -48,7 +49,7 @@ export function planFor(rules: LiveRule[], allowsProbes: boolean): Plan {
   const lines = ['sampling=on'];
   if (asked.types) lines.push(`types=${asked.types.types.join('+')}`);
   for (const [type, { intervals }] of asked.intervals) {
-    lines.push(`${type === 'cpu' ? '' : `${type}-`}interval=${intervals[type]}`);
+    lines.push(`${profileType(type).interval?.option}=${intervals[type]}`);
   }
   // The file has one expiry for all of these. The daemon then writes what still holds.
   const expiriesMs = [asked.types, ...asked.intervals.values()].flatMap((rule) => rule?.expiresMs || []);
