@@ -2,9 +2,9 @@ import type { ServiceLimit } from '../../profile/access.ts';
 import { UserError } from '../../profile/errors.ts';
 import { serveTasks, threadSettings } from '../../runtime/threads.ts';
 import { connect, type DatabaseAddress, StaleError } from '../../store/database.ts';
+import { Caches, Reader } from '../../store/selection/reader.ts';
 import type { Budgets } from './budgets.ts';
 import { Lanes } from './engine/lanes.ts';
-import { Caches, Reader } from './engine/reader.ts';
 import { type Views, views } from './views/index.ts';
 
 export interface ViewThreadSettings extends Omit<Budgets, 'threads'> {

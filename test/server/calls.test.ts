@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS } from '../../profile/time.ts';
-import { select } from '../../services/query/engine/selection.ts';
-import { readSources } from '../../services/query/engine/sources.ts';
 import { calls } from '../../services/query/views/calls.ts';
 import { MINUTE_NODES } from '../../services/worker/summarise.ts';
+import { select } from '../../store/selection/selection.ts';
+import { readSources } from '../../store/selection/sources.ts';
 import { Postgres } from '../support/postgres.ts';
 import { Store } from './store.ts';
 

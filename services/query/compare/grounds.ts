@@ -7,8 +7,8 @@ import { SECOND_MS } from '../../../profile/time.ts';
 import type { Census } from '../../../store/compare/census.ts';
 import { isTimed } from '../../../store/compare/side-reader.ts';
 import { LEAST_SHARE } from '../../../store/instance-totals.ts';
+import type { Selection } from '../../../store/selection/selection.ts';
 import type { Basis } from '../api/common.ts';
-import type { Selection } from '../engine/selection.ts';
 import { hasJvmDetail, hasWindows, type ReadSide } from './sides.ts';
 
 export interface NamedSide {

@@ -2,9 +2,9 @@ import { releasesOf } from '../../../profile/compare/releases.ts';
 import { ENVIRONMENT_LABEL, labelValue } from '../../../profile/labels.ts';
 import { floorTo, MINUTE_MS } from '../../../profile/time.ts';
 import { listVersionLives } from '../../../store/compare/versions.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import type { Selection } from '../../../store/selection/selection.ts';
 import type { TimelineAnswer } from '../api/timeline.ts';
-import type { Reader } from '../engine/reader.ts';
-import type { Selection } from '../engine/selection.ts';
 
 const MAX_RELEASES = 100;
 

@@ -10,10 +10,10 @@ import { type Census, countJvmRuns, type Jvm, withoutWarmUp } from '../../../sto
 import { quietDurationsMs } from '../../../store/compare/quiet-jvms.ts';
 import type { Observed, SideReader } from '../../../store/compare/side-reader.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
-import { latestExpiryMs } from '../engine/kept-range.ts';
-import { serviceParts } from '../engine/merge.ts';
-import { overBudget, type Reader } from '../engine/reader.ts';
-import { MAX_SERIES, type Selection } from '../engine/selection.ts';
+import { latestExpiryMs } from '../../../store/selection/kept-range.ts';
+import { serviceParts } from '../../../store/selection/merge.ts';
+import { overBudget, type Reader } from '../../../store/selection/reader.ts';
+import { MAX_SERIES, type Selection } from '../../../store/selection/selection.ts';
 
 /** Past this many JVMs a side, the least change that counts hides more than the noise does. */
 const BUDGET = { jvms: 64, windows: 4000 };

@@ -1,4 +1,5 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
+import type { Pace } from '../../../store/selection/reader.ts';
 
 /** A query is light until it holds more than this, or has taken more steps. */
 export const LIGHT_BYTES = 4 << 20;
@@ -9,14 +10,6 @@ export const LIGHT_SLOTS = 8;
 const HEAVY_RUN_MS = 20;
 const PAUSE_FACTOR = 4;
 const MAX_PAUSE_MS = 1000;
-
-/** How a query tells the scheduler of its progress. */
-export interface Pace {
-  /** Throws if the query must stop here. */
-  hold(bytes: number): void;
-  /** The same for so many steps of work. It also lets other queries run. */
-  pause(steps: number): Promise<void>;
-}
 
 class Slots {
   private taken = 0;

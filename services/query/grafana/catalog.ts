@@ -10,9 +10,9 @@ import type {
   SeriesResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
 import { type Group, listGroups, listSeries, listTypeLifetimes } from '../../../store/catalog.ts';
-import { livesIn } from '../engine/plan.ts';
-import { overBudget, type Reader } from '../engine/reader.ts';
-import { MAX_SERIES, visibleServices, withService } from '../engine/selection.ts';
+import { livesIn } from '../../../store/selection/plan.ts';
+import { overBudget, type Reader } from '../../../store/selection/reader.ts';
+import { MAX_SERIES, visibleServices, withService } from '../../../store/selection/selection.ts';
 import { profileTypeId, typeLabels } from './profile-types.ts';
 import { isTypeLabel, labelPairs, matchersOf, rangeOf, type Times } from './request.ts';
 

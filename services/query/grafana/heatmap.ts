@@ -6,9 +6,9 @@ import {
   type SelectHeatmapRequest,
   type SelectHeatmapResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
-import { overBudget, type Reader } from '../engine/reader.ts';
-import { readSources } from '../engine/sources.ts';
-import { splitNames } from '../engine/steps.ts';
+import { overBudget, type Reader } from '../../../store/selection/reader.ts';
+import { readSources } from '../../../store/selection/sources.ts';
+import { splitNames } from '../../../store/selection/steps.ts';
 import { labelPairs } from './request.ts';
 import { GROUP_KEY, MAX_POINTS, selectGrouped } from './series.ts';
 

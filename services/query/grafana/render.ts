@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { parsePyroscopeTimeMs } from '../../../profile/pyroscope-time.ts';
-import type { Reader } from '../engine/reader.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
 import { graphOf, type StackChoice } from './stacks.ts';
 
 const query = Type.String({ description: 'A Pyroscope profile type id, and then a selector.' });

@@ -4,8 +4,8 @@ import { compileMatchers, type Matcher, matchesAll } from '../../../profile/sele
 import { formatMatcher, MAX_MATCHERS, readSelector, type WrittenMatcher } from '../../../profile/selector-syntax.ts';
 import { HOUR_MS, type TimeRange } from '../../../profile/time.ts';
 import { listTypeLifetimes } from '../../../store/catalog.ts';
-import type { Reader } from '../engine/reader.ts';
-import { groupsOf, type Selection, type SelectOptions, select } from '../engine/selection.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { groupsOf, type Selection, type SelectOptions, select } from '../../../store/selection/selection.ts';
 import { listedId, PROFILE_TYPE_LABEL, parseProfileTypeId, typeLabels } from './profile-types.ts';
 
 const LATEST_MS = Date.UTC(2999, 0);

@@ -10,13 +10,13 @@ import {
   TimeSeriesAggregationType,
 } from '../../../proto/gen/outside/querier_pb.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
-import { fillBuckets } from '../engine/averages.ts';
-import { Buckets } from '../engine/buckets.ts';
-import { addNamed, emptyNamedTree } from '../engine/merge.ts';
-import { overBudget, type Reader } from '../engine/reader.ts';
-import { type Selection, type SelectOptions, withService } from '../engine/selection.ts';
-import { readSources } from '../engine/sources.ts';
-import { addWeights, chooseStep, cutWindows, splitNames } from '../engine/steps.ts';
+import { fillBuckets } from '../../../store/selection/averages.ts';
+import { Buckets } from '../../../store/selection/buckets.ts';
+import { addNamed, emptyNamedTree } from '../../../store/selection/merge.ts';
+import { overBudget, type Reader } from '../../../store/selection/reader.ts';
+import { type Selection, type SelectOptions, withService } from '../../../store/selection/selection.ts';
+import { readSources } from '../../../store/selection/sources.ts';
+import { addWeights, chooseStep, cutWindows, splitNames } from '../../../store/selection/steps.ts';
 import { typeLabels } from './profile-types.ts';
 import { type Choice, isTypeLabel, labelPairs, rangeOf, selectChoice } from './request.ts';
 import { StackFilter } from './stack-filter.ts';

@@ -4,8 +4,8 @@ import { UserError } from '../../../profile/errors.ts';
 import type { NamedTree } from '../../../profile/frame-table.ts';
 import { compilePatterns } from '../../../profile/selector.ts';
 import type { StackTraceSelector } from '../../../proto/gen/outside/querier_pb.ts';
-import { NAMES_A_STEP } from '../engine/paths.ts';
-import type { Reader } from '../engine/reader.ts';
+import { NAMES_A_STEP } from '../../../store/selection/paths.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
 
 /** Each that a stack must meet has a bit. The next bit is for all those that exclude it. */
 const MAX_CONDITIONS = 30;

@@ -16,11 +16,11 @@ import {
   type StacktracesResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
 import type { Counts } from '../../../store/counts.ts';
-import { mergedLines, mergedTree } from '../engine/merge.ts';
-import { treeSources } from '../engine/paths.ts';
-import type { Reader } from '../engine/reader.ts';
-import type { Selection } from '../engine/selection.ts';
-import { readSums } from '../engine/sums.ts';
+import { mergedLines, mergedTree } from '../../../store/selection/merge.ts';
+import { treeSources } from '../../../store/selection/paths.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import type { Selection } from '../../../store/selection/selection.ts';
+import { readSums } from '../../../store/selection/sums.ts';
 import { type Levels, levelsOf, overlay, pruned } from './levels.ts';
 import { parseProfileTypeId } from './profile-types.ts';
 import { type Choice, rangeOf, selectChoice } from './request.ts';

@@ -12,7 +12,7 @@ import {
 import { messageOf, UserError } from '../../../profile/errors.ts';
 import { decodeMessage, type Encoding, encodeMessage } from '../../../profile/formats/messages.ts';
 import { QuerierService, StackTraceSelectorSchema } from '../../../proto/gen/outside/querier_pb.ts';
-import type { Reader } from '../engine/reader.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
 import { labelNames, labelSets, labelValues, profileStats, profileTypes } from './catalog.ts';
 import { selectHeatmap } from './heatmap.ts';
 import { render } from './render.ts';

@@ -5,11 +5,11 @@ import { sum } from '../../../profile/model.ts';
 import { ADMIN, READ } from '../../../runtime/access/needs.ts';
 import type { Sql } from '../../../store/database.ts';
 import { deleteService, purgeDeletedServices, readDefaults, writeServiceRetention } from '../../../store/retention.ts';
+import { visibleServices } from '../../../store/selection/selection.ts';
 import { findService, type Retention as RetentionDays, type Service } from '../../../store/services.ts';
 import { serviceSize, storedBytes } from '../../../store/sizes.ts';
 import { OwnRetention, Retention, ServiceName, StorageAnswer } from '../api/storage.ts';
 import type { Api, QueryContext } from '../context.ts';
-import { visibleServices } from '../engine/selection.ts';
 
 async function existingService(sql: Sql, name: string): Promise<Service> {
   const service = await findService(sql, name);

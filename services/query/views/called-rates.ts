@@ -1,7 +1,7 @@
 import { coveredMs, joined, SECOND_MS, type TimeRange } from '../../../profile/time.ts';
-import type { Reader } from '../engine/reader.ts';
-import type { Selection } from '../engine/selection.ts';
-import { fitsInWindows, readSources } from '../engine/sources.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import type { Selection } from '../../../store/selection/selection.ts';
+import { fitsInWindows, readSources } from '../../../store/selection/sources.ts';
 import { spanFinder } from './probed-time.ts';
 
 /** A hundred JVMs for the usual quarter of an hour. */

@@ -8,11 +8,11 @@ import {
 import { sum } from '../../../profile/model.ts';
 import { readQuery } from '../../../profile/selector-syntax.ts';
 import { SECOND_MS, type TimeRange } from '../../../profile/time.ts';
+import { functionTables, type ServiceTable } from '../../../store/selection/function-tables.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { select } from '../../../store/selection/selection.ts';
 import type { CallsAnswer, CallsQuery } from '../api/calls.ts';
 import type { SelectionQuery } from '../api/common.ts';
-import { functionTables, type ServiceTable } from '../engine/function-tables.ts';
-import type { Reader } from '../engine/reader.ts';
-import { select } from '../engine/selection.ts';
 import { ratesWhileCalled } from './called-rates.ts';
 import { probedSpans, timeCovered } from './probed-time.ts';
 

@@ -1,14 +1,14 @@
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { MINUTE_MS } from '../../../profile/time.ts';
 import { countJvms, listLabelValues } from '../../../store/catalog.ts';
+import { basisOf } from '../../../store/selection/basis.ts';
+import { Buckets } from '../../../store/selection/buckets.ts';
+import { livesIn } from '../../../store/selection/plan.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { groupsOf, select, seriesChoiceOf, withService } from '../../../store/selection/selection.ts';
+import { addWeights, chooseStep } from '../../../store/selection/steps.ts';
 import type { LabelsAnswer, LabelsQuery, ServicesAnswer } from '../api/catalog.ts';
 import type { SelectionQuery } from '../api/common.ts';
-import { basisOf } from '../engine/basis.ts';
-import { Buckets } from '../engine/buckets.ts';
-import { livesIn } from '../engine/plan.ts';
-import type { Reader } from '../engine/reader.ts';
-import { groupsOf, select, seriesChoiceOf, withService } from '../engine/selection.ts';
-import { addWeights, chooseStep } from '../engine/steps.ts';
 
 const TREND_POINTS = 64;
 

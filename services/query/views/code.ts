@@ -1,5 +1,7 @@
 import { sum } from '../../../profile/model.ts';
 import { libraryOf, ORIGINS, type Origin, originOf, packageOf, parsePrefixes } from '../../../profile/packages.ts';
+import { functionTables, type ServiceTable } from '../../../store/selection/function-tables.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
 import {
   type CodeAnswer,
   type CodeQuery,
@@ -7,8 +9,6 @@ import {
   type SightingsQuery,
   withUsualOwn,
 } from '../api/code.ts';
-import { functionTables, type ServiceTable } from '../engine/function-tables.ts';
-import type { Reader } from '../engine/reader.ts';
 import { byName, bySelf, byTotal, type Cost } from './orders.ts';
 
 interface Group {

@@ -9,13 +9,13 @@ import { parseDurationMs, parseRange, parseTimeMs } from '../../../profile/time.
 import { ageOf, type Jvm } from '../../../store/compare/census.ts';
 import { isTimed, loadsOf, SideReader } from '../../../store/compare/side-reader.ts';
 import { sumCounts } from '../../../store/counts.ts';
+import { basisOf } from '../../../store/selection/basis.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { select } from '../../../store/selection/selection.ts';
 import type { SelectionQuery } from '../api/common.ts';
 import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../api/diff.ts';
 import { groundsOf, type NamedSide, warningsOf } from '../compare/grounds.ts';
 import { censusOf, hasJvmDetail, jvmsOf, readSide } from '../compare/sides.ts';
-import { basisOf } from '../engine/basis.ts';
-import type { Reader } from '../engine/reader.ts';
-import { select } from '../engine/selection.ts';
 
 function baseOf(parameters: DiffQuery, nowMs: number): SelectionQuery {
   const { query, from, to, base = query, baseFrom, baseTo } = parameters;

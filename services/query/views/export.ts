@@ -6,13 +6,13 @@ import { writePprof } from '../../../profile/formats/pprof-write.ts';
 import { writeSpeedscope } from '../../../profile/formats/speedscope-write.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import type { TimeRange } from '../../../profile/time.ts';
+import { basisOf, trimmingWarnings } from '../../../store/selection/basis.ts';
+import { type MergedTree, mergedLines, mergedTree } from '../../../store/selection/merge.ts';
+import { trimmedWeight, withoutThreads } from '../../../store/selection/paths.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { type Selection, select } from '../../../store/selection/selection.ts';
+import { fitsInWindows } from '../../../store/selection/sources.ts';
 import type { ExportQuery } from '../api/export.ts';
-import { basisOf, trimmingWarnings } from '../engine/basis.ts';
-import { type MergedTree, mergedLines, mergedTree } from '../engine/merge.ts';
-import { trimmedWeight, withoutThreads } from '../engine/paths.ts';
-import type { Reader } from '../engine/reader.ts';
-import { type Selection, select } from '../engine/selection.ts';
-import { fitsInWindows } from '../engine/sources.ts';
 import { functions } from './functions.ts';
 
 /** Most windows that an export reads in place of summaries. */

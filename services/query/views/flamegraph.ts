@@ -3,12 +3,19 @@ import { type CallTree, NONE } from '../../../profile/call-tree.ts';
 import type { FrameTable, NamedTree } from '../../../profile/frame-table.ts';
 import { compilePatterns } from '../../../profile/selector.ts';
 import { focusOnCallees, focusOnCallers, foldRecursion, matchedWeight } from '../../../profile/transforms.ts';
+import { basisOf, trimmingWarnings, UNSAMPLED, unsampledWarnings } from '../../../store/selection/basis.ts';
+import { mergedTree } from '../../../store/selection/merge.ts';
+import {
+  hideFrames,
+  matchingFrames,
+  onlyPool,
+  treeSources,
+  trimmedWeight,
+  withoutThreads,
+} from '../../../store/selection/paths.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { select } from '../../../store/selection/selection.ts';
 import type { FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
-import { basisOf, trimmingWarnings, UNSAMPLED, unsampledWarnings } from '../engine/basis.ts';
-import { mergedTree } from '../engine/merge.ts';
-import { hideFrames, matchingFrames, onlyPool, treeSources, trimmedWeight, withoutThreads } from '../engine/paths.ts';
-import type { Reader } from '../engine/reader.ts';
-import { select } from '../engine/selection.ts';
 
 /** Applies the filters. `trimmed` is taken before `focus`, since any trimmed branch may hold that function. */
 function filtered(

@@ -2,12 +2,12 @@ import { NONE, ROOT, TRIMMED_KEY } from '../../../profile/call-tree.ts';
 import type { NamedTree } from '../../../profile/frame-table.ts';
 import { sum } from '../../../profile/model.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
+import { basisOf, trimmingWarnings } from '../../../store/selection/basis.ts';
+import { addNamed, emptyNamedTree, serviceParts } from '../../../store/selection/merge.ts';
+import { treeSources } from '../../../store/selection/paths.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { select } from '../../../store/selection/selection.ts';
 import type { FunctionAnswer, FunctionQuery } from '../api/functions.ts';
-import { basisOf, trimmingWarnings } from '../engine/basis.ts';
-import { addNamed, emptyNamedTree, serviceParts } from '../engine/merge.ts';
-import { treeSources } from '../engine/paths.ts';
-import type { Reader } from '../engine/reader.ts';
-import { select } from '../engine/selection.ts';
 
 const MAX_NEIGHBOURS = 200;
 

@@ -1,14 +1,14 @@
 import { FunctionTotals } from '../../../profile/function-totals.ts';
 import { sum } from '../../../profile/model.ts';
+import { basisOf, trimmingWarnings, UNSAMPLED, unsampledWarnings } from '../../../store/selection/basis.ts';
+import { type FunctionRow, functionTables } from '../../../store/selection/function-tables.ts';
+import { heaviestFunctions } from '../../../store/selection/heaviest-functions.ts';
+import { mergedTree } from '../../../store/selection/merge.ts';
+import { onlyPool, treeSources, trimmedWeight } from '../../../store/selection/paths.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { select } from '../../../store/selection/selection.ts';
 import type { Basis } from '../api/common.ts';
 import type { FunctionsAnswer, FunctionsQuery } from '../api/functions.ts';
-import { basisOf, trimmingWarnings, UNSAMPLED, unsampledWarnings } from '../engine/basis.ts';
-import { type FunctionRow, functionTables } from '../engine/function-tables.ts';
-import { heaviestFunctions } from '../engine/heaviest-functions.ts';
-import { mergedTree } from '../engine/merge.ts';
-import { onlyPool, treeSources, trimmedWeight } from '../engine/paths.ts';
-import type { Reader } from '../engine/reader.ts';
-import { select } from '../engine/selection.ts';
 import { byName, bySelf, byTotal } from './orders.ts';
 
 interface Table {

@@ -2,12 +2,12 @@ import { sum } from '../../../profile/model.ts';
 import { DAY_MS } from '../../../profile/time.ts';
 import { sumCounts } from '../../../store/counts.ts';
 import { LineTotals } from '../../../store/read/line-totals.ts';
+import { basisOf } from '../../../store/selection/basis.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { type SelectedService, select } from '../../../store/selection/selection.ts';
+import { readSources } from '../../../store/selection/sources.ts';
+import { readSums } from '../../../store/selection/sums.ts';
 import type { FunctionQuery, LinesAnswer } from '../api/functions.ts';
-import { basisOf } from '../engine/basis.ts';
-import type { Reader } from '../engine/reader.ts';
-import { type SelectedService, select } from '../engine/selection.ts';
-import { readSources } from '../engine/sources.ts';
-import { readSums } from '../engine/sums.ts';
 
 /** Three million samples of busy JVMs, which is plenty to rank the lines of any function that matters. */
 const MAX_LINE_WINDOWS = 3000;

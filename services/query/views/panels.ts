@@ -1,7 +1,7 @@
 import { messageOf, quote, UserError } from '../../../profile/errors.ts';
 import { parseQuery } from '../../../profile/selector.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
 import type { Panel } from '../api/dashboards.ts';
-import type { Reader } from '../engine/reader.ts';
 
 export function panelError({ title }: Panel, cause: unknown): UserError {
   return new UserError(`Panel ${quote(title)}: ${messageOf(cause)}`);

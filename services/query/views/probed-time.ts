@@ -1,11 +1,11 @@
 import type { TimeRange } from '../../../profile/time.ts';
 import { coveredMs, joined, WINDOW_MS } from '../../../profile/time.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import type { SelectedService, Selection } from '../../../store/selection/selection.ts';
+import { fitsInWindows, readSources } from '../../../store/selection/sources.ts';
+import { chooseStep } from '../../../store/selection/steps.ts';
+import { readSums } from '../../../store/selection/sums.ts';
 import type { WindowRow } from '../../../store/windows.ts';
-import type { Reader } from '../engine/reader.ts';
-import type { SelectedService, Selection } from '../engine/selection.ts';
-import { fitsInWindows, readSources } from '../engine/sources.ts';
-import { chooseStep } from '../engine/steps.ts';
-import { readSums } from '../engine/sums.ts';
 
 /** From the first moment to the last, and how much of that time is covered. */
 export interface ProbedTime extends TimeRange {

@@ -3,16 +3,16 @@ import { sum, tagValue, threadTag } from '../../../profile/model.ts';
 import { SECOND_MS, WINDOW_MS } from '../../../profile/time.ts';
 import { decodeFunctionTable } from '../../../store/codecs/function-table.ts';
 import { type Counts, sumCounts } from '../../../store/counts.ts';
+import { fillBuckets } from '../../../store/selection/averages.ts';
+import { basisOf } from '../../../store/selection/basis.ts';
+import { Buckets } from '../../../store/selection/buckets.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { type Selection, select } from '../../../store/selection/selection.ts';
+import { readSources } from '../../../store/selection/sources.ts';
+import { addWeights, chooseStep, cutWindows, splitNames } from '../../../store/selection/steps.ts';
 import type { WindowRow } from '../../../store/windows.ts';
 import { SPLIT_BY_POOL, type TimelineAnswer, type TimelineQuery } from '../api/timeline.ts';
 import { releasesIn } from '../compare/releases.ts';
-import { fillBuckets } from '../engine/averages.ts';
-import { basisOf } from '../engine/basis.ts';
-import { Buckets } from '../engine/buckets.ts';
-import type { Reader } from '../engine/reader.ts';
-import { type Selection, select } from '../engine/selection.ts';
-import { readSources } from '../engine/sources.ts';
-import { addWeights, chooseStep, cutWindows, splitNames } from '../engine/steps.ts';
 
 /** A window reaches the store a moment after it ends. */
 const ARRIVAL_MS = WINDOW_MS + 3 * SECOND_MS;

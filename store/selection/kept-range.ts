@@ -1,7 +1,7 @@
-import { quote } from '../../../profile/errors.ts';
-import { ceilTo, DAY_MS, floorTo, HOUR_MS, type TimeRange } from '../../../profile/time.ts';
-import type { Group } from '../../../store/catalog.ts';
-import type { Service } from '../../../store/services.ts';
+import { quote } from '../../profile/errors.ts';
+import { ceilTo, DAY_MS, floorTo, HOUR_MS, type TimeRange } from '../../profile/time.ts';
+import type { Group } from '../catalog.ts';
+import type { Service } from '../services.ts';
 import type { SelectedService } from './selection.ts';
 
 /** The coarsest data that can answer a question. */

@@ -1,15 +1,22 @@
 import { setImmediate } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import type { ServiceLimit } from '../../../profile/access.ts';
-import { UserError } from '../../../profile/errors.ts';
-import type { Sql } from '../../../store/database.ts';
-import { SampleReader } from '../../../store/read/sample-reader.ts';
-import type { Pace } from './lanes.ts';
+import type { ServiceLimit } from '../../profile/access.ts';
+import { UserError } from '../../profile/errors.ts';
+import type { Sql } from '../database.ts';
+import { SampleReader } from '../read/sample-reader.ts';
 
 const NARROWING_ADVICE = 'Shorten the range, or narrow the selector to a service or some of its JVMs.';
 
 export function overBudget(cause: string, advice = NARROWING_ADVICE): UserError {
   return new UserError(`This query ${cause}. ${advice}`, 'over-budget');
+}
+
+/** How a query tells the scheduler of its progress. */
+export interface Pace {
+  /** Throws if the query must stop here. */
+  hold(bytes: number): void;
+  /** The same for so many steps of work. It also lets other queries run. */
+  pause(steps: number): Promise<void>;
 }
 
 /** What the requests of one thread share. Entries never change, so nothing is ever invalidated. */

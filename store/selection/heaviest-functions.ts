@@ -1,13 +1,12 @@
-import { FunctionTotals } from '../../../profile/function-totals.ts';
-import { groupBy } from '../../../profile/lists.ts';
-import { PairTable } from '../../../profile/pair-table.ts';
-import { sumCounts } from '../../../store/counts.ts';
-import type { Basis, SelectionQuery } from '../api/common.ts';
-import { basisOf } from './basis.ts';
+import { FunctionTotals } from '../../profile/function-totals.ts';
+import { groupBy } from '../../profile/lists.ts';
+import { PairTable } from '../../profile/pair-table.ts';
+import { sumCounts } from '../counts.ts';
+import { type Basis, basisOf } from './basis.ts';
 import type { FunctionRow } from './function-tables.ts';
 import { serviceParts } from './merge.ts';
 import type { Reader } from './reader.ts';
-import { select } from './selection.ts';
+import { type SelectionQuery, select } from './selection.ts';
 
 const KEY_BYTES = 60;
 const ROW_BYTES = 150;

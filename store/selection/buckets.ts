@@ -1,6 +1,5 @@
-import { sum } from '../../../profile/model.ts';
-import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../../profile/time.ts';
-import type { TimelineAnswer } from '../api/timeline.ts';
+import { sum } from '../../profile/model.ts';
+import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 
 const STEPS_MS = [
   ...[10, 30].map((seconds) => seconds * SECOND_MS),
@@ -15,6 +14,11 @@ export function stepFor({ fromMs, toMs }: TimeRange, points: number, grainMs: nu
     STEPS_MS.find((stepMs) => stepMs >= leastMs && stepMs % grainMs === 0) ??
     Math.max(1, Math.ceil(leastMs / DAY_MS)) * DAY_MS
   );
+}
+
+interface Trend {
+  total: number;
+  values: number[];
 }
 
 /** Weight by name and bucket. Buckets start at multiples of the step, and are cut to the range. */
@@ -61,7 +65,7 @@ export class Buckets {
     return Math.round(sum([...(this.byName.get(name)?.values() ?? [])]));
   }
 
-  ranked(limit: number): Pick<TimelineAnswer, 'total' | 'series' | 'other'> {
+  ranked(limit: number): { total: number; series: (Trend & { name: string })[]; other?: Trend & { count: number } } {
     const all = Array.from(this.byName.keys(), (name) => ({ name, total: this.totalOf(name) })).filter(
       ({ total }) => total > 0,
     );

@@ -1,20 +1,12 @@
-import { isWithin } from '../../../profile/access.ts';
-import { quote, UserError } from '../../../profile/errors.ts';
-import { type Labels, SERVICE_LABEL } from '../../../profile/labels.ts';
-import { groupBy } from '../../../profile/lists.ts';
-import { BUILT_IN_UNITS, isSnapshot } from '../../../profile/model.ts';
-import { type Matcher, matchesAll, parseQuery } from '../../../profile/selector.ts';
-import { parseRange, type TimeRange } from '../../../profile/time.ts';
-import {
-  type Group,
-  listGroups,
-  listSeries,
-  listTypes,
-  type Series,
-  type SeriesChoice,
-} from '../../../store/catalog.ts';
-import { listServices, type Service } from '../../../store/services.ts';
-import type { SelectionQuery } from '../api/common.ts';
+import { isWithin } from '../../profile/access.ts';
+import { quote, UserError } from '../../profile/errors.ts';
+import { type Labels, SERVICE_LABEL } from '../../profile/labels.ts';
+import { groupBy } from '../../profile/lists.ts';
+import { BUILT_IN_UNITS, isSnapshot } from '../../profile/model.ts';
+import { type Matcher, matchesAll, parseQuery } from '../../profile/selector.ts';
+import { parseRange, type TimeRange } from '../../profile/time.ts';
+import { type Group, listGroups, listSeries, listTypes, type Series, type SeriesChoice } from '../catalog.ts';
+import { listServices, type Service } from '../services.ts';
 import { averaged } from './averages.ts';
 import { blindSpotWarnings, type Setup, setupsOf, TYPES_BESIDE_CPU } from './biases.ts';
 import { expiryWarnings, keptRange, type Need } from './kept-range.ts';
@@ -22,6 +14,12 @@ import { overBudget, type Reader } from './reader.ts';
 import { movedWarnings, stopWarnings } from './time-warnings.ts';
 
 export const MAX_SERIES = 200_000;
+
+export interface SelectionQuery {
+  query: string;
+  from?: string;
+  to?: string;
+}
 
 export interface SelectedService {
   service: Service;

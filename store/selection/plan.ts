@@ -1,10 +1,10 @@
-import { DAY_MS, HOUR_MS, MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
-import type { Lifetime } from '../../../store/catalog.ts';
-import { type Queries, StaleError } from '../../../store/database.ts';
-import { FINE_TOTALS_SPAN_MS, type TotalsFilter, totalledPart } from '../../../store/instance-totals.ts';
-import { readServiceSnapshot, type Service } from '../../../store/services.ts';
-import type { Stretch } from '../../../store/summaries.ts';
-import type { Owners, WindowFilter } from '../../../store/windows.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
+import type { Lifetime } from '../catalog.ts';
+import { type Queries, StaleError } from '../database.ts';
+import { FINE_TOTALS_SPAN_MS, type TotalsFilter, totalledPart } from '../instance-totals.ts';
+import { readServiceSnapshot, type Service } from '../services.ts';
+import type { Stretch } from '../summaries.ts';
+import type { Owners, WindowFilter } from '../windows.ts';
 import { cover } from './cover.ts';
 import { expiredBeforeMs } from './kept-range.ts';
 import type { Reader } from './reader.ts';

@@ -1,9 +1,9 @@
-import { chunksOf } from '../../../profile/lists.ts';
-import { sum } from '../../../profile/model.ts';
-import type { TimeRange } from '../../../profile/time.ts';
-import type { Queries } from '../../../store/database.ts';
-import { holdsAtMost, listSummaries, readBlobs, type SummaryRow } from '../../../store/summaries.ts';
-import { listWindows, type WindowRow } from '../../../store/windows.ts';
+import { chunksOf } from '../../profile/lists.ts';
+import { sum } from '../../profile/model.ts';
+import type { TimeRange } from '../../profile/time.ts';
+import type { Queries } from '../database.ts';
+import { holdsAtMost, listSummaries, readBlobs, type SummaryRow } from '../summaries.ts';
+import { listWindows, type WindowRow } from '../windows.ts';
 import { latestExpiryMs } from './kept-range.ts';
 import { type PlanOptions, withPlan } from './plan.ts';
 import { overBudget, type Reader } from './reader.ts';

@@ -1,11 +1,23 @@
-import { CALL_TYPES } from '../../../profile/call-latency.ts';
-import { labelValue } from '../../../profile/labels.ts';
-import { isSnapshot } from '../../../profile/model.ts';
-import type { Counts } from '../../../store/counts.ts';
-import type { Basis } from '../api/common.ts';
+import { CALL_TYPES } from '../../profile/call-latency.ts';
+import { labelValue } from '../../profile/labels.ts';
+import { isSnapshot } from '../../profile/model.ts';
+import type { TimeRange } from '../../profile/time.ts';
+import type { Counts } from '../counts.ts';
 import { modesOf, samplingWarnings } from './biases.ts';
 import { livesIn } from './plan.ts';
 import { groupsOf, type Selection } from './selection.ts';
+
+/** What every answer about samples says of itself. The API's schema of the same name explains the fields. */
+export interface Basis extends TimeRange {
+  unit: string;
+  averaged?: boolean;
+  samples: number;
+  isCounted?: boolean;
+  failedSamples: number;
+  droppedSamples: number;
+  modes: string[];
+  warnings: string[];
+}
 
 /** With fewer, a share of 10% is uncertain by about two points. */
 const FEW_SAMPLES = 1000;

@@ -1,11 +1,10 @@
-import type { FunctionInfo } from '../../../profile/model.ts';
-import { isTag } from '../../../profile/model.ts';
-import { type Counts, sumCounts } from '../../../store/counts.ts';
-import type { Basis, SelectionQuery } from '../api/common.ts';
-import { basisOf } from './basis.ts';
+import type { FunctionInfo } from '../../profile/model.ts';
+import { isTag } from '../../profile/model.ts';
+import { type Counts, sumCounts } from '../counts.ts';
+import { type Basis, basisOf } from './basis.ts';
 import { serviceParts } from './merge.ts';
 import type { Reader } from './reader.ts';
-import { select } from './selection.ts';
+import { type SelectionQuery, select } from './selection.ts';
 
 export interface FunctionRow extends FunctionInfo {
   self: number;

@@ -1,9 +1,9 @@
-import { roundKeepingSum } from '../../../profile/snapshots.ts';
-import type { TimeRange } from '../../../profile/time.ts';
-import type { BucketCounts } from '../../../store/counts.ts';
-import { sumInstanceTotals } from '../../../store/instance-totals.ts';
-import { sumSummaries } from '../../../store/summaries.ts';
-import { sumWindows } from '../../../store/windows.ts';
+import { roundKeepingSum } from '../../profile/snapshots.ts';
+import type { TimeRange } from '../../profile/time.ts';
+import type { BucketCounts } from '../counts.ts';
+import { sumInstanceTotals } from '../instance-totals.ts';
+import { sumSummaries } from '../summaries.ts';
+import { sumWindows } from '../windows.ts';
 import { type PlanOptions, withPlan } from './plan.ts';
 import { overBudget, type Reader } from './reader.ts';
 import type { SelectedService } from './selection.ts';

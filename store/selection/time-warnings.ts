@@ -1,10 +1,10 @@
-import { quote } from '../../../profile/errors.ts';
-import { EVERY_SERVICE, scopeName } from '../../../profile/rules.ts';
-import { ceilTo, SECOND_MS, type TimeRange } from '../../../profile/time.ts';
-import type { SeriesChoice } from '../../../store/catalog.ts';
-import { stopsDuring } from '../../../store/control/stops.ts';
-import type { Queries } from '../../../store/database.ts';
-import { movedRanges } from '../../../store/moved-windows.ts';
+import { quote } from '../../profile/errors.ts';
+import { EVERY_SERVICE, scopeName } from '../../profile/rules.ts';
+import { ceilTo, SECOND_MS, type TimeRange } from '../../profile/time.ts';
+import type { SeriesChoice } from '../catalog.ts';
+import { stopsDuring } from '../control/stops.ts';
+import type { Queries } from '../database.ts';
+import { movedRanges } from '../moved-windows.ts';
 
 const MAX_NAMED = 3;
 

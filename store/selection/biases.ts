@@ -1,13 +1,7 @@
-import { quote } from '../../../profile/errors.ts';
-import {
-  ATTACHED_LATE_LABEL,
-  JAVA_VERSION_LABEL,
-  type Labels,
-  labelValue,
-  MODE_LABEL,
-} from '../../../profile/labels.ts';
-import { MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
-import { type Group, listLabelSets, servicesWithFunctions } from '../../../store/catalog.ts';
+import { quote } from '../../profile/errors.ts';
+import { ATTACHED_LATE_LABEL, JAVA_VERSION_LABEL, type Labels, labelValue, MODE_LABEL } from '../../profile/labels.ts';
+import { MINUTE_MS, type TimeRange } from '../../profile/time.ts';
+import { type Group, listLabelSets, servicesWithFunctions } from '../catalog.ts';
 import { livesIn } from './plan.ts';
 import type { Reader } from './reader.ts';
 import type { SelectedService } from './selection.ts';

@@ -1,5 +1,5 @@
-import { ceilTo, floorTo, type TimeRange } from '../../../profile/time.ts';
-import type { Stretch } from '../../../store/summaries.ts';
+import { ceilTo, floorTo, type TimeRange } from '../../profile/time.ts';
+import type { Stretch } from '../summaries.ts';
 
 export interface Cover {
   stretches: Stretch[];

@@ -1,8 +1,8 @@
 import type { RE2JS } from 're2js';
-import { type CallTree, ROOT, TRIMMED_KEY } from '../../../profile/call-tree.ts';
-import type { FrameTable, NamedTree } from '../../../profile/frame-table.ts';
-import { HIDDEN, threadTag } from '../../../profile/model.ts';
-import { focusOnCallees, matchedWeight, removeFrames } from '../../../profile/transforms.ts';
+import { type CallTree, ROOT, TRIMMED_KEY } from '../../profile/call-tree.ts';
+import type { FrameTable, NamedTree } from '../../profile/frame-table.ts';
+import { HIDDEN, threadTag } from '../../profile/model.ts';
+import { focusOnCallees, matchedWeight, removeFrames } from '../../profile/transforms.ts';
 import type { Reader } from './reader.ts';
 import type { Selection } from './selection.ts';
 import { fitsInWindows, type SourceOptions } from './sources.ts';
