@@ -1,8 +1,6 @@
 import { pino } from 'pino';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
-import { select } from '../../services/query/engine/selection.ts';
-import { readSources } from '../../services/query/engine/sources.ts';
 import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { startWorker } from '../../services/worker/worker.ts';
@@ -15,6 +13,8 @@ import {
   writeDefaults,
   writeServiceRetention,
 } from '../../store/retention.ts';
+import { select } from '../../store/selection/selection.ts';
+import { readSources } from '../../store/selection/sources.ts';
 import { findService } from '../../store/services.ts';
 import { storedBytes } from '../../store/sizes.ts';
 import { Postgres } from '../support/postgres.ts';

@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { Basis, rangeFields, seriesParameters } from './common.ts';
+import { Basis, rangeFields, seriesParameters, trimmedField } from './common.ts';
 
 export const TypesAnswer = Type.Object({
   types: Type.Array(Type.Object({ name: Type.String(), unit: Type.String() }), {
@@ -11,6 +11,8 @@ export type TypesAnswer = Static<typeof TypesAnswer>;
 export const ServicesAnswer = Type.Object({
   ...Basis.properties,
   total: Type.Number(),
+  ...trimmedField,
+  completeUntilMs: Type.Optional(Type.Number({ description: 'As in a timeline.' })),
   edgesMs: Type.Array(Type.Number(), { description: 'Bounds of the buckets of each trend, as in a timeline.' }),
   services: Type.Array(
     Type.Object({

@@ -65,11 +65,23 @@ export const Grouping = Type.Enum(GROUPINGS, {
 });
 export type Grouping = Static<typeof Grouping>;
 
+export const Version = Type.String({
+  description: 'The release that the line is of, if a service has several in the selection. Their lines never add up.',
+});
+
+export const trimmedField = {
+  trimmed: Type.Optional(
+    Type.Number({ description: 'Weight whose deeper frames summaries did not keep. No weight reads low by more.' }),
+  ),
+};
+export const SelectionTotal = Type.Number({ description: 'Weight of the whole selection, before `pool` and `focus`.' });
+
 /** Where a row's code is. */
 export const placeFields = {
   file: Type.Optional(Type.String({ description: 'The source file, if known.' })),
   function: Type.Optional(Type.String({ description: 'With `by=line`: the function that holds the line.' })),
   line: Type.Optional(Type.Number({ description: 'With `by=line`: its number, or 0 if unknown.' })),
+  version: Type.Optional(Version),
 };
 
 export const Kind = Type.Enum(FRAME_KINDS, {
@@ -89,6 +101,9 @@ export const Basis = Type.Object({
     Type.Boolean({
       description: 'The type is a snapshot, such as the heap in use: weights are averages over time, not sums.',
     }),
+  ),
+  isUntimed: Type.Optional(
+    Type.Boolean({ description: 'It holds a file that does not say how long it took, so it has no rate.' }),
   ),
   samples: Type.Number({ description: 'Samples in the selection, before any filter on frames.' }),
   isCounted: Type.Optional(

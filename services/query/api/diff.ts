@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { CAVEATS, METHODS, VERDICTS } from '../../../profile/compare/model.ts';
-import { Basis, Grouping, Kind, placeFields, selectionParameters } from './common.ts';
+import { Basis, Grouping, Kind, placeFields, selectionParameters, trimmedField } from './common.ts';
 
 const requests = (side: string) =>
   Type.Optional(
@@ -36,6 +36,7 @@ const optional = (description: string) => Type.Optional(Type.Number({ descriptio
 const DiffSide = Type.Object({
   ...Basis.properties,
   total: Type.Number({ description: 'Weight, without warm-up.' }),
+  ...trimmedField,
   warmUpWeight: Type.Number({ description: 'Weight that was left out as warm-up.' }),
   jvms: Type.Number({ description: 'A series with no `instance`, such as that of an import, counts as one.' }),
   observedJvms: Type.Number({ description: 'Those that the verdicts rest on.' }),

@@ -1,6 +1,18 @@
 import { type Static, Type } from 'typebox';
 import { MAX_NAME_LENGTH } from '../../../profile/model.ts';
-import { Basis, FunctionName, Grouping, Kind, placeFields, Subset, selectionParameters, Weights } from './common.ts';
+import {
+  Basis,
+  FunctionName,
+  Grouping,
+  Kind,
+  placeFields,
+  SelectionTotal,
+  Subset,
+  selectionParameters,
+  trimmedField,
+  Version,
+  Weights,
+} from './common.ts';
 
 export const FunctionsQuery = Type.Object({
   ...selectionParameters,
@@ -16,9 +28,10 @@ export type FunctionsQuery = Static<typeof FunctionsQuery>;
 export const FunctionsAnswer = Type.Object({
   ...Basis.properties,
   total: Type.Number({ description: 'Weight of the selection, after `pool` and `focus`.' }),
+  selectionTotal: Type.Optional(SelectionTotal),
   functionCount: Type.Number({ description: 'Rows before the limit.' }),
   functions: Type.Array(Type.Object({ name: Type.String(), kind: Kind, ...placeFields, ...Weights.properties })),
-  trimmed: Type.Optional(Type.Number({ description: 'Weight whose deeper frames summaries did not keep.' })),
+  ...trimmedField,
   subset: Type.Optional(Subset),
 });
 export type FunctionsAnswer = Static<typeof FunctionsAnswer>;
@@ -31,7 +44,8 @@ const neighbours = (description: string) =>
 
 export const FunctionAnswer = Type.Object({
   ...Basis.properties,
-  selectionTotal: Type.Number(),
+  selectionTotal: SelectionTotal,
+  narrowedTotal: Type.Optional(Type.Number({ description: 'Its weight after them.' })),
   ...Weights.properties,
   services: Type.Array(Type.Object({ name: Type.String(), ...Weights.properties, selectionTotal: Type.Number() }), {
     description: 'Services in which it was sampled, costliest first.',
@@ -46,9 +60,16 @@ export const LinesAnswer = Type.Object({
   ...Basis.properties,
   file: Type.String({ description: 'The source file, if known.' }),
   ...Weights.properties,
-  lines: Type.Array(Type.Object({ line: Type.Number({ description: '0 if unknown.' }), ...Weights.properties }), {
-    description: 'In order of line.',
-  }),
+  lines: Type.Array(
+    Type.Object({
+      line: Type.Number({ description: '0 if unknown.' }),
+      version: Type.Optional(Version),
+      ...Weights.properties,
+    }),
+    {
+      description: 'In order of version, newest first, and then of line.',
+    },
+  ),
   subset: Type.Optional(Subset),
 });
 export type LinesAnswer = Static<typeof LinesAnswer>;

@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { Basis, FunctionName, selectionParameters } from './common.ts';
+import { Basis, FunctionName, SelectionTotal, selectionParameters, trimmedField } from './common.ts';
 
 /** The value of `splitBy` that splits by thread pool. No label can have this name. */
 export const SPLIT_BY_POOL = '__pool__';
@@ -9,9 +9,7 @@ export const TimelineQuery = Type.Object({
   splitBy: Type.Optional(
     Type.String({ minLength: 1, description: `A label, or \`${SPLIT_BY_POOL}\` for thread pools.` }),
   ),
-  function: Type.Optional(
-    Type.String({ ...FunctionName, description: 'Count only stacks that hold this function. Not with thread pools.' }),
-  ),
+  function: Type.Optional(Type.String({ ...FunctionName, description: 'Count only stacks that hold this function.' })),
   points: Type.Integer({ minimum: 1, maximum: 1000, default: 400, description: 'About the most buckets wanted.' }),
   limit: Type.Integer({ minimum: 1, maximum: 1000, default: 12, description: 'Most series; the rest go in `other`.' }),
 });
@@ -28,6 +26,8 @@ const weights = {
 export const TimelineAnswer = Type.Object({
   ...Basis.properties,
   total: Type.Number({ description: 'Weight of all series, `other` included.' }),
+  selectionTotal: Type.Optional(SelectionTotal),
+  ...trimmedField,
   stepMs: Type.Number(),
   edgesMs: Type.Array(Type.Number(), {
     description: 'Bucket i is [edgesMs[i], edgesMs[i + 1]). The first and last may be shorter than the step.',
