@@ -1,5 +1,5 @@
 import { Moon, Sun } from 'lucide-react';
-import { Component, type ReactNode } from 'react';
+import { Component, type ReactNode, useLayoutEffect } from 'react';
 import { Route, Switch } from 'wouter';
 import { SignedIn, SignOut } from './access/sign-in.tsx';
 import { IconButton } from './components/controls.tsx';
@@ -8,8 +8,9 @@ import { RangePicker } from './components/range-picker.tsx';
 import { Empty, Failure, Loaded } from './components/states.tsx';
 import { DashboardsPage } from './dashboards/dashboards-page.tsx';
 import { FileImport } from './import/file-import.tsx';
-import { useApi } from './lib/api.ts';
+import { startAfresh, useApi } from './lib/api.ts';
 import { type Changes, NOT_NARROWED, usePath } from './lib/location.ts';
+import { useSelection } from './lib/selection.ts';
 import { setTheme, useTheme } from './lib/theme.ts';
 import { AgentsPage } from './pages/agents/agents-page.tsx';
 import { ControlPage } from './pages/control/control-page.tsx';
@@ -39,7 +40,7 @@ const PLACES: Place[] = [
   { title: 'Fleet', paths: ['/'], changes: WHOLE_FLEET, hasRange: true },
   { title: 'Service', paths: VIEWS.map(({ path }) => path), hasRange: true },
   { title: 'Findings', paths: ['/findings'], changes: NOT_NARROWED },
-  { title: 'Dashboards', paths: ['/dashboards'], changes: NOT_NARROWED, hasRange: true },
+  { title: 'Dashboards', paths: ['/dashboards'], changes: NOT_NARROWED },
   { title: 'Admin', paths: ADMINISTRATION.map(({ path }) => path), changes: NOT_NARROWED },
 ];
 
@@ -101,6 +102,9 @@ function Pages({ section }: { section: string }): ReactNode {
 function Shell(): ReactNode {
   const section = `/${usePath().split('/')[1]}`;
   const place = PLACES.find(({ paths }) => paths.includes(section));
+  const selection = useSelection();
+  // A layout effect runs before the pages' requests start.
+  useLayoutEffect(startAfresh, [place, selection]);
   const otherTheme = useTheme() === 'dark' ? 'light' : 'dark';
   return (
     <>

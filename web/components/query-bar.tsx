@@ -2,9 +2,8 @@ import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { finishedMatchers } from '../../profile/selector-syntax.ts';
 import { useApi } from '../lib/api.ts';
-import { change } from '../lib/location.ts';
 import { typeOptions } from '../lib/profile-types.ts';
-import { useSelection } from '../lib/selection.ts';
+import { changeSelection, useSelection } from '../lib/selection.ts';
 import { requiredValue, typeOf, withLabel, withType } from '../lib/selector.ts';
 import { Select } from './controls.tsx';
 import { QueryInput } from './query-input.tsx';
@@ -25,18 +24,16 @@ export function QueryBar({ onlyType, children }: { onlyType?: string; children?:
           label="Type"
           value={typeOf(query)}
           options={typeOptions(types.map(({ name }) => name))}
-          onChange={(type) => change({ q: withType(query, type), zoom: undefined })}
+          onChange={(type) => changeSelection({ q: withType(query, type) })}
         />
       )}
       <Select
         label="Service"
         value={isPattern ? 'As in the query' : (service ?? '')}
         options={[['', 'All'], ...services]}
-        onChange={(name) =>
-          change({ q: withLabel(query, SERVICE_LABEL, name || undefined), zoom: undefined, pool: undefined })
-        }
+        onChange={(name) => changeSelection({ q: withLabel(query, SERVICE_LABEL, name || undefined) })}
       />
-      <QueryInput value={query} onCommit={(q) => change({ q })} />
+      <QueryInput value={query} onCommit={(q) => changeSelection({ q })} />
       {children}
     </div>
   );

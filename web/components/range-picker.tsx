@@ -1,12 +1,13 @@
 import { useIsFetching } from '@tanstack/react-query';
 import { ChevronDown, Clock, RefreshCw, ZoomOut } from 'lucide-react';
 import { type ReactNode, useEffect, useState } from 'react';
-import { messageOf } from '../../profile/errors.ts';
-import { DAY_MS, HOUR_MS, MINUTE_MS, parseRange, SECOND_MS, type TimeRange } from '../../profile/time.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import { refreshAll } from '../lib/api.ts';
+import { resolveRange, serverNowMs } from '../lib/clock.ts';
 import { durationOf, formatDateTime, formatRange } from '../lib/format.ts';
 import { change, useParameter } from '../lib/location.ts';
-import { resolveRange, selectRange, useSelection } from '../lib/selection.ts';
+import { changeSelection, selectRange, useSelection } from '../lib/selection.ts';
+import { shownTime, toApiEnd, toApiTime } from '../lib/typed-values.ts';
 import { IconButton, type Option } from './controls.tsx';
 import { Popover } from './popover.tsx';
 
@@ -29,37 +30,31 @@ const REFRESH_OPTIONS: Option[] = [
   ['off', 'Off'],
   ...[...REFRESH_MS.keys()].map((key): Option => [key, key]),
 ];
-const LOCAL_TIME = /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?$/;
 
 /** Long ranges change slowly and cost more, and past ones do not change. */
 function automaticRefreshMs(range: TimeRange | undefined): number | undefined {
-  if (!range || range.toMs < Date.now() - MINUTE_MS) return undefined;
+  if (!range || range.toMs < serverNowMs() - MINUTE_MS) return undefined;
   if (durationOf(range) < 2 * HOUR_MS) return 10 * SECOND_MS;
   return durationOf(range) < 2 * DAY_MS ? MINUTE_MS : 5 * MINUTE_MS;
 }
 
-/** The API takes no time without a zone, so one typed here is sent as Unix milliseconds. */
-function toApiTime(text: string): string {
-  const timeMs = LOCAL_TIME.test(text) ? new Date(text.replace(' ', 'T')).getTime() : Number.NaN;
-  const isRealDay = !Number.isNaN(timeMs) && formatDateTime(timeMs).startsWith(text.slice(0, 10));
-  return isRealDay ? String(timeMs) : text;
+function problemWith(from: string, to: string): string | undefined {
+  if (resolveRange(from, to)) return undefined;
+  const unread = [from, to].find((time) => !resolveRange('0', time));
+  return unread === undefined
+    ? 'From must be before To.'
+    : `"${unread}" is not a time. Write now-2h, 14:23, 2030-01-31 or 2030-01-31 14:23.`;
 }
 
 function RangeForm({ close }: { close(): void }): ReactNode {
   const selection = useSelection();
-  const range = resolveRange(selection.from, selection.to);
   const [error, setError] = useState('');
-  const shown = (text: string, timeMs?: number): string =>
-    /^now/.test(text) || !timeMs ? text : formatDateTime(timeMs);
 
   function apply(from: string, to: string): void {
-    try {
-      parseRange(from, to, Date.now());
-    } catch (cause) {
-      setError(messageOf(cause));
-      return;
-    }
-    change({ from, to: to === 'now' ? undefined : to });
+    const problem = problemWith(from, to);
+    setError(problem ?? '');
+    if (problem) return;
+    changeSelection({ from, to: to === 'now' ? undefined : to });
     close();
   }
 
@@ -70,20 +65,21 @@ function RangeForm({ close }: { close(): void }): ReactNode {
         onSubmit={(event) => {
           event.preventDefault();
           const fields = new FormData(event.currentTarget);
-          apply(toApiTime(String(fields.get('from')).trim()), toApiTime(String(fields.get('to')).trim()));
+          const from = toApiTime(String(fields.get('from')).trim());
+          apply(from, toApiEnd(String(fields.get('to')).trim() || 'now', from));
         }}
       >
         <label>
           From
-          <input name="from" defaultValue={shown(selection.from, range?.fromMs)} autoComplete="off" />
+          <input name="from" defaultValue={shownTime(selection.from)} autoComplete="off" />
         </label>
         <label>
           To
-          <input name="to" defaultValue={shown(selection.to, range?.toMs)} autoComplete="off" />
+          <input name="to" defaultValue={shownTime(selection.to)} autoComplete="off" />
         </label>
         <p className={error ? 'error' : 'note'} role="status">
           {error ||
-            `Such as now-2h, or ${formatDateTime(Date.now()).slice(0, 16)} (${Intl.DateTimeFormat().resolvedOptions().timeZone}).`}
+            `Such as now-2h, 14:23, or ${formatDateTime(Date.now()).slice(0, 16)} (${Intl.DateTimeFormat().resolvedOptions().timeZone}).`}
         </p>
         <button type="submit" className="primary">
           Apply range
@@ -106,8 +102,9 @@ export function RangePicker(): ReactNode {
   const refresh = useParameter('refresh');
   const refreshMs = refresh === '' ? automaticRefreshMs(range) : REFRESH_MS.get(refresh);
   const isFetching = useIsFetching() > 0;
-  const isRelative = /^now/.test(from) || !range;
-  const text = (to === 'now' && PRESETS.get(from)) || (isRelative ? `${from} to ${to}` : formatRange(range));
+  const isRelative = /^now/.test(from) || to === 'now' || !range;
+  const text =
+    (to === 'now' && PRESETS.get(from)) || (isRelative ? `${shownTime(from)} to ${shownTime(to)}` : formatRange(range));
 
   useEffect(() => {
     if (!refreshMs) return;
@@ -117,19 +114,19 @@ export function RangePicker(): ReactNode {
 
   function zoomOut(): void {
     if (!range) return;
-    const toMs = Math.max(range.toMs, Math.min(Date.now(), range.toMs + durationOf(range) / 2));
+    const toMs = Math.max(range.toMs, Math.min(serverNowMs(), range.toMs + durationOf(range) / 2));
     selectRange({ fromMs: Math.max(0, toMs - 2 * durationOf(range)), toMs });
   }
 
   return (
-    <>
+    <div className="range-picker">
       <div className="joined">
         <Popover
           label="Time range"
           button={
             <>
               <Clock />
-              {text}
+              <span className="clip">{text}</span>
               <ChevronDown />
             </>
           }
@@ -153,6 +150,6 @@ export function RangePicker(): ReactNode {
           ))}
         </select>
       </div>
-    </>
+    </div>
   );
 }

@@ -1,4 +1,4 @@
-import { keepPreviousData, QueryClient, type UseQueryResult, useQuery } from '@tanstack/react-query';
+import { QueryClient, type UseQueryResult, useQuery } from '@tanstack/react-query';
 import type { AgentsAnswer, AgentsQuery } from '../../services/query/api/agents.ts';
 import type { CallsAnswer, CallsQuery } from '../../services/query/api/calls.ts';
 import type { LabelsAnswer, LabelsQuery, ServicesAnswer, TypesAnswer } from '../../services/query/api/catalog.ts';
@@ -15,8 +15,11 @@ import type {
   FunctionsQuery,
   LinesAnswer,
 } from '../../services/query/api/functions.ts';
+import type { SourceAnswer, SourceQuery } from '../../services/query/api/source.ts';
 import type { TimelineAnswer, TimelineQuery } from '../../services/query/api/timeline.ts';
 import { keyHeaders } from '../access/key.ts';
+import { followServerClock, unpinNow, withPinnedTimes } from './clock.ts';
+import { typeOf } from './selector.ts';
 
 interface Routes {
   types: [object, TypesAnswer];
@@ -32,6 +35,7 @@ interface Routes {
   findings: [FindingsQuery, FindingsAnswer];
   code: [CodeQuery, CodeAnswer];
   'code/sightings': [SightingsQuery, SightingsAnswer];
+  source: [SourceQuery, SourceAnswer];
   agents: [AgentsQuery, AgentsAnswer];
   dashboards: [object, DashboardList];
 }
@@ -85,6 +89,7 @@ async function send(url: string, { method = 'GET', body, token, signal }: Reques
   const response = await fetch(url, { method, signal, headers, body: JSON.stringify(body) }).catch(() => {
     throw new ApiError('The server did not answer. Check that Fleetflame is running, then try again.', 0);
   });
+  followServerClock(response.headers.get('date'));
   if (response.ok) return response;
   // The token was revoked, or the cookie has expired: this brings back the sign-in.
   if (response.status === 401) queryClient.setQueryData(SESSION_KEY, null);
@@ -92,30 +97,53 @@ async function send(url: string, { method = 'GET', body, token, signal }: Reques
   throw new ApiError(problem.detail ?? `The server answered ${response.status}. Try again shortly.`, response.status);
 }
 
+function brokenOff(): never {
+  throw new ApiError('The answer was cut off on its way. Try again.', 0);
+}
+
 export async function request<Answer>(url: string, options?: RequestOptions): Promise<Answer> {
   const response = await send(url, options);
-  return response.status === 204 ? (undefined as Answer) : response.json();
+  return response.status === 204 ? (undefined as Answer) : response.json().catch(brokenOff);
 }
 
 /** Saves a route's answer as a file. A plain link would not carry the session's key. */
 export async function download(url: string): Promise<void> {
   const response = await send(url);
+  if (response.headers.get('fleetflame-total') === '0')
+    throw new Error('There are no samples to export. Widen the range, or remove a filter.');
   const link = document.createElement('a');
   link.download = /filename="(.*)"/.exec(response.headers.get('content-disposition') ?? '')?.[1] ?? '';
-  link.href = URL.createObjectURL(await response.blob());
+  link.href = URL.createObjectURL(await response.blob().catch(brokenOff));
   link.click();
   URL.revokeObjectURL(link.href);
 }
 
-export function ask<Route extends keyof Routes>(
+/** Requests under way whose range was resolved at the pinned time. */
+let pinnedRequests = 0;
+
+export async function ask<Route extends keyof Routes>(
   route: Route,
-  parameters: ParametersOf<Route>,
+  asked: ParametersOf<Route>,
   signal?: AbortSignal,
 ): Promise<Routes[Route][1]> {
-  // A zoom path can outgrow a URL.
-  return route === 'flamegraph'
-    ? request(apiUrl(route), { method: 'POST', body: Object.fromEntries(given(parameters)), signal })
-    : request(apiUrl(route, parameters), { signal });
+  const parameters = withPinnedTimes<object>(asked);
+  const count = Number(parameters !== asked);
+  pinnedRequests += count;
+  try {
+    // A zoom path can outgrow a URL.
+    return await (route === 'flamegraph'
+      ? request(apiUrl(route), { method: 'POST', body: Object.fromEntries(given(parameters)), signal })
+      : request(apiUrl(route, parameters), { signal }));
+  } finally {
+    pinnedRequests -= count;
+  }
+}
+
+/** Keeps an earlier answer on screen while the next loads, unless its figures would then read in another unit. */
+export function keepIfSameType(parameters: object) {
+  const typeIn = (asked: unknown): string => typeOf((asked as { query?: string } | undefined)?.query ?? '');
+  return <Answer>(earlier: Answer | undefined, query?: { queryKey: readonly unknown[] }): Answer | undefined =>
+    typeIn(query?.queryKey[1]) === typeIn(parameters) ? earlier : undefined;
 }
 
 /** A route's answer. While new parameters load, it is the last answer, marked `isPlaceholderData`. */
@@ -127,12 +155,22 @@ export function useApi<Route extends keyof Routes>(
   return useQuery({
     queryKey: [route, Object.fromEntries(given(parameters))],
     queryFn: ({ signal }) => ask(route, parameters, signal),
-    placeholderData: keepPreviousData,
+    placeholderData: keepIfSameType(parameters),
     ...options,
   });
 }
 
-/** Asks again for all that is on screen. Requests under way are left to finish. */
+/** Asks again for all that is on screen. Requests under way are left to finish, and the others keep their range. */
 export function refreshAll(): void {
+  if (pinnedRequests === 0) unpinNow();
   void queryClient.invalidateQueries({}, { cancelRefetch: false });
+}
+
+/** Moves `now` on for a new selection. Answers that are kept for an older `now` are asked for again when next shown. */
+export function startAfresh(): void {
+  unpinNow();
+  void queryClient.invalidateQueries({
+    predicate: ({ queryKey }) => JSON.stringify(queryKey).includes('now'),
+    refetchType: 'none',
+  });
 }

@@ -5,11 +5,11 @@ const selection = { query: 'cpu', from: '2026-03-01T10:00:00Z', to: '2026-03-01T
 
 test("what a base leaves empty is the query's", () => {
   const query = 'cpu{version="1"}';
-  expect(completeBase(selection, { query, from: '' })).toEqual({ ...selection, query });
-  expect(completeBase(selection, { from: 'now-1d' })).toEqual({ ...selection, from: 'now-1d' });
+  expect(completeBase(selection, { base: query, baseFrom: '' })).toEqual({ ...selection, query });
+  expect(completeBase(selection, { baseFrom: 'now-1d' })).toEqual({ ...selection, from: 'now-1d' });
 });
 
 test('a base with an end alone is as long as the query', () => {
   const to = '2026-03-01T09:00:00Z';
-  expect(completeBase(selection, { to })).toEqual({ query: 'cpu', from: '2026-03-01T08:45:00.000Z', to });
+  expect(completeBase(selection, { baseTo: to })).toEqual({ query: 'cpu', from: '2026-03-01T08:45:00.000Z', to });
 });

@@ -5,7 +5,7 @@ import { navigate as go, useLocationProperty, usePathname, useSearch } from 'wou
 export type Changes = Record<string, string | undefined>;
 
 /** What the views of a service's page share, besides the query and the range. */
-const VIEW_PARAMETERS = ['pool', 'share', 'focus', 'hide', 'own', 'split'];
+const VIEW_PARAMETERS = ['pool', 'share', 'focus', 'hide', 'own', 'ownPackages', 'split'];
 const CARRIED_PARAMETERS = ['q', 'from', 'to', 'refresh', ...VIEW_PARAMETERS];
 
 export function without(names: string[]): Changes {
@@ -24,8 +24,21 @@ export function useParameters(): URLSearchParams {
   return useMemo(() => new URLSearchParams(search), [search]);
 }
 
+let parsed = { search: '', all: new URLSearchParams(), carried: '' };
+
+/** Every link and field asks after each change, so the URL is read only once. */
+function parsedSearch(): typeof parsed {
+  const { search } = location;
+  if (search !== parsed.search) {
+    const all = new URLSearchParams(search);
+    const carried = String(new URLSearchParams([...all].filter(([name]) => CARRIED_PARAMETERS.includes(name))));
+    parsed = { search, all, carried };
+  }
+  return parsed;
+}
+
 export function useParameter(name: string): string {
-  return useLocationProperty(() => new URLSearchParams(location.search).get(name) ?? '');
+  return useLocationProperty(() => parsedSearch().all.get(name) ?? '');
 }
 
 export function navigate(href: string, options?: { replace?: boolean; state?: unknown }): void {
@@ -54,20 +67,9 @@ export function changeTyped(name: string, text: string, others: Changes = {}): v
   change({ ...others, [name]: text }, { replace: isSameWord, state: text === '' ? null : { typed: name } });
 }
 
-let carried = { search: '', text: '' };
-
-function carriedText(): string {
-  const { search } = location;
-  if (search !== carried.search) {
-    const kept = [...new URLSearchParams(search)].filter(([name]) => CARRIED_PARAMETERS.includes(name));
-    carried = { search, text: String(new URLSearchParams(kept)) };
-  }
-  return carried.text;
-}
-
 /** Only what links carry along, so that a zoom or a search does not draw every link again. */
 export function useCarriedParameters(): URLSearchParams {
-  const text = useLocationProperty(carriedText);
+  const text = useLocationProperty(() => parsedSearch().carried);
   return useMemo(() => new URLSearchParams(text), [text]);
 }
 

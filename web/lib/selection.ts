@@ -1,46 +1,68 @@
-import { useMemo } from 'react';
-import { parseRange, type TimeRange } from '../../profile/time.ts';
-import { change, useParameter } from './location.ts';
+import { createContext, use, useMemo } from 'react';
+import type { TimeRange } from '../../profile/time.ts';
+import type { Narrowing } from '../../services/query/api/common.ts';
+import { baseFollowing } from './comparisons.ts';
+import { type Changes, change, useParameter, without } from './location.ts';
+import { serviceOf, typeOf } from './selector.ts';
 
 export const DEFAULT_QUERY = 'cpu';
 export const DEFAULT_FROM = 'now-15m';
 
 /** The samples that a view is about, as the API takes them. */
-export interface Selection {
+export interface Selection extends Narrowing {
   query: string;
   from: string;
   to: string;
-  pool?: string;
-  focus?: string;
-  hide?: string;
-  own?: boolean;
 }
 
+/** The range while the URL names none. A saved dashboard provides its own. */
+export const DefaultRange = createContext({ from: DEFAULT_FROM, to: 'now' });
+
 export function useSelection(): Selection {
+  const usual = use(DefaultRange);
   const query = useParameter('q') || DEFAULT_QUERY;
-  const from = useParameter('from') || DEFAULT_FROM;
-  const to = useParameter('to') || 'now';
+  const chosenFrom = useParameter('from');
+  const from = chosenFrom || usual.from;
+  const to = useParameter('to') || (chosenFrom ? 'now' : usual.to);
   return useMemo(() => ({ query, from, to }), [query, from, to]);
 }
 
-/** The selection of a service's page, with its narrowing. */
+/** The selection of a service's page, with its narrowing. As on the route `/code`, `own` may hold the packages. */
 export function useNarrowedSelection(): Selection {
   const whole = useSelection();
   const pool = useParameter('pool') || undefined;
   const focus = useParameter('focus') || undefined;
   const hide = useParameter('hide') || undefined;
-  return useMemo(() => ({ ...whole, pool, focus, hide }), [whole, pool, focus, hide]);
+  const ownText = useParameter('own');
+  const own = /^(true|1)$/.test(ownText) || undefined;
+  const ownPackages = useParameter('ownPackages') || (/^(true|false|[01]|)$/.test(ownText) ? undefined : ownText);
+  return useMemo(
+    () => ({ ...whole, pool, focus, hide, own, ownPackages }),
+    [whole, pool, focus, hide, own, ownPackages],
+  );
 }
 
-/** Undefined if the range is not valid; the server then says why. */
-export function resolveRange(from: string, to: string): TimeRange | undefined {
-  try {
-    return parseRange(from, to, Date.now());
-  } catch {
-    return undefined;
-  }
+/** Changes the query or the range, and with them what only made sense for the old ones. */
+export function changeSelection(changes: Changes): void {
+  const current = Object.fromEntries(new URLSearchParams(location.search));
+  const [before, after] = [current, { ...current, ...changes }].map(({ q, from, to }) => ({
+    query: q || DEFAULT_QUERY,
+    from: from || DEFAULT_FROM,
+    to: to || 'now',
+  }));
+  change({
+    ...(typeOf(before.query) !== typeOf(after.query) && without(current.by === 'class' ? ['zoom', 'by'] : ['zoom'])),
+    ...(serviceOf(before.query) !== serviceOf(after.query) && without(['zoom', 'fn', 'pool', 'share'])),
+    ...baseFollowing(current, before, after),
+    ...changes,
+  });
 }
 
 export function selectRange({ fromMs, toMs }: TimeRange): void {
-  change({ from: String(Math.floor(fromMs)), to: String(Math.ceil(toMs)) });
+  changeSelection({ from: String(Math.floor(fromMs)), to: String(Math.ceil(toMs)) });
+}
+
+/** Changes the narrowing or the graph's shape, which leaves its zoom without a meaning. */
+export function reshape(changes: Changes): void {
+  change({ ...changes, zoom: undefined, fn: undefined });
 }

@@ -1,3 +1,4 @@
+import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { finishedMatchers, formatMatcher } from '../../profile/selector-syntax.ts';
 
 export function typeOf(query: string): string {
@@ -15,6 +16,10 @@ export function joinQuery(type: string, matchers: string[]): string {
 /** The value that a query requires of a label, if it requires just one. */
 export function requiredValue(query: string, label: string): string | undefined {
   return finishedMatchers(query).find((matcher) => matcher.label === label && matcher.operator === '=')?.value;
+}
+
+export function serviceOf(query: string): string | undefined {
+  return requiredValue(query, SERVICE_LABEL);
 }
 
 /** Replaces a label's matchers with one for `value` or, if that is undefined, with none. */

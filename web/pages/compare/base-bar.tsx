@@ -84,7 +84,7 @@ export function BaseBar(): ReactNode {
     />
   );
   function swap(): void {
-    const base = completeBase(selection, { query: value('base'), from: value('baseFrom'), to: value('baseTo') });
+    const base = completeBase(selection, Object.fromEntries(parameters));
     change({
       ...{ q: base.query, from: base.from, to: base.to },
       ...{ base: query, baseFrom: from, baseTo: to, requests: value('baseRequests'), baseRequests: value('requests') },

@@ -28,7 +28,10 @@ function Results({
   const shown = useParameter('widths') === 'base' ? 'base' : 'query';
   // The answer's start holds still, where one worked out from the clock would ask again at each render.
   const from = base.from || (base.to && String(answer.base.fromMs));
-  const sides = { query: selection, base: completeBase(selection, { ...base, from }) };
+  const sides = {
+    query: selection,
+    base: completeBase(selection, { base: base.query, baseFrom: from, baseTo: base.to }),
+  };
   return (
     <div className="page-rows">
       <Summary answer={answer} />
