@@ -1,10 +1,10 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import { CircleAlert, TriangleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { wordsOf } from '../../profile/profile-types.ts';
 import type { Basis } from '../../services/query/api/common.ts';
 import { formatCount, formatRange, plural } from '../lib/format.ts';
 import { change, useParameter } from '../lib/location.ts';
-import { wordsOf } from '../lib/profile-types.ts';
 import { useSelection } from '../lib/selection.ts';
 import { typeOf } from '../lib/selector.ts';
 

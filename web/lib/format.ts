@@ -1,7 +1,7 @@
 import { isSnapshot } from '../../profile/model.ts';
+import { wordsOf } from '../../profile/profile-types.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import { HOURS, MINUTES, multipleFor, type Scale, scaleOf } from '../../profile/units.ts';
-import { wordsOf } from './profile-types.ts';
 
 const COUNT: Scale = ['T', 'G', 'M', 'k', ''].map((name, index) => [1000 ** (4 - index), name]);
 

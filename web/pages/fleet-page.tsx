@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { sum } from '../../profile/model.ts';
+import { wordsOf } from '../../profile/profile-types.ts';
 import type { ServicesAnswer } from '../../services/query/api/catalog.ts';
 import { Card, Figure } from '../components/card.tsx';
 import { Sparkline, weightColumn } from '../components/cells.tsx';
@@ -14,7 +15,6 @@ import { useApi } from '../lib/api.ts';
 import { durationOf, formatAge, formatCount, formatRange, formatWeight, plural } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
 import { change, navigate, pageHref, useParameter, useParameters } from '../lib/location.ts';
-import { wordsOf } from '../lib/profile-types.ts';
 import { useSelection } from '../lib/selection.ts';
 import { typeOf, withLabel } from '../lib/selector.ts';
 import { useRate, useTimeline } from '../timeline/hooks.ts';
