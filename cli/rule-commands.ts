@@ -23,6 +23,11 @@ function waitOption(): Option {
     .default(10 * SECOND_MS, '10s');
 }
 
+function revisionOption(): Option {
+  const description = 'refuse if the rule has been saved since "rules show" gave this revision';
+  return new Option('--revision <number>', description).argParser(wholeNumber(1, Number.MAX_SAFE_INTEGER));
+}
+
 function addSwitchCommand(program: Command, name: string, description: string, sampling: 'on' | 'off'): void {
   apiCommand(program, name, description)
     .argument('[service]', 'its name')
@@ -51,12 +56,15 @@ ${examples(
   apiCommand(rules, 'list', 'list the rules and stops, and how many JVMs follow each', true).action(listRules);
   apiCommand(rules, 'add', 'add a rule')
     .argument('<selector>', 'the JVMs to steer, such as {service_name="checkout"}; {} is all of them')
-    .addOption(listOption('--types <types>', 'all that they sample, out of cpu+wall+alloc+lock', /[+,;\s]/))
+    .addOption(
+      listOption('--types <types>', 'all that they sample, out of cpu+wall+alloc+lock; the others stop', /[+,;\s]/),
+    )
     .addOption(listOption('--interval <type=value>', 'such as cpu=20ms or alloc=1m; may be repeated', /[,;]/))
     .addOption(listOption('--probe <pattern>', 'count the calls of these methods; may be repeated', /[,;]/))
     .option('--expires <when>', 'a duration, a time or never (default: 15m with a probe, else never)')
     .option('--note <text>', 'why, for the log and the dashboard')
     .option('--replace <id>', 'save it in place of this rule', ruleId)
+    .addOption(revisionOption())
     .option('--preview', 'only check it, and list the JVMs that it picks')
     .addOption(waitOption())
     .action(addRule);
@@ -65,6 +73,7 @@ ${examples(
     .action(showRule);
   apiCommand(rules, 'remove', 'remove a rule')
     .argument('<id>', 'as "fleetflame rules" shows it', ruleId)
+    .addOption(revisionOption())
     .action(removeRule);
   apiCommand(rules, 'log', 'list the changes to rules and stops, newest first')
     .option('--limit <count>', 'most changes to list', wholeNumber(1, 10_000), 50)

@@ -31,6 +31,7 @@ interface AddFlags extends ChangeFlags {
   probe?: string[];
   expires?: string;
   replace?: number;
+  revision?: number;
   preview?: true;
 }
 
@@ -63,6 +64,10 @@ function printJvms(jvms: Reach['jvms']): void {
   if (rows.length > 0) printColumns(['SERVICE', 'INSTANCE', 'SAMPLES', 'STANDING', 'WHY'], rows);
 }
 
+function printWarnings({ warnings = [] }: Reach): void {
+  for (const warning of warnings) console.error(printable(warning));
+}
+
 /** The counts, and the JVMs that there is more to say about. */
 function printOutcome(reach: Reach): void {
   if (reach.jvmCount === 0) console.log('No running JVM matches. It holds for those that start later.');
@@ -79,7 +84,7 @@ function ruleText(rule: Rule): string {
 export async function listRules(flags: ApiFlags): Promise<void> {
   print(flags, await getJson<RulesAnswer>(flags, 'rules'), ({ rules, stops }) => {
     for (const stop of stops) {
-      const since = `since ${formatTime(stop.fromMs)}${stop.note && ` (${stop.note})`}`;
+      const since = `since ${formatTime(stop.fromMs)}${stop.note && ` (${stop.note})`}${stop.isKnown ? '' : ', but no such service is known'}`;
       console.log(
         printable(`Sampling is switched off for ${scopeName(stop.service)} ${since}. JVMs: ${standingsText(stop)}.`),
       );
@@ -104,40 +109,40 @@ function intervalsOf(pairs: string[] = []): Record<string, string> {
 }
 
 export async function addRule(selector: string, flags: AddFlags): Promise<void> {
-  const { types, probe: probes, expires, note, replace } = flags;
+  const { types, probe: probes, expires, note, replace, revision } = flags;
+  if (revision && !replace) throw new UserError('--revision is that of the rule to replace. Give --replace too.');
   const draft: RuleDraft = { selector, types, intervals: intervalsOf(flags.interval), probes, expires, note };
   if (flags.preview) {
     print(flags, await sendJson<Reach>(flags, 'POST', 'rules/preview', draft, ALL_JVMS), (reach) => {
       console.log(`Running JVMs that the rule would pick: ${reach.jvmCount}. Nothing was saved.`);
       printJvms(reach.jvms);
+      printWarnings(reach);
     });
     return;
   }
-  const saved = await sendJson<RuleAnswer>(
-    flags,
-    replace ? 'PUT' : 'POST',
-    replace ? `rules/${replace}` : 'rules',
-    draft,
-  );
+  const saved = await (replace
+    ? sendJson<RuleAnswer>(flags, 'PUT', `rules/${replace}`, { ...draft, revision })
+    : sendJson<RuleAnswer>(flags, 'POST', 'rules', draft));
   if (!flags.json) console.log(ruleText(saved));
+  printWarnings(saved);
   print(flags, await settled(flags.wait, () => getJson<RuleAnswer>(flags, `rules/${saved.id}`)), printOutcome);
 }
 
 export async function showRule(id: number, flags: ApiFlags): Promise<void> {
   print(flags, await getJson<RuleAnswer>(flags, `rules/${id}`, ALL_JVMS), (rule) => {
-    console.log(`${ruleText(rule)}\nJVMs: ${standingsText(rule)}.`);
+    console.log(`${ruleText(rule)}\nJVMs: ${standingsText(rule)}.\nRevision: ${rule.revision}`);
     printJvms(rule.jvms);
   });
 }
 
-export async function removeRule(id: number, flags: ApiFlags): Promise<void> {
-  await callApi(flags, `rules/${id}`, {}, { method: 'DELETE' });
+export async function removeRule(id: number, flags: ApiFlags & { revision?: number }): Promise<void> {
+  await callApi(flags, `rules/${id}`, { revision: flags.revision }, { method: 'DELETE' });
   print(flags, { id }, () => console.log(`Removed rule ${id}.`));
 }
 
 export async function showLog(flags: ApiFlags & { limit: number }): Promise<void> {
-  print(flags, await getJson<LogAnswer>(flags, 'rules/log', { limit: flags.limit }), ({ entries }) => {
-    const rows = entries.map(({ atMs, action, subject, detail, author = '', address, note }) => {
+  print(flags, await getJson<LogAnswer>(flags, 'rules/log', { limit: flags.limit }), ({ entries, hasMore }) => {
+    const rows = entries.map(({ atMs, action, subject, detail, author, address, note }) => {
       return [
         formatTime(atMs),
         action,
@@ -148,11 +153,17 @@ export async function showLog(flags: ApiFlags & { limit: number }): Promise<void
     });
     if (rows.length > 0) printColumns(['TIME', 'ACTION', 'WHAT', 'FROM', 'NOTE'], rows);
     else console.log('Nothing has been changed yet.');
+    if (hasMore) console.error('There are older changes. Raise --limit to list them.');
   });
 }
 
 function printSwitch(service: string, { stops }: SamplingAnswer): void {
   const stopped = stops.map((stop) => stop.service);
+  if (stops.some((stop) => stop.service === service && !stop.isKnown)) {
+    console.error(
+      `No service named ${printable(quote(service))} is known, so nothing has stopped yet. Check its spelling.`,
+    );
+  }
   console.log(
     printable(`Sampling is switched ${isStopped(stopped, service) ? 'off' : 'on'} for ${scopeName(service)}.`),
   );

@@ -13,3 +13,5 @@ export interface JvmDescription {
   startMs: number;
   warnings: string[];
 }
+
+export const NOT_SELECTED = 'No --attach rule selects it';

@@ -1,60 +1,23 @@
-import type { ServiceLimit } from '../profile/access.ts';
-import { storable } from '../profile/builder.ts';
-import type { JvmDescription } from '../profile/jvm-description.ts';
-import { type Labels, MAX_LABEL_VALUE_LENGTH, MAX_LABELS } from '../profile/labels.ts';
-import { MAX_RULES } from '../profile/rules.ts';
+import { hash } from 'node:crypto';
+import { type Grant, isWithin, type ServiceLimit } from '../profile/access.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../profile/time.ts';
-import type { JvmControl } from '../proto/gen/fleetflame/v1/control_pb.ts';
 import type { Hello } from '../proto/gen/fleetflame/v1/ingest_pb.ts';
-import { type HostStatus, JvmState, type JvmStatus } from '../proto/gen/fleetflame/v1/status_pb.ts';
+import type { HostStatus } from '../proto/gen/fleetflame/v1/status_pb.ts';
+import {
+  type HostReport,
+  hostReport,
+  type JvmReport,
+  type JvmStateName,
+  jvmReport,
+  MAX_JVMS,
+  text,
+} from './agent-reports.ts';
 import type { Fragment, Queries } from './database.ts';
-
-export type JvmStateName = 'profiled' | 'switched-off' | 'not-profiled' | 'ended' | 'ended-abruptly' | 'unknown';
-
-export interface HostReport {
-  name: string;
-  daemonVersion: string;
-  state: 'reporting' | 'stopped' | 'silent';
-  transient: boolean;
-  omittedJvms: number;
-  spoolBytes: number;
-  spoolWindows: number;
-  spoolLimitBytes: number;
-  droppedWindows: number;
-  droppedSamples: number;
-  setAsideWindows: number;
-  setAsideSamples: number;
-  lastProblem: string;
-  lastProblemMs: number;
-}
-
-/** How a JVM stands to the rules; see `JvmControl` in the protocol. */
-export interface ControlReport {
-  obstacle: string;
-  revision: number;
-  samplingOff: boolean;
-  allowsProbes: boolean;
-  types: string[];
-  remarks: { ruleIds: number[]; text: string; isRefusal: boolean }[];
-}
-
-export interface JvmReport extends JvmDescription {
-  state: JvmStateName;
-  reason: string;
-  lastWindowMs: number;
-  endMs: number;
-  lostSeconds: number;
-  samples: number;
-  failedSamples: number;
-  droppedSamples: number;
-  /** Both are missing unless the JVM is profiled and running. */
-  labels?: Labels;
-  control?: ControlReport;
-}
 
 export interface RunningJvm extends Required<JvmReport> {
   hostName: string;
-  isHostReporting: boolean;
+  /** Why its daemon no longer reports, or empty. */
+  silence: string;
 }
 
 export interface AgentFilter {
@@ -69,89 +32,58 @@ export interface AgentListing {
   hostCount: number;
   jvmCount: number;
   states: { state: JvmStateName; jvms: number }[];
-  hosts: (HostReport & { id: string; lastSeenMs: number; jvms: number })[];
+  hosts: (HostReport & { id: string; reason: string; lastSeenMs: number; jvms: number })[];
   jvms: (JvmReport & { hostId: string; hostName: string; types: string[] })[];
 }
 
-const MAX_JVMS = 1000;
-const MAX_WARNINGS = 5;
-const MAX_REMARKS = 2 * MAX_RULES;
-const MAX_TYPES = 16;
-const MAX_TEXT_LENGTH = 512;
 const HIDDEN_PROBLEM = 'The daemon had a problem. A token for all services shows it';
 const SILENT_AFTER_MS = 2 * MINUTE_MS;
+const SILENCES = {
+  replaced: 'Its daemon now has a token that does not cover this service',
+  revoked: "Its daemon's token was revoked. Start the daemon with another",
+  tokenless: 'The server now needs a token, and its daemon has none. Start the daemon with one',
+  stopped: 'Its daemon was stopped',
+  silent: 'Its daemon has not reported for two minutes',
+};
 
-const STATE_NAMES = new Map<JvmState, JvmStateName>([
-  [JvmState.PROFILED, 'profiled'],
-  [JvmState.NOT_PROFILED, 'not-profiled'],
-  [JvmState.ENDED, 'ended'],
-  [JvmState.ENDED_ABRUPTLY, 'ended-abruptly'],
-]);
+/** The token that a daemon reports with. */
+export type Sender = Pick<Grant, 'name' | 'services'>;
 
-const text = (value: string): string => storable(value, MAX_TEXT_LENGTH);
-
-function controlReport({ obstacle, revision, samplingOff, allowsProbes, types, remarks }: JvmControl): ControlReport {
-  return {
-    obstacle: text(obstacle),
-    revision: Number(revision),
-    samplingOff,
-    allowsProbes,
-    types: types.slice(0, MAX_TYPES).map(text),
-    remarks: remarks
-      .slice(0, MAX_REMARKS)
-      .map((each) => ({ ruleIds: each.ruleIds.slice(0, MAX_RULES), text: text(each.text), isRefusal: each.isRefusal })),
-  };
+interface DaemonIds {
+  /** What it reports under, with its present token. */
+  reportId: string;
+  ownId: string;
 }
 
-function storableLabels(labels: Labels): Labels {
-  const entries = Object.entries(labels).slice(0, MAX_LABELS);
-  return Object.fromEntries(entries.map(([name, value]) => [text(name), storable(value, MAX_LABEL_VALUE_LENGTH)]));
+function isEarlierReport(sql: Queries, { reportId, ownId }: DaemonIds): Fragment {
+  return sql`(daemon_id = ${ownId} or own_id = ${ownId}) and daemon_id <> ${reportId}`;
 }
 
-function jvmReport(jvm: JvmStatus): JvmReport {
-  const state = STATE_NAMES.get(jvm.state) ?? 'unknown';
-  return {
-    service: text(jvm.service),
-    instance: text(jvm.instance),
-    pid: jvm.pid,
-    command: text(jvm.command),
-    state: state === 'profiled' && jvm.control?.samplingOff ? 'switched-off' : state,
-    reason: text(jvm.reason),
-    version: text(jvm.version),
-    javaVersion: text(jvm.javaVersion),
-    agentVersion: text(jvm.agentVersion),
-    mode: text(jvm.mode),
-    modeReason: text(jvm.modeReason),
-    attachedLate: jvm.attachedLate,
-    startMs: Number(jvm.startUnixMs),
-    lastWindowMs: Number(jvm.lastWindowUnixMs),
-    endMs: Number(jvm.endUnixMs),
-    lostSeconds: jvm.lostMs / 1000,
-    samples: Number(jvm.samples),
-    failedSamples: Number(jvm.failedSamples),
-    droppedSamples: Number(jvm.droppedSamples),
-    warnings: jvm.warnings.slice(0, MAX_WARNINGS).map(text),
-    ...(jvm.control && { labels: storableLabels(jvm.labels), control: controlReport(jvm.control) }),
-  };
-}
-
-function hostReport(hello: Hello, status: HostStatus): HostReport {
-  return {
-    name: text(hello.hostName),
-    daemonVersion: text(hello.daemonVersion),
-    state: status.stopping ? 'stopped' : 'reporting',
-    transient: status.transient,
-    omittedJvms: status.omittedJvms + Math.max(0, status.jvms.length - MAX_JVMS),
-    spoolBytes: Number(status.spoolBytes),
-    spoolWindows: status.spoolWindows,
-    spoolLimitBytes: Number(status.spoolLimitBytes),
-    droppedWindows: Number(status.droppedWindows),
-    droppedSamples: Number(status.droppedSamples),
-    setAsideWindows: Number(status.setAsideWindows),
-    setAsideSamples: Number(status.setAsideSamples),
-    lastProblem: text(status.lastProblem),
-    lastProblemMs: Number(status.lastProblemUnixMs),
-  };
+/**
+ * Takes over what a daemon reported under an earlier token, so that nothing is listed twice. A token for some services
+ * takes only their JVMs, and only from a daemon that has gone quiet or that reported one of the same processes.
+ */
+async function retireEarlierReports(
+  sql: Queries,
+  ids: DaemonIds,
+  limit: ServiceLimit,
+  jvms: JvmReport[],
+  nowMs: number,
+): Promise<void> {
+  const earlier = await sql<{ id: string; isQuiet: boolean; jvms: JvmReport[] }[]>`
+    select daemon_id as id, state <> 'reporting' as "isQuiet", jvms from (${liveHosts(sql, null, nowMs)}) hosts
+    where ${isEarlierReport(sql, ids)}`;
+  const processOf = ({ instance, pid }: JvmReport): string => `${pid} ${instance}`;
+  const processes = new Set(jvms.filter(({ pid }) => pid > 0).map(processOf));
+  for (const { id, isQuiet, jvms: reported } of earlier) {
+    if (limit !== null && !isQuiet && !reported.some((jvm) => processes.has(processOf(jvm)))) continue;
+    const others = reported.filter(({ service }) => !isWithin(limit, service));
+    await (others.length === 0
+      ? sql`delete from host_reports where daemon_id = ${id}`
+      : sql`
+        update host_reports set jvms = ${JSON.stringify(others)}::text::jsonb, host = host || '{"isReplaced": true}'
+        where daemon_id = ${id}`);
+  }
 }
 
 /** Replaces a daemon's report. Each daemon that appears clears away those that have expired, so none pile up. */
@@ -160,16 +92,24 @@ export async function saveHostStatus(
   hello: Hello,
   status: HostStatus,
   nowMs = Date.now(),
+  sender?: Sender,
 ): Promise<void> {
-  const host = JSON.stringify(hostReport(hello, status));
-  const jvms = JSON.stringify(status.jvms.slice(0, MAX_JVMS).map(jvmReport));
+  const limit = sender?.services ?? null;
+  const ownId = text(hello.daemonId);
+  // A token for some services may neither report other JVMs nor replace a report that has some.
+  const reportId = limit ? hash('sha256', JSON.stringify([limit, hello.daemonId])).slice(0, 32) : ownId;
+  const ids = { reportId, ownId };
+  const covered = status.jvms.filter(({ service }) => isWithin(limit, service));
+  const host = JSON.stringify({ ...hostReport(hello, { ...status, jvms: covered }), tokenName: sender?.name });
+  const jvms = covered.slice(0, MAX_JVMS).map(jvmReport);
   const expiresMs = nowMs + (status.transient ? HOUR_MS : DAY_MS);
-  const [{ is_new }] = await sql`
-    insert into host_reports (daemon_id, last_seen_ms, expires_ms, host, jvms)
-    values (${text(hello.daemonId)}, ${nowMs}, ${expiresMs}, ${host}::text::jsonb, ${jvms}::text::jsonb)
-    on conflict (daemon_id) do update set
+  const [{ is_new, has_earlier }] = await sql`
+    insert into host_reports (daemon_id, own_id, last_seen_ms, expires_ms, host, jvms)
+    values (${reportId}, ${limit && ownId}, ${nowMs}, ${expiresMs}, ${host}::text::jsonb, ${JSON.stringify(jvms)}::text::jsonb)
+    on conflict (daemon_id) do update set own_id = excluded.own_id,
       last_seen_ms = excluded.last_seen_ms, expires_ms = excluded.expires_ms, host = excluded.host, jvms = excluded.jvms
-    returning xmax = 0 as is_new`;
+    returning xmax = 0 as is_new, exists (select from host_reports where ${isEarlierReport(sql, ids)}) as has_earlier`;
+  if (has_earlier) await retireEarlierReports(sql, ids, limit, jvms, nowMs);
   if (!is_new) return;
   await sql`
     delete from host_reports
@@ -193,22 +133,43 @@ function isJvmWithin(sql: Queries, limit: ServiceLimit): Fragment {
 function reportsWithin(sql: Queries, limit: ServiceLimit): Fragment {
   if (limit === null) return sql`host_reports`;
   return sql`(
-    select daemon_id, last_seen_ms, expires_ms, own.jvms, host || jsonb_build_object(
+    select daemon_id, own_id, last_seen_ms, expires_ms, own.jvms, host || jsonb_build_object(
       'lastProblem', case when host->>'lastProblem' = '' then '' else ${HIDDEN_PROBLEM}::text end) as host
     from host_reports r, lateral (
       select jsonb_agg(jvm) as jvms from jsonb_array_elements(r.jvms) jvm where ${isJvmWithin(sql, limit)}) own
     where own.jvms is not null) reports`;
 }
 
+/** The reports that have not expired, each with its daemon's `state` and, unless that is reporting, the `silence`. */
+function liveHosts(sql: Queries, limit: ServiceLimit, nowMs: number): Fragment {
+  return sql`
+    select daemon_id, own_id, last_seen_ms, host - 'tokenName' - 'isReplaced' as host, jvms, host->>'name' as name, cause,
+      coalesce(${JSON.stringify(SILENCES)}::text::jsonb->>cause, '') as silence,
+      case when cause is null then 'reporting' when host->>'state' = 'stopped' then 'stopped' else 'silent' end as state
+    from ${reportsWithin(sql, limit)}
+    left join (
+      select name as token_name, min(created_ms) filter (where revoked_ms is null) as in_force_since_ms
+      from tokens group by name) names on token_name = host->>'tokenName',
+    lateral (select case
+      when host->'isReplaced' is not null then 'replaced'
+      when host->>'state' = 'stopped' then 'stopped'
+      when token_name is not null and coalesce(in_force_since_ms > last_seen_ms, true) then 'revoked'
+      when host->>'tokenName' = '' and exists (select from tokens) then 'tokenless'
+      when last_seen_ms < ${nowMs - SILENT_AFTER_MS} then 'silent' end as cause) causes
+    where expires_ms > ${nowMs}`;
+}
+
 /** The JVMs that had an agent and ran when their daemons last reported. */
 export async function listRunningJvms(sql: Queries, nowMs: number, limit: ServiceLimit): Promise<RunningJvm[]> {
-  const rows = await sql<{ jvm: Required<JvmReport>; hostName: string; isHostReporting: boolean }[]>`
-    select jvm, host->>'name' as "hostName",
-      host->>'state' = 'reporting' and last_seen_ms >= ${nowMs - SILENT_AFTER_MS} as "isHostReporting"
-    from host_reports, jsonb_array_elements(jvms) jvm
-    where expires_ms > ${nowMs} and jvm->'control' is not null and ${isJvmWithin(sql, limit)}
-    order by jvm->>'service', host->>'name', jvm->'pid'`;
-  return rows.map(({ jvm, ...host }) => ({ ...jvm, ...host }));
+  const rows = await sql<{ jvm: Required<JvmReport>; hostName: string; silence: string }[]>`
+    select jvm, name as "hostName", silence from (${liveHosts(sql, limit, nowMs)}) hosts, jsonb_array_elements(jvms) jvm
+    where jvm->'control' is not null
+    order by jvm->>'service', name, jvm->'pid'`;
+  const jvms = rows.map(({ jvm, ...host }) => ({ ...jvm, ...host }));
+  // A host's daemon also sees the JVMs that another one steers, such as those of `fleetflame run`.
+  const processOf = ({ hostName, pid }: RunningJvm): string => `${pid} ${hostName}`;
+  const steered = new Set(jvms.filter(({ state, silence }) => state !== 'not-profiled' && !silence).map(processOf));
+  return jvms.filter((jvm) => jvm.state !== 'not-profiled' || !steered.has(processOf(jvm)));
 }
 
 /** The hosts and JVMs that match, those that need attention first. */
@@ -223,13 +184,9 @@ export async function listAgents(
   );
   const [{ listing }] = await sql`
     with hosts as (
-      select daemon_id, last_seen_ms, host, jvms, host->>'name' as name,
-        case when host->>'state' = 'reporting' and last_seen_ms < ${nowMs - SILENT_AFTER_MS} then 'silent'
-          else host->>'state' end as state
-      from ${reportsWithin(sql, limit)}
-      where expires_ms > ${nowMs} and ${hostId}::text in ('', daemon_id)
+      select * from (${liveHosts(sql, limit, nowMs)}) hosts where ${hostId}::text in ('', daemon_id)
     ), in_any_state as (
-      select daemon_id, name, jvm,
+      select daemon_id, name, jvm, silence,
         case when hosts.state <> 'reporting' and jvm->>'state' in ('profiled', 'switched-off', 'not-profiled')
           then 'unknown' else jvm->>'state' end as state
       from hosts, jsonb_array_elements(jvms) jvm
@@ -240,8 +197,9 @@ export async function listAgents(
       select * from in_any_state where ${state}::text in ('', state)
     ), kept_hosts as (
       select * from hosts
-      where daemon_id in (select daemon_id from kept_jvms)
-        or (${service + state}::text = '' and strpos(lower(name), lower(${search}::text)) > 0)
+      where (cause is distinct from 'replaced' or ${hostId}::text <> '') and (
+        daemon_id in (select daemon_id from kept_jvms)
+        or (${service + state}::text = '' and strpos(lower(name), lower(${search}::text)) > 0))
     )
     select json_build_object(
       'hostCount', (select count(*) from kept_hosts),
@@ -250,14 +208,15 @@ export async function listAgents(
         select json_build_object('state', state, 'jvms', count(*)) from in_any_state group by state order by state),
       'hosts', array(
         select host || jsonb_build_object(
-          'id', daemon_id, 'state', state, 'lastSeenMs', last_seen_ms, 'jvms', jsonb_array_length(jvms))
+          'id', daemon_id, 'state', state, 'reason', silence, 'lastSeenMs', last_seen_ms, 'jvms', jsonb_array_length(jvms))
         from kept_hosts
         order by state = 'silent' desc, (host->>'lastProblemMs')::numeric > ${nowMs - DAY_MS}::bigint desc,
           name, last_seen_ms desc
         limit ${filter.limit}),
       'jvms', array(
         select jvm - 'labels' - 'control' || jsonb_build_object(
-          'hostId', daemon_id, 'hostName', name, 'state', state, 'types', coalesce(jvm->'control'->'types', '[]'))
+          'hostId', daemon_id, 'hostName', name, 'state', state, 'types', coalesce(jvm->'control'->'types', '[]'),
+          'reason', case when state = 'unknown' and silence <> '' then silence else jvm->>'reason' end)
         from kept_jvms
         order by state = 'ended-abruptly' desc, (jvm->'droppedSamples' <> '0' or jvm->'warnings' <> '[]') desc,
           state in ('profiled', 'switched-off') desc, state = 'not-profiled' desc, jvm->>'service', name, jvm->'pid'

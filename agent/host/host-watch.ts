@@ -1,3 +1,4 @@
+import { NOT_SELECTED } from '../../profile/jvm-description.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import type { Stoppable } from '../../runtime/shutdown.ts';
 import { Attacher, type AttacherContext } from './attach/attacher.ts';
@@ -5,7 +6,7 @@ import { IDLE_AGENT, knownObstacle } from './attach/obstacles.ts';
 import { type AttachRule, isSelected } from './attach/rules.ts';
 import type { Steering } from './control/steering.ts';
 import type { Jvm } from './discovery/inspect.ts';
-import { isRunOf, openDefaultSpools, openJvmSpools } from './discovery/jvm-spools.ts';
+import { findRun, isRunOf, openDefaultSpools, openJvmSpools } from './discovery/jvm-spools.ts';
 import { ageMs, isRunning, namespaceOf, processKey } from './discovery/proc.ts';
 import { JvmScanner } from './discovery/scanner.ts';
 import type { Folder } from './folder.ts';
@@ -77,7 +78,7 @@ export class HostWatch implements Stoppable {
         javaVersion: jvm.javaVersion,
         startUnixMs: BigInt(Math.round(Date.now() - ageMs(jvm))),
         state: JvmState.NOT_PROFILED,
-        reason: this.whyUnprofiled(jvm),
+        ...(jvm.agent === 'running' ? this.uncollected(jvm) : { reason: this.whyUnprofiled(jvm) }),
       }));
   }
 
@@ -85,16 +86,33 @@ export class HostWatch implements Stoppable {
     return this.attacher.stop();
   }
 
+  /** A JVM with an agent samples all the same, so rules and stops must count it as one that they do not reach. */
+  private uncollected(jvm: PlacedJvm): JvmReport {
+    const found = openJvmSpools(jvm).map((spool) => ({
+      path: spool.shownPath.replace(`/proc/${jvm.pid}/root`, ''),
+      run: spool.use((open) => findRun(jvm, open)),
+    }));
+    const { path = jvm.spool, run } = found.find((each) => each.run) ?? {};
+    const { pods } = this.context;
+    const advice = path ? `: ${path}. Add that with --spool` : '. Add the spool that it was given with --spool';
+    const reason =
+      pods && jvm.awaitsPod
+        ? pods.waitReason
+        : `The agent runs in it, but writes to a spool that this daemon does not collect${advice}`;
+    return {
+      service: run?.service || jvm.service,
+      reason,
+      control: { obstacle: reason, samplingOff: run?.isSamplingOff },
+    };
+  }
+
   private whyUnprofiled(jvm: PlacedJvm): string {
     const { rules, pods } = this.context;
     if (pods && jvm.awaitsPod) return pods.waitReason;
-    if (jvm.agent === 'running') return 'The agent runs in it, but writes to a spool that this daemon does not collect';
     const ownReason = this.attacher.failure(jvm) || (jvm.agent === 'idle' ? IDLE_AGENT : knownObstacle(jvm));
     if (ownReason || isSelected(rules, jvm)) return ownReason ?? this.attacher.waitReason(jvm);
     const lacksAnnotation = jvm.annotated === false && isSelected(rules, { ...jvm, annotated: true });
-    return lacksAnnotation
-      ? `Its pod lacks the annotation ${PROFILE_ANNOTATION}: "true"`
-      : 'No --attach rule selects it';
+    return lacksAnnotation ? `Its pod lacks the annotation ${PROFILE_ANNOTATION}: "true"` : NOT_SELECTED;
   }
 
   private async follow(spools: Folder[], choice?: RunChoice): Promise<void> {

@@ -5,7 +5,14 @@ import { AttachDeathSchema } from '../../proto/gen/fleetflame/v1/control_pb.ts';
 import { HelloSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { HostStatusSchema, JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { packagePath } from '../../runtime/package.ts';
-import { type AgentFilter, forgetServiceJvms, listAgents, saveHostStatus } from '../../store/agents.ts';
+import {
+  type AgentFilter,
+  forgetServiceJvms,
+  listAgents,
+  listRunningJvms,
+  type Sender,
+  saveHostStatus,
+} from '../../store/agents.ts';
 import {
   allowAttach,
   endAttachTurn,
@@ -15,6 +22,7 @@ import {
 } from '../../store/attach-turns.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { migrate } from '../../store/migrate.ts';
+import { createToken, revokeToken } from '../../store/tokens.ts';
 import { Postgres } from '../support/postgres.ts';
 
 const NOW_MS = Date.UTC(2030, 0);
@@ -26,15 +34,15 @@ beforeAll(async () => {
   sql = connect({ url: await postgres.createDatabase() }, 2);
   await migrate(sql, packagePath('migrations'));
 });
-beforeEach(async () => void (await sql`truncate host_reports`));
+beforeEach(async () => void (await sql`truncate host_reports, tokens`));
 afterAll(async () => {
   await sql.end();
   await postgres.stop();
 });
 
-function report(host: string, status: MessageInitShape<typeof HostStatusSchema>, agoMs = 0) {
+function report(host: string, status: MessageInitShape<typeof HostStatusSchema>, agoMs = 0, sender?: Sender) {
   const hello = create(HelloSchema, { daemonId: `id-${host}`, hostName: host });
-  return saveHostStatus(sql, hello, create(HostStatusSchema, status), NOW_MS - agoMs);
+  return saveHostStatus(sql, hello, create(HostStatusSchema, status), NOW_MS - agoMs, sender);
 }
 
 const list = (filter: Partial<AgentFilter> = {}) => listAgents(sql, { limit: 200, ...filter }, NOW_MS);
@@ -83,6 +91,58 @@ test('odd text is stored, and a deleted service leaves the reports', async () =>
   await report('web', { jvms: [running('a'), odd] });
   await forgetServiceJvms(sql, 'a');
   expect((await list()).jvms).toMatchObject([{ service: 'b', reason: `\ufffd${'x'.repeat(510)}…` }]);
+});
+
+test.each([
+  [null, ['a']],
+  [['a'], null],
+  [['a'], ['a', 'b']],
+])('a daemon whose token for %j gives way to one for %j is listed once, even if it was killed', async (...limits) => {
+  const jvms = [{ ...running('a'), control: {} }];
+  for (const services of limits) await report('web', { jvms }, 0, { name: '--ingest-token', services });
+  expect(await list()).toMatchObject({ hostCount: 1, jvms: [{ state: 'profiled' }] });
+  expect(await listRunningJvms(sql, NOW_MS, null)).toMatchObject([{ silence: '' }]);
+});
+
+test("the JVMs that a daemon's new token leaves out stay listed, and say why they are unknown", async () => {
+  const jvms = [running('a', 1), running('b', 2)];
+  await report('web', { jvms, stopping: true }, 1000);
+  await report('web', { jvms }, 0, { name: 'team', services: ['a'] });
+  expect(await list()).toMatchObject({
+    hosts: [{ state: 'reporting' }],
+    jvms: [
+      { service: 'a', state: 'profiled' },
+      { service: 'b', state: 'unknown', reason: expect.stringContaining('does not cover this service') },
+    ],
+  });
+});
+
+test('a JVM is unknown as soon as the token of its daemon is revoked, even if the name is used again', async () => {
+  const grant = { name: 'hosts', scope: 'ingest', services: null } as const;
+  await report('early', { jvms: [running('a')] }, 0, { name: '', services: null });
+  await createToken(sql, grant);
+  await report('web', { jvms: [running('b')] }, 0, grant);
+  await sql`update tokens set created_ms = ${NOW_MS - 1}`;
+  expect((await list()).jvms).toMatchObject([
+    { service: 'b', state: 'profiled', reason: '' },
+    { service: 'a', state: 'unknown', reason: expect.stringContaining('now needs a token') },
+  ]);
+  await revokeToken(sql, 'hosts');
+  await createToken(sql, grant);
+  await sql`update tokens set created_ms = ${NOW_MS + 1} where revoked_ms is null`;
+  const reason = expect.stringContaining('token was revoked');
+  expect(await list({ service: 'b' })).toMatchObject({
+    hosts: [{ state: 'silent', reason }],
+    jvms: [{ state: 'unknown', reason }],
+  });
+});
+
+test('a JVM with an uncollected spool counts as running, unless another daemon steers it', async () => {
+  const uncollected = (pid) => ({ service: 'a', pid, state: JvmState.NOT_PROFILED, control: { obstacle: 'spool' } });
+  await report('web', { jvms: [uncollected(1), uncollected(2)] });
+  const status = create(HostStatusSchema, { jvms: [{ ...running('a', 2), control: {} }] });
+  await saveHostStatus(sql, create(HelloSchema, { daemonId: 'one-run', hostName: 'web' }), status, NOW_MS);
+  expect((await listRunningJvms(sql, NOW_MS, null)).map(({ control }) => control.obstacle)).toEqual(['spool', '']);
 });
 
 test("one daemon at a time has a service's turn to attach, and none has after a death", async () => {

@@ -231,6 +231,66 @@ test('a JVM out of sight that writes no windows lives by its applied.json', asyn
     });
 });
 
+test('a JVM whose spool is not collected keeps a stop from looking complete, and its spool is named', async () => {
+  const { service, spool } = scene();
+  await waitingJvm(service, { agent: `spool=${spool}` });
+  await testDaemon(ingest.grpcAddress, temporaryFolder(), { attach: [parseAttachRule(`service=${uniqueService()}`)] });
+  await switchSampling(server, '*', 'off');
+  await expect
+    .poll(() => server.get('sampling/jvms', { service }))
+    .toMatchObject({ jvms: [{ standing: 'cannot', reason: expect.stringContaining(`does not collect: ${spool}.`) }] });
+});
+
+test('a change that names an old revision is refused, a retry adds nothing, and a new note moves nothing', async () => {
+  const draft = { selector: '{env="none"}', types: ['cpu'] };
+  const add = (body = draft) => sendJson(server, 'POST', 'rules?requestKey=first-attempt', body);
+  const [first, again] = await Promise.all([add(), add()]);
+  expect(again.id).toBe(first.id);
+  await expect(add({ ...draft, types: ['wall'] })).rejects.toThrow(`did add this rule, as rule ${first.id}`);
+  const newer = await addRule(server, draft);
+  const order = async () => (await server.get('rules')).rules.map(({ id }) => id);
+  const put = (changes: object) => sendJson(server, 'PUT', `rules/${first.id}`, { ...draft, ...changes });
+
+  const noted = await put({ note: 'why', revision: first.revision });
+  expect(await order()).toEqual([newer.id, first.id]);
+  await expect(put({ revision: first.revision })).rejects.toThrow('has been saved since');
+  const stale = await command('rules', 'remove', `${first.id}`, '--revision', `${first.revision}`);
+  expect(stale).toMatchObject({ code: 1, stderr: expect.stringContaining(`it is at revision ${noted.revision}`) });
+  await put({ note: 'why', types: ['wall'], moveToTop: false });
+  expect(await order()).toEqual([newer.id, first.id]);
+  await put({ note: 'why', types: ['wall'] });
+  expect(await order()).toEqual([first.id, newer.id]);
+  expect(await server.get('rules/log', { limit: 1 })).toMatchObject({ entries: [{}], hasMore: true });
+});
+
+test('a rule says which types it turns off, and a stop minds its spelling and keeps every note', async () => {
+  const { service, spool, selector } = scene();
+  new MadeUpAgent(spool, { service });
+  await testDaemon(ingest.grpcAddress, spool);
+  await expect.poll(() => server.get('agents', { service })).toMatchObject({ jvms: [{ types: ['cpu'] }] });
+  const { id, warnings } = await addRule(server, { selector, types: ['wall', 'alloc', 'lock'] });
+  expect(warnings).toEqual([expect.stringContaining('turns off cpu in 1 JVM')]);
+  expect((await server.get('rules')).typesOff).toEqual([{ service, type: 'cpu', ruleId: id, jvms: 1, serviceJvms: 1 }]);
+
+  await expect(switchSampling(server, service.toUpperCase(), 'off')).rejects.toThrow(`Did you mean "${service}"?`);
+  for (const note of ['first', 'second', 'second']) {
+    await sendJson(server, 'PUT', 'sampling', { service, sampling: 'off', note });
+  }
+  expect((await switchSampling(server, 'unborn', 'off')).stops).toEqual(
+    expect.arrayContaining([
+      expect.objectContaining({ service, note: 'first | second', isKnown: true }),
+      expect.objectContaining({ service: 'unborn', isKnown: false }),
+    ]),
+  );
+  const { entries } = await server.get('rules/log', { limit: 4 });
+  expect(entries.map(({ action, note }) => `${action} ${note}`)).toEqual([
+    'stopped ',
+    'stopped second',
+    'stopped first',
+    'added ',
+  ]);
+});
+
 test('a bad rule is refused with its cause, and only JSON changes anything', async () => {
   const before = await server.get('rules/log');
   const refusals = [

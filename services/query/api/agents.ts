@@ -30,8 +30,10 @@ export const AgentHost = Type.Object({
   name: text('The name of the host.'),
   daemonVersion: Type.String(),
   state: Type.Enum(['reporting', 'stopped', 'silent'], {
-    description: '`stopped`: the daemon said that it was exiting. `silent`: no report for two minutes, and no goodbye.',
+    description:
+      '`stopped`: the daemon said that it was exiting. `silent`: no report for two minutes and no goodbye, or its token was revoked.',
   }),
+  reason: text('Why it no longer reports; else empty.'),
   transient: Type.Boolean({ description: 'The daemon serves one `fleetflame run`.' }),
   lastSeenMs: number("When its last report came, by the server's clock."),
   jvms: number('JVMs in its report, whatever the filter.'),
@@ -58,7 +60,7 @@ export const AgentJvm = Type.Object({
   pid: Type.Number(),
   command: text('The main class or jar.'),
   state: JvmState,
-  reason: text('Why it is not profiled, or what is known of its abrupt end; else empty.'),
+  reason: text('Why it is not profiled or its state is unknown, or what is known of its abrupt end; else empty.'),
   version: text('Its `version` label, or empty.'),
   javaVersion: Type.String(),
   agentVersion: Type.String(),

@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { MAX_LABEL_VALUE_LENGTH } from '../../../profile/labels.ts';
-import { MAX_NAME_LENGTH } from '../../../profile/model.ts';
+import { FunctionName, Grouping, Narrowing } from './common.ts';
 
 export const DASHBOARD_FORMAT_VERSION = 1;
 export const GRID_COLUMNS = 12;
@@ -15,13 +15,9 @@ export const Panel = Type.Object({
   title: Title,
   query: Type.String({ minLength: 1, maxLength: 4096 }),
   splitBy: Type.Optional(Type.String({ ...LabelName, description: 'For a timeline: a label, or `__pool__`.' })),
-  function: Type.Optional(
-    Type.String({
-      minLength: 1,
-      maxLength: MAX_NAME_LENGTH,
-      description: 'For all but a table: count only stacks that hold this function.',
-    }),
-  ),
+  ...Narrowing.properties,
+  function: Type.Optional(Type.String({ ...FunctionName, description: 'Another name for `focus`.' })),
+  by: Type.Optional(Grouping),
   invert: Type.Optional(Type.Boolean({ description: 'For a flame graph: put leaves at the root.' })),
   figure: Type.Optional(
     Type.Enum(['rate', 'total', 'jvms', 'samples'], { description: 'For a figure: what it shows. Default: `rate`.' }),
@@ -62,6 +58,12 @@ export type SavedDashboard = Static<typeof SavedDashboard>;
 
 export const DashboardUpdate = Type.Object({ revision: Revision, dashboard: Dashboard });
 export type DashboardUpdate = Static<typeof DashboardUpdate>;
+
+export const DashboardRemoval = Type.Object({
+  revision: Type.Optional(
+    Type.Integer({ ...Revision, description: 'Delete it only if it is still at this revision.' }),
+  ),
+});
 
 export const DashboardList = Type.Object({
   dashboards: Type.Array(Type.Object({ ...savedFields, title: Type.String(), panelCount: Type.Number() }), {

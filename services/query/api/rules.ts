@@ -1,7 +1,13 @@
 import { type Static, Type } from 'typebox';
 import { number, text } from './agents.ts';
 
-const Note = Type.Optional(Type.String({ maxLength: 500, description: 'Why; kept in the log.' }));
+export const MAX_NOTE_LENGTH = 500;
+const Note = Type.Optional(Type.String({ maxLength: MAX_NOTE_LENGTH, description: 'Why; kept in the log.' }));
+const Revision = Type.Integer({
+  minimum: 1,
+  maximum: Number.MAX_SAFE_INTEGER,
+  description: "The rule's revision as you read it. If the rule has been saved since, the answer is 409.",
+});
 
 export const RuleDraft = Type.Object({
   selector: text('The JVMs to steer, such as `{service_name="checkout",env="prod"}`. `{}` is all of them.'),
@@ -21,6 +27,31 @@ export const RuleDraft = Type.Object({
 });
 export type RuleDraft = Static<typeof RuleDraft>;
 
+export const RuleUpdate = Type.Object({
+  ...RuleDraft.properties,
+  revision: Type.Optional(Revision),
+  moveToTop: Type.Optional(
+    Type.Boolean({
+      description: 'Whether it is to outrank all other rules. Default: yes, unless only its note is new.',
+    }),
+  ),
+});
+export type RuleUpdate = Static<typeof RuleUpdate>;
+
+export const RuleRemoval = Type.Object({ revision: Type.Optional(Revision) });
+
+/** For the routes that create something. */
+export const Creation = Type.Object({
+  requestKey: Type.Optional(
+    Type.String({
+      minLength: 8,
+      maxLength: 128,
+      pattern: '^[\\w-]+$',
+      description: 'A random text, such as a UUID. A retry with the same key gets what the first request made.',
+    }),
+  ),
+});
+
 export const RuleId = Type.Object({ id: Type.Integer({ minimum: 1, maximum: 2 ** 31 - 1 }) });
 
 const limit = (most: number, description: string): Type.TInteger =>
@@ -32,7 +63,7 @@ export const LogQuery = Type.Object({ limit: limit(10_000, 'Most entries.') });
 export const STANDINGS = ['refused', 'cannot', 'unknown', 'pending', 'overridden', 'switched-off', 'applied'] as const;
 export const Standing = Type.Enum(STANDINGS, {
   description:
-    '`refused`: a part of the rule is not carried out. `cannot`: its spool cannot be written. `unknown`: its daemon is stopped or silent. `pending`: it has not confirmed the latest change; in a preview, it would be sent the rule. `overridden`: later rules decide all that this one sets. `switched-off`: the rule waits until sampling is resumed.',
+    '`refused`: a part of the rule is not carried out. `cannot`: its daemon cannot write to its spool, or does not collect it. `unknown`: its daemon no longer reports. `pending`: it has not confirmed the latest change; in a preview, it would be sent the rule. `overridden`: later rules decide all that this one sets. `switched-off`: the rule waits until sampling is resumed.',
 });
 export type Standing = Static<typeof Standing>;
 
@@ -57,11 +88,15 @@ export type SteeredJvm = Static<typeof SteeredJvm>;
 export const Reach = Type.Object({
   ...reachFields,
   jvms: Type.Array(SteeredJvm, { description: 'Those that need attention first.' }),
+  warnings: Type.Optional(
+    Type.Array(Type.String(), { description: 'In a preview and after a save: the types that the rule turns off.' }),
+  ),
 });
 export type Reach = Static<typeof Reach>;
 
 const ruleFields = {
   id: Type.Number(),
+  revision: number('Changes with each save.'),
   selector: Type.String(),
   types: Type.Array(Type.String()),
   intervals: Type.Record(Type.String(), Type.String()),
@@ -78,13 +113,26 @@ export type RuleAnswer = Static<typeof RuleAnswer>;
 const stopFields = {
   service: text('A name, or `*` for every service.'),
   fromMs: number('When it was switched off.'),
-  note: Type.String(),
+  note: text('The notes of all who have stopped it.'),
+  isKnown: Type.Boolean({
+    description: 'False if no profile and no daemon has named this service: check its spelling.',
+  }),
 };
+
+export const TypeOff = Type.Object({
+  service: Type.String(),
+  type: Type.String(),
+  ruleId: Type.Union([Type.Number(), Type.Null()], { description: 'Null if the token may not see that rule.' }),
+  jvms: number("The service's running JVMs whose types this rule decides."),
+  serviceJvms: number('All its running JVMs.'),
+});
+export type TypeOff = Static<typeof TypeOff>;
 
 export const RulesAnswer = Type.Object({
   nowMs: number("The server's clock."),
-  rules: Type.Array(Rule, { description: 'The one saved last, which wins, first.' }),
+  rules: Type.Array(Rule, { description: 'The one that wins first.' }),
   stops: Type.Array(Type.Object({ ...stopFields, ...reachFields })),
+  typesOff: Type.Array(TypeOff, { description: 'The types that rules leave out, by service.' }),
 });
 export type RulesAnswer = Static<typeof RulesAnswer>;
 
@@ -116,5 +164,6 @@ export const LogAnswer = Type.Object({
     }),
     { description: 'Newest first.' },
   ),
+  hasMore: Type.Boolean({ description: 'There are older entries than `limit` let through.' }),
 });
 export type LogAnswer = Static<typeof LogAnswer>;

@@ -1,4 +1,6 @@
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { groupBy } from '../../../profile/lists.ts';
+import { SAMPLERS } from '../../../profile/profile-types.ts';
 import {
   combineRules,
   EVERY_SERVICE,
@@ -10,7 +12,7 @@ import {
 import { type Matcher, matchesAll, parseSelector } from '../../../profile/selector.ts';
 import type { RunningJvm } from '../../../store/agents.ts';
 import type { ControlState, StoredRule } from '../../../store/control/rules.ts';
-import { type Reach, STANDINGS, type Standing } from '../api/rules.ts';
+import { type Reach, STANDINGS, type Standing, type TypeOff } from '../api/rules.ts';
 
 type Verdict = [standing: Standing, reason: string];
 type ParsedRule = StoredRule & { matchers: Matcher[] };
@@ -23,8 +25,8 @@ function pickerOf(jvm: RunningJvm): (rule: { matchers: Matcher[] }) => boolean {
   return ({ matchers }) => matchesAll(matchers, labels);
 }
 
-function outOfReach({ isHostReporting, control }: RunningJvm): Verdict | undefined {
-  if (!isHostReporting) return ['unknown', 'Its daemon is stopped or silent'];
+function outOfReach({ silence, control }: RunningJvm): Verdict | undefined {
+  if (silence) return ['unknown', silence];
   return control.obstacle ? ['cannot', control.obstacle] : undefined;
 }
 
@@ -53,18 +55,34 @@ function reachOf(judged: [RunningJvm, Verdict][], limit: number): Reach {
   };
 }
 
+function typesLeftOut(rule: RuleSettings, jvm: RunningJvm): string[] {
+  if (rule.types.length === 0 || outOfReach(jvm)) return [];
+  return jvm.control.types.filter((type) => !rule.types.includes(type));
+}
+
+/** A list of types is easily taken for an addition, so whoever gives one is told what it ends. */
+export function typeWarnings(rule: RuleSettings, jvms: RunningJvm[]): string[] {
+  const matchers = parseSelector(rule.selector);
+  const ended = jvms.filter((jvm) => pickerOf(jvm)({ matchers })).flatMap((jvm) => typesLeftOut(rule, jvm));
+  const phrases = SAMPLERS.flatMap(({ name: type }) => {
+    const count = ended.filter((each) => each === type).length;
+    return count > 0 ? `${type} in ${count} ${count === 1 ? 'JVM' : 'JVMs'}` : [];
+  });
+  return phrases.length > 0 ? [`This rule turns off ${phrases.join(', ')}. To keep a type on, list it too.`] : [];
+}
+
 /** The JVMs that a rule would pick, and what is known beforehand of how they would take it. */
 export function previewReach(rule: RuleSettings, stopped: string[], jvms: RunningJvm[], limit: number): Reach {
   const matchers = parseSelector(rule.selector);
-  const foresee = ({ service, control }: RunningJvm): Verdict => {
-    if (rule.probes.length > 0 && !control.allowsProbes) return ['refused', PROBES_NOT_ALLOWED];
-    return isStopped(stopped, service) ? STOPPED : ['pending', ''];
+  const foresee = (jvm: RunningJvm): Verdict => {
+    if (rule.probes.length > 0 && !jvm.control.allowsProbes) return ['refused', PROBES_NOT_ALLOWED];
+    if (isStopped(stopped, jvm.service)) return STOPPED;
+    const leftOut = typesLeftOut(rule, jvm);
+    return ['pending', leftOut.length > 0 ? `It will stop sampling ${leftOut.join(', ')}` : ''];
   };
   const picked = jvms.filter((jvm) => pickerOf(jvm)({ matchers }));
-  return reachOf(
-    picked.map((jvm) => [jvm, outOfReach(jvm) ?? foresee(jvm)]),
-    limit,
-  );
+  const judged = picked.map((jvm): [RunningJvm, Verdict] => [jvm, outOfReach(jvm) ?? foresee(jvm)]);
+  return { ...reachOf(judged, limit), warnings: typeWarnings(rule, picked) };
 }
 
 /** Which of the running JVMs each rule and stop picks, and how each of them stands to it. */
@@ -98,10 +116,29 @@ export class FleetReach {
   ofSwitch(service: string, limit: number): Reach {
     const own = this.jvms.filter((jvm) => service === EVERY_SERVICE || jvm.service === service);
     const judged = own.map((jvm): [RunningJvm, Verdict] => {
-      const isInStep = jvm.control.samplingOff === isStopped(this.stoppedServices, jvm.service);
+      const isOff = jvm.control.samplingOff;
+      const isInStep = isOff === isStopped(this.stoppedServices, jvm.service);
+      // One that this daemon cannot steer may have been stopped by another, or at its start.
+      if (isOff && isInStep && !jvm.silence) return [jvm, ['applied', '']];
       return [jvm, outOfReach(jvm) ?? (isInStep ? ['applied', ''] : ['pending', UNCONFIRMED])];
     });
     return reachOf(judged, limit);
+  }
+
+  /** For each service, the types that a rule leaves out in some of its JVMs. */
+  typesOff(): (TypeOff & { ruleId: number })[] {
+    const running = this.jvms.filter(({ silence }) => !silence);
+    const byService = groupBy(running, ({ service }) => service);
+    return this.state.rules.flatMap(({ id, types }) => {
+      const decided = (this.picked.get(id) ?? []).filter(
+        ({ jvm, rule, winners }) => winners.types === rule && !outOfReach(jvm),
+      );
+      return [...groupBy(decided, ({ jvm }) => jvm.service)].flatMap(([service, { length: jvms }]) => {
+        const serviceJvms = byService.get(service)?.length ?? 0;
+        const leftOut = SAMPLERS.filter(({ name }) => !types.includes(name));
+        return leftOut.map(({ name: type }) => ({ service, type, ruleId: id, jvms, serviceJvms }));
+      });
+    });
   }
 
   private judge({ service, control }: RunningJvm, rule: ParsedRule, winners: Winners<ParsedRule>): Verdict {

@@ -19,12 +19,14 @@ import {
   Dashboard,
   DashboardId,
   DashboardList,
+  DashboardRemoval,
   DashboardUpdate,
   GRID_COLUMNS,
   MAX_DASHBOARD_BYTES,
   type Panel,
   SavedDashboard,
 } from '../api/dashboards.ts';
+import { Creation } from '../api/rules.ts';
 import { SPLIT_BY_POOL } from '../api/timeline.ts';
 import type { Api, QueryContext } from '../context.ts';
 import { panelError } from '../views/panels.ts';
@@ -44,6 +46,9 @@ function checkPanel(panel: Panel): void {
     if (splitBy && splitBy !== SPLIT_BY_POOL) checkLabelName(splitBy);
     if (kind === 'timeline' && splitBy === SPLIT_BY_POOL && functionName) {
       throw new UserError("One function's timeline cannot be split by thread pool. Remove one of the two.");
+    }
+    if (functionName && panel.focus && functionName !== panel.focus) {
+      throw new UserError('"function" is another name for "focus", and the two differ. Remove one.');
     }
     if (x + w > GRID_COLUMNS) throw new UserError(`It reaches past the grid. Keep x + w at most ${GRID_COLUMNS}.`);
   } catch (error) {
@@ -122,14 +127,15 @@ export function addDashboardRoutes(app: Api, { sql, view }: QueryContext): void 
       preValidation: async ({ body }) => checkFormat(body),
       schema: {
         summary: 'Save a new dashboard, or import an exported one',
+        querystring: Creation,
         body: Dashboard,
         response: { 201: SavedDashboard },
       },
     },
-    async ({ body, grant }, reply) => {
+    async ({ body, query, grant }, reply) => {
       const dashboard = await checked(body, view, reply);
       checkDashboardWithin(grant.services, dashboard);
-      const saved = await insertDashboard(sql, dashboard);
+      const saved = await insertDashboard(sql, dashboard, query.requestKey);
       return reply
         .code(201)
         .header('location', `${PATH}/${saved.id}`)
@@ -160,11 +166,16 @@ export function addDashboardRoutes(app: Api, { sql, view }: QueryContext): void 
     `${PATH}/:id`,
     {
       config: { access: ADMIN },
-      schema: { summary: 'Delete a dashboard', params: DashboardId, response: { 204: Type.Null() } },
+      schema: {
+        summary: 'Delete a dashboard',
+        params: DashboardId,
+        querystring: DashboardRemoval,
+        response: { 204: Type.Null() },
+      },
     },
-    async ({ params, grant: { services } }, reply) => {
+    async ({ params, query, grant: { services } }, reply) => {
       checkDashboardWithin(services, (await readVisible(services, params.id)).dashboard);
-      await deleteDashboard(sql, params.id);
+      await deleteDashboard(sql, params.id, query.revision);
       return reply.code(204).send(null);
     },
   );

@@ -6,17 +6,19 @@ import { ADMIN, READ } from '../../../runtime/access/needs.ts';
 import { listRunningJvms } from '../../../store/agents.ts';
 import type { Origin } from '../../../store/control/changes.ts';
 import {
+  addRule,
   type ControlState,
   pollRevision,
   readControl,
   removeRule,
+  replaceRule,
   ruleNotFound,
   type StoredRule,
-  saveRule,
 } from '../../../store/control/rules.ts';
 import { listStops, resumeSampling, stopSampling } from '../../../store/control/stops.ts';
 import type { Sql } from '../../../store/database.ts';
 import {
+  Creation,
   JvmLimit,
   LogAnswer,
   LogQuery,
@@ -24,15 +26,17 @@ import {
   RuleAnswer,
   RuleDraft,
   RuleId,
+  RuleRemoval,
   RulesAnswer,
+  RuleUpdate,
   SamplingAnswer,
   SamplingJvmsQuery,
   SamplingSwitch,
 } from '../api/rules.ts';
 import type { Api, QueryContext } from '../context.ts';
-import { FleetReach, previewReach } from '../control/reach.ts';
+import { FleetReach, previewReach, typeWarnings } from '../control/reach.ts';
 import { readDraft } from '../control/read-draft.ts';
-import { checkRuleWithin, isRuleVisible, visibleLog, visibleStops } from '../control/visible.ts';
+import { checkRuleWithin, checkSpelling, isRuleVisible, visibleLog, visibleStops } from '../control/visible.ts';
 import { strictJson } from './strict-json.ts';
 
 const RULES = '/api/v1/rules';
@@ -65,11 +69,22 @@ async function describeAll(sql: Sql, grant: Grant): Promise<RulesAnswer> {
   const state = await readControl(sql);
   const reach = await fleetReach(sql, grant, state);
   const rules = state.rules.filter((rule) => isRuleVisible(grant.services, rule));
+  const stops = await visibleStops(sql, grant.services, state.stops);
+  const visibleIds = new Set(rules.map(({ id }) => id));
   return {
     nowMs: state.nowMs,
     rules: rules.map((rule) => ({ ...rule, ...reach.ofRule(rule.id, 0) })).reverse(),
-    stops: visibleStops(grant.services, state.stops).map((stop) => ({ ...stop, ...reach.ofSwitch(stop.service, 0) })),
+    stops: stops.map((stop) => ({ ...stop, ...reach.ofSwitch(stop.service, 0) })),
+    typesOff: reach.typesOff().map((off) => ({ ...off, ruleId: visibleIds.has(off.ruleId) ? off.ruleId : null })),
   };
+}
+
+async function saveAndDescribe(sql: Sql, { services }: Grant, save: () => Promise<StoredRule>): Promise<RuleAnswer> {
+  // Read first, while the JVMs still sample what the rule may turn off.
+  const jvms = await listRunningJvms(sql, Date.now(), services);
+  const rule = await save();
+  const reach = new FleetReach(await readControl(sql), jvms).ofRule(rule.id, JVMS_AFTER_SAVING);
+  return { ...rule, ...reach, warnings: typeWarnings(rule, jvms) };
 }
 
 async function preview(sql: Sql, { services }: Grant, draft: RuleDraft, limit: number): Promise<Reach> {
@@ -86,7 +101,7 @@ function addSamplingRoutes(app: Api, sql: Sql): void {
     SAMPLING,
     { ...reads, schema: { summary: 'Where sampling is switched off', response } },
     async ({ grant }) => ({
-      stops: visibleStops(grant.services, await listStops(sql)),
+      stops: await visibleStops(sql, grant.services, await listStops(sql)),
     }),
   );
   app.put(
@@ -101,8 +116,9 @@ function addSamplingRoutes(app: Api, sql: Sql): void {
       const service = parseServiceName(request.body.service);
       const { services } = request.grant;
       checkWithin(services, service);
+      if (sampling === 'off') await checkSpelling(sql, services, service);
       await (sampling === 'off' ? stopSampling : resumeSampling)(sql, service, originOf(request, note));
-      return { stops: visibleStops(services, await listStops(sql)) };
+      return { stops: await visibleStops(sql, services, await listStops(sql)) };
     },
   );
   const summary = "Which of a service's JVMs have followed its switch";
@@ -115,15 +131,10 @@ function addSamplingRoutes(app: Api, sql: Sql): void {
 }
 
 export function addRuleRoutes(app: Api, { sql }: QueryContext): void {
-  const [body, params, querystring, guards] = [RuleDraft, RuleId, JvmLimit, { ...changes, ...strictJson(RuleDraft) }];
-  const save = async (request: FastifyRequest, draft: RuleDraft, id?: number): Promise<RuleAnswer> => {
-    const { grant } = request;
-    const read = readDraft(draft);
-    checkRuleWithin(grant.services, draft);
-    if (id !== undefined) visibleRule(grant, await readControl(sql), id);
-    const rule = await saveRule(sql, read, originOf(request, draft.note), id);
-    return { ...rule, ...(await fleetReach(sql, grant, await readControl(sql))).ofRule(rule.id, JVMS_AFTER_SAVING) };
-  };
+  const body = RuleDraft;
+  const params = RuleId;
+  const querystring = JvmLimit;
+  const guards = { ...changes, ...strictJson(RuleDraft) };
   app.get(
     RULES,
     {
@@ -134,9 +145,13 @@ export function addRuleRoutes(app: Api, { sql }: QueryContext): void {
   );
   app.post(
     RULES,
-    { ...guards, schema: { summary: 'Add a rule', body, response: { 201: RuleAnswer } } },
+    { ...guards, schema: { summary: 'Add a rule', body, querystring: Creation, response: { 201: RuleAnswer } } },
     async (request, reply) => {
-      const rule = await save(request, request.body);
+      const { grant, body, query } = request;
+      const draft = readDraft(body);
+      checkRuleWithin(grant.services, body);
+      const origin = originOf(request, body.note);
+      const rule = await saveAndDescribe(sql, grant, () => addRule(sql, draft, origin, query.requestKey));
       return reply.code(201).header('location', `${RULES}/${rule.id}`).send(rule);
     },
   );
@@ -156,7 +171,8 @@ export function addRuleRoutes(app: Api, { sql }: QueryContext): void {
     },
     async ({ query, grant }) => {
       await pollRevision(sql);
-      return { entries: await visibleLog(sql, grant.services, query.limit) };
+      const entries = await visibleLog(sql, grant.services, query.limit + 1);
+      return { entries: entries.slice(0, query.limit), hasMore: entries.length > query.limit };
     },
   );
   app.get(
@@ -169,15 +185,30 @@ export function addRuleRoutes(app: Api, { sql }: QueryContext): void {
   );
   app.put(
     `${RULES}/:id`,
-    { ...guards, schema: { summary: 'Replace a rule', params, body, response: { 200: RuleAnswer } } },
-    (request) => save(request, request.body, request.params.id),
+    {
+      ...changes,
+      ...strictJson(RuleUpdate),
+      schema: { summary: 'Replace a rule', params, body: RuleUpdate, response: { 200: RuleAnswer } },
+    },
+    async (request) => {
+      const { grant, body, params } = request;
+      const draft = readDraft(body);
+      checkRuleWithin(grant.services, body);
+      visibleRule(grant, await readControl(sql), params.id);
+      const version = { id: params.id, revision: body.revision };
+      const origin = originOf(request, body.note);
+      return saveAndDescribe(sql, grant, () => replaceRule(sql, version, draft, origin, body.moveToTop));
+    },
   );
   app.delete(
     `${RULES}/:id`,
-    { ...changes, schema: { summary: 'Remove a rule', params, response: { 204: Type.Null() } } },
+    {
+      ...changes,
+      schema: { summary: 'Remove a rule', params, querystring: RuleRemoval, response: { 204: Type.Null() } },
+    },
     async (request, reply) => {
       visibleRule(request.grant, await readControl(sql), request.params.id);
-      await removeRule(sql, request.params.id, originOf(request));
+      await removeRule(sql, { id: request.params.id, revision: request.query.revision }, originOf(request));
       return reply.code(204).send(null);
     },
   );
