@@ -23,6 +23,15 @@ export interface Place {
   position: number;
 }
 
+/** A chunk's events of one type. They lie between `start` and `end`, among others. */
+interface EventsOfType {
+  typeId: number;
+  hasStartTime: boolean;
+  count: number;
+  start: number;
+  end: number;
+}
+
 /** Constants are shared, so a small file could otherwise ask for endless work. */
 export class LookUpBudget {
   private bytes = 0;
@@ -53,6 +62,7 @@ export class Chunk {
   readonly nanosPerTick: number;
   /** Where in the file the event that is being read starts. */
   eventAt = 0;
+  private readonly eventsByType = new Map<JfrType | undefined, EventsOfType>();
   private readonly pools = new Map<JfrType, Map<Key, number>>();
   private readonly rows = new Map<JfrType, Row>();
   private readonly lookUps: JfrInput;
@@ -69,14 +79,17 @@ export class Chunk {
     this.isFromAsyncProfiler = this.declares('profiler.Log');
     this.lookUps = new JfrInput(bytes, header.start, header.end);
     let lastTicks = header.startTicks;
-    this.forEachEvent((typeId, event) => {
-      const type = this.types.get(typeId);
+    let events: EventsOfType | undefined;
+    this.forEachEvent(header.start + HEADER_BYTES, header.end, (typeId, event) => {
       if (typeId === CHECKPOINT) this.indexConstants(event);
       else if (typeId !== METADATA) {
-        this.eventCounts.set(type, (this.eventCounts.get(type) ?? 0) + 1);
-        if (type?.fields[0]?.name === 'startTime') lastTicks = Math.max(lastTicks, event.varint());
+        if (events?.typeId !== typeId) events = this.eventsOf(typeId);
+        events.count++;
+        events.end = event.end;
+        if (events.hasStartTime) lastTicks = Math.max(lastTicks, event.varint());
       }
     });
+    for (const [type, { count }] of this.eventsByType) this.eventCounts.set(type, count);
     this.nanosPerTick = this.isFromAsyncProfiler ? header.nanosPerTick : trueNanosPerTick(header, lastTicks);
   }
 
@@ -96,13 +109,19 @@ export class Chunk {
   /** Gives each event of the types that have a reader to that reader, in the file's order, which is not that of time. */
   readEvents(readerOf: (row: Row) => (() => void) | undefined, fromPosition = 0): void {
     const readers = new Map<number, { row: Row; read: () => void }>();
+    let start = this.header.end;
+    let end = 0;
     for (const [id, type] of this.types) {
-      const row = id > CHECKPOINT && this.eventCounts.has(type) ? new Row(type) : undefined;
-      const read = row && readerOf(row);
-      if (row && read) checkLimit(readers.set(id, { row, read }).size, MAX_READERS, 'types with the name of a sample');
+      const events = id > CHECKPOINT && this.eventsByType.get(type);
+      if (!events) continue;
+      const row = new Row(type);
+      const read = readerOf(row);
+      if (!read) continue;
+      checkLimit(readers.set(id, { row, read }).size, MAX_READERS, 'types with the name of a sample');
+      start = Math.min(start, events.start);
+      end = Math.max(end, events.end);
     }
-    if (readers.size === 0) return;
-    this.forEachEvent((typeId, event) => {
+    this.forEachEvent(start, end, (typeId, event) => {
       const reader = this.eventAt < fromPosition ? undefined : readers.get(typeId);
       reader?.row.read(event);
       reader?.read();
@@ -189,13 +208,16 @@ export class Chunk {
     return input.varint();
   }
 
-  private forEachEvent(visit: (typeId: number, event: JfrInput) => void): void {
-    const { start, end } = this.header;
-    for (
-      const input = new JfrInput(this.bytes, start + HEADER_BYTES, end);
-      input.position < end;
-      input.position = input.end
-    ) {
+  private eventsOf(typeId: number): EventsOfType {
+    const type = this.types.get(typeId);
+    const hasStartTime = type?.fields[0]?.name === 'startTime';
+    const events = this.eventsByType.get(type) ?? { typeId, hasStartTime, count: 0, start: this.eventAt, end: 0 };
+    this.eventsByType.set(type, events);
+    return events;
+  }
+
+  private forEachEvent(start: number, end: number, visit: (typeId: number, event: JfrInput) => void): void {
+    for (const input = new JfrInput(this.bytes, start, end); input.position < end; input.position = input.end) {
       this.eventAt = input.position;
       visit(this.enterEvent(input), input);
     }

@@ -192,11 +192,12 @@ const durationOf = (row: Row, chunk: Chunk): number => row.number('duration') * 
 
 /** async-profiler keeps the event with which a sum passes its interval, so a smaller one stands for the interval. */
 const tlabEvent =
-  (bytesOf: (row: Row) => number): Reader =>
+  (bytesField: string): Reader =>
   (row, { chunk, settings, recorder }) => {
     const record = recorder(row, { classField: 'objectClass' });
     const intervalBytes = (chunk.isFromAsyncProfiler && Number(settings.last('alloc'))) || 0;
-    return () => record(TLAB_ALLOC, 1, Math.max(intervalBytes, bytesOf(row)));
+    const bytesAt = row.indexOf(bytesField);
+    return () => record(TLAB_ALLOC, 1, Math.max(intervalBytes, row.numberAt(bytesAt) || row.number('allocationSize')));
   };
 
 /** It samples lock waits in the same way from version 4.0 on. Before, the same option was a threshold. */
@@ -233,8 +234,8 @@ const READERS: Record<string, Reader> = {
   'datadog.ExecutionSample': datadogSample(DATADOG_CPU, CPU_INTERVAL_NANOS),
   'datadog.MethodSample': datadogSample(WALL, WALL_INTERVAL_NANOS),
   // The object that did not fit stands for the whole buffer that it opened.
-  'jdk.ObjectAllocationInNewTLAB': tlabEvent((row) => row.number('tlabSize') || row.number('allocationSize')),
-  'jdk.ObjectAllocationOutsideTLAB': tlabEvent((row) => row.number('allocationSize')),
+  'jdk.ObjectAllocationInNewTLAB': tlabEvent('tlabSize'),
+  'jdk.ObjectAllocationOutsideTLAB': tlabEvent('allocationSize'),
   'jdk.ObjectAllocationSample': (row, { chunk, recorder, cutAllocations }) => {
     const record = recorder(row, { classField: 'objectClass' });
     return () => record(SAMPLED_ALLOC, 1, cutAllocations.get(chunk.eventAt)?.keptBytes ?? row.number('weight'));

@@ -130,14 +130,17 @@ class JfrImport {
   private recorder(chunk: Chunk, row: Row, stackOf: () => number): Recorder {
     const [startAt, durationAt, contextAt] = ['startTime', 'duration', 'contextId'].map((name) => row.indexOf(name));
     const chunkOffsetMs = chunk.header.startMs - this.span.startMs;
-    let last: { source: Source; slicer: Slicer } | undefined;
+    let last: { source: Source; contextId: number; slicer: Slicer; labelSet: number } | undefined;
     return (source, samples, exactWeight, gapMs = 0) => {
       const weight = Math.round(exactWeight);
       // Clocks of different processors can make a duration negative.
       if (!(weight > 0 && samples > 0)) return;
-      if (last?.source !== source) last = { source, slicer: this.gathered(source, weight / samples).slicer };
-      const { slicer } = last;
-      const labelSet = this.labelSet(source.mode, row.numberAt(contextAt));
+      const contextId = row.numberAt(contextAt);
+      if (last?.source !== source || last.contextId !== contextId) {
+        const { slicer } = this.gathered(source, weight / samples);
+        last = { source, contextId, slicer, labelSet: this.labelSet(source.mode, contextId) };
+      }
+      const { slicer, labelSet } = last;
       // An event that lasts is recorded when it ends.
       const inChunkMs = chunk.offsetMs(row.numberAt(startAt) + row.numberAt(durationAt));
       if (!(gapMs > 0)) {

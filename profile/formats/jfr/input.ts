@@ -8,7 +8,6 @@ export type Key = number | string;
 const [NULL, EMPTY, POOLED, UTF_8, UTF_16, LATIN_1] = [0, 1, 2, 3, 4, 5];
 /** Enough for any name that is kept, in any encoding. */
 const MAX_TEXT_BYTES = 4 * MAX_NAME_LENGTH;
-const LONGEST_VARINT_SCALE = 2 ** 56;
 
 /** A cursor over a recording. Positions count from the start of the file, so that errors can name them. */
 export class JfrInput {
@@ -49,24 +48,52 @@ export class JfrInput {
   }
 
   private finishLongVarint(low: number): number {
-    let value = low;
-    for (let scale = 2 ** 28; ; scale *= 128) {
+    let high = 0;
+    for (let shift = 0; shift < 28; shift += 7) {
       const byte = this.byte();
-      if (byte < 128 || scale === LONGEST_VARINT_SCALE) return value + byte * scale;
-      value += (byte & 127) * scale;
+      high |= (byte & 127) << shift;
+      if (byte < 128) return low + high * 2 ** 28;
     }
+    return low + high * 2 ** 28 + this.byte() * 2 ** 56;
   }
 
-  /** Most of a recording is frames, which this passes with no branch for each byte. */
+  /** Fills `numbers`. Frames are most of a recording, and this reads one with no call and no allocation. */
+  readVarints(numbers: Float64Array): void {
+    const { bytes } = this;
+    let { position } = this;
+    for (let index = 0; index < numbers.length; index++) {
+      let byte = bytes[position++];
+      let value = byte & 127;
+      for (let scale = 128; byte > 127 && scale <= 2 ** 56; scale *= 128) {
+        byte = bytes[position++];
+        value += (scale === 2 ** 56 ? byte : byte & 127) * scale;
+      }
+      numbers[index] = value;
+    }
+    if (position > this.end) throw this.damaged();
+    this.position = position;
+  }
+
   skipVarints(count: number): void {
     const { bytes, end } = this;
     let { position } = this;
     let length = 0;
-    for (let left = count; left > 0; position++) {
-      if (position >= end) throw this.damaged();
-      const goesOn = length === 8 ? 0 : bytes[position] >> 7;
-      length = (length + 1) * goesOn;
-      left += goesOn - 1;
+    for (let left = count; left > 0; ) {
+      if (left >= 4 && length <= 4 && position + 4 <= end) {
+        // Four bytes at once, of which none can be a ninth. A bit is set for each that ends a number.
+        const word =
+          bytes[position] | (bytes[position + 1] << 8) | (bytes[position + 2] << 16) | (bytes[position + 3] << 24);
+        const ends = ~word & 0x80808080;
+        left -= Math.imul(ends >>> 7, 0x01010101) >>> 24;
+        length = ends === 0 ? length + 4 : Math.clz32(ends) >> 3;
+        position += 4;
+      } else {
+        if (position >= end) throw this.damaged();
+        const goesOn = length === 8 ? 0 : bytes[position] >> 7;
+        length = (length + 1) * goesOn;
+        left += goesOn - 1;
+        position++;
+      }
     }
     this.position = position;
   }

@@ -4,7 +4,9 @@ import { threadPool } from '../../normalise.ts';
 import { PairTable } from '../../pair-table.ts';
 import { importedClass, importedFunction, nativeFunction } from '../frame-names.ts';
 import type { Chunk, Place } from './chunk.ts';
+import { sizeOf } from './headers.ts';
 import type { Key } from './input.ts';
+import { KeyCache } from './key-cache.ts';
 import type { Row } from './values.ts';
 
 const NO_TAG = -1;
@@ -32,16 +34,19 @@ export class FunctionIndexes {
 export class ChunkStacks {
   private readonly builder: ProfileBuilder;
   private readonly methods = new Map<Key, number>();
+  private readonly recentMethods: KeyCache;
   private readonly tagPairs = new PairTable();
   /** Pairs of a stack trace's position and a pair of tags, and the stack that each makes. */
   private readonly taggedTraces = new PairTable();
   private readonly stackIndexes: number[] = [];
+  private frameNumbers = new Float64Array();
 
   constructor(
     private readonly chunk: Chunk,
     private readonly functions: FunctionIndexes,
   ) {
     this.builder = functions.builder;
+    this.recentMethods = new KeyCache(sizeOf(chunk.header) >> 10);
   }
 
   /** Returns a function that gives the index of the stack of the event now in `row`. */
@@ -56,16 +61,33 @@ export class ChunkStacks {
         threadTag(threadPool(chunk.text(thread, 'javaName') || chunk.text(thread, 'osName'))),
       );
     });
-    const classTagOf = chunk.cached(row, row.indexOf(classField), () => {
+    const classAt = row.indexOf(classField);
+    const classTagOf = chunk.cached(row, classAt, () => {
       const name = chunk.text(row, classField);
       return name === '' ? NO_TAG : builder.functionIndex(importedClass(name));
     });
     const traceAt = row.indexOf('stackTrace');
-    return () => {
+    const stackOf = (): number => {
       const [thread, leafClass, trace] = [threadTagOf(), classTagOf(), chunk.placeOf(row, traceAt)];
       const index = this.taggedTraces.intern(trace?.position ?? 0, this.tagPairs.intern(thread, leafClass));
       this.stackIndexes[index] ??= this.newStack(thread, trace, leafClass);
       return this.stackIndexes[index];
+    };
+    const recent = new KeyCache(chunk.eventCounts.get(row.type) ?? 0);
+    const keyAt = (index: number): number => {
+      const key = index < 0 ? 0 : row.values[index];
+      return typeof key === 'number' ? key : Number.POSITIVE_INFINITY;
+    };
+    return () => {
+      const trace = keyAt(traceAt);
+      const thread = keyAt(threadAt);
+      const leafClass = keyAt(classAt);
+      let stack = recent.get(trace, thread, leafClass);
+      if (stack < 0) {
+        stack = stackOf();
+        recent.set(trace, thread, leafClass, stack);
+      }
+      return stack;
     };
   }
 
@@ -86,28 +108,32 @@ export class ChunkStacks {
     if (methodAt < 0) return;
     const input = this.chunk.cursorAt(place);
     const { isAllVarints, fields } = place.type;
+    if (this.frameNumbers.length !== fields.length) this.frameNumbers = new Float64Array(fields.length);
+    const numbers = this.frameNumbers;
     // One frame too many has the builder mark the cut.
     for (let left = Math.min(input.count(), MAX_STACK_DEPTH + 1); left > 0; left--) {
       const start = input.position;
-      let key: Key = 0;
+      let method = -1;
       let line = 0;
       if (isAllVarints) {
         // As every known writer has them. Most of an import's time is spent here, so this does without the row.
-        for (let index = 0; index < fields.length; index++) {
-          if (index === methodAt) key = input.key();
-          else if (index === lineAt) line = input.varint();
-          else input.varint();
-        }
-      } else [key, line] = [frame.read(input).values[methodAt], frame.numberAt(lineAt)];
-      const method = this.methods.get(key) ?? this.newMethod({ type: place.type, position: start }, methodAt);
+        input.readVarints(numbers);
+        method = this.recentMethods.get(numbers[methodAt], 0, 0);
+        if (lineAt >= 0) line = numbers[lineAt];
+      }
+      if (method < 0) {
+        input.position = start;
+        line = frame.read(input).numberAt(lineAt);
+        method = this.methods.get(frame.values[methodAt]) ?? this.newMethod(frame, methodAt);
+        if (isAllVarints) this.recentMethods.set(numbers[methodAt], 0, 0, method);
+      }
       frames.push(line > 0 && line < 2 ** 31 ? line | 0 : 0, method);
     }
     this.chunk.budget.spend(input.position - place.position);
     if (isTruncated) frames.push(0, this.builder.functionIndex(TRUNCATED));
   }
 
-  private newMethod(framePlace: Place, methodAt: number): number {
-    const frame = this.chunk.rowAt(framePlace);
+  private newMethod(frame: Row, methodAt: number): number {
     const [key, place] = [frame.values[methodAt], this.chunk.placeOf(frame, methodAt)];
     if (!place) return this.functions.of('[unknown method]', 'marker');
     const method = this.functionOf(place, frame);
