@@ -1,66 +1,81 @@
 import { sum } from '../../profile/model.ts';
-import { floorTo, HOUR_MS } from '../../profile/time.ts';
+import { floorTo, MINUTE_MS } from '../../profile/time.ts';
 import type { Sql } from '../../store/database.ts';
-import { storedBytes } from '../../store/sizes.ts';
-import type { Postgres } from '../../test/support/postgres.ts';
 import { TcpProxy } from '../../test/support/tcp-proxy.ts';
-import { deploy, startPostgres, summarised } from '../fleet/deployment.ts';
+import { Deployment, pastHourMs } from '../fleet/deployment.ts';
 import { FleetDriver, jvmsOf } from '../fleet/driver.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 import { RecordedService, Release } from './model.ts';
 import { REAL_PROGRAMS } from './programs.ts';
-import { noveltyOf, type Recording, recordingOf, samplesOf, warmWindows } from './recordings.ts';
+import { noveltyOf, type Recording, samplesOf, warmWindows } from './recordings.ts';
+import { checkFunctions, recordingFor, roundsOf } from './replay.ts';
 
 /** Bytes stored for a sample, and bytes sent over gzipped pprof's. */
 const TARGETS: Record<string, { stored: number; sent: number }> = {
   spring: { stored: 8, sent: 0.15 },
   javac: { stored: 20, sent: 0.3 },
 };
+/** In bytes a sample. */
+const LEAST_PART_SHOWN = 0.05;
 
-/** With their indexes and partitions, largest first. */
-async function largestTables(sql: Sql): Promise<{ name: string; bytes: number }[]> {
-  return sql`
+/** Each table's bytes on disk, with its indexes and partitions, and under `TABLE.COLUMN` the lengths of its blobs. */
+async function sizesOfParts(sql: Sql): Promise<Map<string, number>> {
+  const tables = await sql<{ name: string; bytes: number }[]>`
     select coalesce(pg_partition_root(oid), oid::regclass)::text as name, sum(pg_total_relation_size(oid)) as bytes
-    from pg_class where relkind = 'r' and relnamespace = current_schema()::regnamespace
-    group by 1 order by 2 desc limit 4`;
+    from pg_class where relkind = 'r' and relnamespace = current_schema()::regnamespace group by 1`;
+  const sizes = new Map(tables.map(({ name, bytes }) => [name, bytes]));
+  for (const { name } of tables) {
+    const blobs = await sql<{ column: string }[]>`
+      select attname as column from pg_attribute where attrelid = ${name}::regclass and atttypid = 'bytea'::regtype`;
+    for (const { column } of blobs) {
+      const [{ bytes }] = await sql<{ bytes: number }[]>`
+        select coalesce(sum(pg_column_size(${sql(column)})), 0) as bytes from ${sql(name)}`;
+      sizes.set(`${name}.${column}`, bytes);
+    }
+  }
+  return sizes;
 }
 
-/** Sends the windows unaltered, each once the last is acknowledged, to an empty database. */
-async function replay(postgres: Postgres, recording: Recording): Promise<string[]> {
+/** Sends the windows unaltered to an empty database, a JVM's ten seconds at a time, and then lets the worker run. */
+async function replay(recording: Recording): Promise<{ totals: string[]; parts: Map<string, number> }> {
   const { name, windows } = recording;
-  const { sql, parts, stop } = await deploy(postgres);
-  const emptyBytes = await storedBytes(sql);
+  const deployment = await Deployment.start(['ingest', 'query']);
+  const { sql, parts } = deployment;
+  const emptySizes = await sizesOfParts(sql);
   const counter = await TcpProxy.start(parts.ingest.options.grpcPort ?? 0);
   const driver = new FleetDriver(counter.address, 1);
   await driver.connected();
   const release = new Release(recording);
   const jvms = jvmsOf(new RecordedService(name, release), 1 + Math.max(...windows.map(({ jvm }) => jvm)));
-  // Into the last hour, with minutes that end where they did.
-  const shiftMs = floorTo(Date.now() - HOUR_MS / 2 - windows[0].startMs, 60_000);
-  for (const window of windows) {
-    driver.send(0, jvms[window.jvm], window.startMs + window.durationMs + shiftMs, release.content(window));
+  const fromMs = pastHourMs();
+  const shiftMs = fromMs - floorTo(windows[0].startMs, MINUTE_MS);
+  for (const round of roundsOf(windows)) {
+    for (const window of round)
+      driver.send(0, jvms[window.jvm], window.startMs + window.durationMs + shiftMs, release.content(window));
     await driver.settled();
   }
-  await driver.checkStored(parts.query);
   await driver.stop();
-  await summarised(sql);
+  await checkFunctions(parts.query, name, recording, windows, fromMs);
+  await deployment.finishJobs();
+  await checkFunctions(parts.query, name, recording, windows, fromMs);
 
   const samples = samplesOf(windows);
+  const sizes = await sizesOfParts(sql);
+  await deployment.stop();
+  for (const [part, bytes] of sizes) sizes.set(part, (bytes - (emptySizes.get(part) ?? 0)) / samples);
+  const stored = sum([...sizes].map(([part, bytes]) => (part.includes('.') ? 0 : bytes)));
   const gzippedBytes = sum(windows.map((window) => window.gzippedBytes));
-  const stored = ((await storedBytes(sql)) - emptyBytes) / samples;
   const sent = counter.payloadBytes / gzippedBytes;
-  const tables = (await largestTables(sql)).map((table) => `${table.name} ${(table.bytes / samples).toFixed(1)}`);
-  await stop();
   const target = TARGETS[name];
   const isStoredMet = target && stored <= target.stored && stored < gzippedBytes / samples / 3;
-  return [
+  const totals = [
     name,
     (gzippedBytes / samples).toFixed(1),
     stored.toFixed(1) + (target ? ` (${target.stored}: ${verdict(isStoredMet)})` : ''),
-    tables.join(', '),
-    sent.toFixed(2) + (target ? ` (${target.sent}: ${verdict(sent <= target.sent)})` : ''),
+    sent.toFixed(3) + (target ? ` (${target.sent}: ${verdict(sent <= target.sent)})` : ''),
   ];
+  return { totals, parts: sizes };
 }
 
 function describe(recording: Recording): (string | number)[] {
@@ -82,13 +97,27 @@ function describe(recording: Recording): (string | number)[] {
 
 export async function run({ quick }: BenchOptions): Promise<void> {
   const recordings: Recording[] = [];
-  for (const program of REAL_PROGRAMS) recordings.push(await recordingOf(program, quick));
+  for (const program of REAL_PROGRAMS) recordings.push(await recordingFor(program, quick));
   const shape = ['Seconds', 'Samples (cpu)', 'Stacks', 'Functions', 'Frames a stack'];
   printTable(['Program', ...shape, 'New stacks a sample, warm', 'Their new frames'], recordings.map(describe));
 
-  const postgres = await startPostgres();
-  const rows: string[][] = [];
-  for (const recording of recordings) rows.push(await replay(postgres, recording));
-  await postgres.stop();
-  printTable(['Bytes a sample', 'As gzipped pprof', 'Stored', 'Largest tables', 'Sent, over gzipped pprof'], rows);
+  // A replay mostly waits for commits, and nothing here is timed.
+  const results = await Promise.all(recordings.map(replay));
+  printTable(
+    ['Bytes a sample', 'As gzipped pprof', 'Stored', 'Sent, over gzipped pprof'],
+    results.map(({ totals }) => totals),
+  );
+  const shown = [...results[0].parts.keys()].filter((part) =>
+    results.some(({ parts }) => (parts.get(part) ?? 0) >= LEAST_PART_SHOWN),
+  );
+  printTable(
+    ['Stored bytes a sample', ...recordings.map(({ name }) => name)],
+    shown
+      .sort()
+      .map((part) => [
+        part.replace(/.*\./, 'of which '),
+        ...results.map(({ parts }) => (parts.get(part) ?? 0).toFixed(2)),
+      ]),
+  );
+  console.log("Every function's self and total weight equalled what was sent, both from windows and from summaries.");
 }

@@ -1,22 +1,20 @@
+import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sum } from '../../profile/model.ts';
-import type { Postgres } from '../../test/support/postgres.ts';
-import { deploy, startPostgres } from '../fleet/deployment.ts';
-import { FleetDriver, jvmsOf } from '../fleet/driver.ts';
+import { type Jvm, jvmsOf } from '../fleet/driver.ts';
 import { REFERENCE_FLEET } from '../fleet/model.ts';
-import { ackP99, type Bench } from '../fleet/running-fleet.ts';
-import { hold } from '../fleet/steady.ts';
+import { type CatchUp, RunningFleet } from '../fleet/running-fleet.ts';
 import type { BenchOptions } from '../main.ts';
 import { duration, progress } from '../measures.ts';
-import { printTable } from '../report.ts';
+import { printTable, verdict } from '../report.ts';
 import { RecordedService, Release } from './model.ts';
 import { REAL_PROGRAMS } from './programs.ts';
-import { recordingOf } from './recordings.ts';
+import { recordingFor } from './replay.ts';
 
-const FLEET_SIZES = [50, 100, 200, 400, 800, 1600, 3200, 5000, 7500, 10_000];
-/** A window is ten seconds old when it is sent, and must be visible at fifteen. */
-const MAX_ACK_SECONDS = 5;
-const CATCH_UP_STEPS = 6;
+const TARGET_JVMS = 5000;
+/** The next size aims at this share of the machine, which leaves room for the release and for the worker's totals. */
+const AIMED_LOAD = 0.75;
+const SIZE_STEP = 100;
 
 /** Each service's share of the JVMs. Spring's 90% is split as the reference fleet is. */
 const SHARES: Record<string, number[]> = {
@@ -25,65 +23,68 @@ const SHARES: Record<string, number[]> = {
   javac: [0.01],
 };
 
-async function startFleet(postgres: Postgres, releases: Release[], size: number): Promise<Bench<RecordedService>> {
-  const jvms = releases.flatMap((release) => {
+function fleetOf(releases: Release[], size: number): Jvm<RecordedService>[] {
+  let shareSoFar = 0;
+  return releases.flatMap((release) => {
     const { name } = release.recording;
-    return SHARES[name].flatMap((share, index) =>
-      jvmsOf(new RecordedService(`${name}${index}`, release), Math.round(share * size)),
-    );
-  });
-  const deployment = await deploy(postgres);
-  const driver = new FleetDriver(deployment.parts.ingest.grpcAddress, jvms.length);
-  await driver.connected();
-  const stop = (): Promise<void> => driver.stop().then(deployment.stop);
-  return { ...deployment, postgres, driver, jvms, services: [...new Set(jvms.map(({ service }) => service))], stop };
-}
-
-/** Plays a fleet to its empty database until it keeps up. Returns how that went, as a row. */
-async function catchUp({ driver, jvms }: Bench<RecordedService>, stepSeconds: number): Promise<[boolean, string[]]> {
-  for (let step = 1; ; step++) {
-    const samplesBefore = driver.storedSamples;
-    const phase = await driver.play(jvms, stepSeconds);
-    const isCaughtUp = ackP99(phase) < MAX_ACK_SECONDS;
-    if (!isCaughtUp && step < CATCH_UP_STEPS) continue;
-    const outcome = `${isCaughtUp ? 'caught up within' : 'behind after'} ${step * stepSeconds} s`;
-    const rate = Math.round((driver.storedSamples - samplesBefore) / phase.seconds);
-    return [isCaughtUp, [jvms.length, outcome, duration(ackP99(phase)), rate, phase.backlog].map(String)];
-  }
-}
-
-export async function run({ quick }: BenchOptions): Promise<void> {
-  const [stepSeconds, holdSeconds] = quick ? [10, 20] : [20, 600];
-  const releases: Release[] = [];
-  for (const program of REAL_PROGRAMS) releases.push(new Release(await recordingOf(program, quick)));
-  const nextReleases = new Map(releases.map((release) => [release, new Release(release.recording, 1)]));
-  const postgres = await startPostgres();
-
-  const rows: string[][] = [];
-  let mostJvms = 0;
-  for (const size of quick ? FLEET_SIZES.slice(0, 1) : FLEET_SIZES) {
-    progress(`starting ${size} JVMs`);
-    const fleet = await startFleet(postgres, releases, size);
-    const [isCaughtUp, row] = await catchUp(fleet, stepSeconds);
-    await fleet.stop();
-    rows.push(row);
-    if (!isCaughtUp) break;
-    mostJvms = size;
-  }
-  printTable(['JVMs', 'On an empty database', 'Ack p99', 'Samples stored /s', 'Windows waiting'], rows);
-
-  if (mostJvms > 0) {
-    progress(`holding ${mostJvms} JVMs`);
-    const fleet = await startFleet(postgres, releases, mostJvms);
-    await catchUp(fleet, stepSeconds);
-    void sleep(holdSeconds * 500).then(() => {
-      // The largest service, which has the most to send again.
-      const [service] = fleet.services;
-      service.release = nextReleases.get(service.release) ?? service.release;
+    return SHARES[name].flatMap((share, index) => {
+      const jvmsBefore = Math.round(shareSoFar * size);
+      shareSoFar += share;
+      return jvmsOf(new RecordedService(`${name}${index}`, release), Math.round(shareSoFar * size) - jvmsBefore);
     });
-    await hold(fleet, holdSeconds);
-    await fleet.driver.checkStored(fleet.parts.query);
+  });
+}
+
+/** Estimated from the CPU that a fleet took if it kept up, and else from how much of it was stored. */
+function nextSize(size: number, { isCaughtUp, cores, storedWindowsASecond, offeredWindowsASecond }: CatchUp): number {
+  // The generator has one thread.
+  const load = Math.max(sum(Object.values(cores)) / availableParallelism(), cores.generator);
+  const capacity = isCaughtUp ? size / load : size * Math.min(1, storedWindowsASecond / offeredWindowsASecond);
+  return Math.max(SIZE_STEP, Math.floor((capacity * AIMED_LOAD) / SIZE_STEP) * SIZE_STEP);
+}
+
+/**
+ * Starts a fleet of `--jvms` on an empty database, and then larger or smaller ones, `--steps` in all at most. The last
+ * is held for `--seconds` if it has caught up. Halfway, every service has a release.
+ */
+export async function run({ quick, ...given }: BenchOptions): Promise<void> {
+  const { jvms: firstSize = quick ? 30 : 3000, steps = quick ? 1 : 4, seconds = quick ? 20 : 600 } = given;
+  const releases: Release[] = [];
+  for (const program of REAL_PROGRAMS) releases.push(new Release(await recordingFor(program, quick)));
+  const nextReleases = new Map(releases.map((release) => [release, new Release(release.recording, 1)]));
+
+  const rows: (string | number)[][] = [];
+  for (let size = firstSize, step = 1, leastFailed = Number.POSITIVE_INFINITY; ; step++) {
+    progress(`starting ${size} JVMs`);
+    const jvms = fleetOf(releases, size);
+    const fleet = await RunningFleet.start(jvms);
+    const result = await fleet.catchUp(quick ? 10 : undefined);
+    const { ingest, worker, postgres, generator } = result.cores;
+    rows.push([
+      size,
+      `${result.isCaughtUp ? 'caught up within' : 'behind after'} ${result.seconds} s`,
+      duration(result.ackP99Seconds),
+      `${Math.round(result.storedWindowsASecond)} of ${Math.round(result.offeredWindowsASecond)}`,
+      [ingest, worker, postgres, generator].map((cores) => cores.toFixed(2)).join(', '),
+    ]);
+    progress(rows[rows.length - 1].join('; '));
+    if (!result.isCaughtUp) leastFailed = size;
+    const next = nextSize(size, result);
+    const isLast = step === steps || (result.isCaughtUp && (next < 1.15 * size || next >= leastFailed));
+    if (isLast) {
+      const cores = 'Cores: ingest, worker, Postgres, generator';
+      printTable(['JVMs', 'On an empty database', 'Ack p99', 'Windows stored a second', cores], rows);
+      console.log(`The target is ${TARGET_JVMS} JVMs: ${verdict(result.isCaughtUp && size >= TARGET_JVMS)}.\n`);
+    }
+    if (isLast && result.isCaughtUp) {
+      progress(`holding ${size} JVMs`);
+      const releasing = sleep(seconds * 500).then(() => {
+        for (const { service } of jvms) service.release = nextReleases.get(service.release) ?? service.release;
+      });
+      await Promise.all([fleet.hold(seconds), releasing]);
+    }
     await fleet.stop();
+    if (isLast) return;
+    size = next;
   }
-  await postgres.stop();
 }
