@@ -1,7 +1,13 @@
 import { checkedToken } from '../profile/access.ts';
 import { messageOf, UserError } from '../profile/errors.ts';
 import { findLocalKey } from '../runtime/access/local-key.ts';
-import { type ClientTlsFiles, isCertificateFailure, isNotTls, readClientPems } from '../runtime/access/tls-files.ts';
+import {
+  type ClientTlsFiles,
+  isCertificateFailure,
+  isNotTls,
+  type Pems,
+  readClientPems,
+} from '../runtime/access/tls-files.ts';
 
 export type Parameters = Record<string, string | number | boolean | string[] | undefined>;
 
@@ -15,6 +21,16 @@ export interface ApiTarget extends ClientTlsFiles {
 export function splitTarget<Flags extends ApiTarget>(flags: Flags): [ApiTarget, Omit<Flags, keyof ApiTarget>] {
   const { url, token, tlsCa, tlsCert, tlsKey, ...rest } = flags;
   return [{ url, token, tlsCa, tlsCert, tlsKey }, rest];
+}
+
+const pemsByFiles = new Map<string, Pems>();
+
+/** A command may make many calls, and the system's authorities take a while to read. */
+function pemsOf(files: ClientTlsFiles): Pems {
+  const key = JSON.stringify([files.tlsCa, files.tlsCert, files.tlsKey]);
+  const pems = pemsByFiles.get(key) ?? readClientPems(files);
+  pemsByFiles.set(key, pems);
+  return pems;
 }
 
 function adviceOn(code: string, { protocol }: URL): string {
@@ -40,7 +56,7 @@ export async function callApi(
   }
   const headers = new Headers(init?.headers);
   if (target.token) headers.set('authorization', `Bearer ${checkedToken(target.token, '--token')}`);
-  const local = await findLocalKey(url, url.protocol === 'https:' ? readClientPems(target) : {});
+  const local = await findLocalKey(url, url.protocol === 'https:' ? pemsOf(target) : {});
   for (const [name, value] of Object.entries(local?.headers ?? {})) headers.set(name, value);
   const request: RequestInit = { ...init, headers: [...headers], ...(local && { redirect: 'error' }) };
   const { send } = await import('../runtime/outbound.ts');

@@ -2,57 +2,26 @@ import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
 import { messageOf, UserError } from '../profile/errors.ts';
-import { printable, printableJson, printableLines } from '../profile/printable.ts';
-import type { FunctionsAnswer } from '../services/query/api/functions.ts';
+import { EXPORT_FORMATS } from '../profile/formats/export-formats.ts';
+import { printableLines } from '../profile/printable.ts';
+import { GROUPINGS } from '../services/query/api/common.ts';
+import type { ExportQuery } from '../services/query/api/export.ts';
 import { withApiAccess } from './access-options.ts';
-import { type ApiTarget, callApi, getJson, splitTarget } from './api-client.ts';
+import { type ApiTarget, callApi, splitTarget } from './api-client.ts';
 import { addDiffOptions } from './diff-command.ts';
 import type { ImportFlags } from './import-files.ts';
 import { labelOption, wholeNumber } from './options.ts';
-import { formatTime, formatWeight } from './text.ts';
-
-interface RangeFlags extends ApiTarget {
-  from?: string;
-  to?: string;
-}
-
-function printWarnings(warnings: string[]): void {
-  for (const warning of warnings) console.error(`Note: ${printable(warning)}`);
-}
-
-function printTable({ functions, total, unit, averaged, samples, isCounted, fromMs, toMs }: FunctionsAnswer): void {
-  const range = `from ${formatTime(fromMs)} to ${formatTime(toMs)}`;
-  if (functions.length === 0) {
-    console.log(`No samples match ${range}. Check the selector, or widen the range with --from.`);
-    return;
-  }
-  const row = (cells: string[], name: string): void =>
-    console.log(`${cells.map((cell, i) => cell.padStart(i % 2 ? 7 : 12)).join('')}  ${name}`);
-  const cells = (weight: number): string[] => [formatWeight(weight, unit), `${((100 * weight) / total).toFixed(1)}%`];
-  const sampled = averaged ? 'on average' : `in ${samples.toLocaleString('en')} samples`;
-  const basis = isCounted ? '(counted, not sampled)' : sampled;
-  console.log(`${formatWeight(total, unit)} ${basis} ${range}\n`);
-  row(['SELF', '', 'TOTAL', ''], 'FUNCTION');
-  for (const entry of functions) row([...cells(entry.self), ...cells(entry.total)], printable(entry.name));
-}
-
-async function top(
-  query: string,
-  { json, ...flags }: RangeFlags & { limit: number; sort: string; json?: true },
-): Promise<void> {
-  const [target, parameters] = splitTarget(flags);
-  const answer = await getJson<FunctionsAnswer>(target, 'functions', { query, ...parameters });
-  if (json) console.log(printableJson(answer));
-  else printTable(answer);
-  printWarnings(answer.warnings);
-}
+import { printWarnings } from './text.ts';
+import { top } from './top.ts';
 
 async function exportProfile(
   query: string,
-  { output, ...flags }: RangeFlags & { format: string; output?: string },
+  { output, ...flags }: Omit<ExportQuery, 'query'> & ApiTarget & { output?: string },
 ): Promise<void> {
   const isForTerminal = !output && process.stdout.isTTY;
-  if (flags.format === 'pprof' && isForTerminal) throw new UserError('pprof is binary. Name a file with --output.');
+  if (isForTerminal && ['pprof', 'html'].includes(flags.format)) {
+    throw new UserError(`A terminal cannot show ${flags.format}. Name a file with --output.`);
+  }
   const [target, parameters] = splitTarget(flags);
   const response = await callApi(target, 'export', { query, ...parameters });
   const content = isForTerminal ? [printableLines(await response.text())] : (response.body ?? []);
@@ -76,7 +45,16 @@ function withSelection(command: Command): Command {
       'a profile type and a selector, such as cpu{service_name="checkout"}; plain cpu means every service',
     )
     .option('--from <time>', 'now-1h, RFC 3339, or Unix seconds or milliseconds (default: an hour before --to)')
-    .option('--to <time>', 'the end, not included (default: now)');
+    .option('--to <time>', 'the end, not included (default: now)')
+    .option('--pool <name>', 'keep only this thread pool')
+    .option('--hide <pattern>', 'remove frames whose name contains this RE2 pattern; their callers take their weight')
+    .option('--focus <function>', 'keep the stacks that hold this function, from it down')
+    .option('--own', "charge each sample to its deepest frame of the service's own code")
+    .option('--own-packages <prefixes>', 'what is own code (default: all but the JDK and well-known libraries)');
+}
+
+function groupingOption(): Option {
+  return new Option('--by <grouping>', 'what a row stands for (default: function)').choices(GROUPINGS);
 }
 
 export function addClientCommands(program: Command): void {
@@ -104,9 +82,12 @@ export function addClientCommands(program: Command): void {
     clientCommand(program, 'top', 'list the costliest functions', [
       'cpu',
       `'cpu{service_name="checkout"}' --from now-15m`,
+      `'alloc{service_name="checkout"}' --own --by line --links`,
     ]),
   )
-    .option('--limit <count>', 'most functions to list', wholeNumber(1, 1_000_000), 20)
+    .addOption(groupingOption())
+    .option('--links', 'add a link to the source of each function or line')
+    .option('--limit <count>', 'most rows to list', wholeNumber(1, 1_000_000), 20)
     .addOption(new Option('--sort <column>', 'what to rank by').choices(['self', 'total', 'name']).default('self'))
     .option('--json', "print the API's answer")
     .action(top);
@@ -118,20 +99,21 @@ export function addClientCommands(program: Command): void {
   addDiffOptions(
     withSelection(
       clientCommand(program, 'diff', 'say what costs more or less than in a base, and what is noise', diffExamples),
-    ),
+    ).addOption(groupingOption()),
   );
 
   const exportExamples = [
     `'cpu{service_name="checkout"}' > checkout.collapsed`,
     'cpu --format pprof --output cpu.pb.gz',
     'alloc --format csv --output functions.csv',
+    'cpu --format html --output cpu.html',
   ];
   withSelection(
     clientCommand(program, 'export', "write a merged profile, with values in its type's unit", exportExamples),
   )
     .addOption(
-      new Option('--format <format>', 'the file format; csv is the function table')
-        .choices(['collapsed', 'pprof', 'speedscope', 'csv'])
+      new Option('--format <format>', 'the file format; csv is the function table, html a page that needs no server')
+        .choices(EXPORT_FORMATS)
         .default('collapsed'),
     )
     .option('-o, --output <file>', 'where to write it (default: standard output)')

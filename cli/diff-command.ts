@@ -23,7 +23,7 @@ export function addDiffOptions(command: Command): void {
     .option('--base-requests <count>', 'requests that the base served', requests)
     .option('--warm-up <duration>', "how much of each JVM's start to leave out (default: 2m)")
     .option('--fail-above <percent>', "fail if something grew by more than this share of the base's total", percent)
-    .option('--limit <count>', 'most functions to list', wholeNumber(1, 1_000_000), 20)
+    .option('--limit <count>', 'most rows to list', wholeNumber(1, 1_000_000), 20)
     .option('--json', "print the API's answer")
     .addHelpText('after', '\nExit codes: 0 no regression that large, 1 one found, 2 error, 3 cannot tell.')
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : ERROR_EXIT_CODE))

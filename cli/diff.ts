@@ -11,7 +11,7 @@ import {
 import { printable, printableJson } from '../profile/printable.ts';
 import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../services/query/api/diff.ts';
 import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
-import { formatTime, formatWeight } from './text.ts';
+import { formatTime, formatWeight, printWarnings } from './text.ts';
 
 export type DiffFlags = Omit<DiffQuery, 'query'> & ApiTarget & { failAbove?: number; json?: true };
 
@@ -41,7 +41,7 @@ function printRows(title: string, rows: DiffRow[], answer: DiffAnswer): void {
   for (const [index, cells] of lines.entries()) console.log(`${padded(cells)}  ${printable(rows[index].name)}`);
 }
 
-function printAnswer(answer: DiffAnswer): void {
+function printAnswer(answer: DiffAnswer, by = 'function'): void {
   const { base, query, total } = answer;
   console.log(`Base:  ${describeSide(base, answer)}\nQuery: ${describeSide(query, answer)}`);
   if (total) {
@@ -52,7 +52,7 @@ function printAnswer(answer: DiffAnswer): void {
   }
   console.log(printable(answer.reason));
   printRows('WHERE IT STARTS, WITH CALLEES', answer.culprits, answer);
-  printRows('FUNCTION, BY SELF', answer.functions, answer);
+  printRows(`${by.toUpperCase()}, BY SELF`, answer.functions, answer);
 }
 
 function describeOutcome(outcome: GateOutcome, { regression, total }: DiffAnswer, limitPercent: number): string {
@@ -76,8 +76,8 @@ export async function diffCommand(query: string, { json, failAbove, ...flags }: 
   const answer = await getJson<DiffAnswer>(target, 'diff', { query, ...parameters });
   const outcome = gate(answer.regression, (failAbove ?? Number.POSITIVE_INFINITY) / 100);
   if (json) console.log(printableJson(failAbove === undefined ? answer : { ...answer, gate: outcome }));
-  else printAnswer(answer);
-  for (const warning of answer.warnings) console.error(`Note: ${printable(warning)}`);
+  else printAnswer(answer, flags.by);
+  printWarnings(answer.warnings);
   if (failAbove !== undefined && !json) console.log(`\n${describeOutcome(outcome, answer, failAbove)}`);
   return EXIT_CODES[outcome];
 }

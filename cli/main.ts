@@ -5,6 +5,7 @@ import { addClientCommands } from './client-commands.ts';
 import { addHostCommands } from './host-commands.ts';
 import { addMoveCommand } from './move-command.ts';
 import { CommandWithVariables } from './options.ts';
+import { addRepositoryCommand } from './repository-command.ts';
 import { addRuleCommands } from './rule-commands.ts';
 import { addServerCommands } from './server-commands.ts';
 import { addTokenCommands } from './token-commands.ts';
@@ -21,6 +22,7 @@ addHostCommands(program);
 addServerCommands(program);
 addMoveCommand(program);
 addClientCommands(program);
+addRepositoryCommand(program);
 addRuleCommands(program);
 addTokenCommands(program);
 

@@ -1,3 +1,4 @@
+import { printable } from '../profile/printable.ts';
 import { HOURS, multipleFor, scaleOf } from '../profile/units.ts';
 
 export function formatWeight(weight: number, unit: string): string {
@@ -9,4 +10,8 @@ export function formatWeight(weight: number, unit: string): string {
 
 export function formatTime(timeMs: number): string {
   return new Date(timeMs).toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+export function printWarnings(warnings: string[]): void {
+  for (const warning of warnings) console.error(`Note: ${printable(warning)}`);
 }

@@ -36,6 +36,11 @@ export function splitAgentOptions(text: string): string[] {
     .filter(Boolean);
 }
 
+/** By its spelling alone, as a URL has it. */
+export function isLoopbackHost(host: string): boolean {
+  return /^(localhost|127(\.\d+){1,3}|\[::1\])$/i.test(host);
+}
+
 // A URL may hold a secret in any part, so the errors below show none of it.
 
 export function httpUrl(text: string): string {

@@ -47,6 +47,8 @@ export async function createApi(sql: Sql, gate: Gate, telemetry: Telemetry, log:
     requestTimeout: 600_000,
     http: limits,
     ...(tls && ({ https: { ...limits, ...tls.pems, ...clientCertificates } } as object)),
+    // Errors then hold the value and its schema, which their sentences name.
+    ajv: { customOptions: { verbose: true } },
     routerOptions: { maxParamLength: 4096 },
     frameworkErrors: sendProblem,
     clientErrorHandler: refuseUnreadable,

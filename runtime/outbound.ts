@@ -1,15 +1,14 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch } from 'undici';
 import { UserError } from '../profile/errors.ts';
+import { isLoopbackHost } from '../profile/settings.ts';
 import { type ClientTlsFiles, readClientPems } from './access/tls-files.ts';
-
-const LOOPBACK_HOST = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 const dispatchers = new Map<string, Dispatcher>();
 
 function newDispatcher({ protocol, hostname }: URL, files: ClientTlsFiles, isLocal: boolean): Dispatcher {
   const options = protocol === 'https:' ? { connect: readClientPems(files) } : {};
   // A proxy's loopback is not ours, whether or not NO_PROXY says so.
-  if (isLocal || LOOPBACK_HOST.test(hostname)) return new Agent(options);
+  if (isLocal || isLoopbackHost(hostname)) return new Agent(options);
   try {
     // Many proxies tunnel only to port 443.
     return new EnvHttpProxyAgent({ ...options, proxyTunnel: false });

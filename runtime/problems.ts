@@ -1,8 +1,9 @@
 import { STATUS_CODES } from 'node:http';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
-import { quote, type Refusal, UserError } from '../profile/errors.ts';
+import { type Refusal, UserError } from '../profile/errors.ts';
 import { isOutage } from '../store/database.ts';
+import { schemaFault } from './schema-faults.ts';
 
 export const PROBLEM_TYPE = 'application/problem+json';
 
@@ -22,19 +23,9 @@ const STATUS_OF: Record<Refusal, number> = {
   unavailable: 503,
 };
 
-function validationDetail({ validation = [], validationContext }: FastifyError, request: FastifyRequest): string {
-  const [{ instancePath, message, params }] = validation;
-  const name = String(params.missingProperty ?? '') || instancePath.slice(1);
-  const subject =
-    validationContext === 'body' ? `The body${name && `'s field ${quote(name)}`}` : `The parameter ${quote(name)}`;
-  const choices = Array.isArray(params.allowedValues) ? `: ${params.allowedValues.join(', ')}` : '';
-  const fault = params.missingProperty ? 'is missing' : `${message}${choices}`;
-  return `${subject} ${fault}. /openapi.json describes ${request.routeOptions.url}.`;
-}
-
 function describe(error: FastifyError, request: FastifyRequest): [status: number, detail: string] {
   if (error instanceof UserError) return [STATUS_OF[error.refusal], error.message];
-  if (error.validation) return [400, validationDetail(error, request)];
+  if (error.validation) return [400, schemaFault(error, request.routeOptions.url)];
   if (error.statusCode === 413) {
     return [
       413,

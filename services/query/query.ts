@@ -1,80 +1,75 @@
 import compress from '@fastify/compress';
-import type { FastifyReply } from 'fastify';
-import { UserError } from '../../profile/errors.ts';
+import type { FastifyReply, FastifyRequest, RouteOptions, RouteShorthandOptions } from 'fastify';
+import { type TObject, Type } from 'typebox';
+import { quote, UserError } from '../../profile/errors.ts';
 import type { Keyring } from '../../runtime/access/keyring.ts';
-import { secondsHistogram, traced } from '../../runtime/telemetry.ts';
-import { ThreadPool } from '../../runtime/threads.ts';
-import type { DatabaseAddress, Sql } from '../../store/database.ts';
-import { budgetsFor, type GivenBudgets } from './budgets.ts';
-import type { Api, QueryContext } from './context.ts';
-import { addGrafanaRoutes } from './grafana/routes.ts';
-import { addAgentRoutes } from './routes/agents.ts';
-import { addCallRoutes } from './routes/calls.ts';
-import { addCodeRoutes } from './routes/code.ts';
-import { addComparisonRoutes } from './routes/comparisons.ts';
-import { addDashboardRoutes } from './routes/dashboards.ts';
-import { addProfileRoutes } from './routes/profiles.ts';
-import { addRuleRoutes } from './routes/rules.ts';
-import { addStorageRoutes } from './routes/storage.ts';
-import { addSessionRoutes, addTokenRoutes } from './routes/tokens.ts';
+import { drainRefusedBodies, sendConnectErrors } from '../../runtime/foreign-routes.ts';
+import type { Api } from '../../runtime/http.ts';
+import type { Sql } from '../../store/database.ts';
+import { type Route, urlOf } from './routes/route.ts';
+import { ROUTES } from './routes/table.ts';
 import { addWebRoutes } from './routes/web.ts';
-import type { ViewTasks, ViewThreadSettings } from './view-thread.ts';
-import type { Views } from './views/index.ts';
+import { ViewPool, type ViewPoolSettings } from './view-pool.ts';
 
-/** Requests that one thread is handed. Its `Lanes` run a few at a time, and let light ones pass the rest. */
-const REQUESTS_PER_THREAD = 250;
+function strictJson(schema: TObject): Pick<RouteShorthandOptions, 'onRequest' | 'preValidation'> {
+  const known = Object.keys(schema.properties);
+  return {
+    onRequest: async ({ headers }) => {
+      if (/^application\/json\s*(;|$)/i.test(headers['content-type'] ?? '')) return;
+      throw Object.assign(new Error('Not JSON'), { statusCode: 415 });
+    },
+    preValidation: async ({ body }) => {
+      const unknown = body instanceof Object ? Object.keys(body).find((name) => !known.includes(name)) : undefined;
+      if (unknown) throw new UserError(`There is no field ${quote(unknown)}. The fields are: ${known.join(', ')}.`);
+    },
+  };
+}
+
+function schemaOf({ summary, query, params, body, answer, file, status }: Route): RouteOptions['schema'] {
+  const response = status === 204 ? Type.Null() : (answer ?? file);
+  return {
+    ...(summary ? { summary } : { hide: true }),
+    ...(query && { querystring: query }),
+    ...(params && { params }),
+    ...(body && { body }),
+    ...(response && { response: { [status ?? 200]: response } }),
+  };
+}
 
 /** Adds the query service's routes and the dashboard. Its threads stop when `app` closes. */
-export async function addQueryRoutes(
-  app: Api,
-  sql: Sql,
-  keyring: Keyring,
-  settings: GivenBudgets & { database: DatabaseAddress },
-): Promise<void> {
-  const { threads, ...budgets } = budgetsFor(settings);
-  const perThread: ViewThreadSettings = { ...budgets, database: settings.database };
-  const pool = new ThreadPool<ViewTasks>(new URL('view-thread.js', import.meta.url), perThread, {
-    threads,
-    tasksPerThread: REQUESTS_PER_THREAD,
-  });
-  pool.warmUp();
-  app.addHook('onClose', () => pool.stop());
-  const queryTime = secondsHistogram('fleetflame_query_seconds', 'Time that queries take, by view and outcome.');
+export async function addQueryRoutes(app: Api, sql: Sql, keyring: Keyring, settings: ViewPoolSettings): Promise<void> {
+  const views = new ViewPool(settings);
+  app.addHook('onClose', () => views.stop());
+  await app.register(compress, { encodings: ['gzip'], zlibOptions: { level: 1 }, globalDecompression: false });
 
-  async function view<Name extends keyof Views>(
-    name: Name,
-    parameters: Parameters<Views[Name]>[1],
-    reply: FastifyReply,
-  ): Promise<Awaited<ReturnType<Views[Name]>>> {
-    const left = new AbortController();
-    reply.raw.once('close', () => left.abort());
-    const startedMs = performance.now();
-    let outcome = 'answered';
-    try {
-      const answer = await traced(`query.${name}`, { query: parameters.query }, () =>
-        pool.run('view', { name, parameters, limit: reply.request.grant.services }, left.signal),
-      );
-      return answer as Awaited<ReturnType<Views[Name]>>;
-    } catch (error) {
-      outcome = left.signal.aborted ? 'cancelled' : error instanceof UserError ? 'refused' : 'failed';
-      throw error;
-    } finally {
-      queryTime.record((performance.now() - startedMs) / 1000, { view: name, outcome });
+  function add(scope: Api, route: Route): void {
+    const { method, access, status, isStrict, options } = route;
+    async function handler(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
+      const { query, params, body, grant } = request;
+      const view = (input: unknown): Promise<unknown> => views.run(route, input, reply);
+      const answer = await route.handle({ query, params, body, grant, request, reply, sql, keyring, view });
+      return status ? reply.code(status).send(status === 204 ? null : answer) : answer;
     }
+    const checks = isStrict && strictJson(route.body as TObject);
+    scope.route({
+      method,
+      url: urlOf(route.path),
+      config: { access },
+      schema: schemaOf(route),
+      ...checks,
+      ...options,
+      handler,
+    });
   }
 
-  await app.register(compress, { encodings: ['gzip'], zlibOptions: { level: 1 }, globalDecompression: false });
-  const context: QueryContext = { sql, keyring, view };
-  addProfileRoutes(app, context);
-  addCodeRoutes(app, context);
-  addCallRoutes(app, context);
-  addComparisonRoutes(app, context);
-  addDashboardRoutes(app, context);
-  addStorageRoutes(app, context);
-  addAgentRoutes(app, context);
-  addRuleRoutes(app, context);
-  addSessionRoutes(app, context);
-  addTokenRoutes(app, context);
-  addGrafanaRoutes(app, context);
+  for (const route of ROUTES.filter(({ isConnect }) => !isConnect)) add(app, route);
+  app.register(async (scope: Api) => {
+    sendConnectErrors(scope);
+    drainRefusedBodies(scope);
+    // Messages stay bytes here, since coding a large one would stall every other request.
+    scope.removeAllContentTypeParsers();
+    scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+    for (const route of ROUTES.filter(({ isConnect }) => isConnect)) add(scope, route);
+  });
   await addWebRoutes(app);
 }

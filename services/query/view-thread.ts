@@ -4,30 +4,37 @@ import { serveTasks, threadSettings } from '../../runtime/threads.ts';
 import { connect, type DatabaseAddress, StaleError } from '../../store/database.ts';
 import { Caches, Reader } from '../../store/selection/reader.ts';
 import type { Budgets } from './budgets.ts';
-import { Lanes } from './engine/lanes.ts';
-import { type Views, views } from './views/index.ts';
+import { Lanes } from './lanes.ts';
+import { keyOf } from './routes/route.ts';
+import { ROUTES } from './routes/table.ts';
 
 export interface ViewThreadSettings extends Omit<Budgets, 'threads'> {
   database: DatabaseAddress;
+  isForSums: boolean;
+  /** Shared by all threads: how many light queries are under way on the one for sums. */
+  lightSums: Int32Array;
 }
 
 const MAX_ATTEMPTS = 3;
 
-const { database, cacheBytes, budgetBytes, heavySlots } = threadSettings<ViewThreadSettings>();
-const sql = connect(database, 8);
+const { database, cacheBytes, budgetBytes, heavySlots, isForSums, lightSums } = threadSettings<ViewThreadSettings>();
+const sql = connect(database, isForSums ? 4 : 8);
 const caches = new Caches(sql, cacheBytes);
-const lanes = new Lanes(heavySlots);
+const lanes = new Lanes(heavySlots, isForSums ? { own: lightSums } : { others: lightSums });
+const views = new Map(ROUTES.map((route) => [keyOf(route), route.view]));
 
 async function view(
-  { name, parameters, limit }: { name: keyof Views; parameters: unknown; limit: ServiceLimit },
+  { routeKey, input, limit }: { routeKey: string; input: unknown; limit: ServiceLimit },
   isCancelled: () => boolean,
 ): Promise<unknown> {
+  const run = views.get(routeKey);
+  if (!run) throw new Error(`The route ${routeKey} has no view.`);
   for (let attempt = 1; ; attempt++) {
     try {
-      return await lanes.run<unknown>(async (pace) => {
+      return await lanes.run(async (pace) => {
         const reader = new Reader(sql, caches, budgetBytes, isCancelled, limit, pace);
         await reader.checkpoint();
-        return views[name](reader, parameters as never);
+        return run(reader, input as never);
       });
     } catch (error) {
       if (!(error instanceof StaleError)) throw error;

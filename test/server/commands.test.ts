@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { callApi, sendJson } from '../../cli/api-client.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { fleetflame, freePort, Process, temporaryFolder } from '../support/process.ts';
 import { type Server, startOnPostgres } from '../support/server.ts';
@@ -44,6 +45,41 @@ test('import, top and export carry a profile there and back, past a file that is
   const onTerminal = new Process('script', ['-qec', command, '/dev/null']);
   await onTerminal.exited;
   expect(onTerminal.stdout).toContain('main;\ufffd[2Jwork 3000000000');
+});
+
+test('a repository and a revision label give links to source', async () => {
+  const labelled = (label, at) =>
+    server.import('com.shop.Main.run;java.util.Arrays.sort 1', { service: 'linked', type: 'wall', label, at });
+  await labelled('revision=old', 'now-20m');
+  await labelled('revision=new,repository=git@github.com:acme/shop.git,service_root_path=app', 'now-10m');
+  const query = 'wall{service_name="linked"}';
+  expect(await client('top', query, '--links')).toMatchObject({
+    stdout: expect.stringContaining(
+      'Arrays.sort\n           0   0.0%    20.00 ms 100.0%  com.shop.Main.run  https://github.com/acme/shop/blob/new/app/src/main/java/com/shop/Main.java\n',
+    ),
+    stderr: expect.stringContaining('2 revisions. Links go to the latest, new.'),
+  });
+
+  const set = await client(
+    'repository',
+    'linked',
+    'https://ci:secret@gitlab.com/acme/shop.git',
+    '--root',
+    'com.shop=src',
+  );
+  expect(set.stdout).toBe('https://gitlab.com/acme/shop\n  com.shop is in src\n');
+  const stored = { url: 'https://gitlab.com/acme/shop', roots: [{ package: 'com.shop', folder: 'src' }] };
+  expect(await server.get('source', { query, to: 'now-15m' })).toMatchObject({
+    source: { ...stored, revision: 'old' },
+    warnings: [],
+  });
+  const route = 'services/linked/repository';
+  await expect(sendJson(server, 'PUT', route, { url: 'javascript:{path}' })).rejects.toThrow('http or https');
+  await callApi(server, route, {}, { method: 'DELETE' });
+  expect((await server.get('source', { query })).source.url).toBe('https://github.com/acme/shop');
+  expect((await server.get('source', { query, to: 'now-15m' })).warnings).toEqual([
+    expect.stringContaining('is not known'),
+  ]);
 });
 
 test('a client says what went wrong, and exits with 1', async () => {

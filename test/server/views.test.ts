@@ -4,8 +4,8 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { visibleLog } from '../../services/query/control/visible.ts';
-import { Lanes, LIGHT_BYTES } from '../../services/query/engine/lanes.ts';
 import { graphOf } from '../../services/query/grafana/stacks.ts';
+import { Lanes, LIGHT_BYTES } from '../../services/query/lanes.ts';
 import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { summarise } from '../../services/worker/jobs.ts';
@@ -74,7 +74,7 @@ describe('warnings', () => {
     const query = 'cpu{service_name="mixed"}';
     const parameters = { query, base: query, ...between(0, HOUR_MS), name: 'work', format: 'pprof', sort: 'self' };
     const sizes = { limit: 1, points: 10, maxNodes: 10 };
-    const { labels, calls, checkPanelQueries, ...others } = views;
+    const { labels, calls, ...others } = views;
     for (const [name, view] of Object.entries(others).filter(([name]) => !name.startsWith('grafana'))) {
       const { warnings } = await view(store.reader(), { ...parameters, ...sizes });
       expect(warnings.join(), name).toMatch(/modes are mixed.*Sampled in safepoint mode/);

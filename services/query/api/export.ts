@@ -1,9 +1,8 @@
 import { type Static, Type } from 'typebox';
+import { EXPORT_FORMATS } from '../../../profile/formats/export-formats.ts';
 import { type Narrowing, selectionParameters } from './common.ts';
 import type { FlameGraphAnswer } from './flamegraph.ts';
 import type { FunctionsAnswer } from './functions.ts';
-
-export const EXPORT_FORMATS = ['collapsed', 'pprof', 'speedscope', 'csv', 'html'] as const;
 
 export const ExportQuery = Type.Object({
   ...selectionParameters,

@@ -1,9 +1,8 @@
-import type { FastifyReply } from 'fastify';
-import { Type } from 'typebox';
 import { Value } from 'typebox/value';
 import type { ServiceLimit } from '../../../profile/access.ts';
-import { quote, UserError } from '../../../profile/errors.ts';
+import { messageOf, quote, UserError } from '../../../profile/errors.ts';
 import { checkLabel, SERVICE_LABEL } from '../../../profile/labels.ts';
+import { compilePatterns, parseQuery } from '../../../profile/selector.ts';
 import { parseRange } from '../../../profile/time.ts';
 import { ADMIN, READ, SAVE_DASHBOARD } from '../../../runtime/access/needs.ts';
 import {
@@ -14,6 +13,8 @@ import {
   readDashboard,
   updateDashboard,
 } from '../../../store/dashboards.ts';
+import type { Sql } from '../../../store/database.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
 import {
   DASHBOARD_FORMAT_VERSION,
   Dashboard,
@@ -28,11 +29,9 @@ import {
 } from '../api/dashboards.ts';
 import { Creation } from '../api/rules.ts';
 import { SPLIT_BY_POOL } from '../api/timeline.ts';
-import type { Api, QueryContext } from '../context.ts';
-import { panelError } from '../views/panels.ts';
+import { route, urlOf } from './route.ts';
 import { checkDashboardWithin, isDashboardVisible, subjectOf } from './visible-dashboards.ts';
 
-const PATH = '/api/v1/dashboards';
 /** What `jsonb` cannot hold: a NUL, or half of a surrogate pair. */
 const UNSTORABLE = /[\0\p{Cs}]/u;
 
@@ -41,18 +40,17 @@ function checkLabelName(name: string): void {
 }
 
 function checkPanel(panel: Panel): void {
-  const { splitBy, x, w, kind, function: functionName } = panel;
+  const { splitBy, x, w, function: functionName } = panel;
   try {
     if (splitBy && splitBy !== SPLIT_BY_POOL) checkLabelName(splitBy);
-    if (kind === 'timeline' && splitBy === SPLIT_BY_POOL && functionName) {
-      throw new UserError("One function's timeline cannot be split by thread pool. Remove one of the two.");
-    }
+    parseQuery(panel.query);
+    if (panel.hide) compilePatterns([panel.hide]);
     if (functionName && panel.focus && functionName !== panel.focus) {
       throw new UserError('"function" is another name for "focus", and the two differ. Remove one.');
     }
     if (x + w > GRID_COLUMNS) throw new UserError(`It reaches past the grid. Keep x + w at most ${GRID_COLUMNS}.`);
   } catch (error) {
-    throw panelError(panel, error);
+    throw new UserError(`Panel ${quote(panel.title)}: ${messageOf(error)}`);
   }
 }
 
@@ -72,8 +70,11 @@ function checkFormat(document: unknown): void {
   );
 }
 
-/** What the schema cannot check. Returns the dashboard without the fields that the schema does not know. */
-async function checked(body: Dashboard, view: QueryContext['view'], reply: FastifyReply): Promise<Dashboard> {
+/**
+ * What the schema cannot check. Returns the dashboard without the fields that the schema does not know. It is a view
+ * because the patterns of fifty panels can take seconds to compile.
+ */
+async function checkedDashboard(reader: Reader, body: Dashboard): Promise<Dashboard> {
   const dashboard = Value.Clean(Dashboard, body) as Dashboard;
   const { title, from, to, variables, panels } = dashboard;
   const texts = [dashboard, ...variables, ...panels]
@@ -93,90 +94,92 @@ async function checked(body: Dashboard, view: QueryContext['view'], reply: Fasti
     panels.map(({ id }) => id),
     'panels have the id',
   );
-  for (const panel of panels) checkPanel(panel);
-  await view('checkPanelQueries', { query: title, panels }, reply);
+  for (const panel of panels) {
+    checkPanel(panel);
+    await reader.checkpoint();
+  }
   return dashboard;
 }
 
-export function addDashboardRoutes(app: Api, { sql, view }: QueryContext): void {
-  const readVisible = async (limit: ServiceLimit, id: string): Promise<SavedDashboard> => {
-    const saved = await readDashboard<Dashboard>(sql, id);
-    if (!isDashboardVisible(limit, saved, subjectOf(saved.dashboard))) throw dashboardNotFound(id);
-    return saved;
-  };
-  app.get(
-    PATH,
-    { config: { access: READ }, schema: { summary: 'The saved dashboards', response: { 200: DashboardList } } },
-    async ({ grant }) => ({
+async function readVisible(sql: Sql, limit: ServiceLimit, id: string): Promise<SavedDashboard> {
+  const saved = await readDashboard<Dashboard>(sql, id);
+  if (!isDashboardVisible(limit, saved, subjectOf(saved.dashboard))) throw dashboardNotFound(id);
+  return saved;
+}
+
+export const dashboardRoutes = [
+  route({
+    method: 'GET',
+    path: 'dashboards',
+    summary: 'The saved dashboards',
+    access: READ,
+    answer: DashboardList,
+    handle: async ({ sql, grant }) => ({
       dashboards: (await listDashboards(sql)).filter((listed) => isDashboardVisible(grant.services, listed, listed)),
     }),
-  );
-  app.get(
-    `${PATH}/:id`,
-    {
-      config: { access: READ },
-      schema: { summary: 'One saved dashboard', params: DashboardId, response: { 200: SavedDashboard } },
-    },
-    ({ params, grant }) => readVisible(grant.services, params.id),
-  );
-  app.post(
-    PATH,
-    {
-      config: { access: SAVE_DASHBOARD },
-      bodyLimit: MAX_DASHBOARD_BYTES,
-      preValidation: async ({ body }) => checkFormat(body),
-      schema: {
-        summary: 'Save a new dashboard, or import an exported one',
-        querystring: Creation,
-        body: Dashboard,
-        response: { 201: SavedDashboard },
-      },
-    },
-    async ({ body, query, grant }, reply) => {
-      const dashboard = await checked(body, view, reply);
+  }),
+  route({
+    method: 'GET',
+    path: 'dashboards/:id',
+    summary: 'One saved dashboard',
+    access: READ,
+    params: DashboardId,
+    answer: SavedDashboard,
+    handle: ({ sql, grant, params }) => readVisible(sql, grant.services, params.id),
+  }),
+  route({
+    method: 'POST',
+    path: 'dashboards',
+    summary: 'Save a new dashboard, or import an exported one',
+    access: SAVE_DASHBOARD,
+    query: Creation,
+    body: Dashboard,
+    answer: SavedDashboard,
+    status: 201,
+    options: { bodyLimit: MAX_DASHBOARD_BYTES, preValidation: async ({ body }) => checkFormat(body) },
+    view: checkedDashboard,
+    async handle({ sql, grant, query, body, reply, view }) {
+      const dashboard = await view(body);
       checkDashboardWithin(grant.services, dashboard);
       const saved = await insertDashboard(sql, dashboard, query.requestKey);
-      return reply
-        .code(201)
-        .header('location', `${PATH}/${saved.id}`)
-        .send({ ...saved, dashboard });
+      reply.header('location', urlOf(`dashboards/${saved.id}`));
+      return { ...saved, dashboard };
     },
-  );
-  app.put(
-    `${PATH}/:id`,
-    {
-      config: { access: SAVE_DASHBOARD },
+  }),
+  route({
+    method: 'PUT',
+    path: 'dashboards/:id',
+    summary: 'Save over a dashboard, unless it has changed since `revision`',
+    access: SAVE_DASHBOARD,
+    params: DashboardId,
+    body: DashboardUpdate,
+    answer: SavedDashboard,
+    options: {
       bodyLimit: MAX_DASHBOARD_BYTES,
-      preValidation: async ({ body }) => body?.dashboard && checkFormat(body.dashboard),
-      schema: {
-        summary: 'Save over a dashboard, unless it has changed since `revision`',
-        params: DashboardId,
-        body: DashboardUpdate,
-        response: { 200: SavedDashboard },
+      async preValidation({ body }) {
+        const dashboard = (body as Partial<DashboardUpdate> | null | undefined)?.dashboard;
+        if (dashboard) checkFormat(dashboard);
       },
     },
-    async ({ params, body, grant: { services } }, reply) => {
-      const dashboard = await checked(body.dashboard, view, reply);
-      checkDashboardWithin(services, (await readVisible(services, params.id)).dashboard);
+    view: checkedDashboard,
+    async handle({ sql, grant: { services }, params, body, view }) {
+      const dashboard = await view(body.dashboard);
+      checkDashboardWithin(services, (await readVisible(sql, services, params.id)).dashboard);
       checkDashboardWithin(services, dashboard);
       return { ...(await updateDashboard(sql, params.id, body.revision, dashboard)), dashboard };
     },
-  );
-  app.delete(
-    `${PATH}/:id`,
-    {
-      config: { access: ADMIN },
-      schema: {
-        summary: 'Delete a dashboard',
-        params: DashboardId,
-        querystring: DashboardRemoval,
-        response: { 204: Type.Null() },
-      },
-    },
-    async ({ params, query, grant: { services } }, reply) => {
-      checkDashboardWithin(services, (await readVisible(services, params.id)).dashboard);
+  }),
+  route({
+    method: 'DELETE',
+    path: 'dashboards/:id',
+    summary: 'Delete a dashboard',
+    access: ADMIN,
+    params: DashboardId,
+    query: DashboardRemoval,
+    status: 204,
+    async handle({ sql, grant: { services }, params, query }) {
+      checkDashboardWithin(services, (await readVisible(sql, services, params.id)).dashboard);
       await deleteDashboard(sql, params.id, query.revision);
-      return reply.code(204).send(null);
     },
-  );
-}
+  }),
+];

@@ -1,152 +1,142 @@
-import { promisify } from 'node:util';
-import { gzip } from 'node:zlib';
-import { Type } from 'typebox';
+import { parseTimeMs } from '../../../profile/time.ts';
 import { READ } from '../../../runtime/access/needs.ts';
 import { listTypes } from '../../../store/catalog.ts';
+import { listFindings } from '../../../store/compare/findings.ts';
+import { CallsAnswer, CallsQuery } from '../api/calls.ts';
 import { LabelsAnswer, LabelsQuery, ServicesAnswer, TypesAnswer } from '../api/catalog.ts';
-import { SelectionQuery } from '../api/common.ts';
-import { ExportQuery } from '../api/export.ts';
+import { CodeAnswer, CodeQuery, SightingsAnswer, SightingsQuery } from '../api/code.ts';
+import { type Narrowing, SelectionQuery } from '../api/common.ts';
+import { DiffAnswer, DiffQuery } from '../api/diff.ts';
+import { FindingsAnswer, FindingsQuery } from '../api/findings.ts';
 import { FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
 import { FunctionAnswer, FunctionQuery, FunctionsAnswer, FunctionsQuery, LinesAnswer } from '../api/functions.ts';
-import { TimelineAnswer, TimelineQuery } from '../api/timeline.ts';
-import type { Api, QueryContext } from '../context.ts';
+import { SPLIT_BY_POOL, TimelineAnswer, TimelineQuery } from '../api/timeline.ts';
+import { calls } from '../views/calls.ts';
+import { labels, services } from '../views/catalog.ts';
+import { codeViews } from '../views/code.ts';
+import { diff } from '../views/diff.ts';
+import { flamegraph } from '../views/flamegraph.ts';
+import { oneFunction } from '../views/function.ts';
+import { functions } from '../views/functions.ts';
+import { lines } from '../views/lines.ts';
+import { timeline } from '../views/timeline.ts';
+import { route, viewRoute } from './route.ts';
 
-const config = { access: READ };
-
-const ACCEPTS_GZIP = /\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))/i;
-const gzipInTransit = promisify(gzip);
-
-const EXPORT_FILES = {
-  collapsed: { contentType: 'text/plain; charset=utf-8', extension: 'collapsed' },
-  pprof: { contentType: 'application/octet-stream', extension: 'pb.gz' },
-  speedscope: { contentType: 'application/json', extension: 'speedscope.json' },
-  csv: { contentType: 'text/csv; charset=utf-8', extension: 'csv' },
-  html: { contentType: 'text/html; charset=utf-8', extension: 'html' },
-};
-
-const ExportAnswer = {
-  description:
-    "The merged profile, in the type's unit. The headers Fleetflame-From-Ms and Fleetflame-To-Ms give the range that it " +
-    'covers, Fleetflame-Trimmed the weight under `[trimmed]`, and Fleetflame-Warnings a URL-encoded JSON list.',
-  content: {
-    'text/plain': { schema: Type.String() },
-    'text/csv': { schema: Type.String() },
-    'application/octet-stream': { schema: Type.String({ format: 'binary' }) },
-    'application/json': { schema: Type.Unknown() },
-  },
-};
-
-export function addProfileRoutes(app: Api, { sql, view }: QueryContext): void {
-  app.get(
-    '/api/v1/types',
-    { config, schema: { summary: 'The stored profile types', response: { 200: TypesAnswer } } },
-    async ({ grant }) => ({
-      types: await listTypes(sql, grant.services),
-    }),
-  );
-  app.get(
-    '/api/v1/services',
-    {
-      config,
-      schema: {
-        summary: 'Services with their weight, trend and JVMs',
-        querystring: SelectionQuery,
-        response: { 200: ServicesAnswer },
-      },
-    },
-    ({ query }, reply) => view('services', query, reply),
-  );
-  app.get(
-    '/api/v1/labels',
-    {
-      config,
-      schema: {
-        summary: 'The labels of a selection, and their values',
-        querystring: LabelsQuery,
-        response: { 200: LabelsAnswer },
-      },
-    },
-    ({ query }, reply) => view('labels', query, reply),
-  );
-  app.get(
-    '/api/v1/timeline',
-    { config, schema: { summary: 'Weight over time', querystring: TimelineQuery, response: { 200: TimelineAnswer } } },
-    ({ query }, reply) => view('timeline', query, reply),
-  );
-  app.get(
-    '/api/v1/flamegraph',
-    {
-      config,
-      schema: { summary: 'The merged call tree', querystring: FlameGraphQuery, response: { 200: FlameGraphAnswer } },
-    },
-    ({ query }, reply) => view('flamegraph', query, reply),
-  );
-  app.post(
-    '/api/v1/flamegraph',
-    {
-      config,
-      schema: {
-        summary: 'The merged call tree, for a `zoom` too long for a URL',
-        body: FlameGraphQuery,
-        response: { 200: FlameGraphAnswer },
-      },
-    },
-    ({ body }, reply) => view('flamegraph', body, reply),
-  );
-  app.get(
-    '/api/v1/functions',
-    {
-      config,
-      schema: {
-        summary: 'Self and total weight of each function',
-        querystring: FunctionsQuery,
-        response: { 200: FunctionsAnswer },
-      },
-    },
-    ({ query }, reply) => view('functions', query, reply),
-  );
-  app.get(
-    '/api/v1/function',
-    {
-      config,
-      schema: {
-        summary: "One function's callers, callees and services",
-        querystring: FunctionQuery,
-        response: { 200: FunctionAnswer },
-      },
-    },
-    ({ query }, reply) => view('oneFunction', query, reply),
-  );
-  app.get(
-    '/api/v1/function/lines',
-    {
-      config,
-      schema: { summary: "One function's weight by line", querystring: FunctionQuery, response: { 200: LinesAnswer } },
-    },
-    ({ query }, reply) => view('lines', query, reply),
-  );
-  app.get(
-    '/api/v1/export',
-    {
-      config,
-      // The plugin takes a body that starts like a compressed one, as pprof or "hbase" does, for its own work.
-      compress: false,
-      schema: { summary: 'The merged profile as a file', querystring: ExportQuery, response: { 200: ExportAnswer } },
-    },
-    async ({ query, headers }, reply) => {
-      const { type, body, fromMs, toMs, trimmed, warnings } = await view('exportProfile', query, reply);
-      const { contentType, extension } = EXPORT_FILES[query.format];
-      reply.type(contentType).headers({
-        'content-disposition': `attachment; filename="${type}.${extension}"`,
-        'fleetflame-from-ms': fromMs,
-        'fleetflame-to-ms': toMs,
-        'fleetflame-trimmed': trimmed,
-        'fleetflame-warnings': encodeURIComponent(JSON.stringify(warnings)),
-      });
-      const file = Buffer.from(body.buffer, body.byteOffset, body.length);
-      if (query.format === 'pprof' || !ACCEPTS_GZIP.test(headers['accept-encoding'] ?? '')) return file;
-      reply.headers({ 'content-encoding': 'gzip', vary: 'accept-encoding' });
-      return gzipInTransit(file, { level: 1 });
-    },
-  );
+/** `hide` and `own` move weight within a stack, and leave every sum as it is. */
+function keepsAllStacks({ pool, focus }: Narrowing): boolean {
+  return pool === undefined && focus === undefined;
 }
+
+export const profileRoutes = [
+  route({
+    method: 'GET',
+    path: 'types',
+    summary: 'The stored profile types',
+    access: READ,
+    answer: TypesAnswer,
+    handle: async ({ sql, grant }) => ({ types: await listTypes(sql, grant.services) }),
+  }),
+  viewRoute({
+    path: 'services',
+    summary: 'Services with their weight, trend and JVMs',
+    query: SelectionQuery,
+    answer: ServicesAnswer,
+    view: services,
+    readsNoStacks: keepsAllStacks,
+  }),
+  viewRoute({
+    path: 'labels',
+    summary: 'The labels of a selection, and their values',
+    query: LabelsQuery,
+    answer: LabelsAnswer,
+    view: labels,
+    readsNoStacks: () => true,
+  }),
+  viewRoute({
+    path: 'timeline',
+    summary: 'Weight over time',
+    query: TimelineQuery,
+    answer: TimelineAnswer,
+    view: timeline,
+    readsNoStacks: (query) => keepsAllStacks(query) && query.function === undefined && query.splitBy !== SPLIT_BY_POOL,
+  }),
+  viewRoute({
+    path: 'flamegraph',
+    summary: 'The merged call tree',
+    query: FlameGraphQuery,
+    answer: FlameGraphAnswer,
+    view: flamegraph,
+  }),
+  route({
+    method: 'POST',
+    path: 'flamegraph',
+    summary: 'The merged call tree, for a `zoom` too long for a URL',
+    access: READ,
+    body: FlameGraphQuery,
+    answer: FlameGraphAnswer,
+    view: flamegraph,
+    handle: ({ body, view }) => view(body),
+  }),
+  viewRoute({
+    path: 'functions',
+    summary: 'Self and total weight of each function, or of each group that `by` names',
+    query: FunctionsQuery,
+    answer: FunctionsAnswer,
+    view: functions,
+  }),
+  viewRoute({
+    path: 'function',
+    summary: "One function's callers, callees and services",
+    query: FunctionQuery,
+    answer: FunctionAnswer,
+    view: oneFunction,
+  }),
+  viewRoute({
+    path: 'function/lines',
+    summary: "One function's weight by line",
+    query: FunctionQuery,
+    answer: LinesAnswer,
+    view: lines,
+  }),
+  viewRoute({
+    path: 'code',
+    summary: 'Cost by library or package, and by origin',
+    query: CodeQuery,
+    answer: CodeAnswer,
+    view: codeViews.code,
+  }),
+  viewRoute({
+    path: 'code/sightings',
+    summary: 'The services seen running a package, class or method',
+    query: SightingsQuery,
+    answer: SightingsAnswer,
+    view: codeViews.sightings,
+  }),
+  viewRoute({
+    path: 'calls',
+    summary: 'Calls, total time and percentiles of each probed method',
+    query: CallsQuery,
+    answer: CallsAnswer,
+    view: calls,
+  }),
+  viewRoute({
+    path: 'diff',
+    summary: 'What costs more or less than in a base, and what is noise',
+    query: DiffQuery,
+    answer: DiffAnswer,
+    view: diff,
+  }),
+  route({
+    method: 'GET',
+    path: 'findings',
+    summary: 'Releases that cost more, and JVMs that stand apart from their peers',
+    access: READ,
+    query: FindingsQuery,
+    answer: FindingsAnswer,
+    handle({ sql, grant, query: { from, to, ...filter } }) {
+      const fromMs = from === undefined ? 0 : parseTimeMs('from', from, Date.now());
+      const toMs = to === undefined ? Number.MAX_SAFE_INTEGER : parseTimeMs('to', to, Date.now());
+      return listFindings(sql, { ...filter, fromMs, toMs }, grant.services);
+    },
+  }),
+];

@@ -1,5 +1,4 @@
 import type { FastifyRequest } from 'fastify';
-import { Type } from 'typebox';
 import { checkWithin, type Grant } from '../../../profile/access.ts';
 import { parseServiceName } from '../../../profile/labels.ts';
 import { ADMIN, READ } from '../../../runtime/access/needs.ts';
@@ -33,18 +32,12 @@ import {
   SamplingJvmsQuery,
   SamplingSwitch,
 } from '../api/rules.ts';
-import type { Api, QueryContext } from '../context.ts';
 import { FleetReach, previewReach, typeWarnings } from '../control/reach.ts';
 import { readDraft } from '../control/read-draft.ts';
 import { checkRuleWithin, checkSpelling, isRuleVisible, visibleLog, visibleStops } from '../control/visible.ts';
-import { strictJson } from './strict-json.ts';
+import { route, urlOf } from './route.ts';
 
-const RULES = '/api/v1/rules';
-const SAMPLING = '/api/v1/sampling';
 const JVMS_AFTER_SAVING = 200;
-
-const reads = { config: { access: READ } };
-const changes = { config: { access: ADMIN } };
 
 function originOf({ ip, grant }: FastifyRequest, note = ''): Origin {
   return { author: grant.name, address: ip, note: note.replace(/[\p{Cc}\p{Cs}]+/gu, ' ').trim() };
@@ -95,103 +88,82 @@ async function preview(sql: Sql, { services }: Grant, draft: RuleDraft, limit: n
   return previewReach(settings, stopped, await listRunningJvms(sql, Date.now(), services), limit);
 }
 
-function addSamplingRoutes(app: Api, sql: Sql): void {
-  const response = { 200: SamplingAnswer };
-  app.get(
-    SAMPLING,
-    { ...reads, schema: { summary: 'Where sampling is switched off', response } },
-    async ({ grant }) => ({
-      stops: await visibleStops(sql, grant.services, await listStops(sql)),
-    }),
-  );
-  app.put(
-    SAMPLING,
-    {
-      ...changes,
-      ...strictJson(SamplingSwitch),
-      schema: { summary: 'Stop or resume all sampling in a service or the fleet', body: SamplingSwitch, response },
-    },
-    async (request) => {
-      const { sampling, note } = request.body;
-      const service = parseServiceName(request.body.service);
-      const { services } = request.grant;
-      checkWithin(services, service);
-      if (sampling === 'off') await checkSpelling(sql, services, service);
-      await (sampling === 'off' ? stopSampling : resumeSampling)(sql, service, originOf(request, note));
-      return { stops: await visibleStops(sql, services, await listStops(sql)) };
-    },
-  );
-  const summary = "Which of a service's JVMs have followed its switch";
-  app.get(
-    `${SAMPLING}/jvms`,
-    { ...reads, schema: { summary, querystring: SamplingJvmsQuery, response: { 200: Reach } } },
-    async ({ query, grant }) =>
-      (await fleetReach(sql, grant, await readControl(sql))).ofSwitch(parseServiceName(query.service), query.limit),
-  );
+async function describeStops(sql: Sql, { services }: Grant): Promise<SamplingAnswer> {
+  return { stops: await visibleStops(sql, services, await listStops(sql)) };
 }
 
-export function addRuleRoutes(app: Api, { sql }: QueryContext): void {
-  const body = RuleDraft;
-  const params = RuleId;
-  const querystring = JvmLimit;
-  const guards = { ...changes, ...strictJson(RuleDraft) };
-  app.get(
-    RULES,
-    {
-      ...reads,
-      schema: { summary: 'The rules and stops, and how many JVMs follow each', response: { 200: RulesAnswer } },
-    },
-    ({ grant }) => describeAll(sql, grant),
-  );
-  app.post(
-    RULES,
-    { ...guards, schema: { summary: 'Add a rule', body, querystring: Creation, response: { 201: RuleAnswer } } },
-    async (request, reply) => {
-      const { grant, body, query } = request;
+export const ruleRoutes = [
+  route({
+    method: 'GET',
+    path: 'rules',
+    summary: 'The rules and stops, and how many JVMs follow each',
+    access: READ,
+    answer: RulesAnswer,
+    handle: ({ sql, grant }) => describeAll(sql, grant),
+  }),
+  route({
+    method: 'POST',
+    path: 'rules',
+    summary: 'Add a rule',
+    access: ADMIN,
+    query: Creation,
+    body: RuleDraft,
+    isStrict: true,
+    answer: RuleAnswer,
+    status: 201,
+    async handle({ sql, grant, query, body, request, reply }) {
       const draft = readDraft(body);
       checkRuleWithin(grant.services, body);
       const origin = originOf(request, body.note);
       const rule = await saveAndDescribe(sql, grant, () => addRule(sql, draft, origin, query.requestKey));
-      return reply.code(201).header('location', `${RULES}/${rule.id}`).send(rule);
+      reply.header('location', urlOf(`rules/${rule.id}`));
+      return rule;
     },
-  );
-  app.post(
-    `${RULES}/preview`,
-    {
-      ...guards,
-      schema: { summary: 'Check a rule, and list the JVMs that it picks', body, querystring, response: { 200: Reach } },
-    },
-    (request) => preview(sql, request.grant, request.body, request.query.limit),
-  );
-  app.get(
-    `${RULES}/log`,
-    {
-      ...reads,
-      schema: { summary: 'Changes to rules and stops', querystring: LogQuery, response: { 200: LogAnswer } },
-    },
-    async ({ query, grant }) => {
+  }),
+  route({
+    method: 'POST',
+    path: 'rules/preview',
+    summary: 'Check a rule, and list the JVMs that it picks',
+    access: ADMIN,
+    query: JvmLimit,
+    body: RuleDraft,
+    isStrict: true,
+    answer: Reach,
+    handle: ({ sql, grant, query, body }) => preview(sql, grant, body, query.limit),
+  }),
+  route({
+    method: 'GET',
+    path: 'rules/log',
+    summary: 'Changes to rules and stops',
+    access: READ,
+    query: LogQuery,
+    answer: LogAnswer,
+    async handle({ sql, grant, query }) {
       await pollRevision(sql);
       const entries = await visibleLog(sql, grant.services, query.limit + 1);
       return { entries: entries.slice(0, query.limit), hasMore: entries.length > query.limit };
     },
-  );
-  app.get(
-    `${RULES}/:id`,
-    {
-      ...reads,
-      schema: { summary: 'A rule, and how each JVM stands to it', params, querystring, response: { 200: RuleAnswer } },
-    },
-    (request) => describeRule(sql, request.grant, request.params.id, request.query.limit),
-  );
-  app.put(
-    `${RULES}/:id`,
-    {
-      ...changes,
-      ...strictJson(RuleUpdate),
-      schema: { summary: 'Replace a rule', params, body: RuleUpdate, response: { 200: RuleAnswer } },
-    },
-    async (request) => {
-      const { grant, body, params } = request;
+  }),
+  route({
+    method: 'GET',
+    path: 'rules/:id',
+    summary: 'A rule, and how each JVM stands to it',
+    access: READ,
+    params: RuleId,
+    query: JvmLimit,
+    answer: RuleAnswer,
+    handle: ({ sql, grant, params, query }) => describeRule(sql, grant, params.id, query.limit),
+  }),
+  route({
+    method: 'PUT',
+    path: 'rules/:id',
+    summary: 'Replace a rule',
+    access: ADMIN,
+    params: RuleId,
+    body: RuleUpdate,
+    isStrict: true,
+    answer: RuleAnswer,
+    async handle({ sql, grant, params, body, request }) {
       const draft = readDraft(body);
       checkRuleWithin(grant.services, body);
       visibleRule(grant, await readControl(sql), params.id);
@@ -199,18 +171,54 @@ export function addRuleRoutes(app: Api, { sql }: QueryContext): void {
       const origin = originOf(request, body.note);
       return saveAndDescribe(sql, grant, () => replaceRule(sql, version, draft, origin, body.moveToTop));
     },
-  );
-  app.delete(
-    `${RULES}/:id`,
-    {
-      ...changes,
-      schema: { summary: 'Remove a rule', params, querystring: RuleRemoval, response: { 204: Type.Null() } },
+  }),
+  route({
+    method: 'DELETE',
+    path: 'rules/:id',
+    summary: 'Remove a rule',
+    access: ADMIN,
+    params: RuleId,
+    query: RuleRemoval,
+    status: 204,
+    async handle({ sql, grant, params, query, request }) {
+      visibleRule(grant, await readControl(sql), params.id);
+      await removeRule(sql, { id: params.id, revision: query.revision }, originOf(request));
     },
-    async (request, reply) => {
-      visibleRule(request.grant, await readControl(sql), request.params.id);
-      await removeRule(sql, { id: request.params.id, revision: request.query.revision }, originOf(request));
-      return reply.code(204).send(null);
+  }),
+  route({
+    method: 'GET',
+    path: 'sampling',
+    summary: 'Where sampling is switched off',
+    access: READ,
+    answer: SamplingAnswer,
+    handle: ({ sql, grant }) => describeStops(sql, grant),
+  }),
+  route({
+    method: 'PUT',
+    path: 'sampling',
+    summary: 'Stop or resume all sampling in a service or the fleet',
+    access: ADMIN,
+    body: SamplingSwitch,
+    isStrict: true,
+    answer: SamplingAnswer,
+    async handle({ sql, grant, body, request }) {
+      const service = parseServiceName(body.service);
+      checkWithin(grant.services, service);
+      if (body.sampling === 'off') await checkSpelling(sql, grant.services, service);
+      await (body.sampling === 'off' ? stopSampling : resumeSampling)(sql, service, originOf(request, body.note));
+      return describeStops(sql, grant);
     },
-  );
-  addSamplingRoutes(app, sql);
-}
+  }),
+  route({
+    method: 'GET',
+    path: 'sampling/jvms',
+    summary: "Which of a service's JVMs have followed its switch",
+    access: READ,
+    query: SamplingJvmsQuery,
+    answer: Reach,
+    async handle({ sql, grant, query }) {
+      const reach = await fleetReach(sql, grant, await readControl(sql));
+      return reach.ofSwitch(parseServiceName(query.service), query.limit);
+    },
+  }),
+];

@@ -1,4 +1,3 @@
-import { Type } from 'typebox';
 import { checkWithin, type ServiceLimit } from '../../../profile/access.ts';
 import { quote, UserError } from '../../../profile/errors.ts';
 import { sum } from '../../../profile/model.ts';
@@ -9,9 +8,15 @@ import { visibleServices } from '../../../store/selection/selection.ts';
 import { findService, type Retention as RetentionDays, type Service } from '../../../store/services.ts';
 import { serviceSize, storedBytes } from '../../../store/sizes.ts';
 import { OwnRetention, Retention, ServiceName, StorageAnswer } from '../api/storage.ts';
-import type { Api, QueryContext } from '../context.ts';
+import { type Call, route } from './route.ts';
 
-async function existingService(sql: Sql, name: string): Promise<Service> {
+/** The service that a route's path names, if the token covers it. */
+export async function serviceToChange({
+  sql,
+  grant,
+  params: { name },
+}: Pick<Call<unknown, { name: string }>, 'sql' | 'grant' | 'params'>): Promise<Service> {
+  checkWithin(grant.services, name);
   const service = await findService(sql, name);
   if (!service) throw new UserError(`There is no service ${quote(name)}. /api/v1/storage lists them.`, 'not-found');
   return service;
@@ -57,44 +62,39 @@ function checkedRetention(own: Partial<RetentionDays>, defaults: RetentionDays):
   return checked;
 }
 
-export function addStorageRoutes(app: Api, { sql }: QueryContext): void {
-  app.get(
-    '/api/v1/storage',
-    {
-      config: { access: READ },
-      schema: { summary: 'Bytes and retention of each service', response: { 200: StorageAnswer } },
+export const storageRoutes = [
+  route({
+    method: 'GET',
+    path: 'storage',
+    summary: 'Bytes and retention of each service',
+    access: READ,
+    answer: StorageAnswer,
+    handle: ({ sql, grant }) => describeStorage(sql, grant.services),
+  }),
+  route({
+    method: 'PUT',
+    path: 'services/:name/retention',
+    summary: 'Keep one service for less long',
+    access: ADMIN,
+    params: ServiceName,
+    body: OwnRetention,
+    answer: Retention,
+    async handle(call) {
+      const { id } = await serviceToChange(call);
+      await writeServiceRetention(call.sql, id, checkedRetention(call.body, await readDefaults(call.sql)));
+      return serviceToChange(call);
     },
-    ({ grant }) => describeStorage(sql, grant.services),
-  );
-  app.put(
-    '/api/v1/services/:name/retention',
-    {
-      config: { access: ADMIN },
-      schema: {
-        summary: 'Keep one service for less long',
-        params: ServiceName,
-        body: OwnRetention,
-        response: { 200: Retention },
-      },
+  }),
+  route({
+    method: 'DELETE',
+    path: 'services/:name',
+    summary: 'Delete a service and all of its data',
+    access: ADMIN,
+    params: ServiceName,
+    status: 204,
+    async handle(call) {
+      await deleteService(call.sql, await serviceToChange(call));
+      await purgeDeletedServices(call.sql);
     },
-    async ({ params, body, grant }) => {
-      checkWithin(grant.services, params.name);
-      const { id } = await existingService(sql, params.name);
-      await writeServiceRetention(sql, id, checkedRetention(body, await readDefaults(sql)));
-      return existingService(sql, params.name);
-    },
-  );
-  app.delete(
-    '/api/v1/services/:name',
-    {
-      config: { access: ADMIN },
-      schema: { summary: 'Delete a service and all of its data', params: ServiceName, response: { 204: Type.Null() } },
-    },
-    async ({ params, grant }, reply) => {
-      checkWithin(grant.services, params.name);
-      await deleteService(sql, await existingService(sql, params.name));
-      await purgeDeletedServices(sql);
-      return reply.status(204).send(null);
-    },
-  );
-}
+  }),
+];

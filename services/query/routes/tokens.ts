@@ -1,58 +1,62 @@
-import { Type } from 'typebox';
 import { UserError } from '../../../profile/errors.ts';
 import { endSession, startSession } from '../../../runtime/access/browsers.ts';
 import { FLEET_ADMIN, READ, tokenIn } from '../../../runtime/access/needs.ts';
 import { createToken, readTokens, revokeToken } from '../../../store/tokens.ts';
 import { NewToken, Session, SessionKey, TokenDraft, TokenList, TokenName } from '../api/tokens.ts';
-import type { Api, QueryContext } from '../context.ts';
-import { strictJson } from './strict-json.ts';
+import { route } from './route.ts';
 
-const TOKENS = '/api/v1/tokens';
-const SESSION = '/api/v1/session';
-const NO_CONTENT = { 204: Type.Null() };
-
-export function addSessionRoutes(app: Api, { keyring }: QueryContext): void {
-  const config = { access: READ };
-  app.get(
-    SESSION,
-    { config, schema: { summary: 'What the token of this request allows', response: { 200: Session } } },
-    ({ grant }) => ({ ...grant, isOpen: keyring.isOpen }),
-  );
-  app.post(
-    SESSION,
-    {
-      config,
-      schema: { summary: "Sign in: keep this request's token in an encrypted cookie", response: { 200: SessionKey } },
-    },
-    async (request, reply) => {
+export const tokenRoutes = [
+  route({
+    method: 'GET',
+    path: 'session',
+    summary: 'What the token of this request allows',
+    access: READ,
+    answer: Session,
+    handle: ({ grant, keyring }) => ({ ...grant, isOpen: keyring.isOpen }),
+  }),
+  route({
+    method: 'POST',
+    path: 'session',
+    summary: "Sign in: keep this request's token in an encrypted cookie",
+    access: READ,
+    answer: SessionKey,
+    handle({ request, reply, keyring }) {
       const token = tokenIn(request.headers.authorization);
-      if (!token || keyring.isOpen)
-        throw new UserError(
-          'Signing in needs a server with tokens, and one of them as "Authorization: Bearer TOKEN".',
-          'forbidden',
-        );
-      return { key: startSession(reply, token) };
+      if (token && !keyring.isOpen) return { key: startSession(reply, token) };
+      throw new UserError(
+        'Signing in needs a server with tokens, and one of them as "Authorization: Bearer TOKEN".',
+        'forbidden',
+      );
     },
-  );
-  app.delete(SESSION, { config, schema: { summary: 'Sign out', response: NO_CONTENT } }, async (_request, reply) => {
-    endSession(reply);
-    return reply.code(204).send(null);
-  });
-}
-
-export function addTokenRoutes(app: Api, { sql, keyring }: QueryContext): void {
-  const config = { access: FLEET_ADMIN };
-  app.get(TOKENS, { config, schema: { summary: 'The tokens in force', response: { 200: TokenList } } }, async () => ({
-    tokens: [...keyring.fromFlags.values(), ...(await readTokens(sql)).values()],
-  }));
-  app.post(
-    TOKENS,
-    {
-      ...strictJson(TokenDraft),
-      config,
-      schema: { summary: 'Make a token', body: TokenDraft, response: { 201: NewToken } },
-    },
-    async ({ body: { name, scope, services = null } }, reply) => {
+  }),
+  route({
+    method: 'DELETE',
+    path: 'session',
+    summary: 'Sign out',
+    access: READ,
+    status: 204,
+    handle: ({ reply }) => endSession(reply),
+  }),
+  route({
+    method: 'GET',
+    path: 'tokens',
+    summary: 'The tokens in force',
+    access: FLEET_ADMIN,
+    answer: TokenList,
+    handle: async ({ sql, keyring }) => ({
+      tokens: [...keyring.fromFlags.values(), ...(await readTokens(sql)).values()],
+    }),
+  }),
+  route({
+    method: 'POST',
+    path: 'tokens',
+    summary: 'Make a token',
+    access: FLEET_ADMIN,
+    body: TokenDraft,
+    isStrict: true,
+    answer: NewToken,
+    status: 201,
+    async handle({ body: { name, scope, services = null }, sql, keyring }) {
       if (keyring.isOpen && (scope !== 'admin' || services)) {
         throw new UserError(
           'The first token closes this server to all who have none. So that you can make more, give it the scope admin, for all services.',
@@ -60,17 +64,20 @@ export function addTokenRoutes(app: Api, { sql, keyring }: QueryContext): void {
       }
       const created = await createToken(sql, { name, scope, services });
       await keyring.refresh();
-      return reply.code(201).send(created);
+      return created;
     },
-  );
-  app.delete(
-    `${TOKENS}/:name`,
-    { config, schema: { summary: 'Revoke a token', params: TokenName, response: NO_CONTENT } },
-    async ({ params: { name } }, reply) => {
+  }),
+  route({
+    method: 'DELETE',
+    path: 'tokens/:name',
+    summary: 'Revoke a token',
+    access: FLEET_ADMIN,
+    params: TokenName,
+    status: 204,
+    async handle({ params: { name }, sql, keyring }) {
       if (name.startsWith('--')) throw new UserError("To revoke a token that a server's flag gives, change the flag.");
       await revokeToken(sql, name);
       await keyring.refresh();
-      return reply.code(204).send(null);
     },
-  );
-}
+  }),
+];

@@ -1,6 +1,6 @@
 import fastifyStatic from '@fastify/static';
+import type { Api } from '../../../runtime/http.ts';
 import { packagePath } from '../../../runtime/package.ts';
-import type { Api } from '../context.ts';
 
 const CONTENT_SECURITY_POLICY =
   "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'";

@@ -18,11 +18,12 @@ import { functions } from './functions.ts';
 /** Most windows that an export reads in place of summaries. */
 const EXPORT_WINDOWS = 100_000;
 
-const NO_SAMPLES = 'No samples match. Check the selector, or widen the range.';
+export const NO_SAMPLES = 'No samples match. Check the selector, or widen the range.';
 
 export interface Export extends TimeRange {
   type: string;
   body: Uint8Array;
+  total: number;
   trimmed: number;
   warnings: string[];
 }
@@ -43,7 +44,7 @@ async function exportTable(reader: Reader, parameters: ExportQuery): Promise<Exp
   const table = await functions(reader, { ...parameters, sort: 'self', limit: Number.POSITIVE_INFINITY });
   const { fromMs, toMs, total, warnings } = table;
   if (total === 0) warnings.push(NO_SAMPLES);
-  return { type: parseQuery(parameters.query).type, fromMs, toMs, body: writeCsv(table), trimmed: 0, warnings };
+  return { type: parseQuery(parameters.query).type, fromMs, toMs, body: writeCsv(table), total, trimmed: 0, warnings };
 }
 
 export async function exportProfile(reader: Reader, parameters: ExportQuery): Promise<Export> {
@@ -65,5 +66,5 @@ export async function exportProfile(reader: Reader, parameters: ExportQuery): Pr
   const [trimmed, { weight }] = [trimmedWeight(merged.tree), merged.counts];
   const warnings = [...basisOf(selection, merged.counts).warnings, ...trimmingWarnings(trimmed, weight)];
   if (weight === 0) warnings.push(NO_SAMPLES);
-  return { type, ...range, body: writers[format](), trimmed, warnings };
+  return { type, ...range, body: writers[format](), total: weight, trimmed, warnings };
 }

@@ -8,7 +8,6 @@ import { flamegraph } from './flamegraph.ts';
 import { oneFunction } from './function.ts';
 import { functions } from './functions.ts';
 import { lines } from './lines.ts';
-import { checkPanelQueries } from './panels.ts';
 import { timeline } from './timeline.ts';
 
 /** Everything that reads samples or takes long. Each runs on a worker thread, as `(reader, parameters) => answer`. */
@@ -23,7 +22,6 @@ export const views = {
   calls,
   exportProfile,
   diff,
-  checkPanelQueries,
   ...codeViews,
   ...grafanaViews,
 };

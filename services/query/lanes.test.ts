@@ -31,9 +31,10 @@ test.each([
   const light = await lanes.run(async ({ hold, pause }) => {
     hold(LIGHT_BYTES);
     await pause(1);
-    return state.running;
+    return 'answered';
   });
-  expect(light).toBe(2);
+  expect(light).toBe('answered');
+  await expect.poll(() => state.running).toBe(2);
   expect(await end()).toEqual([...Array(40).keys()]);
   expect(state.mostRunning).toBe(2);
 });
@@ -58,4 +59,20 @@ test('a query that fails frees its slot, and its other reads take none afterward
   }
   await setImmediate();
   expect(await startHeavy(lanes, 2, LIGHT_BYTES + 1).end()).toEqual([0, 1]);
+});
+
+test("a heavy query waits while another thread's light one is under way", async () => {
+  const shared = new Int32Array(new SharedArrayBuffer(4));
+  const order = [];
+  const light = new Lanes(1, { own: shared }).run(async () => {
+    for (let turn = 0; turn < 5; turn++) await setImmediate();
+    order.push('light');
+  });
+  await new Lanes(1, { others: shared }).run(async ({ hold, pause }) => {
+    hold(LIGHT_BYTES + 1);
+    await pause(1);
+    order.push('heavy');
+  });
+  await light;
+  expect(order).toEqual(['light', 'heavy']);
 });

@@ -1,32 +1,35 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import type { Pace } from '../../../store/selection/reader.ts';
+import type { Pace } from '../../store/selection/reader.ts';
 
 /** A query is light until it holds more than this, or has taken more steps. */
 export const LIGHT_BYTES = 4 << 20;
 const LIGHT_STEPS = 200;
 /** Light queries that one thread runs at once. */
 export const LIGHT_SLOTS = 8;
-/** While light queries are under way, a heavy one runs this long and then waits some times as long. So it never starves. */
-const HEAVY_RUN_MS = 20;
+/** A heavy query waits for light ones, but has a fifth of the time however many come. So it never starves. */
 const PAUSE_FACTOR = 4;
-const MAX_PAUSE_MS = 1000;
+const PAUSE_LIMITS_MS = { least: 100, most: 1000 };
+const POLL_MS = 2;
 
 class Slots {
-  private taken = 0;
   private readonly waiting: (() => void)[] = [];
-  private markIdle = (): void => {};
-  /** Resolves once no slot is taken. */
-  idle = Promise.resolve();
 
-  constructor(private readonly count: number) {}
+  constructor(
+    private readonly count: number,
+    /** Other threads may read it. */
+    private readonly taken: Int32Array = new Int32Array(1),
+  ) {
+    // A thread that died has left its own count.
+    Atomics.store(taken, 0, 0);
+  }
+
+  get isIdle(): boolean {
+    return this.taken[0] === 0;
+  }
 
   tryTake(): boolean {
-    if (this.taken === this.count) return false;
-    if (this.taken++ === 0) {
-      this.idle = new Promise((resolve) => {
-        this.markIdle = resolve;
-      });
-    }
+    if (this.taken[0] === this.count) return false;
+    Atomics.add(this.taken, 0, 1);
     return true;
   }
 
@@ -37,7 +40,7 @@ class Slots {
   release(): void {
     const next = this.waiting.shift();
     if (next) next();
-    else if (--this.taken === 0) this.markIdle();
+    else Atomics.sub(this.taken, 0, 1);
   }
 }
 
@@ -49,10 +52,15 @@ class NoHeavySlot extends Error {}
  * taken starts over when it gets one: if it waited where it stood, it would hold a transaction that others need.
  */
 export class Lanes {
-  private readonly light = new Slots(LIGHT_SLOTS);
+  private readonly light: Slots;
   private readonly heavy: Slots;
 
-  constructor(heavySlots: number) {
+  constructor(
+    heavySlots: number,
+    /** Counts of light queries: this thread's own for others to see, and another's that heavy queries here wait for. */
+    private readonly lightCounts: { own?: Int32Array; others?: Int32Array } = {},
+  ) {
+    this.light = new Slots(LIGHT_SLOTS, lightCounts.own);
     this.heavy = new Slots(heavySlots);
   }
 
@@ -65,11 +73,17 @@ export class Lanes {
     }
   }
 
+  private isLightUnderWay(): boolean {
+    const { others } = this.lightCounts;
+    return !this.light.isIdle || (others !== undefined && Atomics.load(others, 0) > 0);
+  }
+
   private async runIn<Result>(first: Slots, query: (pace: Pace) => Promise<Result>): Promise<Result> {
     await first.take();
     let lane = first;
     let stepsTaken = 0;
     let resumedMs = performance.now();
+    let runUntilMs = 0;
     // A query's parallel reads outlive the first that throws, and must not take a slot then.
     let isOver = false;
     const hold = (bytes: number): void => {
@@ -83,10 +97,13 @@ export class Lanes {
       stepsTaken += steps;
       hold(0);
       await setImmediate();
-      const ranMs = performance.now() - resumedMs;
-      if (lane === this.light || ranMs < HEAVY_RUN_MS) return;
-      await Promise.race([this.light.idle, setTimeout(Math.min(PAUSE_FACTOR * ranMs, MAX_PAUSE_MS))]);
+      const pausedMs = performance.now();
+      if (lane === this.light || pausedMs < runUntilMs) return;
+      const { least, most } = PAUSE_LIMITS_MS;
+      const untilMs = pausedMs + Math.min(most, Math.max(least, PAUSE_FACTOR * (pausedMs - resumedMs)));
+      while (this.isLightUnderWay() && performance.now() < untilMs) await setTimeout(POLL_MS);
       resumedMs = performance.now();
+      runUntilMs = resumedMs + (resumedMs - pausedMs) / PAUSE_FACTOR;
     };
     try {
       return await query({ hold, pause });

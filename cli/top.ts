@@ -1,0 +1,59 @@
+import { UserError } from '../profile/errors.ts';
+import { printable, printableJson } from '../profile/printable.ts';
+import { sourceUrl } from '../profile/source-links.ts';
+import type { FunctionsAnswer, FunctionsQuery } from '../services/query/api/functions.ts';
+import type { SourceAnswer } from '../services/query/api/source.ts';
+import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
+import { formatTime, formatWeight, printWarnings } from './text.ts';
+
+export type TopFlags = Omit<FunctionsQuery, 'query'> & ApiTarget & { json?: true; links?: true };
+
+type Table = Omit<FunctionsAnswer, 'functions'> & {
+  functions: (FunctionsAnswer['functions'][number] & { url?: string })[];
+};
+
+function printTable(table: Table, { by = 'function', pool, focus }: TopFlags): void {
+  const { functions, total, unit, averaged, samples, isCounted, fromMs, toMs } = table;
+  const range = `from ${formatTime(fromMs)} to ${formatTime(toMs)}`;
+  const isPart = pool !== undefined || focus !== undefined;
+  if (functions.length === 0) {
+    const advice =
+      isPart && samples > 0
+        ? '--pool and --focus take exact names.'
+        : 'Check the selector, or widen the range with --from.';
+    console.log(`No samples match ${range}. ${advice}`);
+    return;
+  }
+  const row = (cells: string[], name: string): void =>
+    console.log(`${cells.map((cell, i) => cell.padStart(i % 2 ? 7 : 12)).join('')}  ${name}`);
+  const cells = (weight: number): string[] => [formatWeight(weight, unit), `${((100 * weight) / total).toFixed(1)}%`];
+  const sampled = averaged ? 'on average' : `in ${isPart ? 'a part of ' : ''}${samples.toLocaleString('en')} samples`;
+  const basis = isCounted ? '(counted, not sampled)' : sampled;
+  console.log(`${formatWeight(total, unit)} ${basis} ${range}\n`);
+  row(['SELF', '', 'TOTAL', ''], by.toUpperCase());
+  for (const { name, url, ...weights } of functions) {
+    row([...cells(weights.self), ...cells(weights.total)], printable(url ? `${name}  ${url}` : name));
+  }
+}
+
+async function withLinks(target: ApiTarget, query: string, table: Table): Promise<Table> {
+  const [from, to] = [table.fromMs, table.toMs].map((timeMs) => new Date(timeMs).toISOString());
+  const { source, warnings } = await getJson<SourceAnswer>(target, 'source', { query, from, to });
+  const functions = table.functions.map((row) => ({
+    ...row,
+    url: source && sourceUrl(source, { ...row, name: row.function ?? row.name }),
+  }));
+  return { ...table, functions, warnings: [...table.warnings, ...warnings] };
+}
+
+export async function top(query: string, flags: TopFlags): Promise<void> {
+  const [target, { json, links, ...parameters }] = splitTarget(flags);
+  if (links && !['function', 'line'].includes(flags.by ?? 'function')) {
+    throw new UserError('Only functions and lines have a source. Leave out --links, or use --by line.');
+  }
+  const answer = await getJson<FunctionsAnswer>(target, 'functions', { query, ...parameters });
+  const table = links ? await withLinks(target, query, answer) : answer;
+  if (json) console.log(printableJson(table));
+  else printTable(table, flags);
+  printWarnings(table.warnings);
+}

@@ -1,0 +1,23 @@
+import { agentRoutes } from './agents.ts';
+import { dashboardRoutes } from './dashboards.ts';
+import { exportRoute } from './export.ts';
+import { grafanaRoutes } from './grafana.ts';
+import { profileRoutes } from './profiles.ts';
+import type { Route } from './route.ts';
+import { ruleRoutes } from './rules.ts';
+import { sourceRoutes } from './source.ts';
+import { storageRoutes } from './storage.ts';
+import { tokenRoutes } from './tokens.ts';
+
+/** Every route of the query service. The HTTP server and the view threads both read this. */
+export const ROUTES: Route[] = [
+  ...profileRoutes,
+  exportRoute,
+  ...sourceRoutes,
+  ...dashboardRoutes,
+  ...agentRoutes,
+  ...ruleRoutes,
+  ...storageRoutes,
+  ...tokenRoutes,
+  ...grafanaRoutes,
+];
