@@ -4,7 +4,8 @@ import { importDecodedPprof, NEGATIVE_VALUES } from '../../../profile/formats/pp
 import type { Pprof, PprofSample } from '../../../profile/formats/pprof-read.ts';
 import { typeRecipes } from '../../../profile/formats/pprof-types.ts';
 import type { Labels } from '../../../profile/labels.ts';
-import { isSnapshot, sum } from '../../../profile/model.ts';
+import { sum } from '../../../profile/model.ts';
+import { isSnapshot } from '../../../profile/profile-types.ts';
 import type { LabelledRecording } from '../recording-store.ts';
 import { SampleLabels } from './labels.ts';
 import type { Allowance } from './limits.ts';

@@ -2,6 +2,7 @@ import { quote, UserError } from '../../../profile/errors.ts';
 import { decodeMessage, type Encoding } from '../../../profile/formats/messages.ts';
 import { readPprof } from '../../../profile/formats/pprof-read.ts';
 import { parseServiceName, SERVICE_LABEL } from '../../../profile/labels.ts';
+import { profileType } from '../../../profile/profile-types.ts';
 import { PushRequestSchema } from '../../../proto/gen/outside/push_pb.ts';
 import { explained } from '../read-upload.ts';
 import type { DecodedPush } from './decoded.ts';
@@ -15,8 +16,6 @@ export interface PusherPush {
   /** The sender's. */
   address?: string;
 }
-
-const RUNNING_TOTALS = ['alloc', 'alloc_objects'];
 
 /** Decodes a request of `push.v1`, the protocol of Grafana Alloy. */
 export function decodePusher({ body, encoding, address }: PusherPush): DecodedPush {
@@ -44,7 +43,9 @@ export function decodePusher({ body, encoding, address }: PusherPush): DecodedPu
         if (hasTotals)
           push.notice = `Allocations of ${quote(service)} were left out: without __delta__="false" they are running totals.`;
         for (const recording of pprofRecordings(pprof, sender, allowance, name === 'block' && !isFromJfr)) {
-          const profiles = recording.profiles.filter(({ type }) => !(hasTotals && RUNNING_TOTALS.includes(type)));
+          const profiles = recording.profiles.filter(
+            ({ type }) => !(hasTotals && profileType(type).isRunningTotalInGo),
+          );
           push.recordings.push({ ...recording, profiles });
         }
       });
