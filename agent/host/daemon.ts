@@ -14,6 +14,7 @@ import { type BookPlace, RuleBook } from './control/rule-book.ts';
 import { Steering } from './control/steering.ts';
 import { attempt, Folder } from './folder.ts';
 import { HostWatch } from './host-watch.ts';
+import { MissedPods } from './kubernetes/missed-pods.ts';
 import { type KubernetesSettings, NodePods } from './kubernetes/node-pods.ts';
 import { lockFolder } from './lock.ts';
 import { MAX_AGE_MS, Outbox, type QueuedWindow } from './outbox/outbox.ts';
@@ -21,6 +22,7 @@ import { Collector } from './spool/collector.ts';
 import { RunRecords } from './spool/records.ts';
 import { StateFile } from './state-file.ts';
 import { openStateFolder } from './state-folder.ts';
+import { upgradeState } from './state-upgrade.ts';
 import { hostStatus } from './status.ts';
 import { StreamClient } from './stream/client.ts';
 import type { StreamCredentials } from './stream/credentials.ts';
@@ -60,6 +62,7 @@ const SCAN_MS = 5000;
 const REPORT_MS = 15_000;
 /** How long a flush waits for a server that is connected but stores nothing. */
 const SLOW_SERVER_MS = 30_000;
+const LAST_RECORDS_MS = 3000;
 
 /** Says whether `periodMs` has passed since it last said so. The first answer is yes. */
 function every(periodMs: number): () => boolean {
@@ -79,6 +82,7 @@ export class Daemon implements Stoppable {
   private readonly book: RuleBook;
   private readonly steering: Steering;
   private readonly watch?: HostWatch;
+  private readonly missedPods?: MissedPods;
   private readonly client: StreamClient<QueuedWindow>;
   private readonly stopping = new AbortController();
   private readonly pollMs: number;
@@ -101,8 +105,10 @@ export class Daemon implements Stoppable {
     const maxBytes = options.spoolLimitBytes ?? Math.max(identity.state.spoolLimitBytes, DEFAULT_SPOOL_LIMIT_BYTES);
     identity.state.spoolLimitBytes = maxBytes;
     attempt(() => identity.save());
-    const outbox = new Outbox(state, { maxBytes, maxAgeMs: options.spoolMaxAgeMs ?? MAX_AGE_MS }, log);
     const records = new RunRecords(state, log);
+    const outbox = new Outbox(state, { maxBytes, maxAgeMs: options.spoolMaxAgeMs ?? MAX_AGE_MS }, records.runs, log);
+    upgradeState(outbox, records.runs);
+    outbox.trim();
     const host = { name: (labels.host || hostname()).slice(0, 256), labels };
     const onChange = (): void => {
       this.hasNews = true;
@@ -129,8 +135,11 @@ export class Daemon implements Stoppable {
         log,
         onChange,
       });
+      this.missedPods = pods && new MissedPods(pods, host, records.runs, outbox.ledger);
     }
-    this.isScanDue = every(options.scanIntervalMs ?? SCAN_MS);
+    const isTimeToScan = every(options.scanIntervalMs ?? SCAN_MS);
+    // A short job's pod could otherwise come and go between two scans.
+    this.isScanDue = () => isTimeToScan() || (pods?.hasStartedSince(Date.now() - SCAN_MS) ?? false);
     this.pollMs = Math.min(POLL_MS, options.scanIntervalMs ?? SCAN_MS);
     this.outbox = outbox;
     this.records = records;
@@ -140,7 +149,7 @@ export class Daemon implements Stoppable {
     const onControl = (control: Control): void => this.obey(control);
     const status = (): HostStatus => this.status();
     const daemonId = identity.state.id;
-    this.client = new StreamClient({
+    this.client = new StreamClient<QueuedWindow>({
       server,
       credentials,
       daemonId,
@@ -190,13 +199,22 @@ export class Daemon implements Stoppable {
     }
   }
 
+  /** Delivers for up to `waitMs`. A daemon whose folder is in its spool may then go with it, and says what is left. */
+  async finish(waitMs: number): Promise<void> {
+    await this.flush(waitMs, AbortSignal.timeout(waitMs));
+    const { state, spools } = this.options;
+    if (state || spools.length === 0 || !this.client.isConnected) return;
+    this.outbox.giveUp();
+    await this.flush(0, AbortSignal.timeout(LAST_RECORDS_MS));
+  }
+
   /** Windows that are not delivered by now stay on disk for the next start. */
   async stop(): Promise<void> {
     if (this.stopping.signal.aborted) return;
     this.stopping.abort();
     await Promise.all([this.polling, this.watch?.stop()]);
     await this.round;
-    await this.collector.finishRound().catch((error) => this.collector.tell('the spools', error));
+    await this.collector.finishRound(true).catch((error) => this.collector.tell('the spools', error));
     this.client.report(this.status());
     await this.client.stop();
     this.collector.close();
@@ -259,16 +277,18 @@ export class Daemon implements Stoppable {
     if (isScanDue) {
       await this.watch?.scan();
       collector.endVanishedRuns();
+      this.missedPods?.record();
     }
     steering.steer(collector.openRuns(), isThorough || isScanDue);
     const hasMore = await collector.collect(isThorough || isScanDue, () => client.wake());
+    if (this.outbox.ledger.deliverableCount > 0) client.wake();
     if (this.isReportDue() || (this.hasNews && !hasMore)) {
       this.hasNews = false;
       client.report(this.status());
     }
     if (this.isPruneDue()) {
       records.prune();
-      this.outbox.prune(Object.keys(records.runs));
+      this.outbox.prune();
     }
     return hasMore;
   }

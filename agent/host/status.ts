@@ -85,7 +85,7 @@ export function hostStatus(
   ];
   const jvms = fitting(all);
   return create(HostStatusSchema, {
-    spoolBytes: uint64(outbox.bytes),
+    spoolBytes: uint64(outbox.windows.bytes),
     spoolWindows: outbox.size,
     spoolLimitBytes: uint64(outbox.limits.maxBytes),
     droppedWindows: uint64(dropped.windows),

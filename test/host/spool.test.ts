@@ -14,49 +14,17 @@ import {
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { sum } from '../../profile/model.ts';
 import { Outcome } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { PROTOCOL_VERSION } from '../../proto/ingest-service.ts';
 import { temporaryFolder } from '../support/process.ts';
 import { distinctStacks, MadeUpRun, windowFile } from './made-up-run.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
-import { brokenServer, testDaemon } from './support.ts';
+import { collectWithServerAway, deliver, lossesAt, PATIENCE_MS, testDaemon } from './support.ts';
 
-const PATIENCE_MS = 60_000;
 const lost = (samples: number) => [`dropped_samples=${samples}`, `dropped_samples_of_type=${samples}`];
-const sequences = (ingest: ScriptedIngest) => ingest.windows.map(({ sequence }) => Number(sequence));
-
-async function deliver(spool: string, options = {}, ingest = new ScriptedIngest()) {
-  const { daemon, messages } = await testDaemon((await ingest.start()).address, spool, options);
-  await daemon.flush(PATIENCE_MS);
-  await daemon.stop();
-  return { ingest, messages, status: daemon.status() };
-}
-
-async function collectWithServerAway(spool: string, options = {}) {
-  const { daemon, messages } = await testDaemon(await brokenServer(), spool, options);
-  await daemon.flush(0);
-  await daemon.stop();
-  return { messages, status: daemon.status() };
-}
-
-test('a loss is charged to the type that had it, whether the agent or the daemon lost it', async () => {
-  const spool = temporaryFolder();
-  const run = new MadeUpRun(spool);
-  const publish = (name: string, ofType: number) => {
-    const comments = ['dropped_samples=9', `dropped_samples_of_type=${ofType}`];
-    run.publish(`${name}.pprof`, windowFile(distinctStacks(3), Date.now() - 1000, comments));
-  };
-  publish('00000000.wall', 0);
-  await collectWithServerAway(spool, { spoolLimitBytes: 1 });
-  publish('00000001.lock', 2);
-  publish('00000002.cpu', 7);
-  publish('00000003.wall', 0);
-  const { ingest } = await deliver(spool);
-  const dropped = Object.fromEntries(ingest.windows.map(({ type, droppedSamples }) => [type, droppedSamples]));
-  expect(dropped).toEqual({ lock: 2, cpu: 7, wall: 3 });
-});
+const sequences = (ingest: ScriptedIngest) =>
+  ingest.windows.flatMap(({ sequence, lossCause }) => (lossCause ? [] : Number(sequence)));
 
 test('a window gets its labels, generated names and pools are merged, and an ended run leaves the spool', async () => {
   const spool = temporaryFolder();
@@ -121,10 +89,14 @@ test('damaged, hostile and rejected files are set aside with a message, and the 
   run.addWindow(distinctStacks(5));
   const server = new ScriptedIngest();
   server.onWindow = (window, peer) =>
-    peer.ack(window, window.sequence === 6n ? Outcome.REJECTED : Outcome.STORED, 'no');
+    peer.ack(window, window.sequence === 6n && !window.lossCause ? Outcome.REJECTED : Outcome.STORED, 'no');
 
   const { ingest, messages, status } = await deliver(spool, {}, server);
   expect(sequences(ingest)).toEqual([6, 7]);
+  expect(lossesAt(ingest)).toMatchObject([
+    { cause: 'unreadable', samples: 0 },
+    { cause: 'rejected', samples: 3 },
+  ]);
   expect(status).toMatchObject({ setAsideWindows: 7n, setAsideSamples: 3n, spoolWindows: 0 });
   expect(messages.filter((message) => message.includes('is set aside'))).toEqual(
     [
@@ -168,26 +140,6 @@ test('a run folder that is a link, or is swapped for one, leads nowhere', async 
   expect(readdirSync(victim.folder)).toHaveLength(2);
 });
 
-test("a full spool drops the oldest, and their samples are reported once, in the JVM's next window", async () => {
-  const spool = temporaryFolder();
-  const run = new MadeUpRun(spool);
-  for (let i = 0; i < 30; i++) run.addWindow(distinctStacks(100, `w${i}`), lost(7));
-  const away = await collectWithServerAway(spool, { spoolLimitBytes: 20_000 });
-  const dropped = Number(away.status.droppedWindows);
-  expect(dropped).toBeGreaterThan(10);
-  expect(away.status.spoolBytes).toBeLessThanOrEqual(20_000);
-  expect(away.messages.join()).toMatch(/Dropped the oldest \d+ windows, with \d+00 samples: the spool is full/);
-
-  const { ingest, status } = await deliver(spool);
-  expect(sequences(ingest)).toEqual(Array.from({ length: 30 - dropped }, (_, i) => dropped + i));
-  expect(ingest.windows[0].droppedSamples).toBe(dropped * 100 + 7);
-  expect(sum(ingest.windows.map(({ counts, droppedSamples }) => sum(counts) + droppedSamples))).toBe(run.samples + 7);
-  expect(status).toMatchObject({
-    droppedSamples: BigInt(dropped * 100),
-    jvms: [{ droppedSamples: BigInt(dropped * 100 + 7) }],
-  });
-});
-
 test('a start without --spool-limit keeps the backlog that a larger one allowed', async () => {
   const spool = temporaryFolder();
   new MadeUpRun(spool).addWindow(distinctStacks(1));
@@ -211,7 +163,11 @@ test("in the daemon's own spool, a window that is too old is dropped and a damag
   truncateSync(join(windows, second), 100);
 
   const { ingest, status } = await deliver(spool, { spoolMaxAgeMs: Number.POSITIVE_INFINITY });
-  expect(ingest.windows).toMatchObject([{ sequence: 2n, droppedSamples: 3 }]);
+  expect(sequences(ingest)).toEqual([2]);
+  expect(lossesAt(ingest)).toMatchObject([
+    { cause: 'spool_age', samples: 1 },
+    { cause: 'damaged', samples: 2, service: 'shop' },
+  ]);
   expect(status).toMatchObject({ droppedSamples: 1n, setAsideSamples: 2n });
 });
 
@@ -288,33 +244,6 @@ test('a copy that a power cut emptied is made again from the original', async ()
   const { ingest, status } = await deliver(spool);
   expect(ingest.windows).toMatchObject([{ counts: [1, 1, 1] }]);
   expect(status).toMatchObject({ setAsideWindows: 0n, spoolBytes: 0n });
-});
-
-test('windows that are too old for the server count as dropped, and not as a loss in a later window', async () => {
-  const spool = temporaryFolder();
-  const run = new MadeUpRun(spool);
-  for (const size of [2, 3, 1]) run.addWindow(distinctStacks(size));
-  const server = new ScriptedIngest();
-  server.maxWindowsInFlight = 1;
-  server.onWindow = ({ ticket, sequence }, peer) => {
-    const outcome = sequence < 2 ? Outcome.REJECTED : Outcome.STORED;
-    peer.send({ case: 'ack', value: { ticket, outcome, isExpired: sequence < 2 } });
-  };
-  const { status } = await deliver(spool, {}, server);
-  expect(status).toMatchObject({ droppedWindows: 2n, droppedSamples: 5n, setAsideWindows: 0n, spoolWindows: 0 });
-  run.addWindow(distinctStacks(1));
-  expect((await deliver(spool)).ingest.windows).toMatchObject([{ sequence: 3n, droppedSamples: 0 }]);
-});
-
-test('threads with no timer are reported with the likely cause, also after the JVM has ended', async () => {
-  const spool = temporaryFolder();
-  const run = new MadeUpRun(spool);
-  for (const threads of [0, 12, 0]) run.addWindow(distinctStacks(1), [`untimed_threads=${threads}`]);
-  run.end();
-  const { status, messages } = await deliver(spool);
-  const warning = expect.stringMatching(/Up to 12 of its threads had no CPU timer.*ulimit -i/);
-  expect(status.jvms).toMatchObject([{ state: JvmState.ENDED, warnings: [warning] }]);
-  expect(messages).toContainEqual(warning);
 });
 
 test('a server with an older protocol gets no window, and the daemon says why', async () => {

@@ -9,6 +9,7 @@ import { type DaemonOptions, startDaemon } from '../../agent/host/daemon.ts';
 import { findCompiler } from '../../scripts/native-toolchain.ts';
 import { execute, type Jvm, type JvmOptions, startJvm } from '../support/jvm.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
+import { ScriptedIngest } from './scripted-ingest.ts';
 
 /** The address of a server on loopback that hangs up on every caller, until the test ends. */
 export async function brokenServer(): Promise<string> {
@@ -25,6 +26,36 @@ export async function testDaemon(server: string, spool: string, options: Partial
   const daemon = await startDaemon({ server, spools: [spool], log, scanIntervalMs: 250, ...options });
   onTestFinished(() => daemon.stop());
   return { daemon, messages };
+}
+
+export const PATIENCE_MS = 60_000;
+
+/** Runs a daemon until it has delivered all that is in a spool. */
+export async function deliver(spool: string, options = {}, ingest = new ScriptedIngest()) {
+  const { daemon, messages } = await testDaemon((await ingest.start()).address, spool, options);
+  await daemon.flush(PATIENCE_MS);
+  await daemon.stop();
+  return { ingest, messages, status: daemon.status() };
+}
+
+export async function collectWithServerAway(spool: string, options = {}) {
+  const { daemon, messages } = await testDaemon(await brokenServer(), spool, options);
+  await daemon.flush(0);
+  await daemon.stop();
+  return { messages, status: daemon.status() };
+}
+
+/** The records of loss that a server would hold: one that is sent again replaces the earlier. */
+export function lossesAt(...servers: ScriptedIngest[]) {
+  const records = servers.flatMap(({ windows }) => windows).filter(({ lossCause }) => lossCause);
+  const byIdentity = new Map(records.map((one) => [[one.runId, one.type, one.lossCause, one.sequence].join(), one]));
+  return Array.from(
+    byIdentity.values(),
+    ({ service, labels, type, lossCause, droppedSamples, startUnixMs, durationMs }) => {
+      const fromMs = Number(startUnixMs);
+      return { service, labels, type, cause: lossCause, samples: droppedSamples, fromMs, toMs: fromMs + durationMs };
+    },
+  );
 }
 
 /** A service name that no other test has, so that a rule for it selects no one else's JVM. */

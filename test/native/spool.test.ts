@@ -1,6 +1,18 @@
-import { chmodSync, existsSync, mkdirSync, readlinkSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { sum } from '../../profile/model.ts';
 import { VERSION } from '../../runtime/package.ts';
 import { startJvm } from '../support/jvm.ts';
 import { temporaryFolder } from '../support/process.ts';
@@ -90,6 +102,26 @@ test('each type counts its own dropped samples', async () => {
   const { dropped_samples, dropped_samples_of_type } = run.windows.at(-1).comments;
   expect(Number(dropped_samples_of_type)).toBeGreaterThan(0);
   expect(Number(dropped_samples_of_type)).toBeLessThan(Number(dropped_samples));
+  expect(sum(Object.values(run.end.droppedByType))).toBe(run.end.droppedSamples);
+  expect(run.end.droppedByType.cpu).toBeGreaterThanOrEqual(Number(dropped_samples_of_type));
+});
+
+test('the newest of the evicted runs keep what tells whose windows they had, and when', async () => {
+  const spool = temporaryFolder();
+  const folders = [3000, 2000, 1000].map((endSeconds) => {
+    const folder = join(spool, 'v1', String(endSeconds).repeat(8));
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, 'run.json'), '{}');
+    for (const type of ['cpu', 'lock']) writeFileSync(join(folder, `00000000.${type}.pprof`), Buffer.alloc(100_000));
+    utimesSync(folder, endSeconds, endSeconds);
+    return folder;
+  });
+  await (await startJvm({ agent: `spool=${spool},spool-limit=200k`, command: ['Scenes'] })).exited;
+  const [whole, named, gone] = folders;
+  expect([readdirSync(whole).length, existsSync(gone)]).toEqual([3, false]);
+  expect(readdirSync(named).sort()).toEqual(['evicted.json', 'run.json']);
+  expect(JSON.parse(readFileSync(join(named, 'evicted.json'), 'utf8'))).toEqual({ endMs: 2e6, types: 'cpu+lock' });
+  expect(statSync(named).mtimeMs).toBe(2e6);
 });
 
 test('windows that cannot be written are counted, and a deleted spool is made again', async () => {

@@ -15,7 +15,7 @@ export interface NameClues {
   javaCommand: string;
 }
 
-const UNKNOWN_SERVICE = 'unknown-java';
+export const UNKNOWN_SERVICE = 'unknown-java';
 
 /** Names that many programs share. */
 const GENERIC = /^(app|application|main|service|server|start|run|runner|launcher|jarlauncher|bootstrap|root)$/i;

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import type { TimeRange } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
 import type { Jvm } from '../discovery/inspect.ts';
@@ -31,7 +32,7 @@ export interface PlacedJvm extends Jvm {
   awaitsPod?: boolean;
 }
 
-function identityOf({ pod, container }: SpoolOwner, jvmStartMs: number): PodIdentity {
+export function identityOf({ pod, container }: SpoolOwner, jvmStartMs: number): PodIdentity {
   const version = container && jvmStartMs >= container.imageSinceMs ? container.version : '';
   const labels = {
     namespace: pod.namespace,
@@ -85,17 +86,43 @@ export class NodePods implements Stoppable {
   *openSpools(): Generator<{ spool: Folder; owner: SpoolOwner }> {
     for (const pod of this.watch.pods.values()) {
       for (const path of new Set(pod.containers.flatMap(({ spool }) => spool ?? []))) {
-        const spool = attempt(() =>
-          Folder.open(this.settings.podsFolder).use((pods) =>
-            pods.folder(`${pod.uid}/volumes/kubernetes.io~empty-dir/${path}`),
-          ),
-        );
+        const spool = this.openSpool(pod, path);
         if (spool) yield { spool, owner: { pod, container: soleWriter(pod, path) } };
+      }
+    }
+  }
+
+  /** Whether the volume of a spool is still there. */
+  hasVolume(pod: Pod, spool: string): boolean {
+    return this.openSpool(pod, spool.split('/')[0])?.use(() => true) ?? false;
+  }
+
+  /** Whether a container with a spool in an emptyDir has started since then. */
+  hasStartedSince(timeMs: number): boolean {
+    return [...this.watch.pods.values()].some(({ containers }) =>
+      containers.some(({ spool, startedMs = 0 }) => spool && startedMs >= timeMs),
+    );
+  }
+
+  /** Those that had a spool in an emptyDir, and no daemon beside them. */
+  *endedContainers(): Generator<Required<SpoolOwner> & { spool: string; life: TimeRange }> {
+    for (const pod of this.watch.pods.values()) {
+      for (const container of pod.hasSidecar ? [] : pod.containers) {
+        const { spool, life } = container;
+        if (spool && life) yield { pod, container, spool, life };
       }
     }
   }
 
   stop(): Promise<void> {
     return this.watch.stop();
+  }
+
+  private openSpool({ uid }: Pod, path: string): Folder | undefined {
+    return attempt(() =>
+      Folder.open(this.settings.podsFolder).use((pods) =>
+        pods.folder(`${uid}/volumes/kubernetes.io~empty-dir/${path}`),
+      ),
+    );
   }
 }

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { parseSwitch, unwrapped } from '../../../profile/settings.ts';
-import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../../profile/time.ts';
+import { DAY_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../../profile/time.ts';
 import { findAgentOptions } from '../agent-options.ts';
 import { attempt } from '../folder.ts';
 
@@ -12,6 +12,11 @@ interface ContainerObject {
   restartPolicy?: string;
   env?: { value?: string }[];
   volumeMounts?: { name: string; mountPath: string; subPath?: string; subPathExpr?: string }[];
+}
+
+interface ContainerStatus {
+  name: string;
+  state?: { running?: { startedAt?: string }; terminated?: { startedAt?: string; finishedAt?: string } };
 }
 
 type FieldSet = { [field: string]: FieldSet | undefined };
@@ -33,6 +38,7 @@ export interface PodObject {
     initContainers?: ContainerObject[];
     volumes?: { name: string; emptyDir?: object }[];
   };
+  status?: { containerStatuses?: ContainerStatus[]; initContainerStatuses?: ContainerStatus[] };
 }
 
 export interface Container {
@@ -45,6 +51,12 @@ export interface Container {
   spool?: string;
   /** The volumes that it may write a spool to, by an `-agentpath` in a ConfigMap or its image. */
   possibleSpools: string[];
+  /** The `service=` of its `-agentpath`, or empty. */
+  service: string;
+  /** While it runs, when it started. */
+  startedMs?: number;
+  /** Once it has ended, when it ran. */
+  life?: TimeRange;
 }
 
 /** What the daemon keeps of a pod. Its environment and arguments may hold secrets, and are not kept. */
@@ -57,6 +69,8 @@ export interface Pod {
   isAnnotated: boolean;
   service: string;
   containers: Container[];
+  /** One of its containers is a daemon, which collects the others. */
+  hasSidecar: boolean;
 }
 
 export const PROFILE_ANNOTATION = 'fleetflame/profile';
@@ -92,11 +106,30 @@ function imageSinceMs({ managedFields = [] }: PodObject['metadata'], name: strin
   return Math.max(0, ...changes.map(({ time = '' }) => Date.parse(time) + SECOND_MS || 0));
 }
 
+function wordsOf({ env = [], command = [], args = [] }: ContainerObject): string[] {
+  return [...env.map(({ value }) => value), ...command, ...args].join(' ').split(/[\s"']+/);
+}
+
+function isDaemon(container: ContainerObject): boolean {
+  const words = wordsOf(container);
+  return words.includes('agent') && words.some((word) => /^--spool(=|$)/.test(word));
+}
+
+function timesOf({ status = {} }: PodObject, name: string): Pick<Container, 'startedMs' | 'life'> {
+  const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+  const { running, terminated } = statuses.find((other) => other.name === name)?.state ?? {};
+  // A container that could not start has no time, or that of 1970.
+  const fromMs = Date.parse(terminated?.startedAt ?? '');
+  const toMs = Date.parse(terminated?.finishedAt ?? '') + SECOND_MS;
+  return {
+    startedMs: Date.parse(running?.startedAt ?? '') || undefined,
+    life: fromMs > 0 && toMs > fromMs ? { fromMs, toMs } : undefined,
+  };
+}
+
 function spoolOf(container: ContainerObject, { volumes = [] }: PodObject['spec']): string | undefined {
-  const { env = [], command = [], args = [], volumeMounts = [] } = container;
-  const words = [...env.map(({ value }) => value), ...command, ...args].join(' ').split(/[\s"']+/);
-  const spool = posix.normalize(`${findAgentOptions(words)?.get('spool') ?? '.'}/`);
-  const [mount] = volumeMounts
+  const spool = posix.normalize(`${findAgentOptions(wordsOf(container))?.get('spool') ?? '.'}/`);
+  const [mount] = (container.volumeMounts ?? [])
     .map((mount) => ({ ...mount, mountPath: posix.join('/', mount.mountPath, '/') }))
     .filter(({ mountPath }) => spool.startsWith(mountPath))
     .sort((a, b) => b.mountPath.length - a.mountPath.length);
@@ -105,13 +138,22 @@ function spoolOf(container: ContainerObject, { volumes = [] }: PodObject['spec']
   return posix.join(mount.name, mount.subPath ?? '', spool.slice(mount.mountPath.length), '.');
 }
 
-function readContainer(container: ContainerObject, { metadata, spec }: PodObject): Container {
+function readContainer(container: ContainerObject, pod: PodObject): Container {
+  const { metadata, spec } = pod;
   const { name, image = '', restartPolicy, volumeMounts = [] } = container;
   const spool = spoolOf(container, spec);
   // The init container that copies the library mounts the volume too.
   const runsOn = spec.containers.includes(container) || restartPolicy === 'Always';
   const possibleSpools = runsOn && !spool ? volumeMounts.map((mount) => mount.name) : [];
-  return { name, version: versionOf(image), imageSinceMs: imageSinceMs(metadata, name), spool, possibleSpools };
+  return {
+    name,
+    version: versionOf(image),
+    imageSinceMs: imageSinceMs(metadata, name),
+    spool,
+    possibleSpools,
+    service: findAgentOptions(wordsOf(container))?.get('service') ?? '',
+    ...timesOf(pod, name),
+  };
 }
 
 /** Nothing if more than one container may write to that spool. */
@@ -121,7 +163,9 @@ export function soleWriter({ containers }: Pod, path: string): Container | undef
   return writers.length === 1 ? writers[0] : undefined;
 }
 
-export function readPod({ metadata, spec }: PodObject): Pod {
+export function readPod(pod: PodObject): Pod {
+  const { metadata, spec } = pod;
+  const containers = [...(spec.initContainers ?? []), ...spec.containers];
   const { name, namespace, annotations = {} } = metadata;
   return {
     // The API holds only a mirror of a static pod, under another id.
@@ -131,8 +175,7 @@ export function readPod({ metadata, spec }: PodObject): Pod {
     workload: workloadOf(metadata),
     isAnnotated: attempt(() => parseSwitch(annotations[PROFILE_ANNOTATION] ?? 'false')) ?? false,
     service: unwrapped(annotations[SERVICE_ANNOTATION] ?? ''),
-    containers: [...(spec.initContainers ?? []), ...spec.containers].map((container) =>
-      readContainer(container, { metadata, spec }),
-    ),
+    containers: containers.map((container) => readContainer(container, pod)),
+    hasSidecar: containers.some(isDaemon),
   };
 }

@@ -1,35 +1,23 @@
 import type { Log } from '../../../runtime/log.ts';
 import { attempt, type Folder } from '../folder.ts';
 import { StateFile } from '../state-file.ts';
+import type { Delivery } from '../stream/window.ts';
+import { type Loss, LossList, type LossOwner } from './loss-list.ts';
+
+const MARKED_AT_ONCE = 64;
 
 interface Tally {
   windows: number;
   samples: number;
 }
 
-interface Losses {
-  samples: number;
-  unreported: number;
-  unreportedOfOthers?: Record<string, number>;
-}
-
-/** Changes what is left to report for a type, and returns what it was. */
-function changeUnreported(losses: Losses, type: string, change: (before: number) => number): number {
-  const others = new Map(Object.entries(losses.unreportedOfOthers ?? {}));
-  const before = type === 'cpu' ? losses.unreported : (others.get(type) ?? 0);
-  if (type === 'cpu') losses.unreported = change(before);
-  else losses.unreportedOfOthers = Object.fromEntries(others.set(type, change(before)));
-  return before;
-}
-
-interface LedgerState {
+export interface LedgerState {
   dropped: Tally;
   setAside: Tally;
   lastProblem: { text: string; atMs: number };
-  /** By run id: samples that the daemon lost, and those of them that no window reports yet, for `cpu` and the rest. */
-  losses: Record<string, Losses>;
-  /** By file name: the losses that a window reports, fixed when it is first sent so that a resend says the same. */
-  carried: Record<string, number>;
+  /** By run id: samples that the daemon lost and, by type, the agent's count of drops when they were last recorded. */
+  losses: Record<string, { samples: number; agentDrops?: Record<string, number> }>;
+  records: Loss[];
   /** Files that are counted as lost already. A kill may have come before their removal. */
   condemned: string[];
 }
@@ -37,73 +25,127 @@ interface LedgerState {
 export interface LostWindow {
   fileName: string;
   runId: string;
-  type: string;
   samples: number;
-  /** What the JVM had lost before this window, which the window would have reported. */
-  droppedSamples: number;
 }
 
-/** Counts what the daemon loses, exactly once whenever it is killed. */
+/** A record that is with the stream, and what it said when it left. */
+export interface SentLoss {
+  record: Loss;
+  copy: Loss;
+}
+
+/** Counts what is lost on this host and keeps the records of it for the server, exactly once whenever it is killed. */
 export class Ledger {
   readonly state: LedgerState;
   private readonly file: StateFile<LedgerState>;
+  private readonly list: LossList;
+  private readonly inFlight = new Set<Loss>();
+  /** Those of services that the token does not cover. */
+  private readonly held = new Set<Loss>();
+  private isSaved = true;
 
-  constructor(folder: Folder, log: Log) {
+  constructor(
+    folder: Folder,
+    private readonly log: Log,
+  ) {
     const initial: LedgerState = {
       dropped: { windows: 0, samples: 0 },
       setAside: { windows: 0, samples: 0 },
       lastProblem: { text: '', atMs: 0 },
       losses: {},
-      carried: {},
+      records: [],
       condemned: [],
     };
     this.file = new StateFile(folder, 'ledger.json', initial, log);
     this.state = this.file.state;
+    // These were for a daemon that would not start again.
+    this.state.records = this.state.records.filter(({ cause }) => cause !== 'undelivered');
+    this.list = new LossList(this.state.records);
   }
 
-  /** Counts windows as lost. Their files may be removed afterwards. */
-  condemn(windows: LostWindow[], fate: 'dropped' | 'expired' | 'setAside', problem: string): void {
-    const { state } = this;
-    const tally = fate === 'setAside' ? state.setAside : state.dropped;
-    for (const { fileName, runId, type, samples, droppedSamples } of windows) {
-      tally.windows++;
-      tally.samples += samples;
-      state.losses[runId] ??= { samples: 0, unreported: 0 };
-      state.losses[runId].samples += samples;
-      const lost = samples + droppedSamples + (state.carried[fileName] ?? 0);
-      // No query reaches back to an expired window, so a later one must not warn of its loss.
-      if (fate !== 'expired') changeUnreported(state.losses[runId], type, (before) => before + lost);
-      delete state.carried[fileName];
+  get deliverableCount(): number {
+    return this.state.records.length - this.held.size;
+  }
+
+  /** Call `save` before the evidence of the loss is deleted. */
+  record(owner: LossOwner, facts: Omit<Loss, keyof LossOwner>): void {
+    this.list.add(owner, facts);
+    this.isSaved = false;
+  }
+
+  /** Counts windows as lost, and saves that with their records. Their files may be removed afterwards. */
+  countLost(windows: LostWindow[], fate: 'dropped' | 'setAside', problem: string): void {
+    for (const { runId, samples } of windows) {
+      this.state[fate].windows++;
+      this.state[fate].samples += samples;
+      this.lossesOf(runId).samples += samples;
     }
-    state.condemned = windows.map(({ fileName }) => fileName);
+    this.state.condemned = windows.map(({ fileName }) => fileName);
     this.noteProblem(problem);
+  }
+
+  /** It is saved with the records, so that a window that is read again after a kill adds none. */
+  noteAgentDrops(runId: string, type: string, samples: number): void {
+    const losses = this.lossesOf(runId);
+    losses.agentDrops = { ...losses.agentDrops, [type]: samples };
   }
 
   noteProblem(text: string): void {
     this.state.lastProblem = { text, atMs: Date.now() };
+    this.isSaved = false;
     this.save();
   }
 
-  /** The lost samples that this window is to report. */
-  carry({ fileName, runId, type }: LostWindow): number {
-    const { carried, losses } = this.state;
-    const lost = losses[runId] && carried[fileName] === undefined ? changeUnreported(losses[runId], type, () => 0) : 0;
-    if (lost > 0) {
-      carried[fileName] = lost;
+  /** The next record to send. It comes back to `putBack` or to `settle`. */
+  take(): SentLoss | undefined {
+    const waiting = this.state.records.filter((loss) => !this.inFlight.has(loss) && !this.held.has(loss));
+    const [record] = waiting;
+    if (!record) return undefined;
+    // Several at once, to spare the disk a sync for each.
+    if (!record.wasSent) {
+      for (const loss of waiting.slice(0, MARKED_AT_ONCE)) loss.wasSent = true;
+      this.isSaved = false;
       this.save();
     }
-    return carried[fileName] ?? 0;
+    this.inFlight.add(record);
+    return { record, copy: { ...record } };
   }
 
-  /** Forgets the windows and runs that are gone. */
-  prune(hasFile: (fileName: string) => boolean, hasRun: (runId: string) => boolean): void {
-    const { carried, losses } = this.state;
-    for (const fileName of Object.keys(carried)) if (!hasFile(fileName)) delete carried[fileName];
-    for (const runId of Object.keys(losses)) if (!hasRun(runId)) delete losses[runId];
+  putBack({ record }: SentLoss): void {
+    this.inFlight.delete(record);
   }
 
-  /** On a full disk the counts live on in memory: sending and dropping must go on, to make room. */
-  private save(): void {
-    attempt(() => this.file.save());
+  settle({ record, copy }: SentLoss, { outcome, reason }: Delivery): void {
+    this.inFlight.delete(record);
+    if (outcome === 'needs-other-token') {
+      this.held.add(record);
+      return;
+    }
+    const hasGrown = record.samples > copy.samples || record.toMs - record.fromMs > copy.toMs - copy.fromMs;
+    if (hasGrown) return;
+    this.list.remove(record);
+    this.isSaved = false;
+    if (outcome === 'rejected' || outcome === 'expired') {
+      this.log.error(`The server did not take the record of a loss in ${record.service} (${record.cause}): ${reason}`);
+    }
+  }
+
+  /** Forgets the counts of runs that are gone. */
+  prune(keptRunIds: Set<string>): void {
+    for (const runId of Object.keys(this.state.losses)) if (!keptRunIds.has(runId)) delete this.state.losses[runId];
+  }
+
+  /** On a full disk the counts live on in memory until a later call: sending and dropping must go on, to make room. */
+  save(): void {
+    if (this.isSaved) return;
+    attempt(() => {
+      this.file.save();
+      this.isSaved = true;
+    });
+  }
+
+  private lossesOf(runId: string): LedgerState['losses'][string] {
+    this.state.losses[runId] ??= { samples: 0 };
+    return this.state.losses[runId];
   }
 }

@@ -1,13 +1,24 @@
-import { lstatSync } from 'node:fs';
+import { groupBy } from '../../../profile/lists.ts';
+import type { LossCause } from '../../../profile/loss-causes.ts';
 import { sum } from '../../../profile/model.ts';
-import { DAY_MS, MINUTE_MS } from '../../../profile/time.ts';
+import { DAY_MS, MINUTE_MS, WINDOW_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
 import { readSpoolWindow, type SpoolWindow } from '../spool/read-window.ts';
-import type { Delivery, OutgoingWindow, WindowSource } from '../stream/window.ts';
-import { Ledger, type LostWindow } from './ledger.ts';
+import type { RunRecord } from '../spool/records.ts';
+import { lossOwnerOf } from '../spool/run-losses.ts';
+import {
+  type Delivery,
+  NO_ENTRIES,
+  type OutgoingWindow,
+  type WindowHeader,
+  type WindowSource,
+} from '../stream/window.ts';
+import { Ledger, type LostWindow, type SentLoss } from './ledger.ts';
+import { headerOfLoss } from './loss-list.ts';
 import { keepForInspection } from './set-aside.ts';
-import { decodeWindow, encodeWindow, MAX_WINDOW_FILE_BYTES, type WindowFile } from './window-file.ts';
+import { decodeWindow, type WindowFile } from './window-file.ts';
+import { type Entry, identityOf, WindowFolder } from './window-folder.ts';
 
 export interface OutboxLimits {
   maxBytes: number;
@@ -22,161 +33,145 @@ const MAX_WINDOWS = 100_000;
 const BACKLOG_WINDOWS = 64;
 const FRESH_WINDOWS = 16;
 
-/** Time of collection, identity, samples, dropped samples: the index is rebuilt from names alone. */
-const FILE_NAME = /^(\d{15})-(([\da-f]{32})-\d+-(\w+))-(\d+)-(\d+)\.window$/;
+type Origin = { entry: Entry; loss?: never } | { loss: SentLoss; entry?: never };
+export type QueuedWindow = OutgoingWindow & Origin;
 
-interface Entry extends LostWindow {
-  identity: string;
-  collectedMs: number;
-  bytes: number;
-  isInFlight: boolean;
-}
-
-export type QueuedWindow = OutgoingWindow & { entry: Entry };
-
-/** The daemon's own spool: windows that await delivery, one file each, oldest first. */
+/** The daemon's own spool: windows that await delivery, one file each, oldest first. Records of loss go before them. */
 export class Outbox implements WindowSource<QueuedWindow> {
   readonly ledger: Ledger;
-  bytes = 0;
+  readonly windows: WindowFolder;
   settledWindows = 0;
   /** Why the last held window waits. */
   heldReason = '';
-  private readonly entries = new Map<string, Entry>();
-  /** Those of services that the token does not cover. They wait for a start with another. */
-  private readonly held = new Set<Entry>();
+  private heldCount = 0;
   private nextHeldLogMs = 0;
+  private sendsOnlyRecords = false;
   /** The windows added since the last `trim`, so that one that is sent at once is not read again. */
   private readonly fresh = new Map<string, OutgoingWindow>();
-  private readonly unsynced = new Set<string>();
   /** Those that the server finds too old. They come in thousands, so `trim` counts them together. */
   private readonly expired: { entry: Entry; reason: string }[] = [];
-  private readonly windows: Folder;
   private readonly setAside: Folder;
 
+  /** Call `trim` before the first `take`. */
   constructor(
     state: Folder,
     readonly limits: OutboxLimits,
+    private readonly runs: Record<string, RunRecord>,
     private readonly log: Log,
   ) {
     this.ledger = new Ledger(state, log);
-    this.windows = state.privateFolder('windows');
+    this.windows = new WindowFolder(state.privateFolder('windows'), this.ledger.state.condemned);
     this.setAside = state.privateFolder('set-aside');
-    this.windows.removeDrafts();
-    for (const fileName of this.ledger.state.condemned) if (FILE_NAME.test(fileName)) this.windows.remove(fileName);
-    for (const fileName of this.windows.names(Number.POSITIVE_INFINITY).sort()) {
-      this.index(fileName, lstatSync(this.windows.pathOf(fileName)).size);
-    }
-    this.trim();
   }
 
   get size(): number {
-    return this.entries.size;
+    return this.windows.entries.size;
   }
 
+  /** Windows and records of loss. An expired window is about to become one of those. */
   get deliverableCount(): number {
-    return this.size - this.held.size - this.expired.length;
+    const windows = this.sendsOnlyRecords ? 0 : this.size - this.heldCount;
+    return windows + this.ledger.deliverableCount;
   }
 
-  /** Call `sync` before its original is deleted, and `trim` afterwards. A window that is added twice waits once. */
+  /** Keep its original until it `isSafe`. */
   add(file: WindowFile, { profile, ids }: SpoolWindow): void {
-    const { runId, sequence, type } = file.header;
-    const identity = `${runId}-${sequence}-${type}`;
-    // The earlier copy is written afresh, since a power cut may have damaged it.
-    const earlier = this.entries.get(identity);
-    const header = { ...file.header, droppedSamples: earlier?.droppedSamples ?? file.header.droppedSamples };
-    const collectedMs = String(Date.now()).padStart(15, '0');
-    const fileName =
-      earlier?.fileName ?? `${collectedMs}-${identity}-${sum(profile.counts)}-${header.droppedSamples}.window`;
-    const isBackedUp = this.size >= BACKLOG_WINDOWS || this.bytes > this.limits.maxBytes / 8;
-    const parts = encodeWindow({ ...file, header }, isBackedUp);
-    this.windows.write(fileName, parts);
-    this.unsynced.add(fileName);
-    this.index(fileName, sum(parts.map(({ length }) => length)));
-    if (!isBackedUp && this.fresh.size < FRESH_WINDOWS) this.fresh.set(identity, { ...header, profile, ids });
+    const isBackedUp = this.size >= BACKLOG_WINDOWS || this.windows.bytes > this.limits.maxBytes / 8;
+    const header = this.windows.write(file, sum(profile.counts), isBackedUp);
+    if (isBackedUp || this.fresh.size >= FRESH_WINDOWS) return;
+    this.fresh.set(identityOf(header.runId, header.sequence, header.type), { ...header, profile, ids });
   }
 
-  /** Waits until each window that was added is either with the server or safe from a power cut. */
-  async sync(): Promise<void> {
-    const fileNames = [...this.unsynced];
-    if (fileNames.length > 0) await this.windows.sync(fileNames);
-    for (const fileName of fileNames) this.unsynced.delete(fileName);
-  }
-
-  /** Drops the oldest windows until the rest are within the limits. Those in flight may be stored already, and stay. */
+  /** Drops the oldest windows until the rest are within the limits. Call it when the safe ones have no original. */
   trim(): void {
     this.fresh.clear();
     this.dropExpired();
     const oldestMs = Date.now() - Math.min(this.limits.maxAgeMs, MAX_AGE_MS);
     const doomed: Entry[] = [];
-    let { bytes } = this;
+    let { bytes } = this.windows;
+    let sparedBytes = 0;
     let why = '';
-    for (const entry of this.entries.values()) {
+    for (const entry of this.windows.entries.values()) {
       const isFull = bytes > this.limits.maxBytes || this.size - doomed.length > MAX_WINDOWS;
-      if (!isFull && entry.collectedMs >= oldestMs) break;
+      const isOld = entry.collectedMs < oldestMs;
+      if (!isFull && !isOld) break;
+      // Newer ones go in its place: if the server has it, its samples would count as both stored and lost.
+      if (entry.state === 'unanswered' && !isOld && sparedBytes + entry.bytes <= this.limits.maxBytes / 2) {
+        sparedBytes += entry.bytes;
+        continue;
+      }
       bytes -= entry.bytes;
-      if (entry.isInFlight) continue;
+      if (entry.state === 'in-flight' || !this.windows.isSafe(entry.identity)) continue;
       why ||= isFull ? 'the spool is full (--spool-limit)' : 'they waited too long (--spool-max-age)';
+      this.recordLoss(entry, isFull ? 'spool_full' : 'spool_age');
       doomed.push(entry);
     }
-    if (doomed.length === 0) return;
-    const problem = `Dropped the oldest ${doomed.length} windows, with ${sum(doomed.map(({ samples }) => samples))} samples: ${why}.`;
-    this.ledger.condemn(doomed, 'dropped', problem);
-    for (const entry of doomed) this.remove(entry);
-    this.log.error({ total: this.ledger.state.dropped }, problem);
+    if (doomed.length > 0) this.drop(doomed, `Dropped the oldest ${described(doomed)}: ${why}.`);
   }
 
   take(): QueuedWindow | undefined {
-    for (const entry of this.entries.values()) {
-      if (entry.isInFlight || this.held.has(entry)) continue;
-      let window: OutgoingWindow;
+    // Once more, since a damaged window makes a record.
+    return this.takeRecord() ?? this.takeWindow() ?? this.takeRecord();
+  }
+
+  private takeRecord(): QueuedWindow | undefined {
+    const loss = this.ledger.take();
+    return loss && { ...headerOfLoss(loss.copy), ...NO_ENTRIES, loss };
+  }
+
+  private takeWindow(): QueuedWindow | undefined {
+    if (this.sendsOnlyRecords) return undefined;
+    for (const entry of this.windows.entries.values()) {
+      if (entry.state !== 'waiting' && entry.state !== 'unanswered') continue;
       try {
-        window = this.fresh.get(entry.identity) ?? this.read(entry);
+        const window = this.fresh.get(entry.identity) ?? this.read(entry);
+        entry.state = 'in-flight';
+        return { ...window, entry };
       } catch (error) {
         if (['EMFILE', 'ENFILE', 'ENOMEM'].includes(errorCode(error))) throw error;
-        this.setEntryAside(entry, `Window ${entry.identity} is damaged: ${causeOf(error)}`);
-        continue;
+        this.setEntryAside(entry, 'damaged', `Window ${entry.identity} is damaged: ${causeOf(error)}`);
       }
-      entry.isInFlight = true;
-      const droppedSamples = window.droppedSamples + this.ledger.carry(entry);
-      return { ...window, droppedSamples, entry };
     }
     return undefined;
   }
 
-  putBack({ entry }: QueuedWindow): void {
-    entry.isInFlight = false;
+  putBack({ entry, loss }: Origin): void {
+    if (loss) this.ledger.putBack(loss);
+    else entry.state = 'unanswered';
   }
 
-  settle({ entry, service, sequence }: QueuedWindow, { outcome, reason }: Delivery): void {
-    this.settledWindows++;
+  settle({ entry, loss, service, sequence }: WindowHeader & Origin, delivery: Delivery): void {
+    const { outcome, reason } = delivery;
     const name = `window ${sequence} of ${service}`;
-    if (outcome === 'needs-other-token') {
+    this.settledWindows++;
+    if (loss) {
+      this.ledger.settle(loss, delivery);
+    } else if (outcome === 'needs-other-token') {
       this.hold(entry, reason);
-      return;
-    }
-    if (outcome === 'expired') {
+    } else if (outcome === 'expired') {
+      entry.state = 'expired';
       this.expired.push({ entry, reason });
-      return;
+    } else if (outcome === 'rejected') {
+      this.setEntryAside(entry, 'rejected', `The server rejected ${name}: ${reason}`);
+    } else {
+      this.remove(entry);
+      if (reason && outcome === 'stored') this.log.warn(`The server stored ${name}, and says: ${reason}`);
+      else this.log.debug({ outcome }, `Delivered ${name}`);
     }
-    if (outcome === 'rejected') {
-      this.setEntryAside(entry, `The server rejected ${name}: ${reason}`);
-      return;
-    }
-    this.remove(entry);
-    if (reason && outcome === 'stored') this.log.warn(`The server stored ${name}, and says: ${reason}`);
-    else this.log.debug({ outcome }, `Delivered ${name}`);
+  }
+
+  /** After a kill, the same window may come again. */
+  isSetAside(identity: string): boolean {
+    return this.setAside.has(identity);
   }
 
   /** Counts a window that can never be delivered, and keeps its content if there is any. */
-  setWindowAside(window: LostWindow, content: Uint8Array | undefined, cause: string): void {
-    const { fileName } = window;
-    // After a kill, the same file may come again.
-    if (this.setAside.has(fileName)) return;
-    const place = `${this.setAside.shownPath}/${fileName}`;
+  setWindowAside(window: LostWindow & { identity: string }, content: Uint8Array | undefined, cause: string): void {
+    const place = `${this.setAside.shownPath}/${window.identity}`;
     const problem = `${cause.replace(/\.$/, '')}. It is set aside${content ? ` as ${place}` : ', with no copy kept'}.`;
-    this.ledger.condemn([window], 'setAside', problem);
+    this.ledger.countLost([window], 'setAside', problem);
     this.log.error(problem);
-    if (content) attempt(() => keepForInspection(this.setAside, fileName, content));
+    if (content) attempt(() => keepForInspection(this.setAside, window.identity, content));
   }
 
   /** Counts windows that an agent deleted from a spool before they were collected. Their samples are unknown. */
@@ -187,19 +182,31 @@ export class Outbox implements WindowSource<QueuedWindow> {
     this.log.error(problem);
   }
 
-  /** Forgets the losses of runs that have no window waiting and are not in `knownRunIds`. */
-  prune(knownRunIds: string[]): void {
-    const entries = [...this.entries.values()];
-    const fileNames = new Set(entries.map(({ fileName }) => fileName));
-    const runIds = new Set([...knownRunIds, ...entries.map(({ runId }) => runId)]);
+  /** Sends no more windows, and records the time of those of ended runs that wait. They stay, so no number is given. */
+  giveUp(): void {
+    this.dropExpired();
+    this.sendsOnlyRecords = true;
+    const left = [...this.windows.entries.values()].filter(
+      ({ runId, state }) => state !== 'in-flight' && (!this.runs[runId] || this.runs[runId].end),
+    );
+    for (const entries of groupBy(left, ({ runId, type }) => `${runId} ${type}`).values()) {
+      const [first, last] = [entries[0], entries[entries.length - 1]].map((entry) => this.windows.headerOf(entry));
+      if (!first || !last) continue;
+      const time = { fromMs: first.startMs, toMs: last.startMs + last.durationMs };
+      this.ledger.record(first, { ...time, cause: 'undelivered', sequence: first.sequence, samples: 0 });
+    }
+  }
+
+  /** Forgets the counts of runs that are forgotten and have no window waiting. */
+  prune(): void {
     this.ledger.prune(
-      (fileName) => fileNames.has(fileName),
-      (runId) => runIds.has(runId),
+      new Set([...Object.keys(this.runs), ...Array.from(this.windows.entries.values(), ({ runId }) => runId)]),
     );
   }
 
   close(): void {
     this.dropExpired();
+    this.ledger.save();
     this.windows.close();
     this.setAside.close();
   }
@@ -208,16 +215,44 @@ export class Outbox implements WindowSource<QueuedWindow> {
     if (this.expired.length === 0) return;
     const [{ reason }] = this.expired;
     const entries = this.expired.splice(0).map(({ entry }) => entry);
-    const samples = sum(entries.map((entry) => entry.samples));
-    const problem = `Dropped ${entries.length} windows, with ${samples} samples, that are too old for the server. ${reason}`;
-    this.ledger.condemn(entries, 'expired', problem);
+    for (const entry of entries) this.recordLoss(entry, 'expired');
+    this.drop(entries, `Dropped ${described(entries)}, that are too old for the server. ${reason}`);
+  }
+
+  private drop(entries: Entry[], problem: string): void {
+    this.ledger.countLost(entries, 'dropped', problem);
     for (const entry of entries) this.remove(entry);
     this.log.error({ total: this.ledger.state.dropped }, problem);
   }
 
+  private recordLoss(entry: Entry, cause: LossCause): void {
+    const header = this.windows.headerOf(entry) ?? this.guessHeader(entry);
+    if (!header) return;
+    const { startMs, durationMs, droppedSamples } = header;
+    const samples = entry.samples + droppedSamples;
+    this.ledger.record(header, {
+      cause,
+      sequence: entry.sequence,
+      fromMs: startMs,
+      toMs: startMs + durationMs,
+      samples,
+    });
+  }
+
+  /** For a damaged window: its run's names, and the time before it was collected or its place beside another window. */
+  private guessHeader({ runId, type, sequence, droppedSamples, collectedMs }: Entry) {
+    const other = this.windows.oldestOf(runId);
+    const owner = other
+      ? { ...other, type, unit: undefined }
+      : this.runs[runId] && lossOwnerOf(runId, this.runs[runId], type);
+    const durationMs = other?.durationMs ?? WINDOW_MS;
+    const byPlace = other?.type === type ? other.startMs + (sequence - other.sequence) * durationMs : collectedMs;
+    return owner && { ...owner, startMs: Math.min(byPlace, collectedMs - durationMs), durationMs, droppedSamples };
+  }
+
   private hold(entry: Entry, reason: string): void {
-    entry.isInFlight = false;
-    this.held.add(entry);
+    entry.state = 'held';
+    this.heldCount++;
     this.heldReason = reason.replace(/\.$/, '');
     if (performance.now() < this.nextHeldLogMs) return;
     this.nextHeldLogMs = performance.now() + MINUTE_MS;
@@ -226,41 +261,27 @@ export class Outbox implements WindowSource<QueuedWindow> {
     this.log.error(problem);
   }
 
-  private read({ fileName }: Entry): OutgoingWindow {
-    const { header, settings, pprof } = decodeWindow(this.windows.read(fileName, MAX_WINDOW_FILE_BYTES));
+  private read(entry: Entry): OutgoingWindow {
+    const { header, settings, pprof } = decodeWindow(this.windows.read(entry));
     const { profile, ids } = readSpoolWindow(pprof, settings);
     return { ...header, profile, ids };
   }
 
-  private setEntryAside(entry: Entry, cause: string): void {
-    const content = attempt(() => this.windows.read(entry.fileName, MAX_WINDOW_FILE_BYTES));
-    this.setWindowAside(entry, content, cause);
+  private setEntryAside(entry: Entry, cause: LossCause, text: string): void {
+    if (!this.isSetAside(entry.identity)) {
+      this.recordLoss(entry, cause);
+      const content = attempt(() => this.windows.read(entry));
+      this.setWindowAside(entry, content, text);
+    }
     this.remove(entry);
   }
 
-  private index(fileName: string, bytes: number): void {
-    const [, collectedMs, identity, runId, type, samples, droppedSamples] = FILE_NAME.exec(fileName) ?? [];
-    if (!identity) return;
-    const earlier = this.entries.get(identity);
-    if (earlier) {
-      this.bytes += bytes - earlier.bytes;
-      earlier.bytes = bytes;
-      return;
-    }
-    const numbers = {
-      collectedMs: Number(collectedMs),
-      samples: Number(samples),
-      droppedSamples: Number(droppedSamples),
-    };
-    this.entries.set(identity, { fileName, identity, runId, type, bytes, isInFlight: false, ...numbers });
-    this.bytes += bytes;
-  }
-
   private remove(entry: Entry): void {
-    this.entries.delete(entry.identity);
-    this.held.delete(entry);
-    this.unsynced.delete(entry.fileName);
-    this.bytes -= entry.bytes;
-    this.windows.remove(entry.fileName);
+    if (entry.state === 'held') this.heldCount--;
+    this.windows.remove(entry);
   }
+}
+
+function described(entries: Entry[]): string {
+  return `${entries.length} windows, with ${sum(entries.map(({ samples }) => samples))} samples`;
 }

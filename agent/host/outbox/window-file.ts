@@ -33,11 +33,19 @@ export function encodeWindow({ pprof, header, settings }: WindowFile, isDeflated
   ];
 }
 
-export function decodeWindow(file: Buffer): WindowFile {
+function decodeParts(file: Buffer): Omit<WindowFile, 'pprof'> & { isDeflated: boolean; body: Buffer } {
   const reader = new ByteReader(file);
   if (reader.varint() !== VERSION) throw new UserError('its version is unknown');
   if (reader.varint() !== crc32(file.subarray(reader.position))) throw new UserError('its checksum is wrong');
-  const { isDeflated, ...head } = JSON.parse(file.toString('utf8', reader.skip(reader.varint()), reader.position));
-  const body = file.subarray(reader.position);
-  return { ...head, pprof: isDeflated ? inflateSync(body, { maxOutputLength: MAX_SPOOL_FILE_BYTES }) : body };
+  const head = JSON.parse(file.toString('utf8', reader.skip(reader.varint()), reader.position));
+  return { ...head, body: file.subarray(reader.position) };
+}
+
+export function decodeHeader(file: Buffer): WindowHeader {
+  return decodeParts(file).header;
+}
+
+export function decodeWindow(file: Buffer): WindowFile {
+  const { header, settings, isDeflated, body } = decodeParts(file);
+  return { header, settings, pprof: isDeflated ? inflateSync(body, { maxOutputLength: MAX_SPOOL_FILE_BYTES }) : body };
 }

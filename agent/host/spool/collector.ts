@@ -8,6 +8,7 @@ import { isAlive } from './liveness.ts';
 import { endAbruptly, ownerOf } from './records.ts';
 import { Run, type RunContext } from './run.ts';
 import { type RunInfo, readRunInfo } from './run-files.ts';
+import { RunLosses } from './run-losses.ts';
 
 export const RUN_ID = /^[\da-f]{32}$/;
 /** Runs open at once. The rest wait in their spools; the limit for a user keeps one from crowding out the others. */
@@ -39,6 +40,8 @@ export class Collector {
   private readonly leftBehind = new Set<string>();
   private readonly toldProblems = new Set<string>();
   private hasUnsavedRecords = false;
+  /** A run has a backlog or has ended, so its originals should go at once. */
+  private isBehind = false;
 
   constructor(private readonly context: CollectorContext) {}
 
@@ -59,12 +62,12 @@ export class Collector {
   }
 
   /**
-   * Deletes the originals of what the last round copied. By now a healthy server has stored it, so the wait for the
-   * disk is needed only while the server is away or behind.
+   * Deletes the originals of the copies that are safe. A healthy server soon has each, so the wait for the disk is needed
+   * only while it is away or behind.
    */
-  async finishRound(): Promise<void> {
+  async finishRound(isUrgent: boolean): Promise<void> {
     const { outbox } = this.context;
-    await outbox.sync();
+    await outbox.windows.sync(isUrgent);
     // Saved before any original goes, so that a kill at any point repeats work and loses none.
     this.saveRecords();
     for (const { run } of this.runs.values()) run.deleteCopied();
@@ -74,7 +77,7 @@ export class Collector {
   /** One turn for each run. Returns whether another round is due at once. */
   async collect(isThorough: boolean, onCopied: () => void): Promise<boolean> {
     const { onChange } = this.context;
-    await this.finishRound();
+    await this.finishRound(this.isBehind);
     const touched: { run: Run; state: ReturnType<Run['collect']> }[] = [];
     for (const { run } of this.runs.values()) {
       const hadWindow = run.record.lastWindowMs > 0;
@@ -99,7 +102,8 @@ export class Collector {
         this.runs.delete(run.id);
       }
     }
-    return touched.some(({ state }) => state === 'more');
+    this.isBehind = touched.some(({ state }) => state === 'more');
+    return this.isBehind;
   }
 
   /** Ends the runs whose folder and process are both gone. Call it after looking at every spool. */
@@ -107,6 +111,8 @@ export class Collector {
     for (const [id, record] of Object.entries(this.context.records.runs)) {
       if (record.end || this.runs.has(id) || isAlive(record.process, record.lastSignMs)) continue;
       endAbruptly(record, 'Its spool went away before this daemon saw its last window', this.context.log);
+      new RunLosses(id, record, this.context.outbox.ledger).noteAbruptEnd('spool_gone', Date.now());
+      this.hasUnsavedRecords = true;
       this.context.onChange();
     }
   }
@@ -142,16 +148,15 @@ export class Collector {
       if (!this.hasRoomFor(uid)) return;
       const info = readRunInfo(folder);
       if (!info || wanted?.(info, id, uid) === false) return;
-      const described = await describeRun(id, folder, info, { host, pods, owner }, records.runs[id]);
-      if (!described) return;
-      const { record, labels } = described;
+      const record = await describeRun(id, folder, info, { host, pods, owner }, records.runs[id]);
+      if (!record) return;
       records.runs[id] = record;
-      const run = new Run(id, spool.reopen(), folder, record, labels, this.context);
+      const run = new Run(id, spool.reopen(), folder, record, this.context);
       this.runs.set(id, { run, uid });
       if (record.pod) run.watchForEnd(onPodEnd);
       const { service, pid, mode, warnings } = record.description;
       if (mode === 'async' && records.crashReason(ownerOf(record), service)) warnings.push(UNGUARDED);
-      log.info({ instance: labels.instance, mode }, `Collecting from JVM ${pid} of ${service}`);
+      log.info({ instance: record.labels.instance, mode }, `Collecting from JVM ${pid} of ${service}`);
       for (const warning of warnings) log.warn(`JVM ${pid} of ${service}: ${warning}`);
       onChange();
     } finally {
@@ -160,6 +165,8 @@ export class Collector {
   }
 
   private saveRecords(): void {
+    // First, since the records of runs say that these losses are dealt with.
+    this.context.outbox.ledger.save();
     if (this.hasUnsavedRecords) this.context.records.save();
     this.hasUnsavedRecords = false;
   }

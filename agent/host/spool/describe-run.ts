@@ -1,6 +1,5 @@
 import { resolve } from 'node:path';
 import { UserError } from '../../../profile/errors.ts';
-import type { Labels } from '../../../profile/labels.ts';
 import { readStatus } from '../discovery/proc.ts';
 import { attempt, type Folder, Handle } from '../folder.ts';
 import { type HostIdentity, identifyRun } from '../identity/labels.ts';
@@ -32,7 +31,7 @@ async function readProgram(
 }
 
 /**
- * A run's labels and record, or nothing while its pod is not known. The counts and the pod of an `earlier` record carry
+ * A run's record, or nothing while its pod is not known. The counts and the pod of an `earlier` record carry
  * on; other names follow the daemon's present flags.
  */
 export async function describeRun(
@@ -41,7 +40,7 @@ export async function describeRun(
   info: RunInfo,
   { host, pods, owner }: { host: HostIdentity; pods?: NodePods; owner?: SpoolOwner },
   earlier: RunRecord | undefined,
-): Promise<{ record: RunRecord; labels: Labels } | undefined> {
+): Promise<RunRecord | undefined> {
   const ownerUid = folder.stats().uid;
   if (earlier && earlier.ownerUid !== ownerUid) throw new UserError("it has the id of another user's run");
   const running = earlier?.process ?? locateProcess(info, ownerUid, owner?.pod.uid);
@@ -53,15 +52,21 @@ export async function describeRun(
   const writtenMs = attempt(() => folder.entry('run.json').use((file) => file.stats().mtimeMs)) ?? 0;
   const { javaVersion, agentVersion, mode, modeReason, attachedLate } = info;
   const agentName = info.service || info.otelServiceName || info.javaCommand;
-  const record: RunRecord = {
-    lastSignMs: Math.max(0, Math.min(Math.floor(writtenMs), Date.now())),
+  const lastSignMs = Math.max(0, Math.min(Math.floor(writtenMs), Date.now()));
+  return {
+    agentStartMs: (!attachedLate && info.jvmStartMs) || lastSignMs,
+    lastSignMs,
     lastWindowMs: 0,
     lastSequences: {},
+    lastEndsMs: {},
+    reportedDrops: {},
+    gaps: {},
     samples: 0,
     failedSamples: 0,
     droppedSamples: 0,
     evictedWindows: 0,
     ...earlier,
+    labels,
     agentName: agentName === service ? undefined : agentName,
     ownerUid,
     process: running,
@@ -84,5 +89,4 @@ export async function describeRun(
       warnings,
     },
   };
-  return { record, labels };
 }

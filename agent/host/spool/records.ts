@@ -1,5 +1,6 @@
 import type { JvmDescription } from '../../../profile/jvm-description.ts';
-import { DAY_MS, HOUR_MS } from '../../../profile/time.ts';
+import type { Labels } from '../../../profile/labels.ts';
+import { DAY_MS, HOUR_MS, type TimeRange } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Folder } from '../folder.ts';
 import type { PodIdentity } from '../identity/labels.ts';
@@ -9,6 +10,7 @@ import type { RunProcess } from './liveness.ts';
 
 export interface RunRecord {
   description: JvmDescription;
+  labels: Labels;
   /** What its agent looks for in `stopped`, if that is not the service's name. */
   agentName?: string;
   isSamplingOff?: boolean;
@@ -20,31 +22,38 @@ export interface RunRecord {
   /** Kept so that the run's name and labels hold, whatever becomes of its pod or of the API. */
   pod?: PodIdentity;
   windowMs: number;
+  agentStartMs: number;
   /** When the agent started, or last wrote a window or another sign of life. */
   lastSignMs: number;
   lastWindowMs: number;
-  /** By type, the newest window in the counts below. */
+  /** By type, the newest window in the counts below, and its end. */
   lastSequences: Record<string, number>;
+  lastEndsMs: Record<string, number>;
   samples: number;
   failedSamples: number;
   /** Lost inside the JVM. */
   droppedSamples: number;
-  /** By type, how many of them windows have reported. */
-  reportedDrops?: Record<string, number>;
+  /** By type, how many of them are reported. */
+  reportedDrops: Record<string, number>;
+  /** By type, the time of windows that are missing, while the agent has yet to report all their samples. */
+  gaps: Record<string, TimeRange & { seenMs: number }>;
   evictedWindows: number;
   /** The most threads that had no CPU timer in one window. */
   untimedThreads?: number;
+  /** The first of the latest windows, if they all had such threads. */
+  untimedSince?: { sequence: number; fromMs: number };
   end?: { atMs: number; isAbrupt: boolean; lostMs: number; reason: string };
 }
 
-/** Ends a run that gave no last window. Had it lived longer than a window, it would have written another. */
-export function endAbruptly(record: RunRecord, reason: string, log: Log): void {
+/** Ends a run that gave no last window, and returns when. Had it lived longer than a window, it would have written another. */
+export function endAbruptly(record: RunRecord, reason: string, log: Log): number {
   const { pid, service } = record.description;
   const unseenMs = Math.round(Math.max(0, Math.min(Date.now() - record.lastSignMs, record.windowMs)));
   const lostMs = record.isSamplingOff ? 0 : unseenMs;
   record.end = { atMs: record.lastSignMs + unseenMs, isAbrupt: true, lostMs, reason };
   const loss = record.isSamplingOff ? 'while switched off' : `losing up to ${lostMs / 1000} s`;
   log.warn(`JVM ${pid} of ${service} ended abruptly, ${loss}. ${reason}.`);
+  return record.end.atMs;
 }
 
 export function untimedWarning(threads: number): string {

@@ -1,4 +1,5 @@
 import type { Labels } from '../../../profile/labels.ts';
+import { OWN_TYPES } from '../../../profile/profile-types.ts';
 import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
 
 const MAX_JSON_BYTES = 256 << 10;
@@ -71,8 +72,33 @@ export function readRunInfo(folder: Folder): RunInfo | undefined {
   }
 }
 
-export function readEnd(folder: Folder): { endMs: number; droppedSamples: number } {
-  return fieldsLike({ endMs: 0, droppedSamples: 0 }, attempt(() => readObject(folder, 'end.json')) ?? {});
+export interface RunEnd {
+  endMs: number;
+  droppedSamples: number;
+  droppedByType: Record<string, number>;
+}
+
+export function readEnd(folder: Folder): RunEnd {
+  const source = attempt(() => readObject(folder, 'end.json')) ?? {};
+  const { endMs, droppedSamples } = fieldsLike({ endMs: 0, droppedSamples: 0 }, source);
+  const noDrops = Object.fromEntries(OWN_TYPES.map(({ name }) => [name, 0]));
+  return {
+    endMs: endMs || Date.now(),
+    droppedSamples,
+    droppedByType: fieldsLike(noDrops, Object(source.droppedByType)),
+  };
+}
+
+/** What is left to know of a run whose windows another agent deleted. */
+export interface Eviction {
+  endMs: number;
+  types: string[];
+}
+
+export function readEviction(folder: Folder): Eviction | undefined {
+  const source = attempt(() => readObject(folder, 'evicted.json'));
+  const { endMs, types } = fieldsLike({ endMs: Date.now(), types: '' }, source ?? {});
+  return source && { endMs, types: types.split('+') };
 }
 
 /** The evidence that a JVM died in a stack walk, if there is any. The file may be empty. */

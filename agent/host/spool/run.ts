@@ -1,15 +1,17 @@
-import { type FSWatcher, rmdirSync, watch } from 'node:fs';
-import { CALL_TYPES } from '../../../profile/call-latency.ts';
+import { type FSWatcher, lstatSync, rmdirSync, watch } from 'node:fs';
 import { UserError } from '../../../profile/errors.ts';
 import { type Labels, MODE_LABEL } from '../../../profile/labels.ts';
-import { BUILT_IN_UNITS, sum } from '../../../profile/model.ts';
+import { sum } from '../../../profile/model.ts';
+import { fixedUnit, isCounted } from '../../../profile/profile-types.ts';
 import type { Log } from '../../../runtime/log.ts';
 import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
 import type { Outbox } from '../outbox/outbox.ts';
+import { identityOf } from '../outbox/window-folder.ts';
 import { isAlive } from './liveness.ts';
 import { MAX_SPOOL_FILE_BYTES, readSpoolWindow } from './read-window.ts';
 import { endAbruptly, ownerOf, type RunRecord, type RunRecords, untimedWarning } from './records.ts';
-import { readCrashReason, readEnd } from './run-files.ts';
+import { readCrashReason, readEnd, readEviction } from './run-files.ts';
+import { RunLosses } from './run-losses.ts';
 
 export interface RunContext {
   outbox: Outbox;
@@ -24,22 +26,28 @@ const WINDOWS_A_TURN = 8;
 
 /** The folder of one run of a JVM. Holding it open keeps it in reach after its container is gone. */
 export class Run {
-  /** Copied to the outbox, and to be deleted once the copies are safe. */
-  private copied: string[] = [];
+  /** By name, the windows that are copied to the outbox, and are to be deleted once the copies are safe. */
+  private readonly copied = new Map<string, { identity: string; type: string; samples: number }>();
   /** Dealt with, but cannot be deleted. */
   private readonly stuck = new Set<string>();
   /** The folder's time of change when it last held nothing to do. */
   private idleAtMs?: number;
   private endWatch?: FSWatcher;
+  private readonly losses: RunLosses;
 
   constructor(
     readonly id: string,
     readonly spool: Folder,
     readonly folder: Folder,
     readonly record: RunRecord,
-    readonly labels: Labels,
     private readonly context: RunContext,
-  ) {}
+  ) {
+    this.losses = new RunLosses(id, record, context.outbox.ledger);
+  }
+
+  get labels(): Labels {
+    return this.record.labels;
+  }
 
   /** Copies some windows to the outbox, and says what is left to do. Unless thorough, it trusts the folder's time. */
   collect(isThorough: boolean): 'more' | 'copied' | 'idle' | 'over' | 'vanished' {
@@ -50,12 +58,15 @@ export class Run {
     const wasAlive = isAlive(this.record.process, this.record.lastSignMs);
     const hasEnded = this.folder.has('end.json');
     const names = this.listing();
-    const windows = names.filter((name) => WINDOW_NAME.test(name) && !this.stuck.has(name));
+    for (const name of this.copied.keys()) if (!names.includes(name)) this.excuse(name);
+    const windows = names.filter((name) => WINDOW_NAME.test(name) && !this.stuck.has(name) && !this.copied.has(name));
     windows.sort((a, b) => Number.parseInt(a, 10) - Number.parseInt(b, 10));
     for (const name of windows.slice(0, WINDOWS_A_TURN)) this.copy(name);
-    if (windows.length > 0) return windows.length > WINDOWS_A_TURN || hasEnded || !wasAlive ? 'more' : 'copied';
+    const isOver = hasEnded || !wasAlive;
+    if (windows.length > WINDOWS_A_TURN || (isOver && this.copied.size > 0)) return 'more';
+    if (windows.length > 0) return 'copied';
     if (!names.includes('run.json')) return 'vanished';
-    if (wasAlive && !hasEnded) {
+    if (!isOver) {
       this.idleAtMs = mtimeMs;
       return 'idle';
     }
@@ -71,7 +82,10 @@ export class Run {
   }
 
   deleteCopied(): void {
-    for (const name of this.copied.splice(0)) {
+    for (const [name, { identity }] of this.copied) {
+      if (!this.context.outbox.windows.isSafe(identity)) continue;
+      if (!this.folder.has(name)) this.excuse(name);
+      this.copied.delete(name);
       try {
         this.folder.remove(name);
       } catch (error) {
@@ -98,22 +112,33 @@ export class Run {
   }
 
   private copy(name: string): void {
-    // Still here if the copies could not be made safe.
-    if (this.copied.includes(name)) return;
-    const [, sequence, type] = WINDOW_NAME.exec(name) ?? [];
+    const { outbox } = this.context;
+    const [, digits, type] = WINDOW_NAME.exec(name) ?? [];
+    const sequence = Number(digits);
+    const identity = identityOf(this.id, sequence, type);
     let content: Buffer | undefined;
+    let samples = 0;
     try {
       content = this.folder.read(name, MAX_SPOOL_FILE_BYTES);
-      this.add(Number(sequence), type, content);
+      samples = this.add(sequence, type, content);
     } catch (error) {
       // Another daemon took it, or the agent deleted it and counts it as dropped.
       if (!content && errorCode(error) === 'ENOENT') return;
       if (!(error instanceof UserError)) throw error;
-      const lost = { fileName: `${this.id}-${name}`, runId: this.id, type, samples: 0, droppedSamples: 0 };
-      const cause = `${this.folder.shownPath}/${name} of ${this.record.description.service} is damaged: ${error.message}`;
-      this.context.outbox.setWindowAside(lost, content, cause);
+      if (!outbox.isSetAside(identity)) {
+        this.losses.noteUnreadable(type, sequence, lstatSync(this.folder.pathOf(name)).mtimeMs);
+        const cause = `${this.folder.shownPath}/${name} of ${this.record.description.service} is damaged: ${error.message}`;
+        outbox.setWindowAside({ fileName: name, identity, runId: this.id, samples }, content, cause);
+      }
     }
-    this.copied.push(name);
+    this.copied.set(name, { identity, type, samples });
+  }
+
+  /** The agent has deleted a window that was copied already, and counts it as dropped. */
+  private excuse(name: string): void {
+    const window = this.copied.get(name);
+    if (window) this.losses.excuse(window.type, window.samples);
+    this.copied.delete(name);
   }
 
   /** Only a folder that is gone lists nothing. Any other error may pass, so it must not end the run. */
@@ -126,19 +151,19 @@ export class Run {
     }
   }
 
-  private add(sequence: number, type: string, pprof: Buffer): void {
-    const { record } = this;
-    const { description, lastSequences } = record;
+  /** Returns the window's samples. */
+  private add(sequence: number, type: string, pprof: Buffer): number {
+    const { record, losses } = this;
+    const { description } = record;
     const settings = { exactThreadNames: this.context.exactThreadNames, ownerUid: this.folder.stats().uid };
-    const window = readSpoolWindow(pprof, settings);
+    const window = { ...readSpoolWindow(pprof, settings), type, sequence };
     const { mode, startMs, durationMs, period, failedSamples, evictedWindows } = window;
-    const reportedDrops = record.reportedDrops ?? {};
-    const reported = Object.hasOwn(reportedDrops, type) ? reportedDrops[type] : 0;
+    const samples = sum(window.profile.counts);
     const header = {
       runId: this.id,
       sequence,
       type,
-      unit: BUILT_IN_UNITS.has(type) ? undefined : window.unit,
+      unit: fixedUnit(type) ? undefined : window.unit,
       service: description.service,
       labels: mode ? { ...this.labels, [MODE_LABEL]: mode } : this.labels,
       runStartMs: description.startMs,
@@ -146,17 +171,12 @@ export class Run {
       durationMs,
       period,
       failedSamples,
-      droppedSamples: Math.max(0, window.droppedSamplesOfType - reported),
+      droppedSamples: losses.droppedWithin(window),
     };
     this.context.outbox.add({ header, settings, pprof }, window);
-    // After a kill, a window may be copied a second time.
-    if (Object.hasOwn(lastSequences, type) && sequence <= lastSequences[type]) return;
-    record.reportedDrops = reportedDrops;
-    if (BUILT_IN_UNITS.has(type)) {
-      lastSequences[type] = sequence;
-      reportedDrops[type] = reported + header.droppedSamples;
-    }
-    if (!CALL_TYPES.includes(type)) record.samples += sum(window.profile.counts);
+    if (losses.hasCounted(window)) return samples;
+    losses.noteWindow(window);
+    if (!isCounted(type)) record.samples += samples;
     record.failedSamples += window.failedSamples;
     record.droppedSamples = Math.max(record.droppedSamples, window.droppedSamples);
     record.lastWindowMs = Math.max(record.lastWindowMs, window.startMs + window.durationMs);
@@ -173,20 +193,26 @@ export class Run {
       this.context.outbox.countEvicted(evictedWindows, `${this.spool.shownPath}/v1`);
     }
     description.mode = mode || description.mode;
+    return samples;
   }
 
   private noteEnd(isOrderly: boolean): void {
-    const { record, folder } = this;
+    const { record, folder, losses } = this;
     const { service, pid } = record.description;
+    const eviction = readEviction(folder);
+    const end = isOrderly ? readEnd(folder) : { endMs: record.lastSignMs, droppedSamples: 0, droppedByType: {} };
+    record.droppedSamples = Math.max(record.droppedSamples, end.droppedSamples);
+    losses.noteLastDrops({ ...end, droppedSamples: record.droppedSamples });
+    if (eviction) losses.noteEviction(eviction);
     if (isOrderly) {
-      const { endMs, droppedSamples } = readEnd(folder);
-      record.droppedSamples = Math.max(record.droppedSamples, droppedSamples);
-      record.end = { atMs: endMs || Date.now(), isAbrupt: false, lostMs: 0, reason: '' };
+      record.end = { atMs: end.endMs, isAbrupt: false, lostMs: 0, reason: '' };
       this.context.log.info(`JVM ${pid} of ${service} ended`);
       return;
     }
     const crashReason = readCrashReason(folder);
     if (crashReason) this.context.records.noteCrash(ownerOf(record), service, crashReason);
-    endAbruptly(record, crashReason ?? 'It wrote no last window: it was killed, or it crashed', this.context.log);
+    record.lastSignMs = Math.max(record.lastSignMs, Math.min(eviction?.endMs ?? 0, Date.now()));
+    const reason = crashReason ?? 'It wrote no last window: it was killed, or it crashed';
+    losses.noteAbruptEnd('killed', endAbruptly(record, reason, this.context.log));
   }
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 #include <vector>
 
 #include "base/clock.h"
@@ -17,6 +18,8 @@ namespace fleetflame {
 namespace {
 
 constexpr int64_t kBlockBytes = 4096;
+// A run's folder and its JSON files. Evicted runs may take an eighth of the limit on top.
+constexpr int64_t kEvictedRunBytes = 5 * kBlockBytes;
 
 struct EndedRun {
   std::string path;
@@ -62,6 +65,37 @@ std::vector<EndedRun> findEndedRuns(const std::string& runs) {
   return ended;
 }
 
+// Deletes a run's windows and returns their number. With `keepsNames`, its other files stay, so
+// that a daemon can still tell whose samples were lost, and when.
+int64_t evict(const EndedRun& run, bool keepsNames) {
+  const File folder = openFolder(run.path);
+  std::set<std::string> types;
+  int64_t windows = 0;
+  for (const std::string& file : listFolder(run.path)) {
+    const size_t suffix = file.find(".pprof");
+    const bool isWindow = suffix != std::string::npos;
+    if ((!isWindow && keepsNames) || unlinkat(folder.fd(), file.c_str(), 0) != 0) continue;
+    if (!isWindow) continue;
+    windows++;
+    const size_t type = file.find('.') + 1;
+    if (file[0] != '.' && type < suffix) types.insert(file.substr(type, suffix - type));
+  }
+  if (!keepsNames) {
+    rmdir(run.path.c_str());
+  } else if (windows > 0) {
+    std::string names;
+    for (const std::string& type : types) names.append(names.empty() ? "" : "+").append(type);
+    const int64_t endMs = run.modifiedNanos / kMillisecond;
+    publishFile(run.path, "evicted.json",
+                JsonObject().number("endMs", endMs).text("types", names).str());
+    // The folder keeps its place in the order of age.
+    const timespec modified{run.modifiedNanos / kSecond, run.modifiedNanos % kSecond};
+    const timespec times[] = {modified, modified};
+    futimens(folder.fd(), times);
+  }
+  return windows;
+}
+
 }  // namespace
 
 std::string prepareSpool(const std::string& option) {
@@ -92,17 +126,12 @@ int64_t evictEndedRuns(const std::string& spool, int64_t limitBytes) {
             [](const EndedRun& a, const EndedRun& b) { return a.modifiedNanos > b.modifiedNanos; });
   int64_t bytes = 0;
   int64_t windows = 0;
+  int64_t roomForNames = limitBytes / 8 / kEvictedRunBytes;
   for (const EndedRun& run : ended) {
     bytes += run.bytes;
     // The newest stays: a run that filled its own limit is a little over this one.
     if (bytes <= limitBytes || &run == &ended.front()) continue;
-    const File folder = openFolder(run.path);
-    for (const std::string& file : listFolder(run.path)) {
-      if (unlinkat(folder.fd(), file.c_str(), 0) == 0 && file.find(".pprof") != std::string::npos) {
-        windows++;
-      }
-    }
-    rmdir(run.path.c_str());
+    windows += evict(run, roomForNames-- > 0);
   }
   return windows;
 }
@@ -179,11 +208,14 @@ void RunFolder::countDropped(const std::string& type, int64_t samples) {
 }
 
 void RunFolder::writeEnd(int64_t windows) {
+  JsonObject byType;
+  for (const auto& [type, samples] : droppedByType_) byType.number(type, samples);
   publish("end.json", JsonObject()
                           .number("endMs", clockNanos(CLOCK_REALTIME) / kMillisecond)
                           .number("windows", windows)
                           .number("droppedWindows", droppedWindows_)
                           .number("droppedSamples", droppedSamples_)
+                          .object("droppedByType", byType)
                           .str());
 }
 

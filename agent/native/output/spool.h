@@ -14,7 +14,7 @@ namespace fleetflame {
 // user's default. Throws a Refusal.
 std::string prepareSpool(const std::string& option);
 
-// Deletes the oldest ended runs until the rest fit the limit. Returns the windows deleted.
+// Empties the oldest ended runs until the rest fit the limit. Returns the windows deleted.
 int64_t evictEndedRuns(const std::string& spool, int64_t limitBytes);
 
 // This JVM's folder in the spool; see docs/spool.md.
