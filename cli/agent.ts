@@ -52,7 +52,7 @@ export async function agentCommand(flags: AgentFlags): Promise<void> {
       spoolMaxAgeMs: flags.spoolMaxAge,
     });
     parts.add(daemon);
-    if (waitMs) parts.add({ stop: () => daemon.flush(waitMs, AbortSignal.timeout(waitMs)) });
+    if (waitMs) parts.add({ stop: () => daemon.finish(waitMs) });
     log.info(`The daemon is collecting ${flags.spool.join(', ') || "this host's spools"} for ${server}`);
   });
 }
