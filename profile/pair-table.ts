@@ -1,4 +1,4 @@
-type NumberArray = Int32Array | Uint32Array | Float64Array;
+type NumberArray = Uint16Array | Int32Array | Uint32Array | Float64Array;
 
 /** `array` if it can hold `length` items, else a longer copy. */
 export function withRoom<Items extends NumberArray>(array: Items, length: number): Items {
@@ -10,7 +10,8 @@ export function withRoom<Items extends NumberArray>(array: Items, length: number
   return longer;
 }
 
-function hash(first: number, second: number): number {
+/** A hash of two 32-bit words. */
+export function mix(first: number, second: number): number {
   const mixed = Math.imul(first, 0x9e3779b1) + second;
   const spread = Math.imul(mixed ^ (mixed >>> 15), 0x85ebca6b);
   return spread ^ (spread >>> 13);
@@ -31,16 +32,16 @@ export class PairTable {
   }
 
   intern(first: number, second: number): number {
-    if (this.hashedCount < this.size || this.size > this.slots.length * 0.7) this.rehash();
-    const { slots, firsts, seconds } = this;
-    const mask = slots.length - 1;
-    let slot = hash(first, second) & mask;
-    for (; slots[slot] !== 0; slot = (slot + 1) & mask) {
-      const number = slots[slot] - 1;
-      if (seconds[number] === second && firsts[number] === first) return number;
-    }
-    slots[slot] = ++this.hashedCount;
+    const slot = this.slotOf(first, second);
+    if (this.slots[slot] !== 0) return this.slots[slot] - 1;
+    this.slots[slot] = ++this.hashedCount;
     return this.append(first, second);
+  }
+
+  /** The pair's number, or -1. */
+  find(first: number, second: number): number {
+    const slot = this.slotOf(first, second);
+    return this.slots[slot] - 1;
   }
 
   /** Adds a pair that is known to be new. Nothing is hashed until the next `intern`, which may never come. */
@@ -55,11 +56,24 @@ export class PairTable {
     return number;
   }
 
+  /** The slot that holds the pair, or the empty one where it would go. */
+  private slotOf(first: number, second: number): number {
+    if (this.hashedCount < this.size || this.size > this.slots.length * 0.7) this.rehash();
+    const { slots, firsts, seconds } = this;
+    const mask = slots.length - 1;
+    let slot = mix(first, second) & mask;
+    for (; slots[slot] !== 0; slot = (slot + 1) & mask) {
+      const number = slots[slot] - 1;
+      if (seconds[number] === second && firsts[number] === first) break;
+    }
+    return slot;
+  }
+
   private rehash(): void {
     const slots = new Int32Array(2 ** Math.ceil(Math.log2(this.size * 1.5 + 16)));
     const mask = slots.length - 1;
     for (let number = 0; number < this.size; number++) {
-      let slot = hash(this.firsts[number], this.seconds[number]) & mask;
+      let slot = mix(this.firsts[number], this.seconds[number]) & mask;
       while (slots[slot] !== 0) slot = (slot + 1) & mask;
       slots[slot] = number + 1;
     }

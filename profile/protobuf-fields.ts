@@ -36,6 +36,34 @@ export class Fields extends ByteReader {
     return Number(BigInt.asIntN(64, bits));
   }
 
+  uint64(): number {
+    if (this.wireType !== 0) throw this.malformed();
+    return this.varint();
+  }
+
+  fixed64(): bigint {
+    if (this.wireType !== 1) throw this.malformed();
+    return new DataView(this.buffer.buffer, this.buffer.byteOffset).getBigUint64(this.skip(8), true);
+  }
+
+  /** A view. */
+  bytes(): Uint8Array {
+    const { position, end } = this.message();
+    return this.buffer.subarray(position, end);
+  }
+
+  /** Reads a repeated unsigned number, packed or not. */
+  appendVarints(list: number[], limit: number, tooMany: string): void {
+    if (this.wireType === 2) {
+      const end = this.end;
+      const start = this.skip(this.varint());
+      for (this.end = this.position, this.position = start; this.hasMore && list.length <= limit; )
+        list.push(this.varint());
+      this.end = end;
+    } else list.push(this.uint64());
+    if (list.length > limit) throw new UserError(tooMany);
+  }
+
   id(): Id {
     if (this.wireType !== 0) throw this.malformed();
     const start = this.position;

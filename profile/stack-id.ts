@@ -8,7 +8,6 @@ const FRAME_WORDS = DIGEST_WORDS + 1;
 
 // Typed arrays are little-endian on both supported processors, as the definition needs.
 const message = new Int32Array(MAX_STACK_DEPTH * FRAME_WORDS);
-const messageBytes = new Uint8Array(message.buffer);
 const digestWords = new Int32Array(DIGEST_WORDS);
 const digestBytes = new Uint8Array(digestWords.buffer);
 
@@ -22,25 +21,6 @@ function writeDigest(input: string | Int32Array | Uint8Array, bytes: number, tar
 export function writeFunctionDigest({ kind, name, file }: FunctionInfo, target: Int32Array, offset: number): void {
   writeDigest(`${FRAME_KINDS.indexOf(kind)}\0${name}\0${file}`, DIGEST_BYTES, digestBytes, 0);
   target.set(digestWords, offset);
-}
-
-/** The same from UTF-8. From `at`, `bounds` has where the name starts and ends in `bytes`, then the file. */
-export function writeEncodedFunctionDigest(
-  kind: number,
-  bytes: Uint8Array,
-  bounds: Int32Array,
-  at: number,
-  target: Int32Array,
-  offset: number,
-): void {
-  let length = 0;
-  for (const digit of String(kind)) messageBytes[length++] = digit.charCodeAt(0);
-  for (let part = at; part < at + 4; part += 2) {
-    messageBytes[length++] = 0;
-    for (let i = bounds[part], end = bounds[part + 1]; i < end; i++) messageBytes[length++] = bytes[i];
-  }
-  writeDigest(messageBytes.subarray(0, length), DIGEST_BYTES, digestBytes, 0);
-  for (let word = 0; word < DIGEST_WORDS; word++) target[offset + word] = digestWords[word];
 }
 
 export function functionDigests(functions: FunctionInfo[]): Int32Array {

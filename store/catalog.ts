@@ -2,7 +2,6 @@ import type { ServiceLimit } from '../profile/access.ts';
 import { INSTANCE_LABEL, type Labels } from '../profile/labels.ts';
 import type { TimeRange } from '../profile/time.ts';
 import type { Fragment, Queries } from './database.ts';
-import { nameHash } from './write/function-writer.ts';
 
 /** Windows start in [firstMs, lastMs), which are whole minutes. */
 export interface Lifetime {
@@ -133,13 +132,4 @@ export async function listLabelSets(
     serviceId,
     labels: Object.fromEntries(names.map((name, index) => [name, values[index]])),
   }));
-}
-
-/** Those of the services in whose samples one of these functions has ever been. */
-export async function servicesWithFunctions(sql: Queries, serviceIds: number[], names: string[]): Promise<number[]> {
-  if (serviceIds.length === 0) return [];
-  const rows = await sql<{ id: number }[]>`
-    select distinct service_id as id from functions
-    where service_id = any(${serviceIds}::int[]) and name_hash = any(${names.map(nameHash)}::bytea[])`;
-  return rows.map(({ id }) => id);
 }

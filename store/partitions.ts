@@ -5,8 +5,7 @@ const PARTITION_LOCK = 0x666c7074;
 
 /** The tables that have a partition for each day, and the length of a day in their partition key. */
 const DAILY_TABLES = [
-  { table: 'stacks', dayLength: 1 },
-  { table: 'windows', dayLength: 1 },
+  { table: 'segments', dayLength: 1 },
   { table: 'minute_summaries', dayLength: DAY_MS },
 ];
 
@@ -14,7 +13,7 @@ export async function partitionDays(sql: Queries): Promise<number[]> {
   const rows = await sql<{ day: number }[]>`
     select substring(relname from '\\d+$')::int as day
     from pg_inherits join pg_class on oid = inhrelid
-    where inhparent = 'windows'::regclass
+    where inhparent = 'segments'::regclass
     order by day`;
   return rows.map((row) => row.day);
 }
@@ -47,7 +46,7 @@ export async function dropPartitionsIfUnused(pool: Sql, day: number): Promise<bo
     await sql`select pg_advisory_xact_lock(${PARTITION_LOCK})`;
     // Everyone queues behind a waiting exclusive lock, so give up soon; the next run tries again.
     await sql`set local lock_timeout = '800ms'`;
-    await sql`lock table only stacks, only windows, only summaries`;
+    await sql`lock table only segments, only summaries`;
     if (await isKept(sql)) return false;
     for (const { table } of DAILY_TABLES) await sql.unsafe(`drop table if exists ${table}_${day}`);
     await sql`delete from service_days where day = ${day}`;

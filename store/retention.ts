@@ -5,10 +5,13 @@ import { deleteExpiredFindings } from './compare/findings.ts';
 import type { Queries, Sql } from './database.ts';
 import { oldestDayFor, wholeFromMs } from './days.ts';
 import { deleteInstanceTotals } from './instance-totals.ts';
+import { CHUNK, PUSH } from './receipts.ts';
 import { lockService, type Retention, type Service } from './services.ts';
 
 /** Longer than a daemon keeps a window, so that no resend outlives its receipt. */
 const RECEIPT_DAYS = 30;
+/** Clients retry a push for minutes at most, and each leaves a row. */
+const PUSH_RECEIPT_DAYS = 1;
 
 /** What holds for all services. */
 export interface RetentionDefaults extends Retention {
@@ -68,7 +71,7 @@ export function advanceHorizons(pool: Sql, serviceId: number, nowMs: number, win
   return pool.begin(async (sql) => {
     const service = await lockService(sql, serviceId);
     const [{ pendingMs }] = await sql<{ pendingMs: number | null }[]>`
-      select min(start_ms + 0) as "pendingMs" from windows
+      select min(first_ms + 0) as "pendingMs" from segments
       where service_id = ${serviceId} and serial > ${Math.min(service.summarisedSerial, service.totalledSerial)}`;
     const dueMs = Math.max(nowMs - service.windowDays * DAY_MS, windowsBeforeMs);
     const windowsMs = wholeFromMs(oldestDayFor(Math.min(dueMs, pendingMs ?? dueMs, service.hoursUntilMs)));
@@ -93,8 +96,7 @@ async function deleteDaysBefore(sql: Queries, serviceId: number, beforeDay: numb
     { day: number }[]
   >`select day from service_days where service_id = ${serviceId} and day < ${beforeDay}`;
   for (const { day } of days) {
-    await sql`delete from windows where service_id = ${serviceId} and day = ${day}`;
-    await sql`delete from stacks where service_id = ${serviceId} and day = ${day}`;
+    await sql`delete from segments where service_id = ${serviceId} and day = ${day}`;
     await sql`delete from service_days where service_id = ${serviceId} and day = ${day}`;
   }
 }
@@ -110,22 +112,24 @@ export async function deleteExpired(
   await sql`delete from long_summaries where service_id = ${id} and span_ms = ${DAY_MS} and start_ms < ${daysFromMs}`;
   await deleteInstanceTotals(sql, id, { fromMs: 0, toMs: hoursFromMs });
   await deleteExpiredFindings(sql, id, hoursFromMs);
-  await sql`delete from moved_windows where service_id = ${id} and hour_ms < ${daysFromMs}`;
-  // A file whose data is gone may be imported again.
-  await sql`
-    delete from receipts
-    where service_id = ${id} and first_start_ms < ${daysFromMs} and (sequences = '{[0,1)}' or type = '[chunk]')`;
+  await sql`delete from losses where service_id = ${id} and to_ms <= ${daysFromMs}`;
   await sql`delete from series where service_id = ${id} and last_ms <= ${hoursFromMs}`;
   await sql`
     delete from series_groups g where service_id = ${id} and last_ms <= ${daysFromMs}
       and not exists (select from series where service_id = ${id} and group_id = g.id)`;
 }
 
-/** An import's receipt must also last as long as the same file would be stored at the same time again. */
+/**
+ * An import's receipt lasts as long as the same file would be stored at the same time again, and no longer than its
+ * data: a file whose data is gone may be imported again.
+ */
 export async function deleteOldReceipts(sql: Queries, nowMs: number): Promise<void> {
   await sql`
-    delete from receipts
-    where seen_ms < ${nowMs}::bigint - (select greatest(window_days + 2, ${RECEIPT_DAYS}::int) from retention_defaults) * ${DAY_MS}::bigint`;
+    delete from receipts using services s, retention_defaults d
+    where s.id = service_id and (
+      seen_ms < ${nowMs}::bigint - ${DAY_MS}::bigint *
+        case when type = ${PUSH} then ${PUSH_RECEIPT_DAYS}::int else greatest(d.window_days + 2, ${RECEIPT_DAYS}::int) end
+      or first_start_ms < days_from_ms and (sequences = '{[0,1)}' or type = ${CHUNK}))`;
 }
 
 /** Hides a service at once, and frees its name. `purgeDeletedServices` then removes its rows. */
@@ -133,7 +137,6 @@ export async function deleteService(pool: Sql, { id, name }: Service): Promise<v
   await pool.begin(async (sql) => {
     await sql`update services set name = null where id = ${id}`;
     await sql`delete from summary_progress where service_id = ${id}`;
-    await sql`delete from receipts where service_id = ${id}`;
   });
   await forgetServiceJvms(pool, name);
 }
@@ -142,7 +145,15 @@ export async function deleteService(pool: Sql, { id, name }: Service): Promise<v
 export async function purgeDeletedServices(sql: Queries): Promise<void> {
   for (const { id } of await sql<{ id: number }[]>`select id from services where name is null`) {
     await deleteDaysBefore(sql, id, 2 ** 31 - 1);
-    for (const table of ['summaries', 'instance_totals', 'functions', 'series', 'series_groups']) {
+    for (const table of [
+      'summaries',
+      'instance_totals',
+      'name_blocks',
+      'losses',
+      'receipts',
+      'series',
+      'series_groups',
+    ]) {
       await sql`delete from ${sql(table)} where service_id = ${id}`;
     }
     await sql`delete from services where id = ${id}`;

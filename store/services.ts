@@ -12,8 +12,15 @@ export interface Retention {
   dayDays: number;
 }
 
-/** A service with the retention that applies to it and its progress. The first migration explains the fields. */
-export interface Service extends Retention {
+/** Names one commit of a service in a way that no other can, even after a failover or a restore. */
+export interface LastCommit {
+  mark: number;
+  markDay: number;
+  markSerial: number;
+}
+
+/** A service with the retention that applies to it and its progress. The migrations explain the fields. */
+export interface Service extends Retention, LastCommit {
   id: number;
   name: string;
   lastSerial: number;
@@ -29,12 +36,22 @@ export interface Service extends Retention {
   daysUntilMs: number;
   totalledSerial: number;
   totalsHourlyUntilMs: number;
+  unconvertedSerial: number;
+  unconvertedUntilMs: number;
+}
+
+/** A condition: the database still holds this commit, and so all that was read or written up to it. */
+export function holdsCommit(sql: Queries, serviceId: number, { mark, markDay, markSerial }: LastCommit): Fragment {
+  return sql`(
+    exists (select from services where id = ${serviceId} and mark = ${mark}) or exists (
+      select from segments where service_id = ${serviceId} and serial = ${markSerial} and day = ${markDay} and mark = ${mark}))`;
 }
 
 function selectServices(sql: Queries, rest: Fragment): Promise<Service[]> {
   return sql<Service[]>`
     select id, name, last_serial as "lastSerial", function_count as "functionCount", instance_labels as "instanceLabels",
-      first_ms as "firstMs",
+      first_ms as "firstMs", mark, mark_day as "markDay", mark_serial as "markSerial",
+      unconverted_serial as "unconvertedSerial", unconverted_until_ms as "unconvertedUntilMs",
       least(s.window_days, d.window_days) as "windowDays", least(s.hour_days, d.hour_days) as "hourDays",
       least(s.day_days, d.day_days) as "dayDays",
       windows_from_ms as "windowsFromMs", hours_from_ms as "hoursFromMs", days_from_ms as "daysFromMs",
@@ -122,7 +139,7 @@ export async function readServiceSnapshot<Result>(
 ): Promise<Result> {
   const { result } = await pool.begin('isolation level repeatable read read only', async (sql) => {
     // A dropped partition vanishes even from older snapshots, so the lock comes before the snapshot does.
-    await sql`lock table only stacks, only windows, only summaries in access share mode`;
+    await sql`lock table only segments, only summaries in access share mode`;
     return { result: await read(sql, await readService(sql, id)) };
   });
   return result;

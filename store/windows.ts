@@ -1,17 +1,21 @@
-import type { TimeRange } from '../profile/time.ts';
-import { type BucketCounts, countColumns, type Scalable, sumByBucket } from './counts.ts';
+import { chunksOf, groupBy } from '../profile/lists.ts';
+import { floorTo, MINUTE_MS, type TimeRange } from '../profile/time.ts';
+import { type DirectoryEntry, decodeDirectories } from './codecs/directory.ts';
+import { decodeEntries, type Entries } from './codecs/entries.ts';
+import { decodeNewStacks, type NewStacks } from './codecs/stacks.ts';
+import type { BucketCounts, Scalable } from './counts.ts';
 import { type Fragment, opaqueId, type Queries, StaleError } from './database.ts';
 import { serviceDay } from './days.ts';
 
+/** A segment's windows start within this of its first. */
+export const SEGMENT_SPAN_MS = MINUTE_MS;
+/** Whoever wants one of a segment's windows reads the directory of all. */
+export const MAX_SEGMENT_WINDOWS = 32;
+const SEGMENTS_A_READ = 5000;
+const ENTRY_BYTES_A_READ = 2 << 20;
+
 /** A stored window, without its samples. */
-export interface WindowRow extends Scalable {
-  serial: number;
-  day: number;
-  seriesId: number;
-  groupId: number;
-  startMs: number;
-  durationMs: number;
-}
+export type WindowRow = DirectoryEntry & Scalable;
 
 export type Owners = { groupIds: number[] } | { seriesIds: number[] };
 
@@ -29,76 +33,185 @@ export interface WindowFilter {
 /** 2^32 over the golden ratio. Every nth serial would keep picking the same JVMs, which report in a fixed order. */
 const GOLDEN_STRIDE = 2_654_435_769;
 
-export function fromWindows(
-  sql: Queries,
-  { serviceId, afterSerial, throughSerial, range, owners, share }: WindowFilter,
-): Fragment {
+function segmentsFor(sql: Queries, { serviceId, afterSerial, throughSerial, range, owners }: WindowFilter): Fragment {
   const nothing = sql``;
   // "+ 0" keeps the planner off an index that would narrow nothing: the serials do it if they have a start, else time.
-  const [serial, start] =
-    afterSerial === undefined ? [sql`serial + 0`, sql`start_ms`] : [sql`serial`, sql`start_ms + 0`];
-  const inRange = (within: TimeRange): Fragment => sql`
-    and ${start} >= ${within.fromMs} and ${start} < ${within.toMs}
-    and day between ${serviceDay(serviceId, within.fromMs)} and ${serviceDay(serviceId, within.toMs)}`;
+  const serial = afterSerial === undefined ? sql`serial + 0` : sql`serial`;
+  const first = afterSerial === undefined ? sql`first_ms` : sql`first_ms + 0`;
+  const inRange = ({ fromMs, toMs }: TimeRange): Fragment => sql`
+    and ${first} > ${fromMs - SEGMENT_SPAN_MS} and ${first} < ${toMs}
+    and day between ${serviceDay(serviceId, fromMs)} and ${serviceDay(serviceId, toMs)}`;
   return sql`
-    from windows where service_id = ${serviceId} and ${serial} > ${afterSerial ?? 0} and ${serial} <= ${throughSerial}
+    from segments where service_id = ${opaqueId(sql, serviceId)}
+      and ${serial} > ${afterSerial ?? 0} and ${serial} < ${throughSerial + MAX_SEGMENT_WINDOWS}
     ${range ? inRange(range) : nothing}
-    ${owners && 'groupIds' in owners ? sql`and group_id = any(${owners.groupIds}::int[])` : nothing}
-    ${owners && 'seriesIds' in owners ? sql`and series_id = any(${owners.seriesIds}::bigint[])` : nothing}
-    ${share ? sql`and serial % 2147483648 * ${GOLDEN_STRIDE}::bigint % 4294967296 < ${Math.ceil(share * 2 ** 32)}` : nothing}`;
+    ${owners && 'groupIds' in owners ? sql`and group_ids && ${owners.groupIds}::int[]` : nothing}
+    ${owners && 'seriesIds' in owners ? hasSeries(sql, owners.seriesIds) : nothing}`;
 }
 
-/** At most `limit` windows, in no order. */
-export function listWindows(sql: Queries, filter: WindowFilter, limit: number): Promise<WindowRow[]> {
-  return sql<WindowRow[]>`
-    select serial, day, series_id as "seriesId", group_id as "groupId", start_ms as "startMs", duration_ms as "durationMs",
-      1 as windows, ${countColumns(sql)}
-    ${fromWindows(sql, filter)} limit ${limit}`;
+/** Postgres compares arrays item by item, which for many series costs more than reading their directories. */
+function hasSeries(sql: Queries, seriesIds: number[]): Fragment {
+  return seriesIds.length > MAX_SEGMENT_WINDOWS
+    ? sql`and exists (select from unnest(series_ids) id where id = any(${seriesIds}::bigint[]))`
+    : sql`and series_ids && ${seriesIds}::bigint[]`;
 }
 
-/** The times of the newest `limit` windows. */
-export function listNewestSpans(
+function matcherOf({ afterSerial = 0, throughSerial, range, owners, share }: WindowFilter): (w: WindowRow) => boolean {
+  const ownerField = owners && 'seriesIds' in owners ? 'seriesId' : 'groupId';
+  const ownerIds = owners && new Set('seriesIds' in owners ? owners.seriesIds : owners.groupIds);
+  return (window) =>
+    window.serial > afterSerial &&
+    window.serial <= throughSerial &&
+    (!range || (window.startMs >= range.fromMs && window.startMs < range.toMs)) &&
+    (!ownerIds || ownerIds.has(window[ownerField])) &&
+    (!share || Math.imul(window.serial, GOLDEN_STRIDE) >>> 0 < share * 2 ** 32);
+}
+
+/** Visits the windows a page of segments at a time, until `isDone`: by serial if that has a start, else newest first. */
+async function scanWindows(
   sql: Queries,
   filter: WindowFilter,
+  visit: (window: WindowRow) => void,
+  isDone: () => boolean,
+): Promise<void> {
+  const matches = matcherOf(filter);
+  const isBySerial = filter.afterSerial !== undefined;
+  const order = isBySerial ? sql`serial` : sql`first_ms desc, serial desc`;
+  for (let rest: Fragment | undefined = sql``; rest && !isDone(); ) {
+    const [page]: { count: number; directories: Buffer | null }[] = await sql`
+      select count(*), string_agg(directory, '' order by ${order}) as directories
+      from (select serial, first_ms, directory ${segmentsFor(sql, filter)} ${rest} order by ${order} limit ${SEGMENTS_A_READ}) page`;
+    let last = { serial: 0, firstMs: 0 };
+    decodeDirectories(page.directories ?? new Uint8Array(), (window) => {
+      last = window.segment;
+      if (matches(window)) visit(window);
+    });
+    if (page.count < SEGMENTS_A_READ) rest = undefined;
+    else if (isBySerial) rest = sql`and serial > ${last.serial}`;
+    else rest = sql`and first_ms <= ${last.firstMs} and (first_ms < ${last.firstMs} or serial < ${last.serial})`;
+  }
+}
+
+/** At most `limit` windows: the first by serial if the filter has a start for that, else about the newest. */
+export async function listWindows(sql: Queries, filter: WindowFilter, limit: number): Promise<WindowRow[]> {
+  const windows: WindowRow[] = [];
+  const isFull = (): boolean => windows.length >= limit;
+  await scanWindows(sql, filter, (window) => isFull() || windows.push(window), isFull);
+  return windows;
+}
+
+/** Sums by series if the filter names series, else by group. Returns about `limit` sums at most. */
+export async function sumWindows(
+  sql: Queries,
+  filter: WindowFilter,
+  stepMs: number,
   limit: number,
-): Promise<Pick<WindowRow, 'seriesId' | 'startMs' | 'durationMs'>[]> {
-  return sql`
-    select series_id as "seriesId", start_ms as "startMs", duration_ms as "durationMs"
-    ${fromWindows(sql, filter)} order by start_ms desc limit ${limit}`;
+): Promise<BucketCounts[]> {
+  const ownerField = filter.owners && 'seriesIds' in filter.owners ? 'seriesId' : 'groupId';
+  const sums: BucketCounts[] = [];
+  const byBucket = new Map<number, Map<number, BucketCounts>>();
+  const add = (window: WindowRow): void => {
+    const startMs = floorTo(window.startMs, stepMs);
+    const ownerId = window[ownerField];
+    const byOwner = byBucket.get(startMs) ?? new Map<number, BucketCounts>();
+    let sum = byOwner.get(ownerId);
+    if (!sum) {
+      sum = { ownerId, startMs, windows: 0, samples: 0, failedSamples: 0, droppedSamples: 0, weight: 0 };
+      byBucket.set(startMs, byOwner.set(ownerId, sum));
+      sums.push(sum);
+    }
+    sum.windows++;
+    sum.samples += window.samples;
+    sum.failedSamples += window.failedSamples;
+    sum.weight += window.weight;
+  };
+  await scanWindows(sql, filter, add, () => sums.length >= limit);
+  return sums;
 }
 
-/** Sums by series if the filter names series, else by group. */
-export function sumWindows(sql: Queries, filter: WindowFilter, stepMs: number, limit: number): Promise<BucketCounts[]> {
-  const owner = filter.owners && 'seriesIds' in filter.owners ? sql`series_id` : sql`group_id`;
-  const rows = sql`
-    select ${owner} as owner_id, start_ms, 1 as windows, samples, failed_samples, dropped_samples, weight
-    ${fromWindows(sql, filter)}`;
-  return sumByBucket(sql, rows, stepMs, limit);
+/** The stretch of one segment's entries that holds some windows. */
+interface Slice {
+  windows: WindowRow[];
+  from: number;
+  to: number;
 }
 
-export interface PackedWindow {
-  serial: number;
-  period: number;
-  entries: Uint8Array;
+async function readSlices(sql: Queries, serviceId: number, slices: Slice[]): Promise<Buffer> {
+  const segments = slices.map(({ windows }) => windows[0].segment);
+  const [{ count, bytes }] = await sql<{ count: number; bytes: Buffer }[]>`
+    select count(*), string_agg(slice, '' order by place) as bytes
+    from unnest(${segments.map(({ serial }) => serial)}::bigint[], ${slices.map(({ from }) => from + 1)}::int[],
+      ${slices.map(({ from, to }) => to - from)}::int[]) with ordinality wanted(serial, start, length, place),
+    lateral (
+      select substr(entries, start, length) as slice from segments s
+      where service_id = ${opaqueId(sql, serviceId)} and s.serial = wanted.serial and day = ${segments[0].day} limit 1
+    ) found`;
+  if (count < slices.length) throw new StaleError('Windows expired while they were read.');
+  return bytes;
 }
 
-/** The samples of windows of one day, in order of serial. */
-export async function readEntries(
+/** The samples of windows of one day, a few megabytes at a time. Postgres reads the next while these are used. */
+export async function* readEntries(
   sql: Queries,
   serviceId: number,
-  day: number,
-  serials: number[],
-): Promise<PackedWindow[]> {
-  const rows = await sql<PackedWindow[]>`
-    select serial, period, entries from windows
-    where service_id = ${opaqueId(sql, serviceId)} and day = ${day} and serial = any(${serials}::bigint[])`;
-  if (rows.length < serials.length) throw new StaleError('Windows expired while they were read.');
-  return rows.sort((a, b) => a.serial - b.serial);
+  windows: WindowRow[],
+): AsyncGenerator<[WindowRow, Entries][]> {
+  const reads: Slice[][] = [];
+  let bytes = ENTRY_BYTES_A_READ;
+  for (const ofSegment of groupBy(windows, ({ segment }) => segment.serial).values()) {
+    const from = Math.min(...ofSegment.map(({ offset }) => offset));
+    const to = Math.max(...ofSegment.map(({ offset, bytes }) => offset + bytes));
+    if (bytes >= ENTRY_BYTES_A_READ) {
+      reads.push([]);
+      bytes = 0;
+    }
+    reads[reads.length - 1].push({ windows: ofSegment, from, to });
+    bytes += to - from + 100;
+  }
+  const start = (slices?: Slice[]): Promise<Buffer> | undefined => {
+    const reading = slices && readSlices(sql, serviceId, slices);
+    // If the caller stops first, nobody awaits this.
+    reading?.catch(() => {});
+    return reading;
+  };
+  for (let index = 0, next = start(reads[0]); next; index++) {
+    const read = await next;
+    next = start(reads[index + 1]);
+    let at = 0;
+    const placed = reads[index].flatMap(({ windows: ofSlice, from, to }) => {
+      const shift = at - from;
+      at += to - from;
+      return ofSlice.map((window) => ({ window, start: shift + window.offset }));
+    });
+    for (const some of chunksOf(placed, 64))
+      yield some.map(({ window, start }) => [window, decodeEntries(read.subarray(start, start + window.bytes))]);
+  }
+}
+
+/** A value: what the commits added that took a dictionary from one size to another. */
+export function newStacksBetween(
+  sql: Queries,
+  serviceId: number,
+  { day, dictionary }: { day: number; dictionary: number },
+  fromSize: number,
+  toSize: number,
+): Fragment {
+  return sql`(
+    select string_agg(int4send(length(stacks)) || stacks, '' order by dictionary_size) from segments
+    where service_id = ${opaqueId(sql, serviceId)} and day = ${day} and stacks is not null and dictionary = ${dictionary}
+      and dictionary_size > ${fromSize} and dictionary_size <= ${toSize})`;
+}
+
+export function* splitNewStacks(value: Buffer | null): Generator<NewStacks> {
+  for (let at = 0; value && at < value.length; at += 4 + value.readInt32BE(at))
+    yield decodeNewStacks(value.subarray(at + 4, at + 4 + value.readInt32BE(at)));
 }
 
 /** When the window with this serial was stored, if there is one. */
 export async function storedAtMs(sql: Queries, serviceId: number, serial: number): Promise<number | undefined> {
   const [row] = await sql<{ stored_ms: number }[]>`
-    select stored_ms from windows where service_id = ${opaqueId(sql, serviceId)} and serial = ${serial}`;
+    select stored_ms from segments
+    where service_id = ${opaqueId(sql, serviceId)} and serial >= ${serial} and serial < ${serial + MAX_SEGMENT_WINDOWS}
+    order by serial limit 1`;
   return row?.stored_ms;
 }

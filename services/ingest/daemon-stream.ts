@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ServerDuplexStream, status } from '@grpc/grpc-js';
-import { checkWithin, type ServiceLimit } from '../../profile/access.ts';
+import { checkWithin, type Grant } from '../../profile/access.ts';
 import { messageOf, UserError } from '../../profile/errors.ts';
 import { checkServiceName } from '../../profile/labels.ts';
 import type { AttachRequest } from '../../proto/gen/fleetflame/v1/control_pb.ts';
@@ -12,8 +12,7 @@ import { saveHostStatus } from '../../store/agents.ts';
 import { endAttachTurn, saveAttachDeath, takeAttachTurn } from '../../store/attach-turns.ts';
 import type { Sql } from '../../store/database.ts';
 import { ControlFeed } from './control-feed.ts';
-import { Flights, type Intake, MAX_WINDOWS_IN_FLIGHT } from './flights.ts';
-import { reportWithin } from './limited-daemon.ts';
+import { type Intake, MAX_WINDOWS_IN_FLIGHT, PendingWindows } from './pending-windows.ts';
 import type { IngestRequest } from './read-request.ts';
 
 export type StreamCall = ServerDuplexStream<IngestRequest, ResponseInit>;
@@ -26,7 +25,7 @@ const MAX_ATTACH_REQUESTS = 64;
 
 /** The conversation with one daemon. */
 export class DaemonStream {
-  private readonly flights: Flights;
+  private readonly windows: PendingWindows;
   private hello?: Hello;
   private unsavedStatus?: HostStatus;
   private isSavingStatus = false;
@@ -42,11 +41,11 @@ export class DaemonStream {
     private readonly intake: Intake,
     private readonly sql: Sql,
     maxAgeMs: number,
-    private readonly limit: ServiceLimit,
+    private readonly grant: Grant,
   ) {
-    this.flights = new Flights(
+    this.windows = new PendingWindows(
       intake,
-      limit,
+      grant.services,
       (response) => this.send(response),
       () => this.endIfDone(),
     );
@@ -56,7 +55,7 @@ export class DaemonStream {
     call.on('drain', () => call.resume());
     call.on('end', () => {
       this.hasDaemonEnded = true;
-      this.flights.abandon();
+      this.windows.abandon();
       this.endIfDone();
     });
     for (const event of ['close', 'cancelled', 'error']) call.on(event, () => this.close());
@@ -70,17 +69,16 @@ export class DaemonStream {
       DRAIN_GRACE_MS,
     );
     this.send({ message: { case: 'drain', value: {} } });
-    this.flights.releaseWaiting();
   }
 
   private receive({ message }: IngestRequest): void {
     if (this.isClosed || message.case === undefined) return;
     if (message.case === 'hello') this.greet(message.value);
     else if (!this.hello) this.fail(status.FAILED_PRECONDITION, 'The first message must be Hello.');
-    else if (message.case === 'stacks') this.flights.onStacks(message.value);
+    else if (message.case === 'stacks') this.windows.onStacks(message.value);
     else if (message.case === 'status') void this.saveStatus(this.hello, message.value);
     else if (message.case === 'attachRequest') this.queueAttachRequest(this.hello, message.value);
-    else if (!this.flights.has(message.value.ticket)) this.flights.onWindow(message.value);
+    else if (!this.windows.has(message.value.ticket)) this.windows.onWindow(message.value);
     else this.fail(status.INVALID_ARGUMENT, `Ticket ${message.value.ticket} is already in flight.`);
   }
 
@@ -97,7 +95,7 @@ export class DaemonStream {
     const protocolVersion = Math.min(hello.protocolVersion, PROTOCOL_VERSION);
     const welcome = { protocolVersion, serverVersion: VERSION, maxWindowsInFlight: MAX_WINDOWS_IN_FLIGHT };
     this.send({ message: { case: 'welcome', value: { ...welcome, capabilities: [CONTROL_CAPABILITY] } } });
-    this.leaveFeed ??= ControlFeed.of(this.sql, this.intake.log).join(this.limit, (value) => {
+    this.leaveFeed ??= ControlFeed.of(this.sql, this.intake.log).join(this.grant.services, (value) => {
       // A daemon that reads nothing would have every revision pile up here.
       if (this.call.writableNeedDrain) return false;
       this.send({ message: { case: 'control', value } });
@@ -113,7 +111,7 @@ export class DaemonStream {
     while (this.unsavedStatus) {
       const newest = this.unsavedStatus;
       this.unsavedStatus = undefined;
-      await saveHostStatus(this.sql, ...reportWithin(this.limit, hello, newest)).catch((error) =>
+      await saveHostStatus(this.sql, hello, newest, Date.now(), this.grant).catch((error) =>
         this.intake.log.warn({ host: hello.hostName, cause: messageOf(error) }, "a host's status was not saved"),
       );
       if (!this.hasDaemonEnded) await sleep(STATUS_SPACING_MS);
@@ -141,7 +139,7 @@ export class DaemonStream {
 
   private async carryOut(hello: Hello, { service, endsTurn, death }: AttachRequest): Promise<string> {
     checkServiceName(service);
-    checkWithin(this.limit, service);
+    checkWithin(this.grant.services, service);
     if (!endsTurn) return takeAttachTurn(this.sql, service, hello);
     if (!death) await endAttachTurn(this.sql, service, hello);
     else if (!(await saveAttachDeath(this.sql, service, hello, death))) return 'Too many services are refused already';
@@ -154,7 +152,7 @@ export class DaemonStream {
   }
 
   private endIfDone(): void {
-    if (this.isClosed || !this.hasDaemonEnded || this.flights.count > 0 || this.isSavingStatus) return;
+    if (this.isClosed || !this.hasDaemonEnded || this.windows.count > 0 || this.isSavingStatus) return;
     this.close();
     this.call.end();
   }
@@ -167,6 +165,6 @@ export class DaemonStream {
     this.isClosed = true;
     clearTimeout(this.timer);
     this.leaveFeed?.();
-    this.flights.abandon();
+    this.windows.abandon();
   }
 }

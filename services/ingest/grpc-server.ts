@@ -15,17 +15,16 @@ import type { Log } from '../../runtime/log.ts';
 import { packagePath } from '../../runtime/package.ts';
 import type { Stoppable } from '../../runtime/shutdown.ts';
 import type { Sql } from '../../store/database.ts';
-import type { Quotas } from '../../store/write/new-window.ts';
+import type { Quotas } from '../../store/write/commit.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
 import { DaemonStream, DRAIN_GRACE_MS, type StreamCall } from './daemon-stream.ts';
-import type { Intake } from './flights.ts';
 import { grantOf, guardCalls, serverCredentials } from './grpc-guard.ts';
 import { IngestMetrics } from './metrics.ts';
+import type { Intake } from './pending-windows.ts';
 import { MAX_PUSH_BYTES } from './push/limits.ts';
 import { addOtlpService } from './push/otlp-service.ts';
 import type { Pushes } from './push/pushes.ts';
 import { type IngestRequest, readRequest } from './read-request.ts';
-import { StackTurns } from './stack-turns.ts';
 import { WriteQueue } from './write-queue.ts';
 
 export interface IngestSettings {
@@ -37,8 +36,6 @@ export interface IngestSettings {
   maxStreamAgeMs: number;
 }
 
-/** Of `memoryBytes`, for each stack that is asked for: enough for a deep one with all its names. */
-const MEMORY_BYTES_A_STACK = 16 << 10;
 const HEALTH_NAMES = ['', IngestService.typeName];
 const ACCESS: Record<string, Access> = {
   [IngestService.typeName]: INGEST,
@@ -82,7 +79,6 @@ export async function startGrpcServer(
     metrics,
     log,
     heldBytes: 0,
-    turns: new StackTurns(settings.memoryBytes / MEMORY_BYTES_A_STACK),
     heldBytesByService: new Map(),
     maxHeldBytes: settings.memoryBytes,
     lastFailureLogMs: 0,
@@ -97,7 +93,7 @@ export async function startGrpcServer(
   });
   const streams = new Set<DaemonStream>();
   const accept = (call: StreamCall): void => {
-    const stream = new DaemonStream(call, intake, sql, settings.maxStreamAgeMs, grantOf(call).services);
+    const stream = new DaemonStream(call, intake, sql, settings.maxStreamAgeMs, grantOf(call));
     streams.add(stream);
     metrics.streams.add(1);
     call.once('close', () => {

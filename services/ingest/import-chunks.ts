@@ -2,11 +2,13 @@ import { createHash } from 'node:crypto';
 import type { ImportedFile } from '../../profile/formats/imported.ts';
 import { type ChunkHeader, readHeaders, sizeOf, spanOf } from '../../profile/formats/jfr/headers.ts';
 import { importJfr } from '../../profile/formats/jfr/import.ts';
-import { type ChunkReceipt, findUploadReceipts } from '../../store/chunk-receipts.ts';
+import { parseServiceName } from '../../profile/labels.ts';
 import type { Queries } from '../../store/database.ts';
+import { findUploadReceipts } from '../../store/receipts.ts';
+import { findService } from '../../store/services.ts';
 import type { ImportQuery } from './import-api.ts';
 import { explained, readUpload } from './read-upload.ts';
-import { runIdOf, type Stored } from './recording-store.ts';
+import { type ChunkReceipt, runIdOf, type Stored } from './recording-store.ts';
 
 const UNREADABLE = 'The JFR recording cannot be read';
 
@@ -30,18 +32,19 @@ interface FileChunk {
 
 async function findChunks(
   sql: Queries,
+  serviceId: number,
   bytes: Uint8Array,
   headers: ChunkHeader[],
   scope: string,
 ): Promise<FileChunk[]> {
   const receiptIds = headers.map(({ id }) => runIdOf(createHash('sha256').update(`${scope}chunk ${id}`)));
-  const receipts = await findUploadReceipts(sql, receiptIds);
+  const receipts = await findUploadReceipts(sql, serviceId, receiptIds);
 
   // A database may know a file only as a whole. An earlier dump is the start of a later one, so try each start.
   const ends = headers.map(({ end }) => end).sort((a, b) => a - b);
   const hash = createHash('sha256').update(scope);
   const startIds = ends.map((end, index) => runIdOf(hash.update(bytes.subarray(ends[index - 1] ?? 0, end))));
-  const starts = await findUploadReceipts(sql, startIds);
+  const starts = await findUploadReceipts(sql, serviceId, startIds);
   const longest = starts.findLastIndex(Boolean);
   const fileStartMs = spanOf(headers).startMs;
   const storedStartMs = Math.min(...starts.map((start) => start?.startMs ?? Number.POSITIVE_INFINITY));
@@ -73,7 +76,8 @@ export async function readNewChunks(
   scope: string,
 ): Promise<NewPart> {
   const { headers } = explained(UNREADABLE, () => readHeaders(bytes));
-  const chunks = await findChunks(sql, bytes, headers, scope);
+  const service = await findService(sql, parseServiceName(parameters.service));
+  const chunks = await findChunks(sql, service?.id ?? 0, bytes, headers, scope);
   const storedBytes = new Map(chunks.flatMap(({ header, stored }) => (stored ? [[header.id, stored.bytes]] : [])));
   const periodNanos = parameters.rate && 1e9 / parameters.rate;
   const file =

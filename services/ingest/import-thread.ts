@@ -1,6 +1,6 @@
 import { serveTasks, threadSettings } from '../../runtime/threads.ts';
 import { connect, type DatabaseAddress } from '../../store/database.ts';
-import type { Quotas } from '../../store/write/new-window.ts';
+import type { Quotas } from '../../store/write/commit.ts';
 import { type FileImport, importFile } from './import-file.ts';
 import { RecordingStore } from './recording-store.ts';
 

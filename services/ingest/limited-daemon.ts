@@ -1,11 +1,8 @@
-import { hash } from 'node:crypto';
 import { RE2JS } from 're2js';
-import { isPinnedTo, type ServiceLimit } from '../../profile/access.ts';
+import { isPinnedTo } from '../../profile/access.ts';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { EVERY_SERVICE } from '../../profile/rules.ts';
 import { parseSelector } from '../../profile/selector.ts';
-import type { Hello } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
-import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import type { ControlState } from '../../store/control/rules.ts';
 
 /** A selector that picks the same JVMs of these services and names no other. Undefined if it picks none of them. */
@@ -30,13 +27,4 @@ export function controlWithin(services: string[], state: ControlState): ControlS
     }),
     stops: state.stops.filter(({ service }) => service === EVERY_SERVICE || services.includes(service)),
   };
-}
-
-/** Keeps a daemon from reporting other services' JVMs, and from replacing the report of a daemon that has some. */
-export function reportWithin(limit: ServiceLimit, hello: Hello, status: HostStatus): [Hello, HostStatus] {
-  if (limit === null) return [hello, status];
-  return [
-    { ...hello, daemonId: hash('sha256', JSON.stringify([limit, hello.daemonId])).slice(0, 32) },
-    { ...status, jvms: status.jvms.filter(({ service }) => limit.includes(service)) },
-  ];
 }

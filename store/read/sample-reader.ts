@@ -1,15 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import { CallTree } from '../../profile/call-tree.ts';
 import { FunctionTotals } from '../../profile/function-totals.ts';
-import { chunksOf, groupBy } from '../../profile/lists.ts';
+import { groupBy } from '../../profile/lists.ts';
 import type { PairTable } from '../../profile/pair-table.ts';
-import { decodeEntries } from '../codecs/entries.ts';
-import type { Queries } from '../database.ts';
-import { readEntries, type WindowRow } from '../windows.ts';
-import { FunctionKeys } from './function-keys.ts';
-import { FunctionNames } from './function-names.ts';
-import { StackIndex } from './stack-index.ts';
-import { StackTally, type StackWeights } from './stack-weights.ts';
+import { type Fragment, type Queries, StaleError } from '../database.ts';
+import { FunctionNames, type NameIndex, nameBlocksFrom, splitNameBlocks } from '../function-names.ts';
+import { holdsCommit, type LastCommit, type Service } from '../services.ts';
+import { newStacksBetween, readEntries, splitNewStacks, type WindowRow } from '../windows.ts';
+import { Dictionary, TreeBuilder } from './dictionary.ts';
 
 /**
  * Called between steps with the memory that the work has taken so far, and before a long step with how many usual ones
@@ -23,162 +21,184 @@ export interface TreeOptions {
   checkpoint?: Checkpoint;
 }
 
-const WINDOWS_A_READ = 1000;
-const STACKS_A_READ = 5000;
-const STACKS_A_STEP = 40;
-const MAP_ENTRY_BYTES = 50;
+/** Frames and nodes, about a megabyte of them. */
+const DICTIONARY_A_READ = 400_000;
+const NODES_A_STEP = 40;
 
-const sizeCalculation = ({ bytes }: { bytes: number }): number => bytes;
+/** What is known of the history of one service's commits. Its cached names and stacks hold while this does. */
+class History {
+  /** The service's last commit when it was last read. */
+  commit?: LastCommit;
+  isInDoubt = false;
+  functionCount = 0;
+  /** Reads take turns, so that `commit` never goes back and nothing is added twice. */
+  reading: Promise<unknown> = Promise.resolve();
 
-/** An LRU cache weighs an entry only when it is added. */
-function reweigh<Key extends object | string | number, Value extends object>(
-  cache: LRUCache<Key, Value>,
-  key: Key,
-  value: Value,
-): void {
-  cache.delete(key);
-  cache.set(key, value);
+  constructor(readonly key: number) {}
 }
 
 /** Turns windows into trees, keeping the stacks and names that it reads within `cacheBytes`. */
 export class SampleReader {
-  private readonly indexes: LRUCache<string, StackIndex>;
-  private readonly namesByService: LRUCache<number, FunctionNames>;
-  private readonly keysByService: LRUCache<number, FunctionKeys>;
+  private readonly histories = new LRUCache<number, History>({ max: 20_000 });
+  private readonly cache: LRUCache<string, Dictionary | FunctionNames>;
+  private lastHistoryKey = 0;
 
   constructor(
     private readonly sql: Queries,
     cacheBytes: number,
   ) {
-    // An index only grows, so one that passes the entry limit starts afresh with the stacks that are still in use.
-    const maxSize = Math.ceil(cacheBytes * 0.75);
-    this.indexes = new LRUCache<string, StackIndex>({ maxSize, maxEntrySize: Math.ceil(maxSize / 2), sizeCalculation });
-    this.namesByService = new LRUCache<number, FunctionNames>({
-      maxSize: Math.ceil(cacheBytes * 0.2),
-      sizeCalculation,
-    });
-    this.keysByService = new LRUCache<number, FunctionKeys>({ maxSize: Math.ceil(cacheBytes * 0.05), sizeCalculation });
+    this.cache = new LRUCache({ maxSize: Math.ceil(cacheBytes), sizeCalculation: ({ bytes }) => bytes });
   }
 
-  /** A service's functions, with at least these numbers loaded. */
-  async names(serviceId: number, numbers: Iterable<number> = []): Promise<FunctionNames> {
-    const names = this.namesByService.get(serviceId) ?? new FunctionNames(this.sql, serviceId);
-    await names.load(numbers);
-    reweigh(this.namesByService, serviceId, names);
-    return names;
+  /** Call it before reading a service. A failover or a restore may have lost commits, and given their numbers out again. */
+  follow({ id, mark, functionCount }: Service): void {
+    const history = this.historyOf(id);
+    history.isInDoubt ||= history.commit !== undefined && history.commit.mark !== mark;
+    history.functionCount = Math.max(history.isInDoubt ? 0 : history.functionCount, functionCount);
+  }
+
+  /** A service's functions: those that it had when it was followed, and at least these numbers. */
+  names(serviceId: number, numbers: Iterable<number> = []): Promise<FunctionNames> {
+    let highest = 0;
+    for (const number of numbers) highest = Math.max(highest, number);
+    return this.inTurn(serviceId, async (history) => {
+      const key = `${history.key}`;
+      const names = (this.cache.get(key) as FunctionNames | undefined) ?? new FunctionNames();
+      if (history.isInDoubt || names.count < Math.max(highest, history.functionCount)) {
+        names.add(
+          splitNameBlocks(
+            await this.read(serviceId, history, nameBlocksFrom(this.sql, serviceId, names.lastBlockStart)),
+          ),
+        );
+        if (names.count < highest) throw new StaleError('The service was deleted while it was read.');
+      }
+      this.keep(key, names);
+      return names;
+    });
   }
 
   /** The same, for work that needs no names. */
-  async keys(serviceId: number, numbers: number[] = []): Promise<FunctionKeys> {
-    const keys = this.keysByService.get(serviceId) ?? new FunctionKeys(this.sql, serviceId);
-    await keys.load(numbers);
-    reweigh(this.keysByService, serviceId, keys);
-    return keys;
-  }
-
-  /** The windows' samples added up, for each of their days. */
-  async *stackWeights(
-    serviceId: number,
-    windows: WindowRow[],
-    checkpoint?: Checkpoint,
-  ): AsyncGenerator<[day: number, StackWeights]> {
-    for (const [day, ofDay] of groupBy(windows, (window) => window.day)) {
-      const tally = new StackTally();
-      for (const chunk of chunksOf(ofDay, WINDOWS_A_READ)) {
-        const packed = await readEntries(
-          this.sql,
-          serviceId,
-          day,
-          chunk.map(({ serial }) => serial),
-        );
-        const scales = new Map(chunk.map(({ serial, scale }) => [serial, scale]));
-        for (const { serial, entries, period } of packed) {
-          const scale = scales.get(serial);
-          decodeEntries(
-            entries,
-            period,
-            scale === undefined ? tally.add : (stack, weight) => tally.add(stack, weight * scale),
-          );
-        }
-        await checkpoint?.(tally.bytes);
-      }
-      yield [day, tally.finish()];
-    }
+  async keys(serviceId: number, numbers: number[] = []): Promise<NameIndex> {
+    return (await this.names(serviceId, numbers)).index;
   }
 
   async tree(serviceId: number, windows: WindowRow[], { frames, checkpoint }: TreeOptions = {}): Promise<CallTree> {
     const tree = new CallTree();
-    const besideTree: Checkpoint = async (bytes) => checkpoint?.(tree.bytes + bytes);
-    for await (const [day, stacks] of this.stackWeights(serviceId, windows, besideTree)) {
-      await checkpoint?.(tree.bytes, stacks.numbers.length / STACKS_A_STEP);
-      const index = await this.index({ serviceId, day, hasLines: frames !== undefined }, stacks.numbers, besideTree);
-      index.addTo(tree, stacks, frames);
+    for await (const [dictionary, ofDictionary] of this.byDictionary(serviceId, windows, checkpoint)) {
+      const builder = new TreeBuilder(dictionary, tree, frames);
+      for await (const some of readEntries(this.sql, serviceId, ofDictionary)) {
+        const sizeBefore = tree.size;
+        for (const [{ scale }, entries] of some) builder.add(entries, scale);
+        await checkpoint?.(builder.bytes, some.length / 8 + (tree.size - sizeBefore) / NODES_A_STEP);
+      }
     }
-    await besideTree(0);
     return tree;
   }
 
-  /** For each window, the weight of the stacks that hold each of these functions. A stack counts for its outermost one. */
+  /** For each window, the weight of the entries that hold each of these functions. One counts for its outermost. */
   async *frameTotals(
     serviceId: number,
     windows: WindowRow[],
     functionNumbers: Set<number>,
     checkpoint: Checkpoint,
   ): AsyncGenerator<[WindowRow, Map<number, number>]> {
-    for (const [day, ofDay] of groupBy(windows, (window) => window.day)) {
-      const functionOfStack = new Map<number, number>();
-      for (const chunk of chunksOf(
-        ofDay.sort((a, b) => a.serial - b.serial),
-        WINDOWS_A_READ,
-      )) {
-        const packed = await readEntries(
-          this.sql,
-          serviceId,
-          day,
-          chunk.map(({ serial }) => serial),
-        );
-        const tally = new StackTally();
-        for (const { entries, period } of packed) decodeEntries(entries, period, tally.add);
-        const unseen = tally.finish().numbers.filter((number) => !functionOfStack.has(number));
-        const index = await this.index({ serviceId, day, hasLines: false }, unseen, checkpoint);
-        for (const number of unseen) functionOfStack.set(number, index.outermost(number, functionNumbers));
-        await checkpoint(functionOfStack.size * MAP_ENTRY_BYTES);
-
-        for (const [position, { entries, period }] of packed.entries()) {
+    const inOrder = windows.toSorted((a, b) => a.serial - b.serial);
+    for await (const [dictionary, ofDictionary] of this.byDictionary(serviceId, inOrder, checkpoint)) {
+      const outermost = dictionary.outermostFinder(functionNumbers);
+      for await (const some of readEntries(this.sql, serviceId, ofDictionary)) {
+        for (const [window, entries] of some) {
           const totals = new Map<number, number>();
-          const { scale = 1 } = chunk[position];
-          decodeEntries(entries, period, (number, weight) => {
-            const functionNumber = functionOfStack.get(number) ?? -1;
-            if (functionNumber >= 0) totals.set(functionNumber, (totals.get(functionNumber) ?? 0) + weight * scale);
-          });
-          yield [chunk[position], totals];
+          for (const [entry, number] of outermost(entries).entries()) {
+            const weight = entries.weights[entry] * (window.scale ?? 1);
+            if (number > 0) totals.set(number, (totals.get(number) ?? 0) + weight);
+          }
+          yield [window, totals];
         }
+        await checkpoint(0);
       }
     }
   }
 
   /** The function table of a tree of function numbers. */
   async functionTotals(serviceId: number, tree: CallTree): Promise<FunctionTotals> {
-    const { isTag } = await this.keys(serviceId, tree.distinctKeys());
+    const { isTag } = await this.keys(serviceId, [tree.highestKey()]);
     return new FunctionTotals().addTree(tree, isTag);
   }
 
-  /** A day's index, with at least these stacks loaded. */
-  private async index(
-    { serviceId, day, hasLines }: { serviceId: number; day: number; hasLines: boolean },
-    stackNumbers: Int32Array,
+  /** The windows of each dictionary, with as much of it as they need. */
+  async *byDictionary(
+    serviceId: number,
+    windows: WindowRow[],
     checkpoint?: Checkpoint,
-  ): Promise<StackIndex> {
-    const key = `${serviceId}/${day}/${hasLines}`;
-    const index = this.indexes.get(key) ?? new StackIndex(this.sql, serviceId, day, hasLines);
-    const bytesBefore = index.bytes;
-    for (const chunk of chunksOf(index.missing(stackNumbers), 2 * STACKS_A_READ)) {
-      // Postgres reads one half while the other is decoded.
-      await Promise.all(Array.from(chunksOf(chunk, STACKS_A_READ), (numbers) => index.load(numbers)));
-      reweigh(this.indexes, key, index);
-      // The tree that is made from these stacks will be about as large again.
-      await checkpoint?.((index.bytes - bytesBefore) * 2);
+  ): AsyncGenerator<[Dictionary, WindowRow[]]> {
+    for (const [name, ofOne] of groupBy(windows, ({ segment }) => `${segment.day}/${segment.dictionary}`)) {
+      const needed = ofOne.reduce((most, { segment }) => Math.max(most, segment.dictionarySize), 0);
+      let dictionary: Dictionary | undefined;
+      let dictionaryKey = '';
+      // A commit's stacks are read whole, so a step may find none, and the next must reach further.
+      for (let reach = 0; !dictionary || dictionary.size < needed; ) {
+        dictionary = await this.inTurn(serviceId, async (history) => {
+          const key = `${history.key}/${name}`;
+          const own = key === dictionaryKey ? dictionary : undefined;
+          const loaded = own ?? (this.cache.get(key) as Dictionary | undefined) ?? new Dictionary();
+          dictionaryKey = key;
+          if (loaded.size >= needed && !history.isInDoubt) return loaded;
+          reach = Math.min(needed, Math.max(reach, loaded.size) + DICTIONARY_A_READ);
+          const value = newStacksBetween(this.sql, serviceId, ofOne[0].segment, loaded.size, reach);
+          const isWhole = [...splitNewStacks(await this.read(serviceId, history, value))].every((added) =>
+            loaded.add(added),
+          );
+          if (!isWhole || (reach === needed && loaded.size < needed))
+            throw new StaleError('Stacks expired while they were read.');
+          this.keep(key, loaded);
+          return loaded;
+        });
+        if (dictionary.size < needed) await checkpoint?.(dictionary.bytes);
+      }
+      yield [dictionary, ofOne];
     }
-    return index;
+  }
+
+  private historyOf(serviceId: number): History {
+    const history = this.histories.get(serviceId) ?? new History(++this.lastHistoryKey);
+    this.histories.set(serviceId, history);
+    return history;
+  }
+
+  /** If `follow` raised a doubt that proves right, the work starts over with empty caches. */
+  private async inTurn<Result>(serviceId: number, work: (history: History) => Promise<Result>): Promise<Result> {
+    const history = this.historyOf(serviceId);
+    const result = history.reading.then(() => work(history));
+    history.reading = result.catch(() => {});
+    try {
+      return await result;
+    } catch (error) {
+      if (!history.isInDoubt || this.histories.peek(serviceId) === history) throw error;
+      const next = this.historyOf(serviceId);
+      next.functionCount = history.functionCount;
+      return this.inTurn(serviceId, work);
+    }
+  }
+
+  /** Reads a value, and in the same snapshot makes sure that nothing which was read earlier is lost. */
+  private async read(serviceId: number, history: History, value: Fragment): Promise<Buffer | null> {
+    const { sql } = this;
+    const [row] = await sql<(LastCommit & { isHeld: boolean; value: Buffer | null })[]>`
+      select mark, mark_day as "markDay", mark_serial as "markSerial", ${value} as value,
+        ${history.commit ? holdsCommit(sql, serviceId, history.commit) : sql`true`} as "isHeld"
+      from services where id = ${serviceId}`;
+    if (!row?.isHeld) {
+      if (this.histories.peek(serviceId) === history) this.histories.delete(serviceId);
+      throw new StaleError('The database lost commits, or the service, while it was read.');
+    }
+    history.commit = { mark: row.mark, markDay: row.markDay, markSerial: row.markSerial };
+    history.isInDoubt = false;
+    return row.value;
+  }
+
+  /** An LRU cache weighs an entry only when it is added. */
+  private keep(key: string, value: Dictionary | FunctionNames): void {
+    this.cache.delete(key);
+    this.cache.set(key, value);
   }
 }

@@ -1,31 +1,60 @@
-import { type TimeRange, WINDOW_MS } from '../../profile/time.ts';
+import { groupBy } from '../../profile/lists.ts';
+import { joined, type TimeRange, WINDOW_MS } from '../../profile/time.ts';
 import type { SeriesChoice } from '../catalog.ts';
-import { countColumns } from '../counts.ts';
+import { decodeDirectories } from '../codecs/directory.ts';
 import type { Fragment, Queries } from '../database.ts';
 import { oldestDayFor, utcDay } from '../days.ts';
-import type { WindowRow } from '../windows.ts';
+import { listWindows, SEGMENT_SPAN_MS, type WindowRow } from '../windows.ts';
 
 /** How far a window's start or length may be from the exact one. */
 const JITTER_MS = 250;
-const WINDOWS_LOOKED_AT = 50;
-const MAX_CUT_WINDOWS = 20_000;
+const SEGMENTS_LOOKED_AT = 12;
+const MAX_CUT_SEGMENTS = 20_000;
+const NEARBY_MS = 3 * WINDOW_MS;
 
-function isChosen(sql: Queries, { groupIds, seriesIds, range }: SeriesChoice): Fragment {
-  return sql`
-    day between ${oldestDayFor(range.fromMs)} and ${utcDay(range.toMs)}
-    and start_ms >= ${range.fromMs} and start_ms < ${range.toMs}
-    and (group_id = any(${groupIds}::int[]) or series_id = any(${seriesIds}::bigint[]))`;
+/** Whether it may be a part of a window that was cut. An import that does not say how long it took lasts 1 ms. */
+export function isShort({ durationMs }: { durationMs: number }): boolean {
+  return durationMs > 1 && durationMs <= WINDOW_MS - JITTER_MS;
+}
+
+/** For each service of the choice, its windows in the first `limit` segments that meet the condition. */
+async function someWindows(
+  sql: Queries,
+  { serviceIds, groupIds, seriesIds, range }: SeriesChoice,
+  condition: Fragment,
+  limit: number,
+): Promise<Map<number, WindowRow[]>> {
+  const rows = await sql<{ serviceId: number; directories: Buffer | null }[]>`
+    select id as "serviceId", (
+      select string_agg(directory, '') from (
+        select directory from segments
+        where service_id = chosen.id and day between ${oldestDayFor(range.fromMs)} and ${utcDay(range.toMs)}
+          and first_ms > ${range.fromMs - SEGMENT_SPAN_MS} and first_ms < ${range.toMs} and ${condition}
+          and (exists (select from unnest(group_ids) id where id = any(${groupIds}::int[]))
+            or exists (select from unnest(series_ids) id where id = any(${seriesIds}::bigint[])))
+        order by first_ms desc limit ${limit}
+      ) some_segments
+    ) as directories from unnest(${serviceIds}::int[]) chosen(id)`;
+  const [groups, series] = [groupIds, seriesIds].map((ids) => new Set(ids));
+  return new Map(
+    rows.map(({ serviceId, directories }) => {
+      const windows: WindowRow[] = [];
+      decodeDirectories(directories ?? new Uint8Array(), (window) => {
+        const isInRange = window.startMs >= range.fromMs && window.startMs < range.toMs;
+        if (isInRange && (groups.has(window.groupId) || series.has(window.seriesId))) windows.push(window);
+      });
+      return [serviceId, windows];
+    }),
+  );
 }
 
 /** The usual length of a window in the service that has the longest. It looks at only a few of each. */
 export async function longestUsualWindowMs(sql: Queries, choice: SeriesChoice): Promise<number> {
-  const [{ longestMs }] = await sql<{ longestMs: number }[]>`
-    select coalesce(max((
-      select percentile_disc(0.5) within group (order by duration_ms) from (
-        select duration_ms from windows where service_id = chosen.id and ${isChosen(sql, choice)}
-        limit ${WINDOWS_LOOKED_AT}
-      ) some_windows having count(*) > 1
-    )), 0) as "longestMs" from unnest(${choice.serviceIds}::int[]) chosen(id)`;
+  let longestMs = 0;
+  for (const windows of (await someWindows(sql, choice, sql`true`, SEGMENTS_LOOKED_AT)).values()) {
+    const lengthsMs = windows.map(({ durationMs }) => durationMs).sort((a, b) => a - b);
+    if (lengthsMs.length > 1) longestMs = Math.max(longestMs, lengthsMs[(lengthsMs.length - 1) >> 1]);
+  }
   return longestMs;
 }
 
@@ -33,37 +62,38 @@ export async function longestUsualWindowMs(sql: Queries, choice: SeriesChoice): 
  * A change of settings cuts a JVM's window in two. These are the later parts that start in another step than the
  * whole window would have, which a whole window nearby tells. Only windows that start in `stretches` are looked at.
  */
-export function listCutWindows(
+export async function listCutWindows(
   sql: Queries,
   choice: SeriesChoice,
   stretches: TimeRange[],
   stepMs: number,
 ): Promise<(WindowRow & { serviceId: number })[]> {
-  const [windowMs, jitterMs] = [WINDOW_MS, JITTER_MS].map((timeMs) => sql`${timeMs}::bigint`);
-  return sql`
-    select service_id as "serviceId", serial, day, series_id as "seriesId", group_id as "groupId", start_ms as "startMs",
-      duration_ms as "durationMs", 1 as windows, ${countColumns(sql)}
-    from (
-      select in_stretch.*
-      from unnest(${stretches.map(({ fromMs }) => fromMs)}::bigint[], ${stretches.map(({ toMs }) => toMs)}::bigint[])
-        stretch(from_ms, to_ms)
-      cross join lateral (
-        select * from windows
-        where service_id = any(${choice.serviceIds}::int[]) and start_ms >= from_ms and start_ms < to_ms
-          and ${isChosen(sql, choice)}
-          and duration_ms between 2 and ${windowMs} - ${jitterMs} and start_ms % ${stepMs}::bigint < ${windowMs}
-        -- Keeps the planner from reading the whole range for a few stretches.
-        offset 0
-      ) in_stretch
-      limit ${MAX_CUT_WINDOWS}
-    ) part
-    cross join lateral (
-      select (part.start_ms - whole.start_ms + 3 * ${windowMs}) % ${windowMs} as late_ms from windows whole
-      where whole.service_id = part.service_id and whole.series_id = part.series_id
-        and whole.day between part.day - 1 and part.day + 1
-        and whole.start_ms between part.start_ms - 3 * ${windowMs} and part.start_ms + 3 * ${windowMs}
-        and abs(whole.duration_ms - ${windowMs}) < ${jitterMs}
-      limit 1
-    ) nearby
-    where late_ms > greatest(${jitterMs}, start_ms % ${stepMs}::bigint) and late_ms + duration_ms < ${windowMs} + ${jitterMs}`;
+  const cut: (WindowRow & { serviceId: number })[] = [];
+  for (const stretch of stretches) {
+    const range = {
+      fromMs: Math.max(stretch.fromMs, choice.range.fromMs),
+      toMs: Math.min(stretch.toMs, choice.range.toMs),
+    };
+    const byService = await someWindows(sql, { ...choice, range }, sql`has_short_window`, MAX_CUT_SEGMENTS);
+    for (const [serviceId, windows] of byService) {
+      const parts = windows.filter((window) => isShort(window) && window.startMs % stepMs < WINDOW_MS);
+      const moments = parts.map(({ startMs }) => ({ fromMs: startMs - NEARBY_MS, toMs: startMs + NEARBY_MS + 1 }));
+      for (const around of joined(moments)) {
+        const inside = parts.filter(({ startMs }) => startMs >= around.fromMs && startMs < around.toMs);
+        const owners = { seriesIds: [...new Set(inside.map(({ seriesId }) => seriesId))] };
+        const nearby = await listWindows(sql, { serviceId, throughSerial: 2 ** 52, range: around, owners }, Infinity);
+        const wholes = groupBy(
+          nearby.filter(({ durationMs }) => Math.abs(durationMs - WINDOW_MS) < JITTER_MS),
+          ({ seriesId }) => seriesId,
+        );
+        for (const part of inside) {
+          const whole = wholes.get(part.seriesId)?.find(({ startMs }) => Math.abs(startMs - part.startMs) <= NEARBY_MS);
+          const lateMs = whole ? (part.startMs - whole.startMs + NEARBY_MS) % WINDOW_MS : 0;
+          if (lateMs > Math.max(JITTER_MS, part.startMs % stepMs) && lateMs + part.durationMs < WINDOW_MS + JITTER_MS)
+            cut.push({ ...part, serviceId });
+        }
+      }
+    }
+  }
+  return cut;
 }

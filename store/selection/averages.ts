@@ -5,7 +5,7 @@ import { ceilTo, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profi
 import { listSeries, type Series } from '../catalog.ts';
 import type { BucketCounts, Counts } from '../counts.ts';
 import { FINE_TOTALS_SPAN_MS } from '../instance-totals.ts';
-import { listNewestSpans } from '../windows.ts';
+import { listWindows } from '../windows.ts';
 import { Buckets } from './buckets.ts';
 import { latestExpiryMs } from './kept-range.ts';
 import { overBudget, type Reader } from './reader.ts';
@@ -46,10 +46,7 @@ async function countProcesses(reader: Reader, tallies: Tally[], range: TimeRange
     range: { fromMs: range.fromMs - OVERLAP_MARGIN_MS, toMs: range.toMs + OVERLAP_MARGIN_MS },
     owners: { seriesIds: bySeries.map(([{ id }]) => id) },
   };
-  const spansBySeries = groupBy(
-    await listNewestSpans(reader.sql, filter, MAX_TIMED_SNAPSHOTS),
-    (span) => span.seriesId,
-  );
+  const spansBySeries = groupBy(await listWindows(reader.sql, filter, MAX_TIMED_SNAPSHOTS), (span) => span.seriesId);
   const harmonicMean = (counted: { count: number }[]): number =>
     counted.length === 0 ? 1 : counted.length / sum(counted.map(({ count }) => 1 / count));
   for (const [{ id }, ofSeries] of bySeries) {

@@ -1,7 +1,7 @@
 import { quote } from '../../profile/errors.ts';
 import { ATTACHED_LATE_LABEL, JAVA_VERSION_LABEL, type Labels, labelValue, MODE_LABEL } from '../../profile/labels.ts';
 import { MINUTE_MS, type TimeRange } from '../../profile/time.ts';
-import { type Group, listLabelSets, servicesWithFunctions } from '../catalog.ts';
+import { type Group, listLabelSets } from '../catalog.ts';
 import { livesIn } from './plan.ts';
 import type { Reader } from './reader.ts';
 import type { SelectedService } from './selection.ts';
@@ -125,7 +125,7 @@ const UNSEEN_ON_VIRTUAL_THREADS: Record<string, string> = {
 
 /** What is missing from one of `TYPES_BESIDE_CPU`, given the setups of its own series and those of `cpu`. */
 export async function blindSpotWarnings(
-  { sql }: Reader,
+  { caches }: Reader,
   type: string,
   own: Setup[],
   ofCpu: Setup[],
@@ -148,11 +148,11 @@ export async function blindSpotWarnings(
   }
   const unseen = UNSEEN_ON_VIRTUAL_THREADS[type];
   const able = unseen ? [...own, ...ofCpu].filter((setup) => setup.mode === 'async' && jdkOf(setup) >= 19) : [];
-  const users = await servicesWithFunctions(
-    sql,
-    able.map(({ serviceId }) => serviceId),
-    VIRTUAL_THREAD_FRAMES,
-  );
+  const users: number[] = [];
+  for (const serviceId of new Set(able.map((setup) => setup.serviceId))) {
+    const index = await caches.samples.keys(serviceId);
+    if (VIRTUAL_THREAD_FRAMES.some((name) => index.numberOf(name) > 0)) users.push(serviceId);
+  }
   if (users.length > 0) warnings.push(`There are virtual threads in ${namesOf(users)}. ${unseen}`);
   return warnings;
 }

@@ -48,7 +48,7 @@ export async function heaviestFunctions(
     const { hashes, isTag } = await samples.keys(selected.service.id, numbers);
     for (const number of numbers) {
       if (isTag(number)) continue;
-      const entry = byHash.intern(hashes[2 * number], hashes[2 * number + 1]);
+      const entry = byHash.intern(hashes.firsts[number], hashes.seconds[number]);
       if (entry === owners.size) owners.append(selected.service.id, number);
       merged.add(entry, totals.self[number], totals.total[number]);
     }

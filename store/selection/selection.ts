@@ -153,6 +153,7 @@ export async function select(
     listGroups(reader.sql, { type }, reader.limit),
     visibleServices(reader),
   ]);
+  for (const service of allServices) reader.caches.samples.follow(service);
   const { services, named } = await matchSeries(reader, allServices, stored, {
     matchers,
     asked,

@@ -51,7 +51,7 @@ export class Grouping {
     private readonly groups: Group[],
   ) {}
 
-  static async load({ sql, service }: { sql: Queries; service: Service }): Promise<Grouping> {
+  static async load(sql: Queries, service: Service): Promise<Grouping> {
     return new Grouping(sql, service, [...(await listGroups(sql, { serviceId: service.id }))]);
   }
 

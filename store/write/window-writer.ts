@@ -1,258 +1,236 @@
 import { LRUCache } from 'lru-cache';
-import { groupBy } from '../../profile/lists.ts';
-import { sum } from '../../profile/model.ts';
+import type { Batch, Receipt } from '../../profile/batch.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
-import { encodeEntries } from '../codecs/entries.ts';
-import { codeOf, type Sql, StaleError } from '../database.ts';
+import { codeOf, diskFull, type Queries, type Sql, StaleError } from '../database.ts';
 import { serviceDay, utcDay } from '../days.ts';
-import { addMovedWindows } from '../moved-windows.ts';
 import { ensurePartitions } from '../partitions.ts';
+import { findReceipts } from '../receipts.ts';
 import { ensureService, lockService, type Service } from '../services.ts';
-import { type Commit, readUsage, saveCounters, usageOn } from './commit.ts';
-import { DayStacks, type Placed } from './day-stacks.ts';
-import { IdNumbers } from './id-numbers.ts';
-import { KnownFunctions, type NumberedFunctions } from './known-functions.ts';
-import type { NewWindow, Quotas, WriteResult } from './new-window.ts';
-import { addReceipts, findReceipts, identityOf } from './receipts.ts';
-import { type KnownSeries, resolveSeries, type SeriesRef } from './series-writer.ts';
+import { Commit, type Placed, type PlacedBatch, type Quotas, type WriterCaches } from './commit.ts';
+import { type Numbers, SeenOnce } from './new-stacks.ts';
+import { NumberCache } from './number-cache.ts';
+import { type Numbering, ServiceState } from './service-state.ts';
 
 /** How far ahead of the server's clock a window may start. */
 export const MAX_CLOCK_LEAD_MS = 10 * MINUTE_MS;
 /** A window that starts before this is no backlog: its host's clock was never set. */
 const UNSET_CLOCK_MS = Date.UTC(2001, 0);
-/** A row's header, keys and index entries, for the estimate of a service's size. */
-const ROW_OVERHEAD_BYTES = 250;
+/** For the indexes of names: about a thousand large services. */
+const MAX_STATE_BYTES = 512 << 20;
 const NO_PARTITION_FOR_ROW = '23514';
+/** A stored duplicate, and a database that has become read-only, which only a transaction knows how to leave. */
+const NEEDS_TRANSACTION = ['FF001', '25006'];
 const MAX_ATTEMPTS = 4;
-const NO_SERVICE = -1;
 
-async function insertWindows(commit: Commit, placed: Placed[], series: SeriesRef[]): Promise<void> {
-  const { sql, service } = commit;
-  const column = (read: (window: NewWindow) => number): number[] => placed.map(({ window }) => read(window));
-  const blobs = placed.map(({ window, numbers }) =>
-    encodeEntries(numbers, window.counts, window.weights, window.period),
-  );
-  await sql`
-    insert into windows (service_id, stored_ms, day, serial, series_id, group_id, start_ms, duration_ms, period,
-      samples, failed_samples, dropped_samples, weight, entries)
-    select ${service.id}, ${Date.now()}, * from unnest(
-      ${placed.map(({ day }) => day)}::int[], ${placed.map(() => ++service.lastSerial)}::bigint[],
-      ${series.map(({ id }) => id)}::bigint[], ${series.map(({ groupId }) => groupId)}::int[],
-      ${placed.map(({ startMs }) => startMs)}::bigint[], ${column((w) => w.durationMs)}::bigint[],
-      ${column((w) => w.period)}::bigint[], ${column((w) => sum(w.counts))}::bigint[],
-      ${column((w) => w.failedSamples)}::bigint[], ${column((w) => w.droppedSamples)}::bigint[],
-      ${column((w) => sum(w.weights))}::numeric[], ${blobs}::bytea[])`;
-  for (const [index, place] of placed.entries()) {
-    const usage = usageOn(commit, place.day);
-    service.firstMs = Math.min(service.firstMs ?? place.startMs, place.startMs);
-    place.isOverQuota ||= series[index].isOverflow === true;
-    usage.bytes += blobs[index].length + ROW_OVERHEAD_BYTES;
-    usage.overQuotaWindows += Number(place.isOverQuota);
-  }
-  const moved = placed.flatMap(({ window, startMs, day }, index) =>
-    startMs === window.startMs ? [] : { seriesId: series[index].id, groupId: series[index].groupId, startMs, day },
-  );
-  for (const { day } of moved) usageOn(commit, day).movedWindows++;
-  await addMovedWindows(sql, service.id, moved);
-}
+export type WriteResult =
+  | { outcome: 'stored'; placed: Placed[]; numbers?: Numbers }
+  /** `startMs` is where the first window of the stored receipt went. */
+  | { outcome: 'duplicate'; receipt: Receipt; startMs: number }
+  | { outcome: 'expired'; keptFromMs: number }
+  /** The batch's numbers are not this process's, or are of another day or of commits that the database has lost. */
+  | { outcome: 'unknown-numbering' };
 
-function keptFromMs(service: Service, nowMs: number): number {
-  return Math.max(service.windowsFromMs, nowMs - service.windowDays * DAY_MS);
-}
-
-function hasExpired(service: Service, { canExpire, startMs }: NewWindow, nowMs: number): boolean {
-  return canExpire === true && startMs >= UNSET_CLOCK_MS && startMs < keptFromMs(service, nowMs);
-}
-
-function storedStartMs(service: Service, window: NewWindow, nowMs: number): number {
-  const oldestMs = keptFromMs(service, nowMs);
-  const isInTime = window.startMs >= oldestMs && window.startMs <= nowMs + MAX_CLOCK_LEAD_MS;
-  return isInTime ? window.startMs : Math.max(window.fallbackStartMs, oldestMs);
-}
-
-export interface WriteOptions {
-  /** Stores no window, so nothing that a query shows. */
-  stacksOnly?: boolean;
-  /** Writes more in the transaction, for each service that gains windows. If it throws, nothing is stored. */
-  alongside?: (commit: Commit) => Promise<void>;
-}
-
-/** One service's windows, and for each the positions of the stacks that nobody has. */
-interface Batch extends WriteOptions {
+/** One service's part of a write. */
+interface Part {
+  name: string;
   service: Service;
-  placed: Placed[];
-  missing: number[][];
-  ready: Placed[];
-  /** The windows that are too old to be placed. */
-  late: Map<NewWindow, WriteResult>;
+  nowMs: number;
+  batches: PlacedBatch[];
+  results: Map<PlacedBatch, WriteResult>;
 }
 
-/** The one way by which windows enter the store, from daemons and from imports. */
+/** A loss alone is kept as long as any answer could lack its samples. */
+function keptFromMs(service: Service, { loss }: Batch, nowMs: number): number {
+  return loss?.isAlone
+    ? Math.max(service.daysFromMs, nowMs - service.dayDays * DAY_MS)
+    : Math.max(service.windowsFromMs, nowMs - service.windowDays * DAY_MS);
+}
+
+function hasExpired(service: Service, batch: Batch, nowMs: number): boolean {
+  const [{ startMs, durationMs }] = batch.windows;
+  const lastMs = startMs + (batch.loss?.isAlone ? durationMs : 0);
+  return batch.canExpire === true && startMs >= UNSET_CLOCK_MS && lastMs < keptFromMs(service, batch, nowMs);
+}
+
+function placed(service: Service, batch: Batch, nowMs: number): Placed[] {
+  const isLoss = batch.loss?.isAlone;
+  const oldestMs = isLoss ? UNSET_CLOCK_MS : keptFromMs(service, batch, nowMs);
+  return batch.windows.map((window) => {
+    const isInTime = window.startMs >= oldestMs && window.startMs <= nowMs + MAX_CLOCK_LEAD_MS;
+    const startMs = isInTime ? window.startMs : Math.max(window.fallbackStartMs, oldestMs);
+    return { window, startMs, day: serviceDay(service.id, isLoss ? nowMs : startMs), isOverQuota: false };
+  });
+}
+
+function daysOf(batches: PlacedBatch[]): number[] {
+  return [...new Set(batches.flatMap((one) => one.placed.map(({ day }) => day)))];
+}
+
+function hasKnownNumbering(state: ServiceState, { batch, placed: [{ day }] }: PlacedBatch): boolean {
+  return batch.numbering === undefined || batch.numbering === state.numberings.get(day)?.id;
+}
+
+/** Receipts of one run's windows are equal or apart, and so are those of two uploads that are stored together. */
+function keyOf({ runId, type, from }: Receipt): string {
+  return `${Buffer.from(runId).toString('latin1')}${type} ${from}`;
+}
+
+/** The one way by which windows enter the store, from daemons, imports and pushes. */
 export class WindowWriter {
-  private readonly services = new LRUCache<string, Service>({ max: 10_000 });
-  private readonly days = new LRUCache<string, DayStacks>({ max: 20_000 });
-  private readonly series: KnownSeries = new LRUCache({ max: 100_000 });
-  private readonly functions = new KnownFunctions();
-  private readonly stacks: IdNumbers;
+  readonly cache: NumberCache;
+  readonly caches: WriterCaches;
+  private readonly states = new LRUCache<string, ServiceState>({
+    maxSize: MAX_STATE_BYTES,
+    sizeCalculation: ({ names }) => names.bytes + 20_000,
+  });
   private readonly partitionedDays = new Set<number>();
 
   constructor(
     private readonly pool: Sql,
-    private readonly quotas: Quotas,
-    stackCacheBytes: number,
+    quotas: Quotas,
+    cacheBytes: number,
   ) {
-    this.stacks = new IdNumbers(stackCacheBytes);
+    this.cache = new NumberCache(cacheBytes);
+    this.caches = { quotas, series: new LRUCache({ max: 100_000 }), seenOnce: new SeenOnce(cacheBytes / 16) };
   }
 
-  /** From caches alone: the positions of a window's stacks that are best asked for before it is written. */
-  likelyNew(serviceName: string, window: NewWindow): number[] {
-    const service = this.services.get(serviceName);
+  /** From caches alone: the numbering that a batch of one window would be stored in, and whether it has expired. */
+  expect(serviceName: string, batch: Batch): { numbering?: Numbering; hasExpired: boolean } {
+    const state = this.states.get(serviceName);
+    if (!state) return { hasExpired: false };
     const nowMs = Date.now();
-    if (!service || hasExpired(service, window, nowMs)) return [];
-    return this.dayStacks(service.id, serviceDay(service.id, storedStartMs(service, window, nowMs))).likelyNew(window);
+    const [{ day }] = placed(state.service, batch, nowMs);
+    return { numbering: state.numberings.get(day), hasExpired: hasExpired(state.service, batch, nowMs) };
   }
 
-  /** From caches alone: what the service has of these functions. */
-  findFunctions(serviceName: string, digests: Int32Array): NumberedFunctions {
-    return this.functions.find(this.services.get(serviceName)?.id ?? NO_SERVICE, digests);
-  }
-
-  /** Stores, in one transaction, each window whose stacks are all known or supplied. Results are in the same order. */
-  async write(serviceName: string, windows: NewWindow[]): Promise<WriteResult[]> {
-    return (await this.writeAll([[serviceName, windows]]))[0];
+  /** Stores batches in one commit. Results are in the same order. */
+  async write(serviceName: string, batches: Batch[]): Promise<WriteResult[]> {
+    return (await this.writeAll([[serviceName, batches]]))[0];
   }
 
   /** The same for several services, each named once. */
-  async writeAll(byService: [string, NewWindow[]][], options: WriteOptions = {}): Promise<WriteResult[][]> {
+  async writeAll(byService: [string, Batch[]][]): Promise<WriteResult[][]> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.attempt(byService, options);
+        const parts: Part[] = [];
+        for (const [name, batches] of byService) parts.push(await this.partOf(name, batches, attempt === 1));
+        if (parts.length !== 1 || !(await this.commitFromCache(parts[0]))) await this.commitUnderLock(parts);
+        return parts.map(({ batches, results }) =>
+          batches.map((one) => results.get(one) ?? { outcome: 'stored', placed: one.placed, numbers: one.numbers }),
+        );
       } catch (error) {
         const isStale = error instanceof StaleError || codeOf(error) === NO_PARTITION_FOR_ROW;
         if (!isStale || attempt === MAX_ATTEMPTS) throw error;
-        for (const [serviceName] of byService) this.services.delete(serviceName);
         this.partitionedDays.clear();
       }
     }
   }
 
-  private async attempt(byService: [string, NewWindow[]][], options: WriteOptions): Promise<WriteResult[][]> {
-    const batches: Batch[] = [];
-    for (const [serviceName, windows] of byService)
-      batches.push({ ...(await this.prepare(serviceName, windows)), ...options });
-    const duplicates = await this.commit(batches.filter(({ ready }) => ready.length > 0));
-    return batches.map(({ placed, missing, late }, serviceIndex) => {
-      const results = placed.map((place, index): WriteResult => {
-        const { window, startMs, isOverQuota } = place;
-        if (missing[index].length > 0) return { outcome: 'needs-stacks', positions: missing[index] };
-        if (duplicates.has(place)) return { outcome: 'duplicate', startMs: duplicates.get(place) ?? startMs };
-        return { outcome: 'stored', startMs, isMoved: startMs !== window.startMs, isOverQuota };
-      });
-      let next = 0;
-      return byService[serviceIndex][1].map((window) => late.get(window) ?? results[next++]);
-    });
+  /** What is known of a locked service, brought up to date for these days. */
+  async stateOf(sql: Queries, service: Service, days: number[]): Promise<ServiceState> {
+    const known = this.states.get(service.name);
+    const isUsable = known && !known.isBusy && (await known.leadsTo(sql, service));
+    const state = isUsable ? known : new ServiceState(service, this.cache);
+    await state.catchUp(sql, service, days);
+    // An LRU cache weighs an entry only when it is added.
+    this.states.delete(service.name);
+    this.states.set(service.name, state);
+    return state;
   }
 
-  /** A window that was stored in time, and whose acknowledgement was lost, is no loss. */
-  private async lateResults(service: Service, windows: NewWindow[], nowMs: number): Promise<Batch['late']> {
-    const late = windows.filter((window) => hasExpired(service, window, nowMs));
-    if (late.length === 0) return new Map();
-    const receipts = await findReceipts({ sql: this.pool, service }, late);
-    const resultOf = (window: NewWindow): WriteResult => {
-      const startMs = receipts.get(identityOf(window));
-      return startMs === undefined
-        ? { outcome: 'expired', startMs: window.startMs, keptFromMs: keptFromMs(service, nowMs) }
-        : { outcome: 'duplicate', startMs };
-    };
-    return new Map(late.map((window) => [window, resultOf(window)]));
-  }
-
-  private async prepare(serviceName: string, windows: NewWindow[]): Promise<Batch> {
+  private async partOf(name: string, given: Batch[], mayUseCache: boolean): Promise<Part> {
     const nowMs = Date.now();
-    const cached = this.services.get(serviceName);
-    // Nothing is dropped on the word of the cache: retention may have been raised since.
-    const canUseCache = cached && !windows.some((window) => hasExpired(cached, window, nowMs));
-    const service = canUseCache ? cached : await ensureService(this.pool, serviceName);
-    this.services.set(serviceName, service);
-    const late = await this.lateResults(service, windows, nowMs);
-    const placed = windows
-      .filter((window) => !late.has(window))
-      .map((window) => {
-        const startMs = storedStartMs(service, window, nowMs);
-        return this.dayStacks(service.id, serviceDay(service.id, startMs)).place(window, startMs);
+    const cached = mayUseCache ? this.states.get(name)?.service : undefined;
+    // Nothing is dropped or moved on the word of the cache: retention may have been raised since.
+    const isInTime = (batch: Batch): boolean =>
+      batch.windows.every(({ startMs }) => cached && startMs >= keptFromMs(cached, batch, nowMs));
+    const service = cached && given.every(isInTime) ? cached : await ensureService(this.pool, name);
+    const batches = given.map((batch) => ({ batch, placed: placed(service, batch, nowMs) }));
+    for (const { batch, placed: ofBatch } of batches) {
+      for (const { day, startMs } of batch.loss?.isAlone ? [] : ofBatch) {
+        for (const needed of [day, utcDay(startMs)]) {
+          if (!this.partitionedDays.has(needed)) await ensurePartitions(this.pool, needed);
+          this.partitionedDays.add(needed);
+        }
+      }
+    }
+    return { name, service, nowMs, batches, results: new Map() };
+  }
+
+  /** The usual commit: one statement, which changes nothing unless the service is as it was last seen. */
+  private async commitFromCache({ name, service, batches }: Part): Promise<boolean> {
+    const state = this.states.get(name);
+    if (state?.service !== service || state.isShared || state.isBusy || !state.isReadyFor(daysOf(batches)))
+      return false;
+    const receipts = batches.flatMap(({ batch }) => batch.receipts.map(keyOf));
+    if (new Set(receipts).size < receipts.length || !batches.every((one) => hasKnownNumbering(state, one)))
+      return false;
+    state.isBusy = true;
+    try {
+      const commit = new Commit(state, this.caches);
+      if (!(await commit.findSeries(batches))) return false;
+      commit.add(batches);
+      const isDone = await commit.send(this.pool);
+      if (isDone) commit.apply();
+      return isDone;
+    } catch (error) {
+      if (NEEDS_TRANSACTION.includes(codeOf(error))) return false;
+      throw error;
+    } finally {
+      state.isBusy = false;
+    }
+  }
+
+  private async commitUnderLock(parts: Part[]): Promise<void> {
+    const states: ServiceState[] = [];
+    const commits: Commit[] = [];
+    try {
+      await this.pool.begin(async (sql) => {
+        // In order of id, so that two writers never wait for each other's locks.
+        for (const part of parts.toSorted((a, b) => a.service.id - b.service.id)) {
+          const service = await lockService(sql, part.service.id);
+          const isSame = (['name', 'windowsFromMs', 'windowDays'] as const).every(
+            (key) => service[key] === part.service[key],
+          );
+          if (!isSame) throw new StaleError('The retention of the service has moved.');
+          const state = await this.stateOf(sql, service, daysOf(part.batches));
+          state.isBusy = true;
+          states.push(state);
+          const fresh = await this.sortOut(sql, state, part);
+          if (fresh.length === 0) continue;
+          const commit = new Commit(state, this.caches);
+          await commit.findSeries(fresh, sql);
+          commit.add(fresh);
+          if (!(await commit.send(sql))) throw diskFull();
+          commits.push(commit);
+        }
       });
-    for (const [stacks, ofDay] of this.byDay(service.id, placed)) await stacks.lookUp(this.pool, ofDay);
-
-    const missing = placed.map(({ unnumbered }) =>
-      [...unnumbered].flatMap(([position, source]) => (source ? [] : position)),
-    );
-    return { service, placed, missing, late, ready: placed.filter((_, index) => missing[index].length === 0) };
+      for (const commit of commits) commit.apply();
+    } finally {
+      for (const state of states) state.isBusy = false;
+    }
   }
 
-  /** Returns the windows that were stored before, each with the start that its receipt records. */
-  private async commit(batches: Batch[]): Promise<Map<Placed, number>> {
-    const duplicates = new Map<Placed, number>();
-    if (batches.length === 0) return duplicates;
-    const placed = batches.flatMap(({ ready }) => ready);
-    for (const day of new Set(placed.flatMap((place) => [place.day, utcDay(place.startMs)]))) {
-      if (!this.partitionedDays.has(day)) await ensurePartitions(this.pool, day);
-      this.partitionedDays.add(day);
-    }
-    const afterCommit: Commit['afterCommit'] = [];
-    await this.pool.begin(async (sql) => {
-      // In order of id, so that two writers never wait for each other's locks.
-      for (const batch of batches.sort((a, b) => a.service.id - b.service.id))
-        await this.store({ sql, afterCommit }, batch, duplicates);
+  /** Returns the batches to store, and gives the others their results. */
+  private async sortOut(sql: Queries, state: ServiceState, { batches, results, nowMs }: Part): Promise<PlacedBatch[]> {
+    const { service } = state;
+    const stored = await findReceipts(
+      sql,
+      service.id,
+      batches.flatMap(({ batch }) => batch.receipts),
+    );
+    const taken = new Map<string, number>();
+    return batches.filter((one) => {
+      const { batch } = one;
+      const startOf = (receipt: Receipt): number | undefined => stored.get(receipt) ?? taken.get(keyOf(receipt));
+      const receipt = batch.receipts.find((candidate) => startOf(candidate) !== undefined);
+      // A window that was stored in time, and whose acknowledgement was lost, is no loss.
+      if (receipt) results.set(one, { outcome: 'duplicate', receipt, startMs: startOf(receipt) ?? 0 });
+      else if (hasExpired(service, batch, nowMs))
+        results.set(one, { outcome: 'expired', keptFromMs: keptFromMs(service, batch, nowMs) });
+      else if (!hasKnownNumbering(state, one)) results.set(one, { outcome: 'unknown-numbering' });
+      else for (const own of batch.receipts) taken.set(keyOf(own), one.placed[0].startMs);
+      return !results.has(one);
     });
-    for (const fillCache of afterCommit) fillCache();
-    return duplicates;
-  }
-
-  private async store(
-    { sql, afterCommit }: Pick<Commit, 'sql' | 'afterCommit'>,
-    { service: cached, ready: placed, stacksOnly, alongside }: Batch,
-    duplicates: Map<Placed, number>,
-  ): Promise<void> {
-    const service = await lockService(sql, cached.id);
-    if (service.windowsFromMs !== cached.windowsFromMs || service.windowDays !== cached.windowDays) {
-      throw new StaleError('The retention of the service has moved.');
-    }
-    const usage = await readUsage(sql, service.id, [...new Set(placed.map(({ day }) => day))]);
-    const commit: Commit = { sql, service, usage, quotas: this.quotas, afterCommit };
-    const receipts = await findReceipts(
-      commit,
-      placed.map(({ window }) => window),
-    );
-    for (const place of placed) {
-      const identity = identityOf(place.window);
-      const earlierStartMs = receipts.get(identity);
-      if (earlierStartMs === undefined) receipts.set(identity, place.startMs);
-      else duplicates.set(place, earlierStartMs);
-    }
-    const fresh = placed.filter((place) => !duplicates.has(place));
-    if (fresh.length === 0) return;
-
-    for (const [stacks, ofDay] of this.byDay(service.id, fresh)) await stacks.store(commit, ofDay);
-    if (!stacksOnly) {
-      await insertWindows(commit, fresh, await resolveSeries(commit, this.series, fresh));
-      await addReceipts(commit, fresh);
-      await alongside?.(commit);
-    }
-    await saveCounters(commit);
-  }
-
-  /** Service ids are never reused and dropped days never return, so what this remembers cannot go stale. */
-  private dayStacks(serviceId: number, day: number): DayStacks {
-    const key = `${serviceId}/${day}`;
-    const stacks = this.days.get(key) ?? new DayStacks(serviceId, day, this.stacks, this.functions);
-    this.days.set(key, stacks);
-    return stacks;
-  }
-
-  private byDay(serviceId: number, placed: Placed[]): [DayStacks, Placed[]][] {
-    return Array.from(
-      groupBy(placed, ({ day }) => day),
-      ([day, ofDay]) => [this.dayStacks(serviceId, day), ofDay],
-    );
   }
 }

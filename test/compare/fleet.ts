@@ -1,13 +1,9 @@
-import { randomBytes } from 'node:crypto';
 import { randomLcg, randomNormal, randomPoisson } from 'd3-random';
-import { ProfileBuilder } from '../../profile/builder.ts';
-import { importedFunction } from '../../profile/formats/frame-names.ts';
+import type { Batch } from '../../profile/batch.ts';
 import type { Labels } from '../../profile/labels.ts';
-import { BUILT_IN_UNITS } from '../../profile/model.ts';
-import { stackIds } from '../../profile/stack-id.ts';
 import type { Sql } from '../../store/database.ts';
-import { idsOf, type NewWindow } from '../../store/write/new-window.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
+import { batchOf } from '../support/batch.ts';
 
 /** Stacks, with their samples in each window. */
 export type Program = Record<string, number>;
@@ -38,29 +34,6 @@ export interface Fleet {
   runStartMs?: number;
 }
 
-const encodings = new Map<string, Pick<NewWindow, 'stackIds' | 'supplied'>>();
-
-/** Thousands of windows have the same stacks, which are hashed once. */
-function encodedStacks(stacks: string[]) {
-  const key = stacks.join('\n');
-  if (!encodings.has(key)) {
-    const builder = new ProfileBuilder();
-    for (const stack of stacks) {
-      builder.add(
-        stack.split(';').flatMap((frame) => [builder.functionIndex(importedFunction(frame)), 0]),
-        1,
-        PERIOD,
-      );
-    }
-    const { functions } = builder.profile;
-    encodings.set(key, {
-      stackIds: idsOf(stackIds(builder.profile)),
-      supplied: new Map(builder.profile.stacks.map((frames, position) => [position, { functions, frames }])),
-    });
-  }
-  return encodings.get(key);
-}
-
 /** Stores the windows of made-up JVMs, each a few percent from its twins. */
 export async function writeFleet(sql: Sql, fleet: Fleet): Promise<void> {
   const { service, labels = {}, name = labels.version, type = 'cpu', runStartMs = 1, program } = fleet;
@@ -68,9 +41,8 @@ export async function writeFleet(sql: Sql, fleet: Fleet): Promise<void> {
     [...`${service}${name}`].reduce((seed, letter) => seed * 31 + letter.charCodeAt(0), 7) % 2 ** 31,
   );
   const [normal, poisson] = [randomNormal.source(source)(), randomPoisson.source(source)];
-  const windows: NewWindow[] = [];
+  const windows: Batch[] = [];
   for (let jvm = 0; jvm < fleet.jvms; jvm++) {
-    const runId = randomBytes(16);
     const quirks: Record<string, number> = {};
     for (let sequence = 0; sequence < fleet.windows; sequence++) {
       const stacks = typeof program === 'function' ? program(sequence, jvm) : program;
@@ -80,15 +52,18 @@ export async function writeFleet(sql: Sql, fleet: Fleet): Promise<void> {
         const count = poisson(mean * quirks[stack])();
         return count > 0 ? [{ stack, count }] : [];
       });
-      const counts = sampled.map(({ count }) => count);
-      const weights = counts.map((count) => count * PERIOD);
-      const startMs = fleet.fromMs + sequence * WINDOW_MS;
-      windows.push({
-        ...{ runId, sequence, type, unit: BUILT_IN_UNITS.get(type), counts, weights, period: PERIOD, runStartMs },
-        ...{ startMs, fallbackStartMs: startMs, durationMs: WINDOW_MS, failedSamples: 0, droppedSamples: 0 },
+      const header = {
+        type,
+        runStartMs,
+        startMs: fleet.fromMs + sequence * WINDOW_MS,
         labels: { sampling_mode: 'async', ...labels, instance: `${name}-${jvm}` },
-        ...encodedStacks(sampled.map(({ stack }) => stack)),
-      });
+      };
+      windows.push(
+        batchOf(
+          sampled.map(({ stack, count }) => [stack.split(';'), count * PERIOD, count]),
+          header,
+        ),
+      );
     }
   }
   await new WindowWriter(sql, { series: 1e6, stacks: 1e6, functions: 1e6 }, 1 << 20).write(service, windows);

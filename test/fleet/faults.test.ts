@@ -96,7 +96,7 @@ test(`stored totals equal sent totals through kills, restarts and cut connection
     toIngest.targetPorts = ingestPorts();
   });
   // A commit whose answer is lost is the moment at which a window could count twice.
-  const loseCommitAnswer = () => ingestToPostgres.cutAtReply(/COMMIT\0/);
+  const loseCommitAnswer = () => ingestToPostgres.cutAtReply(/COMMIT\0|tC.{4}SELECT 1\0Z.{4}I/s);
   const faults: (() => unknown)[] = [
     ...kills,
     ...[() => postgres.restart(), () => redis.command('flushall')],

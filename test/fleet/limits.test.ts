@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { DAY_MS } from '../../profile/time.ts';
+import { decodeNames } from '../../store/codecs/names.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { findService } from '../../store/services.ts';
-import { MAX_NEW_POOLS } from '../../store/write/function-writer.ts';
+import { MAX_NEW_POOLS } from '../../store/write/new-names.ts';
 import { Postgres } from '../support/postgres.ts';
 import { type Server, startServer } from '../support/server.ts';
 import { deliver, Host } from './host.ts';
@@ -51,7 +52,7 @@ describe('a quota keeps the weight of the excess and spares other services', () 
     await expectSpared('beside-series');
   });
 
-  test('on stacks, which are no longer asked for once it is spent', async () => {
+  test('on stacks', async () => {
     const stream = await RawStream.open(server.grpcAddress);
     const pairs = (from: number, count: number) =>
       Object.fromEntries(Array.from({ length: count }, (_, i) => [`a${Math.floor((from + i) / 30)};b${i % 30}`, 1]));
@@ -59,7 +60,7 @@ describe('a quota keeps the weight of the excess and spares other services', () 
     await stream.send(windowOf('many-stacks', pairs(0, 600)));
     expect(await stream.send(windowOf('many-stacks', { ...pairs(0, 10), ...pairs(600, 50) }))).toMatchObject({
       outcome: 'STORED',
-      asked: 0,
+      asked: 50,
     });
     expect(await selfSamples('many-stacks')).toEqual({ named: STACK_QUOTA + 10, overQuota: 100 + 50 });
     expect(await server.metric('fleetflame_ingest_over_quota_windows_total')).toBe(flaggedBefore + 2);
@@ -90,7 +91,8 @@ describe('a quota keeps the weight of the excess and spares other services', () 
       `[thread: query-N];work ${2 * PERIOD_NS}`,
     ]);
     expect(lines).toHaveLength(MAX_NEW_POOLS + 2);
-    expect(await sql`select from functions where name like '%account%'`).toHaveLength(0);
+    const blocks = await sql`select names from name_blocks`;
+    expect(JSON.stringify(blocks.map(({ names }) => decodeNames(names)))).not.toContain('account');
   });
 
   test('for one day only: names that it refused come back the next', async () => {
@@ -148,14 +150,13 @@ describe('back-pressure', () => {
     await expectStored(server, sql, windows);
   });
 
-  test('has a cold fleet send its stacks in turns, so that none is dropped for want of memory', async () => {
+  test('asks a cold fleet for no more stacks than it can hold', async () => {
     const stacksBefore = await server.metric('fleetflame_ingest_stacks_received_total');
     // Together, the stacks of these windows take several times the memory that there is.
     const windows = Array.from({ length: 20 }, () => windowOf('cold', distinctStacks('long'.repeat(100), 250)));
-    const streams = await Promise.all(windows.map(() => RawStream.open(server.grpcAddress)));
-    const answers = await Promise.all(streams.map((stream, i) => stream.send(windows[i])));
-    expect(answers.map(({ outcome }) => outcome)).toEqual(Array(20).fill('STORED'));
-    expect(await server.metric('fleetflame_ingest_stacks_received_total')).toBe(stacksBefore + 250);
+    await Promise.all(windows.map((window) => deliver(server.grpcAddress, [window])));
+    await expectStored(server, sql, windows);
+    expect(await server.metric('fleetflame_ingest_stacks_received_total')).toBeLessThanOrEqual(stacksBefore + 500);
   });
 
   test('rejects a window whose stacks could never fit, naming the flag', async () => {

@@ -4,7 +4,6 @@ import fc from 'fast-check';
 import { service as healthService } from 'grpc-health-check';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { windowMessage } from '../../agent/host/stream/messages.ts';
-import { stackIds } from '../../profile/stack-id.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
 import { STREAM_METHOD } from '../../proto/ingest-service.ts';
 import { packagePath } from '../../runtime/package.ts';
@@ -37,7 +36,7 @@ afterAll(() => sql.end());
 const openBoth = () => Promise.all([RawStream.open(server.grpcAddress), RawStream.open(replica.grpcAddress)]);
 
 describe('a window counts once', () => {
-  test('when it is resent to either replica, also under another time, labels or service', async () => {
+  test('when it is resent to either replica, also under another time or labels', async () => {
     const [first, second] = await openBoth();
     const window = windowOf('resent', SAMPLES);
     expect(await first.send(window)).toMatchObject({ outcome: 'STORED', asked: 3 });
@@ -46,11 +45,9 @@ describe('a window counts once', () => {
       second.send(window),
       second.send({ ...window, startMs: window.startMs - DAY_MS }),
       second.send({ ...window, labels: { instance: 'other' } }),
-      second.send({ ...window, service: 'renamed' }),
     ]);
     expect(answers.map(({ outcome }) => outcome)).toEqual(answers.map(() => 'DUPLICATE'));
     await expectStored(server, sql, [window]);
-    expect(await storedTable(server, 'renamed')).toEqual({});
     expect(await first.send({ ...window, type: 'wall' })).toMatchObject({ outcome: 'STORED' });
   });
 
@@ -67,7 +64,7 @@ describe('a window counts once', () => {
 });
 
 test('a second host sends ids only, and just the stacks that are new to the service', async () => {
-  const [first, second] = await openBoth();
+  const [first, second] = await Promise.all([1, 2].map(() => RawStream.open(server.grpcAddress)));
   const windows = [SAMPLES, SAMPLES, { ...SAMPLES, 'main;flush': 4 }].map((samples) => windowOf('shared', samples));
   expect(await first.send(windows[0])).toMatchObject({ outcome: 'STORED', asked: 3 });
   expect(await second.send(windows[1])).toMatchObject({ outcome: 'STORED', asked: 0 });
@@ -75,81 +72,82 @@ test('a second host sends ids only, and just the stacks that are new to the serv
   await expectStored(server, sql, windows);
 });
 
-describe('stacks that name their functions by digest', () => {
-  async function openWithDigests() {
+describe('numbered stacks', () => {
+  /** After `main;parse`, whose frames and functions are 1 and 2: that stack again, and `main;flush` under a pool. */
+  const NUMBERED = {
+    stackIds: new Uint8Array(),
+    counts: [3, 4],
+    stackSteps: [5, 0],
+    newStacks: {
+      functions: [{ name: 'flush', file: 'App.java', kind: 1 }],
+      stacks: [{ prefixStep: 1, frames: [0, 7] }],
+    },
+    tags: [{ name: 'pool', values: ['io'], places: [0, 1] }],
+  };
+
+  async function openNumbered(service: string) {
     const stream = await RawStream.open(server.grpcAddress);
-    stream.sendsDigests = true;
-    const names = [];
-    const send = (window, alter = () => {}) =>
-      stream.send(window, {}, async (message) => {
-        names.push(...message.functions.map(({ name }) => name));
-        await alter(message);
-      });
-    return { send, names };
+    const first = windowOf(service, { 'main;parse': 1 });
+    const { numbers } = await stream.send(first);
+    const send = (window, changes = {}, to = stream) =>
+      to.send(window, { ...NUMBERED, numbering: numbers?.numbering, ...changes });
+    return { first, numbers, send };
   }
 
-  test('are stored if the service has the functions, and only the others come again with names', async () => {
-    const { send, names } = await openWithDigests();
-    const windows = [SAMPLES, { 'main;render;parse': 5, 'parse;flush': 7 }].map((one) => windowOf('digests', one));
-    expect(await send(windows[0])).toMatchObject({ outcome: 'STORED', asked: 6 });
-    names.length = 0;
-    expect(await send(windows[1])).toMatchObject({ outcome: 'STORED', asked: 3 });
-    expect(names).toEqual(['parse', 'flush']);
-    await expectStored(server, sql, windows);
+  test('are stored with no question, and the answer numbers what was new', async () => {
+    const { first, numbers, send } = await openNumbered('numbered');
+    expect(numbers).toMatchObject({ functionRuns: [0, 1, 2], stackRuns: [0, 1, 2] });
+    const window = windowOf('numbered', { 'main;parse': 3, 'main;flush': 4 });
+    expect(await send(window)).toMatchObject({ asked: 0, numbers: { functionRuns: [0, 3, 1], stackRuns: [0, 3, 1] } });
+    await expectStored(server, sql, [first, window]);
   });
 
-  test('come again with names if their service is deleted meanwhile', async () => {
-    const { send } = await openWithDigests();
-    await send(windowOf('reborn', SAMPLES));
-    const window = windowOf('reborn', { 'render;parse;main': 4 });
-    let deletion: Promise<Response> | undefined;
-    const deleteOnce = () => (deletion ??= server.fetch('services/reborn', { method: 'DELETE' }));
-    expect(await send(window, deleteOnce)).toMatchObject({ outcome: 'STORED' });
-    await expectStored(server, sql, [window]);
-  });
-
-  test('are checked like any other', async () => {
-    const { send } = await openWithDigests();
-    const windowWith = (...stacks) => {
-      const window = windowOf('checked', { '[thread: pool];main': 1 });
-      window.profile.functions[0].kind = 'thread';
-      return { ...window, ids: stackIds(Object.assign(window.profile, { stacks })) };
-    };
-    expect(await send(windowWith([0, 0, 1, 7]))).toMatchObject({ outcome: 'STORED' });
+  test('must come again for another replica, another day, another service, or one that was deleted', async () => {
+    const { first, send } = await openNumbered('renumbered');
     const answers = await Promise.all([
-      send(windowWith([0, 0])),
-      send(windowWith([1, 8]), ({ functionDigests }) => functionDigests[15]++),
-      send(windowWith([1, 9]), (message) => Object.assign(message, { functionDigests: new Uint8Array(17) })),
+      send(windowOf('renumbered', {}), {}, await RawStream.open(replica.grpcAddress)),
+      send(windowOf('renumbered', {}, { startMs: PAST_HOUR_MS - DAY_MS })),
+      send(windowOf('numbered', {})),
     ]);
-    expect(answers.map(({ reason }) => reason)).toEqual(
-      [/no frame but tags/, /does not hash/, /not 16 bytes/].map((cause) => expect.stringMatching(cause)),
-    );
+    await expectStored(server, sql, [first]);
+    await server.fetch('services/renumbered', { method: 'DELETE' });
+    answers.push(await send(windowOf('renumbered', {})));
+    expect(answers).toMatchObject(answers.map(() => ({ outcome: 'RETRY', isNumberingUnknown: true })));
   });
-});
 
-test('the one new stack of a large window is asked for, and a window that needs more is looked up first', async () => {
-  const [first, second] = await openBoth();
-  const usual = distinctStacks('usual', 200);
-  const extras = [{}, { 'main;new': 1 }, distinctStacks('more', 9), distinctStacks('more', 9)];
-  const windows = extras.map((extra) => windowOf('warm', { ...usual, ...extra }));
-  const asked = [];
-  for (const [index, stream] of [first, first, second, first].entries())
-    asked.push((await stream.send(windows[index])).asked);
-  expect(asked).toEqual([200, 1, 9, 0]);
-  await expectStored(server, sql, windows);
+  test('are rejected if a number or a tag is unsound', async () => {
+    const { first, send } = await openNumbered('misnumbered');
+    const withStack = (stack) => ({ newStacks: { stacks: [stack] } });
+    const cases: [RegExp, object][] = [
+      [/never given/, { stackSteps: [7, 0] }],
+      [/never given/, withStack({ prefixStep: 3 })],
+      [/never given/, withStack({ frames: [50, 0] })],
+      [/out of range/, { stackSteps: [2, 0] }],
+      [/out of range/, { numbering: 0n }],
+      [/out of range/, withStack({ prefixDistance: 1 })],
+      [/no stack/, { stackSteps: [0, 0] }],
+      [/tag "colour" is unknown/, { tags: [{ name: 'colour' }] }],
+      [/place among its values/, { tags: [{ name: 'pool', values: ['io'], places: [1, 2] }] }],
+      [/no entries/, { lossCause: 'killed' }],
+    ];
+    expect(await Promise.all(cases.map(([, changes]) => send(windowOf('misnumbered', {}), changes)))).toMatchObject(
+      cases.map(([cause]) => ({ outcome: 'REJECTED', reason: expect.stringMatching(cause) })),
+    );
+    await expectStored(server, sql, [first]);
+  });
 });
 
 describe('bad messages', () => {
   const BAD_WINDOWS: [RegExp, Partial<WindowMessage>][] = [
     [/service name/, { service: ' ' }],
     [/label name "1st"/, { labels: { '1st': 'x' } }],
-    [/value of label env/, { labels: { env: 'a\0b' } }],
+    [/holds a NUL/, { labels: { env: 'a\0b' } }],
     [/service_name is reserved/, { labels: { service_name: 'other' } }],
     [/41 labels/, { labels: Object.fromEntries(Array.from({ length: 41 }, (_, i) => [`l${i}`, 'x'])) }],
     [/run_id/, { runId: new Uint8Array(3) }],
     [/type "cpu time"/, { type: 'cpu time' }],
     [/unit "bytes"/, { unit: 'bytes' }],
-    [/one stack id for each count/, { counts: [1] }],
+    [/one stack id or step for each count/, { counts: [1] }],
     [/more weights than stacks/, { weights: [1n, 1n, 1n, 1n] }],
     [/neither a period nor a weight/, { period: 0n }],
     [/sequence/, { sequence: 2n ** 63n }],
@@ -157,7 +155,7 @@ describe('bad messages', () => {
   ];
   const BAD_STACKS: [RegExp, (message: StacksMessage) => unknown][] = [
     [/position 0 does not hash/, ({ stacks }) => stacks[0].frames[1]++],
-    [/position 99 does not hash/, ({ stacks }) => Object.assign(stacks[0], { position: 99 })],
+    [/position 99 was not asked for/, ({ stacks }) => Object.assign(stacks[0], { position: 99 })],
     [/out of range/, ({ stacks }) => stacks[0].frames.push(99, 0)],
     [/lacks a line/, ({ stacks }) => stacks[0].frames.pop()],
     [/too deep/, ({ stacks }) => stacks[0].frames.push(...Array(8192).fill(0))],
@@ -292,7 +290,7 @@ describe('time', () => {
     expect(await storedTable(server, 'backlog', '', lastDay)).toEqual(tableOf([fresh]));
   });
 
-  test("an outage across midnight loses nothing, and yesterday's stacks are copied rather than asked for", async () => {
+  test('an outage across midnight loses nothing', async () => {
     const { id } = await ensureService(sql, 'nightly');
     const midnightMs = (utcDay(PAST_HOUR_MS) - 1) * DAY_MS;
     const runId = newRunId();
@@ -302,9 +300,7 @@ describe('time', () => {
     expect(serviceDay(id, windows[139].startMs)).toBe(serviceDay(id, windows[0].startMs) + 1);
     await deliver(server.grpcAddress, windows.slice(0, 2));
 
-    const receivedBefore = await replica.metric('fleetflame_ingest_stacks_received_total');
     await deliver(replica.grpcAddress, windows.slice(2).reverse());
-    expect(await replica.metric('fleetflame_ingest_stacks_received_total')).toBe(receivedBefore);
     await expectStored(server, sql, windows);
     const afterMidnight = { from: midnightMs, to: midnightMs + DAY_MS };
     expect(await storedTable(server, 'nightly', '', afterMidnight)).toEqual(tableOf(windows.slice(10)));

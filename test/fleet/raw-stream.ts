@@ -5,7 +5,7 @@ import { type Connection, openConnection } from '../../agent/host/stream/connect
 import { type AccessFlags, StreamCredentials } from '../../agent/host/stream/credentials.ts';
 import { stacksMessages, windowMessage } from '../../agent/host/stream/messages.ts';
 import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
-import { Outcome, type StreamResponse } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { type Ack, Outcome, type StreamResponse } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { RequestInit } from '../../proto/ingest-service.ts';
 
 type Reply = StreamResponse['message'];
@@ -24,8 +24,6 @@ export interface Answer {
 export class RawStream {
   readonly connection: Connection;
   readonly ended: Promise<StatusObject>;
-  /** Off, it always sends names, as the protocol allows. */
-  sendsDigests = false;
   private readonly replies: Reply[] = [];
   private readonly arrivals = new EventEmitter().setMaxListeners(0);
   private lastTicket = 0;
@@ -66,7 +64,7 @@ export class RawStream {
     window: OutgoingWindow,
     changes: Partial<WindowMessage> = {},
     beforeStacks: (message: StacksMessage) => unknown = () => {},
-  ): Promise<Answer> {
+  ): Promise<Answer & Pick<Ack, 'numbers' | 'isNumberingUnknown'>> {
     const ticket = ++this.lastTicket;
     const { message, order } = windowMessage(ticket, window);
     this.write({ case: 'window', value: { ...message, ...changes } as WindowMessage });
@@ -75,8 +73,7 @@ export class RawStream {
       if (reply.case === 'ack') return { ...reply.value, outcome: Outcome[reply.value.outcome], asked };
       if (reply.case !== 'needStacks') continue;
       asked += reply.value.positions.length;
-      const digestsSuffice = this.sendsDigests && reply.value.digestsSuffice;
-      for (const value of stacksMessages({ ...reply.value, digestsSuffice }, window, order)) {
+      for (const value of stacksMessages(reply.value, window, order)) {
         await beforeStacks(value);
         this.write({ case: 'stacks', value });
       }

@@ -2,8 +2,10 @@ import { expect } from 'vitest';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import { sumCounts } from '../../store/counts.ts';
 import type { Sql } from '../../store/database.ts';
-import { findService } from '../../store/services.ts';
+import { findService, type Service } from '../../store/services.ts';
+import { listWindows } from '../../store/windows.ts';
 import { waitUntil } from '../support/process.ts';
 import type { Server } from '../support/server.ts';
 import { PAST_HOUR_MS, type Table, type TestWindow, tableOf } from './windows.ts';
@@ -31,11 +33,11 @@ export async function expectStored(server: Server, sql: Sql, sent: TestWindow[])
   const { service } = sent[0];
   await summarised(sql, service);
   const expected = { windows: sent.length, weight: sum(sent.map(({ profile }) => sum(profile.weights))) };
-  const ofService = sql`service_id = (select id from services where name = ${service})`;
-  const rows = await sql`
-    select count(*) as windows, sum(weight) as weight from windows where ${ofService} union all
-    select sum(windows), sum(weight) from summaries where ${ofService} and span_ms = ${MINUTE_MS}`;
-  expect([...rows]).toEqual([expected, expected]);
+  const { id, lastSerial } = (await findService(sql, service)) as Service;
+  const windows = await listWindows(sql, { serviceId: id, throughSerial: lastSerial + 1000 }, Infinity);
+  const [minutes] = await sql`
+    select sum(windows) as windows, sum(weight) as weight from summaries where service_id = ${id} and span_ms = ${MINUTE_MS}`;
+  expect([sumCounts(windows), minutes]).toMatchObject([expected, expected]);
   expect(await storedTable(server, service, BY_INSTANCE)).toEqual(tableOf(sent));
   expect(await storedTable(server, service)).toEqual(tableOf(sent));
 }

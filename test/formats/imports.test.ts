@@ -11,6 +11,7 @@ import { sum } from '../../profile/model.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { readNewChunks } from '../../services/ingest/import-chunks.ts';
 import { RecordingStore } from '../../services/ingest/recording-store.ts';
+import { decodeNames } from '../../store/codecs/names.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { fuzz } from '../support/imported.ts';
 import { jfrChunk, unfinished } from '../support/jfr-writer.ts';
@@ -86,6 +87,7 @@ test('it is stored whole, gzipped or not, and nothing of its arguments, properti
   let stored = '';
   for (const { name } of await sql`select tablename as name from pg_tables where schemaname = 'public'`)
     for (const { row } of await sql`select t::text as row from ${sql(name)} t`) stored += row;
+  for (const { names } of await sql`select names from name_blocks`) stored += JSON.stringify(decodeNames(names));
   expect(stored).toContain('Recorded.compute');
   for (const secret of SECRETS) {
     expect(recording.includes(secret)).toBe(true);
@@ -184,7 +186,7 @@ test('a file that has only the receipt of its whole body counts once, also as th
     const runId = createHash('sha256').update('["upgraded",{"env":"prod"},null,null,1]').update(body).digest();
     // Whichever windows it made then.
     await sql`
-      insert into receipts select ${runId.subarray(0, 16)}, 'wall', id, '{[0,1)}', 1234, ${Date.now()}
+      insert into receipts select id, ${runId.subarray(0, 16)}, 'wall', '{[0,1)}', 1234, ${Date.now()}
       from services where name = 'upgraded'`;
     expect(await send(body)).toMatchObject({ duplicate: true, fromMs: 1234 });
   }

@@ -93,7 +93,7 @@ test('data grows coarser with age, and each answer states the range that it cove
   expect(await table('cpu')).toMatchObject({ total: 5, fromMs: dayMs, toMs: dayMs + DAY_MS });
   await age(400);
   expect(await table('cpu')).toMatchObject({ total: 0, warnings: [expect.stringContaining('has expired')] });
-  expect(await tablesHolding((await findService(store.sql, 'cart')).id)).toEqual(['functions', 'summary_progress']);
+  expect(await tablesHolding((await findService(store.sql, 'cart')).id)).toEqual(['name_blocks', 'summary_progress']);
 });
 
 test('a query is planned again only if retention has moved into its data', async () => {
@@ -132,8 +132,8 @@ test('a service that keeps less loses only its own data, and later windows of th
     expect.stringMatching(/The data of "cart" before .* has expired/),
   ]);
   expect(await table('cpu{pod="p1"}')).toMatchObject({ total: 5 });
-  expect(await store.sql`select count(*) from windows where start_ms = ${startMs}`).toEqual([{ count: 1 }]);
-  expect(await write('cart')).toMatchObject([{ outcome: 'stored', isMoved: true }]);
+  expect(await store.sql`select count(*) from segments where first_ms = ${startMs}`).toEqual([{ count: 1 }]);
+  expect((await write('cart'))[0].placed[0].startMs).toBeGreaterThan(startMs);
 });
 
 test('answers that hold a moved window say so, also from summaries, and others do not', async () => {
@@ -199,7 +199,9 @@ test('a window is not dropped by a retention that has since been raised', async 
     store.write([{ service: 'cart', labels: {}, startMs: nowMs - 10 * DAY_MS, canExpire: true, stacks: [] }]);
   expect(await backlog()).toMatchObject([{ outcome: 'expired' }]);
   await writeDefaults(store.sql, { windowDays: 30 });
-  expect(await backlog()).toMatchObject([{ outcome: 'stored', isMoved: false }]);
+  expect(await backlog()).toMatchObject([
+    { outcome: 'stored', placed: [{ startMs: expect.toSatisfy((ms) => ms < Date.now() - DAY_MS) }] },
+  ]);
 });
 
 test('a longer retention is not mistaken for days that the storage limit dropped', async () => {

@@ -1,18 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { ProfileBuilder } from '../../profile/builder.ts';
-import { importedFunction } from '../../profile/formats/frame-names.ts';
 import type { Labels } from '../../profile/labels.ts';
-import { BUILT_IN_UNITS } from '../../profile/model.ts';
-import { stackIds } from '../../profile/stack-id.ts';
 import { packagePath } from '../../runtime/package.ts';
-import { Caches, Reader } from '../../services/query/engine/reader.ts';
 import { summarise, total } from '../../services/worker/jobs.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { migrate } from '../../store/migrate.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
+import { Caches, Reader } from '../../store/selection/reader.ts';
 import { listServices } from '../../store/services.ts';
-import { idsOf, type WriteResult } from '../../store/write/new-window.ts';
-import { WindowWriter } from '../../store/write/window-writer.ts';
+import { WindowWriter, type WriteResult } from '../../store/write/window-writer.ts';
+import { batchOf } from '../support/batch.ts';
 import type { Postgres } from '../support/postgres.ts';
 
 export interface PlainWindow {
@@ -53,46 +49,11 @@ export class Store {
   }
 
   write(windows: PlainWindow[]): Promise<WriteResult[]> {
-    const newWindows = windows.map(
-      ({ type = 'cpu', labels, startMs, durationMs = 10_000, droppedSamples = 0, canExpire, stacks }) => {
-        const builder = new ProfileBuilder();
-        const frameOf = ([name, line]: string[]): number[] => [
-          builder.functionIndex(importedFunction(name)),
-          Number(line ?? 0),
-        ];
-        for (const [frames, weight] of stacks)
-          builder.add(
-            frames.flatMap((frame) => frameOf(frame.split(/:(?=\d+$)/))),
-            1,
-            weight,
-          );
-        const { functions, counts, weights } = builder.profile;
-        return {
-          ...{
-            runId: randomBytes(16),
-            sequence: 0,
-            type,
-            unit: BUILT_IN_UNITS.get(type) ?? 'count',
-            labels,
-            counts,
-            weights,
-            period: 1e7,
-          },
-          ...{
-            runStartMs: 0,
-            startMs,
-            canExpire,
-            fallbackStartMs: Date.now(),
-            durationMs,
-            failedSamples: 0,
-            droppedSamples,
-          },
-          stackIds: idsOf(stackIds(builder.profile)),
-          supplied: new Map(builder.profile.stacks.map((frames, position) => [position, { functions, frames }])),
-        };
-      },
-    );
-    return this.writer.write(windows[0].service, newWindows);
+    const batches = windows.map(({ service: _, stacks, canExpire, droppedSamples: samples, ...header }) => {
+      const loss = { runId: randomBytes(16), sequence: 0, cause: 'dropped', samples, isAlone: false };
+      return { ...batchOf(stacks, header), canExpire, loss: samples ? loss : undefined };
+    });
+    return this.writer.write(windows[0].service, batches);
   }
 
   /** Runs the worker's jobs for every service as if it were `nowMs`. */

@@ -1,6 +1,7 @@
 import { checkWithin, type ServiceLimit } from '../../../profile/access.ts';
 import { serveTasks, threadSettings } from '../../../runtime/threads.ts';
 import { connect } from '../../../store/database.ts';
+import { PUSH } from '../../../store/receipts.ts';
 import type { ImportSettings } from '../import-thread.ts';
 import { RecordingStore } from '../recording-store.ts';
 import type { DecodedPush } from './decoded.ts';
@@ -19,7 +20,7 @@ interface Limited<Push> {
 }
 
 const { database, quotas } = threadSettings<ImportSettings>();
-const store = new RecordingStore(connect(database, 2), quotas);
+const store = new RecordingStore(connect(database, 2), quotas, PUSH);
 
 async function save({ identity, recordings, notice }: DecodedPush, limit: ServiceLimit): Promise<PushResult> {
   for (const { service } of recordings) checkWithin(limit, service);

@@ -1,7 +1,7 @@
 import { sum } from '../../../profile/model.ts';
+import { PairTable } from '../../../profile/pair-table.ts';
 import { DAY_MS } from '../../../profile/time.ts';
 import { sumCounts } from '../../../store/counts.ts';
-import { LineTotals } from '../../../store/read/line-totals.ts';
 import { basisOf } from '../../../store/selection/basis.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import { type SelectedService, select } from '../../../store/selection/selection.ts';
@@ -27,13 +27,21 @@ export async function lines(reader: Reader, parameters: FunctionQuery): Promise<
   }
 
   const share = ofHolders.windows > MAX_LINE_WINDOWS ? MAX_LINE_WINDOWS / ofHolders.windows : undefined;
-  const totals = new LineTotals(reader.sql, reader.checkpoint);
+  const totals = { total: 0, byLine: new Map<number, { self: number; total: number }>() };
   for (const { selected, number } of holders) {
     const serviceId = selected.service.id;
     const { windows } = await readSources(reader, selected, selection.range, { windowsOnly: true, share });
-    const keys = await samples.keys(serviceId);
-    for await (const [day, stacks] of samples.stackWeights(serviceId, windows, reader.checkpoint)) {
-      await totals.add({ serviceId, day, keys }, number, stacks);
+    const frames = new PairTable();
+    const tree = await samples.tree(serviceId, windows, { frames, checkpoint: reader.checkpoint });
+    const { isTag } = await samples.keys(serviceId);
+    for (const [path, weight] of tree.stacks()) {
+      const calls = path.filter((key) => frames.firsts[key] === number);
+      if (calls.length > 0) totals.total += weight;
+      const leaf = path.find((key) => !isTag(frames.firsts[key]));
+      for (const key of new Set(calls)) {
+        const { self, total } = totals.byLine.get(frames.seconds[key]) ?? { self: 0, total: 0 };
+        totals.byLine.set(frames.seconds[key], { self: self + (key === leaf ? weight : 0), total: total + weight });
+      }
     }
     read = sumCounts([read], windows);
   }

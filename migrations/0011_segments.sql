@@ -1,0 +1,185 @@
+-- Format 2, which docs/storage.md describes. Servers of format 1 fail on the tables that are set aside here, so they
+-- store and answer nothing from now on. The worker converts those tables and empties them.
+alter table stacks rename to format1_stacks;
+alter table windows rename to format1_windows;
+
+alter table services
+  -- Random, and new with each commit. The segment with this day and serial holds it too, so whoever caches a service's
+  -- numbers can tell whether a failover or a restore has lost the commit that they came from.
+  add mark bigint not null default floor(random() * 2 ^ 52),
+  add mark_day integer not null default 0,
+  add mark_serial bigint not null default 0,
+  -- Windows up to this serial are still in format 1. Those start before the time.
+  add unconverted_serial bigint not null default 0,
+  add unconverted_until_ms bigint not null default 0;
+update services s set unconverted_serial = last_serial,
+  unconverted_until_ms = coalesce((select max(last_ms) from series_groups where service_id = s.id), 0);
+
+alter table service_days
+  alter stacks type bigint,
+  -- The day's newest dictionary, and what it holds.
+  add dictionary integer not null default 0,
+  add frames integer not null default 0,
+  add nodes integer not null default 0;
+
+-- Some windows of one commit, with consecutive serials. They start within a minute of first_ms.
+create table segments (
+  service_id integer not null,
+  day integer not null,
+  -- Of its last window.
+  serial bigint not null,
+  first_ms bigint not null,
+  stored_ms bigint not null,
+  mark bigint not null,
+  dictionary integer not null,
+  -- The frames and nodes that the dictionary had after this commit.
+  dictionary_size integer not null,
+  has_short_window boolean not null,
+  group_ids integer[] not null,
+  series_ids bigint[] not null,
+  directory bytea not null,
+  -- What the commit added to the dictionary. Only its first segment of the day has this.
+  stacks bytea,
+  entries bytea not null,
+  primary key (service_id, serial, day)
+) partition by range (day);
+create index segments_by_start on segments (service_id, first_ms);
+create index segments_with_stacks on segments (service_id, dictionary, dictionary_size) where stacks is not null;
+-- These are compressed already, and a query reads single windows out of entries.
+alter table segments alter stacks set storage external, alter entries set storage external,
+  alter directory set storage plain, alter series_ids set storage main, alter group_ids set storage main;
+
+do $$
+declare day integer;
+begin
+  for day in select substring(relname from '\d+$') from pg_inherits join pg_class on oid = inhrelid
+    where inhparent = 'format1_windows'::regclass
+  loop
+    execute format('create table segments_%s partition of segments for values from (%s) to (%s)', day, day, day + 1);
+  end loop;
+end $$;
+
+-- The names of a service's functions, which are numbered from 1. The last block grows until it is worth compressing.
+create table name_blocks (
+  service_id integer not null,
+  first_number integer not null,
+  last_number integer not null,
+  names bytea not null,
+  primary key (service_id, first_number)
+);
+insert into name_blocks
+select service_id, min(number), max(number), '\x02'::bytea || string_agg(
+  convert_to(chr(64 + kind) || name, 'UTF8') || '\x00'::bytea || convert_to(file, 'UTF8') || '\x00'::bytea, '' order by number)
+from functions group by service_id, number / 2048;
+drop table functions;
+
+-- Which windows of a run are stored, or that an upload is. A run that loses none needs one range.
+alter table receipts rename to format1_receipts;
+alter index receipts_pkey rename to format1_receipts_pkey;
+create table receipts (
+  service_id integer not null,
+  run_id bytea not null,
+  type text not null,
+  sequences int8multirange not null,
+  first_start_ms bigint not null,
+  seen_ms bigint not null,
+  primary key (service_id, run_id, type)
+) with (fillfactor = 70);
+-- Format 1 put the service's id after the run's if the sender's token was for some services only.
+insert into receipts
+select service_id, substring(run_id for 16), type, range_agg(one_range), min(first_start_ms), max(seen_ms)
+from format1_receipts, unnest(sequences) one_range group by 1, 2, 3;
+drop table format1_receipts;
+
+-- Samples that were lost, or that are stored without their detail or their own time. store/losses.ts has the causes.
+create table losses (
+  service_id integer not null,
+  series_id bigint not null,
+  group_id integer not null,
+  cause text not null,
+  -- A sender's record is known by these. The server's own have no run, and add up for each hour, which is the sequence.
+  run_id bytea not null,
+  sequence bigint not null,
+  from_ms bigint not null,
+  to_ms bigint not null,
+  samples bigint not null,
+  primary key (service_id, series_id, cause, run_id, sequence)
+);
+create index losses_by_end on losses (service_id, to_ms);
+insert into losses
+select service_id, series_id, group_id, 'moved', '', hour_ms / 3600000, first_ms, last_ms + 1, 0 from moved_windows;
+drop table moved_windows;
+
+-- One commit of one service, as store/write/commit.ts lays it out. It is a function so that it takes one round trip and
+-- its plans are kept. Returns false, and changes nothing, if the service is no longer as the writer last saw it.
+create function commit_windows(service integer, changes jsonb, blobs bytea) returns boolean language plpgsql as $$
+declare written integer;
+begin
+  if current_setting('fleetflame.is_disk_full', true) = 'true' then return false; end if;
+  update services s set mark = c.mark, mark_day = c.mark_day, mark_serial = c.mark_serial, last_serial = c.last_serial,
+    function_count = c.function_count, first_ms = c.first_ms, instance_labels = c.instance_labels
+  from jsonb_to_record(changes -> 'service') c(mark bigint, mark_day integer, mark_serial bigint, last_serial bigint,
+    function_count integer, first_ms bigint, instance_labels text[], last_mark bigint, windows_from_ms bigint)
+  where id = service and name is not null and s.mark = c.last_mark and s.windows_from_ms = c.windows_from_ms;
+  if not found then return false; end if;
+
+  insert into receipts as r
+  select service, decode(run_id, 'hex'), type, sequences, first_start_ms, (changes ->> 'now_ms')::bigint
+  from jsonb_to_recordset(changes -> 'receipts') c(run_id text, type text, sequences int8multirange, first_start_ms bigint)
+  on conflict (service_id, run_id, type) do update set sequences = r.sequences + excluded.sequences, seen_ms = excluded.seen_ms
+  where not r.sequences && excluded.sequences;
+  get diagnostics written = row_count;
+  if written < jsonb_array_length(changes -> 'receipts') then
+    raise 'A window of this commit is stored already, and will be left out.' using errcode = 'FF001';
+  end if;
+
+  insert into segments
+  select service, day, serial, first_ms, (changes ->> 'now_ms')::bigint, (changes #>> '{service,mark}')::bigint,
+    dictionary, dictionary_size, has_short_window, group_ids, series_ids, substr(blobs, directory[1], directory[2]),
+    substr(blobs, stacks[1], stacks[2]), substr(blobs, entries[1], entries[2])
+  from jsonb_to_recordset(changes -> 'segments') c(day integer, serial bigint, first_ms bigint, dictionary integer,
+    dictionary_size integer, has_short_window boolean, group_ids integer[], series_ids bigint[], directory integer[],
+    stacks integer[], entries integer[]);
+
+  insert into service_days (service_id, day, stacks, new_series, new_functions, new_pools, over_quota_windows,
+    moved_windows, bytes, dictionary, frames, nodes)
+  select service, * from jsonb_to_recordset(changes -> 'days') c(day integer, stacks bigint, "newSeries" integer,
+    "newFunctions" integer, "newPools" integer, "overQuotaWindows" bigint, "movedWindows" bigint, bytes bigint,
+    dictionary integer, frames integer, nodes integer)
+  on conflict (service_id, day) do update set stacks = excluded.stacks, new_series = excluded.new_series,
+    new_functions = excluded.new_functions, new_pools = excluded.new_pools, moved_windows = excluded.moved_windows,
+    over_quota_windows = excluded.over_quota_windows, bytes = excluded.bytes, dictionary = excluded.dictionary,
+    frames = excluded.frames, nodes = excluded.nodes;
+
+  if changes -> 'names' <> '[]' then
+    insert into name_blocks
+    select service, first_number, last_number, substr(blobs, names[1], names[2])
+    from jsonb_to_recordset(changes -> 'names') c(first_number integer, last_number integer, names integer[])
+    on conflict (service_id, first_number) do update set last_number = excluded.last_number, names = excluded.names;
+  end if;
+
+  declare life record;
+  begin
+    -- One by one, since a plan that is kept from when a table was small would read all of a service's series.
+    for life in select * from jsonb_to_recordset(changes -> 'lifetimes') c(id bigint, "groupId" integer, "firstMs" bigint, "lastMs" bigint)
+    loop
+      update series set first_ms = least(first_ms, life."firstMs"), last_ms = greatest(last_ms, life."lastMs")
+      where service_id = service and id = life.id;
+      update series_groups set first_ms = least(first_ms, life."firstMs"), last_ms = greatest(last_ms, life."lastMs")
+      where service_id = service and id = life."groupId" and (first_ms > life."firstMs" or last_ms < life."lastMs");
+    end loop;
+  end;
+
+  if changes -> 'losses' <> '[]' then
+    insert into losses as l
+    select service, series_id, group_id, cause, decode(run_id, 'hex'), sequence, min(from_ms), max(to_ms),
+      case when run_id = '' then sum(samples) else max(samples) end
+    from jsonb_to_recordset(changes -> 'losses') c(series_id bigint, group_id integer, cause text, run_id text,
+      sequence bigint, from_ms bigint, to_ms bigint, samples bigint)
+    group by series_id, group_id, cause, run_id, sequence
+    on conflict (service_id, series_id, cause, run_id, sequence) do update
+    set from_ms = least(l.from_ms, excluded.from_ms), to_ms = greatest(l.to_ms, excluded.to_ms),
+      samples = case when l.run_id = '' then l.samples + excluded.samples else greatest(l.samples, excluded.samples) end;
+  end if;
+  return true;
+end $$ set enable_seqscan = off set jit = off;

@@ -1,0 +1,30 @@
+import { expect, test } from 'vitest';
+import { NumberCache } from './number-cache.ts';
+
+test('an id is known only in its scope, and only by all of its bits', () => {
+  const known = new NumberCache(128);
+  const [today, tomorrow] = [known.newScope(), known.newScope()];
+  known.set(today, 0, 0, 7);
+  expect([known.get(today, 0, 0), known.get(tomorrow, 0, 0), known.get(today, 0, 1)]).toEqual([7, 0, 0]);
+});
+
+test('a stack that recurs outlasts any number that are seen once', () => {
+  const known = new NumberCache(128);
+  const scope = known.newScope();
+  known.set(scope, -1, -1, 7);
+  for (let id = 1; id < 100; id++) {
+    known.set(scope, id, 0, id);
+    expect(known.get(scope, -1, -1)).toBe(7);
+  }
+  expect([known.get(scope, 1, 0), known.get(scope, 99, 0)]).toEqual([0, 99]);
+});
+
+test('it keeps nearly all that it has as it grows, and never gives a wrong number', () => {
+  const known = new NumberCache(16 << 20);
+  const scope = known.newScope();
+  const numbers = Array.from({ length: 100_000 }, (_, index) => index + 1);
+  for (const number of numbers) known.set(scope, number, 5, number);
+  const found = numbers.map((number) => known.get(scope, number, 5));
+  expect(found.filter((number, index) => number !== 0 && number !== index + 1)).toEqual([]);
+  expect(found.filter((number) => number === 0).length).toBeLessThan(200);
+});
