@@ -109,8 +109,8 @@ function Shell(): ReactNode {
   return (
     <>
       <header className="top-bar">
-        <Link to="/" changes={WHOLE_FLEET} className="brand">
-          <img src="/logo.svg" alt="" /> Fleetflame
+        <Link to="/" changes={WHOLE_FLEET} className="brand" aria-label="Fleetflame">
+          <img src="/logo.svg" alt="" /> <span className="brand-name">Fleetflame</span>
         </Link>
         <nav className="places" aria-label="Pages">
           {PLACES.map(({ title, paths, changes }) => (

@@ -3,8 +3,10 @@ import { createRoot } from 'react-dom/client';
 import { takeKeyFromLink } from './access/key.ts';
 import { App } from './app.tsx';
 import { queryClient } from './lib/api.ts';
+import { followTheme, savedTheme } from './lib/theme.ts';
 import './styles/index.css';
 
+followTheme(savedTheme());
 takeKeyFromLink();
 // Pasting the link over an open page loads nothing.
 addEventListener('hashchange', takeKeyFromLink);

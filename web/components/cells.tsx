@@ -1,18 +1,26 @@
 import type { ReactNode } from 'react';
 import type { FrameKind } from '../../profile/model.ts';
-import { classStart, isJava } from '../../profile/packages.ts';
-import type { TimeRange } from '../../profile/time.ts';
-import { durationOf, formatAge, formatDateTime, formatShare, formatWeight, type Rate } from '../lib/format.ts';
-import { markerMeaning } from '../lib/markers.ts';
+import type { Basis } from '../../services/query/api/common.ts';
+import { durationOf, formatAge, formatDateTime, formatShare, formatWeight, hasRate, type Rate } from '../lib/format.ts';
+import { markerMeaning, splitName } from '../lib/names.ts';
 import type { Column } from './table.tsx';
 
-/** The class and method first, as they tell functions apart; the package after, where it can be cut. */
-export function FunctionName({ name, kind }: { name: string; kind: FrameKind }): ReactNode {
-  const start = isJava(name, kind) ? classStart(name) : 0;
+/** The class and method first, whole, as they tell functions apart. The package follows if it fits. */
+export function FunctionName({ name, kind, suffix }: { name: string; kind: FrameKind; suffix?: string }): ReactNode {
+  const { short, packageName, method } = splitName(name, kind);
   return (
     <span className="function-name" title={markerMeaning(name) ?? name}>
-      {name.slice(start)}
-      {start > 0 && <span className="package"> {name.slice(0, start - 1)}</span>}
+      <span className="whole-name">
+        {short.slice(0, short.length - method.length)}
+        {method && <wbr />}
+        {method}
+        {suffix && <span className="muted">{suffix}</span>}
+      </span>
+      {packageName && (
+        <span className="package">
+          <span> {packageName}</span>
+        </span>
+      )}
     </span>
   );
 }
@@ -45,17 +53,16 @@ export function weightColumn<Row>(
       </span>
     </span>
   );
-  return { title, cell, width: 128, isNumeric: true };
+  return { title, cell, isNumeric: true };
 }
 
 /** A column of each row's total as a rate over the whole range. */
-export function averageColumn<Row extends { total: number }>(rate: Rate, range: TimeRange): Column<Row> {
+export function averageColumn<Row extends { total: number }>(query: string, rate: Rate, range: Basis): Column<Row> {
   return {
     title: `Avg. ${rate.shortTitle.toLowerCase()}`,
-    width: 96,
     isNumeric: true,
     hint: 'Average over the range',
-    cell: ({ total }) => rate.formatBare(rate.of(total, durationOf(range))),
+    cell: ({ total }) => (hasRate(query, range) ? rate.formatBare(rate.of(total, durationOf(range))) : '–'),
   };
 }
 

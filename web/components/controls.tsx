@@ -66,26 +66,33 @@ export function Chip({ label, value, onRemove }: { label: string; value: string;
   );
 }
 
-interface SearchBoxProps extends ComponentProps<'input'> {
-  parameter: string;
+interface SearchFieldProps extends ComponentProps<'input'> {
   label: string;
 }
 
-/** Text that applies as it is typed, kept in a parameter of the URL. */
-export function SearchBox({ parameter, label, ...rest }: SearchBoxProps): ReactNode {
+export function SearchField({ label, ...rest }: SearchFieldProps): ReactNode {
   return (
     <label className="search">
       <Search />
-      <input
-        type="search"
-        aria-label={label}
-        placeholder={label}
-        spellCheck={false}
-        value={useParameter(parameter)}
-        onChange={(event) => changeTyped(parameter, event.target.value)}
-        {...rest}
-      />
+      <input type="search" aria-label={label} placeholder={label} spellCheck={false} {...rest} />
     </label>
+  );
+}
+
+interface SearchBoxProps extends SearchFieldProps {
+  parameter: string;
+  /** A parameter that typing removes. */
+  replaces?: string;
+}
+
+/** Text that applies as it is typed, kept in a parameter of the URL. */
+export function SearchBox({ parameter, replaces, ...rest }: SearchBoxProps): ReactNode {
+  return (
+    <SearchField
+      value={useParameter(parameter)}
+      onChange={(event) => changeTyped(parameter, event.target.value, replaces ? { [replaces]: undefined } : {})}
+      {...rest}
+    />
   );
 }
 

@@ -1,91 +1,100 @@
 import { ArrowRight } from 'lucide-react';
 import { memo, type ReactNode } from 'react';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import { profileType } from '../../profile/profile-types.ts';
+import type { Grouping } from '../../services/query/api/common.ts';
 import { useApi } from '../lib/api.ts';
-import { formatCount, plural } from '../lib/format.ts';
 import { useSettled } from '../lib/hooks.ts';
 import { change, useParameter } from '../lib/location.ts';
-import type { Selection } from '../lib/selection.ts';
-import { FunctionName, weightColumn } from './cells.tsx';
+import { type Selection, selectionLink } from '../lib/selection.ts';
+import { typeOf } from '../lib/selector.ts';
+import { shareOfSelection } from '../timeline/hooks.ts';
+import { Select } from './controls.tsx';
+import { type FunctionRow, FunctionRows, GROUPINGS, RowCount, RowName } from './function-rows.tsx';
 import { Link } from './link.tsx';
-import { Empty, Loaded, NoSamples, Trust } from './states.tsx';
-import { type Column, Table } from './table.tsx';
+import { NoSamples } from './no-samples.tsx';
+import { SourceLink, useSource } from './source.tsx';
+import { Loaded, Trust } from './states.tsx';
 
-type Row = FunctionsAnswer['functions'][number];
+const ALL_GROUPINGS = Object.keys(GROUPINGS) as Grouping[];
+
+export function useGrouping(): Grouping {
+  const text = useParameter('by');
+  return ALL_GROUPINGS.find((by) => by === text) ?? 'function';
+}
+
+/** Chooses what a table's rows stand for. */
+export function GroupingSelect({ query }: { query: string }): ReactNode {
+  const offered = ALL_GROUPINGS.filter((by) => by !== 'class' || profileType(typeOf(query)).endsInClass);
+  return (
+    <Select
+      label="Group by"
+      value={useGrouping()}
+      options={offered.map((by) => [by, GROUPINGS[by].one])}
+      onChange={(by) => change({ by: by === 'function' ? undefined : by })}
+    />
+  );
+}
 
 interface FunctionTableProps {
   selection: Selection;
-  pool?: string;
+  by?: Grouping;
   search?: string;
-  /** Whether shares are of the whole selection, and not of the pool. */
+  /** Whether shares are of the whole selection, and not of what a pool or a focus leaves. */
   isShareOfWhole?: boolean;
   sortParameter?: string;
-  /** With `onPick`, a name marks the function in a graph beside the table, and an arrow opens its page. */
+  /** With `onPick`, a name marks its row in a graph beside the table, and an arrow opens its function. */
   picked?: string;
-  onPick?(name: string): void;
+  onPick?(row: FunctionRow, by: Grouping): void;
 }
 
 const SettledTable = memo(function SettledTable(props: FunctionTableProps): ReactNode {
-  const { selection, pool, search, isShareOfWhole, sortParameter = 'sort', picked, onPick } = props;
+  const { selection, by = 'function', search, isShareOfWhole, sortParameter = 'sort', picked, onPick } = props;
   const sortText = useParameter(sortParameter);
   const sort = sortText === 'total' || sortText === 'name' ? sortText : 'self';
-  const result = useApi('functions', { ...selection, pool, search, sort, limit: 100 });
-  const whole = useApi('functions', { ...selection, limit: 1 }, { enabled: !!pool });
-  const wholeTotal = pool ? whole.data?.total : undefined;
+  const result = useApi('functions', { ...selection, by, search, sort, limit: 100 });
+  const hasSource = !!useSource(selection).data?.source;
 
-  function nameCell({ name, kind }: Row): ReactNode {
-    const text = <FunctionName name={name} kind={kind} />;
-    const link = { to: '/function', changes: { q: selection.query, name } };
-    if (!onPick) return <Link {...link}>{text}</Link>;
+  function nameCell(row: FunctionRow): ReactNode {
+    const text = <RowName row={row} by={by} />;
+    const name = row.function ?? row.name;
+    const link = { to: '/function', changes: { ...selectionLink(selection), name } };
+    const isCode = by === 'function' || by === 'line';
+    if (!onPick || by === 'activity') return isCode ? <Link {...link}>{text}</Link> : text;
     return (
       <span className="with-action">
-        <button type="button" className="plain clip" onClick={() => onPick(name)}>
+        <button type="button" className="plain" onClick={() => onPick(row, by)}>
           {text}
         </button>
-        <Link {...link} className="row-action" aria-label={`Open ${name}`} title="Lines, callers and callees">
-          <ArrowRight />
-        </Link>
+        {isCode && hasSource && <SourceLink selection={selection} place={{ ...row, name }} />}
+        {isCode && (
+          <Link {...link} className="row-action" aria-label={`Open ${name}`} title="Lines, callers and callees">
+            <ArrowRight />
+          </Link>
+        )}
       </span>
     );
   }
 
-  function columnsOf({ total, unit }: FunctionsAnswer): Column<Row>[] {
-    const all = isShareOfWhole ? (wholeTotal ?? total) : total;
-    return [
-      { title: 'Function', cell: nameCell, sortKey: 'name' },
-      { ...weightColumn('Self', (row: Row) => row.self, all, unit), sortKey: 'self', hint: 'In the function itself' },
-      {
-        ...weightColumn('Total', (row: Row) => row.total, all, unit),
-        sortKey: 'total',
-        hint: 'With all that it calls',
-      },
-    ];
-  }
-
-  if (isShareOfWhole && !whole.data) return <Loaded result={whole}>{() => null}</Loaded>;
   return (
     <Loaded result={result}>
       {(answer) => (
         <>
           {answer.total === 0 ? (
-            <NoSamples />
-          ) : answer.functions.length === 0 ? (
-            <Empty title="No function matches">Search for a shorter part of the name.</Empty>
+            <NoSamples query={selection.query} basis={answer} />
           ) : (
-            <Table
-              columns={columnsOf(answer)}
+            <FunctionRows
               rows={answer.functions}
-              keyOf={(row) => `${row.kind} ${row.name}`}
+              by={by}
+              unit={answer.unit}
+              shareBase={(isShareOfWhole && answer.selectionTotal) || answer.total}
               sort={sort}
               onSort={(key) => change({ [sortParameter]: key === 'self' ? undefined : key })}
-              isCurrent={(row) => row.name === picked}
+              picked={picked}
+              nameCell={nameCell}
             />
           )}
-          <Trust basis={answer} share={wholeTotal ? answer.total / wholeTotal : 1}>
-            <span className="clip">
-              {answer.functionCount > answer.functions.length && `${formatCount(answer.functions.length)} of `}
-              {plural(answer.functionCount, 'function')}
-            </span>
+          <Trust basis={answer} share={shareOfSelection(answer)}>
+            <RowCount shown={answer.functions.length} all={answer.functionCount} by={by} />
           </Trust>
         </>
       )}

@@ -25,8 +25,14 @@ function useChoices(slot: Slot | undefined): string[] {
   return (choices ?? []).filter((choice) => choice.toLowerCase().includes(slot.prefix.toLowerCase()));
 }
 
+interface QueryInputProps {
+  label?: string;
+  value: string;
+  onCommit(query: string): void;
+}
+
 /** A query's text, completing types, label names and label values at the caret. */
-export function QueryInput({ value, onCommit }: { value: string; onCommit(query: string): void }): ReactNode {
+export function QueryInput({ label = 'Query', value, onCommit }: QueryInputProps): ReactNode {
   const listId = useId();
   const input = useRef<HTMLInputElement>(null);
   const [draft, setDraft] = useDraft(value);
@@ -82,7 +88,7 @@ export function QueryInput({ value, onCommit }: { value: string; onCommit(query:
       <input
         ref={input}
         role="combobox"
-        aria-label="Query"
+        aria-label={label}
         aria-expanded={choices.length > 0}
         aria-controls={listId}
         aria-activedescendant={active < 0 ? undefined : `${listId}-${active}`}

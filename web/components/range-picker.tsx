@@ -120,9 +120,10 @@ export function RangePicker(): ReactNode {
 
   return (
     <div className="range-picker">
-      <div className="joined">
+      <div className="joined range-choice">
         <Popover
           label="Time range"
+          className="range-choice"
           button={
             <>
               <Clock />
@@ -133,12 +134,13 @@ export function RangePicker(): ReactNode {
         >
           {(close) => <RangeForm close={close} />}
         </Popover>
-        <IconButton icon={ZoomOut} label="Double the range" onClick={zoomOut} />
+        <IconButton icon={ZoomOut} label="Double the range" className="zoom-out" onClick={zoomOut} />
       </div>
       <div className="joined">
         <IconButton icon={RefreshCw} label="Refresh now" className={isFetching ? 'busy' : ''} onClick={refreshAll} />
         <select
           aria-label="Auto-refresh"
+          className="auto-refresh"
           title="Auto-refresh"
           value={refresh}
           onChange={(event) => change({ refresh: event.target.value })}

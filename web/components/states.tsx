@@ -1,12 +1,9 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import { CircleAlert, TriangleAlert } from 'lucide-react';
-import type { ReactNode } from 'react';
-import { wordsOf } from '../../profile/profile-types.ts';
+import { type ReactNode, useLayoutEffect, useRef, useSyncExternalStore } from 'react';
 import type { Basis } from '../../services/query/api/common.ts';
 import { formatCount, formatRange, plural } from '../lib/format.ts';
-import { change, useParameter } from '../lib/location.ts';
-import { useSelection } from '../lib/selection.ts';
-import { typeOf } from '../lib/selector.ts';
+import { withLocalTimes } from '../lib/typed-values.ts';
 
 export function Empty({ title, children }: { title: string; children?: ReactNode }): ReactNode {
   return (
@@ -14,22 +11,6 @@ export function Empty({ title, children }: { title: string; children?: ReactNode
       <strong>{title}</strong>
       {children}
     </div>
-  );
-}
-
-export function NoSamples(): ReactNode {
-  const isWide = useParameter('from') === 'now-7d';
-  const { whenAbsent } = wordsOf(typeOf(useSelection().query));
-  return (
-    <Empty title="No samples in this selection">
-      <p>Widen the range, or remove a label from the selector.</p>
-      {whenAbsent && <p>{whenAbsent}</p>}
-      {!isWide && (
-        <button type="button" onClick={() => change({ from: 'now-7d', to: undefined })}>
-          Show the last 7 days
-        </button>
-      )}
-    </Empty>
   );
 }
 
@@ -58,6 +39,7 @@ export function Loaded<Answer>({ result, children }: LoadedProps<Answer>): React
     return (
       <div className="state loading" aria-busy="true">
         Loading…
+        <p className="slow">The server is slow to answer. A shorter range, or one service, is quicker.</p>
       </div>
     );
   }
@@ -78,6 +60,58 @@ export function Warning({ children }: { children: ReactNode }): ReactNode {
   );
 }
 
+/** The warnings of each footer on the page, so that only the first to have one spells it out. */
+const warningsByFooter = new Map<Element, string[]>();
+const footerListeners = new Set<() => void>();
+
+function subscribeToFooters(listener: () => void): () => void {
+  footerListeners.add(listener);
+  return () => footerListeners.delete(listener);
+}
+
+function isSaidAbove(footer: Element | null, warning: string): boolean {
+  const isAbove = (other: Element): boolean =>
+    !!footer && (footer.compareDocumentPosition(other) & Node.DOCUMENT_POSITION_PRECEDING) !== 0;
+  return [...warningsByFooter].some(([other, warnings]) => warnings.includes(warning) && isAbove(other));
+}
+
+/** Shows warnings that nothing above it shows. `children` get the rest, to point to them. */
+export function WarningsOnce({
+  warnings,
+  children,
+}: {
+  warnings: string[];
+  children?(repeated: string[]): ReactNode;
+}): ReactNode {
+  const footer = useRef<HTMLElement>(null);
+  const key = JSON.stringify(warnings);
+  useLayoutEffect(() => {
+    const element = footer.current as Element;
+    const announce = (): void => {
+      for (const listener of footerListeners) listener();
+    };
+    warningsByFooter.set(element, JSON.parse(key));
+    announce();
+    return () => {
+      warningsByFooter.delete(element);
+      announce();
+    };
+  }, [key]);
+  const saidAbove = useSyncExternalStore(subscribeToFooters, () =>
+    warnings.map((warning) => Number(isSaidAbove(footer.current, warning))).join(''),
+  );
+  const texts = (flag: string): string[] =>
+    warnings.filter((_, index) => saidAbove[index] === flag).map(withLocalTimes);
+  return (
+    <footer ref={footer} className="trust">
+      {texts('0').map((warning) => (
+        <Warning key={warning}>{warning}</Warning>
+      ))}
+      {children?.(texts('1'))}
+    </footer>
+  );
+}
+
 /** With fewer, the order of a function's lines or callers is mostly chance. */
 const FEW_SAMPLES = 100;
 
@@ -90,25 +124,33 @@ interface TrustProps {
 
 /** What a graph rests on, and what to know before believing it. `children` share its line. */
 export function Trust({ basis, share = 1, children }: TrustProps): ReactNode {
-  const { samples, failedSamples, droppedSamples, modes, warnings } = basis;
+  const { samples, failedSamples, droppedSamples, modes } = basis;
   const shown = Math.round(samples * share);
   const isSampled = !basis.isCounted;
+  const isThin = isSampled && share > 0 && share < 1 && shown < FEW_SAMPLES;
+  const thinWarnings = isThin ? [`This part rests on about ${plural(shown, 'sample')}. Widen the range.`] : [];
   const detail = `${formatCount(failedSamples)} failed, ${formatCount(droppedSamples)} dropped. Sampling mode: ${modes.join(', ') || 'not recorded'}.`;
   return (
-    <footer className="trust">
-      {warnings.map((warning) => (
-        <Warning key={warning}>{warning}</Warning>
-      ))}
-      {isSampled && share < 1 && shown < FEW_SAMPLES && (
-        <Warning>This part rests on about {plural(shown, 'sample')}. Widen the range.</Warning>
+    <WarningsOnce warnings={[...basis.warnings, ...thinWarnings]}>
+      {(repeated) => (
+        <div className="trust-line">
+          {children}
+          <span className="basis" title={isSampled ? detail : 'Probes see every call.'}>
+            {isSampled && share < 1 && `About ${formatCount(shown)} of `}
+            {isSampled ? plural(samples, 'sample') : 'Counted, not sampled'} · {formatRange(basis)}
+          </span>
+          {repeated.length > 0 && (
+            <span
+              className="repeated"
+              role="img"
+              aria-label="Warnings above apply here too"
+              title={repeated.join('\n')}
+            >
+              <TriangleAlert />
+            </span>
+          )}
+        </div>
       )}
-      <div className="trust-line">
-        {children}
-        <span className="basis" title={isSampled ? detail : 'Probes see every call.'}>
-          {isSampled && share < 1 && `About ${formatCount(shown)} of `}
-          {isSampled ? plural(samples, 'sample') : 'Counted, not sampled'} · {formatRange(basis)}
-        </span>
-      </div>
-    </footer>
+    </WarningsOnce>
   );
 }

@@ -7,9 +7,11 @@ const PAGE_ROWS = 200;
 export interface Column<Row> {
   title: string;
   cell(row: Row): ReactNode;
-  /** In CSS pixels. Columns without one share the rest. */
+  /** In CSS pixels. Numbers always get the room that they need, and text without a width shares the rest. */
   width?: number;
   isNumeric?: boolean;
+  /** Left out where the table is narrow, as on a phone. */
+  isOptional?: boolean;
   hint?: string;
   /** Makes the heading a button that asks for this order: numbers largest first, text from A. */
   sortKey?: string;
@@ -24,21 +26,27 @@ interface TableProps<Row> {
   isCurrent?(row: Row): boolean;
 }
 
+function classOf({ isNumeric, isOptional }: Pick<Column<unknown>, 'isNumeric' | 'isOptional'>): string {
+  return `${isNumeric ? 'numeric' : 'text'}${isOptional ? ' optional' : ''}`;
+}
+
 export function Table<Row>({ columns, rows, keyOf, sort, onSort, isCurrent }: TableProps<Row>): ReactNode {
   const [limit, setLimit] = useState(PAGE_ROWS);
+  const sharing = columns.filter(({ width, isNumeric }) => !width && !isNumeric).length;
   return (
     <div className="table">
       <table>
         <thead>
           <tr>
-            {columns.map(({ title, width, isNumeric, hint, sortKey }) => {
+            {columns.map((column) => {
+              const { title, width, isNumeric, hint, sortKey } = column;
               const isSorted = sortKey !== undefined && sortKey === sort;
               const order = isNumeric ? 'descending' : 'ascending';
               return (
                 <th
                   key={title}
-                  style={{ width }}
-                  className={isNumeric ? 'numeric' : ''}
+                  style={width || isNumeric ? { minWidth: width } : { width: `${100 / sharing}%` }}
+                  className={classOf(column)}
                   title={hint}
                   aria-sort={isSorted ? order : undefined}
                 >
@@ -58,9 +66,9 @@ export function Table<Row>({ columns, rows, keyOf, sort, onSort, isCurrent }: Ta
         <tbody>
           {rows.slice(0, limit).map((row) => (
             <tr key={keyOf(row)} aria-current={isCurrent?.(row) || undefined}>
-              {columns.map(({ title, cell, isNumeric }) => (
-                <td key={title} className={isNumeric ? 'numeric' : ''}>
-                  {cell(row)}
+              {columns.map((column) => (
+                <td key={column.title} className={classOf(column)}>
+                  {column.cell(row)}
                 </td>
               ))}
             </tr>

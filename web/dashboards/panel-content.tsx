@@ -9,7 +9,7 @@ import { FlameGraph } from '../flame/flame-graph.tsx';
 import { useApi } from '../lib/api.ts';
 import { durationOf, formatCount, formatWeight, plural } from '../lib/format.ts';
 import type { Selection } from '../lib/selection.ts';
-import { useRate, useShareOfSelection } from '../timeline/hooks.ts';
+import { shareOfSelection, useRate } from '../timeline/hooks.ts';
 import { Timeline } from '../timeline/timeline.tsx';
 
 interface PanelProps {
@@ -38,7 +38,7 @@ function JvmFigure({ selection }: PanelProps): ReactNode {
 
 function WeightText({ panel, selection, answer }: PanelProps & { answer: TimelineAnswer }): ReactNode {
   const rate = useRate(selection.query);
-  const share = useShareOfSelection({ ...selection, function: panel.function, points: 1 }, answer);
+  const share = shareOfSelection(answer);
   let text = rate.format(rate.of(answer.total, durationOf(answer)));
   if (panel.figure === 'samples') text = `${share < 1 ? '≈ ' : ''}${formatCount(answer.samples * share)}`;
   if (panel.figure === 'total') text = formatWeight(answer.total, answer.unit);

@@ -1,17 +1,19 @@
-import { type ReactNode, useCallback } from 'react';
+import { type ReactNode, useCallback, useEffect, useRef } from 'react';
 import { formatChange, formatPercent } from '../../profile/compare/wording.ts';
 import type { DiffAnswer } from '../../services/query/api/diff.ts';
-import { FunctionName } from '../components/cells.tsx';
 import { Loaded } from '../components/states.tsx';
-import { useParameter } from '../lib/location.ts';
+import { change, useParameter } from '../lib/location.ts';
 import type { Selection } from '../lib/selection.ts';
 import type { Theme } from '../lib/theme.ts';
 import { type ColorGroup, colorOf, type Tint } from './colors.ts';
 import { Differences, type Shade } from './differences.ts';
-import { FlameGraph, type Overlay } from './flame-graph.tsx';
+import { FlameGraph } from './flame-graph.tsx';
+import type { Overlay } from './flame-view.tsx';
+import { FrameTitle } from './frame-detail.tsx';
 import { ColorList } from './legend.tsx';
 import type { FlameTree } from './tree.ts';
 import { useFlameTree } from './use-flame-tree.ts';
+import { zoomKeyOf } from './zoom-key.ts';
 
 // Red against blue, which colour-blind readers can tell apart too.
 const SHADES: Record<Shade, [name: string, Tint]> = {
@@ -38,15 +40,13 @@ function overlayOf(tree: FlameTree, differences: Differences, theme: Theme): Ove
   const groups: Record<Shade, ColorGroup> = Object.fromEntries(entries);
   const used = new Set(differences.shades);
   const describe = (node: number): ReactNode => {
-    const { baseShare, share, change } = differences.of(node);
+    const { baseShare, share, change: growth } = differences.of(node);
     const text = (value: number, format = formatPercent): string =>
       Number.isNaN(value) ? 'zoom in to see' : format(value);
-    const rows = { Base: text(baseShare), Query: text(share), 'Change at equal traffic': text(change, formatChange) };
+    const rows = { Base: text(baseShare), Query: text(share), 'Change at equal traffic': text(growth, formatChange) };
     return (
       <>
-        <strong>
-          <FunctionName name={tree.name(node)} kind={tree.kind(node)} />
-        </strong>
+        <FrameTitle tree={tree} node={node} />
         <table>
           <tbody>
             {Object.entries(rows).map(([title, value]) => (
@@ -62,23 +62,44 @@ function overlayOf(tree: FlameTree, differences: Differences, theme: Theme): Ove
     );
   };
   const shades = (Object.keys(SHADES) as Shade[]).filter((shade) => used.has(shade));
-  const legend = <ColorList groups={shades.map((shade) => groups[shade])} />;
-  const found = [...differences.shades.keys()].filter((node) => differences.shades[node].startsWith('found'));
-  const openAt = found.length > 0 ? tree.widest(found) : undefined;
+  const legend = <ColorList groups={shades.map((shade) => groups[shade])} isWhole />;
+  const openAt = differences.widestFinding();
   return { groupOf: (node) => groups[differences.shades[node]], describe, legend, openAt };
 }
 
 /** One side's flame graph, in colour only where the comparison found something. */
 export function DiffGraph({ sides, answer, shown, search, picked }: DiffGraphProps): ReactNode {
   const isBase = shown === 'base';
-  const { whole, shown: other } = useFlameTree(sides[isBase ? 'query' : 'base'], useParameter('zoom'));
+  const zoomKey = useParameter('zoom');
+  const { whole, shown: other } = useFlameTree(sides[isBase ? 'query' : 'base'], zoomKey);
+  const drawn = useFlameTree(sides[shown], '').whole;
+
+  // Once for each comparison, so that Reset still shows the whole graph.
+  const opened = useRef('');
+  useEffect(() => {
+    const comparison = JSON.stringify(sides);
+    if (opened.current === comparison || !drawn.data || !whole.data) return;
+    if (drawn.isPlaceholderData || whole.isPlaceholderData) return;
+    opened.current = comparison;
+    const frame = zoomKey ? 0 : new Differences(drawn.data, whole.data, isBase, answer).openingFrame();
+    if (frame > 0) change({ zoom: zoomKeyOf(drawn.data, frame) }, { replace: true });
+  });
+
   const overlay = useCallback(
     (tree: FlameTree, theme: Theme) => overlayOf(tree, new Differences(tree, other ?? tree, isBase, answer), theme),
     [other, isBase, answer],
   );
   return (
     <Loaded result={whole}>
-      {() => <FlameGraph parameters={sides[shown]} zoomParameter="zoom" overlayOf={overlay} {...{ search, picked }} />}
+      {() => (
+        <FlameGraph
+          parameters={sides[shown]}
+          zoomParameter="zoom"
+          overlayOf={overlay}
+          search={search}
+          picked={picked}
+        />
+      )}
     </Loaded>
   );
 }

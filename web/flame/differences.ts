@@ -7,12 +7,14 @@ export type Shade = `${'found' | 'related' | 'unjudged'}-${Direction}` | 'noise'
 
 /** A path's share must change by this much of itself to show. */
 const LEAST_GROWTH = 0.1;
+const LEAST_FINDING_SHARE = 0.15;
 
 /** Each node's weight on the same path in `other`: 0 if it has none there, NaN if that detail was not sent. */
 function weightsIn(tree: FlameTree, other: FlameTree): Float64Array {
   const weights = new Float64Array(tree.parent.length);
   const twins = new Int32Array(tree.parent.length).fill(NO_NODE);
-  [twins[0], weights[0]] = [0, other.total[0]];
+  twins[0] = 0;
+  weights[0] = other.total[0];
   for (let node = 0; node < twins.length; node++) {
     const twin = twins[node];
     const byName = new Map(twin === NO_NODE ? [] : other.children(twin).map((child) => [other.name(child), child]));
@@ -46,6 +48,18 @@ export class Differences {
     const other = this.otherWeights[node] / (this.other.total[0] || 1);
     const [baseShare, share] = this.isBase ? [own, other] : [other, own];
     return { baseShare, share, change: share / this.answer.scale - baseShare };
+  }
+
+  widestFinding(): number | undefined {
+    const found = [...this.shades.keys()].filter((node) => this.shades[node].startsWith('found'));
+    return found.length > 0 ? this.tree.widest(found) : undefined;
+  }
+
+  /** The outermost frame in whose zoom the widest finding is no sliver, as it is among a wall graph's idle threads. */
+  openingFrame(): number {
+    const { tree } = this;
+    const found = this.widestFinding() ?? 0;
+    return [0, ...tree.path(found)].find((node) => tree.total[found] >= LEAST_FINDING_SHARE * tree.total[node]) ?? 0;
   }
 
   private unjudgedShades(): Shade[] {

@@ -12,8 +12,8 @@ interface FlameCanvasProps extends Omit<Scene, 'widthPx'> {
   cursor: number;
   /** What `matches` are for. When it changes, the widest match is scrolled into view. */
   sought: string;
-  /** A row to bring into view while nothing is zoomed to. */
-  openRow?: number;
+  /** A frame to bring into view whenever the zoom holds it. */
+  openAt?: number;
   describe(node: number): ReactNode;
   onZoom(node: number): void;
   onKeyDown(event: KeyboardEvent): void;
@@ -21,7 +21,7 @@ interface FlameCanvasProps extends Omit<Scene, 'widthPx'> {
 
 /** Draws the rows that are scrolled into view. Outlines are elements over the canvas, so hovering paints nothing. */
 export function FlameCanvas(props: FlameCanvasProps): ReactNode {
-  const { tree, zoomed, matches, groupOf, cursor, sought, openRow, describe, onZoom, onKeyDown } = props;
+  const { tree, zoomed, matches, groupOf, cursor, sought, openAt = 0, describe, onZoom, onKeyDown } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
   const { width, height } = useSize(scroller);
@@ -49,19 +49,20 @@ export function FlameCanvas(props: FlameCanvasProps): ReactNode {
   }, [cursorRow]);
 
   const isLaidOut = height > 0;
+  const openRow = tree.contains(zoomed, openAt) ? tree.depth[openAt] : 0;
   useLayoutEffect(() => {
-    if (!openRow || !isLaidOut || zoomed !== 0) return;
+    if (!openRow || !isLaidOut) return;
     const element = scroller.current as HTMLElement;
     element.scrollTop = openRow * ROW_PX - element.clientHeight * 0.6;
     setScrollPx(element.scrollTop);
-  }, [openRow, isLaidOut, zoomed]);
+  }, [openRow, isLaidOut, zoomedRow]);
 
   const lastSought = useRef('');
   useLayoutEffect(() => {
     if (sought === lastSought.current || height === 0) return;
     lastSought.current = sought;
     const element = scroller.current as HTMLElement;
-    const inView = matches?.outermost.filter((node) => tree.contains(zoomed, node)) ?? [];
+    const inView = matches?.stops.filter((node) => tree.contains(zoomed, node)) ?? [];
     if (inView.length === 0) return;
     const top = tree.depth[tree.widest(inView)] * ROW_PX;
     if (top < element.scrollTop || top + 2 * ROW_PX > element.scrollTop + height) element.scrollTop = top - height / 2;

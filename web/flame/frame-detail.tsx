@@ -1,8 +1,7 @@
 import type { ReactNode } from 'react';
-import { sum } from '../../profile/model.ts';
-import { classStart, isJava } from '../../profile/packages.ts';
-import { durationOf, formatShare, formatWeight, rateOf } from '../lib/format.ts';
-import { markerMeaning } from '../lib/markers.ts';
+import { isTag, sum } from '../../profile/model.ts';
+import { durationOf, formatShare, formatWeight, hasRate, rateOf } from '../lib/format.ts';
+import { markerMeaning, splitName } from '../lib/names.ts';
 import type { FlameTree } from './tree.ts';
 
 interface FrameDetailProps {
@@ -13,37 +12,50 @@ interface FrameDetailProps {
   shareBase: number;
 }
 
-function classWeightUnder(tree: FlameTree, node: number): number {
-  const classes = node > 0 ? tree.children(node).filter((child) => tree.kind(child) === 'class') : [];
-  return sum(classes.map((child) => tree.total[child]));
+function weightsOf(tree: FlameTree, node: number): Record<string, number> {
+  if (node === 0 || isTag(tree.kind(node))) return { Total: tree.total[node] };
+  // Under a callee, a frame holds only that callee's weight. Its own is known for the function as a whole.
+  const { selfWeights } = tree.answer;
+  if (selfWeights) return { 'On this path': tree.total[node], 'Self, on all paths': selfWeights[tree.nameIndex[node]] };
+  // A class is no code: its weight is the function's own, as in the function table.
+  const classes = tree.children(node).filter((child) => tree.kind(child) === 'class');
+  return { Total: tree.total[node], Self: tree.self[node] + sum(classes.map((child) => tree.total[child])) };
+}
+
+/** A frame's name in full, for a tooltip. */
+export function FrameTitle({ tree, node }: { tree: FlameTree; node: number }): ReactNode {
+  const { short, packageName } = splitName(tree.name(node), tree.kind(node));
+  const note = packageName || markerMeaning(short);
+  return (
+    <>
+      <strong>{short}</strong>
+      {note && <p className="note">{note}</p>}
+    </>
+  );
 }
 
 export function FrameDetail({ tree, node, zoomed, type, shareBase }: FrameDetailProps): ReactNode {
   const { unit, selectionTotal } = tree.answer;
   const rate = rateOf(type, unit);
-  const name = tree.name(node);
-  const start = isJava(name, tree.kind(node)) ? classStart(name) : 0;
   const total = tree.total[node];
-  // A class is no code: its weight is the function's own, as in the function table.
-  const self = tree.self[node] + classWeightUnder(tree, node);
   const notes = [
     zoomed > 0 && node > zoomed && `${formatShare(total, tree.total[zoomed])} of the zoomed frame`,
     shareBase !== selectionTotal && `${formatShare(total, selectionTotal)} of the whole selection`,
-    tree.omitted(node) > 0 && node !== zoomed && 'Click for finer detail',
+    tree.omitted(node) > 0 && `${formatShare(tree.omitted(node), total)} of it is in frames too fine to draw`,
   ].filter(Boolean);
   return (
     <>
-      <strong>{name.slice(start)}</strong>
-      {start > 0 && <p className="note">{name.slice(0, start - 1)}</p>}
-      {markerMeaning(name) && <p className="note">{markerMeaning(name)}</p>}
+      <FrameTitle tree={tree} node={node} />
       <table>
         <tbody>
-          {Object.entries({ Total: total, Self: self }).map(([title, weight]) => (
+          {Object.entries(weightsOf(tree, node)).map(([title, weight]) => (
             <tr key={title}>
               <th>{title}</th>
               <td>{formatShare(weight, shareBase)}</td>
               <td>{formatWeight(weight, unit)}</td>
-              <td>{rate.format(rate.of(weight, durationOf(tree.answer)))}</td>
+              {hasRate(tree.asked.query ?? '', tree.answer) && (
+                <td>{rate.format(rate.of(weight, durationOf(tree.answer)))}</td>
+              )}
             </tr>
           ))}
         </tbody>

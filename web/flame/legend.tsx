@@ -6,9 +6,10 @@ import { type Scene, visibleNodes } from './paint.ts';
 const MAX_ENTRIES = 12;
 const NOMINAL_WIDTH_PX = 200;
 
-export function ColorList({ groups }: { groups: ColorGroup[] }): ReactNode {
+/** One line of as many as fit, unless `isWhole`. */
+export function ColorList({ groups, isWhole }: { groups: ColorGroup[]; isWhole?: boolean }): ReactNode {
   return (
-    <ul className="legend" aria-label="Colours">
+    <ul className={isWhole ? 'legend whole' : 'legend'} aria-label="Colours">
       {groups.map(({ name, color }) => (
         <li key={name}>
           <Swatch color={color} /> {name}

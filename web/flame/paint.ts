@@ -1,13 +1,13 @@
-import { isTag, tagValue } from '../../profile/model.ts';
-import { classStart, isJava } from '../../profile/packages.ts';
-import { printable } from '../../profile/printable.ts';
 import { themeValue } from '../lib/theme.ts';
 import type { ColorGroup } from './colors.ts';
-import type { FlameTree, Matches } from './tree.ts';
+import { fitLabel } from './labels.ts';
+import type { Matches } from './matches.ts';
+import type { FlameTree } from './tree.ts';
 
 export const ROW_PX = 18;
 const TEXT_PADDING_PX = 5;
 const LEAST_TEXT_PX = 30;
+const LEAST_MARK_PX = 2;
 /** Below a node this narrow, nothing can be told apart. */
 const LEAST_NODE_PX = 0.5;
 
@@ -38,23 +38,16 @@ export function visibleNodes({ tree, zoomed, widthPx }: Scene): number[] {
   return nodes;
 }
 
-/** Drops the package, then the end of the class, so that the method's name goes last. */
-function fitLabel(context: CanvasRenderingContext2D, tree: FlameTree, node: number, roomPx: number): string {
-  const name = printable(tree.name(node));
-  const fits = (text: string): boolean => text.length * 3 < roomPx && context.measureText(text).width <= roomPx;
-  if (fits(name)) return name;
-  const kind = tree.kind(node);
-  const isMethod = isJava(name, kind);
-  const plain = isTag(kind) ? tagValue({ name, kind, file: '' }) : name;
-  const short = isMethod ? name.slice(classStart(name)) : plain;
-  if (fits(short)) return short;
-  const method = isMethod ? short.slice(short.lastIndexOf('.') + 1) : '';
-  const [head, tail] =
-    method && fits(`…${method}`) ? [short.slice(0, -method.length - 1), method] : [method || short, ''];
-  if (!tail && fits(head)) return head;
-  let length = Math.min(head.length, Math.floor(roomPx / 5.5) - tail.length);
-  while (length > 0 && !fits(`${head.slice(0, length)}…${tail}`)) length--;
-  return `${head.slice(0, Math.max(0, length))}…${tail}`;
+/** Measuring each label would cost more than drawing it. Without kerning, a text is as wide as its letters. */
+const letterWidthsPx: number[] = [];
+
+function textWidthPx(context: CanvasRenderingContext2D, text: string): number {
+  let widthPx = 0;
+  for (let i = 0; i < text.length; i++) {
+    letterWidthsPx[text.charCodeAt(i)] ??= context.measureText(text[i]).width;
+    widthPx += letterWidthsPx[text.charCodeAt(i)];
+  }
+  return widthPx;
 }
 
 /** Paints the rows from `scrollPx` down, at a cost that follows what shows and not the size of the tree. */
@@ -74,9 +67,11 @@ export function paint(
   context.setTransform(ratio, 0, 0, ratio, 0, 0);
   context.clearRect(0, 0, widthPx + 1, heightPx + 1);
   context.font = `11.5px ${themeValue('--sans')}`;
+  context.fontKerning = 'none';
   context.textBaseline = 'middle';
-  const [ink, quietInk, neutral, fine, accent] = [
+  const [ink, packageInk, quietInk, neutral, fine, accent] = [
     '--flame-ink',
+    '--flame-package-ink',
     '--flame-quiet-ink',
     '--flame-neutral',
     '--flame-fine',
@@ -84,6 +79,7 @@ export function paint(
   ].map(themeValue);
   const scale = widthPx / tree.total[zoomed];
   const snap = (x: number): number => Math.round(x * ratio) / ratio;
+  const widthOf = (text: string): number => textWidthPx(context, text);
   const isOnScreen = (y: number): boolean => y > -ROW_PX && y < heightPx;
 
   // Gathered by colour and drawn together: setting a fill style costs far more than filling a box.
@@ -91,6 +87,7 @@ export function paint(
   const underlines: number[] = [];
   const labels = new Map<string, [text: string, x: number, y: number][]>([
     [ink, []],
+    [packageInk, []],
     [quietInk, []],
   ]);
 
@@ -120,8 +117,11 @@ export function paint(
     fill(isMuted ? neutral : groupOf(node).color, left, width, y);
     if (matches && !isMuted) underlines.push(snap(left), y + ROW_PX - 3, Math.max(1, width - 1));
     if (width < LEAST_TEXT_PX) return;
-    const text = fitLabel(context, tree, node, width - 2 * TEXT_PADDING_PX);
-    labels.get(isMuted || isAncestor ? quietInk : ink)?.push([text, left + TEXT_PADDING_PX, y + ROW_PX / 2]);
+    const { text, after } = fitLabel(tree.name(node), tree.kind(node), width - 2 * TEXT_PADDING_PX, widthOf);
+    const isQuiet = isMuted || isAncestor;
+    const x = left + TEXT_PADDING_PX;
+    labels.get(isQuiet ? quietInk : ink)?.push([text, x, y + ROW_PX / 2]);
+    if (after) labels.get(isQuiet ? quietInk : packageInk)?.push([after.text, x + after.atPx, y + ROW_PX / 2]);
   }
 
   // Callees too fine to draw lie on a grey band: a gap there would read as self time.
@@ -145,7 +145,9 @@ export function paint(
     }
     const start = runStart >= 0 ? runStart : left + tree.childrenTotal[node] * scale;
     const width = left + (tree.total[node] - tree.self[node]) * scale - start;
-    if (width >= LEAST_NODE_PX) fill(fine, start, width, y);
+    const undrawnPx = matches?.undrawn?.[node] ? Math.max(LEAST_MARK_PX, matches.undrawn[node] * scale) : 0;
+    if (width - undrawnPx >= LEAST_NODE_PX) fill(fine, start, width - undrawnPx, y);
+    if (undrawnPx > 0) fill(accent, Math.max(0, start + width - undrawnPx), undrawnPx, y);
   }
 
   for (let node = tree.parent[zoomed]; node >= 0; node = tree.parent[node]) paintFrame(node, true);

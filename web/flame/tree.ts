@@ -1,5 +1,5 @@
 import type { FrameKind } from '../../profile/model.ts';
-import type { FlameGraphAnswer } from '../../services/query/api/flamegraph.ts';
+import type { FlameGraphAnswer, FlameGraphQuery } from '../../services/query/api/flamegraph.ts';
 
 export const NO_NODE = -1;
 
@@ -15,16 +15,25 @@ export class FlameTree {
   readonly offset: Float64Array;
   /** The weight of each node's children that were sent. */
   readonly childrenTotal: Float64Array;
+  /** By node: 1 if the server left out anything below it. */
+  private readonly lacksDetail: Uint8Array;
   private lowerCaseNames?: string[];
 
-  constructor(readonly answer: FlameGraphAnswer) {
+  constructor(
+    readonly answer: FlameGraphAnswer,
+    readonly asked: Partial<FlameGraphQuery> = {},
+  ) {
     const { parent, name, self, total } = answer.nodes;
-    [this.parent, this.nameIndex, this.self, this.total] = [parent, name, self, total];
+    this.parent = parent;
+    this.nameIndex = name;
+    this.self = self;
+    this.total = total;
     const count = parent.length;
     this.depth = new Uint16Array(count);
     this.end = new Uint32Array(count);
     this.offset = new Float64Array(count);
     this.childrenTotal = new Float64Array(count);
+    this.lacksDetail = new Uint8Array(count);
     for (let node = 1; node < count; node++) {
       const above = parent[node];
       this.depth[node] = this.depth[above] + 1;
@@ -33,7 +42,10 @@ export class FlameTree {
     }
     for (let node = count - 1; node >= 0; node--) {
       this.end[node] ||= node + 1;
-      if (node > 0) this.end[parent[node]] ||= this.end[node];
+      if (this.omitted(node) > 0) this.lacksDetail[node] = 1;
+      if (node === 0) break;
+      this.end[parent[node]] ||= this.end[node];
+      this.lacksDetail[parent[node]] |= this.lacksDetail[node];
     }
   }
 
@@ -73,8 +85,7 @@ export class FlameTree {
   }
 
   isComplete(root: number): boolean {
-    for (let node = root; node < this.end[root]; node++) if (this.omitted(node) > 0) return false;
-    return true;
+    return this.lacksDetail[root] === 0;
   }
 
   /** The node at a depth that covers the weight `offset`, in the view zoomed to `zoomed`. */
@@ -88,41 +99,11 @@ export class FlameTree {
     return node;
   }
 
-  /** For each name, whether it contains `text` in any letter case. */
+  /** For each name, whether it contains `text` in any letter case. A thread pool is no frame, and never does. */
   namesContaining(text: string): boolean[] {
-    this.lowerCaseNames ??= this.answer.names.map((name) => name.toLowerCase());
+    const { names, kinds } = this.answer;
+    this.lowerCaseNames ??= names.map((name, index) => (kinds[index] === 'thread' ? '' : name.toLowerCase()));
     const wanted = text.toLowerCase();
     return this.lowerCaseNames.map((name) => name.includes(wanted));
   }
-}
-
-export interface Matches {
-  /** By index of name. */
-  names: boolean[];
-  /** By node: 1 if it or a node below it matches. */
-  within: Uint8Array;
-  /** Matching nodes with no match above them, from left to right. */
-  outermost: number[];
-  /** Their weight, in which a stack counts once however many of its frames match. */
-  weight: number;
-}
-
-export function findMatches(tree: FlameTree, names: boolean[]): Matches {
-  const { parent, nameIndex, total, end } = tree;
-  const within = new Uint8Array(parent.length);
-  for (let node = parent.length - 1; node > 0; node--) {
-    if (names[nameIndex[node]]) within[node] = 1;
-    within[parent[node]] |= within[node];
-  }
-  const outermost = [];
-  let weight = 0;
-  for (let node = 1; node < parent.length; ) {
-    const isMatch = names[nameIndex[node]];
-    if (isMatch) {
-      outermost.push(node);
-      weight += total[node];
-    }
-    node = isMatch || !within[node] ? end[node] : node + 1;
-  }
-  return { names, within, outermost, weight };
 }

@@ -1,10 +1,15 @@
-import { keepPreviousData, type UseQueryResult, useQuery } from '@tanstack/react-query';
+import { skipToken, type UseQueryResult, useQuery } from '@tanstack/react-query';
 import { useMemo, useRef } from 'react';
-import { ask, type ParametersOf } from '../lib/api.ts';
+import { ask, keepIfSameType, type ParametersOf } from '../lib/api.ts';
+import { useSettled } from '../lib/hooks.ts';
 import { FlameTree } from './tree.ts';
 import { followKey } from './zoom-key.ts';
 
 export type FlameParameters = ParametersOf<'flamegraph'>;
+
+async function fetchTree(parameters: FlameParameters, signal: AbortSignal): Promise<FlameTree> {
+  return new FlameTree(await ask('flamegraph', parameters, signal), parameters);
+}
 
 /** Fetches the detail below a key's frame. A link's frame may itself be in detail, so this can take a few steps. */
 async function fetchDetail(
@@ -16,7 +21,7 @@ async function fetchDetail(
   for (let tree = known; ; ) {
     const path = tree.path(followKey(tree, key).node);
     const zoom = path.map((node) => tree.name(node));
-    tree = new FlameTree(await ask('flamegraph', { ...parameters, zoom }, signal));
+    tree = await fetchTree({ ...parameters, zoom }, signal);
     if (tree.depth[followKey(tree, key).node] <= path.length) return tree;
   }
 }
@@ -32,8 +37,8 @@ interface FlameTrees {
 export function useFlameTree(parameters: FlameParameters, zoomKey: string): FlameTrees {
   const whole = useQuery({
     queryKey: ['flame tree', parameters],
-    queryFn: async ({ signal }) => new FlameTree(await ask('flamegraph', parameters, signal)),
-    placeholderData: keepPreviousData,
+    queryFn: ({ signal }) => fetchTree(parameters, signal),
+    placeholderData: keepIfSameType(parameters),
   });
   const base = whole.data;
   const lacksDetail = useMemo(
@@ -63,4 +68,14 @@ export function useFlameTree(parameters: FlameParameters, zoomKey: string): Flam
     isRefining: lacksDetail && (detail.isPending || detail.isPlaceholderData),
     detailError: lacksDetail ? detail.error : null,
   };
+}
+
+/** The same tree, with the matches in the detail that it lacks. There is none if it lacks no detail. */
+export function useSearchedTree(tree: FlameTree | undefined, text = ''): UseQueryResult<FlameTree> {
+  const search = useSettled(text);
+  const parameters = tree && search && !tree.isComplete(0) ? { ...tree.asked, search } : undefined;
+  return useQuery({
+    queryKey: ['flame matches', parameters],
+    queryFn: parameters ? ({ signal }) => fetchTree(parameters, signal) : skipToken,
+  });
 }

@@ -8,7 +8,7 @@ import { IconButton } from '../components/controls.tsx';
 import { queryClient } from '../lib/api.ts';
 import { formatWeight } from '../lib/format.ts';
 import { navigate } from '../lib/location.ts';
-import { flameGraphHref, upload } from './upload.ts';
+import { type FileLabels, flameGraphHref, labelsOf, upload } from './upload.ts';
 import { useFileDrop } from './use-file-drop.ts';
 
 function notesOn({ format, moved, overQuota, skipped, warnings }: ImportAnswer): string[] {
@@ -23,13 +23,13 @@ function notesOn({ format, moved, overQuota, skipped, warnings }: ImportAnswer):
   ];
 }
 
-function Outcome({ file, answer }: { file: File; answer: ImportAnswer }): ReactNode {
+function Outcome({ file, labels, answer }: { file: File; labels: FileLabels; answer: ImportAnswer }): ReactNode {
   return (
     <>
       <strong>{answer.duplicate ? `${file.name} was imported before` : `Imported ${file.name}`}</strong>
       <div className="types">
         {answer.types.map(({ type, total, unit }) => (
-          <button key={type} type="button" onClick={() => navigate(flameGraphHref(file, answer, type))}>
+          <button key={type} type="button" onClick={() => navigate(flameGraphHref(labels, answer, type))}>
             {type} <span className="muted">{formatWeight(total, unit)}</span>
           </button>
         ))}
@@ -53,10 +53,13 @@ export function FileImport(): ReactNode {
       if (file.size > MAX_IMPORT_BYTES)
         throw new Error(`It is larger than ${MAX_IMPORT_BYTES >> 20} MB. Import it in parts.`);
       setSentShare(0);
-      const answer = await upload(file, setSentShare);
+      const labels = await labelsOf(file).catch(() => {
+        throw new Error('It could not be read. Check that it is a file, and not a folder.');
+      });
+      const answer = await upload(file, labels, setSentShare);
       await queryClient.invalidateQueries({ queryKey: ['types'] });
-      navigate(flameGraphHref(file, answer, answer.types[0].type));
-      return answer;
+      navigate(flameGraphHref(labels, answer, answer.types[0].type));
+      return { labels, answer };
     },
   });
   const start = useCallback((files: File[]) => files.length > 0 && mutate(files), [mutate]);
@@ -101,7 +104,7 @@ export function FileImport(): ReactNode {
                 <p>{error.message}</p>
               </>
             )}
-            {data && <Outcome file={file} answer={data} />}
+            {data && <Outcome file={file} {...data} />}
           </div>
           {status !== 'pending' && <IconButton icon={X} label="Dismiss" className="quiet" onClick={reset} />}
         </section>

@@ -2,6 +2,8 @@ import { isSnapshot } from '../../profile/model.ts';
 import { wordsOf } from '../../profile/profile-types.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import { HOURS, MINUTES, multipleFor, type Scale, scaleOf } from '../../profile/units.ts';
+import type { Basis } from '../../services/query/api/common.ts';
+import { serviceOf } from './selector.ts';
 
 const COUNT: Scale = ['T', 'G', 'M', 'k', ''].map((name, index) => [1000 ** (4 - index), name]);
 
@@ -59,6 +61,12 @@ export interface Rate {
   /** For a column under `title`. */
   formatBare(rate: number): string;
   formatTick(rate: number): string;
+  /** Whether round ticks are powers of two. */
+  isBinary?: boolean;
+}
+
+function withoutZeros(text: string): string {
+  return text.replace(/\.(\d*?)0+(?!\d)/, (_, digits: string) => digits && `.${digits}`);
 }
 
 export function rateOf(type: string, unit: string): Rate {
@@ -71,7 +79,8 @@ export function rateOf(type: string, unit: string): Rate {
       of: (level) => level,
       format,
       formatBare: format,
-      formatTick: format,
+      formatTick: (level) => withoutZeros(format(level)),
+      isBinary: unit === 'bytes',
     };
   }
   const { rate: title, shortRate: shortTitle, rateUnit = 'threads' } = wordsOf(type, unit);
@@ -87,11 +96,27 @@ export function rateOf(type: string, unit: string): Rate {
   }
   const format = (rate: number): string => `${formatWeight(rate, unit)}/s`;
   const of = (weight: number, durationMs: number): number => weight / (durationMs / SECOND_MS);
-  return { title, shortTitle, of, format, formatBare: format, formatTick: format };
+  return {
+    title,
+    shortTitle,
+    of,
+    format,
+    formatBare: format,
+    formatTick: (rate) => withoutZeros(format(rate)),
+    isBinary: unit === 'bytes',
+  };
 }
 
 export function durationOf({ fromMs, toMs }: TimeRange): number {
   return toMs - fromMs;
+}
+
+/** Keeps a file that is dropped on the page, such as `checkout.jfr`, from adding to the live service of that name. */
+export const DROPPED_FILE_PREFIX = 'imported-';
+
+/** A dropped file that does not say how long it took has no rate: the range around it is arbitrary. */
+export function hasRate(query: string, { isUntimed }: Pick<Basis, 'isUntimed'>): boolean {
+  return !(isUntimed && serviceOf(query)?.startsWith(DROPPED_FILE_PREFIX));
 }
 
 /** Local time as `2030-01-31 09:00:00`. */

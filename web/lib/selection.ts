@@ -42,6 +42,11 @@ export function useNarrowedSelection(): Selection {
   );
 }
 
+/** The parameters of a link to a selection. That of a panel or of a comparison's base is not the URL's. */
+export function selectionLink({ query, from, to, pool, focus, hide, own, ownPackages }: Selection): Changes {
+  return { q: query, from, to, pool, focus, hide, own: own ? 'true' : undefined, ownPackages };
+}
+
 /** Changes the query or the range, and with them what only made sense for the old ones. */
 export function changeSelection(changes: Changes): void {
   const current = Object.fromEntries(new URLSearchParams(location.search));

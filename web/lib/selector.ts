@@ -32,9 +32,9 @@ export function withLabel(query: string, label: string, value: string | undefine
 }
 
 /** Adds a matcher for each label, and keeps all that the query has. */
-export function narrowed(query: string, labels: [label: string, value: string][]): string {
+export function narrowed(query: string, labels: [label: string, value: string][], operator: '=' | '!=' = '='): string {
   if (labels.length === 0) return query;
-  const added = labels.map(([label, value]) => formatMatcher({ label, operator: '=', value }));
+  const added = labels.map(([label, value]) => formatMatcher({ label, operator, value }));
   // What cannot be parsed is kept too: dropping it would answer another question, and not report the mistake.
   const written = query.slice(query.indexOf('{') + 1).trim();
   return query.includes('{')

@@ -5,23 +5,36 @@ export type Theme = 'light' | 'dark';
 const STORAGE_KEY = 'fleetflame.theme';
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
 const listeners = new Set<() => void>();
+/** Reading a style makes the browser bring all styles up to date, which a repaint should not wait for. */
+const values = new Map<string, string>();
+let chosen: string | null = null;
 
 function systemTheme(): Theme {
   return systemIsDark.matches ? 'dark' : 'light';
 }
 
 function apply(): void {
-  document.documentElement.dataset.theme = localStorage.getItem(STORAGE_KEY) ?? systemTheme();
+  document.documentElement.dataset.theme = chosen ?? systemTheme();
+  values.clear();
   for (const listener of listeners) listener();
 }
 
-apply();
-systemIsDark.addEventListener('change', apply);
+export function savedTheme(): string | null {
+  return localStorage.getItem(STORAGE_KEY);
+}
+
+/** Applies the `saved` theme, or with none, the system's as it changes. */
+export function followTheme(saved: string | null = null): void {
+  chosen = saved;
+  apply();
+  systemIsDark.addEventListener('change', apply);
+}
 
 /** Choosing the system's own theme goes back to following the system. */
 export function setTheme(theme: Theme): void {
-  if (theme === systemTheme()) localStorage.removeItem(STORAGE_KEY);
-  else localStorage.setItem(STORAGE_KEY, theme);
+  chosen = theme === systemTheme() ? null : theme;
+  if (chosen) localStorage.setItem(STORAGE_KEY, chosen);
+  else localStorage.removeItem(STORAGE_KEY);
   apply();
 }
 
@@ -36,5 +49,7 @@ export function useTheme(): Theme {
 
 /** The value of a CSS variable, for drawing on a canvas. */
 export function themeValue(variable: string): string {
-  return getComputedStyle(document.documentElement).getPropertyValue(variable).trim();
+  const value = values.get(variable) || getComputedStyle(document.documentElement).getPropertyValue(variable).trim();
+  values.set(variable, value);
+  return value;
 }

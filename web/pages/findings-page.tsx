@@ -9,6 +9,7 @@ import { useApi } from '../lib/api.ts';
 import { formatAge, formatCount, formatDateTime } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
 import { change, useParameter } from '../lib/location.ts';
+import { withLocalTimes } from '../lib/typed-values.ts';
 
 const KIND_TITLES = { release: 'Release', outlier: 'Odd JVM' };
 const REFRESH_MS = 10_000;
@@ -52,7 +53,7 @@ export function FindingsPage(): ReactNode {
                 <li key={id}>
                   <Link to="/compare" changes={{ q: query, ...comparison }}>
                     <span className={`badge ${kind === 'release' ? 'bad' : 'warn'}`}>{KIND_TITLES[kind]}</span>
-                    <span>{sentence}</span>
+                    <span>{withLocalTimes(sentence)}</span>
                     <span className="note" title={formatDateTime(foundMs)}>
                       {formatAge(foundMs)}
                     </span>

@@ -1,21 +1,25 @@
-import type { ReactNode } from 'react';
+import type { UseQueryResult } from '@tanstack/react-query';
+import { type ReactNode, useMemo } from 'react';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { sum } from '../../profile/model.ts';
 import { wordsOf } from '../../profile/profile-types.ts';
+import type { TimeRange } from '../../profile/time.ts';
 import type { ServicesAnswer } from '../../services/query/api/catalog.ts';
 import { Card, Figure } from '../components/card.tsx';
 import { Sparkline, weightColumn } from '../components/cells.tsx';
 import { SearchBox } from '../components/controls.tsx';
 import { FunctionTable } from '../components/function-table.tsx';
 import { Link } from '../components/link.tsx';
+import { NoSamples } from '../components/no-samples.tsx';
 import { QueryBar } from '../components/query-bar.tsx';
-import { Empty, Loaded, NoSamples, Trust } from '../components/states.tsx';
+import { Empty, Loaded, Trust } from '../components/states.tsx';
 import { type Column, Table } from '../components/table.tsx';
+import { DroppedFiles, withoutDroppedFiles } from '../import/dropped-files.tsx';
 import { useApi } from '../lib/api.ts';
-import { durationOf, formatAge, formatCount, formatRange, formatWeight, plural } from '../lib/format.ts';
+import { durationOf, formatAge, formatCount, formatRange, formatWeight, plural, type Rate } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
-import { change, navigate, pageHref, useParameter, useParameters } from '../lib/location.ts';
-import { useSelection } from '../lib/selection.ts';
+import { change, navigate, pageHref, useCarriedParameters, useParameter } from '../lib/location.ts';
+import { type Selection, useSelection } from '../lib/selection.ts';
 import { typeOf, withLabel } from '../lib/selector.ts';
 import { useRate, useTimeline } from '../timeline/hooks.ts';
 import { ratesOf, seriesOf, wholeBuckets } from '../timeline/series.ts';
@@ -30,12 +34,22 @@ const ORDERS: Record<string, (a: Service, b: Service) => number> = {
   cost: (a, b) => b.total - a.total,
 };
 
-function ServiceTable({ answer }: { answer: ServicesAnswer }): ReactNode {
-  const selection = useSelection();
-  const rate = useRate(selection.query);
-  const timeline = useTimeline({ ...selection, splitBy: SERVICE_LABEL }).data;
+/** The steps that are complete. The table and the figure above it both read the last, so that they add up. */
+function trendsOf(answer: ServicesAnswer, rate: Rate): { latest?: TimeRange; of(service: Service): number[] } {
+  const { edgesMs, completeUntilMs = answer.toMs } = answer;
+  const [start, end] = wholeBuckets(edgesMs, completeUntilMs);
+  return {
+    latest: end > 0 ? { fromMs: edgesMs[end - 1], toMs: edgesMs[end] } : undefined,
+    of: ({ trend }) => ratesOf(trend, edgesMs, rate).slice(start, end),
+  };
+}
+
+function ServiceTable({ answer, fleet }: { answer: ServicesAnswer; fleet: Selection }): ReactNode {
+  const { query } = useSelection();
+  const rate = useRate(query);
+  const trends = trendsOf(answer, rate);
+  const timeline = useTimeline({ ...fleet, splitBy: SERVICE_LABEL }).data;
   const colors = new Map(timeline && seriesOf(timeline, rate, true).map(({ value, color }) => [value, color]));
-  const [start, end] = wholeBuckets(answer.edgesMs, timeline?.completeUntilMs ?? answer.toMs);
   const orderName = useParameter('order');
   const order = Object.hasOwn(ORDERS, orderName) ? orderName : 'cost';
   const wanted = useParameter('service').toLowerCase();
@@ -45,33 +59,29 @@ function ServiceTable({ answer }: { answer: ServicesAnswer }): ReactNode {
       title: 'Service',
       sortKey: 'name',
       cell: ({ name }) => (
-        <Link
-          to="/explore"
-          changes={{ q: withLabel(selection.query, SERVICE_LABEL, name) }}
-          className="strong"
-          title={name}
-        >
+        <Link to="/explore" changes={{ q: withLabel(query, SERVICE_LABEL, name) }} className="strong whole-name">
           {name}
         </Link>
       ),
     },
     {
       title: 'Trend',
+      width: 140,
       hint: 'Each from zero to its own peak',
-      cell: ({ name, trend, total, lastSeenMs }) => (
-        <UnlessStopped service={name}>
-          {total > 0 ? (
-            <Sparkline values={ratesOf(trend, answer.edgesMs, rate).slice(start, end)} color={colors.get(name)} />
+      cell: (row) => (
+        <UnlessStopped service={row.name}>
+          {row.total > 0 ? (
+            <Sparkline values={trends.of(row)} color={colors.get(row.name)} />
           ) : (
-            <span className="muted">Last seen {formatAge(lastSeenMs)}</span>
+            <span className="muted whole-name">Last seen {formatAge(row.lastSeenMs)}</span>
           )}
         </UnlessStopped>
       ),
     },
     {
       title: 'JVMs',
-      width: 68,
       isNumeric: true,
+      isOptional: true,
       sortKey: 'jvms',
       hint: 'Reporting at the end of the range, of all that reported in it',
       cell: ({ jvms, jvmsAtEnd }) => (
@@ -83,21 +93,24 @@ function ServiceTable({ answer }: { answer: ServicesAnswer }): ReactNode {
     },
     {
       title: rate.shortTitle,
-      width: 92,
       isNumeric: true,
       hint: 'In the latest step that is complete',
-      cell: ({ trend }) => (end > 0 ? rate.formatBare(ratesOf(trend, answer.edgesMs, rate)[end - 1]) : '–'),
+      cell: (row) => (trends.latest ? rate.formatBare(trends.of(row).at(-1) ?? 0) : '–'),
     },
     {
       title: 'Average',
-      width: 92,
       isNumeric: true,
+      isOptional: true,
       hint: 'Over the whole range',
       cell: ({ total }) => rate.formatBare(rate.of(total, durationOf(answer))),
     },
-    { ...weightColumn('Cost', (row: Service) => row.total, answer.total, answer.unit), sortKey: 'cost' },
+    {
+      ...weightColumn(wordsOf(typeOf(query)).total, (row: Service) => row.total, answer.total, answer.unit),
+      sortKey: 'cost',
+      isOptional: true,
+    },
   ];
-  if (answer.services.length === 0) return <NoSamples />;
+  if (answer.services.length === 0) return <NoSamples query={query} basis={answer} />;
   if (rows.length === 0) return <Empty title="No service matches">Search for a shorter part of the name.</Empty>;
   return (
     <Table
@@ -110,32 +123,28 @@ function ServiceTable({ answer }: { answer: ServicesAnswer }): ReactNode {
   );
 }
 
-function Figures(): ReactNode {
-  const selection = useSelection();
-  const rate = useRate(selection.query);
-  const services = useApi('services', selection);
-  const timeline = useTimeline({ ...selection, splitBy: SERVICE_LABEL });
+function Figures({ services }: { services: UseQueryResult<ServicesAnswer> }): ReactNode {
+  const { query } = useSelection();
+  const rate = useRate(query);
   const answer = services.isPlaceholderData ? undefined : services.data;
-  const chart = timeline.isPlaceholderData ? undefined : timeline.data;
-  const last = chart ? wholeBuckets(chart.edgesMs, chart.completeUntilMs)[1] - 1 : -1;
-  const hasLatest = chart && last >= 0;
+  const trends = answer && trendsOf(answer, rate);
   const active = answer?.services.filter(({ total }) => total > 0);
   return (
     <div className="figures">
       <Figure
         label={`${rate.title}, latest`}
-        value={hasLatest ? rate.formatBare(sum(seriesOf(chart, rate, true).map(({ rates }) => rates[last]))) : '–'}
-        note={hasLatest && formatRange({ fromMs: chart.edgesMs[last], toMs: chart.edgesMs[last + 1] })}
+        value={active && trends?.latest ? rate.formatBare(sum(active.map((row) => trends.of(row).at(-1) ?? 0))) : '–'}
+        note={trends?.latest && formatRange(trends.latest)}
       />
       <Figure
-        label={wordsOf(typeOf(selection.query)).total}
+        label={wordsOf(typeOf(query)).total}
         value={answer ? formatWeight(answer.total, answer.unit) : '–'}
         note={answer && (answer.isCounted ? 'Counted, not sampled' : plural(answer.samples, 'sample'))}
       />
       <Figure
         label="Services"
         value={active ? formatCount(active.length) : '–'}
-        note={answer && active && `${formatCount(answer.services.length - active.length)} silent in this range`}
+        note={answer && active && `${formatCount(answer.services.length - active.length)} with no samples`}
       />
       <Figure
         label="JVMs"
@@ -149,24 +158,27 @@ function Figures(): ReactNode {
 export function FleetPage(): ReactNode {
   useTitle('Fleet');
   const selection = useSelection();
-  const parameters = useParameters();
-  const explore = (name: string): void =>
-    navigate(pageHref('/explore', parameters, { q: withLabel(selection.query, SERVICE_LABEL, name) }));
+  const fleet = useMemo(() => ({ ...selection, query: withoutDroppedFiles(selection.query) }), [selection]);
+  const services = useApi('services', fleet);
+  const carried = useCarriedParameters();
+  const open = (name: string): void =>
+    navigate(pageHref('/explore', carried, { q: withLabel(selection.query, SERVICE_LABEL, name) }));
   return (
     <>
       <QueryBar />
-      <div className="overview-top">
-        <Figures />
+      <div className="fleet-top">
+        <Figures services={services} />
         <Card title={`${useRate(selection.query).title} by service`} className="chart-card tall">
-          <Timeline parameters={{ ...selection, splitBy: SERVICE_LABEL }} onPick={explore} />
+          <Timeline parameters={{ ...fleet, splitBy: SERVICE_LABEL }} onPick={open} />
         </Card>
       </div>
       <div className="columns fill">
         <Card title="Services" actions={<SearchBox parameter="service" label="Find a service" />} className="roomy">
-          <Loaded result={useApi('services', selection)}>
+          <Loaded result={services}>
             {(answer) => (
               <>
-                <ServiceTable answer={answer} />
+                <ServiceTable answer={answer} fleet={fleet} />
+                <DroppedFiles selection={selection} />
                 <Trust basis={answer} />
               </>
             )}
@@ -177,7 +189,7 @@ export function FleetPage(): ReactNode {
           note="across these services"
           actions={<SearchBox parameter="search" label="Find a function" />}
         >
-          <FunctionTable selection={selection} search={useParameter('search')} />
+          <FunctionTable selection={fleet} search={useParameter('search')} />
         </Card>
       </div>
     </>

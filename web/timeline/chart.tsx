@@ -81,7 +81,7 @@ export function Chart({ content: latest, type }: { content: PlotContent; type: s
         aria-label={`${content.rate.title} over time`}
         onPointerDown={(event) => event.button === 0 && setHeld(latest)}
       />
-      <ReleaseMarks releases={content.releases} {...{ type, placesPx }} widthPx={width} />
+      <ReleaseMarks releases={content.releases} type={type} placesPx={placesPx} widthPx={width} />
       {pointer && pointer.bucket < content.edgesMs.length - 1 && (
         <Tooltip x={pointer.x} y={pointer.y}>
           <BucketDetail content={content} bucket={pointer.bucket} />

@@ -14,12 +14,9 @@ export function useTimeline(parameters: TimelineParameters): UseQueryResult<Time
   return useApi('timeline', { points: POINTS, limit: MAX_SERIES, ...parameters });
 }
 
-/** The part of the selection's weight that a pool or a function leaves. An answer counts the samples of it all. */
-export function useShareOfSelection(parameters: TimelineParameters, answer: TimelineAnswer): number {
-  const { query, from, to, pool, points = POINTS } = parameters;
-  const isPart = !!(pool || parameters.function);
-  const whole = useApi('timeline', { query, from, to, points }, { enabled: isPart }).data;
-  return isPart && whole?.total ? Math.min(1, answer.total / whole.total) : 1;
+/** The part of the selection's weight that the narrowing leaves. An answer counts the samples of it all. */
+export function shareOfSelection({ total, selectionTotal }: { total: number; selectionTotal?: number }): number {
+  return selectionTotal ? Math.min(1, total / selectionTotal) : 1;
 }
 
 /** How the query's type reads over time, known before any of its answers. */

@@ -10,6 +10,7 @@ export interface PlotContent {
   edgesMs: number[];
   /** The buckets that have all their windows. */
   whole: [start: number, end: number];
+  drawn: [start: number, end: number];
   rate: Rate;
   releases: TimelineAnswer['releases'];
 }
@@ -28,13 +29,16 @@ interface PlotEvents {
 }
 
 const LEAST_DRAG_PX = 4;
+const POWERS_OF_TWO = Array.from({ length: 70 }, (_, power) => 2 ** (power - 6));
+/** Half of a label such as 14:23:30, which is centred on its tick. */
+const LAST_LABEL_PX = 28;
 
 /** Running sums, tallest first, so that each series is painted over those above it. */
-function stacked({ series, edgesMs }: PlotContent): uPlot.AlignedData {
+function stacked({ series, edgesMs, drawn: [start, end] }: PlotContent): uPlot.AlignedData {
   let sums = edgesMs.map(() => 0);
   const layers = series.map(({ rates }) => {
-    sums = sums.map((sum, bucket) => sum + rates[Math.min(bucket, rates.length - 1)]);
-    return sums;
+    sums = sums.map((sum, bucket) => sum + rates[Math.min(bucket, end - 1)]);
+    return sums.map((sum, edge) => (edge < start || edge > end ? null : sum));
   });
   return [edgesMs, ...layers.reverse()];
 }
@@ -96,7 +100,7 @@ export function createPlot(parent: HTMLElement, content: PlotContent, events: Pl
     width: parent.clientWidth,
     height: parent.clientHeight,
     ms: 1,
-    padding: [8, 14, 0, 0],
+    padding: [8, LAST_LABEL_PX, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false, dist: LEAST_DRAG_PX } },
     scales: { y: { range: (_plot, _least, most) => [0, most > 0 ? most * 1.08 : 1] } },
@@ -112,7 +116,8 @@ export function createPlot(parent: HTMLElement, content: PlotContent, events: Pl
         ...axis,
         grid,
         space: 26,
-        size: (_plot, texts) => 18 + 6.5 * Math.max(3, ...(texts ?? []).map((text) => text.length)),
+        ...(rate.isBinary && { incrs: POWERS_OF_TWO }),
+        size: (_plot, texts) => 18 + 7 * Math.max(3, ...(texts ?? []).map((text) => text.length)),
         values: (_plot, ticks) => ticks.map(rate.formatTick),
       },
     ],

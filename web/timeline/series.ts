@@ -1,3 +1,4 @@
+import { sum } from '../../profile/model.ts';
 import { ceilTo, WINDOW_MS } from '../../profile/time.ts';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { plural, type Rate } from '../lib/format.ts';
@@ -46,6 +47,19 @@ export function wholeBuckets(edgesMs: number[], completeUntilMs: number): [start
     .slice(1)
     .map((endMs, bucket) => endMs <= completeUntilMs && (endMs - edgesMs[bucket]) % WINDOW_MS === 0);
   return [Math.max(0, isWhole.indexOf(true)), isWhole.lastIndexOf(true) + 1];
+}
+
+/** The whole buckets, and those around them that already hold as much. The others would draw a drop that is not real. */
+export function drawnBuckets(
+  edgesMs: number[],
+  completeUntilMs: number,
+  series: Pick<Series, 'rates'>[],
+): [start: number, end: number] {
+  const totals = edgesMs.slice(1).map((_, bucket) => sum(series.map(({ rates }) => rates[bucket])));
+  const [start, end] = wholeBuckets(edgesMs, completeUntilMs);
+  if (end === 0) return [0, totals.length];
+  const last = totals.findLastIndex((total, bucket) => bucket < end || total >= totals[end - 1]);
+  return [totals[0] >= totals[start] ? 0 : start, last + 1];
 }
 
 export function seriesOf(answer: TimelineAnswer, rate: Rate, isSplit: boolean): Series[] {

@@ -1,12 +1,13 @@
 import { type ReactNode, useMemo } from 'react';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { Swatch } from '../components/cells.tsx';
-import { Loaded, NoSamples, Trust } from '../components/states.tsx';
-import { durationOf, formatShare, formatWeight, rateOf } from '../lib/format.ts';
+import { NoSamples } from '../components/no-samples.tsx';
+import { Empty, Loaded, Trust } from '../components/states.tsx';
+import { durationOf, formatShare, formatWeight, hasRate, rateOf } from '../lib/format.ts';
 import { typeOf } from '../lib/selector.ts';
 import { Chart } from './chart.tsx';
-import { type TimelineParameters, useShareOfSelection, useTimeline } from './hooks.ts';
-import { seriesOf, wholeBuckets } from './series.ts';
+import { shareOfSelection, type TimelineParameters, useTimeline } from './hooks.ts';
+import { drawnBuckets, seriesOf, wholeBuckets } from './series.ts';
 
 interface TimelineProps {
   parameters: TimelineParameters;
@@ -20,8 +21,10 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
   const content = useMemo(() => {
     const { edgesMs, completeUntilMs, unit, releases } = answer;
     const rate = rateOf(type, unit);
+    const series = seriesOf(answer, rate, isSplit);
     return {
-      series: seriesOf(answer, rate, isSplit),
+      series,
+      drawn: drawnBuckets(edgesMs, completeUntilMs, series),
       edgesMs,
       whole: wholeBuckets(edgesMs, completeUntilMs),
       rate,
@@ -29,11 +32,17 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
     };
   }, [answer, type, isSplit]);
   const { rate, series } = content;
-  const share = useShareOfSelection(parameters, answer);
+  const figures = [
+    !answer.averaged && `${formatWeight(answer.total, answer.unit)} in all`,
+    (answer.averaged || hasRate(parameters.query, answer)) &&
+      `${rate.format(rate.of(answer.total, durationOf(answer)))} on average`,
+  ];
   return (
     <>
       {answer.total === 0 ? (
-        <NoSamples />
+        <NoSamples query={parameters.query} basis={answer} />
+      ) : !hasRate(parameters.query, answer) ? (
+        <Empty title="This profile does not say how long it took">So it has a total, but no rate.</Empty>
       ) : (
         <div className="timeline">
           <Chart content={content} type={type} />
@@ -61,11 +70,8 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
           )}
         </div>
       )}
-      <Trust basis={answer} share={share}>
-        <span className="clip">
-          {!answer.averaged && `${formatWeight(answer.total, answer.unit)} in all · `}
-          {rate.format(rate.of(answer.total, durationOf(answer)))} on average
-        </span>
+      <Trust basis={answer} share={shareOfSelection(answer)}>
+        <span>{figures.filter(Boolean).join(' · ')}</span>
       </Trust>
     </>
   );

@@ -1,55 +1,54 @@
 import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { wordsOf } from '../../../profile/profile-types.ts';
 import { HOUR_MS } from '../../../profile/time.ts';
 import type { TimelineAnswer } from '../../../services/query/api/timeline.ts';
 import { Card } from '../../components/card.tsx';
 import { averageColumn, weightColumn } from '../../components/cells.tsx';
-import { Select } from '../../components/controls.tsx';
-import { Loaded, NoSamples, Trust } from '../../components/states.tsx';
+import { type Option, Select } from '../../components/controls.tsx';
+import { NoSamples } from '../../components/no-samples.tsx';
+import { Loaded, Trust } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { useLabelNames } from '../../components/use-labels.ts';
 import { useApi } from '../../lib/api.ts';
 import { formatNumber, formatWeight } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { useSelection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/selection.ts';
 import { typeOf } from '../../lib/selector.ts';
-import { useRate } from '../../timeline/hooks.ts';
-import { type Series, seriesOf } from '../../timeline/series.ts';
+import { shareOfSelection, useRate } from '../../timeline/hooks.ts';
+import { BY_POOL, type Series, seriesOf } from '../../timeline/series.ts';
 
 function coreHours(nanoseconds: number): string {
   return formatNumber(nanoseconds / (HOUR_MS * 1e6));
 }
 
-export function CostByLabel(): ReactNode {
-  const selection = useSelection();
+export function CostByLabel({ selection }: { selection: Selection }): ReactNode {
   const splitBy = useParameter('split') || SERVICE_LABEL;
+  const splits: Option[] = [...useLabelNames(selection), [BY_POOL, 'Thread pool']];
   const rate = useRate(selection.query);
   const isCpu = typeOf(selection.query) === 'cpu';
   const result = useApi('timeline', { ...selection, splitBy, points: 1, limit: 1000 });
   const hours: Column<Series> = {
     title: 'Core-hours',
-    width: 88,
     isNumeric: true,
     cell: ({ total }) => coreHours(total),
   };
   const columnsOf = (answer: TimelineAnswer): Column<Series>[] => [
-    { title: 'Value', cell: ({ title }) => <span title={title}>{title}</span> },
-    averageColumn(rate, answer),
+    { title: 'Value', cell: ({ title }) => <span className="whole-name">{title}</span> },
+    averageColumn(selection.query, rate, answer),
     ...(isCpu ? [hours] : []),
-    weightColumn('Cost', (row: Series) => row.total, answer.total, answer.unit),
+    weightColumn(wordsOf(typeOf(selection.query)).total, (row: Series) => row.total, answer.total, answer.unit),
   ];
   return (
     <Card
       title={isCpu ? 'Core-hours' : 'Cost by label'}
-      actions={
-        <Select label="By" value={splitBy} options={useLabelNames(selection)} onChange={(split) => change({ split })} />
-      }
+      actions={<Select label="By" value={splitBy} options={splits} onChange={(split) => change({ split })} />}
     >
       <Loaded result={result}>
         {(answer) => (
           <>
             {answer.total === 0 ? (
-              <NoSamples />
+              <NoSamples query={selection.query} basis={answer} />
             ) : (
               <Table
                 columns={columnsOf(answer)}
@@ -57,8 +56,8 @@ export function CostByLabel(): ReactNode {
                 keyOf={({ value }) => JSON.stringify([value])}
               />
             )}
-            <Trust basis={answer}>
-              <span className="clip">
+            <Trust basis={answer} share={shareOfSelection(answer)}>
+              <span>
                 {isCpu ? `${coreHours(answer.total)} core-hours` : formatWeight(answer.total, answer.unit)} in all
               </span>
             </Trust>

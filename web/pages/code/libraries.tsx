@@ -3,19 +3,20 @@ import { ORIGINS, type Origin } from '../../../profile/packages.ts';
 import type { CodeAnswer } from '../../../services/query/api/code.ts';
 import { Card } from '../../components/card.tsx';
 import { FunctionName, Swatch, weightColumn } from '../../components/cells.tsx';
-import { CommitInput, Segmented } from '../../components/controls.tsx';
+import { Segmented } from '../../components/controls.tsx';
 import { Link } from '../../components/link.tsx';
-import { Loaded, NoSamples, Trust } from '../../components/states.tsx';
+import { NoSamples } from '../../components/no-samples.tsx';
+import { Loaded, Trust } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { useApi } from '../../lib/api.ts';
 import { formatCount, formatShare } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { useSelection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/selection.ts';
+import { OwnPackagesInput, rememberedPackages } from '../service/narrowing.tsx';
 
 type Group = CodeAnswer['groups'][number];
 
-const OWN_STORAGE_KEY = 'fleetflame.own';
-const LOOKS: Record<Origin, { title: string; color: string }> = {
+const ORIGIN_STYLES: Record<Origin, { title: string; color: string }> = {
   own: { title: 'Own code', color: '#f08c3a' },
   'third-party': { title: 'Third-party', color: '#a67be0' },
   jdk: { title: 'JDK', color: '#4e8fe0' },
@@ -31,7 +32,10 @@ function Origins({ answer }: { answer: CodeAnswer }): ReactNode {
         {answer.origins
           .filter(({ self }) => self > 0)
           .map(({ origin, self }) => (
-            <span key={origin} style={{ flexGrow: (self / answer.total) * 100, background: LOOKS[origin].color }} />
+            <span
+              key={origin}
+              style={{ flexGrow: (self / answer.total) * 100, background: ORIGIN_STYLES[origin].color }}
+            />
           ))}
       </div>
       <fieldset aria-label="Origins">
@@ -42,8 +46,8 @@ function Origins({ answer }: { answer: CodeAnswer }): ReactNode {
             aria-pressed={origin === chosen}
             onClick={() => change({ origin: origin === chosen ? undefined : origin })}
           >
-            <span className="muted clip">
-              <Swatch color={LOOKS[origin].color} /> {LOOKS[origin].title}
+            <span className="muted">
+              <Swatch color={ORIGIN_STYLES[origin].color} /> {ORIGIN_STYLES[origin].title}
             </span>{' '}
             <strong>{formatShare(self, answer.total)}</strong>
           </button>
@@ -58,8 +62,8 @@ function columnsOf(answer: CodeAnswer, title: string): Column<Group>[] {
     {
       title,
       cell: ({ name, origin }) => (
-        <span title={`${name}: ${LOOKS[origin].title}`}>
-          <Swatch color={LOOKS[origin].color} /> {name}
+        <span className="whole-name" title={`${name}: ${ORIGIN_STYLES[origin].title}`}>
+          <Swatch color={ORIGIN_STYLES[origin].color} /> {name}
         </span>
       ),
     },
@@ -71,32 +75,27 @@ function columnsOf(answer: CodeAnswer, title: string): Column<Group>[] {
         </Link>
       ),
     },
-    { title: 'Functions', width: 76, isNumeric: true, cell: ({ functions }) => formatCount(functions) },
-    { title: 'Services', width: 70, isNumeric: true, cell: ({ services }) => formatCount(services) },
+    { title: 'Functions', isOptional: true, isNumeric: true, cell: ({ functions }) => formatCount(functions) },
+    { title: 'Services', isOptional: true, isNumeric: true, cell: ({ services }) => formatCount(services) },
     { ...weightColumn('Self', (row: Group) => row.self, answer.total, answer.unit), hint: 'Without what it calls' },
   ];
 }
 
-export function Libraries(): ReactNode {
+export function Libraries({ selection }: { selection: Selection }): ReactNode {
   const groupBy = useParameter('by') === 'package' ? 'package' : 'library';
   const originText = useParameter('origin');
-  const own = useParameter('own') || (localStorage.getItem(OWN_STORAGE_KEY) ?? '');
   const result = useApi('code', {
-    ...useSelection(),
+    ...selection,
     groupBy,
-    own,
+    own: selection.own ? 'true' : undefined,
     origin: ORIGINS.find((origin) => origin === originText),
   });
 
-  // The remembered prefixes go into the URL, so that a link shows others the same split.
+  // Only on opening the view, so that Back can undo them.
   useEffect(() => {
-    if (own) change({ own }, { replace: true });
-  });
-
-  function setOwn(prefixes: string): void {
-    localStorage.setItem(OWN_STORAGE_KEY, prefixes);
-    change({ own: prefixes });
-  }
+    const ownPackages = rememberedPackages();
+    if (ownPackages && !selection.ownPackages && !selection.own) change({ ownPackages }, { replace: true });
+  }, []);
 
   return (
     <Card
@@ -109,7 +108,7 @@ export function Libraries(): ReactNode {
             title="Package prefixes. Left empty, all that is neither the JDK nor a well-known library counts as yours."
           >
             <span>Own code</span>
-            <CommitInput id="own" placeholder="Guessed; try com.acme" value={own} onCommit={setOwn} />
+            <OwnPackagesInput id="own" selection={selection} />
           </label>
           <Segmented
             label="Group by"
@@ -127,7 +126,7 @@ export function Libraries(): ReactNode {
         {(answer) => (
           <>
             {answer.total === 0 ? (
-              <NoSamples />
+              <NoSamples query={selection.query} basis={answer} />
             ) : (
               <>
                 <Origins answer={answer} />
@@ -139,7 +138,7 @@ export function Libraries(): ReactNode {
               </>
             )}
             <Trust basis={answer}>
-              <span className="clip">
+              <span>
                 {answer.groupCount > answer.groups.length &&
                   `The costliest ${answer.groups.length} of ${formatCount(answer.groupCount)}. `}
                 Libraries are told by package name.

@@ -12,7 +12,7 @@ import { useApi } from '../../lib/api.ts';
 import { formatCount, formatShare, plural } from '../../lib/format.ts';
 import { useSettled } from '../../lib/hooks.ts';
 import { useParameter } from '../../lib/location.ts';
-import { useSelection } from '../../lib/selection.ts';
+import { type Selection, useSelection } from '../../lib/selection.ts';
 import { typeOf, withLabel } from '../../lib/selector.ts';
 
 type Service = SightingsAnswer['services'][number];
@@ -23,11 +23,7 @@ function SightingTable({ answer }: { answer: SightingsAnswer }): ReactNode {
     {
       title: 'Service',
       width: 120,
-      cell: ({ name }) => (
-        <span className="strong" title={name}>
-          {name}
-        </span>
-      ),
+      cell: ({ name }) => <span className="strong whole-name">{name}</span>,
     },
     {
       title: 'Costliest match',
@@ -39,14 +35,13 @@ function SightingTable({ answer }: { answer: SightingsAnswer }): ReactNode {
     },
     {
       title: 'Total',
-      width: 64,
       isNumeric: true,
       hint: "That function's share of the service, with all that it calls",
       cell: (row) => formatShare(row.functions[0].total, row.selectionTotal),
     },
     {
       title: 'Matches',
-      width: 70,
+      isOptional: true,
       isNumeric: true,
       hint: 'Functions that match',
       cell: (row) => formatCount(row.functionCount),
@@ -57,9 +52,8 @@ function SightingTable({ answer }: { answer: SightingsAnswer }): ReactNode {
   return <Table columns={columns} rows={answer.services} keyOf={({ name }) => name} />;
 }
 
-export function Sightings(): ReactNode {
+export function Sightings({ selection }: { selection: Selection }): ReactNode {
   const name = useSettled(useParameter('seen').trim());
-  const selection = useSelection();
   const result = useApi('code/sightings', { ...selection, name, limit: 1 }, { enabled: name !== '' });
   return (
     <Card title="Who runs it" actions={<SearchBox parameter="seen" label="Class or method" />}>
@@ -71,8 +65,8 @@ export function Sightings(): ReactNode {
       {name === '' ? (
         <Empty title="Search for a package, class or method">
           <p>
-            Such as <code>ObjectInputStream</code> or <code>log4j</code>, to list the services that were seen running
-            it.
+            Such as <code>ObjectInputStream</code> or <code>log4j</code>, or a line of a stack trace, to list the
+            services that were seen running it.
           </p>
         </Empty>
       ) : (
@@ -81,7 +75,7 @@ export function Sightings(): ReactNode {
             <>
               <SightingTable answer={answer} />
               <Trust basis={answer}>
-                <span className="clip">
+                <span>
                   Seen in {formatCount(answer.services.length)} of {plural(answer.servicesSearched, 'service')}
                 </span>
               </Trust>

@@ -11,6 +11,7 @@ import { formatAge } from '../../lib/format.ts';
 import { change, useParameters } from '../../lib/location.ts';
 import { useSelection } from '../../lib/selection.ts';
 import { requiredValue, typeOf, withLabel } from '../../lib/selector.ts';
+import { parseCount, shownTime, toApiEnd, toApiTime } from '../../lib/typed-values.ts';
 
 const CHOOSE: Option = ['', 'Choose…'];
 const SHIFTS: [text: string, shiftMs?: number][] = [
@@ -31,7 +32,7 @@ function CanaryValues({ label, onDone }: { label: string; onDone(): void }): Rea
 }
 
 /** The usual comparisons, each in a click or two. */
-export function QuickChoices(): ReactNode {
+function QuickChoices(): ReactNode {
   const selection = useSelection();
   const type = typeOf(selection.query);
   const query = withLabel(type, SERVICE_LABEL, requiredValue(selection.query, SERVICE_LABEL));
@@ -63,42 +64,65 @@ export function QuickChoices(): ReactNode {
   );
 }
 
-/** Unix milliseconds read badly, so a field shows them as the same time in RFC 3339. */
-function readable(time: string): string {
-  return /^\d{13}$/.test(time) ? new Date(Number(time)).toISOString().replace('.000', '') : time;
-}
-
 /** Edits the base. What is left empty is the same as the query's. */
 export function BaseBar(): ReactNode {
   const selection = useSelection();
   const { query, from, to } = selection;
   const parameters = useParameters();
   const value = (name: string): string => parameters.get(name) ?? '';
-  const field = (name: string, label: string, placeholder: string, className: string): ReactNode => (
+  const timeField = (name: string, label: string, read: (text: string) => string): ReactNode => (
+    <CommitInput
+      aria-label={label}
+      title={`${label}, in local time`}
+      placeholder={`${label}: the same`}
+      className="time"
+      value={shownTime(value(name))}
+      onCommit={(text) => change({ [name]: read(text), baseRequests: undefined })}
+    />
+  );
+  const countField = (name: string, label: string): ReactNode => (
     <CommitInput
       aria-label={label}
       title={label}
-      {...{ placeholder, className }}
-      value={className === 'time' ? readable(value(name)) : value(name)}
+      placeholder={label}
+      className="count"
+      aria-invalid={value(name) !== '' && !parseCount(value(name))}
+      value={value(name)}
       onCommit={(text) => change({ [name]: text })}
     />
   );
   function swap(): void {
     const base = completeBase(selection, Object.fromEntries(parameters));
     change({
-      ...{ q: base.query, from: base.from, to: base.to },
-      ...{ base: query, baseFrom: from, baseTo: to, requests: value('baseRequests'), baseRequests: value('requests') },
+      q: base.query,
+      from: base.from,
+      to: base.to,
+      requests: value('baseRequests'),
+      base: query,
+      baseFrom: from,
+      baseTo: to,
+      baseRequests: value('requests'),
     });
   }
+  const unread = [value('baseRequests'), value('requests')].find((text) => text !== '' && !parseCount(text));
   return (
     <fieldset className="toolbar base-bar" aria-label="Base">
-      <span className="muted">Base</span>
-      <QueryInput value={value('base') || query} onCommit={(base) => change({ base })} />
-      {field('baseFrom', 'Base from', 'From: the same', 'time')}
-      {field('baseTo', 'Base to', 'To: the same', 'time')}
-      {field('baseRequests', "Base's requests", "Base's requests", 'count')}
-      {field('requests', "Query's requests", "Query's requests", 'count')}
+      <QuickChoices />
+      <QueryInput
+        label="Base query"
+        value={value('base') || query}
+        onCommit={(base) => change({ base, baseRequests: undefined })}
+      />
+      {timeField('baseFrom', 'Base from', toApiTime)}
+      {timeField('baseTo', 'Base to', (text) => toApiEnd(text, value('baseFrom')))}
+      {countField('baseRequests', "Base's requests")}
+      {countField('requests', "Query's requests")}
       <IconButton icon={ArrowUpDown} label="Swap the query and the base" onClick={swap} />
+      {unread && (
+        <p className="error" role="alert">
+          "{unread}" is not a count of requests, so none is used. Write a number such as 12,000 or 1.5M.
+        </p>
+      )}
     </fieldset>
   );
 }

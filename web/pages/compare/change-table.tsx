@@ -7,13 +7,17 @@ import {
   formatPercent,
   formatRateChange,
 } from '../../../profile/compare/wording.ts';
+import type { Grouping } from '../../../services/query/api/common.ts';
 import type { DiffAnswer, DiffRow } from '../../../services/query/api/diff.ts';
 import { Card } from '../../components/card.tsx';
-import { FunctionName } from '../../components/cells.tsx';
-import { Empty } from '../../components/states.tsx';
+import { GROUPINGS, RowName, rowKey } from '../../components/function-rows.tsx';
+import { GroupingSelect, useGrouping } from '../../components/function-table.tsx';
+import { Empty, Loaded } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
-import { formatCount } from '../../lib/format.ts';
+import { type ParametersOf, useApi } from '../../lib/api.ts';
+import { countText } from '../../lib/format.ts';
 import { change } from '../../lib/location.ts';
+import type { Selection } from '../../lib/selection.ts';
 
 const CAVEATS: Record<Caveat, string> = {
   moved: 'Its weight only moved between a caller and a callee, as when a method is inlined.',
@@ -45,69 +49,82 @@ function Whisker({ row, reach }: { row: DiffRow; reach: number }): ReactNode {
   );
 }
 
-function columnsOf(answer: DiffAnswer, rows: DiffRow[], picked: string): Column<DiffRow>[] {
+export type Comparison = Selection & ParametersOf<'diff'>;
+
+interface ChangesProps {
+  answer: DiffAnswer;
+  rows: DiffRow[];
+  by: Grouping;
+  picked: string;
+}
+
+function Changes({ answer, rows, by, picked }: ChangesProps): ReactNode {
   const reach = rows.reduce((most, { change, low = change, high = change }) => Math.max(most, -low, high), 1e-9);
-  const name = (row: DiffRow): ReactNode => (
-    <span className="with-action">
-      <button
-        type="button"
-        className="plain clip"
-        onClick={() => change({ fn: row.name === picked ? undefined : row.name })}
-      >
-        <FunctionName name={row.name} kind={row.kind} />
-      </button>
-    </span>
-  );
-  const numeric = (title: string, width: number, hint: string, cell: (row: DiffRow) => ReactNode): Column<DiffRow> => ({
-    ...{ title, width, hint, cell },
+  const isPicked = (row: DiffRow): boolean => (row.function ?? row.name) === picked;
+  const name = (row: DiffRow): ReactNode =>
+    by === 'function' || by === 'line' ? (
+      <span className="with-action">
+        <button
+          type="button"
+          className="plain"
+          onClick={() => change({ fn: isPicked(row) ? undefined : (row.function ?? row.name) })}
+        >
+          <RowName row={row} by={by} />
+        </button>
+      </span>
+    ) : (
+      <RowName row={row} by={by} />
+    );
+  const numeric = (title: string, hint: string, cell: (row: DiffRow) => ReactNode): Column<DiffRow> => ({
+    title,
+    hint,
+    cell,
     isNumeric: true,
+    isOptional: title !== 'Change',
   });
-  return [
-    { title: 'Function', cell: name },
-    { title: 'Verdict', width: 78, cell: (row) => <VerdictBadge verdict={row.verdict} caveat={row.caveat} /> },
-    numeric('Base', 54, 'Its share of the base', (row) => formatPercent(row.baseShare)),
-    numeric('Query', 54, 'Its share of the query', (row) => formatPercent(row.share)),
-    numeric('Change', 62, "At the base's traffic, as a share of the base", (row) => formatChange(row.change)),
-    numeric('Interval', 72, 'The 95% interval of the change', (row) => <Whisker row={row} reach={reach} />),
-    numeric(`Each ${eachOf(answer)}`, 134, "The change at the base's traffic", (row) =>
+  const columns = [
+    { title: GROUPINGS[by].one, cell: name },
+    { title: 'Verdict', width: 82, cell: (row: DiffRow) => <VerdictBadge verdict={row.verdict} caveat={row.caveat} /> },
+    numeric('Base', 'Its share of the base', (row) => formatPercent(row.baseShare)),
+    numeric('Query', 'Its share of the query', (row) => formatPercent(row.share)),
+    numeric('Change', "At the base's traffic, as a share of the base", (row) => formatChange(row.change)),
+    numeric('Interval', 'The 95% interval of the change', (row) => <Whisker row={row} reach={reach} />),
+    numeric(`Each ${eachOf(answer)}`, "The change at the base's traffic", (row) =>
       formatRateChange(row.changeRate, answer),
     ),
   ];
+  if (rows.length === 0) return <Empty title={`No ${GROUPINGS[by].many.toLowerCase()}`} />;
+  return <Table columns={columns} rows={rows} keyOf={rowKey} isCurrent={isPicked} />;
 }
 
-/** Where the changes start, over every function's own change. */
-export function ChangeTable({
-  answer,
-  search,
-  picked,
-}: {
+interface ChangeTableProps {
+  comparison: Comparison;
+  /** The comparison by function, which the graph and the summary rest on whatever the table's grouping. */
   answer: DiffAnswer;
   search: string;
   picked: string;
-}): ReactNode {
-  const { culprits, functions, functionCount } = answer;
-  const shared = {
-    keyOf: (row: DiffRow) => row.name,
-    isCurrent: (row: DiffRow) => row.name === picked,
-  };
+}
+
+/** Where the changes start, over each row's own change. */
+export function ChangeTable({ comparison, answer, search, picked }: ChangeTableProps): ReactNode {
+  const by = useGrouping();
+  const grouped = useApi('diff', { ...comparison, by: by === 'function' ? undefined : by });
+  const { functions = [], functionCount = 0 } = grouped.data ?? {};
   const rows = functions.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
-  const cut =
-    functionCount > functions.length
-      ? `; the first ${formatCount(functions.length)} of ${formatCount(functionCount)}`
-      : '';
+  const cut = functionCount > functions.length ? `; ${countText(functions.length, functionCount)}` : '';
   return (
     <div className="changes">
-      {culprits.length > 0 && (
+      {answer.culprits.length > 0 && (
         <Card title="Where it starts" note="each with all that it calls" className="culprits">
-          <Table {...shared} columns={columnsOf(answer, culprits, picked)} rows={culprits} />
+          <Changes answer={answer} rows={answer.culprits} by="function" picked={picked} />
         </Card>
       )}
-      <Card title="Functions" note={`by their own weight, findings first${cut}`}>
-        {rows.length > 0 ? (
-          <Table {...shared} columns={columnsOf(answer, functions, picked)} rows={rows} />
-        ) : (
-          <Empty title="No functions" />
-        )}
+      <Card
+        title={GROUPINGS[by].many}
+        note={`by their own weight, findings first${cut}`}
+        actions={<GroupingSelect query={comparison.query} />}
+      >
+        <Loaded result={grouped}>{(shown) => <Changes answer={shown} rows={rows} by={by} picked={picked} />}</Loaded>
       </Card>
     </div>
   );

@@ -6,45 +6,39 @@ import { Empty, Loaded } from '../../components/states.tsx';
 import { DiffGraph } from '../../flame/diff-graph.tsx';
 import { useApi } from '../../lib/api.ts';
 import { completeBase } from '../../lib/comparisons.ts';
-import { change, useParameter, useParameters } from '../../lib/location.ts';
+import { change, useParameter } from '../../lib/location.ts';
 import type { Selection } from '../../lib/selection.ts';
-import { BaseBar, QuickChoices } from './base-bar.tsx';
-import { ChangeTable } from './change-table.tsx';
+import { parseCount } from '../../lib/typed-values.ts';
+import { BaseBar } from './base-bar.tsx';
+import { ChangeTable, type Comparison } from './change-table.tsx';
 import { Summary } from './summary.tsx';
 
-const BASE_PARAMETERS = ['base', 'baseFrom', 'baseTo'];
 const MAX_ROWS = 2000;
 
-function Results({
-  answer,
-  selection,
-  base,
-}: {
-  answer: DiffAnswer;
+interface ResultsProps {
   selection: Selection;
-  base: Partial<Selection>;
-}): ReactNode {
-  const [search, picked] = [useParameter('search'), useParameter('fn')];
+  comparison: Comparison;
+  answer: DiffAnswer;
+}
+
+function Results({ selection, comparison, answer }: ResultsProps): ReactNode {
+  const search = useParameter('search');
+  const picked = useParameter('fn');
   const shown = useParameter('widths') === 'base' ? 'base' : 'query';
+  const { base, baseTo } = comparison;
   // The answer's start holds still, where one worked out from the clock would ask again at each render.
-  const from = base.from || (base.to && String(answer.base.fromMs));
-  const sides = {
-    query: selection,
-    base: completeBase(selection, { base: base.query, baseFrom: from, baseTo: base.to }),
-  };
+  const baseFrom = comparison.baseFrom || (baseTo && String(answer.base.fromMs));
+  const sides = { query: selection, base: { ...selection, ...completeBase(selection, { base, baseFrom, baseTo }) } };
   return (
     <div className="page-rows">
       <Summary answer={answer} />
       <div className="stacks differences fill">
         <Card
           title="Differential flame graph"
+          className="graph-card"
           actions={
             <>
-              <SearchBox
-                parameter="search"
-                label="Search frames"
-                onInput={() => picked && change({ fn: undefined }, { replace: true })}
-              />
+              <SearchBox parameter="search" replaces="fn" label="Search frames" />
               <Segmented
                 label="Widths"
                 value={shown}
@@ -57,37 +51,39 @@ function Results({
             </>
           }
         >
-          <DiffGraph {...{ sides, answer, shown, search, picked }} />
+          <DiffGraph sides={sides} answer={answer} shown={shown} search={search} picked={picked} />
         </Card>
-        <ChangeTable {...{ answer, search, picked }} />
+        <ChangeTable comparison={comparison} answer={answer} search={search} picked={picked} />
       </div>
     </div>
   );
 }
 
 export function CompareView({ selection }: { selection: Selection }): ReactNode {
-  const parameters = useParameters();
-  const value = (name: string): string | undefined => parameters.get(name) || undefined;
-  const [base, baseFrom, baseTo] = BASE_PARAMETERS.map(value);
-  const [requests, baseRequests] = [value('requests'), value('baseRequests')];
-  // The counts are typed one after the other, and the first alone is no mistake.
-  const counts = requests && baseRequests ? { requests: Number(requests), baseRequests: Number(baseRequests) } : {};
-  const hasBase = !!(base || baseFrom || baseTo);
-  const question = { ...selection, base, baseFrom, baseTo, ...counts, warmUp: value('warmUp'), limit: MAX_ROWS };
-  const result = useApi('diff', question, { enabled: hasBase });
+  const requests = parseCount(useParameter('requests'));
+  const baseRequests = parseCount(useParameter('baseRequests'));
+  const comparison = {
+    ...selection,
+    base: useParameter('base'),
+    baseFrom: useParameter('baseFrom'),
+    baseTo: useParameter('baseTo'),
+    // The counts are typed one after the other, and the first alone is no mistake.
+    ...(requests && baseRequests && { requests, baseRequests }),
+    warmUp: useParameter('warmUp'),
+    limit: MAX_ROWS,
+  };
+  const hasBase = !!(comparison.base || comparison.baseFrom || comparison.baseTo);
+  const result = useApi('diff', comparison, { enabled: hasBase });
   return (
     <>
-      <div className="toolbar">
-        <QuickChoices />
-      </div>
       <BaseBar />
       {hasBase ? (
         <Loaded result={result}>
-          {(answer) => <Results {...{ answer, selection }} base={{ query: base, from: baseFrom, to: baseTo }} />}
+          {(answer) => <Results selection={selection} comparison={comparison} answer={answer} />}
         </Loaded>
       ) : (
         <Empty title="Choose what to compare against">
-          <p>Pick a release, a canary or an earlier time above, or write any base of your own.</p>
+          <p>Pick a release, a canary or an earlier time under Against, or write any base of your own.</p>
         </Empty>
       )}
     </>

@@ -11,8 +11,9 @@ import {
 import type { DiffAnswer, DiffSide } from '../../../services/query/api/diff.ts';
 import { Figure } from '../../components/card.tsx';
 import { FunctionName } from '../../components/cells.tsx';
-import { Warning } from '../../components/states.tsx';
+import { WarningsOnce } from '../../components/states.tsx';
 import { formatRange, formatWeight, plural } from '../../lib/format.ts';
+import { withLocalTimes } from '../../lib/typed-values.ts';
 import { VerdictBadge } from './change-table.tsx';
 
 function Headline({ answer }: { answer: DiffAnswer }): ReactNode {
@@ -27,7 +28,7 @@ function Headline({ answer }: { answer: DiffAnswer }): ReactNode {
     );
   }
   return (
-    <strong className="clip">
+    <strong>
       <span className={first.verdict}>{formatRateChange(first.changeRate, answer)}</span> for each {eachOf(answer)} in{' '}
       <FunctionName name={first.name} kind={first.kind} />
     </strong>
@@ -72,7 +73,7 @@ export function Summary({ answer }: { answer: DiffAnswer }): ReactNode {
         <section className="figure headline" aria-label="Outcome">
           <Headline answer={answer} />
           <span className="note">
-            {answer.reason} {base.warmUpWeight + query.warmUpWeight > 0 && 'Warm-up is left out.'}
+            {withLocalTimes(answer.reason)} {base.warmUpWeight + query.warmUpWeight > 0 && 'Warm-up is left out.'}
           </span>
         </section>
         <SideFigure label="Base" side={base} answer={answer} />
@@ -83,13 +84,7 @@ export function Summary({ answer }: { answer: DiffAnswer }): ReactNode {
           note={totalNote}
         />
       </div>
-      {answer.warnings.length > 0 && (
-        <div>
-          {answer.warnings.map((warning) => (
-            <Warning key={warning}>{warning}</Warning>
-          ))}
-        </div>
-      )}
+      <WarningsOnce warnings={answer.warnings} />
     </>
   );
 }

@@ -1,24 +1,28 @@
 import { Copy, Flame, Timer } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
-import { classStart, isJava } from '../../../profile/packages.ts';
+import { profileType } from '../../../profile/profile-types.ts';
 import type { FunctionAnswer } from '../../../services/query/api/functions.ts';
 import { Card, Figure } from '../../components/card.tsx';
 import { FunctionName, weightColumn } from '../../components/cells.tsx';
-import { IconButton, Segmented } from '../../components/controls.tsx';
+import { IconButton, SearchBox, Segmented } from '../../components/controls.tsx';
+import { FunctionTable } from '../../components/function-table.tsx';
 import { Link } from '../../components/link.tsx';
+import { SourceLink, useSource } from '../../components/source.tsx';
 import { Empty, Loaded, Trust } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { FlameGraph } from '../../flame/flame-graph.tsx';
 import { useApi } from '../../lib/api.ts';
 import { copyText } from '../../lib/clipboard.ts';
-import { durationOf, formatShare, formatWeight } from '../../lib/format.ts';
+import { durationOf, formatShare, formatWeight, hasRate } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { markerMeaning } from '../../lib/markers.ts';
-import { useSelection } from '../../lib/selection.ts';
-import { typeOf, withLabel } from '../../lib/selector.ts';
+import { markerMeaning, splitName } from '../../lib/names.ts';
+import { changeSelection, type Selection, useSelection } from '../../lib/selection.ts';
+import { serviceOf, typeOf, withLabel } from '../../lib/selector.ts';
 import { useRate } from '../../timeline/hooks.ts';
+import { useShareBase } from '../service/narrowing.tsx';
 import { Lines } from './lines.tsx';
+import { RepositoryButton } from './repository.tsx';
 
 type Neighbour = FunctionAnswer['callers'][number];
 type Service = FunctionAnswer['services'][number];
@@ -54,9 +58,9 @@ function Services({ answer }: { answer: FunctionAnswer }): ReactNode {
       cell: ({ name }) => (
         <button
           type="button"
-          className="plain clip"
+          className="plain whole-name"
           title={`Show only ${name}`}
-          onClick={() => change({ q: withLabel(query, SERVICE_LABEL, name) })}
+          onClick={() => changeSelection({ q: withLabel(query, SERVICE_LABEL, name) })}
         >
           {name}
         </button>
@@ -64,7 +68,6 @@ function Services({ answer }: { answer: FunctionAnswer }): ReactNode {
     },
     {
       title: 'Of service',
-      width: 84,
       isNumeric: true,
       hint: "Its share of the service's cost",
       cell: (row) => formatShare(row.total, row.selectionTotal),
@@ -79,19 +82,37 @@ function Services({ answer }: { answer: FunctionAnswer }): ReactNode {
   );
 }
 
-function Heading({ name, answer }: { name: string; answer: FunctionAnswer }): ReactNode {
-  const rate = useRate(useSelection().query);
-  const start = isJava(name, 'unknown') ? classStart(name) : 0;
-  const note = (weight: number): string =>
-    `${formatWeight(weight, answer.unit)} · ${rate.format(rate.of(weight, durationOf(answer)))}`;
+interface FunctionProps {
+  selection: Selection;
+  name: string;
+  answer: FunctionAnswer;
+}
+
+function Heading({ selection, name, answer }: FunctionProps): ReactNode {
+  const rate = useRate(selection.query);
+  const { short, packageName } = splitName(name, 'unknown');
+  const { selectionTotal, narrowedTotal = selectionTotal } = answer;
+  const shareBase = useShareBase()({ total: narrowedTotal, selectionTotal });
+  const source = useSource(selection).data;
+  const file = useApi('function/lines', { ...selection, name }, { enabled: !answer.isCounted }).data?.file;
+  const service = serviceOf(selection.query) ?? source?.source?.service;
+  const figure = (label: string, weight: number): ReactNode => {
+    const perSecond = hasRate(selection.query, answer) ? ` · ${rate.format(rate.of(weight, durationOf(answer)))}` : '';
+    return (
+      <Figure
+        label={label}
+        value={formatShare(weight, shareBase)}
+        note={formatWeight(weight, answer.unit) + perSecond}
+      />
+    );
+  };
   return (
     <div className="function-heading">
       <div className="card">
         <h1>
-          <span className="muted">{name.slice(0, Math.max(0, start - 1))}</span>
-          {name.slice(start)}
+          {short}
+          <span className="note">{packageName || markerMeaning(name)}</span>
         </h1>
-        {markerMeaning(name) && <p className="note">{markerMeaning(name)}</p>}
         <div className="actions">
           <IconButton icon={Copy} label="Copy the name" onClick={() => copyText(name)} />
           <Link to="/explore" changes={{ fn: name }} className="button">
@@ -102,35 +123,33 @@ function Heading({ name, answer }: { name: string; answer: FunctionAnswer }): Re
               <Timer /> Times and percentiles
             </Link>
           )}
+          <SourceLink selection={selection} place={{ name, file }} className="button">
+            Source
+          </SourceLink>
+          {service && source && <RepositoryButton service={service} repository={source.source} />}
         </div>
       </div>
-      <Figure label="Self" value={formatShare(answer.self, answer.selectionTotal)} note={note(answer.self)} />
-      <Figure label="Total" value={formatShare(answer.total, answer.selectionTotal)} note={note(answer.total)} />
+      {figure('Self', answer.self)}
+      {figure('Total', answer.total)}
     </div>
   );
 }
 
-function FunctionDetail({ name, answer }: { name: string; answer: FunctionAnswer }): ReactNode {
-  const selection = useSelection();
-  const directionText = useParameter('graph');
-  // What an allocation or a lock has beneath it is its class.
-  const hasCallees = answer.callees.length > 0 || ['alloc', 'lock'].includes(typeOf(selection.query));
-  const direction = directionText || (hasCallees ? 'callees' : 'callers');
-  const hasStacks = !answer.isCounted;
+function FunctionDetail({ selection, name, answer }: FunctionProps): ReactNode {
+  const hasCallees = answer.callees.length > 0 || profileType(typeOf(selection.query)).endsInClass;
+  const direction = useParameter('graph') || (hasCallees ? 'callees' : 'callers');
+  if (answer.isCounted) return <Services answer={answer} />;
   return (
     <>
-      {hasStacks && (
-        <div className="columns three function-row">
-          <Lines name={name} share={answer.total / answer.selectionTotal} />
-          <Neighbours title="Callers" rows={answer.callers} answer={answer} />
-          <Neighbours title="Callees" rows={answer.callees} answer={answer} />
-        </div>
-      )}
-      <Services answer={answer} />
-      {hasStacks && (
+      <div className="columns three function-row">
+        <Lines selection={selection} name={name} share={answer.total / answer.selectionTotal} />
+        <Neighbours title="Callers" rows={answer.callers} answer={answer} />
+        <Neighbours title="Callees" rows={answer.callees} answer={answer} />
+      </div>
+      <div className="columns two-to-one fill">
         <Card
           title="Call paths"
-          className="fill"
+          className="graph-card"
           actions={
             <Segmented
               label="Direction"
@@ -144,39 +163,61 @@ function FunctionDetail({ name, answer }: { name: string; answer: FunctionAnswer
           }
         >
           <FlameGraph
-            parameters={{ ...selection, focus: name, invert: direction === 'callers' }}
+            parameters={{ ...selection, function: name, invert: direction === 'callers' }}
             zoomParameter="zoom"
           />
         </Card>
-      )}
+        <Services answer={answer} />
+      </div>
     </>
   );
 }
 
-export function FunctionView(): ReactNode {
-  const name = useParameter('name');
-  const result = useApi('function', { ...useSelection(), name }, { enabled: name !== '' });
-  if (!name) return <Empty title="No function is chosen">Pick one from a function table or a flame graph.</Empty>;
+function NotSeen({ selection: { pool, focus, hide, own }, answer }: Omit<FunctionProps, 'name'>): ReactNode {
+  if (answer.isCounted) {
+    return (
+      <Empty title="No call of it was counted in this selection">
+        <p>Only probed methods are counted, and only while the probe is in.</p>
+      </Empty>
+    );
+  }
   return (
-    <Loaded result={result}>
+    <Empty title="It was not sampled in this selection">
+      <p>
+        {pool || focus || hide || own
+          ? 'The narrowing above may leave it out. Remove that, or widen the range.'
+          : 'It may still have run, too briefly to be seen. Widen the range, or remove a label from the selector.'}
+      </p>
+    </Empty>
+  );
+}
+
+function ChosenFunction({ selection, name }: Omit<FunctionProps, 'answer'>): ReactNode {
+  return (
+    <Loaded result={useApi('function', { ...selection, name })}>
       {(answer) => (
         <div className="page-rows">
-          <Heading name={name} answer={answer} />
+          <Heading selection={selection} name={name} answer={answer} />
           {answer.total > 0 ? (
-            <FunctionDetail name={name} answer={answer} />
-          ) : answer.isCounted ? (
-            <Empty title="No call of it was counted in this selection">
-              <p>Only probed methods are counted, and only while the probe is in.</p>
-            </Empty>
+            <FunctionDetail selection={selection} name={name} answer={answer} />
           ) : (
-            <Empty title="It was not sampled in this selection">
-              <p>
-                It may still have run, too briefly to be seen. Widen the range, or remove a label from the selector.
-              </p>
-            </Empty>
+            <NotSeen selection={selection} answer={answer} />
           )}
         </div>
       )}
     </Loaded>
+  );
+}
+
+export function FunctionView({ selection }: { selection: Selection }): ReactNode {
+  const name = useParameter('name');
+  const search = useParameter('search');
+  const isShareOfWhole = useParameter('share') === 'whole';
+  // The key keeps one function's figures from showing under the next one's name.
+  if (name) return <ChosenFunction key={name} selection={selection} name={name} />;
+  return (
+    <Card title="Choose a function" className="fill" actions={<SearchBox parameter="search" label="Find a function" />}>
+      <FunctionTable selection={selection} search={search} isShareOfWhole={isShareOfWhole} />
+    </Card>
   );
 }

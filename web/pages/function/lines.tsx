@@ -2,15 +2,24 @@ import type { ReactNode } from 'react';
 import type { LinesAnswer } from '../../../services/query/api/functions.ts';
 import { Card } from '../../components/card.tsx';
 import { weightColumn } from '../../components/cells.tsx';
+import { SourceLink } from '../../components/source.tsx';
 import { Empty, Loaded, Trust } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { useApi } from '../../lib/api.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { useSelection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/selection.ts';
 
 type Line = LinesAnswer['lines'][number];
 
-function LineTable({ answer }: { answer: LinesAnswer }): ReactNode {
+function LineTable({
+  selection,
+  name,
+  answer,
+}: {
+  selection: Selection;
+  name: string;
+  answer: LinesAnswer;
+}): ReactNode {
   const { file, lines, total, unit } = answer;
   const orderText = useParameter('order');
   const order = orderText === 'line' || orderText === 'self' ? orderText : 'total';
@@ -29,10 +38,14 @@ function LineTable({ answer }: { answer: LinesAnswer }): ReactNode {
       title: file.slice(file.lastIndexOf('/') + 1) || 'Line',
       sortKey: 'line',
       cell: (row) => (
-        <>
-          <span className="mono">{row.line > 0 ? `line ${row.line}` : 'unknown'}</span>{' '}
-          {row === hottest && row.line > 0 && <span className="badge hot">hottest</span>}
-        </>
+        <span className="with-action">
+          <span className="whole-name">
+            <span className="mono">{row.line > 0 ? `line ${row.line}` : 'unknown'}</span>
+            {row.version && <span className="muted"> in {row.version}</span>}{' '}
+            {row === hottest && row.line > 0 && <span className="badge hot">hottest</span>}
+          </span>
+          {row.line > 0 && <SourceLink selection={selection} place={{ ...row, name, file }} />}
+        </span>
       ),
     },
     { ...weightColumn('Self', (row: Line) => row.self, total, unit), sortKey: 'self', hint: 'On the line itself' },
@@ -47,20 +60,20 @@ function LineTable({ answer }: { answer: LinesAnswer }): ReactNode {
     <Table
       columns={columns}
       rows={rows}
-      keyOf={({ line }) => String(line)}
+      keyOf={({ line, version }) => `${line} ${version}`}
       sort={order}
       onSort={(key) => change({ order: key })}
     />
   );
 }
 
-export function Lines({ name, share }: { name: string; share: number }): ReactNode {
+export function Lines({ selection, name, share }: { selection: Selection; name: string; share: number }): ReactNode {
   return (
     <Card title="Lines" note="shares of this function">
-      <Loaded result={useApi('function/lines', { ...useSelection(), name })}>
+      <Loaded result={useApi('function/lines', { ...selection, name })}>
         {(answer) => (
           <>
-            <LineTable answer={answer} />
+            <LineTable selection={selection} name={name} answer={answer} />
             <Trust basis={answer} share={share} />
           </>
         )}

@@ -20,7 +20,7 @@ const SORTS: Sort[] = ['calls', 'meanNanos', 'p50Nanos', 'p99Nanos', 'name'];
 function timeColumn(title: string, key: Exclude<Sort, 'name' | 'calls'>, hint: string): Column<Method> {
   const cell = ({ [key]: nanos, timedCalls }: Method): string =>
     nanos === undefined || timedCalls === 0 ? '–' : formatWeight(nanos, 'nanoseconds');
-  return { title, cell, hint, sortKey: key, width: 96, isNumeric: true };
+  return { title, cell, hint, sortKey: key, isNumeric: true };
 }
 
 function columnsOf(query: string): Column<Method>[] {
@@ -34,11 +34,11 @@ function columnsOf(query: string): Column<Method>[] {
         </Link>
       ),
     },
-    { title: 'Calls', sortKey: 'calls', width: 120, isNumeric: true, cell: ({ calls }) => formatCount(calls) },
+    { title: 'Calls', sortKey: 'calls', isNumeric: true, cell: ({ calls }) => formatCount(calls) },
     {
       title: 'Calls a second',
       hint: 'In all these JVMs together. Of two figures, the first is while its service had any probe in, and the second while it was being called',
-      width: 130,
+      isOptional: true,
       isNumeric: true,
       cell: ({ callsPerSecond, mostCallsPerSecond: most }) =>
         formatNumber(callsPerSecond) + (most ? ` to ${formatNumber(most)}` : ''),
@@ -46,7 +46,7 @@ function columnsOf(query: string): Column<Method>[] {
     {
       title: 'Timed',
       hint: 'Calls that have ended. A recursive call is timed as part of its outermost one',
-      width: 120,
+      isOptional: true,
       isNumeric: true,
       cell: ({ timedCalls }) => <span className="muted">{formatCount(timedCalls)}</span>,
     },
@@ -57,8 +57,10 @@ function columnsOf(query: string): Column<Method>[] {
   ];
 }
 
-function NoCalls({ answer }: { answer: CallsAnswer }): ReactNode {
+function NoCalls({ answer, selection }: { answer: CallsAnswer; selection: Selection }): ReactNode {
   if (answer.total > 0) return <Empty title="No method matches">Search for a shorter part of the name.</Empty>;
+  if (selection.pool) return <Empty title="Probes do not tell threads apart">Remove the thread pool.</Empty>;
+  if (selection.focus) return <Empty title="No call of the focused function was counted">Remove the focus.</Empty>;
   if (answer.probed) return <Empty title="Probes were in, but no probed method was called" />;
   return (
     <Empty title="No probe was in these JVMs in this range">
@@ -79,7 +81,7 @@ function Methods({ selection }: { selection: Selection }): ReactNode {
       {(answer) => (
         <>
           {answer.methods.length === 0 ? (
-            <NoCalls answer={answer} />
+            <NoCalls answer={answer} selection={selection} />
           ) : (
             <Table
               columns={columnsOf(selection.query)}
@@ -90,7 +92,7 @@ function Methods({ selection }: { selection: Selection }): ReactNode {
             />
           )}
           <Trust basis={answer}>
-            <span className="clip">
+            <span>
               {answer.methodCount > answer.methods.length && `${formatCount(answer.methods.length)} of `}
               {plural(answer.methodCount, 'method')} · Percentiles are within 3.2%
               {answer.probed &&

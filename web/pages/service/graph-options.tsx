@@ -1,6 +1,6 @@
 import { Keyboard, SlidersHorizontal } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { CommitInput, Segmented, Select } from '../../components/controls.tsx';
+import { Segmented, Select } from '../../components/controls.tsx';
 import { Popover } from '../../components/popover.tsx';
 import { change, useParameters } from '../../lib/location.ts';
 
@@ -21,7 +21,7 @@ const KEYS = {
 
 export function KeyHelp(): ReactNode {
   return (
-    <Popover label="Keys" className="icon quiet" button={<Keyboard />}>
+    <Popover label="Keys" className="icon quiet with-keyboard" button={<Keyboard />}>
       {() => (
         <dl className="keys">
           {Object.entries(KEYS).map(([keys, meaning]) => (
@@ -54,18 +54,7 @@ export function GraphOptions(): ReactNode {
       }
     >
       {() => (
-        <div className="form graph-options">
-          <label htmlFor="hide">
-            Hide frames that match
-            <CommitInput
-              id="hide"
-              className="mono"
-              placeholder="^java\.|reflect"
-              value={value('hide')}
-              onCommit={(hide) => change({ hide, zoom: undefined })}
-            />
-            <span className="note">An RE2 pattern. Their self time goes to their callers.</span>
-          </label>
+        <div className="form panel-form">
           <label className="check">
             <input
               type="checkbox"

@@ -1,41 +1,58 @@
 import { Maximize2, Minimize2 } from 'lucide-react';
 import { type ReactNode, useCallback, useEffect, useRef } from 'react';
+import { classTag } from '../../../profile/model.ts';
+import type { Grouping } from '../../../services/query/api/common.ts';
 import { Card } from '../../components/card.tsx';
 import { Chip, IconButton, SearchBox, Segmented } from '../../components/controls.tsx';
-import { FunctionTable } from '../../components/function-table.tsx';
-import { FlameGraph, type FrameAction } from '../../flame/flame-graph.tsx';
-import { type Changes, change, useParameters } from '../../lib/location.ts';
-import type { Selection } from '../../lib/selection.ts';
+import { type FunctionRow, GROUPINGS } from '../../components/function-rows.tsx';
+import { FunctionTable, GroupingSelect, useGrouping } from '../../components/function-table.tsx';
+import { FlameGraph } from '../../flame/flame-graph.tsx';
+import type { FrameAction } from '../../flame/flame-view.tsx';
+import { change, useParameter } from '../../lib/location.ts';
+import { reshape, type Selection } from '../../lib/selection.ts';
 import { escapePattern } from '../../lib/selector.ts';
 import { GraphOptions, KeyHelp } from './graph-options.tsx';
 
-/** Changes the graph's shape, which leaves its zoom without a meaning. */
-function reshape(changes: Changes): void {
-  change({ ...changes, zoom: undefined, fn: undefined });
+function TableCard({ selection }: { selection: Selection }): ReactNode {
+  const by = useGrouping();
+  const search = useParameter('search');
+  const picked = useParameter('fn');
+  const onPick = useCallback(
+    (row: FunctionRow, grouping: Grouping) => {
+      const name = grouping === 'class' ? classTag(row.name).name : (row.function ?? row.name);
+      if (grouping === 'pool') reshape({ pool: row.name, by: undefined });
+      else if (grouping === 'package') change({ search: `${row.name}.`, by: undefined, fn: undefined });
+      else change({ fn: name === picked ? undefined : name });
+    },
+    [picked],
+  );
+  return (
+    <Card title={GROUPINGS[by].many} actions={<GroupingSelect query={selection.query} />}>
+      <FunctionTable
+        selection={selection}
+        by={by}
+        search={by === 'pool' || by === 'activity' ? '' : search}
+        picked={picked}
+        isShareOfWhole={useParameter('share') === 'whole'}
+        onPick={onPick}
+      />
+    </Card>
+  );
 }
 
-/** The flame graph and the function table of the page's selection, linked to each other. */
+/** The flame graph and the table of the page's selection, linked to each other. */
 export function StacksView({ selection }: { selection: Selection }): ReactNode {
-  const parameters = useParameters();
-  const value = (name: string): string => parameters.get(name) ?? '';
-  const [pool, hide, focus, search, picked, invert, fold] = [
-    'pool',
-    'hide',
-    'focus',
-    'search',
-    'fn',
-    'invert',
-    'fold',
-  ].map(value);
-  const isMaximised = !!value('max');
-  const isShareOfWhole = !!pool && value('share') === 'whole';
-  const onPick = useCallback((name: string) => change({ fn: name === picked ? undefined : name }), [picked]);
+  const { hide } = selection;
+  const invert = useParameter('invert');
+  const fold = useParameter('fold');
+  const isMaximised = !!useParameter('max');
   const searchBox = useRef<HTMLInputElement>(null);
   const holder = useRef<HTMLDivElement>(null);
 
   useEffect(() => {
     function onKeyDown(event: KeyboardEvent): void {
-      if (event.ctrlKey || event.metaKey || event.altKey || (event.target as Element).closest('input, select')) return;
+      const isTyping = (event.target as Element).closest('input, select, textarea');
+      if (event.ctrlKey || event.metaKey || event.altKey || isTyping) return;
       if (event.key === '/') searchBox.current?.select();
       else if (event.key === 'i') reshape({ invert: invert ? undefined : '1' });
       else if (event.key === 'r') reshape({ fold: fold ? undefined : '1' });
@@ -48,30 +65,28 @@ export function StacksView({ selection }: { selection: Selection }): ReactNode {
 
   const actions: FrameAction[] = [
     { title: 'Focus', key: 'f', run: (name) => reshape({ focus: name }) },
-    { title: 'Hide', key: 'h', run: (name) => reshape({ hide: `${hide && `${hide}|`}^${escapePattern(name)}$` }) },
+    { title: 'Hide', key: 'h', run: (name) => reshape({ hide: `${hide ? `${hide}|` : ''}^${escapePattern(name)}$` }) },
   ];
   const graph = {
     ...selection,
-    pool,
-    hide,
-    focus,
     invert: !!invert,
     foldRecursion: !!fold,
-    threads: value('threads') !== '0',
-    maxNodes: Number(value('nodes')) || undefined,
+    threads: useParameter('threads') !== '0',
+    maxNodes: Number(useParameter('nodes')) || undefined,
   };
 
   return (
     <div ref={holder} className={isMaximised ? 'stacks fill maximised' : 'stacks fill'}>
       <Card
         title="Flame graph"
+        className="graph-card"
         actions={
           <>
             <SearchBox
               ref={searchBox}
               parameter="search"
+              replaces="fn"
               label="Search frames"
-              onInput={() => picked && change({ fn: undefined }, { replace: true })}
               onKeyDown={(event) =>
                 event.key === 'Enter' && holder.current?.querySelector<HTMLElement>('.flame-scroller')?.focus()
               }
@@ -96,32 +111,22 @@ export function StacksView({ selection }: { selection: Selection }): ReactNode {
           </>
         }
       >
-        {(focus || hide || fold) && (
+        {fold && (
           <div className="chips">
-            {focus && <Chip label="Focus" value={focus} onRemove={() => reshape({ focus: undefined })} />}
-            {hide && <Chip label="Hidden" value={hide} onRemove={() => reshape({ hide: undefined })} />}
-            {fold && <Chip label="Recursion" value="folded" onRemove={() => reshape({ fold: undefined })} />}
+            <Chip label="Recursion" value="folded" onRemove={() => reshape({ fold: undefined })} />
           </div>
         )}
         <FlameGraph
           parameters={graph}
           zoomParameter="zoom"
-          colorBy={value('color') === 'kind' ? 'kind' : 'package'}
-          {...{ search, picked, isShareOfWhole, actions }}
+          colorBy={useParameter('color') === 'kind' ? 'kind' : 'package'}
+          search={useParameter('search')}
+          picked={useParameter('fn')}
+          isShareOfWhole={useParameter('share') === 'whole'}
+          actions={actions}
         />
       </Card>
-      {!isMaximised && (
-        <Card
-          title="Functions"
-          note={
-            focus || hide || value('zoom')
-              ? 'of all stacks, whatever the graph shows'
-              : 'click one to mark it in the graph'
-          }
-        >
-          <FunctionTable {...{ selection, pool, search, picked, isShareOfWhole, onPick }} />
-        </Card>
-      )}
+      {!isMaximised && <TableCard selection={selection} />}
     </div>
   );
 }

@@ -1,5 +1,4 @@
 import type { ComponentType } from 'react';
-import type { ParametersOf } from '../../lib/api.ts';
 import type { Selection } from '../../lib/selection.ts';
 import { BY_POOL } from '../../timeline/series.ts';
 import { CodeView } from '../code/code-view.tsx';
@@ -16,19 +15,16 @@ export interface View {
   content: ComponentType<{ selection: Selection }>;
   /** The profile type that it shows, whatever the query's. */
   onlyType?: string;
-  /** What it asks of the page's timeline, given the URL's parameters. */
-  timeline?(parameters: URLSearchParams): ParametersOf<'timeline'>;
+  /** How the page's timeline is split while the URL does not say. */
+  usualSplit?: string;
+  /** The parameter of the URL that names a function for the timeline to follow. */
+  functionParameter?: string;
 }
 
 export const VIEWS: View[] = [
   { path: '/explore', tab: 'Flame graph', content: StacksView },
-  {
-    path: '/function',
-    tab: 'Lines and callers',
-    content: FunctionView,
-    timeline: (parameters) => ({ function: parameters.get('name') || undefined }),
-  },
-  { path: '/threads', tab: 'Threads', content: ThreadsView, timeline: () => ({ splitBy: BY_POOL }) },
+  { path: '/function', tab: 'Lines and callers', content: FunctionView, functionParameter: 'name' },
+  { path: '/threads', tab: 'Threads', content: ThreadsView, usualSplit: BY_POOL },
   { path: '/calls', tab: 'Calls', content: CallsView, onlyType: 'calls' },
   { path: '/compare', tab: 'Compare', content: CompareView },
   { path: '/code', tab: 'Libraries', content: CodeView },

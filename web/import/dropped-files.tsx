@@ -1,0 +1,34 @@
+import type { ReactNode } from 'react';
+import { SERVICE_LABEL } from '../../profile/labels.ts';
+import { Link } from '../components/link.tsx';
+import { useApi } from '../lib/api.ts';
+import { formatCount } from '../lib/format.ts';
+import type { Selection } from '../lib/selection.ts';
+import { narrowed, withLabel } from '../lib/selector.ts';
+import { SIZE_LABEL } from './upload.ts';
+
+const MAX_LISTED = 8;
+
+/** A file that someone looked at is no load on the fleet. */
+export function withoutDroppedFiles(query: string): string {
+  return narrowed(query, [[SIZE_LABEL, '']]);
+}
+
+/** Links to the dropped files that have samples in a selection. */
+export function DroppedFiles({ selection }: { selection: Selection }): ReactNode {
+  const query = narrowed(selection.query, [[SIZE_LABEL, '']], '!=');
+  const { data } = useApi('labels', { ...selection, query, name: SERVICE_LABEL, limit: MAX_LISTED });
+  const { values = [], valueCount = 0 } = data?.labels[0] ?? {};
+  if (valueCount === 0) return null;
+  return (
+    <p className="dropped-files">
+      Imported files, which do not count as load:{' '}
+      {values.map((name) => (
+        <Link key={name} to="/explore" changes={{ q: withLabel(selection.query, SERVICE_LABEL, name) }}>
+          {name}
+        </Link>
+      ))}
+      {valueCount > values.length && `and ${formatCount(valueCount - values.length)} more`}
+    </p>
+  );
+}
