@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { EXPORT_FORMATS } from '../../../profile/formats/export-formats.ts';
-import { type Narrowing, selectionParameters } from './common.ts';
+import { Grouping, type Narrowing, selectionParameters } from './common.ts';
 import type { FlameGraphAnswer } from './flamegraph.ts';
 import type { FunctionsAnswer } from './functions.ts';
 
@@ -10,6 +10,7 @@ export const ExportQuery = Type.Object({
     default: 'collapsed',
     description: '`csv` is the whole function table. `html` is one page with the flame graph and the table.',
   }),
+  by: Type.Optional(Grouping),
   threads: Type.Boolean({ default: true, description: 'Keep thread pools: as root frames, or in pprof as a label.' }),
 });
 export type ExportQuery = Static<typeof ExportQuery>;
