@@ -30,7 +30,7 @@ function storageLimit(text: string): number {
 function flag(flags: string, description: string, parse: (text: string) => string | number = String): Option {
   const option = new Option(flags, description).argParser(parse);
   const value = DEFAULT_SETTINGS[option.attributeName() as keyof ServerSettings];
-  if (value === undefined) return option;
+  if (value === undefined || value === Infinity) return option;
   if (parse === parseSizeBytes) return option.default(value, `${Number(value) >> 20}MB`);
   return option.default(value, parse === interval ? `${Number(value) / 1000}s` : undefined);
 }
@@ -71,7 +71,7 @@ function addServerFlags(command: Command): Command {
         interval,
       ),
       flag('--series-quota <count>', 'new series that one service may add in a day', count),
-      flag('--stack-quota <count>', 'distinct stacks that one service may have in a day', count),
+      flag('--stack-quota <count>', 'new stacks that one service may add in a day; no limit unless given', count),
       flag('--function-quota <count>', 'new function names that one service may add in a day', count),
     ],
     'Query:': [

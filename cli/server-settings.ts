@@ -41,7 +41,7 @@ export const DEFAULT_SETTINGS: ServerSettings = {
   ingestMemory: 256 << 20,
   maxStreamAge: 600_000,
   seriesQuota: 50_000,
-  stackQuota: 20_000_000,
+  stackQuota: Infinity,
   functionQuota: 500_000,
   workerCache: 1024 << 20,
   summaryInterval: 30_000,
