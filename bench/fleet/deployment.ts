@@ -24,6 +24,11 @@ export function pastHourMs(): number {
   return serviceDay(1, hourMs) === serviceDay(1, hourMs + HOUR_MS) ? hourMs : hourMs - HOUR_MS;
 }
 
+/** A process starts its threads for queries when it first needs them. These requests find no samples. */
+export async function startQueryThreads(server: Server): Promise<void> {
+  for (const route of ['labels', 'flamegraph']) await server.get(route, { query: 'wall' });
+}
+
 /** A Postgres server with an empty database, and one process for each of some roles. */
 export class Deployment<Part extends Role = 'ingest' | 'worker' | 'query'> {
   readonly sql: Sql;

@@ -1,6 +1,6 @@
 import { HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import type { FlameGraphAnswer } from '../../services/query/api/flamegraph.ts';
-import { Deployment, pastHourMs } from '../fleet/deployment.ts';
+import { Deployment, pastHourMs, startQueryThreads } from '../fleet/deployment.ts';
 import { FleetDriver, jvmsOf } from '../fleet/driver.ts';
 import type { BenchOptions } from '../main.ts';
 import { duration, peakMegabytes, progress } from '../measures.ts';
@@ -35,7 +35,7 @@ async function measure(release: Release, jvmCount: number): Promise<{ samples: n
   await step('Storing them', 'ingest', () => sendRange(driver, jvms, { fromMs, toMs: fromMs + MINUTE_MS }));
   await driver.stop();
 
-  await parts.query.get('labels', { query: 'wall' });
+  await startQueryThreads(parts.query);
   await step('A cold graph, from windows', 'query', async () => {
     const { total } = await parts.query.get<FlameGraphAnswer>('flamegraph', {
       query: 'cpu',

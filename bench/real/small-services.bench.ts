@@ -1,5 +1,6 @@
 import { sum } from '../../profile/model.ts';
 import { WINDOW_MS } from '../../profile/time.ts';
+import { startQueryThreads } from '../fleet/deployment.ts';
 import { jvmsOf } from '../fleet/driver.ts';
 import type { ServiceModel, WindowContent } from '../fleet/model.ts';
 import { RunningFleet } from '../fleet/running-fleet.ts';
@@ -54,7 +55,7 @@ async function measure(contents: WindowContent[], services: number, jvms: number
 
   const { query, worker } = deployment.parts;
   const lagSeconds = await worker.metric('fleetflame_summary_lag_seconds');
-  await query.get('labels', { query: 'wall' });
+  await startQueryThreads(query);
   const queryCpuSeconds: Costs['queryCpuSeconds'] = { services: [], functions: [] };
   for (const route of ['services', 'services', 'functions', 'functions']) {
     const idle = deployment.cpu();
