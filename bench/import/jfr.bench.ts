@@ -10,7 +10,7 @@ import { duration, peakMegabytes, progress, secondsOf } from '../measures.ts';
 import { percentile, printTable, verdict } from '../report.ts';
 import { javacRecording } from './recording.ts';
 
-const [TARGET_SECONDS, TARGET_MEGABYTES] = [20, 1024];
+const [TARGET_SECONDS, TARGET_MEGABYTES] = [8, 1024];
 
 /** Imports with the command, while another service's function table is asked for ten times a second. */
 async function measure(database: string, server: Server, path: string): Promise<(string | number)[]> {
@@ -59,7 +59,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     progress('importing');
     const rows = [await measure('Postgres', await startServer({ databaseUrl, args }), path)];
     const sql = connect({ url: databaseUrl }, 1);
-    const [{ stacks }] = await sql<{ stacks: number }[]>`select count(*) as stacks from stacks`;
+    const [{ stacks }] = await sql<{ stacks: number }[]>`select sum(stacks) as stacks from service_days`;
     await sql.end();
     rows.push(await measure('Embedded', await startServer({ args }), path));
 
