@@ -1,4 +1,4 @@
-import { PairTable, withRoom } from './pair-table.ts';
+import { mix, withRoom } from './pair-table.ts';
 
 export const ROOT = 0;
 /** Stands for "no node". */
@@ -13,38 +13,49 @@ export interface Links {
 
 /** A tree of frames in typed arrays. Keys are numbers that name frames; a parent's index is below its children's. */
 export class CallTree {
+  /** These three are replaced when the tree grows. */
+  parents = new Int32Array(16).fill(NONE, 0, 1);
+  keys = new Int32Array(16).fill(NONE, 0, 1);
   self = new Float64Array(16);
-  private readonly nodes = new PairTable();
-
-  constructor() {
-    this.nodes.intern(NONE, NONE);
-  }
-
-  get size(): number {
-    return this.nodes.size;
-  }
+  size = 1;
+  /**
+   * A hash table of the nodes before `indexedSize`, less those that come right after their parent. Stacks are added a
+   * run of frames at a time, so that is most of them, and they are found with no look-up.
+   */
+  private slots = new Int32Array(16);
+  private usedSlots = 0;
+  private indexedSize = 1;
 
   get bytes(): number {
-    return this.nodes.bytes + this.self.byteLength;
-  }
-
-  /** Like `self` and `keys`, this array is replaced when the tree grows. */
-  get parents(): Int32Array {
-    return this.nodes.firsts;
-  }
-
-  get keys(): Int32Array {
-    return this.nodes.seconds;
+    return this.self.byteLength * 2 + this.slots.byteLength;
   }
 
   /** Finds or adds a child. */
   child(parent: number, key: number): number {
-    return this.withSelf(this.nodes.intern(parent, key));
+    const { parents, keys, size } = this;
+    if (parent + 1 === size) return this.newChild(parent, key);
+    if (keys[parent + 1] === key && parents[parent + 1] === parent) return parent + 1;
+    if (this.indexedSize < size) this.indexNewNodes();
+    const { slots } = this;
+    const mask = slots.length - 1;
+    for (let slot = mix(parent, key) & mask; slots[slot] !== 0; slot = (slot + 1) & mask) {
+      const node = slots[slot];
+      if (keys[node] === key && parents[node] === parent) return node;
+    }
+    return this.newChild(parent, key);
   }
 
-  /** Adds a child that is known to be new, far faster. */
+  /** Adds a child that is known to be new. */
   newChild(parent: number, key: number): number {
-    return this.withSelf(this.nodes.append(parent, key));
+    const node = this.size++;
+    if (node === this.self.length) {
+      this.parents = withRoom(this.parents, this.size);
+      this.keys = withRoom(this.keys, this.size);
+      this.self = withRoom(this.self, this.size);
+    }
+    this.parents[node] = parent;
+    this.keys[node] = key;
+    return node;
   }
 
   addSelf(node: number, weight: number): void {
@@ -113,8 +124,22 @@ export class CallTree {
     return this;
   }
 
-  private withSelf(node: number): number {
-    if (node === this.self.length) this.self = withRoom(this.self, node + 1);
-    return node;
+  private indexNewNodes(): void {
+    const { parents, keys, size } = this;
+    for (let node = this.indexedSize; node < size; node++) {
+      if (parents[node] === node - 1) continue;
+      if (++this.usedSlots * 2 > this.slots.length) {
+        this.slots = new Int32Array(this.slots.length * 4);
+        this.usedSlots = 0;
+        node = ROOT;
+        continue;
+      }
+      const { slots } = this;
+      const mask = slots.length - 1;
+      let slot = mix(parents[node], keys[node]) & mask;
+      while (slots[slot] !== 0) slot = (slot + 1) & mask;
+      slots[slot] = node;
+    }
+    this.indexedSize = size;
   }
 }

@@ -1,4 +1,4 @@
-import { type CallTree, ROOT } from '../../profile/call-tree.ts';
+import { type CallTree, NONE, ROOT } from '../../profile/call-tree.ts';
 import { MAX_STACK_DEPTH } from '../../profile/model.ts';
 import { PairTable, withRoom } from '../../profile/pair-table.ts';
 import { CLASS_TAG, POOL_TAG, type Tag } from '../../profile/tags.ts';
@@ -72,20 +72,19 @@ export class Dictionary {
   }
 }
 
-/** For each entry, the function number of its value of a tag, or 0. */
-function numbersOf({ tags, stacks }: Entries, wanted: Tag): Int32Array {
-  const numbers = new Int32Array(stacks.length);
+/** A tag's function numbers, with 0 first for an entry that lacks it, and each entry's place among them. */
+function columnOf({ tags }: Entries, wanted: Tag): { numbers: number[]; places?: ArrayLike<number> } {
   const column = tags.find(({ tag }) => tag === wanted);
-  const values = Int32Array.from([0, ...(column?.values ?? [])] as number[]);
-  for (let i = 0; column && i < numbers.length; i++) numbers[i] = values[column.places[i]];
-  return numbers;
+  return { numbers: [0, ...((column?.values ?? []) as number[])], places: column?.places };
 }
 
 /** Adds windows of one dictionary to a tree, with each entry's pool as a root frame and its class as a leaf. */
 export class TreeBuilder {
-  /** (pool, node of the dictionary), and where in the tree each such pair went. */
-  private readonly placed = new PairTable();
-  private targets = new Int32Array(0);
+  /** For each node of the dictionary: one more than the first pool that it came with, and where in the tree that went. */
+  private readonly placed: Int32Array;
+  /** The same for any further (pool, node). */
+  private readonly others = new PairTable();
+  private otherTargets = new Int32Array(0);
   private readonly path: number[] = [];
 
   /** The tree's keys are function numbers or, with `lines`, that table's entries of (function number, line). */
@@ -93,35 +92,42 @@ export class TreeBuilder {
     private readonly dictionary: Dictionary,
     private readonly tree: CallTree,
     private readonly lines?: PairTable,
-  ) {}
+  ) {
+    this.placed = new Int32Array(2 * (dictionary.nodeCount + 1));
+  }
 
+  /** Pages of `placed` that were never written take no memory. */
   get bytes(): number {
-    return this.tree.bytes + this.placed.bytes + this.targets.byteLength;
+    const { tree, placed, others, otherTargets } = this;
+    return tree.bytes + Math.min(placed.byteLength, tree.bytes) + others.bytes + otherTargets.byteLength;
   }
 
   add(entries: Entries, scale = 1): void {
-    const { tree } = this;
+    const { tree, path } = this;
     const { stacks, weights, own } = entries;
-    const pools = numbersOf(entries, POOL_TAG);
-    const classes = numbersOf(entries, CLASS_TAG);
-    // The window's own nodes nearly always serve one pool, so each remembers only the last.
-    const ownPools = new Int32Array(own.parents.length).fill(-1);
-    const ownTargets = new Int32Array(own.parents.length);
-    const ownPath: number[] = [];
+    const pools = columnOf(entries, POOL_TAG);
+    const classes = columnOf(entries, CLASS_TAG);
+    // The window's own nodes nearly always serve one pool, so each remembers only the last, as in `placed`.
+    const ownPlaced = new Int32Array(2 * own.parents.length);
     for (let i = 0; i < stacks.length; i++) {
       if (weights[i] === 0) continue;
-      const pool = pools[i];
+      const pool = pools.places ? pools.numbers[pools.places[i]] : 0;
       let stack = stacks[i];
-      for (; stack >= FIRST_OWN_STACK && ownPools[stack - FIRST_OWN_STACK] !== pool; ) {
-        ownPath.push(stack - FIRST_OWN_STACK);
+      let depth = 0;
+      for (; stack >= FIRST_OWN_STACK && ownPlaced[2 * (stack - FIRST_OWN_STACK)] !== pool + 1; depth++) {
+        path[depth] = stack - FIRST_OWN_STACK;
         stack = own.parents[stack - FIRST_OWN_STACK];
       }
-      let target = stack >= FIRST_OWN_STACK ? ownTargets[stack - FIRST_OWN_STACK] : this.place(pool, stack);
-      for (let node = ownPath.pop(); node !== undefined; node = ownPath.pop()) {
-        target = ownTargets[node] = this.child(target, own.frames[node]);
-        ownPools[node] = pool;
+      let target =
+        stack >= FIRST_OWN_STACK ? ownPlaced[2 * (stack - FIRST_OWN_STACK) + 1] : this.place(pool, stack, depth);
+      while (depth > 0) {
+        const node = path[--depth];
+        target = this.child(target, own.frames[node]);
+        ownPlaced[2 * node] = pool + 1;
+        ownPlaced[2 * node + 1] = target;
       }
-      tree.addSelf(classes[i] === 0 ? target : tree.child(target, this.keyOf(classes[i])), weights[i] * scale);
+      const leaf = classes.places ? classes.numbers[classes.places[i]] : 0;
+      tree.addSelf(leaf === 0 ? target : tree.child(target, this.keyOf(leaf)), weights[i] * scale);
     }
   }
 
@@ -131,29 +137,39 @@ export class TreeBuilder {
 
   private child(parent: number, frame: number): number {
     const { functions, lines } = this.dictionary;
-    return this.tree.child(parent, this.keyOf(functions[frame], lines[frame]));
+    return this.tree.child(parent, this.lines ? this.keyOf(functions[frame], lines[frame]) : functions[frame]);
   }
 
-  private place(pool: number, stack: number): number {
+  /** Where a stack of the dictionary went, or `NONE`. */
+  private find(pool: number, node: number): number {
+    const firstPool = this.placed[2 * node];
+    if (firstPool === pool + 1) return this.placed[2 * node + 1];
+    const pair = firstPool === 0 ? NONE : this.others.find(pool, node);
+    return pair === NONE ? NONE : this.otherTargets[pair];
+  }
+
+  /** The same, adding it if need be. `path` is in use up to `fromDepth`. */
+  private place(pool: number, stack: number, fromDepth: number): number {
     const { placed, path } = this;
     const { parents, frames } = this.dictionary;
-    let target = ROOT;
-    for (let node = stack; ; node = parents[node]) {
-      const known = placed.size;
-      const pair = placed.intern(pool, node);
-      if (pair < known) {
-        target = this.targets[pair];
-        break;
-      }
-      path.push(pair);
-      if (node === 0) break;
+    let depth = fromDepth;
+    let target = this.find(pool, stack);
+    for (let node = stack; target === NONE; node = parents[node]) {
+      path[depth++] = node;
+      target = node === 0 ? ROOT : this.find(pool, parents[node]);
     }
-    if (placed.size > this.targets.length) this.targets = withRoom(this.targets, placed.size);
-    for (let pair = path.pop(); pair !== undefined; pair = path.pop()) {
-      const node = placed.seconds[pair];
+    while (depth > fromDepth) {
+      const node = path[--depth];
       if (node !== 0) target = this.child(target, frames[node]);
       else if (pool !== 0) target = this.tree.child(ROOT, this.keyOf(pool));
-      this.targets[pair] = target;
+      if (placed[2 * node] === 0) {
+        placed[2 * node] = pool + 1;
+        placed[2 * node + 1] = target;
+      } else {
+        const pair = this.others.intern(pool, node);
+        this.otherTargets = withRoom(this.otherTargets, pair + 1);
+        this.otherTargets[pair] = target;
+      }
     }
     return target;
   }
