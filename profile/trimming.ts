@@ -24,10 +24,19 @@ function leastCandidate(totals: Float64Array, count: number): number {
   return new Float64Array(Uint16Array.of(0, 0, 0, step).buffer)[0];
 }
 
-export function keptNodes(tree: CallTree, maxNodes: number): KeptNodes {
-  const { keys, size } = tree;
+/** With a `zoom` path of keys, only the nodes on it and below its end can be kept. */
+export function keptNodes(tree: CallTree, maxNodes: number, zoom: number[] = []): KeptNodes {
+  const { parents, keys, size } = tree;
   const totals = tree.totals();
-  for (let node = ROOT + 1; node < size; node++) if (keys[node] === TRIMMED_KEY) totals[node] = 0;
+  /** How much of the path each node has followed. */
+  const steps = new Uint16Array(zoom.length > 0 ? size : 0);
+  for (let node = ROOT + 1; node < size; node++) {
+    if (keys[node] === TRIMMED_KEY) totals[node] = 0;
+    if (zoom.length === 0) continue;
+    const step = steps[parents[node]];
+    if (totals[parents[node]] === 0 || (step < zoom.length && keys[node] !== zoom[step])) totals[node] = 0;
+    else steps[node] = Math.min(step + 1, zoom.length);
+  }
   const least = leastCandidate(totals, maxNodes);
   const candidates: number[] = [];
   for (let node = ROOT + 1; node < size; node++) if (totals[node] >= least) candidates.push(node);
@@ -47,8 +56,8 @@ export function keptNodes(tree: CallTree, maxNodes: number): KeptNodes {
 }
 
 /** Adds the heaviest nodes of `source` to `target`, and the rest as `[trimmed]`. Returns the cutoff. */
-export function addTrimmed(target: CallTree, source: CallTree, maxNodes: number): number {
-  const { nodes, cutoff, totals } = keptNodes(source, maxNodes);
+export function addTrimmed(target: CallTree, source: CallTree, maxNodes: number, zoom?: number[]): number {
+  const { nodes, cutoff, totals } = keptNodes(source, maxNodes, zoom);
   const { parents, keys, self } = source;
   const placed = new Int32Array(source.size);
   const unexplained = totals;

@@ -1,3 +1,4 @@
+import { sum } from '../profile/model.ts';
 import { DAY_MS } from '../profile/time.ts';
 import type { Queries, Sql } from './database.ts';
 
@@ -8,6 +9,17 @@ const DAILY_TABLES = [
   { table: 'segments', dayLength: 1 },
   { table: 'minute_summaries', dayLength: DAY_MS },
 ];
+
+/** Writers and readers wait while this much is copied. */
+const MAX_REWRITTEN_BYTES = 64 << 20;
+
+interface Keeper {
+  id: number;
+  name: string;
+  bytes: number;
+}
+
+const bytesOf = (services: Keeper[]): number => sum(services.map(({ bytes }) => bytes));
 
 export async function partitionDays(sql: Queries): Promise<number[]> {
   const rows = await sql<{ day: number }[]>`
@@ -32,24 +44,41 @@ export async function ensurePartitions(pool: Sql, day: number): Promise<void> {
   });
 }
 
-/** Drops a day's partitions unless a service still keeps that day. Says whether it did. */
-export async function dropPartitionsIfUnused(pool: Sql, day: number): Promise<boolean> {
+/** The services that still keep a day, largest first, and the bytes of that day that others have given up. */
+async function keepersOf(sql: Queries, day: number): Promise<{ keepers: Keeper[]; expiredBytes: number }> {
   // A service's day runs into the next UTC day, whose partition holds those minute summaries.
-  const isKept = async (sql: Queries): Promise<boolean> => {
-    const keepers = await sql`
-      select from service_days join services on id = service_id
-      where day in (${day - 1}, ${day}) and windows_from_ms < ${(day + 1) * DAY_MS} and name is not null limit 1`;
-    return keepers.length > 0;
-  };
-  if (await isKept(pool)) return false;
-  return pool.begin(async (sql) => {
+  const rows = await sql<(Keeper & { isKept: boolean })[]>`
+    select id, name, coalesce(sum(bytes) filter (where day = ${day}), 0) as bytes,
+      windows_from_ms < ${(day + 1) * DAY_MS} and name is not null as "isKept"
+    from service_days join services on id = service_id where day in (${day - 1}, ${day}) group by id order by 3 desc`;
+  return { keepers: rows.filter(({ isKept }) => isKept), expiredBytes: bytesOf(rows.filter(({ isKept }) => !isKept)) };
+}
+
+/**
+ * Frees the disk that expired rows take in a day's partitions: by dropping those or, if a few small services still keep
+ * the day, by writing theirs anew. Returns the names of the services that keep too much for that.
+ */
+export async function freePartitions(pool: Sql, day: number): Promise<string[]> {
+  const { keepers, expiredBytes } = await keepersOf(pool, day);
+  if (bytesOf(keepers) > MAX_REWRITTEN_BYTES) return keepers.map(({ name }) => name);
+  if (keepers.length > 0 && expiredBytes <= bytesOf(keepers)) return [];
+  await pool.begin(async (sql) => {
     await sql`select pg_advisory_xact_lock(${PARTITION_LOCK})`;
     // Everyone queues behind a waiting exclusive lock, so give up soon; the next run tries again.
     await sql`set local lock_timeout = '800ms'`;
     await sql`lock table only segments, only summaries`;
-    if (await isKept(sql)) return false;
-    for (const { table } of DAILY_TABLES) await sql.unsafe(`drop table if exists ${table}_${day}`);
-    await sql`delete from service_days where day = ${day}`;
-    return true;
+    if (!(await partitionDays(sql)).includes(day)) return;
+    const keptIds = (await keepersOf(sql, day)).keepers.map(({ id }) => id);
+    for (const { table } of DAILY_TABLES) {
+      const partition = `${table}_${day}`;
+      await sql.unsafe(
+        keptIds.length === 0
+          ? `drop table ${partition}`
+          : `create temporary table kept as select * from ${partition} where service_id in (${keptIds});
+             truncate ${partition}; insert into ${partition} select * from kept; drop table kept`,
+      );
+    }
+    await sql`delete from service_days where day = ${day} and service_id <> all(${keptIds}::int[])`;
   });
+  return [];
 }

@@ -63,30 +63,54 @@ export async function writeServiceRetention(sql: Queries, serviceId: number, own
     where id = ${serviceId}`;
 }
 
+type Horizons = Pick<Service, 'windowsFromMs' | 'hoursFromMs' | 'daysFromMs'>;
+
 /**
- * Moves on the times from which a service's data is whole; what lies before them may then be removed. No level gives
- * up anything that the next one does not hold yet. `windowsBeforeMs` expires windows ahead of their retention.
+ * The times from which a service's data must stay whole. No level gives up anything that the next one does not hold
+ * yet. `windowsBeforeMs` expires windows ahead of their retention, and `neededFromMs` keeps them past it.
  */
-export function advanceHorizons(pool: Sql, serviceId: number, nowMs: number, windowsBeforeMs = 0): Promise<Service> {
+export function dueHorizons(
+  service: Service,
+  nowMs: number,
+  windowsBeforeMs: number,
+  neededFromMs = Number.POSITIVE_INFINITY,
+): Horizons {
+  const dueMs = Math.max(nowMs - service.windowDays * DAY_MS, windowsBeforeMs);
+  const keptFromMs = service.unconvertedSerial > 0 ? 0 : Math.min(dueMs, neededFromMs, service.hoursUntilMs);
+  const windowsMs = wholeFromMs(oldestDayFor(keptFromMs));
+  const hoursMs = floorTo(
+    Math.min(nowMs - service.hourDays * DAY_MS, service.daysUntilMs, windowsMs - HOUR_MS),
+    DAY_MS,
+  );
+  const daysMs = floorTo(Math.min(nowMs - service.dayDays * DAY_MS, hoursMs), DAY_MS);
+  return {
+    windowsFromMs: Math.max(service.windowsFromMs, windowsMs),
+    hoursFromMs: Math.max(service.hoursFromMs, hoursMs),
+    daysFromMs: Math.max(service.daysFromMs, daysMs),
+  };
+}
+
+/** Moves a service's horizons on, but not past a pending window or a bare summary. What lies before them may then go. */
+export function advanceHorizons(
+  pool: Sql,
+  serviceId: number,
+  nowMs: number,
+  windowsBeforeMs: number,
+): Promise<Service> {
   return pool.begin(async (sql) => {
     const service = await lockService(sql, serviceId);
-    const [{ pendingMs }] = await sql<{ pendingMs: number | null }[]>`
-      select min(first_ms + 0) as "pendingMs" from segments
-      where service_id = ${serviceId} and serial > ${Math.min(service.summarisedSerial, service.totalledSerial)}`;
-    const dueMs = Math.max(nowMs - service.windowDays * DAY_MS, windowsBeforeMs);
-    const windowsMs = wholeFromMs(oldestDayFor(Math.min(dueMs, pendingMs ?? dueMs, service.hoursUntilMs)));
-    const hoursMs = floorTo(
-      Math.min(nowMs - service.hourDays * DAY_MS, service.daysUntilMs, windowsMs - HOUR_MS),
-      DAY_MS,
-    );
-    const daysMs = floorTo(Math.min(nowMs - service.dayDays * DAY_MS, hoursMs), DAY_MS);
-    const windowsFromMs = Math.max(service.windowsFromMs, windowsMs);
-    const hoursFromMs = Math.max(service.hoursFromMs, hoursMs);
-    const daysFromMs = Math.max(service.daysFromMs, daysMs);
+    const [{ neededFromMs }] = await sql<{ neededFromMs: number | null }[]>`
+      select least(
+        (select min(first_ms + 0) from segments
+          where service_id = ${serviceId} and serial > ${Math.min(service.summarisedSerial, service.totalledSerial)}),
+        (select min(start_ms) from long_summaries where service_id = ${serviceId} and length(tree) = 0)
+      ) as "neededFromMs"`;
+    const horizons = dueHorizons(service, nowMs, windowsBeforeMs, neededFromMs ?? undefined);
     await sql`
-      update services set windows_from_ms = ${windowsFromMs}, hours_from_ms = ${hoursFromMs}, days_from_ms = ${daysFromMs}
+      update services set windows_from_ms = ${horizons.windowsFromMs}, hours_from_ms = ${horizons.hoursFromMs},
+        days_from_ms = ${horizons.daysFromMs}
       where id = ${serviceId}`;
-    return { ...service, windowsFromMs, hoursFromMs, daysFromMs };
+    return { ...service, ...horizons };
   });
 }
 

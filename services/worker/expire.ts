@@ -1,83 +1,138 @@
+import { messageOf, quote } from '../../profile/errors.ts';
 import { DAY_MS } from '../../profile/time.ts';
-import type { Sql } from '../../store/database.ts';
-import { wholeFromMs } from '../../store/days.ts';
-import { dropPartitionsIfUnused, partitionDays } from '../../store/partitions.ts';
+import { isOutage, type Sql } from '../../store/database.ts';
+import { oldestDayFor, wholeFromMs } from '../../store/days.ts';
+import { freePartitions, partitionDays } from '../../store/partitions.ts';
+import { SampleReader } from '../../store/read/sample-reader.ts';
 import {
   advanceHorizons,
   deleteExpired,
   deleteOldReceipts,
+  dueHorizons,
   purgeDeletedServices,
   readDefaults,
   writeStorageNotice,
 } from '../../store/retention.ts';
 import { listServices, type Service } from '../../store/services.ts';
 import { storedBytes } from '../../store/sizes.ts';
-
-async function advanceAll(sql: Sql, nowMs: number, windowsBeforeMs?: number): Promise<Service[]> {
-  const services: Service[] = [];
-  for (const { id } of await listServices(sql)) services.push(await advanceHorizons(sql, id, nowMs, windowsBeforeMs));
-  return services;
-}
-
-async function pastDays(sql: Sql, nowMs: number): Promise<number[]> {
-  return (await partitionDays(sql)).filter((day) => wholeFromMs(day + 1) <= nowMs);
-}
+import { fill } from './jobs.ts';
 
 const CUT = 'were dropped early to stay within --max-storage';
+/** Bare summaries are small, and each is filled once. */
+const FILL_CACHE_BYTES = 32 << 20;
 
-function cutNotice(beforeMs: number): string {
-  const date = new Date(beforeMs).toISOString().slice(0, 10);
+/** How long a service's oldest day of windows has outlived its retention. */
+export function retentionLagMs({ firstMs, windowsFromMs, windowDays }: Service, nowMs: number): number {
+  if (firstMs === null) return 0;
+  const oldestEndMs = wholeFromMs(oldestDayFor(Math.max(firstMs, windowsFromMs)) + 1);
+  return Math.max(0, nowMs - windowDays * DAY_MS - oldestEndMs);
+}
+
+function cutNotice(services: Service[]): string {
+  const date = new Date(Math.max(...services.map(({ windowsFromMs }) => windowsFromMs))).toISOString().slice(0, 10);
   return `Windows and minute summaries from before ${date} ${CUT}. Hour and day summaries remain.`;
 }
 
-/** Drops the oldest days of windows until the tables fit. Returns what users should be told, if anything. */
-async function fitStorage(
-  sql: Sql,
-  nowMs: number,
-  maxBytes: number,
-  onDrop: (message: string) => void,
-): Promise<string | null> {
-  let hasCut = (await readDefaults(sql)).storageNotice?.includes(CUT) ?? false;
-  const isOver = async (): Promise<boolean> => Number.isFinite(maxBytes) && (await storedBytes(sql)) > maxBytes;
-  for (const day of await pastDays(sql, nowMs)) {
-    if (!(await isOver())) break;
-    const before = new Map((await listServices(sql)).map(({ id, windowsFromMs }) => [id, windowsFromMs]));
-    const after = await advanceAll(sql, nowMs, wholeFromMs(day + 1));
-    // The data is given up at this point, even if dropping its partitions fails.
-    const cut = after.filter(({ id, windowsFromMs }) => windowsFromMs > (before.get(id) ?? windowsFromMs));
-    if (cut.length > 0) {
-      hasCut = true;
-      const notice = cutNotice(Math.max(...cut.map(({ windowsFromMs }) => windowsFromMs)));
-      onDrop(notice);
-      await writeStorageNotice(sql, notice);
+/** One run of retention. A service that fails is passed over, so that it holds up no other. */
+class Expiry {
+  readonly failures = new Map<string, unknown>();
+  /** By id, the services whose horizons this run has moved. The others cost no statement. */
+  readonly moved = new Map<number, Service>();
+
+  constructor(
+    private readonly sql: Sql,
+    private readonly nowMs: number,
+  ) {}
+
+  async attempt({ name }: Service, work: () => Promise<void>): Promise<void> {
+    await work().catch((error) => {
+      if (isOutage(error)) throw error;
+      this.failures.set(name, error);
+    });
+  }
+
+  /** Returns the services that gave up windows. */
+  async advance(windowsBeforeMs = 0): Promise<Service[]> {
+    const { sql, nowMs } = this;
+    const stores = { sql, samples: new SampleReader(sql, FILL_CACHE_BYTES) };
+    const cut: Service[] = [];
+    for (const service of await listServices(sql)) {
+      const due = dueHorizons(service, nowMs, windowsBeforeMs);
+      if (Object.entries(due).every(([horizon, timeMs]) => timeMs === service[horizon as keyof typeof due])) continue;
+      await this.attempt(service, async () => {
+        await fill(stores, service.id, due.windowsFromMs);
+        const after = await advanceHorizons(sql, service.id, nowMs, windowsBeforeMs);
+        this.moved.set(service.id, after);
+        if (after.windowsFromMs > service.windowsFromMs) cut.push(after);
+      });
     }
-    if (!(await dropPartitionsIfUnused(sql, day))) break;
+    return cut;
   }
-  const cutShort = (await listServices(sql)).filter(
-    (service) => hasCut && service.windowsFromMs > nowMs - service.windowDays * DAY_MS,
-  );
-  const notices = cutShort.length > 0 ? [cutNotice(Math.max(...cutShort.map((s) => s.windowsFromMs)))] : [];
-  if (await isOver()) {
-    notices.push(
-      'The database is larger than --max-storage, and no more days of windows can be dropped yet. Raise it, or shorten retention.',
+
+  async pastDays(): Promise<number[]> {
+    return (await partitionDays(this.sql)).filter((day) => wholeFromMs(day + 1) <= this.nowMs);
+  }
+
+  /** What a run that is cut short leaves behind goes with the next day's. */
+  async deleteRows(): Promise<void> {
+    for (const service of this.moved.values()) await this.attempt(service, () => deleteExpired(this.sql, service));
+    this.moved.clear();
+  }
+
+  /** Drops the oldest days of windows until the tables fit. Returns what users should be told, if anything. */
+  async fitStorage(maxBytes: number, onDrop: (message: string) => void): Promise<string | null> {
+    const { sql, nowMs } = this;
+    let hasCut = (await readDefaults(sql)).storageNotice?.includes(CUT) ?? false;
+    let holders: string[] = [];
+    const isOver = async (): Promise<boolean> => Number.isFinite(maxBytes) && (await storedBytes(sql)) > maxBytes;
+    for (const day of await this.pastDays()) {
+      if (holders.length > 0 || !(await isOver())) break;
+      // The data is given up at this point, even if dropping its partitions fails.
+      const cut = await this.advance(wholeFromMs(day + 1));
+      if (cut.length > 0) {
+        hasCut = true;
+        onDrop(cutNotice(cut));
+        await writeStorageNotice(sql, cutNotice(cut));
+      }
+      holders = await freePartitions(sql, day);
+    }
+    const cutShort = (await listServices(sql)).filter(
+      (service) => hasCut && service.windowsFromMs > nowMs - service.windowDays * DAY_MS,
     );
+    const notices = cutShort.length > 0 ? [cutNotice(cutShort)] : [];
+    if (await isOver()) {
+      const advice =
+        holders.length > 0
+          ? `The oldest waits for the summaries or totals of ${quote(holders[0])}. See the worker's log.`
+          : 'Raise it, or shorten retention.';
+      notices.push(
+        `The database is larger than --max-storage, and no more days of windows can be dropped yet. ${advice}`,
+      );
+    }
+    return notices.join(' ') || null;
   }
-  return notices.join(' ') || null;
 }
 
 /** Applies retention, and tells `onDrop` of each day that goes early. Returns the notice on storage, if there is one. */
 export async function expire(
   sql: Sql,
   nowMs: number,
-  maxStorageBytes?: number,
+  maxStorageBytes = Number.POSITIVE_INFINITY,
   onDrop = (_message: string): void => {},
 ): Promise<string | null> {
   await purgeDeletedServices(sql);
-  const services = await advanceAll(sql, nowMs);
-  for (const day of await pastDays(sql, nowMs)) await dropPartitionsIfUnused(sql, day);
-  for (const service of services) await deleteExpired(sql, service);
+  const expiry = new Expiry(sql, nowMs);
+  await expiry.advance();
+  for (const day of await expiry.pastDays()) await freePartitions(sql, day);
+  await expiry.deleteRows();
   await deleteOldReceipts(sql, nowMs);
-  const notice = await fitStorage(sql, nowMs, maxStorageBytes ?? Infinity, onDrop);
+  const notice = await expiry.fitStorage(maxStorageBytes, onDrop);
+  await expiry.deleteRows();
   await writeStorageNotice(sql, notice);
+  const [failure] = expiry.failures;
+  if (failure) {
+    const others = expiry.failures.size > 1 ? ` and ${expiry.failures.size - 1} more` : '';
+    throw new Error(`Retention passed over the service ${quote(failure[0])}${others}: ${messageOf(failure[1])}`);
+  }
   return notice;
 }

@@ -13,16 +13,20 @@ export function keyOf(job: Job): string {
   return 'serviceId' in job ? `${job.name}-${job.serviceId}` : job.name;
 }
 
-/** Runs jobs one at a time in this process. */
+/** Runs jobs in this process, one of each kind at a time, so that summaries do not wait for a long pass of totals. */
 export function localQueue(run: Run): JobQueue {
   const unfinished = new Set<string>();
-  let last = Promise.resolve();
+  const lastOfKind = new Map<Job['name'], Promise<void>>();
   return {
     add: async (job) => {
       if (unfinished.has(keyOf(job))) return;
       unfinished.add(keyOf(job));
-      last = last.then(() => run(job)).finally(() => unfinished.delete(keyOf(job)));
+      const done = (lastOfKind.get(job.name) ?? Promise.resolve()).then(() => run(job));
+      lastOfKind.set(
+        job.name,
+        done.finally(() => unfinished.delete(keyOf(job))),
+      );
     },
-    stop: () => last,
+    stop: async () => void (await Promise.all(lastOfKind.values())),
   };
 }

@@ -1,9 +1,12 @@
 import { getPriority, setPriority } from 'node:os';
+import { floorTo } from '../../profile/time.ts';
 import { serveTasks, threadSettings } from '../../runtime/threads.ts';
 import { connect, type DatabaseAddress } from '../../store/database.ts';
+import { FINE_TOTALS_SPAN_MS } from '../../store/instance-totals.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import { type FindJob, find } from './findings/find.ts';
 import { summarise, total } from './jobs.ts';
+import { SETTLE_MS } from './pending.ts';
 
 export interface JobThreadSettings {
   database: DatabaseAddress;
@@ -19,7 +22,8 @@ const stores = { sql, samples: new SampleReader(sql, cacheBytes) };
 
 const tasks = {
   summarise: (serviceId: number, isCancelled: () => boolean) => summarise(stores, serviceId, Date.now(), isCancelled),
-  total: (serviceId: number, isCancelled: () => boolean) => total(stores, serviceId, Date.now(), isCancelled),
+  total: (serviceId: number, isCancelled: () => boolean) =>
+    total(stores, serviceId, Date.now(), isCancelled, floorTo(Date.now() - SETTLE_MS, FINE_TOTALS_SPAN_MS)),
   find: (job: FindJob, isCancelled: () => boolean) => find(stores, job, Date.now(), isCancelled),
 };
 export type JobTasks = typeof tasks;

@@ -1,8 +1,7 @@
-import { type Sql, StaleError } from '../../store/database.ts';
-import { listServices, readService, type Service } from '../../store/services.ts';
-import { storedAtMs } from '../../store/windows.ts';
+import { StaleError } from '../../store/database.ts';
+import { readService, type Service } from '../../store/services.ts';
 import type { Stores } from './pending.ts';
-import { duePromotion, promote, summarisePending } from './summarise.ts';
+import { duePromotion, fillBare, promote, summarisePending } from './summarise.ts';
 import { coarsenTotals, isCoarseningDue, totalPending } from './total-instances.ts';
 
 /** Totals are made, and retention applied, once in this many summary intervals. */
@@ -10,20 +9,39 @@ export const SLOW_JOB_INTERVALS = 20;
 
 export type Job = { name: 'summarise' | 'total' | 'find'; serviceId: number } | { name: 'expire' };
 
-/** Repeats a step. If another worker makes progress first, or the service is deleted, the job has nothing left to do. */
+type Step = (service: Service) => Promise<Service | undefined> | undefined;
+
+function unlessDeleted(error: unknown): undefined {
+  if (!(error instanceof StaleError)) throw error;
+}
+
+/**
+ * Repeats a step until it has nothing left to do. If what it read has gone stale, it leaves the rest to the worker that
+ * has made progress meanwhile. With no such worker it tries once more, and then fails.
+ */
 async function repeat(
-  { sql }: Stores,
+  stores: Stores,
   serviceId: number,
-  isCancelled: () => boolean,
-  nextStep: (service: Service) => Promise<Service> | undefined,
+  progressOf: (service: Service) => string,
+  step: Step,
 ): Promise<void> {
-  try {
-    let service: Service | undefined = await readService(sql, serviceId);
-    while (service && !isCancelled()) service = await nextStep(service);
-  } catch (error) {
-    if (!(error instanceof StaleError)) throw error;
+  let staleAt: string | undefined;
+  for (;;) {
+    let service = await readService(stores.sql, serviceId).catch(unlessDeleted);
+    if (!service || (staleAt !== undefined && staleAt !== progressOf(service))) return;
+    stores.samples.follow(service);
+    const isRetry = staleAt !== undefined;
+    try {
+      for (; service; service = await step(service)) staleAt = progressOf(service);
+      return;
+    } catch (error) {
+      if (isRetry || !(error instanceof StaleError)) throw error;
+    }
   }
 }
+
+const summariesProgress = ({ revision }: Service): string => String(revision);
+const totalsProgress = (service: Service): string => `${service.totalledSerial}/${service.totalsHourlyUntilMs}`;
 
 export function summarise(
   stores: Stores,
@@ -31,45 +49,29 @@ export function summarise(
   nowMs: number,
   isCancelled = (): boolean => false,
 ): Promise<void> {
-  return repeat(stores, serviceId, isCancelled, (service) => {
+  return repeat(stores, serviceId, summariesProgress, (service) => {
+    if (isCancelled() || service.summarisedSerial < service.unconvertedSerial) return undefined;
     if (service.summarisedSerial < service.lastSerial) return summarisePending(stores, service);
     return duePromotion(service, nowMs) && promote(stores, service, nowMs);
   });
 }
 
+/** Windows from `openFromMs` on are left for the next job if there are earlier ones, so that a span needs one row. */
 export function total(
   stores: Stores,
   serviceId: number,
   nowMs: number,
   isCancelled = (): boolean => false,
+  openFromMs = Number.POSITIVE_INFINITY,
 ): Promise<void> {
-  return repeat(stores, serviceId, isCancelled, (service) => {
-    if (service.totalledSerial < service.lastSerial) return totalPending(stores, service);
+  return repeat(stores, serviceId, totalsProgress, (service) => {
+    if (isCancelled() || service.totalledSerial < service.unconvertedSerial) return undefined;
+    if (service.totalledSerial < service.lastSerial) return totalPending(stores, service, openFromMs);
     return isCoarseningDue(service, nowMs) ? coarsenTotals(stores, service, nowMs) : undefined;
   });
 }
 
-/** The jobs that services need now, and how long the oldest window has waited for its summary. */
-export async function dueJobs(
-  sql: Sql,
-  nowMs: number,
-  intervalMs: number,
-): Promise<{ jobs: Job[]; summaryLagMs: number }> {
-  const waitedMs = async ({ id, lastSerial }: Service, doneSerial: number): Promise<number> =>
-    doneSerial < lastSerial ? nowMs - ((await storedAtMs(sql, id, doneSerial + 1)) ?? nowMs) : 0;
-  const summaries: Job[] = [];
-  const totals: Job[] = [];
-  let summaryLagMs = 0;
-  for (const service of await listServices(sql)) {
-    const serviceId = service.id;
-    summaryLagMs = Math.max(summaryLagMs, await waitedMs(service, service.summarisedSerial));
-    if (service.summarisedSerial < service.lastSerial || duePromotion(service, nowMs))
-      summaries.push({ name: 'summarise', serviceId });
-    // Up to a third early by service, so that the totals of services which began together drift apart.
-    const patienceMs = intervalMs * (SLOW_JOB_INTERVALS - (serviceId % 7));
-    if ((await waitedMs(service, service.totalledSerial)) >= patienceMs || isCoarseningDue(service, nowMs)) {
-      totals.push({ name: 'total', serviceId });
-    }
-  }
-  return { jobs: [...summaries, ...totals], summaryLagMs };
+/** Makes the hours and days before a time independent of their windows. */
+export function fill(stores: Stores, serviceId: number, beforeMs: number): Promise<void> {
+  return repeat(stores, serviceId, summariesProgress, (service) => fillBare(stores, service, beforeMs));
 }

@@ -1,3 +1,5 @@
+import type { CallTree } from '../../profile/call-tree.ts';
+import { MINUTE_MS } from '../../profile/time.ts';
 import type { Sql } from '../../store/database.ts';
 import type { SampleReader } from '../../store/read/sample-reader.ts';
 import type { Service } from '../../store/services.ts';
@@ -7,6 +9,11 @@ export interface Stores {
   sql: Sql;
   samples: SampleReader;
 }
+
+/** A span's windows have nearly all come this long after it ends. */
+export const SETTLE_MS = 2 * MINUTE_MS;
+/** Samples in one tree. Each may bring a new stack, so this bounds the worker's memory. */
+const TREE_SAMPLES = 200_000;
 
 /** The windows after a serial, as far as the limits on windows and on the buckets that they touch allow. */
 export async function takePending(
@@ -24,4 +31,12 @@ export async function takePending(
   return cut < 0
     ? { windows, throughSerial }
     : { windows: windows.slice(0, cut), throughSerial: windows[cut].serial - 1 };
+}
+
+/** The windows' samples, as one tree after another. */
+export async function* treesOf({ samples }: Stores, serviceId: number, windows: WindowRow[]): AsyncGenerator<CallTree> {
+  for (let start = 0, end = 0; start < windows.length; start = end) {
+    for (let count = 0; end < windows.length && count < TREE_SAMPLES; end++) count += windows[end].samples;
+    yield await samples.tree(serviceId, windows.slice(start, end));
+  }
 }

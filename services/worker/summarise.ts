@@ -1,96 +1,131 @@
 import { CallTree } from '../../profile/call-tree.ts';
 import { FunctionTotals } from '../../profile/function-totals.ts';
 import { groupBy } from '../../profile/lists.ts';
-import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
+import { addTrimmed } from '../../profile/trimming.ts';
 import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/function-table.ts';
 import { decodeTree, encodeTree } from '../../store/codecs/tree.ts';
 import { type Counts, sumCounts } from '../../store/counts.ts';
-import { commitProgress, type Progress, type Service } from '../../store/services.ts';
-import { firstSummaries, readSummaries, type Summary, type SummaryKey, writeSummary } from '../../store/summaries.ts';
-import type { WindowRow } from '../../store/windows.ts';
-import { type Stores, takePending } from './pending.ts';
+import { StaleError } from '../../store/database.ts';
+import {
+  commitSummaries,
+  firstSummaries,
+  isBare,
+  listBareSummaries,
+  readSummaries,
+  type Summary,
+} from '../../store/progress.ts';
+import type { Service } from '../../store/services.ts';
+import type { SummaryKey } from '../../store/summaries.ts';
+import { listWindows, type WindowRow } from '../../store/windows.ts';
+import { SETTLE_MS, type Stores, takePending, treesOf } from './pending.ts';
 
 /** Nodes that a summary keeps. Lighter branches become `[trimmed]`; its function table stays exact. */
+const SUMMARY_NODES = 32_768;
+/** The same for a minute with few samples, in which further nodes would hold only a sample or two. */
 export const MINUTE_NODES = 16_384;
-const HOUR_AND_DAY_NODES = 32_768;
+const FULL_MINUTE_SAMPLES = 100_000;
+/** Up to these sizes a summary stays bare: blobs would take about as much room as its windows do. */
+const BARE_MINUTE = { windows: 0, samples: 25_000 };
+const BARE_HOUR_OR_DAY = { windows: 0, samples: 120_000 };
 const PASS_LIMITS = { windows: 20_000, buckets: 200 };
-/** An hour or a day is put together this long after it ends. Windows that come later still are added to it directly. */
-const SETTLE_MS = 2 * MINUTE_MS;
+const NO_BLOB = new Uint8Array();
 
-interface Draft {
-  tree: CallTree;
-  totals: FunctionTotals;
-  counts: Counts[];
+function isSmall(spanMs: number, { windows, samples }: Counts): boolean {
+  const most = spanMs === MINUTE_MS ? BARE_MINUTE : BARE_HOUR_OR_DAY;
+  return windows <= most.windows && samples <= most.samples;
 }
 
-function finish(key: SummaryKey, { tree: added, totals, counts }: Draft, stored: Summary[]): Summary {
-  const maxNodes = key.spanMs === MINUTE_MS ? MINUTE_NODES : HOUR_AND_DAY_NODES;
-  const tree = stored.length === 0 ? added : new CallTree();
-  // Trimmed first, which costs far less than merging into all of it.
-  if (tree !== added) decodeTree(encodeTree(added, maxNodes), tree);
-  for (const summary of stored) {
-    decodeTree(summary.tree, tree);
-    decodeFunctionTable(summary.functions, totals);
+/** The windows that the bare ones among one group's summaries stand for. The summaries are in order of time. */
+async function windowsOfBare({ sql }: Stores, service: Service, summaries: Summary[]): Promise<WindowRow[]> {
+  const runs: TimeRange[] = [];
+  for (const [index, summary] of summaries.entries()) {
+    if (!isBare(summary)) continue;
+    const toMs = summary.startMs + summary.spanMs;
+    if (index > 0 && isBare(summaries[index - 1])) runs[runs.length - 1].toMs = toMs;
+    else runs.push({ fromMs: summary.startMs, toMs });
   }
-  return {
-    ...key,
-    ...sumCounts(counts, stored),
-    tree: encodeTree(tree, maxNodes),
-    functions: encodeFunctionTable(totals),
-  };
+  const count = sumCounts(summaries.filter(isBare)).windows;
+  const windows: WindowRow[] = [];
+  for (const range of runs) {
+    const owners = { groupIds: [summaries[0].groupId] };
+    const filter = { serviceId: service.id, owners, range, throughSerial: service.summarisedSerial };
+    windows.push(...(await listWindows(sql, filter, count + 1)));
+  }
+  if (windows.length !== count) throw new StaleError(`Summaries stand for ${count} windows, not ${windows.length}.`);
+  return windows;
 }
 
-function commit(
-  { sql }: Stores,
+/** One summary, with blobs, of some summaries of its group and of windows that are in none of them. */
+async function withBlobs(
+  stores: Stores,
   service: Service,
-  progress: Partial<Progress>,
-  summaries: Summary[],
-): Promise<Service> {
-  return commitProgress(sql, service, progress, async (transaction, revision) => {
-    for (const summary of summaries) await writeSummary(transaction, service.id, revision, summary);
-  });
-}
-
-function bucketOf({ groupId, startMs }: WindowRow, spanMs: number): string {
-  return `${groupId}/${floorTo(startMs, spanMs)}`;
-}
-
-async function addWindows(
-  { sql, samples }: Stores,
-  serviceId: number,
-  spanMs: number,
-  windows: WindowRow[],
+  { spanMs, startMs, groupId }: SummaryKey,
+  parts: Summary[],
+  added: WindowRow[],
 ): Promise<Summary> {
-  const key = { spanMs, startMs: floorTo(windows[0].startMs, spanMs), groupId: windows[0].groupId };
-  const tree = await samples.tree(serviceId, windows);
-  const totals = await samples.functionTotals(serviceId, tree);
-  const stored = await readSummaries(
-    sql,
-    serviceId,
-    { spanMs, fromMs: key.startMs, toMs: key.startMs + 1 },
-    key.groupId,
-  );
-  return finish(key, { tree, totals, counts: windows }, stored);
+  const tree = new CallTree();
+  const totals = new FunctionTotals();
+  let maxMissing = 0;
+  for (const part of parts.filter((summary) => !isBare(summary))) {
+    maxMissing += decodeTree(part.tree, tree);
+    decodeFunctionTable(part.functions, totals);
+  }
+  const windows = [...(await windowsOfBare(stores, service, parts)), ...added];
+  for await (const ofWindows of treesOf(stores, service.id, windows)) {
+    totals.addAll(await stores.samples.functionTotals(service.id, ofWindows));
+    // Trimmed first, which costs far less than merging all of it.
+    maxMissing += addTrimmed(tree, ofWindows, 2 * SUMMARY_NODES);
+  }
+  const counts = sumCounts(parts, added);
+  const maxNodes = spanMs === MINUTE_MS && counts.samples < FULL_MINUTE_SAMPLES ? MINUTE_NODES : SUMMARY_NODES;
+  const blobs = { tree: encodeTree(tree, maxNodes, maxMissing), functions: encodeFunctionTable(totals) };
+  return { spanMs, startMs, groupId, ...counts, ...blobs };
+}
+
+/** The same, but bare if it is small. A part with blobs may have outlived its windows. */
+async function merged(
+  stores: Stores,
+  service: Service,
+  key: SummaryKey,
+  parts: Summary[],
+  added: WindowRow[] = [],
+): Promise<Summary> {
+  const counts = sumCounts(parts, added);
+  return parts.every(isBare) && isSmall(key.spanMs, counts)
+    ? { ...key, ...counts, tree: NO_BLOB, functions: NO_BLOB }
+    : withBlobs(stores, service, key, parts, added);
+}
+
+function keyOf({ groupId, startMs }: Omit<SummaryKey, 'spanMs'>, spanMs: number): SummaryKey {
+  return { spanMs, startMs: floorTo(startMs, spanMs), groupId };
+}
+
+function nameOf({ spanMs, startMs, groupId }: SummaryKey): string {
+  return `${spanMs}/${startMs}/${groupId}`;
 }
 
 /** Adds some pending windows to their minutes, and to their hours and days where those exist already. */
 export async function summarisePending(stores: Stores, service: Service): Promise<Service> {
   const pending = await takePending(stores, service, service.summarisedSerial, PASS_LIMITS, (window) =>
-    bucketOf(window, MINUTE_MS),
+    nameOf(keyOf(window, MINUTE_MS)),
   );
   const levels = [
     { spanMs: MINUTE_MS, untilMs: Number.POSITIVE_INFINITY },
     { spanMs: HOUR_MS, untilMs: service.hoursUntilMs },
     { spanMs: DAY_MS, untilMs: service.daysUntilMs },
   ];
+  const buckets = levels.flatMap(({ spanMs, untilMs }) => {
+    const due = pending.windows.filter(({ startMs }) => startMs < untilMs);
+    const byKey = groupBy(due, (window) => nameOf(keyOf(window, spanMs)));
+    return Array.from(byKey.values(), (windows) => ({ key: keyOf(windows[0], spanMs), windows }));
+  });
+  const keys = buckets.map(({ key }) => key);
+  const stored = groupBy(await readSummaries(stores.sql, service.id, keys), nameOf);
   const summaries: Summary[] = [];
-  for (const { spanMs, untilMs } of levels) {
-    const windows = pending.windows.filter(({ startMs }) => startMs < untilMs);
-    for (const bucket of groupBy(windows, (window) => bucketOf(window, spanMs)).values()) {
-      summaries.push(await addWindows(stores, service.id, spanMs, bucket));
-    }
-  }
-  return commit(stores, service, { summarisedSerial: pending.throughSerial }, summaries);
+  for (const { key, windows } of buckets)
+    summaries.push(await merged(stores, service, key, stored.get(nameOf(key)) ?? [], windows));
+  return commitSummaries(stores.sql, service, { summarisedSerial: pending.throughSerial }, summaries);
 }
 
 const PROMOTIONS = [
@@ -111,18 +146,23 @@ export async function promote(stores: Stores, service: Service, nowMs: number): 
   const due = duePromotion(service, nowMs);
   if (!due) return service;
   const { spanMs, partMs, until } = due;
-  const endedMs = floorTo(nowMs - SETTLE_MS, spanMs);
-  const keys = await firstSummaries(
-    stores.sql,
-    service.id,
-    { spanMs: partMs, fromMs: service[until], toMs: endedMs },
-    spanMs,
-  );
+  const stretch = { spanMs: partMs, fromMs: service[until], toMs: floorTo(nowMs - SETTLE_MS, spanMs) };
+  const partKeys = await firstSummaries(stores.sql, service.id, stretch, spanMs);
   const summaries: Summary[] = [];
-  for (const key of keys) {
-    const parts = { spanMs: partMs, fromMs: key.startMs, toMs: key.startMs + spanMs };
-    const stored = await readSummaries(stores.sql, service.id, parts, key.groupId);
-    summaries.push(finish(key, { tree: new CallTree(), totals: new FunctionTotals(), counts: [] }, stored));
+  for (const ofGroup of groupBy(partKeys, ({ groupId }) => groupId).values()) {
+    const parts = await readSummaries(stores.sql, service.id, ofGroup);
+    summaries.push(await merged(stores, service, keyOf(ofGroup[0], spanMs), parts));
   }
-  return commit(stores, service, { [until]: keys.length > 0 ? keys[0].startMs + spanMs : endedMs }, summaries);
+  const untilMs = summaries.length > 0 ? summaries[0].startMs + spanMs : stretch.toMs;
+  return commitSummaries(stores.sql, service, { [until]: untilMs }, summaries);
+}
+
+/** Gives blobs to some bare hours and days before a time, so that their windows can go. Returns nothing if none is left. */
+export async function fillBare(stores: Stores, service: Service, beforeMs: number): Promise<Service | undefined> {
+  const keys = await listBareSummaries(stores.sql, service.id, beforeMs, PASS_LIMITS.buckets);
+  if (keys.length === 0) return undefined;
+  const summaries: Summary[] = [];
+  for (const bare of await readSummaries(stores.sql, service.id, keys))
+    summaries.push(await withBlobs(stores, service, bare, [bare], []));
+  return commitSummaries(stores.sql, service, {}, summaries);
 }

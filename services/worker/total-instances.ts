@@ -14,13 +14,15 @@ import {
   seriesWithTotals,
   totalsSpanAt,
 } from '../../store/instance-totals.ts';
-import { commitProgress, type Service } from '../../store/services.ts';
+import { commitTotals } from '../../store/progress.ts';
+import type { Service } from '../../store/services.ts';
 import type { WindowRow } from '../../store/windows.ts';
-import { type Stores, takePending } from './pending.ts';
+import { type Stores, takePending, treesOf } from './pending.ts';
 
 /** Ten-minute totals are merged into hours once they are this old. */
 const FINE_TOTALS_AGE_MS = DAY_MS;
-const PASS_LIMITS = { windows: 100_000, buckets: 5000 };
+/** Ten minutes of 1,000 JVMs fit in one pass, and so in one row for each series. */
+const PASS_LIMITS = { windows: 250_000, buckets: 10_000 };
 
 type Part = Counts & Pick<InstanceTotals, 'seriesId' | 'startMs' | 'durationMs'>;
 
@@ -36,19 +38,30 @@ function totalsOf(parts: Part[], spanMs: number, functions: FunctionTotals): Ins
   };
 }
 
-/** Adds some pending windows to the totals of their series. */
-export async function totalPending(stores: Stores, service: Service): Promise<Service> {
+/**
+ * Adds some pending windows to the totals of their series. If it leaves out those from `openFromMs` on, it returns the
+ * service as it was before they came.
+ */
+export async function totalPending(stores: Stores, service: Service, openFromMs: number): Promise<Service> {
   const spanOf = ({ startMs }: WindowRow): number => totalsSpanAt(service, startMs);
   const bucketOf = (window: WindowRow): string => `${window.seriesId}/${floorTo(window.startMs, spanOf(window))}`;
   const pending = await takePending(stores, service, service.totalledSerial, PASS_LIMITS, bucketOf);
+  const endedCount = pending.windows.findLastIndex(({ startMs }) => startMs < openFromMs) + 1;
+  const isCut = endedCount > 0 && endedCount < pending.windows.length;
+  const taken = isCut ? pending.windows.slice(0, endedCount) : pending.windows;
+  const totalledSerial = isCut ? taken[endedCount - 1].serial : pending.throughSerial;
+
   const rows: InstanceTotals[] = [];
-  for (const windows of groupBy(pending.windows, bucketOf).values()) {
-    const tree = await stores.samples.tree(service.id, windows);
-    rows.push(totalsOf(windows, spanOf(windows[0]), await stores.samples.functionTotals(service.id, tree)));
+  for (const windows of groupBy(taken, bucketOf).values()) {
+    const functions = new FunctionTotals();
+    for await (const tree of treesOf(stores, service.id, windows))
+      functions.addAll(await stores.samples.functionTotals(service.id, tree));
+    rows.push(totalsOf(windows, spanOf(windows[0]), functions));
   }
-  return commitProgress(stores.sql, service, { totalledSerial: pending.throughSerial }, (sql) =>
+  const next = await commitTotals(stores.sql, service, { totalledSerial }, (sql) =>
     insertInstanceTotals(sql, service.id, rows),
   );
+  return isCut ? { ...next, lastSerial: totalledSerial } : next;
 }
 
 export function isCoarseningDue(service: Service, nowMs: number): boolean {
@@ -70,7 +83,7 @@ export async function coarsenTotals({ sql }: Stores, service: Service, nowMs: nu
       rows.push(totalsOf(parts, HOUR_MS, functions));
     }
   }
-  return commitProgress(sql, service, { totalsHourlyUntilMs: toMs }, async (transaction) => {
+  return commitTotals(sql, service, { totalsHourlyUntilMs: toMs }, async (transaction) => {
     await deleteInstanceTotals(transaction, service.id, range);
     await insertInstanceTotals(transaction, service.id, rows);
   });

@@ -6,13 +6,14 @@ import { meter, secondsHistogram, traced } from '../../runtime/telemetry.ts';
 import { ThreadPool } from '../../runtime/threads.ts';
 import type { Sql } from '../../store/database.ts';
 import { readDefaults, writeDefaults } from '../../store/retention.ts';
-import type { Retention } from '../../store/services.ts';
+import { listServices, type Retention } from '../../store/services.ts';
 import { expire } from './expire.ts';
 import { watchForFindings } from './findings/watcher.ts';
 import type { WebhookSettings } from './findings/webhook.ts';
 import { localQueue } from './job-queue.ts';
 import type { JobTasks, JobThreadSettings } from './job-thread.ts';
-import { dueJobs, type Job, SLOW_JOB_INTERVALS } from './jobs.ts';
+import type { Job } from './jobs.ts';
+import { Schedule } from './schedule.ts';
 
 export interface WorkerSettings extends JobThreadSettings, WebhookSettings {
   redisUrl?: string;
@@ -37,7 +38,8 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
   const stopping = new AbortController();
   const jobTime = secondsHistogram('fleetflame_worker_job_seconds', 'Time that jobs take, by job and outcome.');
   const summaryLag = meter().createGauge('fleetflame_summary_lag_seconds', {
-    description: 'How long the oldest pending window had waited when the last round began.',
+    description:
+      'How long summaries, instance totals and retention had been overdue when the last round began, by job.',
   });
 
   const run = async (job: Job): Promise<void> => {
@@ -63,24 +65,21 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
     tasksPerThread: 3,
   });
 
-  const scheduleRound = async (isFirst: boolean): Promise<void> => {
-    const round = Math.round(Date.now() / intervalMs);
-    const { jobs, summaryLagMs } = await dueJobs(sql, Date.now(), intervalMs);
-    summaryLag.record(summaryLagMs / 1000);
-    if (isFirst || round % SLOW_JOB_INTERVALS === 0) jobs.push({ name: 'expire' });
+  const schedule = new Schedule(intervalMs);
+  const scheduleRound = async (): Promise<void> => {
+    const { round, jobs, lagsMs } = schedule.next(await listServices(sql), Date.now());
+    for (const [job, lagMs] of Object.entries(lagsMs)) summaryLag.record(lagMs / 1000, { job });
     for (const job of jobs) await queue.add(job, round);
   };
-  const schedule = async (): Promise<void> => {
-    for (let isFirst = true; !stopping.signal.aborted; isFirst = false) {
-      await scheduleRound(isFirst).catch((error) =>
-        log.warn({ cause: messageOf(error) }, 'jobs could not be scheduled'),
-      );
+  const scheduleRounds = async (): Promise<void> => {
+    while (!stopping.signal.aborted) {
+      await scheduleRound().catch((error) => log.warn({ cause: messageOf(error) }, 'jobs could not be scheduled'));
       // Rounds follow the clock, so that all workers agree on them.
       await sleep(intervalMs - (Date.now() % intervalMs) + 5, undefined, { signal: stopping.signal }).catch(() => {});
     }
   };
   const find = (serviceId: number): Promise<void> => run({ name: 'find', serviceId });
-  const scheduling = Promise.all([schedule(), watchForFindings(sql, settings, find, log, stopping.signal)]);
+  const scheduling = Promise.all([scheduleRounds(), watchForFindings(sql, settings, find, log, stopping.signal)]);
   return {
     stop: async () => {
       stopping.abort();

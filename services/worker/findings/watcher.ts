@@ -4,6 +4,7 @@ import { HOUR_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Sql } from '../../../store/database.ts';
 import { listServices } from '../../../store/services.ts';
+import { roundsATurn } from '../schedule.ts';
 import { notify, type WebhookSettings } from './webhook.ts';
 
 /**
@@ -17,15 +18,16 @@ export async function watchForFindings(
   log: Log,
   stopping: AbortSignal,
 ): Promise<void> {
-  const repeat = async (round: () => Promise<void>): Promise<void> => {
+  const repeat = async (work: () => Promise<void>): Promise<void> => {
     while (!stopping.aborted) {
       await sleep(settings.intervalMs, undefined, { signal: stopping }).catch(() => {});
       if (stopping.aborted) return;
-      await round().catch((error) => log.warn({ cause: messageOf(error) }, 'findings could not be looked for or sent'));
+      await work().catch((error) => log.warn({ cause: messageOf(error) }, 'findings could not be looked for or sent'));
     }
   };
   /** When each service last changed. A look that was not yet due then may come due for a while after. */
   let changes = new Map<number, { serials: string; atMs: number }>();
+  let round = 0;
   const look = async (): Promise<void> => {
     const services = await listServices(sql);
     changes = new Map(
@@ -34,7 +36,10 @@ export async function watchForFindings(
         return [id, known?.serials === serials ? known : { serials, atMs: Date.now() }];
       }),
     );
-    for (const [id, { atMs }] of changes) if (Date.now() - atMs < 2 * HOUR_MS) await find(id);
+    const changed = [...changes].filter(([, { atMs }]) => Date.now() - atMs < 2 * HOUR_MS);
+    const rounds = roundsATurn(changed.length);
+    round++;
+    for (const [id] of changed) if ((round + id) % rounds === 0) await find(id);
   };
   await Promise.all([repeat(look), repeat(() => notify(sql, settings, log, stopping))]);
 }
