@@ -1,5 +1,6 @@
 import TinyQueue from 'tinyqueue';
 import { type CallTree, type Links, NONE, ROOT } from './call-tree.ts';
+import { deepestMatches } from './transforms.ts';
 
 /** A node whose children are worked out only on demand. A whole inverted tree can be 80 times the size of its source. */
 export interface Branch {
@@ -95,4 +96,38 @@ export function heaviestNodes(root: Branch, maxNodes: number, zoom: number[] = [
     children = choose(next.branch, next.parent);
   }
   return chosen;
+}
+
+/** For each chosen node, the weight of the stacks that go on below it unchosen, and hold a match there. */
+export function matchesLeftOut(
+  tree: CallTree,
+  chosen: ChosenNode[],
+  isMatch: (key: number) => boolean,
+  isInverted: boolean,
+): number[] {
+  const { parents, keys, self, size } = tree;
+  const children = chosen.map(() => new Map<number, number>());
+  for (const [index, { parent, key }] of chosen.entries()) children[parent]?.set(key, index);
+  const deepest = deepestMatches(tree, isMatch);
+  const weights = chosen.map(() => 0);
+  // From the top down: the last chosen node on each path, and the node of the tree that it stands for.
+  const lastChosen = new Int32Array(size);
+  const lastNode = new Int32Array(size);
+  for (let node = ROOT + 1; node < size; node++) {
+    if (isInverted) {
+      let index = 0;
+      let above = node;
+      for (; self[node] > 0 && children[index].has(keys[above]); above = parents[above]) {
+        index = children[index].get(keys[above]) ?? 0;
+      }
+      if (deepest[above] !== NONE) weights[index] += self[node];
+      continue;
+    }
+    const parent = parents[node];
+    const index = lastNode[parent] === parent ? children[lastChosen[parent]].get(keys[node]) : undefined;
+    lastChosen[node] = index ?? lastChosen[parent];
+    lastNode[node] = index === undefined ? lastNode[parent] : node;
+    if (deepest[node] > lastNode[node]) weights[lastChosen[node]] += self[node];
+  }
+  return weights;
 }

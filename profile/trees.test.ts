@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { folded, foldedTree, keyedStacks, plainTotals, SEEDED, treeOf } from '../test/support/stacks.ts';
-import { heaviestNodes, inverted, topDown } from './branches.ts';
+import { heaviestNodes, inverted, matchesLeftOut, topDown } from './branches.ts';
 import { FunctionTotals } from './function-totals.ts';
-import { focusOnCallees, focusOnCallers, foldRecursion, matchedWeight, removeFrames } from './transforms.ts';
+import { foldRecursion, matchedWeight, removeFrames } from './transforms.ts';
 
 const forAllStacks = (check) => fc.assert(fc.property(keyedStacks, check), SEEDED);
 const pathOf = (nodes, index) => (index === 0 ? [] : [...pathOf(nodes, nodes[index].parent), nodes[index].key]);
@@ -25,18 +25,23 @@ test('a tag leaves its self weight to the function above it', () => {
   expect(totals.total[thread]).toBe(5);
 });
 
-test('focus keeps the stacks that hold the function, cut at its outermost call', () => {
+test('a search finds each match once: in a chosen node, or in what is left out below one', () => {
   forAllStacks((stacks) => {
+    const tree = treeOf(stacks);
+    const isMatch = (key) => key === 3;
     const holding = stacks.filter(([keys]) => keys.includes(3));
-    expect(foldedTree(focusOnCallees(treeOf(stacks), 3))).toEqual(
-      folded(holding.map(([keys, w]) => [keys.slice(keys.indexOf(3)), w])),
-    );
-    expect(foldedTree(focusOnCallers(treeOf(stacks), 3))).toEqual(
-      folded(holding.map(([keys, w]) => [keys.slice(0, keys.indexOf(3) + 1), w])),
-    );
-    expect(matchedWeight(treeOf(stacks), (key) => key === 3)).toBe(
-      holding.reduce((total, [, weight]) => total + weight, 0),
-    );
+    expect(matchedWeight(tree, isMatch)).toBe(holding.reduce((total, [, weight]) => total + weight, 0));
+    for (const isInverted of [false, true]) {
+      const nodes = heaviestNodes((isInverted ? inverted : topDown)(tree), 6);
+      const paths = nodes.map((_, index) => pathOf(nodes, index));
+      const expected = nodes.map(() => 0);
+      for (const [keys, weight] of holding) {
+        const shown = isInverted ? keys.toReversed() : keys;
+        const last = paths.findLastIndex((path) => path.every((key, depth) => key === shown[depth]));
+        if (shown.slice(paths[last].length).includes(3)) expected[last] += weight;
+      }
+      expect(matchesLeftOut(tree, nodes, isMatch, isInverted)).toEqual(expected);
+    }
   });
 });
 

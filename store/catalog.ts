@@ -1,6 +1,7 @@
 import type { ServiceLimit } from '../profile/access.ts';
-import { INSTANCE_LABEL, type Labels } from '../profile/labels.ts';
-import type { TimeRange } from '../profile/time.ts';
+import { INSTANCE_LABEL, type Labels, SERVICE_LABEL } from '../profile/labels.ts';
+import { type Matcher, matchesAll } from '../profile/selector.ts';
+import { DAY_MS, type TimeRange } from '../profile/time.ts';
 import type { Fragment, Queries } from './database.ts';
 
 /** Windows start in [firstMs, lastMs), which are whole minutes. */
@@ -44,16 +45,48 @@ export function listGroups(
       and ${withinLimit(sql, limit)}`;
 }
 
-/** At most `limit` series of these groups that lived in the range. */
-export async function listSeries(sql: Queries, groups: Group[], range: TimeRange, limit: number): Promise<Series[]> {
+/** Series that are read at once, where a pattern must judge them. */
+const SERIES_A_PAGE = 20_000;
+
+function livedIn(sql: Queries, { fromMs, toMs }: TimeRange): Fragment {
+  return sql`last_day >= ${Math.floor(fromMs / DAY_MS)} and first_ms < ${toMs} and last_ms > ${fromMs}`;
+}
+
+/**
+ * At most `limit` series of these groups that lived in the range and match. Postgres judges equality, and patterns are
+ * matched here a page at a time, so only matches count towards the limit. Matchers on the service are the caller's.
+ */
+export async function listSeries(
+  sql: Queries,
+  groups: Group[],
+  range: TimeRange,
+  limit: number,
+  matchers: Matcher[] = [],
+): Promise<Series[]> {
   if (groups.length === 0) return [];
-  return sql<Series[]>`
+  const onSeries = matchers.filter(({ label }) => label !== SERVICE_LABEL);
+  // Postgres has no text that holds a zero.
+  const exact = onSeries.filter(
+    ({ label, operator, value }) => !operator.endsWith('~') && !(label + value).includes('\0'),
+  );
+  const conditions = exact.map(
+    ({ label, operator, value }) => sql`and (coalesce(labels ->> ${label}::text, '') = ${value}) = ${operator === '='}`,
+  );
+  const read = (rest: Fragment) => sql<Series[]>`
     select id, group_id as "groupId", labels, run_start_ms as "runStartMs", first_ms as "firstMs", last_ms as "lastMs"
     from series
     where service_id = any(${[...new Set(groups.map((group) => group.serviceId))]}::int[])
-      and group_id = any(${groups.map((group) => group.id)}::int[])
-      and first_ms < ${range.toMs} and last_ms > ${range.fromMs}
-    limit ${limit}`;
+      and group_id = any(${groups.map((group) => group.id)}::int[]) and ${livedIn(sql, range)} ${[...conditions, rest]}`;
+  if (exact.length === onSeries.length) return read(sql`limit ${limit}`);
+
+  let matched: Series[] = [];
+  for (let afterId = 0; matched.length < limit; ) {
+    const page = await read(sql`and id > ${afterId} order by id limit ${SERIES_A_PAGE}`);
+    matched = matched.concat(page.filter(({ labels }) => matchesAll(onSeries, labels)));
+    if (page.length < SERIES_A_PAGE) break;
+    afterId = page[page.length - 1].id;
+  }
+  return matched.slice(0, limit);
 }
 
 export async function listTypes(sql: Queries, limit: ServiceLimit): Promise<{ name: string; unit: string }[]> {
@@ -87,7 +120,7 @@ export interface SeriesChoice {
 
 function fromChosenSeries(sql: Queries, { serviceIds, groupIds, seriesIds, range }: SeriesChoice): Fragment {
   return sql`
-    from series where service_id = any(${serviceIds}::int[]) and first_ms < ${range.toMs} and last_ms > ${range.fromMs}
+    from series where service_id = any(${serviceIds}::int[]) and ${livedIn(sql, range)}
       and (group_id = any(${groupIds}::int[]) or id = any(${seriesIds}::bigint[]))`;
 }
 

@@ -1,7 +1,7 @@
 import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
 import { findCulprits } from './culprits.ts';
-import { discountMoves, doubtPossibleMoves, scaledTrees } from './inlining.ts';
+import { discountMovedLines, discountMoves, doubtPossibleMoves, scaledTrees } from './inlining.ts';
 import { differences, judge, type Scales, shownShare } from './judge.ts';
 import { type TotalChange, totalChange, weightOf } from './load.ts';
 import { type Change, isFinding, LEAST_CHANGE, LEAST_GROWTH, type Method, type Side } from './model.ts';
@@ -20,6 +20,8 @@ export interface CompareOptions {
   /** Whether exposures are seconds. */
   isTimed: boolean;
   falseRate?: number;
+  /** The keys are lines of different releases. */
+  linesMove?: boolean;
 }
 
 /** The largest rise in cost, as shares of the base's total. */
@@ -102,7 +104,7 @@ function ranked(changes: Change[]): Change[] {
 export function compare(base: Side, query: Side, table: FrameTable, options: CompareOptions): Comparison {
   const { method, isTimed, falseRate = FALSE_RATE } = options;
   const keyCount = table.frames.length;
-  const keys = [...table.frames.keys()].filter((key) => !table.isTag(key));
+  const keys = [...table.frames.keys()];
   const hasWeight = [base, query].every(({ loads }) => weightOf(loads) > 0);
   const total = hasWeight ? totalChange(base, query, method) : undefined;
   if (!total || base.observed.samples === 0 || query.observed.samples === 0) {
@@ -121,11 +123,12 @@ export function compare(base: Side, query: Side, table: FrameTable, options: Com
   judge(totals, new Noise(base.observed, query.observed, 'total', keyCount), scales, falseRate);
   if (isTimed && total.verdict === 'unknown') excuseSteadyCosts([...selves, ...totals], total, scale);
   if (isTimed && total.verdict === 'unknown') doubtLoneCost(selves, total);
+  for (const changes of options.linesMove ? [selves, totals] : []) discountMovedLines(changes, table);
   let culprits: Change[] = [];
   if (selves.some(isFinding) || totals.some(isFinding)) {
     const trees = scaledTrees(base.tree, query.tree, scale);
-    const left = discountMoves(selves, totals, trees, table);
-    if (method === 'time-blocks') doubtPossibleMoves(selves, trees, table, left);
+    const left = discountMoves(selves, totals, trees);
+    if (method === 'time-blocks') doubtPossibleMoves(selves, trees, left);
     culprits = findCulprits(totals, trees, table, left);
   }
   const regression = regressionOf(selves, culprits, total, scale);

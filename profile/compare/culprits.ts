@@ -57,7 +57,6 @@ function carried(paths: Path[], counted: (path: Path) => Change[]): { row: Chang
 function backing(
   { key, change }: Change,
   trees: ScaledTrees,
-  table: FrameTable,
   selfChanges: Map<number, number>,
 ): [leaf: number, change: number][] {
   const sign = Math.sign(change);
@@ -66,7 +65,7 @@ function backing(
     const { parents, keys, size } = scaled.tree;
     const isInside = new Uint8Array(size);
     for (let node = ROOT + 1; node < size; node++) isInside[node] = keys[node] === key ? 1 : isInside[parents[node]];
-    forEachLeaf(scaled, table, (node, weight) => {
+    forEachLeaf(scaled, (node, weight) => {
       const share = (side === 0 ? -sign : sign) * weight * scaled.sharePerWeight;
       if (isInside[node]) beneath.set(keys[node], (beneath.get(keys[node]) ?? 0) + share);
     });
@@ -98,7 +97,7 @@ function culpritsOf(rows: Change[], trees: ScaledTrees, table: FrameTable, selfC
       .filter(({ change }) => change >= SAME_CHANGE * largest)
       .sort((a, b) => remoteness(a.row) - remoteness(b.row) || b.depth - a.depth);
     open.delete(row);
-    const backed = backing(row, trees, table, selfChanges);
+    const backed = backing(row, trees, selfChanges);
     if (sum(backed.map(([, change]) => change)) / row.change < 1 / 2) continue;
     for (const [leaf, change] of backed) selfChanges.set(leaf, (selfChanges.get(leaf) ?? 0) - change);
     culprits.push(row);

@@ -1,5 +1,6 @@
 import { type CallTree, ROOT } from '../call-tree.ts';
 import type { FrameTable } from '../frame-table.ts';
+import { groupBy } from '../lists.ts';
 import { sum } from '../model.ts';
 import { type Change, isFinding, LEAST_CHANGE } from './model.ts';
 
@@ -15,28 +16,16 @@ const INLINING_DEPTH = 4;
 
 const isCredible = ({ low = 0, high = 0 }: Change): boolean => low > 0 || high < 0;
 
-/** Visits each stack's own function, passing over a tag at its end. */
-export function forEachLeaf(
-  { tree }: ScaledTree,
-  table: FrameTable,
-  visit: (node: number, weight: number) => void,
-): void {
-  const { parents, keys, self } = tree;
-  for (let node = ROOT + 1; node < tree.size; node++) {
-    if (self[node] > 0) visit(table.isTag(keys[node]) && parents[node] !== ROOT ? parents[node] : node, self[node]);
-  }
+export function forEachLeaf({ tree }: ScaledTree, visit: (node: number, weight: number) => void): void {
+  for (let node = ROOT + 1; node < tree.size; node++) if (tree.self[node] > 0) visit(node, tree.self[node]);
 }
 
 /** For each changed function, its self weight beneath each near caller that changed the other way. */
-function opposedCalls(
-  trees: ScaledTrees,
-  table: FrameTable,
-  changed: Map<number, Change>,
-): Map<Change, Map<Change, number>> {
+function opposedCalls(trees: ScaledTrees, changed: Map<number, Change>): Map<Change, Map<Change, number>> {
   const calls = new Map<Change, Map<Change, number>>();
   for (const [side, scaled] of trees.entries()) {
     const { parents, keys } = scaled.tree;
-    forEachLeaf(scaled, table, (node, weight) => {
+    forEachLeaf(scaled, (node, weight) => {
       const callee = changed.get(keys[node]);
       // The callee shows on the side where it was not inlined.
       if (!callee || callee.change > 0 !== (side === 1)) return;
@@ -59,17 +48,12 @@ function opposedCalls(
  * Withdraws the findings whose weight merely moved between a caller and its callees. Returns the part of each self
  * change that is left.
  */
-export function discountMoves(
-  selves: Change[],
-  totals: Change[],
-  trees: ScaledTrees,
-  table: FrameTable,
-): Map<number, number> {
+export function discountMoves(selves: Change[], totals: Change[], trees: ScaledTrees): Map<number, number> {
   const left = new Map(selves.map(({ key, change }) => [key, change]));
   const remainder = ({ key }: Change): number => Math.abs(left.get(key) ?? 0);
   // A partner's change must be credible too, or the noise of a heavy caller would explain anything beneath it.
   const changed = selves.filter(isCredible);
-  for (const [callee, callers] of opposedCalls(trees, table, new Map(changed.map((row) => [row.key, row])))) {
+  for (const [callee, callers] of opposedCalls(trees, new Map(changed.map((row) => [row.key, row])))) {
     for (const [caller, share] of [...callers].sort((a, b) => b[1] - a[1])) {
       const moved = Math.min(share, remainder(callee), remainder(caller));
       for (const row of [callee, caller]) left.set(row.key, Math.sign(row.change) * (remainder(row) - moved));
@@ -92,24 +76,31 @@ export function discountMoves(
  * Blocks of time cannot show that the JIT gives a callee's work to its caller in only some JVMs. So a change is in
  * doubt if the intervals of its near callers have room for the opposite one. Takes it out of `left`.
  */
-export function doubtPossibleMoves(
-  selves: Change[],
-  trees: ScaledTrees,
-  table: FrameTable,
-  left: Map<number, number>,
-): void {
+export function doubtPossibleMoves(selves: Change[], trees: ScaledTrees, left: Map<number, number>): void {
   for (const sign of [1, -1]) {
     const rows = selves.map((row) => {
       if (isCredible(row) && sign * row.change > 0) return row;
       const room = sign > 0 ? Math.min(row.baseShare, -(row.low ?? 0)) : (row.high ?? 0);
       return { ...row, change: -sign * Math.max(0, room) };
     });
-    for (const [callee, callers] of opposedCalls(trees, table, new Map(rows.map((row) => [row.key, row])))) {
+    for (const [callee, callers] of opposedCalls(trees, new Map(rows.map((row) => [row.key, row])))) {
       if (sign * callee.change <= 0) continue;
       const room = sum(Array.from(callers, ([caller, share]) => Math.min(share, Math.abs(caller.change))));
       if (room < (2 / 3) * Math.abs(callee.change)) continue;
       if (isFinding(callee)) [callee.verdict, callee.caveat] = ['unknown', 'quirk'];
       left.set(callee.key, 0);
+    }
+  }
+}
+
+/** Withdraws the findings of lines whose weight is still in their function, on another line. */
+export function discountMovedLines(changes: Change[], { frames }: FrameTable): void {
+  for (const lines of groupBy(changes, ({ key }) => frames[key].name).values()) {
+    const net = sum(lines.map(({ change }) => change));
+    for (const row of lines.filter(isFinding)) {
+      if (net / row.change >= 1 / 3) continue;
+      row.verdict = 'noise';
+      row.caveat = 'moved';
     }
   }
 }

@@ -3,6 +3,7 @@ import { UserError } from '../../profile/errors.ts';
 import { INSTANCE_LABEL, labelValue } from '../../profile/labels.ts';
 import { chunksOf, groupBy } from '../../profile/lists.ts';
 import { isSnapshot, sum } from '../../profile/model.ts';
+import type { Matcher } from '../../profile/selector.ts';
 import { floorTo, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { listGroups, listSeries, type Series } from '../catalog.ts';
 import { type Counts, sumCounts } from '../counts.ts';
@@ -108,9 +109,21 @@ async function countRuns(
   );
 }
 
-export async function cpuSeriesOf(sql: Queries, serviceId: number, range: TimeRange): Promise<Series[]> {
+export async function cpuSeriesOf(
+  sql: Queries,
+  serviceId: number,
+  range: TimeRange,
+  matchers: Matcher[],
+): Promise<Series[]> {
   const groups = (await listGroups(sql, { serviceId })).filter((group) => group.type === 'cpu');
-  return listSeries(sql, groups, range, MAX_CPU_SERIES);
+  return listSeries(sql, groups, range, MAX_CPU_SERIES, matchers);
+}
+
+/** Picks the series of these runs. */
+function instanceMatcher(runs: Map<string | number, Jvm>): Matcher {
+  const [first] = runs.keys();
+  const operator = runs.size === 1 ? '=' : '=~';
+  return { label: INSTANCE_LABEL, operator, value: String(first), text: '', matches: (name) => runs.has(name) };
 }
 
 /** The JVMs behind some series of one service and type. */
@@ -124,8 +137,7 @@ export function countJvmRuns(
   return readServiceSnapshot(pool, serviceId, async (sql, service) => {
     const runs = await countRuns(sql, service, series, range);
     if (SPARSE_TYPES.includes(type)) {
-      const all = await cpuSeriesOf(sql, serviceId, range);
-      const cpu = all.filter(({ labels }) => runs.has(labelValue(labels, INSTANCE_LABEL)));
+      const cpu = await cpuSeriesOf(sql, serviceId, range, [instanceMatcher(runs)]);
       for (const [name, { durationMs, endMs }] of await countRuns(sql, service, cpu, range)) {
         const jvm = runs.get(name);
         if (jvm && durationMs > jvm.durationMs) Object.assign(jvm, { durationMs, endMs, isSparse: true });

@@ -103,10 +103,10 @@ export async function postponeNotification(sql: Queries, id: number, nowMs: numb
 }
 
 /**
- * Claims a look at a subject, if one is due and the service has new windows. The next is due after `gapMs` and
+ * Claims a check of a subject, if one is due and the service has new windows. The next is due after `gapMs` and
  * `backoff` times the time since the first, and none after `forMs`.
  */
-export async function claimLook(
+export async function claimCheck(
   sql: Queries,
   { id, lastSerial }: Service,
   subject: string,

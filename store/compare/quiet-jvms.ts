@@ -1,6 +1,6 @@
 import { someOf } from '../../profile/compare/design.ts';
-import { INSTANCE_LABEL, labelValue, SERVICE_LABEL } from '../../profile/labels.ts';
-import { matchesAll, type Query } from '../../profile/selector.ts';
+import { INSTANCE_LABEL, labelValue } from '../../profile/labels.ts';
+import type { Query } from '../../profile/selector.ts';
 import type { Sql } from '../database.ts';
 import type { Service } from '../services.ts';
 import { type Census, countJvmRuns, cpuSeriesOf, withoutWarmUp } from './census.ts';
@@ -25,11 +25,8 @@ export async function quietDurationsMs(
   if (!TYPES_THAT_CAN_BE_ZERO.includes(type)) return [];
   const heard = new Set(['', ...instances, ...jvms.map(({ instance }) => instance)]);
   // Only an agent says when its JVM started. An import of one type says nothing of the others.
-  const quiet = (await cpuSeriesOf(sql, service.id, range)).filter(
-    ({ labels, runStartMs }) =>
-      runStartMs !== null &&
-      !heard.has(labelValue(labels, INSTANCE_LABEL)) &&
-      matchesAll(matchers, { ...labels, [SERVICE_LABEL]: service.name }),
+  const quiet = (await cpuSeriesOf(sql, service.id, range, matchers)).filter(
+    ({ labels, runStartMs }) => runStartMs !== null && !heard.has(labelValue(labels, INSTANCE_LABEL)),
   );
   if (quiet.length === 0) return [];
   const counted = someOf(quiet, ({ id }) => id, Math.round(quiet.length * countedShare));

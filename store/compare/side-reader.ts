@@ -1,17 +1,20 @@
 import { CallTree } from '../../profile/call-tree.ts';
-import { isWarmUp, observationsOf, someOf } from '../../profile/compare/design.ts';
+import { isWarmUp, LEAST_BLOCKS, observationsOf, someOf } from '../../profile/compare/design.ts';
 import type { Load, Method, Side } from '../../profile/compare/model.ts';
 import { Tally } from '../../profile/compare/tally.ts';
-import { FrameTable } from '../../profile/frame-table.ts';
 import { FunctionTotals } from '../../profile/function-totals.ts';
 import { groupBy } from '../../profile/lists.ts';
+import { sum } from '../../profile/model.ts';
+import { isSnapshot } from '../../profile/profile-types.ts';
 import { SECOND_MS } from '../../profile/time.ts';
 import { decodeFunctionTable } from '../codecs/function-table.ts';
 import { type Counts, sumCounts } from '../counts.ts';
-import type { Queries } from '../database.ts';
 import { FINE_TOTALS_SPAN_MS, LEAST_SHARE, sampleInstanceTotals } from '../instance-totals.ts';
-import type { Checkpoint, SampleReader } from '../read/sample-reader.ts';
-import { listWindows } from '../windows.ts';
+import type { Measured } from '../selection/basis.ts';
+import { type Merger, totalsOf } from '../selection/merge.ts';
+import { hasWindows } from '../selection/scope.ts';
+import type { Selection } from '../selection/selection.ts';
+import { listWindows, type WindowRow } from '../windows.ts';
 import { byService, type Census, type Jvm } from './census.ts';
 
 /** What one side may read. */
@@ -20,149 +23,216 @@ export interface SideBudget {
   windows: number;
 }
 
-/** What the observations of a side hold. */
+/** What the observations of a side hold. Keys are those of the grouping's rows. */
 export interface Observed extends Pick<Side, 'observed' | 'tree'> {
-  jvms: number;
   windows: number;
+  /** For each JVM that was observed, the share of its weight that the narrowing keeps. */
+  keptShares: Map<Jvm, number>;
 }
+
+/** Counts and weights are without warm-up. */
+export interface ReadSide extends Observed, Measured, Pick<Side, 'exact'> {
+  warmUpWeight: number;
+  isEstimate: boolean;
+}
+
+/** Past this many JVMs a side, the least change that counts hides more than the noise does. */
+const BUDGET = { jvms: 64, windows: 4000 };
+const TOTALS_ROWS = 384;
+const TREE_BYTES = 3 << 20;
 
 /** An import that does not say how long it took is stored as lasting a millisecond. */
 export function isTimed({ jvms }: Census): boolean {
   return jvms.every(({ durationMs, windows }) => durationMs > windows);
 }
 
-export function loadsOf({ jvms, quietMs }: Census, inSeconds: boolean): Load[] {
-  const quiet = inSeconds ? quietMs.map((durationMs) => ({ weight: 0, durationMs, windows: 0 })) : [];
-  return [...jvms, ...quiet].map(({ weight, durationMs, windows }) => ({
-    weight,
-    exposure: inSeconds ? durationMs / SECOND_MS : windows,
-  }));
+/** What the narrowing keeps of each JVM's weight. One that was not observed is taken to be like the others. */
+function keptWeights(jvms: Jvm[], { keptShares }: Observed): number[] {
+  const observed = [...keptShares];
+  const whole = sum(observed.map(([{ weight }]) => weight));
+  const usualShare = whole > 0 ? sum(observed.map(([{ weight }, share]) => weight * share)) / whole : 1;
+  return jvms.map((jvm) => jvm.weight * (keptShares.get(jvm) ?? usualShare));
+}
+
+/** With a `total`, the JVMs' weights are made to add up to it. */
+export function loadsOf({ jvms, quietMs }: Census, side: Observed & { total?: number }, inSeconds: boolean): Load[] {
+  const weights = keptWeights(jvms, side);
+  const factor = side.total === undefined ? 1 : side.total / (sum(weights) || 1);
+  return [
+    ...jvms.map(({ durationMs, windows }, index) => ({
+      weight: weights[index] * factor,
+      exposure: inSeconds ? durationMs / SECOND_MS : windows,
+    })),
+    ...(inSeconds ? quietMs : []).map((durationMs) => ({ weight: 0, exposure: durationMs / SECOND_MS })),
+  ];
 }
 
 function someJvms({ jvms }: Census, limit: number): Jvm[] {
   return someOf(jvms, ({ seriesIds }) => seriesIds[0], limit);
 }
 
-/** Reads the two sides of one comparison JVM by JVM, and gives their functions keys by name. */
-export class SideReader {
-  readonly table = new FrameTable();
-  /** By service id and function number. */
-  private readonly keys = new Map<number, Map<number, number>>();
+function emptySide(): Observed {
+  return { observed: new Tally(), tree: new CallTree(), windows: 0, keptShares: new Map() };
+}
 
-  constructor(
-    private readonly sql: Queries,
-    private readonly samples: SampleReader,
-    private readonly checkpoint: Checkpoint,
-  ) {}
+async function rowTotals(merger: Merger, serviceId: number, windows: WindowRow[]): Promise<FunctionTotals> {
+  if (!merger.isPlain)
+    return totalsOf((await merger.grouper.apply(await merger.addWindows(new CallTree(), serviceId, windows))).tree);
+  const { samples } = merger.reader.caches;
+  const totals = await samples.functionTotals(serviceId, await samples.tree(serviceId, windows));
+  return merger.addTotals(new FunctionTotals(), serviceId, totals);
+}
 
-  /** Adds a service's function table to one that is keyed by name. */
-  async addTotals(
-    target: FunctionTotals,
-    serviceId: number,
-    totals: FunctionTotals,
-    sign = 1,
-  ): Promise<FunctionTotals> {
-    const numbers = totals.keys();
-    const keyOf = await this.naming(serviceId, numbers);
-    for (const number of numbers) target.add(keyOf(number), sign * totals.self[number], sign * totals.total[number]);
-    return target;
+async function observe<Part extends Counts & { startMs: number }>(
+  { narrower, reader }: Merger,
+  side: Observed,
+  jvm: Jvm,
+  observations: Part[][],
+  read: (parts: Part[]) => Promise<FunctionTotals>,
+): Promise<void> {
+  let kept = 0;
+  for (const parts of observations) {
+    const counts = sumCounts(parts);
+    const functions = await read(parts);
+    const weight = narrower.required.length > 0 ? sum(functions.self) : counts.weight;
+    side.observed.add({ weight, samples: (counts.samples * weight) / counts.weight, functions });
+    side.windows += counts.windows;
+    kept += weight;
+    await reader.checkpoint();
   }
+  const whole = sumCounts(...observations).weight;
+  if (observations.length > 0) side.keptShares.set(jvm, whole > 0 ? kept / whole : 1);
+}
 
-  async addTree(target: CallTree, serviceId: number, tree: CallTree): Promise<void> {
-    const keyOf = await this.naming(serviceId, tree.distinctKeys());
-    // A service has each name once, so only paths of different services can meet.
-    const isFirst = target.size === 1;
-    target.graft(tree, (number, parent) =>
-      isFirst ? target.newChild(parent, keyOf(number)) : target.child(parent, keyOf(number)),
+/** From windows, which leave out no function: all of them if the budget allows, else an even spread. */
+export async function observeWindows(
+  merger: Merger,
+  census: Census,
+  method: Method,
+  budget: SideBudget,
+): Promise<Observed> {
+  const jvms = sumCounts(census.jvms).windows <= budget.windows ? census.jvms : someJvms(census, budget.jvms);
+  const share = budget.windows / sumCounts(jvms).windows;
+  const side = emptySide();
+  for (const [{ id: serviceId, lastSerial }, ofService] of byService(jvms)) {
+    const owners = { seriesIds: ofService.flatMap(({ seriesIds }) => seriesIds) };
+    const filter = {
+      serviceId,
+      owners,
+      range: census.range,
+      throughSerial: lastSerial,
+      share: share < 1 ? share : undefined,
+    };
+    const listed = await listWindows(merger.reader.sql, filter, Number.MAX_SAFE_INTEGER);
+    const bySeries = groupBy(listed, ({ seriesId }) => seriesId);
+    const byJvm = ofService.map(({ seriesIds, runStartMs }) =>
+      seriesIds
+        .flatMap((id) => bySeries.get(id) ?? [])
+        .filter((window) => !isWarmUp(window, runStartMs, census.warmUpMs)),
     );
-    await this.checkpoint(target.bytes);
-  }
-
-  /** From windows, which leave out no function: all of them if the budget allows, else an even spread. */
-  async fromWindows(census: Census, method: Method, budget: SideBudget): Promise<Observed> {
-    const jvms = sumCounts(census.jvms).windows <= budget.windows ? census.jvms : someJvms(census, budget.jvms);
-    const share = budget.windows / sumCounts(jvms).windows;
-    const side: Observed = { observed: new Tally(), tree: new CallTree(), jvms: 0, windows: 0 };
-    for (const [{ id: serviceId, lastSerial }, ofService] of byService(jvms)) {
-      const owners = { seriesIds: ofService.flatMap(({ seriesIds }) => seriesIds) };
-      const filter = {
-        serviceId,
-        owners,
-        range: census.range,
-        throughSerial: lastSerial,
-        share: share < 1 ? share : undefined,
-      };
-      const bySeries = groupBy(
-        await listWindows(this.sql, filter, Number.MAX_SAFE_INTEGER),
-        ({ seriesId }) => seriesId,
-      );
-      const byJvm = ofService.map(({ seriesIds, runStartMs }) =>
-        seriesIds
-          .flatMap((id) => bySeries.get(id) ?? [])
-          .filter((window) => !isWarmUp(window, runStartMs, census.warmUpMs)),
-      );
-      // First, as it loads the stacks of all JVMs in a few large reads.
-      await this.addTree(
-        side.tree,
-        serviceId,
-        await this.samples.tree(serviceId, byJvm.flat(), { checkpoint: this.checkpoint }),
-      );
-      await this.observe(side, serviceId, byJvm, method, async (windows) =>
-        this.samples.functionTotals(serviceId, await this.samples.tree(serviceId, windows)),
+    // First, as it loads the stacks of all JVMs in a few large reads.
+    await merger.addWindows(side.tree, serviceId, byJvm.flat());
+    for (const [index, jvm] of ofService.entries()) {
+      await observe(merger, side, jvm, observationsOf(byJvm[index], method), (windows) =>
+        rowTotals(merger, serviceId, windows),
       );
     }
-    return side;
   }
+  return { ...side, tree: (await merger.grouper.apply(side.tree)).tree };
+}
 
-  /** From about `rows` instance totals. They lack light functions, the newest windows, the range's edges, and callers. */
-  async fromTotals(census: Census, method: Method, maxJvms: number, rows: number): Promise<Observed> {
-    const jvms = someJvms(census, maxJvms);
-    const side: Observed = { observed: new Tally(), tree: new CallTree(), jvms: 0, windows: 0 };
-    for (const [{ id: serviceId }, ofService] of byService(jvms)) {
-      const warmFromMs = ofService.flatMap(({ seriesIds, runStartMs }) =>
-        seriesIds.map(() => (runStartMs === null || census.warmUpMs === 0 ? 0 : runStartMs + census.warmUpMs)),
-      );
-      const filter = { serviceId, range: census.range, seriesIds: ofService.flatMap(({ seriesIds }) => seriesIds) };
-      const stored = await sampleInstanceTotals(this.sql, filter, Math.ceil(rows / jvms.length), warmFromMs);
-      // A row of an hour was cut twice: in its parts, and as a whole.
-      const cuts = stored.some(({ spanMs }) => spanMs > FINE_TOTALS_SPAN_MS) ? 2 : 1;
-      side.observed.omittedShare = Math.max(side.observed.omittedShare, cuts * LEAST_SHARE);
-      const bySeries = groupBy(stored, ({ seriesId }) => seriesId);
-      const byJvm = ofService.map(({ seriesIds }) => seriesIds.flatMap((id) => bySeries.get(id) ?? []));
-      await this.observe(side, serviceId, byJvm, method, async (parts) => {
+/** From instance totals. They lack light functions, the newest windows, the range's edges, and callers. */
+async function observeTotals(merger: Merger, census: Census, method: Method): Promise<Observed> {
+  const jvms = someJvms(census, BUDGET.jvms);
+  const side = emptySide();
+  for (const [{ id: serviceId }, ofService] of byService(jvms)) {
+    const warmFromMs = ofService.flatMap(({ seriesIds, runStartMs }) =>
+      seriesIds.map(() => (runStartMs === null || census.warmUpMs === 0 ? 0 : runStartMs + census.warmUpMs)),
+    );
+    const filter = { serviceId, range: census.range, seriesIds: ofService.flatMap(({ seriesIds }) => seriesIds) };
+    const stored = await sampleInstanceTotals(
+      merger.reader.sql,
+      filter,
+      Math.ceil(TOTALS_ROWS / jvms.length),
+      warmFromMs,
+    );
+    // A row of an hour was cut twice: in its parts, and as a whole.
+    const cuts = stored.some(({ spanMs }) => spanMs > FINE_TOTALS_SPAN_MS) ? 2 : 1;
+    side.observed.omittedShare = Math.max(side.observed.omittedShare, cuts * LEAST_SHARE);
+    const bySeries = groupBy(stored, ({ seriesId }) => seriesId);
+    for (const jvm of ofService) {
+      const rows = jvm.seriesIds.flatMap((id) => bySeries.get(id) ?? []);
+      await observe(merger, side, jvm, observationsOf(rows, method), (parts) => {
         const totals = new FunctionTotals();
         for (const { functions } of parts) decodeFunctionTable(functions, totals);
-        return totals;
+        return merger.addTotals(new FunctionTotals(), serviceId, totals);
       });
     }
-    return side;
+  }
+  return side;
+}
+
+/** Instance totals are far cheaper than windows, where they can answer and are not too thin. */
+async function observeSome(selection: Selection, census: Census, method: Method): Promise<Observed> {
+  const { merger } = selection;
+  const side = merger.isPlain ? await observeTotals(merger, census, method) : emptySide();
+  const jvms = Math.min(BUDGET.jvms, census.jvms.length);
+  const isThin =
+    side.keptShares.size < 0.8 * jvms ||
+    side.windows < Math.min(BUDGET.windows, (sumCounts(census.jvms).windows * jvms) / census.jvms.length / 2) ||
+    side.observed.count < LEAST_BLOCKS;
+  return isThin && hasWindows(selection) ? observeWindows(merger, census, method, BUDGET) : side;
+}
+
+/** The whole side, warm-up included. */
+async function readWhole(selection: Selection): Promise<Measured & { tree: CallTree; totals: FunctionTotals }> {
+  const { merger } = selection;
+  const whole = await (merger.isPlain
+    ? merger.merged(selection, { functions: true, treeBytes: TREE_BYTES })
+    : selection.stacks('close'));
+  const { counts } = whole;
+  const grouped = await merger.grouper.apply(whole.tree);
+  if (merger.isPlain) return { counts, total: counts.weight, tree: grouped.tree, totals: whole.totals };
+  return { ...grouped, counts, total: sum(grouped.tree.self), totals: totalsOf(grouped.tree) };
+}
+
+/**
+ * A small side is read whole, from windows. A large one takes its figures from summaries, and its verdicts from some
+ * of its JVMs. Where no summary can answer, those JVMs give the figures too.
+ */
+export async function readSide(selection: Selection, census: Census, method: Method): Promise<ReadSide> {
+  const { merger } = selection;
+  const counts = sumCounts(census.jvms);
+  const isFiltered = merger.narrower.required.length > 0;
+  const isSmall = hasWindows(selection) && counts.windows <= BUDGET.windows;
+  const isSummarised = selection.services.every(({ series }) => series.length === 0);
+  const readsWhole =
+    !isSmall && !isSnapshot(selection.type) && (isFiltered || (isSummarised && merger.grouper.by !== 'line'));
+  const side = await (hasWindows(selection) && (isSmall || !readsWhole)
+    ? observeWindows(merger, census, method, BUDGET)
+    : observeSome(selection, census, method));
+
+  const coldCounts = sumCounts(...census.warmUp.values());
+  const cold = new FunctionTotals();
+  for (const [{ id }, windows] of isFiltered || readsWhole ? census.warmUp : [])
+    cold.addAll(await rowTotals(merger, id, windows));
+  const warmUpWeight = isFiltered ? sum(cold.self) : coldCounts.weight;
+  if (!readsWhole) {
+    const total = isFiltered ? Math.round(sum(keptWeights(census.jvms, side))) : counts.weight;
+    return { ...side, counts, total, warmUpWeight, isEstimate: !isSmall };
   }
 
-  private async observe<Part extends Counts & { startMs: number }>(
-    side: Observed,
-    serviceId: number,
-    byJvm: Part[][],
-    method: Method,
-    totalsOf: (parts: Part[]) => Promise<FunctionTotals>,
-  ): Promise<void> {
-    side.jvms += byJvm.filter((parts) => parts.length > 0).length;
-    for (const parts of byJvm.flatMap((ofJvm) => observationsOf(ofJvm, method))) {
-      const counts = sumCounts(parts);
-      side.windows += counts.windows;
-      side.observed.add({
-        ...counts,
-        functions: await this.addTotals(new FunctionTotals(), serviceId, await totalsOf(parts)),
-      });
-      await this.checkpoint(side.tree.bytes);
-    }
+  const { totals, tree, ...whole } = await readWhole(selection);
+  for (const field of Object.keys(coldCounts) as (keyof Counts)[]) whole.counts[field] -= coldCounts[field];
+  const figures = { ...side, ...whole, total: Math.max(0, whole.total - warmUpWeight), warmUpWeight };
+  // Summaries have no lines, so they give only the total.
+  if (merger.grouper.by === 'line') return { ...figures, isEstimate: true };
+  for (const key of cold.keys()) {
+    totals.add(
+      key,
+      -Math.min(cold.self[key], totals.self[key] ?? 0),
+      -Math.min(cold.total[key], totals.total[key] ?? 0),
+    );
   }
-
-  private async naming(serviceId: number, numbers: number[]): Promise<(number: number) => number> {
-    const keys = this.keys.get(serviceId) ?? new Map<number, number>();
-    this.keys.set(serviceId, keys);
-    const missing = numbers.filter((number) => !keys.has(number));
-    const names = await this.samples.names(serviceId, missing);
-    for (const number of missing) keys.set(number, this.table.keyOf(names.get(number)));
-    return (number) => keys.get(number) ?? 0;
-  }
+  return { ...figures, tree, exact: { weight: figures.total, functions: totals }, isEstimate: false };
 }

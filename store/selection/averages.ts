@@ -3,13 +3,11 @@ import { sum } from '../../profile/model.ts';
 import { mayMixProcesses, processCounts, snapshotScales } from '../../profile/snapshots.ts';
 import { ceilTo, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { listSeries, type Series } from '../catalog.ts';
-import type { BucketCounts, Counts } from '../counts.ts';
+import type { BucketCounts } from '../counts.ts';
 import { FINE_TOTALS_SPAN_MS } from '../instance-totals.ts';
 import { listWindows } from '../windows.ts';
-import { Buckets } from './buckets.ts';
-import { latestExpiryMs } from './kept-range.ts';
 import { overBudget, type Reader } from './reader.ts';
-import type { SelectedService, Selection } from './selection.ts';
+import { hasWindows, type Scope, type SelectedService } from './scope.ts';
 import { readSums } from './sums.ts';
 
 /** One bucket that holds any range. */
@@ -77,7 +75,7 @@ function processWarnings(tallies: Tally[]): string[] {
     : [];
 }
 
-async function readTallies(reader: Reader, { services, range }: Selection, stepMs: number): Promise<Tally[]> {
+async function readTallies(reader: Reader, { services, range }: Scope, stepMs: number): Promise<Tally[]> {
   let tallies: Tally[] = [];
   for (const selected of services) {
     const ofGroups = await listSeries(reader.sql, selected.wholeGroups, range, MAX_AVERAGED_SERIES + 1);
@@ -133,25 +131,24 @@ function misplacedWeight(tallies: Tally[]): number {
   );
 }
 
-function withScales(selection: Selection, tallies: Tally[], stepMs: number): Selection {
+function withScales(scope: Scope, tallies: Tally[], stepMs: number): Scope {
   const scales = new Map<string, number>();
   for (const { ownerId, startMs, scale } of tallies) scales.set(`series ${ownerId} ${startMs}`, scale);
   for (const [key, ofGroup] of groupBy(tallies, ({ series, startMs }) => `group ${series.groupId} ${startMs}`))
     scales.set(key, groupScale(ofGroup));
   const scaleOf: SelectedService['scaleOf'] = (owner, id, startMs) =>
     scales.get(`${owner} ${id} ${floorTo(startMs, stepMs)}`) ?? 0;
-  return { ...selection, services: selection.services.map((selected) => ({ ...selected, scaleOf })) };
+  return { ...scope, services: scope.services.map((selected) => ({ ...selected, scaleOf })) };
 }
 
 /** Makes a selection of snapshots give their average over its range, to whatever reads its sources or its sums. */
-export async function averaged(reader: Reader, selection: Selection): Promise<Selection> {
-  const tallies = await readTallies(reader, selection, ALL_TIME_MS);
+export async function averaged(reader: Reader, scope: Scope): Promise<Scope> {
+  const tallies = await readTallies(reader, scope, ALL_TIME_MS);
   const mixed = tallies.filter(({ selected, series }) => selected.wholeGroups.some(({ id }) => id === series.groupId));
   const misplaced = misplacedWeight(mixed);
-  const hasWindows = selection.range.fromMs >= latestExpiryMs(selection.services, 'windowsFromMs');
-  let { services } = selection;
-  let warnings = [...selection.warnings, ...processWarnings(tallies)];
-  if (misplaced > 0 && hasWindows && sum(mixed.map(({ windows }) => windows)) <= MAX_UNEVEN_SNAPSHOTS) {
+  let { services } = scope;
+  let warnings = [...scope.warnings, ...processWarnings(tallies)];
+  if (misplaced > 0 && hasWindows(scope) && sum(mixed.map(({ windows }) => windows)) <= MAX_UNEVEN_SNAPSHOTS) {
     const byService = groupBy(tallies, ({ selected }) => selected);
     services = services.map((selected) => ({
       ...selected,
@@ -165,20 +162,10 @@ export async function averaged(reader: Reader, selection: Selection): Promise<Se
       "The total is right, but in the functions' shares, processes that reported more often weigh more. A shorter or more recent range is exact.",
     ];
   }
-  return withScales({ ...selection, services, warnings }, tallies, ALL_TIME_MS);
+  return withScales({ ...scope, services, warnings }, tallies, ALL_TIME_MS);
 }
 
-/** Runs `fill`. For snapshots, each bucket then shows its own average, and each total that of the whole range. */
-export async function fillBuckets(
-  reader: Reader,
-  selection: Selection,
-  buckets: Buckets,
-  fill: (selection: Selection, buckets: Buckets) => Promise<Counts>,
-): Promise<Counts> {
-  if (selection.services.some(({ scaleOf }) => scaleOf)) {
-    const { stepMs } = buckets;
-    buckets.levels = new Buckets(selection.range, stepMs);
-    await fill(withScales(selection, await readTallies(reader, selection, stepMs), stepMs), buckets.levels);
-  }
-  return fill(selection, buckets);
+/** For snapshots: the scope with the scales that give each step its own average. */
+export async function averagedByStep(reader: Reader, scope: Scope, stepMs: number): Promise<Scope> {
+  return withScales(scope, await readTallies(reader, scope, stepMs), stepMs);
 }

@@ -1,16 +1,16 @@
-import { CALL_TYPES } from '../../profile/call-latency.ts';
 import { labelValue } from '../../profile/labels.ts';
-import { isSnapshot } from '../../profile/model.ts';
+import type { Narrowed } from '../../profile/narrowing.ts';
+import { isSnapshot, profileType } from '../../profile/profile-types.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import type { Counts } from '../counts.ts';
 import { modesOf, samplingWarnings } from './biases.ts';
-import { livesIn } from './plan.ts';
-import { groupsOf, type Selection } from './selection.ts';
+import { groupsOf, livesIn, type Scope } from './scope.ts';
 
 /** What every answer about samples says of itself. The API's schema of the same name explains the fields. */
 export interface Basis extends TimeRange {
   unit: string;
   averaged?: boolean;
+  isUntimed?: boolean;
   samples: number;
   isCounted?: boolean;
   failedSamples: number;
@@ -25,6 +25,7 @@ const FEW_SAMPLES = 1000;
 const NOTABLE_SHARE = 0.01;
 /** Every JVM has some, from its start-up. */
 const MUCH_UNSAMPLED_SHARE = 0.25;
+const HARDLY_OWN_SHARE = 0.98;
 
 export const UNSAMPLED = '[unsampled]';
 
@@ -32,12 +33,12 @@ const percent = (part: number, whole: number): string => `${((100 * part) / whol
 const count = (value: number): string => value.toLocaleString('en');
 
 /** What an answer rests on, and what its reader should be warned of. */
-export function basisOf(selection: Selection, { samples, failedSamples, droppedSamples }: Counts): Basis {
-  const { type, range, unit, setups } = selection;
-  const groups = selection.services.flatMap(groupsOf).filter((group) => livesIn(group, range));
+function basisOf(scope: Scope, { samples, failedSamples, droppedSamples }: Counts): Basis {
+  const { type, range, unit, setups } = scope;
+  const groups = scope.services.flatMap(groupsOf).filter((group) => livesIn(group, range));
   const modes = modesOf(setups);
-  const isCounted = CALL_TYPES.includes(type) || undefined;
-  const warnings = [...selection.warnings, ...(isCounted ? [] : samplingWarnings(type, setups))];
+  const isCounted = profileType(type).source === 'probe' || undefined;
+  const warnings = [...scope.warnings, ...(isCounted ? [] : samplingWarnings(type, setups))];
   const averaged = isSnapshot(type) || undefined;
   if (!isCounted && !averaged && samples > 0 && samples < FEW_SAMPLES) {
     warnings.push(`Only ${count(samples)} samples, so small shares are noise. Widen the range or the selector.`);
@@ -57,17 +58,44 @@ export function basisOf(selection: Selection, { samples, failedSamples, droppedS
   return { ...range, unit, averaged, samples, isCounted, failedSamples, droppedSamples, modes, warnings };
 }
 
-export function trimmingWarnings(trimmed: number, total: number): string[] {
+/** What was read for a view, and what its narrowing kept. */
+export interface Measured extends Partial<Pick<Narrowed, 'trimmed' | 'searched'>> {
+  counts: Counts;
+  total: number;
+}
+
+/** What all views of one selection agree on. */
+export interface Figures extends Basis {
+  total: number;
+  selectionTotal: number;
+  trimmed: number;
+}
+
+export function figuresOf(scope: Scope, { counts, total, trimmed = 0, searched = total }: Measured): Figures {
+  const basis = basisOf(scope, counts);
+  basis.warnings.push(...trimmingWarnings(trimmed, searched));
+  return { ...basis, total, selectionTotal: Math.round(counts.weight), trimmed };
+}
+
+function trimmingWarnings(trimmed: number, total: number): string[] {
   if (trimmed === 0 || trimmed < total * NOTABLE_SHARE) return [];
   return [
     `${percent(trimmed, total)} of the weight is in branches too light for summaries to keep, under [trimmed]. A shorter range shows them.`,
   ];
 }
 
-/** Only `cpu` has unsampled time. Unsampled bytes have another cause. */
-export function unsampledWarnings({ unit }: Basis, unsampled: number, total: number): string[] {
-  if (unit !== 'nanoseconds' || unsampled === 0 || unsampled < total * MUCH_UNSAMPLED_SHARE) return [];
-  return [
-    `${percent(unsampled, total)} of the CPU is ${UNSAMPLED}, so other shares read low. The cause is start-up, very short threads, safepoint mode or threads with no timer. The Agents page shows the last two.`,
-  ];
+/** Takes the weights of `[unsampled]` and `[no own code]`. Only `cpu` has unsampled time: such bytes have another cause. */
+export function markerWarnings({ unit, total }: Figures, unsampled: number, notOwn: number): string[] {
+  const warnings: string[] = [];
+  if (unit === 'nanoseconds' && unsampled > 0 && unsampled >= total * MUCH_UNSAMPLED_SHARE) {
+    warnings.push(
+      `${percent(unsampled, total)} of the CPU is ${UNSAMPLED}, so other shares read low. The cause is start-up, very short threads, safepoint mode or threads with no timer. The Agents page shows the last two.`,
+    );
+  }
+  if (notOwn > 0 && notOwn >= (total - unsampled) * HARDLY_OWN_SHARE) {
+    warnings.push(
+      'Hardly any stack holds own code. If its packages were taken for a library, name them in ownPackages.',
+    );
+  }
+  return warnings;
 }

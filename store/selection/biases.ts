@@ -2,17 +2,8 @@ import { quote } from '../../profile/errors.ts';
 import { ATTACHED_LATE_LABEL, JAVA_VERSION_LABEL, type Labels, labelValue, MODE_LABEL } from '../../profile/labels.ts';
 import { MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { type Group, listLabelSets } from '../catalog.ts';
-import { livesIn } from './plan.ts';
 import type { Reader } from './reader.ts';
-import type { SelectedService } from './selection.ts';
-
-/** How some of a service's selected processes were sampled. What is not known is empty. */
-export interface Setup {
-  serviceId: number;
-  mode: string;
-  javaVersion: string;
-  isAttachedLate: boolean;
-}
+import { livesIn, type SelectedService, type Setup } from './scope.ts';
 
 const SETUP_LABELS = [MODE_LABEL, JAVA_VERSION_LABEL, ATTACHED_LATE_LABEL];
 /** The agent writes no window of these types where it sees nothing, so only `cpu` tells which JVMs there were. */

@@ -61,6 +61,10 @@ export class Buckets {
     return values;
   }
 
+  get total(): number {
+    return sum(Array.from(this.byName.keys(), (name) => this.totalOf(name)));
+  }
+
   totalOf(name: string): number {
     return Math.round(sum([...(this.byName.get(name)?.values() ?? [])]));
   }

@@ -1,50 +1,194 @@
-import type { FunctionInfo } from '../../profile/model.ts';
-import { isTag } from '../../profile/model.ts';
-import { type Counts, sumCounts } from '../counts.ts';
-import { type Basis, basisOf } from './basis.ts';
-import { serviceParts } from './merge.ts';
-import type { Reader } from './reader.ts';
-import { type SelectionQuery, select } from './selection.ts';
+import { CallTree } from '../../profile/call-tree.ts';
+import { FunctionTotals } from '../../profile/function-totals.ts';
+import type { Grouper } from '../../profile/grouping.ts';
+import { labelValue, VERSION_LABEL } from '../../profile/labels.ts';
+import { groupBy } from '../../profile/lists.ts';
+import { sum } from '../../profile/model.ts';
+import { PairTable } from '../../profile/pair-table.ts';
+import { roundKeepingSum } from '../../profile/snapshots.ts';
+import { DAY_MS } from '../../profile/time.ts';
+import { keepStacks, matchedWeight, removeFrames } from '../../profile/transforms.ts';
+import { sumCounts } from '../counts.ts';
+import type { Measured } from './basis.ts';
+import { type Merger, mergeSources, serviceParts, totalsOf } from './merge.ts';
+import { labelsFinder, type Scope, type SelectedService } from './scope.ts';
+import { readSources, type SourceOptions } from './sources.ts';
+import { readSums } from './sums.ts';
 
-export interface FunctionRow extends FunctionInfo {
-  self: number;
-  total: number;
+export type Row = ReturnType<Grouper['describe']> & { self: number; total: number };
+
+export interface Table extends Measured {
+  /** In no order. */
+  rows: Row[];
+  /** Set if `rows` has only the heaviest. */
+  rowCount?: number;
+  /** Set if weights are estimated from some of the windows. */
+  subset?: { windowsRead: number; windows: number };
 }
 
-export interface ServiceTable {
-  service: string;
-  /** The service's weight, which its functions' self weights add up to. */
-  total: number;
-  functions: FunctionRow[];
+export interface Heaviest {
+  sort: 'self' | 'total';
+  limit: number;
 }
 
+const KEY_BYTES = 60;
 const ROW_BYTES = 150;
+/** Three million samples of busy JVMs, which is plenty to rank the lines of any function that matters. */
+const MAX_LINE_WINDOWS = 3000;
 
-/** The exact function table of each selected service that has samples. */
-export async function functionTables(
-  reader: Reader,
-  parameters: SelectionQuery,
-): Promise<{ basis: Basis; tables: ServiceTable[] }> {
-  const selection = await select(reader, parameters);
-  const tables: ServiceTable[] = [];
-  const allCounts: Counts[] = [];
-  let rowCount = 0;
-  for await (const { selected, counts, totals } of serviceParts(reader, selection, { functions: true })) {
-    allCounts.push(counts);
-    if (!totals || counts.weight === 0) continue;
+function rowsOf(grouper: Grouper, totals: FunctionTotals, version?: string): Row[] {
+  return totals
+    .keys()
+    .map((key) => ({ ...grouper.describe(key, version), self: totals.self[key], total: totals.total[key] }));
+}
+
+/** From stacks, which summaries may have trimmed. */
+export async function tableOfStacks({ grouper }: Merger, source: CallTree): Promise<Omit<Table, 'counts'>> {
+  const { tree, trimmed, searched } = await grouper.apply(source);
+  return { rows: rowsOf(grouper, totalsOf(tree)), total: sum(tree.self), trimmed, searched };
+}
+
+/** The positions of the `limit` largest values, and of any that tie with the last. */
+function largest(values: Float64Array, positions: number[], limit: number): number[] {
+  if (positions.length <= limit) return positions;
+  const least = Float64Array.from(positions, (position) => values[position]).sort()[positions.length - limit];
+  return positions.filter((position) => values[position] >= least);
+}
+
+/** The exact table of functions, or its top. Services are merged by hashes, so only the names of its rows are read. */
+export async function exactFunctions({ reader }: Merger, scope: Scope, heaviest?: Heaviest): Promise<Table> {
+  const { samples } = reader.caches;
+  const byHash = new PairTable();
+  /** For each entry of `byHash`: a service that has the function, and its number there. */
+  const owners = new PairTable();
+  const merged = new FunctionTotals();
+  let counts = sumCounts();
+  for await (const { selected, totals, ...part } of serviceParts(reader, scope, { functions: true })) {
+    counts = sumCounts([counts, part.counts]);
     const numbers = totals.keys();
-    rowCount += numbers.length;
-    await reader.checkpoint(rowCount * ROW_BYTES);
-    const names = await reader.caches.samples.names(selected.service.id, numbers);
-    const functions = numbers.map((number): FunctionRow => {
-      const { name, file, kind } = names.get(number);
-      return { name, file, kind, self: totals.self[number], total: totals.total[number] };
-    });
-    tables.push({
-      service: selected.service.name,
-      total: counts.weight,
-      functions: functions.filter(({ kind }) => !isTag(kind)),
-    });
+    const { hashes, isTag } = await samples.keys(selected.service.id, numbers);
+    for (const number of numbers) {
+      if (isTag(number)) continue;
+      const entry = byHash.intern(hashes.firsts[number], hashes.seconds[number]);
+      if (entry === owners.size) owners.append(selected.service.id, number);
+      merged.add(entry, totals.self[number], totals.total[number]);
+    }
+    await reader.checkpoint(byHash.size * KEY_BYTES);
   }
-  return { basis: basisOf(selection, sumCounts(allCounts)), tables };
+
+  const entries = heaviest ? largest(merged[heaviest.sort], merged.keys(), heaviest.limit) : merged.keys();
+  await reader.checkpoint(entries.length * ROW_BYTES);
+  const rows: Row[] = [];
+  for (const [serviceId, ofService] of groupBy(entries, (entry) => owners.firsts[entry])) {
+    const names = await samples.names(
+      serviceId,
+      ofService.map((entry) => owners.seconds[entry]),
+    );
+    for (const entry of ofService) {
+      rows.push({ ...names.get(owners.seconds[entry]), self: merged.self[entry], total: merged.total[entry] });
+    }
+  }
+  return { counts, total: counts.weight, rows, rowCount: heaviest && byHash.size };
+}
+
+/** The exact weight of each value of the grouping's tag, which stored tables hold beside their functions. */
+export async function exactTags(merger: Merger, scope: Scope): Promise<Table> {
+  const { reader, grouper, table } = merger;
+  const tags = new FunctionTotals();
+  let counts = sumCounts();
+  for await (const part of serviceParts(reader, scope, { functions: true })) {
+    await merger.addTotals(tags, part.selected.service.id, part.totals, { tags: true });
+    counts = sumCounts([counts, part.counts]);
+  }
+  const totals = new FunctionTotals();
+  for (const key of tags.keys().filter((key) => table.frames[key].kind === grouper.tag?.kind)) {
+    totals.add(grouper.tagRow(table.frames[key]), tags.total[key], tags.total[key]);
+  }
+  const untagged = Math.max(0, counts.weight - sum(totals.self));
+  totals.add(grouper.tagRow(), untagged, untagged);
+  return { counts, total: counts.weight, rows: rowsOf(grouper, totals) };
+}
+
+export interface ServiceTable extends Table {
+  service: string;
+}
+
+/** The functions of each service: from its stacks if there are `sources` to read them from, and else exact. */
+export async function serviceTables(merger: Merger, scope: Scope, sources?: SourceOptions): Promise<ServiceTable[]> {
+  const { reader, grouper } = merger;
+  const tables: ServiceTable[] = [];
+  let rowCount = 0;
+  for await (const part of serviceParts(reader, scope, sources ?? { functions: true })) {
+    const { id, name } = part.selected.service;
+    const table = sources
+      ? await tableOfStacks(merger, await merger.addTree(new CallTree(), id, part))
+      : {
+          total: part.counts.weight,
+          rows: rowsOf(grouper, await merger.addTotals(new FunctionTotals(), id, part.totals)),
+        };
+    tables.push({ ...table, service: name, counts: part.counts });
+    rowCount += table.rows.length;
+    await reader.checkpoint(rowCount * ROW_BYTES);
+  }
+  return tables;
+}
+
+/**
+ * The table by line, from windows. A release moves lines, so a service that has several gets rows for each, newest
+ * first. With a `name`, it has only that function's rows, and `total` is the weight of the stacks that hold it.
+ */
+export async function lineTable(merger: Merger, scope: Scope, name?: string): Promise<Table> {
+  const { reader, grouper, table } = merger;
+  let counts = sumCounts();
+  let wanted = sumCounts();
+  const holders: { selected: SelectedService; number?: number }[] = [];
+  for (const selected of scope.services) {
+    const sums = await readSums(reader, selected, scope.range, { stepMs: DAY_MS, useTotals: true });
+    counts = sumCounts([counts], sums.ofGroups, sums.ofSeries);
+    const [number] = name ? (await reader.caches.samples.names(selected.service.id)).find(name).keys() : [];
+    if (name && number === undefined) continue;
+    holders.push({ selected, number });
+    wanted = sumCounts([wanted], sums.ofGroups, sums.ofSeries);
+  }
+
+  const share = wanted.windows > MAX_LINE_WINDOWS ? MAX_LINE_WINDOWS / wanted.windows : undefined;
+  const releases = new Map<string, CallTree>();
+  let read = sumCounts();
+  for (const { selected, number } of holders) {
+    const { windows } = await readSources(reader, selected, scope.range, { windowsOnly: true, share });
+    const labelsOf = labelsFinder(selected);
+    const newestFirst = windows.toSorted((a, b) => b.startMs - a.startMs);
+    const byVersion = groupBy(newestFirst, (window) => labelValue(labelsOf(window), VERSION_LABEL));
+    for (const [version, ofVersion] of byVersion) {
+      const { id } = selected.service;
+      const part = await mergeSources(reader, id, { summaries: [], windows: ofVersion }, { lines: true });
+      if (name) {
+        // Most stacks lack the function, and need no names.
+        keepStacks(part.tree, (key) => part.frames?.firsts[key] === number);
+        part.tree = removeFrames(part.tree, () => false);
+      }
+      const release = byVersion.size > 1 ? version : '';
+      releases.set(release, await merger.addTree(releases.get(release) ?? new CallTree(), id, part));
+    }
+    read = sumCounts([read], windows);
+  }
+
+  // From here on, what was read stands for all that is wanted.
+  const scale = share ? wanted.weight / Math.max(1, read.weight) : 1;
+  const trees = [...releases.values()];
+  const weights = roundKeepingSum(trees.map(({ self }) => sum(self) * scale));
+  let rows: Row[] = [];
+  let total = 0;
+  for (const [index, release] of [...releases.keys()].entries()) {
+    const { self } = trees[index];
+    const factor = weights[index] / (sum(self) || 1);
+    if (factor !== 1 || scope.services[0].scaleOf) self.set(roundKeepingSum(self.map((weight) => weight * factor)));
+    const { tree } = await grouper.apply(trees[index]);
+    total += matchedWeight(tree, (key) => !name || table.frames[key].name === name);
+    rows = rows.concat(
+      rowsOf(grouper, totalsOf(tree), release || undefined).filter((row) => !name || row.function === name),
+    );
+    await reader.checkpoint(rows.length * ROW_BYTES);
+  }
+  return { counts, total, rows, subset: share ? { windowsRead: read.windows, windows: wanted.windows } : undefined };
 }

@@ -1,57 +1,68 @@
 import { CallTree } from '../../profile/call-tree.ts';
-import { FrameTable, type NamedTree } from '../../profile/frame-table.ts';
-import type { FunctionTotals } from '../../profile/function-totals.ts';
-import { PairTable } from '../../profile/pair-table.ts';
+import { FrameTable } from '../../profile/frame-table.ts';
+import { FunctionTotals } from '../../profile/function-totals.ts';
+import { Grouper, type Grouping } from '../../profile/grouping.ts';
+import { Narrower, type Narrowing } from '../../profile/narrowing.ts';
+import { PairTable, withRoom } from '../../profile/pair-table.ts';
 import { roundKeepingSum } from '../../profile/snapshots.ts';
 import { decodeFunctionTable } from '../codecs/function-table.ts';
 import { decodeTree } from '../codecs/tree.ts';
 import { type Counts, sumCounts } from '../counts.ts';
+import type { WindowRow } from '../windows.ts';
 import type { Reader } from './reader.ts';
-import type { SelectedService, Selection } from './selection.ts';
+import type { Scope, SelectedService } from './scope.ts';
 import { readSources, type SourceOptions, type Sources } from './sources.ts';
 
 /** One service's part of an answer, keyed by its own function numbers. */
 export interface ServicePart {
   counts: Counts;
   tree: CallTree;
-  /** Exact. Only if `functions` was asked for. */
-  totals?: FunctionTotals;
+  /** What the tree's keys mean, if it was read with lines. */
+  frames?: PairTable;
+  /** Exact. Empty unless `functions` was asked for. */
+  totals: FunctionTotals;
+  /** The most that any one branch can lack because summaries trimmed it. */
+  maxMissing: number;
+}
+
+export interface PartOptions extends SourceOptions {
+  /** Only with `windowsOnly`. */
+  lines?: boolean;
 }
 
 /** Views need a tree's totals, links and a transformed copy beside it. */
 const TREE_MEMORY_FACTOR = 3;
 
-async function mergeSources(
+export async function mergeSources(
   reader: Reader,
   serviceId: number,
-  sources: Sources,
-  hasFunctions: boolean,
+  { summaries, windows }: Sources,
+  { functions, lines }: PartOptions = {},
 ): Promise<ServicePart> {
   const { samples } = reader.caches;
-  const tree = await samples.tree(serviceId, sources.windows, { checkpoint: reader.checkpoint });
-  const totals = hasFunctions ? await samples.functionTotals(serviceId, tree) : undefined;
-  for (const [index, blob] of sources.trees.entries()) {
-    decodeTree(blob, tree, sources.summaries[index].treeBytes, sources.summaries[index].scale);
+  const frames = lines ? new PairTable() : undefined;
+  const tree = await samples.tree(serviceId, windows, { frames, checkpoint: reader.checkpoint });
+  const totals = functions ? await samples.functionTotals(serviceId, tree) : new FunctionTotals();
+  let maxMissing = 0;
+  for (const summary of summaries) {
+    if (summary.tree) maxMissing += decodeTree(summary.tree, tree, summary.treeBytes, summary.scale);
+    if (summary.functions) decodeFunctionTable(summary.functions, totals, summary.scale);
     await reader.checkpoint(tree.bytes * TREE_MEMORY_FACTOR);
   }
-  for (const [index, blob] of sources.functionTables.entries()) {
-    if (totals) decodeFunctionTable(blob, totals, sources.summaries[index].scale);
-    await reader.checkpoint();
-  }
-  return { counts: sumCounts(sources.summaries, sources.windows), tree, totals };
+  return { counts: sumCounts(summaries, windows), tree, frames, totals, maxMissing };
 }
 
-function inWholeWeights({ counts, tree, totals }: ServicePart): ServicePart {
-  roundKeepingSum(tree.self);
-  for (const weights of totals ? [totals.self, totals.total] : []) weights.set(weights.map(Math.round));
-  return { counts: { ...counts, weight: Math.round(counts.weight) }, tree, totals };
+function inWholeWeights(part: ServicePart): ServicePart {
+  roundKeepingSum(part.tree.self);
+  for (const weights of [part.totals.self, part.totals.total]) weights.set(weights.map(Math.round));
+  return { ...part, counts: { ...part.counts, weight: Math.round(part.counts.weight) } };
 }
 
 /** Reads each service in turn. The next one's sources arrive while this one's are merged. */
 export async function* serviceParts(
   reader: Reader,
-  { services, range }: Selection,
-  options: SourceOptions,
+  { services, range }: Scope,
+  options: PartOptions,
 ): AsyncGenerator<ServicePart & { selected: SelectedService }> {
   const treeBytes = options.treeBytes && options.treeBytes / services.length;
   const fetch = (index: number): Promise<Sources> | undefined => {
@@ -64,61 +75,105 @@ export async function* serviceParts(
     const sources = await next;
     next = fetch(index + 1);
     const selected = services[index];
-    const part = await mergeSources(reader, selected.service.id, sources, options.functions === true);
+    const part = await mergeSources(reader, selected.service.id, sources, options);
     yield { selected, ...(selected.scaleOf ? inWholeWeights(part) : part) };
   }
 }
 
-/** Adds a service's tree to one whose keys name frames. `frames` says what its keys mean if they are not functions. */
-export async function addNamed(
-  reader: Reader,
-  target: NamedTree,
-  serviceId: number,
-  tree: CallTree,
-  frames?: PairTable,
-): Promise<void> {
-  const keys = tree.distinctKeys();
-  const numberOf = (key: number): number => frames?.firsts[key] ?? key;
-  const names = await reader.caches.samples.names(serviceId, keys.map(numberOf));
-  const namedKeys = new Int32Array(tree.highestKey() + 1);
-  for (const key of keys) namedKeys[key] = target.table.keyOf(names.get(numberOf(key)), frames?.seconds[key]);
-  // A service has each name once, so only paths of different services can meet.
-  const isFirst = target.tree.size === 1;
-  target.tree.graft(tree, (key, parent) =>
-    isFirst ? target.tree.newChild(parent, namedKeys[key]) : target.tree.child(parent, namedKeys[key]),
-  );
-  await reader.checkpoint(target.tree.bytes * TREE_MEMORY_FACTOR);
-}
+/** Merges services by the names of their frames, and holds the narrowing and grouping that apply to the result. */
+export class Merger {
+  readonly table = new FrameTable();
+  readonly narrower: Narrower;
+  readonly grouper: Grouper;
+  /** One more than the key of each function number, for the service that was named last. */
+  private known = { serviceId: 0, keys: new Int32Array(0) };
 
-export function emptyNamedTree(): NamedTree {
-  return { tree: new CallTree(), table: new FrameTable() };
-}
-
-export type MergedTree = NamedTree & { counts: Counts };
-
-/** The selection as one tree of functions. */
-export async function mergedTree(reader: Reader, selection: Selection, options: SourceOptions): Promise<MergedTree> {
-  const merged = { ...emptyNamedTree(), counts: sumCounts() };
-  for await (const { selected, tree, counts } of serviceParts(reader, selection, options)) {
-    await addNamed(reader, merged, selected.service.id, tree);
-    merged.counts = sumCounts([merged.counts, counts]);
+  constructor(
+    readonly reader: Reader,
+    { by = 'function', ...narrowing }: Narrowing & { by?: Grouping } = {},
+  ) {
+    this.narrower = new Narrower(this.table, narrowing, reader.checkpoint);
+    this.grouper = new Grouper(this.table, this.narrower, by);
   }
-  return merged;
+
+  /** Whether rows are those of the stored function tables. */
+  get isPlain(): boolean {
+    return !this.narrower.isActive && this.grouper.by === 'function';
+  }
+
+  async addTree(
+    target: CallTree,
+    serviceId: number,
+    { tree, frames }: Pick<ServicePart, 'tree' | 'frames'>,
+  ): Promise<CallTree> {
+    const used = tree.distinctKeys();
+    const keyOf = await this.naming(serviceId, frames ? used.map((key) => frames.firsts[key]) : used);
+    const keys = new Int32Array(tree.highestKey() + 1);
+    for (const key of used) {
+      keys[key] = frames
+        ? this.table.keyOf(this.table.frames[keyOf(frames.firsts[key])], frames.seconds[key])
+        : keyOf(key);
+    }
+    // A service has each name once, so only paths of different services can meet.
+    const isFirst = target.size === 1;
+    target.graft(tree, (key, parent) =>
+      isFirst ? target.newChild(parent, keys[key]) : target.child(parent, keys[key]),
+    );
+    await this.reader.checkpoint(target.bytes * TREE_MEMORY_FACTOR);
+    return target;
+  }
+
+  /** With lines, if the rows are lines. */
+  async addWindows(target: CallTree, serviceId: number, windows: WindowRow[]): Promise<CallTree> {
+    const lines = this.grouper.by === 'line';
+    return this.addTree(
+      target,
+      serviceId,
+      await mergeSources(this.reader, serviceId, { summaries: [], windows }, { lines }),
+    );
+  }
+
+  /** Adds the functions of a service's table, or else its tags. */
+  async addTotals(
+    target: FunctionTotals,
+    serviceId: number,
+    totals: FunctionTotals,
+    { tags = false } = {},
+  ): Promise<FunctionTotals> {
+    const all = totals.keys();
+    const { isTag } = await this.reader.caches.samples.keys(serviceId, all);
+    const numbers = all.filter((number) => isTag(number) === tags);
+    const keyOf = await this.naming(serviceId, numbers);
+    for (const number of numbers) target.add(keyOf(number), totals.self[number], totals.total[number]);
+    return target;
+  }
+
+  /** The whole scope, not yet narrowed. */
+  async merged(scope: Scope, options: PartOptions): Promise<ServicePart> {
+    const merged = { counts: sumCounts(), tree: new CallTree(), totals: new FunctionTotals(), maxMissing: 0 };
+    for await (const part of serviceParts(this.reader, scope, options)) {
+      await this.addTree(merged.tree, part.selected.service.id, part);
+      if (options.functions) await this.addTotals(merged.totals, part.selected.service.id, part.totals);
+      merged.counts = sumCounts([merged.counts, part.counts]);
+      merged.maxMissing += part.maxMissing;
+    }
+    return merged;
+  }
+
+  private async naming(serviceId: number, numbers: number[]): Promise<(number: number) => number> {
+    if (this.known.serviceId !== serviceId) this.known = { serviceId, keys: new Int32Array(0) };
+    const { known } = this;
+    const missing = numbers.filter((number) => !known.keys[number]);
+    const names = await this.reader.caches.samples.names(serviceId, missing);
+    for (const number of missing) {
+      known.keys = withRoom(known.keys, number + 1);
+      known.keys[number] = this.table.keyOf(names.get(number)) + 1;
+    }
+    return (number) => known.keys[number] - 1;
+  }
 }
 
-/** The selection's windows as one tree of frames with lines. */
-export async function mergedLines(reader: Reader, { services, range }: Selection): Promise<MergedTree> {
-  const merged = { ...emptyNamedTree(), counts: sumCounts() };
-  for (const selected of services) {
-    const { windows } = await readSources(reader, selected, range, { windowsOnly: true });
-    const frames = new PairTable();
-    const tree = await reader.caches.samples.tree(selected.service.id, windows, {
-      frames,
-      checkpoint: reader.checkpoint,
-    });
-    if (selected.scaleOf) roundKeepingSum(tree.self);
-    await addNamed(reader, merged, selected.service.id, tree, frames);
-    merged.counts = sumCounts([merged.counts], windows);
-  }
-  return merged;
+/** The table of a tree that holds no tags. */
+export function totalsOf(tree: CallTree): FunctionTotals {
+  return new FunctionTotals().addTree(tree, () => false);
 }

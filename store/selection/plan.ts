@@ -1,19 +1,18 @@
-import { DAY_MS, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
-import type { Lifetime } from '../catalog.ts';
+import { ceilTo, DAY_MS, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { type Queries, StaleError } from '../database.ts';
 import { FINE_TOTALS_SPAN_MS, type TotalsFilter, totalledPart } from '../instance-totals.ts';
 import { readServiceSnapshot, type Service } from '../services.ts';
 import type { Stretch } from '../summaries.ts';
 import type { Owners, WindowFilter } from '../windows.ts';
-import { cover } from './cover.ts';
-import { expiredBeforeMs } from './kept-range.ts';
 import type { Reader } from './reader.ts';
-import type { SelectedService } from './selection.ts';
+import { expiredBeforeMs, livesIn, type SelectedService } from './scope.ts';
 
 /** Where one service's part of an answer comes from. Each selected window is in exactly one of these. */
 export interface Plan {
   serviceId: number;
   groupIds: number[];
+  /** Summaries hold the windows up to this one. */
+  summarisedSerial: number;
   stretches: Stretch[];
   windows: WindowFilter[];
   totals: TotalsFilter[];
@@ -27,8 +26,26 @@ export interface PlanOptions {
   useTotals?: boolean;
 }
 
-export function livesIn({ firstMs, lastMs }: Lifetime, { fromMs, toMs }: TimeRange): boolean {
-  return firstMs < toMs && lastMs > fromMs;
+interface Cover {
+  stretches: Stretch[];
+  /** What no summary fits into. */
+  edges: TimeRange[];
+}
+
+/** Covers a range with the fewest summaries. `levels`, longest span first, say where summaries of each span exist. */
+export function cover(range: TimeRange, levels: Stretch[]): Cover {
+  if (range.fromMs >= range.toMs) return { stretches: [], edges: [] };
+  if (levels.length === 0) return { stretches: [], edges: [range] };
+  const [{ spanMs, ...level }, ...finer] = levels;
+  const fromMs = ceilTo(Math.max(range.fromMs, level.fromMs), spanMs);
+  const toMs = floorTo(Math.min(range.toMs, level.toMs), spanMs);
+  if (fromMs >= toMs) return cover(range, finer);
+  const before = cover({ fromMs: range.fromMs, toMs: fromMs }, finer);
+  const after = cover({ fromMs: toMs, toMs: range.toMs }, finer);
+  return {
+    stretches: [...before.stretches, { spanMs, fromMs, toMs }, ...after.stretches],
+    edges: [...before.edges, ...after.edges],
+  };
 }
 
 /** The windows beside data that holds all up to `doneSerial`: those at its edges, and those that are pending. */
@@ -50,7 +67,14 @@ function planOf(selected: SelectedService, service: Service, range: TimeRange, o
   const groups = selected.wholeGroups.filter((group) => livesIn(group, range));
   const groupIds = groups.map(({ id }) => id);
   const seriesIds = selected.series.filter((series) => livesIn(series, range)).map(({ id }) => id);
-  const plan: Plan = { serviceId: service.id, groupIds, stretches: [], windows: [], totals: [] };
+  const plan: Plan = {
+    serviceId: service.id,
+    groupIds,
+    summarisedSerial: service.summarisedSerial,
+    stretches: [],
+    windows: [],
+    totals: [],
+  };
   const allWindows = (owners: Owners): WindowFilter => ({
     serviceId: service.id,
     owners,

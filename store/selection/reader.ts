@@ -21,12 +21,14 @@ export interface Pace {
 
 /** What the requests of one thread share. Entries never change, so nothing is ever invalidated. */
 export class Caches {
-  readonly samples: SampleReader;
   /** Summaries' blobs, or their starts, by key and revision. */
   readonly blobs: LRUCache<string, Uint8Array>;
 
-  constructor(sql: Sql, bytes: number) {
-    this.samples = new SampleReader(sql, bytes * 0.6);
+  constructor(
+    sql: Sql,
+    bytes: number,
+    readonly samples = new SampleReader(sql, bytes * 0.6),
+  ) {
     this.blobs = new LRUCache({ maxSize: Math.ceil(bytes * 0.4), sizeCalculation: (blob) => blob.length + 200 });
   }
 }

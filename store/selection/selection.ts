@@ -1,185 +1,203 @@
-import { isWithin } from '../../profile/access.ts';
-import { quote, UserError } from '../../profile/errors.ts';
-import { type Labels, SERVICE_LABEL } from '../../profile/labels.ts';
+import { UserError } from '../../profile/errors.ts';
+import type { NamedTree } from '../../profile/frame-table.ts';
+import type { Grouping } from '../../profile/grouping.ts';
+import { VERSION_LABEL } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
-import { BUILT_IN_UNITS, isSnapshot } from '../../profile/model.ts';
-import { type Matcher, matchesAll, parseQuery } from '../../profile/selector.ts';
+import { sum } from '../../profile/model.ts';
+import { type Narrowing, NO_OWN_CODE } from '../../profile/narrowing.ts';
+import { parseQuery } from '../../profile/selector.ts';
+import { CLASS_TAG, TAGS } from '../../profile/tags.ts';
 import { parseRange, type TimeRange } from '../../profile/time.ts';
-import { type Group, listGroups, listSeries, listTypes, type Series, type SeriesChoice } from '../catalog.ts';
-import { listServices, type Service } from '../services.ts';
-import { averaged } from './averages.ts';
-import { blindSpotWarnings, type Setup, setupsOf, TYPES_BESIDE_CPU } from './biases.ts';
-import { expiryWarnings, keptRange, type Need } from './kept-range.ts';
-import { overBudget, type Reader } from './reader.ts';
-import { movedWarnings, stopWarnings } from './time-warnings.ts';
+import { matchedWeight } from '../../profile/transforms.ts';
+import type { Series } from '../catalog.ts';
+import { type Counts, sumCounts } from '../counts.ts';
+import { type Figures, figuresOf, markerWarnings, UNSAMPLED } from './basis.ts';
+import type { Buckets } from './buckets.ts';
+import {
+  exactFunctions,
+  exactTags,
+  type Heaviest,
+  lineTable,
+  type ServiceTable,
+  serviceTables,
+  type Table,
+  tableOfStacks,
+} from './function-tables.ts';
+import { findScope, matchingSeries, type ScopeOptions } from './match.ts';
+import { Merger, type ServicePart, totalsOf } from './merge.ts';
+import { type Neighbours, readNeighbours } from './neighbours.ts';
+import type { Reader } from './reader.ts';
+import type { Scope, SelectedService, Setup } from './scope.ts';
+import { readSeries, type SeriesOptions } from './series.ts';
+import { type Detail, treeSources } from './sources.ts';
 
-export const MAX_SERIES = 200_000;
-
-export interface SelectionQuery {
+export interface SelectionQuery extends Narrowing {
   query: string;
   from?: string;
   to?: string;
+  by?: Grouping;
 }
 
-export interface SelectedService {
-  service: Service;
-  /** Groups that match as a whole, which summaries can answer for. Some may be silent in the range. */
-  wholeGroups: Group[];
-  /** Groups whose series had to be looked at one by one, and those of the series that match. */
-  splitGroups: Group[];
-  series: Series[];
-  /** For snapshots: what to multiply the weights of a group or a series by, so that their sum is an average. */
-  scaleOf?: (owner: 'group' | 'series', id: number, startMs: number) => number;
+export interface SelectOptions extends ScopeOptions {
+  /** Selections that share one have the same narrowing, and the same keys in their trees. */
+  merger?: Merger;
 }
 
-export interface Selection {
-  type: string;
-  unit: string;
-  /** The range that answers really cover. */
-  range: TimeRange;
-  services: SelectedService[];
-  setups: Setup[];
-  warnings: string[];
+export interface TreeOptions {
+  /** Keep the callers of a focus, in place of its callees. */
+  callers?: boolean;
+  /** Default: an overview or, if the selection is narrowed, a close look. */
+  detail?: Detail;
+  /** Tell frames apart by line, if they come from windows. */
+  lines?: boolean;
+  /** The tags to show as frames: pools at the root, unless a focus is there, and classes as leaves. Default: none. */
+  tags?: 'all' | 'classes';
 }
 
-export interface SelectOptions {
-  /** The caller tells series apart by this label. */
-  splitBy?: string;
-  /** What the caller reads for whole groups and for single series. Default: summaries, and windows. */
-  needs?: { groups?: Need; series?: Need };
+export interface SelectedTree extends NamedTree, Pick<ServicePart, 'maxMissing'> {
+  figures: Figures;
+  /** Of the whole selection. */
+  counts: Counts;
+  /** The self weight of each key, which a tree of callers does not show. */
+  selfWeights(): Promise<Float64Array>;
 }
 
-export async function visibleServices({ sql, limit }: Pick<Reader, 'sql' | 'limit'>): Promise<Service[]> {
-  return (await listServices(sql)).filter(({ name }) => isWithin(limit, name));
-}
+export type SelectedTable = Pick<Table, 'rows' | 'rowCount' | 'subset'> & { figures: Figures };
 
-export function withService({ name }: Service, labels: Labels): Labels {
-  return { ...labels, [SERVICE_LABEL]: name };
-}
+/** Some series in a range, and how their stacks are narrowed. Every view and comparison reads samples through one. */
+export class Selection implements Scope {
+  readonly type: string;
+  readonly unit: string;
+  readonly range: TimeRange;
+  readonly services: SelectedService[];
+  readonly setups: Setup[];
+  readonly warnings: string[];
 
-export function groupsOf({ wholeGroups, splitGroups }: SelectedService): Group[] {
-  return [...wholeGroups, ...splitGroups];
-}
-
-export function seriesChoiceOf({ services, range }: Pick<Selection, 'services' | 'range'>): SeriesChoice {
-  return {
-    serviceIds: services.map(({ service }) => service.id),
-    groupIds: services.flatMap(({ wholeGroups }) => wholeGroups.map(({ id }) => id)),
-    seriesIds: services.flatMap(({ series }) => series.map(({ id }) => id)),
-    range,
-  };
-}
-
-async function unitOf({ sql, limit }: Reader, type: string, stored: Group[], selected: Group[]): Promise<string> {
-  const units = [...new Set(selected.map(({ unit }) => unit))];
-  if (units.length > 1)
-    throw new UserError(`The type ${type} is in ${units.join(' and in ')}. Select services that agree.`);
-  const unit = units[0] ?? BUILT_IN_UNITS.get(type) ?? stored[0]?.unit;
-  if (unit) return unit;
-  const known = new Set([...BUILT_IN_UNITS.keys(), ...(await listTypes(sql, limit)).map(({ name }) => name)]);
-  throw new UserError(`There is no profile type ${quote(type)}. Use one of: ${[...known].join(', ')}.`);
-}
-
-function unknownLabelWarnings(matchers: Matcher[], stored: Group[]): string[] {
-  const known = new Set([
-    SERVICE_LABEL,
-    ...stored.flatMap((group) => [...Object.keys(group.labels), ...group.instanceLabels]),
-  ]);
-  const unknown = matchers.find(({ label, matches }) => !known.has(label) && !matches(''));
-  return unknown
-    ? [`No series has the label ${quote(unknown.label)}. There are: ${[...known].slice(0, 20).join(', ')}.`]
-    : [];
-}
-
-/** The services with groups or series that match, and all whose name does. */
-async function matchSeries(
-  reader: Reader,
-  allServices: Service[],
-  stored: Group[],
-  { matchers, asked, splitBy }: { matchers: Matcher[]; asked: TimeRange; splitBy?: string },
-): Promise<{ services: SelectedService[]; named: { service: Service; isSplit: boolean }[] }> {
-  const groupsByService = groupBy(stored, ({ serviceId }) => serviceId);
-
-  const candidates = allServices.map((service): SelectedService => {
-    const matching = (groupsByService.get(service.id) ?? []).filter((group) => {
-      const shared = matchers.filter(({ label }) => !group.instanceLabels.includes(label));
-      return matchesAll(shared, withService(service, group.labels));
-    });
-    const isSplit = ({ instanceLabels }: Group): boolean =>
-      instanceLabels.some((name) => name === splitBy || matchers.some(({ label }) => label === name));
-    return {
-      service,
-      wholeGroups: matching.filter((group) => !isSplit(group)),
-      splitGroups: matching.filter(isSplit),
-      series: [],
-    };
-  });
-
-  const byName = matchers.filter(({ label }) => label === SERVICE_LABEL);
-  const named = candidates
-    .filter(({ service }) => matchesAll(byName, withService(service, {})))
-    .map(({ service, splitGroups }) => ({ service, isSplit: splitGroups.length > 0 }));
-
-  // Series are listed for the range that was asked for, widened to whatever rounding can make of it.
-  const { range: widest } = keptRange(asked, candidates, { series: 'summaries' });
-  const listed = await listSeries(
-    reader.sql,
-    candidates.flatMap(({ splitGroups }) => splitGroups),
-    widest,
-    MAX_SERIES + 1,
-  );
-  if (listed.length > MAX_SERIES) throw overBudget(`looks at more than ${MAX_SERIES} series one by one`);
-  const seriesByGroup = groupBy(listed, ({ groupId }) => groupId);
-  for (const candidate of candidates.filter(({ splitGroups }) => splitGroups.length > 0)) {
-    const inGroups = candidate.splitGroups.flatMap(({ id }) => seriesByGroup.get(id) ?? []);
-    candidate.series = inGroups.filter(({ labels }) => matchesAll(matchers, withService(candidate.service, labels)));
-    const matchedGroupIds = new Set(candidate.series.map(({ groupId }) => groupId));
-    candidate.splitGroups = candidate.splitGroups.filter((group) => matchedGroupIds.has(group.id));
-    await reader.checkpoint();
+  constructor(
+    scope: Scope,
+    readonly merger: Merger,
+  ) {
+    this.type = scope.type;
+    this.unit = scope.unit;
+    this.range = scope.range;
+    this.services = scope.services;
+    this.setups = scope.setups;
+    this.warnings = scope.warnings;
   }
 
-  return { services: candidates.filter((candidate) => groupsOf(candidate).length > 0), named };
+  async tree({ detail, lines, tags, callers }: TreeOptions = {}): Promise<SelectedTree> {
+    const { table, narrower } = this.merger;
+    const { focus, function: inner } = narrower.narrowing;
+    const merged = await this.stacks(detail ?? (narrower.isActive ? 'close' : 'overview'), lines);
+    const shown = tags === 'all' && !focus && !inner ? TAGS : [CLASS_TAG];
+    const { tree, trimmed, searched } = await narrower.apply(merged.tree, {
+      tags: tags && shown,
+      side: callers ? 'callers' : 'callees',
+    });
+    const { counts, maxMissing } = merged;
+    const figures = figuresOf(this, { counts, total: sum(tree.self), trimmed, searched });
+    const [unsampled, notOwn] = [UNSAMPLED, NO_OWN_CODE.name].map((name) => {
+      const wanted = table.find(name);
+      return wanted < 0 ? 0 : matchedWeight(tree, (key) => key === wanted);
+    });
+    figures.warnings.push(...markerWarnings(figures, unsampled, notOwn));
+    const selfWeights = async (): Promise<Float64Array> => totalsOf((await narrower.apply(merged.tree)).tree).self;
+    return { tree, table, figures, counts, maxMissing, selfWeights };
+  }
+
+  /** The rows of the grouping. With `heaviest`, lighter ones may be left out. */
+  async functions(heaviest?: Heaviest): Promise<SelectedTable> {
+    return this.described(await this.table(heaviest));
+  }
+
+  /** The rows of one function. The selection must be by line. */
+  async lines(name: string): Promise<SelectedTable> {
+    return this.described(await lineTable(this.merger, this, name));
+  }
+
+  async neighbours(name: string): Promise<Neighbours & { figures: Figures }> {
+    const { callers, callees, services, ...measured } = await readNeighbours(this.merger, this, name);
+    return { figures: figuresOf(this, measured), callers, callees, services };
+  }
+
+  /** The functions of each service that has any weight. */
+  async byService(): Promise<{ figures: Figures; tables: ServiceTable[] }> {
+    const { merger } = this;
+    const sources = merger.isPlain ? undefined : await treeSources(merger.reader, this, 'close');
+    const tables = await serviceTables(merger, this, sources);
+    const [total, trimmed, searched] = (['total', 'trimmed', 'searched'] as const).map((field) =>
+      sum(tables.map((table) => table[field] ?? 0)),
+    );
+    const counts = sumCounts(tables.map((table) => table.counts));
+    return {
+      figures: figuresOf(this, { counts, total, trimmed, searched }),
+      tables: tables.filter((table) => table.total > 0),
+    };
+  }
+
+  /** Weight over time. */
+  async series(options: SeriesOptions): Promise<{ figures: Figures; buckets: Buckets }> {
+    const { buckets, ...measured } = await readSeries(this.merger, this, options);
+    return { figures: figuresOf(this, measured), buckets };
+  }
+
+  /** Every selected series, those of whole groups too. */
+  async seriesByService(): Promise<Map<SelectedService, Series[]>> {
+    const groups = this.services.flatMap(({ wholeGroups }) => wholeGroups);
+    const byGroup = groupBy(await matchingSeries(this.merger.reader, groups, this.range), ({ groupId }) => groupId);
+    const seriesOf = ({ series, wholeGroups }: SelectedService): Series[] =>
+      series.concat(wholeGroups.flatMap(({ id }) => byGroup.get(id) ?? []));
+    return new Map(this.services.map((selected) => [selected, seriesOf(selected)]));
+  }
+
+  /** The merged stacks, before any narrowing. An export that cannot hold its windows falls back on summaries. */
+  async stacks(detail: Detail, lines = false): Promise<ServicePart> {
+    const { merger } = this;
+    const sources = await treeSources(merger.reader, this, detail);
+    try {
+      return await merger.merged(this, { ...sources, lines: lines && sources.windowsOnly });
+    } catch (error) {
+      const isTooLarge = error instanceof UserError && error.refusal === 'over-budget';
+      if (!(isTooLarge && detail === 'export' && sources.windowsOnly)) throw error;
+      return merger.merged(this, { ...sources, windowsOnly: false });
+    }
+  }
+
+  private async table(heaviest?: Heaviest): Promise<Table> {
+    const { merger } = this;
+    if (merger.isPlain) return exactFunctions(merger, this, heaviest);
+    if (merger.grouper.by === 'line') return lineTable(merger, this);
+    if (merger.grouper.tag && merger.narrower.required.length === 0) return exactTags(merger, this);
+    const { tree, counts } = await this.stacks('close');
+    return { ...(await tableOfStacks(merger, tree)), counts };
+  }
+
+  private described({ rows, rowCount, subset, ...measured }: Table): SelectedTable {
+    const figures = figuresOf(this, measured);
+    const selfOf = (wanted: string): number => rows.find(({ name }) => name === wanted)?.self ?? 0;
+    figures.warnings.push(...markerWarnings(figures, selfOf(UNSAMPLED), selfOf(NO_OWN_CODE.name)));
+    if (subset) {
+      figures.warnings.push(
+        `Estimated from ${subset.windowsRead} of ${subset.windows} windows, evenly spread. A shorter range is exact.`,
+      );
+    }
+    return { figures, rows, rowCount, subset };
+  }
 }
 
-/** Works out which groups and series a query means, and what range can be answered for them. */
 export async function select(
   reader: Reader,
   parameters: SelectionQuery,
   options: SelectOptions = {},
 ): Promise<Selection> {
-  const { type, matchers } = parseQuery(parameters.query);
+  const { merger = new Merger(reader, parameters) } = options;
+  const query = parseQuery(parameters.query);
   const asked = parseRange(parameters.from, parameters.to, reader.nowMs);
-  const [stored, allServices] = await Promise.all([
-    listGroups(reader.sql, { type }, reader.limit),
-    visibleServices(reader),
-  ]);
-  for (const service of allServices) reader.caches.samples.follow(service);
-  const { services, named } = await matchSeries(reader, allServices, stored, {
-    matchers,
-    asked,
-    splitBy: options.splitBy,
-  });
-  const unit = await unitOf(reader, type, stored, services.flatMap(groupsOf));
-  // An average needs to know how many snapshots each series has.
-  const needs = isSnapshot(type) ? { groups: 'instance-totals' as const, ...options.needs } : options.needs;
-  const { range, warnings } = keptRange(asked, services, needs ?? {});
-  const [setups, ofStops, ofMoves] = await Promise.all([
-    setupsOf(reader, services, range),
-    stopWarnings(reader.sql, range, services),
-    movedWarnings(reader.sql, seriesChoiceOf({ services, range })),
-  ]);
-  warnings.push(
-    ...expiryWarnings(range, named),
-    ...ofStops,
-    ...ofMoves,
-    ...(services.length === 0 ? unknownLabelWarnings(matchers, stored) : []),
-  );
-  if (TYPES_BESIDE_CPU.includes(type)) {
-    const cpuGroups = await listGroups(reader.sql, { type: 'cpu' }, reader.limit);
-    const cpu = await matchSeries(reader, allServices, cpuGroups, { matchers, asked });
-    const ofCpu = await setupsOf(reader, cpu.services, range);
-    warnings.push(...(await blindSpotWarnings(reader, type, setups, ofCpu, [...services, ...cpu.services])));
+  let { splitBy, needs } = options;
+  if (merger.narrower.required.length > 0) needs = { ...needs, series: 'windows' };
+  if (merger.grouper.by === 'line') {
+    needs = { groups: 'windows' };
+    splitBy = VERSION_LABEL;
   }
-  const selection = { type, unit, services, range, setups, warnings };
-  return isSnapshot(type) ? averaged(reader, selection) : selection;
+  return new Selection(await findScope(reader, query, asked, { splitBy, needs }), merger);
 }

@@ -1,13 +1,12 @@
-import { chunksOf } from '../../profile/lists.ts';
+import { chunksOf, groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import type { Queries } from '../database.ts';
 import { holdsAtMost, listSummaries, readBlobs, type SummaryRow } from '../summaries.ts';
-import { listWindows, type WindowRow } from '../windows.ts';
-import { latestExpiryMs } from './kept-range.ts';
-import { type PlanOptions, withPlan } from './plan.ts';
+import { listWindows, type WindowFilter, type WindowRow } from '../windows.ts';
+import { type Plan, type PlanOptions, withPlan } from './plan.ts';
 import { overBudget, type Reader } from './reader.ts';
-import type { SelectedService, Selection } from './selection.ts';
+import { hasWindows, type Scope, type SelectedService } from './scope.ts';
 
 /** Windows of one service whose samples one query may read: a hundred JVMs for seven hours. */
 export const MAX_WINDOWS = 250_000;
@@ -22,11 +21,12 @@ export interface SourceOptions extends PlanOptions {
   share?: number;
 }
 
-/** The summaries and windows that hold one service's part of an answer. Blobs are in the order of `summaries`. */
+/** A summary with the blobs that were asked for. Its tree may be only the start of the stored one. */
+export type ReadSummary = SummaryRow & { tree?: Uint8Array; functions?: Uint8Array };
+
+/** The summaries and windows that hold one service's part of an answer. */
 export interface Sources {
-  summaries: SummaryRow[];
-  trees: Uint8Array[];
-  functionTables: Uint8Array[];
+  summaries: ReadSummary[];
   windows: WindowRow[];
 }
 
@@ -69,62 +69,103 @@ function treeAllowances(summaries: SummaryRow[], treeBytes: number): (SummaryRow
   return summaries.map((row) => ({ ...row, bytes: isAllRead ? row.treeBytes : Math.min(row.treeBytes, shareOf(row)) }));
 }
 
+/** A small summary has no blobs, since its windows are cheaper to read. These filters pick the windows of all such. */
+function windowsOfBare({ serviceId, summarisedSerial }: Plan, summaries: SummaryRow[]): WindowFilter[] {
+  const filterOf = (rows: SummaryRow[]): WindowFilter => ({
+    serviceId,
+    owners: { groupIds: [...new Set(rows.map(({ groupId }) => groupId))] },
+    range: {
+      fromMs: rows.reduce((least, { startMs }) => Math.min(least, startMs), Number.POSITIVE_INFINITY),
+      toMs: rows.reduce((most, { startMs, spanMs }) => Math.max(most, startMs + spanMs), 0),
+    },
+    throughSerial: summarisedSerial,
+  });
+  const allBare: SummaryRow[] = [];
+  const runs = [allBare];
+  for (const rows of groupBy(summaries, ({ groupId }) => groupId).values()) {
+    const isAllBare = rows.every(isBare);
+    for (const [index, row] of rows.entries()) {
+      if (isAllBare) allBare.push(row);
+      else if (isBare(row) && index > 0 && isBare(rows[index - 1])) runs[runs.length - 1].push(row);
+      else if (isBare(row)) runs.push([row]);
+    }
+  }
+  return runs.filter((run) => run.length > 0).map(filterOf);
+}
+
+function isBare({ treeBytes }: SummaryRow): boolean {
+  return treeBytes === 0;
+}
+
 export function readSources(
   reader: Reader,
   selected: SelectedService,
   range: TimeRange,
   options: SourceOptions,
 ): Promise<Sources> {
-  return withPlan(
-    reader,
-    selected,
-    range,
-    options,
-    async (sql, { serviceId, stretches, groupIds, windows: filters }) => {
-      let windows: WindowRow[] = [];
-      for (const filter of filters) {
-        windows = windows.concat(
-          await listWindows(sql, { ...filter, share: options.share }, MAX_WINDOWS + 1 - windows.length),
+  return withPlan(reader, selected, range, options, async (sql, plan) => {
+    const { serviceId, stretches, groupIds } = plan;
+    const listed: ReadSummary[] = await listSummaries(sql, serviceId, stretches, groupIds);
+    const needsBlobs = Boolean(options.treeBytes || options.functions);
+    const summaries = needsBlobs ? listed.filter((row) => !isBare(row)) : listed;
+    let windows: WindowRow[] = [];
+    for (const filter of [...plan.windows, ...(needsBlobs ? windowsOfBare(plan, listed) : [])]) {
+      windows = windows.concat(
+        await listWindows(sql, { ...filter, share: options.share }, MAX_WINDOWS + 1 - windows.length),
+      );
+      if (windows.length > MAX_WINDOWS) {
+        const advice =
+          'Shorten the range, select fewer JVMs, or select by labels that JVMs share, which summaries answer.';
+        throw overBudget(`must read more than ${MAX_WINDOWS} windows of one service`, advice);
+      }
+      reader.checkMemory(windows.length * WINDOW_ROW_BYTES);
+    }
+    if (selected.scaleOf) {
+      const wholeIds = new Set(groupIds);
+      for (const row of [...summaries, ...windows]) {
+        const isOfSeries = 'seriesId' in row && !wholeIds.has(row.groupId);
+        row.scale = selected.scaleOf(
+          isOfSeries ? 'series' : 'group',
+          isOfSeries ? row.seriesId : row.groupId,
+          row.startMs,
         );
-        if (windows.length > MAX_WINDOWS) {
-          const advice =
-            'Shorten the range, select fewer JVMs, or select by labels that JVMs share, which summaries answer.';
-          throw overBudget(`must read more than ${MAX_WINDOWS} windows of one service`, advice);
-        }
-        reader.checkMemory(windows.length * WINDOW_ROW_BYTES);
+        row.weight *= row.scale;
       }
-      const summaries = await listSummaries(sql, serviceId, stretches, groupIds);
-      if (selected.scaleOf) {
-        const wholeIds = new Set(groupIds);
-        for (const row of [...summaries, ...windows]) {
-          const isOfSeries = 'seriesId' in row && !wholeIds.has(row.groupId);
-          row.scale = selected.scaleOf(
-            isOfSeries ? 'series' : 'group',
-            isOfSeries ? row.seriesId : row.groupId,
-            row.startMs,
-          );
-          row.weight *= row.scale;
-        }
-      }
-      const trees = options.treeBytes ? treeAllowances(summaries, options.treeBytes) : [];
-      const tables = options.functions ? summaries.map((row) => ({ ...row, bytes: row.functionsBytes })) : [];
-      return {
-        summaries,
-        windows,
-        trees: await cachedBlobs(reader, sql, serviceId, 'tree', trees),
-        functionTables: await cachedBlobs(reader, sql, serviceId, 'functions', tables),
-      };
-    },
-  );
+    }
+    const wanted = {
+      tree: options.treeBytes ? treeAllowances(summaries, options.treeBytes) : [],
+      functions: options.functions ? summaries.map((row) => ({ ...row, bytes: row.functionsBytes })) : [],
+    };
+    for (const column of ['tree', 'functions'] as const) {
+      const blobs = await cachedBlobs(reader, sql, serviceId, column, wanted[column]);
+      for (const [index, blob] of blobs.entries()) summaries[index][column] = blob;
+    }
+    return { summaries, windows };
+  });
 }
 
 /** Whether windows remain for the whole selection, and summaries would stand in for no more than `limit` of them. */
-export async function fitsInWindows({ sql }: Reader, { services, range }: Selection, limit: number): Promise<boolean> {
-  if (range.fromMs < latestExpiryMs(services, 'windowsFromMs')) return false;
+export async function fitsInWindows({ sql }: Reader, scope: Scope, limit: number): Promise<boolean> {
+  const { services, range } = scope;
+  if (!hasWindows(scope)) return false;
   return holdsAtMost(
     sql,
     services.flatMap(({ wholeGroups }) => wholeGroups),
     range,
     limit,
   );
+}
+
+/** How much is read for an overview, for a view whose narrowing or zoom brings light branches into sight, and for a file. */
+const DETAILS = {
+  overview: { windows: 1000, treeBytes: () => 6 << 20 },
+  close: { windows: 20_000, treeBytes: () => 32 << 20 },
+  export: { windows: 100_000, treeBytes: ({ budgetBytes }: Reader) => budgetBytes / 32 },
+};
+export type Detail = keyof typeof DETAILS;
+
+/** Windows, which trim nothing, where they exist and are few enough; else summaries. */
+export async function treeSources(reader: Reader, scope: Scope, detail: Detail): Promise<SourceOptions> {
+  const { windows, treeBytes } = DETAILS[detail];
+  return { windowsOnly: await fitsInWindows(reader, scope, windows), treeBytes: treeBytes(reader) };
 }

@@ -6,7 +6,7 @@ import { sumSummaries } from '../summaries.ts';
 import { sumWindows } from '../windows.ts';
 import { type PlanOptions, withPlan } from './plan.ts';
 import { overBudget, type Reader } from './reader.ts';
-import type { SelectedService } from './selection.ts';
+import type { SelectedService } from './scope.ts';
 
 /** Series times buckets, in one service. */
 const MAX_SUMS = 1_000_000;

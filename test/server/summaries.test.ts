@@ -5,7 +5,6 @@ import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { views } from '../../services/query/views/index.ts';
 import { summarise, total } from '../../services/worker/jobs.ts';
 import { MINUTE_NODES } from '../../services/worker/summarise.ts';
-import { mergedTree } from '../../store/selection/merge.ts';
 import { select } from '../../store/selection/selection.ts';
 import { readSources } from '../../store/selection/sources.ts';
 import { readSums } from '../../store/selection/sums.ts';
@@ -77,9 +76,9 @@ async function checkAnswers(store, written, { query, range }, spansRead) {
 
   const selection = await select(store.reader(), parameters);
   for (const windowsOnly of [false, true]) {
-    const { tree, table: names } = await mergedTree(store.reader(), selection, { windowsOnly, treeBytes: 1 << 20 });
+    const { tree } = await selection.merger.merged(selection, { windowsOnly, treeBytes: 1 << 20 });
     const paths = Array.from(tree.stacks(), ([path, weight]) => [
-      path.reverse().map((key) => names.frames[key].name),
+      path.reverse().map((key) => selection.merger.table.frames[key].name),
       weight,
     ]);
     expect(folded(paths)).toEqual(folded(stacks));
@@ -200,7 +199,7 @@ test('lines count a recursive call once, and a class leaf leaves self weight to 
     from: String(baseMs),
     name: 'walk',
   });
-  expect([self, total, lines.map(Object.values)]).toEqual([
+  expect([self, total, lines.map((row) => [row.line, row.self, row.total])]).toEqual([
     101,
     111,
     [

@@ -1,4 +1,5 @@
 import { type Static, Type } from 'typebox';
+import { GROUPINGS } from '../../../profile/grouping.ts';
 import { FRAME_KINDS, MAX_NAME_LENGTH } from '../../../profile/model.ts';
 
 const TIME_FORMS = '`now-1h`, RFC 3339, or Unix seconds or milliseconds';
@@ -58,7 +59,7 @@ export const selectionParameters = { ...seriesParameters, ...Narrowing.propertie
 export const SelectionQuery = Type.Object(selectionParameters);
 export type SelectionQuery = Static<typeof SelectionQuery>;
 
-export const GROUPINGS = ['function', 'line', 'package', 'pool', 'class', 'activity'] as const;
+export { GROUPINGS };
 export const Grouping = Type.Enum(GROUPINGS, {
   description:
     'What a row stands for. `class` is the allocated or locked class. `activity` is application, JIT, GC, other JVM work or profiler. Default: `function`.',

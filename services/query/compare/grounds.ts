@@ -5,18 +5,18 @@ import { MODE_LABEL } from '../../../profile/labels.ts';
 import { isSnapshot } from '../../../profile/model.ts';
 import { SECOND_MS } from '../../../profile/time.ts';
 import type { Census } from '../../../store/compare/census.ts';
-import { isTimed } from '../../../store/compare/side-reader.ts';
+import { isTimed, type ReadSide } from '../../../store/compare/side-reader.ts';
 import { LEAST_SHARE } from '../../../store/instance-totals.ts';
+import type { Figures } from '../../../store/selection/basis.ts';
+import { hasJvmDetail, hasWindows } from '../../../store/selection/scope.ts';
 import type { Selection } from '../../../store/selection/selection.ts';
-import type { Basis } from '../api/common.ts';
-import { hasJvmDetail, hasWindows, type ReadSide } from './sides.ts';
 
 export interface NamedSide {
   name: 'base' | 'query';
   selection: Selection;
   census: Census;
   read: ReadSide;
-  basis: Basis;
+  basis: Figures;
 }
 
 const jvmCount = (count: number): string => `${count.toLocaleString('en')} JVM${count === 1 ? '' : 's'}`;
@@ -31,7 +31,11 @@ function whyNotJudged(sides: NamedSide[], method: Method): string | undefined {
       return `The ${name}'s JVMs ran but recorded no ${selection.type}, so there are no shares to compare.`;
     }
     if (read.counts.weight === 0) return `The ${name} has no samples. Check its selector and its range.`;
+    if (read.total === 0) return `None of the ${name}'s stacks is in that pool or holds that function.`;
     if (!hasJvmDetail(selection)) return `The ${name}'s data by JVM has expired, so noise cannot be told from change.`;
+    if (!selection.merger.isPlain && !hasWindows(selection)) {
+      return `The ${name}'s windows have expired, and what is kept of each JVM can be neither narrowed nor grouped.`;
+    }
   }
   const { type } = sides[0].selection;
   if (isSnapshot(type))
@@ -50,7 +54,9 @@ export function groundsOf(sides: NamedSide[], method: Method): { method: Method;
   const obstacle = whyNotJudged(sides, method);
   if (obstacle) return { method: 'none', reason: obstacle };
   const [base, query] = sides.map(({ census, read }) =>
-    read.jvms < census.jvms.length ? `${read.jvms} of ${jvmCount(census.jvms.length)}` : jvmCount(read.jvms),
+    read.keptShares.size < census.jvms.length
+      ? `${read.keptShares.size} of ${jvmCount(census.jvms.length)}`
+      : jvmCount(read.keptShares.size),
   );
   const reason =
     method === 'jvms'
@@ -69,8 +75,12 @@ export function warningsOf(sides: NamedSide[], wantedWarmUpMs: number): string[]
     }
     if (read.isEstimate) {
       const omitted = read.observed.omittedShare > 0 ? `, and those under ${LEAST_SHARE * 100}% read low` : '';
+      const advice =
+        selection.merger.grouper.by === 'line'
+          ? 'A shorter range is exact.'
+          : 'Selectors on labels that JVMs share are exact.';
       own.push(
-        `Functions' figures are estimated from ${read.windows.toLocaleString('en')} of ${read.counts.windows.toLocaleString('en')} windows${omitted}. Selectors on labels that JVMs share are exact.`,
+        `Functions' figures are estimated from ${read.windows.toLocaleString('en')} of ${read.counts.windows.toLocaleString('en')} windows${omitted}. ${advice}`,
       );
     }
     if (!hasWindows(selection) && census.jvms.some(({ runStartMs }) => (runStartMs ?? 0) >= census.range.fromMs)) {

@@ -9,10 +9,10 @@ import type {
   SeriesRequest,
   SeriesResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
-import { type Group, listGroups, listSeries, listTypeLifetimes } from '../../../store/catalog.ts';
-import { livesIn } from '../../../store/selection/plan.ts';
-import { overBudget, type Reader } from '../../../store/selection/reader.ts';
-import { MAX_SERIES, visibleServices, withService } from '../../../store/selection/selection.ts';
+import { type Group, listGroups, listTypeLifetimes } from '../../../store/catalog.ts';
+import { matchingSeries, visibleServices } from '../../../store/selection/match.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { livesIn, withService } from '../../../store/selection/scope.ts';
 import { profileTypeId, typeLabels } from './profile-types.ts';
 import { isTypeLabel, labelPairs, matchersOf, rangeOf, type Times } from './request.ts';
 
@@ -60,7 +60,6 @@ async function visitLabels(
   const onType = matchers.filter(({ label }) => isTypeLabel(label));
   const [types, allServices] = await Promise.all([listTypeLifetimes(sql, limit), visibleServices(reader)]);
   const services = new Map(allServices.map((service) => [service.id, service]));
-  let seriesLeft = MAX_SERIES;
   for (const { type, unit } of types.filter((stored) => livesIn(stored, range))) {
     const ofType = typeLabels(profileTypeId({ type, unit }));
     if (!matchesAll(onType, ofType)) continue;
@@ -76,13 +75,15 @@ async function visitLabels(
     }
 
     const groups = Array.from(toSplit.values(), ({ group }) => group);
-    const listed = await listSeries(sql, groups, range, seriesLeft + 1);
-    seriesLeft -= listed.length;
-    if (seriesLeft < 0) throw overBudget(`looks at more than ${MAX_SERIES} series one by one`);
+    const listed = await matchingSeries(
+      reader,
+      groups,
+      range,
+      matchers.filter(({ label }) => !isTypeLabel(label)),
+    );
     for (const { groupId, labels: own } of listed) {
       const owner = toSplit.get(groupId);
-      const labels = { ...own, ...owner?.shared };
-      if (owner && matchesAll(matchers, labels)) visit(labels, owner.group);
+      if (owner) visit({ ...own, ...owner.shared }, owner.group);
     }
     await reader.checkpoint();
   }

@@ -7,10 +7,10 @@ import {
   type SelectHeatmapResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
 import { overBudget, type Reader } from '../../../store/selection/reader.ts';
+import { labelsFinder } from '../../../store/selection/scope.ts';
 import { readSources } from '../../../store/selection/sources.ts';
-import { splitNames } from '../../../store/selection/steps.ts';
 import { labelPairs } from './request.ts';
-import { GROUP_KEY, MAX_POINTS, selectGrouped } from './series.ts';
+import { groupNamer, MAX_POINTS, selectGrouped } from './series.ts';
 
 const ROWS = 20;
 const POINT_BYTES = 100;
@@ -24,15 +24,16 @@ export async function selectHeatmap(
   // No profile has span ids. Profiles Drilldown then leaves its view of spans empty.
   if (request.queryType === HeatmapQueryType.SPAN) return {};
   const { selection, asked, stepMs } = await selectGrouped(reader, request, { groups: 'windows' });
+  const nameOf = groupNamer(request);
   let points: { name: string; step: number; weight: number }[] = [];
   for (const selected of selection.services) {
-    const names = splitNames(selected, GROUP_KEY);
+    const labelsOf = labelsFinder(selected);
     // A snapshot counts as it was sent, not as its part of an average.
     const unscaled = { ...selected, scaleOf: undefined };
     const { windows } = await readSources(reader, unscaled, selection.range, { windowsOnly: true });
     points = points.concat(
       windows.map((window) => ({
-        name: names.ofRow(window),
+        name: nameOf(labelsOf(window)),
         step: Math.floor((window.startMs - asked.fromMs) / stepMs),
         weight: window.weight,
       })),

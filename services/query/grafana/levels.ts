@@ -12,15 +12,13 @@ export interface Sides extends NamedTree {
   selves: Float64Array[];
 }
 
-/** Lays trees over each other by the names of their frames. Tags are left out: Grafana would list them as functions. */
+/** Lays trees over each other by the names of their frames. */
 export function overlay(sides: NamedTree[]): Sides {
   const [tree, table] = [new CallTree(), new FrameTable()];
   const selves = sides.map((side) => {
-    const keys = side.table.frames.map((frame, key) => (side.table.isTag(key) ? NONE : table.keyOf(frame, frame.line)));
+    const keys = side.table.frames.map((frame) => table.keyOf(frame, frame.line));
     tree.self.fill(0);
-    return tree
-      .graft(side.tree, (key, parent) => (keys[key] === NONE ? parent : tree.child(parent, keys[key])))
-      .self.slice();
+    return tree.graft(side.tree, (key, parent) => tree.child(parent, keys[key])).self.slice();
   });
   return { tree, table, selves };
 }

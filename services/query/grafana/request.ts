@@ -4,8 +4,10 @@ import { compileMatchers, type Matcher, matchesAll } from '../../../profile/sele
 import { formatMatcher, MAX_MATCHERS, readSelector, type WrittenMatcher } from '../../../profile/selector-syntax.ts';
 import { HOUR_MS, type TimeRange } from '../../../profile/time.ts';
 import { listTypeLifetimes } from '../../../store/catalog.ts';
+import { Merger } from '../../../store/selection/merge.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
-import { groupsOf, type Selection, type SelectOptions, select } from '../../../store/selection/selection.ts';
+import { groupsOf } from '../../../store/selection/scope.ts';
+import { Selection, type SelectOptions, select } from '../../../store/selection/selection.ts';
 import { listedId, PROFILE_TYPE_LABEL, parseProfileTypeId, typeLabels } from './profile-types.ts';
 
 const LATEST_MS = Date.UTC(2999, 0);
@@ -84,7 +86,7 @@ export async function selectChoice(
   const isStored = (await listTypeLifetimes(reader.sql, reader.limit)).some(
     (stored) => stored.type === type && stored.unit === unit,
   );
-  const nothing: Selection = { type, unit, range, services: [], setups: [], warnings: [] };
+  const nothing = new Selection({ type, unit, range, services: [], setups: [], warnings: [] }, new Merger(reader));
   const ofType = { ...typeLabels(choice.profileTypeID), [PROFILE_TYPE_LABEL]: listedId(choice.profileTypeID) };
   if (!isStored || !matchesAll(onType, ofType)) return nothing;
 

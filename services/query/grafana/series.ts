@@ -1,22 +1,15 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import { UserError } from '../../../profile/errors.ts';
 import { canonicalLabels, type Labels, labelValue, MAX_LABELS } from '../../../profile/labels.ts';
-import { groupBy } from '../../../profile/lists.ts';
-import { isSnapshot, sum } from '../../../profile/model.ts';
+import { isSnapshot } from '../../../profile/profile-types.ts';
 import { floorTo, MINUTE_MS, SECOND_MS, type TimeRange, WINDOW_MS } from '../../../profile/time.ts';
 import {
   type SelectSeriesRequest,
   type SelectSeriesResponseSchema,
   TimeSeriesAggregationType,
 } from '../../../proto/gen/outside/querier_pb.ts';
-import { type Counts, sumCounts } from '../../../store/counts.ts';
-import { fillBuckets } from '../../../store/selection/averages.ts';
-import { Buckets } from '../../../store/selection/buckets.ts';
-import { addNamed, emptyNamedTree } from '../../../store/selection/merge.ts';
 import { overBudget, type Reader } from '../../../store/selection/reader.ts';
-import { type Selection, type SelectOptions, withService } from '../../../store/selection/selection.ts';
-import { readSources } from '../../../store/selection/sources.ts';
-import { addWeights, chooseStep, cutWindows, splitNames } from '../../../store/selection/steps.ts';
+import type { Selection, SelectOptions } from '../../../store/selection/selection.ts';
 import { typeLabels } from './profile-types.ts';
 import { type Choice, isTypeLabel, labelPairs, rangeOf, selectChoice } from './request.ts';
 import { StackFilter } from './stack-filter.ts';
@@ -26,24 +19,16 @@ const DEFAULT_STEP_MS = 15 * SECOND_MS;
 const MAX_STEPS = 100_000;
 /** Steps times series. */
 export const MAX_POINTS = 2_000_000;
-export const GROUP_KEY = '__group__';
-/** Buckets times series, where each takes a tree to filter. */
-const MAX_FILTERED_POINTS = 20_000;
 
 type GroupedChoice = Choice & Pick<SelectSeriesRequest, 'groupBy' | 'step'>;
 
-/** Gives everything selected one more label, which holds its values for `groupBy` as JSON. */
-function withGroupKeys(selection: Selection, { groupBy: names, profileTypeID }: GroupedChoice): Selection {
+/** Names a series by its values for `groupBy`, as JSON. */
+export function groupNamer({ groupBy, profileTypeID }: GroupedChoice): (labels: Labels) => string {
   const ofType = typeLabels(profileTypeID);
-  const services = selection.services.map((selected) => {
-    const keyed = <Owner extends { labels: Labels }>(owner: Owner): Owner => {
-      const all = { ...withService(selected.service, owner.labels), ...ofType };
-      const key = canonicalLabels(Object.fromEntries(names.map((name) => [name, labelValue(all, name)])));
-      return { ...owner, labels: { ...owner.labels, [GROUP_KEY]: JSON.stringify(key) } };
-    };
-    return { ...selected, wholeGroups: selected.wholeGroups.map(keyed), series: selected.series.map(keyed) };
-  });
-  return { ...selection, services };
+  return (labels) => {
+    const all = { ...labels, ...ofType };
+    return JSON.stringify(canonicalLabels(Object.fromEntries(groupBy.map((name) => [name, labelValue(all, name)]))));
+  };
 }
 
 /** Under a minute, a bucket no longer than the step; above, one of its length, which summaries can fill. */
@@ -52,7 +37,7 @@ function bucketMsFor(stepMs: number): number {
   return Math.max(WINDOW_MS, floorTo(stepMs, stepMs < 30 * SECOND_MS ? WINDOW_MS : 30 * SECOND_MS));
 }
 
-/** Checks the steps that were asked for, and selects with `GROUP_KEY`. */
+/** Checks the steps that were asked for, and selects series as far apart as `groupBy` needs. */
 export async function selectGrouped(
   reader: Reader,
   request: GroupedChoice,
@@ -66,45 +51,8 @@ export async function selectGrouped(
     throw new UserError(`The step (${request.step} seconds) must split the range into 1 to ${MAX_STEPS} parts.`);
   }
   const splitBy = request.groupBy.filter((name) => !isTypeLabel(name));
-  const selection = withGroupKeys(await selectChoice(reader, request, { splitBy, needs }), request);
+  const selection = await selectChoice(reader, request, { splitBy, needs });
   return { selection, asked, stepMs, steps };
-}
-
-/** Fills buckets with the weight of the stacks that pass. It reads windows, since summaries have trimmed some stacks. */
-async function addFiltered(
-  reader: Reader,
-  selection: Selection,
-  buckets: Buckets,
-  filter: StackFilter,
-): Promise<Counts> {
-  const { stepMs } = buckets;
-  const cut = await cutWindows(reader, selection, stepMs);
-  let counts = sumCounts();
-  let points = 0;
-  for (const selected of selection.services) {
-    const serviceId = selected.service.id;
-    const names = splitNames(selected, GROUP_KEY);
-    const { windows } = await readSources(reader, selected, selection.range, { windowsOnly: true });
-    for (const [action, rows] of [
-      ['add', windows],
-      ['moveBack', cut.get(serviceId) ?? []],
-    ] as const) {
-      const cells = groupBy(rows, (row) => `${floorTo(row.startMs, stepMs)} ${names.ofRow(row)}`);
-      points += cells.size;
-      if (points > MAX_FILTERED_POINTS) {
-        throw overBudget(`filters more than ${MAX_FILTERED_POINTS} points`, 'Use a longer step, or fewer series.');
-      }
-      for (const cell of cells.values()) {
-        const named = emptyNamedTree();
-        const tree = await reader.caches.samples.tree(serviceId, cell, { checkpoint: reader.checkpoint });
-        await addNamed(reader, named, serviceId, tree);
-        await filter.apply(reader, named);
-        buckets[action](names.ofRow(cell[0]), cell[0].startMs, sum(named.tree.self));
-      }
-    }
-    counts = sumCounts([counts], windows);
-  }
-  return counts;
 }
 
 export async function selectSeries(
@@ -128,11 +76,11 @@ export async function selectSeries(
 
   const { range } = selection;
   const bucketCount = Math.max(1, Math.ceil((range.toMs - range.fromMs) / bucketMsFor(stepMs)));
-  const { stepMs: bucketMs, useTotals } = await chooseStep(reader, selection, bucketCount, false);
-  const buckets = new Buckets(range, bucketMs);
-  await (filter
-    ? fillBuckets(reader, selection, buckets, (scaled, into) => addFiltered(reader, scaled, into, filter))
-    : addWeights(reader, selection, buckets, { splitBy: GROUP_KEY, useTotals }));
+  const { buckets } = await selection.series({
+    points: bucketCount,
+    splitBy: groupNamer(request),
+    filter: filter && ((stacks) => filter.apply(reader, stacks)),
+  });
 
   const affordable = Math.floor(MAX_POINTS / Math.max(steps, buckets.edgesMs.length));
   const limit = request.limit > 0n ? Number(request.limit) : Infinity;

@@ -2,9 +2,9 @@ import type { RE2JS } from 're2js';
 import { ROOT, TRIMMED_KEY } from '../../../profile/call-tree.ts';
 import { UserError } from '../../../profile/errors.ts';
 import type { NamedTree } from '../../../profile/frame-table.ts';
+import { NAMES_A_STEP } from '../../../profile/narrowing.ts';
 import { compilePatterns } from '../../../profile/selector.ts';
 import type { StackTraceSelector } from '../../../proto/gen/outside/querier_pb.ts';
-import { NAMES_A_STEP } from '../../../store/selection/paths.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 
 /** Each that a stack must meet has a bit. The next bit is for all those that exclude it. */
@@ -63,7 +63,7 @@ export class StackFilter {
       const key = keys[node];
       bits[node] = bits[parents[node]] | bitsByKey[key];
       met[node] = met[parents[node]];
-      if (met[node] < callSite.length && key !== TRIMMED_KEY && !table.isTag(key)) {
+      if (met[node] < callSite.length && key !== TRIMMED_KEY) {
         if (table.frames[key].name === callSite[met[node]]) met[node]++;
         else bits[node] |= EXCLUDED;
       }
@@ -77,7 +77,7 @@ export class StackFilter {
   private async bitsOfFrames(reader: Reader, { table }: NamedTree): Promise<Int32Array> {
     const bitsByKey = new Int32Array(table.frames.length);
     for (const [key, { name }] of table.frames.entries()) {
-      if (key === TRIMMED_KEY || table.isTag(key)) continue;
+      if (key === TRIMMED_KEY) continue;
       let bits = this.bitsByName.get(name);
       if (bits === undefined) {
         bits = this.excluded.some((condition) => holds(condition, name))

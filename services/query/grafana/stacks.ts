@@ -4,7 +4,6 @@ import { UserError } from '../../../profile/errors.ts';
 import { writePprof } from '../../../profile/formats/pprof-write.ts';
 import type { NamedTree } from '../../../profile/frame-table.ts';
 import { isSnapshot, marker, sum } from '../../../profile/model.ts';
-import { DAY_MS } from '../../../profile/time.ts';
 import { type Profile, ProfileSchema } from '../../../proto/gen/outside/pprof_pb.ts';
 import {
   type DiffRequest,
@@ -16,11 +15,8 @@ import {
   type StacktracesResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
 import type { Counts } from '../../../store/counts.ts';
-import { mergedLines, mergedTree } from '../../../store/selection/merge.ts';
-import { treeSources } from '../../../store/selection/paths.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
-import type { Selection } from '../../../store/selection/selection.ts';
-import { readSums } from '../../../store/selection/sums.ts';
+import type { Scope } from '../../../store/selection/scope.ts';
 import { type Levels, levelsOf, overlay, pruned } from './levels.ts';
 import { parseProfileTypeId } from './profile-types.ts';
 import { type Choice, rangeOf, selectChoice } from './request.ts';
@@ -55,30 +51,22 @@ function lostWeight({ droppedSamples, samples, weight }: Counts): number {
 }
 
 /** The weight in the part of the range that was left out because its windows have expired. */
-async function expiredWeight(reader: Reader, choice: Choice, { type, range }: Selection): Promise<number> {
+async function expiredWeight(reader: Reader, choice: Choice, { type, range }: Scope): Promise<number> {
   const { fromMs } = rangeOf(choice, reader.nowMs);
   if (range.fromMs <= fromMs || isSnapshot(type)) return 0;
   const times = { start: BigInt(fromMs), end: BigInt(range.fromMs) };
   const earlier = await selectChoice(reader, { ...choice, ...times }, { needs: { series: 'instance-totals' } });
-  let weight = 0;
-  for (const selected of earlier.services) {
-    const { ofGroups, ofSeries } = await readSums(reader, selected, earlier.range, { stepMs: DAY_MS, useTotals: true });
-    weight += sum([...ofGroups, ...ofSeries].map((row) => row.weight));
-  }
-  return weight;
+  return (await earlier.series({ points: 1 })).figures.total;
 }
 
-async function treeOf(reader: Reader, choice: StackChoice, hasLines = false): Promise<NamedTree & Selection> {
+async function treeOf(reader: Reader, choice: StackChoice, hasLines = false): Promise<NamedTree & Scope> {
   const { profileIdSelector, traceIdSelector, spanSelector } = choice;
   if ([profileIdSelector, traceIdSelector, spanSelector].some((ids) => ids?.length)) throw new UserError(NO_SPANS);
   if (choice.async?.type || choice.async?.requestId)
     throw new UserError('Queries are answered at once. Leave out "async".');
   const filter = StackFilter.of(choice.stackTraceSelector);
   const selection = await selectChoice(reader, choice);
-  const sources = await treeSources(reader, selection, hasLines || filter !== undefined);
-  const merged = await (hasLines && sources.windowsOnly
-    ? mergedLines(reader, selection)
-    : mergedTree(reader, selection, sources));
+  const merged = await selection.tree({ detail: hasLines || filter ? 'close' : 'overview', lines: hasLines });
   const { tree, table, counts } = merged;
   const undecided = (await filter?.apply(reader, merged)) ?? 0;
   const keptShare = filter && counts.weight > 0 ? sum(tree.self) / counts.weight : 1;
@@ -89,7 +77,7 @@ async function treeOf(reader: Reader, choice: StackChoice, hasLines = false): Pr
   ] as const) {
     if (weight > 0) tree.addSelf(tree.child(ROOT, table.keyOf(frame)), weight);
   }
-  return { ...selection, ...merged };
+  return { ...selection, tree, table };
 }
 
 function nodeLimit(choices: StackChoice[]): number {

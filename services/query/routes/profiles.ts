@@ -16,9 +16,7 @@ import { labels, services } from '../views/catalog.ts';
 import { codeViews } from '../views/code.ts';
 import { diff } from '../views/diff.ts';
 import { flamegraph } from '../views/flamegraph.ts';
-import { oneFunction } from '../views/function.ts';
-import { functions } from '../views/functions.ts';
-import { lines } from '../views/lines.ts';
+import { functions, lines, oneFunction } from '../views/functions.ts';
 import { timeline } from '../views/timeline.ts';
 import { route, viewRoute } from './route.ts';
 

@@ -4,7 +4,7 @@ import { sum } from '../../../profile/model.ts';
 import { ADMIN, READ } from '../../../runtime/access/needs.ts';
 import type { Sql } from '../../../store/database.ts';
 import { deleteService, purgeDeletedServices, readDefaults, writeServiceRetention } from '../../../store/retention.ts';
-import { visibleServices } from '../../../store/selection/selection.ts';
+import { visibleServices } from '../../../store/selection/match.ts';
 import { findService, type Retention as RetentionDays, type Service } from '../../../store/services.ts';
 import { serviceSize, storedBytes } from '../../../store/sizes.ts';
 import { OwnRetention, Retention, ServiceName, StorageAnswer } from '../api/storage.ts';

@@ -5,14 +5,12 @@ import {
   parseBucketName,
   percentileNanos,
 } from '../../../profile/call-latency.ts';
-import { sum } from '../../../profile/model.ts';
 import { readQuery } from '../../../profile/selector-syntax.ts';
 import { SECOND_MS, type TimeRange } from '../../../profile/time.ts';
-import { functionTables, type ServiceTable } from '../../../store/selection/function-tables.ts';
+import type { ServiceTable } from '../../../store/selection/function-tables.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import { select } from '../../../store/selection/selection.ts';
 import type { CallsAnswer, CallsQuery } from '../api/calls.ts';
-import type { SelectionQuery } from '../api/common.ts';
 import { ratesWhileCalled } from './called-rates.ts';
 import { probedSpans, timeCovered } from './probed-time.ts';
 
@@ -23,7 +21,7 @@ const NOTABLE_DOUBT = 0.05;
 
 function selfByName(tables: ServiceTable[]): Map<string, number> {
   const weights = new Map<string, number>();
-  for (const { name, self } of tables.flatMap(({ functions }) => functions)) {
+  for (const { name, self } of tables.flatMap(({ rows }) => rows)) {
     if (self > 0) weights.set(name, (weights.get(name) ?? 0) + self);
   }
   return weights;
@@ -44,8 +42,8 @@ function bucketsByMethod(tables: ServiceTable[]): Map<string, DurationBucket[]> 
 /** For each method, how long the services that called it had a probe in. */
 function probedMsByMethod(tables: ServiceTable[], spans: Map<string, TimeRange[]>): Map<string, number | undefined> {
   const servicesByMethod = new Map<string, string[]>();
-  for (const { service, functions } of tables) {
-    for (const { name } of functions) servicesByMethod.set(name, [...(servicesByMethod.get(name) ?? []), service]);
+  for (const { service, rows } of tables) {
+    for (const { name } of rows) servicesByMethod.set(name, [...(servicesByMethod.get(name) ?? []), service]);
   }
   const known = new Map<string, number | undefined>();
   const durationOf = (services: string[]): number | undefined => {
@@ -77,12 +75,15 @@ export async function calls(reader: Reader, parameters: CallsQuery): Promise<Cal
   // So that a fault is reported in the text as it was given.
   readQuery(query);
   const selector = query.includes('{') ? query.slice(query.indexOf('{')) : '';
-  const ofType = (type: string): SelectionQuery => ({ ...parameters, query: type + selector });
-  const { basis, tables } = await functionTables(reader, ofType('calls'));
+  const selection = await select(reader, { ...parameters, query: `calls${selector}` });
+  const { figures, tables } = await selection.byService();
   const counts = selfByName(tables);
-  const times = selfByName((await functionTables(reader, ofType('call_time'))).tables);
-  const buckets = bucketsByMethod((await functionTables(reader, ofType('call_latency'))).tables);
-  const selection = await select(reader, ofType('calls'));
+  const timed = await select(reader, { ...parameters, query: `call_time${selector}` });
+  const times = selfByName((await timed.byService()).tables);
+  // Its frames name buckets, not functions. Only those of the methods that are left are used.
+  const { from, to, pool } = parameters;
+  const latency = await select(reader, { from, to, pool, query: `call_latency${selector}` });
+  const buckets = bucketsByMethod((await latency.byService()).tables);
   const { spans, warnings } = await probedSpans(reader, selection);
   const whileCalled = await ratesWhileCalled(reader, selection);
   const probed = timeCovered([...spans.values()].flat());
@@ -92,13 +93,12 @@ export async function calls(reader: Reader, parameters: CallsQuery): Promise<Cal
   const names = [...new Set([...counts.keys(), ...times.keys()])].filter((name) => name.toLowerCase().includes(search));
   const methods = names.sort().map((name): Method => {
     const [count, totalNanos] = [counts.get(name) ?? 0, times.get(name) ?? 0];
-    const seconds = (probedMs.get(name) ?? basis.toMs - basis.fromMs) / SECOND_MS;
+    const seconds = (probedMs.get(name) ?? figures.toMs - figures.fromMs) / SECOND_MS;
     const rates = ratesOf(count / seconds, whileCalled.get(name));
     const untimed = { name, calls: count, ...rates, timedCalls: 0, totalNanos };
     return { ...untimed, ...timesOf(buckets.get(name), totalNanos) };
   });
   if (sort !== 'name') methods.sort((a, b) => (b[sort] ?? 0) - (a[sort] ?? 0));
-  const total = sum(tables.map((table) => table.total));
-  basis.warnings.push(...warnings);
-  return { ...basis, total, probed, methodCount: methods.length, methods: methods.slice(0, limit) };
+  figures.warnings.push(...warnings);
+  return { ...figures, probed, methodCount: methods.length, methods: methods.slice(0, limit) };
 }

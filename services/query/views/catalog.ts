@@ -1,22 +1,21 @@
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { MINUTE_MS } from '../../../profile/time.ts';
 import { countJvms, listLabelValues } from '../../../store/catalog.ts';
-import { basisOf } from '../../../store/selection/basis.ts';
-import { Buckets } from '../../../store/selection/buckets.ts';
-import { livesIn } from '../../../store/selection/plan.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
-import { groupsOf, select, seriesChoiceOf, withService } from '../../../store/selection/selection.ts';
-import { addWeights, chooseStep } from '../../../store/selection/steps.ts';
+import { groupsOf, livesIn, seriesChoiceOf, withService } from '../../../store/selection/scope.ts';
+import { select } from '../../../store/selection/selection.ts';
 import type { LabelsAnswer, LabelsQuery, ServicesAnswer } from '../api/catalog.ts';
 import type { SelectionQuery } from '../api/common.ts';
+import { ARRIVAL_MS } from './timeline.ts';
 
 const TREND_POINTS = 64;
 
 export async function services(reader: Reader, parameters: SelectionQuery): Promise<ServicesAnswer> {
   const selection = await select(reader, parameters, { needs: { series: 'instance-totals' } });
-  const { stepMs, useTotals } = await chooseStep(reader, selection, TREND_POINTS, false);
-  const buckets = new Buckets(selection.range, stepMs);
-  const counts = await addWeights(reader, selection, buckets, { splitBy: SERVICE_LABEL, useTotals });
+  const { figures, buckets } = await selection.series({
+    points: TREND_POINTS,
+    splitBy: (labels) => labels[SERVICE_LABEL],
+  });
   const endMs = Math.min(selection.range.toMs, reader.nowMs);
   const jvmCounts = new Map(
     (await countJvms(reader.sql, seriesChoiceOf(selection), endMs - MINUTE_MS)).map((row) => [row.serviceId, row]),
@@ -35,8 +34,8 @@ export async function services(reader: Reader, parameters: SelectionQuery): Prom
     };
   });
   return {
-    ...basisOf(selection, counts),
-    total: counts.weight,
+    ...figures,
+    completeUntilMs: reader.nowMs - ARRIVAL_MS,
     edgesMs: buckets.edgesMs,
     services: rows.sort((a, b) => b.total - a.total),
   };

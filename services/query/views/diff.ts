@@ -3,19 +3,22 @@ import { methodFor, WARM_UP_MS, warmUpFor } from '../../../profile/compare/desig
 import { rateOf, weightOf } from '../../../profile/compare/load.ts';
 import type { Change, Side } from '../../../profile/compare/model.ts';
 import { UserError } from '../../../profile/errors.ts';
+import { labelValue, VERSION_LABEL } from '../../../profile/labels.ts';
+import { groupBy } from '../../../profile/lists.ts';
 import { sum } from '../../../profile/model.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import { parseDurationMs, parseRange, parseTimeMs } from '../../../profile/time.ts';
-import { ageOf, type Jvm } from '../../../store/compare/census.ts';
-import { isTimed, loadsOf, SideReader } from '../../../store/compare/side-reader.ts';
-import { sumCounts } from '../../../store/counts.ts';
-import { basisOf } from '../../../store/selection/basis.ts';
+import { ageOf, type Census, countJvmRuns, type Jvm, withoutWarmUp } from '../../../store/compare/census.ts';
+import { quietDurationsMs } from '../../../store/compare/quiet-jvms.ts';
+import { isTimed, loadsOf, readSide } from '../../../store/compare/side-reader.ts';
+import { figuresOf } from '../../../store/selection/basis.ts';
+import { Merger } from '../../../store/selection/merge.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
-import { select } from '../../../store/selection/selection.ts';
+import { hasJvmDetail, livesIn } from '../../../store/selection/scope.ts';
+import { type Selection, select } from '../../../store/selection/selection.ts';
 import type { SelectionQuery } from '../api/common.ts';
 import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../api/diff.ts';
 import { groundsOf, type NamedSide, warningsOf } from '../compare/grounds.ts';
-import { censusOf, hasJvmDetail, jvmsOf, readSide } from '../compare/sides.ts';
 
 function baseOf(parameters: DiffQuery, nowMs: number): SelectionQuery {
   const { query, from, to, base = query, baseFrom, baseTo } = parameters;
@@ -31,22 +34,57 @@ function baseOf(parameters: DiffQuery, nowMs: number): SelectionQuery {
   return { query: base, from: new Date(startMs).toISOString(), to: baseTo };
 }
 
+async function jvmsOf(reader: Reader, selection: Selection): Promise<Jvm[]> {
+  let jvms: Jvm[] = [];
+  for (const [{ service }, series] of await selection.seriesByService()) {
+    if (series.length > 0)
+      jvms = jvms.concat(await countJvmRuns(reader.sql, service.id, selection.type, series, selection.range));
+    await reader.checkpoint();
+  }
+  return jvms;
+}
+
+/** Leaves out warm-up, and adds the JVMs that ran but had nothing of this type to record. */
+async function censusOf(
+  { sql }: Reader,
+  query: string,
+  { services, range }: Selection,
+  jvms: Jvm[],
+  warmUpMs: number,
+): Promise<Census> {
+  const census = await withoutWarmUp(sql, jvms, range, warmUpMs);
+  for (const { service } of services) {
+    census.quietMs = census.quietMs.concat(await quietDurationsMs(sql, service, parseQuery(query), census));
+  }
+  return census;
+}
+
+/** Whether a service has more than one version on the two sides together. */
+function spansReleases(selections: Selection[]): boolean {
+  const services = selections.flatMap((selection) => selection.services);
+  return [...groupBy(services, ({ service }) => service.id).values()].some((sides) => {
+    const owners = sides.flatMap(({ wholeGroups, series }) =>
+      [...wholeGroups, ...series].filter((owner) => selections.some(({ range }) => livesIn(owner, range))),
+    );
+    return new Set(owners.map(({ labels }) => labelValue(labels, VERSION_LABEL))).size > 1;
+  });
+}
+
 function sideOf({ selection, census, read }: NamedSide, all: Jvm[], inSeconds: boolean, requests?: number): Side {
   if (!hasJvmDetail(selection)) {
-    return { ...read, loads: [{ weight: read.counts.weight, exposure: read.counts.windows }], requests };
+    return { ...read, loads: [{ weight: read.total, exposure: read.counts.windows }], requests };
   }
   // Requests are taken to be spread evenly over time, so warm-up takes its part of them along.
   const [warmMs, allMs] = [census.jvms, all].map((jvms) => sum(jvms.map(({ durationMs }) => durationMs)));
-  return { ...read, loads: loadsOf(census, inSeconds), requests: requests && (requests * warmMs) / allMs };
+  return { ...read, loads: loadsOf(census, read, inSeconds), requests: requests && (requests * warmMs) / allMs };
 }
 
 function describeSide({ census, read, basis }: NamedSide, { loads, requests }: Side): DiffSide {
   return {
     ...basis,
-    total: read.counts.weight,
-    warmUpWeight: sumCounts(...census.warmUp.values()).weight,
+    warmUpWeight: read.warmUpWeight,
     jvms: census.jvms.length + census.quietMs.length,
-    observedJvms: read.jvms,
+    observedJvms: read.keptShares.size,
     rate: rateOf(loads),
     perRequest: requests ? weightOf(loads) / requests : undefined,
     isEstimate: read.isEstimate,
@@ -60,9 +98,9 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
   }
   const givenWarmUpMs = parameters.warmUp === undefined ? undefined : parseDurationMs(parameters.warmUp);
   const asked = [baseOf(parameters, reader.nowMs), parameters];
-  const selections = await Promise.all(
-    asked.map((side) => select(reader, side, { needs: { series: 'instance-totals' } })),
-  );
+  const merger = new Merger(reader, parameters);
+  const needs = { series: merger.isPlain ? 'instance-totals' : 'windows' } as const;
+  const selections = await Promise.all(asked.map((side) => select(reader, side, { merger, needs })));
   const [weighty] = selections.toSorted((a, b) => b.services.length - a.services.length);
   if (selections.some(({ unit, services }) => services.length > 0 && unit !== weighty.unit)) {
     throw new UserError(
@@ -76,36 +114,50 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
     jvms.map((all, side) => censusOf(reader, asked[side].query, selections[side], all, warmUpMs)),
   );
   const planned = methodFor(censuses.map((census) => census.jvms.map(({ weight }) => weight)));
-  const sideReader = new SideReader(reader.sql, reader.caches.samples, reader.checkpoint);
   const named = await Promise.all(
     (['base', 'query'] as const).map(async (name, side): Promise<NamedSide> => {
       const [selection, census] = [selections[side], censuses[side]];
-      const read = await readSide(reader, sideReader, selection, census, planned);
-      return { name, selection, census, read, basis: basisOf(selection, read.counts) };
+      const read = await readSide(selection, census, planned);
+      return { name, selection, census, read, basis: figuresOf(selection, read) };
     }),
   );
 
   const { method, reason } = groundsOf(named, planned);
   const inSeconds = censuses.every(isTimed) && selections.every(hasJvmDetail);
   const sides = named.map((side, index) => sideOf(side, jvms[index], inSeconds, requests[index]));
-  const { table } = sideReader;
-  const { functions, culprits, total, ...rest } = compare(sides[0], sides[1], table, { method, isTimed: inSeconds });
+  const { grouper } = merger;
+  const linesMove = grouper.by === 'line' && spansReleases(selections);
+  const { functions, culprits, total, ...rest } = compare(sides[0], sides[1], grouper.table, {
+    method,
+    isTimed: inSeconds,
+    linesMove,
+  });
   const [base, query] = named.map((side, index) => describeSide(side, sides[index]));
   const rowOf = ({ key, ...row }: Change): DiffRow => ({
     ...row,
-    name: table.frames[key].name,
-    kind: table.frames[key].kind,
+    ...grouper.describe(key),
     baseRate: row.baseShare * base.rate,
     rate: row.share * query.rate,
     changeRate: base.rate > 0 ? row.change * base.rate : row.share * query.rate,
   });
   const search = parameters.search?.toLowerCase();
   const kept = search
-    ? functions.filter(({ key }) => table.frames[key].name.toLowerCase().includes(search))
+    ? functions.filter(({ key }) => grouper.describe(key).name.toLowerCase().includes(search))
     : functions;
+  const warnings = warningsOf(named, givenWarmUpMs ?? WARM_UP_MS);
+  if (linesMove)
+    warnings.push('A release may have moved lines, so a line is a finding only if its whole function changed too.');
   return {
-    ...{ type: weighty.type, unit: weighty.unit, per: inSeconds ? 'second' : 'profile', method, reason },
-    ...{ warnings: warningsOf(named, givenWarmUpMs ?? WARM_UP_MS), base, query, warmUpMs, ...rest },
+    ...rest,
+    type: weighty.type,
+    unit: weighty.unit,
+    per: inSeconds ? 'second' : 'profile',
+    method,
+    reason,
+    warnings,
+    base,
+    query,
+    warmUpMs,
     total: total && {
       verdict: total.verdict,
       change: total.ratio - 1,

@@ -5,9 +5,7 @@ import { codeViews } from './code.ts';
 import { diff } from './diff.ts';
 import { exportProfile } from './export.ts';
 import { flamegraph } from './flamegraph.ts';
-import { oneFunction } from './function.ts';
-import { functions } from './functions.ts';
-import { lines } from './lines.ts';
+import { functions, lines, oneFunction } from './functions.ts';
 import { timeline } from './timeline.ts';
 
 /** Everything that reads samples or takes long. Each runs on a worker thread, as `(reader, parameters) => answer`. */

@@ -1,7 +1,8 @@
 import type { TimeRange } from '../../../profile/time.ts';
 import { coveredMs, joined, WINDOW_MS } from '../../../profile/time.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
-import type { SelectedService, Selection } from '../../../store/selection/selection.ts';
+import type { SelectedService } from '../../../store/selection/scope.ts';
+import type { Selection } from '../../../store/selection/selection.ts';
 import { fitsInWindows, readSources } from '../../../store/selection/sources.ts';
 import { chooseStep } from '../../../store/selection/steps.ts';
 import { readSums } from '../../../store/selection/sums.ts';

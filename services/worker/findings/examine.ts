@@ -10,36 +10,37 @@ import type { Group, Series } from '../../../store/catalog.ts';
 import { ageOf, countJvmRuns, withoutWarmUp } from '../../../store/compare/census.ts';
 import type { FindingDetail } from '../../../store/compare/findings.ts';
 import { quietDurationsMs } from '../../../store/compare/quiet-jvms.ts';
-import { isTimed, loadsOf, SideReader } from '../../../store/compare/side-reader.ts';
+import { isTimed, loadsOf, observeWindows } from '../../../store/compare/side-reader.ts';
 import { sumCounts } from '../../../store/counts.ts';
-import type { Checkpoint } from '../../../store/read/sample-reader.ts';
+import { Merger } from '../../../store/selection/merge.ts';
+import type { Reader } from '../../../store/selection/reader.ts';
+import { select } from '../../../store/selection/selection.ts';
 import type { Service } from '../../../store/services.ts';
-import type { Stores } from '../pending.ts';
 
-/** Keeps the cost of a look the same for a service of any size. */
+/** Keeps the cost of a check the same for a service of any size. */
 const BUDGET = { jvms: 20, windows: 600 };
 const COUNTED_SERIES = 100;
 /** With fewer on a side, the culprit would be a guess, and a finding is never revised. */
 const LEAST_SAMPLES = 500;
 
-/** What one look at a service works with. */
-export interface Look extends Stores {
+/** What the checks of one service work with. */
+export interface Inspection {
+  reader: Reader;
   service: Service;
   nowMs: number;
-  checkpoint: Checkpoint;
 }
 
-export interface Party {
-  /** Matchers that pick `series` in the service. */
-  matchers: string[];
-  series: Series[];
+/** One side of a comparison: some of a service's JVMs in a range. */
+export interface Cohort {
+  query: string;
   range: TimeRange;
+  series: Series[];
 }
 
 export interface Question {
   group: Pick<Group, 'type' | 'unit'>;
-  base: Party;
-  query: Party;
+  base: Cohort;
+  query: Cohort;
   falseRate: number;
   /** The least rise to report, as a share of the base's total. */
   leastRise: number;
@@ -51,44 +52,56 @@ export function matchersOf(labels: Labels, operator = '='): string[] {
   return Object.entries(labels).map(([name, value]) => `${name}${operator}${JSON.stringify(value)}`);
 }
 
-/** Compares some JVMs of each party. Returns the largest rise, if one is found. */
+export async function cohortOf(
+  { reader, service }: Inspection,
+  type: string,
+  matchers: string[],
+  range: TimeRange,
+): Promise<Cohort> {
+  const query = `${type}{${[...matchersOf({ [SERVICE_LABEL]: service.name }), ...matchers].join(', ')}}`;
+  if (range.fromMs >= range.toMs) return { query, range, series: [] };
+  const selection = await select(reader, { query, from: String(range.fromMs), to: String(range.toMs) });
+  return { query, range, series: [...(await selection.seriesByService()).values()].flat() };
+}
+
+/** Compares some JVMs of each cohort. Returns the largest rise, if one is found. */
 export async function examine(
-  look: Look,
+  { reader, service }: Inspection,
   { group, base, query, falseRate, leastRise }: Question,
 ): Promise<Evidence | undefined> {
-  const { sql, service } = look;
+  const { sql } = reader;
   const { type, unit } = group;
   const modes = new Set([...base.series, ...query.series].map(({ labels }) => labelValue(labels, MODE_LABEL)));
   if (modes.size > 1 || base.series.length === 0 || query.series.length === 0) return undefined;
-  const parties = [base, query];
-  const selector = ({ matchers }: Party): string =>
-    `${type}{${[...matchersOf({ [SERVICE_LABEL]: service.name }), ...matchers].join(', ')}}`;
-  const shuffled = parties.map(({ series }) => someOf(series, ({ id }) => id, series.length));
+  const cohorts = [base, query];
+  const shuffled = cohorts.map(({ series }) => someOf(series, ({ id }) => id, series.length));
   const jvms = await Promise.all(
-    parties.map(({ range }, side) =>
+    cohorts.map(({ range }, side) =>
       countJvmRuns(sql, service.id, type, shuffled[side].slice(0, COUNTED_SERIES), range),
     ),
   );
   const warmUpMs = warmUpFor(jvms.map((side) => side.map(ageOf)));
-  const censuses = await Promise.all(jvms.map((all, side) => withoutWarmUp(sql, all, parties[side].range, warmUpMs)));
+  const censuses = await Promise.all(jvms.map((all, side) => withoutWarmUp(sql, all, cohorts[side].range, warmUpMs)));
   const method = methodFor(censuses.map((census) => census.jvms.map(({ weight }) => weight)));
   if (censuses.some((census) => sumCounts(census.jvms).samples < LEAST_SAMPLES)) return undefined;
 
   for (const [side, census] of censuses.entries()) {
-    census.quietMs = await quietDurationsMs(sql, service, parseQuery(selector(parties[side])), census, {
+    census.quietMs = await quietDurationsMs(sql, service, parseQuery(cohorts[side].query), census, {
       instances: shuffled[side].slice(COUNTED_SERIES).map(({ labels }) => labelValue(labels, INSTANCE_LABEL)),
       countedShare: Math.min(1, COUNTED_SERIES / shuffled[side].length),
     });
   }
 
-  const reader = new SideReader(sql, look.samples, look.checkpoint);
+  const merger = new Merger(reader);
   const inSeconds = censuses.every(isTimed);
   const sides: Side[] = [];
-  for (const census of censuses)
-    sides.push({ ...(await reader.fromWindows(census, method, BUDGET)), loads: loadsOf(census, inSeconds) });
+  for (const census of censuses) {
+    const observed = await observeWindows(merger, census, method, BUDGET);
+    sides.push({ ...observed, loads: loadsOf(census, observed, inSeconds) });
+  }
   if (!areEnough(sides, method)) return undefined;
 
-  const { culprits, functions, total } = compare(sides[0], sides[1], reader.table, {
+  const { culprits, functions, total } = compare(sides[0], sides[1], merger.table, {
     method,
     isTimed: inSeconds,
     falseRate,
@@ -100,7 +113,7 @@ export async function examine(
       .find((rises) => rises.length > 0) ?? [];
   if (!first || !total) return undefined;
 
-  const culprit = reader.table.frames[first.key].name;
+  const culprit = merger.table.frames[first.key].name;
   const per = inSeconds ? 'second' : 'profile';
   const rate = formatRate(first.change * rateOf(sides[0].loads), { type, unit, per });
   const each = eachOf({ per });
@@ -110,7 +123,7 @@ export async function examine(
     `The total for each ${each} changed by ${formatChange(total.ratio - 1)}.`,
     method === 'time-blocks' && "There are few JVMs, so this may be one JVM's quirk.",
   ];
-  const [baseFrom, baseTo, from, to] = parties.flatMap(({ range }) => [range.fromMs, range.toMs]).map(String);
-  const comparison = { query: selector(query), from, to, base: selector(base), baseFrom, baseTo };
+  const [baseFrom, baseTo, from, to] = cohorts.flatMap(({ range }) => [range.fromMs, range.toMs]).map(String);
+  const comparison = { query: query.query, from, to, base: base.query, baseFrom, baseTo };
   return { type, culprit, change: first.change, comparison, cost: cost.filter(Boolean).join(' ') };
 }

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { listGroups } from '../../../store/catalog.ts';
 import { StaleError } from '../../../store/database.ts';
+import { Caches, Reader } from '../../../store/selection/reader.ts';
 import { readService } from '../../../store/services.ts';
 import type { Stores } from '../pending.ts';
 import { watchJvms } from './outliers.ts';
@@ -10,26 +11,30 @@ const WATCHED_TYPES = ['cpu', 'wall', 'alloc', 'lock'];
 
 export interface FindJob {
   serviceId: number;
-  /** How often the job runs. Looks are spaced in multiples of it. */
+  /** How often the job runs. Checks are spaced in multiples of it. */
   intervalMs: number;
 }
 
-/** Takes the looks at one service that are due. It yields often, so that summaries on its thread never wait for long. */
+/** Runs the checks of one service that are due. It yields often, so that summaries on its thread never wait for long. */
 export async function find(
   stores: Stores,
   { serviceId, intervalMs }: FindJob,
   nowMs: number,
   isCancelled = (): boolean => false,
 ): Promise<void> {
-  const checkpoint = async (): Promise<void> => {
+  const pause = async (): Promise<void> => {
     await setImmediate();
     if (isCancelled()) throw new StaleError('The worker is stopping.');
   };
   try {
-    const look = { ...stores, service: await readService(stores.sql, serviceId), nowMs, checkpoint };
+    const service = await readService(stores.sql, serviceId);
+    const caches = new Caches(stores.sql, 1, stores.samples);
+    const pace = { hold: () => {}, pause };
+    const reader = new Reader(stores.sql, caches, Number.POSITIVE_INFINITY, () => false, [service.name], pace);
+    const inspection = { reader, service, nowMs };
     const groups = (await listGroups(stores.sql, { serviceId })).filter(({ type }) => WATCHED_TYPES.includes(type));
-    await watchReleases(look, groups, intervalMs);
-    await watchJvms(look, groups, intervalMs);
+    await watchReleases(inspection, groups, intervalMs);
+    await watchJvms(inspection, groups, intervalMs);
   } catch (error) {
     if (!(error instanceof StaleError)) throw error;
   }

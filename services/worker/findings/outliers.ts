@@ -5,12 +5,12 @@ import { sum } from '../../../profile/model.ts';
 import { floorTo, MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
 import { type Group, listSeries, type Series } from '../../../store/catalog.ts';
 import { decodeFunctionTable } from '../../../store/codecs/function-table.ts';
-import { claimLook, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
+import { claimCheck, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
 import { FINE_TOTALS_SPAN_MS, LEAST_SHARE, sampleInstanceTotals } from '../../../store/instance-totals.ts';
 import { SLOW_JOB_INTERVALS } from '../jobs.ts';
-import { examine, type Look, matchersOf } from './examine.ts';
+import { cohortOf, examine, type Inspection, matchersOf } from './examine.ts';
 
-/** For all JVMs of a group in one look. There are 144 looks a day. */
+/** For all JVMs of a group in one check. There are 144 checks a day. */
 const FALSE_RATE = 0.0001;
 const LEAST_RISE = 0.1;
 const LOOK_BACK_MS = 30 * MINUTE_MS;
@@ -18,23 +18,32 @@ const MAX_SERIES = 5000;
 const MAX_SUSPECTS = 2;
 
 /** The self shares of each JVM, from one row of its instance totals. */
-async function sharesOf(look: Look, peers: Series[], range: TimeRange): Promise<Map<number, Map<number, number>>> {
+async function sharesOf(
+  inspection: Inspection,
+  peers: Series[],
+  range: TimeRange,
+): Promise<Map<number, Map<number, number>>> {
   const shares = new Map<number, Map<number, number>>();
   for (const chunk of chunksOf(peers, 100)) {
     const filter = {
-      serviceId: look.service.id,
+      serviceId: inspection.service.id,
       range: { fromMs: range.fromMs, toMs: range.toMs + FINE_TOTALS_SPAN_MS },
       seriesIds: chunk.map(({ id }) => id),
     };
     const warmFromMs = chunk.map(({ runStartMs }) => (runStartMs ?? 0) + WARM_UP_MS);
-    for (const { seriesId, weight, functions } of await sampleInstanceTotals(look.sql, filter, 1, warmFromMs)) {
+    for (const { seriesId, weight, functions } of await sampleInstanceTotals(
+      inspection.reader.sql,
+      filter,
+      1,
+      warmFromMs,
+    )) {
       const own = new Map<number, number>();
       const add = (number: number, self: number): unknown =>
         self >= weight * LEAST_SHARE && own.set(number, self / weight);
       decodeFunctionTable(functions, { add });
       shares.set(seriesId, own);
     }
-    await look.checkpoint(0);
+    await inspection.reader.checkpoint();
   }
   return shares;
 }
@@ -58,23 +67,24 @@ function furthest(peers: Series[], shares: Map<number, Map<number, number>>): Se
   return distances.filter(({ distance }) => distance >= usual + LEAST_RISE / 4).map(({ series }) => series);
 }
 
-async function lookAt(look: Look, group: Group, range: TimeRange): Promise<void> {
-  const { sql, service, nowMs } = look;
+async function check(inspection: Inspection, group: Group, range: TimeRange): Promise<void> {
+  const { service, nowMs } = inspection;
+  const { sql } = inspection.reader;
   const peers = await listSeries(sql, [group], range, MAX_SERIES);
   if (peers.length < LEAST_JVMS) return;
   const instanceOf = ({ labels }: Series): string => labelValue(labels, INSTANCE_LABEL);
   const subjectFor = (series: Series): string => subjectOf('outlier', group.type, instanceOf(series));
-  const suspects = furthest(peers, await sharesOf(look, peers, range));
+  const suspects = furthest(peers, await sharesOf(inspection, peers, range));
   const reported = await reportedSubjects(sql, service.id, suspects.map(subjectFor));
 
   for (const suspect of suspects.filter((series) => !reported.has(subjectFor(series))).slice(0, MAX_SUSPECTS)) {
     const instance = { [INSTANCE_LABEL]: instanceOf(suspect) };
     const others = peers.filter((series) => instanceOf(series) !== instanceOf(suspect));
     const shared = matchersOf(group.labels);
-    const evidence = await examine(look, {
+    const evidence = await examine(inspection, {
       group,
-      base: { matchers: [...shared, ...matchersOf(instance, '!=')], series: others, range },
-      query: { matchers: [...shared, ...matchersOf(instance)], series: [suspect], range },
+      base: await cohortOf(inspection, group.type, [...shared, ...matchersOf(instance, '!=')], range),
+      query: await cohortOf(inspection, group.type, [...shared, ...matchersOf(instance)], range),
       // It was picked as the oddest of them all.
       falseRate: FALSE_RATE / peers.length,
       leastRise: LEAST_RISE,
@@ -88,8 +98,9 @@ async function lookAt(look: Look, group: Group, range: TimeRange): Promise<void>
 }
 
 /** Looks for JVMs unlike their peers, which are those that share all labels but the ones of single JVMs. */
-export async function watchJvms(look: Look, groups: Group[], intervalMs: number): Promise<void> {
-  const { sql, service, nowMs } = look;
+export async function watchJvms(inspection: Inspection, groups: Group[], intervalMs: number): Promise<void> {
+  const { service, nowMs } = inspection;
+  const { sql } = inspection.reader;
   const range = { fromMs: floorTo(nowMs - LOOK_BACK_MS, FINE_TOTALS_SPAN_MS), toMs: nowMs };
   const live = groups.filter(
     ({ lastMs, instanceLabels }) => lastMs > range.fromMs && instanceLabels.includes(INSTANCE_LABEL),
@@ -97,6 +108,6 @@ export async function watchJvms(look: Look, groups: Group[], intervalMs: number)
   const schedule = { gapMs: SLOW_JOB_INTERVALS * intervalMs, backoff: 0, forMs: Number.MAX_SAFE_INTEGER };
   // Only new totals can show anything new.
   const totalled = { ...service, lastSerial: service.totalledSerial };
-  if (live.length === 0 || !(await claimLook(sql, totalled, 'jvms', nowMs, schedule))) return;
-  for (const group of live) await lookAt(look, group, range);
+  if (live.length === 0 || !(await claimCheck(sql, totalled, 'jvms', nowMs, schedule))) return;
+  for (const group of live) await check(inspection, group, range);
 }

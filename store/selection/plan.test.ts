@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { SEEDED } from '../../test/support/stacks.ts';
-import { cover } from './cover.ts';
+import { cover } from './plan.ts';
 
 const levelsUntil = (untilMs) => [100, 10].map((spanMs, index) => ({ spanMs, fromMs: 0, toMs: untilMs[index] }));
 

@@ -1,8 +1,71 @@
 import { quote } from '../../profile/errors.ts';
+import { type Labels, SERVICE_LABEL } from '../../profile/labels.ts';
 import { ceilTo, DAY_MS, floorTo, HOUR_MS, type TimeRange } from '../../profile/time.ts';
-import type { Group } from '../catalog.ts';
+import type { Group, Lifetime, Series, SeriesChoice } from '../catalog.ts';
 import type { Service } from '../services.ts';
-import type { SelectedService } from './selection.ts';
+
+export interface SelectedService {
+  service: Service;
+  /** Groups that match as a whole, which summaries can answer for. Some may be silent in the range. */
+  wholeGroups: Group[];
+  /** Groups whose series had to be looked at one by one, and those of the series that match. */
+  splitGroups: Group[];
+  series: Series[];
+  /** For snapshots: what to multiply the weights of a group or a series by, so that their sum is an average. */
+  scaleOf?: (owner: 'group' | 'series', id: number, startMs: number) => number;
+}
+
+/** The series and the range that a selection is of. */
+export interface Scope {
+  type: string;
+  unit: string;
+  /** The range that answers really cover. */
+  range: TimeRange;
+  services: SelectedService[];
+  setups: Setup[];
+  warnings: string[];
+}
+
+/** How some of a service's selected processes were sampled. What is not known is empty. */
+export interface Setup {
+  serviceId: number;
+  mode: string;
+  javaVersion: string;
+  isAttachedLate: boolean;
+}
+
+export function withService({ name }: Service, labels: Labels): Labels {
+  return { ...labels, [SERVICE_LABEL]: name };
+}
+
+export function groupsOf({ wholeGroups, splitGroups }: SelectedService): Group[] {
+  return [...wholeGroups, ...splitGroups];
+}
+
+export function seriesChoiceOf({ services, range }: Pick<Scope, 'services' | 'range'>): SeriesChoice {
+  return {
+    serviceIds: services.map(({ service }) => service.id),
+    groupIds: services.flatMap(({ wholeGroups }) => wholeGroups.map(({ id }) => id)),
+    seriesIds: services.flatMap(({ series }) => series.map(({ id }) => id)),
+    range,
+  };
+}
+
+export function livesIn({ firstMs, lastMs }: Lifetime, { fromMs, toMs }: TimeRange): boolean {
+  return firstMs < toMs && lastMs > fromMs;
+}
+
+/** The labels of the group or series that a row of one service belongs to. */
+export function labelsFinder({
+  service,
+  wholeGroups,
+  series,
+}: SelectedService): (row: { groupId?: number; seriesId?: number }) => Labels {
+  const [ofGroups, ofSeries] = [wholeGroups, series].map(
+    (owners) => new Map(owners.map(({ id, labels }) => [id, withService(service, labels)])),
+  );
+  return ({ groupId = 0, seriesId = 0 }) => ofGroups.get(groupId) ?? ofSeries.get(seriesId) ?? {};
+}
 
 /** The coarsest data that can answer a question. */
 export type Need = 'windows' | 'instance-totals' | 'summaries';
@@ -22,8 +85,16 @@ export function expiredBeforeMs(service: Service, groups: Group[], horizon: Hori
 
 /** The latest such time in a selection. */
 export function latestExpiryMs(services: SelectedService[], horizon: Horizon): number {
-  const times = services.map((s) => expiredBeforeMs(s.service, [...s.wholeGroups, ...s.splitGroups], horizon));
+  const times = services.map((s) => expiredBeforeMs(s.service, groupsOf(s), horizon));
   return times.reduce((latest, timeMs) => Math.max(latest, timeMs), 0);
+}
+
+export function hasWindows({ services, range }: Scope): boolean {
+  return range.fromMs >= latestExpiryMs(services, 'windowsFromMs');
+}
+
+export function hasJvmDetail({ services, range }: Scope): boolean {
+  return range.fromMs >= latestExpiryMs(services, 'hoursFromMs');
 }
 
 const iso = (timeMs: number): string => new Date(timeMs).toISOString().replace(/(:00)?\.000Z$/, 'Z');

@@ -1,0 +1,146 @@
+import { CallTree, ROOT, TRIMMED_KEY } from './call-tree.ts';
+import { type Frame, FrameTable } from './frame-table.ts';
+import { type FunctionInfo, marker, TRIMMED, tagValue } from './model.ts';
+import type { Narrowed, Narrower } from './narrowing.ts';
+import { isJava, packageOf } from './packages.ts';
+import { CLASS_TAG, POOL_TAG, type Tag } from './tags.ts';
+import { deepestMatches, rebuilt } from './transforms.ts';
+
+/** What a row of a table stands for. */
+export const GROUPINGS = ['function', 'line', 'package', 'pool', 'class', 'activity'] as const;
+export type Grouping = (typeof GROUPINGS)[number];
+
+const GROUPING_TAGS: readonly Tag[] = [POOL_TAG, CLASS_TAG];
+
+const APPLICATION: FunctionInfo = { name: 'application', file: '', kind: 'java' };
+const OTHER_JVM_WORK: FunctionInfo = { name: 'other JVM work', file: '', kind: 'jvm' };
+
+const startsWith = (pools: RegExp, functions: RegExp) => (frame: Frame) =>
+  frame.kind === POOL_TAG.kind ? pools.test(tagValue(frame)) : functions.test(frame.name);
+
+/**
+ * The last of these that any frame of a stack shows is its activity. So what the JVM does on a Java thread, such as
+ * loading a class, is the application's. Pools tell it where frames are missing; Linux cuts their names at 15 letters.
+ */
+const ACTIVITIES: { row: FunctionInfo; shows(frame: Frame): boolean }[] = [
+  { row: APPLICATION, shows: () => true },
+  { row: OTHER_JVM_WORK, shows: ({ kind }) => kind === 'jvm' },
+  { row: APPLICATION, shows: ({ name, kind }) => isJava(name, kind) || /^(?:call_stub$|JavaCalls::)/.test(name) },
+  {
+    row: OTHER_JVM_WORK,
+    shows: startsWith(
+      /^(?:VM Thread$|VM Periodic Tas|Service Thread$|Monitor Deflati|Attach Listener$|Signal Dispatch)/,
+      /^(?:VMThread|WatcherThread|ServiceThread|MonitorDeflationThread)::(?:run|\w+_thread_entry)$/,
+    ),
+  },
+  {
+    row: { name: 'GC', file: '', kind: 'jvm' },
+    shows: startsWith(
+      /^(?:GC Thread#|GC task thread|Gang worker#|G1 |CMS |Shenandoah |StringDedup|[XZ](?:Worker|Driver|Director|Stat$|Uncommitter|Unmapper))/,
+      /^(?:(?:ConcurrentGCThread|WorkerThread|GangWorker|GCTaskThread)::(?:run|loop)$|VM_(?:G1|GenCollect|Parallel|Serial|Shenandoah|CGC|CMS|[XZ][A-Z]))/,
+    ),
+  },
+  {
+    row: { name: 'JIT', file: '', kind: 'jvm' },
+    shows: startsWith(
+      /^(?:C[12] CompilerThre|JVMCI(?:-native)? Co|Sweeper thread$)/,
+      /^CompileBroker::(?:compiler_thread_loop|invoke_compiler_on_method)$/,
+    ),
+  },
+  {
+    row: { name: 'profiler', file: '', kind: 'native' },
+    shows: startsWith(/^(?:fleetflame$|JFR |Async-profiler )/, /^fleetflame(?:::|\.probes\.)/),
+  },
+];
+
+/** Turns trees of frames into trees of a table's rows, so that tables and comparisons treat every grouping alike. */
+export class Grouper {
+  /** Explains the keys of rows. */
+  readonly table: FrameTable;
+  /** Set if the rows are the values of a tag. */
+  readonly tag?: Tag;
+  /** By the key of a frame: that of its package, or its place in `ACTIVITIES`. */
+  private readonly known = new Map<number, number>();
+
+  constructor(
+    private readonly frames: FrameTable,
+    private readonly narrower: Narrower,
+    readonly by: Grouping,
+  ) {
+    this.table = by === 'function' || by === 'line' ? frames : new FrameTable();
+    this.tag = GROUPING_TAGS.find(({ name }) => name === by);
+  }
+
+  /** Narrows a tree, and groups what is left. */
+  async apply(source: CallTree): Promise<Narrowed> {
+    const { by, tag, narrower } = this;
+    // A sample's activity and tags do not depend on which of its frames are shown.
+    const narrowed = await (tag || by === 'activity' ? narrower.filter(source) : narrower.apply(source));
+    const { tree } = narrowed;
+    if (tag) return { ...narrowed, tree: this.byTag(tree, tag) };
+    if (by === 'activity') return { ...narrowed, tree: this.byActivity(tree) };
+    return by === 'package' ? { ...narrowed, tree: this.byPackage(tree) } : narrowed;
+  }
+
+  /** The key of the row for a tag's frame or, with none, for the samples that lack the tag. */
+  tagRow(frame?: FunctionInfo): number {
+    return this.table.keyOf(frame ? { ...frame, name: tagValue(frame) } : marker(`[no ${this.by}]`));
+  }
+
+  /** How an answer names a row, and says where its code is. */
+  describe(key: number, version?: string): FunctionInfo & { function?: string; line?: number; version?: string } {
+    const { name, file, kind, line } = this.table.frames[key];
+    if (this.by !== 'line') return { name, file, kind };
+    const place = line > 0 ? `${name}:${line}` : name;
+    return { name: version ? `${place} (${version})` : place, file, kind, function: name, line, version };
+  }
+
+  private cached(key: number, compute: (frame: Frame) => number): number {
+    const value = this.known.get(key) ?? compute(this.frames.frames[key]);
+    this.known.set(key, value);
+    return value;
+  }
+
+  private byPackage(source: CallTree): CallTree {
+    return rebuilt(source, (tree, key, parent) => {
+      const row = this.cached(key, ({ name, kind }) =>
+        this.table.keyOf({ name: packageOf(name, kind), file: '', kind }),
+      );
+      return tree.keys[parent] === row ? parent : tree.child(parent, row);
+    });
+  }
+
+  private byTag(source: CallTree, { kind, end }: Tag): CallTree {
+    const { frames } = this.frames;
+    const { parents, keys } = source;
+    const tagged = deepestMatches(source, (key) => frames[key].kind === kind);
+    return flat(source, (node) => {
+      if (tagged[node] > ROOT) return this.tagRow(frames[keys[tagged[node]]]);
+      const isUnknown = keys[node] === TRIMMED_KEY && (end === 'leaf' || parents[node] === ROOT);
+      return isUnknown ? this.table.keyOf(TRIMMED) : this.tagRow();
+    });
+  }
+
+  private byActivity(source: CallTree): CallTree {
+    const { parents, keys, size } = source;
+    const places = new Uint8Array(size);
+    for (let node = ROOT + 1; node < size; node++) {
+      const own = this.cached(keys[node], (frame) => ACTIVITIES.findLastIndex(({ shows }) => shows(frame)));
+      places[node] = Math.max(own, places[parents[node]]);
+    }
+    return flat(source, (node) => {
+      const frame = this.frames.frames[keys[node]];
+      // Nothing is known of a lone marker, such as the CPU that no sample covered.
+      const isUnknown = parents[node] === ROOT && frame.kind === 'marker';
+      return this.table.keyOf(isUnknown ? frame : ACTIVITIES[places[node]].row);
+    });
+  }
+}
+
+function flat(source: CallTree, rowOf: (node: number) => number): CallTree {
+  const tree = new CallTree();
+  for (let node = ROOT + 1; node < source.size; node++) {
+    if (source.self[node] > 0) tree.addSelf(tree.child(ROOT, rowOf(node)), source.self[node]);
+  }
+  return tree;
+}

@@ -1,0 +1,168 @@
+import { isWithin } from '../../profile/access.ts';
+import { quote, UserError } from '../../profile/errors.ts';
+import { PER_INSTANCE_LABELS, SERVICE_LABEL } from '../../profile/labels.ts';
+import { groupBy } from '../../profile/lists.ts';
+import { isSnapshot, OWN_TYPES, profileType } from '../../profile/profile-types.ts';
+import { type Matcher, matchesAll, type Query } from '../../profile/selector.ts';
+import type { TimeRange } from '../../profile/time.ts';
+import { type Group, listGroups, listSeries, listTypes, type Series } from '../catalog.ts';
+import { listServices, type Service } from '../services.ts';
+import { averaged } from './averages.ts';
+import { blindSpotWarnings, setupsOf, TYPES_BESIDE_CPU } from './biases.ts';
+import { overBudget, type Reader } from './reader.ts';
+import {
+  expiryWarnings,
+  groupsOf,
+  keptRange,
+  type Need,
+  type Scope,
+  type SelectedService,
+  seriesChoiceOf,
+  withService,
+} from './scope.ts';
+import { movedWarnings, stopWarnings } from './time-warnings.ts';
+
+export const MAX_SERIES = 200_000;
+
+export interface ScopeOptions {
+  /** The caller tells series apart by this label. */
+  splitBy?: string;
+  /** What the caller reads for whole groups and for single series. Default: summaries, and windows. */
+  needs?: { groups?: Need; series?: Need };
+}
+
+export async function visibleServices({ sql, limit }: Pick<Reader, 'sql' | 'limit'>): Promise<Service[]> {
+  return (await listServices(sql)).filter(({ name }) => isWithin(limit, name));
+}
+
+/** The series of these groups that lived in the range and match. */
+export async function matchingSeries(
+  { sql }: Reader,
+  groups: Group[],
+  range: TimeRange,
+  matchers: Matcher[] = [],
+): Promise<Series[]> {
+  const listed = await listSeries(sql, groups, range, MAX_SERIES + 1, matchers);
+  if (listed.length > MAX_SERIES) throw overBudget(`looks at more than ${MAX_SERIES} series one by one`);
+  return listed;
+}
+
+async function unitOf({ sql, limit }: Reader, type: string, stored: Group[], selected: Group[]): Promise<string> {
+  const units = [...new Set(selected.map(({ unit }) => unit))];
+  if (units.length > 1)
+    throw new UserError(`The type ${type} is in ${units.join(' and in ')}. Select services that agree.`);
+  const { source, unit: ownUnit } = profileType(type);
+  const unit = units[0] ?? (source === 'import' ? undefined : ownUnit) ?? stored[0]?.unit;
+  if (unit) return unit;
+  const known = new Set([...OWN_TYPES, ...(await listTypes(sql, limit))].map(({ name }) => name));
+  throw new UserError(`There is no profile type ${quote(type)}. Use one of: ${[...known].join(', ')}.`);
+}
+
+function unknownLabelWarnings(matchers: Matcher[], stored: Group[]): string[] {
+  const known = new Set([
+    SERVICE_LABEL,
+    ...stored.flatMap((group) => [...Object.keys(group.labels), ...group.instanceLabels]),
+  ]);
+  const unknown = matchers.find(({ label, matches }) => !known.has(label) && !matches(''));
+  return unknown
+    ? [`No series has the label ${quote(unknown.label)}. There are: ${[...known].slice(0, 20).join(', ')}.`]
+    : [];
+}
+
+/** A label with too many values is kept as if it were one of single JVMs, which nobody would expect of it. */
+function demotedLabelWarnings(services: SelectedService[], labels: string[]): string[] {
+  return [...new Set(labels)].flatMap((label) => {
+    const isDemotedIn = ({ splitGroups }: SelectedService): boolean =>
+      splitGroups.some(({ instanceLabels }) => instanceLabels.includes(label));
+    const found = PER_INSTANCE_LABELS.includes(label) ? undefined : services.find(isDemotedIn);
+    return found
+      ? `The label ${quote(label)} has too many values in ${quote(found.service.name)} for summaries to keep, so its stacks can be selected by it only for as long as windows are kept.`
+      : [];
+  });
+}
+
+/** The services with groups or series that match, and all whose name does. */
+async function matchSeries(
+  reader: Reader,
+  allServices: Service[],
+  stored: Group[],
+  { matchers, asked, splitBy }: { matchers: Matcher[]; asked: TimeRange; splitBy?: string },
+): Promise<{ services: SelectedService[]; named: { service: Service; isSplit: boolean }[] }> {
+  const groupsByService = groupBy(stored, ({ serviceId }) => serviceId);
+
+  const candidates = allServices.map((service): SelectedService => {
+    const matching = (groupsByService.get(service.id) ?? []).filter((group) => {
+      const shared = matchers.filter(({ label }) => !group.instanceLabels.includes(label));
+      return matchesAll(shared, withService(service, group.labels));
+    });
+    const isSplit = ({ instanceLabels }: Group): boolean =>
+      instanceLabels.some((name) => name === splitBy || matchers.some(({ label }) => label === name));
+    return {
+      service,
+      wholeGroups: matching.filter((group) => !isSplit(group)),
+      splitGroups: matching.filter(isSplit),
+      series: [],
+    };
+  });
+
+  const byName = matchers.filter(({ label }) => label === SERVICE_LABEL);
+  const named = candidates
+    .filter(({ service }) => matchesAll(byName, withService(service, {})))
+    .map(({ service, splitGroups }) => ({ service, isSplit: splitGroups.length > 0 }));
+
+  // Series are listed for the range that was asked for, widened to whatever rounding can make of it.
+  const { range: widest } = keptRange(asked, candidates, { series: 'summaries' });
+  const splitGroups = candidates.flatMap((candidate) => candidate.splitGroups);
+  const listed = await matchingSeries(reader, splitGroups, widest, matchers);
+  const seriesByGroup = groupBy(listed, ({ groupId }) => groupId);
+  for (const candidate of candidates.filter(({ splitGroups }) => splitGroups.length > 0)) {
+    candidate.series = candidate.splitGroups.flatMap(({ id }) => seriesByGroup.get(id) ?? []);
+    const matchedGroupIds = new Set(candidate.series.map(({ groupId }) => groupId));
+    candidate.splitGroups = candidate.splitGroups.filter((group) => matchedGroupIds.has(group.id));
+  }
+
+  return { services: candidates.filter((candidate) => groupsOf(candidate).length > 0), named };
+}
+
+/** Works out which groups and series a query means, and what range can be answered for them. */
+export async function findScope(
+  reader: Reader,
+  { type, matchers }: Query,
+  asked: TimeRange,
+  options: ScopeOptions,
+): Promise<Scope> {
+  const [stored, allServices] = await Promise.all([
+    listGroups(reader.sql, { type }, reader.limit),
+    visibleServices(reader),
+  ]);
+  for (const service of allServices) reader.caches.samples.follow(service);
+  const { services, named } = await matchSeries(reader, allServices, stored, {
+    matchers,
+    asked,
+    splitBy: options.splitBy,
+  });
+  const unit = await unitOf(reader, type, stored, services.flatMap(groupsOf));
+  // An average needs to know how many snapshots each series has.
+  const needs = isSnapshot(type) ? { groups: 'instance-totals' as const, ...options.needs } : options.needs;
+  const { range, warnings } = keptRange(asked, services, needs ?? {});
+  const [setups, ofStops, ofMoves] = await Promise.all([
+    setupsOf(reader, services, range),
+    stopWarnings(reader.sql, range, services),
+    movedWarnings(reader.sql, seriesChoiceOf({ services, range })),
+  ]);
+  warnings.push(
+    ...expiryWarnings(range, named),
+    ...demotedLabelWarnings(services, [options.splitBy ?? '', ...matchers.map(({ label }) => label)]),
+    ...ofStops,
+    ...ofMoves,
+    ...(services.length === 0 ? unknownLabelWarnings(matchers, stored) : []),
+  );
+  if (TYPES_BESIDE_CPU.includes(type)) {
+    const cpuGroups = await listGroups(reader.sql, { type: 'cpu' }, reader.limit);
+    const cpu = await matchSeries(reader, allServices, cpuGroups, { matchers, asked });
+    const ofCpu = await setupsOf(reader, cpu.services, range);
+    warnings.push(...(await blindSpotWarnings(reader, type, setups, ofCpu, [...services, ...cpu.services])));
+  }
+  const scope = { type, unit, services, range, setups, warnings };
+  return isSnapshot(type) ? averaged(reader, scope) : scope;
+}
