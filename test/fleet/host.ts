@@ -1,20 +1,23 @@
 import { randomUUID } from 'node:crypto';
 import { StreamClient } from '../../agent/host/stream/client.ts';
 import { StreamCredentials } from '../../agent/host/stream/credentials.ts';
-import type { Delivery, OutgoingWindow, WindowSource } from '../../agent/host/stream/window.ts';
+import type { Numberings } from '../../agent/host/stream/numberings.ts';
+import type { Delivery, OutgoingWindow, SentWindow, WindowSource } from '../../agent/host/stream/window.ts';
 import { createLog } from '../../runtime/log.ts';
 import { waitUntil } from '../support/process.ts';
 
+type TakenWindow = OutgoingWindow & { original: OutgoingWindow };
+
 /** The daemon's stream client, fed from memory. */
-export class Host implements WindowSource {
-  readonly client: StreamClient;
+export class Host implements WindowSource<TakenWindow> {
+  readonly client: StreamClient<TakenWindow>;
   readonly deliveries: Delivery[] = [];
   private readonly waiting: OutgoingWindow[] = [];
   private sent = 0;
 
-  constructor(server: string, token?: string) {
+  constructor(server: string, token?: string, numberings?: Numberings) {
     const identity = { daemonId: randomUUID(), hostName: 'test', credentials: new StreamCredentials({ token }) };
-    this.client = new StreamClient({ server, ...identity, source: this, log: createLog('silent') });
+    this.client = new StreamClient({ server, ...identity, source: this, numberings, log: createLog('silent') });
     this.client.hurry();
   }
 
@@ -32,16 +35,17 @@ export class Host implements WindowSource {
     return waitUntil('every window to be answered', () => this.unanswered === 0);
   }
 
-  take(): OutgoingWindow | undefined {
-    return this.waiting.shift();
+  take(): TakenWindow | undefined {
+    const original = this.waiting.shift();
+    return original && { ...original, original };
   }
 
-  settle(_window: OutgoingWindow, delivery: Delivery): void {
+  settle(_window: SentWindow, delivery: Delivery): void {
     this.deliveries.push(delivery);
   }
 
-  putBack(window: OutgoingWindow): void {
-    this.waiting.push(window);
+  putBack({ original }: SentWindow<TakenWindow>): void {
+    this.waiting.push(original);
   }
 }
 

@@ -3,7 +3,6 @@ import { loadSync } from '@grpc/proto-loader';
 import fc from 'fast-check';
 import { service as healthService } from 'grpc-health-check';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { windowMessage } from '../../agent/host/stream/messages.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
 import { STREAM_METHOD } from '../../proto/ingest-service.ts';
 import { packagePath } from '../../runtime/package.ts';
@@ -14,9 +13,10 @@ import { ensureService } from '../../store/services.ts';
 import { Postgres } from '../support/postgres.ts';
 import { type Server, startServer } from '../support/server.ts';
 import { deliver } from './host.ts';
+import { daemonLife, dictionaryFiller, play, storedWeights } from './mixed-windows.ts';
 import { RawStream, type StacksMessage, type WindowMessage } from './raw-stream.ts';
 import { BY_INSTANCE, expectStored, storedTable, summarised } from './stored.ts';
-import { distinctStacks, newRunId, PAST_HOUR_MS, tableOf, windowOf } from './windows.ts';
+import { distinctStacks, newRunId, PAST_HOUR_MS, tableOf, windowMessage, windowOf } from './windows.ts';
 
 const SAMPLES = { 'main;parse': 3, 'main;render': 2, 'main;render;render': 1 };
 let server: Server;
@@ -137,6 +137,25 @@ describe('numbered stacks', () => {
   });
 });
 
+test('any mix of ids, numbers, forgotten numberings and evictions stores exactly what the windows hold', async () => {
+  const retries = () => server.metric('fleetflame_ingest_windows_total', 'outcome="retry"');
+  const retriesBefore = await retries();
+  const lives = fc.sample(daemonLife, { seed: 1, numRuns: 12 });
+  await deliver(server.grpcAddress, [dictionaryFiller('mix-0-a')]);
+  // Each service has two daemons, so that one meets by id the stacks that the other has brought.
+  const names = Array.from({ length: lives.length / 2 }, (_, pair) => [`mix-${pair}-a`, `mix-${pair}-b`]);
+  const sent = await Promise.all(lives.map((life, index) => play(life, names[index >> 1], [server, replica])));
+  for (const [pair, services] of names.entries()) {
+    for (const [index, service] of services.entries()) {
+      const expected = { ...sent[2 * pair][index] };
+      for (const [key, weight] of Object.entries(sent[2 * pair + 1][index]))
+        expected[key] = (expected[key] ?? 0) + weight;
+      expect(await storedWeights(server, service), service).toEqual(expected);
+    }
+  }
+  expect(await retries()).toBeGreaterThan(retriesBefore);
+});
+
 describe('bad messages', () => {
   const BAD_WINDOWS: [RegExp, Partial<WindowMessage>][] = [
     [/service name/, { service: ' ' }],
@@ -159,7 +178,7 @@ describe('bad messages', () => {
     [/out of range/, ({ stacks }) => stacks[0].frames.push(99, 0)],
     [/lacks a line/, ({ stacks }) => stacks[0].frames.pop()],
     [/too deep/, ({ stacks }) => stacks[0].frames.push(...Array(8192).fill(0))],
-    [/no frame/, ({ stacks }) => stacks[0].frames.splice(0)],
+    [/no frame/, ({ stacks }) => stacks.splice(0, 3, { ...stacks[0], frames: [] })],
     [/holds a NUL/, ({ functions }) => Object.assign(functions[0], { name: 'a\0' })],
     [/kind 99/, ({ functions }) => Object.assign(functions[0], { kind: 99 })],
   ];

@@ -3,10 +3,10 @@ import type { StatusObject } from '@grpc/grpc-js';
 import { onTestFinished } from 'vitest';
 import { type Connection, openConnection } from '../../agent/host/stream/connection.ts';
 import { type AccessFlags, StreamCredentials } from '../../agent/host/stream/credentials.ts';
-import { stacksMessages, windowMessage } from '../../agent/host/stream/messages.ts';
 import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
 import { type Ack, Outcome, type StreamResponse } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { RequestInit } from '../../proto/ingest-service.ts';
+import { stacksMessages, windowMessage } from './windows.ts';
 
 type Reply = StreamResponse['message'];
 export type WindowMessage = ReturnType<typeof windowMessage>['message'];

@@ -8,9 +8,10 @@ import { StreamCredentials } from '../../agent/host/stream/credentials.ts';
 import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
 import { FRAME_KINDS, type Profile } from '../../profile/model.ts';
 import { stackIds } from '../../profile/stack-id.ts';
-import { Outcome, StacksSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import { Outcome, type Stacks, StacksSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { createLog } from '../../runtime/log.ts';
 import { certificate } from '../access/certificates.ts';
+import { sendable } from '../fleet/windows.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
 
 function profileOf(stackCount: number, nameLength = 8): Profile {
@@ -23,20 +24,36 @@ function profileOf(stackCount: number, nameLength = 8): Profile {
   };
 }
 
+/** The frames of each stack, with those of the prefix that it shares. */
+function wholeStacks({ stacks }: Stacks): number[][] {
+  const paths: number[][] = [];
+  return stacks.map(({ prefixDistance, frames }) => {
+    let path = prefixDistance > 0 ? paths[paths.length - prefixDistance] : [];
+    for (let i = 0; i < frames.length; i += 2) {
+      path = [...path, frames[i], frames[i + 1]];
+      paths.push(path);
+    }
+    return path;
+  });
+}
+
 /** Sends a window for each profile, and returns the outcomes as they come. */
 function send(server: string, profiles: Profile[], answerTimeoutMs?: number) {
   const header = { runId: 'ab'.repeat(16), type: 'cpu', service: 's', labels: {}, runStartMs: 1, startMs: 2 };
   const numbers = { durationMs: 3, period: 10, failedSamples: 0, droppedSamples: 0 };
-  const waiting: OutgoingWindow[] = profiles.map((profile, sequence) => ({
-    ...{ ...header, ...numbers, sequence, profile },
-    ids: stackIds(profile),
+  const windows = profiles.map((profile, sequence) => ({
+    ...header,
+    ...numbers,
+    sequence,
+    profile: sendable(profile),
   }));
+  const waiting: OutgoingWindow[] = [...windows];
   const outcomes: string[] = [];
   const client = new StreamClient({
     ...{ server, daemonId: 'd', hostName: 'h', log: createLog('silent'), answerTimeoutMs },
     source: {
       take: () => waiting.shift(),
-      putBack: (window) => void waiting.unshift(window),
+      putBack: ({ sequence }) => void waiting.unshift(windows[sequence]),
       settle: ({ sequence }, { outcome }) => void outcomes.push(`${sequence} ${outcome}`),
     },
   });
@@ -72,11 +89,57 @@ test('odd weights go first, and asked-for stacks arrive in a few messages of up 
   for (const message of ingest.stacks) {
     expect(toBinary(StacksSchema, message).length).toBeLessThan(1.1 * 2 ** 20);
     const functions = message.functions.map(({ name, file, kind }) => ({ name, file, kind: FRAME_KINDS[kind] }));
-    const ids = stackIds({ functions, stacks: message.stacks.map(({ frames }) => frames) });
+    const ids = stackIds({ functions, stacks: wholeStacks(message) });
     const claimed = message.stacks.map(({ position }) => window.stackIds.subarray(position * 8, position * 8 + 8));
     expect(Buffer.concat(claimed).equals(ids)).toBe(true);
   }
   ingest.peers[0].ack(window);
+});
+
+/** Takes one window at a time, asks for every id, and numbers the first 100 functions and frames of a window with ids. */
+async function numberingIngest(): Promise<ScriptedIngest> {
+  const ingest = await new ScriptedIngest().start();
+  ingest.maxWindowsInFlight = 1;
+  ingest.onWindow = ({ ticket, numbering, counts }, peer) => {
+    const runs = numbering ? [] : [0, 1, 100];
+    if (!numbering) peer.send({ case: 'needStacks', value: { ticket, positions: [...counts.keys()] } });
+    const numbers = { numbering: 7n, fromUnixMs: 0n, toUnixMs: 9n, functionRuns: runs, stackRuns: runs };
+    peer.send({ case: 'ack', value: { ticket, outcome: Outcome.STORED, numbers } });
+  };
+  return ingest;
+}
+
+test('once it has numbers, a window is one message that names only what is new, unless that is too much', async () => {
+  const ingest = await numberingIngest();
+  const next = profileOf(4);
+  next.stacks[3] = [0, 1, 2, 2, 1, 5, 3, 6];
+  const outcomes = send(ingest.address, [profileOf(3), next, profileOf(3000, 2000)]);
+  await expect.poll(() => outcomes).toHaveLength(3);
+  expect(ingest.windows.map(({ numbering, stackIds }) => [numbering, stackIds.length / 8])).toEqual([
+    [0n, 3],
+    [7n, 0],
+    [0n, 3000],
+  ]);
+  expect(ingest.stacks.map(({ ticket }) => ticket)).not.toContain(ingest.windows[1].ticket);
+  // The three stacks have the numbers 2 to 4, after the frame that they share. f1 is function 2.
+  expect(ingest.windows[1]).toMatchObject({
+    stackSteps: [5, 3, 3, 0],
+    counts: [1, 2, 3, 4],
+    newStacks: { functions: [{ name: 'f3xxxxxx' }], stacks: [{ prefixStep: 4, frames: [1 + 2, 5, 0, 6] }] },
+  });
+});
+
+test('a window whose numbering the server has forgotten goes again by ids, without the pause asked for', async () => {
+  const ingest = await numberingIngest();
+  const { onWindow } = ingest;
+  const refusal = { outcome: Outcome.RETRY, retryAfterMs: 300_000, isNumberingUnknown: true };
+  ingest.onWindow = (window, peer) =>
+    window.numbering
+      ? peer.send({ case: 'ack', value: { ticket: window.ticket, ...refusal } })
+      : onWindow(window, peer);
+  const outcomes = send(ingest.address, [profileOf(1), profileOf(1)]);
+  await expect.poll(() => outcomes).toEqual(['0 stored', '1 stored']);
+  expect(ingest.windows.map(({ numbering }) => numbering)).toEqual([0n, 7n, 0n]);
 });
 
 test('no more windows are in flight than the server allows, and a Drain lets them finish first', async () => {

@@ -30,7 +30,7 @@ export const MAX_AGE_MS = 14 * DAY_MS;
 /** Bounds the index in memory. */
 const MAX_WINDOWS = 100_000;
 /** With this many waiting, the server is away or slow, and compression pays. */
-const BACKLOG_WINDOWS = 64;
+const BACKLOG_WINDOWS = 256;
 const FRESH_WINDOWS = 16;
 
 type Origin = { entry: Entry; loss?: never } | { loss: SentLoss; entry?: never };
@@ -75,11 +75,11 @@ export class Outbox implements WindowSource<QueuedWindow> {
   }
 
   /** Keep its original until it `isSafe`. */
-  add(file: WindowFile, { profile, ids }: SpoolWindow): void {
+  add(file: WindowFile, { profile }: SpoolWindow): void {
     const isBackedUp = this.size >= BACKLOG_WINDOWS || this.windows.bytes > this.limits.maxBytes / 8;
     const header = this.windows.write(file, sum(profile.counts), isBackedUp);
     if (isBackedUp || this.fresh.size >= FRESH_WINDOWS) return;
-    this.fresh.set(identityOf(header.runId, header.sequence, header.type), { ...header, profile, ids });
+    this.fresh.set(identityOf(header.runId, header.sequence, header.type), { ...header, profile });
   }
 
   /** Drops the oldest windows until the rest are within the limits. Call it when the safe ones have no original. */
@@ -125,6 +125,7 @@ export class Outbox implements WindowSource<QueuedWindow> {
       if (entry.state !== 'waiting' && entry.state !== 'unanswered') continue;
       try {
         const window = this.fresh.get(entry.identity) ?? this.read(entry);
+        this.fresh.delete(entry.identity);
         entry.state = 'in-flight';
         return { ...window, entry };
       } catch (error) {
@@ -263,8 +264,8 @@ export class Outbox implements WindowSource<QueuedWindow> {
 
   private read(entry: Entry): OutgoingWindow {
     const { header, settings, pprof } = decodeWindow(this.windows.read(entry));
-    const { profile, ids } = readSpoolWindow(pprof, settings);
-    return { ...header, profile, ids };
+    const { profile } = readSpoolWindow(pprof, settings);
+    return { ...header, profile };
   }
 
   private setEntryAside(entry: Entry, cause: LossCause, text: string): void {

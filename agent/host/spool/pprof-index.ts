@@ -1,174 +1,133 @@
-import { ByteReader } from '../../../profile/bytes.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { withRoom } from '../../../profile/pair-table.ts';
+import { Fields } from '../../../profile/protobuf-fields.ts';
 
 const MAX_ENTRIES = 2_000_000;
-const MAX_COMMENTS = 256;
-/** No message inside a profile has a field that we need with a higher number. */
-const MAX_FIELD = 5;
-const [VARINT, FIXED_64, BYTES, FIXED_32] = [0, 1, 2, 5];
-const ID_TAG = 0x08;
+const ROW_CELLS = 4;
 
-/** Reads the many small numbers of a pprof file: tags, lengths, ids and lines. */
-export class Cursor extends ByteReader {
-  /** A varint, or -1 if it passes 31 bits. Never a double, which would slow every use of it as an index. */
-  small(): number {
-    const { buffer, position } = this;
-    if (position + 2 <= this.end) {
-      const first = buffer[position];
-      if (first < 128) {
-        this.position = position + 1;
-        return first;
-      }
-      const second = buffer[position + 1];
-      if (second < 128) {
-        this.position = position + 2;
-        return (first & 127) | (second << 7);
-      }
-    }
-    const value = this.varint();
-    return value < 2 ** 31 ? value | 0 : -1;
-  }
-
-  /** Moves past a field that has a length, and returns where its content starts. */
-  content(): number {
-    return this.skip(this.small() >>> 0);
-  }
-
-  skipValue(wireType: number): void {
-    if (wireType === VARINT) this.varint();
-    else if (wireType === BYTES) this.content();
-    else if (wireType === FIXED_64 || wireType === FIXED_32) this.skip(wireType === FIXED_64 ? 8 : 4);
-    else throw new UserError(`the data is damaged at byte ${this.position}`);
-  }
+/** A number, or -1 if it passes 31 bits. Never a double, which would slow every use of it as an index. */
+export function small(value: number): number {
+  return value >= 0 && value < 2 ** 31 ? value | 0 : -1;
 }
 
-/** The fields of one small message, by number; the last of a repeated one. Reused, to spare the allocations. */
-export class Fields {
-  /** A field's small number, or where its content starts. */
-  readonly values = new Int32Array(MAX_FIELD + 1);
-  /** Where its content ends; 0 for a number. */
-  readonly ends = new Int32Array(MAX_FIELD + 1);
-  private readonly cursor: Cursor;
-
-  constructor(bytes: Uint8Array) {
-    this.cursor = new Cursor(bytes);
-  }
-
-  read(start: number, end: number): this {
-    const { cursor, values, ends } = this;
-    for (let field = 1; field <= MAX_FIELD; field++) values[field] = ends[field] = 0;
-    for (cursor.position = start, cursor.end = end; cursor.position < end; ) {
-      const tag = cursor.small();
-      const field = tag >>> 3;
-      if (field <= MAX_FIELD && (tag & 7) === VARINT) {
-        values[field] = cursor.small();
-        ends[field] = 0;
-      } else if (field <= MAX_FIELD && (tag & 7) === BYTES) {
-        values[field] = cursor.content();
-        ends[field] = cursor.position;
-      } else cursor.skipValue(tag & 7);
-    }
-    return this;
-  }
-
-  /** Where a field's content starts, or 0 if it has none. */
-  start(field: number): number {
-    if (this.ends[field] > 0 || this.values[field] === 0) return this.values[field];
-    throw new UserError('it has a number where a list or a message belongs');
-  }
-}
-
-/** Where each entry of a table lies in the file, by its id or position. */
-class Spans {
+/** Up to three numbers for each entry of one of a file's tables, by its id or position. */
+class Table {
   size = 0;
-  private bounds = new Int32Array(1024);
+  private cells: Int32Array;
 
-  constructor(private readonly what: string) {}
+  constructor(
+    private readonly what: string,
+    expectedSize = 4,
+  ) {
+    this.cells = new Int32Array(expectedSize * ROW_CELLS);
+  }
 
-  set(id: number, start: number, end: number): void {
-    if (id < 0 || id >= MAX_ENTRIES)
-      throw new UserError(`it has a ${this.what} numbered past ${MAX_ENTRIES}`, 'too-large');
-    if (id * 2 >= this.bounds.length - 1) this.bounds = withRoom(this.bounds, id * 2 + 2);
-    this.bounds[id * 2] = start;
-    this.bounds[id * 2 + 1] = end;
+  set(id: number, first: number, second = 0, third = 0): void {
+    if (id < 0 || id >= MAX_ENTRIES) throw this.tooLarge();
+    const row = id * ROW_CELLS;
+    if (row + ROW_CELLS > this.cells.length) this.cells = withRoom(this.cells, row + ROW_CELLS);
+    this.cells[row] = first;
+    this.cells[row + 1] = second;
+    this.cells[row + 2] = third;
+    this.cells[row + 3] = 1;
     if (id >= this.size) this.size = id + 1;
   }
 
-  start(id: number): number {
-    if (id < this.size && this.bounds[id * 2] > 0) return this.bounds[id * 2];
-    throw new UserError(`it refers to ${this.what} ${id}, which it does not hold`);
+  get(id: number, column: 0 | 1 | 2): number {
+    if (id < 0 || id >= this.size || this.cells[id * ROW_CELLS + 3] === 0) throw this.missing(id);
+    return this.cells[id * ROW_CELLS + column];
   }
 
-  end(id: number): number {
-    return this.bounds[id * 2 + 1];
+  private tooLarge(): UserError {
+    return new UserError(`it has a ${this.what} numbered past ${MAX_ENTRIES}`, 'too-large');
+  }
+
+  private missing(id: number): UserError {
+    return new UserError(`it refers to ${this.what} ${id}, which it does not hold`);
   }
 }
 
+const numbers = new Int32Array(6);
+
+/** The numbers in the fields 1 to 5 of a message that has only numbers there. They hold until the next call. */
+export function numbersOf(fields: Fields): Int32Array {
+  numbers[1] = numbers[2] = numbers[3] = numbers[4] = numbers[5] = 0;
+  while (fields.next()) {
+    if (fields.number < numbers.length) numbers[fields.number] = small(fields.int64());
+    else fields.ignore();
+  }
+  return numbers;
+}
+
 /**
- * Finds the parts of a pprof file without decoding them. The general reader makes an object for every string, function
- * and location, which alone would use up the daemon's budget of CPU; the daemon needs names only for new stacks.
+ * The tables of a pprof file, as numbers. The general reader makes an object for every string, function and location,
+ * which alone would use up the daemon's budget of CPU; the daemon needs names only for new functions.
  */
 export class PprofIndex {
-  readonly sampleTypes = new Spans('sample type');
-  readonly samples = new Spans('sample');
-  readonly mappings = new Spans('mapping');
-  readonly locations = new Spans('location');
-  readonly functions = new Spans('function');
-  readonly strings = new Spans('string');
+  /** The string of its unit. */
+  readonly sampleTypes = new Table('sample type');
+  /** The string of its file. */
+  readonly mappings = new Table('mapping');
+  /** Its mapping, its function and its line. */
+  readonly locations: Table;
+  /** The strings of its name and its file. */
+  readonly functions: Table;
+  /** Where each starts and ends in the file. */
+  readonly samples: Table;
+  readonly strings: Table;
   readonly comments: number[] = [];
   startNanos = 0;
   durationNanos = 0;
   period = 0;
-  private readonly fields: Fields;
-  private readonly cursor: Cursor;
 
   constructor(readonly bytes: Buffer) {
-    this.fields = new Fields(bytes);
-    this.cursor = new Cursor(bytes);
-    for (const reader = new Cursor(bytes); reader.hasMore; ) {
-      const tag = reader.small();
-      if ((tag & 7) === BYTES) this.note(tag >>> 3, reader.content(), reader.position);
-      else if ((tag & 7) === VARINT) this.noteNumber(tag >>> 3, reader.varint());
-      else reader.skipValue(tag & 7);
+    const usualSize = bytes.length >> 6;
+    this.locations = new Table('location', usualSize);
+    this.functions = new Table('function', usualSize);
+    this.samples = new Table('sample', usualSize >> 2);
+    this.strings = new Table('string', usualSize);
+    for (const fields = new Fields(bytes); fields.next(); ) {
+      if (fields.number >= 1 && fields.number <= 6) this.addEntry(fields.number, fields.message());
+      else if (fields.number === 9) this.startNanos = fields.int64();
+      else if (fields.number === 10) this.durationNanos = fields.int64();
+      else if (fields.number === 12) this.period = fields.int64();
+      else if (fields.number === 13) fields.appendTo(this.comments, (list) => small(list.varint()));
+      else fields.ignore();
     }
-  }
-
-  /** The fields of a table's entry. They hold until the next call. */
-  entry(table: Spans, id: number): Fields {
-    return this.fields.read(table.start(id), table.end(id));
   }
 
   /** Cut at `maxBytes`, so that many uses of one huge string stay cheap. */
   string(index: number, maxBytes: number): string {
-    const start = this.strings.start(index);
-    return this.bytes.toString('utf8', start, Math.min(this.strings.end(index), start + maxBytes));
+    const start = this.strings.get(index, 0);
+    return this.bytes.toString('utf8', start, Math.min(this.strings.get(index, 1), start + maxBytes));
   }
 
-  private note(field: number, start: number, end: number): void {
-    if (field === 1) this.sampleTypes.set(this.sampleTypes.size, start, end);
-    else if (field === 2) this.samples.set(this.samples.size, start, end);
-    else if (field === 3) this.mappings.set(this.idAt(start, end), start, end);
-    else if (field === 4) this.locations.set(this.idAt(start, end), start, end);
-    else if (field === 5) this.functions.set(this.idAt(start, end), start, end);
-    else if (field === 6) this.strings.set(this.strings.size, start, end);
-    else if (field === 13) {
-      for (const packed = new Cursor(this.bytes, start, end); packed.hasMore; ) this.noteNumber(13, packed.varint());
+  private addEntry(table: number, entry: Fields): void {
+    if (table === 6) this.strings.set(this.strings.size, entry.position, entry.end);
+    else if (table === 2) this.samples.set(this.samples.size, entry.position, entry.end);
+    else if (table === 4) this.addLocation(entry);
+    else {
+      const values = numbersOf(entry);
+      if (table === 5) this.functions.set(values[1], values[2], values[4]);
+      else if (table === 3) this.mappings.set(values[1], values[5]);
+      else this.sampleTypes.set(this.sampleTypes.size, values[2]);
     }
   }
 
-  private noteNumber(field: number, value: number): void {
-    if (field === 9) this.startNanos = value;
-    else if (field === 10) this.durationNanos = value;
-    else if (field === 12) this.period = value;
-    else if (field === 13 && this.comments.length < MAX_COMMENTS) this.comments.push(value);
-  }
-
-  private idAt(start: number, end: number): number {
-    // The id nearly always comes first, and then the rest need not be read.
-    const { cursor } = this;
-    cursor.position = start;
-    cursor.end = end;
-    return cursor.hasMore && cursor.small() === ID_TAG ? cursor.small() : this.fields.read(start, end).values[1];
+  private addLocation(fields: Fields): void {
+    let id = 0;
+    let mapping = 0;
+    let functionId = 0;
+    let line = 0;
+    while (fields.next()) {
+      if (fields.number === 1) id = small(fields.int64());
+      else if (fields.number === 2) mapping = small(fields.int64());
+      else if (fields.number === 4) {
+        const values = numbersOf(fields.message());
+        functionId = values[1];
+        line = Math.max(0, values[2]);
+      } else fields.ignore();
+    }
+    this.locations.set(id, mapping, functionId, line);
   }
 }

@@ -3,10 +3,12 @@ import { expect, test } from 'vitest';
 import { ProfileBuilder } from '../../../profile/builder.ts';
 import { ByteWriter } from '../../../profile/bytes.ts';
 import { UserError } from '../../../profile/errors.ts';
-import { classTag, threadTag } from '../../../profile/model.ts';
+import { classTag, type FunctionInfo, threadTag } from '../../../profile/model.ts';
 import { normaliseFunctionName, threadPool } from '../../../profile/normalise.ts';
-import { DIGEST_WORDS, stackIds, stackIdsByDigests } from '../../../profile/stack-id.ts';
+import { sendable } from '../../../test/fleet/windows.ts';
 import { windowFile } from '../../../test/host/made-up-run.ts';
+import { functionFingerprint } from '../stream/fingerprints.ts';
+import type { LazyProfile } from '../stream/window.ts';
 import { PprofIndex } from './pprof-index.ts';
 import { readSpoolWindow, type SpoolWindow } from './read-window.ts';
 
@@ -24,28 +26,23 @@ const sample = fc.record({
   weight: fc.nat(),
 });
 
-/** The ids that ingest would compute from the frames that the daemon would send. */
-function idsOfFrames({ profile }: SpoolWindow): Buffer {
-  const ids = profile.counts.map((_, index) => {
-    const stack = Array.from(profile.stacks.at(index) ?? []);
-    const functions = stack.flatMap((value, i) => (i % 2 === 0 && profile.functions.at(value)) || []);
-    return stackIds({ functions, stacks: [stack.map((value, i) => (i % 2 === 0 ? i / 2 : value))] });
-  });
-  return Buffer.concat(ids);
+function contentOf({ counts, weights, stacks, functions, tags, stackFingerprints }: LazyProfile) {
+  const frames = counts.map((_, index) =>
+    Array.from(stacks.at(index) ?? [], (value, i) => (i % 2 === 0 ? functions.at(value) : value)),
+  );
+  return { counts, weights, frames, tags, fingerprints: [...stackFingerprints.subarray(0, 2 * counts.length)] };
 }
 
-/** The same, from the digests that it would send in place of names. */
-function idsOfDigests({ profile }: SpoolWindow): Buffer {
-  const ids = profile.counts.map((_, index) => {
-    const stack = Array.from(profile.stacks.at(index) ?? []);
-    const digests = new Int32Array((stack.length / 2) * DIGEST_WORDS);
-    for (let i = 0; i < stack.length; i += 2) profile.copyDigest(stack[i], digests, (i / 2) * DIGEST_WORDS);
-    return stackIdsByDigests(digests, [stack.map((value, i) => (i % 2 === 0 ? i / 2 : value))]);
-  });
-  return Buffer.concat(ids);
+/** The content that a window must have, to judge by the frames that the daemon would send. */
+function contentOfFrames({ profile }: SpoolWindow) {
+  const functions: FunctionInfo[] = [];
+  const stacks = contentOf(profile).frames.map((frames) =>
+    frames.map((value) => (typeof value === 'number' ? value : functions.push(value) - 1)),
+  );
+  return contentOf(sendable({ ...profile, functions, stacks }));
 }
 
-test('ids, counts, weights and frames are those of a profile built the plain way, with digests cached or not', () => {
+test('a window is the profile that is built the plain way, with its functions cached or not', () => {
   const property = fc.property(fc.array(sample, { size: 'medium' }), (samples) => {
     const builder = new ProfileBuilder();
     for (const { frames, thread, count, weight } of samples) {
@@ -55,16 +52,43 @@ test('ids, counts, weights and frames are those of a profile built the plain way
       ]);
       builder.add([builder.functionIndex(threadTag(threadPool(thread))), 0, ...code], count, weight);
     }
-    const { counts, weights } = builder.profile;
     const file = windowFile(samples, START_MS);
     for (const window of [readSpoolWindow(file, SETTINGS), readSpoolWindow(file, SETTINGS)]) {
-      expect(window).toMatchObject({ startMs: START_MS, profile: { counts, weights } });
-      expect(window.ids).toEqual(Buffer.from(stackIds(builder.profile)));
-      expect(idsOfFrames(window)).toEqual(window.ids);
-      expect(idsOfDigests(window)).toEqual(window.ids);
+      expect(window.startMs).toBe(START_MS);
+      expect(contentOf(window.profile)).toEqual(contentOf(sendable(builder.profile)));
     }
   });
   fc.assert(property, { seed: 1, numRuns: 50 });
+});
+
+test('locations whose ids take one, two and three bytes are told apart', () => {
+  const samples = Array.from({ length: 170 }, (_, i) => ({
+    frames: Array.from({ length: 100 }, (_, depth) => `a.B.f${100 * i + depth}`),
+    count: 1,
+  }));
+  const { frames } = contentOf(readSpoolWindow(windowFile(samples, START_MS), SETTINGS).profile);
+  const names = frames.map((stack) => stack.slice(2).flatMap((value) => value.name ?? []));
+  expect(names).toEqual(samples.map((one) => one.frames));
+});
+
+test('no first letter makes a function pass for one of another kind, nor a pool for an exact thread', () => {
+  const java = windowFile(
+    [...'abcdefg'].map((letter) => ({ frames: [`${letter}stat`], count: 1, thread: 'io-7' })),
+    START_MS,
+  );
+  for (const kind of ['java', 'native', 'jvm', 'kernel', 'marker', 'other']) {
+    const mapping = `${String.fromCharCode(kind.length + 2)}[${kind}]`;
+    const file = Buffer.from(java.toString('latin1').replace('\x06[java]', mapping), 'latin1');
+    for (const exactThreadNames of [false, true]) {
+      const { profile } = readSpoolWindow(file, { ...SETTINGS, exactThreadNames });
+      for (const index of profile.counts.flatMap((_, entry) =>
+        profile.stacks.at(entry).filter((_, i) => i % 2 === 0),
+      )) {
+        const fingerprint = [...profile.functionFingerprints.subarray(2 * index, 2 * index + 2)];
+        expect(fingerprint).toEqual(functionFingerprint(profile.functions.at(index)));
+      }
+    }
+  }
 });
 
 test("a stub's or an unpacked library's name is the same on every processor and in every run", () => {
@@ -106,11 +130,10 @@ test.each([
     ['[no frames]', classTag(shown).name],
   ]);
   expect(window.profile.weights.slice(1)).toEqual([64, 96]);
-  expect(idsOfFrames(window)).toEqual(window.ids);
-  expect(idsOfDigests(window)).toEqual(window.ids);
+  expect(contentOf(window.profile)).toEqual(contentOfFrames(window));
 });
 
-test('a damaged file is either refused with a cause, or gives stacks that match their ids', () => {
+test('a damaged file is either refused with a cause, or gives stacks that match their fingerprints', () => {
   const whole = windowFile(
     [
       { frames: ['a.B.c', 'a.B.d'], count: 2 },
@@ -126,7 +149,7 @@ test('a damaged file is either refused with a cause, or gives stacks that match 
     } catch (error) {
       return error instanceof UserError;
     }
-    return idsOfFrames(window).equals(window.ids);
+    expect(contentOf(window.profile)).toEqual(contentOfFrames(window));
   });
   fc.assert(property, { seed: 1, numRuns: 3000 });
 });

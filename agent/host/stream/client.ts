@@ -1,5 +1,6 @@
 import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
+import { Numberings } from './numberings.ts';
 import { type AttachRequestInit, AWAITING_SERVER, Session, type SessionOptions, type StatusInit } from './session.ts';
 import type { OutgoingWindow } from './window.ts';
 
@@ -7,6 +8,8 @@ export interface StreamClientOptions<Window extends OutgoingWindow> extends Sess
   log: Log;
   /** Gives the report that opens each stream. */
   status?: () => StatusInit;
+  /** Default: its own. */
+  numberings?: Numberings;
 }
 
 const FIRST_BACKOFF_MS = 250;
@@ -17,6 +20,7 @@ const STOP_TIMEOUT_MS = 3000;
 export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implements Stoppable {
   /** Why windows are not getting through at present, or empty. */
   trouble = '';
+  private readonly numberings: Numberings;
   private session?: Session<Window>;
   private reconnectTimer?: NodeJS.Timeout;
   private backoffMs = FIRST_BACKOFF_MS;
@@ -24,6 +28,7 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
   private isStopping = false;
 
   constructor(private readonly options: StreamClientOptions<Window>) {
+    this.numberings = options.numberings ?? new Numberings();
     this.connect();
   }
 
@@ -67,7 +72,7 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
     clearTimeout(this.reconnectTimer);
     const startMs = performance.now();
     let hasSettled = false;
-    const session = new Session(this.options, {
+    const session = new Session(this.options, this.numberings, {
       welcomed: () => {
         log.info(`Connected to ${server}`);
         this.trouble = '';

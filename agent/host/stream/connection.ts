@@ -6,21 +6,20 @@ import {
   type ServiceError,
   status,
 } from '@grpc/grpc-js';
+import { isLoopbackHost } from '../../../profile/settings.ts';
 import type { StreamResponse } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { type RequestInit, STREAM_METHOD } from '../../../proto/ingest-service.ts';
 import { isCertificateFailure, isNotTls } from '../../../runtime/access/tls-files.ts';
 import { errorCode } from '../folder.ts';
 import { StreamCredentials } from './credentials.ts';
-import { serialiseRequest } from './serialise.ts';
 
 export interface Connection {
-  call: ClientDuplexStream<RequestInit, StreamResponse>;
+  /** It takes a request, or one that is encoded already. */
+  call: ClientDuplexStream<RequestInit | Buffer, StreamResponse>;
   /** Why the stream broke and what to try, with no full stop. */
   explain(error: ServiceError): string;
   close(): void;
 }
-
-const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\]):/;
 
 /** grpc-js turns a socket's error into text. This sees the socket first, and keeps the error's code. */
 class WatchedCredentials extends ChannelCredentials {
@@ -81,10 +80,12 @@ export function openConnection(server: string, credentials = new StreamCredentia
     'grpc.keepalive_timeout_ms': 20_000,
     'grpc.enable_retries': 0,
     'grpc.enable_channelz': 0,
-    'grpc.enable_http_proxy': LOOPBACK.test(server) ? 0 : 1,
+    'grpc.enable_http_proxy': isLoopbackHost(server.replace(/:\d+$/, '')) ? 0 : 1,
   });
-  const { path, responseDeserialize } = STREAM_METHOD;
-  const call = client.makeBidiStreamRequest(path, serialiseRequest, responseDeserialize, credentials.metadata());
+  const { path, requestSerialize, responseDeserialize } = STREAM_METHOD;
+  const serialise = (request: RequestInit | Buffer): Buffer =>
+    Buffer.isBuffer(request) ? request : requestSerialize(request);
+  const call = client.makeBidiStreamRequest(path, serialise, responseDeserialize, credentials.metadata());
   let hasAnswered = false;
   call.once('metadata', () => {
     hasAnswered = true;

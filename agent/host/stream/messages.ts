@@ -1,116 +1,186 @@
-import type { MessageInitShape } from '@bufbuild/protobuf';
+import { deflateRawSync } from 'node:zlib';
 import { UserError } from '../../../profile/errors.ts';
-import { FRAME_KINDS, type FunctionInfo } from '../../../profile/model.ts';
-import { DIGEST_BYTES, DIGEST_WORDS, STACK_ID_BYTES } from '../../../profile/stack-id.ts';
-import type { NeedStacks, WindowSchema } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
+import type { FunctionInfo, Stack } from '../../../profile/model.ts';
+import { DIGEST_WORDS, STACK_ID_BYTES, stackIdsByDigests, writeFunctionDigest } from '../../../profile/stack-id.ts';
+import { StreamRequestSchema } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { MAX_MESSAGE_BYTES } from '../../../proto/ingest-service.ts';
+import { type CachedNumbers, StackFingerprint } from './fingerprints.ts';
+import type { Numbering, SentFingerprints } from './numberings.ts';
+import { FieldWriter, StacksWriter, type Suffix, zigzag } from './stacks-writer.ts';
 import type { LazyProfile, OutgoingWindow } from './window.ts';
 
-type WindowMessage = MessageInitShape<typeof WindowSchema>;
-
-interface StacksMessage {
-  ticket: number;
-  functions: { name: string; file: string; kind: number }[];
-  stacks: { position: number; frames: number[] }[];
-  functionDigests?: Uint8Array;
-}
-
+const { deflatedStacks: STACKS, deflatedWindow: WINDOW } = StreamRequestSchema.field;
 const TARGET_MESSAGE_BYTES = 1 << 20;
-const MAX_UTF8_BYTES = 3;
-const MAX_VARINT_BYTES = 5;
+/** Leaves room for what DEFLATE adds to bytes that it cannot compress. */
+const MAX_PLAIN_BYTES = MAX_MESSAGE_BYTES - (64 << 10);
+/** Of the whole stacks that a window's new ones are cut from. */
+const MAX_HELD_FRAMES = 1 << 20;
 const MAX_UINT32 = 2 ** 32 - 1;
+/** A key to sort by holds, from its top: two flags, a stack's number, and an entry's index. */
+const ENTRY_SPAN = 2 ** 20;
+const NUMBER_SPAN = 2 ** 31;
 
-/**
- * The message for a window, and for each of its positions the index of that stack in the profile. Stacks that do not
- * weigh their count times the period go first, since the protocol lists weights only up to the last such stack.
- */
-export function windowMessage(ticket: number, window: OutgoingWindow): { message: WindowMessage; order: number[] } {
+/** On real stacks, level 6 saves 5% of the bytes for half as much CPU again. Huffman codes alone need 70% more bytes. */
+const DEFLATE = { level: 1, chunkSize: 8192 };
+
+// Kept between messages, since growing them anew costs more than filling them.
+const message = new FieldWriter();
+const item = new FieldWriter();
+
+function requestOf(field: { number: number }, plain: Uint8Array): Buffer {
+  const deflated = deflateRawSync(plain, DEFLATE);
+  return Buffer.concat([item.reset().opening(field.number, deflated.length).finish(), deflated]);
+}
+
+/** The protocol lists weights only up to the last entry that does not weigh its count times the period. */
+function hasUsualWeight({ profile, period }: OutgoingWindow, entry: number): boolean {
+  return profile.weights[entry] === profile.counts[entry] * period;
+}
+
+/** Starts a `Window` with all but its stacks and tags. `order` has the profile's entries, those of odd weight first. */
+function startWindow(ticket: number, window: OutgoingWindow, order: number[]): void {
   const { counts, weights } = window.profile;
-  const odd: number[] = [];
-  const usual: number[] = [];
-  for (let i = 0; i < counts.length; i++) (weights[i] === counts[i] * window.period ? usual : odd).push(i);
-  const order = odd.concat(usual);
-  const stackIds = new Uint8Array(window.ids);
-  for (let position = 0; position < order.length; position++) {
-    if (order[position] === position) continue;
-    const [to, from] = [position * STACK_ID_BYTES, order[position] * STACK_ID_BYTES];
-    for (let byte = 0; byte < STACK_ID_BYTES; byte++) stackIds[to + byte] = window.ids[from + byte];
+  message.reset().number(1, ticket).nested(2, Buffer.from(window.runId, 'hex')).number(3, window.sequence);
+  message.string(4, window.type).string(5, window.unit).string(6, window.service);
+  for (const [name, value] of Object.entries(window.labels)) {
+    message.nested(7, item.reset().string(1, name).string(2, value).finish());
   }
-  const message = {
-    ticket,
-    runId: Buffer.from(window.runId, 'hex'),
-    sequence: BigInt(window.sequence),
-    type: window.type,
-    unit: window.unit,
-    service: window.service,
-    labels: window.labels,
-    runStartUnixMs: BigInt(window.runStartMs),
-    startUnixMs: BigInt(window.startMs),
-    durationMs: window.durationMs,
-    period: BigInt(window.period),
-    stackIds,
-    counts: order.map((index) => counts[index]),
-    weights: odd.map((index) => BigInt(weights[index])),
-    failedSamples: Math.min(window.failedSamples, MAX_UINT32),
-    droppedSamples: Math.min(window.droppedSamples, MAX_UINT32),
-    lossCause: window.lossCause,
-  };
-  return { message, order };
+  message.number(8, window.runStartMs).number(9, window.startMs).number(10, window.durationMs);
+  message.number(11, window.period).number(15, Math.min(window.failedSamples, MAX_UINT32));
+  message.number(16, Math.min(window.droppedSamples, MAX_UINT32)).string(17, window.lossCause);
+  message.column(13, counts, order);
+  let oddCount = 0;
+  while (oddCount < order.length && !hasUsualWeight(window, order[oddCount])) oddCount++;
+  message.column(14, weights, order.slice(0, oddCount));
 }
 
-/** Only one stack with thousands of very long names can fail this. */
-function fitsInMessage({ functions, stacks }: StacksMessage): boolean {
-  let bytes = 0;
-  for (const { name, file } of functions) bytes += Buffer.byteLength(name) + Buffer.byteLength(file) + 12;
-  for (const { frames } of stacks) bytes += frames.length * MAX_VARINT_BYTES + 10;
-  return bytes <= MAX_MESSAGE_BYTES;
-}
-
-/** The stacks that were asked for, in messages that each end with the stack that takes them past 1 MiB at most. */
-export function* stacksMessages(
-  { ticket, positions, digestsSuffice }: Pick<NeedStacks, 'ticket' | 'positions' | 'digestsSuffice'>,
-  { profile }: OutgoingWindow,
-  order: number[],
-): Generator<StacksMessage> {
-  let message: StacksMessage = { ticket, functions: [], stacks: [] };
-  let bytes = 0;
-  const sentIndexes = new Map<number, number>();
-  const finished = (): StacksMessage =>
-    digestsSuffice ? Object.assign(message, { functionDigests: digestsOf(profile, sentIndexes) }) : message;
-  for (const position of new Set(positions)) {
-    const stack = position < order.length && profile.stacks.at(order[position]);
-    if (!stack) throw new Error(`the server asked for stack ${position} of a window that has ${order.length}`);
-    const frames = Array.from(stack);
-    for (let i = 0; i < frames.length; i += 2) {
-      let index = sentIndexes.get(frames[i]);
-      if (index === undefined) {
-        index = sentIndexes.size;
-        sentIndexes.set(frames[i], index);
-        bytes += digestsSuffice ? DIGEST_BYTES : addFunction(message, profile.functions.at(frames[i]) as FunctionInfo);
-      }
-      frames[i] = index;
+function idsOf({ stacks, functions, functionFingerprints }: LazyProfile, order: number[]): Uint8Array {
+  const isDigested = new Uint8Array(functionFingerprints.length / 2);
+  const digests = new Int32Array(isDigested.length * DIGEST_WORDS);
+  const ids = new Uint8Array(order.length * STACK_ID_BYTES);
+  for (const [position, entry] of order.entries()) {
+    const stack = stacks.at(entry) as Stack;
+    for (let at = 0; at < stack.length; at += 2) {
+      const index = stack[at];
+      if (!isDigested[index]) writeFunctionDigest(functions.at(index) as FunctionInfo, digests, index * DIGEST_WORDS);
+      isDigested[index] = 1;
     }
-    message.stacks.push({ position, frames });
-    bytes += frames.length * 2 + 10;
-    if (bytes >= TARGET_MESSAGE_BYTES) {
-      if (!fitsInMessage(message)) throw new UserError('A stack takes more than the 4 MiB of a message.');
-      yield finished();
-      message = { ticket, functions: [], stacks: [] };
-      bytes = 0;
-      sentIndexes.clear();
+    ids.set(stackIdsByDigests(digests, [stack]), position * STACK_ID_BYTES);
+  }
+  return ids;
+}
+
+/** The request for a window that names its stacks by id, and for each position the index of its entry in the profile. */
+export function windowByIds(ticket: number, window: OutgoingWindow): { request: Buffer; order: number[] } {
+  const order = [...window.profile.counts.keys()];
+  order.sort((a, b) => Number(hasUsualWeight(window, a)) - Number(hasUsualWeight(window, b)));
+  startWindow(ticket, window, order);
+  return { request: requestOf(WINDOW, message.nested(12, idsOf(window.profile, order)).finish()), order };
+}
+
+function hasTagAt({ tags }: LazyProfile, entry: number, end: 'root' | 'leaf'): boolean {
+  for (const { tag, places } of tags) if (tag.end === end && places[entry] > 0) return true;
+  return false;
+}
+
+/** The stacks that the server asked for, in messages that each end with the stack that takes them past 1 MiB at most. */
+export function* askedStacks(
+  ticket: number,
+  positions: number[],
+  { profile, order }: { profile: LazyProfile; order: number[] },
+): Generator<{ request: Buffer; sent: SentFingerprints }> {
+  const asked = [...new Set(positions)];
+  for (let next = 0; next < asked.length; ) {
+    const writer = new StacksWriter(profile);
+    while (next < asked.length && writer.maxBytes < TARGET_MESSAGE_BYTES) {
+      const position = asked[next++];
+      const stack = position < order.length && profile.stacks.at(order[position]);
+      if (!stack) throw new Error(`the server asked for stack ${position} of a window that has ${order.length}`);
+      const root = hasTagAt(profile, order[position], 'root') ? 2 : 0;
+      const path = new StackFingerprint(profile.functionFingerprints);
+      writer.add({ stack, root, start: 0, end: stack.length, prefix: 0, path }, position);
+    }
+    // Only one stack with thousands of very long names can fail this.
+    if (writer.maxBytes > MAX_PLAIN_BYTES) throw new UserError('A stack takes more than the 4 MiB of a message.');
+    const { bytes, sent } = writer.finish(ticket);
+    yield { request: requestOf(STACKS, bytes), sent };
+  }
+}
+
+/** What follows the longest numbered prefix of an entry's stack, which has no number itself. */
+function suffixOf(profile: LazyProfile, entry: number, numbers: CachedNumbers): Suffix {
+  const { stackFingerprints, functionFingerprints } = profile;
+  const stack = profile.stacks.at(entry) as Stack;
+  const root = hasTagAt(profile, entry, 'root') ? 2 : 0;
+  const end = hasTagAt(profile, entry, 'leaf') ? stack.length - 2 : stack.length;
+  const path = new StackFingerprint(
+    functionFingerprints,
+    stackFingerprints[2 * entry],
+    stackFingerprints[2 * entry + 1],
+  );
+  let start = end;
+  let prefix = 0;
+  while (start > root && prefix === 0) {
+    start -= 2;
+    path.add(stack[start], stack[start + 1], (start - root) >> 1, -1);
+    if (start > root) prefix = numbers.get(path.low, path.high);
+  }
+  return { stack, root, start, end, prefix, path };
+}
+
+/** The request for a window that names its stacks by number, or nothing if its new stacks would not fit in one. */
+export function windowByNumbers(
+  ticket: number,
+  window: OutgoingWindow,
+  { id, numbers }: Numbering,
+): { request: Buffer; sent: SentFingerprints } | undefined {
+  const { profile } = window;
+  const { stackFingerprints } = profile;
+  // Sorted by their numbers, and new stacks by their prefixes', entries are small steps apart.
+  const keys = new Float64Array(profile.counts.length);
+  const suffixes = new Array<Suffix | undefined>(keys.length);
+  let heldFrames = 0;
+  for (let entry = 0; entry < keys.length; entry++) {
+    let number = numbers.get(stackFingerprints[2 * entry], stackFingerprints[2 * entry + 1]);
+    let group = hasUsualWeight(window, entry) ? 2 : 0;
+    if (number === 0) {
+      const suffix = suffixOf(profile, entry, numbers);
+      heldFrames += suffix.stack.length >> 1;
+      if (heldFrames > MAX_HELD_FRAMES) return undefined;
+      suffixes[entry] = suffix;
+      number = suffix.prefix;
+      group++;
+    }
+    keys[entry] = (group * NUMBER_SPAN + number) * ENTRY_SPAN + entry;
+  }
+  keys.sort();
+
+  const writer = new StacksWriter(profile, numbers);
+  const order: number[] = [];
+  const steps: number[] = [];
+  let lastNumber = 0;
+  for (let i = 0; i < keys.length; i++) {
+    const entry = keys[i] & (ENTRY_SPAN - 1);
+    const suffix = suffixes[entry];
+    order.push(entry);
+    if (suffix) {
+      steps.push(0);
+      writer.add(suffix);
+      if (writer.maxBytes > MAX_PLAIN_BYTES) return undefined;
+    } else {
+      const number = (keys[i] / ENTRY_SPAN) & (NUMBER_SPAN - 1);
+      steps.push(zigzag(number - lastNumber) + 1);
+      lastNumber = number;
     }
   }
-  if (message.stacks.length > 0) yield finished();
-}
-
-/** Returns the most bytes that it adds. */
-function addFunction(message: StacksMessage, { name, file, kind }: FunctionInfo): number {
-  message.functions.push({ name, file, kind: FRAME_KINDS.indexOf(kind) });
-  return (name.length + file.length) * MAX_UTF8_BYTES + 12;
-}
-
-function digestsOf(profile: LazyProfile, sentIndexes: Map<number, number>): Uint8Array {
-  const digests = new Int32Array(sentIndexes.size * DIGEST_WORDS);
-  sentIndexes.forEach((index, functionIndex) => void profile.copyDigest(functionIndex, digests, index * DIGEST_WORDS));
-  return new Uint8Array(digests.buffer);
+  const { bytes, sent } = writer.finish();
+  startWindow(ticket, window, order);
+  for (const { tag, values, places } of profile.tags) {
+    if (values.length === 0) continue;
+    item.reset().string(1, tag.name);
+    for (const value of values) item.nested(2, Buffer.from(value));
+    message.nested(21, item.column(3, places, order).finish());
+  }
+  message.fixed64(18, id).list(19, steps).nested(20, bytes);
+  return message.length > MAX_PLAIN_BYTES ? undefined : { request: requestOf(WINDOW, message.finish()), sent };
 }

@@ -15,8 +15,9 @@ import { CONTROL_CAPABILITY, PROTOCOL_VERSION, type RequestInit } from '../../..
 import { VERSION } from '../../../runtime/package.ts';
 import { type Connection, openConnection } from './connection.ts';
 import type { StreamCredentials } from './credentials.ts';
-import { stacksMessages, windowMessage } from './messages.ts';
-import type { Delivery, OutgoingWindow, WindowSource } from './window.ts';
+import { askedStacks, windowByIds, windowByNumbers } from './messages.ts';
+import type { Numberings, SentFingerprints } from './numberings.ts';
+import type { Delivery, LazyProfile, OutgoingWindow, SentWindow, WindowSource } from './window.ts';
 
 export type StatusInit = MessageInitShape<typeof HostStatusSchema>;
 
@@ -31,8 +32,6 @@ export interface SessionOptions<Window extends OutgoingWindow> {
   daemonId: string;
   hostName: string;
   source: WindowSource<Window>;
-  /** Bounds memory, whatever the server allows. Default 16. */
-  maxWindowsInFlight?: number;
   /** A server that owes an answer and says nothing for this long is taken for dead. Default two minutes. */
   answerTimeoutMs?: number;
   onControl?(control: Control): void;
@@ -44,6 +43,17 @@ export interface SessionEvents {
   putOff(reason: string): void;
 }
 
+interface WindowInFlight<Window extends OutgoingWindow> {
+  window: SentWindow<Window>;
+  sent: SentFingerprints[];
+  numberingId?: bigint;
+  /** If it went by ids, the server may ask for stacks. `order` has the index in the profile of each position. */
+  askable?: { profile: LazyProfile; order: number[] };
+}
+
+/** These bound memory, whatever the server allows. */
+const MAX_WINDOWS_IN_FLIGHT = 64;
+const MAX_HELD_BYTES = 16 << 20;
 const WELCOME_TIMEOUT_MS = 20_000;
 const ATTACH_ANSWER_TIMEOUT_MS = 10_000;
 const MIN_RETRY_MS = 100;
@@ -60,11 +70,12 @@ export class Session<Window extends OutgoingWindow> {
   readonly ended: Promise<string | undefined>;
   private phase: 'greeting' | 'open' | 'draining' | 'closing' | 'ended' = 'greeting';
   private readonly connection: Connection;
-  private readonly inFlight = new Map<number, { window: Window; order: number[] }>();
+  private readonly inFlight = new Map<number, WindowInFlight<Window>>();
   /** By ticket, what takes the answer to an attach request. */
   private readonly attachRequests = new Map<number, (refusal: string) => void>();
   private readonly answerTimeoutMs: number;
   private maxInFlight = 0;
+  private heldBytes = 0;
   private nextTicket = 1;
   private resolveEnded: (failure?: string) => void = () => {};
   private answerTimer?: NodeJS.Timeout;
@@ -73,6 +84,7 @@ export class Session<Window extends OutgoingWindow> {
 
   constructor(
     private readonly options: SessionOptions<Window>,
+    private readonly numberings: Numberings,
     private readonly events: SessionEvents,
   ) {
     const { server, daemonId, hostName, answerTimeoutMs = 2 * MINUTE_MS } = options;
@@ -98,13 +110,9 @@ export class Session<Window extends OutgoingWindow> {
   pump(): void {
     this.guarded(() => {
       while (this.isOpen && !this.retryTimer && this.inFlight.size < this.maxInFlight) {
-        const window = this.options.source.take();
+        const window = this.heldBytes < MAX_HELD_BYTES && this.options.source.take();
         if (!window) return;
-        const ticket = this.nextTicket++;
-        const { message, order } = windowMessage(ticket, window);
-        if (this.inFlight.size === 0) this.awaitAnswer();
-        this.inFlight.set(ticket, { window, order });
-        this.send({ case: 'window', value: message });
+        this.sendWindow(window);
       }
     });
   }
@@ -192,27 +200,58 @@ export class Session<Window extends OutgoingWindow> {
       );
     }
     this.phase = 'open';
-    this.maxInFlight = Math.max(1, Math.min(maxWindowsInFlight, this.options.maxWindowsInFlight ?? 16));
+    this.maxInFlight = Math.max(1, Math.min(maxWindowsInFlight, MAX_WINDOWS_IN_FLIGHT));
     this.events.welcomed();
   }
 
-  private sendStacks(need: NeedStacks): void {
-    const sent = this.inFlight.get(need.ticket);
-    if (!sent) return;
+  private sendWindow(whole: Window): void {
+    const { profile, ...window } = whole;
+    const ticket = this.nextTicket++;
+    const pending: WindowInFlight<Window> = { window: window as SentWindow<Window>, sent: [] };
+    if (this.inFlight.size === 0) this.awaitAnswer();
+    this.inFlight.set(ticket, pending);
+    const numbering = profile.counts.length > 0 ? this.numberings.find(whole.service, whole.startMs) : undefined;
+    const numbered = numbering && windowByNumbers(ticket, whole, numbering);
+    if (numbered) {
+      pending.numberingId = numbering.id;
+      pending.sent.push(numbered.sent);
+      this.connection.call.write(numbered.request);
+      return;
+    }
+    const { request, order } = windowByIds(ticket, whole);
+    pending.askable = { profile, order };
+    this.heldBytes += profile.heldBytes;
+    this.connection.call.write(request);
+  }
+
+  private sendStacks({ ticket, positions }: NeedStacks): void {
+    const pending = this.inFlight.get(ticket);
+    if (!pending?.askable) return;
     try {
-      for (const value of stacksMessages(need, sent.window, sent.order)) this.send({ case: 'stacks', value });
+      for (const { request, sent } of askedStacks(ticket, positions, pending.askable)) {
+        pending.sent.push(sent);
+        this.connection.call.write(request);
+      }
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       // Sending it would break the stream each time, and hold up every window behind it.
-      this.inFlight.delete(need.ticket);
-      this.options.source.settle(sent.window, { outcome: 'rejected', reason: error.message });
+      this.release(ticket);
+      this.options.source.settle(pending.window, { outcome: 'rejected', reason: error.message });
     }
   }
 
-  private acknowledge({ ticket, outcome, reason, retryAfterMs, needsOtherToken, isExpired }: Ack): void {
-    const window = this.inFlight.get(ticket)?.window;
-    if (!window) return;
+  private release(ticket: number): void {
+    this.heldBytes -= this.inFlight.get(ticket)?.askable?.profile.heldBytes ?? 0;
     this.inFlight.delete(ticket);
+  }
+
+  private acknowledge(ack: Ack): void {
+    const { ticket, outcome, reason, retryAfterMs, needsOtherToken, isExpired, numbers, isNumberingUnknown } = ack;
+    const pending = this.inFlight.get(ticket);
+    if (!pending) return;
+    const { window, sent, numberingId } = pending;
+    this.release(ticket);
+    if (numbers) this.numberings.learn(window.service, numbers, sent);
     let finalOutcome = OUTCOMES.get(outcome);
     if (needsOtherToken) finalOutcome = 'needs-other-token';
     else if (isExpired) finalOutcome = 'expired';
@@ -223,6 +262,10 @@ export class Session<Window extends OutgoingWindow> {
     }
     // An outcome from a newer server counts as RETRY too: keeping a window is never wrong.
     this.options.source.putBack(window);
+    if (isNumberingUnknown && numberingId) {
+      this.numberings.forget(window.service, numberingId);
+      return;
+    }
     this.events.putOff(reason);
     this.pause(Math.min(Math.max(retryAfterMs, MIN_RETRY_MS), MAX_RETRY_MS) * (1 + Math.random() / 2));
   }

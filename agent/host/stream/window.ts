@@ -1,5 +1,6 @@
 import type { Labels } from '../../../profile/labels.ts';
 import type { FunctionInfo, Stack } from '../../../profile/model.ts';
+import type { TagColumn } from '../../../profile/tags.ts';
 
 /** The fields of the protocol's `Window` that are not about single stacks. */
 export interface WindowHeader {
@@ -21,26 +22,41 @@ export interface WindowHeader {
   lossCause?: string;
 }
 
-/** Like a `Profile`, but it makes up only the stacks that ingest asks for, and their functions. */
+/** Like a `Profile`, but it makes up only the stacks that must be sent, and their functions. */
 export interface LazyProfile {
   counts: number[];
   weights: number[];
+  /** With their tags as frames, a pool at the root and a class at the leaf. */
   stacks: { at(index: number): Stack | undefined };
   functions: { at(index: number): FunctionInfo | undefined };
-  /** Writes, at a word offset, the digest of a function of a stack that `stacks` gave. */
-  copyDigest(functionIndex: number, target: Int32Array, offset: number): void;
+  tags: TagColumn[];
+  /** Two words for each stack, without its tags, and for each function. See fingerprints.ts. */
+  stackFingerprints: Int32Array;
+  functionFingerprints: Int32Array;
+  /** Roughly the memory that it keeps in use. */
+  heldBytes: number;
 }
 
 export interface OutgoingWindow extends WindowHeader {
   profile: LazyProfile;
-  /** As `stackIds` gives them. */
-  ids: Uint8Array;
 }
 
-export const NO_ENTRIES: Omit<OutgoingWindow, keyof WindowHeader> = {
-  profile: { counts: [], weights: [], stacks: [], functions: [], copyDigest: () => {} },
-  ids: new Uint8Array(),
+export const NO_ENTRIES: Pick<OutgoingWindow, 'profile'> = {
+  profile: {
+    counts: [],
+    weights: [],
+    stacks: [],
+    functions: [],
+    tags: [],
+    stackFingerprints: new Int32Array(),
+    functionFingerprints: new Int32Array(),
+    heldBytes: 0,
+  },
 };
+
+/** A copy of a window without its profile, which would fill the memory while the server holds many windows. */
+export type SentWindow<Window extends OutgoingWindow = OutgoingWindow> = WindowHeader &
+  (Window extends unknown ? Omit<Window, 'profile'> : never);
 
 export type Delivery = {
   outcome: 'stored' | 'duplicate' | 'rejected' | 'expired' | 'needs-other-token';
@@ -51,7 +67,7 @@ export type Delivery = {
 export interface WindowSource<Window extends OutgoingWindow = OutgoingWindow> {
   /** The next window to send. After giving none, call the client's `wake` when there are more. */
   take(): Window | undefined;
-  settle(window: Window, delivery: Delivery): void;
+  settle(window: SentWindow<Window>, delivery: Delivery): void;
   /** The window must be sent again later. */
-  putBack(window: Window): void;
+  putBack(window: SentWindow<Window>): void;
 }
