@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { StreamClient } from '../../agent/host/stream/client.ts';
+import { Numberings } from '../../agent/host/stream/numberings.ts';
 import type { OutgoingWindow, WindowSource } from '../../agent/host/stream/window.ts';
 import { sum } from '../../profile/model.ts';
 import { createLog } from '../../runtime/log.ts';
@@ -10,8 +11,9 @@ import type { Server } from '../../test/support/server.ts';
 import { labelsOf, type ServiceModel, WINDOW_MS, type WindowContent } from './model.ts';
 
 const JVMS_A_HOST = 10;
+const SHARED_NUMBER_SLOTS = 1 << 23;
 
-type TimedWindow = OutgoingWindow & { readyMs: number };
+type TimedWindow = OutgoingWindow & { readyMs: number; content: WindowContent };
 
 export interface Jvm<Service extends ServiceModel = ServiceModel> {
   service: Service;
@@ -38,7 +40,10 @@ export interface Phase {
   backlog: number;
 }
 
-/** Plays a fleet through the daemon's own stream client, with a connection for each host. */
+/**
+ * Plays a fleet through the daemon's own stream client, with a connection for each host. The hosts share one cache of
+ * numbers, so a stack that the server has numbered for one is not sent again by the others, as it would be in a real fleet.
+ */
 export class FleetDriver {
   storedSamples = 0;
   private readonly storedWeights = new Map<string, number>();
@@ -48,15 +53,16 @@ export class FleetDriver {
   private readonly hosts: { waiting: (() => TimedWindow)[]; client: StreamClient<TimedWindow> }[];
 
   constructor(server: string, jvmCount: number) {
+    const numberings = new Numberings(SHARED_NUMBER_SLOTS);
     this.hosts = Array.from({ length: Math.ceil(jvmCount / JVMS_A_HOST) }, (_, index) => {
       const waiting: (() => TimedWindow)[] = [];
       const source: WindowSource<TimedWindow> = {
         take: () => waiting.shift()?.(),
-        putBack: (window) => void waiting.unshift(() => window),
+        putBack: (window) => void waiting.unshift(() => ({ ...window, profile: window.content.profile })),
         settle: (window, { outcome, reason }) => {
           if (outcome === 'rejected' || outcome === 'needs-other-token') throw new Error(reason);
           this.unsettled--;
-          const { type, profile } = window;
+          const { type, profile } = window.content;
           this.storedSamples += sum(profile.counts);
           this.storedWeights.set(type, (this.storedWeights.get(type) ?? 0) + sum(profile.weights));
           this.ackSeconds.push((Date.now() - window.readyMs) / 1000);
@@ -65,7 +71,14 @@ export class FleetDriver {
       const name = `host-${index}`;
       return {
         waiting,
-        client: new StreamClient({ server, daemonId: name, hostName: name, log: createLog('silent'), source }),
+        client: new StreamClient({
+          server,
+          daemonId: name,
+          hostName: name,
+          log: createLog('silent'),
+          source,
+          numberings,
+        }),
       };
     });
   }
@@ -80,19 +93,25 @@ export class FleetDriver {
     for (const type of content ? [content.type] : service.types) {
       const sequence = sequences[type] ?? 0;
       sequences[type] = sequence + 1;
-      waiting.push(() => ({
-        ...(content ?? service.nextWindow(type)),
-        runId,
-        sequence,
-        service: service.name,
-        labels: labelsOf(service, index),
-        readyMs,
-        runStartMs: 0,
-        startMs: readyMs - WINDOW_MS,
-        durationMs: WINDOW_MS,
-        failedSamples: 0,
-        droppedSamples: 0,
-      }));
+      waiting.push(() => {
+        const made = content ?? service.nextWindow(type);
+        return {
+          content: made,
+          profile: made.profile,
+          period: made.period,
+          type,
+          runId,
+          sequence,
+          service: service.name,
+          labels: labelsOf(service, index),
+          readyMs,
+          runStartMs: 0,
+          startMs: readyMs - WINDOW_MS,
+          durationMs: WINDOW_MS,
+          failedSamples: 0,
+          droppedSamples: 0,
+        };
+      });
       this.unsettled++;
     }
     client.wake();
@@ -107,6 +126,8 @@ export class FleetDriver {
     for (let sent = 0; sent < offered; sent++) {
       const dueMs = startMs + Math.floor((sent * WINDOW_MS) / order.length);
       if (dueMs > Date.now()) await sleep(Math.max(10, dueMs - Date.now()));
+      // A generator that has fallen behind must still hear the server.
+      else if (sent % JVMS_A_HOST === 0) await nextTurn();
       this.send(sent % order.length, order[sent % order.length], Math.min(dueMs, Date.now()));
     }
     return { seconds: (Date.now() - startMs) / 1000, offered, ackSeconds: this.ackSeconds, backlog: this.unsettled };

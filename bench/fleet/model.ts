@@ -1,7 +1,9 @@
-import type { LazyProfile, OutgoingWindow } from '../../agent/host/stream/window.ts';
+import { StackFingerprint } from '../../agent/host/stream/fingerprints.ts';
+import type { OutgoingWindow } from '../../agent/host/stream/window.ts';
 import { chunksOf } from '../../profile/lists.ts';
 import type { FunctionInfo } from '../../profile/model.ts';
-import { DIGEST_WORDS, functionDigests, stackIdsByDigests } from '../../profile/stack-id.ts';
+import { withRoom } from '../../profile/pair-table.ts';
+import { fingerprintsOf, sendable } from '../../test/fleet/windows.ts';
 import { type Drawn, mix, Zipf } from '../zipf.ts';
 
 export const WINDOW_MS = 10_000;
@@ -12,9 +14,8 @@ const DEPTH = 80;
 const TAIL_FRAMES = 5;
 /** The 75 callers of a stack are one of 256 paths, which fork every nine frames. */
 const PATH_BITS = 8;
-const ID_BATCH = 100;
 
-export type WindowContent = Pick<OutgoingWindow, 'profile' | 'ids' | 'type' | 'period'>;
+export type WindowContent = Pick<OutgoingWindow, 'profile' | 'type' | 'period'>;
 
 /** Makes up the windows of a service's JVMs. */
 export interface ServiceModel {
@@ -71,27 +72,30 @@ function functionAt(service: string, index: number): FunctionInfo {
   return { name, file: `${className}.java`, kind: 'java' };
 }
 
-export function digestCopier(digests: Int32Array): LazyProfile['copyDigest'] {
-  return (index, target, offset) => {
-    for (let word = 0; word < DIGEST_WORDS; word++) target[offset + word] = digests[index * DIGEST_WORDS + word];
-  };
+/** Those of every service, since each one's numbers are kept apart. */
+const FUNCTION_FINGERPRINTS = fingerprintsOf(Array.from({ length: FUNCTIONS }, (_, index) => functionAt('', index)));
+let rankFingerprints = new Int32Array();
+let fingerprintedRanks = 0;
+
+function fingerprintThrough(rank: number): void {
+  rankFingerprints = withRoom(rankFingerprints, 2 * rank + 2);
+  for (; fingerprintedRanks <= rank; fingerprintedRanks++) {
+    const frames = framesOf(fingerprintedRanks);
+    const { low, high } = new StackFingerprint(FUNCTION_FINGERPRINTS).addAll(frames, 0, frames.length);
+    rankFingerprints.set([low, high], 2 * fingerprintedRanks);
+  }
 }
 
 /** A made-up service. No two have a function name in common. */
 export class SyntheticService implements ServiceModel {
   readonly version = '1.4.2';
   readonly types = ['cpu'];
-  private readonly digests: Int32Array;
-  /** Two words for each rank so far. */
-  private ids = new Int32Array(ID_BATCH * 2);
-  private hashedCount = 0;
   private nextNewRank: number;
 
   constructor(
     readonly name: string,
     readonly zipf: Zipf,
   ) {
-    this.digests = functionDigests(this.allFunctions());
     this.nextNewRank = zipf.size;
   }
 
@@ -100,19 +104,9 @@ export class SyntheticService implements ServiceModel {
     return Array.from({ length: FUNCTIONS }, (_, index) => this.functionAt(index));
   }
 
-  idsOf(ranks: number[]): Uint8Array {
-    const ids = new Int32Array(ranks.length * 2);
-    for (let i = 0; i < ranks.length; i++) {
-      if (ranks[i] >= this.hashedCount) this.hashThrough(ranks[i]);
-      ids[2 * i] = this.ids[2 * ranks[i]];
-      ids[2 * i + 1] = this.ids[2 * ranks[i] + 1];
-    }
-    return new Uint8Array(ids.buffer);
-  }
-
-  /** Hashes the usual stacks, so that doing so does not pause a measurement. */
+  /** Fingerprints the usual stacks, so that doing so does not pause a measurement. */
   prepare(): void {
-    this.hashThrough(this.zipf.size);
+    fingerprintThrough(this.zipf.size);
   }
 
   /** About 500 distinct stacks. With `hasNewStack`, one of them (0.2%) has never been seen. */
@@ -129,43 +123,38 @@ export class SyntheticService implements ServiceModel {
     return this.contentOf(this.draw(true));
   }
 
-  /** Frames are made only for the stacks that ingest asks for. */
+  /** Frames are made only for the stacks that must be sent. */
   contentOf({ ranks, counts }: Drawn): WindowContent {
-    return this.content({ at: (position) => framesOf(ranks[position]) }, counts, this.idsOf(ranks));
+    const stackFingerprints = new Int32Array(2 * ranks.length);
+    for (let i = 0; i < ranks.length; i++) {
+      if (ranks[i] >= fingerprintedRanks) fingerprintThrough(ranks[i]);
+      stackFingerprints[2 * i] = rankFingerprints[2 * ranks[i]];
+      stackFingerprints[2 * i + 1] = rankFingerprints[2 * ranks[i] + 1];
+    }
+    const profile = {
+      counts,
+      weights: counts.map((count) => count * PERIOD_NANOS),
+      stacks: { at: (position: number): number[] => framesOf(ranks[position]) },
+      functions: { at: (index: number): FunctionInfo => this.functionAt(index) },
+      tags: [],
+      stackFingerprints,
+      functionFingerprints: FUNCTION_FINGERPRINTS,
+      heldBytes: 0,
+    };
+    return { profile, type: 'cpu', period: PERIOD_NANOS };
   }
 
   /** A few stacks that hold every function. Ingest learns from them what it would have from the usual stacks. */
   everyFunction(): WindowContent {
     const indexes = Array.from({ length: FUNCTIONS }, (_, index) => index);
     const stacks = Array.from(chunksOf(indexes, DEPTH), (chunk) => chunk.flatMap((index) => [index, 1]));
-    return this.content(
-      stacks,
-      stacks.map(() => 1),
-      stackIdsByDigests(this.digests, stacks),
-    );
+    const counts = stacks.map(() => 1);
+    const profile = { functions: this.allFunctions(), stacks, counts, weights: counts.map(() => PERIOD_NANOS) };
+    return { profile: sendable(profile, FUNCTION_FINGERPRINTS), type: 'cpu', period: PERIOD_NANOS };
   }
 
   functionAt(index: number): FunctionInfo {
     return functionAt(this.name, index);
-  }
-
-  private content(stacks: LazyProfile['stacks'], counts: number[], ids: Uint8Array): WindowContent {
-    const weights = counts.map((count) => count * PERIOD_NANOS);
-    const functions = { at: (index: number): FunctionInfo => this.functionAt(index) };
-    const copyDigest = digestCopier(this.digests);
-    return { profile: { functions, copyDigest, stacks, counts, weights }, ids, type: 'cpu', period: PERIOD_NANOS };
-  }
-
-  private hashThrough(rank: number): void {
-    for (; this.hashedCount <= rank; this.hashedCount += ID_BATCH) {
-      if ((this.hashedCount + ID_BATCH) * 2 > this.ids.length) {
-        const larger = new Int32Array(this.ids.length * 2);
-        larger.set(this.ids);
-        this.ids = larger;
-      }
-      const stacks = Array.from({ length: ID_BATCH }, (_, offset) => framesOf(this.hashedCount + offset));
-      this.ids.set(new Int32Array(stackIdsByDigests(this.digests, stacks).buffer), this.hashedCount * 2);
-    }
   }
 }
 

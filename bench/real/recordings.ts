@@ -3,9 +3,10 @@ import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { readSpoolWindow } from '../../agent/host/spool/read-window.ts';
 import { CallTree, ROOT } from '../../profile/call-tree.ts';
-import { type FunctionInfo, type Stack, sum } from '../../profile/model.ts';
+import { type FunctionInfo, sum } from '../../profile/model.ts';
 import { PairTable } from '../../profile/pair-table.ts';
 import { CACHE } from '../../scripts/conda.ts';
+import { codeBounds } from '../../test/fleet/windows.ts';
 import { findJdk } from '../../test/support/jdks.ts';
 import { folderOnce } from '../../test/support/jvm.ts';
 import { keepRunning, type Program } from '../agent/programs.ts';
@@ -28,15 +29,15 @@ export interface RecordedWindow {
   stacks: number[];
   counts: number[];
   weights: number[];
-  /** By position, for each stack that no earlier window had: how many of its first frames some earlier stack has. */
-  knownFrames: Map<number, number>;
+  /** By position, for each stack that is new whatever its tags: how many of its last frames of code are new. */
+  newFrames: Map<number, number>;
 }
 
 /** The windows of a program's JVMs, in the order in which a server would get them. */
 export interface Recording {
   name: string;
   functions: FunctionInfo[];
-  stacks: Stack[];
+  stacks: number[][];
   windows: RecordedWindow[];
 }
 
@@ -76,28 +77,30 @@ function readRecording(name: string, spools: string[]): Recording {
   };
   const frames = new PairTable();
   const paths = new CallTree();
-  const stacksByLeaf = new Map<number, number>();
+  const leaves = new Set<number>();
+  const taggedStacks = new Map<string, number>();
 
   for (const { profile, jvm, type, startMs, durationMs, period, gzippedBytes } of files.sort(
     (a, b) => a.startMs - b.startMs,
   )) {
-    const knownFrames = new Map<number, number>();
+    const newFrames = new Map<number, number>();
     const indexes = new Map<number, number>();
     const stacks = profile.counts.map((_, position) => {
       const stack = Array.from(profile.stacks.at(position) ?? []);
-      const knownNodes = paths.size;
-      let node = ROOT;
       for (let i = 0; i < stack.length; i += 2) {
         const index = indexes.get(stack[i]) ?? indexOf(profile.functions.at(stack[i]) as FunctionInfo);
         indexes.set(stack[i], index);
         stack[i] = index;
-        node = paths.child(node, frames.intern(index, stack[i + 1]));
       }
-      if (!stacksByLeaf.has(node)) {
-        stacksByLeaf.set(node, recording.stacks.push(stack) - 1);
-        knownFrames.set(position, stack.length / 2 - (paths.size - knownNodes));
-      }
-      return stacksByLeaf.get(node) as number;
+      const { start, end } = codeBounds(stack, recording.functions);
+      const knownNodes = paths.size;
+      let node = ROOT;
+      for (let i = start; i < end; i += 2) node = paths.child(node, frames.intern(stack[i], stack[i + 1]));
+      if (!leaves.has(node)) newFrames.set(position, paths.size - knownNodes);
+      leaves.add(node);
+      const key = `${stack.slice(0, start)} ${node} ${stack.slice(end)}`;
+      if (!taggedStacks.has(key)) taggedStacks.set(key, recording.stacks.push(stack) - 1);
+      return taggedStacks.get(key) as number;
     });
     const { counts, weights } = profile;
     recording.windows.push({
@@ -110,14 +113,14 @@ function readRecording(name: string, spools: string[]): Recording {
       stacks,
       counts,
       weights,
-      knownFrames,
+      newFrames,
     });
   }
   return recording;
 }
 
 /** Profiles two JVMs of a program with the default options, unless the cache has that. Delete its folder to do it again. */
-export async function recordingOf(program: Program, quick: boolean): Promise<Recording> {
+async function spoolsOf(program: Program, quick: boolean): Promise<string[]> {
   const spoolsIn = (folder: string): string[] => Array.from({ length: JVMS }, (_, jvm) => join(folder, `jvm-${jvm}`));
   const folder = await folderOnce(
     join(CACHE, 'recordings', quick ? `${program.name}-quick` : program.name),
@@ -126,7 +129,16 @@ export async function recordingOf(program: Program, quick: boolean): Promise<Rec
       return Promise.all(spoolsIn(draft).map((spool) => recordJvm(program, spool, quick ? LIMITS.quick : LIMITS.full)));
     },
   );
-  return readRecording(program.name, spoolsIn(folder));
+  return spoolsIn(folder);
+}
+
+export async function recordingOf(program: Program, quick: boolean): Promise<Recording> {
+  return readRecording(program.name, await spoolsOf(program, quick));
+}
+
+/** For each recorded JVM, the paths of the files that its agent wrote, oldest first. */
+export async function windowFilesOf(program: Program, quick: boolean): Promise<string[][]> {
+  return (await spoolsOf(program, quick)).map((spool) => windowFiles(spool).sort());
 }
 
 export function samplesOf(windows: RecordedWindow[]): number {
@@ -140,9 +152,7 @@ export function warmWindows({ windows }: Recording): RecordedWindow[] {
 }
 
 /** New stacks for each sample, and how many frames of a new stack follow its longest known prefix, on average. */
-export function noveltyOf(windows: RecordedWindow[], stacks: Stack[]): { newShare: number; suffixFrames: number } {
-  const suffixes = windows.flatMap((window) =>
-    Array.from(window.knownFrames, ([position, known]) => stacks[window.stacks[position]].length / 2 - known),
-  );
+export function noveltyOf(windows: RecordedWindow[], _stacks?: unknown): { newShare: number; suffixFrames: number } {
+  const suffixes = windows.flatMap(({ newFrames }) => [...newFrames.values()]);
   return { newShare: suffixes.length / samplesOf(windows), suffixFrames: sum(suffixes) / suffixes.length };
 }
