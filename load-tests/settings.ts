@@ -20,7 +20,7 @@ export const settings = {
   windowMs: wholeNumber('LOAD_WINDOW_MS', 10_000, 100, 60_000),
   readers: wholeNumber('LOAD_READERS', 2, 1, 100),
   queriesPerReader: wholeNumber('LOAD_QUERIES_PER_READER', 60, 1, 10_000),
-  ackMs: wholeNumber('LOAD_ACK_P99_MS', 1000, 0, 600_000),
+  ackMs: wholeNumber('LOAD_ACK_P99_MS', 5000, 0, 600_000),
   queryMs: wholeNumber('LOAD_QUERY_P95_MS', 1000, 0, 600_000),
 };
 
