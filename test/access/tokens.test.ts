@@ -122,14 +122,17 @@ test('the printed link lets a page change things, and leaves no key in its addre
   const [, link] = await server.process.waitForOutput(/dashboard is at (\S+)/);
   const { page, faults } = await visit(browser, `${server.url}/control`);
   onTestFinished(() => page.close());
-  const remove = page.getByRole('button', { name: 'Remove rule' });
-  await remove.click();
+  const remove = async () => {
+    await page.getByRole('button', { name: 'Remove rule' }).click();
+    await page.getByRole('button', { name: 'Remove', exact: true }).click();
+  };
+  await remove();
   await page.getByText('open the link that the server printed').waitFor();
   await page.goto(link);
-  await page.getByRole('link', { name: 'Control' }).waitFor();
+  await page.getByRole('link', { name: 'Admin' }).waitFor();
   expect(page.url()).toBe(`${server.url}/`);
-  await page.getByRole('link', { name: 'Control' }).click();
-  await remove.click();
+  await page.goto(`${server.url}/control`);
+  await remove();
   await page.getByText('No rules', { exact: true }).waitFor();
   expect(faults).toEqual([]);
 });
@@ -179,6 +182,9 @@ test("a revocation ends a daemon's stream, and its windows wait for a token that
 
   await revokeToken(sql, 'first');
   await expect.poll(() => messages.join()).toMatch(/Cannot deliver to .*was revoked.*[^.]\. Windows are kept/);
+  expect(await getJson({ url: server.url, token: admin }, 'agents')).toMatchObject({
+    hosts: [{ state: 'silent', reason: expect.stringContaining('token was revoked') }],
+  });
   await expect
     .poll(async () => (await call(`${server.url}/metrics`, { headers: bearer(admin) })).text)
     .toMatch(/^fleetflame_ingest_streams\S* 0$/m);
@@ -200,6 +206,9 @@ test("a revocation ends a daemon's stream, and its windows wait for a token that
   await limited.daemon.stop();
   await start('second');
   await expect.poll(total).toBe(3 * PERIOD);
+  await expect
+    .poll(() => getJson({ url: server.url, token: admin }, 'agents'))
+    .toMatchObject({ hostCount: 1, jvmCount: 2 });
 });
 
 test('"run" uses its token, and does not hand it on', async () => {
@@ -227,11 +236,11 @@ test('the page signs in and out, gives another port nothing of use, and notices 
   await signOut.waitFor();
   expect(page.url()).toContain('/explore');
   expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth)).toBe(0);
-  for (const [tab, card] of [
-    ['Control', 'No rules'],
-    ['Dashboards', 'Panels'],
+  for (const [path, card] of [
+    ['control', 'No rules'],
+    ['dashboards', 'Panels'],
   ]) {
-    await page.getByRole('link', { name: tab }).click();
+    await page.goto(`${server.url}/${path}`);
     await page.getByText(card, { exact: true }).waitFor();
     expect(await page.getByText(/^ ?(New rule|Stop sampling…|New dashboard|Import)$/).count()).toBe(0);
   }
@@ -256,7 +265,7 @@ test('the page signs in and out, gives another port nothing of use, and notices 
   for (const [status, headers] of attempts) expect(await statusOf(headers), JSON.stringify(headers)).toBe(status);
   await other.close();
 
-  await page.getByRole('link', { name: 'Explore' }).click();
+  await page.goto(`${server.url}/explore?q=cpu&from=now-7d`);
   await page.getByRole('button', { name: 'Export' }).click();
   const [saved] = await Promise.all([page.waitForEvent('download'), page.getByText('Collapsed stacks').click()]);
   expect([saved.suggestedFilename(), readFileSync(await saved.path(), 'utf8')]).toEqual([
@@ -264,20 +273,34 @@ test('the page signs in and out, gives another port nothing of use, and notices 
     expect.stringContaining('[thread: main];a '),
   ]);
 
+  await page.route('**/api/v1/session', (route) => route.abort(), { times: 1 });
   await signOut.click();
+  await page.getByLabel('Token').waitFor();
+  await page.reload();
+  await page.getByLabel('Token').waitFor();
+  expect(await page.getByRole('status').count()).toBe(0);
   await signIn(token);
   await signOut.waitFor();
+
+  await page.route('**/api/v1/session', (route) => route.abort());
+  await page.goto(`${server.url}/control`);
+  await page.getByText('No rules', { exact: true }).waitFor();
+  expect(await page.getByRole('button', { name: 'New rule' }).count()).toBe(0);
+  await page.unrouteAll();
+  await signOut.waitFor();
   await call(`${server.url}/api/v1/tokens/viewer`, { method: 'DELETE', headers: bearer(admin) });
-  await page
-    .getByRole('link', { name: 'Agents' })
-    .dispatchEvent('click', {}, { timeout: 1000 })
-    .catch(() => {});
-  await page.getByLabel('Token').waitFor();
+  await page.getByText('your token was revoked').waitFor();
+
+  await signIn(await stored('shop-team', 'admin', ['shop']));
+  await page.getByText('is on for your services').waitFor();
+  await page.getByRole('button', { name: 'Stop sampling…' }).click();
+  expect(await page.getByLabel('Service', { exact: true }).inputValue()).toBe('shop');
+  expect(await page.getByText('The whole fleet').count()).toBe(0);
   expect(faults).toEqual([]);
 });
 
 test('revoking the last token does not open the server, no token was logged, and a stop takes the key away', async () => {
-  for (const name of ['team', 'for-cart', 'second']) await revokeToken(sql, name);
+  for (const name of ['team', 'shop-team', 'for-cart', 'second']) await revokeToken(sql, name);
   const revoked = await fleetflame(['token', 'revoke', 'root', '--url', server.url, '--token', admin]);
   expect(revoked.stdout).toBe('Revoked the token root.\n');
   expect([await statusOf({}), await statusOf(bearer(admin))]).toEqual([401, 401]);

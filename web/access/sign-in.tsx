@@ -1,14 +1,15 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { LogOut } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import { isWithin } from '../../profile/access.ts';
+import { isWithin, type ServiceLimit } from '../../profile/access.ts';
 import type { Session, SessionKey } from '../../services/query/api/tokens.ts';
 import { IconButton } from '../components/controls.tsx';
-import { ApiError, apiUrl, isUnauthenticated, request, SESSION_KEY } from '../lib/api.ts';
-import { keepKey } from './key.ts';
+import { ApiError, apiUrl, isUnauthenticated, queryClient, request, SESSION_KEY } from '../lib/api.ts';
+import { keepKey, keyHeaders } from './key.ts';
 import './sign-in.css';
 
 const SESSION_URL = apiUrl('session');
+const RETRY_MS = 2000;
 
 function useSession(): { session?: Session | null; isFetched: boolean } {
   const { data, isFetched } = useQuery({
@@ -16,6 +17,7 @@ function useSession(): { session?: Session | null; isFetched: boolean } {
     queryFn: () =>
       request<Session>(SESSION_URL).catch((error) => (isUnauthenticated(error) ? null : Promise.reject(error))),
     retryOnMount: false,
+    refetchInterval: ({ state }) => state.data === undefined && RETRY_MS,
   });
   return { session: data, isFetched };
 }
@@ -32,15 +34,18 @@ async function signIn(text: string): Promise<void> {
   });
 }
 
+/** The cookie is of no use without its key, so this works whether or not the server answers. */
 function signOut(): void {
-  void request(SESSION_URL, { method: 'DELETE' }).finally(() => {
-    keepKey('');
-    reload();
-  });
+  request(SESSION_URL, { method: 'DELETE' }).catch(() => {});
+  keepKey('');
+  void queryClient.cancelQueries();
+  queryClient.setQueryData(SESSION_KEY, null);
 }
 
 function SignIn(): ReactNode {
   const [token, setToken] = useState('');
+  // A key that is left over was once good.
+  const [wasSignedIn] = useState(() => Object.keys(keyHeaders()).length > 0);
   const { mutate, error, isPending } = useMutation({ mutationFn: signIn, onSuccess: reload });
   return (
     <main className="sign-in">
@@ -54,6 +59,7 @@ function SignIn(): ReactNode {
         <h1>
           <img src="/logo.svg" alt="" /> Sign in to Fleetflame
         </h1>
+        {wasSignedIn && <p role="status">You are signed out: your token was revoked, or your sign-in has expired.</p>}
         <label>
           Token
           <input
@@ -85,11 +91,15 @@ export function SignedIn({ children }: { children: ReactNode }): ReactNode {
   return isFetched && children;
 }
 
-/** Leaves out a control that the server would refuse: the token is no admin's, or does not cover `service`. */
+/** The services that the token is limited to, or null for all. */
+export function useOwnServices(): ServiceLimit {
+  return useSession().session?.services ?? null;
+}
+
+/** Shows a control only once the token is known to be an admin's, and to cover `service`. */
 export function ForAdmins({ service, children }: { service?: string; children: ReactNode }): ReactNode {
   const { session } = useSession();
-  if (!session) return children;
-  return session.scope === 'admin' && (service === undefined || isWithin(session.services, service)) && children;
+  return session?.scope === 'admin' && (service === undefined || isWithin(session.services, service)) && children;
 }
 
 /** What the commands of the welcome page need on a server with tokens. */

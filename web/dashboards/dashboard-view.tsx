@@ -1,156 +1,83 @@
-import { useMutation } from '@tanstack/react-query';
-import { Download, Pencil, Plus, Trash2 } from 'lucide-react';
-import { type ReactNode, useLayoutEffect, useState } from 'react';
-import { printable } from '../../profile/printable.ts';
-import type { Dashboard, Panel, SavedDashboard } from '../../services/query/api/dashboards.ts';
-import { ForAdmins } from '../access/sign-in.tsx';
-import { IconButton } from '../components/controls.tsx';
-import { Empty, Warning } from '../components/states.tsx';
-import { ApiError, refreshAll } from '../lib/api.ts';
+import { Download, Pencil } from 'lucide-react';
+import { type ReactNode, useMemo, useState } from 'react';
+import { SERVICE_LABEL } from '../../profile/labels.ts';
+import type { Dashboard, SavedDashboard } from '../../services/query/api/dashboards.ts';
+import { ForAdmins, useOwnServices } from '../access/sign-in.tsx';
+import { SINGLE_CLICKS } from '../components/dialog.tsx';
+import { RangePicker } from '../components/range-picker.tsx';
+import { Empty } from '../components/states.tsx';
 import { useTitle } from '../lib/hooks.ts';
-import { change, navigate, useParameter } from '../lib/location.ts';
-import { DEFAULT_FROM, useSelection } from '../lib/selection.ts';
-import { newPanel, withPanel } from './layout.ts';
-import { PanelEditor } from './panel-editor.tsx';
+import { DEFAULT_FROM, DefaultRange, useSelection } from '../lib/selection.ts';
+import { newRequestKey } from '../pages/control/requests.ts';
+import { DashboardEditor } from './dashboard-editor.tsx';
+import { type Draft, NEW_ID, useDashboardDraft, writeDraft } from './drafts.ts';
 import { PanelGrid } from './panel-grid.tsx';
-import { createDashboard, deleteDashboard, downloadDashboard, openDashboard, updateDashboard } from './storage.ts';
-import { useDraftDashboard } from './use-draft-dashboard.ts';
+import { downloadDashboard } from './storage.ts';
 import { usePickedVariables, Variables } from './variables.tsx';
 
-const BLANK: Dashboard = {
-  formatVersion: 1,
-  title: 'New dashboard',
-  from: DEFAULT_FROM,
-  to: 'now',
-  variables: [],
-  panels: [],
-};
+function draftOf({ revision, dashboard }: Pick<SavedDashboard, 'revision' | 'dashboard'>): Draft {
+  return { revision, dashboard, requestKey: newRequestKey() };
+}
 
-/** Shows and edits a dashboard; with nothing `saved`, a new one. */
-export function DashboardView({ saved }: { saved: SavedDashboard | undefined }): ReactNode {
-  const [draft, setDraft] = useDraftDashboard(saved?.id ?? 'new');
-  const dashboard = draft?.dashboard ?? saved?.dashboard ?? BLANK;
-  const revision = draft?.revision ?? saved?.revision ?? 1;
-  const isEditing = !!draft || !saved;
-  const [openPanel, setOpenPanel] = useState<Panel>();
+/** It opens with the range on screen, unless that is a fixed one. A token for some services must name one. */
+function useBlankDraft(): Draft {
   const { from, to } = useSelection();
-  const hasRange = useParameter('from') !== '';
+  const service = useOwnServices()?.[0];
+  const dashboard: Dashboard = {
+    formatVersion: 1,
+    title: 'New dashboard',
+    from: to === 'now' && from.startsWith('now') ? from : DEFAULT_FROM,
+    to: 'now',
+    variables: service ? [{ label: SERVICE_LABEL, value: service }] : [],
+    panels: [],
+  };
+  return useState(() => draftOf({ revision: 1, dashboard }))[0];
+}
+
+function DashboardReader({ saved }: { saved: SavedDashboard }): ReactNode {
+  const { id, dashboard } = saved;
   const variables = usePickedVariables(dashboard.variables);
-  const edit = (changes: Partial<Dashboard>): void => setDraft({ revision, dashboard: { ...dashboard, ...changes } });
-  useTitle(dashboard.title);
-
-  useLayoutEffect(() => {
-    if (!hasRange)
-      change({ from: dashboard.from, to: dashboard.to === 'now' ? undefined : dashboard.to }, { replace: true });
-  }, [hasRange, dashboard.from, dashboard.to]);
-
-  const saving = useMutation({
-    mutationFn: (isCopy: boolean) => {
-      const current = { ...dashboard, from, to, variables };
-      return saved && !isCopy ? updateDashboard(saved.id, { revision, dashboard: current }) : createDashboard(current);
-    },
-    onSuccess: (stored) => {
-      setDraft(undefined);
-      if (stored.id !== saved?.id) openDashboard(stored);
-    },
-  });
-  const deleting = useMutation({ mutationFn: deleteDashboard });
-  const error = saving.error ?? deleting.error;
-
-  function discard(): void {
-    setDraft(undefined);
-    saving.reset();
-    if (saved) refreshAll();
-    else navigate('/dashboards');
-  }
-
-  function remove(id: string): void {
-    if (confirm(`Delete "${printable(dashboard.title)}" for everyone?`))
-      deleting.mutate(id, { onSuccess: () => setDraft(undefined) });
-  }
-
   return (
-    <div className="page-rows">
+    <>
       <div className="toolbar">
-        {isEditing ? (
-          <input
-            aria-label="Dashboard title"
-            className="title-input"
-            maxLength={200}
-            value={dashboard.title}
-            onChange={(event) => edit({ title: event.target.value })}
-          />
-        ) : (
-          <h1 className="clip">{dashboard.title}</h1>
-        )}
-        <Variables dashboard={dashboard} onEdit={isEditing ? (next) => edit({ variables: next }) : undefined} />
+        <h1 className="clip">{dashboard.title}</h1>
+        <Variables dashboard={dashboard} />
         <span className="spacer" />
-        {isEditing ? (
-          <>
-            <button type="button" onClick={() => setOpenPanel(newPanel(dashboard.panels))}>
-              <Plus /> Add panel
+        <RangePicker />
+        <div className="toolbar" {...SINGLE_CLICKS}>
+          <button type="button" onClick={() => downloadDashboard(dashboard)}>
+            <Download /> Export
+          </button>
+          <ForAdmins>
+            <button type="button" onClick={() => writeDraft(id, draftOf(saved))}>
+              <Pencil /> Edit
             </button>
-            {saved && <IconButton icon={Trash2} label="Delete the dashboard" onClick={() => remove(saved.id)} />}
-            <button type="button" onClick={discard}>
-              Discard
-            </button>
-            <button
-              type="button"
-              className="primary"
-              title="It will open with this range and these values"
-              disabled={saving.isPending}
-              onClick={() => saving.mutate(false)}
-            >
-              Save
-            </button>
-          </>
+          </ForAdmins>
+        </div>
+      </div>
+      {dashboard.panels.length === 0 && <Empty title="No panels yet">Choose Edit to add one.</Empty>}
+      <PanelGrid panels={dashboard.panels} variables={variables} />
+    </>
+  );
+}
+
+/** Shows or edits a dashboard. With nothing `saved`, it is new, or it was deleted and only its draft is left. */
+export function DashboardView({ id = NEW_ID, saved }: { id?: string; saved?: SavedDashboard }): ReactNode {
+  const blank = useBlankDraft();
+  const draft = useDashboardDraft(id);
+  const { title, from, to } = (draft ?? saved ?? blank).dashboard;
+  // The saved range never enters the URL, where it would outlast a colleague's change to it.
+  const range = useMemo(() => ({ from, to }), [from, to]);
+  useTitle(title);
+  return (
+    <DefaultRange value={range}>
+      <div className="page-rows">
+        {saved && !draft ? (
+          <DashboardReader saved={saved} />
         ) : (
-          <>
-            <button type="button" onClick={() => downloadDashboard(dashboard)}>
-              <Download /> Export
-            </button>
-            <ForAdmins>
-              <button type="button" onClick={() => edit({})}>
-                <Pencil /> Edit
-              </button>
-            </ForAdmins>
-          </>
+          <DashboardEditor id={id} draft={draft ?? blank} saved={saved} unchanged={(saved ?? blank).dashboard} />
         )}
       </div>
-      {error && (
-        <Warning>
-          {error.message}{' '}
-          {saving.error instanceof ApiError && [404, 409].includes(saving.error.status) && (
-            <button type="button" className="small" onClick={() => saving.mutate(true)}>
-              Save as a copy
-            </button>
-          )}
-        </Warning>
-      )}
-      {dashboard.panels.length === 0 && (
-        <Empty title="No panels yet">
-          {isEditing
-            ? 'Choose Add panel for a timeline, a flame graph, a table or a figure.'
-            : 'Choose Edit to add one.'}
-        </Empty>
-      )}
-      {hasRange && (
-        <PanelGrid
-          panels={dashboard.panels}
-          variables={variables}
-          editing={isEditing ? { onChange: (panels) => edit({ panels }), onOpen: setOpenPanel } : undefined}
-        />
-      )}
-      {openPanel && (
-        <PanelEditor
-          panel={openPanel}
-          onClose={() => setOpenPanel(undefined)}
-          onApply={(panel) => {
-            edit({ panels: withPanel(dashboard.panels, panel) });
-            setOpenPanel(undefined);
-          }}
-        />
-      )}
-    </div>
+    </DefaultRange>
   );
 }

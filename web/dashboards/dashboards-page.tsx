@@ -1,19 +1,21 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { Plus, Upload } from 'lucide-react';
 import { type ReactNode, useRef } from 'react';
+import { useParams } from 'wouter';
 import { messageOf } from '../../profile/errors.ts';
 import type { Dashboard, DashboardList, SavedDashboard } from '../../services/query/api/dashboards.ts';
 import { ForAdmins } from '../access/sign-in.tsx';
 import { Card } from '../components/card.tsx';
 import { Link } from '../components/link.tsx';
-import { Empty, Loaded, Warning } from '../components/states.tsx';
+import { Empty, Failure, Loaded, Warning } from '../components/states.tsx';
 import { type Column, Table } from '../components/table.tsx';
-import { apiUrl, request, useApi } from '../lib/api.ts';
+import { ApiError, apiUrl, request, useApi } from '../lib/api.ts';
 import { formatAge } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
-import { usePath } from '../lib/location.ts';
+import { navigate } from '../lib/location.ts';
 import { DashboardView } from './dashboard-view.tsx';
-import { createDashboard, dashboardKey, openDashboard } from './storage.ts';
+import { draftIds, NEW_ID, readDraft, useDashboardDraft } from './drafts.ts';
+import { createDashboard, dashboardKey } from './storage.ts';
 
 type Entry = DashboardList['dashboards'][number];
 
@@ -49,10 +51,23 @@ async function importFile(file: File): Promise<SavedDashboard> {
   }
 }
 
+/** The only way back to a draft whose dashboard someone has deleted. */
+function Drafts(): ReactNode {
+  return draftIds().map((id) => (
+    <Warning key={id}>
+      You have not saved your changes to{' '}
+      <Link to={`/dashboards/${id}`} changes={WITHOUT_SELECTION} className="see-also">
+        {readDraft(id)?.dashboard.title || 'a dashboard with no title'}
+      </Link>
+      .
+    </Warning>
+  ));
+}
+
 function DashboardIndex(): ReactNode {
   useTitle('Dashboards');
   const picker = useRef<HTMLInputElement>(null);
-  const importing = useMutation({ mutationFn: importFile, onSuccess: openDashboard });
+  const importing = useMutation({ mutationFn: importFile });
   return (
     <Card
       title="Dashboards"
@@ -65,11 +80,12 @@ function DashboardIndex(): ReactNode {
             type="file"
             accept=".json,application/json"
             onChange={({ target }) => {
-              if (target.files?.[0]) importing.mutate(target.files[0]);
+              if (target.files?.[0])
+                importing.mutate(target.files[0], { onSuccess: ({ id }) => navigate(`/dashboards/${id}`) });
               target.value = '';
             }}
           />
-          <button type="button" onClick={() => picker.current?.click()}>
+          <button type="button" disabled={importing.isPending} onClick={() => picker.current?.click()}>
             <Upload /> Import
           </button>
           <Link to="/dashboards/new" changes={{ q: undefined }} className="button primary">
@@ -79,6 +95,7 @@ function DashboardIndex(): ReactNode {
       }
     >
       {importing.error && <Warning>{importing.error.message}</Warning>}
+      <Drafts />
       <Loaded result={useApi('dashboards', {})}>
         {({ dashboards }) =>
           dashboards.length > 0 ? (
@@ -97,11 +114,16 @@ function StoredDashboard({ id }: { id: string }): ReactNode {
     queryKey: dashboardKey(id),
     queryFn: () => request<SavedDashboard>(apiUrl(`dashboards/${id}`)),
   });
-  return <Loaded result={result}>{(saved) => <DashboardView saved={saved} />}</Loaded>;
+  const hasDraft = useDashboardDraft(id) !== undefined;
+  const { data, error, refetch } = result;
+  const isGone = error instanceof ApiError && error.status === 404;
+  if (isGone && !hasDraft) return <Failure error={error} onRetry={() => void refetch()} />;
+  if (!isGone && !data) return <Loaded result={result}>{() => null}</Loaded>;
+  return <DashboardView id={id} saved={isGone ? undefined : data} />;
 }
 
 export function DashboardsPage(): ReactNode {
-  const id = usePath().split('/')[2];
+  const { id } = useParams();
   if (!id) return <DashboardIndex />;
-  return id === 'new' ? <DashboardView saved={undefined} /> : <StoredDashboard key={id} id={id} />;
+  return id === NEW_ID ? <DashboardView /> : <StoredDashboard key={id} id={id} />;
 }

@@ -1,16 +1,17 @@
 import type { ReactNode } from 'react';
 import { sum } from '../../profile/model.ts';
-import type { Basis } from '../../services/query/api/common.ts';
-import type { Panel } from '../../services/query/api/dashboards.ts';
+import type { Basis, Narrowing } from '../../services/query/api/common.ts';
+import type { Dashboard, Panel } from '../../services/query/api/dashboards.ts';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { FunctionTable } from '../components/function-table.tsx';
 import { Loaded, Trust } from '../components/states.tsx';
 import { FlameGraph } from '../flame/flame-graph.tsx';
 import { useApi } from '../lib/api.ts';
 import { durationOf, formatCount, formatWeight, plural } from '../lib/format.ts';
-import type { Selection } from '../lib/selection.ts';
+import { type Selection, useSelection } from '../lib/selection.ts';
 import { shareOfSelection, useRate } from '../timeline/hooks.ts';
 import { Timeline } from '../timeline/timeline.tsx';
+import { withVariables } from './variables.tsx';
 
 interface PanelProps {
   panel: Panel;
@@ -42,35 +43,38 @@ function WeightText({ panel, selection, answer }: PanelProps & { answer: Timelin
   let text = rate.format(rate.of(answer.total, durationOf(answer)));
   if (panel.figure === 'samples') text = `${share < 1 ? '≈ ' : ''}${formatCount(answer.samples * share)}`;
   if (panel.figure === 'total') text = formatWeight(answer.total, answer.unit);
-  return <BigFigure basis={answer} {...{ text, share }} />;
+  return <BigFigure basis={answer} text={text} share={share} />;
 }
 
 function WeightFigure({ panel, selection }: PanelProps): ReactNode {
   return (
-    <Loaded result={useApi('timeline', { ...selection, function: panel.function, points: 1 })}>
-      {(answer) => <WeightText {...{ panel, selection, answer }} />}
+    <Loaded result={useApi('timeline', { ...selection, points: 1 })}>
+      {(answer) => <WeightText panel={panel} selection={selection} answer={answer} />}
     </Loaded>
   );
 }
 
-export function PanelContent({ panel, selection }: PanelProps): ReactNode {
+export function narrowingOf(panel: Panel): Narrowing {
+  const { pool, focus = panel.function, hide, own, ownPackages } = panel;
+  return { pool, focus, hide, own, ownPackages };
+}
+
+export function PanelContent({ panel, variables }: { panel: Panel; variables: Dashboard['variables'] }): ReactNode {
+  const { from, to } = useSelection();
+  const whole = { query: withVariables(panel.query, variables), from, to };
+  const selection = { ...whole, ...narrowingOf(panel) };
   switch (panel.kind) {
     case 'timeline':
-      return <Timeline parameters={{ ...selection, splitBy: panel.splitBy, function: panel.function }} />;
+      return <Timeline parameters={{ ...selection, splitBy: panel.splitBy }} />;
     case 'flamegraph':
-      return (
-        <FlameGraph
-          parameters={{ ...selection, focus: panel.function, invert: panel.invert }}
-          zoomParameter={`zoom.${panel.id}`}
-        />
-      );
+      return <FlameGraph parameters={{ ...selection, invert: panel.invert }} zoomParameter={`zoom.${panel.id}`} />;
     case 'table':
-      return <FunctionTable selection={selection} sortParameter={`sort.${panel.id}`} />;
+      return <FunctionTable selection={selection} by={panel.by} sortParameter={`sort.${panel.id}`} />;
     case 'figure':
       return panel.figure === 'jvms' ? (
-        <JvmFigure {...{ panel, selection }} />
+        <JvmFigure panel={panel} selection={whole} />
       ) : (
-        <WeightFigure {...{ panel, selection }} />
+        <WeightFigure panel={panel} selection={selection} />
       );
   }
 }

@@ -1,12 +1,16 @@
-import { type ReactNode, useState } from 'react';
-import type { Panel } from '../../services/query/api/dashboards.ts';
+import { type ReactNode, useId, useState } from 'react';
+import type { Grouping } from '../../services/query/api/common.ts';
+import type { Dashboard, Panel } from '../../services/query/api/dashboards.ts';
 import { type Option, Segmented, Select } from '../components/controls.tsx';
 import { FormDialog } from '../components/dialog.tsx';
 import { QueryInput } from '../components/query-input.tsx';
 import { useLabelNames } from '../components/use-labels.ts';
-import { DEFAULT_QUERY, useSelection } from '../lib/selection.ts';
+import { useApi } from '../lib/api.ts';
+import { useSettled } from '../lib/hooks.ts';
+import { DEFAULT_QUERY, type Selection, useSelection } from '../lib/selection.ts';
 import { BY_POOL } from '../timeline/series.ts';
-import { PanelContent } from './panel-content.tsx';
+import { narrowingOf, PanelContent } from './panel-content.tsx';
+import { withVariables } from './variables.tsx';
 
 const KIND_TITLES: Record<Panel['kind'], string> = {
   timeline: 'Timeline',
@@ -20,85 +24,187 @@ const FIGURES: Option<NonNullable<Panel['figure']>>[] = [
   ['jvms', 'JVMs'],
   ['samples', 'Samples'],
 ];
+const GROUPINGS: Option<Grouping>[] = [
+  ['function', 'Function'],
+  ['line', 'Line'],
+  ['package', 'Package'],
+  ['pool', 'Thread pool'],
+  ['class', 'Allocated or locked class'],
+  ['activity', 'Activity'],
+];
+const MAX_SUGGESTIONS = 30;
 
-export function PanelEditor({
-  panel: original,
-  onApply,
-  onClose,
-}: {
+type Edit = (changes: Partial<Panel>) => void;
+
+interface NameFieldProps {
+  label: string;
+  value: string;
+  /** Where the names come from. */
+  selection: Selection;
+  by: 'function' | 'pool';
+  onChange(name: string): void;
+}
+
+/** A field for an exact name, which offers the costliest names that hold what has been typed. */
+function NameField({ label, value, selection, by, onChange }: NameFieldProps): ReactNode {
+  const listId = useId();
+  const search = useSettled(value.trim());
+  const found = useApi('functions', { ...selection, by, search, sort: 'total', limit: MAX_SUGGESTIONS });
+  const names = [...new Set(found.data?.functions.map(({ name }) => name))];
+  const isUnknown = search !== '' && found.data && !found.isPlaceholderData && !names.includes(search);
+  return (
+    <label>
+      {label}
+      <input
+        className="mono"
+        placeholder="Any"
+        spellCheck={false}
+        list={listId}
+        value={value}
+        onChange={(event) => onChange(event.target.value)}
+      />
+      <datalist id={listId}>
+        {names.map((name) => (
+          <option key={name} value={name} />
+        ))}
+      </datalist>
+      {isUnknown && (
+        <span className="note">
+          {names.length > 0 ? `Give the whole name, such as ${names[0]}` : 'None has this name now.'}
+        </span>
+      )}
+    </label>
+  );
+}
+
+function NarrowingFields({ panel, selection, edit }: { panel: Panel; selection: Selection; edit: Edit }): ReactNode {
+  const textField = (name: 'hide' | 'ownPackages', label: string, placeholder: string): ReactNode => (
+    <label>
+      {label}
+      <input
+        className="mono"
+        placeholder={placeholder}
+        spellCheck={false}
+        value={panel[name] ?? ''}
+        onChange={(event) => edit({ [name]: event.target.value })}
+      />
+    </label>
+  );
+  return (
+    <>
+      <div className="field-row">
+        <NameField
+          label="Only this thread pool"
+          by="pool"
+          value={panel.pool ?? ''}
+          selection={selection}
+          onChange={(pool) => edit({ pool })}
+        />
+        <NameField
+          label="Only stacks with this function"
+          by="function"
+          value={panel.focus ?? ''}
+          selection={selection}
+          onChange={(focus) => edit({ focus })}
+        />
+      </div>
+      <div className="field-row">
+        {textField('hide', 'Hide frames', 'An RE2 pattern')}
+        {panel.own && textField('ownPackages', 'Own packages', 'All but the JDK and known libraries')}
+      </div>
+      <label className="check">
+        <input type="checkbox" checked={!!panel.own} onChange={(event) => edit({ own: event.target.checked })} />
+        Charge each sample to its deepest frame of own code
+      </label>
+    </>
+  );
+}
+
+function KindFields({ panel, selection, edit }: { panel: Panel; selection: Selection; edit: Edit }): ReactNode {
+  const { kind, splitBy = '', figure = 'rate', by = 'function', invert = false } = panel;
+  const labels = useLabelNames(selection);
+  return (
+    <div className="toolbar">
+      <Segmented
+        label="Kind"
+        value={kind}
+        options={Object.entries(KIND_TITLES) as [Panel['kind'], string][]}
+        onChange={(next) => edit({ kind: next })}
+      />
+      {kind === 'timeline' && (
+        <Select
+          label="Split by"
+          value={splitBy}
+          options={[['', 'Nothing'], [BY_POOL, 'Thread pool'], ...labels]}
+          onChange={(label) => edit({ splitBy: label || undefined })}
+        />
+      )}
+      {kind === 'table' && (
+        <Select label="Group by" value={by} options={GROUPINGS} onChange={(next) => edit({ by: next })} />
+      )}
+      {kind === 'figure' && (
+        <Select label="Show" value={figure} options={FIGURES} onChange={(next) => edit({ figure: next })} />
+      )}
+      {kind === 'flamegraph' && (
+        <label className="check">
+          <input type="checkbox" checked={invert} onChange={(event) => edit({ invert: event.target.checked })} />
+          Inverted
+        </label>
+      )}
+    </div>
+  );
+}
+
+const countsJvms = ({ kind, figure }: Panel): boolean => kind === 'figure' && figure === 'jvms';
+
+/** The panel as it is stored: with a title, and with no empty or hidden setting. */
+function finished(panel: Panel): Panel {
+  const kept = (text: string | undefined): string | undefined => (!countsJvms(panel) && text?.trim()) || undefined;
+  const own = (panel.own && !countsJvms(panel)) || undefined;
+  return {
+    ...panel,
+    title: panel.title.trim() || KIND_TITLES[panel.kind],
+    pool: kept(panel.pool),
+    focus: kept(panel.focus),
+    hide: kept(panel.hide),
+    own,
+    ownPackages: own && kept(panel.ownPackages),
+  };
+}
+
+interface PanelEditorProps {
   panel: Panel;
+  variables: Dashboard['variables'];
   onApply(panel: Panel): void;
   onClose(): void;
-}): ReactNode {
-  const [panel, setPanel] = useState(original);
-  const { kind, query, figure = 'rate' } = panel;
-  const selection = { ...useSelection(), query };
-  const labels = useLabelNames(selection);
-  const edit = (changes: Partial<Panel>): void => setPanel({ ...panel, ...changes });
-  const takesFunction = kind !== 'table' && (kind !== 'figure' || figure === 'rate' || figure === 'total');
-  const finished = {
-    ...panel,
-    title: panel.title.trim() || KIND_TITLES[kind],
-    function: (takesFunction && panel.function?.trim()) || undefined,
-  };
+}
+
+export function PanelEditor({ panel: original, variables, onApply, onClose }: PanelEditorProps): ReactNode {
+  const [panel, setPanel] = useState<Panel>({ ...original, ...narrowingOf(original), function: undefined });
+  const edit: Edit = (changes) => setPanel((current) => ({ ...current, ...changes }));
+  const { from, to } = useSelection();
+  const selection = { query: withVariables(panel.query, variables), from, to };
+  const previewed = useSettled(panel, 300);
   return (
-    <FormDialog title="Panel" submit="Apply" onSubmit={() => onApply(finished)} onClose={onClose}>
+    <FormDialog title="Panel" submit="Apply" onSubmit={() => onApply(finished(panel))} onClose={onClose}>
       <label>
         Title
         <input
           maxLength={200}
-          placeholder={KIND_TITLES[kind]}
+          placeholder={KIND_TITLES[panel.kind]}
           value={panel.title}
           onChange={(event) => edit({ title: event.target.value })}
         />
       </label>
-      <div className="toolbar">
-        <Segmented
-          label="Kind"
-          value={kind}
-          options={Object.entries(KIND_TITLES) as [Panel['kind'], string][]}
-          onChange={(next) => edit({ kind: next })}
-        />
-        {kind === 'timeline' && (
-          <Select
-            label="Split by"
-            value={panel.splitBy ?? ''}
-            options={[['', 'Nothing'], [BY_POOL, 'Thread pool'], ...labels]}
-            onChange={(label) => edit({ splitBy: label || undefined })}
-          />
-        )}
-        {kind === 'figure' && (
-          <Select label="Show" value={figure} options={FIGURES} onChange={(next) => edit({ figure: next })} />
-        )}
-        {kind === 'flamegraph' && (
-          <label className="check">
-            <input
-              type="checkbox"
-              checked={!!panel.invert}
-              onChange={(event) => edit({ invert: event.target.checked })}
-            />{' '}
-            Inverted
-          </label>
-        )}
-      </div>
+      <KindFields panel={panel} selection={selection} edit={edit} />
       <div className="field">
         Query
-        <QueryInput value={query} onCommit={(text) => edit({ query: text || DEFAULT_QUERY })} />
+        <QueryInput value={panel.query} onCommit={(text) => edit({ query: text || DEFAULT_QUERY })} />
       </div>
-      {takesFunction && (
-        <label>
-          Only stacks with this function
-          <input
-            className="mono"
-            placeholder="Any"
-            spellCheck={false}
-            value={panel.function ?? ''}
-            onChange={(event) => edit({ function: event.target.value })}
-          />
-        </label>
-      )}
-      <div className="card preview">
-        <PanelContent panel={{ ...finished, id: 'preview' }} selection={selection} />
+      {!countsJvms(panel) && <NarrowingFields panel={panel} selection={selection} edit={edit} />}
+      {/* Its links would leave the page, and the panel with it. */}
+      <div className="card preview" inert>
+        <PanelContent panel={{ ...finished(previewed), id: 'preview' }} variables={variables} />
       </div>
     </FormDialog>
   );

@@ -28,14 +28,14 @@ export function AgentsPage(): ReactNode {
     ...JVM_STATES.map((key): Option => [key, `${STATES[key].title} ${formatCount(counts.get(key) ?? 0)}`]),
   ];
   const hostName = result.data?.hosts.find(({ id }) => id === hostId)?.name ?? hostId;
-  const advice =
-    state || hostId || search ? (
-      <p>Remove a filter above.</p>
-    ) : (
-      <p>
-        Start <code>fleetflame agent</code> on each host, and its JVMs with the agent.
-      </p>
-    );
+  const isFiltered = state || hostId || search;
+  const advice = isFiltered ? (
+    <p>Remove a filter above.</p>
+  ) : (
+    <p>
+      Start <code>fleetflame agent</code> on each host, and its JVMs with the agent.
+    </p>
+  );
   return (
     <>
       <div className="toolbar">
@@ -49,13 +49,17 @@ export function AgentsPage(): ReactNode {
           <div className="page-rows">
             {answer.attachRefusals.length > 0 && <AttachRefusals answer={answer} />}
             <Card title="JVMs" note={countText(answer.jvms.length, answer.jvmCount)} className="roomy capped">
-              {answer.jvms.length > 0 ? <JvmTable answer={answer} /> : <Empty title="No JVMs">{advice}</Empty>}
+              {answer.jvms.length > 0 ? (
+                <JvmTable answer={answer} />
+              ) : (
+                <Empty title={isFiltered ? 'No JVM matches' : 'No JVMs'}>{advice}</Empty>
+              )}
             </Card>
             <Card title="Hosts" note={countText(answer.hosts.length, answer.hostCount)} className="roomy capped">
               {answer.hosts.length > 0 ? (
                 <HostTable answer={answer} />
               ) : (
-                <Empty title="No daemon has reported">{advice}</Empty>
+                <Empty title={isFiltered ? 'No host matches' : 'No daemon has reported'}>{advice}</Empty>
               )}
             </Card>
           </div>

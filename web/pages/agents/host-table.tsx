@@ -71,11 +71,11 @@ export function HostTable({ answer: { hosts, nowMs } }: { answer: AgentsAnswer }
       cell: (host) => <Loss windows={host.droppedWindows} samples={host.droppedSamples} />,
     },
     {
-      title: 'Last problem',
-      cell: (host) =>
-        host.lastProblem && (
-          <div className="wrap">{`${host.lastProblem} (${formatAge(host.lastProblemMs, nowMs)})`}</div>
-        ),
+      title: 'Notes',
+      cell: ({ reason, lastProblem, lastProblemMs }) => {
+        const problem = lastProblem && `${lastProblem} (${formatAge(lastProblemMs, nowMs)})`;
+        return <div className="wrap">{[reason, problem].filter(Boolean).join('\n')}</div>;
+      },
     },
   ];
   return <Table columns={columns} rows={hosts} keyOf={({ id }) => id} />;

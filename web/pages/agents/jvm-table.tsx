@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { NOT_SELECTED } from '../../../profile/jvm-description.ts';
 import { INSTANCE_LABEL, SERVICE_LABEL } from '../../../profile/labels.ts';
 import type { AgentJvm, AgentsAnswer } from '../../../services/query/api/agents.ts';
 import { Age, Pair } from '../../components/cells.tsx';
@@ -22,7 +23,8 @@ function runOf({ service, instance, startMs, endMs }: AgentJvm): Changes {
 
 function notesOf(jvm: AgentJvm): string {
   const lost = jvm.lostSeconds > 0 ? `Up to ${Math.ceil(jvm.lostSeconds)} s were lost.` : '';
-  return [jvm.reason, lost, jvm.modeReason, ...jvm.warnings].filter(Boolean).join('\n');
+  const attach = jvm.reason === NOT_SELECTED ? `To profile it now, run on its host: fleetflame attach ${jvm.pid}` : '';
+  return [jvm.reason, attach, lost, jvm.modeReason, ...jvm.warnings].filter(Boolean).join('\n');
 }
 
 export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }): ReactNode {
@@ -44,12 +46,8 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
     },
     {
       title: 'Host',
-      width: 164,
-      cell: (jvm) => (
-        <Pair note={`pid ${jvm.pid}${jvm.startMs ? ` · started ${formatAge(jvm.startMs, nowMs)}` : ''}`}>
-          {jvm.hostName}
-        </Pair>
-      ),
+      width: 132,
+      cell: (jvm) => <Pair note={`pid ${jvm.pid}`}>{jvm.hostName}</Pair>,
     },
     {
       title: 'State',
@@ -76,9 +74,13 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
     },
     {
       title: 'Last window',
-      width: 96,
+      width: 136,
       isNumeric: true,
-      cell: (jvm) => <Age timeMs={jvm.lastWindowMs} nowMs={nowMs} />,
+      cell: (jvm) => (
+        <Pair note={jvm.startMs ? `started ${formatAge(jvm.startMs, nowMs)}` : ''}>
+          <Age timeMs={jvm.lastWindowMs} nowMs={nowMs} />
+        </Pair>
+      ),
     },
     { title: 'Samples', width: 96, isNumeric: true, cell: ({ samples }) => formatCount(samples) },
     {

@@ -1,67 +1,155 @@
 import { type ReactNode, useState } from 'react';
-import { SAMPLED_TYPES, type SampledType } from '../../../profile/rules.ts';
+import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { SAMPLERS } from '../../../profile/profile-types.ts';
+import { describeSettings } from '../../../profile/rules.ts';
+import { DAY_MS } from '../../../profile/time.ts';
 import type { Rule, RuleDraft } from '../../../services/query/api/rules.ts';
+import { useOwnServices } from '../../access/sign-in.tsx';
 import { FormDialog } from '../../components/dialog.tsx';
-import { Empty, Loaded } from '../../components/states.tsx';
-import { plural } from '../../lib/format.ts';
+import { Empty, Loaded, Warning } from '../../components/states.tsx';
+import { formatDateTime, plural } from '../../lib/format.ts';
 import { useSettled } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { useChange, usePreview } from './requests.ts';
+import { toApiTime, withLocalTimes } from '../../lib/typed-values.ts';
+import { newRequestKey, useChange, usePreview } from './requests.ts';
 import { ReachTable } from './standings.tsx';
 
-const INTERVAL_EXAMPLES: Record<SampledType, string> = { cpu: '10ms', wall: '20ms', alloc: '512k', lock: '100us' };
+/** What an agent samples if its options name no types. */
+const USUAL_TYPES = ['cpu', 'alloc', 'lock'];
 
-function Preview({ draft }: { draft: RuleDraft }): ReactNode {
+const shownExpiry = (rule: Rule | undefined): string => (rule?.expiresMs ? formatDateTime(rule.expiresMs) : '');
+
+/** The field holds local time, and a time with no day is the next such one. */
+function apiExpiry(text: string, rule: Rule | undefined): string {
+  if (rule?.expiresMs && text === shownExpiry(rule)) return new Date(rule.expiresMs).toISOString();
+  const time = toApiTime(text.trim(), Date.now() + DAY_MS);
+  return time === text.trim() ? text : new Date(Number(time)).toISOString();
+}
+
+function useDraftPreview(draft: RuleDraft): ReturnType<typeof usePreview> {
   const setsNothing = [draft.types, draft.probes, Object.keys(draft.intervals ?? {})].every((part) => !part?.length);
-  // The selector alone can be previewed, by giving it any setting.
-  const asked = { ...draft, note: undefined, ...(setsNothing && { types: ['cpu'] }) };
-  const preview = usePreview(useSettled(JSON.stringify(asked), 300));
+  // The selector alone can be previewed, by giving it a setting that turns nothing off.
+  const asked = { ...draft, note: undefined, ...(setsNothing && { types: SAMPLERS.map(({ name }) => name) }) };
+  return usePreview(useSettled(JSON.stringify(asked), 300));
+}
+
+function Preview({ preview }: { preview: ReturnType<typeof usePreview> }): ReactNode {
+  const reach = preview.error ? undefined : preview.data;
   return (
     <section className="field" aria-label="Preview">
-      <span>{preview.data && !preview.error ? `Picks ${plural(preview.data.jvmCount, 'running JVM')}` : 'Picks'}</span>
+      <span>{reach ? `Picks ${plural(reach.jvmCount, 'running JVM')}` : 'Picks'}</span>
+      {reach?.warnings?.map((warning) => (
+        <Warning key={warning}>{warning}</Warning>
+      ))}
       <div className="card roomy preview">
         {preview.error ? (
           <Empty title="This rule cannot be saved yet">
-            <p>{preview.error.message}</p>
+            <p>{withLocalTimes(preview.error.message)}</p>
           </Empty>
         ) : (
-          <Loaded result={preview}>{(reach) => <ReachTable reach={reach} isPreview />}</Loaded>
+          <Loaded result={preview}>{(answer) => <ReachTable reach={answer} isPreview />}</Loaded>
         )}
       </div>
     </section>
   );
 }
 
+interface TypeFieldsProps extends Pick<Rule, 'types' | 'intervals'> {
+  /** What the picked JVMs sample now. */
+  sampled: string[];
+  onChange(settings: Pick<Rule, 'types' | 'intervals'>): void;
+}
+
+function TypeFields({ types, intervals, sampled, onChange }: TypeFieldsProps): ReactNode {
+  function tick(type: string, isOn: boolean): void {
+    // A rule's types are all that is sampled, so the first tick brings along those that it would turn off.
+    const others = (types.length > 0 ? types : sampled).filter((each) => each !== type);
+    onChange({ intervals, types: isOn ? [...others, type] : others });
+  }
+  return (
+    <div className="field">
+      <span>
+        Types and intervals{' '}
+        <span className="note">
+          {types.length > 0 ? 'Types that are not ticked are turned off.' : 'With none ticked, they stay as they are.'}
+        </span>
+      </span>
+      <div className="rule-types">
+        {SAMPLERS.map(({ name, interval }) => (
+          <div key={name}>
+            <label className="check">
+              <input
+                type="checkbox"
+                checked={types.includes(name)}
+                onChange={({ target }) => tick(name, target.checked)}
+              />
+              {name}
+            </label>
+            <input
+              aria-label={`${name} interval`}
+              placeholder={`e.g. ${interval.example}`}
+              value={intervals[name] ?? ''}
+              onChange={({ target }) => onChange({ types, intervals: { ...intervals, [name]: target.value } })}
+            />
+          </div>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+interface RuleEditorProps {
+  /** As it was when the editor opened. Without it, the rule is new. */
+  rule?: Rule;
+  /** All rules as they are now, the winning one first. */
+  rules: Rule[];
+  onClose(): void;
+}
+
 /** Makes a new rule, starting from the selection that was on screen, or changes `rule`. */
-export function RuleEditor({ rule, onClose }: { rule?: Rule; onClose(): void }): ReactNode {
+export function RuleEditor({ rule, rules, onClose }: RuleEditorProps): ReactNode {
+  const ownService = useOwnServices()?.[0];
+  const usualSelector = ownService ? `{${SERVICE_LABEL}=${JSON.stringify(ownService)}}` : '{}';
   const selected = /\{.*/s.exec(useParameter('q'))?.[0];
   const [texts, setTexts] = useState({
-    selector: rule?.selector ?? selected ?? '{}',
+    selector: rule?.selector ?? selected ?? usualSelector,
     probes: rule?.probes.join(' ') ?? '',
-    expires: rule?.expiresMs ? new Date(rule.expiresMs).toISOString() : '',
+    expires: shownExpiry(rule),
     note: rule?.note ?? '',
   });
-  const [types, setTypes] = useState(rule?.types ?? []);
-  const [intervals, setIntervals] = useState(rule?.intervals ?? {});
+  const [settings, setSettings] = useState({ types: rule?.types ?? [], intervals: rule?.intervals ?? {} });
+  const [moveToTop, setMoveToTop] = useState(false);
+  const [revision, setRevision] = useState(rule?.revision);
+  const [requestKey] = useState(newRequestKey);
   const draft = {
     ...texts,
-    types,
-    intervals: Object.fromEntries(Object.entries(intervals).filter(([, text]) => text.trim() !== '')),
+    expires: apiExpiry(texts.expires, rule),
+    types: settings.types,
+    intervals: Object.fromEntries(Object.entries(settings.intervals).filter(([, text]) => text.trim() !== '')),
     probes: texts.probes.split(/[\s,]+/).filter(Boolean),
   };
+  const preview = useDraftPreview(draft);
+  const sampled = [...new Set(preview.data?.jvms.flatMap(({ types }) => types))];
   const saving = useChange<Rule>(({ id }) => {
     change({ rule: String(id), stop: undefined });
     onClose();
   });
-  const save = (): void => {
-    const route = rule ? `rules/${rule.id}` : 'rules';
-    if (!saving.isPending) saving.mutate({ method: rule ? 'PUT' : 'POST', route, body: draft });
-  };
+  const rank = rules.findIndex(({ id }) => id === rule?.id);
+  const current: Rule | undefined = rules[rank];
+  const isGone = rule && !current;
+  const save = (): void =>
+    saving.send(
+      current
+        ? { method: 'PUT', route: `rules/${current.id}`, body: { ...draft, revision, moveToTop } }
+        : { method: 'POST', route: 'rules', parameters: { requestKey }, body: draft },
+    );
   const field = (name: keyof typeof texts, label: string, placeholder: string, className = ''): ReactNode => (
     <label>
       {label}
       <input
-        {...{ placeholder, className }}
+        placeholder={placeholder}
+        className={className}
+        maxLength={name === 'note' ? 500 : undefined}
         spellCheck={false}
         value={texts[name]}
         onChange={({ target }) => setTexts({ ...texts, [name]: target.value })}
@@ -69,47 +157,38 @@ export function RuleEditor({ rule, onClose }: { rule?: Rule; onClose(): void }):
     </label>
   );
   return (
-    <FormDialog title={rule ? `Rule ${rule.id}` : 'New rule'} submit="Save" onSubmit={save} onClose={onClose}>
+    <FormDialog
+      title={rule ? `Rule ${rule.id}` : 'New rule'}
+      submit={isGone ? 'Save as a new rule' : 'Save'}
+      request={saving}
+      onSubmit={save}
+      onClose={onClose}
+    >
+      {isGone && <Warning>This rule has expired, or someone has removed it.</Warning>}
+      {current && current.revision !== revision && !saving.isPending && (
+        <Warning>
+          Someone has saved this rule since you opened it. It is now <code>{current.selector}</code>:{' '}
+          {describeSettings(current).join(', ')}; expires {shownExpiry(current) || 'never'}
+          {current.note && `; “${current.note}”`}.{' '}
+          <button type="button" className="small" onClick={() => setRevision(current.revision)}>
+            Let mine replace it
+          </button>
+        </Warning>
+      )}
       {field('selector', 'Selector', '{service_name="checkout"}', 'mono')}
-      <div className="field">
-        <span>
-          Types and intervals{' '}
-          <span className="note">Ticked types are all that is sampled. With none ticked, they stay as they are.</span>
-        </span>
-        <div className="rule-types">
-          {SAMPLED_TYPES.map((type) => (
-            <div key={type}>
-              <label className="check">
-                <input
-                  type="checkbox"
-                  checked={types.includes(type)}
-                  onChange={({ target }) =>
-                    setTypes(target.checked ? [...types, type] : types.filter((each) => each !== type))
-                  }
-                />
-                {type}
-              </label>
-              <input
-                aria-label={`${type} interval`}
-                placeholder={`e.g. ${INTERVAL_EXAMPLES[type]}`}
-                value={intervals[type] ?? ''}
-                onChange={({ target }) => setIntervals({ ...intervals, [type]: target.value })}
-              />
-            </div>
-          ))}
-        </div>
-      </div>
+      <TypeFields {...settings} sampled={sampled.length > 0 ? sampled : USUAL_TYPES} onChange={setSettings} />
       {field('probes', 'Probes', 'Methods whose calls to count, such as com.shop.Cart.*', 'mono')}
-      <div className="rule-ending">
-        {field('expires', 'Expires', draft.probes.length > 0 ? 'In 15m; at most 24h' : 'Never; or such as 30m')}
+      <div className="field-row">
+        {field('expires', 'Expires', draft.probes.length > 0 ? 'In 15m; at most 24h' : 'Never; or 30m, or 18:00')}
         {field('note', 'Note', 'Why, for the log')}
       </div>
-      <Preview draft={draft} />
-      {saving.error && (
-        <p className="error" role="alert">
-          {saving.error.message}
-        </p>
+      {rank > 0 && (
+        <label className="check">
+          <input type="checkbox" checked={moveToTop} onChange={({ target }) => setMoveToTop(target.checked)} />
+          Move it to the top, where it wins over {plural(rank, 'later rule')}
+        </label>
       )}
+      <Preview preview={preview} />
     </FormDialog>
   );
 }

@@ -5,8 +5,9 @@ import type { Rule, RulesAnswer } from '../../../services/query/api/rules.ts';
 import { ForAdmins } from '../../access/sign-in.tsx';
 import { Card } from '../../components/card.tsx';
 import { IconButton } from '../../components/controls.tsx';
+import { ConfirmDialog } from '../../components/dialog.tsx';
 import { Link } from '../../components/link.tsx';
-import { Empty, Warning } from '../../components/states.tsx';
+import { Empty } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { formatAge, formatDateTime } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
@@ -32,10 +33,24 @@ function Settings({ rule }: { rule: Rule }): ReactNode {
   );
 }
 
+function RemoveDialog({ rule, onClose }: { rule: Rule; onClose(): void }): ReactNode {
+  const { id, revision, selector, note } = rule;
+  const removing = useChange(onClose);
+  const remove = (): void => removing.send({ method: 'DELETE', route: `rules/${id}`, parameters: { revision } });
+  return (
+    <ConfirmDialog title={`Remove rule ${id}?`} submit="Remove" request={removing} onSubmit={remove} onClose={onClose}>
+      <p>
+        <code>{selector}</code>: {describeSettings(rule).join(', ')}
+      </p>
+      {note && <p className="muted">{note}</p>}
+    </ConfirmDialog>
+  );
+}
+
 export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer }): ReactNode {
   const [editing, setEditing] = useState<{ rule?: Rule }>();
   const shownId = Number(useParameter('rule'));
-  const removing = useChange(() => {});
+  const [removing, setRemoving] = useState<Rule>();
   const columns: Column<Rule>[] = [
     { title: 'Rule', width: 52, cell: ({ id }) => id },
     {
@@ -57,7 +72,7 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
     { title: 'Note', width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
     {
       title: '',
-      width: 140,
+      width: 84,
       cell: (rule) => (
         <ForAdmins>
           <div className="actions">
@@ -71,7 +86,7 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
               icon={Trash2}
               label={`Remove rule ${rule.id}`}
               className="quiet"
-              onClick={() => removing.mutate({ method: 'DELETE', route: `rules/${rule.id}` })}
+              onClick={() => setRemoving(rule)}
             />
           </div>
         </ForAdmins>
@@ -81,7 +96,7 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
   return (
     <Card
       title="Rules"
-      note="Where they overlap, the one saved last (on top) wins each setting, and probes add up"
+      note="Where they overlap, the upper one wins each setting, and probes add up"
       className="roomy capped"
       actions={
         <ForAdmins>
@@ -91,7 +106,6 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
         </ForAdmins>
       }
     >
-      {removing.error && <Warning>{removing.error.message}</Warning>}
       {rules.length > 0 ? (
         <Table columns={columns} rows={rules} keyOf={({ id }) => String(id)} isCurrent={({ id }) => id === shownId} />
       ) : (
@@ -99,7 +113,8 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
           <p>JVMs follow their own options. A rule changes their types, intervals or probes with no restart.</p>
         </Empty>
       )}
-      {editing && <RuleEditor rule={editing.rule} onClose={() => setEditing(undefined)} />}
+      {editing && <RuleEditor rule={editing.rule} rules={rules} onClose={() => setEditing(undefined)} />}
+      {removing && <RemoveDialog rule={removing} onClose={() => setRemoving(undefined)} />}
     </Card>
   );
 }

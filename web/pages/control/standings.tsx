@@ -9,7 +9,7 @@ const STANDINGS: Record<Standing, { title: string; tone: string; foreseen?: stri
   applied: { title: 'applied', tone: 'good' },
   pending: { title: 'pending', tone: '', foreseen: 'matches' },
   refused: { title: 'refused', tone: 'bad', foreseen: 'will refuse' },
-  cannot: { title: 'cannot', tone: 'bad' },
+  cannot: { title: 'not reached', tone: 'bad' },
   unknown: { title: 'unknown', tone: 'warn' },
   overridden: { title: 'overridden', tone: '' },
   'switched-off': { title: 'switched off', tone: 'warn' },
@@ -39,7 +39,7 @@ export function ReachTable({ reach, isPreview = false }: { reach: Reach; isPrevi
     { title: 'Samples now', width: 130, cell: ({ types }) => types.join(' ') || '–' },
     {
       title: 'Standing',
-      width: 96,
+      width: 108,
       cell: ({ standing }) => (
         <span className={`badge ${STANDINGS[standing].tone}`}>
           {(isPreview && STANDINGS[standing].foreseen) || STANDINGS[standing].title}
@@ -48,5 +48,11 @@ export function ReachTable({ reach, isPreview = false }: { reach: Reach; isPrevi
     },
     { title: 'Why', cell: ({ reason }) => <div className="wrap">{reason}</div> },
   ];
-  return <Table columns={columns} rows={reach.jvms} keyOf={({ instance }) => instance} />;
+  return (
+    <Table
+      columns={columns}
+      rows={reach.jvms}
+      keyOf={({ hostName, pid, instance }) => `${hostName} ${pid} ${instance}`}
+    />
+  );
 }

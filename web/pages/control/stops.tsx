@@ -2,14 +2,14 @@ import { type ReactNode, useId, useState } from 'react';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { EVERY_SERVICE, scopeName } from '../../../profile/rules.ts';
 import type { RulesAnswer } from '../../../services/query/api/rules.ts';
-import { ForAdmins } from '../../access/sign-in.tsx';
+import { ForAdmins, useOwnServices } from '../../access/sign-in.tsx';
 import { Card } from '../../components/card.tsx';
 import { Age } from '../../components/cells.tsx';
 import { Segmented } from '../../components/controls.tsx';
-import { FormDialog } from '../../components/dialog.tsx';
-import { Warning } from '../../components/states.tsx';
+import { ConfirmDialog } from '../../components/dialog.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { useApi } from '../../lib/api.ts';
+import { formatDateTime } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
 import { requiredValue } from '../../lib/selector.ts';
 import { useChange } from './requests.ts';
@@ -25,7 +25,8 @@ const SCOPES = [
 function StopDialog({ onClose }: { onClose(): void }): ReactNode {
   const listId = useId();
   const [scope, setScope] = useState<(typeof SCOPES)[number][0]>('service');
-  const [name, setName] = useState(requiredValue(useParameter('q'), SERVICE_LABEL) ?? '');
+  const ownServices = useOwnServices();
+  const [name, setName] = useState(requiredValue(useParameter('q'), SERVICE_LABEL) ?? ownServices?.[0] ?? '');
   const [note, setNote] = useState('');
   const known = useApi('labels', { name: SERVICE_LABEL, search: name }).data?.labels[0]?.values ?? [];
   const service = scope === 'fleet' ? EVERY_SERVICE : name.trim();
@@ -34,15 +35,18 @@ function StopDialog({ onClose }: { onClose(): void }): ReactNode {
     onClose();
   });
   const stop = (): void =>
-    stopping.mutate({ method: 'PUT', route: 'sampling', body: { service, sampling: 'off', note } });
+    stopping.send({ method: 'PUT', route: 'sampling', body: { service, sampling: 'off', note } });
   return (
-    <FormDialog title="Stop sampling" submit="Stop" onSubmit={stop} onClose={onClose}>
+    <ConfirmDialog title="Stop sampling" submit="Stop" request={stopping} onSubmit={stop} onClose={onClose}>
       <p className="muted">
-        Every type and probe stops within seconds, and stays off across restarts until it is resumed.
+        Every type and probe stops within seconds, and stays off across restarts until it is resumed. Clients that push
+        profiles by themselves are not reached.
       </p>
-      <div className="toolbar">
-        <Segmented label="Scope" value={scope} options={SCOPES} onChange={(next) => setScope(next)} />
-      </div>
+      {!ownServices && (
+        <div className="toolbar">
+          <Segmented label="Scope" value={scope} options={SCOPES} onChange={(next) => setScope(next)} />
+        </div>
+      )}
       {scope === 'service' && (
         <label>
           Service
@@ -50,7 +54,7 @@ function StopDialog({ onClose }: { onClose(): void }): ReactNode {
         </label>
       )}
       <datalist id={listId}>
-        {known.map((value) => (
+        {(ownServices ?? known).map((value) => (
           <option key={value} value={value} />
         ))}
       </datalist>
@@ -63,19 +67,29 @@ function StopDialog({ onClose }: { onClose(): void }): ReactNode {
           onChange={({ target }) => setNote(target.value)}
         />
       </label>
-      {stopping.error && (
-        <p className="error" role="alert">
-          {stopping.error.message}
-        </p>
-      )}
-    </FormDialog>
+    </ConfirmDialog>
+  );
+}
+
+function ResumeDialog({ stop: { service, fromMs, note }, onClose }: { stop: Stop; onClose(): void }): ReactNode {
+  const resuming = useChange(onClose);
+  const resume = (): void => resuming.send({ method: 'PUT', route: 'sampling', body: { service, sampling: 'on' } });
+  const title = `Resume sampling for ${scopeName(service)}?`;
+  return (
+    <ConfirmDialog title={title} submit="Resume" request={resuming} onSubmit={resume} onClose={onClose}>
+      <p>
+        It was switched off at {formatDateTime(fromMs)}
+        {note ? `: ${note}` : '.'}
+      </p>
+    </ConfirmDialog>
   );
 }
 
 export function StopsCard({ answer: { stops, nowMs } }: { answer: RulesAnswer }): ReactNode {
   const [isAsking, setAsking] = useState(false);
   const shown = useParameter('stop');
-  const resuming = useChange(() => {});
+  const [resuming, setResuming] = useState<Stop>();
+  const whereOn = useOwnServices() ? 'is on for your services' : 'is on everywhere';
   const columns: Column<Stop>[] = [
     {
       title: 'Switched off for',
@@ -91,19 +105,20 @@ export function StopsCard({ answer: { stops, nowMs } }: { answer: RulesAnswer })
       ),
     },
     { title: 'Since', width: 110, cell: ({ fromMs }) => <Age timeMs={fromMs} nowMs={nowMs} /> },
-    { title: 'JVMs', width: 250, cell: ({ standings }) => <Standings standings={standings} /> },
+    {
+      title: 'JVMs',
+      width: 250,
+      cell: ({ standings, isKnown }) =>
+        isKnown ? <Standings standings={standings} /> : <span className="badge bad">No such service is known</span>,
+    },
     { title: 'Note', width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
     {
       title: '',
-      width: 140,
+      width: 96,
       isNumeric: true,
-      cell: ({ service }) => (
-        <ForAdmins service={service}>
-          <button
-            type="button"
-            className="small"
-            onClick={() => resuming.mutate({ method: 'PUT', route: 'sampling', body: { service, sampling: 'on' } })}
-          >
+      cell: (stop) => (
+        <ForAdmins service={stop.service}>
+          <button type="button" className="small" onClick={() => setResuming(stop)}>
             Resume
           </button>
         </ForAdmins>
@@ -113,7 +128,7 @@ export function StopsCard({ answer: { stops, nowMs } }: { answer: RulesAnswer })
   return (
     <Card
       title="Sampling"
-      note={stops.length === 0 ? 'is on everywhere' : 'A stop outranks every rule'}
+      note={stops.length === 0 ? whereOn : 'A stop outranks every rule'}
       className="roomy capped"
       actions={
         <ForAdmins>
@@ -123,13 +138,18 @@ export function StopsCard({ answer: { stops, nowMs } }: { answer: RulesAnswer })
         </ForAdmins>
       }
     >
-      {resuming.error && <Warning>{resuming.error.message}</Warning>}
       {stops.length > 0 && (
         <Table
           columns={columns}
           rows={stops}
           keyOf={({ service }) => service}
           isCurrent={({ service }) => service === shown}
+        />
+      )}
+      {resuming && (
+        <ResumeDialog
+          stop={stops.find(({ service }) => service === resuming.service) ?? resuming}
+          onClose={() => setResuming(undefined)}
         />
       )}
       {isAsking && <StopDialog onClose={() => setAsking(false)} />}
