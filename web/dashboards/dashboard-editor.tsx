@@ -142,11 +142,6 @@ export function DashboardEditor({ id, draft, saved, unchanged }: DashboardEditor
         />
         <Variables dashboard={dashboard} onEdit={(next) => edit({ variables: next })} />
         <span className="spacer" />
-        <RangePicker />
-      </div>
-      <div className="toolbar">
-        <OpensWith dashboard={dashboard} onEdit={edit} />
-        <span className="spacer" />
         <IconButton icon={Undo2} label="Undo" disabled={undoable.length === 0} onClick={undo} />
         <div className="toolbar" {...SINGLE_CLICKS}>
           <button type="button" disabled={isPending} onClick={() => setOpenPanel(newPanel(dashboard.panels))}>
@@ -171,6 +166,11 @@ export function DashboardEditor({ id, draft, saved, unchanged }: DashboardEditor
             {isPending ? 'Saving…' : 'Save'}
           </button>
         </div>
+      </div>
+      <div className="toolbar">
+        <OpensWith dashboard={dashboard} onEdit={edit} />
+        <span className="spacer" />
+        <RangePicker />
       </div>
       {isGone && <Warning>This dashboard has been deleted. Save keeps your draft as a new one.</Warning>}
       {(error || isBehind) && !isPending && (

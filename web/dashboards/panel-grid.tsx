@@ -7,7 +7,7 @@ import { IconButton } from '../components/controls.tsx';
 import { SINGLE_CLICKS } from '../components/dialog.tsx';
 import { Link } from '../components/link.tsx';
 import { useSize } from '../lib/hooks.ts';
-import { useSelection } from '../lib/selection.ts';
+import { selectionLink, useSelection } from '../lib/selection.ts';
 import { COLUMNS } from './layout.ts';
 import { narrowingOf, PanelContent } from './panel-content.tsx';
 import { withVariables } from './variables.tsx';
@@ -43,13 +43,8 @@ export function PanelGrid({ panels, variables, editing }: PanelGridProps): React
 
   function actionsOf(panel: Panel): ReactNode {
     if (!editing) {
-      const { own, ...narrowing } = narrowingOf(panel);
       const changes = {
-        ...narrowing,
-        q: withVariables(panel.query, variables),
-        from,
-        to: to === 'now' ? undefined : to,
-        own: own ? 'true' : undefined,
+        ...selectionLink({ query: withVariables(panel.query, variables), from, to, ...narrowingOf(panel) }),
         split: panel.splitBy,
         by: panel.by,
         invert: panel.invert ? '1' : undefined,

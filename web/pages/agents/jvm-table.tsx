@@ -60,6 +60,7 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
     },
     {
       title: 'Mode',
+      isOptional: true,
       width: 180,
       cell: (jvm) => (
         <Pair
@@ -82,9 +83,10 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
         </Pair>
       ),
     },
-    { title: 'Samples', width: 96, isNumeric: true, cell: ({ samples }) => formatCount(samples) },
+    { title: 'Samples', isOptional: true, width: 96, isNumeric: true, cell: ({ samples }) => formatCount(samples) },
     {
       title: 'Failed',
+      isOptional: true,
       width: 76,
       isNumeric: true,
       hint: 'Samples whose stack could not be walked',

@@ -23,8 +23,8 @@ const LOG_COLUMNS: Column<LogAnswer['entries'][number]>[] = [
       <div className="wrap">{detail ? `rule ${subject} ${withLocalTimes(detail)}` : scopeName(subject)}</div>
     ),
   },
-  { title: 'Note', width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
-  { title: 'From', width: 200, cell: ({ author, address }) => `${author} ${address}`.trim() },
+  { title: 'Note', isOptional: true, width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
+  { title: 'From', isOptional: true, width: 200, cell: ({ author, address }) => `${author} ${address}`.trim() },
 ];
 
 function JvmsCard({ subject }: { subject: { id: number } | { service: string } }): ReactNode {

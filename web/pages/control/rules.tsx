@@ -67,9 +67,14 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
       ),
     },
     { title: 'Sets', cell: (rule) => <Settings rule={rule} /> },
-    { title: 'Expires', width: 110, cell: ({ expiresMs }) => <Expiry expiresMs={expiresMs} nowMs={nowMs} /> },
-    { title: 'JVMs', width: 250, cell: ({ standings }) => <Standings standings={standings} /> },
-    { title: 'Note', width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
+    {
+      title: 'Expires',
+      isOptional: true,
+      width: 110,
+      cell: ({ expiresMs }) => <Expiry expiresMs={expiresMs} nowMs={nowMs} />,
+    },
+    { title: 'JVMs', width: 110, cell: ({ standings }) => <Standings standings={standings} /> },
+    { title: 'Note', isOptional: true, width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
     {
       title: '',
       width: 84,

@@ -36,7 +36,7 @@ export function ReachTable({ reach, isPreview = false }: { reach: Reach; isPrevi
       width: 190,
       cell: ({ service, hostName, pid }) => <Pair note={`${hostName} · pid ${pid}`}>{service}</Pair>,
     },
-    { title: 'Samples now', width: 130, cell: ({ types }) => types.join(' ') || '–' },
+    { title: 'Samples now', isOptional: true, width: 130, cell: ({ types }) => types.join(' ') || '–' },
     {
       title: 'Standing',
       width: 108,

@@ -104,14 +104,14 @@ export function StopsCard({ answer: { stops, nowMs } }: { answer: RulesAnswer })
         </button>
       ),
     },
-    { title: 'Since', width: 110, cell: ({ fromMs }) => <Age timeMs={fromMs} nowMs={nowMs} /> },
+    { title: 'Since', isOptional: true, width: 110, cell: ({ fromMs }) => <Age timeMs={fromMs} nowMs={nowMs} /> },
     {
       title: 'JVMs',
-      width: 250,
+
       cell: ({ standings, isKnown }) =>
         isKnown ? <Standings standings={standings} /> : <span className="badge bad">No such service is known</span>,
     },
-    { title: 'Note', width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
+    { title: 'Note', isOptional: true, width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
     {
       title: '',
       width: 96,
