@@ -191,7 +191,7 @@ describe('saved dashboards', () => {
     expect(await titles()).not.toContain('Typed meanwhile');
   });
 
-  test("panels narrow, a variable offers only their values, and a preview follows it and can't be left", async () => {
+  test('panels narrow, a variable offers only their values, and a preview follows it and takes no clicks', async () => {
     const wall = { ...panel, query: 'wall{service_name="search"}' };
     const id = await create({
       variables: [{ label: 'env', value: '' }],

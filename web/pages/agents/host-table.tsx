@@ -24,7 +24,7 @@ export function HostTable({ answer: { hosts, nowMs } }: { answer: AgentsAnswer }
         <Pair note={`daemon ${host.daemonVersion}${host.transient ? ' · temporary' : ''}`}>
           <button
             type="button"
-            className="plain strong"
+            className="plain strong wrap"
             title="Show only its JVMs"
             onClick={() => change({ host: host.id })}
           >
@@ -33,6 +33,7 @@ export function HostTable({ answer: { hosts, nowMs } }: { answer: AgentsAnswer }
         </Pair>
       ),
     },
+    { title: 'State', width: 124, cell: ({ state }) => <StateBadge state={state} /> },
     {
       title: 'Spool',
       width: 164,
@@ -43,7 +44,6 @@ export function HostTable({ answer: { hosts, nowMs } }: { answer: AgentsAnswer }
         </Pair>
       ),
     },
-    { title: 'State', width: 124, cell: ({ state }) => <StateBadge state={state} /> },
     {
       title: 'JVMs',
       width: 180,

@@ -35,7 +35,7 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
       cell: (jvm) => (
         <Pair note={[jvm.version, jvm.command].filter(Boolean).join(' · ')}>
           {jvm.instance ? (
-            <Link to="/explore" changes={runOf(jvm)} className="strong">
+            <Link to="/explore" changes={runOf(jvm)} className="strong wrap">
               {jvm.service}
             </Link>
           ) : (
@@ -43,11 +43,6 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
           )}
         </Pair>
       ),
-    },
-    {
-      title: 'Host',
-      width: 132,
-      cell: (jvm) => <Pair note={`pid ${jvm.pid}`}>{jvm.hostName}</Pair>,
     },
     {
       title: 'State',
@@ -59,9 +54,18 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
       ),
     },
     {
+      title: 'Host',
+      width: 150,
+      cell: (jvm) => (
+        <Pair note={`pid ${jvm.pid}`}>
+          <span className="wrap">{jvm.hostName}</span>
+        </Pair>
+      ),
+    },
+    {
       title: 'Mode',
       isOptional: true,
-      width: 180,
+      width: 150,
       cell: (jvm) => (
         <Pair
           note={[jvm.javaVersion && `Java ${jvm.javaVersion}`, jvm.agentVersion && `agent ${jvm.agentVersion}`]

@@ -52,7 +52,7 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
   const shownId = Number(useParameter('rule'));
   const [removing, setRemoving] = useState<Rule>();
   const columns: Column<Rule>[] = [
-    { title: 'Rule', width: 52, cell: ({ id }) => id },
+    { title: 'Rule', isNumeric: true, cell: ({ id }) => id },
     {
       title: 'Selector',
       cell: ({ id, selector }) => (
@@ -73,7 +73,7 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
       width: 110,
       cell: ({ expiresMs }) => <Expiry expiresMs={expiresMs} nowMs={nowMs} />,
     },
-    { title: 'JVMs', width: 110, cell: ({ standings }) => <Standings standings={standings} /> },
+    { title: 'JVMs', width: 130, cell: ({ standings }) => <Standings standings={standings} /> },
     { title: 'Note', isOptional: true, width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
     {
       title: '',

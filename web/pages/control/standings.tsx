@@ -1,6 +1,5 @@
 import type { ReactNode } from 'react';
 import type { Reach, Standing, SteeredJvm } from '../../../services/query/api/rules.ts';
-import { Pair } from '../../components/cells.tsx';
 import { Empty } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { formatCount } from '../../lib/format.ts';
@@ -33,8 +32,14 @@ export function ReachTable({ reach, isPreview = false }: { reach: Reach; isPrevi
   const columns: Column<SteeredJvm>[] = [
     {
       title: 'JVM',
-      width: 190,
-      cell: ({ service, hostName, pid }) => <Pair note={`${hostName} · pid ${pid}`}>{service}</Pair>,
+      cell: ({ service, hostName, pid }) => (
+        <div className="wrap">
+          {service}
+          <div className="note">
+            {hostName} · pid {pid}
+          </div>
+        </div>
+      ),
     },
     { title: 'Samples now', isOptional: true, width: 130, cell: ({ types }) => types.join(' ') || '–' },
     {

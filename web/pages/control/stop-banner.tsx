@@ -21,7 +21,7 @@ export function StopBanner(): ReactNode {
   return (
     <aside className="stop-banner" aria-label="Sampling is switched off">
       <CirclePause />
-      <span className="clip">
+      <span>
         <strong>Sampling is switched off for {isOne ? nameOf(stops[0]) : names}</strong>
         {isOne && ` since ${formatDateTime(fromMs)}${note && `: ${note}`}`}
       </span>

@@ -109,7 +109,7 @@ export function StopsCard({ answer: { stops, nowMs } }: { answer: RulesAnswer })
       title: 'JVMs',
 
       cell: ({ standings, isKnown }) =>
-        isKnown ? <Standings standings={standings} /> : <span className="badge bad">No such service is known</span>,
+        isKnown ? <Standings standings={standings} /> : <span className="badge bad">Unknown service</span>,
     },
     { title: 'Note', isOptional: true, width: 220, cell: ({ note }) => <div className="wrap">{note}</div> },
     {
