@@ -146,7 +146,7 @@ describe('saved dashboards', () => {
     await second.goBack();
     await button(second, 'Edit').click();
     await second.getByLabel('env', { exact: true }).selectOption('test');
-    await button(second, 'Zoom out').click();
+    await second.locator('.zoom-out').click();
     await second.getByLabel('Dashboard title').fill('Renamed');
     await button(second, 'Save').click();
     await button(second, 'Edit').waitFor();
