@@ -40,13 +40,20 @@ export function fromTotals(sql: Queries, { serviceId, range, seriesIds }: Totals
       and series_id = any(${seriesIds}::bigint[])`;
 }
 
+/** The filters must share their range. */
 export function sumInstanceTotals(
   sql: Queries,
-  filter: TotalsFilter,
+  filters: TotalsFilter[],
   stepMs: number,
   limit: number,
 ): Promise<BucketCounts[]> {
-  return sumByBucket(sql, sql`select series_id as owner_id, * ${fromTotals(sql, filter)}`, stepMs, limit);
+  const [{ range }] = filters;
+  const rows = sql`
+    select series_id as owner_id, * from instance_totals
+    where service_id = any(${filters.map(({ serviceId }) => serviceId)}::int[])
+      and start_ms >= ${range.fromMs} and start_ms < ${range.toMs}
+      and series_id = any(${filters.flatMap(({ seriesIds }) => seriesIds)}::bigint[])`;
+  return sumByBucket(sql, rows, stepMs, limit);
 }
 
 export function readInstanceTotals(sql: Queries, filter: TotalsFilter): Promise<InstanceTotals[]> {

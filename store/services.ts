@@ -103,44 +103,23 @@ export async function discardUnusedService(sql: Queries, name: string): Promise<
     delete from summary_progress where service_id in (select id from unused)`;
 }
 
-export type Progress = Pick<
-  Service,
-  'summarisedSerial' | 'hoursUntilMs' | 'daysUntilMs' | 'totalledSerial' | 'totalsHourlyUntilMs'
->;
-
-/**
- * Commits `write` together with the progress that it stands for, unless another worker has made progress since
- * `service` was read. So the merging before it needs no lock, and no window is ever added twice.
- */
-export async function commitProgress(
+/** Runs `read` in one snapshot of these services, their progress, and the summaries and totals that it describes. */
+export async function readSnapshot<Result>(
   pool: Sql,
-  service: Service,
-  progress: Partial<Progress>,
-  write: (sql: Queries, revision: number) => Promise<void>,
-): Promise<Service> {
-  const next = { ...service, ...progress, revision: service.revision + 1 };
-  await pool.begin(async (sql) => {
-    const { count } = await sql`
-      update summary_progress set revision = ${next.revision}, summarised_serial = ${next.summarisedSerial},
-        hours_until_ms = ${next.hoursUntilMs}, days_until_ms = ${next.daysUntilMs},
-        totalled_serial = ${next.totalledSerial}, totals_hourly_until_ms = ${next.totalsHourlyUntilMs}
-      where service_id = ${service.id} and revision = ${service.revision}`;
-    if (count === 0) throw new StaleError('Another worker got there first.');
-    await write(sql, next.revision);
-  });
-  return next;
-}
-
-/** Runs `read` in one snapshot of the service, its progress, and the summaries and totals that the progress describes. */
-export async function readServiceSnapshot<Result>(
-  pool: Sql,
-  id: number,
-  read: (sql: Queries, service: Service) => Promise<Result>,
+  ids: number[],
+  read: (sql: Queries, services: Service[]) => Promise<Result>,
 ): Promise<Result> {
   const { result } = await pool.begin('isolation level repeatable read read only', async (sql) => {
     // A dropped partition vanishes even from older snapshots, so the lock comes before the snapshot does.
     await sql`lock table only segments, only summaries in access share mode`;
-    return { result: await read(sql, await readService(sql, id)) };
+    const listed = await selectServices(sql, sql`and id = any(${ids}::int[])`);
+    const byId = new Map(listed.map((service) => [service.id, service]));
+    return {
+      result: await read(
+        sql,
+        ids.map((id) => present(byId.get(id))),
+      ),
+    };
   });
   return result;
 }

@@ -1,17 +1,19 @@
 import { chunksOf, groupBy } from '../profile/lists.ts';
-import { floorTo, MINUTE_MS, type TimeRange } from '../profile/time.ts';
+import { MINUTE_MS, type TimeRange } from '../profile/time.ts';
 import { type DirectoryEntry, decodeDirectories } from './codecs/directory.ts';
 import { decodeEntries, type Entries } from './codecs/entries.ts';
 import { decodeNewStacks, type NewStacks } from './codecs/stacks.ts';
-import type { BucketCounts, Scalable } from './counts.ts';
+import type { Scalable } from './counts.ts';
 import { type Fragment, opaqueId, type Queries, StaleError } from './database.ts';
-import { serviceDay } from './days.ts';
+import { oldestDayFor, serviceDay, utcDay } from './days.ts';
 
 /** A segment's windows start within this of its first. */
 export const SEGMENT_SPAN_MS = MINUTE_MS;
 /** Whoever wants one of a segment's windows reads the directory of all. */
 export const MAX_SEGMENT_WINDOWS = 32;
 const SEGMENTS_A_READ = 5000;
+/** Of each filter, where many are read together. */
+const SEGMENTS_OF_ONE = 1000;
 const ENTRY_BYTES_A_READ = 2 << 20;
 
 /** A stored window, without its samples. */
@@ -100,33 +102,59 @@ export async function listWindows(sql: Queries, filter: WindowFilter, limit: num
   return windows;
 }
 
-/** Sums by series if the filter names series, else by group. Returns about `limit` sums at most. */
-export async function sumWindows(
+/**
+ * Visits the windows of many services in two statements, where each filter has few. One that has more is read by
+ * itself. `visit` may throw to stop.
+ */
+export async function visitWindows(
   sql: Queries,
-  filter: WindowFilter,
-  stepMs: number,
-  limit: number,
-): Promise<BucketCounts[]> {
-  const ownerField = filter.owners && 'seriesIds' in filter.owners ? 'seriesId' : 'groupId';
-  const sums: BucketCounts[] = [];
-  const byBucket = new Map<number, Map<number, BucketCounts>>();
-  const add = (window: WindowRow): void => {
-    const startMs = floorTo(window.startMs, stepMs);
-    const ownerId = window[ownerField];
-    const byOwner = byBucket.get(startMs) ?? new Map<number, BucketCounts>();
-    let sum = byOwner.get(ownerId);
-    if (!sum) {
-      sum = { ownerId, startMs, windows: 0, samples: 0, failedSamples: 0, droppedSamples: 0, weight: 0 };
-      byBucket.set(startMs, byOwner.set(ownerId, sum));
-      sums.push(sum);
+  filters: (WindowFilter & { range: TimeRange; owners: Owners })[],
+  visit: (window: WindowRow, filter: WindowFilter) => void,
+): Promise<void> {
+  const isFleet = filters.some(({ serviceId }) => serviceId !== filters[0].serviceId);
+  const large = isFleet ? [] : [...filters];
+  for (const [isBySerial, alike] of isFleet ? groupBy(filters, ({ afterSerial }) => afterSerial !== undefined) : []) {
+    const column = (pick: (filter: (typeof alike)[number]) => number): number[] => alike.map(pick);
+    const [starts, ends] = [column(({ range }) => range.fromMs), column(({ range }) => range.toMs)];
+    const groupIds = alike.flatMap(({ owners }) => ('groupIds' in owners ? owners.groupIds : []));
+    const seriesIds = alike.flatMap(({ owners }) => ('seriesIds' in owners ? owners.seriesIds : []));
+    const [serial, first] = isBySerial ? [sql`serial`, sql`first_ms + 0`] : [sql`serial + 0`, sql`first_ms`];
+    const pages = await sql<{ count: number; directories: Buffer | null }[]>`
+      select count, case when count < ${SEGMENTS_OF_ONE} then directories end as directories
+      from unnest(${column(({ serviceId }) => serviceId)}::int[], ${column(({ afterSerial }) => afterSerial ?? 0)}::bigint[],
+        ${starts}::bigint[], ${ends}::bigint[]) with ordinality wanted(id, after_serial, from_ms, to_ms, place),
+      lateral (
+        select count(*), string_agg(directory, '') as directories from (
+          select directory from segments
+          where service_id = wanted.id and ${serial} > after_serial
+            and ${first} > from_ms - ${SEGMENT_SPAN_MS} and ${first} < to_ms
+            and day between ${oldestDayFor(starts.reduce((a, b) => Math.min(a, b)))} and ${utcDay(ends.reduce((a, b) => Math.max(a, b)))}
+            and ${holdsAny(sql, groupIds, seriesIds)}
+          limit ${SEGMENTS_OF_ONE}
+        ) page
+      ) pages order by place`;
+    for (const [index, filter] of alike.entries()) {
+      const matches = matcherOf(filter);
+      if (pages[index].count === SEGMENTS_OF_ONE) large.push(filter);
+      decodeDirectories(
+        pages[index].directories ?? new Uint8Array(),
+        (window) => matches(window) && visit(window, filter),
+      );
     }
-    sum.windows++;
-    sum.samples += window.samples;
-    sum.failedSamples += window.failedSamples;
-    sum.weight += window.weight;
-  };
-  await scanWindows(sql, filter, add, () => sums.length >= limit);
-  return sums;
+  }
+  for (const filter of large)
+    await scanWindows(
+      sql,
+      filter,
+      (window) => visit(window, filter),
+      () => false,
+    );
+}
+
+/** A condition on segments. */
+export function holdsAny(sql: Queries, groupIds: number[], seriesIds: number[]): Fragment {
+  return sql`(exists (select from unnest(group_ids) id where id = any(${groupIds}::int[]))
+    or exists (select from unnest(series_ids) id where id = any(${seriesIds}::bigint[])))`;
 }
 
 /** The stretch of one segment's entries that holds some windows. */
@@ -205,13 +233,4 @@ export function newStacksBetween(
 export function* splitNewStacks(value: Buffer | null): Generator<NewStacks> {
   for (let at = 0; value && at < value.length; at += 4 + value.readInt32BE(at))
     yield decodeNewStacks(value.subarray(at + 4, at + 4 + value.readInt32BE(at)));
-}
-
-/** When the window with this serial was stored, if there is one. */
-export async function storedAtMs(sql: Queries, serviceId: number, serial: number): Promise<number | undefined> {
-  const [row] = await sql<{ stored_ms: number }[]>`
-    select stored_ms from segments
-    where service_id = ${opaqueId(sql, serviceId)} and serial >= ${serial} and serial < ${serial + MAX_SEGMENT_WINDOWS}
-    order by serial limit 1`;
-  return row?.stored_ms;
 }

@@ -9,7 +9,7 @@ import { listGroups, listSeries, type Series } from '../catalog.ts';
 import { type Counts, sumCounts } from '../counts.ts';
 import type { Queries, Sql } from '../database.ts';
 import { fromTotals, totalledPart } from '../instance-totals.ts';
-import { readServiceSnapshot, type Service } from '../services.ts';
+import { readSnapshot, type Service } from '../services.ts';
 import { listWindows, type WindowFilter, type WindowRow } from '../windows.ts';
 
 /** One run of a JVM in a range. A series with no `instance`, such as an import's, counts as one. */
@@ -134,7 +134,7 @@ export function countJvmRuns(
   series: Series[],
   range: TimeRange,
 ): Promise<Jvm[]> {
-  return readServiceSnapshot(pool, serviceId, async (sql, service) => {
+  return readSnapshot(pool, [serviceId], async (sql, [service]) => {
     const runs = await countRuns(sql, service, series, range);
     if (SPARSE_TYPES.includes(type)) {
       const cpu = await cpuSeriesOf(sql, serviceId, range, [instanceMatcher(runs)]);

@@ -4,7 +4,7 @@ import type { SeriesChoice } from '../catalog.ts';
 import { decodeDirectories } from '../codecs/directory.ts';
 import type { Fragment, Queries } from '../database.ts';
 import { oldestDayFor, utcDay } from '../days.ts';
-import { listWindows, SEGMENT_SPAN_MS, type WindowRow } from '../windows.ts';
+import { holdsAny, listWindows, SEGMENT_SPAN_MS, type WindowRow } from '../windows.ts';
 
 /** How far a window's start or length may be from the exact one. */
 const JITTER_MS = 250;
@@ -30,8 +30,7 @@ async function someWindows(
         select directory from segments
         where service_id = chosen.id and day between ${oldestDayFor(range.fromMs)} and ${utcDay(range.toMs)}
           and first_ms > ${range.fromMs - SEGMENT_SPAN_MS} and first_ms < ${range.toMs} and ${condition}
-          and (exists (select from unnest(group_ids) id where id = any(${groupIds}::int[]))
-            or exists (select from unnest(series_ids) id where id = any(${seriesIds}::bigint[])))
+          and ${holdsAny(sql, groupIds, seriesIds)}
         order by first_ms desc limit ${limit}
       ) some_segments
     ) as directories from unnest(${serviceIds}::int[]) chosen(id)`;
@@ -56,6 +55,13 @@ export async function longestUsualWindowMs(sql: Queries, choice: SeriesChoice): 
     if (lengthsMs.length > 1) longestMs = Math.max(longestMs, lengthsMs[(lengthsMs.length - 1) >> 1]);
   }
   return longestMs;
+}
+
+/** Whether one of the newest windows does not say how long it took. */
+export async function hasUntimedWindow(sql: Queries, choice: SeriesChoice): Promise<boolean> {
+  if (choice.serviceIds.length === 0) return false;
+  const byService = await someWindows(sql, choice, sql`true`, SEGMENTS_LOOKED_AT);
+  return [...byService.values()].flat().some(({ durationMs, samples }) => durationMs <= 1 && samples > 0);
 }
 
 /**

@@ -12,8 +12,8 @@ import { sumCounts } from '../counts.ts';
 import type { Measured } from './basis.ts';
 import { type Merger, mergeSources, serviceParts, totalsOf } from './merge.ts';
 import { labelsFinder, type Scope, type SelectedService } from './scope.ts';
-import { readSources, type SourceOptions } from './sources.ts';
-import { readSums } from './sums.ts';
+import { type SourceOptions, sourcesOf } from './sources.ts';
+import { sumsOf } from './sums.ts';
 
 export type Row = ReturnType<Grouper['describe']> & { self: number; total: number };
 
@@ -141,21 +141,22 @@ export async function lineTable(merger: Merger, scope: Scope, name?: string): Pr
   const { reader, grouper, table } = merger;
   let counts = sumCounts();
   let wanted = sumCounts();
-  const holders: { selected: SelectedService; number?: number }[] = [];
-  for (const selected of scope.services) {
-    const sums = await readSums(reader, selected, scope.range, { stepMs: DAY_MS, useTotals: true });
+  /** With the function's number, if one is named. */
+  const holders = new Map<SelectedService, number | undefined>();
+  for await (const { selected, ...sums } of sumsOf(reader, scope, { stepMs: DAY_MS, useTotals: true })) {
     counts = sumCounts([counts], sums.ofGroups, sums.ofSeries);
     const [number] = name ? (await reader.caches.samples.names(selected.service.id)).find(name).keys() : [];
     if (name && number === undefined) continue;
-    holders.push({ selected, number });
+    holders.set(selected, number);
     wanted = sumCounts([wanted], sums.ofGroups, sums.ofSeries);
   }
 
   const share = wanted.windows > MAX_LINE_WINDOWS ? MAX_LINE_WINDOWS / wanted.windows : undefined;
   const releases = new Map<string, CallTree>();
   let read = sumCounts();
-  for (const { selected, number } of holders) {
-    const { windows } = await readSources(reader, selected, scope.range, { windowsOnly: true, share });
+  const ofHolders = { services: [...holders.keys()], range: scope.range };
+  for await (const { selected, windows } of sourcesOf(reader, ofHolders, { windowsOnly: true, share })) {
+    const number = holders.get(selected);
     const labelsOf = labelsFinder(selected);
     const newestFirst = windows.toSorted((a, b) => b.startMs - a.startMs);
     const byVersion = groupBy(newestFirst, (window) => labelValue(labelsOf(window), VERSION_LABEL));

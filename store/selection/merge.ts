@@ -11,7 +11,7 @@ import { type Counts, sumCounts } from '../counts.ts';
 import type { WindowRow } from '../windows.ts';
 import type { Reader } from './reader.ts';
 import type { Scope, SelectedService } from './scope.ts';
-import { readSources, type SourceOptions, type Sources } from './sources.ts';
+import { type SourceOptions, type Sources, sourcesOf } from './sources.ts';
 
 /** One service's part of an answer, keyed by its own function numbers. */
 export interface ServicePart {
@@ -58,23 +58,12 @@ function inWholeWeights(part: ServicePart): ServicePart {
   return { ...part, counts: { ...part.counts, weight: Math.round(part.counts.weight) } };
 }
 
-/** Reads each service in turn. The next one's sources arrive while this one's are merged. */
 export async function* serviceParts(
   reader: Reader,
-  { services, range }: Scope,
+  scope: Scope,
   options: PartOptions,
 ): AsyncGenerator<ServicePart & { selected: SelectedService }> {
-  const treeBytes = options.treeBytes && options.treeBytes / services.length;
-  const fetch = (index: number): Promise<Sources> | undefined => {
-    const sources = services[index] && readSources(reader, services[index], range, { ...options, treeBytes });
-    // If the caller stops first, nobody awaits this.
-    sources?.catch(() => {});
-    return sources;
-  };
-  for (let index = 0, next = fetch(0); next; index++) {
-    const sources = await next;
-    next = fetch(index + 1);
-    const selected = services[index];
+  for await (const { selected, ...sources } of sourcesOf(reader, scope, options)) {
     const part = await mergeSources(reader, selected.service.id, sources, options);
     yield { selected, ...(selected.scaleOf ? inWholeWeights(part) : part) };
   }

@@ -1,11 +1,14 @@
+import { groupBy } from '../../profile/lists.ts';
 import { ceilTo, DAY_MS, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { type Queries, StaleError } from '../database.ts';
 import { FINE_TOTALS_SPAN_MS, type TotalsFilter, totalledPart } from '../instance-totals.ts';
-import { readServiceSnapshot, type Service } from '../services.ts';
-import type { Stretch } from '../summaries.ts';
+import { readSnapshot, type Service } from '../services.ts';
+import type { Stretch, SummaryFilter } from '../summaries.ts';
 import type { Owners, WindowFilter } from '../windows.ts';
 import type { Reader } from './reader.ts';
 import { expiredBeforeMs, livesIn, type SelectedService } from './scope.ts';
+
+export type PlannedWindows = WindowFilter & { range: TimeRange; owners: Owners };
 
 /** Where one service's part of an answer comes from. Each selected window is in exactly one of these. */
 export interface Plan {
@@ -14,7 +17,7 @@ export interface Plan {
   /** Summaries hold the windows up to this one. */
   summarisedSerial: number;
   stretches: Stretch[];
-  windows: WindowFilter[];
+  windows: PlannedWindows[];
   totals: TotalsFilter[];
 }
 
@@ -55,7 +58,7 @@ function windowsBeside(
   range: TimeRange,
   edges: TimeRange[],
   doneSerial: number,
-): WindowFilter[] {
+): PlannedWindows[] {
   const base = { serviceId: service.id, owners };
   const atEdges = edges.map((edge) => ({ ...base, range: edge, throughSerial: doneSerial }));
   const pending = { ...base, range, afterSerial: doneSerial, throughSerial: service.lastSerial };
@@ -75,7 +78,7 @@ function planOf(selected: SelectedService, service: Service, range: TimeRange, o
     windows: [],
     totals: [],
   };
-  const allWindows = (owners: Owners): WindowFilter => ({
+  const allWindows = (owners: Owners): PlannedWindows => ({
     serviceId: service.id,
     owners,
     range,
@@ -107,26 +110,55 @@ function planOf(selected: SelectedService, service: Service, range: TimeRange, o
   return plan;
 }
 
-/** Plans one service's part, and runs `read` in the snapshot that the plan was made for. */
-export function withPlan<Result>(
+/** Plans a part for each service, and runs `read` in the snapshot that the plans were made for. */
+export function withPlans<Result>(
   reader: Reader,
-  selected: SelectedService,
+  services: SelectedService[],
   range: TimeRange,
   options: PlanOptions,
-  read: (sql: Queries, plan: Plan) => Promise<Result>,
+  read: (sql: Queries, plans: Plan[]) => Promise<Result>,
 ): Promise<Result> {
-  return readServiceSnapshot(reader.sql, selected.service.id, (sql, service) => {
-    const horizons = ['windowsFromMs', 'hoursFromMs', 'daysFromMs', 'totalsHourlyUntilMs'] as const;
-    // In a large fleet, some horizon is often moving. One that stays before the selected data changes nothing.
-    const dataFromMs = Math.max(range.fromMs, service.firstMs ?? 0);
-    if (horizons.some((horizon) => service[horizon] > Math.max(dataFromMs, selected.service[horizon]))) {
-      throw new StaleError('Retention moved on while the query was planned.');
-    }
-    if (!selected.scaleOf) return read(sql, planOf(selected, service, range, options));
-    // Averages are for the snapshots that there were when the service was selected.
-    const { lastSerial } = selected.service;
-    if (Math.max(service.summarisedSerial, service.totalledSerial) > lastSerial)
-      throw new StaleError('Newer snapshots were summarised while the query was planned.');
-    return read(sql, planOf(selected, { ...service, lastSerial }, range, options));
+  const ids = services.map(({ service }) => service.id);
+  return readSnapshot(reader.sql, ids, (sql, current) =>
+    read(
+      sql,
+      services.map((selected, index) => planOf(selected, plannable(selected, current[index], range), range, options)),
+    ),
+  );
+}
+
+/** The service as it is now, unless it has changed too much since it was selected. */
+function plannable(selected: SelectedService, service: Service, range: TimeRange): Service {
+  const horizons = ['windowsFromMs', 'hoursFromMs', 'daysFromMs', 'totalsHourlyUntilMs'] as const;
+  // In a large fleet, some horizon is often moving. One that stays before the selected data changes nothing.
+  const dataFromMs = Math.max(range.fromMs, service.firstMs ?? 0);
+  if (horizons.some((horizon) => service[horizon] > Math.max(dataFromMs, selected.service[horizon]))) {
+    throw new StaleError('Retention moved on while the query was planned.');
+  }
+  if (!selected.scaleOf) return service;
+  // Averages are for the snapshots that there were when the service was selected.
+  const { lastSerial } = selected.service;
+  if (Math.max(service.summarisedSerial, service.totalledSerial) > lastSerial)
+    throw new StaleError('Newer snapshots were summarised while the query was planned.');
+  return { ...service, lastSerial };
+}
+
+/** The worker keeps services in step, so the plans of a whole fleet need only a few filters. */
+export function summaryFilters(plans: Plan[]): SummaryFilter[] {
+  const withSummaries = plans.filter(({ stretches }) => stretches.length > 0);
+  return Array.from(groupBy(withSummaries, ({ stretches }) => JSON.stringify(stretches)).values(), (alike) => ({
+    serviceIds: alike.map(({ serviceId }) => serviceId),
+    groupIds: alike.flatMap(({ groupIds }) => groupIds),
+    stretches: alike[0].stretches,
+  }));
+}
+
+/** How many of the first items fit in a budget together. The first always does. */
+export function fittingCount<Item>(items: Item[], costOf: (item: Item) => number, budget: number): number {
+  let cost = 0;
+  const count = items.findIndex((item, index) => {
+    cost += costOf(item);
+    return index > 0 && cost > budget;
   });
+  return count < 0 ? items.length : count;
 }

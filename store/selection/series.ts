@@ -2,7 +2,7 @@ import { CallTree } from '../../profile/call-tree.ts';
 import type { NamedTree } from '../../profile/frame-table.ts';
 import type { Labels } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
-import { sum, tagValue } from '../../profile/model.ts';
+import { type FunctionInfo, sum, tagValue } from '../../profile/model.ts';
 import { isSnapshot } from '../../profile/profile-types.ts';
 import { POOL_TAG } from '../../profile/tags.ts';
 import { floorTo } from '../../profile/time.ts';
@@ -15,9 +15,9 @@ import { Buckets } from './buckets.ts';
 import { type Merger, mergeSources } from './merge.ts';
 import { overBudget } from './reader.ts';
 import { labelsFinder, type Scope, type SelectedService } from './scope.ts';
-import { type ReadSummary, readSources, type SourceOptions, treeSources } from './sources.ts';
+import { type ReadSummary, type ServiceSources, sourcesOf, treeSources } from './sources.ts';
 import { chooseStep, cutWindows } from './steps.ts';
-import { readSums } from './sums.ts';
+import { type Sums, sumsOf } from './sums.ts';
 
 export interface SeriesOptions {
   /** About the most buckets. */
@@ -39,6 +39,8 @@ class Filling {
   trimmed = 0;
   searched = 0;
   private points = 0;
+  /** By service id. */
+  private cut = new Map<number, WindowRow[]>();
 
   constructor(
     private readonly merger: Merger,
@@ -50,17 +52,23 @@ class Filling {
   async run(useTotals: boolean): Promise<this> {
     const { merger, scope, options } = this;
     const { reader, narrower } = merger;
+    const { stepMs } = this.buckets;
     const { pool, focus, function: inner } = narrower.narrowing;
     const isByPool = options.splitBy === 'pool';
     const needsStacks = options.filter || !narrower.needsNoStacks || (isByPool && (focus || inner));
     const trees = needsStacks && (options.filter ? { windowsOnly: true } : await treeSources(reader, scope, 'close'));
-    const cut = await cutWindows(reader, scope, this.buckets.stepMs);
-    for (const selected of scope.services) {
-      const moved = cut.get(selected.service.id) ?? [];
-      if (trees) await this.fromStacks(selected, moved, trees);
-      else if (isByPool || pool || focus || inner) await this.fromFrameTotals(selected, moved, narrower.required[0]);
-      else await this.fromCounts(selected, moved, useTotals);
-      await reader.checkpoint();
+    this.cut = await cutWindows(reader, scope, stepMs);
+    if (trees) {
+      for await (const sources of sourcesOf(reader, scope, { ...trees, stepMs })) await this.fromStacks(sources);
+    } else if (isByPool || pool || focus || inner) {
+      const holders = new Set<SelectedService>();
+      for (const selected of scope.services) if ((await this.framesIn(selected)).size > 0) holders.add(selected);
+      for (const [functions, services] of groupBy(scope.services, (selected) => holders.has(selected))) {
+        const all = sourcesOf(reader, { services, range: scope.range }, { functions, stepMs });
+        for await (const sources of all) await this.fromFrameTotals(sources);
+      }
+    } else {
+      for await (const sums of sumsOf(reader, scope, { stepMs, useTotals })) this.fromCounts(sums);
     }
     return this;
   }
@@ -81,35 +89,40 @@ class Filling {
     this.counts = sumCounts([this.counts], ...rows);
   }
 
-  private async fromCounts(selected: SelectedService, moved: WindowRow[], useTotals: boolean): Promise<void> {
+  private fromCounts({ selected, ofGroups, ofSeries }: Sums): void {
     const { buckets } = this;
     const nameOf = this.namer(selected);
-    const options = { stepMs: buckets.stepMs, useTotals };
-    const { ofGroups, ofSeries } = await readSums(this.merger.reader, selected, this.scope.range, options);
+    const moved = this.cut.get(selected.service.id) ?? [];
     for (const { ownerId, startMs, weight } of ofGroups) buckets.add(nameOf({ groupId: ownerId }), startMs, weight);
     for (const { ownerId, startMs, weight } of ofSeries) buckets.add(nameOf({ seriesId: ownerId }), startMs, weight);
     for (const window of moved) buckets.moveBack(nameOf(window), window.startMs, window.weight);
     this.count(ofGroups, ofSeries);
   }
 
-  /** The weight of the stacks that hold one frame or, with none given, that of each pool. Summaries have it exactly. */
-  private async fromFrameTotals(selected: SelectedService, moved: WindowRow[], frame?: string): Promise<void> {
+  /** The one frame that the narrowing requires or, if there is none, all pools. */
+  private async framesIn({ service }: SelectedService): Promise<Map<number, FunctionInfo>> {
+    const { reader, narrower } = this.merger;
+    return (await reader.caches.samples.names(service.id)).find(narrower.required[0]);
+  }
+
+  /** The weight of the stacks that hold each of those frames, which summaries have exactly. */
+  private async fromFrameTotals({ selected, summaries, windows }: ServiceSources): Promise<void> {
     const { buckets } = this;
     const { reader } = this.merger;
     const { samples } = reader.caches;
     const serviceId = selected.service.id;
     const nameOf = this.namer(selected);
-    const frames = (await samples.names(serviceId)).find(frame);
+    const moved = this.cut.get(serviceId) ?? [];
+    const frames = await this.framesIn(selected);
     const place = (action: Action, row: WindowRow | ReadSummary, totals: Map<number, number>): void => {
       for (const [number, total] of totals) {
         const info = frames.get(number);
         buckets[action](info && this.options.splitBy === 'pool' ? tagValue(info) : nameOf(row), row.startMs, total);
       }
-      if (frame === undefined) buckets[action]('', row.startMs, Math.max(0, row.weight - sum([...totals.values()])));
+      if (this.merger.narrower.required.length === 0)
+        buckets[action]('', row.startMs, Math.max(0, row.weight - sum([...totals.values()])));
     };
 
-    const options = { stepMs: buckets.stepMs, functions: frames.size > 0 };
-    const { summaries, windows } = await readSources(reader, selected, this.scope.range, options);
     for (const summary of summaries) {
       const totals = new Map<number, number>();
       const add = (number: number, _self: number, total: number): unknown =>
@@ -130,13 +143,12 @@ class Filling {
   }
 
   /** Narrows a tree for each point. */
-  private async fromStacks(selected: SelectedService, moved: WindowRow[], trees: SourceOptions): Promise<void> {
-    const { merger, scope, buckets } = this;
+  private async fromStacks({ selected, ...sources }: ServiceSources): Promise<void> {
+    const { merger, buckets } = this;
     const { stepMs } = buckets;
     const serviceId = selected.service.id;
     const nameOf = this.namer(selected);
-    const treeBytes = trees.treeBytes && trees.treeBytes / scope.services.length;
-    const sources = await readSources(merger.reader, selected, scope.range, { ...trees, treeBytes, stepMs });
+    const moved = this.cut.get(serviceId) ?? [];
     const stored = [...sources.summaries, ...sources.windows];
     for (const [action, all] of [
       ['add', stored],

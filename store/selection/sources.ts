@@ -1,16 +1,20 @@
 import { chunksOf, groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
-import type { TimeRange } from '../../profile/time.ts';
+import { type TimeRange, WINDOW_MS } from '../../profile/time.ts';
+import { sumCounts } from '../counts.ts';
 import type { Queries } from '../database.ts';
 import { holdsAtMost, listSummaries, readBlobs, type SummaryRow } from '../summaries.ts';
-import { listWindows, type WindowFilter, type WindowRow } from '../windows.ts';
-import { type Plan, type PlanOptions, withPlan } from './plan.ts';
+import { visitWindows, type WindowRow } from '../windows.ts';
+import { fittingCount, type Plan, type PlannedWindows, type PlanOptions, summaryFilters, withPlans } from './plan.ts';
 import { overBudget, type Reader } from './reader.ts';
 import { hasWindows, type Scope, type SelectedService } from './scope.ts';
 
 /** Windows of one service whose samples one query may read: a hundred JVMs for seven hours. */
-export const MAX_WINDOWS = 250_000;
+const MAX_WINDOWS = 250_000;
 const WINDOW_ROW_BYTES = 200;
+/** Small services are read together, up to these limits. */
+const SERVICES_A_READ = 100;
+const BYTES_A_READ = 4 << 20;
 const LEAST_TREE_BYTES = 1024;
 
 export interface SourceOptions extends PlanOptions {
@@ -30,23 +34,23 @@ export interface Sources {
   windows: WindowRow[];
 }
 
+export type ServiceSources = Sources & { selected: SelectedService };
+
 async function cachedBlobs(
   reader: Reader,
   sql: Queries,
-  serviceId: number,
   column: 'tree' | 'functions',
   wanted: (SummaryRow & { bytes: number })[],
 ): Promise<Uint8Array[]> {
   reader.checkMemory(sum(wanted.map(({ bytes }) => bytes)));
-  const keys = wanted.map((row) => [column, serviceId, row.spanMs, row.startMs, row.groupId, row.revision].join());
+  const keys = wanted.map((row) => [column, row.serviceId, row.spanMs, row.startMs, row.groupId, row.revision].join());
   const blobs = keys.map(
     (key, index) => reader.caches.blobs.get(key)?.subarray(0, wanted[index].bytes) ?? new Uint8Array(),
   );
   const missing = [...wanted.keys()].filter((index) => blobs[index].length < wanted[index].bytes);
-  for (const indexes of chunksOf(missing, 100)) {
+  for (const indexes of chunksOf(missing, 250)) {
     const read = await readBlobs(
       sql,
-      serviceId,
       column,
       indexes.map((index) => wanted[index]),
     );
@@ -70,8 +74,8 @@ function treeAllowances(summaries: SummaryRow[], treeBytes: number): (SummaryRow
 }
 
 /** A small summary has no blobs, since its windows are cheaper to read. These filters pick the windows of all such. */
-function windowsOfBare({ serviceId, summarisedSerial }: Plan, summaries: SummaryRow[]): WindowFilter[] {
-  const filterOf = (rows: SummaryRow[]): WindowFilter => ({
+function windowsOfBare({ serviceId, summarisedSerial }: Plan, summaries: SummaryRow[]): PlannedWindows[] {
+  const filterOf = (rows: SummaryRow[]): PlannedWindows => ({
     serviceId,
     owners: { groupIds: [...new Set(rows.map(({ groupId }) => groupId))] },
     range: {
@@ -97,51 +101,108 @@ function isBare({ treeBytes }: SummaryRow): boolean {
   return treeBytes === 0;
 }
 
-export function readSources(
+/** About how many windows the selected series have in the range. */
+export function seriesWindows(services: SelectedService[], range: TimeRange): number {
+  const series = services.flatMap((selected) => selected.series);
+  const livesMs = series.map(({ firstMs, lastMs }) => Math.min(lastMs, range.toMs) - Math.max(firstMs, range.fromMs));
+  return sum(livesMs.map((lifeMs) => Math.max(0, lifeMs))) / WINDOW_MS;
+}
+
+function scale({ selected, summaries, windows }: ServiceSources, wholeIds: Set<number>): void {
+  for (const row of selected.scaleOf ? [...summaries, ...windows] : []) {
+    const isOfSeries = 'seriesId' in row && !wholeIds.has(row.groupId);
+    row.scale = selected.scaleOf?.(
+      isOfSeries ? 'series' : 'group',
+      isOfSeries ? row.seriesId : row.groupId,
+      row.startMs,
+    );
+    row.weight *= row.scale ?? 1;
+  }
+}
+
+/** The sources of the first of these services: as many as are light enough to hold together. */
+function readTogether(
+  reader: Reader,
+  services: SelectedService[],
+  range: TimeRange,
+  options: SourceOptions,
+): Promise<ServiceSources[]> {
+  const { treeBytes = 0, functions, share } = options;
+  return withPlans(reader, services, range, options, async (sql, plans) => {
+    let listed: ReadSummary[] = [];
+    for (const filter of summaryFilters(plans)) listed = listed.concat(await listSummaries(sql, filter));
+    const byService = groupBy(listed, ({ serviceId }) => serviceId);
+    const candidates = plans.map((plan, index) => {
+      const rows = byService.get(plan.serviceId) ?? [];
+      const bare = treeBytes || functions ? rows.filter(isBare) : [];
+      const summaries = bare.length > 0 ? rows.filter((row) => !isBare(row)) : rows;
+      const filters = [...plan.windows, ...(bare.length > 0 ? windowsOfBare(plan, rows) : [])];
+      const bytes =
+        Math.min(treeBytes, sum(rows.map((row) => row.treeBytes))) +
+        sum(rows.map((row) => (functions ? row.functionsBytes : 0))) +
+        (sumCounts(bare).windows + seriesWindows([services[index]], range)) * WINDOW_ROW_BYTES;
+      return { plan, filters, bytes, selected: services[index], summaries, windows: [] as WindowRow[] };
+    });
+    const taken = candidates.slice(
+      0,
+      fittingCount(candidates, ({ bytes }) => bytes, BYTES_A_READ),
+    );
+
+    const windowsOf = new Map(taken.map(({ plan, windows }) => [plan.serviceId, windows]));
+    const filters = taken.flatMap((sources) => sources.filters.map((filter) => ({ ...filter, share })));
+    let count = 0;
+    await visitWindows(sql, filters, (window, { serviceId }) => {
+      if ((windowsOf.get(serviceId)?.push(window) ?? 0) > MAX_WINDOWS) {
+        const advice =
+          'Shorten the range, select fewer JVMs, or select by labels that JVMs share, which summaries answer.';
+        throw overBudget(`must read more than ${MAX_WINDOWS} windows of one service`, advice);
+      }
+      if (++count % 1000 === 0) reader.checkMemory(count * WINDOW_ROW_BYTES);
+    });
+    for (const sources of taken) scale(sources, new Set(sources.plan.groupIds));
+
+    const summaries = taken.flatMap((sources) => sources.summaries);
+    const wanted = {
+      tree: treeBytes ? taken.flatMap((sources) => treeAllowances(sources.summaries, treeBytes)) : [],
+      functions: functions ? summaries.map((row) => ({ ...row, bytes: row.functionsBytes })) : [],
+    };
+    for (const column of ['tree', 'functions'] as const) {
+      const blobs = await cachedBlobs(reader, sql, column, wanted[column]);
+      for (const [index, blob] of blobs.entries()) summaries[index][column] = blob;
+    }
+    return taken;
+  });
+}
+
+/** Each service's sources, which share `treeBytes`. The next ones arrive while the caller works on these. */
+export async function* sourcesOf(
+  reader: Reader,
+  { services, range }: Pick<Scope, 'services' | 'range'>,
+  options: SourceOptions,
+): AsyncGenerator<ServiceSources> {
+  const treeBytes = options.treeBytes && options.treeBytes / services.length;
+  const fetch = (first: number, count: number): Promise<ServiceSources[]> | undefined => {
+    if (first === services.length) return undefined;
+    const some = readTogether(reader, services.slice(first, first + count), range, { ...options, treeBytes });
+    // If the caller stops first, nobody awaits this.
+    some.catch(() => {});
+    return some;
+  };
+  for (let first = 0, next = fetch(0, SERVICES_A_READ); next; ) {
+    const some: ServiceSources[] = await next;
+    first += some.length;
+    next = fetch(first, Math.min(SERVICES_A_READ, 2 * some.length));
+    yield* some;
+  }
+}
+
+export async function readSources(
   reader: Reader,
   selected: SelectedService,
   range: TimeRange,
   options: SourceOptions,
 ): Promise<Sources> {
-  return withPlan(reader, selected, range, options, async (sql, plan) => {
-    const { serviceId, stretches, groupIds } = plan;
-    const listed: ReadSummary[] = await listSummaries(sql, serviceId, stretches, groupIds);
-    const needsBlobs = Boolean(options.treeBytes || options.functions);
-    const summaries = needsBlobs ? listed.filter((row) => !isBare(row)) : listed;
-    let windows: WindowRow[] = [];
-    for (const filter of [...plan.windows, ...(needsBlobs ? windowsOfBare(plan, listed) : [])]) {
-      windows = windows.concat(
-        await listWindows(sql, { ...filter, share: options.share }, MAX_WINDOWS + 1 - windows.length),
-      );
-      if (windows.length > MAX_WINDOWS) {
-        const advice =
-          'Shorten the range, select fewer JVMs, or select by labels that JVMs share, which summaries answer.';
-        throw overBudget(`must read more than ${MAX_WINDOWS} windows of one service`, advice);
-      }
-      reader.checkMemory(windows.length * WINDOW_ROW_BYTES);
-    }
-    if (selected.scaleOf) {
-      const wholeIds = new Set(groupIds);
-      for (const row of [...summaries, ...windows]) {
-        const isOfSeries = 'seriesId' in row && !wholeIds.has(row.groupId);
-        row.scale = selected.scaleOf(
-          isOfSeries ? 'series' : 'group',
-          isOfSeries ? row.seriesId : row.groupId,
-          row.startMs,
-        );
-        row.weight *= row.scale;
-      }
-    }
-    const wanted = {
-      tree: options.treeBytes ? treeAllowances(summaries, options.treeBytes) : [],
-      functions: options.functions ? summaries.map((row) => ({ ...row, bytes: row.functionsBytes })) : [],
-    };
-    for (const column of ['tree', 'functions'] as const) {
-      const blobs = await cachedBlobs(reader, sql, serviceId, column, wanted[column]);
-      for (const [index, blob] of blobs.entries()) summaries[index][column] = blob;
-    }
-    return { summaries, windows };
-  });
+  return (await readTogether(reader, [selected], range, options))[0];
 }
 
 /** Whether windows remain for the whole selection, and summaries would stand in for no more than `limit` of them. */

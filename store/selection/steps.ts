@@ -1,5 +1,4 @@
 import { groupBy } from '../../profile/lists.ts';
-import { sum } from '../../profile/model.ts';
 import { isSnapshot } from '../../profile/profile-types.ts';
 import { DAY_MS, HOUR_MS, joined, MINUTE_MS, SECOND_MS, type TimeRange, WINDOW_MS } from '../../profile/time.ts';
 import { changeTimesMs } from '../control/changes.ts';
@@ -9,21 +8,13 @@ import type { WindowRow } from '../windows.ts';
 import { stepFor } from './buckets.ts';
 import type { Reader } from './reader.ts';
 import { hasJvmDetail, hasWindows, type Scope, seriesChoiceOf } from './scope.ts';
-import { fitsInWindows } from './sources.ts';
+import { fitsInWindows, seriesWindows } from './sources.ts';
 
 /** Most windows to read for a finer step than summaries or totals give: when adding up counts, and when reading samples. */
 const FINE_SUM_WINDOWS = 50_000;
 const FINE_SAMPLE_WINDOWS = 2000;
 /** A change of rules reaches the JVMs within this, and an expiry may be logged this much later. */
 const CHANGE_TRAVELS_MS = 15 * SECOND_MS;
-
-/** How long the selected series live in the range, in windows. */
-function seriesWindows({ services, range }: Scope): number {
-  const series = services.flatMap((selected) => selected.series);
-  return (
-    sum(series.map(({ firstMs, lastMs }) => Math.min(lastMs, range.toMs) - Math.max(firstMs, range.fromMs))) / WINDOW_MS
-  );
-}
 
 /** The shortest step that holds whole windows. In steps of 10 s, a client that sends every 15 s would read half too high. */
 async function windowGrainMs({ sql }: Reader, scope: Scope): Promise<number> {
@@ -42,7 +33,8 @@ export async function chooseStep(
   const { services, range } = scope;
   const expiredGrainMs = hasWindows(scope) ? 1 : hasJvmDetail(scope) ? HOUR_MS : DAY_MS;
   const hasSeries = services.some(({ series }) => series.length > 0);
-  const useTotals = !readsSamples && hasSeries && (expiredGrainMs > 1 || seriesWindows(scope) > FINE_SUM_WINDOWS);
+  const useTotals =
+    !readsSamples && hasSeries && (expiredGrainMs > 1 || seriesWindows(scope.services, scope.range) > FINE_SUM_WINDOWS);
   const hasHourlyTotals = services.some(({ service }) => range.fromMs < service.totalsHourlyUntilMs);
   const grainMs = Math.max(expiredGrainMs, useTotals ? (hasHourlyTotals ? HOUR_MS : FINE_TOTALS_SPAN_MS) : 1);
   // In a shorter step, only some of the processes would have reported a snapshot.
@@ -60,7 +52,8 @@ async function stretchesWithCuts(reader: Reader, scope: Scope, stepMs: number): 
   const { range } = scope;
   const isSmall =
     stepMs < MINUTE_MS ||
-    (seriesWindows(scope) <= FINE_SUM_WINDOWS && (await fitsInWindows(reader, scope, FINE_SUM_WINDOWS)));
+    (seriesWindows(scope.services, scope.range) <= FINE_SUM_WINDOWS &&
+      (await fitsInWindows(reader, scope, FINE_SUM_WINDOWS)));
   if (isSmall) return [range];
   const around = ({ fromMs, toMs }: TimeRange): TimeRange => ({
     fromMs: fromMs - CHANGE_TRAVELS_MS,

@@ -1,18 +1,24 @@
+import { groupBy } from '../../profile/lists.ts';
 import { roundKeepingSum } from '../../profile/snapshots.ts';
-import type { TimeRange } from '../../profile/time.ts';
-import type { BucketCounts } from '../counts.ts';
+import { floorTo, type TimeRange } from '../../profile/time.ts';
+import { type BucketCounts, sumCounts } from '../counts.ts';
 import { sumInstanceTotals } from '../instance-totals.ts';
 import { sumSummaries } from '../summaries.ts';
-import { sumWindows } from '../windows.ts';
-import { type PlanOptions, withPlan } from './plan.ts';
+import { visitWindows } from '../windows.ts';
+import { fittingCount, type PlanOptions, summaryFilters, withPlans } from './plan.ts';
 import { overBudget, type Reader } from './reader.ts';
-import type { SelectedService } from './scope.ts';
+import type { Scope, SelectedService } from './scope.ts';
 
 /** Series times buckets, in one service. */
 const MAX_SUMS = 1_000_000;
 const SUM_ROW_BYTES = 100;
+/** Services are read together while they cannot have more. */
+const ROWS_A_READ = 250_000;
+
+type SumOptions = PlanOptions & { stepMs: number };
 
 export interface Sums {
+  selected: SelectedService;
   ofGroups: BucketCounts[];
   ofSeries: BucketCounts[];
 }
@@ -26,29 +32,83 @@ function average({ ofGroups, ofSeries }: Sums, scaleOf: NonNullable<SelectedServ
   for (const [index, weight] of roundKeepingSum(weights).entries()) rows[index].weight = weight;
 }
 
-/** One service's counts in buckets of `stepMs`, added up by Postgres without reading any sample. */
-export function readSums(
+/** The counts of some services, in one snapshot and a few statements. */
+function sumTogether(
+  reader: Reader,
+  services: SelectedService[],
+  range: TimeRange,
+  options: SumOptions,
+): Promise<Sums[]> {
+  const { stepMs } = options;
+  return withPlans(reader, services, range, options, async (sql, plans) => {
+    const all = services.map((selected): Sums => ({ selected, ofGroups: [], ofSeries: [] }));
+    const lists = {
+      groupId: new Map(all.flatMap(({ selected, ofGroups }) => selected.wholeGroups.map(({ id }) => [id, ofGroups]))),
+      seriesId: new Map(all.flatMap(({ selected, ofSeries }) => selected.series.map(({ id }) => [id, ofSeries]))),
+    };
+    let count = 0;
+    const add = (owner: keyof typeof lists, row: BucketCounts): void => {
+      lists[owner].get(row.ownerId)?.push(row);
+      if (++count > MAX_SUMS)
+        throw overBudget(`has more than ${MAX_SUMS} points`, 'Ask for fewer points, or fewer series.');
+      if (count % 1000 === 0) reader.checkMemory(count * SUM_ROW_BYTES);
+    };
+    for (const filter of summaryFilters(plans)) {
+      for (const row of await sumSummaries(sql, filter, stepMs, MAX_SUMS + 1)) add('groupId', row);
+    }
+    for (const filters of groupBy(
+      plans.flatMap(({ totals }) => totals),
+      ({ range }) => JSON.stringify(range),
+    ).values()) {
+      for (const row of await sumInstanceTotals(sql, filters, stepMs, MAX_SUMS + 1)) add('seriesId', row);
+    }
+    const rows = { groupId: new Map<number, BucketCounts[]>(), seriesId: new Map<number, BucketCounts[]>() };
+    await visitWindows(
+      sql,
+      plans.flatMap(({ windows }) => windows),
+      (window, { owners }) => {
+        const owner = owners && 'seriesIds' in owners ? 'seriesId' : 'groupId';
+        const startMs = floorTo(window.startMs, stepMs);
+        const ofOwner = rows[owner].get(window[owner]) ?? [];
+        const bucket = (startMs - floorTo(range.fromMs, stepMs)) / stepMs;
+        if (!ofOwner[bucket]) {
+          ofOwner[bucket] = { ...sumCounts(), ownerId: window[owner], startMs };
+          rows[owner].set(window[owner], ofOwner);
+          add(owner, ofOwner[bucket]);
+        }
+        const row = ofOwner[bucket];
+        row.windows++;
+        row.samples += window.samples;
+        row.failedSamples += window.failedSamples;
+        row.weight += window.weight;
+      },
+    );
+    for (const sums of all) if (sums.selected.scaleOf) average(sums, sums.selected.scaleOf);
+    return all;
+  });
+}
+
+/** Each service's counts in buckets of `stepMs`, without reading any sample. A bucket may have several rows. */
+export async function* sumsOf(
+  reader: Reader,
+  { services, range }: Pick<Scope, 'services' | 'range'>,
+  options: SumOptions,
+): AsyncGenerator<Sums> {
+  const buckets = (range.toMs - range.fromMs) / options.stepMs + 2;
+  const mostRows = ({ wholeGroups, series }: SelectedService): number => (wholeGroups.length + series.length) * buckets;
+  for (let rest = services; rest.length > 0; ) {
+    const count = fittingCount(rest, mostRows, ROWS_A_READ);
+    yield* await sumTogether(reader, rest.slice(0, count), range, options);
+    rest = rest.slice(count);
+    await reader.checkpoint();
+  }
+}
+
+export async function readSums(
   reader: Reader,
   selected: SelectedService,
   range: TimeRange,
-  options: PlanOptions & { stepMs: number },
+  options: SumOptions,
 ): Promise<Sums> {
-  return withPlan(reader, selected, range, options, async (sql, plan) => {
-    const sums: Sums = { ofGroups: [], ofSeries: [] };
-    const add = async (owner: keyof Sums, read: Promise<BucketCounts[]>): Promise<void> => {
-      sums[owner] = sums[owner].concat(await read);
-      if (sums[owner].length > MAX_SUMS)
-        throw overBudget(`has more than ${MAX_SUMS} points`, 'Ask for fewer points, or fewer series.');
-      reader.checkMemory(sums[owner].length * SUM_ROW_BYTES);
-    };
-    await add('ofGroups', sumSummaries(sql, plan, options.stepMs, MAX_SUMS + 1));
-    for (const filter of plan.totals)
-      await add('ofSeries', sumInstanceTotals(sql, filter, options.stepMs, MAX_SUMS + 1));
-    for (const filter of plan.windows) {
-      const owner = filter.owners && 'seriesIds' in filter.owners ? 'ofSeries' : 'ofGroups';
-      await add(owner, sumWindows(sql, filter, options.stepMs, MAX_SUMS + 1));
-    }
-    if (selected.scaleOf) average(sums, selected.scaleOf);
-    return sums;
-  });
+  return (await sumTogether(reader, [selected], range, options))[0];
 }

@@ -9,7 +9,9 @@ import { ProfileSchema } from '../../proto/gen/outside/pprof_pb.ts';
 import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { decodeTree, encodeTree } from '../../store/codecs/tree.ts';
+import { connect } from '../../store/database.ts';
 import { MAX_SERIES } from '../../store/selection/match.ts';
+import { Reader } from '../../store/selection/reader.ts';
 import { namedStack, narrowings, plainlyNarrowed } from '../support/narrowing.ts';
 import { Postgres } from '../support/postgres.ts';
 import { plainTotals, SEEDED } from '../support/stacks.ts';
@@ -314,3 +316,40 @@ test('one pod is found among more series than a query may list, and a new minute
   });
   expect(count).toBe(1);
 }, 60_000);
+
+test('counts and summaries of many services take no more statements than those of a few', async () => {
+  const url = await postgres.createDatabase();
+  const store = await Store.create({ createDatabase: async () => url });
+  let statements = 0;
+  const sql = connect({ url }, 1);
+  sql.options.debug = () => statements++;
+  onTestFinished(() => Promise.all([store.sql.end(), sql.end()]));
+  const add = (service, minute) =>
+    store.write([{ service, labels: { pod: 'p' }, startMs: baseMs + minute * MINUTE_MS, stacks: [[['work'], 1]] }]);
+  const names = Array.from({ length: 24 }, (_, index) => `s${index}`);
+  for (const name of names) for (const minute of [0.2, 5]) await add(name, minute);
+  await store.work(Date.now());
+  for (const name of names) await add(name, 7);
+
+  const { caches } = store.reader();
+  const statementsFor = async (view, selector, count) => {
+    statements = 0;
+    const query = `cpu{${selector}service_name=~"${names.slice(0, count).join('|')}"}`;
+    const parameters = { query, from: String(baseMs + 1000), to: firstHour.to, ...SIZES };
+    const { total } = await views[view](new Reader(sql, caches, 1 << 28, () => false), parameters);
+    expect(total).toBe(3 * count);
+    return statements;
+  };
+  await statementsFor('services', '', 1);
+  for (const [view, selector] of [
+    ['services', ''],
+    ['timeline', ''],
+    ['timeline', 'pod="p",'],
+  ]) {
+    const few = await statementsFor(view, selector, 2);
+    expect([few > 5, await statementsFor(view, selector, 24)]).toEqual([true, few]);
+  }
+  // A table reads samples, which are each service's own: one statement for its windows.
+  await statementsFor('functions', '', 24);
+  expect((await statementsFor('functions', '', 24)) - (await statementsFor('functions', '', 2))).toBe(22);
+});
