@@ -2,7 +2,8 @@ import { isWarmUp } from '../../profile/compare/design.ts';
 import { UserError } from '../../profile/errors.ts';
 import { INSTANCE_LABEL, labelValue } from '../../profile/labels.ts';
 import { chunksOf, groupBy } from '../../profile/lists.ts';
-import { isSnapshot, sum } from '../../profile/model.ts';
+import { sum } from '../../profile/model.ts';
+import { isSnapshot, profileType } from '../../profile/profile-types.ts';
 import type { Matcher } from '../../profile/selector.ts';
 import { floorTo, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { listGroups, listSeries, type Series } from '../catalog.ts';
@@ -34,8 +35,6 @@ interface SeriesCounts extends Counts {
   endMs: number;
 }
 
-/** The agent writes no window of these types while nothing happens, so the JVM's CPU windows tell how long it ran. */
-const SPARSE_TYPES = ['wall', 'alloc', 'lock', 'calls'];
 const MAX_CPU_SERIES = 200_000;
 const MAX_WARM_UP_WINDOWS = 250_000;
 /** Bounds the windows that are listed at once. */
@@ -136,7 +135,7 @@ export function countJvmRuns(
 ): Promise<Jvm[]> {
   return readSnapshot(pool, [serviceId], async (sql, [service]) => {
     const runs = await countRuns(sql, service, series, range);
-    if (SPARSE_TYPES.includes(type)) {
+    if (profileType(type).isSparse) {
       const cpu = await cpuSeriesOf(sql, serviceId, range, [instanceMatcher(runs)]);
       for (const [name, { durationMs, endMs }] of await countRuns(sql, service, cpu, range)) {
         const jvm = runs.get(name);

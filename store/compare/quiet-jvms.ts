@@ -1,12 +1,10 @@
 import { someOf } from '../../profile/compare/design.ts';
 import { INSTANCE_LABEL, labelValue } from '../../profile/labels.ts';
+import { profileType } from '../../profile/profile-types.ts';
 import type { Query } from '../../profile/selector.ts';
 import type { Sql } from '../database.ts';
 import type { Service } from '../services.ts';
 import { type Census, countJvmRuns, cpuSeriesOf, withoutWarmUp } from './census.ts';
-
-/** A JVM may well do none of these in a whole range. One with no `wall` or `calls` was not asked for them. */
-const TYPES_THAT_CAN_BE_ZERO = ['alloc', 'lock'];
 
 /** If the census is of only some of the JVMs that have windows: the others, and the share that it holds. */
 export interface Uncounted {
@@ -22,7 +20,7 @@ export async function quietDurationsMs(
   { jvms, range, warmUpMs }: Census,
   { instances, countedShare }: Uncounted = { instances: [], countedShare: 1 },
 ): Promise<number[]> {
-  if (!TYPES_THAT_CAN_BE_ZERO.includes(type)) return [];
+  if (!profileType(type).canBeZero) return [];
   const heard = new Set(['', ...instances, ...jvms.map(({ instance }) => instance)]);
   // Only an agent says when its JVM started. An import of one type says nothing of the others.
   const quiet = (await cpuSeriesOf(sql, service.id, range, matchers)).filter(

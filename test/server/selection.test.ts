@@ -11,7 +11,7 @@ import { expire } from '../../services/worker/expire.ts';
 import { decodeTree, encodeTree } from '../../store/codecs/tree.ts';
 import { connect } from '../../store/database.ts';
 import { MAX_SERIES } from '../../store/selection/match.ts';
-import { Reader } from '../../store/selection/reader.ts';
+import { Caches, Reader } from '../../store/selection/reader.ts';
 import { namedStack, narrowings, plainlyNarrowed } from '../support/narrowing.ts';
 import { Postgres } from '../support/postgres.ts';
 import { plainTotals, SEEDED } from '../support/stacks.ts';
@@ -331,7 +331,7 @@ test('counts and summaries of many services take no more statements than those o
   await store.work(Date.now());
   for (const name of names) await add(name, 7);
 
-  const { caches } = store.reader();
+  const caches = new Caches(sql, 64 << 20);
   const statementsFor = async (view, selector, count) => {
     statements = 0;
     const query = `cpu{${selector}service_name=~"${names.slice(0, count).join('|')}"}`;

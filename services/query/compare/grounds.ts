@@ -2,7 +2,7 @@ import { areEnough, LEAST_BLOCKS, LEAST_JVMS } from '../../../profile/compare/de
 import type { Method } from '../../../profile/compare/model.ts';
 import { ASSUMED_SPREAD } from '../../../profile/compare/noise.ts';
 import { MODE_LABEL } from '../../../profile/labels.ts';
-import { isSnapshot } from '../../../profile/model.ts';
+import { isSnapshot } from '../../../profile/profile-types.ts';
 import { SECOND_MS } from '../../../profile/time.ts';
 import type { Census } from '../../../store/compare/census.ts';
 import { isTimed, type ReadSide } from '../../../store/compare/side-reader.ts';

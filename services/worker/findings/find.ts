@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { SAMPLERS } from '../../../profile/profile-types.ts';
 import { listGroups } from '../../../store/catalog.ts';
 import { StaleError } from '../../../store/database.ts';
 import { Caches, Reader } from '../../../store/selection/reader.ts';
@@ -7,7 +8,7 @@ import type { Stores } from '../pending.ts';
 import { watchJvms } from './outliers.ts';
 import { watchReleases } from './releases.ts';
 
-const WATCHED_TYPES = ['cpu', 'wall', 'alloc', 'lock'];
+const WATCHED_TYPES = SAMPLERS.map(({ name }) => name);
 
 export interface FindJob {
   serviceId: number;
