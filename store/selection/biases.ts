@@ -1,13 +1,15 @@
 import { quote } from '../../profile/errors.ts';
 import { ATTACHED_LATE_LABEL, JAVA_VERSION_LABEL, type Labels, labelValue, MODE_LABEL } from '../../profile/labels.ts';
+import { SAMPLERS } from '../../profile/profile-types.ts';
 import { MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { type Group, listLabelSets } from '../catalog.ts';
-import type { Reader } from './reader.ts';
+import type { Service } from '../services.ts';
+import type { Caches, Reader } from './reader.ts';
 import { livesIn, type SelectedService, type Setup } from './scope.ts';
 
 const SETUP_LABELS = [MODE_LABEL, JAVA_VERSION_LABEL, ATTACHED_LATE_LABEL];
 /** The agent writes no window of these types where it sees nothing, so only `cpu` tells which JVMs there were. */
-export const TYPES_BESIDE_CPU = ['alloc', 'lock', 'wall'];
+export const TYPES_BESIDE_CPU = SAMPLERS.filter(({ isSparse }) => isSparse).map(({ name }) => name);
 const VIRTUAL_THREAD_FRAMES = ['[virtual thread]', 'java.lang.VirtualThread.run'];
 const MAX_NAMED = 3;
 
@@ -114,6 +116,19 @@ const UNSEEN_ON_VIRTUAL_THREADS: Record<string, string> = {
   wall: 'They count only while they are on a carrier, so most of their waits are missing.',
 };
 
+/** The answer is kept, since a fleet's list would otherwise read the names of every service each time. */
+async function hasVirtualThreads(
+  { samples, virtualThreads }: Caches,
+  { id, functionCount }: Service,
+): Promise<boolean> {
+  const known = virtualThreads.get(id);
+  if (known?.functionCount === functionCount || known?.isSeen) return known.isSeen;
+  const index = await samples.keys(id);
+  const isSeen = VIRTUAL_THREAD_FRAMES.some((name) => index.numberOf(name) > 0);
+  virtualThreads.set(id, { functionCount, isSeen });
+  return isSeen;
+}
+
 /** What is missing from one of `TYPES_BESIDE_CPU`, given the setups of its own series and those of `cpu`. */
 export async function blindSpotWarnings(
   { caches }: Reader,
@@ -139,10 +154,10 @@ export async function blindSpotWarnings(
   }
   const unseen = UNSEEN_ON_VIRTUAL_THREADS[type];
   const able = unseen ? [...own, ...ofCpu].filter((setup) => setup.mode === 'async' && jdkOf(setup) >= 19) : [];
+  const ableIds = new Set(able.map(({ serviceId }) => serviceId));
   const users: number[] = [];
-  for (const serviceId of new Set(able.map((setup) => setup.serviceId))) {
-    const index = await caches.samples.keys(serviceId);
-    if (VIRTUAL_THREAD_FRAMES.some((name) => index.numberOf(name) > 0)) users.push(serviceId);
+  for (const { service } of services) {
+    if (ableIds.delete(service.id) && (await hasVirtualThreads(caches, service))) users.push(service.id);
   }
   if (users.length > 0) warnings.push(`There are virtual threads in ${namesOf(users)}. ${unseen}`);
   return warnings;
