@@ -72,7 +72,7 @@ export class ProfileBuilder {
   }
 
   /** Where a stack is in the profile. A new one has no samples yet. */
-  stackIndex(frames: number[]): number {
+  stackIndex(frames: number[] | Int32Array): number {
     const stack = this.wellFormed(frames);
     this.sampledFrames += stack.length / 2;
     checkLimit(this.sampledFrames, MAX_SAMPLED_FRAMES, 'frames');
@@ -93,8 +93,8 @@ export class ProfileBuilder {
   }
 
   /** A large profile keeps its stacks in shared typed arrays: half the size, and no work for the collector. */
-  private copyOf(stack: number[]): Stack {
-    if (this.distinctFrames < SLAB_NUMBERS) return stack.slice();
+  private copyOf(stack: number[] | Int32Array): Stack {
+    if (this.distinctFrames < SLAB_NUMBERS) return Array.from(stack);
     if (this.slab.length < stack.length) this.slab = new Int32Array(SLAB_NUMBERS);
     const copy = this.slab.subarray(0, stack.length);
     copy.set(stack);
@@ -103,7 +103,7 @@ export class ProfileBuilder {
   }
 
   /** Gives every stack a function to hold its self weight, and cuts an overdeep one at its root end. */
-  private wellFormed(frames: number[]): number[] {
+  private wellFormed(frames: number[] | Int32Array): number[] | Int32Array {
     const { functions } = this.profile;
     const start = frames.length > 0 && functions[frames[0]].kind === 'thread' ? 2 : 0;
     if (frames.length > MAX_STACK_DEPTH * 2) {

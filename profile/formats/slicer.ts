@@ -1,7 +1,7 @@
 import { UserError } from '../errors.ts';
 import type { Labels } from '../labels.ts';
 import type { Profile, StackTable } from '../model.ts';
-import { PairTable } from '../pair-table.ts';
+import { PairTable, withRoom } from '../pair-table.ts';
 import { WINDOW_MS } from '../time.ts';
 import type { Slice } from './imported.ts';
 
@@ -21,8 +21,10 @@ export class Slicer {
   private slices = new PairTable();
   /** Pairs of a slice and a stack. */
   private entries = new PairTable();
-  private counts: number[] = [];
-  private weights: number[] = [];
+  /** The count and the weight of each entry. */
+  private sums = new Float64Array();
+  /** For each stack, one more than its latest entry. Its next sample is usually of the same slice. */
+  private latestEntries = new Int32Array();
 
   constructor(private readonly durationMs: number) {}
 
@@ -69,10 +71,10 @@ export class Slicer {
       }
       const [own, position] = [ownIndexes[stack], --sizes[slice]];
       slices[slice].stacks[position] = own;
-      slices[slice].counts[position] = this.counts[entry];
-      slices[slice].weights[position] = this.weights[entry];
-      profile.counts[own] += this.counts[entry];
-      profile.weights[own] += this.weights[entry];
+      slices[slice].counts[position] = this.sums[2 * entry];
+      slices[slice].weights[position] = this.sums[2 * entry + 1];
+      profile.counts[own] += this.sums[2 * entry];
+      profile.weights[own] += this.sums[2 * entry + 1];
     }
     return { profile, slices: slices.sort((a, b) => a.offsetMs - b.offsetMs) };
   }
@@ -82,23 +84,33 @@ export class Slicer {
   }
 
   private put(offsetMs: number, labelSet: number, stack: number, count: number, weight: number): void {
-    const entry = this.entries.intern(this.slices.intern(this.stepAt(offsetMs), labelSet), stack);
-    this.counts[entry] = (this.counts[entry] ?? 0) + count;
-    this.weights[entry] = (this.weights[entry] ?? 0) + weight;
+    const slice = this.slices.intern(this.stepAt(offsetMs), labelSet);
+    let entry = stack < this.latestEntries.length ? this.latestEntries[stack] - 1 : -1;
+    if (entry < 0 || this.entries.firsts[entry] !== slice) {
+      entry = this.entries.intern(slice, stack);
+      this.sums = withRoom(this.sums, 2 * this.entries.size);
+      this.latestEntries = withRoom(this.latestEntries, stack + 1);
+      this.latestEntries[stack] = entry + 1;
+    }
+    this.sums[2 * entry] += count;
+    this.sums[2 * entry + 1] += weight;
   }
 
   private widen(): void {
-    const { stepMs, slices, entries, counts, weights } = this;
+    const { stepMs, slices, entries, sums } = this;
     this.stepMs *= STEP_FACTORS[this.widenings++] ?? 2;
-    [this.slices, this.entries, this.counts, this.weights] = [new PairTable(), new PairTable(), [], []];
+    this.slices = new PairTable();
+    this.entries = new PairTable();
+    this.sums = new Float64Array();
+    this.latestEntries.fill(0);
     for (let entry = 0; entry < entries.size; entry++) {
       const slice = entries.firsts[entry];
       this.put(
         slices.firsts[slice] * stepMs,
         slices.seconds[slice],
         entries.seconds[entry],
-        counts[entry],
-        weights[entry],
+        sums[2 * entry],
+        sums[2 * entry + 1],
       );
     }
   }

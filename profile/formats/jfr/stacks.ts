@@ -12,6 +12,8 @@ import type { Row } from './values.ts';
 const NO_TAG = -1;
 /** What async-profiler and its forks give as the signature of a function that is not Java. */
 const NATIVE_DESCRIPTOR = '()L;';
+/** A stack is gathered here from its leaf, backwards. It has room for a frame too many, a cut's marker and two tags. */
+const STACK = new Int32Array(2 * (MAX_STACK_DEPTH + 4));
 
 /** Gives the functions of a whole recording their indexes in its profile. Every chunk names them anew. */
 export class FunctionIndexes {
@@ -39,6 +41,7 @@ export class ChunkStacks {
   /** Pairs of a stack trace's position and a pair of tags, and the stack that each makes. */
   private readonly taggedTraces = new PairTable();
   private readonly stackIndexes: number[] = [];
+  private rootAt = 0;
   private frameNumbers = new Float64Array();
 
   constructor(
@@ -92,14 +95,19 @@ export class ChunkStacks {
   }
 
   private newStack(thread: number, trace: Place | undefined, leafClass: number): number {
-    // Gathered leaf first and line before function, then reversed.
-    const frames = leafClass === NO_TAG ? [] : [0, leafClass];
-    if (trace) this.addFrames(this.chunk.rowAt(trace), frames);
-    if (thread !== NO_TAG) frames.push(0, thread);
-    return this.builder.stackIndex(frames.reverse());
+    this.rootAt = STACK.length;
+    if (leafClass !== NO_TAG) this.addCaller(leafClass, 0);
+    if (trace) this.addFrames(this.chunk.rowAt(trace));
+    if (thread !== NO_TAG) this.addCaller(thread, 0);
+    return this.builder.stackIndex(STACK.subarray(this.rootAt));
   }
 
-  private addFrames(trace: Row, frames: number[]): void {
+  private addCaller(functionIndex: number, line: number): void {
+    STACK[--this.rootAt] = line;
+    STACK[--this.rootAt] = functionIndex;
+  }
+
+  private addFrames(trace: Row): void {
     const isTruncated = trace.number('truncated') !== 0;
     const place = this.chunk.placeOf(trace, trace.indexOf('frames'));
     if (!place) return;
@@ -127,10 +135,10 @@ export class ChunkStacks {
         method = this.methods.get(frame.values[methodAt]) ?? this.newMethod(frame, methodAt);
         if (isAllVarints) this.recentMethods.set(numbers[methodAt], 0, 0, method);
       }
-      frames.push(line > 0 && line < 2 ** 31 ? line | 0 : 0, method);
+      this.addCaller(method, line > 0 && line < 2 ** 31 ? line | 0 : 0);
     }
     this.chunk.budget.spend(input.position - place.position);
-    if (isTruncated) frames.push(0, this.builder.functionIndex(TRUNCATED));
+    if (isTruncated) this.addCaller(this.builder.functionIndex(TRUNCATED), 0);
   }
 
   private newMethod(frame: Row, methodAt: number): number {
