@@ -80,7 +80,7 @@ async function replay(recording: Recording): Promise<{ totals: string[]; parts: 
 
 function describe(recording: Recording): (string | number)[] {
   const { name, windows, stacks, functions } = recording;
-  const { newShare, suffixFrames } = noveltyOf(warmWindows(recording), stacks);
+  const { newShare, suffixFrames } = noveltyOf(warmWindows(recording));
   const seconds = (windows[windows.length - 1].startMs - windows[0].startMs + windows[0].durationMs) / 1000;
   const cpuShare = samplesOf(windows.filter(({ type }) => type === 'cpu')) / samplesOf(windows);
   return [

@@ -56,7 +56,7 @@ async function measure(release: Release, jvmCount: number): Promise<{ samples: n
 /** Sends a minute of `--jvms` that run javac, where most samples bring a new stack, and of a tenth as many. */
 export async function run({ quick, jvms = quick ? 10 : 400 }: BenchOptions): Promise<void> {
   const release = new Release(await recordingFor('javac', quick));
-  const { newShare } = noveltyOf(warmWindows(release.recording), release.recording.stacks);
+  const { newShare } = noveltyOf(warmWindows(release.recording));
   const few = await measure(release, Math.ceil(jvms / GROWTH));
   const many = await measure(release, Math.ceil(jvms / GROWTH) * GROWTH);
   const sizes = [few, many].map(({ samples }) => `About ${Math.round((samples * newShare) / 1000)},000 new stacks`);

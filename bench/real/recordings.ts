@@ -152,7 +152,7 @@ export function warmWindows({ windows }: Recording): RecordedWindow[] {
 }
 
 /** New stacks for each sample, and how many frames of a new stack follow its longest known prefix, on average. */
-export function noveltyOf(windows: RecordedWindow[], _stacks?: unknown): { newShare: number; suffixFrames: number } {
+export function noveltyOf(windows: RecordedWindow[]): { newShare: number; suffixFrames: number } {
   const suffixes = windows.flatMap(({ newFrames }) => [...newFrames.values()]);
   return { newShare: suffixes.length / samplesOf(windows), suffixFrames: sum(suffixes) / suffixes.length };
 }
