@@ -38,7 +38,7 @@ export function upgradeState(outbox: Outbox, runs: Record<string, RunRecord>): v
       if (!owner) continue;
       const toMs = oldest?.startMs ?? runs[runId].lastWindowMs;
       const fromMs = Math.min(owner.runStartMs || toMs, toMs - 1);
-      outbox.ledger.record(owner, { cause: 'dropped', sequence: 0, fromMs, toMs, samples });
+      outbox.ledger.record(owner, { cause: 'unreported', sequence: 0, fromMs, toMs, samples });
     }
     delete losses.unreported;
     delete losses.unreportedOfOthers;

@@ -235,8 +235,8 @@ test('the losses in the state of release 0.1.0 are all delivered, once', async (
   const { ingest } = await deliver(spool);
   expect(windowsAt(ingest).map(({ droppedSamples }) => droppedSamples)).toEqual([5, 0]);
   expect(lossesAt(ingest)).toMatchObject([
-    { type: 'cpu', cause: 'dropped', samples: 5, ...during(0, 10) },
-    { type: 'lock', cause: 'dropped', samples: 6, ...during(0, 10) },
+    { type: 'cpu', cause: 'unreported', samples: 5, ...during(0, 10) },
+    { type: 'lock', cause: 'unreported', samples: 6, ...during(0, 10) },
     { type: 'cpu', cause: 'agent_spool', samples: 2, ...during(11, 12) },
   ]);
 });

@@ -1,0 +1,45 @@
+import { quote } from '../../profile/errors.ts';
+import { groupBy } from '../../profile/lists.ts';
+import { DETAIL_LOSSES, LOSS_CAUSES } from '../../profile/loss-causes.ts';
+import { sum } from '../../profile/model.ts';
+import { ceilTo, SECOND_MS } from '../../profile/time.ts';
+import type { ServiceLoss } from '../losses.ts';
+import { timeText } from './time-warnings.ts';
+
+const MAX_NAMED_SERVICES = 3;
+const MAX_NAMED_CAUSES = 20;
+/** Single drops below this share change no conclusion. A lost window leaves a gap, and is always explained. */
+const NOTABLE_DROPS = 0.01;
+
+const CLAUSES = new Map(Object.entries(LOSS_CAUSES));
+const DETAIL_WARNINGS = new Map(Object.entries(DETAIL_LOSSES));
+
+const samplesIn = (losses: ServiceLoss[]): number => Math.round(sum(losses.map(({ samples }) => samples)));
+
+/** The samples that were lost outright. */
+export function droppedIn(losses: ServiceLoss[]): number {
+  return samplesIn(losses.filter(({ cause }) => !DETAIL_WARNINGS.has(cause)));
+}
+
+function whenAndWhere(losses: ServiceLoss[]): string {
+  const named = losses
+    .slice(0, MAX_NAMED_SERVICES)
+    .map(({ service, fromMs, toMs }) => `for ${quote(service)} between ${timeText(fromMs)} and ${timeText(ceilTo(toMs, SECOND_MS))}`);
+  if (losses.length > named.length) named.push(`and for ${losses.length - named.length} more services`);
+  return named.join('; ');
+}
+
+/** One warning for each cause, the largest first. */
+export function lossWarnings(losses: ServiceLoss[], storedSamples: number): string[] {
+  const takenSamples = storedSamples + droppedIn(losses);
+  const warnings = [...groupBy(losses, ({ cause }) => cause)].flatMap(([cause, ofCause]) => {
+    if (DETAIL_WARNINGS.has(cause)) return `${DETAIL_WARNINGS.get(cause)}: ${whenAndWhere(ofCause)}.`;
+    const samples = samplesIn(ofCause);
+    if (cause === 'dropped' && samples < storedSamples * NOTABLE_DROPS) return [];
+    const share = ((100 * samples) / takenSamples).toFixed(1);
+    const amount = samples > 0 ? `${samples.toLocaleString('en')} samples (${share}%)` : 'Some samples';
+    const why = CLAUSES.get(cause) ?? `their daemon gives the cause ${quote(cause)}`;
+    return `${amount} were lost on their hosts, so totals read low: ${why}. This was ${whenAndWhere(ofCause)}.`;
+  });
+  return warnings.slice(0, MAX_NAMED_CAUSES);
+}
