@@ -10,6 +10,8 @@ export const INSTANCE_LABEL = 'instance';
 export const VERSION_LABEL = 'version';
 export const ENVIRONMENT_LABEL = 'env';
 /** How a series was sampled: `async` or `safepoint`; `true` if attached to a running JVM; the JDK's version. */
+/** Marks pushed samples that lost labels to a limit. */
+export const DROPPED_LABELS_LABEL = 'labels_dropped';
 export const MODE_LABEL = 'sampling_mode';
 export const ATTACHED_LATE_LABEL = 'attached_late';
 export const JAVA_VERSION_LABEL = 'java_version';

@@ -15,15 +15,12 @@ export interface ServiceLoss extends LostSamples {
   cause: string;
 }
 
-/** The records that overlap the range, cut to it. What a window dropped counts at its start, as its samples do. */
+/** The records that overlap the range, cut to it. */
 function lossesIn(sql: Queries, { serviceIds, range }: SeriesChoice, isWanted: Fragment): Fragment {
   return sql`
-    select service_id, cause, cut.from_ms, cut.to_ms,
-      samples::float8 * (cut.to_ms - cut.from_ms) / (whole.to_ms - l.from_ms) as samples
-    from losses l,
-      lateral (select case when cause = 'dropped' then l.from_ms + 1 else greatest(l.to_ms, l.from_ms + 1) end as to_ms) whole,
-      lateral (select greatest(l.from_ms, ${range.fromMs}) as from_ms, least(whole.to_ms, ${range.toMs}) as to_ms) cut
-    where service_id = any(${serviceIds}::int[]) and l.to_ms >= ${range.fromMs} and cut.from_ms < cut.to_ms and (${isWanted})`;
+    select service_id, cause, cut.*, samples::float8 * (cut.to_ms - cut.from_ms) / (l.to_ms - l.from_ms) as samples
+    from losses l, lateral (select greatest(l.from_ms, ${range.fromMs}) as from_ms, least(l.to_ms, ${range.toMs}) as to_ms) cut
+    where service_id = any(${serviceIds}::int[]) and l.to_ms > ${range.fromMs} and cut.from_ms < cut.to_ms and (${isWanted})`;
 }
 
 function isChosen(sql: Queries, { groupIds, seriesIds }: SeriesChoice): Fragment {

@@ -1,16 +1,13 @@
 import { createHash } from 'node:crypto';
 import type { ImportedFile } from '../../profile/formats/imported.ts';
 import { type ChunkHeader, readHeaders, sizeOf, spanOf } from '../../profile/formats/jfr/headers.ts';
-import { importJfr } from '../../profile/formats/jfr/import.ts';
-import { parseServiceName } from '../../profile/labels.ts';
 import type { Queries } from '../../store/database.ts';
 import { findUploadReceipts } from '../../store/receipts.ts';
 import { findService } from '../../store/services.ts';
-import type { ImportQuery } from './import-api.ts';
-import { explained, readUpload } from './read-upload.ts';
+import { explained } from './read-upload.ts';
 import { type ChunkReceipt, runIdOf, type Stored } from './recording-store.ts';
 
-const UNREADABLE = 'The JFR recording cannot be read';
+export const UNREADABLE_JFR = 'The JFR recording cannot be read';
 
 /** What is to be stored of a file. */
 export interface NewPart {
@@ -66,26 +63,22 @@ function duplicateOf(chunks: FileChunk[]): Stored {
 }
 
 /**
- * Each dump of a running recording repeats the chunks of the one before. Reads those that no import with the same
- * parameters, which `scope` spells, has stored.
+ * Each dump of a running recording repeats the chunks of the one before. Reads those that no upload with the same
+ * parameters, which `scope` spells, has stored. `read` gets nothing if it is to read them all.
  */
 export async function readNewChunks(
   sql: Queries,
   bytes: Uint8Array,
-  parameters: ImportQuery,
-  scope: string,
+  { service: serviceName, scope }: { service: string; scope: string },
+  read: (storedBytes?: Map<string, number>) => ImportedFile,
 ): Promise<NewPart> {
-  const { headers } = explained(UNREADABLE, () => readHeaders(bytes));
-  const service = await findService(sql, parseServiceName(parameters.service));
+  const { headers } = explained(UNREADABLE_JFR, () => readHeaders(bytes));
+  const service = await findService(sql, serviceName);
   const chunks = await findChunks(sql, service?.id ?? 0, bytes, headers, scope);
   const storedBytes = new Map(chunks.flatMap(({ header, stored }) => (stored ? [[header.id, stored.bytes]] : [])));
-  const periodNanos = parameters.rate && 1e9 / parameters.rate;
-  const file =
-    storedBytes.size === 0
-      ? readUpload(bytes, parameters)
-      : explained(UNREADABLE, () => importJfr(bytes, { periodNanos, storedBytes }));
-  if (file.profiles.length === 0)
-    return { file: readUpload(bytes, parameters), offsetMs: 0, chunks: [], duplicate: duplicateOf(chunks) };
+  const file = read(storedBytes.size > 0 ? storedBytes : undefined);
+  if (storedBytes.size > 0 && file.profiles.length === 0)
+    return { file: read(), offsetMs: 0, chunks: [], duplicate: duplicateOf(chunks) };
 
   if (storedBytes.size > 0) {
     const reason = `An earlier file held them, and they count once. ${storedBytes.size} of ${chunks.length} in all.`;

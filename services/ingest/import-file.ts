@@ -1,11 +1,12 @@
 import { quote, UserError } from '../../profile/errors.ts';
 import { isJfr } from '../../profile/formats/jfr/headers.ts';
+import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { canonicalLabels, type Labels, parseLabelList, parseServiceName } from '../../profile/labels.ts';
 import { sum } from '../../profile/model.ts';
 import { parseTimeMs } from '../../profile/time.ts';
 import type { ImportAnswer, ImportQuery } from './import-api.ts';
-import { type NewPart, readNewChunks } from './import-chunks.ts';
-import { readUpload, unzipped } from './read-upload.ts';
+import { type NewPart, readNewChunks, UNREADABLE_JFR } from './import-chunks.ts';
+import { explained, readUpload, unzipped } from './read-upload.ts';
 import type { RecordingStore } from './recording-store.ts';
 
 export interface FileImport {
@@ -26,8 +27,13 @@ function parseLabels(pairs: string[] = []): Labels {
 
 async function readNewPart(store: RecordingStore, { body, parameters }: FileImport, scope: string): Promise<NewPart> {
   const bytes = unzipped(body);
-  if (isJfr(bytes)) return readNewChunks(store.sql, bytes, parameters, scope);
-  return { file: readUpload(bytes, parameters), offsetMs: 0, chunks: [] };
+  if (!isJfr(bytes)) return { file: readUpload(bytes, parameters), offsetMs: 0, chunks: [] };
+  const periodNanos = parameters.rate && 1e9 / parameters.rate;
+  return readNewChunks(store.sql, bytes, { service: parseServiceName(parameters.service), scope }, (storedBytes) =>
+    storedBytes
+      ? explained(UNREADABLE_JFR, () => importJfr(bytes, { periodNanos, storedBytes }))
+      : readUpload(bytes, parameters),
+  );
 }
 
 export async function importFile(store: RecordingStore, { body, parameters }: FileImport): Promise<ImportAnswer> {

@@ -73,6 +73,27 @@ test('a JFR recording is the same pushed as imported', async () => {
   expect(await exported(of('pushed'))).toEqual(await exported(of('imported')));
 });
 
+test.each([
+  ['none', () => ({})],
+  ["the recording's start", (count) => ({ from, until: from + 10 * count })],
+  ['the last push', (count) => ({ from: from + 10 * (count - 1), until: from + 10 * count })],
+])('dumps of a running recording count each chunk once, at its time, if `from` is %s', async (name, timesOf) => {
+  const chunks = [0, 1, 2].map((n) => {
+    const events = [{ type: 'jdk.ExecutionSample', at: 1, frames: [`Dumped phase${n}`] }];
+    return jfrChunk({ startMs: (from + 10 * n) * 1000, seconds: 10, events });
+  });
+  const push = (count, times = timesOf(count)) =>
+    ingest({ name, sampleRate: 1, ...times }, Buffer.concat(chunks.slice(0, count)));
+  for (const count of [1, 2, 2, 3]) expect((await push(count)).status).toBe(200);
+  await push(2, {});
+  for (const n of [0, 1, 2]) {
+    const table = await server.get('functions', { query: of(name), from: from + 10 * n, to: from + 10 * (n + 1) });
+    expect(table.functions).toMatchObject([{ name: `Dumped.phase${n}`, self: 1e9 }]);
+  }
+  await push(1, { from: from + 100 });
+  expect(await weightOf(server, of(name))).toBe(4e9);
+});
+
 test('a push whose last service cannot be stored stores no other', async () => {
   const inUnit = (service_name, unit) => [{ service_name }, pprof([`queue/${unit}`], [['work', [5]]])];
   await post(server, PUSH, pushRequest(inUnit('whole-b', 'count')), PROTO);
@@ -125,6 +146,21 @@ test('labels of samples make series, but ids of spans and traces never do, and n
   );
   expect(await weightOf(server, of('varied'))).toBe(300e7);
   expect(await weightOf(server, of('varied', 'cpu', 'labels_dropped="true"'))).toBe(44e7);
+});
+
+test('a label of samples keeps to 1,000 values across pushes, other labels stay, and answers say so', async () => {
+  const push = (numbers) => {
+    const samples = numbers.map((n) => ['work', [1e7], { user_id: `u${n}`, tier: 'gold' }]);
+    return ingest({ name: 'users{pod=p}' }, pprof(['cpu/nanoseconds'], samples));
+  };
+  for (let first = 0; first < 1250; first += 250) await push(Array.from({ length: 250 }, (_, n) => first + n));
+  await push([7]);
+  const answer = (more) => server.get('functions', { query: of('users', 'cpu', more), to: 'now+1m' });
+  expect(await answer('user_id=""')).toMatchObject({ total: 250e7 });
+  const [kept, dropped, whole] = await Promise.all(['user_id="u7"', 'user_id="u1200"', 'tier="gold",pod="p"'].map(answer));
+  expect([kept.total, dropped.total, whole.total]).toEqual([2e7, 0, 1251e7]);
+  expect(dropped.warnings.join()).toMatch(/"users".*lost labels/);
+  expect(whole.warnings.join()).not.toMatch(/lost labels/);
 });
 
 test('push.v1 stores several series once, and leaves running totals out', async () => {

@@ -9,6 +9,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { readNewChunks } from '../../services/ingest/import-chunks.ts';
 import { RecordingStore } from '../../services/ingest/recording-store.ts';
 import { decodeNames } from '../../store/codecs/names.ts';
@@ -171,8 +172,9 @@ test('a file that is cut off, or left by a killed JVM, stores what is sound, and
 
 test('an import stores nothing if another stores one of its chunks first', async () => {
   const store = new RecordingStore(sql, { series: 1e6, stacks: 1e6, functions: 1e6 });
-  const parameters = { service: 'raced', rate: 1 };
-  const parts = await Promise.all([1, 2].map((chunks) => readNewChunks(sql, dump(chunks), parameters, 'raced')));
+  const read = (bytes) =>
+    readNewChunks(sql, bytes, { service: 'raced', scope: 'raced' }, () => importJfr(bytes, { periodNanos: 1e9 }));
+  const parts = await Promise.all([dump(1), dump(2)].map(read));
   const save = ({ file, chunks }, name) => store.store([name], [{ ...file, service: 'raced', labels: {} }], chunks);
   await save(parts[0], 'shorter');
   await expect(save(parts[1], 'longer')).rejects.toThrow('Send it again');

@@ -3,6 +3,7 @@ import { importJfr } from '../../../profile/formats/jfr/import.ts';
 import { decodeMessage } from '../../../profile/formats/messages.ts';
 import type { Labels } from '../../../profile/labels.ts';
 import { LabelsSnapshotSchema } from '../../../proto/gen/outside/push_pb.ts';
+import { UNREADABLE_JFR } from '../import-chunks.ts';
 import { explained } from '../read-upload.ts';
 import { SampleLabels } from './labels.ts';
 
@@ -12,6 +13,7 @@ export function readLabelledJfr(
   snapshot: Uint8Array,
   ofProcess: Labels,
   rateHz?: number,
+  storedBytes?: Map<string, number>,
 ): ImportedFile {
   const { contexts, strings } = explained('The part "labels" cannot be read', () =>
     decodeMessage(LabelsSnapshotSchema, snapshot, 'proto'),
@@ -21,8 +23,8 @@ export function readLabelledJfr(
     const pairs = Object.entries(contexts[contextId]?.labels ?? {});
     return sampleLabels.of(pairs.map(([name, value]) => [strings[name] ?? '', strings[String(value)] ?? '']));
   };
-  const file = explained('The JFR recording cannot be read', () =>
-    importJfr(jfr, { periodNanos: rateHz && Math.round(1e9 / rateHz), labelsOf }),
+  const file = explained(UNREADABLE_JFR, () =>
+    importJfr(jfr, { periodNanos: rateHz && Math.round(1e9 / rateHz), labelsOf, storedBytes }),
   );
   if (file.skipped.length === 0) return file;
   // Without their counts, which differ in every push, so that the log repeats this only once a minute.

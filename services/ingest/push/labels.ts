@@ -1,6 +1,7 @@
 import {
   canonicalLabels,
   checkLabels,
+  DROPPED_LABELS_LABEL,
   INSTANCE_LABEL,
   type Labels,
   labelValue,
@@ -49,7 +50,7 @@ const MAX_NAME_LENGTH = 128;
 /** Sets of labels that the samples of one profile may have. */
 const MAX_SAMPLE_LABEL_SETS = 256;
 /** Stands in for the labels of samples that are past a limit. */
-const DROPPED: Labels = { labels_dropped: 'true' };
+const DROPPED: Labels = { [DROPPED_LABELS_LABEL]: 'true' };
 
 /** Names for one run of a process, and then for where it runs, best first. */
 const RUN_LABELS = [INSTANCE_LABEL, 'service.instance.id', 'service_instance_id', '__session_id__'];

@@ -6,7 +6,7 @@ import { typeRecipes } from '../../../profile/formats/pprof-types.ts';
 import type { Labels } from '../../../profile/labels.ts';
 import { sum } from '../../../profile/model.ts';
 import { isSnapshot } from '../../../profile/profile-types.ts';
-import type { LabelledRecording } from '../recording-store.ts';
+import type { PushedRecording } from './decoded.ts';
 import { SampleLabels } from './labels.ts';
 import type { Allowance } from './limits.ts';
 
@@ -32,7 +32,7 @@ export function pprofRecordings(
   sender: Sender,
   allowance: Allowance,
   isGoBlock = false,
-): LabelledRecording[] {
+): PushedRecording[] {
   const sampleLabels = new SampleLabels(sender.labels);
   const samplesByLabels = new Map<Labels, PprofSample[]>();
   // A series of snapshots stands for a process. Labels that come and go within one would have its snapshots added up.
@@ -62,6 +62,7 @@ export function pprofRecordings(
     return {
       service: sender.service,
       labels: { ...labels, ...sender.labels },
+      ofProcess: sender.labels,
       startMs,
       durationMs,
       profiles: profiles.map((profile) => renamed(profile, isGoBlock)),

@@ -6,6 +6,7 @@ import type { ImportSettings } from '../import-thread.ts';
 import { RecordingStore } from '../recording-store.ts';
 import type { DecodedPush } from './decoded.ts';
 import { decodeIngest, type IngestPush } from './ingest.ts';
+import { LabelValues } from './label-values.ts';
 import { decodeOtlp, type OtlpPush } from './otlp.ts';
 import { decodePusher, type PusherPush } from './pusher.ts';
 
@@ -21,13 +22,17 @@ interface Limited<Push> {
 
 const { database, quotas } = threadSettings<ImportSettings>();
 const store = new RecordingStore(connect(database, 2), quotas, PUSH);
+const labelValues = new LabelValues(store.sql);
 
-async function save({ identity, recordings, notice }: DecodedPush, limit: ServiceLimit): Promise<PushResult> {
+async function save(push: DecodedPush, limit: ServiceLimit): Promise<PushResult> {
+  const { identity, recordings, chunks, notice } = push;
   for (const { service } of recordings) checkWithin(limit, service);
+  if (push.isRepeated) return { outcome: 'duplicate' };
   // An idle process sends profiles with no samples, which is no error.
   const filled = recordings.filter(({ profiles }) => profiles.some(({ profile }) => profile.stacks.length > 0));
   if (filled.length === 0) return { outcome: 'empty', notice };
-  const stored = await store.store(identity, filled);
+  for (const recording of filled) await labelValues.cap(recording);
+  const stored = await store.store(identity, filled, chunks);
   if (stored.every(({ duplicate }) => duplicate)) return { outcome: 'duplicate' };
   if (stored.some(({ overQuota }) => overQuota)) return { outcome: 'over-quota', notice };
   return { outcome: stored.some(({ moved }) => moved) ? 'moved' : 'stored', notice };
@@ -35,7 +40,7 @@ async function save({ identity, recordings, notice }: DecodedPush, limit: Servic
 
 /** One for each protocol. */
 const tasks = {
-  ingest: async ({ push, limit }: Limited<IngestPush>) => save(await decodeIngest(push), limit),
+  ingest: async ({ push, limit }: Limited<IngestPush>) => save(await decodeIngest(push, store.sql), limit),
   'push.v1': async ({ push, limit }: Limited<PusherPush>) => save(decodePusher(push), limit),
   otlp: async ({ push, limit }: Limited<OtlpPush>) => save(decodeOtlp(push), limit),
 };
