@@ -1,6 +1,7 @@
+import { labelValue } from '../profile/labels.ts';
 import { DETAIL_LOSSES } from '../profile/loss-causes.ts';
 import type { TimeRange } from '../profile/time.ts';
-import type { SeriesChoice } from './catalog.ts';
+import type { Group, SeriesChoice } from './catalog.ts';
 import type { Fragment, Queries } from './database.ts';
 
 /** The part of some records of loss that lies in a range. */
@@ -29,13 +30,10 @@ function isChosen(sql: Queries, { groupIds, seriesIds }: SeriesChoice): Fragment
 
 /**
  * The losses of the chosen series, by service and cause. Series past their quota have lost the labels to choose them
- * by, so those of `overflowGroups` count too.
+ * by, so they count if they are among `namedGroups`, the groups of the services whose name is chosen.
  */
-export function readLosses(
-  sql: Queries,
-  choice: SeriesChoice,
-  overflowGroups: { serviceId: number; id: number }[],
-): Promise<ServiceLoss[]> {
+export function readLosses(sql: Queries, choice: SeriesChoice, namedGroups: Group[]): Promise<ServiceLoss[]> {
+  const overflowGroups = namedGroups.filter(({ labels }) => labelValue(labels, 'over_quota') === 'true');
   const serviceIds = [...choice.serviceIds, ...overflowGroups.map(({ serviceId }) => serviceId)];
   const isWanted = sql`${isChosen(sql, choice)}
     or (cause = 'series_quota' and group_id = any(${overflowGroups.map(({ id }) => id)}::int[]))`;
@@ -46,9 +44,14 @@ export function readLosses(
 }
 
 /** The samples of the chosen series that are not stored. Records are added up if they start and end in the same steps. */
-export function readDroppedByStep(sql: Queries, choice: SeriesChoice, stepMs: number): Promise<LostSamples[]> {
+export function readDroppedByStep(
+  sql: Queries,
+  choice: SeriesChoice,
+  firstStepMs: number,
+  stepMs: number,
+): Promise<LostSamples[]> {
   const isWanted = sql`${isChosen(sql, choice)} and samples > 0 and cause <> all(${Object.keys(DETAIL_LOSSES)}::text[])`;
-  const stepOf = (time: Fragment): Fragment => sql`(${time} - ${choice.range.fromMs}) / ${stepMs}::bigint`;
+  const stepOf = (time: Fragment): Fragment => sql`(${time} - ${firstStepMs}) / ${stepMs}::bigint`;
   return sql<LostSamples[]>`
     select min(from_ms) as "fromMs", max(to_ms) as "toMs", sum(samples) as samples
     from (${lossesIn(sql, choice, isWanted)}) cut group by ${stepOf(sql`from_ms`)}, ${stepOf(sql`to_ms - 1`)}`;

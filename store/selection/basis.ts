@@ -1,10 +1,10 @@
-import { labelValue } from '../../profile/labels.ts';
 import type { Narrowed } from '../../profile/narrowing.ts';
 import { isSnapshot, profileType } from '../../profile/profile-types.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import type { Counts } from '../counts.ts';
 import { modesOf, samplingWarnings } from './biases.ts';
-import { groupsOf, livesIn, type Scope } from './scope.ts';
+import { droppedIn, lossWarnings } from './loss-warnings.ts';
+import type { Scope } from './scope.ts';
 
 /** What every answer about samples says of itself. The API's schema of the same name explains the fields. */
 export interface Basis extends TimeRange {
@@ -21,7 +21,7 @@ export interface Basis extends TimeRange {
 
 /** With fewer, a share of 10% is uncertain by about two points. */
 const FEW_SAMPLES = 1000;
-/** A share of failed, dropped or trimmed weight from which on it can change a conclusion. */
+/** A share of failed or trimmed weight from which on it can change a conclusion. */
 const NOTABLE_SHARE = 0.01;
 /** Every JVM has some, from its start-up. */
 const MUCH_UNSAMPLED_SHARE = 0.25;
@@ -33,9 +33,8 @@ const percent = (part: number, whole: number): string => `${((100 * part) / whol
 const count = (value: number): string => value.toLocaleString('en');
 
 /** What an answer rests on, and what its reader should be warned of. */
-function basisOf(scope: Scope, { samples, failedSamples, droppedSamples }: Counts): Basis {
-  const { type, range, unit, setups } = scope;
-  const groups = scope.services.flatMap(groupsOf).filter((group) => livesIn(group, range));
+function basisOf(scope: Scope, { samples, failedSamples }: Counts): Basis {
+  const { type, range, unit, setups, losses } = scope;
   const modes = modesOf(setups);
   const isCounted = profileType(type).source === 'probe' || undefined;
   const warnings = [...scope.warnings, ...(isCounted ? [] : samplingWarnings(type, setups))];
@@ -46,15 +45,8 @@ function basisOf(scope: Scope, { samples, failedSamples, droppedSamples }: Count
   if (failedSamples > 0 && failedSamples >= samples * NOTABLE_SHARE) {
     warnings.push(`The stack walk failed or was cut short in ${percent(failedSamples, samples)} of the samples.`);
   }
-  if (droppedSamples > 0 && droppedSamples >= samples * NOTABLE_SHARE) {
-    const share = percent(droppedSamples, samples + droppedSamples);
-    warnings.push(
-      `${count(droppedSamples)} samples (${share}) were lost on their hosts, so totals read low. See the agents.`,
-    );
-  }
-  if (groups.some(({ labels }) => labelValue(labels, 'over_quota') === 'true')) {
-    warnings.push('A service has passed its quota of series. Its newer JVMs have only the label over_quota.');
-  }
+  warnings.push(...lossWarnings(losses, samples));
+  const droppedSamples = droppedIn(losses);
   return { ...range, unit, averaged, samples, isCounted, failedSamples, droppedSamples, modes, warnings };
 }
 

@@ -1,8 +1,10 @@
 import { quote } from '../../profile/errors.ts';
+import { DROPPED_LABELS_LABEL, SERVICE_LABEL } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { DETAIL_LOSSES, LOSS_CAUSES } from '../../profile/loss-causes.ts';
 import { sum } from '../../profile/model.ts';
 import { ceilTo, SECOND_MS } from '../../profile/time.ts';
+import type { Group } from '../catalog.ts';
 import type { ServiceLoss } from '../losses.ts';
 import { timeText } from './time-warnings.ts';
 
@@ -24,7 +26,10 @@ export function droppedIn(losses: ServiceLoss[]): number {
 function whenAndWhere(losses: ServiceLoss[]): string {
   const named = losses
     .slice(0, MAX_NAMED_SERVICES)
-    .map(({ service, fromMs, toMs }) => `for ${quote(service)} between ${timeText(fromMs)} and ${timeText(ceilTo(toMs, SECOND_MS))}`);
+    .map(
+      ({ service, fromMs, toMs }) =>
+        `for ${quote(service)} between ${timeText(fromMs)} and ${timeText(ceilTo(toMs, SECOND_MS))}`,
+    );
   if (losses.length > named.length) named.push(`and for ${losses.length - named.length} more services`);
   return named.join('; ');
 }
@@ -42,4 +47,16 @@ export function lossWarnings(losses: ServiceLoss[], storedSamples: number): stri
     return `${amount} were lost on their hosts, so totals read low: ${why}. This was ${whenAndWhere(ofCause)}.`;
   });
   return warnings.slice(0, MAX_NAMED_CAUSES);
+}
+
+/** For an answer that selects or groups by `labels`, if pushed samples of these groups may have lost one of them. */
+export function droppedLabelWarnings(groups: Group[], serviceNames: Map<number, string>, labels: string[]): string[] {
+  const has = (group: Group, name: string): boolean =>
+    name === SERVICE_LABEL || Object.hasOwn(group.labels, name) || group.instanceLabels.includes(name);
+  const found = groups.find((group) => has(group, DROPPED_LABELS_LABEL) && labels.some((name) => !has(group, name)));
+  return found
+    ? [
+        `Some samples of ${quote(serviceNames.get(found.serviceId) ?? '')} lost labels that had too many values, so selecting or grouping by those reads low. They have ${DROPPED_LABELS_LABEL}="true".`,
+      ]
+    : [];
 }

@@ -6,21 +6,24 @@ import { isSnapshot, OWN_TYPES, profileType } from '../../profile/profile-types.
 import { type Matcher, matchesAll, type Query } from '../../profile/selector.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import { type Group, listGroups, listSeries, listTypes, type Series } from '../catalog.ts';
+import { readLosses } from '../losses.ts';
 import { listServices, type Service } from '../services.ts';
 import { averaged } from './averages.ts';
 import { blindSpotWarnings, setupsOf, TYPES_BESIDE_CPU } from './biases.ts';
+import { droppedLabelWarnings } from './loss-warnings.ts';
 import { overBudget, type Reader } from './reader.ts';
 import {
   expiryWarnings,
   groupsOf,
   keptRange,
+  livesIn,
   type Need,
   type Scope,
   type SelectedService,
   seriesChoiceOf,
   withService,
 } from './scope.ts';
-import { movedWarnings, stopWarnings } from './time-warnings.ts';
+import { stopWarnings } from './time-warnings.ts';
 
 export const MAX_SERIES = 200_000;
 
@@ -145,16 +148,19 @@ export async function findScope(
   // An average needs to know how many snapshots each series has.
   const needs = isSnapshot(type) ? { groups: 'instance-totals' as const, ...options.needs } : options.needs;
   const { range, warnings } = keptRange(asked, services, needs ?? {});
-  const [setups, ofStops, ofMoves] = await Promise.all([
+  const namedServices = new Map(named.map(({ service }) => [service.id, service.name]));
+  const namedGroups = stored.filter((group) => namedServices.has(group.serviceId) && livesIn(group, range));
+  const usedLabels = [options.splitBy ?? [], matchers.map(({ label }) => label)].flat();
+  const [setups, ofStops, losses] = await Promise.all([
     setupsOf(reader, services, range),
     stopWarnings(reader.sql, range, services),
-    movedWarnings(reader.sql, seriesChoiceOf({ services, range })),
+    readLosses(reader.sql, seriesChoiceOf({ services, range }), namedGroups),
   ]);
   warnings.push(
     ...expiryWarnings(range, named),
-    ...demotedLabelWarnings(services, [options.splitBy ?? '', ...matchers.map(({ label }) => label)]),
+    ...demotedLabelWarnings(services, usedLabels),
+    ...droppedLabelWarnings(namedGroups, namedServices, usedLabels),
     ...ofStops,
-    ...ofMoves,
     ...(services.length === 0 ? unknownLabelWarnings(matchers, stored) : []),
   );
   if (TYPES_BESIDE_CPU.includes(type)) {
@@ -163,6 +169,6 @@ export async function findScope(
     const ofCpu = await setupsOf(reader, cpu.services, range);
     warnings.push(...(await blindSpotWarnings(reader, type, setups, ofCpu, [...services, ...cpu.services])));
   }
-  const scope = { type, unit, services, range, setups, warnings };
+  const scope = { type, unit, services, range, setups, losses, warnings };
   return isSnapshot(type) ? averaged(reader, scope) : scope;
 }

@@ -2,6 +2,7 @@ import { quote } from '../../profile/errors.ts';
 import { type Labels, SERVICE_LABEL } from '../../profile/labels.ts';
 import { ceilTo, DAY_MS, floorTo, HOUR_MS, type TimeRange } from '../../profile/time.ts';
 import type { Group, Lifetime, Series, SeriesChoice } from '../catalog.ts';
+import type { ServiceLoss } from '../losses.ts';
 import type { Service } from '../services.ts';
 
 export interface SelectedService {
@@ -23,6 +24,7 @@ export interface Scope {
   range: TimeRange;
   services: SelectedService[];
   setups: Setup[];
+  losses: ServiceLoss[];
   warnings: string[];
 }
 

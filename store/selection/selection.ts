@@ -11,6 +11,7 @@ import { parseRange, type TimeRange } from '../../profile/time.ts';
 import { matchedWeight } from '../../profile/transforms.ts';
 import type { Series } from '../catalog.ts';
 import { type Counts, sumCounts } from '../counts.ts';
+import type { ServiceLoss } from '../losses.ts';
 import { type Figures, figuresOf, markerWarnings, UNSAMPLED } from './basis.ts';
 import type { Buckets } from './buckets.ts';
 import {
@@ -71,6 +72,7 @@ export class Selection implements Scope {
   readonly range: TimeRange;
   readonly services: SelectedService[];
   readonly setups: Setup[];
+  readonly losses: ServiceLoss[];
   readonly warnings: string[];
 
   constructor(
@@ -82,6 +84,7 @@ export class Selection implements Scope {
     this.range = scope.range;
     this.services = scope.services;
     this.setups = scope.setups;
+    this.losses = scope.losses;
     this.warnings = scope.warnings;
   }
 

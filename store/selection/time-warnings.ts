@@ -1,14 +1,11 @@
-import { quote } from '../../profile/errors.ts';
 import { EVERY_SERVICE, scopeName } from '../../profile/rules.ts';
-import { ceilTo, SECOND_MS, type TimeRange } from '../../profile/time.ts';
-import type { SeriesChoice } from '../catalog.ts';
+import type { TimeRange } from '../../profile/time.ts';
 import { stopsDuring } from '../control/stops.ts';
 import type { Queries } from '../database.ts';
-import { movedRanges } from '../moved-windows.ts';
 
 const MAX_NAMED = 3;
 
-const timeText = (timeMs: number): string => `${new Date(timeMs).toISOString().slice(0, 19)}Z`;
+export const timeText = (timeMs: number): string => `${new Date(timeMs).toISOString().slice(0, 19)}Z`;
 
 /** Explains the gaps that stops left in a range, which would otherwise pass for idle time. */
 export async function stopWarnings(
@@ -25,20 +22,4 @@ export async function stopWarnings(
   });
   if (stops.length > named.length) named.push(`and ${stops.length - named.length} more times`);
   return [`Totals read low where sampling was switched off: ${named.join('; ')}.`];
-}
-
-/** Weight that was stored at its arrival would otherwise pass for work done then. */
-export async function movedWarnings(sql: Queries, choice: SeriesChoice): Promise<string[]> {
-  const moved = await movedRanges(sql, choice);
-  if (moved.length === 0) return [];
-  const named = moved
-    .slice(0, MAX_NAMED)
-    .map(
-      ({ service, fromMs, toMs }) =>
-        `for ${quote(service)} between ${timeText(fromMs)} and ${timeText(ceilTo(toMs, SECOND_MS))}`,
-    );
-  if (moved.length > named.length) named.push(`and for ${moved.length - named.length} more services`);
-  return [
-    `Some samples are shown at the time of their arrival, because their own was before retention or in the future: ${named.join('; ')}.`,
-  ];
 }

@@ -157,7 +157,9 @@ test('a label of samples keeps to 1,000 values across pushes, other labels stay,
   await push([7]);
   const answer = (more) => server.get('functions', { query: of('users', 'cpu', more), to: 'now+1m' });
   expect(await answer('user_id=""')).toMatchObject({ total: 250e7 });
-  const [kept, dropped, whole] = await Promise.all(['user_id="u7"', 'user_id="u1200"', 'tier="gold",pod="p"'].map(answer));
+  const [kept, dropped, whole] = await Promise.all(
+    ['user_id="u7"', 'user_id="u1200"', 'tier="gold",pod="p"'].map(answer),
+  );
   expect([kept.total, dropped.total, whole.total]).toEqual([2e7, 0, 1251e7]);
   expect(dropped.warnings.join()).toMatch(/"users".*lost labels/);
   expect(whole.warnings.join()).not.toMatch(/lost labels/);

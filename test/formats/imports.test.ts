@@ -9,7 +9,6 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
-import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { readNewChunks } from '../../services/ingest/import-chunks.ts';
 import { RecordingStore } from '../../services/ingest/recording-store.ts';
 import { decodeNames } from '../../store/codecs/names.ts';

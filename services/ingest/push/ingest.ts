@@ -93,7 +93,11 @@ export async function decodeIngest(push: IngestPush, sql?: Queries): Promise<Dec
       return readNewChunks(sql, bytes, { service, scope: JSON.stringify(['push', service, labels, rateHz]) }, readJfr);
     }
     const readText = (): ImportedFile => readFolded(bytes, app, parameters, rateHz);
-    return { file: isText ? explained('The folded text cannot be read', readText) : readJfr(), offsetMs: 0, chunks: [] };
+    return {
+      file: isText ? explained('The folded text cannot be read', readText) : readJfr(),
+      offsetMs: 0,
+      chunks: [],
+    };
   };
   const read = async (): Promise<Omit<DecodedPush, 'identity'>> => {
     if (format !== 'pprof') {

@@ -2,8 +2,8 @@ import { LRUCache } from 'lru-cache';
 import { DROPPED_LABELS_LABEL, type Labels, MODE_LABEL } from '../../../profile/labels.ts';
 import { DAY_MS, MINUTE_MS } from '../../../profile/time.ts';
 import type { Queries } from '../../../store/database.ts';
-import { findService } from '../../../store/services.ts';
 import { readLabelValues } from '../../../store/label-values.ts';
+import { findService } from '../../../store/services.ts';
 import type { PushedRecording } from './decoded.ts';
 
 /** For each label of samples, among the series that a service had in the last day. */

@@ -86,7 +86,10 @@ export async function selectChoice(
   const isStored = (await listTypeLifetimes(reader.sql, reader.limit)).some(
     (stored) => stored.type === type && stored.unit === unit,
   );
-  const nothing = new Selection({ type, unit, range, services: [], setups: [], warnings: [] }, new Merger(reader));
+  const nothing = new Selection(
+    { type, unit, range, services: [], setups: [], losses: [], warnings: [] },
+    new Merger(reader),
+  );
   const ofType = { ...typeLabels(choice.profileTypeID), [PROFILE_TYPE_LABEL]: listedId(choice.profileTypeID) };
   if (!isStored || !matchesAll(onType, ofType)) return nothing;
 

@@ -8,11 +8,14 @@ import {
   type SelectSeriesResponseSchema,
   TimeSeriesAggregationType,
 } from '../../../proto/gen/outside/querier_pb.ts';
+import { readDroppedByStep } from '../../../store/losses.ts';
 import { overBudget, type Reader } from '../../../store/selection/reader.ts';
+import { seriesChoiceOf } from '../../../store/selection/scope.ts';
 import type { Selection, SelectOptions } from '../../../store/selection/selection.ts';
 import { typeLabels } from './profile-types.ts';
 import { type Choice, isTypeLabel, labelPairs, rangeOf, selectChoice } from './request.ts';
 import { StackFilter } from './stack-filter.ts';
+import { LOST, weightOfLostSample } from './stacks.ts';
 import { levelsByStep, sumsByStep } from './steps.ts';
 
 const DEFAULT_STEP_MS = 15 * SECOND_MS;
@@ -55,6 +58,20 @@ export async function selectGrouped(
   return { selection, asked, stepMs, steps };
 }
 
+/** The samples that were lost in each step. */
+async function droppedByStep({ sql }: Reader, selection: Selection, edgesMs: number[]): Promise<number[]> {
+  const sums: number[] = edgesMs.slice(1).fill(0);
+  const stepMs = edgesMs[1] - edgesMs[0];
+  for (const { fromMs, toMs, samples } of await readDroppedByStep(sql, seriesChoiceOf(selection), edgesMs[0], stepMs)) {
+    const first = Math.max(0, Math.floor((fromMs - edgesMs[0]) / stepMs));
+    for (let step = first; step < sums.length && edgesMs[step] < toMs; step++) {
+      const overlapMs = Math.min(toMs, edgesMs[step + 1]) - Math.max(fromMs, edgesMs[step]);
+      sums[step] += (samples * overlapMs) / (toMs - fromMs);
+    }
+  }
+  return sums;
+}
+
 export async function selectSeries(
   reader: Reader,
   request: SelectSeriesRequest,
@@ -76,7 +93,7 @@ export async function selectSeries(
 
   const { range } = selection;
   const bucketCount = Math.max(1, Math.ceil((range.toMs - range.fromMs) / bucketMsFor(stepMs)));
-  const { buckets } = await selection.series({
+  const { buckets, figures } = await selection.series({
     points: bucketCount,
     splitBy: groupNamer(request),
     filter: filter && ((stacks) => filter.apply(reader, stacks)),
@@ -89,12 +106,19 @@ export async function selectSeries(
     throw overBudget(`has more than ${MAX_POINTS} points`, 'Set a limit on series, or a longer step.');
   }
   const edgesMs = Array.from({ length: steps + 1 }, (_, step) => asked.fromMs + step * stepMs);
-  return {
-    series: series.map(({ name, values }) => ({
-      labels: labelPairs(JSON.parse(name)),
-      points: (isLevel ? levelsByStep : sumsByStep)({ edgesMs: buckets.edgesMs, values }, edgesMs).flatMap(
-        (value, step) => (value > 0 ? [{ value, timestamp: BigInt(edgesMs[step + 1]) }] : []),
-      ),
-    })),
-  };
+  const answer = (labels: Labels, values: number[]) => ({
+    labels: labelPairs(labels),
+    points: values.flatMap((value, step) => (value > 0 ? [{ value, timestamp: BigInt(edgesMs[step + 1]) }] : [])),
+  });
+  const answers = series.map(({ name, values }) =>
+    answer(JSON.parse(name), (isLevel ? levelsByStep : sumsByStep)({ edgesMs: buckets.edgesMs, values }, edgesMs)),
+  );
+  // The protocol has no place for warnings, so lost weight is a series of its own.
+  if (figures.droppedSamples > 0 && !isLevel && answers.length < limit) {
+    const names = request.groupBy.length > 0 ? request.groupBy : ['loss'];
+    const weight = weightOfLostSample(figures, figures.total);
+    const values = (await droppedByStep(reader, selection, edgesMs)).map((samples) => Math.round(samples * weight));
+    answers.push(answer(Object.fromEntries(names.map((name) => [name, LOST.name])), values));
+  }
+  return { series: answers };
 }

@@ -3,7 +3,8 @@ import { ROOT } from '../../../profile/call-tree.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { writePprof } from '../../../profile/formats/pprof-write.ts';
 import type { NamedTree } from '../../../profile/frame-table.ts';
-import { isSnapshot, marker, sum } from '../../../profile/model.ts';
+import { marker, sum } from '../../../profile/model.ts';
+import { isSnapshot } from '../../../profile/profile-types.ts';
 import { type Profile, ProfileSchema } from '../../../proto/gen/outside/pprof_pb.ts';
 import {
   type DiffRequest,
@@ -14,7 +15,7 @@ import {
   type StacktracesRequest,
   type StacktracesResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
-import type { Counts } from '../../../store/counts.ts';
+import type { Figures } from '../../../store/selection/basis.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import type { Scope } from '../../../store/selection/scope.ts';
 import { type Levels, levelsOf, overlay, pruned } from './levels.ts';
@@ -28,7 +29,7 @@ const MAX_NODES = 250_000;
 const DECODED_PPROF_FACTOR = 30;
 
 /** The protocol has no place for warnings, so weight that has no stacks is shown as these frames, under the root. */
-const LOST = marker('[lost samples]');
+export const LOST = marker('[lost samples]');
 const EXPIRED = marker('[too old to select by JVM]');
 const UNDECIDED = marker('[trimmed: may match the filter]');
 const GAPS = [LOST, EXPIRED, UNDECIDED];
@@ -45,9 +46,9 @@ export interface StackChoice extends Choice {
   spanSelector?: string[];
 }
 
-/** Only the number of lost samples is known. Each is taken to weigh as much as those that arrived. */
-function lostWeight({ droppedSamples, samples, weight }: Counts): number {
-  return droppedSamples * (samples > 0 ? weight / samples : 1);
+/** Only the number of lost samples is known. Each is taken to weigh as much as a filter keeps of those that arrived. */
+export function weightOfLostSample({ samples }: Figures, keptWeight: number): number {
+  return samples > 0 ? keptWeight / samples : 1;
 }
 
 /** The weight in the part of the range that was left out because its windows have expired. */
@@ -67,11 +68,10 @@ async function treeOf(reader: Reader, choice: StackChoice, hasLines = false): Pr
   const filter = StackFilter.of(choice.stackTraceSelector);
   const selection = await selectChoice(reader, choice);
   const merged = await selection.tree({ detail: hasLines || filter ? 'close' : 'overview', lines: hasLines });
-  const { tree, table, counts } = merged;
+  const { tree, table, figures } = merged;
   const undecided = (await filter?.apply(reader, merged)) ?? 0;
-  const keptShare = filter && counts.weight > 0 ? sum(tree.self) / counts.weight : 1;
   for (const [frame, weight] of [
-    [LOST, Math.round(lostWeight(counts) * keptShare)],
+    [LOST, Math.round(figures.droppedSamples * weightOfLostSample(figures, sum(tree.self)))],
     [EXPIRED, await expiredWeight(reader, choice, selection)],
     [UNDECIDED, undecided],
   ] as const) {
