@@ -6,7 +6,7 @@ const VERSION = 1;
 
 /** A small `memLevel` is quick to set up, and ends blocks early, so that each column gets codes that suit it. */
 export const DEFLATE: Compressor = {
-  compress: (plain) => deflateRawSync(plain, { level: 4, memLevel: 4, chunkSize: plain.length + 64 }),
+  compress: (plain) => deflateRawSync(plain, { level: 4, memLevel: 5, chunkSize: plain.length + 64 }),
   expand: (compressed) => inflateRawSync(compressed, { chunkSize: compressed.length * 4 + 64 }),
 };
 
