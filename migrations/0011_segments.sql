@@ -1,5 +1,20 @@
 -- Format 2, which docs/storage.md describes. Servers of format 1 fail on the tables that are set aside here, so they
 -- store and answer nothing from now on. The worker converts those tables and empties them.
+do $$
+begin
+  -- Running servers take these locks in different orders, so give them all up rather than be part of a deadlock.
+  loop
+    begin
+      lock table services;
+      set local lock_timeout = '500ms';
+      lock table stacks, windows, functions, receipts, service_days, moved_windows, summaries, instance_totals, series;
+      set local lock_timeout to default;
+      exit;
+    exception when lock_not_available or deadlock_detected then
+      perform pg_sleep(0.1);
+    end;
+  end loop;
+end $$;
 alter table stacks rename to format1_stacks;
 alter table windows rename to format1_windows;
 
@@ -21,6 +36,7 @@ alter table service_days
   add dictionary integer not null default 0,
   add frames integer not null default 0,
   add nodes integer not null default 0;
+update service_days set bytes = 0;
 
 -- Some windows of one commit, with consecutive serials. They start within a minute of first_ms.
 create table segments (

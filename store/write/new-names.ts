@@ -1,6 +1,5 @@
-import { type FrameKind, type FunctionInfo, OVER_QUOTA, tagValue, threadTag } from '../../profile/model.ts';
+import { type FunctionInfo, tagValue, threadTag } from '../../profile/model.ts';
 import { withoutRequestText } from '../../profile/normalise.ts';
-import { tagFrame } from '../../profile/tags.ts';
 import { encodeNames } from '../codecs/names.ts';
 import type { NameBlock } from '../function-names.ts';
 import type { DayUsage, ServiceState } from './service-state.ts';
@@ -54,9 +53,8 @@ export class NewNames {
     return usage.newFunctions < this.quota;
   }
 
-  /** The number of what stands for a function, or for a value of this kind of tag, that is past the quota. */
-  standInFor(tagKind?: FrameKind): number {
-    const info = tagKind ? tagFrame(tagKind, 'over quota') : OVER_QUOTA;
+  /** The number of a name that stands for others, whatever the quotas. */
+  standIn(info: FunctionInfo): number {
     return this.find(info.name) || this.add(info);
   }
 

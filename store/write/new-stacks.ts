@@ -1,5 +1,6 @@
 import { type BatchStacks, NO_STACK, type Window } from '../../profile/batch.ts';
 import { UserError } from '../../profile/errors.ts';
+import { type FunctionInfo, OVER_QUOTA } from '../../profile/model.ts';
 import { mix, PairTable } from '../../profile/pair-table.ts';
 import { type TagColumn, tagFrame } from '../../profile/tags.ts';
 import { type Entries, FIRST_OWN_STACK } from '../codecs/entries.ts';
@@ -67,7 +68,7 @@ export class DictionaryWriter {
    * Finds or adds the stacks that these windows use. Unless all must be numbered, a stack enters a large dictionary
    * only when it comes again, so that neither the dictionary nor any cache follows the number of new stacks.
    */
-  number(batch: BatchStacks, windows: Window[], isAllNumbered: boolean): NumberedStacks {
+  number(batch: BatchStacks, windows: Pick<Window, 'stacks'>[], isAllNumbered: boolean): NumberedStacks {
     const { seenOnce, stackQuota } = this.shared;
     const { numbering, usage } = this;
     const { parents, functionReferences, lines, size } = batch;
@@ -94,7 +95,7 @@ export class DictionaryWriter {
       let cause = reference < 0 && causes.size > 0 ? causes.get(~reference) : undefined;
       let functionNumber = functionOf(functionReferences[node], mayAdd);
       if (functionNumber === 0 && mayAdd) {
-        functionNumber = this.names.standInFor();
+        functionNumber = this.names.standIn(OVER_QUOTA);
         cause = 'function_quota';
       }
       const frame = this.frameOf(functionNumber, lines[node], mayAdd);
@@ -102,7 +103,7 @@ export class DictionaryWriter {
       let stack = isParentNumbered && cause !== 'stack_quota' ? this.find(parent, frame) : 0;
       if (stack === 0 && !mayAdd) {
         cause = 'stack_quota';
-        stack = this.overQuotaStack();
+        stack = this.markerStack(OVER_QUOTA);
       } else if (stack === 0) {
         usage.stacks += Number(uses[node] === WHOLE);
         const above = reference < 0 ? hashes[~reference] : 0;
@@ -144,7 +145,7 @@ export class DictionaryWriter {
       const cause = kind === 'thread' && this.names.hasRoom(this.usage) ? 'pool_quota' : 'function_quota';
       if (numbers.includes(0))
         for (let i = 0; i < stacks.length; i++) if (numbers[places[i] - 1] === 0) touch(cause, i);
-      return { tag, values: numbers.map((number) => number || this.names.standInFor(kind)), places };
+      return { tag, values: numbers.map((number) => number || this.names.standIn(tagFrame(kind, 'over quota'))), places };
     };
     const tags = window.tags.filter(({ values }) => values.length > 0).map(numberTag);
     return [{ period, stacks, counts, weights, tags, own }, touched];
@@ -167,7 +168,7 @@ export class DictionaryWriter {
   }
 
   /** Marks the nodes that the windows need, and refuses a number that was never given. */
-  private usesOf({ parents, functionReferences, size }: BatchStacks, windows: Window[]): Uint8Array {
+  private usesOf({ parents, functionReferences, size }: BatchStacks, windows: Pick<Window, 'stacks'>[]): Uint8Array {
     const uses = new Uint8Array(size);
     let highestStack = NO_STACK;
     let highestFunction = 0;
@@ -212,8 +213,9 @@ export class DictionaryWriter {
     return ++this.usage.nodes;
   }
 
-  private overQuotaStack(): number {
-    const frame = this.frameOf(this.names.standInFor(), 0, true);
+  /** The stack of one frame that stands for others, whatever the quotas. */
+  markerStack(info: FunctionInfo): number {
+    const frame = this.frameOf(this.names.standIn(info), 0, true);
     return this.find(NO_STACK, frame) || this.addNode(NO_STACK, frame);
   }
 }
