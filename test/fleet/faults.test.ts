@@ -10,7 +10,7 @@ import { Redis } from '../support/redis.ts';
 import { startServer } from '../support/server.ts';
 import { TcpProxy } from '../support/tcp-proxy.ts';
 import { Host } from './host.ts';
-import { expectStored, storedTable } from './stored.ts';
+import { BY_INSTANCE, expectStored, storedTable } from './stored.ts';
 import { newRunId, PAST_HOUR_MS, type TestWindow, windowOf } from './windows.ts';
 
 const SEED = Number(process.env.FAULT_SEED ?? 1);
@@ -44,7 +44,7 @@ function* traffic(): Generator<TestWindow, never> {
   }
 }
 
-test(`stored totals equal sent totals through kills, restarts and cut connections (seed ${SEED})`, async () => {
+test(`stored totals equal sent totals through kills, cut connections, a failover and a restore (seed ${SEED})`, async () => {
   const [postgres, redis] = await Promise.all([Postgres.start(), Redis.start()]);
   const directUrl = await postgres.createDatabase();
   const [ingestToPostgres, toPostgres, toRedis] = await Promise.all(
@@ -109,12 +109,32 @@ test(`stored totals equal sent totals through kills, restarts and cut connection
     await sleep(100 + random(500));
     await faults.splice(random(faults.length), 1)[0]();
   }
-  clearInterval(sending);
-  // The last host stands for daemons that died before they could delete what was acknowledged.
-  hosts[5].send(...sent.filter((_, index) => index % 20 === 0));
-  await Promise.all(hosts.map((host) => host.delivered()));
   isOver = true;
   await asking;
+
+  /** Lets every process cache the numbers of some more commits. */
+  const goOn = async () => {
+    const answered = () => hosts.flatMap(({ deliveries }) => deliveries).length;
+    const enough = answered() + 50;
+    await waitUntil('more windows to be stored', () => answered() >= enough);
+    for (const query of servers.slice(2, 4)) {
+      for (const service of SERVICES) await expect.poll(() => storedTable(query, service, BY_INSTANCE)).toBeDefined();
+    }
+  };
+  await goOn();
+  for (const backUp of [() => postgres.laggingReplica(), () => postgres.dump(directUrl)]) {
+    const goBack = await backUp();
+    await goOn();
+    await goBack();
+    await goOn();
+  }
+  clearInterval(sending);
+  await Promise.all(hosts.map((host) => host.delivered()));
+  // The last host stands for daemons that died before they could delete what was acknowledged. So it also brings back
+  // the commits that Postgres lost, after their numbers have been given to other stacks.
+  hosts[5].send(...sent);
+  await hosts[5].delivered();
+  expect(new Set(hosts[5].deliveries.map(({ outcome }) => outcome))).toEqual(new Set(['stored', 'duplicate']));
 
   expect(hosts.flatMap((host) => host.deliveries).filter(({ outcome }) => outcome === 'rejected')).toEqual([]);
   expect(hosts.slice(0, 5).flatMap(({ deliveries }) => deliveries.map(({ outcome }) => outcome))).toContain(

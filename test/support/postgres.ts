@@ -1,6 +1,7 @@
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { chownSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { packagePath } from '../../runtime/package.ts';
 import { connect } from '../../store/database.ts';
 import { freePort, Process, type SpawnSettings, temporaryFolder } from './process.ts';
@@ -87,6 +88,34 @@ export class Postgres {
     await sql`create database ${sql(name)} owner ${sql(name)}`;
     await sql.end();
     return `postgres://${name}@127.0.0.1:${this.port}/${name}`;
+  }
+
+  /** Takes a base backup. The function that it gives crashes the server and starts that in its place, as a failover does. */
+  async laggingReplica(): Promise<() => Promise<void>> {
+    const flags = ['--pgdata=replica', '--checkpoint=fast', '--no-sync', `--dbname=${this.superuserUrl}`];
+    await promisify(execFile)(postgresProgram('pg_basebackup'), flags, this.home.user);
+    return async () => {
+      await this.stop();
+      renameSync(this.dataFolder, `${this.dataFolder}-lost`);
+      renameSync(join(this.home.folder, 'replica'), this.dataFolder);
+      await this.launch();
+    };
+  }
+
+  /** Dumps a database. The function that it gives puts the dump in the database's place, whoever is using it. */
+  async dump(url: string): Promise<() => Promise<void>> {
+    const name = new URL(url).pathname.slice(1);
+    const file = join(this.home.folder, `${name}.dump`);
+    await promisify(execFile)(postgresProgram('pg_dump'), ['--format=custom', `--file=${file}`, url]);
+    return async () => {
+      const sql = connect({ url: this.superuserUrl }, 1);
+      await sql`create database restored owner ${sql(name)}`;
+      const target = `--dbname=${url.replace(/\w+$/, 'restored')}`;
+      await promisify(execFile)(postgresProgram('pg_restore'), ['--no-owner', '--single-transaction', target, file]);
+      await sql`drop database ${sql(name)} with (force)`;
+      await sql`alter database restored rename to ${sql(name)}`;
+      await sql.end();
+    };
   }
 
   /** Stops it as a crash would, and starts it again. */

@@ -8,6 +8,7 @@ import { packagePath } from '../../runtime/package.ts';
 import { connect } from '../../store/database.ts';
 import { migrationNames } from '../../store/migrate.ts';
 import type { Postgres } from '../support/postgres.ts';
+import { waitUntil } from '../support/process.ts';
 import { type Server, type ServerOptions, startServer } from '../support/server.ts';
 
 /** A database that a release wrote, and what that release said of it. */
@@ -99,6 +100,14 @@ export function startServerAt(
 export async function ask(server: Server, question: string): Promise<unknown> {
   const response = await callApi(server, question, {});
   return response.headers.get('content-type')?.startsWith('application/json') ? response.json() : response.text();
+}
+
+/** Waits until the server's worker has converted all history. */
+export function converted(server: Server, { nowMs }: Fixture): Promise<void> {
+  return waitUntil('history to be converted', async () => {
+    const answers = await Promise.all(['cpu', 'inuse_space'].map((query) => ask(server, `timeline?query=${query}&from=1&to=${nowMs}`)));
+    return !JSON.stringify(answers).includes('converted');
+  });
 }
 
 /** What a server now answers to the fixture's questions. */

@@ -10,7 +10,7 @@ import { listTables } from '../../store/move/tables.ts';
 import { Postgres } from '../support/postgres.ts';
 import { fleetflame, temporaryFolder } from '../support/process.ts';
 import { embeddedFolder } from '../support/server.ts';
-import { askAgain, embeddedFormat, readFixtures, restoredDatabase, startServerAt } from './fixture.ts';
+import { askAgain, converted, embeddedFormat, readFixtures, restoredDatabase, startServerAt } from './fixture.ts';
 import { expectToGoOn } from './going-on.ts';
 
 const MIGRATIONS = packagePath('migrations');
@@ -57,7 +57,8 @@ test('an embedded database gives the same answers once moved, and takes more win
   await embedded.exec(fixture.dump);
   await embedded.close();
 
-  const before = await startServerAt(fixture, { data, role: 'query' });
+  const before = await startServerAt(fixture, { data });
+  await converted(before, fixture);
   expect(await askAgain(before, fixture)).toMatchObject(fixture.answers);
   await before.stop();
 
@@ -91,7 +92,7 @@ test('every row and sequence arrives, also of tables yet to be invented, and the
 
 test('a move that fails part of the way leaves the target without a table', async () => {
   const [source, target] = [await filled(), open(await postgres.createDatabase())];
-  await source`alter table windows add column only_here int`;
+  await source`alter table segments add column only_here int`;
   await expect(copy(source, target)).rejects.toThrow('only_here');
   expect([...(await target`select tablename from pg_tables where schemaname = 'public'`)]).toEqual([]);
 });

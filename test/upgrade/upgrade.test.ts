@@ -1,12 +1,16 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
+import { deliver } from '../fleet/host.ts';
+import { PERIOD_NS, windowOf } from '../fleet/windows.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { connect } from '../../store/database.ts';
+import { Converter } from '../../store/format1/convert.ts';
 import { migrate } from '../../store/migrate.ts';
 import { Postgres, postgresProgram } from '../support/postgres.ts';
 import { temporaryFolder } from '../support/process.ts';
-import { askAgain, migrationChecksums, readFixtures, restoredDatabase, startServerAt } from './fixture.ts';
+import { ask, askAgain, converted, migrationChecksums, readFixtures, restoredDatabase, startServerAt } from './fixture.ts';
 import { expectToGoOn } from './going-on.ts';
 
 let postgres: Postgres;
@@ -35,9 +39,37 @@ describe.each(readFixtures())('a database of release $version', (fixture) => {
       file,
     ]);
     const server = await startServerAt(fixture, { databaseUrl, args: ['--summary-interval', '200ms'] });
+    await converted(server, fixture);
     // Answers may gain fields.
     expect(await askAgain(server, fixture)).toMatchObject(fixture.answers);
     await expectToGoOn(server, fixture);
     await server.stop();
   });
+});
+
+test('format 1 takes no more, and new windows are stored while answers say what is not yet converted', async () => {
+  const [fixture] = readFixtures();
+  const databaseUrl = await restoredDatabase(fixture, postgres);
+  const sql = connect({ url: databaseUrl }, 2);
+  onTestFinished(() => sql.end());
+  await migrate(sql, packagePath('migrations'));
+  for (const table of ['stacks', 'windows', 'functions']) await expect(sql`select from ${sql(table)}`).rejects.toThrow('does not exist');
+
+  const [ingest, query] = await Promise.all(['ingest', 'query'].map((role) => startServerAt(fixture, { databaseUrl, role })));
+  const { service } = fixture.sent;
+  const startMs = fixture.nowMs + MINUTE_MS;
+  await deliver(ingest.grpcAddress, [windowOf(service, { 'main;next': 3 }, { startMs })], fixture.tokens.ingest);
+  const table = (from) => ask(query, `functions?query=cpu{service_name="${service}"}&from=${from}&to=${startMs + 1}`);
+  const notConverted = expect.arrayContaining([expect.stringContaining('not yet converted')]);
+  const fresh = await table(startMs);
+  expect(fresh.total).toBe(3 * PERIOD_NS);
+  expect(fresh.warnings).not.toEqual(notConverted);
+  expect(await table(startMs - DAY_MS)).toMatchObject({ warnings: notConverted });
+
+  // As workers that are killed after each step, two at a time.
+  for (let hasMore = true; hasMore; ) hasMore = (await Promise.all([1, 2].map(() => new Converter(sql).step()))).includes(true);
+  expect(await sql`select from format1_windows union all select from format1_stacks`).toHaveLength(0);
+  const ofHistory = Object.entries(fixture.answers).filter(([question]) => /^(functions|flamegraph|function\/|export)/.test(question));
+  for (const [question, answer] of ofHistory) expect([await ask(query, question)]).toMatchObject([answer]);
+  await Promise.all([ingest, query].map((server) => server.stop()));
 });
