@@ -5,6 +5,7 @@ import type { Stoppable } from '../../runtime/shutdown.ts';
 import { meter, secondsHistogram, traced } from '../../runtime/telemetry.ts';
 import { ThreadPool } from '../../runtime/threads.ts';
 import type { Sql } from '../../store/database.ts';
+import { isConversionDue } from '../../store/format1/convert.ts';
 import { readDefaults, writeDefaults } from '../../store/retention.ts';
 import { listServices, type Retention } from '../../store/services.ts';
 import { expire } from './expire.ts';
@@ -42,12 +43,13 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
       'How long summaries, instance totals and retention had been overdue when the last round began, by job.',
   });
 
-  const run = async (job: Job): Promise<void> => {
+  const run = async (job: Job | { name: 'convert' }): Promise<void> => {
     if (stopping.signal.aborted) return;
     const startedMs = Date.now();
     let outcome = 'done';
     try {
       await traced(`worker.${job.name}`, job, async () => {
+        if (job.name === 'convert') return thread.run('convert', undefined, stopping.signal);
         if (job.name === 'find') return thread.run('find', { ...job, intervalMs }, stopping.signal);
         if (job.name !== 'expire') return thread.run(job.name, job.serviceId, stopping.signal);
         return applyRetention(sql, log);
@@ -62,7 +64,7 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
   const queue = redisUrl ? (await import('./redis-queue.ts')).redisQueue(redisUrl, run, log) : localQueue(run);
   const thread = new ThreadPool<JobTasks>(new URL('job-thread.js', import.meta.url), settings, {
     threads: 1,
-    tasksPerThread: 3,
+    tasksPerThread: 4,
   });
 
   const schedule = new Schedule(intervalMs);
@@ -78,8 +80,21 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
       await sleep(intervalMs - (Date.now() % intervalMs) + 5, undefined, { signal: stopping.signal }).catch(() => {});
     }
   };
+  // Outside the queue, since it can take hours.
+  const convertHistory = async (): Promise<void> => {
+    while (!stopping.signal.aborted && (await isConversionDue(sql).catch(() => true))) {
+      log.info('converting the windows of an earlier release, newest first');
+      await run({ name: 'convert' });
+      if (!(await isConversionDue(sql).catch(() => true))) log.info('all windows are converted');
+      else await sleep(intervalMs, undefined, { signal: stopping.signal }).catch(() => {});
+    }
+  };
   const find = (serviceId: number): Promise<void> => run({ name: 'find', serviceId });
-  const scheduling = Promise.all([scheduleRounds(), watchForFindings(sql, settings, find, log, stopping.signal)]);
+  const scheduling = Promise.all([
+    scheduleRounds(),
+    convertHistory(),
+    watchForFindings(sql, settings, find, log, stopping.signal),
+  ]);
   return {
     stop: async () => {
       stopping.abort();

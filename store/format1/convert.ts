@@ -16,17 +16,28 @@ const CACHE_BYTES = 64 << 20;
 const UNKNOWN_STACK = marker('[lost stack]');
 const NO_QUOTAS = { series: Infinity, stacks: Infinity, functions: Infinity };
 
-async function addDay(sql: Queries, commit: Commit, { service, names }: ServiceState, windows: OldWindow[]): Promise<void> {
+async function addDay(
+  sql: Queries,
+  commit: Commit,
+  { service, names }: ServiceState,
+  windows: OldWindow[],
+): Promise<void> {
   const [{ day }] = windows;
   const { tree, byNumber } = await readOldStacks(sql, service.id, windows, names);
   const dictionary = commit.dictionaryOf(day);
   // Format 1 counted these against the day's quota already.
   const { stacks: counted } = dictionary.usage;
-  const { stored, own } = dictionary.number(tree, [{ stacks: Int32Array.from(byNumber.values(), ({ stack }) => stack) }], true);
+  const { stored, own } = dictionary.number(
+    tree,
+    [{ stacks: Int32Array.from(byNumber.values(), ({ stack }) => stack) }],
+    true,
+  );
   dictionary.usage.stacks = counted;
   const pack = (window: OldWindow): PackedWindow => {
     const old = window.numbers.map((number) => byNumber.get(number) ?? { stack: 0, pool: 0, class: 0 });
-    const stacks = Int32Array.from(old, ({ stack }) => (stack < 0 ? stored[~stack] : dictionary.markerStack(UNKNOWN_STACK)));
+    const stacks = Int32Array.from(old, ({ stack }) =>
+      stack < 0 ? stored[~stack] : dictionary.markerStack(UNKNOWN_STACK),
+    );
     const entries = encodeEntries({ ...window, stacks, tags: tagsOf(old), own });
     return { ...window, entries, bytes: entries.length };
   };
@@ -36,6 +47,13 @@ async function addDay(sql: Queries, commit: Commit, { service, names }: ServiceS
     commit.addSegments(day, packed.slice(run[0], run[0] + run.length), windows[run[0]].serial);
 }
 
+export async function isConversionDue(sql: Queries): Promise<boolean> {
+  const [{ isDue }] = await sql<{ isDue: boolean }[]>`
+    select exists (select from services where unconverted_serial > 0 and name is not null)
+      or exists (select from pg_inherits where inhparent = 'format1_windows'::regclass) as "isDue"`;
+  return isDue;
+}
+
 /** Rewrites the windows of format 1 as segments, newest first. Each step is one commit, so it can be killed at any time. */
 export class Converter {
   private readonly writer: WindowWriter;
@@ -43,6 +61,10 @@ export class Converter {
 
   constructor(private readonly pool: Sql) {
     this.writer = new WindowWriter(pool, NO_QUOTAS, CACHE_BYTES);
+  }
+
+  async run(isCancelled: () => boolean): Promise<void> {
+    for (let hasMore = true; hasMore && !isCancelled(); ) hasMore = await this.step();
   }
 
   /** Converts some windows. Returns false once there are none left. */

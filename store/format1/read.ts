@@ -36,7 +36,10 @@ function readerOf(blob: Uint8Array): ByteReader {
 }
 
 /** An entry is the gap from the last stack's number times three, plus what follows: nothing, a count, or a weight too. */
-function decodeWindow({ entries, ...row }: Omit<OldWindow, 'numbers' | 'counts' | 'weights'> & { entries: Uint8Array }): OldWindow {
+function decodeWindow({
+  entries,
+  ...row
+}: Omit<OldWindow, 'numbers' | 'counts' | 'weights'> & { entries: Uint8Array }): OldWindow {
   const window: OldWindow = { ...row, numbers: [], counts: [], weights: [] };
   const reader = readerOf(entries);
   for (let number = 0; reader.hasMore; ) {

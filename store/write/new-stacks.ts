@@ -145,7 +145,11 @@ export class DictionaryWriter {
       const cause = kind === 'thread' && this.names.hasRoom(this.usage) ? 'pool_quota' : 'function_quota';
       if (numbers.includes(0))
         for (let i = 0; i < stacks.length; i++) if (numbers[places[i] - 1] === 0) touch(cause, i);
-      return { tag, values: numbers.map((number) => number || this.names.standIn(tagFrame(kind, 'over quota'))), places };
+      return {
+        tag,
+        values: numbers.map((number) => number || this.names.standIn(tagFrame(kind, 'over quota'))),
+        places,
+      };
     };
     const tags = window.tags.filter(({ values }) => values.length > 0).map(numberTag);
     return [{ period, stacks, counts, weights, tags, own }, touched];

@@ -30,7 +30,10 @@ afterAll(() => sql.end());
 async function windowsOf(name: string, afterSerial = 0) {
   const service = await findService(sql, name);
   reader.follow(service);
-  return { id: service.id, windows: await listWindows(sql, { serviceId: service.id, afterSerial, throughSerial: 1e9 }, 1e9) };
+  return {
+    id: service.id,
+    windows: await listWindows(sql, { serviceId: service.id, afterSerial, throughSerial: 1e9 }, 1e9),
+  };
 }
 
 /** Weights by stack, with lines. */
@@ -40,7 +43,9 @@ async function stored(name: string, afterSerial = 0) {
   const tree = await reader.tree(id, windows, { frames });
   const names = await reader.names(id);
   const textOf = (key) => names.get(frames.firsts[key]).name + (frames.seconds[key] ? `:${frames.seconds[key]}` : '');
-  return Object.fromEntries(Array.from(tree.stacks(), ([path, weight]) => [path.reverse().map(textOf).join(';'), weight]));
+  return Object.fromEntries(
+    Array.from(tree.stacks(), ([path, weight]) => [path.reverse().map(textOf).join(';'), weight]),
+  );
 }
 
 /** One window of so many stacks of one frame. */
@@ -63,7 +68,11 @@ test('whatever writers take turns, forget or leave inside windows, the stacks an
   await writers[0].write('mixed', [wideBatch(1 << 18)]);
   const frame = fc.constantFrom('a', 'a:3', 'b', 'c:9', 'd');
   const stack = fc
-    .tuple(fc.subarray(['[thread: io]'], {}), fc.array(frame, { minLength: 1, maxLength: 6 }), fc.subarray(['[class: X]']))
+    .tuple(
+      fc.subarray(['[thread: io]'], {}),
+      fc.array(frame, { minLength: 1, maxLength: 6 }),
+      fc.subarray(['[class: X]']),
+    )
     .map((parts) => parts.flat());
   const window = fc.record({ stacks: fc.array(fc.tuple(stack, fc.integer({ min: 1, max: 99 }))), daysAgo: fc.nat(1) });
   const commits = fc.array(fc.tuple(fc.nat(1), fc.array(window, { minLength: 1, maxLength: 3 })), { maxLength: 3 });

@@ -105,7 +105,9 @@ export async function ask(server: Server, question: string): Promise<unknown> {
 /** Waits until the server's worker has converted all history. */
 export function converted(server: Server, { nowMs }: Fixture): Promise<void> {
   return waitUntil('history to be converted', async () => {
-    const answers = await Promise.all(['cpu', 'inuse_space'].map((query) => ask(server, `timeline?query=${query}&from=1&to=${nowMs}`)));
+    const answers = await Promise.all(
+      ['cpu', 'inuse_space'].map((query) => ask(server, `timeline?query=${query}&from=1&to=${nowMs}`)),
+    );
     return !JSON.stringify(answers).includes('converted');
   });
 }

@@ -2,15 +2,23 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
-import { deliver } from '../fleet/host.ts';
-import { PERIOD_NS, windowOf } from '../fleet/windows.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { connect } from '../../store/database.ts';
 import { Converter } from '../../store/format1/convert.ts';
 import { migrate } from '../../store/migrate.ts';
+import { deliver } from '../fleet/host.ts';
+import { PERIOD_NS, windowOf } from '../fleet/windows.ts';
 import { Postgres, postgresProgram } from '../support/postgres.ts';
 import { temporaryFolder } from '../support/process.ts';
-import { ask, askAgain, converted, migrationChecksums, readFixtures, restoredDatabase, startServerAt } from './fixture.ts';
+import {
+  ask,
+  askAgain,
+  converted,
+  migrationChecksums,
+  readFixtures,
+  restoredDatabase,
+  startServerAt,
+} from './fixture.ts';
 import { expectToGoOn } from './going-on.ts';
 
 let postgres: Postgres;
@@ -53,9 +61,12 @@ test('format 1 takes no more, and new windows are stored while answers say what 
   const sql = connect({ url: databaseUrl }, 2);
   onTestFinished(() => sql.end());
   await migrate(sql, packagePath('migrations'));
-  for (const table of ['stacks', 'windows', 'functions']) await expect(sql`select from ${sql(table)}`).rejects.toThrow('does not exist');
+  for (const table of ['stacks', 'windows', 'functions'])
+    await expect(sql`select from ${sql(table)}`).rejects.toThrow('does not exist');
 
-  const [ingest, query] = await Promise.all(['ingest', 'query'].map((role) => startServerAt(fixture, { databaseUrl, role })));
+  const [ingest, query] = await Promise.all(
+    ['ingest', 'query'].map((role) => startServerAt(fixture, { databaseUrl, role })),
+  );
   const { service } = fixture.sent;
   const startMs = fixture.nowMs + MINUTE_MS;
   await deliver(ingest.grpcAddress, [windowOf(service, { 'main;next': 3 }, { startMs })], fixture.tokens.ingest);
@@ -67,9 +78,12 @@ test('format 1 takes no more, and new windows are stored while answers say what 
   expect(await table(startMs - DAY_MS)).toMatchObject({ warnings: notConverted });
 
   // As workers that are killed after each step, two at a time.
-  for (let hasMore = true; hasMore; ) hasMore = (await Promise.all([1, 2].map(() => new Converter(sql).step()))).includes(true);
+  for (let hasMore = true; hasMore; )
+    hasMore = (await Promise.all([1, 2].map(() => new Converter(sql).step()))).includes(true);
   expect(await sql`select from format1_windows union all select from format1_stacks`).toHaveLength(0);
-  const ofHistory = Object.entries(fixture.answers).filter(([question]) => /^(functions|flamegraph|function\/|export)/.test(question));
+  const ofHistory = Object.entries(fixture.answers).filter(([question]) =>
+    /^(functions|flamegraph|function\/|export)/.test(question),
+  );
   for (const [question, answer] of ofHistory) expect([await ask(query, question)]).toMatchObject([answer]);
   await Promise.all([ingest, query].map((server) => server.stop()));
 });
