@@ -21,7 +21,8 @@ export default defineConfig({
         'services/worker/job-thread.ts',
         'store/embedded-thread.ts',
       ],
-      output: { chunkFileNames: '[name]-[hash].js' },
+      // Vite would make every top-level const a var, which V8 cannot treat as a constant in hot loops.
+      output: { chunkFileNames: '[name]-[hash].js', topLevelVar: false },
     },
   },
 });
