@@ -20,9 +20,12 @@ export class Fields extends ByteReader {
     return true;
   }
 
-  message(): Fields {
+  /** A hot loop passes a cursor over the same bytes, to be used again. */
+  message(inner = new Fields(this.buffer)): Fields {
     if (this.wireType !== 2) throw this.malformed();
-    return new Fields(this.buffer, this.skip(this.varint()), this.position);
+    inner.position = this.skip(this.varint());
+    inner.end = this.position;
+    return inner;
   }
 
   int64(): number {

@@ -33,8 +33,12 @@ class Table {
     if (id >= this.size) this.size = id + 1;
   }
 
+  has(id: number): boolean {
+    return id >= 0 && id < this.size && this.cells[id * ROW_CELLS + 3] > 0;
+  }
+
   get(id: number, column: 0 | 1 | 2): number {
-    if (id < 0 || id >= this.size || this.cells[id * ROW_CELLS + 3] === 0) throw this.missing(id);
+    if (!this.has(id)) throw this.missing(id);
     return this.cells[id * ROW_CELLS + column];
   }
 
@@ -42,7 +46,7 @@ class Table {
     return new UserError(`it has a ${this.what} numbered past ${MAX_ENTRIES}`, 'too-large');
   }
 
-  private missing(id: number): UserError {
+  missing(id: number): UserError {
     return new UserError(`it refers to ${this.what} ${id}, which it does not hold`);
   }
 }
@@ -79,6 +83,7 @@ export class PprofIndex {
   startNanos = 0;
   durationNanos = 0;
   period = 0;
+  private readonly inner: Fields;
 
   constructor(readonly bytes: Buffer) {
     const usualSize = bytes.length >> 6;
@@ -86,8 +91,9 @@ export class PprofIndex {
     this.functions = new Table('function', usualSize);
     this.samples = new Table('sample', usualSize >> 2);
     this.strings = new Table('string', usualSize);
-    for (const fields = new Fields(bytes); fields.next(); ) {
-      if (fields.number >= 1 && fields.number <= 6) this.addEntry(fields.number, fields.message());
+    this.inner = new Fields(bytes);
+    for (const fields = new Fields(bytes), entry = new Fields(bytes); fields.next(); ) {
+      if (fields.number >= 1 && fields.number <= 6) this.addEntry(fields.number, fields.message(entry));
       else if (fields.number === 9) this.startNanos = fields.int64();
       else if (fields.number === 10) this.durationNanos = fields.int64();
       else if (fields.number === 12) this.period = fields.int64();
@@ -123,7 +129,7 @@ export class PprofIndex {
       if (fields.number === 1) id = small(fields.int64());
       else if (fields.number === 2) mapping = small(fields.int64());
       else if (fields.number === 4) {
-        const values = numbersOf(fields.message());
+        const values = numbersOf(fields.message(this.inner));
         functionId = values[1];
         line = Math.max(0, values[2]);
       } else fields.ignore();

@@ -34,20 +34,23 @@ function normaliseClassName(name: string): string {
   return normaliseFunctionName(`${name.slice(0, arrayAt)}.m`).slice(0, -2) + name.slice(arrayAt);
 }
 
+function kindOf(pprof: PprofIndex, mapping: number): number {
+  const file = mapping === 0 ? '' : pprof.string(pprof.mappings.get(mapping, 0), 16);
+  return FRAME_KINDS.indexOf(MAPPED_KINDS.find((name) => file === `[${name}]`) ?? 'unknown');
+}
+
 /** The functions and tags of a window: the fingerprint of each at little cost, and its name on demand. */
 export class WindowFunctions {
   fingerprints: Int32Array;
+  /** For each location: its function's index, or 0 if the file lacks it, and its line. */
+  readonly locationFrames: Int32Array;
   /** For each function: its kind, and its id in the file or, for a tag, that of its string. */
-  private readonly kinds = [0];
+  private readonly kinds = [-1];
   private readonly ids = [0];
-  private readonly indexesById: Int32Array;
   private readonly indexesOfTags = new Map<number, number>();
-  private readonly kindsByMapping: Int8Array;
   private readonly view: DataView;
   /** Each user has its own, so that none can craft a name that spoils the entry of another's. */
   private readonly seeds: [number, number];
-  private low = 0;
-  private high = 0;
 
   constructor(
     private readonly pprof: PprofIndex,
@@ -55,22 +58,12 @@ export class WindowFunctions {
   ) {
     this.fingerprints = new Int32Array(2 * (pprof.strings.size + 1));
     this.fingerprints.set(NO_FRAMES_FINGERPRINT);
-    this.indexesById = new Int32Array(pprof.functions.size);
-    this.kindsByMapping = new Int8Array(pprof.mappings.size + 1).fill(-1);
+    this.locationFrames = new Int32Array(2 * pprof.locations.size);
     this.view = new DataView(pprof.bytes.buffer, pprof.bytes.byteOffset, pprof.bytes.length);
     this.seeds = secretFingerprint(`user ${settings.ownerUid} ${settings.exactThreadNames}`);
-  }
-
-  /** The index of a location's function. Throws if anything in it is damaged. */
-  ofLocation(location: number): number {
-    const { locations, functions } = this.pprof;
-    const kind = this.kindOf(locations.get(location, 0));
-    const id = locations.get(location, 1);
-    const name = functions.get(id, 0);
-    const known = this.indexesById[id];
-    if (known > 0 && this.kinds[known] === kind) return known;
-    this.indexesById[id] = this.add(kind, id, name, functions.get(id, 1));
-    return this.indexesById[id];
+    this.addLocations();
+    // In a loop of their own, the waits for the memory overlap.
+    for (let index = 1; index < this.ids.length; index++) this.normalise(index);
   }
 
   /** The index of the frame that shows a label's value. */
@@ -79,6 +72,7 @@ export class WindowFunctions {
     let index = this.indexesOfTags.get(key);
     if (index === undefined) {
       index = this.add(FRAME_KINDS.indexOf(kind), value, value, 0);
+      this.normalise(index);
       this.indexesOfTags.set(key, index);
     }
     return index;
@@ -100,50 +94,67 @@ export class WindowFunctions {
     return { name: storable(normal || '[unknown]'), file: storable(libraryName(file) ?? file), kind };
   }
 
+  private addLocations(): void {
+    const { pprof, locationFrames } = this;
+    const { locations, functions } = pprof;
+    const indexesById = new Int32Array(functions.size);
+    const kindsByMapping: number[] = [];
+    for (let location = 0; location < locations.size; location++) {
+      if (!locations.has(location)) continue;
+      const mapping = locations.get(location, 0);
+      const id = locations.get(location, 1);
+      kindsByMapping[mapping] ??= kindOf(pprof, mapping);
+      if (this.kinds[indexesById[id]] !== kindsByMapping[mapping]) {
+        indexesById[id] = this.add(kindsByMapping[mapping], id, functions.get(id, 0), functions.get(id, 1));
+      }
+      locationFrames[2 * location] = indexesById[id];
+      locationFrames[2 * location + 1] = locations.get(location, 2);
+    }
+  }
+
+  /** Until `normalise`, its fingerprint is that of its bytes. */
   private add(kind: number, id: number, name: number, file: number): number {
-    // In `low`, the text's first byte could cancel the kind.
-    this.low = this.seeds[0];
-    this.high = this.seeds[1] ^ kind;
-    this.addToFingerprint(name);
-    this.addToFingerprint(file);
     const index = this.ids.push(id) - 1;
     this.kinds.push(kind);
-    let at = normalised.find(this.low, this.high);
-    if (at === 0) {
-      normalised.set(this.low, this.high, ...functionFingerprint(this.at(index)));
-      at = normalised.find(this.low, this.high);
-    }
     if (2 * index + 2 > this.fingerprints.length) this.fingerprints = withRoom(this.fingerprints, 2 * index + 2);
-    this.fingerprints[2 * index] = normalised.words[at];
-    this.fingerprints[2 * index + 1] = normalised.words[at + 1];
+    // In the low word, the text's first byte could cancel the kind, and in the low bits its length.
+    this.fingerprints[2 * index] = this.seeds[0];
+    this.fingerprints[2 * index + 1] = this.seeds[1] ^ (kind << 16);
+    this.addText(index, name);
+    this.addText(index, file);
     return index;
   }
 
-  private addToFingerprint(string: number): void {
-    const { view } = this;
+  private addText(index: number, string: number): void {
+    const { view, fingerprints } = this;
     const start = this.pprof.strings.get(string, 0);
     const end = Math.min(this.pprof.strings.get(string, 1), start + MAX_NAME_BYTES);
-    let { low, high } = this;
-    for (let at = start; at <= end; at += 4) {
-      let word = 1;
-      // The last word has the bytes that remain, under a 1 that marks their count.
-      if (at + 4 <= end) word = view.getInt32(at, true);
-      else for (let rest = at; rest < end; rest++) word = (word << 8) | view.getUint8(rest);
+    let low = fingerprints[2 * index];
+    let high = fingerprints[2 * index + 1];
+    for (let at = start; at < end; at += 4) {
+      // The last word may overlap the one before it or, in a short text, be all of it.
+      const word =
+        end - start < 4 ? this.pprof.bytes.readUIntLE(start, end - start) : view.getInt32(Math.min(at, end - 4), true);
       low = Math.imul(low ^ word, 0x9e3779b1);
       low ^= low >>> 15;
       high = Math.imul(high + low, 0x85ebca6b);
       high ^= high >>> 13;
       low = (low + high) | 0;
     }
-    this.low = low;
-    this.high = (high + end - start) | 0;
+    fingerprints[2 * index] = low;
+    fingerprints[2 * index + 1] = high + end - start;
   }
 
-  private kindOf(mapping: number): number {
-    const { pprof, kindsByMapping } = this;
-    if (kindsByMapping[mapping] >= 0) return kindsByMapping[mapping];
-    const file = mapping === 0 ? '' : pprof.string(pprof.mappings.get(mapping, 0), 16);
-    kindsByMapping[mapping] = FRAME_KINDS.indexOf(MAPPED_KINDS.find((name) => file === `[${name}]`) ?? 'unknown');
-    return kindsByMapping[mapping];
+  private normalise(index: number): void {
+    const { fingerprints } = this;
+    const low = fingerprints[2 * index];
+    const high = fingerprints[2 * index + 1];
+    let at = normalised.find(low, high);
+    if (at === 0) {
+      normalised.set(low, high, ...functionFingerprint(this.at(index)));
+      at = normalised.find(low, high);
+    }
+    fingerprints[2 * index] = normalised.words[at];
+    fingerprints[2 * index + 1] = normalised.words[at + 1];
   }
 }

@@ -24,15 +24,14 @@ interface Sample {
 
 /** Reads the samples of a window, one at a time. */
 class SampleReader {
-  /** For each location that has been used: its function's index, and its line. */
-  private readonly locationFrames: Int32Array;
+  private readonly inner: Fields;
   private readonly labelNames = new Map<number, string>();
 
   constructor(
     private readonly pprof: PprofIndex,
     private readonly functions: WindowFunctions,
   ) {
-    this.locationFrames = new Int32Array(2 * pprof.locations.size);
+    this.inner = new Fields(pprof.bytes);
   }
 
   /** Throws if anything in the sample is damaged. */
@@ -40,13 +39,13 @@ class SampleReader {
     const { bytes, samples } = this.pprof;
     const sample = { count: 0, weight: 0, start: frames.length, thread: 0, leaf: 0 };
     for (const fields = new Fields(bytes, samples.get(index, 0), samples.get(index, 1)); fields.next(); ) {
-      if (fields.number === 1) sample.start = this.readFrames(fields.message());
+      if (fields.number === 1) sample.start = this.readFrames(fields.message(this.inner));
       else if (fields.number === 2) {
-        const values = fields.message();
+        const values = fields.message(this.inner);
         sample.count = values.varint();
         sample.weight = values.varint();
       } else if (fields.number === 3) {
-        const label = numbersOf(fields.message());
+        const label = numbersOf(fields.message(this.inner));
         const name = this.labelName(label[1]);
         if (name === 'thread') sample.thread = this.functions.ofTag('thread', label[2]);
         else if (name === 'class') sample.leaf = this.functions.ofTag('class', label[2]);
@@ -71,7 +70,7 @@ class SampleReader {
   }
 
   private readFrames(locations: Fields): number {
-    const { locationFrames } = this;
+    const { locationFrames } = this.functions;
     const { buffer, end } = locations;
     let at = frames.length;
     for (let { position } = locations; position < end; at -= 2) {
@@ -86,16 +85,11 @@ class SampleReader {
         location = small(locations.varint());
         position = locations.position;
       }
-      if (!(locationFrames[2 * location] > 0)) this.resolve(location);
+      if (!(locationFrames[2 * location] > 0)) throw this.pprof.locations.missing(location);
       frames[at - 2] = locationFrames[2 * location];
       frames[at - 1] = locationFrames[2 * location + 1];
     }
     return at;
-  }
-
-  private resolve(location: number): void {
-    this.locationFrames[2 * location] = this.functions.ofLocation(location);
-    this.locationFrames[2 * location + 1] = this.pprof.locations.get(location, 2);
   }
 
   private labelName(string: number): string {

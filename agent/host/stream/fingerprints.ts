@@ -19,8 +19,8 @@ export function functionFingerprint({ kind, name, file }: FunctionInfo): [low: n
   return secretFingerprint(`${kind}\0${name}\0${file}`);
 }
 
-function mixFrame(functionWord: number, lineWord: number, depthWord: number): number {
-  let mixed = (functionWord + lineWord + depthWord) | 0;
+function frameWord(functionWord: number, line: number, lineFactor: number, depth: number, depthFactor: number): number {
+  let mixed = (functionWord + Math.imul(line, lineFactor) + Math.imul(depth, depthFactor)) | 0;
   mixed = Math.imul(mixed ^ (mixed >>> 16), 0x7feb352d);
   mixed = Math.imul(mixed ^ (mixed >>> 15), 0x846ca68b);
   return mixed ^ (mixed >>> 16);
@@ -38,8 +38,8 @@ export class StackFingerprint {
   /** Adds a frame, or with a `sign` of -1 takes it off. The root's depth is 0. */
   add(functionIndex: number, line: number, depth: number, sign = 1): this {
     const { functions } = this;
-    const low = mixFrame(functions[2 * functionIndex], Math.imul(line, LINE_LOW), Math.imul(depth, DEPTH_LOW));
-    const high = mixFrame(functions[2 * functionIndex + 1], Math.imul(line, LINE_HIGH), Math.imul(depth, DEPTH_HIGH));
+    const low = frameWord(functions[2 * functionIndex], line, LINE_LOW, depth, DEPTH_LOW);
+    const high = frameWord(functions[2 * functionIndex + 1], line, LINE_HIGH, depth, DEPTH_HIGH);
     this.low = (this.low + Math.imul(sign, low)) | 0;
     this.high = (this.high + Math.imul(sign, high)) | 0;
     return this;
@@ -47,7 +47,14 @@ export class StackFingerprint {
 
   /** Adds the frames from the offset `root` in a stack to `end`. */
   addAll(stack: Stack, root: number, end: number): this {
-    for (let at = root; at < end; at += 2) this.add(stack[at], stack[at + 1], (at - root) >> 1);
+    const { functions } = this;
+    let { low, high } = this;
+    for (let at = root, depth = 0; at < end; at += 2, depth++) {
+      low = (low + frameWord(functions[2 * stack[at]], stack[at + 1], LINE_LOW, depth, DEPTH_LOW)) | 0;
+      high = (high + frameWord(functions[2 * stack[at] + 1], stack[at + 1], LINE_HIGH, depth, DEPTH_HIGH)) | 0;
+    }
+    this.low = low;
+    this.high = high;
     return this;
   }
 }
