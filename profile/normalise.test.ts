@@ -116,6 +116,8 @@ test.each([
 test.each([
   ['pool-1-thread-7', 'pool-N-thread-N'],
   ['http-nio-8080-exec-12', 'http-nio-N-exec-N'],
+  ['http-nio-127.0.0.1-8080-exec-12', 'http-nio-N-exec-N'],
+  ['http-nio-0:0:0:0:0:0:0:1-8080-exec-12', 'http-nio-N-exec-N'],
   ['qtp1234567890-42', 'qtpN-N'],
   ['C2 CompilerThread0', 'C2 CompilerThreadN'],
   ['G1 Conc#1', 'G1 Conc#N'],

@@ -157,9 +157,12 @@ export function withoutRequestText(threadName: string): string {
   return threadName.slice(0, fixed + start).replace(/[\s[({<:;,|=_-]{1,20}$/, '') || 'request';
 }
 
+/** Tomcat names its threads by port, and by address too if it is bound to one. */
+const ADDRESS_AND_PORT = /-(?:N\.N\.N\.N|N(?::N){7})-N(?=-)/;
+
 /** The name that a thread shares with the rest of its pool: `pool-1-thread-7` gives `pool-N-thread-N`. */
 export function threadPool(threadName: string): string {
   const start = threadName.slice(0, MAX_POOL_LENGTH * 4);
   const pool = withoutRequestText(start.replace(VARYING_PART, (_, fixed: string | undefined) => fixed ?? 'N').trim());
-  return [...pool].slice(0, MAX_POOL_LENGTH).join('') || 'unnamed';
+  return [...pool.replace(ADDRESS_AND_PORT, '-N')].slice(0, MAX_POOL_LENGTH).join('') || 'unnamed';
 }

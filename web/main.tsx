@@ -2,7 +2,7 @@ import { QueryClientProvider } from '@tanstack/react-query';
 import { createRoot } from 'react-dom/client';
 import { takeKeyFromLink } from './access/key.ts';
 import { App } from './app.tsx';
-import { queryClient } from './lib/api.ts';
+import { prefetchTypes, queryClient } from './lib/api.ts';
 import { followTheme, savedTheme } from './lib/theme.ts';
 import './styles/index.css';
 
@@ -10,6 +10,7 @@ followTheme(savedTheme());
 takeKeyFromLink();
 // Pasting the link over an open page loads nothing.
 addEventListener('hashchange', takeKeyFromLink);
+prefetchTypes();
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   <QueryClientProvider client={queryClient}>

@@ -29,12 +29,9 @@ export function Swatch({ color }: { color: string }): ReactNode {
   return <span className="swatch" style={{ background: color }} />;
 }
 
-function Bar({ part, all }: { part: number; all: number }): ReactNode {
-  return (
-    <span className="bar">
-      <span style={{ width: `${all > 0 ? Math.min(100, (part / all) * 100) : 0}%` }} />
-    </span>
-  );
+function barOf(part: number, all: number): string {
+  const percent = all > 0 ? Math.min(100, (part / all) * 100).toFixed(1) : 0;
+  return `linear-gradient(90deg, var(--bar) ${percent}%, transparent 0)`;
 }
 
 /** A column of weights in their unit, each with its share of `all` over a bar. */
@@ -47,9 +44,8 @@ export function weightColumn<Row>(
   const cell = (row: Row): ReactNode => (
     <span className="weight">
       <span className="muted">{formatWeight(weightOf(row), unit)}</span>{' '}
-      <span className="share">
-        <Bar part={weightOf(row)} all={all} />
-        <span>{formatShare(weightOf(row), all)}</span>
+      <span className="share" style={{ backgroundImage: barOf(weightOf(row), all) }}>
+        {formatShare(weightOf(row), all)}
       </span>
     </span>
   );

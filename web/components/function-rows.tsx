@@ -75,6 +75,7 @@ export function FunctionRows({
       columns={[{ title: one, cell: nameCell, sortKey: 'name' }, ...columns]}
       rows={rows}
       keyOf={rowKey}
+      isLazy
       sort={sort}
       onSort={onSort}
       isCurrent={(row) => (row.function ?? row.name) === picked}

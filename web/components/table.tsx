@@ -1,8 +1,10 @@
 import { ArrowDown, ArrowUp } from 'lucide-react';
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { formatCount } from '../lib/format.ts';
 
 const PAGE_ROWS = 200;
+const LAZY_ROWS = 30;
+const LEAST_TEXT_PX = 110;
 
 export interface Column<Row> {
   title: string;
@@ -24,14 +26,25 @@ interface TableProps<Row> {
   sort?: string;
   onSort?(sortKey: string): void;
   isCurrent?(row: Row): boolean;
+  /** Adds rows only as they are scrolled to. Each row in the page slows every frame of a graph beside it. */
+  isLazy?: boolean;
 }
 
 function classOf({ isNumeric, isOptional }: Pick<Column<unknown>, 'isNumeric' | 'isOptional'>): string {
   return `${isNumeric ? 'numeric' : 'text'}${isOptional ? ' optional' : ''}`;
 }
 
-export function Table<Row>({ columns, rows, keyOf, sort, onSort, isCurrent }: TableProps<Row>): ReactNode {
-  const [limit, setLimit] = useState(PAGE_ROWS);
+export function Table<Row>({ columns, rows, keyOf, sort, onSort, isCurrent, isLazy }: TableProps<Row>): ReactNode {
+  const pageRows = isLazy ? LAZY_ROWS : PAGE_ROWS;
+  const [limit, setLimit] = useState(pageRows);
+  const more = useRef<HTMLButtonElement>(null);
+  const hasMore = rows.length > limit;
+  useEffect(() => {
+    if (!isLazy || !more.current) return;
+    const observer = new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && setLimit(limit + LAZY_ROWS));
+    observer.observe(more.current);
+    return () => observer.disconnect();
+  }, [isLazy, limit, hasMore]);
   const sharing = columns.filter(({ width, isNumeric }) => !width && !isNumeric).length;
   return (
     <div className="table">
@@ -45,7 +58,7 @@ export function Table<Row>({ columns, rows, keyOf, sort, onSort, isCurrent }: Ta
               return (
                 <th
                   key={title}
-                  style={width || isNumeric ? { minWidth: width } : { width: `${100 / sharing}%` }}
+                  style={width || isNumeric ? { minWidth: width } : { width: `${100 / sharing}%`, minWidth: LEAST_TEXT_PX }}
                   className={classOf(column)}
                   title={hint}
                   aria-sort={isSorted ? order : undefined}
@@ -75,8 +88,8 @@ export function Table<Row>({ columns, rows, keyOf, sort, onSort, isCurrent }: Ta
           ))}
         </tbody>
       </table>
-      {rows.length > limit && (
-        <button type="button" className="more" onClick={() => setLimit(limit + PAGE_ROWS)}>
+      {hasMore && (
+        <button ref={more} type="button" className="more" onClick={() => setLimit(limit + pageRows)}>
           Show more ({formatCount(rows.length - limit)} left)
         </button>
       )}

@@ -30,6 +30,6 @@ export function fitLabel(name: string, kind: FrameKind, roomPx: number, widthOf:
   if (atPx - PACKAGE_GAP_PX <= roomPx) return { text: short };
   const last = method || (isTag(kind) ? tagValue({ name: short, kind, file: '' }) : short);
   if (method && widthOf(`…${method}`) <= roomPx)
-    return { text: shortened(short.slice(0, -method.length - 1), method, roomPx, widthOf) };
+    return { text: shortened(short.slice(0, -method.length).replace(/(\.|::)$/, ''), method, roomPx, widthOf) };
   return { text: widthOf(last) <= roomPx ? last : shortened(last, '', roomPx, widthOf) };
 }

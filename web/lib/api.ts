@@ -160,6 +160,11 @@ export function useApi<Route extends keyof Routes>(
   });
 }
 
+/** Most pages wait for the types, so they are asked for beside the session and not after it. */
+export function prefetchTypes(): void {
+  void queryClient.prefetchQuery({ queryKey: ['types', {}], queryFn: () => ask('types', {}) });
+}
+
 /** Asks again for all that is on screen. Requests under way are left to finish, and the others keep their range. */
 export function refreshAll(): void {
   if (pinnedRequests === 0) unpinNow();

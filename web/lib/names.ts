@@ -12,14 +12,17 @@ const MEANINGS: [prefix: string, meaning: string][] = [
   ['[no own code]', "Stacks with none of the service's own code, such as those of the JIT and of garbage collection."],
 ];
 
+const CPP_METHOD = /.::([\w~]+)$/;
+
 /** What a frame in square brackets stands for. */
 export function markerMeaning(name: string): string | undefined {
   return MEANINGS.find(([prefix]) => name.startsWith(prefix))?.[1];
 }
 
-/** `java.util.HashMap.get` is `HashMap.get`, `java.util` and `get`. Other code is all `short`. */
+/** `java.util.HashMap.get` is `HashMap.get`, `java.util` and `get`. Other code has no package. */
 export function splitName(name: string, kind: FrameKind): { short: string; packageName: string; method: string } {
-  if (!isJava(name, kind) || !name.includes('.')) return { short: name, packageName: '', method: '' };
+  if (!isJava(name, kind) || !name.includes('.')) 
+    return { short: name, packageName: '', method: CPP_METHOD.exec(name.slice(-200))?.[1] ?? '' };
   const start = classStart(name);
   return {
     short: name.slice(start),

@@ -84,7 +84,7 @@ function Changes({ answer, rows, by, picked }: ChangesProps): ReactNode {
   });
   const columns = [
     { title: GROUPINGS[by].one, cell: name },
-    { title: 'Verdict', width: 82, cell: (row: DiffRow) => <VerdictBadge verdict={row.verdict} caveat={row.caveat} /> },
+    { title: 'Verdict', width: 84, cell: (row: DiffRow) => <VerdictBadge verdict={row.verdict} caveat={row.caveat} /> },
     numeric('Base', 'Its share of the base', (row) => formatPercent(row.baseShare)),
     numeric('Query', 'Its share of the query', (row) => formatPercent(row.share)),
     numeric('Change', "At the base's traffic, as a share of the base", (row) => formatChange(row.change)),
@@ -94,7 +94,7 @@ function Changes({ answer, rows, by, picked }: ChangesProps): ReactNode {
     ),
   ];
   if (rows.length === 0) return <Empty title={`No ${GROUPINGS[by].many.toLowerCase()}`} />;
-  return <Table columns={columns} rows={rows} keyOf={rowKey} isCurrent={isPicked} />;
+  return <Table columns={columns} rows={rows} keyOf={rowKey} isCurrent={isPicked} isLazy />;
 }
 
 interface ChangeTableProps {
