@@ -58,7 +58,9 @@ export function Table<Row>({ columns, rows, keyOf, sort, onSort, isCurrent, isLa
               return (
                 <th
                   key={title}
-                  style={width || isNumeric ? { minWidth: width } : { width: `${100 / sharing}%`, minWidth: LEAST_TEXT_PX }}
+                  style={
+                    width || isNumeric ? { minWidth: width } : { width: `${100 / sharing}%`, minWidth: LEAST_TEXT_PX }
+                  }
                   className={classOf(column)}
                   title={hint}
                   aria-sort={isSorted ? order : undefined}

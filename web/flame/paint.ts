@@ -91,10 +91,22 @@ export function paint(
     [quietInk, []],
   ]);
 
+  /** By row: the last box, which a sliver of the same colour that touches it only widens. */
+  const lastBoxes = new Map<number, { places: number[]; index: number }>();
+
   function fill(color: string, left: number, width: number, y: number): void {
-    const snapped = snap(left + width) - snap(left);
-    const box = [snap(left), y, snapped > 3 ? snapped - 1 : Math.max(snapped, 1 / ratio)];
-    if (!boxes.get(color)?.push(...box)) boxes.set(color, box);
+    const x = snap(left);
+    const snapped = snap(left + width) - x;
+    const boxPx = snapped > 3 ? snapped - 1 : Math.max(snapped, 1 / ratio);
+    const places = boxes.get(color) ?? [];
+    const last = lastBoxes.get(y);
+    if (last?.places === places && x >= places[last.index] && x <= places[last.index] + places[last.index + 2]) {
+      places[last.index + 2] = Math.max(places[last.index + 2], x + boxPx - places[last.index]);
+      return;
+    }
+    lastBoxes.set(y, { places, index: places.length });
+    places.push(x, y, boxPx);
+    boxes.set(color, places);
   }
 
   function drawBoxes(color: string, places: number[], boxHeightPx: number): void {
@@ -115,7 +127,7 @@ export function paint(
     if (!isOnScreen(y)) return;
     const isMuted = node === 0 || (matches && !matches.names[tree.nameIndex[node]]);
     fill(isMuted ? neutral : groupOf(node).color, left, width, y);
-    if (matches && !isMuted) underlines.push(snap(left), y + ROW_PX - 3, Math.max(1, width - 1));
+    if (matches && !isMuted && width >= 1) underlines.push(snap(left), y + ROW_PX - 3, Math.max(1, width - 1));
     if (width < LEAST_TEXT_PX) return;
     const { text, after } = fitLabel(tree.name(node), tree.kind(node), width - 2 * TEXT_PADDING_PX, widthOf);
     const isQuiet = isMuted || isAncestor;

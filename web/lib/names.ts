@@ -21,7 +21,7 @@ export function markerMeaning(name: string): string | undefined {
 
 /** `java.util.HashMap.get` is `HashMap.get`, `java.util` and `get`. Other code has no package. */
 export function splitName(name: string, kind: FrameKind): { short: string; packageName: string; method: string } {
-  if (!isJava(name, kind) || !name.includes('.')) 
+  if (!isJava(name, kind) || !name.includes('.'))
     return { short: name, packageName: '', method: CPP_METHOD.exec(name.slice(-200))?.[1] ?? '' };
   const start = classStart(name);
   return {

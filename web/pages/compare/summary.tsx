@@ -37,9 +37,7 @@ function Headline({ answer }: { answer: DiffAnswer }): ReactNode {
 
 function SideFigure({ label, side, answer }: { label: string; side: DiffSide; answer: DiffAnswer }): ReactNode {
   const inAll =
-    answer.per === 'second'
-      ? `${formatRate((1000 * side.total) / (side.toMs - side.fromMs), answer)} in all`
-      : '';
+    answer.per === 'second' ? `${formatRate((1000 * side.total) / (side.toMs - side.fromMs), answer)} in all` : '';
   const perRequest = side.perRequest ? `${formatWeight(side.perRequest, answer.unit)} a request` : '';
   const note = (
     <>
