@@ -13,6 +13,8 @@ public final class ImageService {
     Router router = new Router(this).route("thumbnail", 4).route("placeholder", 1);
     server.startPool("http-worker", 2, server.traffic(0.7), router::serveOne);
     server.startPool("upload", 1, server.traffic(0.3), random -> original = Bitmap.decode(256, random).sharpen());
+    // Without this, the start of nine JVMs, which no sample covers, would be the costliest function at first.
+    server.startPool("backlog", 1, server.atStart(7), random -> original.blur());
   }
 
   public String thumbnail(Request request) {

@@ -37,6 +37,11 @@ public final class Server {
     };
   }
 
+  /** A load that lasts only for the first eight seconds. */
+  public DoubleSupplier atStart(double share) {
+    return () -> System.currentTimeMillis() - startMillis < 8000 ? share : 0;
+  }
+
   public void startPool(String name, int threads, DoubleSupplier share, Consumer<Random> task) {
     AtomicInteger number = new AtomicInteger();
     ExecutorService pool =
