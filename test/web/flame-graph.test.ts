@@ -48,8 +48,19 @@ test('hovering gives real units, a click zooms, and a search marks its matches a
   await graph.click(await frameAt(page, 2, 0.1));
   await shows(current, '40.0% · 4.00 s Api.get');
   expect(await colorAt(0.9, 3)).toBe(ownColor);
+  await page.getByLabel('Search frames').pressSequentially('xy');
+  await page.goBack();
+  expect(parameterOf(page, 'search')).toBe('json.WRITE');
+  await shows(current, '40.0% · 4.00 s Api.get');
   await page.goBack();
   await shows(current, '100% · 10.0 s total');
+
+  await page.getByRole('button', { name: 'Inverted' }).click();
+  await settled(page);
+  await graph.hover(await frameAt(page, 1, 0.1));
+  await shows(page.getByRole('tooltip'), /Batch.load app On this path 40.0% .* Self, on all paths 40.0%/);
+  await graph.hover(await frameAt(page, 2, 0.1));
+  await shows(page.getByRole('tooltip'), /Main.run app On this path 40.0% .* Self, on all paths 0%/);
 });
 
 test('keys walk the tree, focus, fold recursion, hide and invert', async () => {
@@ -84,7 +95,7 @@ test('the table sorts, and marks a function in the graph', async () => {
   await shows(rowsOf(table).first(), 'Main.run');
   await table.getByRole('button', { name: 'String.format' }).click();
   await shows(current, 'String.format');
-  await page.getByRole('link', { name: 'Lines and callers' }).click();
+  await card(page, 'Flame graph').getByRole('link', { name: 'Lines and callers' }).click();
   await shows(card(page, 'Callers'), 'Json.write app 3.00 s 100%');
   await shows(card(page, 'Lines'), 'No line numbers');
 });
@@ -94,7 +105,10 @@ test('zooming fetches detail, a search counts what was not fetched, and a link r
   await site.seed('deep', [`${frames.join(';')};com.example.Needle.find 250`, 'com.example.Other.run 750']);
   const { page, graph, press, current } = await openGraph({ q: 'cpu{service_name="deep"}', nodes: '400', ...RANGE });
   await page.getByLabel('Search frames').fill('needle');
-  await shows(page.getByLabel('Matched share'), '25.0% matches');
+  await shows(page.getByLabel('Matched share'), /^25.0% matches/);
+  await page.getByRole('button', { name: 'Next match' }).click();
+  await shows(current, /^25.0% · 2.50 s Layer\d+.call/);
+  await page.goBack();
 
   for (let fetches = 0; fetches < 3; fetches++) {
     await settled(page);
@@ -156,6 +170,10 @@ test('code is split by origin and library, a class is traced to its services, an
   await page.getByRole('textbox', { name: 'Own code' }).fill('com.acme.*');
   await page.keyboard.press('Enter');
   await shows(origins, 'Own code 20.0% Third-party 60.0%');
+  await page.goBack();
+  await shows(origins, 'Own code 30.0% Third-party 50.0%');
+  await page.goto(`${page.url()}&own=net.vendor`);
+  await shows(origins, 'Own code 10.0% Third-party 70.0%');
 
   await page.getByLabel('Class or method').fill('netty/channel/Pipe#write');
   await shows(
@@ -194,6 +212,14 @@ describe('comparisons', () => {
     const shared = await site.open(page.url());
     await shared.getByRole('button', { name: 'Swap the query and the base' }).click();
     await shows(rowsOf(card(shared, 'Functions')).first(), /^Tax\.rate shop less/);
+
+    await shared.getByLabel("Base's requests").fill('1,000');
+    await shared.getByLabel("Query's requests").fill('2k');
+    await shared.keyboard.press('Enter');
+    await shows(shared.getByRole('main'), 'Total, for each request');
+    await shared.getByLabel('Service').selectOption('All');
+    await shows(shared.getByRole('main'), 'Choose what to compare against');
+    expect(parameterOf(shared, 'requests')).toBeNull();
   });
 
   test('two files are compared from the list of usual choices, and shown but not judged', async () => {

@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { jfrChunk } from '../support/jfr-writer.ts';
-import { parameterOf, START_MS, shows, useSite } from './site.ts';
+import { card, parameterOf, START_MS, shows, useSite } from './site.ts';
 
 const site = useSite();
 const frames = ['shop/Cart price', 'shop/Main main'];
@@ -45,7 +45,7 @@ test('a file dropped on an empty installation is refused with its cause, or land
 test('a file chosen with the keyboard shows apart from another of its name, and exports as CSV', async () => {
   const page = await site.open('/agents');
   for (const [text, leaf] of [
-    ['main;first 1\n', 'first'],
+    ['main;former 11\n', 'former'],
     ['main;second 25\n', 'second'],
   ]) {
     const chooser = page.waitForEvent('filechooser');
@@ -54,8 +54,13 @@ test('a file chosen with the keyboard shows apart from another of its name, and 
     await shows(page.getByRole('main'), leaf);
   }
   await shows(page.getByRole('region', { name: 'Import' }), 'Imported <b>"a".txt');
+  await shows(page.getByRole('main'), 'does not say how long it took');
   await page.getByRole('button', { name: 'Export' }).click();
   const [saved] = await Promise.all([page.waitForEvent('download'), page.getByText('Function table (CSV)').click()]);
   const csv = await text(await saved.createReadStream());
   expect(csv.split('\r\n').map((row) => row.split(',')[0])).toEqual(['function', 'second', 'main', '']);
+
+  await page.getByRole('link', { name: 'Fleet', exact: true }).click();
+  await shows(card(page, 'Services'), /No samples .* do not count as load: imported-<b>"a"/);
+  await shows(page.getByRole('figure', { name: 'CPU time' }), 'CPU time 0 ');
 });

@@ -33,7 +33,7 @@ test('a new installation leads to a first JVM, and from its service to its hotte
   await shows(card(page, 'Callers'), 'Invoices.main');
   await shows(card(page, 'By service'), 'billing');
 
-  await page.getByRole('link', { name: 'Agents' }).click();
+  await page.getByRole('link', { name: 'Admin' }).click();
   await shows(rowsOf(card(page, 'JVMs')), /billing.*Ended.*async/);
   await shows(rowsOf(card(page, 'Hosts')), 'temporary');
 });
@@ -75,9 +75,11 @@ test('a spike is narrowed to one host and one thread pool, and Back undoes each 
   await shows(page.getByLabel('Current frame'), '83.3% · 50.0 s');
 
   await page.getByRole('link', { name: 'Threads' }).click();
+  await shows(rowsOf(card(page, 'Thread pools')), /^reports.*83.3%$/);
+  await page.getByRole('button', { name: 'Show all pools' }).click();
   await shows(rowsOf(card(page, 'Thread pools')), /reports.*83.3%.*http.*16.7%/);
 
-  for (let step = 0; step < 7; step++) await page.goBack();
+  for (let step = 0; step < 8; step++) await page.goBack();
   await shows(top, 'Cart.price');
   expect(parameterOf(page, 'from')).toBe(RANGE.from);
 });
@@ -108,17 +110,21 @@ test('a graph gives its samples, and warns when they are few', async () => {
   await site.seed('rare', ['a.Cron.tick 7']);
   const page = await site.open('/explore', { q: 'cpu{service_name="rare"}', ...RANGE });
   await shows(card(page, 'Flame graph').locator('.basis'), /^7 samples/);
-  await shows(card(page, 'Flame graph').locator('.warning'), /7 samples/);
+  await shows(page.locator('.warning'), /7 samples/);
+  await settled(page);
+  expect(await page.locator('.warning').count()).toBe(1);
+  expect(await page.getByLabel('Warnings above apply here too').count()).toBe(2);
 });
 
 test('a small pool or function does not claim the samples of its whole service', async () => {
   await site.seed('mixed', ['[thread: http];a.Web.serve 4980', '[thread: cron];a.Cron.sweep 20']);
   const selection = { q: 'cpu{service_name="mixed"}', ...RANGE };
-  const warning = /This part rests on about 20 samples.*About 20 of 5,000 samples/;
+  const basis = 'About 20 of 5,000 samples';
   const pool = await site.open('/explore', { ...selection, pool: 'cron' });
-  for (const title of ['Cores over time', 'Flame graph', 'Functions']) await shows(card(pool, title), warning);
+  for (const title of ['Cores over time', 'Flame graph', 'Functions']) await shows(card(pool, title), basis);
+  await shows(pool.getByRole('main'), 'This part rests on about 20 samples');
   const one = await site.open('/function', { ...selection, name: 'a.Cron.sweep' });
-  for (const title of ['Cores over time', 'By service']) await shows(card(one, title), warning);
+  for (const title of ['Cores over time', 'By service']) await shows(card(one, title), basis);
 });
 
 test('a name that would reverse the text around it does so neither on a page nor on the canvas, and still links', async () => {
@@ -129,7 +135,7 @@ test('a name that would reverse the text around it does so neither on a page nor
     'window.painted = []; CanvasRenderingContext2D.prototype.fillText = (text) => painted.push(text)',
   );
   await page.reload();
-  await expect.poll(() => page.evaluate('painted')).toContain(shown);
+  await expect.poll(() => page.evaluate('painted')).toContain(shown.slice('a.'.length));
   await page.getByRole('application').hover({ position: { x: 50, y: 45 } });
   await shows(page.getByRole('tooltip'), shown.slice('a.'.length));
   await shows(page.getByRole('list', { name: 'Series' }), shown);
@@ -158,7 +164,7 @@ test('markup in a frame, a pool, a label or a service stays text on every page',
   const places = [
     ['Open <img', 'Call paths'],
     ['Threads', 'Thread pools'],
-    ['Code', 'What code runs here'],
+    ['Libraries', 'What code runs here'],
     ['Fleet', 'Services'],
   ];
   for (const [link, title] of places) {

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
-import { FlameTree, findMatches, NO_NODE } from './tree.ts';
+import { Differences } from './differences.ts';
+import { findMatches, nextMatch } from './matches.ts';
+import { FlameTree, NO_NODE } from './tree.ts';
 import { walk } from './walk.ts';
 import { followKey, zoomKeyOf } from './zoom-key.ts';
 
@@ -41,8 +43,28 @@ test('weight that the server left out is known', () => {
 });
 
 test('a search counts a recursive stack once', () => {
-  expect(findMatches(tree, tree.namesContaining('pARs'))).toMatchObject({ weight: 45, outermost: [2, 5] });
-  expect(findMatches(tree, tree.namesContaining('total')).weight).toBe(0);
+  expect(findMatches(tree, { search: 'pARs' })).toMatchObject({ weight: 45, stops: [2, 5] });
+  expect(findMatches(tree, { search: 'total' }).weight).toBe(0);
+});
+
+test('matches in missing detail are marked, and stepped to in order of weight', () => {
+  const { answer } = tree;
+  const nodes = { ...answer.nodes, matchedBelow: [0, 0, 0, 0, 8, 0, 0] };
+  const searched = new FlameTree({ ...answer, nodes }, { search: 'needle' });
+  const matches = findMatches(searched, { search: 'needle' });
+  expect([...matches.within]).toEqual([1, 0, 0, 0, 1, 0, 0]);
+  expect(nextMatch(searched, matches, 0, 1)).toBe(4);
+
+  const parses = findMatches(searched, { search: 'parse' });
+  expect([0, 2, 5].map((zoomed) => nextMatch(searched, parses, zoomed, 1))).toEqual([2, 5, 2]);
+});
+
+test('a comparison opens zoomed only if its finding would be a sliver', () => {
+  const graph = (idle, work) =>
+    treeOf(`total 0 ${idle + work + 10}\n idle ${idle} ${idle}\n serve 10 ${work + 10}\n  wait ${work} ${work}`);
+  const answer = { method: 'jvms', scale: 1, culprits: [], functions: [{ name: 'wait', verdict: 'more' }] };
+  const openingFrame = (idle) => new Differences(graph(idle, 20), graph(idle, 5), false, answer).openingFrame();
+  expect([50, 5000].map(openingFrame)).toEqual([0, 2]);
 });
 
 test('arrow keys go to the caller, the widest callee and neighbours under other callers', () => {

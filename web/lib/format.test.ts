@@ -33,3 +33,13 @@ test.each([
   const rate = rateOf(type, unit);
   expect(rate.format(rate.of(weight, 10_000))).toBe(text);
 });
+
+test('ticks of bytes are round', () => {
+  const { formatTick, isBinary } = rateOf('alloc', 'bytes');
+  expect([isBinary, ...[512 * 1024, 4 * 2 ** 20, 1.5 * 2 ** 20].map(formatTick)]).toEqual([
+    true,
+    '512 KiB/s',
+    '4 MiB/s',
+    '1.5 MiB/s',
+  ]);
+});

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { rateOf } from '../lib/format.ts';
-import { ratesOf, wholeBuckets } from './series.ts';
+import { drawnBuckets, ratesOf, wholeBuckets } from './series.ts';
 
 const edgesMs = [9000, 10_000, 20_000, 30_000, 40_000, 44_000];
 
@@ -14,4 +14,11 @@ test('buckets that are cut or still await windows are not whole', () => {
     [1, 3],
     [0, 0],
   ]);
+});
+
+test('a bucket that is not whole is drawn only if that makes no false drop', () => {
+  const drawn = (rates) => drawnBuckets(edgesMs, 99_000, [{ rates }]);
+  expect(drawn([0, 2, 2, 2, 0])).toEqual([1, 4]);
+  expect(drawn([2, 2, 2, 2, 5])).toEqual([0, 5]);
+  expect(drawn([0, 0, 0, 0, 1])).toEqual([0, 5]);
 });
