@@ -176,6 +176,15 @@ test('markup in a frame, a pool, a label or a service stays text on every page',
   }
   const response = await fetch(site.server.url);
   expect(response.headers.get('content-security-policy')).toContain("default-src 'self'");
+
+  const breakout = `</script><!--${markup}`;
+  await site.seed('breakout', [`${breakout} 900`]);
+  const parameters = new URLSearchParams({ query: 'cpu{service_name="breakout"}', ...RANGE, format: 'html' });
+  const body = await (await site.server.fetch(`export?${parameters}`)).text();
+  await page.route('**/attachment', (route) => route.fulfill({ contentType: 'text/html', body }));
+  await page.goto(`${site.server.url}/attachment`);
+  await shows(card(page, 'Functions'), breakout);
+  expect(await page.locator('img').count()).toBe(0);
 });
 
 test('a catastrophic regular expression is answered like any other', async () => {

@@ -1,5 +1,4 @@
-import { isSnapshot } from '../../profile/model.ts';
-import { wordsOf } from '../../profile/profile-types.ts';
+import { isSnapshot, wordsOf } from '../../profile/profile-types.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import { HOURS, MINUTES, multipleFor, type Scale, scaleOf } from '../../profile/units.ts';
 import type { Basis } from '../../services/query/api/common.ts';

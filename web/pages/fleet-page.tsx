@@ -69,7 +69,7 @@ function ServiceTable({ answer, fleet }: { answer: ServicesAnswer; fleet: Select
       width: 140,
       hint: 'Each from zero to its own peak',
       cell: (row) => (
-        <UnlessStopped service={row.name}>
+        <UnlessStopped service={row.name} type={typeOf(query)}>
           {row.total > 0 ? (
             <Sparkline values={trends.of(row)} color={colors.get(row.name)} />
           ) : (

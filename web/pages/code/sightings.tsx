@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import { CALL_TYPES } from '../../../profile/call-latency.ts';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { isCounted } from '../../../profile/profile-types.ts';
 import type { SightingsAnswer } from '../../../services/query/api/code.ts';
 import { Card } from '../../components/card.tsx';
 import { FunctionName } from '../../components/cells.tsx';
@@ -58,7 +58,7 @@ export function Sightings({ selection }: { selection: Selection }): ReactNode {
   return (
     <Card title="Who runs it" actions={<SearchBox parameter="seen" label="Class or method" />}>
       <p className="caveat">
-        {CALL_TYPES.includes(typeOf(selection.query))
+        {isCounted(typeOf(selection.query))
           ? 'Only probed methods are counted: code with no probe in it is never listed.'
           : 'Sampling proves presence, not absence: code that runs rarely or briefly may never be sampled.'}
       </p>

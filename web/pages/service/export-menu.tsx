@@ -3,6 +3,7 @@ import { Download } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { TimeRange } from '../../../profile/time.ts';
 import type { ExportQuery } from '../../../services/query/api/export.ts';
+import { useGrouping } from '../../components/function-table.tsx';
 import { Popover } from '../../components/popover.tsx';
 import { apiUrl, download } from '../../lib/api.ts';
 import { apiTime } from '../../lib/clock.ts';
@@ -27,8 +28,10 @@ interface ExportProps {
 function Formats({ selection, drawn, onSaved }: ExportProps & { onSaved(): void }): ReactNode {
   const range = drawn && { from: apiTime(drawn.fromMs), to: apiTime(drawn.toMs) };
   const threads = useParameter('threads') !== '0';
+  const by = useGrouping();
   const { mutate, error, isPending, variables } = useMutation({
-    mutationFn: (format: string) => download(apiUrl('export', { ...selection, ...range, threads, format })),
+    mutationFn: (format: string) =>
+      download(apiUrl('export', { ...selection, ...range, threads, format, by: format === 'csv' ? by : undefined })),
     onSuccess: onSaved,
   });
   return (
