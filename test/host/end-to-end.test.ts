@@ -2,14 +2,15 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { DAY_MS } from '../../profile/time.ts';
 import { packagePath } from '../../runtime/package.ts';
 import type { AgentsAnswer } from '../../services/query/api/agents.ts';
 import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
 import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
 import { fleetflame, startFleetflame, temporaryFolder, waitUntil } from '../support/process.ts';
 import { type Server, startOnPostgres, startServer } from '../support/server.ts';
-import { distinctStacks, MadeUpRun, PERIOD } from './made-up-run.ts';
-import { testDaemon } from './support.ts';
+import { distinctStacks, MadeUpRun, PERIOD, windowFile } from './made-up-run.ts';
+import { brokenServer, testDaemon } from './support.ts';
 
 let server: Server;
 const CRASHES = 4;
@@ -104,6 +105,27 @@ test('kill -9 of the daemon in mid-stream loses and doubles nothing', async () =
   const daemon = start();
   await finish();
   expect(await daemon.stop()).toBe(0);
+});
+
+test('what a daemon drops between kills, and a backlog that has expired, are in the answers about their time', async () => {
+  const spool = temporaryFolder();
+  const run = new MadeUpRun(spool, { service: 'outage' });
+  const away = await brokenServer();
+  for (let crash = 0; crash < CRASHES / 2; crash++) {
+    const daemon = startFleetflame(['agent', '--server', away, '--spool', spool, '--spool-limit', '20KB']);
+    for (let i = 0; i < 100; i++) run.addWindow(distinctStacks(50, `w${i}`));
+    await daemon.waitForOutput(/Dropped the oldest/);
+    await sleep(crash * 7);
+    await daemon.stop('SIGKILL');
+  }
+  run.publish(run.nextName(), windowFile(distinctStacks(7), Date.now() - 10 * DAY_MS));
+  await (await testDaemon(server.grpcAddress, spool, { spoolLimitBytes: 1e9 })).daemon.flush(60_000);
+
+  const { samples, droppedSamples, warnings } = await functionsOf('outage');
+  expect([samples + droppedSamples, warnings.join()]).toEqual([run.samples, expect.stringContaining('--spool-limit')]);
+  const then = await server.get('functions', { query: 'cpu{service_name="outage"}', from: 'now-11d', to: 'now-9d' });
+  expect(then).toMatchObject({ samples: 0, droppedSamples: 7 });
+  expect(then.warnings.join()).toContain('--window-days');
 });
 
 test('kill -9 of ingest in mid-stream loses and doubles nothing', async () => {
