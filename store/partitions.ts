@@ -61,7 +61,7 @@ async function keepersOf(sql: Queries, day: number): Promise<{ keepers: Keeper[]
 export async function freePartitions(pool: Sql, day: number): Promise<string[]> {
   const { keepers, expiredBytes } = await keepersOf(pool, day);
   if (bytesOf(keepers) > MAX_REWRITTEN_BYTES) return keepers.map(({ name }) => name);
-  if (keepers.length > 0 && expiredBytes <= bytesOf(keepers)) return [];
+  if (keepers.length > 0 && expiredBytes <= bytesOf(keepers) / 4) return [];
   await pool.begin(async (sql) => {
     await sql`select pg_advisory_xact_lock(${PARTITION_LOCK})`;
     // Everyone queues behind a waiting exclusive lock, so give up soon; the next run tries again.

@@ -1,4 +1,5 @@
 import type { CallTree } from '../../profile/call-tree.ts';
+import { chunksBy } from '../../profile/lists.ts';
 import { MINUTE_MS } from '../../profile/time.ts';
 import type { Sql } from '../../store/database.ts';
 import type { SampleReader } from '../../store/read/sample-reader.ts';
@@ -35,8 +36,6 @@ export async function takePending(
 
 /** The windows' samples, as one tree after another. */
 export async function* treesOf({ samples }: Stores, serviceId: number, windows: WindowRow[]): AsyncGenerator<CallTree> {
-  for (let start = 0, end = 0; start < windows.length; start = end) {
-    for (let count = 0; end < windows.length && count < TREE_SAMPLES; end++) count += windows[end].samples;
-    yield await samples.tree(serviceId, windows.slice(start, end));
-  }
+  for (const some of chunksBy(windows, (window) => window.samples, TREE_SAMPLES))
+    yield await samples.tree(serviceId, some);
 }

@@ -26,8 +26,8 @@ const SUMMARY_NODES = 32_768;
 export const MINUTE_NODES = 16_384;
 const FULL_MINUTE_SAMPLES = 100_000;
 /** Up to these sizes a summary stays bare: blobs would take about as much room as its windows do. */
-const BARE_MINUTE = { windows: 0, samples: 25_000 };
-const BARE_HOUR_OR_DAY = { windows: 0, samples: 120_000 };
+const BARE_MINUTE = { windows: 24, samples: 25_000 };
+const BARE_HOUR_OR_DAY = { windows: 150, samples: 120_000 };
 const PASS_LIMITS = { windows: 20_000, buckets: 200 };
 const NO_BLOB = new Uint8Array();
 

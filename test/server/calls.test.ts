@@ -20,7 +20,7 @@ test('percentiles are the same from summaries as from windows, though the trees 
   const bucketCount = 100;
   expect(methods.length * bucketCount).toBeGreaterThan(MINUTE_NODES);
   const buckets = methods.flatMap((method) =>
-    Array.from({ length: bucketCount }, (_, i) => [[method, `[${i + 1}-${i + 2} ns in ${method}]`], 1]),
+    Array.from({ length: bucketCount }, (_, i) => [[method, `[${i + 1}-${i + 2} ns in ${method}]`], 1, 2]),
   );
   const window = { service: 'shop', labels: {}, startMs };
   await store.write([

@@ -199,7 +199,7 @@ describe("Grafana's flame graph", () => {
     const own = await Store.create(postgres);
     onTestFinished(() => own.sql.end());
     const light = Array.from({ length: MINUTE_NODES + 9 }, (_, i) => [['main', `leaf${i}`], 1]);
-    const stacks = [[['main', 'heavy'], 1e6], ...light];
+    const stacks = [[['main', 'heavy'], 1e6, 10_000], ...light];
     await own.write([{ service: 'aged', labels: { pod: 'p' }, startMs: baseMs, stacks }]);
     await own.work(baseMs + 9 * DAY_MS);
     await expire(own.sql, baseMs + 9 * DAY_MS);
