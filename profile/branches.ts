@@ -31,8 +31,11 @@ class TopDownBranch implements Branch {
   }
 }
 
-export function topDown(tree: CallTree): Branch {
-  return new TopDownBranch({ tree, totals: tree.totals(), ...tree.links() }, ROOT);
+/** Nodes with the key `leftOut` are no branch, but their weight stays in their parents' totals. */
+export function topDown(tree: CallTree, leftOut = NONE): Branch {
+  const totals = tree.totals();
+  for (let node = ROOT + 1; node < tree.size; node++) if (tree.keys[node] === leftOut) totals[node] = 0;
+  return new TopDownBranch({ tree, totals, ...tree.links() }, ROOT);
 }
 
 /** Leaves first, over their callers. A node's self weight is that of the stacks that start there. */

@@ -18,6 +18,10 @@ export class UserError extends Error {
   }
 }
 
+export function isOverBudget(error: unknown): boolean {
+  return error instanceof UserError && error.refusal === 'over-budget';
+}
+
 /** Refuses a file that is past a limit, in a clause. */
 export function checkLimit(count: number, limit: number, what: string): void {
   if (count > limit) throw new UserError(`it has more than ${limit.toLocaleString('en')} ${what}`, 'too-large');

@@ -1,10 +1,10 @@
-import { UserError } from '../../profile/errors.ts';
+import { isOverBudget } from '../../profile/errors.ts';
 import type { NamedTree } from '../../profile/frame-table.ts';
 import type { Grouping } from '../../profile/grouping.ts';
 import { VERSION_LABEL } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
-import { type Narrowing, NO_OWN_CODE } from '../../profile/narrowing.ts';
+import { type Narrowed, type Narrowing, NO_OWN_CODE, type Shape } from '../../profile/narrowing.ts';
 import { parseQuery } from '../../profile/selector.ts';
 import { CLASS_TAG, TAGS } from '../../profile/tags.ts';
 import { parseRange, type TimeRange } from '../../profile/time.ts';
@@ -24,6 +24,7 @@ import {
   type Table,
   tableOfStacks,
 } from './function-tables.ts';
+import { readGraph } from './graph.ts';
 import { findScope, matchingSeries, type ScopeOptions } from './match.ts';
 import { Merger, type ServicePart, totalsOf } from './merge.ts';
 import { type Neighbours, readNeighbours } from './neighbours.ts';
@@ -55,7 +56,7 @@ export interface TreeOptions {
   tags?: 'all' | 'classes';
 }
 
-export interface SelectedTree extends NamedTree, Pick<ServicePart, 'maxMissing'> {
+export interface SelectedTree extends NamedTree {
   figures: Figures;
   /** Of the whole selection. */
   counts: Counts;
@@ -88,24 +89,22 @@ export class Selection implements Scope {
     this.warnings = scope.warnings;
   }
 
-  async tree({ detail, lines, tags, callers }: TreeOptions = {}): Promise<SelectedTree> {
+  async tree({ detail, lines, ...options }: TreeOptions = {}): Promise<SelectedTree> {
     const { table, narrower } = this.merger;
-    const { focus, function: inner } = narrower.narrowing;
-    const merged = await this.stacks(detail ?? (narrower.isActive ? 'close' : 'overview'), lines);
-    const shown = tags === 'all' && !focus && !inner ? TAGS : [CLASS_TAG];
-    const { tree, trimmed, searched } = await narrower.apply(merged.tree, {
-      tags: tags && shown,
-      side: callers ? 'callers' : 'callees',
-    });
-    const { counts, maxMissing } = merged;
-    const figures = figuresOf(this, { counts, total: sum(tree.self), trimmed, searched });
-    const [unsampled, notOwn] = [UNSAMPLED, NO_OWN_CODE.name].map((name) => {
-      const wanted = table.find(name);
-      return wanted < 0 ? 0 : matchedWeight(tree, (key) => key === wanted);
-    });
-    figures.warnings.push(...markerWarnings(figures, unsampled, notOwn));
-    const selfWeights = async (): Promise<Float64Array> => totalsOf((await narrower.apply(merged.tree)).tree).self;
-    return { tree, table, figures, counts, maxMissing, selfWeights };
+    const { tree: stacks, counts } = await this.stacks(detail ?? (narrower.isActive ? 'close' : 'overview'), lines);
+    const narrowed = await narrower.apply(stacks, this.shapeOf(options));
+    const selfWeights = async (): Promise<Float64Array> => totalsOf((await narrower.apply(stacks)).tree).self;
+    return { tree: narrowed.tree, table, figures: this.figuresOfTree(narrowed, counts), counts, selfWeights };
+  }
+
+  /** A tree for a top-down flame graph. It may lack branches that are too light to show, or beside the `zoom` path. */
+  async graph(
+    tags: TreeOptions['tags'],
+    zoom: string[],
+  ): Promise<NamedTree & { figures: Figures; maxMissing: number }> {
+    const graph = await readGraph(this.merger, this, this.shapeOf({ tags }), zoom);
+    const figures = this.figuresOfTree(graph, graph.counts);
+    return { tree: graph.tree, table: this.merger.table, figures, maxMissing: Math.ceil(graph.maxMissing) };
   }
 
   /** The rows of the grouping. With `heaviest`, lighter ones may be left out. */
@@ -153,17 +152,32 @@ export class Selection implements Scope {
     return new Map(this.services.map((selected) => [selected, seriesOf(selected)]));
   }
 
-  /** The merged stacks, before any narrowing. An export that cannot hold its windows falls back on summaries. */
+  /** The merged stacks, before any narrowing. If windows take too much memory, summaries stand in. */
   async stacks(detail: Detail, lines = false): Promise<ServicePart> {
     const { merger } = this;
     const sources = await treeSources(merger.reader, this, detail);
     try {
       return await merger.merged(this, { ...sources, lines: lines && sources.windowsOnly });
     } catch (error) {
-      const isTooLarge = error instanceof UserError && error.refusal === 'over-budget';
-      if (!(isTooLarge && detail === 'export' && sources.windowsOnly)) throw error;
+      if (!(isOverBudget(error) && sources.windowsOnly)) throw error;
       return merger.merged(this, { ...sources, windowsOnly: false });
     }
+  }
+
+  private shapeOf({ tags, callers }: TreeOptions): Shape {
+    const { focus, function: inner } = this.merger.narrower.narrowing;
+    const shown = tags === 'all' && !focus && !inner ? TAGS : [CLASS_TAG];
+    return { tags: tags && shown, side: callers ? 'callers' : 'callees' };
+  }
+
+  private figuresOfTree({ tree, trimmed, searched }: Narrowed, counts: Counts): Figures {
+    const figures = figuresOf(this, { counts, total: sum(tree.self), trimmed, searched });
+    const [unsampled, notOwn] = [UNSAMPLED, NO_OWN_CODE.name].map((name) => {
+      const wanted = this.merger.table.find(name);
+      return wanted < 0 ? 0 : matchedWeight(tree, (key) => key === wanted);
+    });
+    figures.warnings.push(...markerWarnings(figures, unsampled, notOwn));
+    return figures;
   }
 
   private async table(heaviest?: Heaviest): Promise<Table> {

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { matchesAll, parseQuery } from '../../profile/selector.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { views } from '../../services/query/views/index.ts';
+import { expire } from '../../services/worker/expire.ts';
 import { summarise, total } from '../../services/worker/jobs.ts';
 import { MINUTE_NODES } from '../../services/worker/summarise.ts';
 import { select } from '../../store/selection/selection.ts';
@@ -36,11 +37,14 @@ const stack = fc
     fc.array(fc.constantFrom('a', 'b', 'c', 'd'), { minLength: 1, maxLength: 5 }),
   )
   .map(([thread, frames]) => [thread, ...frames]);
+const weight = fc.oneof(fc.constant(1e7), fc.integer({ min: 1, max: 1e12 }));
+/** Some summaries stay bare, and others get blobs at once or with a later window. */
+const samples = fc.constantFrom(1, 1, 1, 1, 15_000, 70_000);
 const window = fc.record({
   service: fc.constantFrom('cart', 'search'),
   labels: fc.record({ env: fc.constantFrom('prod', 'test'), pod: fc.constantFrom('p1', 'p2', '') }),
   startMs: time,
-  stacks: fc.array(fc.tuple(stack, fc.oneof(fc.constant(1e7), fc.integer({ min: 1, max: 1e12 }))), { maxLength: 4 }),
+  stacks: fc.array(fc.tuple(stack, weight, samples), { maxLength: 4 }),
 });
 const step = fc.oneof(
   { weight: 12, arbitrary: window },
@@ -156,18 +160,20 @@ test('two workers that race add each window once', async () => {
   await store.sql.end();
 });
 
-test('a summary past its node budget owns up to trimming, keeps exact tables, and leaves zooms to windows', async () => {
+test('trimming is like detail past maxNodes until it can show, tables stay exact, and zooms read windows', async () => {
   const store = await Store.create(postgres);
   const stacks = Array.from({ length: MINUTE_NODES + 4000 }, (_, i) => [['main', `leaf${i}`], 1e7]);
   const empty = Array.from({ length: 1000 }, () => ({ service: 'cart', labels: {}, startMs: baseMs, stacks: [] }));
   await store.write([{ service: 'cart', labels: {}, startMs: baseMs, stacks }, ...empty]);
   await store.work(Date.now(), [summarise]);
   const parameters = { query: 'cpu', from: String(baseMs), to: String(baseMs + HOUR_MS), threads: true, maxNodes: 100 };
+  const graph = (more) => views.flamegraph(store.reader(), { ...parameters, ...more });
 
-  const overview = await views.flamegraph(store.reader(), parameters);
-  expect([overview.total, overview.trimmed]).toEqual([stacks.length * 1e7, 4001 * 1e7]);
-  expect(overview.warnings.join()).toContain('19.6% of the weight');
-  expect((await views.flamegraph(store.reader(), { ...parameters, zoom: ['main'] })).trimmed).toBe(0);
+  const overview = await graph({});
+  expect(overview).toMatchObject({ total: stacks.length * 1e7, trimmed: 0, maxMissing: 1e7, warnings: [] });
+  expect(overview.names).not.toContain('[trimmed]');
+  const close = await graph({ zoom: ['main'], maxNodes: 50_000 });
+  expect([close.trimmed, close.maxMissing, close.nodes.total.length]).toEqual([0, undefined, stacks.length + 2]);
   expect((await views.functions(store.reader(), { ...parameters, limit: 1, sort: 'self' })).functionCount).toBe(
     stacks.length + 1,
   );
@@ -182,6 +188,28 @@ test('a summary past its node budget owns up to trimming, keeps exact tables, an
       zoomed,
     ),
   ).rejects.toThrow('The client left');
+
+  // With no windows left, light branches that a view joins or magnifies can show.
+  await store.work(baseMs + 9 * DAY_MS);
+  await expire(store.sql, baseMs + 9 * DAY_MS);
+  for (const more of [{ hide: 'leaf' }, { search: 'leaf' }, { zoom: ['main', 'leaf1'] }]) {
+    const { trimmed, warnings } = await graph(more);
+    expect([trimmed, warnings.join()]).toEqual([4001 * 1e7, expect.stringContaining('19.6% of the weight')]);
+  }
+  await store.sql.end();
+});
+
+test('a branch that is trimmed in each of many pools is owned up to once they are merged', async () => {
+  const store = await Store.create(postgres);
+  const heavy = Array.from({ length: MINUTE_NODES }, (_, i) => [['[thread: main]', `f${i}`], 2]);
+  const light = Array.from({ length: 100 }, (_, i) => [[`[thread: ${'p'.repeat(i + 1)}]`, 'shared'], 1]);
+  const empty = Array.from({ length: 1000 }, () => ({ service: 'cart', labels: {}, startMs: baseMs, stacks: [] }));
+  await store.write([{ service: 'cart', labels: {}, startMs: baseMs, stacks: [...heavy, ...light] }, ...empty]);
+  await store.work(Date.now(), [summarise]);
+  const parameters = { query: 'cpu', from: String(baseMs), to: String(baseMs + HOUR_MS), maxNodes: 10 };
+  expect((await views.flamegraph(store.reader(), { ...parameters, threads: true })).trimmed).toBe(0);
+  const merged = await views.flamegraph(store.reader(), { ...parameters, threads: false });
+  expect([merged.trimmed, merged.names]).toEqual([102, expect.arrayContaining(['[trimmed]'])]);
   await store.sql.end();
 });
 

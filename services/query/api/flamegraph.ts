@@ -36,6 +36,13 @@ export const FlameGraphAnswer = Type.Object({
   total: Type.Number({ description: 'Weight of the graph, after `pool` and `focus`.' }),
   selectionTotal: SelectionTotal,
   trimmed: Type.Number({ description: 'Weight whose deeper frames summaries did not keep, under `[trimmed]`.' }),
+  maxMissing: Type.Optional(
+    Type.Number({
+      description:
+        'Set if light branches were trimmed: the most that any one node can lack. Up to a 2,000th of the graph, or of ' +
+        'the zoomed node, they count as detail past `maxNodes`, and `trimmed` is 0.',
+    }),
+  ),
   matched: Type.Optional(
     Type.Number({
       description: 'Weight of stacks in the whole graph that match `search`, whatever `maxNodes` left out.',

@@ -1,5 +1,5 @@
 import { type ChosenNode, heaviestNodes, inverted, matchesLeftOut, topDown } from '../../../profile/branches.ts';
-import { NONE } from '../../../profile/call-tree.ts';
+import { NONE, TRIMMED_KEY } from '../../../profile/call-tree.ts';
 import type { FrameTable } from '../../../profile/frame-table.ts';
 import { POOL_TAG } from '../../../profile/tags.ts';
 import { foldRecursion, matchedWeight } from '../../../profile/transforms.ts';
@@ -24,17 +24,19 @@ function depthFirst(chosen: ChosenNode[], { frames }: FrameTable): number[] {
 export async function flamegraph(reader: Reader, parameters: FlameGraphQuery): Promise<FlameGraphAnswer> {
   const { threads, search, invert, zoom = [], maxNodes } = parameters;
   const selection = await select(reader, parameters);
-  const { figures, table, ...selected } = await selection.tree({
-    detail: search || invert || parameters.foldRecursion || zoom.length > 0 ? 'close' : undefined,
-    tags: threads && !invert ? 'all' : 'classes',
-    callers: invert,
-  });
+  const tags = threads && !invert ? 'all' : 'classes';
+  // These join or count branches from all over the tree, so light ones can add up to something that shows.
+  const needsAll = search || invert || parameters.foldRecursion;
+  const selected = needsAll
+    ? { ...(await selection.tree({ detail: 'close', tags, callers: invert })), maxMissing: undefined }
+    : { ...(await selection.graph(tags, zoom)), selfWeights: undefined };
+  const { figures, table } = selected;
   const tree = parameters.foldRecursion ? foldRecursion(selected.tree) : selected.tree;
-  const selfWeights = invert ? await selected.selfWeights() : undefined;
+  const selfWeights = invert ? await selected.selfWeights?.() : undefined;
   await reader.checkpoint();
 
   const chosen = heaviestNodes(
-    (invert ? inverted : topDown)(tree),
+    invert ? inverted(tree) : topDown(tree, figures.trimmed === 0 ? TRIMMED_KEY : NONE),
     maxNodes,
     zoom.map((name) => table.find(name)),
   );
@@ -51,6 +53,7 @@ export async function flamegraph(reader: Reader, parameters: FlameGraphQuery): P
   const nameIndexes = new Map(keys.map((key, index) => [key, index]));
   return {
     ...figures,
+    maxMissing: (selected.maxMissing ?? figures.trimmed) || undefined,
     matched: matches ? matchedWeight(tree, (key) => matches[key]) : undefined,
     names: keys.map((key) => table.frames[key]?.name ?? 'total'),
     kinds: keys.map((key) => table.frames[key]?.kind ?? 'marker'),
