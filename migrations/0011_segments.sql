@@ -107,7 +107,7 @@ select service_id, substring(run_id for 16), type, range_agg(one_range), min(fir
 from format1_receipts, unnest(sequences) one_range group by 1, 2, 3;
 drop table format1_receipts;
 
--- Samples that were lost, or that are stored without their detail or their own time. store/losses.ts has the causes.
+-- Samples that were lost, or that are stored without their detail or their own time. profile/loss-causes.ts has the causes.
 create table losses (
   service_id integer not null,
   series_id bigint not null,

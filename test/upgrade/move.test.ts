@@ -92,7 +92,7 @@ test('every row and sequence arrives, also of tables yet to be invented, and the
 
 test('a move that fails part of the way leaves the target without a table', async () => {
   const [source, target] = [await filled(), open(await postgres.createDatabase())];
-  await source`alter table segments add column only_here int`;
+  await source`alter table name_blocks add column only_here int`;
   await expect(copy(source, target)).rejects.toThrow('only_here');
   expect([...(await target`select tablename from pg_tables where schemaname = 'public'`)]).toEqual([]);
 });
