@@ -53,8 +53,8 @@ function withSelection(command: Command): Command {
     .option('--own-packages <prefixes>', 'what is own code (default: all but the JDK and well-known libraries)');
 }
 
-function groupingOption(): Option {
-  return new Option('--by <grouping>', 'what a row stands for (default: function)').choices(GROUPINGS);
+function groupingOption(scope = ''): Option {
+  return new Option('--by <grouping>', `${scope}what a row stands for (default: function)`).choices(GROUPINGS);
 }
 
 export function addClientCommands(program: Command): void {
@@ -116,6 +116,7 @@ export function addClientCommands(program: Command): void {
         .choices(EXPORT_FORMATS)
         .default('collapsed'),
     )
+    .addOption(groupingOption('for csv: '))
     .option('-o, --output <file>', 'where to write it (default: standard output)')
     .action(exportProfile);
 }

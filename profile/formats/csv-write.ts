@@ -7,9 +7,9 @@ interface Table {
 }
 
 /** A name that a spreadsheet would take for a formula gets a `'` before it. Without the BOM, Excel misreads UTF-8. */
-export function writeCsv({ unit, total, functions }: Table): Uint8Array {
+export function writeCsv({ unit, total, functions }: Table, by = 'function'): Uint8Array {
   const percent = (weight: number): string => ((100 * weight) / total).toFixed(4);
-  const header = ['function', 'kind', `self_${unit}`, `total_${unit}`, 'self_percent', 'total_percent'];
+  const header = [by, 'kind', `self_${unit}`, `total_${unit}`, 'self_percent', 'total_percent'];
   const rows = functions.map((row) => [
     row.name,
     row.kind,

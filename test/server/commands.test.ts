@@ -47,6 +47,53 @@ test('import, top and export carry a profile there and back, past a file that is
   expect(onTerminal.stdout).toContain('main;\ufffd[2Jwork 3000000000');
 });
 
+test('top, diff and export narrow and group alike', async () => {
+  const stacks = [
+    '[thread: web];com.shop.Cart.add;java.util.HashMap.put 3',
+    '[thread: web];com.shop.Cart.add;com.shop.log.Log.info 2',
+    '[thread: web];com.shop.Tax.rate 4',
+    '[thread: jobs];com.shop.Cart.add 8',
+  ];
+  await server.import(stacks.join('\n'), { service: 'narrowed', type: 'lock' });
+  const narrowed = ['lock', '--pool', 'web', '--hide', 'Log', '--focus', 'com.shop.Cart.add', '--own'];
+  const [top, diff, exported] = await Promise.all([
+    client('top', ...narrowed, '--by', 'package'),
+    client('diff', ...narrowed, '--by', 'pool', '--base', 'lock{env=""}', '--json'),
+    client('export', ...narrowed),
+  ]);
+  expect(top.stdout).toMatch(/TOTAL +PACKAGE\n +5 ns 100.0% +5 ns 100.0% +com.shop\n$/);
+  expect(JSON.parse(diff.stdout)).toMatchObject({ query: { total: 5 }, functions: [{ name: 'web' }] });
+  expect(exported.stdout).toBe('com.shop.Cart.add 5\n');
+  const csv = await (await server.fetch('export?query=lock&format=csv&by=pool')).text();
+  expect(csv).toMatch(/^pool,.*\r\nweb,thread,9,.*\r\njobs,thread,8,/);
+});
+
+test('an HTML export holds a graph and a table of the same samples, and no name can leave its data', async () => {
+  const name = "</script><!--$&$'";
+  await server.import(`main;${name} 3\nmain 1`, { service: 'page', type: 'alloc' });
+  const pageOf = async (query) => {
+    const response = await server.fetch(`export?format=html&query=${query}`);
+    const [, json] = /id="profile">(.*?)<\/script>/s.exec(await response.text());
+    expect(json).not.toContain('<');
+    return { total: response.headers.get('fleetflame-total'), ...JSON.parse(json) };
+  };
+  expect(await pageOf('alloc')).toMatchObject({
+    total: '4',
+    graph: { total: 4, names: ['total', 'main', name] },
+    table: {
+      total: 4,
+      functions: [
+        { name, self: 3 },
+        { name: 'main', self: 1, total: 4 },
+      ],
+    },
+  });
+  expect(await pageOf('calls')).toMatchObject({
+    total: '0',
+    graph: { warnings: expect.arrayContaining([expect.stringContaining('No samples match')]) },
+  });
+});
+
 test('a repository and a revision label give links to source', async () => {
   const labelled = (label, at) =>
     server.import('com.shop.Main.run;java.util.Arrays.sort 1', { service: 'linked', type: 'wall', label, at });

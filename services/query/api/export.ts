@@ -10,7 +10,7 @@ export const ExportQuery = Type.Object({
     default: 'collapsed',
     description: '`csv` is the whole function table. `html` is one page with the flame graph and the table.',
   }),
-  by: Type.Optional(Grouping),
+  by: Type.Optional(Type.Enum(Grouping.enum, { description: 'What a row of `csv` stands for, as in `/functions`.' })),
   threads: Type.Boolean({ default: true, description: 'Keep thread pools: as root frames, or in pprof as a label.' }),
 });
 export type ExportQuery = Static<typeof ExportQuery>;

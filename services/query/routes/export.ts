@@ -5,7 +5,6 @@ import { EXPORT_FILES } from '../../../profile/formats/export-formats.ts';
 import { READ } from '../../../runtime/access/needs.ts';
 import { ExportQuery } from '../api/export.ts';
 import { exportProfile } from '../views/export.ts';
-import { exportPage } from '../views/export-page.ts';
 import { route } from './route.ts';
 
 const ACCEPTS_GZIP = /\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))/i;
@@ -32,7 +31,7 @@ export const exportRoute = route({
   },
   // The plugin takes a body that starts like a compressed one, as pprof or "hbase" does, for its own work.
   options: { compress: false },
-  view: (reader, query: ExportQuery) => (query.format === 'html' ? exportPage : exportProfile)(reader, query),
+  view: exportProfile,
   async handle({ query, request, reply, view }) {
     const { type, body, fromMs, toMs, total, trimmed, warnings } = await view(query);
     const { contentType, extension } = EXPORT_FILES[query.format];

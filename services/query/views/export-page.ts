@@ -1,11 +1,11 @@
-import { readFile } from 'node:fs/promises';
-import { parseQuery } from '../../../profile/selector.ts';
+import { readFileSync } from 'node:fs';
+import { FunctionTotals } from '../../../profile/function-totals.ts';
 import { packagePath } from '../../../runtime/package.ts';
-import type { Reader } from '../../../store/selection/reader.ts';
+import type { SelectedTree } from '../../../store/selection/selection.ts';
 import type { ExportedPage, ExportQuery } from '../api/export.ts';
-import { type Export, NO_SAMPLES } from './export.ts';
-import { flamegraph } from './flamegraph.ts';
-import { functions } from './functions.ts';
+import type { FunctionsAnswer } from '../api/functions.ts';
+import { graphOf } from './flamegraph.ts';
+import { bySelf } from './functions.ts';
 
 /** The file cannot ask for more detail on a zoom, so it has far more than a screen shows. These make a few megabytes. */
 const MAX_NODES = 100_000;
@@ -13,27 +13,40 @@ const MAX_FUNCTIONS = 20_000;
 
 const DATA_ELEMENT = '<script type="application/json" id="profile">';
 
-/** Names are untrusted. With no `<` in it, the text can neither end its element nor open a comment. */
-function embedded(template: string, page: ExportedPage): string {
-  const json = JSON.stringify(page).replaceAll('<', '\\u003c');
-  return template.replace(`${DATA_ELEMENT}</script>`, () => `${DATA_ELEMENT}${json}</script>`);
+/** From the graph's own tree. A second reading could hold windows that came after the first. */
+function tableOf({ tree, table: { frames, isTag }, figures }: SelectedTree): FunctionsAnswer {
+  const totals = new FunctionTotals().addTree(tree, isTag);
+  const rows = totals
+    .keys()
+    .filter((key) => !isTag(key))
+    .map((key) => ({
+      name: frames[key].name,
+      kind: frames[key].kind,
+      self: totals.self[key],
+      total: totals.total[key],
+    }));
+  return { ...figures, functionCount: rows.length, functions: rows.sort(bySelf).slice(0, MAX_FUNCTIONS) };
 }
 
-/** One HTML file that needs no server: the dashboard's flame graph and table, with their data. */
-export async function exportPage(reader: Reader, parameters: ExportQuery): Promise<Export> {
+/** One HTML file that needs no server: the dashboard's flame graph and table. Adds to `figures` what it leaves out. */
+export function writePage(selected: SelectedTree, type: string, parameters: ExportQuery): Uint8Array {
   const { query, pool, hide, focus, own, ownPackages } = parameters;
-  const { type } = parseQuery(query);
-  const graph = await flamegraph(reader, { ...parameters, maxNodes: MAX_NODES, foldRecursion: false, invert: false });
-  const table = await functions(reader, { ...parameters, sort: 'self', limit: MAX_FUNCTIONS });
-  const { fromMs, toMs, total, trimmed, warnings, nodes } = graph;
-  if (total === 0) warnings.push(NO_SAMPLES);
-  if (nodes.self.length >= MAX_NODES) {
-    warnings.push(`The graph has only its ${MAX_NODES.toLocaleString('en')} heaviest boxes. Focus it for more detail.`);
+  const { tree, table: names, figures } = selected;
+  const graph = graphOf({ tree, table: names, figures }, { maxNodes: MAX_NODES, invert: false });
+  const table = tableOf(selected);
+  if (graph.nodes.self.length >= MAX_NODES) {
+    figures.warnings.push(
+      `The graph has only its ${MAX_NODES.toLocaleString('en')} heaviest boxes. For more, focus on a function.`,
+    );
   }
   if (table.functionCount > MAX_FUNCTIONS) {
-    warnings.push(`The table has only the ${MAX_FUNCTIONS.toLocaleString('en')} costliest functions. CSV has all.`);
+    figures.warnings.push(
+      `The table has only the ${MAX_FUNCTIONS.toLocaleString('en')} costliest functions. CSV has all.`,
+    );
   }
-  const page = { query, type, narrowing: { pool, hide, focus, own, ownPackages }, graph, table };
-  const template = await readFile(packagePath('dist', 'web', 'export.html'), 'utf8');
-  return { type, fromMs, toMs, total, trimmed, warnings, body: new TextEncoder().encode(embedded(template, page)) };
+  const page: ExportedPage = { query, type, narrowing: { pool, hide, focus, own, ownPackages }, graph, table };
+  // Names are untrusted. With no `<` in it, the text can neither end its element nor open a comment.
+  const json = JSON.stringify(page).replaceAll('<', '\\u003c');
+  const template = readFileSync(packagePath('dist', 'web', 'export.html'), 'utf8');
+  return Buffer.from(template.replace(`${DATA_ELEMENT}</script>`, () => `${DATA_ELEMENT}${json}</script>`));
 }

@@ -9,11 +9,12 @@ import type { TimeRange } from '../../../profile/time.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import { select } from '../../../store/selection/selection.ts';
 import type { ExportQuery } from '../api/export.ts';
+import { writePage } from './export-page.ts';
 import { functions } from './functions.ts';
 
-export const NO_SAMPLES = 'No samples match. Check the selector, or widen the range.';
+const NO_SAMPLES = 'No samples match. Check the selector, or widen the range.';
 
-export interface Export extends TimeRange {
+interface Export extends TimeRange {
   type: string;
   body: Uint8Array;
   total: number;
@@ -25,13 +26,23 @@ async function exportTable(reader: Reader, parameters: ExportQuery): Promise<Exp
   const table = await functions(reader, { ...parameters, sort: 'self', limit: Number.POSITIVE_INFINITY });
   const { fromMs, toMs, total, trimmed = 0, warnings } = table;
   if (total === 0) warnings.push(NO_SAMPLES);
-  return { type: parseQuery(parameters.query).type, fromMs, toMs, body: writeCsv(table), total, trimmed, warnings };
+  return {
+    type: parseQuery(parameters.query).type,
+    fromMs,
+    toMs,
+    body: writeCsv(table, parameters.by),
+    total,
+    trimmed,
+    warnings,
+  };
 }
 
 export async function exportProfile(reader: Reader, parameters: ExportQuery): Promise<Export> {
   const { format, query, threads } = parameters;
-  if (format === 'html') throw new UserError('This server cannot export HTML.');
   if (format === 'csv') return exportTable(reader, parameters);
+  if ((parameters.by ?? 'function') !== 'function') {
+    throw new UserError(`The format ${format} holds stacks, which cannot be grouped. Use csv, or leave out "by".`);
+  }
   const selection = await select(reader, parameters);
   const { type, unit, range } = selection;
   const named = await selection.tree({
@@ -46,6 +57,7 @@ export async function exportProfile(reader: Reader, parameters: ExportQuery): Pr
     collapsed: () => writeCollapsed(named, checkSize),
     pprof: () => gzipSync(writePprof(named, { type, unit, ...range }, checkSize), { level: 3 }),
     speedscope: () => writeSpeedscope(named, { name: query, unit }, checkSize),
+    html: () => writePage(named, type, parameters),
   };
   const { total, trimmed, warnings } = named.figures;
   if (total === 0) warnings.push(NO_SAMPLES);

@@ -4,7 +4,7 @@ import type { FrameTable } from '../../../profile/frame-table.ts';
 import { POOL_TAG } from '../../../profile/tags.ts';
 import { foldRecursion, matchedWeight } from '../../../profile/transforms.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
-import { select } from '../../../store/selection/selection.ts';
+import { type SelectedTree, select } from '../../../store/selection/selection.ts';
 import type { FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
 
 /** The indexes of the chosen nodes, depth first, with siblings in order of name. */
@@ -21,20 +21,17 @@ function depthFirst(chosen: ChosenNode[], { frames }: FrameTable): number[] {
   return order;
 }
 
-export async function flamegraph(reader: Reader, parameters: FlameGraphQuery): Promise<FlameGraphAnswer> {
-  const { threads, search, invert, zoom = [], maxNodes } = parameters;
-  const selection = await select(reader, parameters);
-  const tags = threads && !invert ? 'all' : 'classes';
-  // These join or count branches from all over the tree, so light ones can add up to something that shows.
-  const needsAll = search || invert || parameters.foldRecursion;
-  const selected = needsAll
-    ? { ...(await selection.tree({ detail: 'close', tags, callers: invert })), maxMissing: undefined }
-    : { ...(await selection.graph(tags, zoom)), selfWeights: undefined };
-  const { figures, table } = selected;
-  const tree = parameters.foldRecursion ? foldRecursion(selected.tree) : selected.tree;
-  const selfWeights = invert ? await selected.selfWeights?.() : undefined;
-  await reader.checkpoint();
+type GraphSource = Pick<SelectedTree, 'tree' | 'table' | 'figures'> & {
+  maxMissing?: number;
+  selfWeights?: Float64Array;
+};
+type GraphOptions = Pick<FlameGraphQuery, 'maxNodes' | 'invert' | 'zoom' | 'search'>;
 
+/** The heaviest nodes of a tree, in columns. */
+export function graphOf(
+  { tree, table, figures, maxMissing, selfWeights }: GraphSource,
+  { maxNodes, invert, zoom = [], search }: GraphOptions,
+): FlameGraphAnswer {
   const chosen = heaviestNodes(
     invert ? inverted(tree) : topDown(tree, figures.trimmed === 0 ? TRIMMED_KEY : NONE),
     maxNodes,
@@ -53,7 +50,7 @@ export async function flamegraph(reader: Reader, parameters: FlameGraphQuery): P
   const nameIndexes = new Map(keys.map((key, index) => [key, index]));
   return {
     ...figures,
-    maxMissing: (selected.maxMissing ?? figures.trimmed) || undefined,
+    maxMissing: (maxMissing ?? figures.trimmed) || undefined,
     matched: matches ? matchedWeight(tree, (key) => matches[key]) : undefined,
     names: keys.map((key) => table.frames[key]?.name ?? 'total'),
     kinds: keys.map((key) => table.frames[key]?.kind ?? 'marker'),
@@ -66,4 +63,19 @@ export async function flamegraph(reader: Reader, parameters: FlameGraphQuery): P
       matchedBelow: leftOut && order.map((index) => leftOut[index]),
     },
   };
+}
+
+export async function flamegraph(reader: Reader, parameters: FlameGraphQuery): Promise<FlameGraphAnswer> {
+  const { threads, search, invert, zoom = [] } = parameters;
+  const selection = await select(reader, parameters);
+  const tags = threads && !invert ? 'all' : 'classes';
+  // These join or count branches from all over the tree, so light ones can add up to something that shows.
+  const needsAll = search || invert || parameters.foldRecursion;
+  const selected = needsAll
+    ? { ...(await selection.tree({ detail: 'close', tags, callers: invert })), maxMissing: undefined }
+    : { ...(await selection.graph(tags, zoom)), selfWeights: undefined };
+  const tree = parameters.foldRecursion ? foldRecursion(selected.tree) : selected.tree;
+  const selfWeights = invert ? await selected.selfWeights?.() : undefined;
+  await reader.checkpoint();
+  return graphOf({ ...selected, tree, selfWeights }, parameters);
 }

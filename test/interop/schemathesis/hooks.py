@@ -24,7 +24,7 @@ SOUND = {
     "PUT /api/v1/dashboards/{id}": ({"id": "cpu"}, {}, {"revision": 1, "dashboard": DASHBOARD}),
     "PUT /api/v1/sampling": ({}, {}, {"service": "spare", "sampling": "off"}),
     "PUT /api/v1/services/{name}/repository": ({"name": "shop"}, {}, {"url": "https://github.com/acme/shop"}),
-    "DELETE /api/v1/services/{name}/repository": ({"name": "search"}, {}, None),
+    "DELETE /api/v1/services/{name}/repository": ({"name": "shop"}, {}, None),
     "DELETE /api/v1/services/{name}/attach-refusal": ({"name": "refused"}, {}, None),
     "GET /pyroscope/render": ({}, {"query": CPU}, None),
     "GET /pyroscope/render-diff": ({}, {"leftQuery": CPU, "rightQuery": CPU}, None),
