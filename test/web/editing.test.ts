@@ -255,7 +255,9 @@ describe('rules and stops', () => {
   const draft = { selector: '{env="none"}', types: ['cpu'] };
   const rules = async () => (await site.api('GET', 'rules')).body.rules;
   afterEach(async () => {
-    for (const { id } of await rules()) await site.api('DELETE', `rules/${id}`);
+    const { rules, stops } = (await site.api('GET', 'rules')).body;
+    for (const { id } of rules) await site.api('DELETE', `rules/${id}`);
+    for (const { service } of stops) await site.api('PUT', 'sampling', { service, sampling: 'on' });
   });
 
   test('a rule is previewed, saved and confirmed, and a stop shows on every page until it is resumed', async () => {
@@ -288,7 +290,7 @@ describe('rules and stops', () => {
     await shows(card(page, 'Sampling'), /the whole fleet .* 2 applied/);
     await page.getByRole('link', { name: 'Agents' }).click();
     await shows(page.getByRole('complementary'), 'Sampling is switched off for the whole fleet since');
-    await shows(rowsOf(card(page, 'JVMs')), /checkout .* Switched off .* search .* Switched off/);
+    await shows(rowsOf(card(page, 'JVMs')), /checkout Switched off .* search Switched off/);
     await page.getByRole('link', { name: 'Fleet', exact: true }).click();
     await shows(card(page, 'Services'), /checkout Switched off .* Totals read low/);
 
@@ -344,7 +346,6 @@ describe('rules and stops', () => {
     await shows(page.getByRole('dialog'), 'may still take effect');
     await button(page, 'Close').click();
     await shows(page.getByRole('complementary'), 'shoop (no such service is known)');
-    await site.api('PUT', 'sampling', { service: 'shoop', sampling: 'on' });
 
     const lost = await nextChange(page, 'rules');
     await button(page, 'New rule').click();

@@ -7,7 +7,7 @@ import type { Dashboard, DashboardList, SavedDashboard } from '../../services/qu
 import { ForAdmins } from '../access/sign-in.tsx';
 import { Card } from '../components/card.tsx';
 import { Link } from '../components/link.tsx';
-import { Empty, Failure, Loaded, Warning } from '../components/states.tsx';
+import { Empty, Loaded, Warning } from '../components/states.tsx';
 import { type Column, Table } from '../components/table.tsx';
 import { ApiError, apiUrl, request, useApi } from '../lib/api.ts';
 import { formatAge } from '../lib/format.ts';
@@ -109,17 +109,27 @@ function DashboardIndex(): ReactNode {
   );
 }
 
+/** Null if it is gone. As an error, that would be forgotten during each refresh, and the editor with it. */
+function findDashboard(id: string): Promise<SavedDashboard | null> {
+  return request<SavedDashboard>(apiUrl(`dashboards/${id}`)).catch((error) =>
+    error instanceof ApiError && error.status === 404 ? null : Promise.reject(error),
+  );
+}
+
 function StoredDashboard({ id }: { id: string }): ReactNode {
-  const result = useQuery({
-    queryKey: dashboardKey(id),
-    queryFn: () => request<SavedDashboard>(apiUrl(`dashboards/${id}`)),
-  });
+  const result = useQuery({ queryKey: dashboardKey(id), queryFn: () => findDashboard(id) });
   const hasDraft = useDashboardDraft(id) !== undefined;
-  const { data, error, refetch } = result;
-  const isGone = error instanceof ApiError && error.status === 404;
-  if (isGone && !hasDraft) return <Failure error={error} onRetry={() => void refetch()} />;
-  if (!isGone && !data) return <Loaded result={result}>{() => null}</Loaded>;
-  return <DashboardView id={id} saved={isGone ? undefined : data} />;
+  return (
+    <Loaded result={result}>
+      {(saved) =>
+        saved || hasDraft ? (
+          <DashboardView id={id} saved={saved ?? undefined} />
+        ) : (
+          <Empty title="There is no such dashboard">It may have been deleted.</Empty>
+        )
+      }
+    </Loaded>
+  );
 }
 
 export function DashboardsPage(): ReactNode {
