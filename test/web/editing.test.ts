@@ -292,11 +292,14 @@ describe('rules and stops', () => {
     await shows(page.getByRole('complementary'), 'Sampling is switched off for the whole fleet since');
     await shows(rowsOf(card(page, 'JVMs')), /checkout Switched off .* search Switched off/);
     await page.getByRole('link', { name: 'Fleet', exact: true }).click();
-    await shows(card(page, 'Services'), /checkout Switched off .* Totals read low/);
+    await shows(card(page, 'Services'), 'checkout Switched off');
+    await shows(page.getByRole('main'), 'Totals read low');
 
     await page.getByRole('link', { name: 'Details' }).click();
     await click('Resume');
     await dialogButton(page, 'Resume').click();
+    await page.getByRole('link', { name: 'Fleet', exact: true }).click();
+    await page.getByRole('link', { name: 'Off by rule 1' }).click();
     await click('Remove rule 1');
     await click('Remove');
     await shows(card(page, 'Changes'), /removed .* resumed .* stopped .* added/);

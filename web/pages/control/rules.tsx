@@ -101,7 +101,7 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
   return (
     <Card
       title="Rules"
-      note="Where they overlap, the upper one wins each setting, and probes add up"
+      note="The upper rule wins each setting; probes add up"
       className="roomy capped"
       actions={
         <ForAdmins>
