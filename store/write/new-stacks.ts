@@ -11,6 +11,8 @@ import type { DayUsage, Numbering } from './service-state.ts';
 
 /** Until a dictionary has this many nodes, it takes every stack: one that repeats would otherwise be stored twice. */
 const EAGER_NODES = 1 << 18;
+/** What more nodes look up would not stay in the processor's cache until it is used. */
+const MAX_PREFETCHED_NODES = 10_000;
 
 const [UNUSED, PREFIX, WHOLE] = [0, 1, 2];
 
@@ -19,9 +21,15 @@ export type QuotaCause = 'stack_quota' | 'function_quota' | 'pool_quota';
 /** Remembers hashes of the stacks that were seen once, each until another takes its slot. */
 export class SeenOnce {
   private readonly hashes: Int32Array;
+  prefetched = 0;
 
   constructor(bytes: number) {
     this.hashes = new Int32Array(2 ** Math.floor(Math.log2(bytes / 4)));
+  }
+
+  /** As `NumberCache.prefetch` does. */
+  prefetch(hash: number): void {
+    this.prefetched ^= this.hashes[hash & (this.hashes.length - 1)];
   }
 
   /** Whether it was there already. */
@@ -73,6 +81,7 @@ export class DictionaryWriter {
     const { numbering, usage } = this;
     const { parents, functionReferences, lines, size } = batch;
     const uses = this.usesOf(batch, windows);
+    if (size <= MAX_PREFETCHED_NODES) this.prefetch(batch);
     const functions = new Int32Array(batch.functions.length);
     const stacks = new Int32Array(size);
     const stored = new Int32Array(size);
@@ -193,6 +202,23 @@ export class DictionaryWriter {
     return uses;
   }
 
+  /** `number` would spend most of its time waiting for memory. This guesses what it will read, and changes nothing. */
+  private prefetch({ parents, functionReferences, lines, size }: BatchStacks): void {
+    const { cache, seenOnce } = this.shared;
+    const { frameScope, nodeScope } = this.numbering;
+    for (let node = 0; node < size; node++) cache.prefetch(frameScope, functionReferences[node], lines[node]);
+    if (this.usage.nodes < EAGER_NODES) return;
+    const frames = new Int32Array(size);
+    for (let node = 0; node < size; node++) frames[node] = cache.get(frameScope, functionReferences[node], lines[node]);
+    const hashes = new Int32Array(size);
+    for (let node = 0; node < size; node++) {
+      const parent = parents[node];
+      hashes[node] = mix(parent < 0 ? hashes[~parent] : mix(nodeScope, parent), frames[node]);
+      seenOnce.prefetch(hashes[node]);
+      if (parent >= 0) cache.prefetch(nodeScope, parent, frames[node]);
+    }
+  }
+
   /** 0 if it is new and may not be added. */
   private frameOf(functionNumber: number, line: number, mayAdd: boolean): number {
     const { numbering, frames } = this;
@@ -206,7 +232,7 @@ export class DictionaryWriter {
   private find(parent: number, frame: number): number {
     const { numbering } = this;
     const isCommitted = parent <= numbering.usage.nodes && frame <= numbering.usage.frames;
-    const known = isCommitted ? this.shared.cache.get(numbering.nodeScope, parent, frame) : 0;
+    const known = isCommitted ? this.shared.cache.nodes.get(numbering.nodeScope, parent, frame) : 0;
     if (known) return known;
     const place = this.nodes.find(parent, frame);
     return place < 0 ? 0 : numbering.usage.nodes + 1 + place;

@@ -1,4 +1,6 @@
+import { LRUCache } from 'lru-cache';
 import { mix } from '../../profile/pair-table.ts';
+import type { Nodes } from '../codecs/stacks.ts';
 
 const SLOT_WORDS = 4;
 const WAYS = 8;
@@ -7,20 +9,26 @@ const BUCKET_BYTES = BUCKET_WORDS * 4;
 const FIRST_BUCKETS = 1 << 12;
 /** It doubles at this many entries a bucket, when few buckets have overflowed. */
 const GROWTH_LOAD = 2.5;
+const PAGE_BITS = 10;
+const PAGE_NODES = 1 << PAGE_BITS;
 
 /**
  * A bounded cache from a scope and a pair of 32-bit words to a number that is not 0. A bucket has its
  * slots in order of use, so the pairs that are seen once make way for those that recur.
  */
 export class NumberCache {
+  readonly nodes: NodeCache;
   /** Each slot: the pair, the scope, the number. */
   private words: Int32Array;
   private additions = 0;
+  /** Keeps the compiler from dropping the loads. */
+  prefetched = 0;
   private lastScope = 0;
 
   constructor(private readonly maxBytes: number) {
     const buckets = Math.min(FIRST_BUCKETS, 2 ** Math.floor(Math.log2(Math.max(1, maxBytes / BUCKET_BYTES))));
     this.words = new Int32Array(buckets * BUCKET_WORDS);
+    this.nodes = new NodeCache(this, maxBytes / 4);
   }
 
   /** A scope that holds nothing yet. To forget what one holds is to stop using it. */
@@ -39,6 +47,11 @@ export class NumberCache {
       return number;
     }
     return 0;
+  }
+
+  /** Loads the pair's bucket into the processor's cache. Many such loads overlap, where those of `get` wait in turn. */
+  prefetch(scope: number, first: number, second: number): void {
+    this.prefetched ^= this.words[this.bucketOf(scope, first, second)];
   }
 
   /** A pair that has a number keeps it. */
@@ -74,4 +87,42 @@ export class NumberCache {
     words[bucket + 2] = scope;
     words[bucket + 3] = number;
   }
+}
+
+/**
+ * A bounded cache of the nodes of prefix trees. Most nodes are numbered right after their parent, and those take only
+ * the four bytes of their frame, in pages of consecutive nodes. Any other is a pair of parent and frame in `pairs`.
+ */
+class NodeCache {
+  private readonly pages: LRUCache<number, Int32Array>;
+
+  constructor(
+    private readonly pairs: NumberCache,
+    pageBytes: number,
+  ) {
+    this.pages = new LRUCache({ max: Math.ceil(pageBytes / (4 * PAGE_NODES)) });
+  }
+
+  /** The number of a child, or 0. Frames are above 0. */
+  get(scope: number, parent: number, frame: number): number {
+    const isNext = frame > 0 && this.pages.get(pageKey(scope, parent))?.[parent % PAGE_NODES] === frame;
+    return isNext ? parent + 1 : this.pairs.get(scope, parent, frame);
+  }
+
+  add(scope: number, { first, parents, frames }: Nodes): void {
+    let page: Int32Array | undefined;
+    for (let i = 0; i < parents.length; i++) {
+      const before = first + i - 1;
+      if (!page || before % PAGE_NODES === 0) {
+        page = this.pages.get(pageKey(scope, before)) ?? new Int32Array(PAGE_NODES);
+        this.pages.set(pageKey(scope, before), page);
+      }
+      if (parents[i] === before) page[before % PAGE_NODES] = frames[i];
+      else this.pairs.set(scope, parents[i], frames[i], first + i);
+    }
+  }
+}
+
+function pageKey(scope: number, node: number): number {
+  return scope * 2 ** (30 - PAGE_BITS) + (node >> PAGE_BITS);
 }

@@ -57,10 +57,10 @@ export class Numbering {
     return this.usage.frames + this.usage.nodes;
   }
 
-  learn({ firstFrame, functions, lines, nodes: { first, parents, frames } }: NewStacks): void {
+  learn({ firstFrame, functions, lines, nodes }: NewStacks): void {
     const { cache, frameScope, nodeScope } = this;
     for (let i = 0; i < functions.length; i++) cache.set(frameScope, functions[i], lines[i], firstFrame + i);
-    for (let i = 0; i < parents.length; i++) cache.set(nodeScope, parents[i], frames[i], first + i);
+    cache.nodes.add(nodeScope, nodes);
   }
 }
 
