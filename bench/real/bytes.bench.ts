@@ -16,6 +16,8 @@ const TARGETS: Record<string, { stored: number; sent: number }> = {
   spring: { stored: 8, sent: 0.15 },
   javac: { stored: 20, sent: 0.3 },
 };
+/** The first pages of tables and indexes weigh much in one small service, so it is also sent as several, which share nothing else. */
+const SERVICE_COUNTS = [1, 5];
 /** In bytes a sample. */
 const LEAST_PART_SHOWN = 0.05;
 
@@ -38,7 +40,11 @@ async function sizesOfParts(sql: Sql): Promise<Map<string, number>> {
 }
 
 /** Sends the windows unaltered to an empty database, a JVM's ten seconds at a time, and then lets the worker run. */
-async function replay(recording: Recording): Promise<{ totals: string[]; parts: Map<string, number> }> {
+async function replay(
+  release: Release,
+  serviceCount: number,
+): Promise<{ totals: string[]; parts: Map<string, number> }> {
+  const { recording } = release;
   const { name, windows } = recording;
   const deployment = await Deployment.start(['ingest', 'query']);
   const { sql, parts } = deployment;
@@ -46,31 +52,33 @@ async function replay(recording: Recording): Promise<{ totals: string[]; parts: 
   const counter = await TcpProxy.start(parts.ingest.options.grpcPort ?? 0);
   const driver = new FleetDriver(counter.address, 1);
   await driver.connected();
-  const release = new Release(recording);
-  const jvms = jvmsOf(new RecordedService(name, release), 1 + Math.max(...windows.map(({ jvm }) => jvm)));
+  const services = Array.from({ length: serviceCount }, (_, index) => new RecordedService(`${name}${index}`, release));
+  const fleet = services.map((service) => jvmsOf(service, 1 + Math.max(...windows.map(({ jvm }) => jvm))));
   const fromMs = pastHourMs();
   const shiftMs = fromMs - floorTo(windows[0].startMs, MINUTE_MS);
   for (const round of roundsOf(windows)) {
-    for (const window of round)
-      driver.send(0, jvms[window.jvm], window.startMs + window.durationMs + shiftMs, release.content(window));
+    for (const window of round) {
+      const content = release.content(window);
+      for (const jvms of fleet) driver.send(0, jvms[window.jvm], window.startMs + window.durationMs + shiftMs, content);
+    }
     await driver.settled();
   }
   await driver.stop();
-  await checkFunctions(parts.query, name, recording, windows, fromMs);
+  await checkFunctions(parts.query, services[0].name, recording, fromMs);
   await deployment.finishJobs();
-  await checkFunctions(parts.query, name, recording, windows, fromMs);
+  await checkFunctions(parts.query, services[0].name, recording, fromMs);
 
-  const samples = samplesOf(windows);
+  const samples = serviceCount * samplesOf(windows);
   const sizes = await sizesOfParts(sql);
   await deployment.stop();
   for (const [part, bytes] of sizes) sizes.set(part, (bytes - (emptySizes.get(part) ?? 0)) / samples);
   const stored = sum([...sizes].map(([part, bytes]) => (part.includes('.') ? 0 : bytes)));
-  const gzippedBytes = sum(windows.map((window) => window.gzippedBytes));
+  const gzippedBytes = serviceCount * sum(windows.map((window) => window.gzippedBytes));
   const sent = counter.payloadBytes / gzippedBytes;
   const target = TARGETS[name];
   const isStoredMet = target && stored <= target.stored && stored < gzippedBytes / samples / 3;
   const totals = [
-    name,
+    serviceCount > 1 ? `${name}, as ${serviceCount} services` : name,
     (gzippedBytes / samples).toFixed(1),
     stored.toFixed(1) + (target ? ` (${target.stored}: ${verdict(isStoredMet)})` : ''),
     sent.toFixed(3) + (target ? ` (${target.sent}: ${verdict(sent <= target.sent)})` : ''),
@@ -101,8 +109,10 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   const shape = ['Seconds', 'Samples (cpu)', 'Stacks', 'Functions', 'Frames a stack'];
   printTable(['Program', ...shape, 'New stacks a sample, warm', 'Their new frames'], recordings.map(describe));
 
+  const releases = recordings.map((recording) => new Release(recording));
+  const results: Awaited<ReturnType<typeof replay>>[] = [];
   // A replay mostly waits for commits, and nothing here is timed.
-  const results = await Promise.all(recordings.map(replay));
+  for (const count of SERVICE_COUNTS) results.push(...(await Promise.all(releases.map((one) => replay(one, count)))));
   printTable(
     ['Bytes a sample', 'As gzipped pprof', 'Stored', 'Sent, over gzipped pprof'],
     results.map(({ totals }) => totals),
@@ -111,7 +121,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     results.some(({ parts }) => (parts.get(part) ?? 0) >= LEAST_PART_SHOWN),
   );
   printTable(
-    ['Stored bytes a sample', ...recordings.map(({ name }) => name)],
+    ['Stored bytes a sample', ...results.map(({ totals: [name] }) => name)],
     shown
       .sort()
       .map((part) => [

@@ -43,15 +43,14 @@ function functionTable(
   return table;
 }
 
-/** Throws unless the service's function tables for the hour from `fromMs` are exactly those of these windows. */
+/** Throws unless the service's function tables for the hour from `fromMs` are exactly those of the recording. */
 export async function checkFunctions(
   query: Server,
   service: string,
   recording: Recording,
-  windows: RecordedWindow[],
   fromMs: number,
 ): Promise<void> {
-  for (const [type, ofType] of groupBy(windows, (window) => window.type)) {
+  for (const [type, ofType] of groupBy(recording.windows, (window) => window.type)) {
     const sent = functionTable(recording, ofType);
     const { functions } = await query.get<FunctionsAnswer>('functions', {
       query: `${type}{service_name="${service}"}`,
