@@ -12,7 +12,7 @@ import { type Counts, sumCounts } from '../counts.ts';
 import { FINE_TOTALS_SPAN_MS, LEAST_SHARE, sampleInstanceTotals } from '../instance-totals.ts';
 import type { Measured } from '../selection/basis.ts';
 import { type Merger, totalsOf } from '../selection/merge.ts';
-import { hasWindows } from '../selection/scope.ts';
+import { hasWindows, unconverted } from '../selection/scope.ts';
 import type { Selection } from '../selection/selection.ts';
 import { listWindows, type WindowRow } from '../windows.ts';
 import { byService, type Census, type Jvm } from './census.ts';
@@ -204,7 +204,7 @@ export async function readSide(selection: Selection, census: Census, method: Met
   const { merger } = selection;
   const counts = sumCounts(census.jvms);
   const isFiltered = merger.narrower.required.length > 0;
-  const isSmall = hasWindows(selection) && counts.windows <= BUDGET.windows;
+  const isSmall = hasWindows(selection) && unconverted(selection).length === 0 && counts.windows <= BUDGET.windows;
   const isSummarised = selection.services.every(({ series }) => series.length === 0);
   const readsWhole =
     !isSmall && !isSnapshot(selection.type) && (isFiltered || (isSummarised && merger.grouper.by !== 'line'));

@@ -25,7 +25,7 @@ const FEW_SAMPLES = 1000;
 const NOTABLE_SHARE = 0.01;
 /** Every JVM has some, from its start-up. */
 const MUCH_UNSAMPLED_SHARE = 0.25;
-const HARDLY_OWN_SHARE = 0.98;
+const HARDLY_OWN_SHARE = 0.9;
 
 export const UNSAMPLED = '[unsampled]';
 
@@ -47,7 +47,18 @@ function basisOf(scope: Scope, { samples, failedSamples }: Counts): Basis {
   }
   warnings.push(...lossWarnings(losses, samples));
   const droppedSamples = droppedIn(losses);
-  return { ...range, unit, averaged, samples, isCounted, failedSamples, droppedSamples, modes, warnings };
+  return {
+    ...range,
+    unit,
+    averaged,
+    isUntimed: scope.isUntimed || undefined,
+    samples,
+    isCounted,
+    failedSamples,
+    droppedSamples,
+    modes,
+    warnings,
+  };
 }
 
 /** What was read for a view, and what its narrowing kept. */

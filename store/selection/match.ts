@@ -1,18 +1,20 @@
 import { isWithin } from '../../profile/access.ts';
 import { quote, UserError } from '../../profile/errors.ts';
-import { PER_INSTANCE_LABELS, SERVICE_LABEL } from '../../profile/labels.ts';
+import { labelValue, MODE_LABEL, PER_INSTANCE_LABELS, SERVICE_LABEL } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { isSnapshot, OWN_TYPES, profileType } from '../../profile/profile-types.ts';
 import { type Matcher, matchesAll, type Query } from '../../profile/selector.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import { type Group, listGroups, listSeries, listTypes, type Series } from '../catalog.ts';
 import { readLosses } from '../losses.ts';
+import { hasUntimedWindow } from '../read/window-times.ts';
 import { listServices, type Service } from '../services.ts';
 import { averaged } from './averages.ts';
 import { blindSpotWarnings, setupsOf, TYPES_BESIDE_CPU } from './biases.ts';
 import { droppedLabelWarnings } from './loss-warnings.ts';
 import { overBudget, type Reader } from './reader.ts';
 import {
+  conversionWarnings,
   expiryWarnings,
   groupsOf,
   keptRange,
@@ -127,6 +129,26 @@ async function matchSeries(
   return { services: candidates.filter((candidate) => groupsOf(candidate).length > 0), named };
 }
 
+/** Only what no agent sent is looked at. A snapshot takes no time, and a probe's last window may take none. */
+async function holdsUntimedFile(
+  { sql }: Reader,
+  type: string,
+  all: SelectedService[],
+  range: TimeRange,
+): Promise<boolean> {
+  if (isSnapshot(type) || profileType(type).source === 'probe') return false;
+  const services = all
+    .map((selected) => ({
+      ...selected,
+      wholeGroups: selected.wholeGroups.filter(
+        (group) => livesIn(group, range) && labelValue(group.labels, MODE_LABEL) !== 'async',
+      ),
+      series: selected.series.filter(({ runStartMs }) => runStartMs === null),
+    }))
+    .filter(({ wholeGroups, series }) => wholeGroups.length + series.length > 0);
+  return hasUntimedWindow(sql, seriesChoiceOf({ services, range }));
+}
+
 /** Works out which groups and series a query means, and what range can be answered for them. */
 export async function findScope(
   reader: Reader,
@@ -151,13 +173,15 @@ export async function findScope(
   const namedServices = new Map(named.map(({ service }) => [service.id, service.name]));
   const namedGroups = stored.filter((group) => namedServices.has(group.serviceId) && livesIn(group, range));
   const usedLabels = [options.splitBy ?? [], matchers.map(({ label }) => label)].flat();
-  const [setups, ofStops, losses] = await Promise.all([
+  const [setups, ofStops, losses, isUntimed] = await Promise.all([
     setupsOf(reader, services, range),
     stopWarnings(reader.sql, range, services),
     readLosses(reader.sql, seriesChoiceOf({ services, range }), namedGroups),
+    holdsUntimedFile(reader, type, services, range),
   ]);
   warnings.push(
     ...expiryWarnings(range, named),
+    ...conversionWarnings({ services, range }),
     ...demotedLabelWarnings(services, usedLabels),
     ...droppedLabelWarnings(namedGroups, namedServices, usedLabels),
     ...ofStops,
@@ -169,6 +193,6 @@ export async function findScope(
     const ofCpu = await setupsOf(reader, cpu.services, range);
     warnings.push(...(await blindSpotWarnings(reader, type, setups, ofCpu, [...services, ...cpu.services])));
   }
-  const scope = { type, unit, services, range, setups, losses, warnings };
+  const scope = { type, unit, services, range, setups, losses, isUntimed, warnings };
   return isSnapshot(type) ? averaged(reader, scope) : scope;
 }

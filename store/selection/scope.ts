@@ -1,6 +1,6 @@
 import { quote } from '../../profile/errors.ts';
 import { type Labels, SERVICE_LABEL } from '../../profile/labels.ts';
-import { ceilTo, DAY_MS, floorTo, HOUR_MS, type TimeRange } from '../../profile/time.ts';
+import { ceilTo, DAY_MS, floorTo, HOUR_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import type { Group, Lifetime, Series, SeriesChoice } from '../catalog.ts';
 import type { ServiceLoss } from '../losses.ts';
 import type { Service } from '../services.ts';
@@ -24,6 +24,8 @@ export interface Scope {
   range: TimeRange;
   services: SelectedService[];
   setups: Setup[];
+  /** Whether it holds a file that does not say how long it took. */
+  isUntimed?: boolean;
   losses: ServiceLoss[];
   warnings: string[];
 }
@@ -93,6 +95,27 @@ export function latestExpiryMs(services: SelectedService[], horizon: Horizon): n
 
 export function hasWindows({ services, range }: Scope): boolean {
   return range.fromMs >= latestExpiryMs(services, 'windowsFromMs');
+}
+
+/** The services whose windows in the range are not all converted from the earlier format. Their summaries are whole. */
+export function unconverted({ services, range }: Pick<Scope, 'services' | 'range'>): Service[] {
+  return services
+    .map(({ service }) => service)
+    .filter(({ unconvertedSerial, unconvertedUntilMs }) => unconvertedSerial > 0 && range.fromMs < unconvertedUntilMs);
+}
+
+export function conversionWarnings(scope: Pick<Scope, 'services' | 'range'>): string[] {
+  const waiting = unconverted(scope);
+  if (waiting.length === 0) return [];
+  const named = waiting
+    .slice(0, 3)
+    .map(({ name }) => quote(name))
+    .join(', ');
+  const others = waiting.length > 3 ? ` and ${waiting.length - 3} more` : '';
+  const untilMs = waiting.reduce((latest, { unconvertedUntilMs }) => Math.max(latest, unconvertedUntilMs), 0);
+  return [
+    `History of ${named}${others} from before ${iso(ceilTo(untilMs, SECOND_MS))} is not yet converted from the earlier release, so this may read low. The worker is converting it, newest first.`,
+  ];
 }
 
 export function hasJvmDetail({ services, range }: Scope): boolean {

@@ -73,6 +73,7 @@ export class Selection implements Scope {
   readonly range: TimeRange;
   readonly services: SelectedService[];
   readonly setups: Setup[];
+  readonly isUntimed?: boolean;
   readonly losses: ServiceLoss[];
   readonly warnings: string[];
 
@@ -85,6 +86,7 @@ export class Selection implements Scope {
     this.range = scope.range;
     this.services = scope.services;
     this.setups = scope.setups;
+    this.isUntimed = scope.isUntimed;
     this.losses = scope.losses;
     this.warnings = scope.warnings;
   }

@@ -7,7 +7,7 @@ import { holdsAtMost, listSummaries, readBlobs, type SummaryRow } from '../summa
 import { visitWindows, type WindowRow } from '../windows.ts';
 import { fittingCount, type Plan, type PlannedWindows, type PlanOptions, summaryFilters, withPlans } from './plan.ts';
 import { overBudget, type Reader } from './reader.ts';
-import { hasWindows, type Scope, type SelectedService } from './scope.ts';
+import { hasWindows, type Scope, type SelectedService, unconverted } from './scope.ts';
 
 /** Windows of one service whose samples one query may read: a hundred JVMs for seven hours. */
 const MAX_WINDOWS = 250_000;
@@ -208,7 +208,7 @@ export async function readSources(
 /** Whether windows remain for the whole selection, and summaries would stand in for no more than `limit` of them. */
 export async function fitsInWindows({ sql }: Reader, scope: Scope, limit: number): Promise<boolean> {
   const { services, range } = scope;
-  if (!hasWindows(scope)) return false;
+  if (!hasWindows(scope) || unconverted(scope).length > 0) return false;
   return holdsAtMost(
     sql,
     services.flatMap(({ wholeGroups }) => wholeGroups),

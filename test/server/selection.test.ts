@@ -353,3 +353,31 @@ test('counts and summaries of many services take no more statements than those o
   await statementsFor('functions', '', 24);
   expect((await statementsFor('functions', '', 24)) - (await statementsFor('functions', '', 2))).toBeLessThan(30);
 });
+
+test('an answer says that a file has no duration, and that history is not yet converted', async () => {
+  const { store, ask } = await openStore();
+  const window = { labels: {}, startMs: baseMs, stacks: [[['work'], 1]] };
+  await store.write([{ ...window, service: 'file', durationMs: 1 }]);
+  await store.write([{ ...window, service: 'timed' }]);
+  const timeline = (service) => ask('timeline', { query: `cpu{service_name="${service}"}` });
+  expect([(await timeline('file')).isUntimed, (await timeline('timed')).isUntimed]).toEqual([true, undefined]);
+
+  await store.sql`update services set unconverted_serial = 1, unconverted_until_ms = ${baseMs + 1} where name = 'file'`;
+  expect((await timeline('file')).warnings.join()).toMatch(/"file" from before .* is not yet converted/);
+  expect((await timeline('timed')).warnings.join()).not.toMatch(/converted/);
+});
+
+test('the packages of own code are the same in the table and on /code, in either parameter', async () => {
+  const { store, ask } = await openStore();
+  const stacks = [[['kafka.Server.run', 'com.shop.Plugin.call'], 3]];
+  await store.write([{ service: 'broker', labels: {}, startMs: baseMs, stacks }]);
+  const ownWeight = async (parameters) =>
+    (await ask('code', parameters)).origins.find(({ origin }) => origin === 'own').self;
+  expect([
+    await ownWeight({}),
+    await ownWeight({ own: 'kafka' }),
+    await ownWeight({ own: 'true', ownPackages: 'kafka' }),
+  ]).toEqual([3, 0, 3]);
+  const { warnings } = await ask('functions', { own: true, ownPackages: 'org.acme' });
+  expect(warnings.join()).toContain('ownPackages');
+});

@@ -27,8 +27,9 @@ interface Group {
   functions: Cost[];
 }
 
-async function groupsOf(reader: Reader, tables: ServiceTable[], { groupBy, own = '' }: CodeQuery): Promise<Group[]> {
-  const ownPrefixes = parsePrefixes(own);
+async function groupsOf(reader: Reader, tables: ServiceTable[], parameters: CodeQuery): Promise<Group[]> {
+  const { groupBy, ownPackages = '' } = withUsualOwn(parameters);
+  const ownPrefixes = parsePrefixes(ownPackages);
   const groups = new Map<string, Group>();
   // Services share most of their functions, so each is placed once.
   const placed = new Map<string, { group: Group; cost: Cost }>();

@@ -29,6 +29,8 @@ export async function find(
   };
   try {
     const service = await readService(stores.sql, serviceId);
+    // A finding is never revised, so it waits until all windows can be read.
+    if (service.unconvertedSerial > 0) return;
     const caches = new Caches(stores.sql, 1, stores.samples);
     const pace = { hold: () => {}, pause };
     const reader = new Reader(stores.sql, caches, Number.POSITIVE_INFINITY, () => false, [service.name], pace);
