@@ -88,11 +88,10 @@ export class Grouper {
   }
 
   /** How an answer names a row, and says where its code is. */
-  describe(key: number, version?: string): FunctionInfo & { function?: string; line?: number; version?: string } {
+  describe(key: number): FunctionInfo & { function?: string; line?: number } {
     const { name, file, kind, line } = this.table.frames[key];
     if (this.by !== 'line') return { name, file, kind };
-    const place = line > 0 ? `${name}:${line}` : name;
-    return { name: version ? `${place} (${version})` : place, file, kind, function: name, line, version };
+    return { name: line > 0 ? `${name}:${line}` : name, file, kind, function: name, line };
   }
 
   private cached(key: number, compute: (frame: Frame) => number): number {

@@ -5,7 +5,6 @@ export interface Counts {
   windows: number;
   samples: number;
   failedSamples: number;
-  droppedSamples: number;
   weight: number;
 }
 
@@ -16,19 +15,18 @@ export interface Scalable extends Counts {
 }
 
 export function sumCounts(...lists: Counts[][]): Counts {
-  const total = { windows: 0, samples: 0, failedSamples: 0, droppedSamples: 0, weight: 0 };
+  const total = { windows: 0, samples: 0, failedSamples: 0, weight: 0 };
   for (const counts of lists.flat()) {
     total.windows += counts.windows;
     total.samples += counts.samples;
     total.failedSamples += counts.failedSamples;
-    total.droppedSamples += counts.droppedSamples;
     total.weight += counts.weight;
   }
   return total;
 }
 
 export function countColumns(sql: Queries): Fragment {
-  return sql`samples, failed_samples as "failedSamples", dropped_samples as "droppedSamples", weight`;
+  return sql`samples, failed_samples as "failedSamples", weight`;
 }
 
 /** The counts of one group or series in one bucket of time. */
@@ -41,7 +39,6 @@ export interface BucketCounts extends Counts {
 export function sumByBucket(sql: Queries, rows: Fragment, stepMs: number, limit: number): Promise<BucketCounts[]> {
   return sql<BucketCounts[]>`
     select owner_id as "ownerId", start_ms / ${stepMs}::bigint * ${stepMs}::bigint as "startMs", sum(windows) as windows,
-      sum(samples) as samples, sum(failed_samples) as "failedSamples", sum(dropped_samples) as "droppedSamples",
-      sum(weight) as weight
+      sum(samples) as samples, sum(failed_samples) as "failedSamples", sum(weight) as weight
     from (${rows}) counted group by 1, 2 limit ${limit}`;
 }

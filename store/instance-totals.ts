@@ -108,10 +108,10 @@ export async function insertInstanceTotals(sql: Queries, serviceId: number, rows
     const column = (field: Exclude<keyof InstanceTotals, 'functions'>): number[] => chunk.map((row) => row[field]);
     await sql`
       insert into instance_totals (service_id, span_ms, start_ms, series_id, windows, samples, failed_samples,
-        dropped_samples, duration_ms, weight, functions)
+        duration_ms, weight, functions)
       select ${serviceId}, * from unnest(${column('spanMs')}::int[], ${column('startMs')}::bigint[],
         ${column('seriesId')}::bigint[], ${column('windows')}::bigint[], ${column('samples')}::bigint[],
-        ${column('failedSamples')}::bigint[], ${column('droppedSamples')}::bigint[], ${column('durationMs')}::bigint[],
+        ${column('failedSamples')}::bigint[], ${column('durationMs')}::bigint[],
         ${column('weight')}::numeric[], ${chunk.map((row) => row.functions)}::bytea[])`;
   }
 }

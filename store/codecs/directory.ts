@@ -32,7 +32,6 @@ export interface DirectoryEntry extends ListedWindow {
   serial: number;
   offset: number;
   windows: number;
-  droppedSamples: number;
 }
 
 /** It says all about its segment, so that many can be read as one value. */
@@ -64,7 +63,6 @@ export function decodeDirectories(blob: Uint8Array, visit: (window: DirectoryEnt
         serial,
         offset,
         windows: 1,
-        droppedSamples: 0,
         seriesId: reader.varint(),
         groupId: reader.varint(),
         startMs: segment.firstMs + reader.varint(),

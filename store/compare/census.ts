@@ -53,7 +53,7 @@ async function countSeries(
   const seriesIds = series.map(({ id }) => id);
   const rows = await sql<SeriesCounts[]>`
     select series_id as "seriesId", sum(windows) as windows, sum(samples) as samples, sum(weight) as weight,
-      sum(failed_samples) as "failedSamples", sum(dropped_samples) as "droppedSamples", sum(duration_ms) as "durationMs",
+      sum(failed_samples) as "failedSamples", sum(duration_ms) as "durationMs",
       max(start_ms + span_ms) as "endMs"
     ${fromTotals(sql, { serviceId: service.id, range: { fromMs, toMs }, seriesIds })} group by series_id`;
   const counted = new Map(rows.map((row) => [row.seriesId, row]));

@@ -18,13 +18,13 @@ import {
   exactFunctions,
   exactTags,
   type Heaviest,
-  lineTable,
   type ServiceTable,
   serviceTables,
   type Table,
   tableOfStacks,
 } from './function-tables.ts';
 import { readGraph } from './graph.ts';
+import { lineTable } from './lines.ts';
 import { findScope, matchingSeries, type ScopeOptions } from './match.ts';
 import { Merger, type ServicePart, totalsOf } from './merge.ts';
 import { type Neighbours, readNeighbours } from './neighbours.ts';
@@ -195,6 +195,11 @@ export class Selection implements Scope {
     const figures = figuresOf(this, measured);
     const selfOf = (wanted: string): number => rows.find(({ name }) => name === wanted)?.self ?? 0;
     figures.warnings.push(...markerWarnings(figures, selfOf(UNSAMPLED), selfOf(NO_OWN_CODE.name)));
+    if (rows.some(({ version }) => version)) {
+      figures.warnings.push(
+        'A release has moved lines, so those are listed for each version. Select one with version.',
+      );
+    }
     if (subset) {
       figures.warnings.push(
         `Estimated from ${subset.windowsRead} of ${subset.windows} windows, evenly spread. A shorter range is exact.`,

@@ -219,9 +219,9 @@ export async function fitsInWindows({ sql }: Reader, scope: Scope, limit: number
 
 /** How much is read for an overview, for a view whose narrowing or zoom brings light branches into sight, and for a file. */
 const DETAILS = {
-  overview: { windows: 1000, treeBytes: () => 6 << 20 },
-  close: { windows: 20_000, treeBytes: () => 32 << 20 },
-  export: { windows: 100_000, treeBytes: ({ budgetBytes }: Reader) => budgetBytes / 32 },
+  overview: { windows: 1000, treeBytes: () => 3 << 20 },
+  close: { windows: 20_000, treeBytes: () => 16 << 20 },
+  export: { windows: 100_000, treeBytes: ({ budgetBytes }: Reader) => budgetBytes / 64 },
 };
 export type Detail = keyof typeof DETAILS;
 

@@ -213,7 +213,7 @@ test('every view and export of a selection has one total: exactly over windows, 
   expect(readLow).toBeGreaterThan(0);
 }, 60_000);
 
-test('the lines of two releases are never added up, and a line that only moved is no finding', async () => {
+test('lines that a release has moved are not added up, and are no finding', async () => {
   const { store, ask } = await openStore();
   const linesOf = { old: [10, 20], new: [20, 30] };
   const windows = Object.entries(linesOf).flatMap(([version, [hot, cold]], release) =>
@@ -227,6 +227,7 @@ test('the lines of two releases are never added up, and a line that only moved i
     })),
   );
   await store.write(windows);
+  expect((await ask('lines', { name: 'g' })).lines).toEqual([{ line: 1, self: 1200, total: 1200 }]);
   expect((await ask('lines', { name: 'f' })).lines.map(({ version, line, self }) => [version, line, self])).toEqual([
     ['new', 20, 540],
     ['new', 30, 60],

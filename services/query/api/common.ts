@@ -67,7 +67,8 @@ export const Grouping = Type.Enum(GROUPINGS, {
 export type Grouping = Static<typeof Grouping>;
 
 export const Version = Type.String({
-  description: 'The release that the line is of, if a service has several in the selection. Their lines never add up.',
+  description:
+    'Present if releases in the selection have the function on different lines: the newest that has it as here.',
 });
 
 export const trimmedField = {
