@@ -1,8 +1,4 @@
 import { normaliseFunctionName } from './normalise.ts';
-import { OWN_TYPES } from './profile-types.ts';
-
-/** The types that probes write. Their values are counted, not sampled. */
-export const CALL_TYPES = OWN_TYPES.filter(({ source }) => source === 'probe').map(({ name }) => name);
 
 /** Calls that took at least `fromNanos`, and less than `toNanos`. */
 export interface DurationBucket {

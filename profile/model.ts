@@ -1,5 +1,3 @@
-import { OWN_TYPES } from './profile-types.ts';
-
 /** A kind's position is its number on the wire, in stack ids and in the database: only append. */
 export const FRAME_KINDS = [
   'unknown',
@@ -68,11 +66,6 @@ export function classTag(className: string): FunctionInfo {
 export function tagValue(tag: FunctionInfo): string {
   return tag.name.slice(tag.name.indexOf(': ') + 2, -1);
 }
-
-export const BUILT_IN_UNITS: ReadonlyMap<string, string> = new Map(
-  OWN_TYPES.map(({ name, unit = '' }) => [name, unit]),
-);
-export { isSnapshot } from './profile-types.ts';
 
 export function sum(values: ArrayLike<number>): number {
   let total = 0;

@@ -53,7 +53,8 @@ export interface ProfileType {
   isClocked?: boolean;
   /** The agent writes no window while nothing happens, so only `cpu` tells which JVMs ran, and for how long. */
   isSparse?: boolean;
-  /** It is on by default, so a JVM that has none of it did none. With other types, it may not have been asked. */
+  isOnByDefault?: boolean;
+  /** A JVM that has none of it did none. With a type that is off by default, it may not have been asked. */
   canBeZero?: boolean;
   /** Its stacks may end in an allocated or locked class. */
   endsInClass: boolean;
@@ -74,6 +75,7 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
     unit: 'nanoseconds',
     source: 'sampler',
     isClocked: true,
+    isOnByDefault: true,
     interval: { least: '1ms', most: '1s', example: '10ms', option: 'interval', appliedField: 'intervalNanos' },
     words: { meaning: 'running', total: 'CPU time', rate: 'Cores', shortRate: 'Cores', rateUnit: 'cores' },
     names: {
@@ -107,7 +109,7 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
     unit: 'bytes',
     source: 'sampler',
     isSparse: true,
-    canBeZero: true,
+    isOnByDefault: true,
     isRunningTotalInGo: true,
     interval: {
       least: '1k',
@@ -140,7 +142,7 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
     unit: 'nanoseconds',
     source: 'sampler',
     isSparse: true,
-    canBeZero: true,
+    isOnByDefault: true,
     interval: {
       least: '1us',
       most: '1s',
@@ -250,6 +252,7 @@ function described(name: string, descriptor?: Partial<ProfileType>): ProfileType
     source: 'import',
     isSnapshot: /^(?:inuse_|live(?:_|$)|goroutine(?:s|leak)?$|threadcreate$)/.test(name),
     endsInClass: /^(?:alloc|lock|inuse_|live)/.test(name),
+    canBeZero: descriptor?.isSparse && descriptor.isOnByDefault,
     ...descriptor,
   };
 }

@@ -1,9 +1,6 @@
 import { type Labels, SERVICE_LABEL } from './labels.ts';
-import { SAMPLERS } from './profile-types.ts';
 import { type Matcher, matchesAll } from './selector.ts';
 
-export const SAMPLED_TYPES = SAMPLERS.map(({ name }) => name);
-export type SampledType = string;
 /** In place of a service's name, for switching off the whole fleet. */
 export const EVERY_SERVICE = '*';
 export const MAX_RULES = 100;

@@ -15,7 +15,7 @@ import { newRequestKey, useChange, usePreview } from './requests.ts';
 import { ReachTable } from './standings.tsx';
 
 /** What an agent samples if its options name no types. */
-const USUAL_TYPES = ['cpu', 'alloc', 'lock'];
+const USUAL_TYPES = SAMPLERS.filter(({ isOnByDefault }) => isOnByDefault).map(({ name }) => name);
 
 const shownExpiry = (rule: Rule | undefined): string => (rule?.expiresMs ? formatDateTime(rule.expiresMs) : '');
 
