@@ -64,6 +64,7 @@ export class FingerprintCache {
   /** In each slot a fingerprint, then its two words. A bucket's slots are in the order of their last use. */
   readonly words: Int32Array;
   private readonly bucketMask: number;
+  private prefetched = 0;
 
   /** `slots` is a power of two, from 4. Each takes 16 bytes. */
   constructor(slots: number) {
@@ -81,6 +82,11 @@ export class FingerprintCache {
       return bucket + 2;
     }
     return 0;
+  }
+
+  /** Brings a bucket into the processor's cache. In a loop with no branch, the waits for memory overlap. */
+  prefetch(low: number): void {
+    this.prefetched = this.words[low & this.bucketMask] ^ this.prefetched;
   }
 
   set(low: number, high: number, first: number, second: number): void {
@@ -113,6 +119,10 @@ export class CachedNumbers {
     const { cache } = this;
     const at = cache.find(low ^ this.salt, high);
     return at > 0 && cache.words[at] === this.scope ? cache.words[at + 1] : 0;
+  }
+
+  prefetch(low: number): void {
+    this.cache.prefetch(low ^ this.salt);
   }
 
   set(low: number, high: number, number: number): void {

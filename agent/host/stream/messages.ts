@@ -20,15 +20,19 @@ const MAX_UINT32 = 2 ** 32 - 1;
 const ENTRY_SPAN = 2 ** 20;
 const NUMBER_SPAN = 2 ** 31;
 
-/** On real stacks, level 1 takes a third less CPU and 6% more bytes, and level 9 nearly twice the CPU for 2% less. */
-const DEFLATE = { level: 5, memLevel: 7, chunkSize: 8192 };
+/** Level 5 saves 6% of the bytes of real stacks, and takes half as much CPU again. A small window gains less. */
+const SMALL_MESSAGE_BYTES = 8192;
 
 // Kept between messages, since growing them anew costs more than filling them.
 const message = new FieldWriter();
 const item = new FieldWriter();
 
 function requestOf(field: { number: number }, plain: Uint8Array): Buffer {
-  const deflated = deflateRawSync(plain, DEFLATE);
+  const deflated = deflateRawSync(plain, {
+    level: plain.length < SMALL_MESSAGE_BYTES ? 1 : 5,
+    memLevel: 7,
+    chunkSize: 8192,
+  });
   return Buffer.concat([item.reset().opening(field.number, deflated.length).finish(), deflated]);
 }
 
@@ -123,6 +127,8 @@ function suffixOf(profile: LazyProfile, entry: number, numbers: CachedNumbers): 
   while (start > root && prefix === 0) {
     start -= 2;
     path.add(stack[start], stack[start + 1], (start - root) >> 1, -1);
+    // The writer will ask for it, and its wait can overlap this one.
+    numbers.prefetch(functionFingerprints[2 * stack[start]]);
     if (start > root) prefix = numbers.get(path.low, path.high);
   }
   return { stack, root, start, end, prefix, path };
@@ -140,6 +146,7 @@ export function windowByNumbers(
   const keys = new Float64Array(profile.counts.length);
   const suffixes = new Array<Suffix | undefined>(keys.length);
   let heldFrames = 0;
+  for (let entry = 0; entry < keys.length; entry++) numbers.prefetch(stackFingerprints[2 * entry]);
   for (let entry = 0; entry < keys.length; entry++) {
     let number = numbers.get(stackFingerprints[2 * entry], stackFingerprints[2 * entry + 1]);
     let group = hasUsualWeight(window, entry) ? 2 : 0;
