@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type AttachRule, parseAttachRule } from '../agent/host/attach/rules.ts';
 import { parseServiceName } from '../profile/labels.ts';
+import { SAMPLER_LIST } from '../profile/profile-types.ts';
 import { parseSizeBytes } from '../profile/settings.ts';
 import { DAY_MS, parseDurationMs, SECOND_MS } from '../profile/time.ts';
 import { withApiAccess, withStreamAccess } from './access-options.ts';
@@ -150,7 +151,7 @@ export function addHostCommands(program: Command): void {
     .addHelpText(
       'after',
       `
-Agent options: service=NAME, spool=DIR, types=cpu+wall+alloc+lock, interval=10ms, window=10s,
+Agent options: service=NAME, spool=DIR, types=${SAMPLER_LIST}, interval=10ms, window=10s,
 probe=PATTERN, mode=auto|async|safepoint, label.KEY=VALUE.
 A daemon ("fleetflame agent") on the same host delivers what the agent writes.
 ${examples(

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { SAMPLER_LIST } from '../profile/profile-types.ts';
 import { parseDurationMs, SECOND_MS } from '../profile/time.ts';
 import { withApiAccess } from './access-options.ts';
 import { examples } from './host-commands.ts';
@@ -57,7 +58,7 @@ ${examples(
   apiCommand(rules, 'add', 'add a rule')
     .argument('<selector>', 'the JVMs to steer, such as {service_name="checkout"}; {} is all of them')
     .addOption(
-      listOption('--types <types>', 'all that they sample, out of cpu+wall+alloc+lock; the others stop', /[+,;\s]/),
+      listOption('--types <types>', `all that they sample, out of ${SAMPLER_LIST}; the others stop`, /[+,;\s]/),
     )
     .addOption(listOption('--interval <type=value>', 'such as cpu=20ms or alloc=1m; may be repeated', /[,;]/))
     .addOption(listOption('--probe <pattern>', 'count the calls of these methods; may be repeated', /[,;]/))

@@ -271,6 +271,9 @@ export type SampledType = ProfileType & { interval: Interval };
 /** The types that rules and options turn on and off. */
 export const SAMPLERS = OWN_TYPES.filter((type): type is SampledType => type.interval !== undefined);
 
+/** As an option lists them: `cpu+wall+…`. */
+export const SAMPLER_LIST = SAMPLERS.map(({ name }) => name).join('+');
+
 export function isSnapshot(name: string): boolean {
   return profileType(name).isSnapshot;
 }

@@ -1,4 +1,5 @@
 import { type Static, Type } from 'typebox';
+import { SAMPLER_LIST } from '../../../profile/profile-types.ts';
 import { number, text } from './agents.ts';
 
 export const MAX_NOTE_LENGTH = 500;
@@ -12,7 +13,7 @@ const Revision = Type.Integer({
 export const RuleDraft = Type.Object({
   selector: text('The JVMs to steer, such as `{service_name="checkout",env="prod"}`. `{}` is all of them.'),
   types: Type.Optional(
-    Type.Array(Type.String(), { description: 'All that they sample, out of `cpu`, `wall`, `alloc` and `lock`.' }),
+    Type.Array(Type.String(), { description: `All that they sample, out of ${SAMPLER_LIST.replaceAll('+', ', ')}.` }),
   ),
   intervals: Type.Optional(
     Type.Record(Type.String(), Type.String(), { description: 'By type, such as `{"cpu": "20ms", "alloc": "1m"}`.' }),
