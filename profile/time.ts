@@ -3,6 +3,7 @@ import { unwrapped } from './settings.ts';
 
 export const SECOND_MS = 1000;
 export const MINUTE_MS = 60 * SECOND_MS;
+export const TEN_MINUTES_MS = 10 * MINUTE_MS;
 export const HOUR_MS = 60 * MINUTE_MS;
 export const DAY_MS = 24 * HOUR_MS;
 /** How long an agent's window usually is. */

@@ -91,7 +91,7 @@ function checkWon({ count }: { count: number }): void {
 export async function commitSummaries(
   pool: Sql,
   service: Service,
-  progress: Partial<Pick<Service, 'summarisedSerial' | 'hoursUntilMs' | 'daysUntilMs'>>,
+  progress: Partial<Pick<Service, 'summarisedSerial' | 'tensUntilMs' | 'hoursUntilMs' | 'daysUntilMs'>>,
   summaries: Summary[],
 ): Promise<Service> {
   const next = { ...service, ...progress, revision: service.revision + 1 };
@@ -99,7 +99,7 @@ export async function commitSummaries(
     checkWon(
       await sql`
         update summary_progress set revision = ${next.revision}, summarised_serial = ${next.summarisedSerial},
-          hours_until_ms = ${next.hoursUntilMs}, days_until_ms = ${next.daysUntilMs}
+          tens_until_ms = ${next.tensUntilMs}, hours_until_ms = ${next.hoursUntilMs}, days_until_ms = ${next.daysUntilMs}
         where service_id = ${service.id} and revision = ${service.revision}
           and summarised_serial = ${service.summarisedSerial} and ${holdsCommit(sql, service.id, service)}`,
     );

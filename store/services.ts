@@ -32,6 +32,8 @@ export interface Service extends Retention, LastCommit {
   daysFromMs: number;
   revision: number;
   summarisedSerial: number;
+  tensFromMs: number;
+  tensUntilMs: number;
   hoursUntilMs: number;
   daysUntilMs: number;
   totalledSerial: number;
@@ -55,7 +57,8 @@ function selectServices(sql: Queries, rest: Fragment): Promise<Service[]> {
       least(s.window_days, d.window_days) as "windowDays", least(s.hour_days, d.hour_days) as "hourDays",
       least(s.day_days, d.day_days) as "dayDays",
       windows_from_ms as "windowsFromMs", hours_from_ms as "hoursFromMs", days_from_ms as "daysFromMs",
-      revision, summarised_serial as "summarisedSerial", hours_until_ms as "hoursUntilMs", days_until_ms as "daysUntilMs",
+      revision, summarised_serial as "summarisedSerial", tens_from_ms as "tensFromMs", tens_until_ms as "tensUntilMs",
+      hours_until_ms as "hoursUntilMs", days_until_ms as "daysUntilMs",
       totalled_serial as "totalledSerial", totals_hourly_until_ms as "totalsHourlyUntilMs"
     from services s join summary_progress on service_id = id, retention_defaults d
     where name is not null ${rest}`;

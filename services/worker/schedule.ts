@@ -2,7 +2,7 @@ import type { Service } from '../../store/services.ts';
 import { retentionLagMs } from './expire.ts';
 import { keyOf } from './job-queue.ts';
 import { type Job, SLOW_JOB_INTERVALS } from './jobs.ts';
-import { duePromotion } from './summarise.ts';
+import { hasEndedHour } from './summarise.ts';
 import { isCoarseningDue } from './total-instances.ts';
 
 /** A job costs as much as dozens of windows do. Services with less work than this take turns, so many a round. */
@@ -48,11 +48,11 @@ export class Schedule {
       lagsMs[job.name] = Math.max(lagsMs[job.name], nowMs - entry.sinceMs);
     };
 
-    const waiting = services.filter((one) => one.summarisedSerial < one.lastSerial || duePromotion(one, nowMs));
+    const waiting = services.filter((one) => one.summarisedSerial < one.lastSerial || hasEndedHour(one, nowMs));
     for (const service of waiting) {
       const { id, summarisedSerial: doneSerial, lastSerial: wantedSerial } = service;
       const isTurn = wantedSerial - doneSerial >= MANY_WINDOWS || hasTurn(id, roundsATurn(waiting.length));
-      const hasEndedSpan = duePromotion(service, nowMs) !== undefined;
+      const hasEndedSpan = hasEndedHour(service, nowMs);
       offer({ name: 'summarise', serviceId: id }, isTurn, { doneSerial, wantedSerial, hasEndedSpan });
     }
     for (const service of services) {

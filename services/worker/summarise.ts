@@ -1,7 +1,7 @@
 import { CallTree } from '../../profile/call-tree.ts';
 import { FunctionTotals } from '../../profile/function-totals.ts';
 import { groupBy } from '../../profile/lists.ts';
-import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
+import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS, type TimeRange } from '../../profile/time.ts';
 import { addTrimmed } from '../../profile/trimming.ts';
 import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/function-table.ts';
 import { decodeTree, encodeTree } from '../../store/codecs/tree.ts';
@@ -20,20 +20,26 @@ import type { SummaryKey } from '../../store/summaries.ts';
 import { listWindows, type WindowRow } from '../../store/windows.ts';
 import { SETTLE_MS, type Stores, takePending, treesOf } from './pending.ts';
 
-/** Nodes that a summary keeps. Lighter branches become `[trimmed]`; its function table stays exact. */
-const SUMMARY_NODES = 32_768;
-/** The same for a minute with few samples, in which further nodes would hold only a sample or two. */
+/** Nodes that a summary keeps, by its size. Lighter branches become `[trimmed]`; its function table stays exact. */
 export const MINUTE_NODES = 16_384;
-const FULL_MINUTE_SAMPLES = 100_000;
+const MAX_NODES = 65_536;
+const SAMPLES_A_NODE = 4;
 /** Up to these sizes a summary stays bare: blobs would take about as much room as its windows do. */
 const BARE_MINUTE = { windows: 24, samples: 25_000 };
-const BARE_HOUR_OR_DAY = { windows: 150, samples: 120_000 };
+const BARE_LONGER = { windows: 100, samples: 100_000 };
 const PASS_LIMITS = { windows: 20_000, buckets: 200 };
 const NO_BLOB = new Uint8Array();
 
 function isSmall(spanMs: number, { windows, samples }: Counts): boolean {
-  const most = spanMs === MINUTE_MS ? BARE_MINUTE : BARE_HOUR_OR_DAY;
+  const most = spanMs === MINUTE_MS ? BARE_MINUTE : BARE_LONGER;
   return windows <= most.windows && samples <= most.samples;
+}
+
+/** A minute is written again in each round, so it keeps fewer. Hours and days outlive their windows, and keep more. */
+function nodesFor(spanMs: number, { samples }: Counts): number {
+  const least = spanMs < HOUR_MS ? MINUTE_NODES : MAX_NODES / 2;
+  const most = spanMs === MINUTE_MS ? MAX_NODES / 2 : MAX_NODES;
+  return Math.min(most, Math.max(least, Math.floor(samples / SAMPLES_A_NODE)));
 }
 
 /** The windows that the bare ones among one group's summaries stand for. The summaries are in order of time. */
@@ -75,11 +81,13 @@ async function withBlobs(
   for await (const ofWindows of treesOf(stores, service.id, windows)) {
     totals.addAll(await stores.samples.functionTotals(service.id, ofWindows));
     // Trimmed first, which costs far less than merging all of it.
-    maxMissing += addTrimmed(tree, ofWindows, 2 * SUMMARY_NODES);
+    maxMissing += addTrimmed(tree, ofWindows, MAX_NODES);
   }
   const counts = sumCounts(parts, added);
-  const maxNodes = spanMs === MINUTE_MS && counts.samples < FULL_MINUTE_SAMPLES ? MINUTE_NODES : SUMMARY_NODES;
-  const blobs = { tree: encodeTree(tree, maxNodes, maxMissing), functions: encodeFunctionTable(totals) };
+  const blobs = {
+    tree: encodeTree(tree, nodesFor(spanMs, counts), maxMissing),
+    functions: encodeFunctionTable(totals),
+  };
   return { spanMs, startMs, groupId, ...counts, ...blobs };
 }
 
@@ -105,18 +113,19 @@ function nameOf({ spanMs, startMs, groupId }: SummaryKey): string {
   return `${spanMs}/${startMs}/${groupId}`;
 }
 
-/** Adds some pending windows to their minutes, and to their hours and days where those exist already. */
+/** Adds some pending windows to their minutes, and to longer summaries where those exist already. */
 export async function summarisePending(stores: Stores, service: Service): Promise<Service> {
   const pending = await takePending(stores, service, service.summarisedSerial, PASS_LIMITS, (window) =>
     nameOf(keyOf(window, MINUTE_MS)),
   );
   const levels = [
-    { spanMs: MINUTE_MS, untilMs: Number.POSITIVE_INFINITY },
-    { spanMs: HOUR_MS, untilMs: service.hoursUntilMs },
-    { spanMs: DAY_MS, untilMs: service.daysUntilMs },
+    { spanMs: MINUTE_MS, fromMs: 0, toMs: Number.POSITIVE_INFINITY },
+    { spanMs: TEN_MINUTES_MS, fromMs: service.tensFromMs, toMs: service.tensUntilMs },
+    { spanMs: HOUR_MS, fromMs: 0, toMs: service.hoursUntilMs },
+    { spanMs: DAY_MS, fromMs: 0, toMs: service.daysUntilMs },
   ];
-  const buckets = levels.flatMap(({ spanMs, untilMs }) => {
-    const due = pending.windows.filter(({ startMs }) => startMs < untilMs);
+  const buckets = levels.flatMap(({ spanMs, fromMs, toMs }) => {
+    const due = pending.windows.filter(({ startMs }) => startMs >= fromMs && startMs < toMs);
     const byKey = groupBy(due, (window) => nameOf(keyOf(window, spanMs)));
     return Array.from(byKey.values(), (windows) => ({ key: keyOf(windows[0], spanMs), windows }));
   });
@@ -129,17 +138,23 @@ export async function summarisePending(stores: Stores, service: Service): Promis
 }
 
 const PROMOTIONS = [
-  { spanMs: HOUR_MS, partMs: MINUTE_MS, until: 'hoursUntilMs' },
+  { spanMs: TEN_MINUTES_MS, partMs: MINUTE_MS, until: 'tensUntilMs' },
+  { spanMs: HOUR_MS, partMs: TEN_MINUTES_MS, until: 'hoursUntilMs' },
   { spanMs: DAY_MS, partMs: HOUR_MS, until: 'daysUntilMs' },
 ] as const;
 
-/** Hours come first, so that a day is never made from hours that are missing. */
+/** Shorter spans come first, so that no summary is made from parts that are missing. */
 export function duePromotion(service: Service, nowMs: number): (typeof PROMOTIONS)[number] | undefined {
   return PROMOTIONS.find(({ spanMs, until }) => service[until] < floorTo(nowMs - SETTLE_MS, spanMs));
 }
 
+/** Ten minutes that have ended are not worth a job to an idle service, but an hour is: retention waits for it. */
+export function hasEndedHour(service: Service, nowMs: number): boolean {
+  return PROMOTIONS.slice(1).some(({ spanMs, until }) => service[until] < floorTo(nowMs - SETTLE_MS, spanMs));
+}
+
 /**
- * Makes the next ended hour from its minutes, or day from its hours. Growing it a little at a time would trim away
+ * Makes the summaries of the next span that has ended from their parts. Growing it a little at a time would trim away
  * any new branch, since each addition is light beside the whole.
  */
 export async function promote(stores: Stores, service: Service, nowMs: number): Promise<Service> {

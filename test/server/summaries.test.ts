@@ -156,7 +156,7 @@ test('two workers that race add each window once', async () => {
   await store.work(Date.now());
   const sums = await store.sql`
     select sum(weight) from summaries group by span_ms union all select sum(weight) from instance_totals`;
-  expect(sums.map(({ sum }) => sum)).toEqual([30, 30, 30, 30]);
+  expect(sums.map(({ sum }) => sum)).toEqual([30, 30, 30, 30, 30]);
   await store.sql.end();
 });
 

@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
-import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS } from '../../profile/time.ts';
 import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { summarise, total } from '../../services/worker/jobs.ts';
@@ -51,7 +51,7 @@ test('summaries have no blobs until late windows make them large, and hold each 
     { samples: 1, spans: [] },
     { samples: 1, spans: [] },
     { samples: 30_000, spans: [MINUTE_MS] },
-    { samples: 100_000, spans: [MINUTE_MS, HOUR_MS, DAY_MS] },
+    { samples: 100_000, spans: [MINUTE_MS, TEN_MINUTES_MS, HOUR_MS, DAY_MS] },
   ];
   for (const [index, { samples, spans }] of late.entries()) {
     await store.write([windowOf('cart', {}, samples)]);
