@@ -91,3 +91,18 @@ test('the stored formats stay as they were released', () => {
   expect([...encodeFunctionTable(tableOf(stacks))]).toEqual([1, 1, 0, 7, 31, 1, 31, 1]);
   expect(() => decodeTree(Uint8Array.of(2, 1), new CallTree())).toThrow('format 2');
 });
+
+test('stored blocks still open', () => {
+  const deep = Array.from({ length: 70 }, (_, i) => i + 1);
+  const kept: KeyedStack[] = [
+    [deep, 30_000_000],
+    [[1, 90], 7],
+  ];
+  const tree = new CallTree();
+  const treeBlob = '01008987a70e00056362600400010101008987a70e00196362607663e1a11cf0323232b93351036c6264966760670000';
+  expect(decodeTree(Buffer.from(treeBlob, 'hex'), tree)).toBe(2);
+  expect(foldedTree(tree)).toEqual(folded([...kept, [[1, TRIMMED_KEY], 2]]));
+  const table = new FunctionTotals();
+  decodeFunctionTable(Buffer.from('010018f3e4e0e0a11cf02e64e4e462e86c5fce27cfc0cec0c40000', 'hex'), table);
+  expect(rowsOf(table)).toEqual(rowsOf(tableOf([...kept, [[1, 91], 2]])));
+});
