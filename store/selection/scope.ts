@@ -1,5 +1,5 @@
 import { quote } from '../../profile/errors.ts';
-import { type Labels, SERVICE_LABEL } from '../../profile/labels.ts';
+import { type Labels, labelValue, SERVICE_LABEL, VERSION_LABEL } from '../../profile/labels.ts';
 import { ceilTo, DAY_MS, floorTo, HOUR_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import type { Group, Lifetime, Series, SeriesChoice } from '../catalog.ts';
 import type { ServiceLoss } from '../losses.ts';
@@ -69,6 +69,20 @@ export function labelsFinder({
     (owners) => new Map(owners.map(({ id, labels }) => [id, withService(service, labels)])),
   );
   return ({ groupId = 0, seriesId = 0 }) => ofGroups.get(groupId) ?? ofSeries.get(seriesId) ?? {};
+}
+
+/** Whether some service ran in more than one version, in these scopes together. */
+export function spansReleases(scopes: Scope[]): boolean {
+  const versions = new Map<number, Set<string>>();
+  for (const { services, range } of scopes) {
+    for (const { service, wholeGroups, series } of services) {
+      const seen = versions.get(service.id) ?? new Set<string>();
+      for (const owner of [...wholeGroups, ...series])
+        if (livesIn(owner, range)) seen.add(labelValue(owner.labels, VERSION_LABEL));
+      versions.set(service.id, seen);
+    }
+  }
+  return [...versions.values()].some(({ size }) => size > 1);
 }
 
 /** The coarsest data that can answer a question. */

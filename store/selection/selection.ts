@@ -29,7 +29,7 @@ import { findScope, matchingSeries, type ScopeOptions } from './match.ts';
 import { Merger, type ServicePart, totalsOf } from './merge.ts';
 import { type Neighbours, readNeighbours } from './neighbours.ts';
 import type { Reader } from './reader.ts';
-import type { Scope, SelectedService, Setup } from './scope.ts';
+import { type Scope, type SelectedService, type Setup, spansReleases } from './scope.ts';
 import { readSeries, type SeriesOptions } from './series.ts';
 import { type Detail, treeSources } from './sources.ts';
 
@@ -96,7 +96,10 @@ export class Selection implements Scope {
     const { tree: stacks, counts } = await this.stacks(detail ?? (narrower.isActive ? 'close' : 'overview'), lines);
     const narrowed = await narrower.apply(stacks, this.shapeOf(options));
     const selfWeights = async (): Promise<Float64Array> => totalsOf((await narrower.apply(stacks)).tree).self;
-    return { tree: narrowed.tree, table, figures: this.figuresOfTree(narrowed, counts), counts, selfWeights };
+    const figures = this.figuresOfTree(narrowed, counts);
+    if (lines && spansReleases([this]))
+      figures.warnings.push('Lines of several releases are added up. Select one with version.');
+    return { tree: narrowed.tree, table, figures, counts, selfWeights };
   }
 
   /** A tree for a top-down flame graph. It may lack branches that are too light to show, or beside the `zoom` path. */

@@ -94,7 +94,7 @@ function dottedName(text: string): string {
 /** Java names match in any letter case. Others match as written, or a class `Bitmap` would be seen in the JVM's `BitMap`. */
 function matcherOf(text: string): (frame: FunctionInfo) => boolean {
   const written = text.trim();
-  const wanted = dottedName(written).toLowerCase();
+  const wanted = (dottedName(written) || written).toLowerCase();
   const isCaseless = written === written.toLowerCase();
   return ({ name, kind }) =>
     isJava(name, kind)

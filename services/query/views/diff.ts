@@ -3,8 +3,6 @@ import { methodFor, WARM_UP_MS, warmUpFor } from '../../../profile/compare/desig
 import { rateOf, weightOf } from '../../../profile/compare/load.ts';
 import type { Change, Side } from '../../../profile/compare/model.ts';
 import { UserError } from '../../../profile/errors.ts';
-import { labelValue, VERSION_LABEL } from '../../../profile/labels.ts';
-import { groupBy } from '../../../profile/lists.ts';
 import { sum } from '../../../profile/model.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import { parseDurationMs, parseRange, parseTimeMs } from '../../../profile/time.ts';
@@ -14,7 +12,7 @@ import { isTimed, loadsOf, readSide } from '../../../store/compare/side-reader.t
 import { figuresOf } from '../../../store/selection/basis.ts';
 import { Merger } from '../../../store/selection/merge.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
-import { hasJvmDetail, livesIn } from '../../../store/selection/scope.ts';
+import { hasJvmDetail, spansReleases } from '../../../store/selection/scope.ts';
 import { type Selection, select } from '../../../store/selection/selection.ts';
 import type { SelectionQuery } from '../api/common.ts';
 import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../api/diff.ts';
@@ -57,17 +55,6 @@ async function censusOf(
     census.quietMs = census.quietMs.concat(await quietDurationsMs(sql, service, parseQuery(query), census));
   }
   return census;
-}
-
-/** Whether a service has more than one version on the two sides together. */
-function spansReleases(selections: Selection[]): boolean {
-  const services = selections.flatMap((selection) => selection.services);
-  return [...groupBy(services, ({ service }) => service.id).values()].some((sides) => {
-    const owners = sides.flatMap(({ wholeGroups, series }) =>
-      [...wholeGroups, ...series].filter((owner) => selections.some(({ range }) => livesIn(owner, range))),
-    );
-    return new Set(owners.map(({ labels }) => labelValue(labels, VERSION_LABEL))).size > 1;
-  });
 }
 
 function sideOf({ selection, census, read }: NamedSide, all: Jvm[], inSeconds: boolean, requests?: number): Side {
