@@ -1,10 +1,10 @@
-import { isWarmUp } from '../../profile/compare/design.ts';
+import { isWarmUp, someOf } from '../../profile/compare/design.ts';
 import { UserError } from '../../profile/errors.ts';
 import { INSTANCE_LABEL, labelValue } from '../../profile/labels.ts';
 import { chunksOf, groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { isSnapshot, profileType } from '../../profile/profile-types.ts';
-import type { Matcher } from '../../profile/selector.ts';
+import type { Matcher, Query } from '../../profile/selector.ts';
 import { floorTo, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { listGroups, listSeries, type Series } from '../catalog.ts';
 import { type Counts, sumCounts } from '../counts.ts';
@@ -108,12 +108,7 @@ async function countRuns(
   );
 }
 
-export async function cpuSeriesOf(
-  sql: Queries,
-  serviceId: number,
-  range: TimeRange,
-  matchers: Matcher[],
-): Promise<Series[]> {
+async function cpuSeriesOf(sql: Queries, serviceId: number, range: TimeRange, matchers: Matcher[]): Promise<Series[]> {
   const groups = (await listGroups(sql, { serviceId })).filter((group) => group.type === 'cpu');
   return listSeries(sql, groups, range, MAX_CPU_SERIES, matchers);
 }
@@ -217,4 +212,30 @@ export async function withoutWarmUp(sql: Queries, all: Jvm[], range: TimeRange, 
     if (leftOut.length > 0) census.warmUp.set(service, leftOut);
   }
   return census;
+}
+
+/** If the census is of only some of the JVMs that have windows: the others, and the share that it holds. */
+interface Uncounted {
+  instances: string[];
+  countedShare: number;
+}
+
+/** How long each JVM of a service ran that a query selects, but that wrote no window of its type. */
+export async function quietDurationsMs(
+  sql: Sql,
+  service: Service,
+  { type, matchers }: Query,
+  { jvms, range, warmUpMs }: Census,
+  { instances, countedShare }: Uncounted = { instances: [], countedShare: 1 },
+): Promise<number[]> {
+  if (!profileType(type).canBeZero) return [];
+  const heard = new Set(['', ...instances, ...jvms.map(({ instance }) => instance)]);
+  // Only an agent says when its JVM started. An import of one type says nothing of the others.
+  const quiet = (await cpuSeriesOf(sql, service.id, range, matchers)).filter(
+    ({ labels, runStartMs }) => runStartMs !== null && !heard.has(labelValue(labels, INSTANCE_LABEL)),
+  );
+  if (quiet.length === 0) return [];
+  const counted = someOf(quiet, ({ id }) => id, Math.round(quiet.length * countedShare));
+  const warm = await withoutWarmUp(sql, await countJvmRuns(sql, service.id, 'cpu', counted, range), range, warmUpMs);
+  return warm.jvms.map(({ durationMs }) => durationMs);
 }

@@ -102,7 +102,7 @@ export function expiredBeforeMs(service: Service, groups: Group[], horizon: Hori
 }
 
 /** The latest such time in a selection. */
-export function latestExpiryMs(services: SelectedService[], horizon: Horizon): number {
+function latestExpiryMs(services: SelectedService[], horizon: Horizon): number {
   const times = services.map((s) => expiredBeforeMs(s.service, groupsOf(s), horizon));
   return times.reduce((latest, timeMs) => Math.max(latest, timeMs), 0);
 }

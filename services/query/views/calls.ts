@@ -11,8 +11,7 @@ import type { ServiceTable } from '../../../store/selection/function-tables.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import { select } from '../../../store/selection/selection.ts';
 import type { CallsAnswer, CallsQuery } from '../api/calls.ts';
-import { ratesWhileCalled } from './called-rates.ts';
-import { probedSpans, timeCovered } from './probed-time.ts';
+import { probedSpans, ratesWhileCalled, timeCovered } from './probed-time.ts';
 
 type Method = CallsAnswer['methods'][number];
 

@@ -6,8 +6,14 @@ import { UserError } from '../../../profile/errors.ts';
 import { sum } from '../../../profile/model.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import { parseDurationMs, parseRange, parseTimeMs } from '../../../profile/time.ts';
-import { ageOf, type Census, countJvmRuns, type Jvm, withoutWarmUp } from '../../../store/compare/census.ts';
-import { quietDurationsMs } from '../../../store/compare/quiet-jvms.ts';
+import {
+  ageOf,
+  type Census,
+  countJvmRuns,
+  type Jvm,
+  quietDurationsMs,
+  withoutWarmUp,
+} from '../../../store/compare/census.ts';
 import { isTimed, loadsOf, readSide } from '../../../store/compare/side-reader.ts';
 import { figuresOf } from '../../../store/selection/basis.ts';
 import { Merger } from '../../../store/selection/merge.ts';

@@ -7,9 +7,8 @@ import { INSTANCE_LABEL, type Labels, labelValue, MODE_LABEL, SERVICE_LABEL } fr
 import { parseQuery } from '../../../profile/selector.ts';
 import type { TimeRange } from '../../../profile/time.ts';
 import type { Group, Series } from '../../../store/catalog.ts';
-import { ageOf, countJvmRuns, withoutWarmUp } from '../../../store/compare/census.ts';
+import { ageOf, countJvmRuns, quietDurationsMs, withoutWarmUp } from '../../../store/compare/census.ts';
 import type { FindingDetail } from '../../../store/compare/findings.ts';
-import { quietDurationsMs } from '../../../store/compare/quiet-jvms.ts';
 import { isTimed, loadsOf, observeWindows } from '../../../store/compare/side-reader.ts';
 import { sumCounts } from '../../../store/counts.ts';
 import { Merger } from '../../../store/selection/merge.ts';
