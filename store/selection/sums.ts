@@ -24,7 +24,8 @@ export interface Sums {
 }
 
 function average({ ofGroups, ofSeries }: Sums, scaleOf: NonNullable<SelectedService['scaleOf']>): void {
-  const rows = [...ofGroups, ...ofSeries];
+  // With an owner's rows side by side, rounding moves less than one unit between owners.
+  const rows = [ofGroups, ofSeries].flatMap((owned) => owned.toSorted((a, b) => a.ownerId - b.ownerId));
   const weights = rows.map(
     ({ ownerId, startMs, weight }, index) =>
       weight * scaleOf(index < ofGroups.length ? 'group' : 'series', ownerId, startMs),
