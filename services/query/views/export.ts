@@ -12,7 +12,10 @@ import type { ExportQuery } from '../api/export.ts';
 import { writePage } from './export-page.ts';
 import { functions } from './functions.ts';
 
-const NO_SAMPLES = 'No samples match. Check the selector, or widen the range.';
+function whyEmpty({ samples }: { samples: number }): string {
+  const advice = samples > 0 ? 'A pool and a focus need their exact names.' : 'Check the selector, or widen the range.';
+  return `No samples match. ${advice}`;
+}
 
 interface Export extends TimeRange {
   type: string;
@@ -25,7 +28,7 @@ interface Export extends TimeRange {
 async function exportTable(reader: Reader, parameters: ExportQuery): Promise<Export> {
   const table = await functions(reader, { ...parameters, sort: 'self', limit: Number.POSITIVE_INFINITY });
   const { fromMs, toMs, total, trimmed = 0, warnings } = table;
-  if (total === 0) warnings.push(NO_SAMPLES);
+  if (total === 0) warnings.push(whyEmpty(table));
   return {
     type: parseQuery(parameters.query).type,
     fromMs,
@@ -60,6 +63,6 @@ export async function exportProfile(reader: Reader, parameters: ExportQuery): Pr
     html: () => writePage(named, type, parameters),
   };
   const { total, trimmed, warnings } = named.figures;
-  if (total === 0) warnings.push(NO_SAMPLES);
+  if (total === 0) warnings.push(whyEmpty(named.figures));
   return { type, ...range, body: writers[format](), total, trimmed, warnings };
 }
