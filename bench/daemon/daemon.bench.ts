@@ -27,10 +27,10 @@ interface ReplayedJvm {
 }
 
 /** Each is a service of its own, so that no JVM's stacks are known from another's. */
-async function replayedJvms(spool: string, quick: boolean): Promise<ReplayedJvm[]> {
+async function replayedJvms(spool: string): Promise<ReplayedJvm[]> {
   const jvms: ReplayedJvm[] = [];
   for (const program of REAL_PROGRAMS) {
-    const recorded = await windowFilesOf(program, quick);
+    const recorded = await windowFilesOf(program, false);
     for (let index = 0; index < JVMS_BY_PROGRAM[program.name]; index++) {
       const run = new MadeUpRun(spool, { service: `${program.name}${index}`, windowNanos: WINDOW_MS * 1e6 });
       const rounds = groupBy(recorded[index % recorded.length], (path) => Number.parseInt(basename(path), 10));
@@ -49,7 +49,7 @@ function publish({ run, rounds }: ReplayedJvm, round: number): number {
 
 export async function run({ quick }: BenchOptions): Promise<void> {
   const spool = temporaryFolder();
-  const jvms = await replayedJvms(spool, quick);
+  const jvms = await replayedJvms(spool);
   console.log(`A real daemon and a real ingest. Recordings are replayed into a spool as ${jvms.length} busy JVMs.\n`);
   const postgres = await Postgres.start();
   const server = await startServer({ role: 'ingest', databaseUrl: await postgres.createDatabase() });
@@ -81,10 +81,10 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     return [name, sentEach.toFixed(0), `${percent.toFixed(1)}%`, `${megabytes} MB`, verdict(isMet)];
   };
 
-  const recordedRounds = Math.min(...jvms.map(({ rounds }) => rounds.length));
+  const allRounds = quick ? 3 : Math.min(...jvms.map(({ rounds }) => rounds.length));
   const [coldRounds, warmRounds] = quick ? [1, 1] : [2, 6];
   const rows = [await measure('All start at once', coldRounds, false)];
-  while (round < recordedRounds - warmRounds) await play(1, WINDOW_MS / 10);
+  while (round < allRounds - warmRounds) await play(1, WINDOW_MS / 10);
   rows.push(await measure(`After ${(round * WINDOW_MS) / 1000} s`, warmRounds, true));
   await daemon.stop();
   await server.stop();
