@@ -55,7 +55,7 @@ export const SightingsQuery = Type.Object({
     minLength: 1,
     maxLength: MAX_NAME_LENGTH,
     description:
-      'Part of the name of a package, class or method, in any letter case. `/`, `#` and `::` may stand for `.`.',
+      "Part of the name of a package, class or method; a stack trace's line; or a class file's path. Java names match in any letter case, and `/`, `$`, `#` and `::` may stand for `.`.",
   }),
   limit: Type.Integer({ minimum: 1, maximum: 1000, default: 5, description: 'Most functions of each service.' }),
 });
