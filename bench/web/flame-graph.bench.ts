@@ -66,6 +66,8 @@ async function measure(page: Page, url: string, rounds: number): Promise<Record<
   for (let round = 0; round < rounds; round++) {
     await page.goto(url);
     times['First paint'].push(await page.evaluate<number>('firstPaintMs'));
+    // A second request may follow the first paint.
+    await page.waitForLoadState('networkidle');
     const box = await page.locator('.flame canvas').boundingBox();
     if (!box) throw new Error('The flame graph has no size.');
     for (let step = 0; step < 5; step++) {
@@ -114,8 +116,9 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     }
     console.log(`A stored profile of ${whole.nodes.parent.length} nodes, in headless Chromium at 1920 × 1080.`);
     console.log(
-      'First paint counts from navigation, with the query; the rest from the input event to the rendered frame.\n',
+      'First paint counts from navigation, with the query; the rest from the input event to the rendered frame.',
     );
+    console.log('With every node, the page paints the heaviest first. The other steps wait until it has them all.\n');
     printTable(['Detail fetched', 'Step', 'Times', 'Median ms', 'p90 ms', 'Target ms', 'p90 against target'], rows);
   } finally {
     await Promise.all([browser.close(), server.stop()]);

@@ -1,7 +1,7 @@
 import { type KeyboardEvent, type MouseEvent, type ReactNode, useLayoutEffect, useMemo, useRef, useState } from 'react';
 import { Tooltip } from '../components/popover.tsx';
 import { useSize } from '../lib/hooks.ts';
-import { boxOf, paint, ROW_PX, type Scene, visibleNodes } from './paint.ts';
+import { boxOf, LEAST_NODE_PX, paint, ROW_PX, type Scene, visibleNodes } from './paint.ts';
 import { NO_NODE } from './tree.ts';
 
 /** Callers left in view above a frame that was zoomed to. */
@@ -60,14 +60,17 @@ export function FlameCanvas(props: FlameCanvasProps): ReactNode {
   const lastSought = useRef('');
   useLayoutEffect(() => {
     if (sought === lastSought.current || height === 0) return;
-    lastSought.current = sought;
     const element = scroller.current as HTMLElement;
     const inView = matches?.stops.filter((node) => tree.contains(zoomed, node)) ?? [];
+    // Matches in undrawn detail come a moment later.
+    lastSought.current = inView.length > 0 ? sought : '';
     if (inView.length === 0) return;
-    const top = tree.depth[tree.widest(inView)] * ROW_PX;
+    // A match that is too fine to draw is marked under its last caller that shows.
+    const shown = tree.path(tree.widest(inView)).findLast((node) => boxOf(scene, node).width >= LEAST_NODE_PX) ?? 0;
+    const top = tree.depth[shown] * ROW_PX;
     if (top < element.scrollTop || top + 2 * ROW_PX > element.scrollTop + height) element.scrollTop = top - height / 2;
     setScrollPx(element.scrollTop);
-  }, [sought, matches, tree, zoomed, height]);
+  }, [sought, scene, matches, tree, zoomed, height]);
 
   useLayoutEffect(() => {
     if (canvas.current && width > 0) paint(canvas.current, scene, nodes, scrollPx, height);

@@ -7,9 +7,9 @@ import type { FlameTree } from './tree.ts';
 export const ROW_PX = 18;
 const TEXT_PADDING_PX = 5;
 const LEAST_TEXT_PX = 30;
-const LEAST_MARK_PX = 2;
+const LEAST_MARK_PX = 3;
 /** Below a node this narrow, nothing can be told apart. */
-const LEAST_NODE_PX = 0.5;
+export const LEAST_NODE_PX = 0.5;
 
 export interface Scene {
   tree: FlameTree;
@@ -85,6 +85,8 @@ export function paint(
   // Gathered by colour and drawn together: setting a fill style costs far more than filling a box.
   let boxes = new Map<string, number[]>();
   const underlines: number[] = [];
+  /** Matches that are too fine to draw. They go over their neighbours. */
+  const marks: number[] = [];
   const labels = new Map<string, [text: string, x: number, y: number][]>([
     [ink, []],
     [packageInk, []],
@@ -118,6 +120,7 @@ export function paint(
     context.globalAlpha = opacity;
     for (const [color, places] of boxes) drawBoxes(color, places, ROW_PX - 1);
     drawBoxes(accent, underlines.splice(0), 2);
+    drawBoxes(accent, marks.splice(0), ROW_PX - 1);
     boxes = new Map();
   }
 
@@ -150,7 +153,7 @@ export function paint(
         runStart = -1;
       } else if (matches?.within[child]) {
         if (runStart >= 0 && x - runStart >= 1) fill(fine, runStart, x - runStart, y);
-        if (Math.round(x) !== paintedMatchAt) fill(accent, x, 0, y);
+        if (Math.round(x) !== paintedMatchAt) marks.push(Math.min(x, widthPx - LEAST_MARK_PX), y, LEAST_MARK_PX);
         paintedMatchAt = Math.round(x);
         runStart = x + 1;
       } else if (runStart < 0) runStart = x;
@@ -159,7 +162,7 @@ export function paint(
     const width = left + (tree.total[node] - tree.self[node]) * scale - start;
     const undrawnPx = matches?.undrawn?.[node] ? Math.max(LEAST_MARK_PX, matches.undrawn[node] * scale) : 0;
     if (width - undrawnPx >= LEAST_NODE_PX) fill(fine, start, width - undrawnPx, y);
-    if (undrawnPx > 0) fill(accent, Math.max(0, start + width - undrawnPx), undrawnPx, y);
+    if (undrawnPx > 0) marks.push(Math.max(0, start + width - undrawnPx), y, undrawnPx);
   }
 
   for (let node = tree.parent[zoomed]; node >= 0; node = tree.parent[node]) paintFrame(node, true);

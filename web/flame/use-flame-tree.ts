@@ -7,6 +7,9 @@ import { followKey } from './zoom-key.ts';
 
 export type FlameParameters = ParametersOf<'flamegraph'>;
 
+/** A graph of more nodes takes a second or so, and one of this many is drawn meanwhile. */
+const FIRST_NODES = 8192;
+
 async function fetchTree(parameters: FlameParameters, signal: AbortSignal): Promise<FlameTree> {
   return new FlameTree(await ask('flamegraph', parameters, signal), parameters);
 }
@@ -35,12 +38,21 @@ interface FlameTrees {
 }
 
 export function useFlameTree(parameters: FlameParameters, zoomKey: string): FlameTrees {
+  const wantsMore = (parameters.maxNodes ?? 0) > FIRST_NODES;
+  const first = wantsMore ? { ...parameters, maxNodes: FIRST_NODES } : parameters;
   const whole = useQuery({
-    queryKey: ['flame tree', parameters],
-    queryFn: ({ signal }) => fetchTree(parameters, signal),
-    placeholderData: keepIfSameType(parameters),
+    queryKey: ['flame tree', first],
+    queryFn: ({ signal }) => fetchTree(first, signal),
+    placeholderData: keepIfSameType(first),
   });
-  const base = whole.data;
+  const lacksNodes = wantsMore && !whole.isPlaceholderData && whole.data?.isComplete(0) === false;
+  const larger = useQuery({
+    queryKey: ['larger flame tree', parameters],
+    queryFn: ({ signal }) => fetchTree(parameters, signal),
+    enabled: lacksNodes,
+  });
+  const isGrowing = lacksNodes && larger.isPending;
+  const base = (lacksNodes && larger.data) || whole.data;
   const lacksDetail = useMemo(
     () => zoomKey !== '' && !!base && !base.isComplete(followKey(base, zoomKey).node),
     [base, zoomKey],
@@ -53,7 +65,7 @@ export function useFlameTree(parameters: FlameParameters, zoomKey: string): Flam
       const known = lastShown.current && followKey(lastShown.current, zoomKey).isFound ? lastShown.current : base;
       return fetchDetail(parameters, zoomKey, known as FlameTree, signal);
     },
-    enabled: lacksDetail && !whole.isPlaceholderData,
+    enabled: lacksDetail && !whole.isPlaceholderData && !isGrowing,
     // Detail stays good for any frame below the one that it was fetched for.
     placeholderData: (earlier, query) => {
       const [, earlierQuestion, earlierKey] = query?.queryKey ?? [];
@@ -66,7 +78,7 @@ export function useFlameTree(parameters: FlameParameters, zoomKey: string): Flam
     whole,
     shown,
     isRefining: lacksDetail && (detail.isPending || detail.isPlaceholderData),
-    detailError: lacksDetail ? detail.error : null,
+    detailError: (lacksNodes ? larger.error : null) ?? (lacksDetail ? detail.error : null),
   };
 }
 

@@ -109,7 +109,7 @@ export function createPlot(parent: HTMLElement, content: PlotContent, events: Pl
         ...axis,
         grid: { show: false },
         size: 22,
-        space: 66,
+        space: 78,
         values: (_plot, ticks, _axis, _space, stepMs) => ticks.map((timeMs) => formatTick(timeMs, stepMs)),
       },
       {

@@ -141,7 +141,7 @@ function FunctionDetail({ selection, name, answer }: FunctionProps): ReactNode {
   if (answer.isCounted) return <Services answer={answer} />;
   return (
     <>
-      <div className="columns three function-row">
+      <div className="columns function-row">
         <Lines selection={selection} name={name} share={answer.total / answer.selectionTotal} />
         <Neighbours title="Callers" rows={answer.callers} answer={answer} />
         <Neighbours title="Callees" rows={answer.callees} answer={answer} />
