@@ -100,11 +100,13 @@ function Pages({ section }: { section: string }): ReactNode {
 }
 
 function Shell(): ReactNode {
-  const section = `/${usePath().split('/')[1]}`;
+  const path = usePath();
+  const section = `/${path.split('/')[1]}`;
   const place = PLACES.find(({ paths }) => paths.includes(section));
   const selection = useSelection();
-  // A layout effect runs before the pages' requests start.
-  useLayoutEffect(startAfresh, [place, selection]);
+  const page = VIEWS.some((view) => view.path === section) ? place : path;
+  // A layout effect runs before the page's requests start.
+  useLayoutEffect(startAfresh, [page, selection]);
   const otherTheme = useTheme() === 'dark' ? 'light' : 'dark';
   return (
     <>

@@ -9,6 +9,7 @@ const NODES = 200_000;
 const QUICK_NODES = 10_000;
 const FUNCTIONS = 20_000;
 const ROW_PX = 18;
+const ROUNDS = 20;
 
 /** Collapsed text of a tree of this size, whose weight splits unevenly as a real profile's does. */
 function profileText(nodeCount: number): string {
@@ -99,7 +100,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
       ['default', ''],
       ['every node', '&nodes=250000'],
     ]) {
-      const times = await measure(page, `${server.url}/explore?refresh=off${nodes}`, quick ? 1 : 7);
+      const times = await measure(page, `${server.url}/explore?refresh=off${nodes}`, quick ? 1 : ROUNDS);
       for (const [step, values] of Object.entries(times)) {
         const targetMs = step === 'First paint' ? 1000 : 50;
         const [median, slow] = [percentile(values, 0.5), percentile(values, 0.9)];
@@ -109,6 +110,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
           values.length,
           median.toFixed(0),
           slow.toFixed(0),
+          Math.max(...values).toFixed(0),
           targetMs,
           verdict(slow <= targetMs),
         ]);
@@ -119,7 +121,10 @@ export async function run({ quick }: BenchOptions): Promise<void> {
       'First paint counts from navigation, with the query; the rest from the input event to the rendered frame.',
     );
     console.log('With every node, the page paints the heaviest first. The other steps wait until it has them all.\n');
-    printTable(['Detail fetched', 'Step', 'Times', 'Median ms', 'p90 ms', 'Target ms', 'p90 against target'], rows);
+    printTable(
+      ['Detail fetched', 'Step', 'Times', 'Median ms', 'p90 ms', 'Slowest ms', 'Target ms', 'p90 against target'],
+      rows,
+    );
   } finally {
     await Promise.all([browser.close(), server.stop()]);
   }

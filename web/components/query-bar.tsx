@@ -9,7 +9,7 @@ import { Select } from './controls.tsx';
 import { QueryInput } from './query-input.tsx';
 import { useLabelValues } from './use-labels.ts';
 
-/** Edits the page's query: by type and service from lists, or as text. `onlyType` is for a page about one type. */
+/** Edits the page's query: by type and service from lists, or as text. A view of `onlyType` leaves the type as it is. */
 export function QueryBar({ onlyType, children }: { onlyType?: string; children?: ReactNode }): ReactNode {
   const selection = useSelection();
   const query = onlyType ? withType(selection.query, onlyType) : selection.query;
@@ -31,9 +31,12 @@ export function QueryBar({ onlyType, children }: { onlyType?: string; children?:
         label="Service"
         value={isPattern ? 'As in the query' : (service ?? '')}
         options={[['', 'All'], ...services]}
-        onChange={(name) => changeSelection({ q: withLabel(query, SERVICE_LABEL, name || undefined) })}
+        onChange={(name) => changeSelection({ q: withLabel(selection.query, SERVICE_LABEL, name || undefined) })}
       />
-      <QueryInput value={query} onCommit={(q) => changeSelection({ q })} />
+      <QueryInput
+        value={query}
+        onCommit={(q) => changeSelection({ q: onlyType ? withType(q, typeOf(selection.query)) : q })}
+      />
       {children}
     </div>
   );

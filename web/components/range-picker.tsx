@@ -79,7 +79,7 @@ function RangeForm({ close }: { close(): void }): ReactNode {
         </label>
         <p className={error ? 'error' : 'note'} role="status">
           {error ||
-            `Such as now-2h, 14:23, or ${formatDateTime(Date.now()).slice(0, 16)} (${Intl.DateTimeFormat().resolvedOptions().timeZone}).`}
+            `Such as ${formatDateTime(Date.now()).slice(0, 16)}, 14:23 or now-2h. Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`}
         </p>
         <button type="submit" className="primary">
           Apply range

@@ -60,7 +60,7 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
                       onClick={() => onPick?.(value ?? '')}
                     >
                       <Swatch color={color} />
-                      <span className="clip">{title}</span>
+                      <span className="whole-name">{title}</span>
                       <span className="muted">{formatShare(total, answer.total)}</span>
                     </button>
                   </li>

@@ -20,7 +20,7 @@ const SORTS: Sort[] = ['calls', 'meanNanos', 'p50Nanos', 'p99Nanos', 'name'];
 function timeColumn(title: string, key: Exclude<Sort, 'name' | 'calls'>, hint: string): Column<Method> {
   const cell = ({ [key]: nanos, timedCalls }: Method): string =>
     nanos === undefined || timedCalls === 0 ? '–' : formatWeight(nanos, 'nanoseconds');
-  return { title, cell, hint, sortKey: key, isNumeric: true };
+  return { title, cell, hint, sortKey: key, isNumeric: true, isOptional: key === 'meanNanos' || key === 'p50Nanos' };
 }
 
 function columnsOf(query: string): Column<Method>[] {

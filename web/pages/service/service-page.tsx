@@ -7,7 +7,7 @@ import { useLabelNames } from '../../components/use-labels.ts';
 import { useTitle } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
 import { splitName } from '../../lib/names.ts';
-import { changeSelection, reshape, useNarrowedSelection } from '../../lib/selection.ts';
+import { changeSelection, reshape, useNarrowedSelection, useSelection } from '../../lib/selection.ts';
 import { serviceOf, withLabel, withType } from '../../lib/selector.ts';
 import { type TimelineParameters, useRate, useTimeline } from '../../timeline/hooks.ts';
 import { BY_POOL } from '../../timeline/series.ts';
@@ -18,9 +18,10 @@ import { VIEWS, type View } from './views.ts';
 
 function TimelineCard({ parameters, usualSplit }: { parameters: TimelineParameters; usualSplit?: string }): ReactNode {
   const { query, splitBy = '', function: name } = parameters;
+  const asked = useSelection();
   const labels = useLabelNames(parameters);
   const pick = (value: string): void =>
-    splitBy === BY_POOL ? reshape({ pool: value }) : changeSelection({ q: withLabel(query, splitBy, value) });
+    splitBy === BY_POOL ? reshape({ pool: value }) : changeSelection({ q: withLabel(asked.query, splitBy, value) });
   return (
     <Card
       title={`${useRate(query).title} over time`}
