@@ -6,7 +6,17 @@ export type Origin = (typeof ORIGINS)[number];
 
 const DEFAULT_PACKAGE = '(default package)';
 
-const JDK_PREFIXES = ['java', 'javax', 'jdk', 'sun', 'com.sun', 'org.w3c.dom', 'org.xml.sax', 'org.ietf.jgss'];
+const JDK_PREFIXES = [
+  'java',
+  'javax',
+  'jdk',
+  'sun',
+  'com.sun',
+  'org.w3c.dom',
+  'org.xml.sax',
+  'org.ietf.jgss',
+  'org.jcp',
+];
 
 /** Widely used libraries, and those that live under a prefix of the JDK's without being part of it. */
 const OUTSIDE_JDK = [
@@ -25,6 +35,15 @@ const LIBRARY_PREFIXES = [
   ...['org.glassfish', 'org.h2', 'org.hibernate', 'org.jboss', 'org.jooq', 'org.json', 'org.mariadb', 'org.objectweb'],
   ...['org.postgresql', 'org.rocksdb', 'org.slf4j', 'org.springframework', 'org.xerial', 'org.yaml'],
   ...['com.github.luben', 'com.yammer', 'fleetflame.probes', 'io.ktor', 'net.jpountz', 'org.jetbrains'],
+  ...[
+    'com.dynatrace',
+    'com.typesafe',
+    'joptsimple',
+    'org.HdrHistogram',
+    'org.antlr',
+    'org.pcollections',
+    'org.snakeyaml',
+  ],
 ];
 
 /** Publishers of many libraries, whose next segment names the library. */
