@@ -12,7 +12,7 @@ function withPrintableJsx(...plugins: Plugin[]): UserConfig {
   };
 }
 
-function inlinePage(script: string, style: string): string {
+function inlinePage(script: string, style: string, notices: string): string {
   const allow = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
   return `<!doctype html>
 <html lang="en">
@@ -27,6 +27,9 @@ function inlinePage(script: string, style: string): string {
 <script type="application/json" id="profile"></script>
 <script type="module">${script}</script>
 </html>
+<!--
+${notices.replaceAll('--', '')}
+-->
 `;
 }
 
@@ -41,14 +44,20 @@ function exportPage(): Plugin {
         configFile: false,
         logLevel: 'warn',
         root: pathOf('export'),
-        build: { write: false, rollupOptions: { input: pathOf('export/main.tsx') } },
+        build: {
+          write: false,
+          license: { fileName: 'notices.md' },
+          rollupOptions: { input: pathOf('export/main.tsx') },
+        },
       });
       const files = [built].flat().flatMap((result) => ('output' in result ? result.output : []));
       const script = files.map((file) => (file.type === 'chunk' ? file.code : '')).join('');
-      const style = files.map((file) => (file.type === 'asset' ? file.source : '')).join('');
+      const [style, notices] = ['.css', '.md'].map((ending) =>
+        files.map((file) => (file.type === 'asset' && file.fileName.endsWith(ending) ? file.source : '')).join(''),
+      );
       // These would end the script's element, or change where it ends.
       const escaped = script.replace(/<(?=\/?script|!--)/gi, '\\x3c');
-      this.emitFile({ type: 'asset', fileName: 'export.html', source: inlinePage(escaped, style) });
+      this.emitFile({ type: 'asset', fileName: 'export.html', source: inlinePage(escaped, style, notices) });
     },
   };
 }

@@ -222,6 +222,21 @@ describe('comparisons', () => {
     expect(parameterOf(shared, 'requests')).toBeNull();
   });
 
+  test('a finding among idle threads opens zoomed, and Reset shows them all', async () => {
+    for (const version of [1, 2]) {
+      for (const jvm of [1, 2, 3]) {
+        const busy = stacks(version * 3000 + jvm).map((stack) => `[thread: http];${stack}`);
+        const labels = [`version=${version}`, `instance=${version}-${jvm}`];
+        await site.seed('waiting', [...busy, '[thread: idle];shop.Pool.park 200000'], { type: 'wall', labels });
+      }
+    }
+    const [base, q] = [1, 2].map((version) => `wall{service_name="waiting", version="${version}"}`);
+    const page = await site.open('/compare', { q, base, ...RANGE });
+    await shows(page.getByLabel('Current frame'), '[thread: http]');
+    await page.getByRole('button', { name: 'Reset' }).click();
+    await shows(page.getByLabel('Current frame'), /^100% .* total/);
+  });
+
   test('two files are compared from the list of usual choices, and shown but not judged', async () => {
     await site.seed('files', stacks(1000), { labels: ['build=a'] });
     await site.seed('files', stacks(3000), { labels: ['build=b'] });

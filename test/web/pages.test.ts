@@ -62,6 +62,12 @@ describe('each profile type', () => {
     expect((await execute(packagePath('bin/fleetflame'), ['top', q, ...range])).stdout).toContain(heading);
   });
 
+  test("Fleet's latest figure is the sum of its column, from the last whole step", async () => {
+    const page = await site.open('/', { q: 'calls', from: RANGE.from, to: String(Number(RANGE.from) + 193_000) });
+    await shows(page.getByRole('figure', { name: 'Call rate, latest' }), '35.7/s');
+    await shows(rowsOf(card(page, 'Services')), /^shop \d.* 35.7\/s/);
+  });
+
   test('exports keep the unit, and the class as a leaf', async () => {
     const parameters = { query: 'alloc', ...RANGE };
     const collapsed = await fetch(

@@ -29,6 +29,8 @@ const SHADES: Record<Shade, [name: string, Tint]> = {
 interface DiffGraphProps {
   sides: Record<'base' | 'query', Selection>;
   answer: DiffAnswer;
+  /** Whether `answer` is still that of an earlier comparison. */
+  isOutdated: boolean;
   /** Whose widths are drawn. Code that is gone shows only in the base's. */
   shown: 'base' | 'query';
   search: string;
@@ -68,7 +70,7 @@ function overlayOf(tree: FlameTree, differences: Differences, theme: Theme): Ove
 }
 
 /** One side's flame graph, in colour only where the comparison found something. */
-export function DiffGraph({ sides, answer, shown, search, picked }: DiffGraphProps): ReactNode {
+export function DiffGraph({ sides, answer, isOutdated, shown, search, picked }: DiffGraphProps): ReactNode {
   const isBase = shown === 'base';
   const zoomKey = useParameter('zoom');
   const { whole, shown: other } = useFlameTree(sides[isBase ? 'query' : 'base'], zoomKey);
@@ -79,7 +81,7 @@ export function DiffGraph({ sides, answer, shown, search, picked }: DiffGraphPro
   useEffect(() => {
     const comparison = JSON.stringify(sides);
     if (opened.current === comparison || !drawn.data || !whole.data) return;
-    if (drawn.isPlaceholderData || whole.isPlaceholderData) return;
+    if (isOutdated || drawn.isPlaceholderData || whole.isPlaceholderData) return;
     opened.current = comparison;
     const frame = zoomKey ? 0 : new Differences(drawn.data, whole.data, isBase, answer).openingFrame();
     if (frame > 0) change({ zoom: zoomKeyOf(drawn.data, frame) }, { replace: true });

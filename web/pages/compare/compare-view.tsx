@@ -19,9 +19,10 @@ interface ResultsProps {
   selection: Selection;
   comparison: Comparison;
   answer: DiffAnswer;
+  isOutdated: boolean;
 }
 
-function Results({ selection, comparison, answer }: ResultsProps): ReactNode {
+function Results({ selection, comparison, answer, isOutdated }: ResultsProps): ReactNode {
   const search = useParameter('search');
   const picked = useParameter('fn');
   const shown = useParameter('widths') === 'base' ? 'base' : 'query';
@@ -51,7 +52,14 @@ function Results({ selection, comparison, answer }: ResultsProps): ReactNode {
             </>
           }
         >
-          <DiffGraph sides={sides} answer={answer} shown={shown} search={search} picked={picked} />
+          <DiffGraph
+            sides={sides}
+            answer={answer}
+            isOutdated={isOutdated}
+            shown={shown}
+            search={search}
+            picked={picked}
+          />
         </Card>
         <ChangeTable comparison={comparison} answer={answer} search={search} picked={picked} />
       </div>
@@ -79,7 +87,14 @@ export function CompareView({ selection }: { selection: Selection }): ReactNode 
       <BaseBar />
       {hasBase ? (
         <Loaded result={result}>
-          {(answer) => <Results selection={selection} comparison={comparison} answer={answer} />}
+          {(answer) => (
+            <Results
+              selection={selection}
+              comparison={comparison}
+              answer={answer}
+              isOutdated={result.isPlaceholderData}
+            />
+          )}
         </Loaded>
       ) : (
         <Empty title="Choose what to compare against">
