@@ -1,5 +1,5 @@
 import { groupBy } from '../../profile/lists.ts';
-import { ceilTo, DAY_MS, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
+import { ceilTo, DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS, type TimeRange } from '../../profile/time.ts';
 import { type Queries, StaleError } from '../database.ts';
 import { FINE_TOTALS_SPAN_MS, type TotalsFilter, totalledPart } from '../instance-totals.ts';
 import { readSnapshot, type Service } from '../services.ts';
@@ -90,6 +90,7 @@ function planOf(selected: SelectedService, service: Service, range: TimeRange, o
     const levels = [
       { spanMs: DAY_MS, fromMs: 0, toMs: service.daysUntilMs },
       { spanMs: HOUR_MS, fromMs: 0, toMs: service.hoursUntilMs },
+      { spanMs: TEN_MINUTES_MS, fromMs: service.tensFromMs, toMs: service.tensUntilMs },
       { spanMs: MINUTE_MS, fromMs: 0, toMs: range.toMs },
     ];
     const kept = { fromMs: Math.max(range.fromMs, expiredBeforeMs(service, groups, 'daysFromMs')), toMs: range.toMs };

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { matchesAll, parseQuery } from '../../profile/selector.ts';
-import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS } from '../../profile/time.ts';
 import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { summarise, total } from '../../services/worker/jobs.ts';
@@ -139,7 +139,7 @@ test('summaries, totals and windows give the plain answer for any range and sele
     }),
     { seed: 20260101, numRuns: 6, endOnFailure: true },
   );
-  expect(spansRead).toEqual(new Set([MINUTE_MS, HOUR_MS, DAY_MS]));
+  expect(spansRead).toEqual(new Set([MINUTE_MS, TEN_MINUTES_MS, HOUR_MS, DAY_MS]));
 });
 
 test('two workers that race add each window once', async () => {
