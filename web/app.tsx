@@ -44,11 +44,15 @@ const PLACES: Place[] = [
   { title: 'Admin', paths: ADMINISTRATION.map(({ path }) => path), changes: NOT_NARROWED },
 ];
 
-class PageBoundary extends Component<{ children: ReactNode }, { error?: Error }> {
+class PageBoundary extends Component<{ path: string; children: ReactNode }, { error?: Error }> {
   override state: { error?: Error } = {};
 
   static getDerivedStateFromError(cause: Error): { error: Error } {
     return { error: new Error(`This page failed to draw: ${cause.message}`) };
+  }
+
+  override componentDidUpdate({ path }: { path: string }): void {
+    if (this.state.error && path !== this.props.path) this.setState({ error: undefined });
   }
 
   override render(): ReactNode {
@@ -138,7 +142,7 @@ function Shell(): ReactNode {
       </header>
       <StopBanner />
       <main>
-        <PageBoundary key={place?.title}>
+        <PageBoundary key={place?.title} path={path}>
           <Pages section={section} />
         </PageBoundary>
       </main>
