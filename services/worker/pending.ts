@@ -1,8 +1,7 @@
 import type { CallTree } from '../../profile/call-tree.ts';
-import { chunksBy } from '../../profile/lists.ts';
 import { MINUTE_MS } from '../../profile/time.ts';
 import type { Sql } from '../../store/database.ts';
-import type { SampleReader } from '../../store/read/sample-reader.ts';
+import { partsOf, type SampleReader } from '../../store/read/sample-reader.ts';
 import type { Service } from '../../store/services.ts';
 import { listWindows, type WindowRow } from '../../store/windows.ts';
 
@@ -36,6 +35,5 @@ export async function takePending(
 
 /** The windows' samples, as one tree after another. */
 export async function* treesOf({ samples }: Stores, serviceId: number, windows: WindowRow[]): AsyncGenerator<CallTree> {
-  for (const some of chunksBy(windows, (window) => window.samples, TREE_SAMPLES))
-    yield await samples.tree(serviceId, some);
+  for (const some of partsOf(windows, TREE_SAMPLES)) yield await samples.tree(serviceId, some);
 }

@@ -25,6 +25,21 @@ export interface TreeOptions {
 const DICTIONARY_A_READ = 400_000;
 const NODES_A_STEP = 40;
 
+/** Real windows have fewer than one. */
+const MAX_STACKS_A_BYTE = 4;
+
+/**
+ * Splits windows into parts that bring about this many stacks at most. A window that counts calls has millions of
+ * samples in a few stacks, which its length shows.
+ */
+export function* partsOf(windows: WindowRow[], stacks: number): Generator<WindowRow[]> {
+  for (let start = 0, end = 0; start < windows.length; start = end) {
+    for (let count = 0; end < windows.length && count < stacks; end++)
+      count += Math.min(windows[end].samples, windows[end].bytes * MAX_STACKS_A_BYTE);
+    yield windows.slice(start, end);
+  }
+}
+
 /** What is known of the history of one service's commits. Its cached names and stacks hold while this does. */
 class History {
   /** The service's last commit when it was last read. */

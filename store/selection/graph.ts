@@ -1,10 +1,10 @@
 import { CallTree, NONE, ROOT, TRIMMED_KEY } from '../../profile/call-tree.ts';
 import { isOverBudget } from '../../profile/errors.ts';
-import { chunksBy } from '../../profile/lists.ts';
 import type { Narrowed, Shape } from '../../profile/narrowing.ts';
 import { roundKeepingSum } from '../../profile/snapshots.ts';
 import { addTrimmed } from '../../profile/trimming.ts';
 import { sumCounts } from '../counts.ts';
+import { partsOf } from '../read/sample-reader.ts';
 import type { Merger, ServicePart } from './merge.ts';
 import type { Scope } from './scope.ts';
 import { readSources, treeSources } from './sources.ts';
@@ -90,7 +90,7 @@ async function readInParts(merger: Merger, scope: Scope, shape: Shape, zoom: str
   for (const selected of scope.services) {
     const { windows } = await readSources(reader, selected, scope.range, { windowsOnly: true });
     counts = sumCounts([counts], windows);
-    for (const some of chunksBy(windows, ({ samples }) => samples, partSamples)) {
+    for (const some of partsOf(windows, partSamples)) {
       const part = await narrower.apply(await merger.addWindows(new CallTree(), selected.service.id, some), shape);
       maxMissing += addTrimmed(tree, part.tree, PART_NODES, pathOf());
       if (tree.size < 2 * SUM_NODES) continue;
