@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DEFAULT_SETTINGS } from '../../cli/server-settings.ts';
 import { sum } from '../../profile/model.ts';
 import { WINDOW_MS } from '../../profile/time.ts';
 import { startQueryThreads } from '../fleet/deployment.ts';
@@ -8,22 +10,23 @@ import type { BenchOptions } from '../main.ts';
 import { duration, progress } from '../measures.ts';
 import { printTable, verdict } from '../report.ts';
 import { Release } from './model.ts';
-import { recordingFor } from './replay.ts';
+import { recordingFor, sendRange } from './replay.ts';
 
 const TARGET_RATIO = 1.5;
 const SMALL_JVMS = 2;
 const LARGE_JVMS = 50;
 /** Every service repeats this many of Spring Boot's `cpu` windows, so once it is warm no stack is new. */
 const REPEATED_WINDOWS = 3;
+const ROUND_MS = DEFAULT_SETTINGS.summaryInterval;
+/** Each service has its turn for the worker's slower jobs once in this time. */
+const CYCLE_MS = 20 * ROUND_MS;
 
+/** For a window. */
 interface Costs {
-  /** For a window. */
   cpuMs: Record<string, number>;
   walBytes: number;
   /** A worker that falls behind has not spent all that the windows cost. */
   lagSeconds: number;
-  /** By route: cold, then warm. */
-  queryCpuSeconds: Record<string, number[]>;
 }
 
 function repeatingService(name: string, contents: WindowContent[]): ServiceModel {
@@ -31,56 +34,70 @@ function repeatingService(name: string, contents: WindowContent[]): ServiceModel
   return { name, version: '1.0', types: ['cpu'], nextWindow: () => contents[played++ % contents.length] };
 }
 
-async function measure(contents: WindowContent[], services: number, jvms: number, seconds: number): Promise<Costs> {
-  progress(`warming up ${services} services of ${jvms} JVMs`);
-  const fleet = await RunningFleet.start(
-    Array.from({ length: services }, (_, index) => jvmsOf(repeatingService(`service${index}`, contents), jvms)).flat(),
-  );
+async function measure(fleet: RunningFleet, seconds: number): Promise<Costs> {
   const { deployment, driver } = fleet;
-  // Each JVM has then had each window, and each service has had it twice.
-  for (let round = 0; round < contents.length; round++) {
-    await fleet.play(WINDOW_MS / 1000);
-    await driver.settled();
-  }
-  await deployment.waitForJobs(({ summarisedSerial, lastSerial }) => summarisedSerial === lastSerial);
-
-  progress('measuring');
   const before = deployment.cpu();
   const walBefore = await deployment.walBytes();
   const { offered } = await fleet.play(seconds);
   await driver.settled();
   const after = deployment.cpu();
-  const walBytes = ((await deployment.walBytes()) - walBefore) / offered;
   const msOf = (part: keyof typeof after): number => (1000 * (after[part] - before[part])) / offered;
-
-  const { query, worker } = deployment.parts;
-  const lagSeconds = await worker.metric('fleetflame_summary_lag_seconds');
-  await startQueryThreads(query);
-  const queryCpuSeconds: Costs['queryCpuSeconds'] = { services: [], functions: [] };
-  for (const route of ['services', 'services', 'functions', 'functions']) {
-    const idle = deployment.cpu();
-    await query.get(route, route === 'functions' ? { query: 'cpu' } : {});
-    const busy = deployment.cpu();
-    queryCpuSeconds[route].push(busy.query + busy.postgres - idle.query - idle.postgres);
-  }
-  await driver.checkStored(query);
-  await fleet.stop();
   return {
     cpuMs: { ingest: msOf('ingest'), worker: msOf('worker'), Postgres: msOf('postgres') },
-    walBytes,
-    lagSeconds,
-    queryCpuSeconds,
+    walBytes: ((await deployment.walBytes()) - walBefore) / offered,
+    lagSeconds: await deployment.parts.worker.metric('fleetflame_summary_lag_seconds'),
   };
 }
 
-/** Plays `--jvms` for `--seconds`, once as many small services and once as a few large ones. */
-export async function run({ quick, jvms = quick ? 50 : 1000, seconds = quick ? 10 : 60 }: BenchOptions): Promise<void> {
+/** The CPU of query and Postgres for a request about the whole fleet: cold, then warm. */
+async function queryCpu({ deployment }: RunningFleet, route: string): Promise<string> {
+  const { query } = deployment.parts;
+  await startQueryThreads(query);
+  const seconds: number[] = [];
+  while (seconds.length < 2) {
+    const idle = deployment.cpu();
+    await query.get(route, route === 'functions' ? { query: 'cpu' } : {});
+    const busy = deployment.cpu();
+    seconds.push(busy.query + busy.postgres - idle.query - idle.postgres);
+  }
+  return seconds.map(duration).join(', ');
+}
+
+/**
+ * Plays `--jvms` for `--seconds` as many small services and, beside them, as a few large ones. First each JVM sends
+ * `--steps` earlier windows, by default so many that a service whose turn comes has as much pending as on any day.
+ */
+export async function run({
+  quick,
+  jvms = quick ? 50 : 1000,
+  seconds = quick ? 10 : 60,
+  ...given
+}: BenchOptions): Promise<void> {
+  const usualSteps = Math.max(REPEATED_WINDOWS, Math.round((CYCLE_MS - ROUND_MS - seconds * 500) / WINDOW_MS));
+  const steps = given.steps ?? (quick ? REPEATED_WINDOWS : usualSteps);
   const release = new Release(await recordingFor('spring', quick));
   const windows = release.recording.windows.filter(({ type }) => type === 'cpu').slice(quick ? -1 : -REPEATED_WINDOWS);
   const contents = windows.map((window) => release.content(window));
   const shapes = [SMALL_JVMS, LARGE_JVMS].map((size) => ({ size, services: Math.ceil(jvms / size) }));
-  const costs: Costs[] = [];
-  for (const { services, size } of shapes) costs.push(await measure(contents, services, size, seconds));
+  const fleets = await Promise.all(
+    shapes.map(({ services, size }) => {
+      const models = Array.from({ length: services }, (_, index) => repeatingService(`service${index}`, contents));
+      return RunningFleet.start(models.flatMap((model) => jvmsOf(model, size)));
+    }),
+  );
+
+  progress('sending earlier windows');
+  const toMs = Date.now() - WINDOW_MS;
+  await Promise.all(
+    fleets.map(({ driver, jvms }) => sendRange(driver, jvms, { fromMs: toMs - steps * WINDOW_MS, toMs })),
+  );
+  if (!quick) {
+    // One round of the worker takes those in, and the measurement then starts and ends just before a round.
+    await sleep(ROUND_MS - ((Date.now() + 2000) % ROUND_MS));
+    await Promise.all(fleets.map((fleet) => fleet.play(ROUND_MS / 1000)));
+  }
+  progress('measuring');
+  const costs = await Promise.all(fleets.map((fleet) => measure(fleet, seconds)));
 
   const row = (name: string, digits: number, costOf: (one: Costs) => number, hasTarget = false): string[] => {
     const [small, large] = costs.map(costOf);
@@ -94,14 +111,15 @@ export async function run({ quick, jvms = quick ? 50 : 1000, seconds = quick ? 1
       row('CPU, ms', 2, ({ cpuMs }) => sum(Object.values(cpuMs)), true),
       ...Object.keys(costs[0].cpuMs).map((part) => row(`of which ${part}`, 2, ({ cpuMs }) => cpuMs[part])),
       row('WAL, bytes', 0, ({ walBytes }) => walBytes, true),
-      row('Longest wait for a summary, s', 0, ({ lagSeconds }) => lagSeconds),
+      row('Lag of the worker, s', 0, ({ lagSeconds }) => lagSeconds),
     ],
   );
-  printTable(
-    ['CPU of query and Postgres for the fleet: cold, warm', ...names],
-    ['services', 'functions'].map((route) => [
-      `/${route}`,
-      ...costs.map(({ queryCpuSeconds }) => queryCpuSeconds[route].map(duration).join(', ')),
-    ]),
-  );
+  const queryRows: string[][] = [];
+  for (const route of ['services', 'functions'])
+    queryRows.push([`/${route}`, await queryCpu(fleets[0], route), await queryCpu(fleets[1], route)]);
+  printTable(['CPU of query and Postgres for the fleet: cold, warm', ...names], queryRows);
+  for (const fleet of fleets) {
+    await fleet.driver.checkStored(fleet.deployment.parts.query);
+    await fleet.stop();
+  }
 }
