@@ -84,7 +84,7 @@ export class RunningFleet {
       playing,
       playing.then(() => this.counters()),
       during(playing, WINDOW_MS, () => this.secondsUntilVisible(probe)),
-      during(playing, WINDOW_MS, () => parts.worker.metric('fleetflame_summary_lag_seconds')),
+      during(playing, WINDOW_MS, () => parts.worker.metric('fleetflame_summary_lag_seconds', 'summarise')),
     ]);
     const perSecond = (name: keyof typeof before): number => (after[name] - before[name]) / phase.seconds;
     const aDay = (name: keyof typeof before): string => `${((perSecond(name) * 86_400) / 1e9).toFixed(0)} GB a day`;
@@ -101,7 +101,7 @@ export class RunningFleet {
         `${MAX_VISIBLE_SECONDS} s`,
         verdict(slowest < MAX_VISIBLE_SECONDS),
       ],
-      ['Longest wait for a summary, with a round every 30 s', duration(lag), 'keeps up', verdict(lag < 90)],
+      ['Longest lag of summaries, with a round every 30 s', duration(lag), 'keeps up', verdict(lag < 90)],
       ...Object.entries(parts).map(([name, part]) => {
         const megabytes = peakMegabytes(part.process.child.pid);
         return [`Peak memory of ${name}`, `${megabytes} MB`, '2 GB', verdict(megabytes < 2048)];

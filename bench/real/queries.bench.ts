@@ -82,7 +82,7 @@ async function seed(
   return history;
 }
 
-/** Times queries of a service of `--jvms` that run Spring Boot, half of them in each of two versions. */
+/** Times queries of a service of `--jvms` that run Spring Boot, half of them in each of two versions, from `--steps` cold starts. */
 export async function run(options: BenchOptions): Promise<void> {
   // Long ranges end at half past, as an average "now" does. The hour is made of minutes, and cuts two spans of totals.
   const untilMs = floorTo(Date.now(), HOUR_MS) - 30 * MINUTE_MS;
@@ -94,7 +94,8 @@ export async function run(options: BenchOptions): Promise<void> {
   const history = await seed(deployment, options, hour, untilMs);
 
   progress('querying');
-  const runs = options.quick ? { cold: 1, warm: 1 } : { cold: 3, warm: 10 };
+  const { steps = 3 } = options;
+  const runs = options.quick ? { cold: 1, warm: 1 } : { cold: steps, warm: 3 * steps };
   const largest = `cpu{service_name="${SERVICE}"}`;
   const narrowed = (matcher: string): string => largest.replace('}', `,${matcher}}`);
   const anHour = { query: largest, from: hour.fromMs, to: hour.toMs };

@@ -1,4 +1,5 @@
 import { ByteWriter } from '../../profile/bytes.ts';
+import { withRoom } from '../../profile/pair-table.ts';
 import { TAGS, type TagColumn } from '../../profile/tags.ts';
 import { pack, unpack } from './packing.ts';
 import { DEFLATE, type Nodes, readNodes, writeNodes } from './stacks.ts';
@@ -20,12 +21,17 @@ export interface Entries {
   own: Nodes;
 }
 
+/** Kept between windows, since a typed array costs more to make and collect than to fill. */
+const scratch = { order: new Float64Array(), positions: new Int32Array(), writer: new ByteWriter() };
+
 function positionsByStack(stacks: Int32Array): Int32Array {
-  const order = new Float64Array(stacks.length);
+  scratch.order = withRoom(scratch.order, stacks.length);
+  scratch.positions = withRoom(scratch.positions, stacks.length);
+  const order = scratch.order.subarray(0, stacks.length);
   for (let i = 0; i < order.length; i++) order[i] = stacks[i] * POSITIONS + i;
   // Doubles that are not negative order as their bits do, and whole numbers sort faster.
-  new BigUint64Array(order.buffer).sort();
-  const positions = new Int32Array(order.length);
+  new BigUint64Array(order.buffer, 0, order.length).sort();
+  const positions = scratch.positions.subarray(0, order.length);
   for (let i = 0; i < order.length; i++) positions[i] = order[i] - Math.floor(order[i] / POSITIONS) * POSITIONS;
   return positions;
 }
@@ -33,7 +39,9 @@ function positionsByStack(stacks: Int32Array): Int32Array {
 /** In order of stack: the gaps between stacks, the counts, the weights (0 for count times period), and each tag. */
 export function encodeEntries({ period, stacks, counts, weights, tags, own }: Entries): Uint8Array {
   const positions = positionsByStack(stacks);
-  const writer = new ByteWriter().varint(period).varint(positions.length).varint(tags.length);
+  const { writer } = scratch;
+  writer.length = 0;
+  writer.varint(period).varint(positions.length).varint(tags.length);
   writeNodes(writer, own);
   for (let i = 0; i < positions.length; i++)
     writer.varint(stacks[positions[i]] - (i > 0 ? stacks[positions[i - 1]] : 0));

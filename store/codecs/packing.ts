@@ -1,4 +1,4 @@
-import { ByteReader, ByteWriter } from '../../profile/bytes.ts';
+import { ByteReader } from '../../profile/bytes.ts';
 
 export interface Compressor {
   compress(plain: Uint8Array): Uint8Array;
@@ -12,8 +12,7 @@ const LEAST_COMPRESSED_BYTES = 100;
 export function pack(version: number, plain: Uint8Array, { compress }: Compressor): Uint8Array {
   const compressed = plain.length < LEAST_COMPRESSED_BYTES ? plain : compress(plain);
   const isCompressed = compressed.length < plain.length;
-  const blob = new ByteWriter().varint(2 * version + Number(isCompressed));
-  return blob.bytes(isCompressed ? compressed : plain).finish();
+  return Buffer.concat([Uint8Array.of(2 * version + Number(isCompressed)), isCompressed ? compressed : plain]);
 }
 
 export function checkVersion(found: number, known: number): void {

@@ -13,6 +13,7 @@ import type { DayUsage, Numbering } from './service-state.ts';
 const EAGER_NODES = 1 << 18;
 /** What more nodes look up would not stay in the processor's cache until it is used. */
 const MAX_PREFETCHED_NODES = 10_000;
+const prefetching = { frames: new Int32Array(MAX_PREFETCHED_NODES), hashes: new Int32Array(MAX_PREFETCHED_NODES) };
 
 const [UNUSED, PREFIX, WHOLE] = [0, 1, 2];
 
@@ -83,12 +84,13 @@ export class DictionaryWriter {
     const uses = this.usesOf(batch, windows);
     if (size <= MAX_PREFETCHED_NODES) this.prefetch(batch);
     const functions = new Int32Array(batch.functions.length);
-    const stacks = new Int32Array(size);
-    const stored = new Int32Array(size);
-    const hashes = new Int32Array(size);
+    // One allocation, since those cost more than the work on a small window.
+    const columns = new Int32Array(5 * size);
+    const [stacks, stored, hashes, ownParents, ownFrames] = [0, 1, 2, 3, 4].map((i) =>
+      columns.subarray(i * size, (i + 1) * size),
+    );
+    let ownCount = 0;
     const causes = new Map<number, QuotaCause>();
-    const ownParents: number[] = [];
-    const ownFrames: number[] = [];
     const functionOf = (reference: number, mayAdd: boolean): number => {
       if (reference > 0) return reference;
       const info = batch.functions[~reference];
@@ -120,9 +122,9 @@ export class DictionaryWriter {
         const isWanted = isAllNumbered || usage.nodes < EAGER_NODES || seenOnce.add(hashes[node]);
         if (isParentNumbered && isWanted) stack = this.addNode(parent, frame);
         else {
-          stack = FIRST_OWN_STACK + ownParents.length;
-          ownParents.push(parent);
-          ownFrames.push(frame);
+          stack = FIRST_OWN_STACK + ownCount;
+          ownParents[ownCount] = parent;
+          ownFrames[ownCount++] = frame;
         }
       }
       stored[node] = stack;
@@ -130,7 +132,11 @@ export class DictionaryWriter {
       if (cause) causes.set(node, cause);
       else if (stack < FIRST_OWN_STACK) stacks[node] = stack;
     }
-    const own = { first: FIRST_OWN_STACK, parents: Int32Array.from(ownParents), frames: Int32Array.from(ownFrames) };
+    const own = {
+      first: FIRST_OWN_STACK,
+      parents: ownParents.subarray(0, ownCount),
+      frames: ownFrames.subarray(0, ownCount),
+    };
     return { numbering, functions, stacks, stored, own, causes };
   }
 
@@ -208,9 +214,8 @@ export class DictionaryWriter {
     const { frameScope, nodeScope } = this.numbering;
     for (let node = 0; node < size; node++) cache.prefetch(frameScope, functionReferences[node], lines[node]);
     if (this.usage.nodes < EAGER_NODES) return;
-    const frames = new Int32Array(size);
+    const { frames, hashes } = prefetching;
     for (let node = 0; node < size; node++) frames[node] = cache.get(frameScope, functionReferences[node], lines[node]);
-    const hashes = new Int32Array(size);
     for (let node = 0; node < size; node++) {
       const parent = parents[node];
       hashes[node] = mix(parent < 0 ? hashes[~parent] : mix(nodeScope, parent), frames[node]);
