@@ -1,4 +1,4 @@
-import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
+import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS, type TimeRange } from '../../profile/time.ts';
 import { type DirectoryEntry, decodeDirectories, encodeDirectory } from '../../store/codecs/directory.ts';
 import type { Fragment, Sql } from '../../store/database.ts';
 import { utcDay } from '../../store/days.ts';
@@ -88,11 +88,13 @@ export class CopiedHistory {
     const { sql, service } = this;
     const firstMs = floorTo(untilMs - 30 * DAY_MS, DAY_MS);
     const hoursUntilMs = floorTo(untilMs, HOUR_MS);
+    const tens = { fromMs: hoursUntilMs, toMs: floorTo(untilMs, TEN_MINUTES_MS) };
     const daysUntilMs = floorTo(untilMs, DAY_MS);
     await ensurePartitions(sql, utcDay(untilMs));
     await sql`delete from summaries where span_ms > ${MINUTE_MS}`;
     await sql`update series_groups set first_ms = ${firstMs}, last_ms = ${untilMs}`;
     await this.addSummaries(service.id, MINUTE_MS, { fromMs: hoursUntilMs, toMs: untilMs });
+    await this.addSummaries(service.id, TEN_MINUTES_MS, { ...tens, fromMs: floorTo(this.minuteMs, TEN_MINUTES_MS) });
     await this.addSummaries(service.id, HOUR_MS, { fromMs: firstMs, toMs: firstMs + DAY_MS });
     await this.addSummaries(service.id, HOUR_MS, { fromMs: hoursUntilMs - 3 * DAY_MS, toMs: hoursUntilMs });
     await this.addSummaries(service.id, DAY_MS, { fromMs: firstMs, toMs: daysUntilMs });
@@ -104,9 +106,12 @@ export class CopiedHistory {
       await copyRows(sql, 'name_blocks', moved, sql`where service_id = ${service.id}`);
       await copyRows(sql, 'series_groups', moved, sql`where service_id = ${service.id} and type = 'cpu' limit 1`);
       await this.addSummaries(id, MINUTE_MS, { fromMs: hoursUntilMs, toMs: untilMs });
+      await this.addSummaries(id, TEN_MINUTES_MS, tens);
       await this.addSummaries(id, HOUR_MS, { fromMs: hoursUntilMs - DAY_MS, toMs: hoursUntilMs });
     }
-    await sql`update summary_progress set hours_until_ms = ${hoursUntilMs}, days_until_ms = ${daysUntilMs}`;
+    await sql`
+      update summary_progress set tens_until_ms = ${tens.toMs},
+        hours_until_ms = ${hoursUntilMs}, days_until_ms = ${daysUntilMs}`;
   }
 
   /** For each of a service's `cpu` groups, from the real group with the same labels. */

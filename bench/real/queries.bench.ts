@@ -84,7 +84,7 @@ async function seed(
 
 /** Times queries of a service of `--jvms` that run Spring Boot, half of them in each of two versions, from `--steps` cold starts. */
 export async function run(options: BenchOptions): Promise<void> {
-  // Long ranges end at half past, as an average "now" does. The hour is made of minutes, and cuts two spans of totals.
+  // Long ranges end at half past, as an average "now" does. The hour starts and ends within spans of ten minutes.
   const untilMs = floorTo(Date.now(), HOUR_MS) - 30 * MINUTE_MS;
   let fromMs = untilMs - 2 * HOUR_MS + 5 * MINUTE_MS;
   if (serviceDay(1, fromMs) !== serviceDay(1, fromMs + HOUR_MS + MINUTE_MS)) fromMs -= 2 * HOUR_MS;
