@@ -140,7 +140,7 @@ async function questions(): Promise<[string, string, string, object?][]> {
     const posts = [
       ['/api/v1/flamegraph', { query: type + selector, from: `${from}`, to: `${to}` }],
       ['/api/v1/rules/preview', { selector, types: ['cpu'] }],
-      ...Object.keys(querierViews).map((name) => [`/querier.v1.QuerierService/${name.slice(7)}`, connectBody]),
+      ...Object.keys(querierViews).map((name) => [`/querier.v1.QuerierService/${name}`, connectBody]),
     ];
     return [...gets, ...posts.map(([path, body]) => [path, 'POST', path, body])];
   });

@@ -4,9 +4,9 @@ import { importCollapsed } from '../../profile/formats/collapsed-read.ts';
 import { importPprof } from '../../profile/formats/pprof-import.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { RecordingStore } from '../../services/ingest/recording-store.ts';
-import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { Store } from '../server/store.ts';
+import { views } from '../server/views.ts';
 import { stacksOf } from '../support/imported.ts';
 import { Postgres } from '../support/postgres.ts';
 

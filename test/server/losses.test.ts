@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { selectSeries } from '../../services/query/grafana/series.ts';
-import { views } from '../../services/query/views/index.ts';
 import { convertLosses } from '../../store/format1/losses.ts';
 import { findService } from '../../store/services.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
@@ -10,6 +9,7 @@ import { CPU_ID } from '../foreign/calls.ts';
 import { batchOf } from '../support/batch.ts';
 import { Postgres } from '../support/postgres.ts';
 import { Store } from './store.ts';
+import { views } from './views.ts';
 
 const baseMs = floorTo(Date.now(), DAY_MS) - DAY_MS;
 const NO_QUOTAS = { series: 1e6, stacks: 1e6, functions: 1e6 };

@@ -1,7 +1,6 @@
 import { pino } from 'pino';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
-import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { startWorker } from '../../services/worker/worker.ts';
 import { StaleError } from '../../store/database.ts';
@@ -19,6 +18,7 @@ import { findService } from '../../store/services.ts';
 import { storedBytes } from '../../store/sizes.ts';
 import { Postgres } from '../support/postgres.ts';
 import { Store } from './store.ts';
+import { views } from './views.ts';
 
 let postgres: Postgres;
 let store: Store;

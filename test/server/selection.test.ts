@@ -6,7 +6,6 @@ import { CallTree } from '../../profile/call-tree.ts';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { ProfileSchema } from '../../proto/gen/outside/pprof_pb.ts';
-import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { decodeTree, encodeTree } from '../../store/codecs/tree.ts';
 import { connect } from '../../store/database.ts';
@@ -16,6 +15,7 @@ import { namedStack, narrowings, plainlyNarrowed } from '../support/narrowing.ts
 import { Postgres } from '../support/postgres.ts';
 import { plainTotals, SEEDED } from '../support/stacks.ts';
 import { Store } from './store.ts';
+import { views } from './views.ts';
 
 const postgres = await Postgres.start();
 afterAll(() => postgres.stop());

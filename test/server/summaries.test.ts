@@ -2,7 +2,6 @@ import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { matchesAll, parseQuery } from '../../profile/selector.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS } from '../../profile/time.ts';
-import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { summarise, total } from '../../services/worker/jobs.ts';
 import { MINUTE_NODES } from '../../services/worker/summarise.ts';
@@ -12,6 +11,7 @@ import { readSums } from '../../store/selection/sums.ts';
 import { Postgres } from '../support/postgres.ts';
 import { folded, plainTotals } from '../support/stacks.ts';
 import { Store } from './store.ts';
+import { views } from './views.ts';
 
 let postgres: Postgres;
 beforeAll(async () => {

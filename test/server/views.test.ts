@@ -6,7 +6,6 @@ import { packagePath } from '../../runtime/package.ts';
 import { visibleLog } from '../../services/query/control/visible.ts';
 import { graphOf } from '../../services/query/grafana/stacks.ts';
 import { Lanes, LIGHT_BYTES } from '../../services/query/lanes.ts';
-import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { summarise } from '../../services/worker/jobs.ts';
 import { MINUTE_NODES } from '../../services/worker/summarise.ts';
@@ -18,6 +17,7 @@ import { stacksOfLevels } from '../foreign/levels.ts';
 import { Postgres } from '../support/postgres.ts';
 import { temporaryFolder } from '../support/process.ts';
 import { Store } from './store.ts';
+import { views } from './views.ts';
 
 const baseMs = floorTo(Date.now(), DAY_MS) - DAY_MS;
 const between = (fromMs, toMs) => ({ from: String(baseMs + fromMs), to: String(baseMs + toMs) });
@@ -75,7 +75,7 @@ describe('warnings', () => {
     const parameters = { query, base: query, ...between(0, HOUR_MS), name: 'work', format: 'pprof', sort: 'self' };
     const sizes = { limit: 1, points: 10, maxNodes: 10 };
     const { labels, calls, ...others } = views;
-    for (const [name, view] of Object.entries(others).filter(([name]) => !name.startsWith('grafana'))) {
+    for (const [name, view] of Object.entries(others)) {
       const { warnings } = await view(store.reader(), { ...parameters, ...sizes });
       expect(warnings.join(), name).toMatch(/modes are mixed.*Sampled in safepoint mode/);
     }

@@ -1,6 +1,5 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS } from '../../profile/time.ts';
-import { views } from '../../services/query/views/index.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { summarise, total } from '../../services/worker/jobs.ts';
 import { totalPending } from '../../services/worker/total-instances.ts';
@@ -11,6 +10,7 @@ import { advanceHorizons } from '../../store/retention.ts';
 import { findService } from '../../store/services.ts';
 import { Postgres } from '../support/postgres.ts';
 import { Store } from './store.ts';
+import { views } from './views.ts';
 
 let postgres: Postgres;
 let store: Store;

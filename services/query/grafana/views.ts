@@ -15,7 +15,6 @@ import { QuerierService, StackTraceSelectorSchema } from '../../../proto/gen/out
 import type { Reader } from '../../../store/selection/reader.ts';
 import { labelNames, labelSets, labelValues, profileStats, profileTypes } from './catalog.ts';
 import { selectHeatmap } from './heatmap.ts';
-import { render } from './render.ts';
 import { selectSeries } from './series.ts';
 import { diff, pprof, stacktraces } from './stacks.ts';
 
@@ -71,18 +70,16 @@ function unary<Input extends DescMessage, Output extends DescMessage>(
 
 const { method } = QuerierService;
 
-/** Each is named `grafana` and then its method. */
+/** By the name of the method. */
 export const querierViews = {
-  grafanaProfileTypes: unary(method.profileTypes, profileTypes),
-  grafanaLabelNames: unary(method.labelNames, labelNames),
-  grafanaLabelValues: unary(method.labelValues, labelValues),
-  grafanaSeries: unary(method.series, labelSets),
-  grafanaGetProfileStats: unary(method.getProfileStats, profileStats),
-  grafanaSelectSeries: unary(method.selectSeries, selectSeries),
-  grafanaSelectHeatmap: unary(method.selectHeatmap, selectHeatmap),
-  grafanaSelectMergeStacktraces: unary(method.selectMergeStacktraces, stacktraces),
-  grafanaSelectMergeProfile: unary(method.selectMergeProfile, pprof),
-  grafanaDiff: unary(method.diff, diff),
+  ProfileTypes: unary(method.profileTypes, profileTypes),
+  LabelNames: unary(method.labelNames, labelNames),
+  LabelValues: unary(method.labelValues, labelValues),
+  Series: unary(method.series, labelSets),
+  GetProfileStats: unary(method.getProfileStats, profileStats),
+  SelectSeries: unary(method.selectSeries, selectSeries),
+  SelectHeatmap: unary(method.selectHeatmap, selectHeatmap),
+  SelectMergeStacktraces: unary(method.selectMergeStacktraces, stacktraces),
+  SelectMergeProfile: unary(method.selectMergeProfile, pprof),
+  Diff: unary(method.diff, diff),
 };
-
-export const grafanaViews = { ...querierViews, grafanaRender: render };

@@ -14,9 +14,8 @@ const CATALOG_METHODS = ['ProfileTypes', 'LabelNames', 'LabelValues', 'Series', 
 
 const connect = { method: 'POST', access: READ, isConnect: true, options: { bodyLimit: MAX_CALL_BYTES } } as const;
 
-const querierRoutes = Object.entries(querierViews).map(([name, querierView]) => {
-  const method = name.replace('grafana', '');
-  return route({
+const querierRoutes = Object.entries(querierViews).map(([method, querierView]) =>
+  route({
     ...connect,
     path: `${QUERIER}/${method}`,
     view: querierView,
@@ -30,8 +29,8 @@ const querierRoutes = Object.entries(querierViews).map(([name, querierView]) => 
         await view({ query: method, body: bytesOf(request), encoding, isGzipped }),
       );
     },
-  });
-});
+  }),
+);
 
 const unimplementedRoutes = [QUERIER, SETTINGS].map((service) =>
   route({
