@@ -1,5 +1,7 @@
+import { FunctionTotals } from '../../profile/function-totals.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS, type TimeRange } from '../../profile/time.ts';
 import { type DirectoryEntry, decodeDirectories, encodeDirectory } from '../../store/codecs/directory.ts';
+import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/function-table.ts';
 import type { Fragment, Sql } from '../../store/database.ts';
 import { utcDay } from '../../store/days.ts';
 import { FINE_TOTALS_SPAN_MS } from '../../store/instance-totals.ts';
@@ -22,9 +24,26 @@ function startsIn(sql: Sql, { fromMs, toMs }: TimeRange, spanMs: number): Fragme
   return sql`generate_series(${fromMs}::bigint, ${toMs - 1}::bigint, ${spanMs}::bigint) start`;
 }
 
+/** A comparison would pass over totals that hold too few of their JVMs' windows. */
+async function scaleTotals(sql: Sql, factor: number): Promise<void> {
+  const rows = await sql<
+    { place: string; functions: Buffer }[]
+  >`select ctid::text as place, functions from instance_totals`;
+  const tables = rows.map(({ functions }) => {
+    const totals = new FunctionTotals();
+    decodeFunctionTable(functions, totals, factor);
+    return encodeFunctionTable(totals);
+  });
+  await sql`
+    update instance_totals t set windows = windows * ${factor}, samples = samples * ${factor},
+      duration_ms = duration_ms * ${factor}, weight = weight * ${factor}, functions = scaled.functions
+    from unnest(${rows.map(({ place }) => place)}::text[], ${tables}::bytea[]) scaled(place, functions)
+    where t.ctid = place::tid`;
+}
+
 /**
  * Makes a long history from one service's real minute, which is summarised and totalled, by copying its rows. Copies
- * of summaries and totals keep that minute's counts whatever their span, so they serve only for timing.
+ * of summaries keep that minute's counts whatever their span, so they serve only for timing.
  */
 export class CopiedHistory {
   private lastSerial: number;
@@ -78,6 +97,7 @@ export class CopiedHistory {
     for (let startMs = minuteMs + MINUTE_MS; startMs < toMs; startMs += MINUTE_MS) await this.addWindows(startMs);
     await this.addSummaries(service.id, MINUTE_MS, { fromMs: minuteMs + MINUTE_MS, toMs });
     const laterSpans = { fromMs: floorTo(minuteMs, spanMs) + spanMs, toMs };
+    await scaleTotals(sql, spanMs / MINUTE_MS);
     await copyRows(sql, 'instance_totals', { start_ms: sql`start` }, sql`, ${startsIn(sql, laterSpans, spanMs)}`);
     await sql`update series set last_ms = ${toMs + MINUTE_MS}`;
     await sql`update summary_progress set summarised_serial = ${this.lastSerial}, totalled_serial = ${this.lastSerial}`;

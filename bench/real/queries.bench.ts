@@ -121,6 +121,7 @@ export async function run(options: BenchOptions): Promise<void> {
   const { databaseUrl } = deployment;
   const rowOf = async ([name, route, parameters, warmTarget, coldTarget]: Case): Promise<string[]> => {
     const { warmSeconds, coldSeconds } = await time(databaseUrl, runs, route, parameters);
+    progress(`${name}: ${duration(warmSeconds)}, ${duration(coldSeconds)}`);
     const targets =
       warmTarget && coldTarget
         ? [`${warmTarget} s; ${coldTarget} s`, verdict(warmSeconds < warmTarget && coldSeconds < coldTarget)]
