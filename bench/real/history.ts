@@ -42,8 +42,8 @@ async function scaleTotals(sql: Sql, factor: number): Promise<void> {
 }
 
 /**
- * Makes a long history from one service's real minute, which is summarised and totalled, by copying its rows. Copies
- * of summaries keep that minute's counts whatever their span, so they serve only for timing.
+ * Makes a long history from one service's real minute, which is summarised and totalled, by copying its rows. A copied
+ * summary has the counts of its span but the blobs of that minute, so it serves only for timing.
  */
 export class CopiedHistory {
   private lastSerial: number;
@@ -140,7 +140,15 @@ export class CopiedHistory {
     return copyRows(
       sql,
       'summaries',
-      { service_id: sql`copy.service_id`, group_id: sql`copy.id`, span_ms: sql`${spanMs}::int`, start_ms: sql`start` },
+      {
+        service_id: sql`copy.service_id`,
+        group_id: sql`copy.id`,
+        span_ms: sql`${spanMs}::int`,
+        start_ms: sql`start`,
+        ...Object.fromEntries(
+          ['windows', 'samples', 'weight'].map((name) => [name, sql`t.${sql(name)} * ${spanMs / MINUTE_MS}`]),
+        ),
+      },
       sql`join series_groups source on source.id = t.group_id
         join series_groups copy on copy.type = source.type and copy.labels = source.labels, ${startsIn(sql, range, spanMs)}
         where t.service_id = ${service.id} and t.span_ms = ${MINUTE_MS} and t.start_ms = ${minuteMs}
