@@ -67,13 +67,14 @@ async function countSeries(
     for (const filter of filters) {
       for (const window of await listWindows(sql, filter, Number.MAX_SAFE_INTEGER)) {
         const { seriesId, startMs, durationMs } = window;
-        const before = counted.get(seriesId);
-        counted.set(seriesId, {
-          ...sumCounts(before ? [before, window] : [window]),
-          seriesId,
-          durationMs: durationMs + (before?.durationMs ?? 0),
-          endMs: Math.max(startMs + durationMs, before?.endMs ?? 0),
-        });
+        const counts = counted.get(seriesId) ?? { ...sumCounts(), seriesId, durationMs: 0, endMs: 0 };
+        counted.set(seriesId, counts);
+        counts.windows++;
+        counts.samples += window.samples;
+        counts.failedSamples += window.failedSamples;
+        counts.weight += window.weight;
+        counts.durationMs += durationMs;
+        counts.endMs = Math.max(counts.endMs, startMs + durationMs);
       }
     }
   }
