@@ -3,11 +3,13 @@
 do $$
 begin
   -- Running servers take these locks in different orders, so give them all up rather than be part of a deadlock.
+  -- The last three are for the next migrations, which run in the same transaction.
   loop
     begin
       lock table services;
       set local lock_timeout = '500ms';
-      lock table stacks, windows, functions, receipts, service_days, moved_windows, summaries, instance_totals, series;
+      lock table stacks, windows, functions, receipts, service_days, moved_windows, summaries, instance_totals, series,
+        summary_progress, rules, host_reports;
       set local lock_timeout to default;
       exit;
     exception when lock_not_available or deadlock_detected then

@@ -2,6 +2,7 @@ import { messageOf, quote } from '../../profile/errors.ts';
 import { DAY_MS } from '../../profile/time.ts';
 import { isOutage, type Sql } from '../../store/database.ts';
 import { oldestDayFor, wholeFromMs } from '../../store/days.ts';
+import { isConversionDue } from '../../store/format1/convert.ts';
 import { freePartitions, partitionDays } from '../../store/partitions.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import {
@@ -85,7 +86,9 @@ class Expiry {
     let hasCut = (await readDefaults(sql)).storageNotice?.includes(CUT) ?? false;
     let holders: string[] = [];
     const isOver = async (): Promise<boolean> => Number.isFinite(maxBytes) && (await storedBytes(sql)) > maxBytes;
-    for (const day of await this.pastDays()) {
+    // The tables of format 1 would hold the disk even after the converted services had given up all their days.
+    const isConverting = await isConversionDue(sql);
+    for (const day of isConverting ? [] : await this.pastDays()) {
       if (holders.length > 0 || !(await isOver())) break;
       // The data is given up at this point, even if dropping its partitions fails.
       const cut = await this.advance(wholeFromMs(day + 1));
@@ -101,10 +104,10 @@ class Expiry {
     );
     const notices = cutShort.length > 0 ? [cutNotice(cutShort)] : [];
     if (await isOver()) {
-      const advice =
-        holders.length > 0
-          ? `The oldest waits for the summaries or totals of ${quote(holders[0])}. See the worker's log.`
-          : 'Raise it, or shorten retention.';
+      let advice = 'Raise it, or shorten retention.';
+      if (isConverting) advice = 'Those of an earlier release are being converted, which frees space.';
+      else if (holders.length > 0)
+        advice = `The oldest waits for the summaries or totals of ${quote(holders[0])}. See the worker's log.`;
       notices.push(
         `The database is larger than --max-storage, and no more days of windows can be dropped yet. ${advice}`,
       );

@@ -23,7 +23,7 @@ export interface OldWindow extends Omit<ListedWindow, 'bytes'> {
   weights: number[];
 }
 
-/** A stack of format 1, with its pool's and its class's function numbers, or 0, taken off it. */
+/** A stack of format 1, with its pool's and its class's function numbers, or 0, taken off it. `NO_STACK` if it names a lost function. */
 export interface OldStack {
   stack: number;
   pool: number;
@@ -96,6 +96,10 @@ export async function readOldStacks(
       for (let reader = readerOf(rows.subarray(start + 8, end)), isRoot = true; reader.hasMore; isRoot = false) {
         const functionNumber = reader.varint();
         const line = reader.varint();
+        if (functionNumber > names.count) {
+          found.stack = NO_STACK;
+          break;
+        }
         const kind = line === 0 ? names.kindOf(functionNumber) : undefined;
         if (kind === POOL_TAG.kind && isRoot && reader.hasMore) found.pool = functionNumber;
         else if (kind === CLASS_TAG.kind && !reader.hasMore && found.stack !== NO_STACK) found.class = functionNumber;

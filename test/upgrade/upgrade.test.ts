@@ -3,9 +3,13 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
 import { packagePath } from '../../runtime/package.ts';
+import { expire } from '../../services/worker/expire.ts';
 import { connect } from '../../store/database.ts';
 import { Converter } from '../../store/format1/convert.ts';
 import { migrate } from '../../store/migrate.ts';
+import { SampleReader } from '../../store/read/sample-reader.ts';
+import { listServices } from '../../store/services.ts';
+import { listWindows } from '../../store/windows.ts';
 import { deliver } from '../fleet/host.ts';
 import { PERIOD_NS, windowOf } from '../fleet/windows.ts';
 import { Postgres, postgresProgram } from '../support/postgres.ts';
@@ -60,7 +64,15 @@ test('format 1 takes no more, and new windows are stored while answers say what 
   const databaseUrl = await restoredDatabase(fixture, postgres);
   const sql = connect({ url: databaseUrl }, 2);
   onTestFinished(() => sql.end());
-  await migrate(sql, packagePath('migrations'));
+  // As a released worker that is between two statements.
+  const [migrating] = await sql.begin(async (worker) => {
+    await worker`update summary_progress set revision = revision`;
+    const started = migrate(sql, packagePath('migrations'));
+    await expect.poll(() => worker`select from pg_locks where not granted`).toHaveLength(1);
+    await worker`delete from summaries where false`;
+    return [{ started }];
+  });
+  await migrating.started;
   for (const table of ['stacks', 'windows', 'functions'])
     await expect(sql`select from ${sql(table)}`).rejects.toThrow('does not exist');
 
@@ -86,4 +98,28 @@ test('format 1 takes no more, and new windows are stored while answers say what 
   );
   for (const [question, answer] of ofHistory) expect([await ask(query, question)]).toMatchObject([answer]);
   await Promise.all([ingest, query].map((server) => server.stop()));
+});
+
+test('a storage limit waits for the conversion, and windows whose names a failover lost keep their weight', async () => {
+  const [fixture] = readFixtures();
+  const sql = connect({ url: await restoredDatabase(fixture, postgres) }, 2);
+  onTestFinished(() => sql.end());
+  await sql`delete from functions where number > 2`;
+  await sql`update services set function_count = least(function_count, 2)`;
+  const [{ weight }] = await sql`select sum(weight) as weight from windows`;
+  await migrate(sql, packagePath('migrations'));
+
+  const converter = new Converter(sql);
+  while ((await listServices(sql)).every(({ unconvertedSerial }) => unconvertedSerial > 0)) await converter.step();
+  await sql`update summary_progress set hours_until_ms = ${fixture.nowMs + 2 * DAY_MS}`;
+  expect(await expire(sql, fixture.nowMs + 2 * DAY_MS, 1)).toMatch(/^The database is larger.*being converted/);
+
+  await converter.run(() => false);
+  const reader = new SampleReader(sql, 1 << 20);
+  let total = 0;
+  for (const { id, lastSerial } of await listServices(sql)) {
+    const tree = await reader.tree(id, await listWindows(sql, { serviceId: id, throughSerial: lastSerial }, 1e6));
+    for (const [, own] of tree.stacks()) total += own;
+  }
+  expect(total).toBe(weight);
 });
