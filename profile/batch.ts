@@ -64,6 +64,11 @@ export interface Batch {
   wantsAllNumbered?: boolean;
 }
 
+/** Its nodes and entries, which the work of storing it follows. */
+export function itemsOf({ stacks, windows }: Batch): number {
+  return windows.reduce((items, window) => items + window.stacks.length, stacks.size);
+}
+
 /** The stacks that a batch brings, as a prefix tree. Each node is a frame, and comes after its parent. */
 export class BatchStacks {
   readonly functions: FunctionInfo[] = [];
@@ -87,7 +92,8 @@ export class BatchStacks {
 
   /** Adds whole stacks, with each shared prefix once. */
   addTable({ functions, stacks }: StackTable): Int32Array {
-    const [firstFunction, firstNode] = [this.functions.length, this.size];
+    const firstFunction = this.functions.length;
+    const firstNode = this.size;
     for (const info of functions) this.functions.push(info);
     const frames = new PairTable();
     const nodes = new PairTable();

@@ -10,18 +10,21 @@ import type { Numbering } from '../../store/write/service-state.ts';
 import { check, readStacks } from './read-stacks.ts';
 import type { ReceivedWindow } from './read-window.ts';
 
-/** Pairs of a pool and a class that are remembered for one dictionary. */
-const MAX_TAGS = 50_000;
+/** Of the pairs of a pool and a class that are remembered for one dictionary: about 20,000 real ones. */
+const MAX_TAG_SET_BYTES = 8 << 20;
 const LIFTED_TAGS = [POOL_TAG, CLASS_TAG];
+
+/** The values of `LIFTED_TAGS`. */
+type TagSet = (string | undefined)[];
 
 /** What the ids that senders have used stand for in one numbering. A miss only costs a resend. */
 class KnownIds {
   private static readonly all = new WeakMap<Numbering, KnownIds>();
   /** Of the cache: from a stack's id to its number, and to its place among `tagSets`. */
   readonly scopes: Record<'stacks' | 'tags', number>;
-  /** The values of `LIFTED_TAGS`. */
-  readonly tagSets: (string | undefined)[][] = [];
-  readonly placesOfTagSets = new Map<string, number>();
+  readonly tagSets: TagSet[] = [];
+  private readonly placesOfTagSets = new Map<string, number>();
+  private tagSetBytes = 0;
 
   private constructor(cache: NumberCache) {
     this.scopes = { stacks: cache.newScope(), tags: cache.newScope() };
@@ -32,13 +35,23 @@ class KnownIds {
     KnownIds.all.set(numbering, known);
     return known;
   }
+
+  /** From 1, or nothing if it is new and there is no room. */
+  placeOf(tagSet: TagSet): number | undefined {
+    const key = JSON.stringify(tagSet);
+    if (!this.placesOfTagSets.has(key) && this.tagSetBytes < MAX_TAG_SET_BYTES) {
+      this.placesOfTagSets.set(key, this.tagSets.push(tagSet));
+      this.tagSetBytes += 200 + 4 * key.length;
+    }
+    return this.placesOfTagSets.get(key);
+  }
 }
 
 /** Finds the stacks of a window that names them by id: in the cache, or among those that its daemon then sends. */
 export class StacksById {
   /** The positions whose stacks are still needed. */
   readonly missing = new Set<number>();
-  private readonly tagSets: (string | undefined)[][] = [];
+  private readonly tagSets: TagSet[] = [];
   private readonly supplied: number[] = [];
 
   constructor(
@@ -50,7 +63,8 @@ export class StacksById {
     const known = numbering && KnownIds.of(numbering, cache);
     batch.numbering ??= numbering?.id;
     for (let position = 0; position < ids.length / 2; position++) {
-      const [low, high] = [ids[2 * position], ids[2 * position + 1]];
+      const low = ids[2 * position];
+      const high = ids[2 * position + 1];
       const stack = known ? cache.get(known.scopes.stacks, low, high) : 0;
       const tagSet = known && stack > 0 ? known.tagSets[cache.get(known.scopes.tags, low, high) - 1] : undefined;
       if (tagSet) {
@@ -104,16 +118,13 @@ export class StacksById {
   learn({ numbering, stacks }: Numbers): void {
     const { cache } = this;
     const { batch, ids } = this.received;
-    const { scopes, tagSets, placesOfTagSets } = KnownIds.of(numbering, cache);
+    const known = KnownIds.of(numbering, cache);
     for (const position of this.supplied) {
       const stack = stacks[~batch.windows[0].stacks[position]];
-      const key = JSON.stringify(this.tagSets[position]);
-      if (!placesOfTagSets.has(key) && tagSets.length < MAX_TAGS)
-        placesOfTagSets.set(key, tagSets.push(this.tagSets[position]));
-      const place = placesOfTagSets.get(key);
-      if (!stack || !place) continue;
-      cache.set(scopes.stacks, ids[2 * position], ids[2 * position + 1], stack);
-      cache.set(scopes.tags, ids[2 * position], ids[2 * position + 1], place);
+      const place = stack && known.placeOf(this.tagSets[position]);
+      if (!place) continue;
+      cache.set(known.scopes.stacks, ids[2 * position], ids[2 * position + 1], stack);
+      cache.set(known.scopes.tags, ids[2 * position], ids[2 * position + 1], place);
     }
   }
 }

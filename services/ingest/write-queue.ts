@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Batch } from '../../profile/batch.ts';
+import { type Batch, itemsOf } from '../../profile/batch.ts';
 import { UserError } from '../../profile/errors.ts';
+import { chunksOf } from '../../profile/lists.ts';
 import { traced } from '../../runtime/telemetry.ts';
 import type { WindowWriter, WriteResult } from '../../store/write/window-writer.ts';
 
@@ -38,10 +39,8 @@ function isOverdue({ windows: [{ startMs, durationMs }] }: Batch): boolean {
 
 function takeCommit(waiting: Waiting[]): Waiting[] {
   let count = 0;
-  for (let items = 0; count < Math.min(waiting.length, MAX_COMMIT_WINDOWS) && items < MAX_COMMIT_ITEMS; count++) {
-    const { stacks, windows } = waiting[count].batch;
-    items += stacks.size + windows[0].stacks.length;
-  }
+  for (let items = 0; count < Math.min(waiting.length, MAX_COMMIT_WINDOWS) && items < MAX_COMMIT_ITEMS; count++)
+    items += itemsOf(waiting[count].batch);
   return waiting.splice(0, count);
 }
 
@@ -67,13 +66,11 @@ export class WriteQueue {
       const taken = takeCommit(waiting);
       const jvms = new Set(taken.map(({ batch }) => batch.windows[0].labels.instance)).size;
       // Stacks come by id only until their sender has numbers, which this commit will give it.
-      const isCold = taken.some(({ batch }) => batch.numbering === undefined);
+      const isCold = taken.some(({ batch }) => batch.numbering === undefined && batch.stacks.size > 0);
+      const pauseMs = waiting.length > 0 || isCold ? 0 : Math.min(MAX_SPACING_MS, jvms * SPACING_MS_A_JVM);
       const pause = new Promise<void>((resolve) => {
         queue.hurry = resolve;
-        setTimeout(
-          resolve,
-          waiting.length > 0 || isCold ? 0 : Math.min(MAX_SPACING_MS, jvms * SPACING_MS_A_JVM),
-        ).unref();
+        setTimeout(resolve, pauseMs).unref();
       });
       await this.commit(service, taken);
       await pause;
@@ -90,8 +87,8 @@ export class WriteQueue {
       for (const [index, { resolve }] of taken.entries()) resolve(results[index]);
     } catch (error) {
       // One window that can never be stored must not take the others with it.
-      if (isFinal(error) && taken.length > 1) for (const one of taken) await this.commit(service, [one]);
-      else for (const { reject } of taken) reject(error);
+      if (!isFinal(error) || taken.length === 1) for (const { reject } of taken) reject(error);
+      else for (const half of chunksOf(taken, Math.ceil(taken.length / 2))) await this.commit(service, half);
     }
   }
 }
