@@ -5,14 +5,14 @@ import { encodeEntries } from '../codecs/entries.ts';
 import { diskFull, opaqueId, type Queries, type Sql, StaleError } from '../database.ts';
 import { oldestDayFor } from '../days.ts';
 import { lockService, type Service } from '../services.ts';
-import { Commit, type PackedWindow } from '../write/commit.ts';
+import { allowTimeToPack, Commit, type PackedWindow } from '../write/commit.ts';
 import type { ServiceState } from '../write/service-state.ts';
 import { WindowWriter } from '../write/window-writer.ts';
 import { convertLosses } from './losses.ts';
 import { type OldWindow, readOldStacks, readOldWindows, tagsOf } from './read.ts';
 
 const CACHE_BYTES = 64 << 20;
-/** After a failover, format 1 could hold windows whose stacks were lost. They keep their weight. */
+/** After a failover, format 1 could hold windows whose stacks or names were lost. They keep their weight. */
 const UNKNOWN_STACK = marker('[lost stack]');
 const NO_QUOTAS = { series: Infinity, stacks: Infinity, functions: Infinity };
 
@@ -24,6 +24,7 @@ async function addDay(
 ): Promise<void> {
   const [{ day }] = windows;
   const { tree, byNumber } = await readOldStacks(sql, service.id, windows, names);
+  await allowTimeToPack(sql, tree.size + byNumber.size);
   const dictionary = commit.dictionaryOf(day);
   // Format 1 counted these against the day's quota already.
   const { stacks: counted } = dictionary.usage;

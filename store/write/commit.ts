@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import type { Batch, Receipt, Window } from '../../profile/batch.ts';
+import type { Batch, Loss, Receipt, Window } from '../../profile/batch.ts';
 import { ByteWriter } from '../../profile/bytes.ts';
 import { canonicalLabels } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
@@ -13,12 +13,14 @@ import { isShort } from '../read/window-times.ts';
 import type { Service } from '../services.ts';
 import { MAX_SEGMENT_WINDOWS, SEGMENT_SPAN_MS } from '../windows.ts';
 import { NewNames } from './new-names.ts';
-import { DictionaryWriter, type Numbers, type SeenOnce } from './new-stacks.ts';
+import { DictionaryWriter, type NumberedStacks, type Numbers, type SeenOnce } from './new-stacks.ts';
 import { identityOf, type KnownSeries, resolveSeries, type SeriesRef, type WantedSeries } from './series-writer.ts';
 import type { Numbering, ServiceState } from './service-state.ts';
 
 /** A row's header, keys and index entries, for the estimate of a service's size. */
 const ROW_OVERHEAD_BYTES = 300;
+/** Nodes and entries that even a very busy machine packs in a millisecond. */
+const ITEMS_A_MS = 50;
 
 /** What one service may add in one day. */
 export interface Quotas {
@@ -56,6 +58,15 @@ export interface PackedWindow extends ListedWindow {
 
 /** Where a blob lies among all of a commit's, as `substr` takes it. */
 type BlobPlace = [start: number, length: number];
+
+/** Packing sends no statement, and Postgres ends a transaction that idles. This raises its limit, if it has one. */
+export async function allowTimeToPack(sql: Queries, items: number): Promise<void> {
+  const extraMs = Math.ceil(items / ITEMS_A_MS);
+  if (extraMs < 5000) return;
+  await sql`
+    select set_config(name, (setting::int + ${extraMs}::int)::text, true) from pg_settings
+    where name = 'idle_in_transaction_session_timeout' and setting <> '0'`;
+}
 
 /** The changes that one commit makes to one service. Nothing of it is cached before `apply`. */
 export class Commit {
@@ -134,13 +145,10 @@ export class Commit {
       for (const receipt of batch.receipts) this.addReceipt(receipt, first.startMs);
       if (batch.loss) this.addLoss(first, batch.loss);
       if (batch.loss?.isAlone) continue;
+      const isAllNumbered = !!batch.wantsAllNumbered || placed.length > 1;
       for (const [day, ofDay] of groupBy(placed, (place) => place.day)) {
         const windows = ofDay.map(({ window }) => window);
-        const numbered = this.dictionaryOf(day).number(
-          batch.stacks,
-          windows,
-          !!batch.wantsAllNumbered || placed.length > 1,
-        );
+        const numbered = this.dictionaryOf(day).number(batch.stacks, windows, isAllNumbered);
         const packed = byDay.get(day) ?? [];
         for (const place of ofDay) packed.push(this.pack(place, numbered));
         byDay.set(day, packed);
@@ -149,11 +157,9 @@ export class Commit {
     }
     for (const [day, packed] of byDay) {
       // So that a segment holds few groups, and a query of one type passes over the others.
-      packed.sort((a, b) => a.groupId - b.groupId);
-      const spanMs =
-        Math.max(...packed.map(({ startMs }) => startMs)) - Math.min(...packed.map(({ startMs }) => startMs));
-      if (spanMs >= SEGMENT_SPAN_MS)
-        packed.sort((a, b) => floorTo(a.startMs, MINUTE_MS) - floorTo(b.startMs, MINUTE_MS));
+      const firstMs = packed.reduce((earliest, { startMs }) => Math.min(earliest, startMs), Infinity);
+      const spanOf = ({ startMs }: PackedWindow): number => floorTo(startMs - firstMs, SEGMENT_SPAN_MS);
+      packed.sort((a, b) => spanOf(a) - spanOf(b) || a.groupId - b.groupId);
       this.addSegments(day, packed, this.service.lastSerial + 1);
       this.service.lastSerial += packed.length;
     }
@@ -255,7 +261,7 @@ export class Commit {
     this.state.service = this.service;
   }
 
-  private pack(place: Placed, numbered: ReturnType<DictionaryWriter['number']>): PackedWindow {
+  private pack(place: Placed, numbered: NumberedStacks): PackedWindow {
     const { window, startMs, day } = place;
     const { durationMs, failedSamples } = window;
     const { id: seriesId, groupId, isOverflow } = this.series.get(place) as SeriesRef;
@@ -268,8 +274,8 @@ export class Commit {
     if (startMs !== window.startMs) causes.set('moved', samples);
     dictionary.usage.overQuotaWindows += Number(place.isOverQuota);
     dictionary.usage.movedWindows += Number(causes.has('moved'));
-    for (const [cause, count] of causes)
-      this.addLoss(place, { runId: new Uint8Array(), sequence: Math.floor(startMs / HOUR_MS), cause, samples: count });
+    const ofHour = { runId: new Uint8Array(), sequence: Math.floor(startMs / HOUR_MS), isAlone: false };
+    for (const [cause, count] of causes) this.addLoss(place, { ...ofHour, cause, samples: count });
     const entries = encodeEntries(content);
     const weight = sum(window.weights);
     return { seriesId, groupId, startMs, durationMs, samples, failedSamples, weight, bytes: entries.length, entries };
@@ -283,9 +289,8 @@ export class Commit {
   }
 
   /** The loss of a window that is stored lies where that starts, so that they are always in the same answers. */
-  private addLoss(place: Placed, loss: Omit<NonNullable<Batch['loss']>, 'isAlone'> & { isAlone?: boolean }): void {
+  private addLoss(place: Placed, { cause, runId, sequence, samples, isAlone }: Loss): void {
     const { id, groupId } = this.series.get(place) as SeriesRef;
-    const { cause, runId, sequence, samples, isAlone } = loss;
     this.losses.push({
       series_id: id,
       group_id: groupId,

@@ -1,12 +1,13 @@
 import { LRUCache } from 'lru-cache';
-import type { Batch, Receipt } from '../../profile/batch.ts';
+import { type Batch, itemsOf, type Receipt } from '../../profile/batch.ts';
+import { sum } from '../../profile/model.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
 import { codeOf, diskFull, type Queries, type Sql, StaleError } from '../database.ts';
 import { serviceDay, utcDay } from '../days.ts';
 import { ensurePartitions } from '../partitions.ts';
 import { findReceipts } from '../receipts.ts';
 import { ensureService, lockService, type Service } from '../services.ts';
-import { Commit, type Placed, type PlacedBatch, type Quotas, type WriterCaches } from './commit.ts';
+import { allowTimeToPack, Commit, type Placed, type PlacedBatch, type Quotas, type WriterCaches } from './commit.ts';
 import { type Numbers, SeenOnce } from './new-stacks.ts';
 import { NumberCache } from './number-cache.ts';
 import { type Numbering, ServiceState } from './service-state.ts';
@@ -200,6 +201,7 @@ export class WindowWriter {
           if (fresh.length === 0) continue;
           const commit = new Commit(state, this.caches);
           await commit.findSeries(fresh, sql);
+          await allowTimeToPack(sql, sum(fresh.map(({ batch }) => itemsOf(batch))));
           commit.add(fresh);
           if (!(await commit.send(sql))) throw diskFull();
           commits.push(commit);

@@ -128,3 +128,12 @@ test('an entry holds an endpoint and a span, and only the endpoint becomes a nam
   ]);
   expect([names.count, await stored('tagged')]).toEqual([3, { idle: 1, cart: 2 }]);
 });
+
+test('a transaction may idle for longer while it packs a large batch', async () => {
+  await sql`alter table segments add idle_limit interval default current_setting('idle_in_transaction_session_timeout')::interval`;
+  for (const count of [10, 200_000]) await new WindowWriter(sql, NO_QUOTAS, 1 << 20).write('large', [wideBatch(count)]);
+  const limits = await sql`
+    select extract(epoch from idle_limit) as seconds from segments join services on id = service_id
+    where name = 'large' order by serial`;
+  expect(limits).toEqual([{ seconds: 15 }, { seconds: 23 }]);
+});
