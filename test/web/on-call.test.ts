@@ -114,6 +114,14 @@ test('a graph gives its samples, and warns when they are few', async () => {
   await settled(page);
   expect(await page.locator('.warning').count()).toBe(1);
   expect(await page.getByLabel('Warnings above apply here too').count()).toBe(2);
+
+  // A figure's panel is too small for a warning, so it stands above the panels.
+  const panel = { id: 'a', kind: 'figure', title: 'Rare', query: 'cpu{service_name="rare"}', x: 0, y: 0, w: 2, h: 3 };
+  const dashboard = { formatVersion: 1, title: 'Rare', ...RANGE, variables: [], panels: [panel] };
+  const saved = await site.open(`/dashboards/${(await site.api('POST', 'dashboards', dashboard)).body.id}`);
+  await card(saved, 'Rare').getByLabel('Warnings above apply here too').waitFor();
+  await shows(saved.locator('.warning'), /7 samples/);
+  expect(await card(saved, 'Rare').locator('.warning').count()).toBe(0);
 });
 
 test('a small pool or function does not claim the samples of its whole service', async () => {

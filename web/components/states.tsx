@@ -1,6 +1,6 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import { CircleAlert, TriangleAlert } from 'lucide-react';
-import { type ReactNode, useLayoutEffect, useRef, useSyncExternalStore } from 'react';
+import { type ReactNode, type RefObject, useLayoutEffect, useRef, useSyncExternalStore } from 'react';
 import type { Basis } from '../../services/query/api/common.ts';
 import { formatCount, formatRange, plural } from '../lib/format.ts';
 import { withLocalTimes } from '../lib/typed-values.ts';
@@ -112,6 +112,15 @@ export function WarningsOnce({
   );
 }
 
+/** Spells out the warnings of the graphs in `holder`, whose fixed heights would cut them. It goes above them. */
+export function WarningsOf({ holder }: { holder: RefObject<Element | null> }): ReactNode {
+  const warnings = useSyncExternalStore(subscribeToFooters, () => {
+    const inside = [...warningsByFooter].flatMap(([footer, texts]) => (holder.current?.contains(footer) ? texts : []));
+    return JSON.stringify([...new Set(inside)]);
+  });
+  return <WarningsOnce warnings={JSON.parse(warnings)} />;
+}
+
 /** With fewer, the order of a function's lines or callers is mostly chance. */
 const FEW_SAMPLES = 100;
 
@@ -138,17 +147,17 @@ export function Trust({ basis, share = 1, children }: TrustProps): ReactNode {
           <span className="basis" title={isSampled ? detail : 'Probes see every call.'}>
             {isSampled && share < 1 && `About ${formatCount(shown)} of `}
             {isSampled ? plural(samples, 'sample') : 'Counted, not sampled'} · {formatRange(basis)}
+            {repeated.length > 0 && (
+              <span
+                className="repeated"
+                role="img"
+                aria-label="Warnings above apply here too"
+                title={repeated.join('\n')}
+              >
+                <TriangleAlert />
+              </span>
+            )}
           </span>
-          {repeated.length > 0 && (
-            <span
-              className="repeated"
-              role="img"
-              aria-label="Warnings above apply here too"
-              title={repeated.join('\n')}
-            >
-              <TriangleAlert />
-            </span>
-          )}
         </div>
       )}
     </WarningsOnce>

@@ -82,7 +82,7 @@ export function Table<Row>({ columns, rows, keyOf, sort, onSort, isCurrent, isLa
           {rows.slice(0, limit).map((row) => (
             <tr key={keyOf(row)} aria-current={isCurrent?.(row) || undefined}>
               {columns.map((column) => (
-                <td key={column.title} className={classOf(column)}>
+                <td key={column.title} className={classOf(column)} data-title={column.title}>
                   {column.cell(row)}
                 </td>
               ))}

@@ -6,6 +6,7 @@ import { Card } from '../components/card.tsx';
 import { IconButton } from '../components/controls.tsx';
 import { SINGLE_CLICKS } from '../components/dialog.tsx';
 import { Link } from '../components/link.tsx';
+import { WarningsOf } from '../components/states.tsx';
 import { useSize } from '../lib/hooks.ts';
 import { selectionLink, useSelection } from '../lib/selection.ts';
 import { COLUMNS } from './layout.ts';
@@ -54,8 +55,8 @@ export function PanelGrid({ panels, variables, editing }: PanelGridProps): React
           to="/explore"
           changes={changes}
           className="button icon quiet on-hover"
-          aria-label="Open in Explore"
-          title="Open in Explore"
+          aria-label="Open on the service's page"
+          title="Open on the service's page"
         >
           <Flame />
         </Link>
@@ -81,26 +82,29 @@ export function PanelGrid({ panels, variables, editing }: PanelGridProps): React
   }
 
   return (
-    <div ref={holder} className={editing ? 'panels editing' : 'panels'}>
-      {width > 0 && (
-        <GridLayout
-          width={width}
-          gridConfig={GRID}
-          layout={layoutOf(panels, isStacked)}
-          dragConfig={{ enabled: isMovable, handle: '.card > header', cancel: 'button' }}
-          resizeConfig={{ enabled: isMovable }}
-          onDragStop={place}
-          onResizeStop={place}
-        >
-          {panels.map((panel) => (
-            <div key={panel.id}>
-              <Card title={panel.title} actions={actionsOf(panel)} className={`panel-${panel.kind}`}>
-                <PanelContent panel={panel} variables={variables} />
-              </Card>
-            </div>
-          ))}
-        </GridLayout>
-      )}
-    </div>
+    <>
+      <WarningsOf holder={holder} />
+      <div ref={holder} className={editing ? 'panels editing' : 'panels'}>
+        {width > 0 && (
+          <GridLayout
+            width={width}
+            gridConfig={GRID}
+            layout={layoutOf(panels, isStacked)}
+            dragConfig={{ enabled: isMovable, handle: '.card > header', cancel: 'button' }}
+            resizeConfig={{ enabled: isMovable }}
+            onDragStop={place}
+            onResizeStop={place}
+          >
+            {panels.map((panel) => (
+              <div key={panel.id}>
+                <Card title={panel.title} actions={actionsOf(panel)} className={`panel-${panel.kind}`}>
+                  <PanelContent panel={panel} variables={variables} />
+                </Card>
+              </div>
+            ))}
+          </GridLayout>
+        )}
+      </div>
+    </>
   );
 }

@@ -1,4 +1,5 @@
-import type { DiffAnswer } from '../../services/query/api/diff.ts';
+import { isFinding } from '../../profile/compare/model.ts';
+import type { DiffAnswer, DiffRow } from '../../services/query/api/diff.ts';
 import { type FlameTree, NO_NODE } from './tree.ts';
 
 export type Direction = 'more' | 'less';
@@ -8,6 +9,14 @@ export type Shade = `${'found' | 'related' | 'unjudged'}-${Direction}` | 'noise'
 /** A path's share must change by this much of itself to show. */
 const LEAST_GROWTH = 0.1;
 const LEAST_FINDING_SHARE = 0.15;
+
+/** The finding that a comparison's headline names. */
+export function leadingFinding({
+  culprits,
+  functions,
+}: Pick<DiffAnswer, 'functions' | 'culprits'>): DiffRow | undefined {
+  return culprits[0] ?? functions.find(isFinding);
+}
 
 /** Each node's weight on the same path in `other`: 0 if it has none there, NaN if that detail was not sent. */
 function weightsIn(tree: FlameTree, other: FlameTree): Float64Array {
@@ -50,9 +59,12 @@ export class Differences {
     return { baseShare, share, change: share / this.answer.scale - baseShare };
   }
 
+  /** The widest frame of the headline's function or, if that is not drawn, of any finding. */
   widestFinding(): number | undefined {
     const found = [...this.shades.keys()].filter((node) => this.shades[node].startsWith('found'));
-    return found.length > 0 ? this.tree.widest(found) : undefined;
+    const name = leadingFinding(this.answer)?.name;
+    const named = found.filter((node) => this.tree.name(node) === name);
+    return found.length > 0 ? this.tree.widest(named.length > 0 ? named : found) : undefined;
   }
 
   /** The outermost frame in whose zoom the widest finding is no sliver, as it is among a wall graph's idle threads. */

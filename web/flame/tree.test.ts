@@ -67,6 +67,14 @@ test('a comparison opens zoomed only if its finding would be a sliver', () => {
   expect([50, 5000].map(openingFrame)).toEqual([0, 2]);
 });
 
+test("a comparison opens on its headline's function, though another finding is wider", () => {
+  const graph = (work) =>
+    treeOf(`total 0 ${100 + 3 * work}\n rest 100 100\n wide ${2 * work} ${2 * work}\n cause ${work} ${work}`);
+  const [wide, cause] = ['wide', 'cause'].map((name) => ({ name, verdict: 'more' }));
+  const answer = { method: 'jvms', scale: 1, culprits: [cause], functions: [wide, cause] };
+  expect(new Differences(graph(5), graph(1), false, answer).widestFinding()).toBe(3);
+});
+
 test('arrow keys go to the caller, the widest callee and neighbours under other callers', () => {
   const moves = [
     [2, 'ArrowUp'],

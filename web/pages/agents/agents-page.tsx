@@ -48,14 +48,18 @@ export function AgentsPage(): ReactNode {
         {(answer) => (
           <div className="page-rows">
             {answer.attachRefusals.length > 0 && <AttachRefusals answer={answer} />}
-            <Card title="JVMs" note={countText(answer.jvms.length, answer.jvmCount)} className="roomy capped">
+            <Card title="JVMs" note={countText(answer.jvms.length, answer.jvmCount)} className="roomy capped stacked">
               {answer.jvms.length > 0 ? (
                 <JvmTable answer={answer} />
               ) : (
                 <Empty title={isFiltered ? 'No JVM matches' : 'No JVMs'}>{advice}</Empty>
               )}
             </Card>
-            <Card title="Hosts" note={countText(answer.hosts.length, answer.hostCount)} className="roomy capped">
+            <Card
+              title="Hosts"
+              note={countText(answer.hosts.length, answer.hostCount)}
+              className="roomy capped stacked"
+            >
               {answer.hosts.length > 0 ? (
                 <HostTable answer={answer} />
               ) : (

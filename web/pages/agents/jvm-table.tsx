@@ -65,7 +65,7 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
     {
       title: 'Mode',
       isOptional: true,
-      width: 150,
+      width: 184,
       cell: (jvm) => (
         <Pair
           note={[jvm.javaVersion && `Java ${jvm.javaVersion}`, jvm.agentVersion && `agent ${jvm.agentVersion}`]
@@ -87,7 +87,7 @@ export function JvmTable({ answer: { jvms, nowMs } }: { answer: AgentsAnswer }):
         </Pair>
       ),
     },
-    { title: 'Samples', isOptional: true, width: 96, isNumeric: true, cell: ({ samples }) => formatCount(samples) },
+    { title: 'Samples', isOptional: true, width: 84, isNumeric: true, cell: ({ samples }) => formatCount(samples) },
     {
       title: 'Failed',
       isOptional: true,

@@ -1,5 +1,4 @@
 import type { ReactNode } from 'react';
-import { isFinding } from '../../../profile/compare/model.ts';
 import {
   eachOf,
   formatChange,
@@ -12,12 +11,14 @@ import type { DiffAnswer, DiffSide } from '../../../services/query/api/diff.ts';
 import { Figure } from '../../components/card.tsx';
 import { FunctionName } from '../../components/cells.tsx';
 import { WarningsOnce } from '../../components/states.tsx';
+import { leadingFinding } from '../../flame/differences.ts';
 import { formatRange, formatWeight, plural } from '../../lib/format.ts';
 import { withLocalTimes } from '../../lib/typed-values.ts';
 import { VerdictBadge } from './change-table.tsx';
+import { averageRateOf, distinctWarnings } from './sides.ts';
 
 function Headline({ answer }: { answer: DiffAnswer }): ReactNode {
-  const first = answer.culprits[0] ?? answer.functions.find(isFinding);
+  const first = leadingFinding(answer);
   if (answer.method === 'none') return <strong>Cannot tell</strong>;
   if (!first) {
     const isOpen = answer.functions.some(({ verdict }) => verdict === 'unknown');
@@ -36,8 +37,7 @@ function Headline({ answer }: { answer: DiffAnswer }): ReactNode {
 }
 
 function SideFigure({ label, side, answer }: { label: string; side: DiffSide; answer: DiffAnswer }): ReactNode {
-  const inAll =
-    answer.per === 'second' ? `${formatRate((1000 * side.total) / (side.toMs - side.fromMs), answer)} in all` : '';
+  const inAll = answer.per === 'second' ? `${formatRate(averageRateOf(side), answer)} in all` : '';
   const perRequest = side.perRequest ? `${formatWeight(side.perRequest, answer.unit)} a request` : '';
   const note = (
     <>
@@ -82,7 +82,7 @@ export function Summary({ answer }: { answer: DiffAnswer }): ReactNode {
           note={totalNote}
         />
       </div>
-      <WarningsOnce warnings={answer.warnings} />
+      <WarningsOnce warnings={distinctWarnings(answer)} />
     </>
   );
 }

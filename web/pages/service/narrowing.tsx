@@ -115,6 +115,7 @@ export function NarrowingChips({ selection }: { selection: Selection }): ReactNo
       {focus && chip('Focus', 'focus', splitName(focus, 'unknown').short)}
       {hide && chip('Hidden', 'hide', hide)}
       {own && chip('Charged to', 'own', ownPackages ?? 'own code, as guessed')}
+      {own && !ownPackages && <span className="note">If the guess is wrong, name your packages under Narrow.</span>}
       {(pool || focus) && (
         <Segmented
           label="Shares"
