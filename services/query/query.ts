@@ -1,6 +1,6 @@
 import compress from '@fastify/compress';
 import type { FastifyReply, FastifyRequest, RouteOptions, RouteShorthandOptions } from 'fastify';
-import { type TObject, Type } from 'typebox';
+import { type TObject, type TSchema, Type } from 'typebox';
 import { quote, UserError } from '../../profile/errors.ts';
 import type { Keyring } from '../../runtime/access/keyring.ts';
 import { drainRefusedBodies, sendConnectErrors } from '../../runtime/foreign-routes.ts';
@@ -25,6 +25,13 @@ function strictJson(schema: TObject): Pick<RouteShorthandOptions, 'onRequest' | 
   };
 }
 
+/** Views hand their parameters on whole, so one that the route does not declare would act without being checked. */
+function declared(schema: TSchema | undefined, given: unknown): unknown {
+  if (!schema) return given;
+  const { properties } = schema as TObject;
+  return Object.fromEntries(Object.entries(given as object).filter(([name]) => Object.hasOwn(properties, name)));
+}
+
 function schemaOf({ summary, query, params, body, answer, file, status }: Route): RouteOptions['schema'] {
   const response = status === 204 ? Type.Null() : (answer ?? file);
   return {
@@ -45,7 +52,9 @@ export async function addQueryRoutes(app: Api, sql: Sql, keyring: Keyring, setti
   function add(scope: Api, route: Route): void {
     const { method, access, status, isStrict, options } = route;
     async function handler(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
-      const { query, params, body, grant } = request;
+      const { params, grant } = request;
+      const query = declared(route.query, request.query);
+      const body = declared(route.view && route.body, request.body);
       const view = (input: unknown): Promise<unknown> => views.run(route, input, reply);
       const answer = await route.handle({ query, params, body, grant, request, reply, sql, keyring, view });
       return status ? reply.code(status).send(status === 204 ? null : answer) : answer;
