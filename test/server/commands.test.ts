@@ -3,7 +3,9 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { callApi, sendJson } from '../../cli/api-client.ts';
+import { LOSS_CAUSES } from '../../profile/loss-causes.ts';
 import { packagePath } from '../../runtime/package.ts';
+import { connect } from '../../store/database.ts';
 import { fleetflame, freePort, Process, temporaryFolder } from '../support/process.ts';
 import { type Server, startOnPostgres } from '../support/server.ts';
 
@@ -66,6 +68,36 @@ test('top, diff and export narrow and group alike', async () => {
   expect(exported.stdout).toBe('com.shop.Cart.add 5\n');
   const csv = await (await server.fetch('export?query=lock&format=csv&by=pool')).text();
   expect(csv).toMatch(/^pool,.*\r\nweb,thread,9,.*\r\njobs,thread,8,/);
+});
+
+test("a parameter that is not a route's own narrows nothing", async () => {
+  await server.import('main;work 3\nmain;rest 1', { service: 'whole', type: 'wait' });
+  for (const route of ['functions', 'services', 'code'])
+    expect((await server.get(route, { query: 'wait', function: 'work' })).total, route).toBe(4);
+  expect((await server.fetch('source?hide=a&hide=b')).status).toBe(200);
+});
+
+test('an export arrives though its warnings are more than a header holds, and says how many are left out', async () => {
+  for (const team of ['a', 'b', 'c'])
+    await server.import('main 1', { service: `lossy-${team.repeat(100)}`, type: 'block_delay', at: 'now-5m' });
+  const sql = connect({ url: server.options.databaseUrl }, 1);
+  await sql`
+    insert into losses (service_id, series_id, group_id, cause, run_id, sequence, from_ms, to_ms, samples)
+    select service_id, series.id, group_id, cause, int8send(series.id), place, series.first_ms, series.first_ms + 1000, 5
+    from series join services on services.id = service_id,
+      unnest(${Object.keys(LOSS_CAUSES)}::text[]) with ordinality causes(cause, place)
+    where name like 'lossy-%'`;
+  await sql.end();
+  const { warnings } = await server.get('functions', { query: 'block_delay' });
+  const response = await server.fetch('export?query=block_delay');
+  const header = response.headers.get('fleetflame-warnings');
+  const shown = JSON.parse(decodeURIComponent(header));
+  expect(header.length).toBeLessThan(3500);
+  expect(shown).toEqual([
+    ...warnings.slice(0, shown.length - 1),
+    expect.stringContaining(`${warnings.length - shown.length + 1} more`),
+  ]);
+  expect(await response.text()).toBe('main 3\n');
 });
 
 test('an HTML export holds a graph and a table of the same samples, and no name can leave its data', async () => {

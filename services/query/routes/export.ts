@@ -10,6 +10,15 @@ import { route } from './route.ts';
 const ACCEPTS_GZIP = /\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))/i;
 const gzipInTransit = promisify(gzip);
 
+/** By default nginx refuses an answer with over 4 KB of headers, and Node.js one with over 16 KB. */
+const MAX_WARNINGS_BYTES = 3400;
+
+function warningsHeader(warnings: string[], leftOut = 0): string {
+  const rest = `There are ${leftOut} more warnings. "fleetflame top" and /api/v1/functions give all for this selection.`;
+  const header = encodeURIComponent(JSON.stringify(leftOut > 0 ? [...warnings, rest] : warnings));
+  return header.length <= MAX_WARNINGS_BYTES ? header : warningsHeader(warnings.slice(0, -1), leftOut + 1);
+}
+
 export const exportRoute = route({
   method: 'GET',
   path: 'export',
@@ -41,7 +50,7 @@ export const exportRoute = route({
       'fleetflame-to-ms': toMs,
       'fleetflame-total': total,
       'fleetflame-trimmed': trimmed,
-      'fleetflame-warnings': encodeURIComponent(JSON.stringify(warnings)),
+      'fleetflame-warnings': warningsHeader(warnings),
     });
     const file = Buffer.from(body.buffer, body.byteOffset, body.length);
     if (query.format === 'pprof' || !ACCEPTS_GZIP.test(request.headers['accept-encoding'] ?? '')) return file;
