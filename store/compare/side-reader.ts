@@ -198,7 +198,8 @@ async function readWhole(selection: Selection): Promise<Measured & { tree: CallT
 
 /**
  * A small side is read whole, from windows. A large one takes its figures from summaries, and its verdicts from some
- * of its JVMs. Where no summary can answer, those JVMs give the figures too.
+ * of its JVMs. Where no summary can answer, those JVMs give the figures too. Snapshots take theirs from the
+ * selection, which averages them.
  */
 export async function readSide(selection: Selection, census: Census, method: Method): Promise<ReadSide> {
   const { merger } = selection;
@@ -207,7 +208,7 @@ export async function readSide(selection: Selection, census: Census, method: Met
   const isSmall = hasWindows(selection) && unconverted(selection).length === 0 && counts.windows <= BUDGET.windows;
   const isSummarised = selection.services.every(({ series }) => series.length === 0);
   const readsWhole =
-    !isSmall && !isSnapshot(selection.type) && (isFiltered || (isSummarised && merger.grouper.by !== 'line'));
+    isSnapshot(selection.type) || (!isSmall && (isFiltered || (isSummarised && merger.grouper.by !== 'line')));
   const side = await (hasWindows(selection) && (isSmall || !readsWhole)
     ? observeWindows(merger, census, method, BUDGET)
     : observeSome(selection, census, method));

@@ -70,6 +70,11 @@ async function expectAverages() {
     total: 250,
     callees: [{ total: 50 }],
   });
+  const base = 'inuse_space{service_name="replaced"}';
+  expect(await view('diff', 'steady', { base, limit: 9 })).toMatchObject({
+    base: { total: 50 },
+    query: { total: 250 },
+  });
   expect(await view('code', 'steady')).toMatchObject({ total: 250 });
   expect(await view('timeline', 'steady', { function: 'index', points: 1, limit: 9 })).toMatchObject({
     series: [{ total: 50, values: [50] }],
@@ -84,6 +89,8 @@ async function expectAverages() {
 
 async function expectDetail() {
   expect(await table('uneven')).toEqual({ total: 1400, cache: 1000, index: 400, warnings: [] });
+  const { query, functions } = await view('diff', 'uneven', { baseFrom: range.from, limit: 9 });
+  expect([query.total, query.rate, functions[0].share]).toEqual([1400, 880, expect.closeTo(1000 / 1400)]);
   expect(await table('steady', { query: 'inuse_space{service_name="steady",pod="a"}' })).toMatchObject({ total: 200 });
   expect(await table('steady', { to: String(startMs + 5 * MINUTE_MS + 1) })).toMatchObject({ total: 150 });
   expect(await view('lines', 'steady', { name: 'cache' })).toMatchObject({ self: 200, total: 250 });

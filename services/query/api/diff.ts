@@ -35,7 +35,7 @@ const optional = (description: string) => Type.Optional(Type.Number({ descriptio
 
 const DiffSide = Type.Object({
   ...Basis.properties,
-  total: Type.Number({ description: 'Weight, without warm-up.' }),
+  total: Type.Number({ description: 'Weight, without warm-up. For snapshots, their average.' }),
   ...trimmedField,
   warmUpWeight: Type.Number({ description: 'Weight that was left out as warm-up.' }),
   jvms: Type.Number({ description: 'A series with no `instance`, such as that of an import, counts as one.' }),

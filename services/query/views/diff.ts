@@ -4,6 +4,7 @@ import { rateOf, weightOf } from '../../../profile/compare/load.ts';
 import type { Change, Side } from '../../../profile/compare/model.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { sum } from '../../../profile/model.ts';
+import { isSnapshot } from '../../../profile/profile-types.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import { parseDurationMs, parseRange, parseTimeMs } from '../../../profile/time.ts';
 import {
@@ -69,7 +70,9 @@ function sideOf({ selection, census, read }: NamedSide, all: Jvm[], inSeconds: b
   }
   // Requests are taken to be spread evenly over time, so warm-up takes its part of them along.
   const [warmMs, allMs] = [census.jvms, all].map((jvms) => sum(jvms.map(({ durationMs }) => durationMs)));
-  return { ...read, loads: loadsOf(census, read, inSeconds), requests: requests && (requests * warmMs) / allMs };
+  // The total of snapshots is their average, which the JVMs' weights do not add up to.
+  const loads = loadsOf(census, isSnapshot(selection.type) ? { ...read, total: undefined } : read, inSeconds);
+  return { ...read, loads, requests: requests && (requests * warmMs) / allMs };
 }
 
 function describeSide({ census, read, basis }: NamedSide, { loads, requests }: Side): DiffSide {
