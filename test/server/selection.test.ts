@@ -96,6 +96,12 @@ const EXPORT_TOTALS = {
       .map((row) => row.split(','));
     return sum(rows.map((row) => Number(row[header.findIndex((title) => title.startsWith('self'))])));
   },
+  html: (body) => {
+    const { graph, table } = JSON.parse(/id="profile">(.*?)<\/script>/s.exec(Buffer.from(body).toString())[1]);
+    const totals = [graph.total, sum(graph.nodes.self), table.total, sum(table.functions.map(({ self }) => self))];
+    expect(new Set(totals).size).toBe(1);
+    return graph.total;
+  },
   speedscope: (body) => sum(JSON.parse(Buffer.from(body).toString()).profiles.flatMap(({ weights }) => weights)),
   pprof: (body) => sum(fromBinary(ProfileSchema, gunzipSync(body)).sample.map(({ value }) => Number(value.at(-1)))),
 };
