@@ -9,9 +9,10 @@ import {
   TOTAL_ADVICE,
 } from '../profile/compare/wording.ts';
 import { printable, printableJson } from '../profile/printable.ts';
+import { formatTime } from '../profile/time.ts';
 import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../services/query/api/diff.ts';
 import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
-import { formatTime, formatWeight, printWarnings } from './text.ts';
+import { formatWeight, printWarnings } from './text.ts';
 
 export type DiffFlags = Omit<DiffQuery, 'query'> & ApiTarget & { failAbove?: number; json?: true };
 

@@ -2,9 +2,10 @@ import { openAsBlob, statSync } from 'node:fs';
 import { messageOf, UserError } from '../profile/errors.ts';
 import { formatLabel, type Labels } from '../profile/labels.ts';
 import { printable } from '../profile/printable.ts';
+import { formatTime } from '../profile/time.ts';
 import { type ImportAnswer, MAX_IMPORT_BYTES } from '../services/ingest/import-api.ts';
 import { type ApiTarget, callApi } from './api-client.ts';
-import { formatTime, formatWeight } from './text.ts';
+import { formatWeight } from './text.ts';
 import { withProgress } from './upload-progress.ts';
 
 export interface ImportFlags extends ApiTarget {

@@ -3,6 +3,7 @@ import { quote, UserError } from '../profile/errors.ts';
 import { parseServiceName } from '../profile/labels.ts';
 import { printable, printableJson } from '../profile/printable.ts';
 import { describeSettings, EVERY_SERVICE, isStopped, scopeName } from '../profile/rules.ts';
+import { formatTime } from '../profile/time.ts';
 import type {
   LogAnswer,
   Reach,
@@ -14,7 +15,6 @@ import type {
 } from '../services/query/api/rules.ts';
 import { type ApiTarget, callApi, getJson, sendJson } from './api-client.ts';
 import { printColumns } from './columns.ts';
-import { formatTime } from './text.ts';
 
 interface ApiFlags extends ApiTarget {
   json?: true;

@@ -8,10 +8,6 @@ export function formatWeight(weight: number, unit: string): string {
   return `${(weight / size).toFixed(size > 1 ? 2 : 0)} ${symbol}`;
 }
 
-export function formatTime(timeMs: number): string {
-  return new Date(timeMs).toISOString().replace(/\.\d+Z$/, 'Z');
-}
-
 export function printWarnings(warnings: string[]): void {
   for (const warning of warnings) console.error(`Note: ${printable(warning)}`);
 }

@@ -1,5 +1,6 @@
 import type { Scope } from '../profile/access.ts';
 import { printable, printableJson } from '../profile/printable.ts';
+import { formatTime } from '../profile/time.ts';
 import { createLog } from '../runtime/log.ts';
 import { Parts } from '../runtime/shutdown.ts';
 import type { NewToken, TokenList } from '../services/query/api/tokens.ts';
@@ -8,7 +9,6 @@ import { createToken, readTokens, revokeToken } from '../store/tokens.ts';
 import { type ApiTarget, callApi, getJson, sendJson } from './api-client.ts';
 import { printColumns } from './columns.ts';
 import { DEFAULT_SETTINGS } from './server-settings.ts';
-import { formatTime } from './text.ts';
 
 export interface TokenFlags extends ApiTarget {
   databaseUrl?: string;

@@ -1,10 +1,11 @@
 import { UserError } from '../profile/errors.ts';
 import { printable, printableJson } from '../profile/printable.ts';
 import { sourceUrl } from '../profile/source-links.ts';
+import { formatTime } from '../profile/time.ts';
 import type { FunctionsAnswer, FunctionsQuery } from '../services/query/api/functions.ts';
 import type { SourceAnswer } from '../services/query/api/source.ts';
 import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
-import { formatTime, formatWeight, printWarnings } from './text.ts';
+import { formatWeight, printWarnings } from './text.ts';
 
 export type TopFlags = Omit<FunctionsQuery, 'query'> & ApiTarget & { json?: true; links?: true };
 
@@ -52,7 +53,7 @@ export async function top(query: string, flags: TopFlags): Promise<void> {
     throw new UserError('Only functions and lines have a source. Leave out --links, or use --by line.');
   }
   const answer = await getJson<FunctionsAnswer>(target, 'functions', { query, ...parameters });
-  const table = links ? await withLinks(target, query, answer) : answer;
+  const table = links && answer.functions.length > 0 ? await withLinks(target, query, answer) : answer;
   if (json) console.log(printableJson(table));
   else printTable(table, flags);
   printWarnings(table.warnings);

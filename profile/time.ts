@@ -111,3 +111,8 @@ export function parseRange(from: string | undefined, to: string | undefined, now
   if (!isRelative || toMs - fromMs < HOUR_MS) return { fromMs, toMs };
   return { fromMs: floorTo(fromMs, toMs - fromMs >= DAY_MS ? HOUR_MS : MINUTE_MS), toMs };
 }
+
+/** RFC 3339, to the second. */
+export function formatTime(timeMs: number): string {
+  return new Date(timeMs).toISOString().replace(/\.\d+Z$/, 'Z');
+}

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { UserError } from '../../profile/errors.ts';
 import { describeSettings, MAX_RULES, type RuleSettings } from '../../profile/rules.ts';
+import { formatTime } from '../../profile/time.ts';
 import type { Fragment, Queries, Sql } from '../database.ts';
 import { type Change, change, clockMs, type Entry, type Origin } from './changes.ts';
 import { listStops, type Stop } from './stops.ts';
@@ -40,7 +41,7 @@ export function ruleNotFound(id: number): UserError {
 }
 
 function entryOf(action: Entry['action'], rule: StoredRule, origin: Origin): Entry {
-  const until = rule.expiresMs === null ? 'for good' : `until ${new Date(rule.expiresMs).toISOString().slice(0, 19)}Z`;
+  const until = rule.expiresMs === null ? 'for good' : `until ${formatTime(rule.expiresMs)}`;
   const detail = `${rule.selector}: ${describeSettings(rule).join(', ')}; ${until}`;
   return { action, subject: String(rule.id), selector: rule.selector, detail, ...origin };
 }

@@ -6,8 +6,14 @@ import { modesOf, samplingWarnings } from './biases.ts';
 import { droppedIn, lossWarnings } from './loss-warnings.ts';
 import type { Scope } from './scope.ts';
 
-/** What every answer about samples says of itself. The API's schema of the same name explains the fields. */
-export interface Basis extends TimeRange {
+/** What was read for a view, and what its narrowing kept. */
+export interface Measured extends Partial<Pick<Narrowed, 'trimmed' | 'searched'>> {
+  counts: Counts;
+  total: number;
+}
+
+/** What every answer about samples says of itself, and all views of one selection agree on. The API's schemas explain it. */
+export interface Figures extends TimeRange {
   unit: string;
   averaged?: boolean;
   isUntimed?: boolean;
@@ -17,6 +23,9 @@ export interface Basis extends TimeRange {
   droppedSamples: number;
   modes: string[];
   warnings: string[];
+  total: number;
+  selectionTotal: number;
+  trimmed: number;
 }
 
 /** With fewer, a share of 10% is uncertain by about two points. */
@@ -33,9 +42,9 @@ const percent = (part: number, whole: number): string => `${((100 * part) / whol
 const count = (value: number): string => value.toLocaleString('en');
 
 /** What an answer rests on, and what its reader should be warned of. */
-function basisOf(scope: Scope, { samples, failedSamples }: Counts): Basis {
+export function figuresOf(scope: Scope, { counts, total, trimmed = 0, searched = total }: Measured): Figures {
+  const { samples, failedSamples } = counts;
   const { type, range, unit, setups, losses } = scope;
-  const modes = modesOf(setups);
   const isCounted = profileType(type).source === 'probe' || undefined;
   const warnings = [...scope.warnings, ...(isCounted ? [] : samplingWarnings(type, setups))];
   const averaged = isSnapshot(type) || undefined;
@@ -46,7 +55,11 @@ function basisOf(scope: Scope, { samples, failedSamples }: Counts): Basis {
     warnings.push(`The stack walk failed or was cut short in ${percent(failedSamples, samples)} of the samples.`);
   }
   warnings.push(...lossWarnings(losses, samples));
-  const droppedSamples = droppedIn(losses);
+  if (trimmed > 0 && trimmed >= searched * NOTABLE_SHARE) {
+    warnings.push(
+      `${percent(trimmed, searched)} of the weight is in branches too light for summaries to keep, under [trimmed]. A shorter range shows them.`,
+    );
+  }
   return {
     ...range,
     unit,
@@ -55,36 +68,13 @@ function basisOf(scope: Scope, { samples, failedSamples }: Counts): Basis {
     samples,
     isCounted,
     failedSamples,
-    droppedSamples,
-    modes,
+    droppedSamples: droppedIn(losses),
+    modes: modesOf(setups),
     warnings,
+    total,
+    selectionTotal: Math.round(counts.weight),
+    trimmed,
   };
-}
-
-/** What was read for a view, and what its narrowing kept. */
-export interface Measured extends Partial<Pick<Narrowed, 'trimmed' | 'searched'>> {
-  counts: Counts;
-  total: number;
-}
-
-/** What all views of one selection agree on. */
-export interface Figures extends Basis {
-  total: number;
-  selectionTotal: number;
-  trimmed: number;
-}
-
-export function figuresOf(scope: Scope, { counts, total, trimmed = 0, searched = total }: Measured): Figures {
-  const basis = basisOf(scope, counts);
-  basis.warnings.push(...trimmingWarnings(trimmed, searched));
-  return { ...basis, total, selectionTotal: Math.round(counts.weight), trimmed };
-}
-
-function trimmingWarnings(trimmed: number, total: number): string[] {
-  if (trimmed === 0 || trimmed < total * NOTABLE_SHARE) return [];
-  return [
-    `${percent(trimmed, total)} of the weight is in branches too light for summaries to keep, under [trimmed]. A shorter range shows them.`,
-  ];
 }
 
 /** Takes the weights of `[unsampled]` and `[no own code]`. Only `cpu` has unsampled time: such bytes have another cause. */

@@ -1,17 +1,15 @@
-import { quote } from '../../profile/errors.ts';
 import { ATTACHED_LATE_LABEL, JAVA_VERSION_LABEL, type Labels, labelValue, MODE_LABEL } from '../../profile/labels.ts';
 import { SAMPLERS } from '../../profile/profile-types.ts';
 import { MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { type Group, listLabelSets } from '../catalog.ts';
 import type { Service } from '../services.ts';
 import type { Caches, Reader } from './reader.ts';
-import { livesIn, type SelectedService, type Setup } from './scope.ts';
+import { livesIn, type SelectedService, type Setup, someNames } from './scope.ts';
 
 const SETUP_LABELS = [MODE_LABEL, JAVA_VERSION_LABEL, ATTACHED_LATE_LABEL];
 /** The agent writes no window of these types where it sees nothing, so only `cpu` tells which JVMs there were. */
 export const TYPES_BESIDE_CPU = SAMPLERS.filter(({ isSparse }) => isSparse).map(({ name }) => name);
 const VIRTUAL_THREAD_FRAMES = ['[virtual thread]', 'java.lang.VirtualThread.run'];
-const MAX_NAMED = 3;
 
 function setupOf({ serviceId, labels }: { serviceId: number; labels: Labels }): Setup {
   const [mode, javaVersion, attachedLate] = SETUP_LABELS.map((name) => labelValue(labels, name));
@@ -137,28 +135,22 @@ export async function blindSpotWarnings(
   ofCpu: Setup[],
   services: SelectedService[],
 ): Promise<string[]> {
-  const namesOf = (serviceIds: number[]): string => {
-    const wanted = new Set(serviceIds);
-    const names = [...new Set(services.flatMap(({ service }) => (wanted.has(service.id) ? service.name : [])))].sort();
-    const rest = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
-    return names.slice(0, MAX_NAMED).map(quote).join(', ') + rest;
-  };
   const warnings: string[] = [];
   const recorded = new Set(own.map((setup) => JSON.stringify(setup)));
   const unable = ofCpu.filter((setup) => obstacleTo(type, setup) && !recorded.has(JSON.stringify(setup)));
   if (unable.length > 0) {
     const obstacles = [...new Set(unable.map((setup) => obstacleTo(type, setup)))].sort();
-    warnings.push(
-      `Leaves out JVMs of ${namesOf(unable.map(({ serviceId }) => serviceId))}: the agent cannot record ${type} ${obstacles.join(' or ')}.`,
-    );
+    const unableIds = new Set(unable.map(({ serviceId }) => serviceId));
+    const names = someNames(services.flatMap(({ service }) => (unableIds.has(service.id) ? service : [])));
+    warnings.push(`Leaves out JVMs of ${names}: the agent cannot record ${type} ${obstacles.join(' or ')}.`);
   }
   const unseen = UNSEEN_ON_VIRTUAL_THREADS[type];
   const able = unseen ? [...own, ...ofCpu].filter((setup) => setup.mode === 'async' && jdkOf(setup) >= 19) : [];
   const ableIds = new Set(able.map(({ serviceId }) => serviceId));
-  const users: number[] = [];
+  const users: Service[] = [];
   for (const { service } of services) {
-    if (ableIds.delete(service.id) && (await hasVirtualThreads(caches, service))) users.push(service.id);
+    if (ableIds.delete(service.id) && (await hasVirtualThreads(caches, service))) users.push(service);
   }
-  if (users.length > 0) warnings.push(`There are virtual threads in ${namesOf(users)}. ${unseen}`);
+  if (users.length > 0) warnings.push(`There are virtual threads in ${someNames(users)}. ${unseen}`);
   return warnings;
 }

@@ -3,12 +3,14 @@ import { DROPPED_LABELS_LABEL, SERVICE_LABEL } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { DETAIL_LOSSES, LOSS_CAUSES } from '../../profile/loss-causes.ts';
 import { sum } from '../../profile/model.ts';
-import { ceilTo, SECOND_MS } from '../../profile/time.ts';
+import { EVERY_SERVICE, scopeName } from '../../profile/rules.ts';
+import { ceilTo, formatTime, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import type { Group } from '../catalog.ts';
+import { stopsDuring } from '../control/stops.ts';
+import type { Queries } from '../database.ts';
 import type { ServiceLoss } from '../losses.ts';
-import { timeText } from './time-warnings.ts';
 
-const MAX_NAMED_SERVICES = 3;
+const MAX_NAMED = 3;
 const MAX_NAMED_CAUSES = 20;
 /** Single drops below this share change no conclusion. A lost window leaves a gap, and is always explained. */
 const NOTABLE_DROPS = 0.01;
@@ -25,10 +27,10 @@ export function droppedIn(losses: ServiceLoss[]): number {
 
 function whenAndWhere(losses: ServiceLoss[]): string {
   const named = losses
-    .slice(0, MAX_NAMED_SERVICES)
+    .slice(0, MAX_NAMED)
     .map(
       ({ service, fromMs, toMs }) =>
-        `for ${quote(service)} between ${timeText(fromMs)} and ${timeText(ceilTo(toMs, SECOND_MS))}`,
+        `for ${quote(service)} between ${formatTime(fromMs)} and ${formatTime(ceilTo(toMs, SECOND_MS))}`,
     );
   if (losses.length > named.length) named.push(`and for ${losses.length - named.length} more services`);
   return named.join('; ');
@@ -59,4 +61,21 @@ export function droppedLabelWarnings(groups: Group[], serviceNames: Map<number, 
         `Some samples of ${quote(serviceNames.get(found.serviceId) ?? '')} lost labels that had too many values, so selecting or grouping by those reads low. They have ${DROPPED_LABELS_LABEL}="true".`,
       ]
     : [];
+}
+
+/** Explains the gaps that stops left in a range, which would otherwise pass for idle time. */
+export async function stopWarnings(
+  sql: Queries,
+  range: TimeRange,
+  selected: { service: { name: string } }[],
+): Promise<string[]> {
+  const wanted = new Set([EVERY_SERVICE, ...selected.map(({ service }) => service.name)]);
+  const stops = (await stopsDuring(sql, range)).filter(({ service }) => wanted.has(service));
+  if (stops.length === 0) return [];
+  const named = stops.slice(0, MAX_NAMED).map(({ service, fromMs, toMs }) => {
+    const time = toMs === null ? `since ${formatTime(fromMs)}` : `from ${formatTime(fromMs)} to ${formatTime(toMs)}`;
+    return `for ${scopeName(service)} ${time}`;
+  });
+  if (stops.length > named.length) named.push(`and ${stops.length - named.length} more times`);
+  return [`Totals read low where sampling was switched off: ${named.join('; ')}.`];
 }

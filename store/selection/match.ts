@@ -11,7 +11,7 @@ import { hasUntimedWindow } from '../read/window-times.ts';
 import { listServices, type Service } from '../services.ts';
 import { averaged } from './averages.ts';
 import { blindSpotWarnings, setupsOf, TYPES_BESIDE_CPU } from './biases.ts';
-import { droppedLabelWarnings } from './loss-warnings.ts';
+import { droppedLabelWarnings, stopWarnings } from './loss-warnings.ts';
 import { overBudget, type Reader } from './reader.ts';
 import {
   conversionWarnings,
@@ -25,7 +25,6 @@ import {
   seriesChoiceOf,
   withService,
 } from './scope.ts';
-import { stopWarnings } from './time-warnings.ts';
 
 export const MAX_SERIES = 200_000;
 

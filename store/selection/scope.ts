@@ -118,17 +118,18 @@ export function unconverted({ services, range }: Pick<Scope, 'services' | 'range
     .filter(({ unconvertedSerial, unconvertedUntilMs }) => unconvertedSerial > 0 && range.fromMs < unconvertedUntilMs);
 }
 
+/** For a warning: the first few of these services by name, and how many more there are. */
+export function someNames(services: Service[]): string {
+  const names = [...new Set(services.map(({ name }) => name))].sort();
+  return names.slice(0, 3).map(quote).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
+}
+
 export function conversionWarnings(scope: Pick<Scope, 'services' | 'range'>): string[] {
   const waiting = unconverted(scope);
   if (waiting.length === 0) return [];
-  const named = waiting
-    .slice(0, 3)
-    .map(({ name }) => quote(name))
-    .join(', ');
-  const others = waiting.length > 3 ? ` and ${waiting.length - 3} more` : '';
   const untilMs = waiting.reduce((latest, { unconvertedUntilMs }) => Math.max(latest, unconvertedUntilMs), 0);
   return [
-    `History of ${named}${others} from before ${iso(ceilTo(untilMs, SECOND_MS))} is not yet converted from the earlier release, so this may read low. The worker is converting it, newest first.`,
+    `History of ${someNames(waiting)} from before ${iso(ceilTo(untilMs, SECOND_MS))} is not yet converted from the earlier release, so this may read low. The worker is converting it, newest first.`,
   ];
 }
 

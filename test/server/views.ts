@@ -1,6 +1,6 @@
 import { calls } from '../../services/query/views/calls.ts';
 import { labels, services } from '../../services/query/views/catalog.ts';
-import { codeViews } from '../../services/query/views/code.ts';
+import { code, sightings } from '../../services/query/views/code.ts';
 import { diff } from '../../services/query/views/diff.ts';
 import { exportProfile } from '../../services/query/views/export.ts';
 import { flamegraph } from '../../services/query/views/flamegraph.ts';
@@ -19,5 +19,6 @@ export const views = {
   calls,
   exportProfile,
   diff,
-  ...codeViews,
+  code,
+  sightings,
 };

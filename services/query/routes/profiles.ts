@@ -13,7 +13,7 @@ import { FunctionAnswer, FunctionQuery, FunctionsAnswer, FunctionsQuery, LinesAn
 import { SPLIT_BY_POOL, TimelineAnswer, TimelineQuery } from '../api/timeline.ts';
 import { calls } from '../views/calls.ts';
 import { labels, services } from '../views/catalog.ts';
-import { codeViews } from '../views/code.ts';
+import { code, sightings } from '../views/code.ts';
 import { diff } from '../views/diff.ts';
 import { flamegraph } from '../views/flamegraph.ts';
 import { functions, lines, oneFunction } from '../views/functions.ts';
@@ -101,14 +101,14 @@ export const profileRoutes = [
     summary: 'Cost by library or package, and by origin',
     query: CodeQuery,
     answer: CodeAnswer,
-    view: codeViews.code,
+    view: code,
   }),
   viewRoute({
     path: 'code/sightings',
     summary: 'The services seen running a package, class or method',
     query: SightingsQuery,
     answer: SightingsAnswer,
-    view: codeViews.sightings,
+    view: sightings,
   }),
   viewRoute({
     path: 'calls',

@@ -57,7 +57,7 @@ async function groupsOf(reader: Reader, tables: ServiceTable[], parameters: Code
 }
 
 /** Only self weights add up over a package: totals would count a stack once for each of its frames there. */
-async function code(reader: Reader, parameters: CodeQuery): Promise<CodeAnswer> {
+export async function code(reader: Reader, parameters: CodeQuery): Promise<CodeAnswer> {
   const { figures, tables } = await (await select(reader, withUsualOwn(parameters))).byService();
   const groups = (await groupsOf(reader, tables, parameters)).map(({ name, origin, services, functions }) => ({
     name,
@@ -102,7 +102,7 @@ function matcherOf(text: string): (frame: FunctionInfo) => boolean {
       : (isCaseless ? name.toLowerCase() : name).includes(written);
 }
 
-async function sightings(reader: Reader, parameters: SightingsQuery): Promise<SightingsAnswer> {
+export async function sightings(reader: Reader, parameters: SightingsQuery): Promise<SightingsAnswer> {
   const { figures, tables } = await (await select(reader, parameters)).byService();
   const isMatch = matcherOf(parameters.name);
   const services = tables.flatMap(({ service, total, rows }) => {
@@ -115,5 +115,3 @@ async function sightings(reader: Reader, parameters: SightingsQuery): Promise<Si
   services.sort((a, b) => b.functions[0].total - a.functions[0].total || byName(a, b));
   return { ...figures, servicesSearched: tables.length, services };
 }
-
-export const codeViews = { code, sightings };

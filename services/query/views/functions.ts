@@ -27,7 +27,7 @@ export async function functions(reader: Reader, parameters: FunctionsQuery): Pro
     ...figures,
     subset,
     functionCount: rowCount ?? kept.length,
-    functions: kept.slice(0, limit).map((row) => ({ ...row, file: row.file || undefined })),
+    functions: kept.slice(0, limit),
   };
 }
 
