@@ -123,3 +123,32 @@ test('a storage limit waits for the conversion, and windows whose names a failov
   }
   expect(total).toBe(weight);
 });
+
+test('windows read the same whichever step converts them, also after one has failed', async () => {
+  const [fixture] = readFixtures();
+  const sql = connect({ url: await restoredDatabase(fixture, postgres) }, 2);
+  onTestFinished(() => sql.end());
+  const [{ id, count }] = await sql`select id, last_serial as count from services where name = ${fixture.sent.service}`;
+  const copies = Math.ceil(1500 / count);
+  await sql`
+    insert into windows
+    select service_id, day, serial + copy * ${count}::int, series_id, start_ms, stored_ms, period, samples, failed_samples,
+      dropped_samples, group_id, duration_ms, weight, entries
+    from windows, generate_series(1, ${copies}::int) copy where service_id = ${id}`;
+  await sql`update services set last_serial = last_serial * ${copies + 1}::int where id = ${id}`;
+  await migrate(sql, packagePath('migrations'));
+
+  const converter = new Converter(sql);
+  await sql.unsafe(`alter table segments add constraint refusal check (service_id <> ${id})`);
+  await expect(converter.run(() => false)).rejects.toThrow('refusal');
+  await sql`alter table segments drop constraint refusal`;
+  await converter.run(() => false);
+  const stacksOf = async (copy: number) => {
+    const filter = { serviceId: id, afterSerial: copy * count, throughSerial: (copy + 1) * count };
+    const tree = await new SampleReader(sql, 1 << 20).tree(id, await listWindows(sql, filter, count));
+    return Object.fromEntries(Array.from(tree.stacks(), ([path, weight]) => [path.join(), weight]));
+  };
+  const newest = await stacksOf(copies);
+  expect(Object.keys(newest).length).toBeGreaterThan(1);
+  expect(await stacksOf(0)).toEqual(newest);
+});
