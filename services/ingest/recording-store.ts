@@ -9,8 +9,6 @@ import type { Placed, Quotas } from '../../store/write/commit.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
 import { checkedParts, keptDurationMs, type LabelledRecording, type Part, placeInTime } from './recording-batch.ts';
 
-export type { LabelledRecording };
-
 /** Where one recording went. */
 export interface Stored {
   duplicate: boolean;

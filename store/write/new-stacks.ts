@@ -144,8 +144,12 @@ export class DictionaryWriter {
   entriesOf(window: Window, { stored, own, causes }: NumberedStacks): [Entries, Map<QuotaCause, number>] {
     const { period, counts, weights } = window;
     const touched = new Map<QuotaCause, number>();
+    // One quota can take both a frame and a tag of an entry.
+    const counted = new Set<string>();
     const touch = (cause: QuotaCause | undefined, entry: number): void => {
-      if (cause) touched.set(cause, (touched.get(cause) ?? 0) + counts[entry]);
+      if (!cause || counted.has(cause + entry)) return;
+      counted.add(cause + entry);
+      touched.set(cause, (touched.get(cause) ?? 0) + counts[entry]);
     };
     const stacks = window.stacks.slice();
     for (let entry = 0; entry < stacks.length; entry++) {

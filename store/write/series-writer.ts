@@ -2,8 +2,9 @@ import { hash } from 'node:crypto';
 import type { LRUCache } from 'lru-cache';
 import type { Labels } from '../../profile/labels.ts';
 import { opaqueId, type Queries } from '../database.ts';
+import type { Service } from '../services.ts';
 import { Grouping, type SeriesDraft } from './grouping.ts';
-import type { DayUsage, ServiceState } from './service-state.ts';
+import type { DayUsage } from './service-state.ts';
 
 /** The labels of the one series, for each type, that takes the windows of all series past the quota. */
 const OVERFLOW_LABELS: Labels = { over_quota: 'true' };
@@ -38,7 +39,7 @@ async function findSeries(sql: Queries, serviceId: number, identities: string[])
   return new Map(rows.map(({ position, ...series }) => [identities[position - 1], series]));
 }
 
-async function insertSeries(sql: Queries, service: ServiceState['service'], wanted: WantedSeries[]): Promise<void> {
+async function insertSeries(sql: Queries, service: Service, wanted: WantedSeries[]): Promise<void> {
   const grouping = await Grouping.load(sql, service);
   const groupIds: number[] = [];
   for (const series of wanted) groupIds.push(await grouping.groupIdOf(series));
@@ -55,7 +56,7 @@ async function insertSeries(sql: Queries, service: ServiceState['service'], want
 /** Finds or adds series, by identity. Those past the quota get the overflow series. The service must be locked. */
 export async function resolveSeries(
   sql: Queries,
-  service: ServiceState['service'],
+  service: Service,
   wanted: Map<string, [WantedSeries, DayUsage]>,
   quota: number,
 ): Promise<Map<string, SeriesRef>> {

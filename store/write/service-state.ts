@@ -14,8 +14,8 @@ import type { NumberCache } from './number-cache.ts';
 const MAX_DICTIONARY_SIZE = 4_000_000;
 /** Of what other writers have added. Past it, storing the stacks in use again costs less than learning them all. */
 const MAX_LEARNED = 1_000_000;
-/** Beside those that a commit needs. */
-const KEPT_DAYS = 3;
+/** The newest, beside those that a commit needs. After an outage, daemons send many days at once. */
+const KEPT_DAYS = 8;
 
 /** A row of `service_days`. */
 export interface DayUsage {
@@ -110,10 +110,9 @@ export class ServiceState {
   async catchUp(sql: Queries, service: Service, days: number[]): Promise<void> {
     this.isShared = service.mark !== this.service.mark;
     this.service = service;
-    for (const [day, numbering] of this.numberings) {
-      numbering.isCurrent &&= !this.isShared;
-      if (this.numberings.size > KEPT_DAYS && !days.includes(day)) this.numberings.delete(day);
-    }
+    for (const numbering of this.numberings.values()) numbering.isCurrent &&= !this.isShared;
+    const others = [...this.numberings.keys()].filter((day) => !days.includes(day)).sort((a, b) => b - a);
+    for (const day of others.slice(KEPT_DAYS)) this.numberings.delete(day);
     if (this.names.count < service.functionCount) {
       const from = this.names.count - this.lastNames.length + 1;
       const [{ value }] = await sql`select ${nameBlocksFrom(sql, service.id, from)} as value`;

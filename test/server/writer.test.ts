@@ -137,3 +137,19 @@ test('a transaction may idle for longer while it packs a large batch', async () 
     where name = 'large' order by serial`;
   expect(limits).toEqual([{ seconds: 15 }, { seconds: 23 }]);
 });
+
+test('a sample counts once for a quota that takes its frame, its pool and its class', async () => {
+  const batch = batchOf([[['[thread: io]', 'a', '[class: X]'], 70, 7]], { startMs: NOON_MS });
+  await new WindowWriter(sql, { ...NO_QUOTAS, functions: 0 }, 1 << 20).write('spent', [batch]);
+  const losses = await sql`select cause, samples from losses join services on id = service_id where name = 'spent'`;
+  expect(losses).toEqual([{ cause: 'function_quota', samples: 7 }]);
+});
+
+test('a backlog of many days leaves senders their numbers for today', async () => {
+  const writer = new WindowWriter(sql, NO_QUOTAS, 1 << 20);
+  const batchAt = (daysAgo) => batchOf([[['a'], 1]], { startMs: NOON_MS - daysAgo * DAY_MS });
+  const [{ numbers }] = await writer.write('late', [batchAt(0)]);
+  for (const daysAgo of [5, 4, 3, 2, 1]) await writer.write('late', [batchAt(daysAgo)]);
+  const [result] = await writer.write('late', [{ ...batchAt(0), numbering: numbers.numbering.id }]);
+  expect(result.outcome).toBe('stored');
+});

@@ -7,7 +7,7 @@ import { parsePyroscopeTimeMs } from '../../../profile/pyroscope-time.ts';
 import type { Queries } from '../../../store/database.ts';
 import { type NewPart, readNewChunks } from '../import-chunks.ts';
 import { explained } from '../read-upload.ts';
-import type { LabelledRecording } from '../recording-store.ts';
+import type { LabelledRecording } from '../recording-batch.ts';
 import { parseAppName } from './app-name.ts';
 import type { DecodedPush } from './decoded.ts';
 import { readFolded, splitTypeSuffix } from './folded.ts';
