@@ -8,7 +8,10 @@ export function readLabelValues(
   limit: number,
 ): Promise<{ name: string; values: string[] }[]> {
   return sql`
-    select key as name, (array_agg(value))[1:${limit}::int] as values
-    from (select distinct key, value from series, jsonb_each_text(labels) where service_id = ${serviceId} and last_ms > ${sinceMs}) pairs
-    group by key`;
+    select name, (array_agg(value))[1:${limit}::int] as values
+    from (
+      select distinct name, value from series, jsonb_each_text(labels) label(name, value)
+      where service_id = ${serviceId} and last_ms > ${sinceMs}
+    ) pairs
+    group by name`;
 }

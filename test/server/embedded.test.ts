@@ -61,7 +61,7 @@ describe.concurrent('on a small disk of its own', () => {
     await server.import('main 7', { service: 'durable' });
     expect(walSyncs()).toBeGreaterThan(before);
     await sql`checkpoint`;
-    const [{ path }] = await sql`select pg_relation_filepath('functions') as path`;
+    const [{ path }] = await sql`select pg_relation_filepath('name_blocks') as path`;
     expect(syncsOf(new RegExp(`/(${path}|pg_xact)>`, 'g'))).toBeGreaterThanOrEqual(2);
   });
 
@@ -69,13 +69,12 @@ describe.concurrent('on a small disk of its own', () => {
     const before = freeBytes();
     await server.import('main 1', { service: 'large' });
     await sql`
-      insert into functions (service_id, number, name_hash, name, file, kind)
-      select id, n, int4send(n), ${randomBytes(900).toString('hex')}, '', 1
+      insert into name_blocks select id, n, n, ${randomBytes(1800)}
       from services, generate_series(10, 30000) n where name = 'large'`;
     expect(before - freeBytes()).toBeGreaterThan(60 * MB);
     await callApi(server, 'services/large', {}, { method: 'DELETE' });
     await waitUntil('the disk to come back', () => before - freeBytes() < 35 * MB);
-    expect(await sql`select from pg_stats where tablename = 'functions'`).not.toHaveLength(0);
+    expect(await sql`select from pg_stats where tablename = 'name_blocks'`).not.toHaveLength(0);
     expect(await totalOf(server, 'durable')).toBe(7e7);
   });
 
