@@ -82,7 +82,7 @@ test('no first letter makes a function pass for one of another kind, nor a pool 
     for (const exactThreadNames of [false, true]) {
       const { profile } = readSpoolWindow(file, { ...SETTINGS, exactThreadNames });
       for (const index of profile.counts.flatMap((_, entry) =>
-        profile.stacks.at(entry).filter((_, i) => i % 2 === 0),
+        Array.from(profile.stacks.at(entry) ?? []).filter((_, i) => i % 2 === 0),
       )) {
         const fingerprint = [...profile.functionFingerprints.subarray(2 * index, 2 * index + 2)];
         expect(fingerprint).toEqual(functionFingerprint(profile.functions.at(index)));

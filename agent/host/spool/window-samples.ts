@@ -60,12 +60,13 @@ class SampleReader {
   }
 
   /** A sample's frames with its tags, root first. */
-  stack(index: number): number[] {
+  stack(index: number): Int32Array {
     const { start, thread, leaf } = this.read(index);
-    const stack = new Array<number>(frames.length - start + (thread > 0 ? 2 : 0) + (leaf > 0 ? 2 : 0)).fill(0);
+    const root = thread > 0 ? 2 : 0;
+    const stack = new Int32Array(root + frames.length - start + (leaf > 0 ? 2 : 0));
     stack[0] = thread;
     stack[stack.length - 2] = leaf;
-    for (let from = start, to = thread > 0 ? 2 : 0; from < frames.length; ) stack[to++] = frames[from++];
+    stack.set(frames.subarray(start), root);
     return stack;
   }
 

@@ -111,27 +111,32 @@ export function* askedStacks(
   }
 }
 
-/** What follows the longest numbered prefix of an entry's stack, which has no number itself. */
-function suffixOf(profile: LazyProfile, entry: number, numbers: CachedNumbers): Suffix {
-  const { stackFingerprints, functionFingerprints } = profile;
+/** None of the frames of an entry's stack yet. */
+function emptySuffix(profile: LazyProfile, entry: number): Suffix {
+  const { stackFingerprints: words, functionFingerprints } = profile;
   const stack = profile.stacks.at(entry) as Stack;
   const root = hasTagAt(profile, entry, 'root') ? 2 : 0;
   const end = hasTagAt(profile, entry, 'leaf') ? stack.length - 2 : stack.length;
-  const path = new StackFingerprint(
-    functionFingerprints,
-    stackFingerprints[2 * entry],
-    stackFingerprints[2 * entry + 1],
-  );
-  let start = end;
-  let prefix = 0;
-  while (start > root && prefix === 0) {
-    start -= 2;
-    path.add(stack[start], stack[start + 1], (start - root) >> 1, -1);
-    // The writer will ask for it, and its wait can overlap this one.
-    numbers.prefetch(functionFingerprints[2 * stack[start]]);
-    if (start > root) prefix = numbers.get(path.low, path.high);
+  const path = new StackFingerprint(functionFingerprints, words[2 * entry], words[2 * entry + 1]);
+  return { stack, root, start: end, end, prefix: 0, path };
+}
+
+/** Grows each suffix to the longest numbered prefix. All take a step together, so that their waits for memory overlap. */
+function findPrefixes(suffixes: Suffix[], { functionFingerprints }: LazyProfile, numbers: CachedNumbers): void {
+  const isOpen = ({ start, root, prefix }: Suffix): boolean => start > root && prefix === 0;
+  for (let open = suffixes.filter(isOpen); open.length > 0; open = open.filter(isOpen)) {
+    for (const suffix of open) {
+      suffix.start -= 2;
+      const { stack, start, root, path } = suffix;
+      path.add(stack[start], stack[start + 1], (start - root) >> 1, -1);
+    }
+    for (const { stack, start, path } of open) {
+      numbers.prefetch(path.low);
+      // The writer will ask for it.
+      numbers.prefetch(functionFingerprints[2 * stack[start]]);
+    }
+    for (const suffix of open) if (isOpen(suffix)) suffix.prefix = numbers.get(suffix.path.low, suffix.path.high);
   }
-  return { stack, root, start, end, prefix, path };
 }
 
 /** The request for a window that names its stacks by number, or nothing if its new stacks would not fit in one. */
@@ -145,20 +150,23 @@ export function windowByNumbers(
   // Sorted by their numbers, and new stacks by their prefixes', entries are small steps apart.
   const keys = new Float64Array(profile.counts.length);
   const suffixes = new Array<Suffix | undefined>(keys.length);
+  const newStacks: Suffix[] = [];
   let heldFrames = 0;
   for (let entry = 0; entry < keys.length; entry++) numbers.prefetch(stackFingerprints[2 * entry]);
   for (let entry = 0; entry < keys.length; entry++) {
-    let number = numbers.get(stackFingerprints[2 * entry], stackFingerprints[2 * entry + 1]);
-    let group = hasUsualWeight(window, entry) ? 2 : 0;
-    if (number === 0) {
-      const suffix = suffixOf(profile, entry, numbers);
-      heldFrames += suffix.stack.length >> 1;
-      if (heldFrames > MAX_HELD_FRAMES) return undefined;
-      suffixes[entry] = suffix;
-      number = suffix.prefix;
-      group++;
-    }
-    keys[entry] = (group * NUMBER_SPAN + number) * ENTRY_SPAN + entry;
+    keys[entry] = numbers.get(stackFingerprints[2 * entry], stackFingerprints[2 * entry + 1]);
+    if (keys[entry] > 0) continue;
+    const suffix = emptySuffix(profile, entry);
+    heldFrames += suffix.stack.length >> 1;
+    if (heldFrames > MAX_HELD_FRAMES) return undefined;
+    suffixes[entry] = suffix;
+    newStacks.push(suffix);
+  }
+  findPrefixes(newStacks, profile, numbers);
+  for (let entry = 0; entry < keys.length; entry++) {
+    const suffix = suffixes[entry];
+    const group = (hasUsualWeight(window, entry) ? 2 : 0) + (suffix ? 1 : 0);
+    keys[entry] = (group * NUMBER_SPAN + (suffix ? suffix.prefix : keys[entry])) * ENTRY_SPAN + entry;
   }
   keys.sort();
 

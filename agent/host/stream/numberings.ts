@@ -21,6 +21,7 @@ export interface SentFingerprints {
 }
 
 function learnRuns(numbers: CachedNumbers, runs: number[], parts: Int32Array[]): void {
+  for (const words of parts) for (let at = 0; at < words.length; at += 2) numbers.prefetch(words[at]);
   let part = 0;
   let at = 0;
   let number = 0;
