@@ -81,7 +81,7 @@ class Expiry {
   }
 
   /** Drops the oldest days of windows until the tables fit. Returns what users should be told, if anything. */
-  async fitStorage(maxBytes: number, onDrop: (message: string) => void): Promise<string | null> {
+  async fitStorage(maxBytes: number, warn: (message: string) => void): Promise<string | null> {
     const { sql, nowMs } = this;
     let hasCut = (await readDefaults(sql)).storageNotice?.includes(CUT) ?? false;
     let holders: string[] = [];
@@ -94,7 +94,7 @@ class Expiry {
       const cut = await this.advance(wholeFromMs(day + 1));
       if (cut.length > 0) {
         hasCut = true;
-        onDrop(cutNotice(cut));
+        warn(cutNotice(cut));
         await writeStorageNotice(sql, cutNotice(cut));
       }
       holders = await freePartitions(sql, day);
@@ -106,8 +106,11 @@ class Expiry {
     if (await isOver()) {
       let advice = 'Raise it, or shorten retention.';
       if (isConverting) advice = 'Those of an earlier release are being converted, which frees space.';
-      else if (holders.length > 0)
-        advice = `The oldest waits for the summaries or totals of ${quote(holders[0])}. See the worker's log.`;
+      else if (holders.length > 0) {
+        // Tokens for other services see the notice too, so only the log has the name.
+        warn(`The oldest day of windows waits for the summaries or totals of ${quote(holders[0])}.`);
+        advice = "The oldest waits for a service's summaries or totals. See the worker's log.";
+      }
       notices.push(
         `The database is larger than --max-storage, and no more days of windows can be dropped yet. ${advice}`,
       );
@@ -116,12 +119,12 @@ class Expiry {
   }
 }
 
-/** Applies retention, and tells `onDrop` of each day that goes early. Returns the notice on storage, if there is one. */
+/** Applies retention, and warns of each day that goes early or cannot go. Returns the notice on storage, if there is one. */
 export async function expire(
   sql: Sql,
   nowMs: number,
   maxStorageBytes = Number.POSITIVE_INFINITY,
-  onDrop = (_message: string): void => {},
+  warn = (_message: string): void => {},
 ): Promise<string | null> {
   await purgeDeletedServices(sql);
   const expiry = new Expiry(sql, nowMs);
@@ -129,7 +132,7 @@ export async function expire(
   for (const day of await expiry.pastDays()) await freePartitions(sql, day);
   await expiry.deleteRows();
   await deleteOldReceipts(sql, nowMs);
-  const notice = await expiry.fitStorage(maxStorageBytes, onDrop);
+  const notice = await expiry.fitStorage(maxStorageBytes, warn);
   await expiry.deleteRows();
   await writeStorageNotice(sql, notice);
   const [failure] = expiry.failures;

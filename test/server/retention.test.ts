@@ -168,6 +168,15 @@ test('a storage limit drops the oldest day of windows first, and says so', async
   expect(dropped).toEqual(rest.map((day) => expect.stringContaining(`before ${dateOf(day + 1)} were dropped early`)));
 });
 
+test('the notice on storage, which every token sees, leaves it to the log to name a service', async () => {
+  await write('secret');
+  await store.sql`update service_days set bytes = 1e9`;
+  const logged = [];
+  const notice = await expire(store.sql, nowMs, 1, (message) => logged.push(message));
+  expect(notice).toContain('waits for');
+  expect([notice.includes('secret'), logged.join().includes('"secret"')]).toEqual([false, true]);
+});
+
 test('a worker changes only the retention that it is given, and logs what the stored limit drops', async () => {
   const lines = [];
   const log = pino({}, { write: (line) => lines.push(line) });
