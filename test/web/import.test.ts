@@ -63,4 +63,10 @@ test('a file chosen with the keyboard shows apart from another of its name, and 
   await page.getByRole('link', { name: 'Fleet', exact: true }).click();
   await shows(card(page, 'Services'), /No samples .* do not count as load: imported-<b>"a"/);
   await shows(page.getByRole('figure', { name: 'CPU time' }), 'CPU time 0 ');
+
+  // Nor are they load on a dashboard, until one is asked for.
+  const dashboard = await site.open('/dashboards/cpu');
+  await shows(card(dashboard, 'CPU time'), 'CPU time 0 ');
+  await dashboard.getByLabel('service_name').selectOption('imported-<b>"a"');
+  await shows(card(dashboard, 'CPU time'), 'CPU time 360 ms');
 });

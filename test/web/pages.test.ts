@@ -183,6 +183,10 @@ describe("a service's page", () => {
       );
       expect(overflowing).toEqual([]);
     }
+    const focus = 'AbstractMessageConverterMethodProcessor.writeWithMessageConverters';
+    await page.goto(new URL(`/explore?focus=org.web.${focus}`, page.url()).href);
+    const chip = await page.getByRole('button', { name: 'Remove focus' }).boundingBox();
+    expect(chip.x + chip.width).toBeLessThanOrEqual(390);
   });
 
   test('a slow server shows no figure in the wrong unit, and a failing one says so and recovers', async () => {

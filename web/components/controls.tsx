@@ -58,9 +58,9 @@ export function Segmented<Value extends string>({ label, value, options, onChang
 /** A filter in force, with a way to remove it. */
 export function Chip({ label, value, onRemove }: { label: string; value: string; onRemove(): void }): ReactNode {
   return (
-    <span className="chip" title={value}>
+    <span className="chip">
       <span className="muted">{label}</span>
-      <span className="clip">{value}</span>
+      <span className="whole-name">{value}</span>
       <IconButton icon={X} label={`Remove ${label.toLowerCase()}`} onClick={onRemove} />
     </span>
   );

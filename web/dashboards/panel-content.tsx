@@ -6,6 +6,7 @@ import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
 import { FunctionTable } from '../components/function-table.tsx';
 import { Loaded, Trust } from '../components/states.tsx';
 import { FlameGraph } from '../flame/flame-graph.tsx';
+import { withoutUnnamedFiles } from '../import/dropped-files.tsx';
 import { useApi } from '../lib/api.ts';
 import { durationOf, formatCount, formatWeight, plural } from '../lib/format.ts';
 import { type Selection, useSelection } from '../lib/selection.ts';
@@ -54,6 +55,10 @@ function WeightFigure({ panel, selection }: PanelProps): ReactNode {
   );
 }
 
+export function queryOf(panel: Panel, variables: Dashboard['variables']): string {
+  return withoutUnnamedFiles(withVariables(panel.query, variables));
+}
+
 export function narrowingOf(panel: Panel): Narrowing {
   const { pool, focus = panel.function, hide, own, ownPackages } = panel;
   return { pool, focus, hide, own, ownPackages };
@@ -61,7 +66,7 @@ export function narrowingOf(panel: Panel): Narrowing {
 
 export function PanelContent({ panel, variables }: { panel: Panel; variables: Dashboard['variables'] }): ReactNode {
   const { from, to } = useSelection();
-  const whole = { query: withVariables(panel.query, variables), from, to };
+  const whole = { query: queryOf(panel, variables), from, to };
   const selection = { ...whole, ...narrowingOf(panel) };
   switch (panel.kind) {
     case 'timeline':

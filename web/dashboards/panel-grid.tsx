@@ -10,8 +10,7 @@ import { WarningsOf } from '../components/states.tsx';
 import { useSize } from '../lib/hooks.ts';
 import { selectionLink, useSelection } from '../lib/selection.ts';
 import { COLUMNS } from './layout.ts';
-import { narrowingOf, PanelContent } from './panel-content.tsx';
-import { withVariables } from './variables.tsx';
+import { narrowingOf, PanelContent, queryOf } from './panel-content.tsx';
 
 interface PanelGridProps {
   panels: Panel[];
@@ -45,7 +44,7 @@ export function PanelGrid({ panels, variables, editing }: PanelGridProps): React
   function actionsOf(panel: Panel): ReactNode {
     if (!editing) {
       const changes = {
-        ...selectionLink({ query: withVariables(panel.query, variables), from, to, ...narrowingOf(panel) }),
+        ...selectionLink({ query: queryOf(panel, variables), from, to, ...narrowingOf(panel) }),
         split: panel.splitBy,
         by: panel.by,
         invert: panel.invert ? '1' : undefined,

@@ -24,11 +24,15 @@ function weightsOf(tree: FlameTree, node: number): Record<string, number> {
 
 /** A frame's name in full, for a tooltip. */
 export function FrameTitle({ tree, node }: { tree: FlameTree; node: number }): ReactNode {
-  const { short, packageName } = splitName(tree.name(node), tree.kind(node));
+  const { short, packageName, method } = splitName(tree.name(node), tree.kind(node));
   const note = packageName || markerMeaning(short);
   return (
     <>
-      <strong>{short}</strong>
+      <strong>
+        {short.slice(0, short.length - method.length)}
+        <wbr />
+        {method}
+      </strong>
       {note && <p className="note">{note}</p>}
     </>
   );

@@ -9,7 +9,7 @@ import { narrowed } from '../lib/selector.ts';
 
 /** These tell apart files that have the same name. */
 export const SIZE_LABEL = 'file_bytes';
-const HASH_LABEL = 'file_hash';
+export const HASH_LABEL = 'file_hash';
 
 export type FileLabels = [label: string, value: string][];
 

@@ -53,7 +53,7 @@ export function AttachRefusals({ answer: { attachRefusals, nowMs } }: { answer: 
     <Card
       title="A JVM died during an attach"
       note="No daemon attaches to these services until you allow it. JVMs that start with -agentpath are still profiled"
-      className="roomy capped"
+      className="roomy capped stacked"
     >
       <Table columns={columns} rows={attachRefusals} keyOf={({ service }) => service} />
       {asked && <AllowDialog service={asked} onClose={() => setAsked(undefined)} />}

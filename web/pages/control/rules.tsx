@@ -102,7 +102,7 @@ export function RulesCard({ answer: { rules, nowMs } }: { answer: RulesAnswer })
     <Card
       title="Rules"
       note="The upper rule wins each setting; probes add up"
-      className="roomy capped"
+      className="roomy capped stacked"
       actions={
         <ForAdmins>
           <button type="button" className="primary" onClick={() => setEditing({})}>

@@ -96,7 +96,7 @@ export function StopsCard({ answer: { stops, nowMs } }: { answer: RulesAnswer })
       cell: ({ service }) => (
         <button
           type="button"
-          className="plain strong"
+          className="plain strong wrap"
           title="Show its JVMs"
           onClick={() => change({ stop: service, rule: undefined })}
         >
@@ -107,7 +107,6 @@ export function StopsCard({ answer: { stops, nowMs } }: { answer: RulesAnswer })
     { title: 'Since', isOptional: true, width: 110, cell: ({ fromMs }) => <Age timeMs={fromMs} nowMs={nowMs} /> },
     {
       title: 'JVMs',
-
       cell: ({ standings, isKnown }) =>
         isKnown ? <Standings standings={standings} /> : <span className="badge bad">Unknown service</span>,
     },
