@@ -74,7 +74,8 @@ export async function run({ quick, ...given }: BenchOptions): Promise<void> {
     if (isLast) {
       const cores = 'Cores: ingest, worker, Postgres, generator';
       printTable(['JVMs', 'On an empty database', 'Ack p99', 'Windows stored a second', cores], rows);
-      console.log(`The target is ${TARGET_JVMS} JVMs: ${verdict(result.isCaughtUp && size >= TARGET_JVMS)}.\n`);
+      console.log(`The target is ${TARGET_JVMS} JVMs: ${verdict(result.isCaughtUp && size >= TARGET_JVMS)}.`);
+      console.log('The hosts share one cache of numbers, so they send fewer stacks than real ones would.\n');
     }
     if (isLast && result.isCaughtUp) {
       progress(`holding ${size} JVMs`);

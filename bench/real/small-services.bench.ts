@@ -111,7 +111,7 @@ export async function run({
       row('CPU, ms', 2, ({ cpuMs }) => sum(Object.values(cpuMs)), true),
       ...Object.keys(costs[0].cpuMs).map((part) => row(`of which ${part}`, 2, ({ cpuMs }) => cpuMs[part])),
       row('WAL, bytes', 0, ({ walBytes }) => walBytes, true),
-      row('Lag of the worker, s', 0, ({ lagSeconds }) => lagSeconds),
+      ['Lag of the worker', ...costs.map(({ lagSeconds }) => duration(lagSeconds)), ''],
     ],
   );
   const queryRows: string[][] = [];
