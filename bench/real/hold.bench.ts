@@ -44,8 +44,8 @@ function nextSize(size: number, { isCaughtUp, cores, storedWindowsASecond, offer
 }
 
 /**
- * Starts a fleet of `--jvms` on an empty database, and then larger or smaller ones, `--steps` in all at most. The last
- * is held for `--seconds` if it has caught up. Halfway, every service has a release.
+ * Starts a fleet of `--jvms` on an empty database, and then larger or smaller ones, `--steps` sizes at most. The largest
+ * that caught up is held for `--seconds`. Halfway, every service has a release.
  */
 export async function run({ quick, ...given }: BenchOptions): Promise<void> {
   const { jvms: firstSize = quick ? 30 : 3000, steps = quick ? 1 : 4, seconds = quick ? 20 : 600 } = given;
@@ -54,7 +54,9 @@ export async function run({ quick, ...given }: BenchOptions): Promise<void> {
   const nextReleases = new Map(releases.map((release) => [release, new Release(release.recording, 1)]));
 
   const rows: (string | number)[][] = [];
-  for (let size = firstSize, step = 1, leastFailed = Number.POSITIVE_INFINITY; ; step++) {
+  let leastFailed = Number.POSITIVE_INFINITY;
+  let mostCaughtUp = 0;
+  for (let size = firstSize, step = 1; ; step++) {
     progress(`starting ${size} JVMs`);
     const jvms = fleetOf(releases, size);
     const fleet = await RunningFleet.start(jvms);
@@ -68,9 +70,10 @@ export async function run({ quick, ...given }: BenchOptions): Promise<void> {
       [ingest, worker, postgres, generator].map((cores) => cores.toFixed(2)).join(', '),
     ]);
     progress(rows[rows.length - 1].join('; '));
-    if (!result.isCaughtUp) leastFailed = size;
-    const next = nextSize(size, result);
-    const isLast = step === steps || (result.isCaughtUp && (next < 1.15 * size || next >= leastFailed));
+    if (result.isCaughtUp) mostCaughtUp = size;
+    else leastFailed = size;
+    const next = step < steps ? Math.max(mostCaughtUp, nextSize(size, result)) : mostCaughtUp;
+    const isLast = result.isCaughtUp ? next < 1.15 * size || next >= leastFailed : next === 0 || step > steps;
     if (isLast) {
       const cores = 'Cores: ingest, worker, Postgres, generator';
       printTable(['JVMs', 'On an empty database', 'Ack p99', 'Windows stored a second', cores], rows);
