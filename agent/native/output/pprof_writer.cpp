@@ -52,7 +52,6 @@ void appendVarint(std::string& bytes, uint64_t value) {
 
 PprofWriter::PprofWriter(const ProfileType& type, int64_t period) {
   stringId("");
-  threadKey_ = stringId("thread");
   appendBytes(bytes_, kSampleType, message({{1, stringId("samples")}, {2, stringId("count")}}));
   const std::string valueType = message({{1, stringId(type.name)}, {2, stringId(type.unit)}});
   appendBytes(bytes_, kSampleType, valueType);
@@ -98,8 +97,8 @@ uint32_t PprofWriter::locationId(FrameKind kind, uint32_t function, int32_t line
   });
 }
 
-void PprofWriter::addSample(std::string_view locations, uint32_t threadId, int64_t count,
-                            int64_t weight, uint32_t classId) {
+void PprofWriter::addSample(std::string_view locations, const SampleLabels& labels, int64_t count,
+                            int64_t weight) {
   std::string values;
   appendVarint(values, count);
   appendVarint(values, weight);
@@ -107,8 +106,9 @@ void PprofWriter::addSample(std::string_view locations, uint32_t threadId, int64
   sample.reserve(locations.size() + 48);
   appendBytes(sample, 1, locations);
   appendBytes(sample, 2, values);
-  if (threadId != 0) appendBytes(sample, 3, message({{1, threadKey_}, {2, threadId}}));
-  if (classId != 0) appendBytes(sample, 3, message({{1, stringId("class")}, {2, classId}}));
+  for (const LabelIds& label : labels) {
+    if (label.value != 0) appendBytes(sample, 3, message({{1, label.key}, {2, label.value}}));
+  }
   appendBytes(bytes_, kSample, sample);
 }
 

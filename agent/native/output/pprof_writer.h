@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -17,6 +18,13 @@ struct ProfileType {
   const char* unit;
 };
 
+// The string ids of a sample's labels. A value of 0 is no label.
+struct LabelIds {
+  uint32_t key;
+  uint32_t value;
+};
+using SampleLabels = std::array<LabelIds, 3>;
+
 void appendVarint(std::string& bytes, uint64_t value);
 
 // Encodes a perftools.profiles.Profile. Protobuf allows fields in any order, so strings, functions
@@ -31,9 +39,9 @@ class PprofWriter {
   uint32_t functionId(std::string_view name, std::string_view file);
   uint32_t locationId(FrameKind kind, uint32_t function, int32_t line);
 
-  // `locations` is location ids as varints, leaf first. A string id of 0 is no label.
-  void addSample(std::string_view locations, uint32_t threadId, int64_t count, int64_t weight,
-                 uint32_t classId = 0);
+  // `locations` is location ids as varints, leaf first.
+  void addSample(std::string_view locations, const SampleLabels& labels, int64_t count,
+                 int64_t weight);
   void addComment(std::string_view key, std::string_view value);
   void addTime(int64_t startNanos, int64_t durationNanos);
 
@@ -44,7 +52,6 @@ class PprofWriter {
   std::unordered_map<std::string, uint32_t> strings_;
   PairMap functions_;
   PairMap locations_;
-  uint32_t threadKey_;
 };
 
 }  // namespace fleetflame

@@ -26,7 +26,11 @@ LineStart lineAt(const std::vector<LineStart>& lines, int32_t bci) {
 
 WindowProfile::WindowProfile(const ProfileType& type, int64_t period, FrameNamer& namer,
                              size_t budgetBytes)
-    : writer_(type, period), namer_(namer), budgetBytes_(budgetBytes) {}
+    : writer_(type, period),
+      namer_(namer),
+      budgetBytes_(budgetBytes),
+      threadKey_(writer_.stringId("thread")),
+      classKey_(writer_.stringId("class")) {}
 
 void WindowProfile::add(const Sample& sample) {
   count_ += sample.count;
@@ -44,8 +48,11 @@ bool WindowProfile::tryAdd(const Sample& sample, bool mayGrow) {
     if (text.empty()) return uint32_t{0};
     return mayGrow ? writer_.stringId(text) : writer_.findString(text);
   };
-  const uint32_t labels[] = {idOf(sample.thread), idOf(sample.className)};
-  key_.assign(reinterpret_cast<const char*>(labels), sizeof(labels));
+  const Label label = sample.label != nullptr ? *sample.label : Label{"", ""};
+  const SampleLabels labels{{{threadKey_, idOf(sample.thread)},
+                             {classKey_, idOf(sample.className)},
+                             {idOf(label.key), idOf(label.value)}}};
+  key_.assign(reinterpret_cast<const char*>(&labels), sizeof(labels));
   int inlinedFrames = 0;
   for (int i = 0; i < sample.depth; i++) {
     const Frame& frame = sample.frames[i];
@@ -105,10 +112,10 @@ bool WindowProfile::withinBudget() const {
 
 PprofWriter& WindowProfile::finish() {
   for (const auto& [key, totals] : stacks_) {
-    uint32_t labels[2] = {};
-    memcpy(labels, key.data(), sizeof(labels));
-    writer_.addSample(std::string_view(key).substr(sizeof(labels)), labels[0], totals.count,
-                      totals.weight, labels[1]);
+    SampleLabels labels{};
+    memcpy(&labels, key.data(), sizeof(labels));
+    writer_.addSample(std::string_view(key).substr(sizeof(labels)), labels, totals.count,
+                      totals.weight);
   }
   return writer_;
 }

@@ -53,12 +53,13 @@ class WindowProfile {
   PprofWriter writer_;
   FrameNamer& namer_;
   size_t budgetBytes_;
+  uint32_t threadKey_;
+  uint32_t classKey_;
   size_t heldBytes_ = 0;
   PairMap locations_;  // To a location id, or a marked index into inlinedLocations_.
   std::vector<InlinedLocation> inlinedLocations_;
   std::unordered_map<uintptr_t, KnownFunction> functions_;
-  // The key is the string ids of the thread and the class, four bytes each, then the location ids
-  // as varints.
+  // The key is the SampleLabels, then the location ids as varints.
   std::unordered_map<std::string, Totals> stacks_;
   std::string key_;
   int64_t count_ = 0;

@@ -45,15 +45,15 @@ void writeCallWindows(RunFolder& folder, const WindowTime& time,
     const auto frameIn = [&, file = cutText(method.file, kMaxNameBytes)](PprofWriter& pprof) {
       return location(pprof, FrameKind::kJava, name, file);
     };
-    if (method.calls > 0) calls.addSample(frameIn(calls), 0, method.calls, method.calls);
+    if (method.calls > 0) calls.addSample(frameIn(calls), {}, method.calls, method.calls);
     int64_t timedCalls = 0;
     for (const auto& [bucket, count] : method.durations) {
       const std::string leaf =
           location(latencies, FrameKind::kMarker, bucketName(bucket, name), "");
-      latencies.addSample(leaf + frameIn(latencies), 0, count, count);
+      latencies.addSample(leaf + frameIn(latencies), {}, count, count);
       timedCalls += count;
     }
-    if (method.nanos > 0) times.addSample(frameIn(times), 0, timedCalls, method.nanos);
+    if (method.nanos > 0) times.addSample(frameIn(times), {}, timedCalls, method.nanos);
     allCalls += method.calls;
     allTimedCalls += timedCalls;
   }

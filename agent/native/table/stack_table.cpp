@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kMaxProbes = 128;
 constexpr int kWriterPatienceMillis = 200;
+constexpr size_t kRecordFrames = 2;
 
 size_t framesForName(size_t nameBytes) {
   return (nameBytes + sizeof(Frame) - 1) / sizeof(Frame);
@@ -22,6 +23,7 @@ size_t framesForName(size_t nameBytes) {
 uint64_t hashOf(const Sample& sample) {
   uint64_t hash = hashText(sample.thread);
   if (!sample.className.empty()) hash = mixHash(hash, hashText(sample.className));
+  hash = mixHash(mixHash(hash, reinterpret_cast<uintptr_t>(sample.label)), sample.context);
   for (int i = 0; i < sample.depth; i++) {
     const Frame& frame = sample.frames[i];
     const uint64_t rest =
@@ -73,23 +75,26 @@ bool StackTable::Half::add(const Sample& sample) {
 }
 
 StackTable::Record* StackTable::Half::store(const Sample& sample) {
-  static_assert(sizeof(Record) == sizeof(Frame));
+  static_assert(sizeof(Record) == kRecordFrames * sizeof(Frame));
   if (stacks++ >= slots.size() / 2) return nullptr;
   const size_t nameFrames = framesForName(sample.thread.size() + sample.className.size());
-  const size_t needed = 1 + nameFrames + sample.depth;
+  const size_t needed = kRecordFrames + nameFrames + sample.depth;
   size_t start = arenaUsed;
   do {
     if (start + needed > arena.size()) return nullptr;
   } while (!arenaUsed.compare_exchange_weak(start, start + needed));
 
   Frame* place = &arena[start];
-  char* afterThread =
-      std::copy(sample.thread.begin(), sample.thread.end(), reinterpret_cast<char*>(place + 1));
+  char* afterThread = std::copy(sample.thread.begin(), sample.thread.end(),
+                                reinterpret_cast<char*>(place + kRecordFrames));
   std::copy(sample.className.begin(), sample.className.end(), afterThread);
-  std::copy_n(sample.frames, sample.depth, place + 1 + nameFrames);
-  return new (place) Record{nullptr, static_cast<uint32_t>(sample.depth),
+  std::copy_n(sample.frames, sample.depth, place + kRecordFrames + nameFrames);
+  return new (place) Record{nullptr,
+                            static_cast<uint32_t>(sample.depth),
                             static_cast<uint16_t>(sample.thread.size()),
-                            static_cast<uint16_t>(sample.className.size())};
+                            static_cast<uint16_t>(sample.className.size()),
+                            sample.label,
+                            sample.context};
 }
 
 double StackTable::drain(const Visitor& visit) {
@@ -123,9 +128,10 @@ double StackTable::Half::drain(const Visitor& visit) {
     const auto* record = reinterpret_cast<const Record*>(&arena[at]);
     const std::string_view thread(reinterpret_cast<const char*>(record + 1), record->threadBytes);
     const std::string_view className(thread.end(), record->classBytes);
-    at += 1 + framesForName(thread.size() + className.size());
+    at += kRecordFrames + framesForName(thread.size() + className.size());
     if (record->slot != nullptr) {
-      take(*record->slot, {thread, &arena[at], static_cast<int>(record->depth), 0, 0, className});
+      take(*record->slot, {thread, &arena[at], static_cast<int>(record->depth), 0, 0, className,
+                           record->label, record->context});
     }
     at += record->depth;
   }

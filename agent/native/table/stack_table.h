@@ -12,6 +12,13 @@ namespace fleetflame {
 
 constexpr size_t kMaxThreadNameBytes = 94;
 
+// One of a few constant things to say of a sample, such as {"thread_state", "lock"}. Its key is
+// among those of profile/tags.ts.
+struct Label {
+  const char* key;
+  const char* value;
+};
+
 // A thread's stack and what it weighs, in the unit of the profile's type.
 struct Sample {
   std::string_view thread;
@@ -20,6 +27,8 @@ struct Sample {
   int64_t count = 0;
   int64_t weight = 0;
   std::string_view className{};  // What was allocated or locked.
+  const Label* label = nullptr;
+  uint64_t context = 0;  // The request or named work that the thread was doing, or 0.
 };
 
 // Of all but the count and weight. Never 0.
@@ -58,6 +67,8 @@ class StackTable {
     uint32_t depth;
     uint16_t threadBytes;
     uint16_t classBytes;
+    const Label* label;
+    uint64_t context;
   };
 
   struct Half {
