@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { SAMPLER_LIST } from '../profile/profile-types.ts';
 import { parseDurationMs, SECOND_MS } from '../profile/time.ts';
+import { splitTypes } from '../profile/type-lists.ts';
 import { withApiAccess } from './access-options.ts';
 import { examples } from './host-commands.ts';
 import { wholeNumber } from './options.ts';
@@ -13,8 +14,12 @@ function apiCommand(parent: Command, name: string, description: string, isDefaul
   return withApiAccess(command, 'read, or admin for a change').option('--json', "print the API's answer");
 }
 
-function listOption(flags: string, description: string, separator: RegExp): Option {
-  const add = (text: string, items: string[] = []): string[] => [...items, ...text.split(separator).filter(Boolean)];
+function listOption(
+  flags: string,
+  description: string,
+  split = (text: string): string[] => text.split(/[,;]/),
+): Option {
+  const add = (text: string, items: string[] = []): string[] => [...items, ...split(text).filter(Boolean)];
   return new Option(flags, description).argParser(add);
 }
 
@@ -48,7 +53,7 @@ export function addRuleCommands(program: Command): void {
       `
 Where rules overlap, the one saved last wins each setting, and probes add up.
 ${examples(
-  `fleetflame rules add '{service_name="checkout"}' --types cpu+wall --expires 1h`,
+  `fleetflame rules add '{service_name="checkout"}' --types +wall --expires 1h`,
   `fleetflame rules add '{env="prod"}' --interval cpu=20ms --preview`,
   `fleetflame rules add '{host="web-1"}' --probe 'com.shop.Cart.*'`,
   'fleetflame rules show 3',
@@ -58,10 +63,14 @@ ${examples(
   apiCommand(rules, 'add', 'add a rule')
     .argument('<selector>', 'the JVMs to steer, such as {service_name="checkout"}; {} is all of them')
     .addOption(
-      listOption('--types <types>', `all that they sample, out of ${SAMPLER_LIST}; the others stop`, /[+,;\s]/),
+      listOption(
+        '--types <types>',
+        `+TYPE adds one and -TYPE takes one away; a plain list is all that they sample, out of ${SAMPLER_LIST}`,
+        splitTypes,
+      ),
     )
-    .addOption(listOption('--interval <type=value>', 'such as cpu=20ms or alloc=1m; may be repeated', /[,;]/))
-    .addOption(listOption('--probe <pattern>', 'count the calls of these methods; may be repeated', /[,;]/))
+    .addOption(listOption('--interval <type=value>', 'such as cpu=20ms or alloc=1m; may be repeated'))
+    .addOption(listOption('--probe <pattern>', 'count the calls of these methods; may be repeated'))
     .option('--expires <when>', 'a duration, a time or never (default: 15m with a probe, else never)')
     .option('--note <text>', 'why, for the log and the dashboard')
     .option('--replace <id>', 'save it in place of this rule', ruleId)

@@ -5,6 +5,7 @@ import type { RuleSettings } from './rules.ts';
 import { parseSelector } from './selector.ts';
 import { sizeBytesOrNaN, unwrapped } from './settings.ts';
 import { durationMsOrNaN } from './time.ts';
+import { choicesOf, isChange, listOf } from './type-lists.ts';
 
 const MAX_SELECTOR_LENGTH = 2048;
 
@@ -19,6 +20,16 @@ function sampledType(text: string): SampledType {
     ? 'To count calls, give a probe'
     : `Use ${SAMPLERS.map(({ name }) => name).join(', ')}`;
   throw new UserError(`A rule cannot set the type ${quote(text)}. ${advice}.`);
+}
+
+function checkedTypes(written: string[]): string[] {
+  const items = written.map(unwrapped).map((item) => {
+    return isChange(item) ? item[0] + sampledType(item.slice(1)).name : sampledType(item).name;
+  });
+  if (items.some(isChange) && !items.every(isChange)) {
+    throw new UserError('Give all the types, as in cpu+wall, or a sign before each, as in +wall-alloc.');
+  }
+  return listOf(choicesOf(items));
 }
 
 /** An interval in its type's unit, or NaN. */
@@ -53,8 +64,7 @@ function checkedSelector(text: string): string {
 /** A rule's settings in their usual form, or a `UserError`. The daemon checks again before it writes to a JVM. */
 export function checkedSettings(written: RuleSettings): RuleSettings {
   const selector = checkedSelector(written.selector);
-  const wanted = written.types.map(sampledType);
-  const types = SAMPLERS.filter((type) => wanted.includes(type)).map(({ name }) => name);
+  const types = checkedTypes(written.types);
   const intervals: RuleSettings['intervals'] = {};
   for (const [name, text] of Object.entries(written.intervals)) {
     const type = sampledType(name);

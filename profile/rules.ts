@@ -1,5 +1,6 @@
 import { type Labels, SERVICE_LABEL } from './labels.ts';
 import { type Matcher, matchesAll } from './selector.ts';
+import { choicesOf, joinTypes } from './type-lists.ts';
 
 /** In place of a service's name, for switching off the whole fleet. */
 export const EVERY_SERVICE = '*';
@@ -9,6 +10,7 @@ export const PROBES_NOT_ALLOWED = 'Its daemon takes probes from the server only 
 /** What a rule asks of the JVMs that its selector picks. An empty part leaves that setting alone. */
 export interface RuleSettings {
   selector: string;
+  /** See type-lists.ts. */
   types: string[];
   /** By type. */
   intervals: Record<string, string>;
@@ -17,7 +19,7 @@ export interface RuleSettings {
 
 /** For each setting, the rule that decides it. */
 export interface Winners<Rule> {
-  types?: Rule;
+  types: Map<string, Rule>;
   intervals: Map<string, Rule>;
   probes: Map<string, Rule[]>;
 }
@@ -37,19 +39,27 @@ export function picks({ matchers }: { matchers: Matcher[] }, service: string, la
 
 /** Combines the rules that pick one JVM, given oldest first. The last to give a setting wins it; probes add up. */
 export function combineRules<Rule extends RuleSettings>(rules: Rule[]): Winners<Rule> {
-  const winners: Winners<Rule> = { intervals: new Map(), probes: new Map() };
+  const winners: Winners<Rule> = { types: new Map(), intervals: new Map(), probes: new Map() };
   for (const rule of rules) {
-    if (rule.types.length > 0) winners.types = rule;
+    for (const type of choicesOf(rule.types).keys()) winners.types.set(type, rule);
     for (const type of Object.keys(rule.intervals)) winners.intervals.set(type, rule);
     for (const pattern of rule.probes) winners.probes.set(pattern, [...(winners.probes.get(pattern) ?? []), rule]);
   }
   return winners;
 }
 
+export function turnsOn({ types }: RuleSettings, type: string): boolean {
+  return choicesOf(types).get(type) === true;
+}
+
+export function turnsOff({ types }: RuleSettings, type: string): boolean {
+  return choicesOf(types).get(type) === false;
+}
+
 /** A rule's settings in words, one phrase for each. */
 export function describeSettings({ types, intervals, probes }: RuleSettings): string[] {
   return [
-    ...(types.length > 0 ? [`types ${types.join('+')}`] : []),
+    ...(types.length > 0 ? [`types ${joinTypes(types)}`] : []),
     ...Object.entries(intervals).map(([type, interval]) => `${type} interval ${interval}`),
     ...probes.map((pattern) => `probe ${pattern}`),
   ];

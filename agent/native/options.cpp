@@ -94,22 +94,37 @@ int64_t within(std::string_view option, int64_t amount, int64_t least, int64_t m
   return amount;
 }
 
-Types parseTypes(std::string_view option, std::string_view names) {
-  Types types;
-  for (size_t start = 0; start <= names.size();) {
-    const size_t end = std::min(names.find('+', start), names.size());
-    const std::string name = lowerCase(trim(names.substr(start, end - start)));
-    const auto* type = std::find_if(kAllTypes.begin(), kAllTypes.end(),
-                                    [&](Type each) { return name == kProfileTypes[each].name; });
-    if (type == kAllTypes.end()) {
-      refuseOption(option, name == "calls"
-                               ? "calls come from probe=PATTERN, whatever the types"
-                               : "join cpu, wall, alloc or lock with '+', such as cpu+wall");
-    }
-    types.set(*type);
+// Such as "cpu, wall", from one field of each type.
+template <typename Field>
+std::string listOfTypes(Field field) {
+  std::string list;
+  for (const SampledType& type : kProfileTypes)
+    list.append(list.empty() ? "" : ", ").append(field(type));
+  return list;
+}
+
+Type parseType(std::string_view option, const std::string& name) {
+  for (const Type type : kAllTypes) {
+    if (name == kProfileTypes[type].name) return type;
+  }
+  if (name == "calls") refuseOption(option, "calls come from probe=PATTERN, whatever the types");
+  refuseOption(option, "write all the types, as in cpu+wall, or changes, as in +wall-alloc, from " +
+                           listOfTypes([](const SampledType& type) { return type.name; }));
+}
+
+// A list that starts with a sign changes the types in force. Any other replaces them.
+void applyTypes(std::string_view option, std::string_view list, Settings& settings) {
+  const bool isChange = list.find_first_of("+-") == 0;
+  Types types = isChange ? settings.types : Types();
+  Types named = isChange ? settings.named : Types();
+  for (size_t start = isChange ? 1 : 0; start <= list.size();) {
+    const size_t end = std::min(list.find_first_of(isChange ? "+-" : "+", start), list.size());
+    const Type type = parseType(option, lowerCase(trim(list.substr(start, end - start))));
+    named[type] = types[type] = start == 0 || list[start - 1] == '+';
     start = end + 1;
   }
-  return types;
+  settings.types = types;
+  settings.named = named;
 }
 
 bool isLabelName(std::string_view name) {
@@ -170,10 +185,10 @@ void applyOption(std::string_view option, Options& options) {
     options.useAgct = lowerCase(value) == "agct";
     if (!options.useAgct && lowerCase(value) != "vm") refuseOption(option, "use agct or vm");
   } else if (!applySetting(option, key, value, options.settings)) {
-    refuseOption(
-        option,
-        "the options are service, spool, spool-limit, types, interval, wall-interval, "
-        "alloc-interval, lock-interval, probe, window, mode, reason, walker and label.KEY");
+    refuseOption(option,
+                 "the options are service, spool, spool-limit, types, " +
+                     listOfTypes([](const SampledType& type) { return type.interval.option; }) +
+                     ", probe, window, mode, reason, walker and label.KEY");
   }
 }
 
@@ -207,24 +222,19 @@ void refuseOption(std::string_view option, const std::string& advice) {
 bool applySetting(std::string_view option, const std::string& key, const std::string& value,
                   Settings& settings) {
   if (key == "types") {
-    settings.types = parseTypes(option, value);
-    settings.typesWereNamed = true;
-  } else if (key == "interval") {
-    settings.intervals[kCpu] = within(option, parseDuration(value), kMillisecond, kSecond,
-                                      "give a time from 1ms to 1s, such as 10ms");
-  } else if (key == "wall-interval") {
-    settings.intervals[kWall] = within(option, parseDuration(value), kMillisecond, 10 * kSecond,
-                                       "give a time from 1ms to 10s, such as 20ms");
-  } else if (key == "alloc-interval") {
-    settings.intervals[kAlloc] = within(option, parseSize(value), 1 << 10, 1 << 30,
-                                        "give a size from 1k to 1g, such as 512k");
-  } else if (key == "lock-interval") {
-    settings.intervals[kLock] = within(option, parseDuration(value), 1000, kSecond,
-                                       "give a time from 1us to 1s, such as 100us");
-  } else {
-    return false;
+    applyTypes(option, value, settings);
+    return true;
   }
-  return true;
+  for (const Type type : kAllTypes) {
+    const Interval& interval = kProfileTypes[type].interval;
+    if (key != interval.option) continue;
+    const std::string_view unit = kProfileTypes[type].unit;
+    settings.intervals[type] =
+        within(option, unit == "bytes" ? parseSize(value) : parseDuration(value), interval.least,
+               interval.most, interval.advice);
+    return true;
+  }
+  return false;
 }
 
 Options parseOptions(std::string_view text) {

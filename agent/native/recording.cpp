@@ -12,7 +12,6 @@ namespace fleetflame {
 namespace {
 
 constexpr size_t kOtherBudgetBytes = size_t{6} << 20U;
-constexpr Type kEventTypes[] = {kAlloc, kLock};
 
 }  // namespace
 
@@ -31,8 +30,8 @@ void Recording::roundOffWall() {
 }
 
 void Recording::stopAllBut(Types kept) {
-  for (const Type type : kEventTypes) {
-    if (settings_.types[type] && !kept[type]) events_[type]->stop();
+  for (const Type type : kAllTypes) {
+    if (takesEvents(type) && !kept[type]) events_[type]->stop();
   }
   settings_.types &= kept;
   sampler_.configure(jni_, settings_);
@@ -53,7 +52,7 @@ void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
       settings_.types.reset(type);
       refusals_.push_back(std::string(kProfileTypes[type].name) +
                           " is unsupported: " + refusal.what());
-      if (wanted.typesWereNamed) warnOnce(refusals_.back());
+      if (wanted.named[type]) warnOnce(refusals_.back());
     }
   }
   sampler_.configure(jni_, settings_);
@@ -66,17 +65,23 @@ void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
 void Recording::startType(Type type, int64_t interval) {
   if (type == kCpu) return;
   // Their frames are named up to a second later, which only reading the JVM's memory does safely.
-  const Layout* layout = sampler_.layout();
-  if (layout == nullptr) throw Refusal(Status::kUnsupported, "safepoint mode gives only cpu");
+  if (sampler_.layout() == nullptr)
+    throw Refusal(Status::kUnsupported, "safepoint mode gives only cpu");
   if (type == kWall) return;
-  if (type == kAlloc && layout->javaVersion < 11) {
-    throw Refusal(Status::kUnsupported, "it needs JDK 11 or later, and this is JDK " +
-                                            std::to_string(layout->javaVersion));
-  }
-  if (events_[type] == nullptr && type == kAlloc)
-    events_[type] = new AllocSampler(vm_, layout->javaVersion, *sampler_.threads());
-  if (events_[type] == nullptr) events_[type] = new LockSampler(vm_, jni_, *layout);
+  if (events_[type] == nullptr) events_[type] = newEventSampler(type);
   events_[type]->start(jni_, interval);
+}
+
+EventSampler* Recording::newEventSampler(Type type) const {
+  const Layout& layout = *sampler_.layout();
+  switch (type) {
+    case kAlloc:
+      return new AllocSampler(vm_, layout.javaVersion, *sampler_.threads());
+    case kLock:
+      return new LockSampler(vm_, jni_, layout);
+    default:
+      throw Refusal(Status::kUnsupported, "it has no sampler");
+  }
 }
 
 void Recording::warnOnce(const std::string& problem) {
@@ -87,8 +92,8 @@ std::vector<std::string> Recording::problems() const {
   std::vector<std::string> problems = refusals_;
   // Windows of cpu count the threads that have no timer themselves.
   if (!settings_.types[kCpu] && !sampler_.problem().empty()) problems.push_back(sampler_.problem());
-  for (const Type type : kEventTypes) {
-    if (settings_.types[type] && !events_[type]->problem().empty())
+  for (const Type type : kAllTypes) {
+    if (takesEvents(type) && !events_[type]->problem().empty())
       problems.push_back(events_[type]->problem());
   }
   return problems;
@@ -117,8 +122,8 @@ int64_t Recording::collect(int64_t now) {
   }
   if (now >= nextEvents_) {
     nextEvents_ = now + kSecond;
-    for (const Type type : kEventTypes) {
-      if (settings_.types[type]) events_[type]->collect(recorders_[type].adder());
+    for (const Type type : kAllTypes) {
+      if (takesEvents(type)) events_[type]->collect(recorders_[type].adder());
     }
   }
   return std::min(
@@ -150,8 +155,8 @@ void Recording::writeWindows(const WindowSpan& span) {
   } else if (inThisWindow_.any()) {
     sampler_.endWindow();
   }
-  for (const Type type : {kWall, kAlloc, kLock}) {
-    if (!inThisWindow_[type]) continue;
+  for (const Type type : kAllTypes) {
+    if (type == kCpu || !inThisWindow_[type]) continue;
     Recorder& recorder = recorders_[type];
     if (type != kWall) events_[type]->collect(recorder.adder());
     const int64_t failed =

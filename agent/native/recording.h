@@ -42,6 +42,9 @@ class Recording {
 
  private:
   void startType(Type type, int64_t interval);
+  // Throws a Refusal.
+  EventSampler* newEventSampler(Type type) const;
+  bool takesEvents(Type type) const { return settings_.types[type] && events_[type] != nullptr; }
   void warnOnce(const std::string& problem);
   int64_t collectCpu();
   void writeCpuWindow(const WindowSpan& span);

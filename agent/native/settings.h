@@ -3,6 +3,7 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
+#include <iterator>
 #include <tuple>
 
 #include "base/clock.h"
@@ -10,26 +11,68 @@
 
 namespace fleetflame {
 
+// How often a type is sampled: a time, or a size if the type is in bytes.
+struct Interval {
+  const char* option;
+  const char* appliedField;
+  int64_t usual;
+  int64_t least;
+  int64_t most;
+  const char* advice;
+};
+
+struct SampledType : ProfileType {
+  bool isOnByDefault;
+  Interval interval;
+};
+
+// In the order of kProfileTypes. profile/profile-types.ts describes the same types to the server.
 enum Type : uint8_t { kCpu, kWall, kAlloc, kLock };
 
-inline constexpr std::array<Type, 4> kAllTypes{kCpu, kWall, kAlloc, kLock};
-inline constexpr std::array<ProfileType, kAllTypes.size()> kProfileTypes{
-    {{"cpu", "nanoseconds"}, {"wall", "nanoseconds"}, {"alloc", "bytes"}, {"lock", "nanoseconds"}}};
+inline constexpr SampledType kProfileTypes[] = {
+    {{"cpu", "nanoseconds"},
+     true,
+     {"interval", "intervalNanos", 10 * kMillisecond, kMillisecond, kSecond,
+      "give a time from 1ms to 1s, such as 10ms"}},
+    {{"wall", "nanoseconds"},
+     false,
+     {"wall-interval", "wallIntervalNanos", 20 * kMillisecond, kMillisecond, 10 * kSecond,
+      "give a time from 1ms to 10s, such as 20ms"}},
+    {{"alloc", "bytes"},
+     true,
+     {"alloc-interval", "allocIntervalBytes", 512 << 10, 1 << 10, 1 << 30,
+      "give a size from 1k to 1g, such as 512k"}},
+    {{"lock", "nanoseconds"},
+     true,
+     {"lock-interval", "lockIntervalNanos", kMillisecond / 10, 1000, kSecond,
+      "give a time from 1us to 1s, such as 100us"}},
+};
+
+inline constexpr auto kAllTypes = [] {
+  std::array<Type, std::size(kProfileTypes)> all{};
+  for (size_t i = 0; i < all.size(); i++) all[i] = static_cast<Type>(i);
+  return all;
+}();
 
 using Types = std::bitset<kAllTypes.size()>;
 
 // What to sample and how often: the part of the options that can change while the JVM runs.
 struct Settings {
-  Types types = Types().set(kCpu).set(kAlloc).set(kLock);
-  // A default type that this JVM cannot give is not worth a line on its stderr.
-  bool typesWereNamed = false;
+  Settings() {
+    for (const Type type : kAllTypes) {
+      types[type] = kProfileTypes[type].isOnByDefault;
+      intervals[type] = kProfileTypes[type].interval.usual;
+    }
+  }
+
+  Types types;
+  // A type that nobody named, and that this JVM cannot give, is not worth a line on its stderr.
+  Types named;
   // By type, in its unit.
-  std::array<int64_t, kAllTypes.size()> intervals{10 * kMillisecond, 20 * kMillisecond, 512 << 10,
-                                                  kMillisecond / 10};
+  std::array<int64_t, kAllTypes.size()> intervals{};
 
   bool operator==(const Settings& other) const {
-    return std::tie(types, typesWereNamed, intervals) ==
-           std::tie(other.types, other.typesWereNamed, other.intervals);
+    return std::tie(types, named, intervals) == std::tie(other.types, other.named, other.intervals);
   }
   bool operator!=(const Settings& other) const { return !(*this == other); }
 };

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { choicesOf, splitTypes } from '../../profile/type-lists.ts';
 import { MadeUpRun } from './made-up-run.ts';
 
 /** A made-up run that answers its `control` until the test ends. */
@@ -27,10 +28,11 @@ export class MadeUpAgent extends MadeUpRun {
   private answer(): void {
     const pairs = this.lines().map((line) => line.split('='));
     const { revision = '', sampling, types = 'cpu' } = Object.fromEntries(pairs);
+    const choices = new Map([['cpu', true], ...choicesOf(splitTypes(types))]);
     const answer = {
       revision,
       sampling: sampling !== 'off',
-      types: sampling === 'off' ? [] : types.split('+'),
+      types: sampling === 'off' ? [] : [...choices.keys()].filter((type) => choices.get(type)),
       probes: pairs
         .filter(([key]) => key === 'probe')
         .map(([, value]) => ({ pattern: value.split(' ')[1], state: 'active' })),

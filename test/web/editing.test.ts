@@ -275,13 +275,12 @@ describe('rules and stops', () => {
     await shows(card(page, 'Preview'), 'Cannot probe "*.main"');
     await page.getByLabel('Probes').fill('com.shop.Cart.*');
     await shows(card(page, 'Preview'), /will refuse .*--allow-probes/);
-    await page.getByLabel('wall', { exact: true }).check();
-    expect(await page.getByLabel('cpu', { exact: true }).isChecked()).toBe(true);
-    await page.getByLabel('cpu', { exact: true }).uncheck();
+    await page.getByLabel('wall', { exact: true }).selectOption('On');
+    await page.getByLabel('cpu', { exact: true }).selectOption('Off');
     await shows(card(page, 'Preview'), 'This rule turns off cpu in 1 JVM');
     await page.getByLabel('Note').fill('<b>slow</b>');
     await click('Save');
-    await shows(rowsOf(card(page, 'Rules')), /types wall, probe com\.shop\.Cart\.\* .* 1 refused <b>slow<\/b>/);
+    await shows(rowsOf(card(page, 'Rules')), /types -cpu\+wall, probe com\.shop\.Cart\.\* .* 1 refused <b>slow<\/b>/);
     await shows(card(page, 'JVMs of rule 1'), /checkout .* wall refused .*--allow-probes/);
 
     await click('Stop sampling…');

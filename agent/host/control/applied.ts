@@ -1,11 +1,12 @@
 import { SAMPLERS } from '../../../profile/profile-types.ts';
 import { intervalAmount } from '../../../profile/rule-checks.ts';
+import { turnsOn } from '../../../profile/rules.ts';
 import { attempt, type Folder } from '../folder.ts';
 import { fieldsLike, readObject } from '../spool/run-files.ts';
 import { type Plan, type Remark, remark } from './plan.ts';
 
 const APPLIED_FILE = 'applied.json';
-const MAX_TEXTS = 8;
+const MAX_TEXTS = 16;
 const MAX_LISTED_PROBES = 64;
 const WAITING = 'matches no loaded method yet. Check its spelling if this lasts';
 
@@ -51,8 +52,9 @@ export function shortfalls({ asked }: Plan, applied: Applied): Remark[] {
   for (const sampler of SAMPLERS) {
     const type = sampler.name;
     const isSampled = applied.types.includes(type);
-    if (!isSampled && asked.types?.types.includes(type)) {
-      remarks.push(remark([asked.types], `It does not sample ${type}${why(type)}`));
+    const chooser = asked.types.get(type);
+    if (chooser && turnsOn(chooser, type) !== isSampled) {
+      remarks.push(remark([chooser], `It ${isSampled ? 'still samples' : 'does not sample'} ${type}${why(type)}`));
     }
     const rule = asked.intervals.get(type);
     if (!rule) continue;

@@ -15,6 +15,28 @@ test('the last rule wins each setting, and only winners bring their expiry', () 
   expect(linesOf(planFor(overlapping, false))).toEqual(lines);
 });
 
+test.each([
+  [[['+wall']], 'types=+wall'],
+  [
+    [
+      ['+wall', '-lock'],
+      ['-alloc', '+lock'],
+    ],
+    'types=+wall-alloc+lock',
+  ],
+  [
+    [
+      ['cpu', 'alloc'],
+      ['+wall', '-alloc'],
+    ],
+    'types=cpu+wall',
+  ],
+  [[['+wall'], ['lock']], 'types=lock'],
+  [[['cpu'], ['-cpu']], expect.stringMatching(/^types=-cpu-wall(-\w+)+$/)],
+])('the lists of types %j combine', (lists, line) => {
+  expect(linesOf(planFor(rules(...lists.map((types) => ({ types }))), false))).toEqual(['sampling=on', line]);
+});
+
 test('probes add up to the limit, and each lasts as long as any rule wants it', () => {
   const many = Array.from({ length: 16 }, (_, i) => `a.C.m${i}`);
   const probing = rules(

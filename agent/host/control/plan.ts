@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { MAX_PROBES } from '../../../profile/probe-pattern.ts';
 import { profileType } from '../../../profile/profile-types.ts';
-import { combineRules, PROBES_NOT_ALLOWED, type Winners } from '../../../profile/rules.ts';
+import { combineRules, PROBES_NOT_ALLOWED, turnsOn, type Winners } from '../../../profile/rules.ts';
+import { joinTypes, listOf } from '../../../profile/type-lists.ts';
 import type { LiveRule } from './rule-book.ts';
 
 /** Something to tell of the rules with these ids; see `Remark` in the protocol. */
@@ -47,12 +48,13 @@ export function planFor(rules: LiveRule[], allowsProbes: boolean): Plan {
   if (leftOut.length > 0) refusals.push(remark(disappointed, allowsProbes ? TOO_MANY : PROBES_NOT_ALLOWED));
 
   const lines = ['sampling=on'];
-  if (asked.types) lines.push(`types=${asked.types.types.join('+')}`);
+  const types = listOf(new Map([...asked.types].map(([type, rule]) => [type, turnsOn(rule, type)])));
+  if (types.length > 0) lines.push(`types=${joinTypes(types)}`);
   for (const [type, { intervals }] of asked.intervals) {
     lines.push(`${profileType(type).interval?.option}=${intervals[type]}`);
   }
   // The file has one expiry for all of these. The daemon then writes what still holds.
-  const expiriesMs = [asked.types, ...asked.intervals.values()].flatMap((rule) => rule?.expiresMs || []);
+  const expiriesMs = [...asked.types.values(), ...asked.intervals.values()].flatMap((rule) => rule.expiresMs || []);
   if (expiriesMs.length > 0) lines.push(`expires=${Math.min(...expiriesMs)}`);
   for (const [pattern, askers] of asked.probes) {
     lines.push(`probe=${Math.max(...askers.map(({ expiresMs }) => expiresMs))} ${pattern}`);

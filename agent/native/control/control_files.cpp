@@ -90,18 +90,14 @@ void ControlFiles::report(const Wish& wish, Types inForce, std::vector<std::stri
   std::vector<std::string> states;
   states.reserve(probes.size());
   for (const ProbeState& probe : probes) states.push_back(probeJson(probe));
-  const std::string json = JsonObject()
-                               .text("revision", wish.revision)
-                               .flag("sampling", wish.sampling)
-                               .flag("expired", wish.expired)
-                               .array("types", types)
-                               .number("intervalNanos", wish.settings.intervals[kCpu])
-                               .number("wallIntervalNanos", wish.settings.intervals[kWall])
-                               .number("allocIntervalBytes", wish.settings.intervals[kAlloc])
-                               .number("lockIntervalNanos", wish.settings.intervals[kLock])
-                               .array("problems", problems)
-                               .array("probes", states)
-                               .str();
+  JsonObject applied;
+  applied.text("revision", wish.revision)
+      .flag("sampling", wish.sampling)
+      .flag("expired", wish.expired)
+      .array("types", types);
+  for (const Type type : kAllTypes)
+    applied.number(kProfileTypes[type].interval.appliedField, wish.settings.intervals[type]);
+  const std::string json = applied.array("problems", problems).array("probes", states).str();
   if (json == reported_ && !asSignOfLife &&
       access((folder_.path() + "/applied.json").c_str(), F_OK) == 0) {
     return;

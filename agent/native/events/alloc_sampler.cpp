@@ -57,6 +57,10 @@ uint64_t hashOfPool(std::string_view threadName) {
 
 AllocSampler::AllocSampler(JavaVM* vm, int javaVersion, const JavaThreads& threads)
     : EventSampler(vm), javaVersion_(javaVersion), threads_(threads) {
+  if (javaVersion < 11) {
+    throw Refusal(Status::kUnsupported,
+                  "it needs JDK 11 or later, and this is JDK " + std::to_string(javaVersion));
+  }
   const VmStructs structs(reinterpret_cast<const void*>(jvmti_->functions->GetSystemProperty));
   const auto offsetOf = [&](const char* field) {
     const int offset = structs.offset({field});

@@ -20,6 +20,14 @@ TEST(laysTheControlFileOverTheOptions) {
   CHECK(wish.probes[1].pattern == "c.D.e" && wish.probes[1].expiresMs == 99);
 }
 
+TEST(aSignedListChangesTheTypesInForce) {
+  const Options own = parseOptions(kOwn);
+  CHECK(readWish("types=+wall", own, 1).settings.types == Types().set(kCpu).set(kLock).set(kWall));
+  CHECK(readWish("types= -lock + alloc", own, 1).settings.types == Types().set(kCpu).set(kAlloc));
+  const Settings changed = parseOptions("types=+lock-alloc").settings;
+  CHECK(changed.types == Settings().types.reset(kAlloc) && changed.named == Types().set(kLock));
+}
+
 TEST(settingsExpireButAStopDoesNot) {
   const Options own = parseOptions(kOwn);
   CHECK(readWish("expires=100\ntypes=wall", own, 99).settings.types[kWall]);
@@ -31,8 +39,8 @@ TEST(settingsExpireButAStopDoesNot) {
 
 TEST(skipsAndNamesABadControlLine) {
   const Options own = parseOptions(kOwn);
-  for (const std::string line :
-       {"types=heap", "interval=0ms", "sampling=no", "probe=c.D.e", "probe=0 c.D.e", "oops"}) {
+  for (const std::string line : {"types=heap", "types=+wall+", "types=cpu-alloc", "interval=0ms",
+                                 "sampling=no", "probe=c.D.e", "probe=0 c.D.e", "oops"}) {
     const Wish wish = readWish(line + "\nrevision=8", own, 1);
     CHECK(wish.revision == "8" && wish.settings == own.settings && wish.probes.size() == 1);
     CHECK(wish.problems.size() == 1 && wish.problems[0].find(line) != std::string::npos);

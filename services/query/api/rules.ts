@@ -13,7 +13,9 @@ const Revision = Type.Integer({
 export const RuleDraft = Type.Object({
   selector: text('The JVMs to steer, such as `{service_name="checkout",env="prod"}`. `{}` is all of them.'),
   types: Type.Optional(
-    Type.Array(Type.String(), { description: `All that they sample, out of ${SAMPLER_LIST.replaceAll('+', ', ')}.` }),
+    Type.Array(Type.String(), {
+      description: `All that they sample, out of ${SAMPLER_LIST.replaceAll('+', ', ')}. Or changes to that, each with a sign, such as \`["+wall", "-alloc"]\`.`,
+    }),
   ),
   intervals: Type.Optional(
     Type.Record(Type.String(), Type.String(), { description: 'By type, such as `{"cpu": "20ms", "alloc": "1m"}`.' }),

@@ -7,9 +7,11 @@ import {
   isStopped,
   PROBES_NOT_ALLOWED,
   type RuleSettings,
+  turnsOff,
   type Winners,
 } from '../../../profile/rules.ts';
 import { type Matcher, matchesAll, parseSelector } from '../../../profile/selector.ts';
+import { choicesOf, isChange } from '../../../profile/type-lists.ts';
 import type { RunningJvm } from '../../../store/agents.ts';
 import type { ControlState, StoredRule } from '../../../store/control/rules.ts';
 import { type Reach, STANDINGS, type Standing, type TypeOff } from '../api/rules.ts';
@@ -31,15 +33,20 @@ function outOfReach({ silence, control }: RunningJvm): Verdict | undefined {
 }
 
 function overridden(rule: ParsedRule, winners: Winners<ParsedRule>): { isWholly: boolean; reason: string } {
-  const settings = Object.keys(rule.intervals).map((type) => ({
-    name: `the ${type} interval`,
-    winner: winners.intervals.get(type),
-  }));
-  if (rule.types.length > 0) settings.unshift({ name: 'the types', winner: winners.types });
+  const settings = [
+    ...Array.from(choicesOf(rule.types).keys(), (type) => {
+      const winner = winners.types.get(type);
+      return { name: winner?.types.some(isChange) ? type : 'the types', winner };
+    }),
+    ...Object.keys(rule.intervals).map((type) => ({
+      name: `the ${type} interval`,
+      winner: winners.intervals.get(type),
+    })),
+  ];
   const lost = settings.filter(({ winner }) => winner !== rule);
   return {
     isWholly: lost.length === settings.length && rule.probes.length === 0,
-    reason: lost.map(({ name, winner }) => `Rule ${winner?.id} sets ${name}`).join('. '),
+    reason: [...new Set(lost.map(({ name, winner }) => `Rule ${winner?.id} sets ${name}`))].join('. '),
   };
 }
 
@@ -56,8 +63,7 @@ function reachOf(judged: [RunningJvm, Verdict][], limit: number): Reach {
 }
 
 function typesLeftOut(rule: RuleSettings, jvm: RunningJvm): string[] {
-  if (rule.types.length === 0 || outOfReach(jvm)) return [];
-  return jvm.control.types.filter((type) => !rule.types.includes(type));
+  return outOfReach(jvm) ? [] : jvm.control.types.filter((type) => turnsOff(rule, type));
 }
 
 /** A list of types is easily taken for an addition, so whoever gives one is told what it ends. */
@@ -68,7 +74,8 @@ export function typeWarnings(rule: RuleSettings, jvms: RunningJvm[]): string[] {
     const count = ended.filter((each) => each === type).length;
     return count > 0 ? `${type} in ${count} ${count === 1 ? 'JVM' : 'JVMs'}` : [];
   });
-  return phrases.length > 0 ? [`This rule turns off ${phrases.join(', ')}. To keep a type on, list it too.`] : [];
+  const advice = rule.types.some(isChange) ? '' : ' To add a type and keep the others, write it as +TYPE.';
+  return phrases.length > 0 ? [`This rule turns off ${phrases.join(', ')}.${advice}`] : [];
 }
 
 /** The JVMs that a rule would pick, and what is known beforehand of how they would take it. */
@@ -129,16 +136,19 @@ export class FleetReach {
   typesOff(): (TypeOff & { ruleId: number })[] {
     const running = this.jvms.filter(({ silence }) => !silence);
     const byService = groupBy(running, ({ service }) => service);
-    return this.state.rules.flatMap(({ id, types }) => {
-      const decided = (this.picked.get(id) ?? []).filter(
-        ({ jvm, rule, winners }) => winners.types === rule && !outOfReach(jvm),
-      );
-      return [...groupBy(decided, ({ jvm }) => jvm.service)].flatMap(([service, { length: jvms }]) => {
-        const serviceJvms = byService.get(service)?.length ?? 0;
-        const leftOut = SAMPLERS.filter(({ name }) => !types.includes(name));
-        return leftOut.map(({ name: type }) => ({ service, type, ruleId: id, jvms, serviceJvms }));
-      });
-    });
+    return this.state.rules.flatMap((rule) =>
+      SAMPLERS.filter(({ name }) => turnsOff(rule, name)).flatMap(({ name: type }) => {
+        const decided = (this.picked.get(rule.id) ?? []).filter(
+          ({ jvm, winners }) => winners.types.get(type)?.id === rule.id && !outOfReach(jvm),
+        );
+        return Array.from(
+          groupBy(decided, ({ jvm }) => jvm.service),
+          ([service, { length: jvms }]) => {
+            return { service, type, ruleId: rule.id, jvms, serviceJvms: byService.get(service)?.length ?? 0 };
+          },
+        );
+      }),
+    );
   }
 
   private judge({ service, control }: RunningJvm, rule: ParsedRule, winners: Winners<ParsedRule>): Verdict {

@@ -3,6 +3,7 @@ import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { SAMPLERS } from '../../../profile/profile-types.ts';
 import { describeSettings } from '../../../profile/rules.ts';
 import { DAY_MS } from '../../../profile/time.ts';
+import { choicesOf, listOf } from '../../../profile/type-lists.ts';
 import type { Rule, RuleDraft } from '../../../services/query/api/rules.ts';
 import { useOwnServices } from '../../access/sign-in.tsx';
 import { FormDialog } from '../../components/dialog.tsx';
@@ -13,9 +14,6 @@ import { change, useParameter } from '../../lib/location.ts';
 import { toApiTime, withLocalTimes } from '../../lib/typed-values.ts';
 import { newRequestKey, useChange, usePreview } from './requests.ts';
 import { ReachTable } from './standings.tsx';
-
-/** What an agent samples if its options name no types. */
-const USUAL_TYPES = SAMPLERS.filter(({ isOnByDefault }) => isOnByDefault).map(({ name }) => name);
 
 const shownExpiry = (rule: Rule | undefined): string => (rule?.expiresMs ? formatDateTime(rule.expiresMs) : '');
 
@@ -29,7 +27,7 @@ function apiExpiry(text: string, rule: Rule | undefined): string {
 function useDraftPreview(draft: RuleDraft): ReturnType<typeof usePreview> {
   const setsNothing = [draft.types, draft.probes, Object.keys(draft.intervals ?? {})].every((part) => !part?.length);
   // The selector alone can be previewed, by giving it a setting that turns nothing off.
-  const asked = { ...draft, note: undefined, ...(setsNothing && { types: SAMPLERS.map(({ name }) => name) }) };
+  const asked = { ...draft, note: undefined, ...(setsNothing && { types: ['+cpu'] }) };
   return usePreview(useSettled(JSON.stringify(asked), 300));
 }
 
@@ -55,36 +53,32 @@ function Preview({ preview }: { preview: ReturnType<typeof usePreview> }): React
 }
 
 interface TypeFieldsProps extends Pick<Rule, 'types' | 'intervals'> {
-  /** What the picked JVMs sample now. */
-  sampled: string[];
   onChange(settings: Pick<Rule, 'types' | 'intervals'>): void;
 }
 
-function TypeFields({ types, intervals, sampled, onChange }: TypeFieldsProps): ReactNode {
-  function tick(type: string, isOn: boolean): void {
-    // A rule's types are all that is sampled, so the first tick brings along those that it would turn off.
-    const others = (types.length > 0 ? types : sampled).filter((each) => each !== type);
-    onChange({ intervals, types: isOn ? [...others, type] : others });
+function TypeFields({ types, intervals, onChange }: TypeFieldsProps): ReactNode {
+  const choices = choicesOf(types);
+  function choose(type: string, choice: string): void {
+    if (choice === 'undefined') choices.delete(type);
+    else choices.set(type, choice === 'true');
+    onChange({ intervals, types: listOf(choices) });
   }
   return (
     <div className="field">
-      <span>
-        Types and intervals{' '}
-        <span className="note">
-          {types.length > 0 ? 'Types that are not ticked are turned off.' : 'With none ticked, they stay as they are.'}
-        </span>
-      </span>
+      <span>Types and intervals</span>
       <div className="rule-types">
         {SAMPLERS.map(({ name, interval }) => (
           <div key={name}>
-            <label className="check">
-              <input
-                type="checkbox"
-                checked={types.includes(name)}
-                onChange={({ target }) => tick(name, target.checked)}
-              />
-              {name}
-            </label>
+            <span>{name}</span>
+            <select
+              aria-label={name}
+              value={String(choices.get(name))}
+              onChange={({ target }) => choose(name, target.value)}
+            >
+              <option value="undefined">As it is</option>
+              <option value="true">On</option>
+              <option value="false">Off</option>
+            </select>
             <input
               aria-label={`${name} interval`}
               placeholder={`e.g. ${interval.example}`}
@@ -129,7 +123,6 @@ export function RuleEditor({ rule, rules, onClose }: RuleEditorProps): ReactNode
     probes: texts.probes.split(/[\s,]+/).filter(Boolean),
   };
   const preview = useDraftPreview(draft);
-  const sampled = [...new Set(preview.data?.jvms.flatMap(({ types }) => types))];
   const saving = useChange<Rule>(({ id }) => {
     change({ rule: String(id), stop: undefined });
     onClose();
@@ -176,7 +169,7 @@ export function RuleEditor({ rule, rules, onClose }: RuleEditorProps): ReactNode
         </Warning>
       )}
       {field('selector', 'Selector', '{service_name="checkout"}', 'mono')}
-      <TypeFields {...settings} sampled={sampled.length > 0 ? sampled : USUAL_TYPES} onChange={setSettings} />
+      <TypeFields {...settings} onChange={setSettings} />
       {field('probes', 'Probes', 'Methods whose calls to count, such as com.shop.Cart.*', 'mono')}
       <div className="field-row">
         {field('expires', 'Expires', draft.probes.length > 0 ? 'In 15m; at most 24h' : 'Never; or 30m, or 18:00')}
