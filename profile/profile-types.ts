@@ -192,6 +192,7 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
     },
   },
   call_latency: { unit: 'count', source: 'probe', isSparse: true, isHidden: true },
+  requests: { unit: 'count', source: 'probe', isSparse: true, isHidden: true },
 
   alloc_objects: {
     unit: 'count',
