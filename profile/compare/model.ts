@@ -55,9 +55,6 @@ export interface Change {
 export const CAVEATS = ['moved', 'steady', 'unobserved', 'alone', 'quirk'] as const;
 export type Caveat = (typeof CAVEATS)[number];
 
-/** What the worker reports unasked. */
-export const FINDING_KINDS = ['release', 'outlier'] as const;
-
 /** A change is a finding only if it is this share of the base's total, and this share of the function's own cost. */
 export const LEAST_CHANGE = 0.002;
 export const LEAST_GROWTH = 0.05;

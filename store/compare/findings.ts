@@ -1,29 +1,16 @@
 import { hash } from 'node:crypto';
 import type { ServiceLimit } from '../../profile/access.ts';
-import type { FINDING_KINDS } from '../../profile/compare/model.ts';
+import {
+  FINDING_KINDS,
+  type Finding,
+  type FindingDetail,
+  type FindingKind,
+  presentationOf,
+} from '../../profile/findings.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
 import { withinLimit } from '../catalog.ts';
 import type { Fragment, Queries } from '../database.ts';
 import type { Service } from '../services.ts';
-
-export interface FindingDetail {
-  kind: (typeof FINDING_KINDS)[number];
-  type: string;
-  sentence: string;
-  culprit: string;
-  /** The culprit's rise, as a share of the base's total. */
-  change: number;
-  /** The parameters of the comparison that shows it. */
-  comparison: { query: string; from: string; to: string; base: string; baseFrom: string; baseTo: string };
-}
-
-export interface Finding extends FindingDetail {
-  id: number;
-  service: string;
-  foundMs: number;
-  /** The path of the comparison in the dashboard. */
-  link: string;
-}
 
 type Row = Pick<Finding, 'id' | 'service' | 'foundMs'> & { detail: FindingDetail };
 
@@ -37,11 +24,12 @@ export function subjectOf(...parts: string[]): string {
 }
 
 function findingOf({ detail, ...row }: Row): Finding {
-  const { query, ...rest } = detail.comparison;
-  return { ...row, ...detail, link: `/compare?${new URLSearchParams({ q: query, ...rest })}` };
+  return { ...row, ...detail, ...presentationOf(detail) };
 }
 
 const columns = (sql: Queries): Fragment => sql`f.id, name as service, found_ms as "foundMs", detail`;
+/** During an upgrade, a newer worker may store kinds that this release cannot show. */
+const isOfKind = (sql: Queries, kinds = FINDING_KINDS): Fragment => sql`detail->>'kind' = any(${kinds}::text[])`;
 
 /** Does nothing if the subject has been reported, or the service is gone. */
 export async function insertFinding(
@@ -63,16 +51,24 @@ export async function reportedSubjects(sql: Queries, serviceId: number, subjects
   return new Set(rows.map(({ subject }) => subject));
 }
 
+interface FindingFilter {
+  service?: string;
+  kind?: FindingKind;
+  fromMs: number;
+  toMs: number;
+  limit: number;
+}
+
 /** Newest first. */
 export async function listFindings(
   sql: Queries,
-  { service, fromMs, toMs, limit }: { service?: string; fromMs: number; toMs: number; limit: number },
+  { service, kind, fromMs, toMs, limit }: FindingFilter,
   services: ServiceLimit = null,
 ): Promise<{ findings: Finding[]; findingCount: number }> {
   const rows = await sql<(Row & { count: number })[]>`
     select ${columns(sql)}, count(*) over () from findings f join services s on s.id = service_id
     where found_ms >= ${fromMs} and found_ms < ${toMs} and ${service === undefined ? sql`name is not null` : sql`name = ${service}`}
-      and ${withinLimit(sql, services)}
+      and ${isOfKind(sql, kind && [kind])} and ${withinLimit(sql, services)}
     order by found_ms desc, f.id desc limit ${limit}`;
   return { findings: rows.map(({ count: _, ...row }) => findingOf(row)), findingCount: rows[0]?.count ?? 0 };
 }
@@ -83,7 +79,7 @@ export async function claimNotification(sql: Queries, nowMs: number, leaseMs: nu
     update findings f set notify_ms = ${nowMs + leaseMs}, notify_attempts = notify_attempts + 1 from services s
     where s.id = service_id and f.id = (
       select id from findings
-      where found_ms > ${nowMs - NOTIFY_FOR_MS} and notify_ms <= ${nowMs}
+      where found_ms > ${nowMs - NOTIFY_FOR_MS} and notify_ms <= ${nowMs} and ${isOfKind(sql)}
         and service_id in (select id from services where name is not null)
       order by notify_ms limit 1 for update skip locked
     ) returning ${columns(sql)}`;

@@ -8,11 +8,15 @@ import { useLabelValues } from '../components/use-labels.ts';
 import { useApi } from '../lib/api.ts';
 import { formatAge, formatCount, formatDateTime } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
-import { change, useParameter } from '../lib/location.ts';
+import { type Changes, change, useParameter } from '../lib/location.ts';
 import { withLocalTimes } from '../lib/typed-values.ts';
 
-const KIND_TITLES = { release: 'Release', outlier: 'Odd JVM' };
 const REFRESH_MS = 10_000;
+
+function targetOf(link: string): { to: string; changes: Changes } {
+  const { pathname, searchParams } = new URL(link, location.href);
+  return { to: pathname, changes: Object.fromEntries(searchParams) };
+}
 
 export function FindingsPage(): ReactNode {
   useTitle('Findings');
@@ -49,10 +53,10 @@ export function FindingsPage(): ReactNode {
             </Empty>
           ) : (
             <ul className="findings">
-              {findings.map(({ id, kind, sentence, foundMs, comparison: { query, ...comparison } }) => (
+              {findings.map(({ id, kind, sentence, foundMs, title, link }) => (
                 <li key={id}>
-                  <Link to="/compare" changes={{ q: query, ...comparison }}>
-                    <span className={`badge ${kind === 'release' ? 'bad' : 'warn'}`}>{KIND_TITLES[kind]}</span>
+                  <Link {...targetOf(link)}>
+                    <span className={`badge ${kind === 'outlier' ? 'warn' : 'bad'}`}>{title}</span>
                     <span>{withLocalTimes(sentence)}</span>
                     <span className="note" title={formatDateTime(foundMs)}>
                       {formatAge(foundMs)}

@@ -127,7 +127,7 @@ export const profileRoutes = [
   route({
     method: 'GET',
     path: 'findings',
-    summary: 'Releases that cost more, and JVMs that stand apart from their peers',
+    summary: 'What the worker found, such as a release that costs more',
     access: READ,
     query: FindingsQuery,
     answer: FindingsAnswer,

@@ -3,30 +3,29 @@ import { areEnough, methodFor, someOf, warmUpFor } from '../../../profile/compar
 import { rateOf } from '../../../profile/compare/load.ts';
 import type { Side } from '../../../profile/compare/model.ts';
 import { eachOf, formatChange, formatPercent, formatRate } from '../../../profile/compare/wording.ts';
+import type { DetailOf } from '../../../profile/findings.ts';
 import { INSTANCE_LABEL, type Labels, labelValue, MODE_LABEL, SERVICE_LABEL } from '../../../profile/labels.ts';
+import { SAMPLERS } from '../../../profile/profile-types.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import type { TimeRange } from '../../../profile/time.ts';
 import type { Group, Series } from '../../../store/catalog.ts';
 import { ageOf, countJvmRuns, quietDurationsMs, withoutWarmUp } from '../../../store/compare/census.ts';
-import type { FindingDetail } from '../../../store/compare/findings.ts';
 import { isTimed, loadsOf, observeWindows } from '../../../store/compare/side-reader.ts';
 import { sumCounts } from '../../../store/counts.ts';
 import { Merger } from '../../../store/selection/merge.ts';
-import type { Reader } from '../../../store/selection/reader.ts';
 import { select } from '../../../store/selection/selection.ts';
-import type { Service } from '../../../store/services.ts';
+import type { Inspection } from './detector.ts';
 
+const WATCHED_TYPES = SAMPLERS.map(({ name }) => name);
 /** Keeps the cost of a check the same for a service of any size. */
 const BUDGET = { jvms: 20, windows: 600 };
 const COUNTED_SERIES = 100;
 /** With fewer on a side, the culprit would be a guess, and a finding is never revised. */
 const LEAST_SAMPLES = 500;
 
-/** What the checks of one service work with. */
-export interface Inspection {
-  reader: Reader;
-  service: Service;
-  nowMs: number;
+/** The groups whose cost is compared. */
+export function watchedGroups({ groups }: Inspection): Group[] {
+  return groups.filter(({ type }) => WATCHED_TYPES.includes(type));
 }
 
 /** One side of a comparison: some of a service's JVMs in a range. */
@@ -45,7 +44,7 @@ export interface Question {
   leastRise: number;
 }
 
-export type Evidence = Omit<FindingDetail, 'kind' | 'sentence'> & { cost: string };
+export type Evidence = Omit<DetailOf<'release'>, 'kind' | 'sentence'> & { cost: string };
 
 export function matchersOf(labels: Labels, operator = '='): string[] {
   return Object.entries(labels).map(([name, value]) => `${name}${operator}${JSON.stringify(value)}`);

@@ -1,14 +1,19 @@
 import { setImmediate } from 'node:timers/promises';
-import { SAMPLERS } from '../../../profile/profile-types.ts';
+import type { FindingKind } from '../../../profile/findings.ts';
 import { listGroups } from '../../../store/catalog.ts';
 import { StaleError } from '../../../store/database.ts';
 import { Caches, Reader } from '../../../store/selection/reader.ts';
 import { readService } from '../../../store/services.ts';
 import type { Stores } from '../pending.ts';
+import type { Detector } from './detector.ts';
 import { watchJvms } from './outliers.ts';
 import { watchReleases } from './releases.ts';
 
-const WATCHED_TYPES = SAMPLERS.map(({ name }) => name);
+/** They run in this order. */
+const DETECTORS: Record<FindingKind, Detector> = {
+  release: watchReleases,
+  outlier: watchJvms,
+};
 
 export interface FindJob {
   serviceId: number;
@@ -34,10 +39,8 @@ export async function find(
     const caches = new Caches(stores.sql, 1, stores.samples);
     const pace = { hold: () => {}, pause };
     const reader = new Reader(stores.sql, caches, Number.POSITIVE_INFINITY, () => false, [service.name], pace);
-    const inspection = { reader, service, nowMs };
-    const groups = (await listGroups(stores.sql, { serviceId })).filter(({ type }) => WATCHED_TYPES.includes(type));
-    await watchReleases(inspection, groups, intervalMs);
-    await watchJvms(inspection, groups, intervalMs);
+    const groups = await listGroups(stores.sql, { serviceId });
+    for (const detect of Object.values(DETECTORS)) await detect({ reader, service, groups, nowMs, intervalMs });
   } catch (error) {
     if (!(error instanceof StaleError)) throw error;
   }

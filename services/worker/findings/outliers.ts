@@ -8,7 +8,8 @@ import { decodeFunctionTable } from '../../../store/codecs/function-table.ts';
 import { claimCheck, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
 import { FINE_TOTALS_SPAN_MS, LEAST_SHARE, sampleInstanceTotals } from '../../../store/instance-totals.ts';
 import { SLOW_JOB_INTERVALS } from '../jobs.ts';
-import { cohortOf, examine, type Inspection, matchersOf } from './examine.ts';
+import type { Inspection } from './detector.ts';
+import { cohortOf, examine, matchersOf, watchedGroups } from './examine.ts';
 
 /** For all JVMs of a group in one check. There are 144 checks a day. */
 const FALSE_RATE = 0.0001;
@@ -98,11 +99,11 @@ async function check(inspection: Inspection, group: Group, range: TimeRange): Pr
 }
 
 /** Looks for JVMs unlike their peers, which are those that share all labels but the ones of single JVMs. */
-export async function watchJvms(inspection: Inspection, groups: Group[], intervalMs: number): Promise<void> {
-  const { service, nowMs } = inspection;
+export async function watchJvms(inspection: Inspection): Promise<void> {
+  const { service, nowMs, intervalMs } = inspection;
   const { sql } = inspection.reader;
   const range = { fromMs: floorTo(nowMs - LOOK_BACK_MS, FINE_TOTALS_SPAN_MS), toMs: nowMs };
-  const live = groups.filter(
+  const live = watchedGroups(inspection).filter(
     ({ lastMs, instanceLabels }) => lastMs > range.fromMs && instanceLabels.includes(INSTANCE_LABEL),
   );
   const schedule = { gapMs: SLOW_JOB_INTERVALS * intervalMs, backoff: 0, forMs: Number.MAX_SAFE_INTEGER };

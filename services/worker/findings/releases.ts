@@ -5,7 +5,8 @@ import { DAY_MS, HOUR_MS } from '../../../profile/time.ts';
 import type { Group } from '../../../store/catalog.ts';
 import { claimCheck, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
 import { listVersionLives } from '../../../store/compare/versions.ts';
-import { type Cohort, cohortOf, examine, type Inspection, matchersOf } from './examine.ts';
+import type { Inspection } from './detector.ts';
+import { type Cohort, cohortOf, examine, matchersOf, watchedGroups } from './examine.ts';
 
 /** A release is checked a dozen times or so, each a chance to be wrong. */
 const FALSE_RATE = 0.001;
@@ -48,8 +49,9 @@ async function check(inspection: Inspection, groups: Group[], release: Release, 
 }
 
 /** Compares each new version with the one before it, at ever longer gaps, until it finds something or three hours pass. */
-export async function watchReleases(inspection: Inspection, groups: Group[], intervalMs: number): Promise<void> {
-  const { service, nowMs } = inspection;
+export async function watchReleases(inspection: Inspection): Promise<void> {
+  const { service, nowMs, intervalMs } = inspection;
+  const groups = watchedGroups(inspection);
   const { sql } = inspection.reader;
   const lives = await listVersionLives(sql, [service.id], [...new Set(groups.map(({ type }) => type))]);
   const releases = releasesOf(lives).filter(({ firstMs }) => firstMs > nowMs - DAY_MS);

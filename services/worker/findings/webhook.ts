@@ -1,12 +1,8 @@
 import { messageOf } from '../../../profile/errors.ts';
+import type { Finding } from '../../../profile/findings.ts';
 import { SECOND_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
-import {
-  claimNotification,
-  type Finding,
-  markNotified,
-  postponeNotification,
-} from '../../../store/compare/findings.ts';
+import { claimNotification, markNotified, postponeNotification } from '../../../store/compare/findings.ts';
 import type { Sql } from '../../../store/database.ts';
 
 export interface WebhookSettings {

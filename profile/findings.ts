@@ -1,0 +1,54 @@
+import { type Static, Type } from 'typebox';
+
+const text = Type.String();
+
+/** What every kind says. Findings are stored as these objects, so a kind only ever gains optional fields. */
+const common = {
+  type: Type.String({ description: 'The profile type that it concerns.' }),
+  sentence: text,
+  culprit: Type.String({ description: 'The function to look at first.' }),
+};
+
+const rise = {
+  ...common,
+  culprit: Type.String({ description: 'The function where the largest rise starts.' }),
+  change: Type.Number({ description: "That rise, as a share of the base's total." }),
+  comparison: Type.Object(
+    { query: text, from: text, to: text, base: text, baseFrom: text, baseTo: text },
+    { description: 'Parameters for `/api/v1/diff`.' },
+  ),
+};
+
+/** What the worker reports unasked. Each kind has a detector in `services/worker/findings/`. */
+export const FINDING_DETAILS = [
+  Type.Object({ kind: Type.Literal('release', { description: 'A release that costs more.' }), ...rise }),
+  Type.Object({ kind: Type.Literal('outlier', { description: 'A JVM unlike its peers.' }), ...rise }),
+] as const;
+
+export type FindingDetail = Static<(typeof FINDING_DETAILS)[number]>;
+export type FindingKind = FindingDetail['kind'];
+export type DetailOf<Kind extends FindingKind> = Extract<FindingDetail, { kind: Kind }>;
+export const FINDING_KINDS = FINDING_DETAILS.map(({ properties }) => properties.kind.const);
+
+export interface FindingHeading {
+  id: number;
+  service: string;
+  foundMs: number;
+  title: string;
+  link: string;
+}
+export type Finding = FindingDetail & FindingHeading;
+
+function comparisonLink({ query, ...rest }: DetailOf<'release'>['comparison']): string {
+  return `/compare?${new URLSearchParams({ q: query, ...rest })}`;
+}
+
+/** What people call the finding's kind, and the path of its evidence in the dashboard. */
+export function presentationOf(detail: FindingDetail): Pick<FindingHeading, 'title' | 'link'> {
+  switch (detail.kind) {
+    case 'release':
+      return { title: 'Release', link: comparisonLink(detail.comparison) };
+    case 'outlier':
+      return { title: 'Odd JVM', link: comparisonLink(detail.comparison) };
+  }
+}
