@@ -1,4 +1,4 @@
-/** A kind's position is its number on the wire, in stack ids and in the database: only append. */
+/** A kind's position is its number on the wire, in stack ids and in the database: only append. Tags come last. */
 export const FRAME_KINDS = [
   'unknown',
   'java',
@@ -9,6 +9,9 @@ export const FRAME_KINDS = [
   'thread',
   'class',
   'endpoint',
+  'id',
+  'thread_state',
+  'age',
 ] as const;
 export type FrameKind = (typeof FRAME_KINDS)[number];
 
@@ -47,9 +50,11 @@ export const OVER_QUOTA = marker('[over quota]');
 export const NO_FRAMES = marker('[no frames]');
 export const HIDDEN = marker('[hidden]');
 
+const TAG_KINDS = new Set(FRAME_KINDS.slice(FRAME_KINDS.indexOf('thread')));
+
 /** Tags label a stack without being code: they take no self time and are in no function table. */
 export function isTag(kind: FrameKind): boolean {
-  return kind === 'thread' || kind === 'class' || kind === 'endpoint';
+  return TAG_KINDS.has(kind);
 }
 
 /** The root frame that names a thread pool. */
@@ -62,7 +67,7 @@ export function classTag(className: string): FunctionInfo {
   return { name: `[class: ${className}]`, file: '', kind: 'class' };
 }
 
-/** The pool or class that a tag names. */
+/** The value, such as a pool or a class, that a tag's frame names. */
 export function tagValue(tag: FunctionInfo): string {
   return tag.name.slice(tag.name.indexOf(': ') + 2, -1);
 }

@@ -6,7 +6,7 @@ import {
   StreamResponseSchema,
 } from './gen/fleetflame/v1/ingest_pb.ts';
 
-export const PROTOCOL_VERSION = 2;
+export const PROTOCOL_VERSION = 3;
 /** Both sides announce it, since those of release 0.1.0 look for it before they send or await `Control`. */
 export const CONTROL_CAPABILITY = 'control';
 export const MAX_WINDOW_STACKS = 100_000;

@@ -6,7 +6,7 @@ import { fixedUnit } from '../../profile/profile-types.ts';
 import { Fields } from '../../profile/protobuf-fields.ts';
 import { TYPE_NAME } from '../../profile/selector.ts';
 import { STACK_ID_BYTES } from '../../profile/stack-id.ts';
-import { TAGS, type TagColumn } from '../../profile/tags.ts';
+import { storedId, TAGS, type TagColumn } from '../../profile/tags.ts';
 import { MAX_WINDOW_STACKS } from '../../proto/ingest-service.ts';
 import { signed } from '../../store/codecs/packing.ts';
 import { check, readStacks, readText } from './read-stacks.ts';
@@ -100,18 +100,21 @@ function readMessage(fields: Fields): Message {
 function readTag(fields: Fields, idCount: number, entryCount: number): TagColumn {
   let name = '';
   const values: string[] = [];
-  const places = Array<number>(idCount).fill(0);
+  const given: number[] = [];
   while (fields.next()) {
     if (fields.number === 1) name = readText(fields);
     else if (fields.number === 2)
       check(values.push(readText(fields)) <= entryCount, 'A tag has more values than entries.');
-    else if (fields.number === 3) fields.appendVarints(places, MAX_WINDOW_STACKS, TOO_MANY);
+    else if (fields.number === 3) fields.appendVarints(given, MAX_WINDOW_STACKS, TOO_MANY);
     else fields.ignore();
   }
   const tag = TAGS.find((known) => known.name === name);
   if (!tag) throw new UserError(`The tag ${quote(name)} is unknown. Upgrade the server.`);
+  const places = tag.end ? Array<number>(idCount).fill(0).concat(given) : given;
   const isSound = places.length === entryCount && places.every((place) => place <= values.length);
   check(isSound, `The tag ${name} does not have a place among its values for each entry.`);
+  const isId = (value: string): boolean => storedId(tag, value) === value;
+  check(!tag.idBytes || values.every(isId), `A ${name} is not ${tag.idBytes} bytes in lower-case hex, or is 0.`);
   return { tag, values, places };
 }
 

@@ -3,16 +3,20 @@ import { loadSync } from '@grpc/proto-loader';
 import fc from 'fast-check';
 import { service as healthService } from 'grpc-health-check';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { readSpoolWindow } from '../../agent/host/spool/read-window.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
 import { STREAM_METHOD } from '../../proto/ingest-service.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { serviceDay, utcDay } from '../../store/days.ts';
+import { SampleReader } from '../../store/read/sample-reader.ts';
 import { writeServiceRetention } from '../../store/retention.ts';
 import { ensureService } from '../../store/services.ts';
+import { listWindows, readEntries } from '../../store/windows.ts';
+import { windowFile } from '../host/made-up-run.ts';
 import { Postgres } from '../support/postgres.ts';
 import { type Server, startServer } from '../support/server.ts';
-import { deliver } from './host.ts';
+import { deliver, Host } from './host.ts';
 import { daemonLife, dictionaryFiller, play, storedWeights } from './mixed-windows.ts';
 import { RawStream, type StacksMessage, type WindowMessage } from './raw-stream.ts';
 import { BY_INSTANCE, expectStored, storedTable, summarised } from './stored.ts';
@@ -70,6 +74,33 @@ test('a second host sends ids only, and just the stacks that are new to the serv
   expect(await second.send(windows[1])).toMatchObject({ outcome: 'STORED', asked: 0 });
   expect(await second.send(windows[2])).toMatchObject({ outcome: 'STORED', asked: 1 });
   await expectStored(server, sql, windows);
+});
+
+test("a sample's labels are stored as its tags, whether its window goes by ids or by numbers", async () => {
+  const states = ['io', 'idle', undefined];
+  const samples = states.map((state, index) => ({
+    frames: ['main', 'poll'],
+    count: index + 1,
+    labels: state ? { thread_state: state } : {},
+  }));
+  const { profile } = readSpoolWindow(windowFile(samples, PAST_HOUR_MS), { exactThreadNames: false, ownerUid: 0 });
+  const host = new Host(server.grpcAddress);
+  onTestFinished(() => host.client.stop());
+  for (let sent = 0; sent < 2; sent++) {
+    host.send({ ...windowOf('labelled', {}), profile });
+    await host.delivered();
+  }
+  const { id, lastSerial } = await ensureService(sql, 'labelled');
+  const windows = await listWindows(sql, { serviceId: id, throughSerial: lastSerial }, 10);
+  const names = await new SampleReader(sql, 1 << 20).names(id, [1]);
+  const stored = (await readEntries(sql, id, windows).next()).value.map(([, { counts, tags }]) => {
+    const { values, places } = tags.find(({ tag }) => tag.name === 'thread_state');
+    return Object.fromEntries(
+      Array.from(counts, (count, i) => [count, places[i] && names.get(values[places[i] - 1]).name]),
+    );
+  });
+  const expected = { 1: '[thread_state: io]', 2: '[thread_state: idle]', 3: 0 };
+  expect(stored).toEqual([expected, expected]);
 });
 
 describe('numbered stacks', () => {

@@ -13,6 +13,8 @@ export interface MadeUpSample {
   count: number;
   weight?: number;
   thread?: string;
+  /** Further pprof labels, such as `endpoint`. */
+  labels?: Record<string, string>;
 }
 
 function packed(numbers: number[]): Uint8Array {
@@ -28,10 +30,12 @@ export function windowFile(samples: MadeUpSample[], startMs: number, comments: s
   const fields: Field[] = [
     [1, message([1, text('samples')], [2, text('count')])],
     [1, message([1, text('cpu')], [2, text('nanoseconds')])],
-    ...samples.map(({ frames, count, weight = count * PERIOD, thread = 'main' }): Field => {
+    ...samples.map(({ frames, count, weight = count * PERIOD, thread = 'main', labels }): Field => {
       const locations = packed(frames.map((name) => ids.get(name) ?? 0).reverse());
-      const label = message([1, text('thread')], [2, text(thread)]);
-      return [2, message([1, locations], [2, packed([count, weight])], [3, label])];
+      const all = Object.entries({ thread, ...labels }).map(
+        ([name, value]): Field => [3, message([1, text(name)], [2, text(value)])],
+      );
+      return [2, message([1, locations], [2, packed([count, weight])], ...all)];
     }),
     [3, message([1, 1], [5, text('[java]')])],
     ...[...ids].flatMap(([name, id]): Field[] => [

@@ -23,6 +23,9 @@ const KINDS: Record<FrameKind, [name: string, tint: Tint]> = {
   thread: ['Thread pool', [260, 0.008, 0.02]],
   class: ['Class', [300, 0.08, 0]],
   endpoint: ['Endpoint', [300, 0.08, 0]],
+  id: ['Id', [300, 0.08, 0]],
+  thread_state: ['Thread state', [300, 0.08, 0]],
+  age: ['Age', [300, 0.08, 0]],
   unknown: ['Other', [70, 0.03, 0]],
 };
 // Blue is left to the JDK, which is kept quiet so that a service's own code and its libraries stand out.

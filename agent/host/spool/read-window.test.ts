@@ -61,6 +61,27 @@ test('a window is the profile that is built the plain way, with its functions ca
   fc.assert(property, { seed: 1, numRuns: 50 });
 });
 
+test('labels become tags, and only samples with the same tags are added up', () => {
+  const labels = [
+    { endpoint: 'GET /cart', thread_state: 'io' },
+    { thread_state: 'io', endpoint: 'GET /cart', other: 'ignored' },
+    { endpoint: 'GET /cart', span_id: 'AB' },
+    { endpoint: '', span_id: 'no id', trace_id: '0'.repeat(32) },
+    {},
+  ];
+  const samples = labels.map((ofSample) => ({ frames: ['a.B.c'], count: 1, labels: ofSample }));
+  const { counts, tags } = readSpoolWindow(windowFile(samples, START_MS), SETTINGS).profile;
+  const columns = tags
+    .slice(2)
+    .map(({ tag, values, places }) => [tag.name, Array.from(places, (at) => values[at - 1])]);
+  expect(counts).toEqual([2, 1, 2]);
+  expect(Object.fromEntries(columns)).toEqual({
+    endpoint: ['GET /cart', 'GET /cart', undefined],
+    thread_state: ['io', undefined, undefined],
+    span_id: [undefined, '00000000000000ab', undefined],
+  });
+});
+
 test('locations whose ids take one, two and three bytes are told apart', () => {
   const samples = Array.from({ length: 170 }, (_, i) => ({
     frames: Array.from({ length: 100 }, (_, depth) => `a.B.f${100 * i + depth}`),

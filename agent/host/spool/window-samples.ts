@@ -2,12 +2,13 @@ import { UserError } from '../../../profile/errors.ts';
 import { MAX_STACK_DEPTH, tagValue } from '../../../profile/model.ts';
 import { PairTable } from '../../../profile/pair-table.ts';
 import { Fields } from '../../../profile/protobuf-fields.ts';
-import { CLASS_TAG, POOL_TAG, type Tag, type TagColumn } from '../../../profile/tags.ts';
+import { CLASS_TAG, labelTag, POOL_TAG, type Tag, type TagColumn } from '../../../profile/tags.ts';
 import { MAX_WINDOW_STACKS } from '../../../proto/ingest-service.ts';
 import { StackFingerprint } from '../stream/fingerprints.ts';
 import type { LazyProfile } from '../stream/window.ts';
 import { numbersOf, type PprofIndex, small } from './pprof-index.ts';
 import { NO_FRAMES_INDEX, type ReadSettings, WindowFunctions } from './window-functions.ts';
+import { WindowTags } from './window-tags.ts';
 
 /** The last sample's frames, without its tags. Filled from the end, since pprof lists the leaf first. */
 const frames = new Int32Array(2 * MAX_STACK_DEPTH);
@@ -20,6 +21,8 @@ interface Sample {
   /** The indexes of its tags among the functions, or 0. */
   thread: number;
   leaf: number;
+  /** The number of its set of other tags, or 0. */
+  tagSet: number;
 }
 
 /** Reads the samples of a window, one at a time. */
@@ -30,6 +33,7 @@ class SampleReader {
   constructor(
     private readonly pprof: PprofIndex,
     private readonly functions: WindowFunctions,
+    private readonly tags: WindowTags,
   ) {
     this.inner = new Fields(pprof.bytes);
   }
@@ -37,7 +41,7 @@ class SampleReader {
   /** Throws if anything in the sample is damaged. */
   read(index: number): Sample {
     const { bytes, samples } = this.pprof;
-    const sample = { count: 0, weight: 0, start: frames.length, thread: 0, leaf: 0 };
+    const sample = { count: 0, weight: 0, start: frames.length, thread: 0, leaf: 0, tagSet: 0 };
     for (const fields = new Fields(bytes, samples.get(index, 0), samples.get(index, 1)); fields.next(); ) {
       if (fields.number === 1) sample.start = this.readFrames(fields.message(this.inner));
       else if (fields.number === 2) {
@@ -49,8 +53,10 @@ class SampleReader {
         const name = this.labelName(label[1]);
         if (name === 'thread') sample.thread = this.functions.ofTag('thread', label[2]);
         else if (name === 'class') sample.leaf = this.functions.ofTag('class', label[2]);
+        else this.tags.addLabel(labelTag(name), label[2]);
       } else fields.ignore();
     }
+    sample.tagSet = this.tags.endSample();
     if (sample.start === frames.length) {
       sample.start -= 2;
       frames.set([NO_FRAMES_INDEX, 0], sample.start);
@@ -94,7 +100,7 @@ class SampleReader {
   }
 
   private labelName(string: number): string {
-    if (!this.labelNames.has(string)) this.labelNames.set(string, this.pprof.string(string, 8));
+    if (!this.labelNames.has(string)) this.labelNames.set(string, this.pprof.string(string, 32));
     return this.labelNames.get(string) ?? '';
   }
 }
@@ -119,17 +125,18 @@ function tagColumn(tag: Tag, indexes: number[], functions: WindowFunctions): Tag
 /** Adds up the samples that have the same stack and tags, as many do once names and threads are normalised. */
 export function mergeSamples(pprof: PprofIndex, settings: ReadSettings): LazyProfile {
   const functions = new WindowFunctions(pprof, settings);
-  const reader = new SampleReader(pprof, functions);
+  const tags = new WindowTags(pprof);
+  const reader = new SampleReader(pprof, functions, tags);
   const entries = new PairTable();
   const stackFingerprints = new Int32Array(2 * Math.min(pprof.samples.size, MAX_WINDOW_STACKS));
-  const [firstSamples, counts, weights, threads, leaves]: number[][] = [[], [], [], [], []];
+  const [firstSamples, counts, weights, threads, leaves, tagSets]: number[][] = [[], [], [], [], [], []];
   for (let index = 0; index < pprof.samples.size; index++) {
-    const { count, weight, start, thread, leaf } = reader.read(index);
+    const { count, weight, start, thread, leaf, tagSet } = reader.read(index);
     if (count === 0 && weight === 0) continue;
     const { fingerprints } = functions;
     const { low, high } = new StackFingerprint(fingerprints).addAll(frames, start, frames.length);
     const entry = entries.intern(
-      low ^ fingerprints[2 * thread] ^ fingerprints[2 * leaf],
+      low ^ fingerprints[2 * thread] ^ fingerprints[2 * leaf] ^ tagSet,
       high ^ fingerprints[2 * thread + 1] ^ fingerprints[2 * leaf + 1],
     );
     if (entry < counts.length) {
@@ -145,13 +152,14 @@ export function mergeSamples(pprof: PprofIndex, settings: ReadSettings): LazyPro
     weights.push(weight);
     threads.push(thread);
     leaves.push(leaf);
+    tagSets.push(tagSet);
   }
   return {
     counts,
     weights,
     stacks: { at: (entry) => reader.stack(firstSamples[entry]) },
     functions,
-    tags: [tagColumn(POOL_TAG, threads, functions), tagColumn(CLASS_TAG, leaves, functions)],
+    tags: [tagColumn(POOL_TAG, threads, functions), tagColumn(CLASS_TAG, leaves, functions), ...tags.columns(tagSets)],
     stackFingerprints,
     functionFingerprints: functions.fingerprints,
     heldBytes: 2 * pprof.bytes.length,

@@ -2,6 +2,7 @@ import { deflateRawSync } from 'node:zlib';
 import { UserError } from '../../../profile/errors.ts';
 import type { FunctionInfo, Stack } from '../../../profile/model.ts';
 import { DIGEST_WORDS, STACK_ID_BYTES, stackIdsByDigests, writeFunctionDigest } from '../../../profile/stack-id.ts';
+import type { TagColumn } from '../../../profile/tags.ts';
 import { StreamRequestSchema } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { MAX_MESSAGE_BYTES } from '../../../proto/ingest-service.ts';
 import { type CachedNumbers, StackFingerprint } from './fingerprints.ts';
@@ -58,6 +59,15 @@ function startWindow(ticket: number, window: OutgoingWindow, order: number[]): v
   message.column(14, weights, order.slice(0, oddCount));
 }
 
+function addTags(columns: TagColumn[], order: number[]): void {
+  for (const { tag, values, places } of columns) {
+    if (values.length === 0) continue;
+    item.reset().string(1, tag.name);
+    for (const value of values) item.nested(2, Buffer.from(value));
+    message.nested(21, item.column(3, places, order).finish());
+  }
+}
+
 function idsOf({ stacks, functions, functionFingerprints }: LazyProfile, order: number[]): Uint8Array {
   const isDigested = new Uint8Array(functionFingerprints.length / 2);
   const digests = new Int32Array(isDigested.length * DIGEST_WORDS);
@@ -79,7 +89,12 @@ export function windowByIds(ticket: number, window: OutgoingWindow): { request: 
   const order = [...window.profile.counts.keys()];
   order.sort((a, b) => Number(hasUsualWeight(window, a)) - Number(hasUsualWeight(window, b)));
   startWindow(ticket, window, order);
-  return { request: requestOf(WINDOW, message.nested(12, idsOf(window.profile, order)).finish()), order };
+  // The others are among the frames that an id stands for.
+  const labelTags = window.profile.tags.filter(({ tag }) => !tag.end);
+  addTags(labelTags, order);
+  message.nested(12, idsOf(window.profile, order));
+  if (message.length > MAX_PLAIN_BYTES) throw new UserError('Its tags take more than the 4 MiB of a message.');
+  return { request: requestOf(WINDOW, message.finish()), order };
 }
 
 function hasTagAt({ tags }: LazyProfile, entry: number, end: 'root' | 'leaf'): boolean {
@@ -190,12 +205,7 @@ export function windowByNumbers(
   }
   const { bytes, sent } = writer.finish();
   startWindow(ticket, window, order);
-  for (const { tag, values, places } of profile.tags) {
-    if (values.length === 0) continue;
-    item.reset().string(1, tag.name);
-    for (const value of values) item.nested(2, Buffer.from(value));
-    message.nested(21, item.column(3, places, order).finish());
-  }
+  addTags(profile.tags, order);
   message.fixed64(18, id).list(19, steps).nested(20, bytes);
   return message.length > MAX_PLAIN_BYTES ? undefined : { request: requestOf(WINDOW, message.finish()), sent };
 }

@@ -218,10 +218,14 @@ export class Session<Window extends OutgoingWindow> {
       this.connection.call.write(numbered.request);
       return;
     }
-    const { request, order } = windowByIds(ticket, whole);
-    pending.askable = { profile, order };
-    this.heldBytes += profile.heldBytes;
-    this.connection.call.write(request);
+    try {
+      const { request, order } = windowByIds(ticket, whole);
+      pending.askable = { profile, order };
+      this.heldBytes += profile.heldBytes;
+      this.connection.call.write(request);
+    } catch (error) {
+      this.giveUp(ticket, pending, error);
+    }
   }
 
   private sendStacks({ ticket, positions }: NeedStacks): void {
@@ -233,11 +237,15 @@ export class Session<Window extends OutgoingWindow> {
         this.connection.call.write(request);
       }
     } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-      // Sending it would break the stream each time, and hold up every window behind it.
-      this.release(ticket);
-      this.options.source.settle(pending.window, { outcome: 'rejected', reason: error.message });
+      this.giveUp(ticket, pending, error);
     }
+  }
+
+  /** Sending a window that is too large would break the stream each time, and hold up every window behind it. */
+  private giveUp(ticket: number, { window }: WindowInFlight<Window>, error: unknown): void {
+    if (!(error instanceof UserError)) throw error;
+    this.release(ticket);
+    this.options.source.settle(window, { outcome: 'rejected', reason: error.message });
   }
 
   private release(ticket: number): void {
