@@ -166,6 +166,25 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
       grafana: ['mutex:delay:nanoseconds:contentions:count'],
     },
   },
+  live: {
+    unit: 'bytes',
+    source: 'sampler',
+    interval: {
+      least: '1k',
+      most: '1g',
+      example: '512k',
+      option: 'live-interval',
+      appliedField: 'liveIntervalBytes',
+    },
+    words: {
+      meaning: 'heap bytes still held',
+      total: 'Held on average',
+      rate: 'Live heap',
+      shortRate: 'Held',
+      whenAbsent: 'The live heap is sampled on JDK 11 and later. An object counts once it has survived a collection.',
+    },
+    names: { grafana: ['memory:live:bytes:space:bytes'] },
+  },
   calls: {
     unit: 'count',
     source: 'probe',

@@ -69,6 +69,7 @@ void Recording::startType(Type type, int64_t interval) {
     throw Refusal(Status::kUnsupported, "safepoint mode gives only cpu");
   if (type == kWall) return;
   if (events_[type] == nullptr) events_[type] = newEventSampler(type);
+  if (FrameNamer* names = events_[type]->keptNames()) recorders_[type].setNamer(*names);
   events_[type]->start(jni_, interval);
 }
 
@@ -159,10 +160,11 @@ void Recording::writeWindows(const WindowSpan& span) {
     if (type == kCpu || !inThisWindow_[type]) continue;
     Recorder& recorder = recorders_[type];
     if (type != kWall) events_[type]->collect(recorder.adder());
+    const bool isSnapshot = type != kWall && events_[type]->snapshot(recorder.adder());
     const int64_t failed =
         type == kWall ? sampler_.wall()->endWindow(!settings_.types[kWall], recorder.adder())
                       : events_[type]->takeFailedSamples();
-    if (recorder.isEmpty()) continue;
+    if (recorder.isEmpty() && !isSnapshot) continue;
     recorder.write(
         span, {{"failed_samples", failed}, {"evicted_windows", std::exchange(evictedWindows_, 0)}});
   }

@@ -27,7 +27,7 @@ struct SampledType : ProfileType {
 };
 
 // In the order of kProfileTypes. profile/profile-types.ts describes the same types to the server.
-enum Type : uint8_t { kCpu, kWall, kAlloc, kLock };
+enum Type : uint8_t { kCpu, kWall, kAlloc, kLock, kLive };
 
 inline constexpr SampledType kProfileTypes[] = {
     {{"cpu", "nanoseconds"},
@@ -46,6 +46,10 @@ inline constexpr SampledType kProfileTypes[] = {
      true,
      {"lock-interval", "lockIntervalNanos", kMillisecond / 10, 1000, kSecond,
       "give a time from 1us to 1s, such as 100us"}},
+    {{"live", "bytes"},
+     false,
+     {"live-interval", "liveIntervalBytes", 512 << 10, 1 << 10, 1 << 30,
+      "give a size from 1k to 1g, such as 512k"}},
 };
 
 inline constexpr auto kAllTypes = [] {

@@ -31,8 +31,9 @@ class EventBudget {
     return static_cast<int64_t>(sum_.fetch_add(amount) % step) + amount >= step ? step : 0;
   }
 
-  void charge(int frames) {
-    const int64_t cost = frames + kSampleCost;
+  void charge(int frames) { spend(frames + kSampleCost); }
+
+  void spend(int64_t cost) {
     spent_ += cost;
     if (credit_.fetch_sub(cost) >= cost) return;
     credit_ += kOverdraft;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "events/event_budget.h"
+#include "output/function.h"
 #include "table/stack_table.h"
 
 namespace fleetflame {
@@ -24,7 +25,13 @@ class EventSampler {
   virtual void stop() = 0;
   // What is known to be missing from the samples, or "".
   virtual std::string problem() const { return ""; }
-  void collect(const StackTable::Visitor& add);
+  virtual void collect(const StackTable::Visitor& add);
+  // A type that says what is there at a moment adds all of that here, at the end of each window,
+  // and returns true. Its window is then written even if it is empty, or averages would read high.
+  // The last call comes after `stop`.
+  virtual bool snapshot(const StackTable::Visitor& /*add*/) { return false; }
+  // Not null if the sampler has named its frames already.
+  virtual FrameNamer* keptNames() { return nullptr; }
   int64_t takeFailedSamples() { return failedSamples_.exchange(0); }
 
  protected:

@@ -12,7 +12,7 @@ constexpr size_t kCommentBytes = 512;
 Recorder::Recorder(const ProfileType& type, FrameNamer& namer, RunFolder& folder, std::string mode,
                    size_t budgetBytes)
     : type_(type),
-      namer_(namer),
+      namer_(&namer),
       folder_(folder),
       mode_(std::move(mode)),
       budgetBytes_(budgetBytes) {
@@ -20,7 +20,7 @@ Recorder::Recorder(const ProfileType& type, FrameNamer& namer, RunFolder& folder
 }
 
 WindowProfile& Recorder::window() {
-  if (!window_) window_ = std::make_unique<WindowProfile>(type_, period_, namer_, budgetBytes_);
+  if (!window_) window_ = std::make_unique<WindowProfile>(type_, period_, *namer_, budgetBytes_);
   return *window_;
 }
 

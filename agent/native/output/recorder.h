@@ -28,6 +28,7 @@ class Recorder {
 
   // For the next window that is begun.
   void setPeriod(int64_t period) { period_ = period; }
+  void setNamer(FrameNamer& namer) { namer_ = &namer; }
 
   void add(const Sample& sample) { window().add(sample); }
   StackTable::Visitor adder() {
@@ -46,7 +47,7 @@ class Recorder {
   WindowProfile& window();
 
   const ProfileType type_;
-  FrameNamer& namer_;
+  FrameNamer* namer_;
   RunFolder& folder_;
   const std::string mode_;
   const size_t budgetBytes_;

@@ -16,7 +16,8 @@ import { Merger } from '../../../store/selection/merge.ts';
 import { select } from '../../../store/selection/selection.ts';
 import type { Inspection } from './detector.ts';
 
-const WATCHED_TYPES = SAMPLERS.map(({ name }) => name);
+/** Snapshots are not judged: each depends on the one before. */
+const WATCHED_TYPES = SAMPLERS.filter(({ isSnapshot }) => !isSnapshot).map(({ name }) => name);
 /** Keeps the cost of a check the same for a service of any size. */
 const BUDGET = { jvms: 20, windows: 600 };
 const COUNTED_SERIES = 100;
