@@ -29,13 +29,13 @@ export function fleetflame(name = 'Fleetflame', options = ''): Profiler {
 }
 
 /** With `continuous`, it writes a profile every ten seconds as the agent does, in that format. */
-export function asyncProfiler(continuous?: 'collapsed' | 'jfr'): Profiler {
+export function asyncProfiler(continuous?: 'collapsed' | 'jfr', interval = '10ms'): Profiler {
   const output = (folder: string): string =>
     continuous ? `${continuous},loop=10s,file=${folder}/peer-%n` : `collapsed,total,file=${folder}/peer.txt`;
   return {
     name: continuous ? `async-profiler, ${continuous}` : 'async-profiler',
     threadPrefix: 'Async-profiler',
-    jvmArgs: async (folder) => [await asyncProfilerArg(`interval=10ms,${output(folder)}`)],
+    jvmArgs: async (folder) => [await asyncProfilerArg(`interval=${interval},${output(folder)}`)],
     stacks: async (folder) =>
       readFileSync(join(folder, 'peer.txt'), 'utf8')
         .trim()
