@@ -1,6 +1,7 @@
 import type { Labels } from './labels.ts';
 import { type FunctionInfo, type StackTable, tagValue } from './model.ts';
 import { PairTable, withRoom } from './pair-table.ts';
+import type { SignalValues } from './signals.ts';
 import { CLASS_TAG, POOL_TAG, type Tag, type TagColumn } from './tags.ts';
 
 /** Names a function or a stack: above 0 by the store's number, and below 0 as `~index` among a batch's own. */
@@ -27,6 +28,7 @@ export interface Window {
   counts: ArrayLike<number>;
   weights: ArrayLike<number>;
   tags: TagColumn[];
+  signals?: SignalValues;
 }
 
 /** Says that the sequences in [from, to) of a run, or of an upload, are stored. */

@@ -1,5 +1,6 @@
 import { chunksOf } from '../profile/lists.ts';
 import { ceilTo, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../profile/time.ts';
+import type { SignalsRow, WithSignals } from './codecs/signals.ts';
 import { type BucketCounts, type Counts, countColumns, sumByBucket } from './counts.ts';
 import type { Fragment, Queries } from './database.ts';
 import type { Service } from './services.ts';
@@ -20,7 +21,7 @@ export function totalledPart(service: Service, { fromMs, toMs }: TimeRange): Tim
 export const LEAST_SHARE = 0.0005;
 
 /** Some of the windows of one series in one span. Its function table holds only the functions that matter. */
-export interface InstanceTotals extends Counts {
+export interface InstanceTotals extends Counts, WithSignals {
   spanMs: number;
   startMs: number;
   seriesId: number;
@@ -59,8 +60,13 @@ export function sumInstanceTotals(
 export function readInstanceTotals(sql: Queries, filter: TotalsFilter): Promise<InstanceTotals[]> {
   return sql<InstanceTotals[]>`
     select span_ms as "spanMs", start_ms as "startMs", series_id as "seriesId", duration_ms as "durationMs", windows,
-      ${countColumns(sql)}, functions
+      ${countColumns(sql)}, functions, signals
     ${fromTotals(sql, filter)}`;
+}
+
+export function readTotalsSignals(sql: Queries, filter: TotalsFilter, limit: number): Promise<SignalsRow[]> {
+  return sql<SignalsRow[]>`
+    select series_id as "ownerId", start_ms as "startMs", windows, signals ${fromTotals(sql, filter)} limit ${limit}`;
 }
 
 /**
@@ -105,13 +111,15 @@ export async function deleteInstanceTotals(sql: Queries, serviceId: number, rang
 
 export async function insertInstanceTotals(sql: Queries, serviceId: number, rows: InstanceTotals[]): Promise<void> {
   for (const chunk of chunksOf(rows, 200)) {
-    const column = (field: Exclude<keyof InstanceTotals, 'functions'>): number[] => chunk.map((row) => row[field]);
+    const column = (field: Exclude<keyof InstanceTotals, 'functions' | 'signals'>): number[] =>
+      chunk.map((row) => row[field]);
     await sql`
       insert into instance_totals (service_id, span_ms, start_ms, series_id, windows, samples, failed_samples,
-        duration_ms, weight, functions)
+        duration_ms, weight, functions, signals)
       select ${serviceId}, * from unnest(${column('spanMs')}::int[], ${column('startMs')}::bigint[],
         ${column('seriesId')}::bigint[], ${column('windows')}::bigint[], ${column('samples')}::bigint[],
         ${column('failedSamples')}::bigint[], ${column('durationMs')}::bigint[],
-        ${column('weight')}::numeric[], ${chunk.map((row) => row.functions)}::bytea[])`;
+        ${column('weight')}::numeric[], ${chunk.map((row) => row.functions)}::bytea[],
+        array_replace(${chunk.map((row) => row.signals ?? new Uint8Array())}::bytea[], '', null))`;
   }
 }

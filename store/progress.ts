@@ -1,12 +1,13 @@
 import { randomInt } from 'node:crypto';
 import { chunksOf } from '../profile/lists.ts';
+import type { WithSignals } from './codecs/signals.ts';
 import { type Counts, countColumns } from './counts.ts';
 import { type Queries, type Sql, StaleError } from './database.ts';
 import { holdsCommit, type Service } from './services.ts';
 import type { Stretch, SummaryKey } from './summaries.ts';
 
 /** A whole summary. A bare one has empty blobs: its windows, which are few, stand in for them. */
-export interface Summary extends SummaryKey, Counts {
+export interface Summary extends SummaryKey, Counts, WithSignals {
   tree: Uint8Array;
   functions: Uint8Array;
 }
@@ -21,7 +22,8 @@ export function readSummaries(sql: Queries, serviceId: number, keys: SummaryKey[
     select s.* from unnest(${keys.map((key) => key.spanMs)}::int[], ${keys.map((key) => key.startMs)}::bigint[],
       ${keys.map((key) => key.groupId)}::int[]) wanted(span_ms, start_ms, group_id),
     lateral (
-      select span_ms as "spanMs", start_ms as "startMs", group_id as "groupId", windows, ${countColumns(sql)}, tree, functions
+      select span_ms as "spanMs", start_ms as "startMs", group_id as "groupId", windows, ${countColumns(sql)}, tree, functions,
+        signals
       from summaries where service_id = ${serviceId}
         and span_ms = wanted.span_ms and start_ms = wanted.start_ms and group_id = wanted.group_id offset 0
     ) s order by "startMs"`;
@@ -70,13 +72,14 @@ async function writeSummaries(sql: Queries, serviceId: number, summaries: Summar
       weight: summary.weight,
       tree: summary.tree,
       functions: summary.functions,
+      signals: summary.signals ?? null,
     }));
     await sql`
       insert into summaries ${sql(rows)}
       on conflict (service_id, span_ms, start_ms, group_id) do update set revision = excluded.revision,
         windows = excluded.windows, samples = excluded.samples, failed_samples = excluded.failed_samples,
         weight = excluded.weight, tree = excluded.tree,
-        functions = excluded.functions`;
+        functions = excluded.functions, signals = excluded.signals`;
   }
 }
 

@@ -1,4 +1,5 @@
 import { MINUTE_MS, type TimeRange } from '../profile/time.ts';
+import type { SignalsRow } from './codecs/signals.ts';
 import { type BucketCounts, countColumns, type Scalable, sumByBucket } from './counts.ts';
 import type { Fragment, Queries } from './database.ts';
 
@@ -53,6 +54,11 @@ export function sumSummaries(
   limit: number,
 ): Promise<BucketCounts[]> {
   return sumByBucket(sql, sql`select group_id as owner_id, * ${fromSummaries(sql, filter)}`, stepMs, limit);
+}
+
+export function readSummarySignals(sql: Queries, filter: SummaryFilter, limit: number): Promise<SignalsRow[]> {
+  return sql<SignalsRow[]>`
+    select group_id as "ownerId", start_ms as "startMs", windows, signals ${fromSummaries(sql, filter)} limit ${limit}`;
 }
 
 /** The first `bytes` of a blob of each summary. */

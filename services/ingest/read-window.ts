@@ -5,6 +5,7 @@ import { sum } from '../../profile/model.ts';
 import { fixedUnit } from '../../profile/profile-types.ts';
 import { Fields } from '../../profile/protobuf-fields.ts';
 import { TYPE_NAME } from '../../profile/selector.ts';
+import { isSignalValue, SIGNAL_NAMES, SIGNALS_TYPE, type SignalValues } from '../../profile/signals.ts';
 import { STACK_ID_BYTES } from '../../profile/stack-id.ts';
 import { storedId, TAGS, type TagColumn } from '../../profile/tags.ts';
 import { MAX_WINDOW_STACKS } from '../../proto/ingest-service.ts';
@@ -26,7 +27,7 @@ const NUMBERS = {
   16: 'dropped',
 } as const;
 const TEXTS = { 4: 'type', 5: 'unit', 6: 'service', 17: 'lossCause' } as const;
-const LISTS = { 13: 'counts', 14: 'weights', 19: 'stackSteps' } as const;
+const LISTS = { 13: 'counts', 14: 'weights', 19: 'stackSteps', 22: 'signalPairs' } as const;
 
 type Named<Table, Value> = Record<Table[keyof Table] & string, Value>;
 
@@ -73,6 +74,7 @@ function readMessage(fields: Fields): Message {
     counts: [],
     weights: [],
     stackSteps: [],
+    signalPairs: [],
     runId: new Uint8Array(),
     ids: new Uint8Array(),
     labels: [],
@@ -134,6 +136,16 @@ function stacksOf({ counts, stackSteps, newStacks, numbering }: Message, batch: 
   return stacks;
 }
 
+function signalsOf({ type, signalPairs }: Message): SignalValues | undefined {
+  if (type !== SIGNALS_TYPE || signalPairs.length === 0) return undefined;
+  const signals: SignalValues = {};
+  for (let at = 0; at < signalPairs.length; at += 2) {
+    check(isSignalValue(signalPairs[at + 1]), 'A signal has no value, or one that is not below 2^52.');
+    if (signalPairs[at] < SIGNAL_NAMES.length) signals[SIGNAL_NAMES[signalPairs[at]]] = signalPairs[at + 1];
+  }
+  return signals;
+}
+
 /** Reads and checks a `Window`. A `UserError` means that it can never be accepted. */
 export function readWindow(bytes: Buffer, arrivedMs: number): ReceivedWindow {
   const message = readMessage(new Fields(bytes));
@@ -175,7 +187,7 @@ export function readWindow(bytes: Buffer, arrivedMs: number): ReceivedWindow {
   const batch: Batch = {
     stacks: batchStacks,
     numbering: message.numbering || undefined,
-    windows: [window],
+    windows: [{ ...window, signals: signalsOf(message) }],
     receipts: isLoss ? [] : [{ runId, type, from: sequence, to: sequence + 1 }],
     loss: isLoss || loss.samples > 0 ? loss : undefined,
     canExpire: true,

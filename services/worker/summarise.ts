@@ -4,6 +4,7 @@ import { groupBy } from '../../profile/lists.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS, type TimeRange } from '../../profile/time.ts';
 import { addTrimmed } from '../../profile/trimming.ts';
 import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/function-table.ts';
+import { mergedSignals } from '../../store/codecs/signals.ts';
 import { decodeTree, encodeTree } from '../../store/codecs/tree.ts';
 import { type Counts, sumCounts } from '../../store/counts.ts';
 import { StaleError } from '../../store/database.ts';
@@ -88,7 +89,7 @@ async function withBlobs(
     tree: encodeTree(tree, nodesFor(spanMs, counts), maxMissing),
     functions: encodeFunctionTable(totals),
   };
-  return { spanMs, startMs, groupId, ...counts, ...blobs };
+  return { spanMs, startMs, groupId, ...counts, ...blobs, signals: mergedSignals(parts, added) };
 }
 
 /** The same, but bare if it is small. A part with blobs may have outlived its windows. */
@@ -101,7 +102,7 @@ async function merged(
 ): Promise<Summary> {
   const counts = sumCounts(parts, added);
   return parts.every(isBare) && isSmall(key.spanMs, counts)
-    ? { ...key, ...counts, tree: NO_BLOB, functions: NO_BLOB }
+    ? { ...key, ...counts, tree: NO_BLOB, functions: NO_BLOB, signals: mergedSignals(parts, added) }
     : withBlobs(stores, service, key, parts, added);
 }
 

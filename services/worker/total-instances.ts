@@ -3,6 +3,7 @@ import { chunksOf, groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS, floorTo, HOUR_MS } from '../../profile/time.ts';
 import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/function-table.ts';
+import { mergedSignals } from '../../store/codecs/signals.ts';
 import { type Counts, sumCounts } from '../../store/counts.ts';
 import {
   deleteInstanceTotals,
@@ -56,7 +57,7 @@ export async function totalPending(stores: Stores, service: Service, openFromMs:
     const functions = new FunctionTotals();
     for await (const tree of treesOf(stores, service.id, windows))
       functions.addAll(await stores.samples.functionTotals(service.id, tree));
-    rows.push(totalsOf(windows, spanOf(windows[0]), functions));
+    rows.push({ ...totalsOf(windows, spanOf(windows[0]), functions), signals: mergedSignals([], windows) });
   }
   const next = await commitTotals(stores.sql, service, { totalledSerial }, (sql) =>
     insertInstanceTotals(sql, service.id, rows),
@@ -80,7 +81,7 @@ export async function coarsenTotals({ sql }: Stores, service: Service, nowMs: nu
     for (const parts of groupBy(stored, ({ seriesId }) => seriesId).values()) {
       const functions = new FunctionTotals();
       for (const part of parts) decodeFunctionTable(part.functions, functions);
-      rows.push(totalsOf(parts, HOUR_MS, functions));
+      rows.push({ ...totalsOf(parts, HOUR_MS, functions), signals: mergedSignals(parts) });
     }
   }
   return commitTotals(sql, service, { totalsHourlyUntilMs: toMs }, async (transaction) => {

@@ -7,6 +7,7 @@ import { sum } from '../../profile/model.ts';
 import { floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { encodeDirectory, type ListedWindow } from '../codecs/directory.ts';
 import { encodeEntries } from '../codecs/entries.ts';
+import { encodeSignals } from '../codecs/signals.ts';
 import { encodeNewStacks } from '../codecs/stacks.ts';
 import type { Queries } from '../database.ts';
 import { isShort } from '../read/window-times.ts';
@@ -278,7 +279,8 @@ export class Commit {
     for (const [cause, count] of causes) this.addLoss(place, { ...ofHour, cause, samples: count });
     const entries = encodeEntries(content);
     const weight = sum(window.weights);
-    return { seriesId, groupId, startMs, durationMs, samples, failedSamples, weight, bytes: entries.length, entries };
+    const listed = { seriesId, groupId, startMs, durationMs, samples, failedSamples, weight, bytes: entries.length };
+    return { ...listed, signals: window.signals && encodeSignals(window.signals), entries };
   }
 
   private addReceipt({ runId: bytes, type, from, to, offsetMs = 0 }: Receipt, startMs: number): void {

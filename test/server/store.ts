@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Labels } from '../../profile/labels.ts';
+import type { SignalValues } from '../../profile/signals.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { summarise, total } from '../../services/worker/jobs.ts';
 import { connect, type Sql } from '../../store/database.ts';
@@ -20,6 +21,7 @@ export interface PlainWindow {
   /** Default: 10 s. */
   durationMs?: number;
   droppedSamples?: number;
+  signals?: SignalValues;
   /** As for a daemon's window. */
   canExpire?: boolean;
   /** Root first. A frame is a name, or `name:line`. */

@@ -1,5 +1,6 @@
 import { UserError } from '../../../profile/errors.ts';
 import { sum } from '../../../profile/model.ts';
+import { isSignalValue, SIGNAL_NAMES, type SignalValues } from '../../../profile/signals.ts';
 import type { LazyProfile } from '../stream/window.ts';
 import { PprofIndex } from './pprof-index.ts';
 import type { ReadSettings } from './window-functions.ts';
@@ -27,11 +28,21 @@ export interface SpoolWindow {
   evictedWindows: number;
   /** Threads that had no CPU timer. */
   untimedThreads: number;
+  signals?: SignalValues;
 }
 
 function checked(value: number, max: number, what: string): number {
   if (Number.isInteger(value) && value >= 0 && value <= max) return value;
   throw new UserError(`its ${what} is out of range`);
+}
+
+/** A signal that makes no sense is unknown, which is no reason to set the samples aside. */
+function signalsOf(comment: (key: string) => string): SignalValues | undefined {
+  const known = SIGNAL_NAMES.flatMap((name) => {
+    const text = comment(`signal.${name}`);
+    return text !== '' && isSignalValue(Number(text)) ? [[name, Number(text)]] : [];
+  });
+  return known.length > 0 ? Object.fromEntries(known) : undefined;
 }
 
 /** Reads a window as an agent wrote it. A `UserError` says, as a clause, what is wrong with the file. */
@@ -61,5 +72,6 @@ export function readSpoolWindow(bytes: Buffer, settings: ReadSettings): SpoolWin
     droppedSamplesOfType: counter('dropped_samples_of_type'),
     evictedWindows: counter('evicted_windows'),
     untimedThreads: counter('untimed_threads'),
+    signals: signalsOf(comment),
   };
 }

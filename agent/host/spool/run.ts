@@ -172,6 +172,7 @@ export class Run {
       period,
       failedSamples,
       droppedSamples: losses.droppedWithin(window),
+      signals: window.signals,
     };
     this.context.outbox.add({ header, settings, pprof }, window);
     if (losses.hasCounted(window)) return samples;

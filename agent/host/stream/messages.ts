@@ -1,6 +1,7 @@
 import { deflateRawSync } from 'node:zlib';
 import { UserError } from '../../../profile/errors.ts';
 import type { FunctionInfo, Stack } from '../../../profile/model.ts';
+import { SIGNAL_NAMES, type SignalValues } from '../../../profile/signals.ts';
 import { DIGEST_WORDS, STACK_ID_BYTES, stackIdsByDigests, writeFunctionDigest } from '../../../profile/stack-id.ts';
 import type { TagColumn } from '../../../profile/tags.ts';
 import { StreamRequestSchema } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
@@ -42,6 +43,10 @@ function hasUsualWeight({ profile, period }: OutgoingWindow, entry: number): boo
   return profile.weights[entry] === profile.counts[entry] * period;
 }
 
+function signalPairs(signals: SignalValues): number[] {
+  return SIGNAL_NAMES.flatMap((name, place) => (signals[name] === undefined ? [] : [place, signals[name]]));
+}
+
 /** Starts a `Window` with all but its stacks and tags. `order` has the profile's entries, those of odd weight first. */
 function startWindow(ticket: number, window: OutgoingWindow, order: number[]): void {
   const { counts, weights } = window.profile;
@@ -53,6 +58,7 @@ function startWindow(ticket: number, window: OutgoingWindow, order: number[]): v
   message.number(8, window.runStartMs).number(9, window.startMs).number(10, window.durationMs);
   message.number(11, window.period).number(15, Math.min(window.failedSamples, MAX_UINT32));
   message.number(16, Math.min(window.droppedSamples, MAX_UINT32)).string(17, window.lossCause);
+  if (window.signals) message.list(22, signalPairs(window.signals));
   message.column(13, counts, order);
   let oddCount = 0;
   while (oddCount < order.length && !hasUsualWeight(window, order[oddCount])) oddCount++;

@@ -1,5 +1,6 @@
 import type { Labels } from '../../../profile/labels.ts';
 import type { FunctionInfo, Stack } from '../../../profile/model.ts';
+import type { SignalValues } from '../../../profile/signals.ts';
 import type { TagColumn } from '../../../profile/tags.ts';
 
 /** The fields of the protocol's `Window` that are not about single stacks. */
@@ -18,6 +19,7 @@ export interface WindowHeader {
   period: number;
   failedSamples: number;
   droppedSamples: number;
+  signals?: SignalValues;
   /** Makes the window a record of loss alone, with `NO_ENTRIES`. */
   lossCause?: string;
 }

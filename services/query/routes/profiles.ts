@@ -10,6 +10,7 @@ import { DiffAnswer, DiffQuery } from '../api/diff.ts';
 import { FindingsAnswer, FindingsQuery } from '../api/findings.ts';
 import { FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
 import { FunctionAnswer, FunctionQuery, FunctionsAnswer, FunctionsQuery, LinesAnswer } from '../api/functions.ts';
+import { SignalsAnswer, SignalsQuery } from '../api/signals.ts';
 import { SPLIT_BY_POOL, TimelineAnswer, TimelineQuery } from '../api/timeline.ts';
 import { calls } from '../views/calls.ts';
 import { labels, services } from '../views/catalog.ts';
@@ -17,6 +18,7 @@ import { code, sightings } from '../views/code.ts';
 import { diff } from '../views/diff.ts';
 import { flamegraph } from '../views/flamegraph.ts';
 import { functions, lines, oneFunction } from '../views/functions.ts';
+import { signals } from '../views/signals.ts';
 import { timeline } from '../views/timeline.ts';
 import { route, viewRoute } from './route.ts';
 
@@ -57,6 +59,14 @@ export const profileRoutes = [
     answer: TimelineAnswer,
     view: timeline,
     readsNoStacks: (query) => keepsAllStacks(query) && query.function === undefined && query.splitBy !== SPLIT_BY_POOL,
+  }),
+  viewRoute({
+    path: 'signals',
+    summary: "GC pauses, throttling, memory and the JVMs' other signals over time. Only the query's selector counts",
+    query: SignalsQuery,
+    answer: SignalsAnswer,
+    view: signals,
+    readsNoStacks: () => true,
   }),
   viewRoute({
     path: 'flamegraph',
