@@ -15,7 +15,7 @@ export interface TypeWords {
   whenAbsent?: string;
 }
 
-/** How often the agent samples a type: a time, or a size if the type is in bytes. The bounds are the agent's own. */
+/** How often the agent samples a type: a time, a size or a count, as its unit is. The bounds are the agent's own. */
 export interface Interval {
   least: string;
   most: string;
@@ -56,7 +56,7 @@ export interface ProfileType {
   isOnByDefault?: boolean;
   /** A JVM that has none of it did none. With a type that is off by default, it may not have been asked. */
   canBeZero?: boolean;
-  /** Its stacks may end in an allocated or locked class. */
+  /** Its stacks may end in an allocated, locked or thrown class. */
   endsInClass: boolean;
   /** Go counts it from the start of the process, unless the client sends differences. */
   isRunningTotalInGo?: boolean;
@@ -184,6 +184,52 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
       whenAbsent: 'The live heap is sampled on JDK 11 and later. An object counts once it has survived a collection.',
     },
     names: { grafana: ['memory:live:bytes:space:bytes'] },
+  },
+  live_native: {
+    unit: 'bytes',
+    source: 'sampler',
+    endsInClass: false,
+    interval: {
+      least: '1k',
+      most: '1g',
+      example: '64k',
+      option: 'live_native-interval',
+      appliedField: 'liveNativeIntervalBytes',
+    },
+    words: {
+      meaning: 'native bytes not yet freed',
+      total: 'Held on average',
+      rate: 'Native memory',
+      shortRate: 'Held',
+      whenAbsent: 'Native memory is off unless a fleet rule or the agent option types=+live_native turns it on.',
+    },
+    names: { grafana: ['memory:live_native:bytes:space:bytes'] },
+  },
+  exceptions: {
+    unit: 'count',
+    source: 'sampler',
+    isSparse: true,
+    endsInClass: true,
+    interval: {
+      least: '1',
+      most: '1000000',
+      example: '10',
+      option: 'exceptions-interval',
+      appliedField: 'exceptionsInterval',
+    },
+    words: {
+      meaning: 'created',
+      total: 'Exceptions',
+      rate: 'Exception rate',
+      shortRate: 'Rate',
+      whenAbsent: 'There are none while no exception with a stack trace is created.',
+    },
+    names: {
+      pprof: ['exception'],
+      folded: ['exceptions'],
+      foldedUnits: ['exceptions'],
+      grafana: ['exceptions:exceptions:count:exceptions:count', 'exceptions:exception:count'],
+    },
   },
   calls: {
     unit: 'count',

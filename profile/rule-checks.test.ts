@@ -8,13 +8,13 @@ test('spacing, letter case and repeats give the same rule', () => {
   const written = {
     selector: ' {env="prod"}\r\n',
     types: ['Wall', ' cpu', 'wall'],
-    intervals: { CPU: '0.02 S', alloc: '1024KiB', lock: '50µs' },
+    intervals: { CPU: '0.02 S', alloc: '1024KiB', lock: '50µs', exceptions: ' 010' },
     probes: [' a.B.* ', 'a.B.*', '“a.B.*”'],
   };
   expect(checked(written)).toEqual({
     selector: '{env="prod"}',
     types: ['cpu', 'wall'],
-    intervals: { cpu: '20ms', alloc: '1m', lock: '50us' },
+    intervals: { cpu: '20ms', alloc: '1m', lock: '50us', exceptions: '10' },
     probes: ['a.B.*'],
   });
 });
@@ -33,6 +33,8 @@ test.each([
   [{ intervals: { cpu: '20ms\nsampling=off' } }, /1ms to 1s/],
   [{ intervals: { cpu: '20ms', CPU: '5ms' } }, /twice/],
   [{ intervals: { alloc: '10ms' } }, /1k to 1g/],
+  [{ intervals: { exceptions: '10ms' } }, /1 to 1000000, in whole numbers/],
+  [{ intervals: { exceptions: '0' } }, /1 to 1000000/],
   [{ probes: ['a.B.c”'] }, /it holds "”"/],
   [{ probes: ['a.B.c\nsampling=off'] }, /Cannot probe/],
   [{ probes: Array.from({ length: 17 }, (_, i) => `a.B.m${i}`) }, /takes 16/],

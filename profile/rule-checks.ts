@@ -9,9 +9,12 @@ import { choicesOf, isChange, listOf } from './type-lists.ts';
 
 const MAX_SELECTOR_LENGTH = 2048;
 
-/** Largest first. Times are in nanoseconds and sizes in bytes. */
-const TIME_UNITS = { s: 1e9, ms: 1e6, us: 1e3 };
-const SIZE_UNITS = { g: 2 ** 30, m: 2 ** 20, k: 2 ** 10 };
+/** By a type's unit, what its interval is written in, largest first. */
+const INTERVAL_UNITS: Record<string, Record<string, number>> = {
+  nanoseconds: { s: 1e9, ms: 1e6, us: 1e3 },
+  bytes: { g: 2 ** 30, m: 2 ** 20, k: 2 ** 10 },
+  count: { '': 1 },
+};
 
 function sampledType(text: string): SampledType {
   const type = SAMPLERS.find(({ name }) => name === unwrapped(text).toLowerCase());
@@ -34,19 +37,20 @@ function checkedTypes(written: string[]): string[] {
 
 /** An interval in its type's unit, or NaN. */
 export function intervalAmount(type: string, text: string): number {
+  if (fixedUnit(type) === 'count') return /^\d{1,15}$/.test(unwrapped(text)) ? Number(unwrapped(text)) : Number.NaN;
   return fixedUnit(type) === 'bytes' ? sizeBytesOrNaN(text) : Math.round(durationMsOrNaN(text) * 1e6);
 }
 
 /** In the agent's form: a whole number and a unit. */
 function checkedInterval(type: SampledType, text: string): string {
   const { least, most } = type.interval;
-  const units: Record<string, number> = type.unit === 'bytes' ? SIZE_UNITS : TIME_UNITS;
+  const units = INTERVAL_UNITS[type.unit ?? 'count'];
   const amount = intervalAmount(type.name, text);
   const unit = Object.keys(units).find((name) => amount % units[name] === 0);
-  if (unit && amount >= intervalAmount(type.name, least) && amount <= intervalAmount(type.name, most)) {
+  if (unit !== undefined && amount >= intervalAmount(type.name, least) && amount <= intervalAmount(type.name, most)) {
     return `${amount / units[unit]}${unit}`;
   }
-  const step = Object.keys(units).at(-1);
+  const step = Object.keys(units).at(-1) || 'numbers';
   throw new UserError(
     `The ${type.name} interval ${quote(text)} is not valid. Use ${least} to ${most}, in whole ${step}.`,
   );

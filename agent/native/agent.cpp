@@ -2,10 +2,8 @@
 
 #include <dlfcn.h>
 #include <jvmti.h>
-#include <link.h>
 
 #include <atomic>
-#include <cstring>
 
 #include "base/refusal.h"
 #include "base/system.h"
@@ -15,6 +13,7 @@
 #include "profiler.h"
 #include "sampling/async_sampler.h"
 #include "symbols/java_names.h"
+#include "symbols/libraries.h"
 
 extern "C" {
 // Other copies of this library, of any release, look this up so as not to start a second agent.
@@ -43,24 +42,9 @@ Status reporting(Work work) {
 }
 
 bool anyCopyIsLoaded() {
-  struct Paths {
-    struct Path {
-      char text[1024];
-    };
-    LazyArray<Path> items{4096};
-    size_t count = 0;
-  } paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t, void* data) {
-        auto& into = *static_cast<Paths*>(data);
-        if (info->dlpi_name != nullptr)
-          strncpy(into.items[into.count++].text, info->dlpi_name, sizeof(Paths::Path) - 1);
-        return into.count == into.items.size() ? 1 : 0;
-      },
-      &paths);
   bool found = fleetflame_loaded != 0;
-  for (size_t i = 0; i < paths.count && !found; i++) {
-    void* library = dlopen(paths.items[i].text, RTLD_LAZY | RTLD_NOLOAD);
+  for (const std::string& path : libraryPaths()) {
+    void* library = found ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
     if (library == nullptr) continue;
     const auto* loaded = static_cast<std::atomic<int>*>(dlsym(library, "fleetflame_loaded"));
     found = loaded != nullptr && *loaded != 0;

@@ -88,6 +88,12 @@ int64_t parseSize(const std::string& text) {
                               {" g gb gi gib ", 1 << 30}});
 }
 
+int64_t parseInterval(std::string_view unit, const std::string& text) {
+  if (unit == "bytes") return parseSize(text);
+  if (unit != "count") return parseDuration(text);
+  return text.find('.') == std::string::npos ? parseQuantity(text, {{"  ", 1}}) : -1;
+}
+
 int64_t within(std::string_view option, int64_t amount, int64_t least, int64_t most,
                const char* advice) {
   if (amount < least || amount > most) refuseOption(option, advice);
@@ -228,10 +234,8 @@ bool applySetting(std::string_view option, const std::string& key, const std::st
   for (const Type type : kAllTypes) {
     const Interval& interval = kProfileTypes[type].interval;
     if (key != interval.option) continue;
-    const std::string_view unit = kProfileTypes[type].unit;
-    settings.intervals[type] =
-        within(option, unit == "bytes" ? parseSize(value) : parseDuration(value), interval.least,
-               interval.most, interval.advice);
+    settings.intervals[type] = within(option, parseInterval(kProfileTypes[type].unit, value),
+                                      interval.least, interval.most, interval.advice);
     return true;
   }
   return false;

@@ -5,7 +5,9 @@
 
 #include "base/refusal.h"
 #include "events/alloc_sampler.h"
+#include "events/exception_sampler.h"
 #include "events/lock_sampler.h"
+#include "events/native_sampler.h"
 #include "sampling/wall_sampler.h"
 
 namespace fleetflame {
@@ -70,6 +72,8 @@ void Recording::startType(Type type, int64_t interval) {
   if (type == kWall) return;
   if (events_[type] == nullptr) events_[type] = newEventSampler(type);
   if (FrameNamer* names = events_[type]->keptNames()) recorders_[type].setNamer(*names);
+  // These use the signal handler's walker, which must be ready before their first sample.
+  if (type == kLiveNative || type == kExceptions) sampler_.configure(jni_, settings_);
   events_[type]->start(jni_, interval);
 }
 
@@ -80,6 +84,10 @@ EventSampler* Recording::newEventSampler(Type type) const {
       return new AllocSampler(vm_, layout.javaVersion, *sampler_.threads());
     case kLock:
       return new LockSampler(vm_, jni_, layout);
+    case kLiveNative:
+      return new NativeSampler(vm_, sampler_);
+    case kExceptions:
+      return new ExceptionSampler(vm_, *sampler_.callerWalker());
     default:
       throw Refusal(Status::kUnsupported, "it has no sampler");
   }

@@ -11,7 +11,7 @@
 
 namespace fleetflame {
 
-// How often a type is sampled: a time, or a size if the type is in bytes.
+// How often a type is sampled: a time, a size or a count, as its unit is.
 struct Interval {
   const char* option;
   const char* appliedField;
@@ -27,7 +27,7 @@ struct SampledType : ProfileType {
 };
 
 // In the order of kProfileTypes. profile/profile-types.ts describes the same types to the server.
-enum Type : uint8_t { kCpu, kWall, kAlloc, kLock, kLive };
+enum Type : uint8_t { kCpu, kWall, kAlloc, kLock, kLive, kLiveNative, kExceptions };
 
 inline constexpr SampledType kProfileTypes[] = {
     {{"cpu", "nanoseconds"},
@@ -50,6 +50,14 @@ inline constexpr SampledType kProfileTypes[] = {
      false,
      {"live-interval", "liveIntervalBytes", 512 << 10, 1 << 10, 1 << 30,
       "give a size from 1k to 1g, such as 512k"}},
+    {{"live_native", "bytes"},
+     false,
+     {"live_native-interval", "liveNativeIntervalBytes", 64 << 10, 1 << 10, 1 << 30,
+      "give a size from 1k to 1g, such as 64k"}},
+    {{"exceptions", "count"},
+     false,
+     {"exceptions-interval", "exceptionsInterval", 1, 1, 1000000,
+      "give a whole number from 1 to 1000000, such as 10"}},
 };
 
 inline constexpr auto kAllTypes = [] {

@@ -6,7 +6,7 @@ import { NATIVE_ROOT } from '../../scripts/native-toolchain.ts';
 import { defaultJdk } from '../support/jvm.ts';
 
 export const TABLE_AND_WRITER = [
-  ...['test/main.cpp', 'test/stack_table_test.cpp', 'test/pprof_test.cpp'],
+  ...['test/main.cpp', 'test/stack_table_test.cpp', 'test/block_table_test.cpp', 'test/pprof_test.cpp'],
   ...['table/stack_table.cpp', 'output/pprof_writer.cpp', 'output/window_profile.cpp', 'base/text.cpp'],
 ];
 

@@ -33,6 +33,18 @@ final class Natives {
     /** Blocks in poll(), which no signal handler restarts. Tells whether it timed out undisturbed. */
     static native boolean poll(int millis);
 
+    /** Allocates that many bytes, by each of malloc's kin in turn, and keeps or frees them. */
+    static native void allocate(int bytes, boolean keeps);
+
+    /**
+     * Allocates where that is most dangerous: in a thread that has a small stack and blocks all
+     * signals, as that thread ends, in a signal handler, and in the child of a fork.
+     */
+    static native void allocateAtBadMoments();
+
+    /** Loads a library, which allocates as it comes and goes, and unloads it. */
+    static native void loadAndUnload(String path);
+
     static native long processCpuNanos();
 
     /** Makes AsyncGetCallTrace fault, or call abort(), as it does when it meets a JVM bug. */

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -14,6 +15,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <string>
 #include <thread>
 
 namespace fixture {
@@ -86,6 +88,41 @@ jvmtiEnv* redefiner(JNIEnv* jni) {
   wanted.can_redefine_classes = 1;
   jvmti->AddCapabilities(&wanted);
   return jvmti;
+}
+
+constexpr int kBlockBytes = 4096;
+
+[[gnu::noinline]] void allocate(int bytes, bool keeps) {
+  static const std::string text(kBlockBytes - 1, 'x');
+  for (int i = 0; i < bytes / kBlockBytes; i++) {
+    void* volatile block = nullptr;
+    void* aligned = nullptr;
+    const int way = i % 7;
+    if (way == 0) block = malloc(kBlockBytes);
+    if (way == 1) block = calloc(kBlockBytes / 8, 8);
+    if (way == 2) block = realloc(block = malloc(4 * kBlockBytes), kBlockBytes);
+    if (way == 3) block = aligned_alloc(64, kBlockBytes);
+    if (way == 4 && posix_memalign(&aligned, 64, kBlockBytes) == 0) block = aligned;
+    if (way == 5) block = strdup(text.c_str());
+    if (way == 6) block = new char[kBlockBytes];
+    if (!keeps) way == 6 ? delete[] static_cast<char*>(block) : free(block);
+  }
+}
+
+void allocateBriefly() {
+  allocate(64 * kBlockBytes, false);
+}
+
+void* allocateToTheEnd(void* key) {
+  pthread_setspecific(*static_cast<pthread_key_t*>(key), key);
+  raise(SIGRTMAX - 5);
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  allocateBriefly();
+  pthread_sigmask(SIG_BLOCK, nullptr, &all);
+  if (sigismember(&all, SIGSEGV) != 1) abort();
+  return nullptr;
 }
 
 }  // namespace fixture
@@ -172,6 +209,40 @@ JNIEXPORT void Java_Natives_spinInPlainThread(JNIEnv*, jclass, jint cpuMillis) {
 
 JNIEXPORT jboolean Java_Natives_poll(JNIEnv*, jclass, jint millis) {
   return poll(nullptr, 0, millis) == 0 ? JNI_TRUE : JNI_FALSE;
+}
+
+JNIEXPORT void Java_Natives_allocate(JNIEnv*, jclass, jint bytes, jboolean keeps) {
+  fixture::allocate(bytes, keeps != 0);
+}
+
+JNIEXPORT void Java_Natives_allocateAtBadMoments(JNIEnv*, jclass) {
+  signal(SIGRTMAX - 5, [](int) { fixture::allocateBriefly(); });
+  pthread_key_t key{};
+  pthread_key_create(&key, [](void*) { fixture::allocateBriefly(); });
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 64 << 10);
+  pthread_t thread{};
+  if (pthread_create(&thread, &attributes, fixture::allocateToTheEnd, &key) == 0)
+    pthread_join(thread, nullptr);
+  pthread_key_delete(key);
+
+  const pid_t child = fork();
+  if (child == 0) {
+    fixture::allocateBriefly();
+    _exit(0);
+  }
+  int status = 0;
+  if (child > 0 && waitpid(child, &status, 0) == child && status != 0) abort();
+}
+
+JNIEXPORT void Java_Natives_loadAndUnload(JNIEnv* jni, jclass, jstring path) {
+  const char* text = jni->GetStringUTFChars(path, nullptr);
+  void* library = dlopen(text, RTLD_LAZY);
+  jni->ReleaseStringUTFChars(path, text);
+  if (library == nullptr) abort();
+  usleep(1000);
+  dlclose(library);
 }
 
 JNIEXPORT jlong Java_Natives_processCpuNanos(JNIEnv*, jclass) {

@@ -2,6 +2,7 @@
 
 // Everything that depends on the processor is declared here, and defined in x64.cpp or arm64.cpp.
 
+#include <elf.h>
 #include <ucontext.h>
 
 #include <cstdint>
@@ -56,12 +57,18 @@ constexpr unsigned kDwarfSp = 7;
 constexpr bool kCallPushesReturnAddress = true;
 constexpr int kCallWrapperSlot = -6;
 constexpr int kBcpSlot = -8;
+constexpr uint32_t kCallRelocation = R_X86_64_JUMP_SLOT;
+constexpr uint32_t kTableRelocation = R_X86_64_GLOB_DAT;
+constexpr uint32_t kDataRelocation = R_X86_64_64;
 #elif defined(__aarch64__)
 constexpr unsigned kDwarfFp = 29;
 constexpr unsigned kDwarfSp = 31;
 constexpr bool kCallPushesReturnAddress = false;
 constexpr int kCallWrapperSlot = -8;
 constexpr int kBcpSlot = -9;
+constexpr uint32_t kCallRelocation = R_AARCH64_JUMP_SLOT;
+constexpr uint32_t kTableRelocation = R_AARCH64_GLOB_DAT;
+constexpr uint32_t kDataRelocation = R_AARCH64_ABS64;
 #else
 #error "The agent supports x86-64 and arm64."
 #endif
@@ -72,6 +79,21 @@ constexpr int kMethodSlot = -3;
 constexpr int kBcpSlotOnJdk8 = -7;
 
 Registers readRegisters(const ucontext_t& context, int javaVersion);
+
+// Those of the calling function, which must not return before they have been used.
+[[gnu::always_inline]] inline Registers currentRegisters() {
+  Registers here{};
+#if defined(__x86_64__)
+  asm volatile("lea 0(%%rip), %0; mov %%rsp, %1; mov %%rbp, %2"
+               : "=a"(here.frame.pc), "=c"(here.frame.sp), "=d"(here.frame.fp));
+#else
+  asm volatile("adr %0, .; mov %1, sp; mov %2, x29"
+               : "=&r"(here.frame.pc), "=&r"(here.frame.sp), "=&r"(here.frame.fp)
+               :
+               : "x30");
+#endif
+  return here;
+}
 
 // Removes a pointer-authentication signature.
 uintptr_t plainAddress(uintptr_t returnAddress);

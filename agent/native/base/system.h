@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -9,11 +10,19 @@
 #include <cstring>
 #include <new>
 #include <string>
+#include <string_view>
 
 namespace fleetflame {
 
 inline int currentTid() {
   return static_cast<int>(syscall(SYS_gettid));
+}
+
+// For the threads that Java has no name for. The kernel keeps 15 characters.
+inline std::string_view kernelThreadName(char (&name)[24]) {
+  prctl(PR_GET_NAME, name);
+  if (strcmp(name + 2, " CompilerThre") == 0) memcpy(name + 15, "ad", 3);
+  return name;
 }
 
 // Bypasses stdio, whose locks and buffers belong to the application.

@@ -13,7 +13,6 @@ namespace {
 // Room for all that the budget lets through between two collections.
 constexpr size_t kTableStacks = 8192;
 constexpr size_t kTableFrames = EventBudget::kMaxCredit * 2;
-constexpr size_t kMaxClassNameBytes = 1024;
 
 struct Trace {
   jvmtiFrameInfo found[FrameBuffer::kCapacity];
@@ -28,8 +27,10 @@ std::string classNameOf(jvmtiEnv* jvmti, jclass type) {
 
 }  // namespace
 
-EventSampler::EventSampler(JavaVM* vm)
-    : table_(kTableStacks, kTableFrames), refilledAt_(clockNanos(CLOCK_MONOTONIC)) {
+EventSampler::EventSampler(JavaVM* vm, int64_t budgetShares)
+    : budget_(budgetShares),
+      table_(kTableStacks, kTableFrames),
+      refilledAt_(clockNanos(CLOCK_MONOTONIC)) {
   if (vm->GetEnv(reinterpret_cast<void**>(&jvmti_), JVMTI_VERSION_1_1) != JNI_OK)
     throw Refusal(Status::kUnsupported, "the JVM refused a JVMTI environment");
 }

@@ -16,7 +16,7 @@ namespace fleetflame {
 class EventSampler {
  public:
   // Throws a Refusal.
-  explicit EventSampler(JavaVM* vm);
+  explicit EventSampler(JavaVM* vm, int64_t budgetShares = 1);
   virtual ~EventSampler() = default;
 
   // The agent's thread calls these. `start` may be called again with another interval, and throws
@@ -35,10 +35,15 @@ class EventSampler {
   int64_t takeFailedSamples() { return failedSamples_.exchange(0); }
 
  protected:
+  static constexpr size_t kMaxClassNameBytes = 1024;
+
   // Records the calling thread's stack, with the class that is given by name or else by `type`.
   void record(JNIEnv* jni, int64_t weight, jclass type, const char* typeName = "") noexcept;
   // Records weight of the calling thread that has no stack.
   void recordUnsampled(JNIEnv* jni, int64_t weight) noexcept;
+  // For a sampler that takes its own stacks. These never lock, allocate or wait.
+  void keep(const Sample& sample) { table_.add(sample); }
+  void countFailure() { failedSamples_++; }
 
   jvmtiEnv* jvmti_ = nullptr;
   EventBudget budget_;

@@ -1,10 +1,7 @@
 #include "sampling/async_sampler.h"
 
-#include <sys/prctl.h>
-
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
 #include <utility>
 
 #include "base/refusal.h"
@@ -23,6 +20,9 @@ constexpr int64_t kMaxMethodIds = 200000;
 constexpr uint32_t kTimeOneSampleIn = 8;
 // A longer gap means that the thread had blocked our signal. That CPU is [unsampled].
 constexpr int64_t kMaxMergedNanos = 100 * kMillisecond;
+// For types that need the threads' names and the JVM's stubs, which come with timers, but no
+// signal.
+constexpr int64_t kSilentIntervalNanos = 100000000 * kSecond;
 // Among thousands of threads, their names are read less often, to use at most 0.25% of a core.
 constexpr int64_t kNamingPausePerCpu = 400;
 constexpr int kNewestKnownJava = 25;
@@ -65,13 +65,6 @@ jthread callingThread(jvmtiEnv* jvmti) {
   return thread;
 }
 
-// For the threads that Java has no name for. The kernel keeps 15 characters.
-std::string_view kernelThreadName(char (&name)[24]) {
-  prctl(PR_GET_NAME, name);
-  if (strcmp(name + 2, " CompilerThre") == 0) memcpy(name + 15, "ad", 3);
-  return name;
-}
-
 }  // namespace
 
 AsyncSampler::AsyncSampler(jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& vm,
@@ -107,9 +100,11 @@ void AsyncSampler::configure(JNIEnv* jni, const Settings& settings) {
     wall_ = new WallSampler(threads_, vmWalker_, walker_.cache(), timers_);
   recordsCpu_ = settings.types[kCpu];
   recordsWall_ = settings.types[kWall];
-  const bool isNewInterval =
-      intervalNanos_.exchange(settings.intervals[kCpu]) != settings.intervals[kCpu];
-  const bool wasTiming = std::exchange(isTiming_, settings.types[kCpu] || settings.types[kWall]);
+  const bool needsSignals = settings.types[kCpu] || settings.types[kWall];
+  const int64_t interval = needsSignals ? settings.intervals[kCpu] : kSilentIntervalNanos;
+  const bool isNewInterval = intervalNanos_.exchange(interval) != interval;
+  const bool wasTiming = std::exchange(
+      isTiming_, needsSignals || settings.types[kLiveNative] || settings.types[kExceptions]);
   if (isTiming_ != wasTiming) return isTiming_ ? startTimers() : stopTimers();
   if (isTiming_ && isNewInterval && signal_ > 0) timers_.use(signal_, intervalNanos_);
 }
@@ -132,13 +127,17 @@ void AsyncSampler::startTimers() {
   const int64_t idsBefore = methodIds_ > kMaxMethodIds ? methodIds_.load() : methodIds_.exchange(0);
   prepareLoadedClasses();
   methodIds_ = std::max(methodIds_.load(), idsBefore);
-  if (libraries_.refresh()) nativeWalker_.forgetRules();
+  refreshLibraries();
   WalkScope::keepFaultHandlers();
   active = this;
   if (signal_ > 0 && isHandledBy(signal_, onSignal)) timers_.use(signal_, intervalNanos_);
   keepSignal();
   timers_.scan(true);
   nameThreads();
+}
+
+void AsyncSampler::refreshLibraries() {
+  if (libraries_.refresh()) nativeWalker_.forgetRules();
 }
 
 void AsyncSampler::stopTimers() {
@@ -204,7 +203,7 @@ int64_t AsyncSampler::collect(const StackTable::Visitor& add) {
   collections_++;
   if (isTiming_) {
     keepSignal();
-    if (libraries_.refresh()) nativeWalker_.forgetRules();
+    refreshLibraries();
     timers_.scan(collections_ % 30 == 0);
     if (clockNanos(CLOCK_MONOTONIC) >= nextNaming_) nameThreads();
   }

@@ -7,6 +7,7 @@
 #include "hotspot/layout.h"
 #include "options.h"
 #include "output/crash_guard.h"
+#include "sampling/caller_stack.h"
 #include "sampling/sampler.h"
 #include "sampling/thread_timers.h"
 #include "sampling/wall_sampler.h"
@@ -37,6 +38,8 @@ class AsyncSampler : public Sampler {
   const Layout* layout() const override { return &layout_; }
   const JavaThreads* threads() const override { return &threads_; }
   WallSampler* wall() const override { return wall_; }
+  const CallerWalker* callerWalker() const override { return &callerWalker_; }
+  void refreshLibraries() override;
   Function describe(const Frame& frame) override;
 
   void onThreadStart(JNIEnv* jni, jthread thread) override;
@@ -75,6 +78,7 @@ class AsyncSampler : public Sampler {
   LazyArray<Frame> frameBuffers_;
   StackTable table_;
   ThreadTimers timers_;
+  CallerWalker callerWalker_{layout_, walker_, libraries_, timers_, frameBuffers_};
   std::atomic<WallSampler*> wall_{nullptr};  // Never destroyed.
   std::atomic<bool> recordsCpu_{false};
   bool recordsWall_ = false;

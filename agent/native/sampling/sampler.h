@@ -11,6 +11,7 @@
 
 namespace fleetflame {
 
+struct CallerWalker;
 class JavaThreads;
 struct Layout;
 class WallSampler;
@@ -38,6 +39,9 @@ class Sampler : public FrameNamer {
   // Null unless this sampler knows the JVM's insides, which the types other than cpu need.
   virtual const Layout* layout() const { return nullptr; }
   virtual const JavaThreads* threads() const { return nullptr; }
+  virtual const CallerWalker* callerWalker() const { return nullptr; }
+  // So that the frames of a library that was loaded a moment ago can be named.
+  virtual void refreshLibraries() {}
   // Null until wall has been configured.
   virtual WallSampler* wall() const { return nullptr; }
 

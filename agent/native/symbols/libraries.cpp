@@ -38,7 +38,7 @@ struct Libraries::Loaded {
   }
 };
 
-bool Libraries::refresh() {
+uint64_t libraryChanges() {
   uint64_t changes = 0;
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t, void* total) {
@@ -46,6 +46,33 @@ bool Libraries::refresh() {
         return 1;
       },
       &changes);
+  return changes;
+}
+
+std::vector<std::string> libraryPaths() {
+  struct Paths {
+    struct Path {
+      char text[1024];
+    };
+    LazyArray<Path> items{4096};
+    size_t count = 0;
+  } found;
+  // It runs under the loader's lock, where allocating can deadlock.
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* data) {
+        auto& into = *static_cast<Paths*>(data);
+        if (info->dlpi_name != nullptr)
+          strncpy(into.items[into.count++].text, info->dlpi_name, sizeof(Paths::Path) - 1);
+        return into.count == into.items.size() ? 1 : 0;
+      },
+      &found);
+  std::vector<std::string> paths(found.count);
+  for (size_t i = 0; i < found.count; i++) paths[i] = found.items[i].text;
+  return paths;
+}
+
+bool Libraries::refresh() {
+  const uint64_t changes = libraryChanges();
   if (changes == changes_) return false;
   changes_ = changes;
 
@@ -105,7 +132,7 @@ Function Libraries::describe(uintptr_t pc) {
   if (index < 0) return Function::marker(marker::kUnknownCode);
   Details& library = details_[index];
   if (!library.symbols) library.symbols = std::make_unique<ElfSymbols>(library.image);
-  std::string file = library.image.path.substr(library.image.path.rfind('/') + 1);
+  std::string file = fileNameOf(library.image.path);
   if (library.image.path == "/proc/self/exe") file = program_invocation_short_name;
   const std::string name = library.symbols->nameAt(pc - library.image.base);
   return {file == "libjvm.so" ? FrameKind::kJvm : FrameKind::kNative,

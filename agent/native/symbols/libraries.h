@@ -11,6 +11,16 @@
 
 namespace fleetflame {
 
+// Differs from its last value if any library has come or gone.
+uint64_t libraryChanges();
+
+// As the loader knows them. That of the program itself is "".
+std::vector<std::string> libraryPaths();
+
+inline std::string fileNameOf(const std::string& path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
 // The process's shared libraries. Signal handlers may call find; the rest is for the agent's
 // thread.
 class Libraries {

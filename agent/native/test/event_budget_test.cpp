@@ -38,5 +38,14 @@ TEST(aFloodOfEventsKeepsItsTotalsWithinTheBudget) {
   CHECK(budget.weigh(100) == 100);
 }
 
+TEST(countedEventsThatTakeTurnsKeepTheirShares) {
+  EventBudget budget;
+  budget.setInterval(64);
+  int64_t seen[4] = {};
+  for (int i = 0; i < 640000; i++) seen[i % 4] += budget.weighOne();
+  CHECK(seen[0] + seen[1] + seen[2] + seen[3] == 640000);
+  for (const int64_t count : seen) CHECK(std::abs(count - 160000) < 12000);
+}
+
 }  // namespace
 }  // namespace fleetflame

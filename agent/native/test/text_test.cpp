@@ -77,6 +77,9 @@ TEST(namesABadOption) {
                              "wall-interval=11s",
                              "alloc-interval=512",
                              "lock-interval=2s",
+                             "exceptions-interval=0",
+                             "exceptions-interval=1.5",
+                             "exceptions-interval=10ms",
                              "probe="}) {
     CHECK(isRefusedByName(option));
   }

@@ -22,6 +22,12 @@ class StackWalker {
   // Always pushes at least one frame. Returns false if one of them is a [walk failed] marker.
   bool walk(ucontext_t* context, WalkScope& scope, WalkMemory& memory, FrameBuffer& out) const;
 
+  // The same for a thread that walks itself, outside a signal handler.
+  bool walkCaller(const Registers& registers, WalkScope& scope, FrameBuffer& out) const {
+    WalkMemory memory{};
+    return walkFrom(registers, nullptr, scope, memory, out);
+  }
+
   FrameCache& cache() const { return cache_; }
 
  private:
