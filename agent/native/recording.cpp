@@ -19,10 +19,10 @@ constexpr size_t kOtherBudgetBytes = size_t{6} << 20U;
 
 Recording::Recording(JavaVM* vm, JNIEnv* jni, Sampler& sampler, RunFolder& folder,
                      const std::string& mode)
-    : vm_(vm), jni_(jni), sampler_(sampler) {
+    : vm_(vm), jni_(jni), sampler_(sampler), requests_(vm, jni, folder) {
   settings_.types.reset();
   for (const Type type : kAllTypes) {
-    recorders_.emplace_back(kProfileTypes[type], sampler, folder, mode,
+    recorders_.emplace_back(kProfileTypes[type], sampler, requests_, folder, mode,
                             type == kCpu ? WindowProfile::kDefaultBudgetBytes : kOtherBudgetBytes);
   }
 }
@@ -35,6 +35,7 @@ void Recording::stopAllBut(Types kept) {
   for (const Type type : kAllTypes) {
     if (takesEvents(type) && !kept[type]) events_[type]->stop();
   }
+  if (kept.none()) requests_.setSampling(false);
   settings_.types &= kept;
   sampler_.configure(jni_, settings_);
 }
@@ -60,6 +61,7 @@ void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
   sampler_.configure(jni_, settings_);
   warnOnce(sampler_.problem());
   if (settings_.types[kWall] && !before[kWall]) sampler_.wall()->start();
+  requests_.setSampling(settings_.types.any());
   inThisWindow_ = settings_.types;
   nextCollection_ = nextWallRound_ = 0;
 }
@@ -105,6 +107,7 @@ std::vector<std::string> Recording::problems() const {
     if (takesEvents(type) && !events_[type]->problem().empty())
       problems.push_back(events_[type]->problem());
   }
+  if (!requests_.problem().empty()) problems.push_back(requests_.problem());
   return problems;
 }
 
@@ -134,9 +137,15 @@ int64_t Recording::collect(int64_t now) {
     for (const Type type : kAllTypes) {
       if (takesEvents(type)) events_[type]->collect(recorders_[type].adder());
     }
+    settleRequests(now);
   }
   return std::min(
       {nextCollection_, nextEvents_, settings_.types[kWall] ? nextWallRound_ : INT64_MAX});
+}
+
+void Recording::settleRequests(int64_t now) {
+  requests_.sweep(now);
+  for (Recorder& recorder : recorders_) recorder.settleRequests();
 }
 
 void Recording::writeCpuWindow(const WindowSpan& span) {
@@ -159,6 +168,13 @@ void Recording::writeCpuWindow(const WindowSpan& span) {
 }
 
 void Recording::writeWindows(const WindowSpan& span) {
+  if (inThisWindow_.any()) {
+    const int64_t now = clockNanos(CLOCK_MONOTONIC);
+    // Which requests keep their ids depends on which have samples.
+    if (inThisWindow_[kCpu] && requests_.hasSpans()) collectCpu();
+    settleRequests(now);
+    requests_.writeWindow(span, now);
+  }
   if (inThisWindow_[kCpu]) {
     writeCpuWindow(span);
   } else if (inThisWindow_.any()) {

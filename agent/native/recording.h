@@ -9,6 +9,7 @@
 
 #include "events/event_sampler.h"
 #include "output/recorder.h"
+#include "requests/requests.h"
 #include "sampling/sampler.h"
 #include "settings.h"
 
@@ -47,11 +48,13 @@ class Recording {
   bool takesEvents(Type type) const { return settings_.types[type] && events_[type] != nullptr; }
   void warnOnce(const std::string& problem);
   int64_t collectCpu();
+  void settleRequests(int64_t now);
   void writeCpuWindow(const WindowSpan& span);
 
   JavaVM* vm_;
   JNIEnv* jni_;
   Sampler& sampler_;
+  Requests requests_;
   Settings settings_;
   Types inThisWindow_;
   std::vector<Recorder> recorders_;

@@ -6,6 +6,7 @@
 
 #include "base/refusal.h"
 #include "jvmti_support.h"
+#include "requests/thread_contexts.h"
 
 namespace fleetflame {
 namespace {
@@ -52,7 +53,7 @@ void EventSampler::record(JNIEnv* jni, int64_t weight, jclass type, const char* 
     const std::string thread = threadName(jvmti_, jni, nullptr);
     const std::string name = type != nullptr ? classNameOf(jvmti_, type) : typeName;
     table_.add({cutText(thread, kMaxThreadNameBytes), frames.data(), frames.depth(), 1, weight,
-                cutText(name, kMaxClassNameBytes)});
+                cutText(name, kMaxClassNameBytes), nullptr, currentContext()});
   } catch (const std::bad_alloc&) {
     table_.add({{}, nullptr, 0, 1, weight});
   }

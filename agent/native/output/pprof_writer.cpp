@@ -98,7 +98,7 @@ uint32_t PprofWriter::locationId(FrameKind kind, uint32_t function, int32_t line
 }
 
 void PprofWriter::addSample(std::string_view locations, const SampleLabels& labels, int64_t count,
-                            int64_t weight) {
+                            int64_t weight, const RequestLabels& ofRequest) {
   std::string values;
   appendVarint(values, count);
   appendVarint(values, weight);
@@ -106,9 +106,11 @@ void PprofWriter::addSample(std::string_view locations, const SampleLabels& labe
   sample.reserve(locations.size() + 48);
   appendBytes(sample, 1, locations);
   appendBytes(sample, 2, values);
-  for (const LabelIds& label : labels) {
+  const auto appendLabel = [&](const LabelIds& label) {
     if (label.value != 0) appendBytes(sample, 3, message({{1, label.key}, {2, label.value}}));
-  }
+  };
+  for (const LabelIds& label : labels) appendLabel(label);
+  for (const LabelIds& label : ofRequest) appendLabel(label);
   appendBytes(bytes_, kSample, sample);
 }
 

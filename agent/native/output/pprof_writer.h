@@ -24,6 +24,7 @@ struct LabelIds {
   uint32_t value;
 };
 using SampleLabels = std::array<LabelIds, 3>;
+using RequestLabels = std::array<LabelIds, 4>;
 
 void appendVarint(std::string& bytes, uint64_t value);
 
@@ -41,7 +42,7 @@ class PprofWriter {
 
   // `locations` is location ids as varints, leaf first.
   void addSample(std::string_view locations, const SampleLabels& labels, int64_t count,
-                 int64_t weight);
+                 int64_t weight, const RequestLabels& ofRequest = {});
   void addComment(std::string_view key, std::string_view value);
   void addTime(int64_t startNanos, int64_t durationNanos);
 

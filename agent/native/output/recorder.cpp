@@ -9,10 +9,11 @@ constexpr size_t kCommentBytes = 512;
 
 }  // namespace
 
-Recorder::Recorder(const ProfileType& type, FrameNamer& namer, RunFolder& folder, std::string mode,
-                   size_t budgetBytes)
+Recorder::Recorder(const ProfileType& type, FrameNamer& namer, RequestTagger& tagger,
+                   RunFolder& folder, std::string mode, size_t budgetBytes)
     : type_(type),
       namer_(&namer),
+      tagger_(tagger),
       folder_(folder),
       mode_(std::move(mode)),
       budgetBytes_(budgetBytes) {
@@ -20,7 +21,8 @@ Recorder::Recorder(const ProfileType& type, FrameNamer& namer, RunFolder& folder
 }
 
 WindowProfile& Recorder::window() {
-  if (!window_) window_ = std::make_unique<WindowProfile>(type_, period_, *namer_, budgetBytes_);
+  if (!window_)
+    window_ = std::make_unique<WindowProfile>(type_, period_, *namer_, budgetBytes_, &tagger_);
   return *window_;
 }
 

@@ -23,8 +23,8 @@ struct Comment {
 // Gathers the samples of one type and writes them as its windows. Used by the agent's thread only.
 class Recorder {
  public:
-  Recorder(const ProfileType& type, FrameNamer& namer, RunFolder& folder, std::string mode,
-           size_t budgetBytes);
+  Recorder(const ProfileType& type, FrameNamer& namer, RequestTagger& tagger, RunFolder& folder,
+           std::string mode, size_t budgetBytes);
 
   // For the next window that is begun.
   void setPeriod(int64_t period) { period_ = period; }
@@ -33,6 +33,9 @@ class Recorder {
   void add(const Sample& sample) { window().add(sample); }
   StackTable::Visitor adder() {
     return [this](const Sample& sample) { add(sample); };
+  }
+  void settleRequests() {
+    if (window_) window_->settleRequests();
   }
   bool isEmpty() const { return !window_; }
 
@@ -48,6 +51,7 @@ class Recorder {
 
   const ProfileType type_;
   FrameNamer* namer_;
+  RequestTagger& tagger_;
   RunFolder& folder_;
   const std::string mode_;
   const size_t budgetBytes_;

@@ -202,8 +202,8 @@ void RunFolder::writeWindow(int64_t sequence, const char* type, std::string_view
 
 void RunFolder::countDropped(const std::string& type, int64_t samples) {
   droppedWindows_++;
-  // Calls are not samples: a dropped window of them must not read as millions of samples lost.
-  if (type.rfind("call", 0) != 0) droppedSamples_ += samples;
+  // Calls and requests are not samples: a dropped window must not read as millions of them lost.
+  if (type.rfind("call", 0) != 0 && type != "requests") droppedSamples_ += samples;
   droppedByType_[type] += samples;
 }
 

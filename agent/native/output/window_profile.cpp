@@ -25,12 +25,14 @@ LineStart lineAt(const std::vector<LineStart>& lines, int32_t bci) {
 }  // namespace
 
 WindowProfile::WindowProfile(const ProfileType& type, int64_t period, FrameNamer& namer,
-                             size_t budgetBytes)
+                             size_t budgetBytes, RequestTagger* tagger)
     : writer_(type, period),
       namer_(namer),
       budgetBytes_(budgetBytes),
       threadKey_(writer_.stringId("thread")),
-      classKey_(writer_.stringId("class")) {}
+      classKey_(writer_.stringId("class")) {
+  if (tagger != nullptr) byRequest_.emplace(*tagger);
+}
 
 void WindowProfile::add(const Sample& sample) {
   count_ += sample.count;
@@ -39,7 +41,7 @@ void WindowProfile::add(const Sample& sample) {
       sample.depth == 1 && sample.thread.empty() && sample.frames[0].type == Frame::Type::kMarker;
   if (sample.depth > 0 && tryAdd(sample, isMarker || withinBudget())) return;
   const Frame full = Frame::marker(marker::kTableFull);
-  tryAdd({{}, &full, 1, sample.count, sample.weight}, true);
+  tryAdd({{}, &full, 1, sample.count, sample.weight, {}, nullptr, sample.context}, true);
   overflowCount_ += sample.count;
 }
 
@@ -69,8 +71,12 @@ bool WindowProfile::tryAdd(const Sample& sample, bool mayGrow) {
   auto entry = stacks_.find(key_);
   if (entry == stacks_.end()) {
     if (!mayGrow) return false;
-    entry = stacks_.emplace(key_, Totals{}).first;
+    entry = stacks_.emplace(key_, SampleTotals{}).first;
     heldBytes_ += key_.size() + kEntryOverheadBytes;
+  }
+  if (sample.context != 0 && byRequest_ &&
+      byRequest_->add(&entry->first, sample.context, {sample.count, sample.weight})) {
+    return true;
   }
   entry->second.count += sample.count;
   entry->second.weight += sample.weight;
@@ -111,12 +117,17 @@ bool WindowProfile::withinBudget() const {
 }
 
 PprofWriter& WindowProfile::finish() {
-  for (const auto& [key, totals] : stacks_) {
+  const auto write = [this](const std::string* key, const RequestLabels& ofRequest,
+                            const SampleTotals& totals) {
     SampleLabels labels{};
-    memcpy(&labels, key.data(), sizeof(labels));
-    writer_.addSample(std::string_view(key).substr(sizeof(labels)), labels, totals.count,
-                      totals.weight);
+    memcpy(&labels, key->data(), sizeof(labels));
+    writer_.addSample(std::string_view(*key).substr(sizeof(labels)), labels, totals.count,
+                      totals.weight, ofRequest);
+  };
+  for (const auto& [key, totals] : stacks_) {
+    if (totals.count != 0 || totals.weight != 0) write(&key, {}, totals);
   }
+  if (byRequest_) byRequest_->finish(writer_, write);
   return writer_;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "base/pair_map.h"
 #include "output/function.h"
 #include "output/pprof_writer.h"
+#include "output/request_weights.h"
 #include "table/stack_table.h"
 
 namespace fleetflame {
@@ -18,10 +20,15 @@ class WindowProfile {
   static constexpr size_t kDefaultBudgetBytes = size_t{16} << 20U;
 
   WindowProfile(const ProfileType& type, int64_t period, FrameNamer& namer,
-                size_t budgetBytes = kDefaultBudgetBytes);
+                size_t budgetBytes = kDefaultBudgetBytes, RequestTagger* tagger = nullptr);
 
   // A sample with no frames, or a new one past the budget, goes to [stack table full].
   void add(const Sample& sample);
+
+  // See RequestWeights::settle.
+  void settleRequests() {
+    if (byRequest_) byRequest_->settle();
+  }
 
   // Writes the samples. Call it once; the caller adds time and comments.
   PprofWriter& finish();
@@ -40,10 +47,6 @@ class WindowProfile {
     uint32_t copy;
     uint32_t caller;
   };
-  struct Totals {
-    int64_t count = 0;
-    int64_t weight = 0;
-  };
 
   bool tryAdd(const Sample& sample, bool mayGrow);
   uint32_t newLocation(const Frame& frame);
@@ -59,8 +62,10 @@ class WindowProfile {
   PairMap locations_;  // To a location id, or a marked index into inlinedLocations_.
   std::vector<InlinedLocation> inlinedLocations_;
   std::unordered_map<uintptr_t, KnownFunction> functions_;
-  // The key is the SampleLabels, then the location ids as varints.
-  std::unordered_map<std::string, Totals> stacks_;
+  // The key is the SampleLabels, then the location ids as varints. The totals are of the samples
+  // that have no context.
+  std::unordered_map<std::string, SampleTotals> stacks_;
+  std::optional<RequestWeights> byRequest_;
   std::string key_;
   int64_t count_ = 0;
   int64_t overflowCount_ = 0;

@@ -1,7 +1,5 @@
 #include "probes/call_windows.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "output/pprof_writer.h"
 
@@ -12,11 +10,6 @@ constexpr ProfileType kCalls{"calls", "count"};
 constexpr ProfileType kCallTime{"call_time", "nanoseconds"};
 constexpr ProfileType kCallLatency{"call_latency", "count"};
 constexpr size_t kMaxNameBytes = 1024;
-
-int64_t bucketStartNanos(int bucket) {
-  const int shift = std::max(0, bucket / 16 - 1);
-  return static_cast<int64_t>(bucket - 16 * shift) << shift;
-}
 
 // It names the method too: summaries keep an exact total for each name, but not for each path.
 std::string bucketName(int bucket, std::string_view method) {

@@ -4,12 +4,10 @@
 #include <map>
 #include <string>
 
+#include "base/duration_buckets.h"
 #include "output/spool.h"
 
 namespace fleetflame {
-
-// One bucket for each nanosecond up to 32, then sixteen for each power of two. The last is open.
-constexpr int kDurationBuckets = 688;
 
 // What one method did in one window.
 struct MethodCalls {

@@ -7,6 +7,7 @@
 #include "base/refusal.h"
 #include "hotspot/method.h"
 #include "jvmti_support.h"
+#include "requests/thread_contexts.h"
 #include "sampling/sampling_signal.h"
 
 namespace fleetflame {
@@ -177,6 +178,7 @@ void AsyncSampler::takeSample(TimedThread& thread, int64_t count, ucontext_t* co
   char kernelName[24] = {};
   const Frame unsafe = Frame::marker(marker::kFailedUnsafe);
   Sample sample{thread.name(), &unsafe, 1, count, count * intervalNanos_};
+  sample.context = contextOfThread(thread.tid);
   if (sample.thread.empty()) sample.thread = kernelThreadName(kernelName);
   thread.sampled.store(true, std::memory_order_relaxed);
 
