@@ -19,10 +19,31 @@ const rise = {
   ),
 };
 
+const deadlock = {
+  ...common,
+  culprit: Type.String({ description: "The deepest function of the service's own code in the first stack." }),
+  instance: text,
+  atMs: Type.Number({ description: 'When the agent reported it, some 10 s after it began.' }),
+  threads: Type.Array(
+    Type.Object({
+      pool: Type.String({ description: 'The name of the thread, as that of its pool.' }),
+      count: Type.Number({ description: 'Threads of that pool with this very stack.' }),
+      lockClass: Type.String({ description: 'The class of the lock that it waits for; empty if unknown.' }),
+      culprit: text,
+      line: Type.Number({ description: 'The line in its culprit, or 0.' }),
+      frames: Type.Array(Type.Object({ name: text, file: text, line: Type.Number() }), { description: 'Leaf first.' }),
+      omittedFrames: Type.Number(),
+    }),
+    { description: 'Each waits for a lock that another holds.' },
+  ),
+  evidence: Type.Object({ query: text, from: text, to: text }, { description: 'Parameters for `/api/v1/flamegraph`.' }),
+};
+
 /** What the worker reports unasked. Each kind has a detector in `services/worker/findings/`. */
 export const FINDING_DETAILS = [
   Type.Object({ kind: Type.Literal('release', { description: 'A release that costs more.' }), ...rise }),
   Type.Object({ kind: Type.Literal('outlier', { description: 'A JVM unlike its peers.' }), ...rise }),
+  Type.Object({ kind: Type.Literal('deadlock', { description: 'Threads that block each other.' }), ...deadlock }),
 ] as const;
 
 export type FindingDetail = Static<(typeof FINDING_DETAILS)[number]>;
@@ -48,6 +69,10 @@ export function presentationOf(detail: FindingDetail): Pick<FindingHeading, 'tit
   switch (detail.kind) {
     case 'release':
       return { title: 'Release', link: comparisonLink(detail.comparison) };
+    case 'deadlock': {
+      const { query, ...range } = detail.evidence;
+      return { title: 'Deadlock', link: `/explore?${new URLSearchParams({ q: query, ...range, max: '1' })}` };
+    }
     case 'outlier':
       return { title: 'Odd JVM', link: comparisonLink(detail.comparison) };
   }

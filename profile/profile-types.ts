@@ -231,6 +231,26 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
       grafana: ['exceptions:exceptions:count:exceptions:count', 'exceptions:exception:count'],
     },
   },
+  lock_holder: {
+    unit: 'nanoseconds',
+    source: 'sampler',
+    isSparse: true,
+    words: {
+      meaning: 'holding locks that others wait for',
+      total: 'Time that others waited',
+      rate: 'Threads kept waiting',
+      ...THREADS,
+      whenAbsent: 'Holders are sampled with the type lock, while threads wait for a lock.',
+    },
+  },
+  deadlock: {
+    unit: 'count',
+    source: 'sampler',
+    isSparse: true,
+    endsInClass: true,
+    words: { meaning: 'threads that block each other', total: 'Threads', rate: 'Rate', shortRate: 'Rate' },
+  },
+  exits: { unit: 'count', source: 'probe', isSparse: true, isHidden: true },
   calls: {
     unit: 'count',
     source: 'probe',

@@ -119,6 +119,12 @@ export function parseSelector(text: string): Matcher[] {
   return compileMatchers(readSelector(text));
 }
 
+/** The text of a query for the series that have these labels. */
+export function queryOf(type: string, labels: Labels): string {
+  const matchers = Object.entries(labels).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
+  return `${type}{${matchers.join(', ')}}`;
+}
+
 export function matchesAll(matchers: Matcher[], labels: Labels): boolean {
   return matchers.every(({ label, matches }) => matches(labelValue(labels, label)));
 }

@@ -8,6 +8,7 @@
 #include "agent_loop.h"
 #include "base/refusal.h"
 #include "jvmti_support.h"
+#include "output/exit_watch.h"
 #include "sampling/async_sampler.h"
 #include "sampling/safepoint_sampler.h"
 
@@ -41,6 +42,7 @@ Profiler::Profiler(JavaVM* vm, jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& st
       sampler_(chooseSampler(jni, structs)),
       folder_(options_.spool, run_.runId, runJson(run_, options_), options_.spoolLimitBytes) {
   crashGuard_.setRunFolder(folder_.path());
+  exit_watch::start(vm, structs, folder_.path());
   if (run_.mode == "async") AsyncSampler::askForFullDebugInfo(structs);
 }
 
@@ -89,6 +91,9 @@ void Profiler::start(JNIEnv* jni) {
 }
 
 void Profiler::finish() {
+  JNIEnv* jni = nullptr;
+  if (vm_->GetEnv(reinterpret_cast<void**>(&jni), JNI_VERSION_1_6) == JNI_OK)
+    exit_watch::onShutdown(jvmti_, jni);
   stopRequested_.open();
   if (finished_.waitFor(kPatienceNanos)) detached_.waitFor(kDetachPatienceNanos);
 }

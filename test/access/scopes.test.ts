@@ -91,6 +91,7 @@ async function populate(service: string, hostmates: string[], startMs: number): 
   const comparison = { query: `cpu{service_name="${service}"}`, base: 'cpu', from, to, baseFrom: from, baseTo: to };
   const finding = { kind: 'release', type: 'cpu', sentence: service, culprit: service, change: 1 };
   await insertFinding(sql, (await findService(sql, service)).id, service, { ...finding, comparison }, from + 1);
+  await sendJson(server, 'POST', `services/${service}/notes`, { text: service, at: `${from + 1}` });
   const rule = { selector: `{service_name="${service}"}`, probes: [`com.${service}.Secret.*`], note: service };
   await sendJson(server, 'POST', 'rules', rule);
   await sendJson(server, 'PUT', 'sampling', { service, sampling: 'off', note: service });
@@ -189,6 +190,7 @@ test("no answer to a token for one service changes when another service comes, t
     'agents',
     'storage',
     'findings',
+    'marks',
     'rules',
     'rules/log',
     'dashboards',
@@ -212,11 +214,14 @@ test("it can change nothing of another service's, and cannot tell that from what
       [403, 'PUT', 'sampling', { service, sampling: 'on' }],
       [403, 'PUT', `services/${service}/retention`, { windowDays: 1 }],
       [403, 'DELETE', `services/${service}`],
+      [403, 'POST', `services/${service}/notes`, { text: 'mine' }],
+      [403, 'DELETE', `services/${service}/notes/2`],
     ]),
     ...['GET', 'DELETE'].map((method) => [404, method, `dashboards/${otherDashboard}`]),
     [404, 'PUT', `dashboards/${otherDashboard}`, { revision: 1, dashboard: ownDashboard }],
     [403, 'PUT', 'dashboards/cpu', { revision: 1, dashboard: ownDashboard }],
     [403, 'DELETE', 'dashboards/cpu'],
+    [404, 'DELETE', `services/${OWN}/notes/2`],
     [403, 'POST', 'dashboards', dashboardOf('All', 'cpu')],
     [200, 'GET', 'dashboards/cpu'],
     [201, 'POST', 'dashboards', ownDashboard],
@@ -328,6 +333,7 @@ describe('every route', () => {
     [/ \/api\/v1\/tokens|^GET \/undeclared$/, 'fleet admin'],
     [/^GET \/metrics$/, 'fleet read'],
     [/^POST (\/api\/v1\/import|(\/pyroscope)?\/ingest|\/push\.v1\..*|\/v1development\/profiles)$/, 'ingest'],
+    [/^POST \/api\/v1\/services\/:name\/notes$/, 'ingest'],
     [/^RPC \/(fleetflame\.v1\.IngestService|opentelemetry\.|grpc\.reflection\.)/, 'ingest'],
     [/^GET |^POST \/(querier\.v1|settings\.v1|api\/v1\/flamegraph$)| \/api\/v1\/session$/, 'read'],
     [/^(POST|PUT|DELETE) \/api\/v1\/(rules|sampling|dashboards|services)/, 'admin'],

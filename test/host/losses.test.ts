@@ -209,7 +209,8 @@ test('a sidecar that runs out of time says which windows of its ended JVM are le
   const { daemon } = await testDaemon(ingest.address, spool);
   await expect.poll(() => [ingest.windows.length, daemon.status().jvms[0]?.state]).toEqual([1, JvmState.ENDED]);
   const finished = daemon.finish(1);
-  await expect.poll(() => daemon.outbox.ledger.deliverableCount).toBe(1);
+  // That record, and the exit's.
+  await expect.poll(() => daemon.outbox.ledger.deliverableCount).toBe(2);
   answerFirst();
   await finished;
   await daemon.stop();

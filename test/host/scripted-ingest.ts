@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { Server, ServerCredentials, type ServerDuplexStream } from '@grpc/grpc-js';
 import { onTestFinished } from 'vitest';
+import { EXITS_TYPE } from '../../profile/exit-causes.ts';
 import type { AttachRequest } from '../../proto/gen/fleetflame/v1/control_pb.ts';
 import { Outcome, type Stacks, type StreamRequest, type Window } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
@@ -27,6 +28,8 @@ export class ScriptedIngest {
   maxWindowsInFlight = 8;
   readonly peers: Peer[] = [];
   readonly windows: Window[] = [];
+  /** Records of exits are always taken, and kept apart. */
+  readonly exits: Window[] = [];
   readonly stacks: Stacks[] = [];
   readonly statuses: HostStatus[] = [];
   onWindow = (window: Window, peer: Peer): void => peer.ack(window);
@@ -55,7 +58,10 @@ export class ScriptedIngest {
       } else if (message.case === 'stacks') this.stacks.push(message.value);
       else if (message.case === 'status') this.statuses.push(message.value);
       else if (message.case === 'attachRequest') this.onAttachRequest(message.value, peer);
-      else if (message.case === 'window') {
+      else if (message.case === 'window' && message.value.type === EXITS_TYPE) {
+        this.exits.push(message.value);
+        peer.ack(message.value);
+      } else if (message.case === 'window') {
         this.windows.push(message.value);
         this.onWindow(message.value, peer);
       }

@@ -1,6 +1,6 @@
 import type { ComponentProps, MouseEvent, ReactNode } from 'react';
 import { Link as RouterLink } from 'wouter';
-import { type Changes, navigate, pageHref, useCarriedParameters, usePath } from '../lib/location.ts';
+import { type Changes, NOT_NARROWED, navigate, pageHref, useCarriedParameters, usePath } from '../lib/location.ts';
 
 interface LinkProps extends Omit<ComponentProps<'a'>, 'href'> {
   to: string;
@@ -19,6 +19,16 @@ export function Link({ to, changes, ...rest }: LinkProps): ReactNode {
     <RouterLink asChild href={href} onClick={follow}>
       <a href={href} {...rest} />
     </RouterLink>
+  );
+}
+
+/** A link that the API gave, as a path with its parameters. It names its own selection. */
+export function PathLink({ path, children }: { path: string; children: ReactNode }): ReactNode {
+  const { pathname, searchParams } = new URL(path, location.href);
+  return (
+    <Link to={pathname} changes={{ ...NOT_NARROWED, ...Object.fromEntries(searchParams) }}>
+      {children}
+    </Link>
   );
 }
 

@@ -15,6 +15,7 @@ import type {
   FunctionsQuery,
   LinesAnswer,
 } from '../../services/query/api/functions.ts';
+import type { MarksAnswer, MarksQuery } from '../../services/query/api/marks.ts';
 import type { SourceAnswer, SourceQuery } from '../../services/query/api/source.ts';
 import type { TimelineAnswer, TimelineQuery } from '../../services/query/api/timeline.ts';
 import { keyHeaders } from '../access/key.ts';
@@ -33,6 +34,7 @@ interface Routes {
   calls: [CallsQuery, CallsAnswer];
   diff: [DiffQuery, DiffAnswer];
   findings: [FindingsQuery, FindingsAnswer];
+  marks: [MarksQuery, MarksAnswer];
   code: [CodeQuery, CodeAnswer];
   'code/sightings': [SightingsQuery, SightingsAnswer];
   source: [SourceQuery, SourceAnswer];

@@ -8,6 +8,8 @@ const MEANINGS: [prefix: string, meaning: string][] = [
   ['[trimmed]', 'Branches too light for summaries to keep. A shorter, recent range shows them.'],
   ['[stack table full]', "Samples that found no room in the agent's table of stacks."],
   ['[over quota]', "Stacks past the service's quota, which were counted but not stored."],
+  ['[holder not sampled]', 'A thread held the lock, but no sample found it doing so, or it was a virtual thread.'],
+  ['[no single holder]', 'Readers held the lock, or it was free and its next holder had yet to run.'],
   ['[hidden]', 'Stacks in which every frame is hidden.'],
   ['[no own code]', "Stacks with none of the service's own code, such as those of the JIT and of garbage collection."],
 ];

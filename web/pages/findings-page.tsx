@@ -1,21 +1,34 @@
 import type { ReactNode } from 'react';
+import type { Finding } from '../../profile/findings.ts';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { Card } from '../components/card.tsx';
 import { Select } from '../components/controls.tsx';
-import { Link } from '../components/link.tsx';
+import { PathLink } from '../components/link.tsx';
 import { Empty, Loaded } from '../components/states.tsx';
 import { useLabelValues } from '../components/use-labels.ts';
 import { useApi } from '../lib/api.ts';
 import { formatAge, formatCount, formatDateTime } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
-import { type Changes, change, useParameter } from '../lib/location.ts';
+import { change, useParameter } from '../lib/location.ts';
 import { withLocalTimes } from '../lib/typed-values.ts';
+import { DeadlockThreads } from './deadlock-threads.tsx';
 
 const REFRESH_MS = 10_000;
 
-function targetOf(link: string): { to: string; changes: Changes } {
-  const { pathname, searchParams } = new URL(link, location.href);
-  return { to: pathname, changes: Object.fromEntries(searchParams) };
+function FindingRow({ finding }: { finding: Finding }): ReactNode {
+  const { kind, title, sentence, foundMs, link } = finding;
+  return (
+    <li>
+      <PathLink path={link}>
+        <span className={`badge ${kind === 'outlier' ? 'warn' : 'bad'}`}>{title}</span>
+        <span>{withLocalTimes(sentence)}</span>
+        <span className="note" title={formatDateTime(foundMs)}>
+          {formatAge(foundMs)}
+        </span>
+      </PathLink>
+      {finding.kind === 'deadlock' && <DeadlockThreads deadlock={finding} />}
+    </li>
+  );
 }
 
 export function FindingsPage(): ReactNode {
@@ -48,21 +61,13 @@ export function FindingsPage(): ReactNode {
             <Empty title="Nothing has been found">
               <p>
                 Each new <code>version</code> of a service is compared with the one before it, and each JVM with its
-                peers. What costs more by more than noise appears here, with no rules to write.
+                peers. What costs more by more than noise appears here, with no rules to write. So does a deadlock.
               </p>
             </Empty>
           ) : (
             <ul className="findings">
-              {findings.map(({ id, kind, sentence, foundMs, title, link }) => (
-                <li key={id}>
-                  <Link {...targetOf(link)}>
-                    <span className={`badge ${kind === 'outlier' ? 'warn' : 'bad'}`}>{title}</span>
-                    <span>{withLocalTimes(sentence)}</span>
-                    <span className="note" title={formatDateTime(foundMs)}>
-                      {formatAge(foundMs)}
-                    </span>
-                  </Link>
-                </li>
+              {findings.map((finding) => (
+                <FindingRow key={finding.id} finding={finding} />
               ))}
             </ul>
           )

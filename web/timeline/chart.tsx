@@ -5,8 +5,9 @@ import { Swatch } from '../components/cells.tsx';
 import { Tooltip } from '../components/popover.tsx';
 import { formatRange } from '../lib/format.ts';
 import { useSize } from '../lib/hooks.ts';
-import { selectRange } from '../lib/selection.ts';
+import { type Selection, selectRange } from '../lib/selection.ts';
 import { useTheme } from '../lib/theme.ts';
+import { EventMarks } from './event-marks.tsx';
 import { createPlot, type PlotContent, type Pointer } from './plot.ts';
 import { ReleaseMarks } from './release-marks.tsx';
 
@@ -41,14 +42,22 @@ function BucketDetail({ content, bucket }: { content: PlotContent; bucket: numbe
   );
 }
 
+interface ChartProps {
+  content: PlotContent;
+  type: string;
+  /** Whose starts, exits and notes to mark. */
+  selection?: Selection;
+}
+
 /** Stacked rates over time. Dragging across it selects a range. */
-export function Chart({ content: latest, type }: { content: PlotContent; type: string }): ReactNode {
+export function Chart({ content: latest, type, selection }: ChartProps): ReactNode {
   const holder = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(undefined);
   const { width, height } = useSize(holder);
   const theme = useTheme();
   const [pointer, setPointer] = useState<Pointer>();
   const [placesPx, setPlacesPx] = useState<number[]>([]);
+  const [spanPx, setSpanPx] = useState<[number, number]>();
   // A refresh must not replace the plot in the middle of a drag.
   const [held, setHeld] = useState<PlotContent>();
   const content = held ?? latest;
@@ -64,6 +73,7 @@ export function Chart({ content: latest, type }: { content: PlotContent; type: s
       onPoint: setPointer,
       onSelect: selectRange,
       onDraw: setPlacesPx,
+      onLayout: setSpanPx,
     });
     plot.current = created;
     return () => created.destroy();
@@ -82,6 +92,7 @@ export function Chart({ content: latest, type }: { content: PlotContent; type: s
         onPointerDown={(event) => event.button === 0 && setHeld(latest)}
       />
       <ReleaseMarks releases={content.releases} type={type} placesPx={placesPx} widthPx={width} />
+      {selection && spanPx && <EventMarks selection={selection} edgesMs={content.edgesMs} spanPx={spanPx} />}
       {pointer && pointer.bucket < content.edgesMs.length - 1 && (
         <Tooltip x={pointer.x} y={pointer.y}>
           <BucketDetail content={content} bucket={pointer.bucket} />

@@ -26,6 +26,8 @@ interface PlotEvents {
   onSelect(range: TimeRange): void;
   /** Gives each release's distance from the chart's left edge, in CSS pixels. */
   onDraw(releasePlacesPx: number[]): void;
+  /** Gives the same for the start and the end of the range. */
+  onLayout?(spanPx: [start: number, end: number]): void;
 }
 
 const LEAST_DRAG_PX = 4;
@@ -72,6 +74,10 @@ function fadeIncomplete(plot: uPlot, { edgesMs, whole }: PlotContent): void {
 
 function placesOf(plot: uPlot, { releases, edgesMs }: PlotContent): number[] {
   return releases.map(({ atMs }) => plot.valToPos(Math.max(atMs, edgesMs[0]), 'x', true) / uPlot.pxRatio);
+}
+
+function spanOf({ bbox }: uPlot): [start: number, end: number] {
+  return [bbox.left / uPlot.pxRatio, (bbox.left + bbox.width) / uPlot.pxRatio];
 }
 
 export function createPlot(parent: HTMLElement, content: PlotContent, events: PlotEvents): uPlot {
@@ -134,7 +140,11 @@ export function createPlot(parent: HTMLElement, content: PlotContent, events: Pl
     hooks: {
       setCursor: [point],
       setSelect: [select],
-      draw: [(plot) => fadeIncomplete(plot, content), (plot) => events.onDraw(placesOf(plot, content))],
+      draw: [
+        (plot) => fadeIncomplete(plot, content),
+        (plot) => events.onDraw(placesOf(plot, content)),
+        (plot) => events.onLayout?.(spanOf(plot)),
+      ],
     },
   };
   return new uPlot(options, stacked(content), parent);

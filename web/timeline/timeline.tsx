@@ -45,7 +45,7 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
         <Empty title="This profile does not say how long it took">So it has a total, but no rate.</Empty>
       ) : (
         <div className="timeline">
-          <Chart content={content} type={type} />
+          <Chart content={content} type={type} selection={parameters} />
           {isSplit && (
             <ul className="series" aria-label="Series">
               {series.map(({ value, title, color, total }) => {

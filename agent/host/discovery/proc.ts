@@ -4,7 +4,7 @@ import { basename } from 'node:path';
 import { attempt } from '../folder.ts';
 
 /** Linux fixes the unit of times in /proc at a hundredth of a second on x64 and arm64. */
-const TICK_MS = 10;
+export const TICK_MS = 10;
 
 /** A pid alone may be reused; with its start time it names one process. */
 export interface ProcessId {

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import type { TimeRange } from '../../../profile/time.ts';
+import { SECOND_MS, type TimeRange } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
 import type { Jvm } from '../discovery/inspect.ts';
@@ -10,6 +10,9 @@ import { validServiceName } from '../identity/service-name.ts';
 import { containerOf } from './container-of.ts';
 import { type Container, type Pod, soleWriter } from './pod.ts';
 import { type ApiAccess, PodWatch } from './pod-watch.ts';
+
+/** A container's end is stamped in whole seconds, and a moment after its process's. */
+const END_SLACK_MS = 2 * SECOND_MS;
 
 export interface KubernetesSettings {
   node: string;
@@ -102,6 +105,14 @@ export class NodePods implements Stoppable {
     return [...this.watch.pods.values()].some(({ containers }) =>
       containers.some(({ spool, startedMs = 0 }) => spool && startedMs >= timeMs),
     );
+  }
+
+  /** Whether Kubernetes says that the kernel's OOM killer ended this container at about that time. */
+  wasOomKilled({ labels }: PodIdentity, { fromMs, toMs }: TimeRange): boolean {
+    const pods = [...this.watch.pods.values()];
+    const pod = pods.find(({ namespace, name }) => namespace === labels.namespace && name === labels.pod);
+    const atMs = pod?.containers.find(({ name }) => name === labels.container)?.oomKilledMs;
+    return atMs !== undefined && atMs >= fromMs - END_SLACK_MS && atMs <= toMs + END_SLACK_MS;
   }
 
   /** Those that had a spool in an emptyDir, and no daemon beside them. */

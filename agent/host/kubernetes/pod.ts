@@ -14,9 +14,15 @@ interface ContainerObject {
   volumeMounts?: { name: string; mountPath: string; subPath?: string; subPathExpr?: string }[];
 }
 
+interface ContainerState {
+  running?: { startedAt?: string };
+  terminated?: { startedAt?: string; finishedAt?: string; reason?: string };
+}
+
 interface ContainerStatus {
   name: string;
-  state?: { running?: { startedAt?: string }; terminated?: { startedAt?: string; finishedAt?: string } };
+  state?: ContainerState;
+  lastState?: ContainerState;
 }
 
 type FieldSet = { [field: string]: FieldSet | undefined };
@@ -57,6 +63,8 @@ export interface Container {
   startedMs?: number;
   /** Once it has ended, when it ran. */
   life?: TimeRange;
+  /** When the kernel's OOM killer last ended it, rounded down to the second. */
+  oomKilledMs?: number;
 }
 
 /** What the daemon keeps of a pod. Its environment and arguments may hold secrets, and are not kept. */
@@ -115,15 +123,18 @@ function isDaemon(container: ContainerObject): boolean {
   return words.includes('agent') && words.some((word) => /^--spool(=|$)/.test(word));
 }
 
-function timesOf({ status = {} }: PodObject, name: string): Pick<Container, 'startedMs' | 'life'> {
+function timesOf({ status = {} }: PodObject, name: string): Pick<Container, 'startedMs' | 'life' | 'oomKilledMs'> {
   const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
-  const { running, terminated } = statuses.find((other) => other.name === name)?.state ?? {};
+  const { state, lastState } = statuses.find((other) => other.name === name) ?? {};
+  const { running, terminated } = state ?? {};
+  const oomKill = [terminated, lastState?.terminated].find((end) => end?.reason === 'OOMKilled');
   // A container that could not start has no time, or that of 1970.
   const fromMs = Date.parse(terminated?.startedAt ?? '');
   const toMs = Date.parse(terminated?.finishedAt ?? '') + SECOND_MS;
   return {
     startedMs: Date.parse(running?.startedAt ?? '') || undefined,
     life: fromMs > 0 && toMs > fromMs ? { fromMs, toMs } : undefined,
+    oomKilledMs: Date.parse(oomKill?.finishedAt ?? '') || undefined,
   };
 }
 

@@ -1,3 +1,4 @@
+import type { ExitCause } from '../../../profile/exit-causes.ts';
 import type { LossCause } from '../../../profile/loss-causes.ts';
 import { fixedUnit } from '../../../profile/profile-types.ts';
 import { SECOND_MS, type TimeRange } from '../../../profile/time.ts';
@@ -9,7 +10,8 @@ export type LossOwner = Pick<WindowHeader, 'runId' | 'type' | 'unit' | 'service'
 
 /** Samples that will never be stored. The server keeps one record for each run, type, cause and sequence. */
 export interface Loss extends LossOwner, TimeRange {
-  cause: LossCause;
+  /** A record of the type `exits` is no loss, but travels as one. */
+  cause: LossCause | ExitCause;
   /** That of a window, so that it is unique with no counter to keep. */
   sequence: number;
   /** 0 if their number is unknown. */

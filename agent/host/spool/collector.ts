@@ -7,6 +7,7 @@ import { describeRun } from './describe-run.ts';
 import { isAlive } from './liveness.ts';
 import { endAbruptly, ownerOf } from './records.ts';
 import { Run, type RunContext } from './run.ts';
+import { RunExits } from './run-exits.ts';
 import { type RunInfo, readRunInfo } from './run-files.ts';
 import { RunLosses } from './run-losses.ts';
 
@@ -43,7 +44,11 @@ export class Collector {
   /** A run has a backlog or has ended, so its originals should go at once. */
   private isBehind = false;
 
-  constructor(private readonly context: CollectorContext) {}
+  private readonly exits: RunExits;
+
+  constructor(private readonly context: CollectorContext) {
+    this.exits = new RunExits(context.records.runs, context.outbox.ledger, context.pods);
+  }
 
   /** Starts to follow the runs in a spool. */
   async follow(spool: Folder, choice: RunChoice = {}): Promise<void> {
@@ -78,6 +83,7 @@ export class Collector {
   async collect(isThorough: boolean, onCopied: () => void): Promise<boolean> {
     const { onChange } = this.context;
     await this.finishRound(this.isBehind);
+    if (isThorough && this.runs.size > 0) this.exits.watchKernel();
     const touched: { run: Run; state: ReturnType<Run['collect']> }[] = [];
     for (const { run } of this.runs.values()) {
       const hadWindow = run.record.lastWindowMs > 0;
@@ -93,7 +99,7 @@ export class Collector {
       onCopied();
       await nextTurn();
     }
-    this.hasUnsavedRecords = touched.length > 0;
+    this.hasUnsavedRecords = this.exits.report() || touched.length > 0;
     this.saveRecords();
     for (const { run, state } of touched) {
       if (state === 'over' && !run.removeFolder()) remember(this.leftBehind, run.id);
@@ -110,7 +116,12 @@ export class Collector {
   endVanishedRuns(): void {
     for (const [id, record] of Object.entries(this.context.records.runs)) {
       if (record.end || this.runs.has(id) || isAlive(record.process, record.lastSignMs)) continue;
-      endAbruptly(record, 'Its spool went away before this daemon saw its last window', this.context.log);
+      endAbruptly(
+        record,
+        'Its spool went away before this daemon saw its last window',
+        { cause: 'unknown' },
+        this.context.log,
+      );
       new RunLosses(id, record, this.context.outbox.ledger).noteAbruptEnd('spool_gone', Date.now());
       this.hasUnsavedRecords = true;
       this.context.onChange();
@@ -151,7 +162,7 @@ export class Collector {
       const record = await describeRun(id, folder, info, { host, pods, owner }, records.runs[id]);
       if (!record) return;
       records.runs[id] = record;
-      const run = new Run(id, spool.reopen(), folder, record, this.context);
+      const run = new Run(id, spool.reopen(), folder, record, this.context, this.exits);
       this.runs.set(id, { run, uid });
       if (record.pod) run.watchForEnd(onPodEnd);
       const { service, pid, mode, warnings } = record.description;

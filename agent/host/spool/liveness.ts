@@ -40,7 +40,11 @@ export function locateProcess(info: RunInfo, ownerUid: number, ownerPodUid?: str
   return { pid: isForeign ? 0 : pid, startTicks: info.processStartTicks, bootId: info.bootId, maxSilenceMs };
 }
 
+export function isOfThisBoot(process: RunProcess): boolean {
+  return process.bootId === BOOT_ID;
+}
+
 export function isAlive(process: RunProcess, lastSignMs: number): boolean {
   if (process.pid === 0) return Date.now() - lastSignMs < process.maxSilenceMs;
-  return process.bootId === BOOT_ID && isRunning(process);
+  return isOfThisBoot(process) && isRunning(process);
 }

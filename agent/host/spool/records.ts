@@ -1,3 +1,4 @@
+import type { ExitCause } from '../../../profile/exit-causes.ts';
 import type { JvmDescription } from '../../../profile/jvm-description.ts';
 import type { Labels } from '../../../profile/labels.ts';
 import { DAY_MS, HOUR_MS, type TimeRange } from '../../../profile/time.ts';
@@ -7,6 +8,7 @@ import type { PodIdentity } from '../identity/labels.ts';
 import type { Manifest } from '../identity/manifest.ts';
 import { StateFile } from '../state-file.ts';
 import type { RunProcess } from './liveness.ts';
+import type { RunExit } from './run-files.ts';
 
 export interface RunRecord {
   description: JvmDescription;
@@ -42,15 +44,23 @@ export interface RunRecord {
   untimedThreads?: number;
   /** The first of the latest windows, if they all had such threads. */
   untimedSince?: { sequence: number; fromMs: number };
-  end?: { atMs: number; isAbrupt: boolean; lostMs: number; reason: string };
+  end?: {
+    atMs: number;
+    isAbrupt: boolean;
+    lostMs: number;
+    reason: string;
+    /** Until the exit is in the ledger: its cause so far, and when the daemon saw it. */
+    unreported?: { cause: ExitCause; seenMs: number };
+  };
 }
 
 /** Ends a run that gave no last window, and returns when. Had it lived longer than a window, it would have written another. */
-export function endAbruptly(record: RunRecord, reason: string, log: Log): number {
+export function endAbruptly(record: RunRecord, reason: string, exit: RunExit, log: Log): number {
   const { pid, service } = record.description;
-  const unseenMs = Math.round(Math.max(0, Math.min(Date.now() - record.lastSignMs, record.windowMs)));
+  const unseenMs = Math.round(Math.max(0, Math.min((exit.atMs ?? Date.now()) - record.lastSignMs, record.windowMs)));
   const lostMs = record.isSamplingOff ? 0 : unseenMs;
-  record.end = { atMs: record.lastSignMs + unseenMs, isAbrupt: true, lostMs, reason };
+  const unreported = { cause: exit.cause, seenMs: Date.now() };
+  record.end = { atMs: record.lastSignMs + unseenMs, isAbrupt: true, lostMs, reason, unreported };
   const loss = record.isSamplingOff ? 'while switched off' : `losing up to ${lostMs / 1000} s`;
   log.warn(`JVM ${pid} of ${service} ended abruptly, ${loss}. ${reason}.`);
   return record.end.atMs;

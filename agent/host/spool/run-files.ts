@@ -1,3 +1,4 @@
+import { type ExitCause, isExitCause } from '../../../profile/exit-causes.ts';
 import type { Labels } from '../../../profile/labels.ts';
 import { OWN_TYPES } from '../../../profile/profile-types.ts';
 import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
@@ -87,6 +88,19 @@ export function readEnd(folder: Folder): RunEnd {
     droppedSamples,
     droppedByType: fieldsLike(noDrops, Object(source.droppedByType)),
   };
+}
+
+export interface RunExit {
+  cause: ExitCause;
+  /** Missing if the time is not known. */
+  atMs?: number;
+}
+
+/** Why the JVM ended, if its agent could tell. */
+export function readExit(folder: Folder): RunExit | undefined {
+  const { cause } = fieldsLike({ cause: '' }, attempt(() => readObject(folder, 'exit.json')) ?? {});
+  if (!isExitCause(cause)) return undefined;
+  return { cause, atMs: attempt(() => folder.entry('exit.json').use((file) => file.stats().mtimeMs)) };
 }
 
 /** What is left to know of a run whose windows another agent deleted. */

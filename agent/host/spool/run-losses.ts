@@ -1,6 +1,6 @@
 import type { LossCause } from '../../../profile/loss-causes.ts';
 import { sum } from '../../../profile/model.ts';
-import { fixedUnit, OWN_TYPES, SAMPLERS } from '../../../profile/profile-types.ts';
+import { fixedUnit, isCounted, OWN_TYPES } from '../../../profile/profile-types.ts';
 import type { TimeRange } from '../../../profile/time.ts';
 import type { Ledger } from '../outbox/ledger.ts';
 import type { LossOwner } from '../outbox/loss-list.ts';
@@ -79,7 +79,7 @@ export class RunLosses {
     for (const { name: type } of OWN_TYPES) {
       this.recordDrops(type, droppedByType[type] ?? 0, this.nextSequence(type), lastDrops(type));
     }
-    const sampledTypes = SAMPLERS.map(({ name }) => name);
+    const sampledTypes = OWN_TYPES.map(({ name }) => name).filter((type) => !isCounted(type));
     const rest = droppedSamples - sum(sampledTypes.map((type) => this.reported(type)));
     if (rest <= 0) return;
     // Only the total is known, so it is the number of a type only if there was no other.

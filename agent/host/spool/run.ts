@@ -1,5 +1,6 @@
 import { type FSWatcher, lstatSync, rmdirSync, watch } from 'node:fs';
 import { UserError } from '../../../profile/errors.ts';
+import { EXIT_CAUSES } from '../../../profile/exit-causes.ts';
 import { type Labels, MODE_LABEL } from '../../../profile/labels.ts';
 import { sum } from '../../../profile/model.ts';
 import { fixedUnit, isCounted } from '../../../profile/profile-types.ts';
@@ -10,7 +11,8 @@ import { identityOf } from '../outbox/window-folder.ts';
 import { isAlive } from './liveness.ts';
 import { MAX_SPOOL_FILE_BYTES, readSpoolWindow } from './read-window.ts';
 import { endAbruptly, ownerOf, type RunRecord, type RunRecords, untimedWarning } from './records.ts';
-import { readCrashReason, readEnd, readEviction } from './run-files.ts';
+import type { RunExits } from './run-exits.ts';
+import { readCrashReason, readEnd, readEviction, readExit } from './run-files.ts';
 import { RunLosses } from './run-losses.ts';
 
 export interface RunContext {
@@ -32,6 +34,7 @@ export class Run {
   private readonly stuck = new Set<string>();
   /** The folder's time of change when it last held nothing to do. */
   private idleAtMs?: number;
+  private seenAliveMs?: number;
   private endWatch?: FSWatcher;
   private readonly losses: RunLosses;
 
@@ -41,6 +44,7 @@ export class Run {
     readonly folder: Folder,
     readonly record: RunRecord,
     private readonly context: RunContext,
+    private readonly exits: RunExits,
   ) {
     this.losses = new RunLosses(id, record, context.outbox.ledger);
   }
@@ -56,6 +60,7 @@ export class Run {
     this.idleAtMs = undefined;
     // In this order: what a JVM wrote before it ended is then sure to be in the listing.
     const wasAlive = isAlive(this.record.process, this.record.lastSignMs);
+    if (wasAlive) this.seenAliveMs = Date.now();
     const hasEnded = this.folder.has('end.json');
     const names = this.listing();
     for (const name of this.copied.keys()) if (!names.includes(name)) this.excuse(name);
@@ -205,15 +210,18 @@ export class Run {
     record.droppedSamples = Math.max(record.droppedSamples, end.droppedSamples);
     losses.noteLastDrops({ ...end, droppedSamples: record.droppedSamples });
     if (eviction) losses.noteEviction(eviction);
+    const told = readExit(folder);
     if (isOrderly) {
-      record.end = { atMs: end.endMs, isAbrupt: false, lostMs: 0, reason: '' };
+      const unreported = { cause: told?.cause ?? 'exited', seenMs: Date.now() };
+      record.end = { atMs: end.endMs, isAbrupt: false, lostMs: 0, reason: '', unreported };
       this.context.log.info(`JVM ${pid} of ${service} ended`);
       return;
     }
     const crashReason = readCrashReason(folder);
     if (crashReason) this.context.records.noteCrash(ownerOf(record), service, crashReason);
     record.lastSignMs = Math.max(record.lastSignMs, Math.min(eviction?.endMs ?? 0, Date.now()));
-    const reason = crashReason ?? 'It wrote no last window: it was killed, or it crashed';
-    losses.noteAbruptEnd('killed', endAbruptly(record, reason, this.context.log));
+    const exit = told ?? { cause: crashReason ? 'crashed' : this.exits.causeOfSilentEnd(record, this.seenAliveMs) };
+    const reason = crashReason ?? `It wrote no last window: it ${EXIT_CAUSES[exit.cause].predicate}`;
+    losses.noteAbruptEnd('killed', endAbruptly(record, reason, exit, this.context.log));
   }
 }

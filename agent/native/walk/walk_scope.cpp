@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "base/system.h"
+#include "output/exit_watch.h"
 
 namespace fleetflame {
 namespace {
@@ -37,6 +38,7 @@ WalkScope* scopeOfThisThread() {
 bool passOn(int signal, siginfo_t* info, void* context) {
   const struct sigaction& previous = previousActions[signal];
   if (previous.sa_handler == SIG_DFL) {
+    exit_watch::onFatalSignal();
     realSigaction(signal, &previous, nullptr);
     raise(signal);
     return false;

@@ -2,6 +2,7 @@ import { agentRoutes } from './agents.ts';
 import { dashboardRoutes } from './dashboards.ts';
 import { exportRoute } from './export.ts';
 import { grafanaRoutes } from './grafana.ts';
+import { markRoutes } from './marks.ts';
 import { profileRoutes } from './profiles.ts';
 import type { Route } from './route.ts';
 import { ruleRoutes } from './rules.ts';
@@ -12,6 +13,7 @@ import { tokenRoutes } from './tokens.ts';
 /** Every route of the query service. The HTTP server and the view threads both read this. */
 export const ROUTES: Route[] = [
   ...profileRoutes,
+  ...markRoutes,
   exportRoute,
   ...sourceRoutes,
   ...dashboardRoutes,

@@ -5,12 +5,14 @@ import { StaleError } from '../../../store/database.ts';
 import { Caches, Reader } from '../../../store/selection/reader.ts';
 import { readService } from '../../../store/services.ts';
 import type { Stores } from '../pending.ts';
+import { watchDeadlocks } from './deadlocks.ts';
 import type { Detector } from './detector.ts';
 import { watchJvms } from './outliers.ts';
 import { watchReleases } from './releases.ts';
 
 /** They run in this order. */
 const DETECTORS: Record<FindingKind, Detector> = {
+  deadlock: watchDeadlocks,
   release: watchReleases,
   outlier: watchJvms,
 };

@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../profile/errors.ts';
-import { HOUR_MS } from '../../../profile/time.ts';
+import { HOUR_MS, SECOND_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Sql } from '../../../store/database.ts';
 import { listServices } from '../../../store/services.ts';
 import { roundsATurn } from '../schedule.ts';
+import { newlyDeadlockedServiceIds } from './deadlocks.ts';
 import { notify, type WebhookSettings } from './webhook.ts';
+
+const URGENT_INTERVAL_MS = 10 * SECOND_MS;
 
 /**
  * Runs the findings job for each service with new data, and the webhook, until `stopping`. They are in no queue, where
@@ -18,9 +21,9 @@ export async function watchForFindings(
   log: Log,
   stopping: AbortSignal,
 ): Promise<void> {
-  const repeat = async (work: () => Promise<void>): Promise<void> => {
+  const repeat = async (work: () => Promise<void>, everyMs = settings.intervalMs): Promise<void> => {
     while (!stopping.aborted) {
-      await sleep(settings.intervalMs, undefined, { signal: stopping }).catch(() => {});
+      await sleep(everyMs, undefined, { signal: stopping }).catch(() => {});
       if (stopping.aborted) return;
       await work().catch((error) => log.warn({ cause: messageOf(error) }, 'findings could not be looked for or sent'));
     }
@@ -41,5 +44,13 @@ export async function watchForFindings(
     round++;
     for (const [id] of changed) if ((round + id) % rounds === 0) await find(id);
   };
-  await Promise.all([repeat(look), repeat(() => notify(sql, settings, log, stopping))]);
+  const send = (): Promise<void> => notify(sql, settings, log, stopping);
+  // In a large fleet a service's turn comes only every few minutes.
+  const lookUrgently = async (): Promise<void> => {
+    const ids = await newlyDeadlockedServiceIds(sql, Date.now());
+    for (const id of ids) await find(id);
+    if (ids.size > 0) await send();
+  };
+  const urgentMs = Math.min(settings.intervalMs, URGENT_INTERVAL_MS);
+  await Promise.all([repeat(look), repeat(lookUrgently, urgentMs), repeat(send)]);
 }
