@@ -1,6 +1,7 @@
 #include "events/lock_sampler.h"
 
 #include "base/refusal.h"
+#include "hotspot/jdk_classes.h"
 #include "jvmti_support.h"
 
 namespace fleetflame {
@@ -30,14 +31,18 @@ LockSampler::LockSampler(JavaVM* vm, JNIEnv* jni, const Layout& layout) : EventS
   wanted.can_generate_monitor_events = 1;
   if (jvmti_->AddCapabilities(&wanted) != JVMTI_ERROR_NONE)
     throw Refusal(Status::kUnsupported, "this JVM does not report waits for monitors");
+  if (layout.javaVersion >= kFirstJavaWithVirtualThreads) {
+    virtualThread_ = loadJdkClass(jni, "java.lang.VirtualThread");
+    if (virtualThread_ != nullptr)
+      threadId_ = declaredField(jvmti_, loadJdkClass(jni, "java.lang.Thread"), "tid");
+  }
   activeLockSampler = this;
   jvmtiEventCallbacks on{};
-  // JVMTI's storage follows a virtual thread, which may get the monitor on another carrier.
-  on.MonitorContendedEnter = [](jvmtiEnv* jvmti, JNIEnv*, jthread, jobject) {
-    jvmti->SetThreadLocalStorage(nullptr, reinterpret_cast<void*>(clockNanos(CLOCK_MONOTONIC)));
+  on.MonitorContendedEnter = [](jvmtiEnv*, JNIEnv* env, jthread thread, jobject monitor) {
+    activeLockSampler.load()->onMonitorEnter(env, thread, monitor);
   };
-  on.MonitorContendedEntered = [](jvmtiEnv*, JNIEnv* env, jthread, jobject monitor) {
-    activeLockSampler.load()->onMonitorEntered(env, monitor);
+  on.MonitorContendedEntered = [](jvmtiEnv*, JNIEnv* env, jthread thread, jobject monitor) {
+    activeLockSampler.load()->onMonitorEntered(env, thread, monitor);
   };
   jvmti_->SetEventCallbacks(&on, sizeof(on));
   if (findLocks(jni)) hook_.install(jni, layout, park);
@@ -59,6 +64,7 @@ bool LockSampler::findLocks(JNIEnv* jni) {
 void LockSampler::start(JNIEnv* /*jni*/, int64_t intervalNanos) {
   budget_.setInterval(intervalNanos);
   if (onSinceNanos_ != 0) return;
+  if (threadId_ != nullptr) openWaits_.forget();
   onSinceNanos_ = clockNanos(CLOCK_MONOTONIC);
   for (const jvmtiEvent event : kMonitorEvents)
     jvmti_->SetEventNotificationMode(JVMTI_ENABLE, event, nullptr);
@@ -82,22 +88,47 @@ int64_t LockSampler::weighWait(int64_t startNanos) {
   return budget_.weigh(clockNanos(CLOCK_MONOTONIC) - std::max(startNanos, onSince));
 }
 
+int64_t LockSampler::idIfVirtual(JNIEnv* jni, jthread thread) const {
+  const bool isVirtual = threadId_ != nullptr && thread != nullptr &&
+                         jni->IsInstanceOf(thread, virtualThread_) == JNI_TRUE;
+  return isVirtual ? jni->GetLongField(thread, threadId_) : 0;
+}
+
+// Returns the weight to record, or 0.
+int64_t LockSampler::closeWait(int64_t virtualThreadId, int64_t startNanos) {
+  const int64_t uncountedSince = virtualThreadId != 0 ? openWaits_.end(virtualThreadId) : 0;
+  return weighWait(std::max(startNanos, uncountedSince));
+}
+
+void LockSampler::onMonitorEnter(JNIEnv* jni, jthread thread, jobject monitor) noexcept {
+  const int64_t start = clockNanos(CLOCK_MONOTONIC);
+  // JVMTI's storage follows a virtual thread, which may get the monitor on another carrier.
+  jvmti_->SetThreadLocalStorage(nullptr, reinterpret_cast<void*>(start));
+  const int64_t id = idIfVirtual(jni, thread);
+  JvmtiBuffer<char> signature(jvmti_);
+  if (id == 0 || jvmti_->GetClassSignature(jni->GetObjectClass(monitor), signature.out(),
+                                           nullptr) != JVMTI_ERROR_NONE) {
+    return;
+  }
+  try {
+    openWaits_.begin(id, start, javaTypeName(signature.get()));
+  } catch (const std::bad_alloc&) {
+    return;  // The wait counts when it ends.
+  }
+}
+
 // The thread holds the application's lock by now, so most waits must end at the weighing.
-void LockSampler::onMonitorEntered(JNIEnv* jni, jobject monitor) {
+void LockSampler::onMonitorEntered(JNIEnv* jni, jthread thread, jobject monitor) {
   void* start = nullptr;
   if (jvmti_->GetThreadLocalStorage(nullptr, &start) != JVMTI_ERROR_NONE || start == nullptr)
     return;
   jvmti_->SetThreadLocalStorage(nullptr, nullptr);
-  const int64_t weight = weighWait(reinterpret_cast<int64_t>(start));
+  const int64_t weight = closeWait(idIfVirtual(jni, thread), reinterpret_cast<int64_t>(start));
   if (weight > 0) record(jni, weight, jni->GetObjectClass(monitor));
 }
 
-const char* LockSampler::lockAboutToBeAwaited(JNIEnv* jni) const {
-  jthread thread = nullptr;
-  if (onSinceNanos_ == 0 || jvmti_->GetCurrentThread(&thread) != JVMTI_ERROR_NONE ||
-      thread == nullptr) {
-    return nullptr;
-  }
+const char* LockSampler::lockAwaitedBy(JNIEnv* jni, jthread thread) const {
+  if (parkBlocker_ == nullptr) return nullptr;
   jobject blocker = jni->GetObjectField(thread, parkBlocker_);
   if (blocker == nullptr) return nullptr;
   for (const KnownLock& lock : locks_) {
@@ -108,11 +139,16 @@ const char* LockSampler::lockAboutToBeAwaited(JNIEnv* jni) const {
 
 void LockSampler::park(JNIEnv* jni, jobject unsafe, jboolean isAbsolute, jlong time) {
   LockSampler& self = *activeLockSampler;
-  const char* lock = self.lockAboutToBeAwaited(jni);
+  jthread thread = nullptr;
+  if (self.onSinceNanos_ != 0) self.jvmti_->GetCurrentThread(&thread);
+  const char* lock = thread != nullptr ? self.lockAwaitedBy(jni, thread) : nullptr;
   if (lock == nullptr) return self.hook_.original()(jni, unsafe, isAbsolute, time);
   const int64_t start = clockNanos(CLOCK_MONOTONIC);
+  // A virtual thread comes here only if it is pinned to its carrier.
+  const int64_t id = self.idIfVirtual(jni, thread);
+  if (id != 0) self.openWaits_.begin(id, start, lock);
   self.hook_.original()(jni, unsafe, isAbsolute, time);
-  const int64_t weight = self.weighWait(start);
+  const int64_t weight = self.closeWait(id, start);
   if (weight > 0) self.record(jni, weight, nullptr, lock);
 }
 

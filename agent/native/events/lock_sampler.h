@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "events/event_sampler.h"
+#include "events/open_waits.h"
 #include "events/park_hook.h"
 
 namespace fleetflame {
@@ -16,6 +17,10 @@ class LockSampler : public EventSampler {
   void stop() override;
   std::string problem() const override;
 
+  // The class of the java.util.concurrent lock that the thread is parked on, or null.
+  const char* lockAwaitedBy(JNIEnv* jni, jthread thread) const;
+  OpenWaits& openWaits() { return openWaits_; }
+
  private:
   struct KnownLock {
     jclass blocker;
@@ -24,13 +29,18 @@ class LockSampler : public EventSampler {
 
   static void park(JNIEnv* jni, jobject unsafe, jboolean isAbsolute, jlong time);
   bool findLocks(JNIEnv* jni);
-  const char* lockAboutToBeAwaited(JNIEnv* jni) const;
+  int64_t idIfVirtual(JNIEnv* jni, jthread thread) const;
   int64_t weighWait(int64_t startNanos);
-  void onMonitorEntered(JNIEnv* jni, jobject monitor);
+  void onMonitorEnter(JNIEnv* jni, jthread thread, jobject monitor) noexcept;
+  void onMonitorEntered(JNIEnv* jni, jthread thread, jobject monitor);
+  int64_t closeWait(int64_t virtualThreadId, int64_t startNanos);
 
   ParkHook hook_;
   jfieldID parkBlocker_ = nullptr;
   std::vector<KnownLock> locks_;
+  jclass virtualThread_ = nullptr;
+  jfieldID threadId_ = nullptr;  // Null before JDK 21.
+  OpenWaits openWaits_;
   std::atomic<int64_t> onSinceNanos_{0};  // 0 while it is off.
 };
 

@@ -7,7 +7,9 @@
 namespace fleetflame {
 namespace {
 
+constexpr int kThreadInNative = 4;
 constexpr int kThreadInJava = 8;
+constexpr int kThreadBlocked = 10;
 constexpr uintptr_t kMaxThreadBytes = 8192;
 constexpr uintptr_t kSetSpecificBytes = 384;
 
@@ -41,9 +43,18 @@ JavaThread JavaThreads::current(uintptr_t pc) const {
 
 JavaThread JavaThreads::at(uintptr_t address) const {
   const auto& fields = layout_.thread;
-  return {reinterpret_cast<JNIEnv*>(address + jniOffset_), peek(address + fields.stackBase),
-          readAnchor(address + fields.anchor), peek<int>(address + fields.state) == kThreadInJava,
-          peek(address + fields.deoptimizing) != 0};
+  JavaThread thread{reinterpret_cast<JNIEnv*>(address + jniOffset_),
+                    peek(address + fields.stackBase), readAnchor(address + fields.anchor)};
+  const int state = peek<int>(address + fields.state);
+  thread.inJava = state == kThreadInJava;
+  thread.inNative = state == kThreadInNative;
+  thread.isBlocked = state == kThreadBlocked;
+  thread.deoptimizing = peek(address + fields.deoptimizing) != 0;
+  return thread;
+}
+
+bool JavaThreads::awaitsMonitor(uintptr_t address) const {
+  return layout_.thread.pendingMonitor >= 0 && peek(address + layout_.thread.pendingMonitor) != 0;
 }
 
 uintptr_t JavaThreads::addressOf(JNIEnv* jni, jobject thread) const {

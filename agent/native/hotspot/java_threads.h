@@ -15,6 +15,8 @@ struct JavaThread {
   MachineFrame anchor{};  // The last Java frame, while outside Java code. Its pc may be unset.
   bool inJava = false;
   bool deoptimizing = false;
+  bool inNative = false;
+  bool isBlocked = false;  // Waiting inside the JVM.
 };
 
 // Finds HotSpot's own thread objects, for threads started before the agent as well as after.
@@ -34,6 +36,7 @@ class JavaThreads {
 
   // Can fault too.
   int tidOf(uintptr_t address) const;
+  bool awaitsMonitor(uintptr_t address) const;
 
   uintptr_t addressOf(JNIEnv* threadsOwn) const {
     return reinterpret_cast<uintptr_t>(threadsOwn) - jniOffset_;

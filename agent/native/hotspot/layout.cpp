@@ -36,13 +36,15 @@ class Required {
   const VmStructs& vm_;
 };
 
-void readThreads(const Required& need, Layout& layout) {
+void readThreads(const VmStructs& vm, const Required& need, Layout& layout) {
   layout.thread.anchor = need({"JavaThread::_anchor"});
   layout.thread.state = need({"JavaThread::_thread_state"});
   layout.thread.osThread = need({"JavaThread::_osthread", "Thread::_osthread"});
   layout.thread.stackBase = need({"JavaThread::_stack_base", "Thread::_stack_base"});
   layout.thread.deoptimizing = need({"JavaThread::_vframe_array_head"});
   layout.thread.tid = need({"OSThread::_thread_id"});
+  layout.thread.pendingMonitor =
+      vm.offset({"JavaThread::_current_pending_monitor", "Thread::_current_pending_monitor"});
   layout.anchor.sp = need({"JavaFrameAnchor::_last_Java_sp"});
   layout.anchor.pc = need({"JavaFrameAnchor::_last_Java_pc"});
   layout.anchor.fp = need({"JavaFrameAnchor::_last_Java_fp"});
@@ -122,6 +124,7 @@ void readMethods(const VmStructs& vm, const Required& need, Layout& layout) {
   layout.klass.name = need({"Klass::_name"});
   layout.klass.constants = need({"InstanceKlass::_constants"});
   layout.klass.sourceMap = vm.offset({"InstanceKlass::_source_debug_extension"});
+  layout.klass.layoutHelper = vm.offset({"Klass::_layout_helper"});
   layout.klass.methodIds = need({"InstanceKlass::_methods_jmethod_ids"});
   layout.klass.sourceFileIndex =
       need.unless(layout.pool.sourceFileIndex, {"InstanceKlass::_source_file_name_index"});
@@ -133,7 +136,7 @@ void readMethods(const VmStructs& vm, const Required& need, Layout& layout) {
 
 Layout::Layout(const VmStructs& vm, int majorVersion) : javaVersion(majorVersion) {
   const Required need(vm);
-  readThreads(need, *this);
+  readThreads(vm, need, *this);
   readCodeCache(vm, need, *this);
   readBlobs(vm, need, *this);
   readMethods(vm, need, *this);

@@ -15,6 +15,7 @@ struct Layout {
 
   struct {
     int anchor, state, osThread, stackBase, deoptimizing, tid;
+    int pendingMonitor;  // Optional.
   } thread{};
   struct {
     int sp, pc, fp, inCallWrapper;
@@ -43,7 +44,7 @@ struct Layout {
   } pool{};
   struct {
     int name, constants, methodIds;
-    int sourceFileIndex, sourceMap;  // Optional.
+    int sourceFileIndex, sourceMap, layoutHelper;  // Optional.
   } klass{};
   struct {
     int length, body;

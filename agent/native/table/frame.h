@@ -20,6 +20,8 @@ struct Frame {
   static Frame marker(const char* text) {
     return {reinterpret_cast<uintptr_t>(text), -1, Type::kMarker};
   }
+
+  bool is(const char* markerText) const { return id == reinterpret_cast<uintptr_t>(markerText); }
 };
 
 // Frames that stand for something other than code. docs/sampler.md explains each.
@@ -29,6 +31,7 @@ inline constexpr char kUnsampled[] = "[unsampled]";
 inline constexpr char kTableFull[] = "[stack table full]";
 inline constexpr char kVirtualThread[] = "[virtual thread]";
 inline constexpr char kFramesOnHeap[] = "[frames on the heap]";
+inline constexpr char kNotStarted[] = "[not yet started]";
 inline constexpr char kUnknownMethod[] = "[unknown method]";
 inline constexpr char kUnloadedMethod[] = "[unloaded method]";
 inline constexpr char kUnknownCode[] = "[unknown code]";
