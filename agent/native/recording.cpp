@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/refusal.h"
 #include "events/alloc_sampler.h"
 #include "events/exception_sampler.h"
@@ -28,7 +29,29 @@ Recording::Recording(JavaVM* vm, JNIEnv* jni, Sampler& sampler, RunFolder& folde
 }
 
 void Recording::roundOffWall() {
-  if (settings_.types[kWall]) sampler_.wall()->round(kSecond, recorders_[kWall].adder());
+  takeRound();
+}
+
+bool Recording::watchesVirtualThreads() const {
+  return virtualWaits_ != nullptr && (settings_.types[kWall] || settings_.types[kLock]);
+}
+
+int64_t Recording::takeRound() {
+  int64_t pause = settings_.intervals[kWall];
+  VirtualWaits::Outputs outputs;
+  if (settings_.types[kWall]) {
+    outputs.addWall = recorders_[kWall].adder();
+    pause = sampler_.wall()->round(pause, outputs.addWall);
+  }
+  if (takesEvents(kLock)) {
+    outputs.addLock = recorders_[kLock].adder();
+    outputs.locks = static_cast<LockSampler*>(events_[kLock]);
+  }
+  const bool hasVirtualThreads = watchesVirtualThreads() && virtualWaits_->round(pause, outputs);
+  if (!hasVirtualThreads && !settings_.types[kWall]) return 0;
+  // Uneven pauses keep the rounds from falling into step with a periodic task.
+  random_ = mixHash(random_, clockNanos(CLOCK_MONOTONIC));
+  return pause * 3 / 4 + static_cast<int64_t>(random_ % (pause / 2));
 }
 
 void Recording::stopAllBut(Types kept) {
@@ -61,9 +84,12 @@ void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
   sampler_.configure(jni_, settings_);
   warnOnce(sampler_.problem());
   if (settings_.types[kWall] && !before[kWall]) sampler_.wall()->start();
+  if (virtualWaits_ == nullptr && sampler_.outsideWalker() != nullptr)
+    virtualWaits_ = std::make_unique<VirtualWaits>(jni_, *sampler_.outsideWalker());
+  if (virtualWaits_ != nullptr) virtualWaits_->start();
   requests_.setSampling(settings_.types.any());
   inThisWindow_ = settings_.types;
-  nextCollection_ = nextWallRound_ = 0;
+  nextCollection_ = nextRound_ = 0;
 }
 
 void Recording::startType(Type type, int64_t interval) {
@@ -107,6 +133,8 @@ std::vector<std::string> Recording::problems() const {
     if (takesEvents(type) && !events_[type]->problem().empty())
       problems.push_back(events_[type]->problem());
   }
+  if (watchesVirtualThreads() && !sampler_.outsideWalker()->problem().empty())
+    problems.push_back(sampler_.outsideWalker()->problem());
   if (!requests_.problem().empty()) problems.push_back(requests_.problem());
   return problems;
 }
@@ -122,10 +150,10 @@ int64_t Recording::collectCpu() {
 int64_t Recording::collect(int64_t now) {
   if (settings_.types.none()) return INT64_MAX;
   // Each time is set before the work too, so that running out of memory does not make a busy loop.
-  if (settings_.types[kWall] && now >= nextWallRound_) {
-    nextWallRound_ = now + kSecond;
-    nextWallRound_ =
-        now + sampler_.wall()->round(settings_.intervals[kWall], recorders_[kWall].adder());
+  if (now >= nextRound_) {
+    nextRound_ = now + kSecond;
+    const int64_t pause = takeRound();
+    nextRound_ = pause > 0 ? now + pause : 0;
   }
   if (now >= nextCollection_) {
     nextCollection_ = now + kSecond;
@@ -139,8 +167,7 @@ int64_t Recording::collect(int64_t now) {
     }
     settleRequests(now);
   }
-  return std::min(
-      {nextCollection_, nextEvents_, settings_.types[kWall] ? nextWallRound_ : INT64_MAX});
+  return std::min({nextCollection_, nextEvents_, nextRound_ > 0 ? nextRound_ : INT64_MAX});
 }
 
 void Recording::settleRequests(int64_t now) {
@@ -186,7 +213,8 @@ void Recording::writeWindows(const WindowSpan& span) {
     if (type != kWall) events_[type]->collect(recorder.adder());
     const bool isSnapshot = type != kWall && events_[type]->snapshot(recorder.adder());
     const int64_t failed =
-        type == kWall ? sampler_.wall()->endWindow(!settings_.types[kWall], recorder.adder())
+        type == kWall ? sampler_.wall()->endWindow(!settings_.types[kWall], recorder.adder()) +
+                            virtualWaits_->takeFailedWallSamples()
                       : events_[type]->takeFailedSamples();
     if (recorder.isEmpty() && !isSnapshot) continue;
     recorder.write(

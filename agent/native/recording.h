@@ -3,6 +3,7 @@
 #include <jvmti.h>
 
 #include <array>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "output/recorder.h"
 #include "requests/requests.h"
 #include "sampling/sampler.h"
+#include "sampling/virtual_waits.h"
 #include "settings.h"
 
 namespace fleetflame {
@@ -30,7 +32,7 @@ class Recording {
   // Does what is due, and returns when to call it again, by the monotonic clock.
   int64_t collect(int64_t now);
 
-  // Counts the time since the last round, before wall stops or changes.
+  // Counts the time since the last round, before wall or lock stops or changes.
   void roundOffWall();
 
   // For when memory ran out halfway: counts the windows as lost.
@@ -48,6 +50,10 @@ class Recording {
   bool takesEvents(Type type) const { return settings_.types[type] && events_[type] != nullptr; }
   void warnOnce(const std::string& problem);
   int64_t collectCpu();
+  // Looks at the threads, for wall and lock. Returns the nanoseconds until the next round, or 0 if
+  // none is worth waking for.
+  int64_t takeRound();
+  bool watchesVirtualThreads() const;
   void settleRequests(int64_t now);
   void writeCpuWindow(const WindowSpan& span);
 
@@ -59,10 +65,12 @@ class Recording {
   Types inThisWindow_;
   std::vector<Recorder> recorders_;
   std::array<EventSampler*, kAllTypes.size()> events_{};
+  std::unique_ptr<VirtualWaits> virtualWaits_;
   std::vector<std::string> refusals_;
   std::set<std::string> warned_;
   int64_t nextCollection_ = 0;
-  int64_t nextWallRound_ = 0;
+  int64_t nextRound_ = 0;
+  uint64_t random_ = 0;
   int64_t nextEvents_ = 0;
   int64_t accountedCpuNanos_ = 0;
   int64_t ownCpuNanos_ = 0;

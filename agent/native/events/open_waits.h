@@ -24,7 +24,7 @@ class OpenWaits {
       return;
     }
     wait.lockName[lockName.copy(wait.lockName, lockName.size())] = '\0';
-    wait.uncountedSince = now;
+    wait.uncountedSince = wait.begunAt = now;
   }
 
   // Returns since when the wait is uncounted, or 0 if it had no place.
@@ -38,8 +38,7 @@ class OpenWaits {
 
   bool isLong(int64_t threadId, int64_t now) {
     const Wait& wait = placeOf(threadId);
-    const int64_t since = wait.uncountedSince;
-    return since != 0 && now - since >= kLongNanos && wait.threadId == threadId;
+    return wait.threadId == threadId && now - wait.begunAt >= kLongNanos;
   }
 
   // Returns the nanoseconds that the caller must now count, or 0 if the wait has ended.
@@ -64,7 +63,8 @@ class OpenWaits {
   struct Wait {
     std::atomic<int64_t> threadId;
     std::atomic<int64_t> uncountedSince;
-    char lockName[112];
+    std::atomic<int64_t> begunAt;
+    char lockName[104];
   };
 
   Wait& placeOf(int64_t threadId) { return waits_[threadId % waits_.size()]; }

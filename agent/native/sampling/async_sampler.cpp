@@ -97,8 +97,9 @@ void AsyncSampler::configure(JNIEnv* jni, const Settings& settings) {
   // Every type's frames are named under their protection.
   if (settings.types.any() && !std::exchange(hasFaultHandlers_, true))
     WalkScope::installFaultHandlers(crashGuard_);
-  if (settings.types[kWall] && wall_ == nullptr)
-    wall_ = new WallSampler(threads_, vmWalker_, walker_.cache(), timers_);
+  if ((settings.types[kWall] || settings.types[kLock]) && outsideWalker_ == nullptr)
+    outsideWalker_ = new OutsideWalker(jvmti_, jni, layout_, threads_, vmWalker_, walker_.cache());
+  if (settings.types[kWall] && wall_ == nullptr) wall_ = new WallSampler(*outsideWalker_, timers_);
   recordsCpu_ = settings.types[kCpu];
   recordsWall_ = settings.types[kWall];
   const bool needsSignals = settings.types[kCpu] || settings.types[kWall];

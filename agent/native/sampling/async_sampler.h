@@ -37,6 +37,7 @@ class AsyncSampler : public Sampler {
   std::string problem() const override;
   const Layout* layout() const override { return &layout_; }
   const JavaThreads* threads() const override { return &threads_; }
+  OutsideWalker* outsideWalker() const override { return outsideWalker_; }
   WallSampler* wall() const override { return wall_; }
   const CallerWalker* callerWalker() const override { return &callerWalker_; }
   void refreshLibraries() override;
@@ -79,6 +80,7 @@ class AsyncSampler : public Sampler {
   StackTable table_;
   ThreadTimers timers_;
   CallerWalker callerWalker_{layout_, walker_, libraries_, timers_, frameBuffers_};
+  OutsideWalker* outsideWalker_ = nullptr;   // Never destroyed.
   std::atomic<WallSampler*> wall_{nullptr};  // Never destroyed.
   std::atomic<bool> recordsCpu_{false};
   bool recordsWall_ = false;

@@ -14,6 +14,7 @@ namespace fleetflame {
 struct CallerWalker;
 class JavaThreads;
 struct Layout;
+class OutsideWalker;
 class WallSampler;
 
 struct SamplerCounts {
@@ -42,6 +43,8 @@ class Sampler : public FrameNamer {
   virtual const CallerWalker* callerWalker() const { return nullptr; }
   // So that the frames of a library that was loaded a moment ago can be named.
   virtual void refreshLibraries() {}
+  // Null until wall or lock has been configured.
+  virtual OutsideWalker* outsideWalker() const { return nullptr; }
   // Null until wall has been configured.
   virtual WallSampler* wall() const { return nullptr; }
 

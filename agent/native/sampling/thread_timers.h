@@ -16,8 +16,15 @@ namespace fleetflame {
 
 // Elapsed time that is waiting for a stack; see WallSampler.
 struct WallDebt {
-  std::atomic<int64_t> count;
-  std::atomic<int64_t> nanos;
+  struct Part {
+    std::atomic<int64_t> count;
+    std::atomic<int64_t> nanos;
+  };
+
+  Part parts[2];                  // Running, and waiting for a processor.
+  std::atomic<uint64_t> context;  // Unless it is 0, only a sample in that context may pay.
+
+  bool isEmpty() const { return parts[0].nanos == 0 && parts[1].nanos == 0; }
 };
 
 // What the signal handler knows of its thread. Thread-local storage is not safe in a handler, so

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "base/hash.h"
+#include "requests/thread_contexts.h"
 
 namespace fleetflame {
 namespace {
@@ -18,7 +18,13 @@ constexpr int64_t kPausePerCpu = 200;
 constexpr size_t kFewThreads = 128;
 constexpr int64_t kStillPerCheck = 16;
 constexpr int64_t kLongestUncheckedNanos = 4 * kSecond;
+// A worker that is back at the frame where it idled is all but certain to idle again.
+constexpr int64_t kIdleUncheckedNanos = 500 * kMillisecond;
 constexpr int64_t kLongestDebtNanos = 5 * kSecond;
+// Reading a thread's time in the run queue costs as much as the rest of a round.
+constexpr int64_t kRunQueueFreshNanos = 500 * kMillisecond;
+constexpr int64_t kBetweenRunQueueReadsNanos = 100 * kMillisecond;
+constexpr ThreadState kStatesOfDebts[] = {ThreadState::kRunning, ThreadState::kRunnable};
 
 bool isSame(const MachineFrame& a, const MachineFrame& b) {
   return a.sp == b.sp && a.pc == b.pc && a.fp == b.fp;
@@ -26,18 +32,17 @@ bool isSame(const MachineFrame& a, const MachineFrame& b) {
 
 }  // namespace
 
-WallSampler::WallSampler(const JavaThreads& threads, const VmWalker& walker, FrameCache& cache,
-                         ThreadTimers& timers)
-    : threads_(threads),
+WallSampler::WallSampler(OutsideWalker& walker, ThreadTimers& timers)
+    : threads_(walker.threads()),
       walker_(walker),
-      cache_(cache),
       timers_(timers),
       ownTid_(currentTid()),
+      classifier_(walker.layout()),
       paid_(kWallTableStacks, kWallTableFrames),
       frames_(FrameBuffer::kCapacity) {}
 
 void WallSampler::start() {
-  random_ = now_ = clockNanos(CLOCK_MONOTONIC);
+  now_ = clockNanos(CLOCK_MONOTONIC);
 }
 
 int64_t WallSampler::round(int64_t intervalNanos, const Add& add) {
@@ -56,10 +61,7 @@ int64_t WallSampler::round(int64_t intervalNanos, const Add& add) {
     paid_.drain(add);
   }
   usualCostNanos_ += (clockNanos(CLOCK_THREAD_CPUTIME_ID) - cpuBefore - usualCostNanos_) / 32;
-  // Uneven pauses keep the rounds from falling into step with a periodic task.
-  const int64_t pause = std::max(intervalNanos, usualCostNanos_ * kPausePerCpu);
-  random_ = mixHash(random_, now_);
-  return pause * 3 / 4 + static_cast<int64_t>(random_ % (pause / 2));
+  return std::max(intervalNanos, usualCostNanos_ * kPausePerCpu);
 }
 
 void WallSampler::look(TimedThread& thread, Watch& watch, WalkScope& scope, int64_t nanos,
@@ -67,7 +69,8 @@ void WallSampler::look(TimedThread& thread, Watch& watch, WalkScope& scope, int6
   const int tid = thread.tid;
   if (tid != watch.tid) {
     leaveStack(watch, add);
-    writeOffDebts(thread, watch, add);
+    for (WallDebt& debt : thread.debts) writeOff(debt, watch, add);
+    watch = {};
     thread.debtorTid = watch.tid = tid;
   }
   const uintptr_t address = thread.javaThread;
@@ -79,21 +82,16 @@ void WallSampler::look(TimedThread& thread, Watch& watch, WalkScope& scope, int6
     return;
   }
   const uint32_t nameVersion = thread.nameVersion;
+  const uint64_t context = contextOfThread(tid);
   if (watch.stack != nullptr && isSame(state.anchor, watch.anchor) &&
-      nameVersion == watch.nameVersion) {
-    const bool isDue = now_ >= watch.nextCheck;
-    if (!isDue || hasNotRun(watch)) {
-      watch.uncheckedNanos = isDue ? 0 : watch.uncheckedNanos + nanos;
-      watch.count++;
-      watch.nanos += nanos;
-      return;
-    }
-    // It moved at some time since the last check: on average, halfway.
-    const int64_t afterMoving = std::min(watch.uncheckedNanos / 2, watch.nanos);
-    watch.nanos -= afterMoving;
-    nanos += afterMoving;
+      nameVersion == watch.nameVersion && context == watch.context && stays(watch, nanos)) {
+    return;
   }
   leaveStack(watch, add);
+  watch.context = context;
+  for (WallDebt& debt : thread.debts) {
+    if (debt.context != 0 && debt.context != context) writeOff(debt, watch, add);
+  }
   const bool isOutsideJava = state.anchor.sp != 0;
   if (!isOutsideJava && !state.inJava) return;  // It has no Java frames.
   // The address of a thread that has ended may be another's by now.
@@ -102,27 +100,46 @@ void WallSampler::look(TimedThread& thread, Watch& watch, WalkScope& scope, int6
   watch.nameVersion = nameVersion;
 
   FrameBuffer frames(frames_.data());
-  if (!isOutsideJava || !walk(address, state, scope, watch, frames)) {
-    WallDebt& debt = thread.debts[isOutsideJava ? 1 : 0];
-    debt.count++;
-    if (debt.nanos.fetch_add(nanos) == 0) watch.owedSince = now_;
-    return;
-  }
+  if (!isOutsideJava || !walk(address, state, scope, watch, frames))
+    return owe(thread.debts[isOutsideJava ? 1 : 0], watch, nanos);
+  watch.state = scope.guarded([&] { return threads_.awaitsMonitor(address); })
+                    ? ThreadState::kLock
+                    : stateOutsideJava(state, frames, watch, scope);
   watch.stack = stacks_.keep(frames);
-  if (watch.stack == nullptr) return add({watch.name, frames.data(), frames.depth(), 1, nanos});
+  if (watch.stack == nullptr) {
+    return add(
+        {watch.name, frames.data(), frames.depth(), 1, nanos, {}, labelOf(watch.state), context});
+  }
   watch.anchor = state.anchor;
   watch.count = 1;
   watch.nanos = nanos;
   watch.uncheckedNanos = 0;
-  watch.nextCheck = watch.stillSince = now_;
+  watch.stillSince = now_;
+  watch.nextCheck = now_ + (watch.state == ThreadState::kIdle ? kIdleUncheckedNanos : 0);
 }
 
-bool WallSampler::hasNotRun(Watch& watch) const {
-  if (clockNanos(threadCpuClock(watch.tid)) != watch.cpuNanos) return false;
-  if (watches_.size() > kFewThreads) {
-    watch.nextCheck =
-        now_ + std::min((now_ - watch.stillSince) / kStillPerCheck, kLongestUncheckedNanos);
+bool WallSampler::stays(Watch& watch, int64_t& nanos) const {
+  // If it has not run since, that was not running; if it has, it may be elsewhere.
+  if (watch.state == ThreadState::kRunning) return false;
+  if (now_ < watch.nextCheck) {
+    watch.uncheckedNanos += nanos;
+  } else if (clockNanos(threadCpuClock(watch.tid)) == watch.cpuNanos) {
+    watch.uncheckedNanos = 0;
+    const int64_t backOff = (now_ - watch.stillSince) / kStillPerCheck;
+    if (watch.state == ThreadState::kIdle) {
+      watch.nextCheck = now_ + std::clamp(backOff, kIdleUncheckedNanos, kLongestUncheckedNanos);
+    } else if (watches_.size() > kFewThreads) {
+      watch.nextCheck = now_ + std::min(backOff, kLongestUncheckedNanos);
+    }
+  } else {
+    // It moved at some time since the last check: on average, halfway.
+    const int64_t afterMoving = std::min(watch.uncheckedNanos / 2, watch.nanos);
+    watch.nanos -= afterMoving;
+    nanos += afterMoving;
+    return false;
   }
+  watch.count++;
+  watch.nanos += nanos;
   return true;
 }
 
@@ -131,16 +148,64 @@ bool WallSampler::walk(uintptr_t address, const JavaThread& state, WalkScope& sc
                        FrameBuffer& out) const {
   watch.cpuNanos = clockNanos(threadCpuClock(watch.tid));
   if (watch.cpuNanos < 0 || state.deoptimizing) return false;
-  WalkMemory memory{};
-  const StackRange stack{state.anchor.sp - 2 * kWord, state.stackBase};
-  watch.isWhole =
-      walker_.walk({nullptr, {}, state, stack, {}, scope, memory, cache_}, out) && out.depth() > 0;
+  watch.isWhole = walker_.walk(address, state, scope, out);
   if (!watch.isWhole) {
     if (clockNanos(threadCpuClock(watch.tid)) != watch.cpuNanos) return false;
     out.push(Frame::marker(out.depth() > 0 ? marker::kFailedCutShort : marker::kFailedInJava));
   }
   std::atomic_thread_fence(std::memory_order_acquire);
-  return scope.guarded([&] { return isSame(threads_.at(address).anchor, state.anchor); });
+  return contextOfThread(watch.tid) == watch.context &&
+         scope.guarded([&] { return isSame(threads_.at(address).anchor, state.anchor); });
+}
+
+ThreadState WallSampler::stateOutsideJava(const JavaThread& state, const FrameBuffer& frames,
+                                          Watch& watch, WalkScope& scope) {
+  const Frame& top = frames.data()[0];
+  // Only a native method, which has no bytecode, can be a call that waits.
+  const MethodRole leaf = top.bci < 0 ? classifier_.roleOfFrame(top, scope) : MethodRole::kOwn;
+  const auto isOnProcessor = [&] {
+    return clockNanos(threadCpuClock(watch.tid)) != watch.cpuNanos;
+  };
+  bool waits = false;
+  if (leaf == MethodRole::kIoCall) {
+    waits = state.inNative && !isOnProcessor();
+  } else if (isWaitingCall(leaf)) {
+    waits = true;
+  } else if (state.isBlocked) {
+    return ThreadState::kRunnable;  // The JVM holds it, as for a collection.
+  } else if (state.inNative && !isOnProcessor() && !wantsProcessor(watch.tid)) {
+    const ThreadState byStack = classifier_.stateOf(frames, scope, watch.context != 0);
+    return byStack == ThreadState::kIdle ? byStack : ThreadState::kIo;
+  }
+  return waits ? classifier_.stateOf(frames, scope, watch.context != 0) : runningOrRunnable(watch);
+}
+
+ThreadState WallSampler::runningOrRunnable(Watch& watch) {
+  if (watch.runQueue.isOlderThan(kRunQueueFreshNanos, now_) &&
+      now_ - runQueueReadAt_ >= kBetweenRunQueueReadsNanos) {
+    runQueueReadAt_ = now_;
+    lastRunQueueShare_ = watch.runQueue.read(watch.tid, now_);
+  }
+  // Among many busy threads, most go by what another was last found to wait.
+  watch.runnableRounds += watch.runQueue.isOlderThan(2 * kRunQueueFreshNanos, now_)
+                              ? lastRunQueueShare_
+                              : watch.runQueue.share();
+  if (watch.runnableRounds < 0.5) return ThreadState::kRunning;
+  watch.runnableRounds--;
+  return ThreadState::kRunnable;
+}
+
+// A short request may well end before the thread's next CPU sample. One round's time then goes to
+// that sample's stack and request alike, which is as fair a draw as the round was. Time that is
+// seen to pile up in one request stays with it.
+void WallSampler::owe(WallDebt& debt, Watch& watch, int64_t nanos) {
+  const bool isOwed = !debt.isEmpty();
+  debt.context = isOwed && watch.owedIn == watch.context ? watch.context : 0;
+  watch.owedIn = watch.context;
+  if (!isOwed) watch.owedSince = now_;
+  WallDebt::Part& part = debt.parts[runningOrRunnable(watch) == kStatesOfDebts[0] ? 0 : 1];
+  part.count++;
+  part.nanos += nanos;
 }
 
 void WallSampler::addHeld(Watch& watch, const Add& add) {
@@ -149,7 +214,10 @@ void WallSampler::addHeld(Watch& watch, const Add& add) {
   if (count == 0) return;
   if (!watch.isWhole) failedSamples_ += count;
   const std::vector<Frame>& frames = watch.stack->frames;
-  add({watch.name, frames.data(), static_cast<int>(frames.size()), count, nanos});
+  Sample sample{watch.name, frames.data(), static_cast<int>(frames.size()), count, nanos};
+  sample.label = labelOf(watch.state);
+  sample.context = watch.context;
+  add(sample);
 }
 
 void WallSampler::leaveStack(Watch& watch, const Add& add) {
@@ -159,7 +227,7 @@ void WallSampler::leaveStack(Watch& watch, const Add& add) {
 
 void WallSampler::payDebt(TimedThread& thread, uintptr_t pc, WalkScope& scope, Sample sample,
                           bool isWhole) {
-  if (thread.debtorTid != thread.tid || (thread.debts[0].nanos == 0 && thread.debts[1].nanos == 0))
+  if (thread.debtorTid != thread.tid || (thread.debts[0].isEmpty() && thread.debts[1].isEmpty()))
     return;
   // Time seen in Java code is paid only there, or native calls would be counted twice.
   const bool isOutsideJava = scope.guarded([&] { return threads_.current(pc).anchor.sp != 0; });
@@ -167,27 +235,38 @@ void WallSampler::payDebt(TimedThread& thread, uintptr_t pc, WalkScope& scope, S
   for (; sample.depth > 0 && sample.frames->type != Frame::Type::kJava; sample.depth--)
     sample.frames++;
   WallDebt& debt = thread.debts[isOutsideJava ? 1 : 0];
-  if (sample.depth == 0 || debt.nanos == 0) return;
-  sample.weight = debt.nanos.exchange(0);
-  sample.count = debt.count.exchange(0);
-  if (!isWhole) failedSamples_ += sample.count;
-  paid_.add(sample);
+  const uint64_t owedIn = debt.context;
+  if (sample.depth == 0 || (owedIn != 0 && owedIn != sample.context)) return;
+  for (size_t i = 0; i < std::size(debt.parts); i++) {
+    sample.weight = debt.parts[i].nanos.exchange(0);
+    if (sample.weight == 0) continue;
+    sample.count = debt.parts[i].count.exchange(0);
+    sample.label = labelOf(kStatesOfDebts[i]);
+    if (!isWhole) failedSamples_ += sample.count;
+    paid_.add(sample);
+  }
 }
 
-void WallSampler::writeOffDebts(TimedThread& thread, const Watch& watch, const Add& add) {
+void WallSampler::writeOff(WallDebt& debt, const Watch& watch, const Add& add) {
   const Frame unsampled = Frame::marker(marker::kUnsampled);
-  for (WallDebt& debt : thread.debts) {
-    const int64_t nanos = debt.nanos.exchange(0);
-    if (nanos != 0) add({watch.name, &unsampled, 1, debt.count.exchange(0), nanos});
+  Sample sample{watch.name, &unsampled, 1};
+  sample.context = debt.context;
+  for (size_t i = 0; i < std::size(debt.parts); i++) {
+    sample.weight = debt.parts[i].nanos.exchange(0);
+    if (sample.weight == 0) continue;
+    sample.count = debt.parts[i].count.exchange(0);
+    sample.label = labelOf(kStatesOfDebts[i]);
+    add(sample);
   }
+  debt.context = 0;
 }
 
 int64_t WallSampler::endWindow(bool isLast, const Add& add) {
   for (size_t i = 0; i < watches_.size(); i++) {
     Watch& watch = watches_[i];
     isLast ? leaveStack(watch, add) : addHeld(watch, add);
-    if (isLast || now_ - watch.owedSince > kLongestDebtNanos)
-      writeOffDebts(timers_.at(i), watch, add);
+    if (!isLast && now_ - watch.owedSince <= kLongestDebtNanos) continue;
+    for (WallDebt& debt : timers_.at(i).debts) writeOff(debt, watch, add);
   }
   paid_.drain(add);
   return failedSamples_.exchange(0);
