@@ -5,6 +5,7 @@
 #include "hooks/import_hook.h"
 #include "hotspot/method.h"
 #include "jvmti_support.h"
+#include "requests/thread_contexts.h"
 
 namespace fleetflame {
 namespace {
@@ -99,6 +100,7 @@ void ExceptionSampler::recordCreation(JNIEnv* jni, jobject throwable, int64_t we
       stack.dropLeaves(constructing);
       sample.weight = weight;
       sample.className = cutText(className, kMaxClassNameBytes);
+      sample.context = currentContext();
       keep(sample);
       if (!stack.isWhole()) countFailure();
     }

@@ -68,7 +68,7 @@ function readIntervals(chunk: Chunk): Interval[] {
 }
 
 /** The index of the interval that holds a moment. The last one has no end. */
-function indexAt(intervals: Interval[], ticks: number): number {
+export function indexAt(intervals: { endTicks: number }[], ticks: number): number {
   let low = 0;
   for (let high = intervals.length - 1; low < high; ) {
     const middle = (low + high) >> 1;

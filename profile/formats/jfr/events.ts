@@ -1,6 +1,7 @@
 import { identifier } from '../pprof-types.ts';
 import type { Chunk } from './chunk.ts';
 import { cpuScale, processorCount } from './cpu-load.ts';
+import { EXCEPTION_EVENT, throttledScale } from './exceptions.ts';
 import type { CutAllocation } from './first-allocations.ts';
 import { nanosOf, type Settings } from './settings.ts';
 import type { Row } from './values.ts';
@@ -27,6 +28,7 @@ const TLAB_ALLOC = source('alloc', 'bytes', 'TLAB events');
 const JDK_LOCK = source('lock', 'nanoseconds', 'lock events', 'jfr');
 const ASYNC_LOCK = source('lock', 'nanoseconds', 'lock events');
 const WAIT = source('wait', 'nanoseconds', 'wait events', 'jfr');
+const EXCEPTIONS = source('exceptions', 'count', EXCEPTION_EVENT, 'jfr');
 
 /** Events of different sources that measure one type twice, the most exact first. */
 export const RIVALS: ReadonlyMap<string, Source> = new Map([
@@ -52,17 +54,16 @@ const because = (reason: string, names: string[]): [string, string][] => names.m
 
 /** Events that someone could look for in a profile, but that have no type here, and why. */
 export const LEFT_OUT: ReadonlyMap<string, string> = new Map([
+  ['jdk.JavaErrorThrow', `They are only the errors. ${EXCEPTION_EVENT} has those and all other exceptions.`],
+  ['datadog.ExceptionSample', 'They do not say how many exceptions each stands for.'],
   ['jdk.NativeMethodSample', 'They do not tell running from blocked, so they are neither CPU nor wall time.'],
   ...because('They are a few surviving objects, not the whole heap.', [
     'jdk.OldObjectSample',
     'profiler.LiveObject',
     'datadog.HeapLiveObject',
   ]),
-  ...because('Only CPU, wall time, allocation, locks and waits on monitors or parks are read.', [
+  ...because('Only CPU, wall time, allocation, exceptions, locks and waits on monitors or parks are read.', [
     'jdk.GarbageCollection',
-    'jdk.JavaExceptionThrow',
-    'jdk.JavaErrorThrow',
-    'datadog.ExceptionSample',
     'jdk.ThreadSleep',
     'jdk.VirtualThreadPinned',
     'jdk.SocketRead',
@@ -85,7 +86,7 @@ export interface EventContext {
   unstatedInterval(defaultNanos: number): number;
   warn(warning: string): void;
   /** Returns a function that adds the event now in `row` to a source. `frame` stands in for its stack. */
-  recorder(row: Row, options?: { classField?: string; frame?: string }): Recorder;
+  recorder(row: Row, options?: { classField?: string; frame?: string; isCreation?: boolean }): Recorder;
 }
 
 /** With `gapMs`, the samples were taken that far apart, from the event's start on. */
@@ -217,6 +218,24 @@ function asyncProfilerLock(
   return () => record(ASYNC_LOCK, 1, Math.max(leastNanos, durationOf(row, chunk)));
 }
 
+const exceptionEvent: Reader = (row, { chunk, settings, recorder, warn }) => {
+  const record = recorder(row, { classField: 'thrownClass', isCreation: true });
+  const throttle = settings.last(`${EXCEPTION_EVENT} throttle`) ?? 'off';
+  const scaleAt = throttle === 'off' ? () => 1 : throttledScale(chunk);
+  let owed = 0;
+  return () => {
+    const scale = scaleAt?.(row.number('startTime')) ?? 1;
+    if (!scaleAt) warn('The recorder kept only some exceptions and did not count the rest, so totals may read low.');
+    if (scale > 1)
+      warn("Where the recorder kept only some exceptions, they are scaled to the JVM's count, and are rough.");
+    // Weights are whole, so what rounding leaves goes to the next.
+    owed += scale;
+    const weight = Math.round(owed);
+    owed -= weight;
+    record(EXCEPTIONS, 1, weight);
+  };
+};
+
 const READERS: Record<string, Reader> = {
   'jdk.ExecutionSample': (row, context) =>
     (context.chunk.isFromAsyncProfiler ? asyncProfilerSample : jdkSample)(row, context),
@@ -241,6 +260,7 @@ const READERS: Record<string, Reader> = {
     return () => record(SAMPLED_ALLOC, 1, cutAllocations.get(chunk.eventAt)?.keptBytes ?? row.number('weight'));
   },
   'datadog.ObjectSample': weighed(DATADOG_ALLOC, 'objectClass', (row) => row.number('size') * row.number('weight')),
+  [EXCEPTION_EVENT]: exceptionEvent,
   'jdk.JavaMonitorEnter': (row, context) =>
     context.chunk.isFromAsyncProfiler
       ? asyncProfilerLock(row, context, 'monitorClass')

@@ -7,6 +7,7 @@ import type { ImportedFile, TypedProfile } from '../imported.ts';
 import { Slicer } from '../slicer.ts';
 import { Chunk, LookUpBudget } from './chunk.ts';
 import { type EventContext, eventReader, LEFT_OUT, type Recorder, RIVALS, type Source } from './events.ts';
+import { creatorStacks, NO_STACK } from './exceptions.ts';
 import { FirstAllocations } from './first-allocations.ts';
 import { readHeaders, sizeOf, spanOf } from './headers.ts';
 import { inReadingOrder, Rivals } from './rivals.ts';
@@ -70,7 +71,8 @@ class JfrImport {
         return this.options.periodNanos || defaultNanos;
       },
       warn: (warning) => this.warnings.add(warning),
-      recorder: (row, { classField, frame } = {}) => {
+      recorder: (row, { classField, frame, isCreation } = {}) => {
+        if (isCreation) return this.recorder(chunk, row, creatorStacks(this.builder, stacks.readerOf(row, classField)));
         const standIn = frame ? this.builder.stackIndex([this.builder.functionIndex(marker(frame)), 0]) : -1;
         return this.recorder(chunk, row, frame ? () => standIn : stacks.readerOf(row, classField));
       },
@@ -135,6 +137,8 @@ class JfrImport {
       const weight = Math.round(exactWeight);
       // Clocks of different processors can make a duration negative.
       if (!(weight > 0 && samples > 0)) return;
+      const stack = stackOf();
+      if (stack === NO_STACK) return;
       const contextId = row.numberAt(contextAt);
       if (last?.source !== source || last.contextId !== contextId) {
         const { slicer } = this.gathered(source, weight / samples);
@@ -145,7 +149,7 @@ class JfrImport {
       const inChunkMs = chunk.offsetMs(row.numberAt(startAt) + row.numberAt(durationAt));
       if (!(gapMs > 0)) {
         const offsetMs = chunkOffsetMs + (inChunkMs > 0 ? Math.min(inChunkMs, chunk.header.durationMs) : 0);
-        slicer.add(offsetMs, labelSet, stackOf(), Math.ceil(samples), weight);
+        slicer.add(offsetMs, labelSet, stack, Math.ceil(samples), weight);
         return;
       }
       // A batch may have begun in an earlier chunk.
@@ -154,7 +158,7 @@ class JfrImport {
       for (let done = 0; done < count; chunk.budget.spend(STEP_COST_BYTES)) {
         const offsetMs = chunkOffsetMs + inChunkMs + done * gapMs;
         const inStep = slicer.countInStep(offsetMs, gapMs, count - done);
-        slicer.add(offsetMs, labelSet, stackOf(), inStep, weightOfFirst(done + inStep) - weightOfFirst(done));
+        slicer.add(offsetMs, labelSet, stack, inStep, weightOfFirst(done + inStep) - weightOfFirst(done));
         done += inStep;
       }
     };

@@ -241,9 +241,41 @@ test("the events of Oracle's JDK 9 and 10 are read under their own names", () =>
   expect(totals(read([sample(0, { type })], { settings: [[type, 'period', '3 ms']] }))).toEqual({ cpu: 3e6 });
 });
 
-test('collections and exceptions are listed as left out', () => {
-  const types = ['jdk.GarbageCollection', 'jdk.JavaExceptionThrow'];
+test('collections and errors are listed as left out', () => {
+  const types = ['jdk.GarbageCollection', 'jdk.JavaErrorThrow'];
   expect(read([sample(), ...types.map((type) => ({ type }))]).skipped.map(({ type }) => type)).toEqual(types);
+});
+
+const THROW = 'jdk.JavaExceptionThrow';
+const thrown = (at, thrownClass, constructors) => ({
+  type: THROW,
+  at,
+  frames: [...constructors.map((holder) => `${holder} <init>`), ...work],
+  fields: { thrownClass },
+});
+
+test('an exception is charged to the code that made it, and an error once', () => {
+  const file = read([
+    thrown(0, 'shop/Refused', ['java/lang/Throwable', 'java/lang/Exception', 'shop/Refused', 'shop/Order']),
+    thrown(0, 'java/lang/Error', ['java/lang/Throwable', 'java/lang/Error']),
+    thrown(0, 'java/lang/Error', ['java/lang/Error']),
+  ]);
+  expect(stacksOf(file, 'exceptions')).toEqual({
+    'shop.Main.main;shop.Cart.price;shop.Order.<init>;[class: shop.Refused]': 1,
+    'shop.Main.main;shop.Cart.price;[class: java.lang.Error]': 1,
+  });
+});
+
+test("throttled exceptions are scaled to the JVM's count, or else said to read low", () => {
+  const settings = [[THROW, 'throttle', '100/s']];
+  const events = [1.2, 1.4, 2.5].map((at) => thrown(at, 'A', ['java/lang/Throwable', 'A']));
+  const counts = [50, 1051, 1052].map((throwables, index) => ({
+    type: 'jdk.ExceptionStatistics',
+    at: 1 + index,
+    fields: { throwables },
+  }));
+  expect(totals(read([...events, ...counts], { settings }))).toEqual({ exceptions: 1002 });
+  expect(read(events, { settings }).warnings).toEqual([expect.stringContaining('may read low')]);
 });
 
 test('durations are in ticks, and an idle thread is not a contended lock', () => {

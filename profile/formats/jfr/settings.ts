@@ -31,7 +31,7 @@ export class Settings {
       return () => {
         const [owner, name] = [chunk.types.get(row.number('id'))?.name, chunk.text(row, 'name')];
         const isGeneral = chunk.isFromAsyncProfiler && OF_ASYNC_PROFILER.has(name);
-        if (!isGeneral && !(OF_SAMPLES.has(name) && owner?.endsWith('Sample'))) return;
+        if (!isGeneral && !(OF_SAMPLES.has(name) && /(?:Sample|Throw)$/.test(owner ?? ''))) return;
         const key = isGeneral ? name : `${owner} ${name}`;
         const changes = stated.get(key) ?? [];
         if (changes.length < MAX_CHANGES)
