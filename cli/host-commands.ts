@@ -146,8 +146,10 @@ export function addHostCommands(program: Command): void {
   addAgentCommand(program);
   program
     .command('agent-path')
-    .description('print the path of the native agent, for -agentpath')
-    .option('--copy-to <dir>', 'copy it there and print that path, which upgrades leave in place')
+    .description('print the path of the native agent, for -agentpath, or of one of its jars')
+    .addOption(new Option('--otel', "the extension for OpenTelemetry's Java agent instead").conflicts('api'))
+    .option('--api', 'the Java API instead, which names work that has no spans')
+    .option('--copy-to <dir>', 'copy the agent and its jars there and print that path, which upgrades leave in place')
     .addHelpText(
       'after',
       `
@@ -156,6 +158,7 @@ probe=PATTERN, mode=auto|async|safepoint, label.KEY=VALUE.
 A daemon ("fleetflame agent") on the same host delivers what the agent writes.
 ${examples(
   'java -agentpath:"$(fleetflame agent-path)"=service=checkout,label.env=prod -jar checkout.jar',
+  'export OTEL_JAVAAGENT_EXTENSIONS="$(fleetflame agent-path --otel)"',
   'sudo fleetflame agent-path --copy-to /usr/local/lib/fleetflame',
 )}`,
     )

@@ -13,6 +13,8 @@ import { type Daemon, startDaemon } from '../agent/host/daemon.ts';
 import { readStat } from '../agent/host/discovery/proc.ts';
 import { causeOf, errorCode } from '../agent/host/folder.ts';
 import { checkOwnLabels } from '../agent/host/identity/labels.ts';
+import { jarPath } from '../agent/host/jars.ts';
+import { addOtelExtension, type Launch } from '../agent/host/otel-extension.ts';
 import { RunSpool } from '../agent/host/run-spool.ts';
 import { type AccessFlags, StreamCredentials } from '../agent/host/stream/credentials.ts';
 import { messageOf, UserError } from '../profile/errors.ts';
@@ -44,11 +46,11 @@ const say = (message: string): void => console.error(`fleetflame: ${printable(me
 const CANNOT_RUN = 126;
 const NOT_FOUND = 127;
 
-function startWithAgent([program, ...args]: string[], agent: string): ChildProcess {
+function startWithAgent({ command: [program, ...args], environment }: Launch, agent: string): ChildProcess {
   // The variable reaches JVMs that a script starts, but makes each of them announce it on stderr.
   const isJava = basename(program) === 'java';
-  const toolOptions = [/\s/.test(agent) ? `"${agent}"` : agent, process.env.JAVA_TOOL_OPTIONS].join(' ').trim();
-  const env = isJava ? process.env : { ...process.env, JAVA_TOOL_OPTIONS: toolOptions };
+  const toolOptions = [/\s/.test(agent) ? `"${agent}"` : agent, environment.JAVA_TOOL_OPTIONS].join(' ').trim();
+  const env = isJava ? environment : { ...environment, JAVA_TOOL_OPTIONS: toolOptions };
   return spawn(program, isJava ? [agent, ...args] : args, { stdio: 'inherit', env });
 }
 
@@ -73,11 +75,11 @@ async function exitCodeOf(child: ChildProcess, onLateSignal: () => void): Promis
 }
 
 async function runAndAttach(
-  [program, ...args]: string[],
+  { command: [program, ...args], environment }: Launch,
   settings: AgentSettings,
   onLateSignal: () => void,
 ): Promise<number> {
-  const child = spawn(program, args, { stdio: 'inherit' });
+  const child = spawn(program, args, { stdio: 'inherit', env: environment });
   const ended = new AbortController();
   const [exitCode, failures] = await Promise.all([
     exitCodeOf(child, onLateSignal).finally(() => ended.abort()),
@@ -146,9 +148,11 @@ export async function runCommand(command: string[], flags: RunFlags): Promise<vo
   const onLateSignal = (): void => impatience.abort();
   const obstacle = flags.attachLate ? undefined : optionAgainstAgent(command, process.env);
   if (obstacle) say(`${obstacle} does not go with -agentpath, so the agent will be attached instead, if it can be.`);
+  const launch = await addOtelExtension({ command, environment: process.env }, () => jarPath('otel'), spool.path);
+  if (launch.problem) say(launch.problem);
   process.exitCode = await (obstacle || flags.attachLate
-    ? runAndAttach(command, settings, onLateSignal)
-    : exitCodeOf(startWithAgent(command, `-agentpath:${library}=${formatAgentOptions(settings)}`), onLateSignal));
+    ? runAndAttach(launch, settings, onLateSignal)
+    : exitCodeOf(startWithAgent(launch, `-agentpath:${library}=${formatAgentOptions(settings)}`), onLateSignal));
 
   await daemon.flush(flags.wait, impatience.signal);
   await daemon.stop();

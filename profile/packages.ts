@@ -34,7 +34,7 @@ const LIBRARY_PREFIXES = [
   ...['org.apache', 'org.aspectj', 'org.bouncycastle', 'org.bson', 'org.codehaus', 'org.eclipse', 'org.elasticsearch'],
   ...['org.glassfish', 'org.h2', 'org.hibernate', 'org.jboss', 'org.jooq', 'org.json', 'org.mariadb', 'org.objectweb'],
   ...['org.postgresql', 'org.rocksdb', 'org.slf4j', 'org.springframework', 'org.xerial', 'org.yaml'],
-  ...['com.github.luben', 'com.yammer', 'fleetflame.probes', 'io.ktor', 'net.jpountz', 'org.jetbrains'],
+  ...['com.github.luben', 'com.yammer', 'fleetflame', 'io.ktor', 'net.jpountz', 'org.jetbrains'],
   ...[
     'com.dynatrace',
     'com.typesafe',

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { packagePath } from '../runtime/package.ts';
+import { buildJars } from './build-jars.ts';
 import { buildProbes } from './build-probes.ts';
 import {
   execute,
@@ -80,7 +81,7 @@ export async function buildTarget(target: Target): Promise<string> {
   return target.output;
 }
 
-/** Builds the agent and returns its path. On a machine that cannot, says what to install and returns undefined. */
+/** Builds the agent and its jars, and returns the library's path. On a machine that cannot, says what to install and returns undefined. */
 async function buildNative(options: { compiler?: string; output?: string } = {}): Promise<string | undefined> {
   const compiler = options.compiler ?? findCompiler();
   const [jdkHome] = findJdkHomes();
@@ -93,7 +94,7 @@ async function buildNative(options: { compiler?: string; output?: string } = {})
     console.error(`The JVM agent was not built: it needs ${missing.join(' and ')}. The server works without it.`);
     return undefined;
   }
-  await buildProbes();
+  await Promise.all([buildProbes(), buildJars()]);
   return buildTarget({
     compiler,
     jdkHome,

@@ -12,10 +12,9 @@ import {
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { packagePath } from '../runtime/package.ts';
-import { execute, findJdkHomes, findProgram, PROBES_FOLDER } from './native-toolchain.ts';
+import { execute, findJdkHomes, PROBES_FOLDER, runMaven } from './native-toolchain.ts';
 
 const SOURCES = packagePath('agent/probes');
-const MAVEN_TIMEOUT_MS = 300_000;
 const NOT_BUILT = '// Not built.\n""\n';
 
 function filesIn(folder: string, ending: RegExp): Buffer[] {
@@ -34,20 +33,10 @@ function literalOf(classes: Buffer[]): string {
 }
 
 async function compile(folder: string): Promise<Buffer[]> {
-  const maven = findProgram('mvn');
-  const [jdkHome] = findJdkHomes();
-  if (!maven) throw new Error('they need Maven (apt install maven)');
-  if (!jdkHome) throw new Error('they need a JDK (apt install default-jdk-headless)');
   const scratch = mkdtempSync(join(folder, 'maven-'));
   try {
-    await execute(maven, ['-q', '-B', `-Doutput=${scratch}`, 'compiler:compile', 'jar:jar', 'shade:shade'], {
-      cwd: SOURCES,
-      env: { ...process.env, JAVA_HOME: jdkHome },
-      timeout: MAVEN_TIMEOUT_MS,
-    }).catch(({ stdout = '', message }: Error & { stdout?: string }) => {
-      const said = (stdout || message).split('\n').slice(0, 4).join('\n');
-      throw new Error(`Maven, which needs to reach Maven Central or a mirror of it, failed:\n${said}`);
-    });
+    await runMaven(SOURCES, [`-Doutput=${scratch}`, 'compiler:compile', 'jar:jar', 'shade:shade']);
+    const [jdkHome] = findJdkHomes();
     const unpacked = join(scratch, 'unpacked');
     mkdirSync(unpacked);
     await execute(join(jdkHome, 'bin/jar'), ['xf', '../probes.jar', 'java', 'fleetflame'], { cwd: unpacked });

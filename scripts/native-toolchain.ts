@@ -41,6 +41,24 @@ export function findJdkHomes(): string[] {
   ].filter((home): home is string => !!home && existsSync(join(home, 'include/jvmti.h')));
 }
 
+const MAVEN_TIMEOUT_MS = 300_000;
+
+/** Runs Maven on the pom.xml in a folder. The error says what to install or to check. */
+export async function runMaven(folder: string, args: string[]): Promise<void> {
+  const maven = findProgram('mvn');
+  const [jdkHome] = findJdkHomes();
+  if (!maven) throw new Error('Maven is missing (apt install maven)');
+  if (!jdkHome) throw new Error('a JDK is missing (apt install default-jdk-headless)');
+  await execute(maven, ['-q', '-B', ...args], {
+    cwd: folder,
+    env: { MAVEN_OPTS: '-XX:TieredStopAtLevel=1', ...process.env, JAVA_HOME: jdkHome },
+    timeout: MAVEN_TIMEOUT_MS,
+  }).catch(({ stdout = '', message }: Error & { stdout?: string }) => {
+    const said = (stdout || message).split('\n').slice(0, 4).join('\n');
+    throw new Error(`Maven, which needs to reach Maven Central or a mirror of it, failed:\n${said}`);
+  });
+}
+
 /** Files under agent/native with one of these endings, relative to it. */
 export function nativeFiles(...endings: string[]): string[] {
   return readdirSync(NATIVE_ROOT, { recursive: true, encoding: 'utf8' })

@@ -4,8 +4,9 @@ import { tmpdir } from 'node:os';
 import { basename, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { messageOf } from '../profile/errors.ts';
+import { messageOf, UserError } from '../profile/errors.ts';
 import { packagePath, VERSION } from '../runtime/package.ts';
+import { buildJars } from './build-jars.ts';
 import { buildPortable, PROCESSORS } from './build-portable.ts';
 import { execute } from './native-toolchain.ts';
 import { thirdPartyNotices } from './notices.ts';
@@ -21,7 +22,7 @@ function stage(folder: string, libraries: string[]): void {
     ...manifest
   } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
   const files: string[] = [
-    ...manifest.files.filter((file: string) => !file.startsWith('build/')),
+    ...manifest.files.filter((file: string) => !file.endsWith('.so')),
     ...libraries.map((library) => relative(packagePath(), library)),
   ];
   for (const file of [...files, 'README.md']) cpSync(packagePath(file), join(folder, file), { recursive: true });
@@ -43,6 +44,7 @@ async function addDependencies(folder: string): Promise<void> {
 
 /** Writes the npm package, the tarball and their checksums, and returns their paths. `dist/` must be built. */
 export async function buildRelease(output: string): Promise<string[]> {
+  if (!(await buildJars())) throw new UserError('A release must have both jars.');
   const libraries: string[] = [];
   for (const processor of PROCESSORS) libraries.push(await buildPortable(processor));
   const [npmPackage, tarball, checksums] = [`${NAME}.tgz`, `${NAME}-linux.tar.gz`, 'SHA256SUMS'].map((name) =>

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { accessSync, chmodSync, constants, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { UserError } from '../../profile/errors.ts';
 import { LIBRARY_NAME } from './agent-options.ts';
 import { attempt, causeOf } from './folder.ts';
@@ -25,29 +25,38 @@ function checkRunnable(path: string): void {
   }
 }
 
-function replace(path: string, library: Buffer): void {
+function replace(path: string, content: Buffer, check?: (path: string) => void): void {
   const draft = `${path}.${randomUUID()}.partial`;
   try {
-    writeFileSync(draft, library, { flag: 'wx', flush: true });
+    writeFileSync(draft, content, { flag: 'wx', flush: true });
     chmodSync(draft, OPEN_TO_ALL);
-    checkRunnable(draft);
+    check?.(draft);
     renameSync(draft, path);
   } finally {
     attempt(() => rmSync(draft, { force: true }));
   }
 }
 
+function holds(path: string, content: Buffer): boolean {
+  return attempt(() => readFileSync(path))?.equals(content) ?? false;
+}
+
 /**
- * Puts the library in a folder and returns its path. At every moment, and after a power cut, that path holds a whole
- * library. A JVM that has the old one mapped keeps it.
+ * Puts the library and the jars in a folder and returns the library's path. At every moment, and after a power cut, each
+ * is whole. A JVM that has the old one open keeps it.
  */
-export function copyLibrary(library: Buffer, folder: string): string {
+export function copyLibrary(library: Buffer, folder: string, jars: string[]): string {
   const path = join(resolve(folder), LIBRARY_NAME);
   try {
     if (path.includes('=')) throw new UserError('in -agentpath, the path ends at the first "="');
     makeFolder(resolve(folder));
-    if (attempt(() => readFileSync(path))?.equals(library)) checkRunnable(path);
-    else replace(path, library);
+    if (holds(path, library)) checkRunnable(path);
+    else replace(path, library, checkRunnable);
+    for (const jar of jars) {
+      const copy = join(resolve(folder), basename(jar));
+      const content = readFileSync(jar);
+      if (!holds(copy, content)) replace(copy, content);
+    }
     return path;
   } catch (error) {
     throw new UserError(`The agent cannot be copied to ${resolve(folder)}: ${causeOf(error)}. Name another folder.`);

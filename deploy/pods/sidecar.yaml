@@ -81,6 +81,9 @@ spec:
             # On JDK 8, use JAVA_TOOL_OPTIONS, and add what the image has in it.
             - name: JDK_JAVA_OPTIONS
               value: -agentpath:/fleetflame/libfleetflame.so=service=checkout,spool=/fleetflame/spool
+            # Only OpenTelemetry's agent reads this. Add any extensions of your own, after a comma.
+            - name: OTEL_JAVAAGENT_EXTENSIONS
+              value: /fleetflame/fleetflame-otel.jar
           volumeMounts:
             - { name: fleetflame, mountPath: /fleetflame }
           securityContext: *hardened

@@ -19,7 +19,9 @@ test('the copy is open to every user whatever the umask, and an equal one is lef
   ]);
   expect(readFileSync(path).equals(readFileSync(AGENT_PATH))).toBe(true);
   const { ino } = statSync(path);
-  expect([(await copyTo(dirname(path))).stdout, statSync(path).ino]).toEqual([stdout, ino]);
+  const api = join(dirname(path), 'fleetflame-api.jar');
+  const again = await fleetflame(['agent-path', '--api', '--copy-to', dirname(path)]);
+  expect([again.stdout, statSync(api).mode & 0o444, statSync(path).ino]).toEqual([`${api}\n`, 0o444, ino]);
 });
 
 test('an upgrade makes a new file, and a JVM goes on with the old one', async () => {
@@ -34,7 +36,10 @@ test('an upgrade makes a new file, and a JVM goes on with the old one', async ()
   await jvm.printed('waiting');
   expect((await Promise.all([copyTo(folder), copyTo(folder)])).map(({ code }) => code)).toEqual([0, 0]);
   expect(statSync(agentPath).ino).not.toBe(ino);
-  expect(readdirSync(folder)).toEqual(['libfleetflame.so']);
+  expect(readdirSync(folder).filter((name) => name !== 'fleetflame-otel.jar')).toEqual([
+    'fleetflame-api.jar',
+    'libfleetflame.so',
+  ]);
   jvm.resume();
   expect(await jvm.exited).toBe(0);
   expect(nanosIn(readRun(spool, jvm).stacks, 'Scenes.burn')).toBeGreaterThan(0);

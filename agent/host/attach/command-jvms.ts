@@ -17,29 +17,42 @@ const MAX_POLL_MS = 1000;
 const LAST_STARTED_THREAD = 'Notification Th';
 const STARTED_AGE_MS = 3000;
 
-function readText(path: string): string | undefined {
+export function readText(path: string): string | undefined {
   return attempt(() => Handle.following(path).use((file) => file.readStart(MAX_FILE_BYTES).toString()));
 }
 
-/** The JVM options that a file or a variable mentions, outside comments. */
-function optionsIn(text = ''): string[] {
-  return text.replace(/^\s*#.*/gm, '').match(/-X[^\s"']+/g) ?? [];
+/** Whether scripts or the JVM itself usually take JVM options from this variable. */
+export function isOptionVariable(name: string): boolean {
+  return /_(OPTS|OPTIONS|ARGS)$/.test(name);
+}
+
+function variablesOf(environment: NodeJS.ProcessEnv): Map<string, string> {
+  return new Map(Object.entries(environment).map(([name, value = '']) => [name, value]));
+}
+
+/** The texts, with no comments, of the files of options that `java` is given, or else of the script that is run. */
+export function optionFilesOf([program, ...args]: string[], environment: NodeJS.ProcessEnv): string[] {
+  const withoutComments = (text = ''): string => text.replace(/^\s*#.*/gm, '');
+  if (basename(program) === 'java') {
+    const { options } = parseJavaLaunch([program, ...args], variablesOf(environment));
+    return [...splitOptions(environment.JDK_JAVA_OPTIONS ?? ''), ...args, ...options]
+      .flatMap((option) => /^(?:@|-XX:VMOptionsFile=)(.+)/.exec(option)?.[1] ?? [])
+      .map((path) => withoutComments(readText(path)));
+  }
+  if (/^(ba|da|z)?sh$/.test(basename(program))) return [withoutComments(readText(args[0] ?? ''))];
+  const folders = program.includes('/') ? [''] : (environment.PATH ?? '').split(delimiter);
+  const script = folders.map((folder) => readText(join(folder, program))).find((text) => text !== undefined);
+  return script?.startsWith('#!') ? [withoutComments(script)] : [];
 }
 
 /** Exact for `java`. For a script, all that its text, its arguments and the usual variables mention. */
-function optionsOf([program, ...args]: string[], environment: NodeJS.ProcessEnv): string[] {
-  const variables = new Map(Object.entries(environment).map(([name, value = '']) => [name, value]));
-  if (basename(program) === 'java') {
-    const { options } = parseJavaLaunch([program, ...args], variables);
-    const files = [...splitOptions(variables.get('JDK_JAVA_OPTIONS') ?? ''), ...args, ...options].flatMap(
-      (option) => /^(?:@|-XX:VMOptionsFile=)(.+)/.exec(option)?.[1] ?? [],
-    );
-    return [...files.flatMap((path) => optionsIn(readText(path))), ...options];
-  }
-  const folders = program.includes('/') ? [''] : (environment.PATH ?? '').split(delimiter);
-  const script = folders.map((folder) => readText(join(folder, program))).find((text) => text !== undefined);
-  const values = [...variables].filter(([name]) => /_(OPTS|OPTIONS|ARGS)$/.test(name)).map(([, value]) => value);
-  return [script?.startsWith('#!') ? script : '', ...values, ...args].flatMap((text) => optionsIn(text));
+function optionsOf(command: string[], environment: NodeJS.ProcessEnv): string[] {
+  const optionsIn = (text: string): string[] => text.match(/-X[^\s"']+/g) ?? [];
+  const inFiles = optionFilesOf(command, environment).flatMap(optionsIn);
+  const variables = variablesOf(environment);
+  if (basename(command[0]) === 'java') return [...inFiles, ...parseJavaLaunch(command, variables).options];
+  const values = [...variables].filter(([name]) => isOptionVariable(name)).map(([, value]) => value);
+  return [...inFiles, ...[...values, ...command.slice(1)].flatMap(optionsIn)];
 }
 
 /** The option, if any, with which a command's JVM refuses to start with an agent, or fails its checkpoint. */
