@@ -7,17 +7,16 @@ import { join } from 'node:path';
 import { request } from 'undici';
 import { packagePath } from '../../runtime/package.ts';
 import { CACHE } from '../../scripts/conda.ts';
-import { mavenJar } from '../../test/support/jdks.ts';
+import { mavenJar, OPENTELEMETRY_AGENT } from '../../test/support/jdks.ts';
 import { execute, folderOnce, type Jvm, startJvm } from '../../test/support/jvm.ts';
 import { freePort, temporaryFolder } from '../../test/support/process.ts';
 import { javac, LONGEST_RUN_MS, type Program } from '../agent/programs.ts';
 
-const OPENTELEMETRY_AGENT = 'io.opentelemetry.javaagent:opentelemetry-javaagent:2.34.0';
 const SHOPPERS = 6;
 const WORDS = 'oak steel linen red small lamp desk chair shelf mug kettle rug'.split(' ');
 
 /** Fetches the jars that a folder's pom.xml lists, and compiles its Java files against them. */
-async function classPathOf(name: string): Promise<string[]> {
+export async function classPathOf(name: string): Promise<string[]> {
   const sources = packagePath('bench/real', name);
   const pom = join(sources, 'pom.xml');
   const version = /<version>(\d+\.[^<]+)/.exec(readFileSync(pom, 'utf8'))?.[1];

@@ -32,7 +32,8 @@ test.each(PROCESSORS)('the %s library needs glibc 2.17 at most, and no file that
   expect(found(/NEEDED.*\[(.*)\]/g).sort()).toEqual(['libc.so.6', 'libdl.so.2', 'libm.so.6', 'libpthread.so.0']);
   expect(Math.max(...found(/Name: GLIBC_2\.(\d+)/g).map(Number))).toBe(17);
   const { stdout: symbols } = await execute('nm', ['--dynamic', '--defined-only', library]);
-  expect(symbols.match(/\S+$/gm)).toEqual(['Agent_OnAttach', 'Agent_OnLoad', 'fleetflame_loaded']);
+  const others = symbols.match(/\S+$/gm)?.filter((name) => !name.startsWith('Java_fleetflame_internal_Agent_'));
+  expect(others).toEqual(['Agent_OnAttach', 'Agent_OnLoad', 'fleetflame_loaded']);
   const bytes = readFileSync(library);
   expect(incompatibility(bytes, { executable: bytes, libcPath: '/lib/ld-musl.so.1' })).toBeUndefined();
 });

@@ -10,6 +10,7 @@ export interface Stack {
   frames: { name: string; file: string; line: number; kind: string }[];
   thread: string;
   className: string;
+  labels: Record<string, string>;
   count: number;
   /** The weight: bytes, for alloc. */
   nanos: number;
@@ -48,6 +49,7 @@ export function readWindow(file: string): Window {
       frames,
       thread: `${sample.labels.get('thread') ?? ''}`,
       className: `${sample.labels.get('class') ?? ''}`,
+      labels: Object.fromEntries([...sample.labels].map(([key, value]) => [key, `${value}`])),
       count,
       nanos,
     };

@@ -8,7 +8,8 @@ import { defaultJdk } from '../support/jvm.ts';
 export const TABLE_AND_WRITER = [
   ...['test/main.cpp', 'test/stack_table_test.cpp', 'test/block_table_test.cpp', 'test/pprof_test.cpp'],
   ...['table/stack_table.cpp', 'output/pprof_writer.cpp', 'output/window_profile.cpp', 'base/text.cpp'],
-  'output/request_weights.cpp',
+  ...['test/requests_test.cpp', 'output/request_weights.cpp', 'requests/span_table.cpp', 'requests/kept_requests.cpp'],
+  ...['requests/endpoint_table.cpp', 'requests/thread_contexts.cpp'],
 ];
 
 export const ALL_UNITS = [

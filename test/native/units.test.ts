@@ -19,7 +19,8 @@ test('the library needs only libc, and exports only its entry points', async () 
   const needed = [...dynamic.matchAll(/NEEDED.*\[(.*)\]/g)].map(([, name]) => name);
   expect(needed.filter((name) => !/^(ld-linux|lib(c|dl|rt|m|pthread)\.)/.test(name))).toEqual([]);
   const { stdout: symbols } = await execute('nm', ['--dynamic', '--defined-only', AGENT_PATH]);
-  expect(symbols.match(/\S+$/gm)).toEqual(['Agent_OnAttach', 'Agent_OnLoad', 'fleetflame_loaded']);
+  const others = symbols.match(/\S+$/gm)?.filter((name) => !name.startsWith('Java_fleetflame_internal_Agent_'));
+  expect(others).toEqual(['Agent_OnAttach', 'Agent_OnLoad', 'fleetflame_loaded']);
 });
 
 test('with no compiler, the build says what to install and succeeds', async () => {

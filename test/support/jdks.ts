@@ -6,6 +6,7 @@ import { execute, folderOnce, type Jdk, jdkAt } from './jvm.ts';
 
 export const JDK_VERSIONS = [8, 11, 17, 21, 25];
 
+export const OPENTELEMETRY_AGENT = 'io.opentelemetry.javaagent:opentelemetry-javaagent:2.34.0';
 const ASYNC_PROFILER = 'tools.profiler:async-profiler:4.5';
 
 function required(program: string, purpose: string): string {

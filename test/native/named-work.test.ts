@@ -1,0 +1,43 @@
+import { expect, test } from 'vitest';
+import { jarPath } from '../../agent/host/jars.ts';
+import { packagePath } from '../../runtime/package.ts';
+import { compileFolder, startJvm } from '../support/jvm.ts';
+import { temporaryFolder } from '../support/process.ts';
+import { attach } from './attach.ts';
+import { readApplied, writeControl } from './control.ts';
+import { readRun, stacksOf } from './profiled-run.ts';
+import { requestCounts, weightsByTag } from './requests.ts';
+
+test('the Java API is silent with no agent, and names and counts work after an attach, except while stopped', async () => {
+  const spool = temporaryFolder();
+  const api = jarPath('api');
+  const classPath = [api, await compileFolder(packagePath('test/native/named-work'), [api])];
+  const jvm = await startJvm({ command: ['Named'], classPath, jvmArgs: ['-Xmx64m', '-XX:TieredStopAtLevel=1'] });
+  await jvm.printed('done 0');
+  expect(await attach(jvm, `spool=${spool},interval=1ms,alloc-interval=16k,window=100ms`)).toBe(0);
+  const { folder } = readRun(spool, jvm);
+  for (const [round, sampling] of ['on', 'off', 'on'].entries()) {
+    writeControl(folder, [`revision=${round}`, `sampling=${sampling}`]);
+    await expect.poll(() => readApplied(folder)?.revision).toBe(`${round}`);
+    jvm.resume();
+    await jvm.printed(`done ${round + 1}`);
+  }
+  jvm.child.stdin.end();
+  expect([await jvm.exited, jvm.stderr]).toEqual([0, '']);
+
+  const counts = requestCounts({ folder });
+  expect(Object.keys(counts)).toHaveLength(501);
+  expect(counts).toMatchObject({
+    'job: parse': { requests: 2, errors: 0 },
+    'job: validate 😀': { requests: 2, errors: 2 },
+    'item 497': { requests: 2, errors: 0 },
+    '[other]': { requests: 2 * 502, errors: 0 },
+  });
+  for (const type of ['cpu', 'alloc']) {
+    const stacks = stacksOf({ folder }, type);
+    const endpoints = ['parse', 'validate', 'store', 'unnamed'].map((name) =>
+      Object.keys(weightsByTag(stacks, `Named.${name}`)),
+    );
+    expect(endpoints).toEqual([['job: parse'], ['job: validate 😀'], ['job: parse'], ['']]);
+  }
+});

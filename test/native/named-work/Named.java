@@ -1,0 +1,54 @@
+import fleetflame.Work;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+
+/** Names its work with the Java API: once with whatever agent it has, and again after each line of input. */
+public final class Named {
+  static volatile Object sink;
+
+  static void burn() {
+    for (long end = System.nanoTime() + 100_000_000L; System.nanoTime() < end; ) sink = new long[16];
+  }
+
+  static void parse() {
+    burn();
+  }
+
+  static void validate() {
+    burn();
+  }
+
+  static void store() {
+    burn();
+  }
+
+  static void unnamed() {
+    burn();
+  }
+
+  static void job(ExecutorService pool) throws Exception {
+    try (Work parsing = Work.start("job: parse")) {
+      try (Work validating = Work.start("job: validate \ud83d\ude00")) {
+        validate();
+        validating.fail();
+      }
+      parse();
+      pool.submit(parsing.wrap(Named::store)).get();
+    }
+    pool.submit(Named::unnamed).get();
+    for (int i = 0; i < 1000; i++) Work.start("item " + i).close();
+  }
+
+  public static void main(String[] args) throws Exception {
+    ExecutorService pool = Executors.newSingleThreadExecutor();
+    job(pool);
+    System.out.println("done 0");
+    for (int round = 1; System.in.read() >= 0; round++) {
+      // The API looks for an agent once a second.
+      if (round == 1) Thread.sleep(1000);
+      job(pool);
+      System.out.println("done " + round);
+    }
+    pool.shutdown();
+  }
+}
