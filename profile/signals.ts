@@ -4,7 +4,7 @@ import { SECOND_MS, WINDOW_MS } from './time.ts';
 /** The type of the windows that carry them. */
 export const SIGNALS_TYPE = 'cpu';
 
-const NO_PERF_DATA = 'A JVM with -XX:-UsePerfData does not count it.';
+const NO_PERF_DATA = 'A JVM with -XX:-UsePerfData does not count it, and a JFR recording may lack it.';
 const NO_LAYOUT = "It is read from HotSpot's memory.";
 
 /** The stream and the store name a signal by its place here, so a new one goes at the end. */
@@ -24,8 +24,13 @@ const DESCRIPTORS = {
   },
   safepoint_time: { kind: 'sum', unit: 'nanoseconds', title: 'Time in safepoints', whenAbsent: NO_PERF_DATA },
   safepoints: { kind: 'sum', unit: 'count', title: 'Safepoints', whenAbsent: NO_PERF_DATA },
-  gc_collections: { kind: 'sum', unit: 'count', title: 'Collections', whenAbsent: NO_LAYOUT },
-  gc_old_collections: { kind: 'sum', unit: 'count', title: 'Old collections', whenAbsent: NO_LAYOUT },
+  gc_collections: { kind: 'sum', unit: 'count', title: 'Collections', whenAbsent: 'Shenandoah does not count them.' },
+  gc_old_collections: {
+    kind: 'sum',
+    unit: 'count',
+    title: 'Old collections',
+    whenAbsent: 'Shenandoah does not count them, nor does G1 on JDK 8 or with -XX:-UsePerfData.',
+  },
   heap_after_gc: {
     kind: 'level',
     unit: 'bytes',

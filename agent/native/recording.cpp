@@ -20,7 +20,7 @@ constexpr size_t kOtherBudgetBytes = size_t{6} << 20U;
 
 Recording::Recording(JavaVM* vm, JNIEnv* jni, Sampler& sampler, RunFolder& folder,
                      const std::string& mode)
-    : vm_(vm), jni_(jni), sampler_(sampler), requests_(vm, jni, folder) {
+    : vm_(vm), jni_(jni), sampler_(sampler), requests_(vm, jni, folder), signals_(vm, jni) {
   settings_.types.reset();
   for (const Type type : kAllTypes) {
     recorders_.emplace_back(kProfileTypes[type], sampler, requests_, folder, mode,
@@ -59,6 +59,7 @@ void Recording::stopAllBut(Types kept) {
     if (takesEvents(type) && !kept[type]) events_[type]->stop();
   }
   if (kept.none()) requests_.setSampling(false);
+  if (!kept[kCpu]) signals_.stop();
   settings_.types &= kept;
   sampler_.configure(jni_, settings_);
 }
@@ -88,6 +89,7 @@ void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
     virtualWaits_ = std::make_unique<VirtualWaits>(jni_, *sampler_.outsideWalker());
   if (virtualWaits_ != nullptr) virtualWaits_->start();
   requests_.setSampling(settings_.types.any());
+  if (settings_.types[kCpu]) signals_.start();
   inThisWindow_ = settings_.types;
   nextCollection_ = nextRound_ = 0;
 }
@@ -167,7 +169,8 @@ int64_t Recording::collect(int64_t now) {
     }
     settleRequests(now);
   }
-  return std::min({nextCollection_, nextEvents_, nextRound_ > 0 ? nextRound_ : INT64_MAX});
+  return std::min({nextCollection_, nextEvents_, signals_.collect(now),
+                   nextRound_ > 0 ? nextRound_ : INT64_MAX});
 }
 
 void Recording::settleRequests(int64_t now) {
@@ -186,12 +189,15 @@ void Recording::writeCpuWindow(const WindowSpan& span) {
     accountedCpuNanos_ = processNanos;
   }
   const SamplerCounts counts = sampler_.endWindow();
+  std::vector<Comment> comments;
+  signals_.endWindow(comments);
   const int64_t ownCpuBefore = std::exchange(ownCpuNanos_, clockNanos(CLOCK_THREAD_CPUTIME_ID));
-  recorders_[kCpu].write(span,
-                         {{"failed_samples", counts.failedSamples},
-                          {"untimed_threads", counts.untimedThreads},
-                          {"agent_cpu_nanos", counts.handlerNanos + ownCpuNanos_ - ownCpuBefore},
-                          {"evicted_windows", std::exchange(evictedWindows_, 0)}});
+  comments.insert(comments.end(),
+                  {{"failed_samples", counts.failedSamples},
+                   {"untimed_threads", counts.untimedThreads},
+                   {"agent_cpu_nanos", counts.handlerNanos + ownCpuNanos_ - ownCpuBefore},
+                   {"evicted_windows", std::exchange(evictedWindows_, 0)}});
+  recorders_[kCpu].write(span, comments);
 }
 
 void Recording::writeWindows(const WindowSpan& span) {

@@ -14,6 +14,7 @@
 #include "sampling/sampler.h"
 #include "sampling/virtual_waits.h"
 #include "settings.h"
+#include "signals/signals.h"
 
 namespace fleetflame {
 
@@ -61,6 +62,7 @@ class Recording {
   JNIEnv* jni_;
   Sampler& sampler_;
   Requests requests_;
+  Signals signals_;
   Settings settings_;
   Types inThisWindow_;
   std::vector<Recorder> recorders_;

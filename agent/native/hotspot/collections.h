@@ -19,6 +19,7 @@ inline bool isFlagOn(const VmStructs& vm, std::string_view name) {
 }
 
 // HotSpot's own counts of the collections that have begun. Any thread may read them at any time.
+// Shenandoah leaves both at 0.
 class Collections {
  public:
   explicit Collections(const VmStructs& vm) {
@@ -30,7 +31,7 @@ class Collections {
   // Each is -1 if this JVM does not tell.
   int64_t begun() const { return counters_ != 0 ? int64_t{peek<uint32_t>(counters_)} : -1; }
 
-  // Those that cover the old generation: full ones, and the concurrent cycles of G1 and ZGC.
+  // Those that cover the old generation: full ones and ZGC's major cycles, but not G1's markings.
   int64_t oldBegun() const {
     if (counters_ == 0) return -1;
     // The tables do not list this counter, which lies right after the other.

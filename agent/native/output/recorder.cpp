@@ -5,7 +5,7 @@
 namespace fleetflame {
 namespace {
 
-constexpr size_t kCommentBytes = 512;
+constexpr size_t kCommentBytes = 1280;
 
 }  // namespace
 

@@ -52,9 +52,14 @@ Signals::Signals(JavaVM* vm, JNIEnv* jni, const VmStructs& structs, const PerfCo
       collections_(structs),
       heap_(structs, counters),
       isZgc_(isFlagOn(structs, "UseZGC")),
+      isG1_(isFlagOn(structs, "UseG1GC")),
+      isShenandoah_(isFlagOn(structs, "UseShenandoahGC")),
+      g1Collections_(
+          counters.named({"sun.gc.collector.0.invocations", "sun.gc.collector.1.invocations"})),
+      g1MarkingPauses_(counters.named({"sun.gc.collector.2.invocations"})),
       safepoints_(counters.named({"sun.rt.safepoints"})),
-      safepointTicks_(counters.named({"sun.rt.safepointTime"})),
-      ticksPerSecond_(sumOf(counters.named({"sun.os.hrt.frequency"}))),
+      // Its ticks are nanoseconds on Linux.
+      safepointNanos_(counters.named({"sun.rt.safepointTime"})),
       threads_(counters.named({"java.threads.live"})),
       loadedClasses_(counters.named({"java.cls.loadedClasses", "java.cls.sharedLoadedClasses"})),
       unloadedClasses_(
@@ -116,14 +121,27 @@ void Signals::stop() {
 
 int64_t Signals::collect(int64_t now) {
   if (!isOn_) return INT64_MAX;
-  if (now >= nextWatch_) nextWatch_ = now + heap_.watch(now);
-  // At the longest gap it needs no wake-up of its own: the agent's thread has one each second.
-  return nextWatch_ - now >= kSecond ? INT64_MAX : nextWatch_;
+  if (now < nextWatch_) return nextWake_;
+  nextWatch_ = now + heap_.watch(now);
+  // The agent's thread wakes once a second anyway.
+  nextWake_ = nextWatch_ - now >= kSecond ? INT64_MAX : nextWatch_;
+  return nextWake_;
 }
 
 Signals::Totals Signals::readTotals() const {
-  return {seesPauses_ ? pauseNanos_.load() : -1, collections_.begun(), collections_.oldBegun(),
-          sumOf(safepoints_), sumOf(safepointTicks_)};
+  Totals totals{seesPauses_ ? pauseNanos_.load() : -1, collections_.begun(),
+                collections_.oldBegun(), sumOf(safepoints_), sumOf(safepointNanos_)};
+  if (isG1_ && !g1MarkingPauses_.empty() && totals.oldCollections >= 0) {
+    // A concurrent marking covers the old generation, and ends in two pauses.
+    const int64_t markings = sumOf(g1MarkingPauses_) / 2;
+    totals.collections = sumOf(g1Collections_) + markings;
+    totals.oldCollections += markings;
+  } else if (isG1_) {
+    totals.oldCollections = -1;
+  } else if (isShenandoah_) {
+    totals.collections = totals.oldCollections = -1;
+  }
+  return totals;
 }
 
 int64_t Signals::residentBytes() const {
@@ -167,8 +185,7 @@ void Signals::endWindow(std::vector<Comment>& comments) {
   add("signal.gc_collections", rise(before.collections, totals.collections));
   add("signal.gc_old_collections", rise(before.oldCollections, totals.oldCollections));
   add("signal.safepoints", rise(before.safepoints, totals.safepoints));
-  if (ticksPerSecond_ == kSecond)
-    add("signal.safepoint_time", rise(before.safepointTicks, totals.safepointTicks));
+  add("signal.safepoint_time", rise(before.safepointNanos, totals.safepointNanos));
   add("signal.run_queue", runQueue_.takeNanos());
   add("signal.throttled", cgroup_->takeThrottledNanos());
 

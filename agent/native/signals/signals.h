@@ -40,7 +40,7 @@ class Signals {
     int64_t collections;
     int64_t oldCollections;
     int64_t safepoints;
-    int64_t safepointTicks;
+    int64_t safepointNanos;
   };
 
   Signals(JavaVM* vm, JNIEnv* jni, const VmStructs& structs);
@@ -61,6 +61,7 @@ class Signals {
   std::atomic<int64_t> pauseNanos_{0};
   Totals reported_{};
   int64_t nextWatch_ = 0;
+  int64_t nextWake_ = 0;
   int64_t nextRefresh_ = 0;
 
   const Collections collections_;
@@ -68,9 +69,12 @@ class Signals {
   RunQueue runQueue_;
   std::optional<Cgroup> cgroup_;
   const bool isZgc_;
+  const bool isG1_;
+  const bool isShenandoah_;
+  const Counters g1Collections_;
+  const Counters g1MarkingPauses_;
   const Counters safepoints_;
-  const Counters safepointTicks_;
-  const int64_t ticksPerSecond_;
+  const Counters safepointNanos_;
   const Counters threads_;
   const Counters loadedClasses_;
   const Counters unloadedClasses_;
