@@ -4,6 +4,7 @@ import { type Command, Option } from 'commander';
 import { messageOf, UserError } from '../profile/errors.ts';
 import { EXPORT_FORMATS } from '../profile/formats/export-formats.ts';
 import { printableLines } from '../profile/printable.ts';
+import { SIGNAL_NAMES } from '../profile/signals.ts';
 import { GROUPINGS } from '../services/query/api/common.ts';
 import type { ExportQuery } from '../services/query/api/export.ts';
 import { withApiAccess } from './access-options.ts';
@@ -11,6 +12,7 @@ import { type ApiTarget, callApi, splitTarget } from './api-client.ts';
 import { addDiffOptions } from './diff-command.ts';
 import type { ImportFlags } from './import-files.ts';
 import { labelOption, wholeNumber } from './options.ts';
+import { signals } from './signals.ts';
 import { printWarnings } from './text.ts';
 import { top } from './top.ts';
 
@@ -38,14 +40,18 @@ function clientCommand(program: Command, name: string, description: string, exam
   ).addHelpText('after', `\nExamples:\n${examples.map((example) => `  fleetflame ${name} ${example}`).join('\n')}`);
 }
 
-function withSelection(command: Command): Command {
+function withSeries(command: Command): Command {
   return command
     .argument(
       '<query>',
       'a profile type and a selector, such as cpu{service_name="checkout"}; plain cpu means every service',
     )
     .option('--from <time>', 'now-1h, RFC 3339, or Unix seconds or milliseconds (default: an hour before --to)')
-    .option('--to <time>', 'the end, not included (default: now)')
+    .option('--to <time>', 'the end, not included (default: now)');
+}
+
+function withSelection(command: Command): Command {
+  return withSeries(command)
     .option('--pool <name>', 'keep only this thread pool')
     .option('--hide <pattern>', 'remove frames whose name contains this RE2 pattern; their callers take their weight')
     .option('--focus <function>', 'keep the stacks that hold this function, from it down')
@@ -91,6 +97,17 @@ export function addClientCommands(program: Command): void {
     .addOption(new Option('--sort <column>', 'what to rank by').choices(['self', 'total', 'name']).default('self'))
     .option('--json', "print the API's answer")
     .action(top);
+
+  const signalsExamples = [
+    `'cpu{service_name="checkout"}' --from now-15m`,
+    `'cpu{service_name="checkout"}' --group-by host --sort throttled`,
+  ];
+  withSeries(clientCommand(program, 'signals', 'show GC pauses, throttling, memory and threads', signalsExamples))
+    .option('--group-by <label>', 'also list each value of this label; instance is one JVM')
+    .addOption(new Option('--sort <signal>', 'what to rank those by (default: gc_pause)').choices(SIGNAL_NAMES))
+    .option('--limit <count>', 'most of those to list', wholeNumber(1, 10_000), 20)
+    .option('--json', "print the API's answer")
+    .action(signals);
 
   const diffExamples = [
     `'cpu{service_name="checkout",version="2"}' --base 'cpu{service_name="checkout",version="1"}' --fail-above 5`,

@@ -1,5 +1,6 @@
 import type { Labels } from '../labels.ts';
 import type { Profile } from '../model.ts';
+import type { SignalValues } from '../signals.ts';
 
 /** For a file, and again once it is unzipped. */
 export const MAX_IMPORT_BYTES = 256 << 20;
@@ -16,6 +17,7 @@ export interface Slice {
   stacks: ArrayLike<number>;
   counts: ArrayLike<number>;
   weights: ArrayLike<number>;
+  signals?: SignalValues;
 }
 
 export interface TypedProfile {

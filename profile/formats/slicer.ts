@@ -35,10 +35,14 @@ export class Slicer {
 
   add(offsetMs: number, labelSet: number, stack: number, count: number, weight: number): void {
     this.put(offsetMs, labelSet, stack, count, weight);
-    while (this.entries.size > TARGET_ENTRIES || this.slices.size > TARGET_SLICES) {
-      if (this.stepCount > 1) this.widen();
-      else if (this.entries.size <= MAX_ENTRIES && this.slices.size <= TARGET_SLICES) return;
-      else throw new UserError('it has too many sets of labels for its stacks', 'too-large');
+    this.fit();
+  }
+
+  /** Makes a slice for each of these times, even if it gets no sample. */
+  cover(offsetsMs: number[], labelSet: number): void {
+    for (const offsetMs of offsetsMs) {
+      this.slices.intern(this.stepAt(offsetMs), labelSet);
+      this.fit();
     }
   }
 
@@ -96,6 +100,14 @@ export class Slicer {
     this.sums[2 * entry + 1] += weight;
   }
 
+  private fit(): void {
+    while (this.entries.size > TARGET_ENTRIES || this.slices.size > TARGET_SLICES) {
+      if (this.stepCount > 1) this.widen();
+      else if (this.entries.size <= MAX_ENTRIES && this.slices.size <= TARGET_SLICES) return;
+      else throw new UserError('it has too many sets of labels for its stacks', 'too-large');
+    }
+  }
+
   private widen(): void {
     const { stepMs, slices, entries, sums } = this;
     this.stepMs *= STEP_FACTORS[this.widenings++] ?? 2;
@@ -103,6 +115,8 @@ export class Slicer {
     this.entries = new PairTable();
     this.sums = new Float64Array();
     this.latestEntries.fill(0);
+    for (let slice = 0; slice < slices.size; slice++)
+      this.slices.intern(this.stepAt(slices.firsts[slice] * stepMs), slices.seconds[slice]);
     for (let entry = 0; entry < entries.size; entry++) {
       const slice = entries.firsts[entry];
       this.put(

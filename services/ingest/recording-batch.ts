@@ -63,6 +63,7 @@ function windowsOf(typed: TypedProfile, recording: LabelledRecording, batchStack
       counts: slice.counts,
       weights: slice.weights,
       tags: tagsOfEntries(tags, slice.stacks),
+      signals: slice.signals,
     };
   });
 }

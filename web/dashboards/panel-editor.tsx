@@ -1,4 +1,5 @@
 import { type ReactNode, useId, useState } from 'react';
+import { SIGNALS, type SignalName } from '../../profile/signals.ts';
 import type { Grouping } from '../../services/query/api/common.ts';
 import type { Dashboard, Panel } from '../../services/query/api/dashboards.ts';
 import { type Option, Segmented, Select } from '../components/controls.tsx';
@@ -17,6 +18,7 @@ const KIND_TITLES: Record<Panel['kind'], string> = {
   flamegraph: 'Flame graph',
   table: 'Table',
   figure: 'Figure',
+  signals: 'Signals',
 };
 const FIGURES: Option<NonNullable<Panel['figure']>>[] = [
   ['rate', 'Average rate'],
@@ -31,6 +33,10 @@ const GROUPINGS: Option<Grouping>[] = [
   ['pool', 'Thread pool'],
   ['class', 'Allocated or locked class'],
   ['activity', 'Activity'],
+];
+const SIGNAL_OPTIONS: Option<SignalName | ''>[] = [
+  ['', 'All'],
+  ...SIGNALS.map(({ name, title }) => [name, title] as const),
 ];
 const MAX_SUGGESTIONS = 30;
 
@@ -145,6 +151,14 @@ function KindFields({ panel, selection, edit }: { panel: Panel; selection: Selec
       {kind === 'figure' && (
         <Select label="Show" value={figure} options={FIGURES} onChange={(next) => edit({ figure: next })} />
       )}
+      {kind === 'signals' && (
+        <Select
+          label="Show"
+          value={panel.signal ?? ''}
+          options={SIGNAL_OPTIONS}
+          onChange={(next) => edit({ signal: next || undefined })}
+        />
+      )}
       {kind === 'flamegraph' && (
         <label className="check">
           <input type="checkbox" checked={invert} onChange={(event) => edit({ invert: event.target.checked })} />
@@ -155,12 +169,14 @@ function KindFields({ panel, selection, edit }: { panel: Panel; selection: Selec
   );
 }
 
-const countsJvms = ({ kind, figure }: Panel): boolean => kind === 'figure' && figure === 'jvms';
+/** Such a panel has no stacks to narrow. */
+const isAboutJvms = ({ kind, figure }: Panel): boolean =>
+  kind === 'signals' || (kind === 'figure' && figure === 'jvms');
 
 /** The panel as it is stored: with a title, and with no empty or hidden setting. */
 function finished(panel: Panel): Panel {
-  const kept = (text: string | undefined): string | undefined => (!countsJvms(panel) && text?.trim()) || undefined;
-  const own = (panel.own && !countsJvms(panel)) || undefined;
+  const kept = (text: string | undefined): string | undefined => (!isAboutJvms(panel) && text?.trim()) || undefined;
+  const own = (panel.own && !isAboutJvms(panel)) || undefined;
   return {
     ...panel,
     title: panel.title.trim() || KIND_TITLES[panel.kind],
@@ -201,7 +217,7 @@ export function PanelEditor({ panel: original, variables, onApply, onClose }: Pa
         Query
         <QueryInput value={panel.query} onCommit={(text) => edit({ query: text || DEFAULT_QUERY })} />
       </div>
-      {!countsJvms(panel) && <NarrowingFields panel={panel} selection={selection} edit={edit} />}
+      {!isAboutJvms(panel) && <NarrowingFields panel={panel} selection={selection} edit={edit} />}
       {/* Its links would leave the page, and the panel with it. */}
       <div className="card preview" inert>
         <PanelContent panel={{ ...finished(previewed), id: 'preview' }} variables={variables} />

@@ -16,6 +16,7 @@ import type {
   LinesAnswer,
 } from '../../services/query/api/functions.ts';
 import type { MarksAnswer, MarksQuery } from '../../services/query/api/marks.ts';
+import type { SignalsAnswer, SignalsQuery } from '../../services/query/api/signals.ts';
 import type { SourceAnswer, SourceQuery } from '../../services/query/api/source.ts';
 import type { TimelineAnswer, TimelineQuery } from '../../services/query/api/timeline.ts';
 import { keyHeaders } from '../access/key.ts';
@@ -27,6 +28,7 @@ interface Routes {
   services: [SelectionQuery, ServicesAnswer];
   labels: [LabelsQuery, LabelsAnswer];
   timeline: [TimelineQuery, TimelineAnswer];
+  signals: [SignalsQuery, SignalsAnswer];
   flamegraph: [FlameGraphQuery, FlameGraphAnswer];
   functions: [FunctionsQuery, FunctionsAnswer];
   function: [FunctionQuery, FunctionAnswer];

@@ -83,6 +83,17 @@ export function Chart({ content: latest, type, selection }: ChartProps): ReactNo
     if (width > 0) plot.current?.setSize({ width, height });
   }, [width, height]);
 
+  // For the signals under it.
+  useLayoutEffect(() => {
+    const style = holder.current?.closest<HTMLElement>('.card')?.style;
+    if (!spanPx || !style) return;
+    style.setProperty('--plot-left', `${spanPx[0]}px`);
+    style.setProperty('--plot-width', `${spanPx[1] - spanPx[0]}px`);
+    return () => {
+      for (const name of ['--plot-left', '--plot-width']) style.removeProperty(name);
+    };
+  }, [spanPx]);
+
   return (
     <div className="chart">
       <div

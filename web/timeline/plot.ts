@@ -45,7 +45,7 @@ function stacked({ series, edgesMs, drawn: [start, end] }: PlotContent): uPlot.A
   return [edgesMs, ...layers.reverse()];
 }
 
-function bucketAt(edgesMs: number[], timeMs: number): number {
+export function bucketAt(edgesMs: number[], timeMs: number): number {
   return Math.min(
     edgesMs.length - 2,
     Math.max(
@@ -80,11 +80,15 @@ function spanOf({ bbox }: uPlot): [start: number, end: number] {
   return [bbox.left / uPlot.pxRatio, (bbox.left + bbox.width) / uPlot.pxRatio];
 }
 
-export function createPlot(parent: HTMLElement, content: PlotContent, events: PlotEvents): uPlot {
-  const { series, edgesMs, rate } = content;
+/** What all charts over time share: their axes, pointing at a bucket, and dragging across some. */
+export function timeOptions(
+  parent: HTMLElement,
+  edgesMs: number[],
+  rate: Pick<Rate, 'isBinary' | 'formatTick'>,
+  events: Pick<PlotEvents, 'onPoint' | 'onSelect'>,
+): Omit<uPlot.Options, 'series'> {
   const axis = { stroke: themeValue('--muted'), font: `11px ${themeValue('--sans')}`, ticks: { show: false }, gap: 4 };
   const grid = { stroke: themeValue('--line-soft'), width: 1 };
-  const surface = themeValue('--surface');
 
   function point(plot: uPlot): void {
     const { left = -1, top = -1 } = plot.cursor;
@@ -102,7 +106,7 @@ export function createPlot(parent: HTMLElement, content: PlotContent, events: Pl
     events.onSelect({ fromMs: edgesMs[first], toMs: edgesMs[last + 1] });
   }
 
-  const options: uPlot.Options = {
+  return {
     width: parent.clientWidth,
     height: parent.clientHeight,
     ms: 1,
@@ -127,6 +131,16 @@ export function createPlot(parent: HTMLElement, content: PlotContent, events: Pl
         values: (_plot, ticks) => ticks.map(rate.formatTick),
       },
     ],
+    hooks: { setCursor: [point], setSelect: [select] },
+  };
+}
+
+export function createPlot(parent: HTMLElement, content: PlotContent, events: PlotEvents): uPlot {
+  const { series, edgesMs, rate } = content;
+  const surface = themeValue('--surface');
+  const shared = timeOptions(parent, edgesMs, rate, events);
+  const options: uPlot.Options = {
+    ...shared,
     series: [
       {},
       ...series.toReversed().map(({ color }) => ({
@@ -138,8 +152,7 @@ export function createPlot(parent: HTMLElement, content: PlotContent, events: Pl
       })),
     ],
     hooks: {
-      setCursor: [point],
-      setSelect: [select],
+      ...shared.hooks,
       draw: [
         (plot) => fadeIncomplete(plot, content),
         (plot) => events.onDraw(placesOf(plot, content)),

@@ -13,9 +13,11 @@ interface TimelineProps {
   parameters: TimelineParameters;
   /** Called with the label value or pool whose entry in the legend was clicked. */
   onPick?(value: string): void;
+  /** Goes under the chart. */
+  children?: ReactNode;
 }
 
-function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: TimelineAnswer }): ReactNode {
+function TimelineBody({ answer, parameters, onPick, children }: TimelineProps & { answer: TimelineAnswer }): ReactNode {
   const type = typeOf(parameters.query);
   const isSplit = !!parameters.splitBy;
   const content = useMemo(() => {
@@ -70,6 +72,7 @@ function TimelineBody({ answer, parameters, onPick }: TimelineProps & { answer: 
           )}
         </div>
       )}
+      {children}
       <Trust basis={answer} share={shareOfSelection(answer)}>
         <span>{figures.filter(Boolean).join(' · ')}</span>
       </Trust>

@@ -1,5 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { MAX_LABEL_VALUE_LENGTH } from '../../../profile/labels.ts';
+import { SIGNAL_NAMES } from '../../../profile/signals.ts';
 import { FunctionName, Grouping, Narrowing } from './common.ts';
 
 export const DASHBOARD_FORMAT_VERSION = 1;
@@ -11,7 +12,7 @@ const LabelName = Type.String({ minLength: 1, maxLength: 128 });
 
 export const Panel = Type.Object({
   id: Type.String({ pattern: '^[\\w-]{1,32}$', description: 'Unique in its dashboard.' }),
-  kind: Type.Enum(['timeline', 'flamegraph', 'table', 'figure']),
+  kind: Type.Enum(['timeline', 'flamegraph', 'table', 'figure', 'signals']),
   title: Title,
   query: Type.String({ minLength: 1, maxLength: 4096 }),
   splitBy: Type.Optional(Type.String({ ...LabelName, description: 'For a timeline: a label, or `__pool__`.' })),
@@ -22,6 +23,7 @@ export const Panel = Type.Object({
   figure: Type.Optional(
     Type.Enum(['rate', 'total', 'jvms', 'samples'], { description: 'For a figure: what it shows. Default: `rate`.' }),
   ),
+  signal: Type.Optional(Type.Enum(SIGNAL_NAMES, { description: 'For signals: the one to draw. Default: all.' })),
   x: Type.Integer({ minimum: 0, maximum: GRID_COLUMNS - 1 }),
   y: Type.Integer({ minimum: 0, maximum: 2000 }),
   w: Type.Integer({ minimum: 1, maximum: GRID_COLUMNS, description: `Width, in a grid of ${GRID_COLUMNS} columns.` }),

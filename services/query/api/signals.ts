@@ -2,7 +2,7 @@ import { type Static, Type } from 'typebox';
 import { SIGNAL_NAMES } from '../../../profile/signals.ts';
 import { rangeFields, seriesParameters } from './common.ts';
 
-export const SignalName = Type.Enum(SIGNAL_NAMES);
+const SignalName = Type.Enum(SIGNAL_NAMES);
 
 export const SignalsQuery = Type.Object({
   ...seriesParameters,

@@ -9,6 +9,7 @@ import { change, useParameter } from '../../lib/location.ts';
 import { splitName } from '../../lib/names.ts';
 import { changeSelection, reshape, useNarrowedSelection, useSelection } from '../../lib/selection.ts';
 import { serviceOf, withLabel, withType } from '../../lib/selector.ts';
+import { SignalStrip } from '../../signals/signal-strip.tsx';
 import { type TimelineParameters, useRate, useTimeline } from '../../timeline/hooks.ts';
 import { BY_POOL } from '../../timeline/series.ts';
 import { Timeline } from '../../timeline/timeline.tsx';
@@ -36,7 +37,9 @@ function TimelineCard({ parameters, usualSplit }: { parameters: TimelineParamete
         />
       }
     >
-      <Timeline parameters={parameters} onPick={pick} />
+      <Timeline parameters={parameters} onPick={pick}>
+        <SignalStrip selection={parameters} />
+      </Timeline>
     </Card>
   );
 }
