@@ -17,6 +17,7 @@ export const ALL_UNITS = [
   ...['test/text_test.cpp', 'options.cpp', 'symbols/demangle.cpp'],
   ...['test/control_test.cpp', 'control/wish.cpp', 'test/event_budget_test.cpp'],
   ...['test/eh_frame_test.cpp', 'walk/eh_frame.cpp', 'arch/x64.cpp', 'arch/arm64.cpp'],
+  ...['test/cgroup_test.cpp', 'signals/cgroup.cpp'],
   ...['test/generated_code_test.cpp', 'symbols/generated_code.cpp'],
   ...['symbols/libraries.cpp', 'symbols/elf_symbols.cpp', 'base/files.cpp'],
 ];

@@ -57,13 +57,13 @@ export const LEFT_OUT: ReadonlyMap<string, string> = new Map([
   ['jdk.JavaErrorThrow', `They are only the errors. ${EXCEPTION_EVENT} has those and all other exceptions.`],
   ['datadog.ExceptionSample', 'They do not say how many exceptions each stands for.'],
   ['jdk.NativeMethodSample', 'They do not tell running from blocked, so they are neither CPU nor wall time.'],
+  ['jdk.GarbageCollection', 'Signals are kept with cpu samples, and the recording has none.'],
   ...because('They are a few surviving objects, not the whole heap.', [
     'jdk.OldObjectSample',
     'profiler.LiveObject',
     'datadog.HeapLiveObject',
   ]),
   ...because('Only CPU, wall time, allocation, exceptions, locks and waits on monitors or parks are read.', [
-    'jdk.GarbageCollection',
     'jdk.ThreadSleep',
     'jdk.VirtualThreadPinned',
     'jdk.SocketRead',

@@ -2,6 +2,7 @@ import { ProfileBuilder } from '../../builder.ts';
 import { checkLimit, UserError } from '../../errors.ts';
 import { type Labels, MODE_LABEL } from '../../labels.ts';
 import { marker, TRUNCATED } from '../../model.ts';
+import { SIGNALS_TYPE } from '../../signals.ts';
 import { DAY_MS } from '../../time.ts';
 import type { ImportedFile, TypedProfile } from '../imported.ts';
 import { Slicer } from '../slicer.ts';
@@ -12,6 +13,7 @@ import { FirstAllocations } from './first-allocations.ts';
 import { readHeaders, sizeOf, spanOf } from './headers.ts';
 import { inReadingOrder, Rivals } from './rivals.ts';
 import { Settings } from './settings.ts';
+import { JfrSignals } from './signals.ts';
 import { ChunkStacks, FunctionIndexes } from './stacks.ts';
 import type { Row } from './values.ts';
 
@@ -51,13 +53,18 @@ class JfrImport {
   private readonly labelSets: Labels[] = [];
   private readonly labelSetsByJson = new Map<string, number>();
   private readonly labelSetsByMode = new Map<string | undefined, Map<number, number>>();
+  private readonly signals: JfrSignals;
+  /** The source of the samples whose slices get the signals. */
+  private signalsSource?: Source;
   private earlierBytes = 0;
   private assumedNanos = 0;
 
   constructor(
     private readonly span: { startMs: number; durationMs: number },
     private readonly options: JfrOptions,
-  ) {}
+  ) {
+    this.signals = new JfrSignals(span.startMs);
+  }
 
   add(chunk: Chunk): void {
     this.settings.readChunk(chunk);
@@ -83,6 +90,7 @@ class JfrImport {
     if (newFrom >= chunk.header.end) return;
 
     chunk.readEvents((row) => (displaced.has(row.type.name) ? undefined : eventReader(row, context)), newFrom);
+    chunk.readEvents(this.signals.readersOf(chunk), newFrom);
     if (!displaced.has('jdk.ObjectAllocationSample'))
       for (const [position, { earlierBytes }] of context.cutAllocations)
         if (position >= newFrom) this.earlierBytes += earlierBytes;
@@ -94,6 +102,7 @@ class JfrImport {
   }
 
   finish(): ImportedFile {
+    const signalLabels = this.coverSignals();
     const skipped = Array.from(this.leftOut, ([type, { reason, count }]) => ({
       type,
       reason: `${reason} ${count.toLocaleString('en')} in all.`,
@@ -109,6 +118,9 @@ class JfrImport {
       ...slicer.finish(this.builder.profile, this.labelSets),
     })).sort((a, b) => Number(b.type === 'cpu') - Number(a.type === 'cpu') || (a.type < b.type ? -1 : 1));
 
+    const ofSignals = profiles.find(({ type }) => type === SIGNALS_TYPE)?.slices ?? [];
+    if (signalLabels) this.signals.fill(ofSignals.filter(({ labels }) => labels === signalLabels));
+
     if (this.assumedNanos > 0) {
       this.warnings.add(
         `The recording does not say how often it sampled, so ${this.assumedNanos / 1e6} ms is assumed. Enable jdk.ActiveSetting, or give the rate.`,
@@ -119,6 +131,18 @@ class JfrImport {
         'Many stacks were cut, and are under [truncated]. The JDK keeps 64 frames unless -XX:FlightRecorderOptions=stackdepth=N says more.',
       );
     return { format: 'jfr', ...this.span, profiles, skipped, warnings: [...this.warnings] };
+  }
+
+  /** Makes slices for the signals where no sample fell, and returns the labels of the slices that get them. */
+  private coverSignals(): Labels | undefined {
+    const { signalsSource: source, signals } = this;
+    if (!source || signals.offsetsMs.length === 0) return undefined;
+    if (signals.isCutShort)
+      this.warnings.add('Signals were read for only 11 days of the recording. Import it in parts.');
+    this.leftOut.delete('jdk.GarbageCollection');
+    const labelSet = this.labelSet(source.mode, 0);
+    this.gathered(source, 1).slicer.cover(signals.offsetsMs, labelSet);
+    return this.labelSets[labelSet];
   }
 
   private noteLeftOut(eventName: string, count: number, displacedBy?: Source): void {
@@ -142,6 +166,7 @@ class JfrImport {
       const contextId = row.numberAt(contextAt);
       if (last?.source !== source || last.contextId !== contextId) {
         const { slicer } = this.gathered(source, weight / samples);
+        if (source.type === SIGNALS_TYPE) this.signalsSource ??= source;
         last = { source, contextId, slicer, labelSet: this.labelSet(source.mode, contextId) };
       }
       const { slicer, labelSet } = last;

@@ -241,8 +241,8 @@ test("the events of Oracle's JDK 9 and 10 are read under their own names", () =>
   expect(totals(read([sample(0, { type })], { settings: [[type, 'period', '3 ms']] }))).toEqual({ cpu: 3e6 });
 });
 
-test('collections and errors are listed as left out', () => {
-  const types = ['jdk.GarbageCollection', 'jdk.JavaErrorThrow'];
+test('socket reads and errors are listed as left out', () => {
+  const types = ['jdk.SocketRead', 'jdk.JavaErrorThrow'];
   expect(read([sample(), ...types.map((type) => ({ type }))]).skipped.map(({ type }) => type)).toEqual(types);
 });
 
