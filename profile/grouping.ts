@@ -3,14 +3,24 @@ import { type Frame, FrameTable } from './frame-table.ts';
 import { type FunctionInfo, marker, TRIMMED, tagValue } from './model.ts';
 import type { Narrowed, Narrower } from './narrowing.ts';
 import { isJava, packageOf } from './packages.ts';
-import { CLASS_TAG, POOL_TAG, type Tag } from './tags.ts';
+import { frameKindOf, POOL_TAG, TAGS, type Tag } from './tags.ts';
 import { deepestMatches, rebuilt } from './transforms.ts';
 
 /** What a row of a table stands for. */
-export const GROUPINGS = ['function', 'line', 'package', 'pool', 'class', 'activity'] as const;
+export const GROUPINGS = [
+  'function',
+  'line',
+  'package',
+  'pool',
+  'class',
+  'activity',
+  'endpoint',
+  'trace_id',
+  'span_id',
+  'thread_state',
+  'age',
+] as const;
 export type Grouping = (typeof GROUPINGS)[number];
-
-const GROUPING_TAGS: readonly Tag[] = [POOL_TAG, CLASS_TAG];
 
 const APPLICATION: FunctionInfo = { name: 'application', file: '', kind: 'java' };
 const OTHER_JVM_WORK: FunctionInfo = { name: 'other JVM work', file: '', kind: 'jvm' };
@@ -68,7 +78,7 @@ export class Grouper {
     readonly by: Grouping,
   ) {
     this.table = by === 'function' || by === 'line' ? frames : new FrameTable();
-    this.tag = GROUPING_TAGS.find(({ name }) => name === by);
+    this.tag = TAGS.find(({ name }) => name === by);
   }
 
   /** Narrows a tree, and groups what is left. */
@@ -77,7 +87,9 @@ export class Grouper {
     // A sample's activity and tags do not depend on which of its frames are shown.
     const narrowed = await (tag || by === 'activity' ? narrower.filter(source) : narrower.apply(source));
     const { tree } = narrowed;
-    if (tag) return { ...narrowed, tree: this.byTag(tree, tag) };
+    // Trimming takes frames, and a tag that is none stays known.
+    const isExact = tag && !tag.end && narrower.required.length === 0;
+    if (tag) return { ...narrowed, tree: this.byTag(tree, tag), trimmed: isExact ? 0 : narrowed.trimmed };
     if (by === 'activity') return { ...narrowed, tree: this.byActivity(tree) };
     return by === 'package' ? { ...narrowed, tree: this.byPackage(tree) } : narrowed;
   }
@@ -109,13 +121,14 @@ export class Grouper {
     });
   }
 
-  private byTag(source: CallTree, { kind, end }: Tag): CallTree {
+  private byTag(source: CallTree, tag: Tag): CallTree {
+    const { end } = tag;
     const { frames } = this.frames;
     const { parents, keys } = source;
-    const tagged = deepestMatches(source, (key) => frames[key].kind === kind);
+    const tagged = deepestMatches(source, (key) => frames[key].kind === frameKindOf(tag));
     return flat(source, (node) => {
       if (tagged[node] > ROOT) return this.tagRow(frames[keys[tagged[node]]]);
-      const isUnknown = keys[node] === TRIMMED_KEY && (end === 'leaf' || parents[node] === ROOT);
+      const isUnknown = keys[node] === TRIMMED_KEY && (end === 'leaf' || (end === 'root' && parents[node] === ROOT));
       return isUnknown ? this.table.keyOf(TRIMMED) : this.tagRow();
     });
   }

@@ -4,7 +4,7 @@ import type { FrameTable } from './frame-table.ts';
 import { type FunctionInfo, HIDDEN, marker, NO_FRAMES, sum } from './model.ts';
 import { originOf, parsePrefixes } from './packages.ts';
 import { compilePatterns } from './selector.ts';
-import { POOL_TAG, TAGS, type Tag, tagFrame } from './tags.ts';
+import { frameKindOf, POOL_TAG, TAGS, type Tag, tagFrame } from './tags.ts';
 import { cutBelow, deepestMatches, keepStacks, matchedWeight, removeFrames } from './transforms.ts';
 
 /** Which stacks a view keeps, and which of their frames. The API's schema of the same name explains the fields. */
@@ -37,6 +37,11 @@ export interface Narrowed {
 export const NO_OWN_CODE = marker('[no own code]');
 /** Names to match patterns against before other requests get a turn. */
 export const NAMES_A_STEP = 256;
+
+/** Adds below `top` the frames that `source` has after the node `from`, down to `to`. */
+function withPath(tree: CallTree, top: number, source: CallTree, from: number, to: number): number {
+  return from === to ? top : tree.child(withPath(tree, top, source, from, source.parents[to]), source.keys[to]);
+}
 
 /** Narrows trees whose keys are those of one table, and in which tags stand as frames. It changes the trees it gets. */
 export class Narrower {
@@ -79,7 +84,7 @@ export class Narrower {
     if (pool) {
       // A light pool is itself trimmed.
       const node = tree.child(ROOT, TRIMMED_KEY);
-      unplaced = tree.self[node];
+      unplaced = tree.totals()[node];
       keepStacks(tree, this.named(tagFrame(POOL_TAG.kind, pool).name));
     }
     const trimmed = unplaced + matchedWeight(tree, (key) => key === TRIMMED_KEY);
@@ -94,7 +99,7 @@ export class Narrower {
     const filtered = await this.filter(source);
     let { tree } = filtered;
     const isShown = (key: number): boolean =>
-      tags.some(({ kind }) => kind === frames[key].kind) || frames[key].name === inner;
+      tags.some((tag) => frameKindOf(tag) === frames[key].kind) || frames[key].name === inner;
     if (this.isActive || tags.length < TAGS.length) {
       tree = removeFrames(tree, (key) => (isTag(key) ? !isShown(key) : this.isHidden[key]));
       this.chargeToDeepest(tree, () => true, this.hidden ? HIDDEN : NO_FRAMES);
@@ -132,9 +137,12 @@ export class Narrower {
     return deepestMatches(tree, (key) => frames[key].kind === POOL_TAG.kind).map((node) => Math.max(ROOT, node));
   }
 
-  /** The node of a stack's last function, above the class that it may end in. */
+  /** The node of a stack's last function, above the tags that it may end in. With no function, that of its pool. */
   private functionNode({ parents, keys }: CallTree, node: number): number {
-    return node !== ROOT && this.table.isTag(keys[node]) ? parents[node] : node;
+    const { frames, isTag } = this.table;
+    let above = node;
+    while (above !== ROOT && isTag(keys[above]) && frames[keys[above]].kind !== POOL_TAG.kind) above = parents[above];
+    return above;
   }
 
   /** Ends each stack at its deepest wanted function, or makes it `instead`. A lone marker stays, and so do tags. */
@@ -147,11 +155,11 @@ export class Narrower {
     tree.self.fill(0);
     for (let node = ROOT; node < size; node++) {
       if (weights[node] === 0) continue;
-      const leaf = node === pools[node] ? node : this.functionNode(tree, node);
+      const leaf = this.functionNode(tree, node);
       const isLoneMarker = leaf !== ROOT && parents[leaf] === pools[node] && table.frames[keys[leaf]].kind === 'marker';
       let target = isLoneMarker ? leaf : deepest[node];
       if (target === NONE) target = tree.child(pools[node], table.keyOf(instead));
-      tree.addSelf(leaf === node ? target : tree.child(target, keys[node]), weights[node]);
+      tree.addSelf(withPath(tree, target, tree, leaf, node), weights[node]);
     }
   }
 
@@ -176,7 +184,7 @@ export class Narrower {
       } else if (self[node] > 0) {
         const leaf = this.functionNode(source, node);
         const target = tree.child(topOf(node), keys[leaf]);
-        tree.addSelf(leaf === node ? target : tree.child(target, keys[node]), self[node]);
+        tree.addSelf(withPath(tree, target, source, leaf, node), self[node]);
       }
     }
     return tree;

@@ -26,6 +26,8 @@ export const AGE_TAG = { name: 'age', kind: 'age' } as const;
 
 /** UTF-16 units in the value of a label's tag. A longer one is cut. */
 export const MAX_TAG_LENGTH = 256;
+/** What one service may add in a day. Routes are dozens, so more come from names that hold ids. */
+export const MAX_NEW_ENDPOINTS = 500;
 /** The endpoint that stands for all those past a limit. */
 export const OTHER_ENDPOINTS = '[other]';
 
@@ -56,4 +58,13 @@ export interface TagColumn<Value = string> {
 /** The frame under whose name a tag's value is numbered and shown. */
 export function tagFrame(kind: FrameKind, value: string): FunctionInfo {
   return { name: `[${kind}: ${value}]`, file: '', kind };
+}
+
+export function frameKindOf({ kind = 'id' }: Tag): FrameKind {
+  return kind;
+}
+
+/** The frame that ends a stack while a view tells stacks apart by one of `LABEL_TAGS`. */
+export function labelFrame(tag: Tag, value: string): FunctionInfo {
+  return { name: `[${tag.name}: ${value}]`, file: '', kind: frameKindOf(tag) };
 }

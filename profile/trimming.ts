@@ -72,3 +72,9 @@ export function addTrimmed(target: CallTree, source: CallTree, maxNodes: number,
   }
   return cutoff;
 }
+
+/** Adds weight of which no frame is known. Returns it, as the most that a branch lacks. */
+export function addTrimmedWeight(target: CallTree, weight: number): number {
+  if (weight > 0) target.addSelf(target.child(ROOT, TRIMMED_KEY), weight);
+  return weight;
+}

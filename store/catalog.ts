@@ -18,6 +18,8 @@ export interface Group extends Lifetime {
   unit: string;
   labels: Labels;
   instanceLabels: string[];
+  /** Those of `LABEL_TAGS` that any of its windows has had. */
+  tagNames: string[];
 }
 
 export interface Series extends Lifetime {
@@ -40,9 +42,15 @@ export function listGroups(
 ): Promise<Group[]> {
   return sql<Group[]>`
     select id, service_id as "serviceId", type, unit, labels, instance_labels as "instanceLabels",
-      first_ms as "firstMs", last_ms as "lastMs"
+      tag_names as "tagNames", first_ms as "firstMs", last_ms as "lastMs"
     from series_groups where ${'type' in filter ? sql`type = ${filter.type}` : sql`service_id = ${filter.serviceId}`}
       and ${withinLimit(sql, limit)}`;
+}
+
+export async function readTagNames(sql: Queries, serviceId: number, groupId: number): Promise<string[]> {
+  const [group] = await sql<Pick<Group, 'tagNames'>[]>`
+    select tag_names as "tagNames" from series_groups where service_id = ${serviceId} and id = ${groupId}`;
+  return group?.tagNames ?? [];
 }
 
 /** Series that are read at once, where a pattern must judge them. */

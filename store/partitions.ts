@@ -7,6 +7,7 @@ const PARTITION_LOCK = 0x666c7074;
 /** The tables that have a partition for each day, and the length of a day in their partition key. */
 const DAILY_TABLES = [
   { table: 'segments', dayLength: 1 },
+  { table: 'segment_ids', dayLength: 1 },
   { table: 'minute_summaries', dayLength: DAY_MS },
 ];
 

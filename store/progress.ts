@@ -10,6 +10,9 @@ import type { Stretch, SummaryKey } from './summaries.ts';
 export interface Summary extends SummaryKey, Counts, WithSignals {
   tree: Uint8Array;
   functions: Uint8Array;
+  /** Its cells, if it is split by tags. */
+  tagTotals?: Uint8Array;
+  tagDetails?: Uint8Array;
 }
 
 export function isBare({ tree }: Summary): boolean {
@@ -23,7 +26,7 @@ export function readSummaries(sql: Queries, serviceId: number, keys: SummaryKey[
       ${keys.map((key) => key.groupId)}::int[]) wanted(span_ms, start_ms, group_id),
     lateral (
       select span_ms as "spanMs", start_ms as "startMs", group_id as "groupId", windows, ${countColumns(sql)}, tree, functions,
-        signals
+        signals, tag_totals as "tagTotals", tag_details as "tagDetails"
       from summaries where service_id = ${serviceId}
         and span_ms = wanted.span_ms and start_ms = wanted.start_ms and group_id = wanted.group_id offset 0
     ) s order by "startMs"`;
@@ -72,13 +75,15 @@ async function writeSummaries(sql: Queries, serviceId: number, summaries: Summar
       weight: summary.weight,
       tree: summary.tree,
       functions: summary.functions,
+      tag_totals: summary.tagTotals ?? new Uint8Array(),
+      tag_details: summary.tagDetails ?? new Uint8Array(),
       signals: summary.signals ?? null,
     }));
     await sql`
       insert into summaries ${sql(rows)}
       on conflict (service_id, span_ms, start_ms, group_id) do update set revision = excluded.revision,
         windows = excluded.windows, samples = excluded.samples, failed_samples = excluded.failed_samples,
-        weight = excluded.weight, tree = excluded.tree,
+        weight = excluded.weight, tree = excluded.tree, tag_totals = excluded.tag_totals, tag_details = excluded.tag_details,
         functions = excluded.functions, signals = excluded.signals`;
   }
 }

@@ -121,6 +121,7 @@ async function deleteDaysBefore(sql: Queries, serviceId: number, beforeDay: numb
   >`select day from service_days where service_id = ${serviceId} and day < ${beforeDay}`;
   for (const { day } of days) {
     await sql`delete from segments where service_id = ${serviceId} and day = ${day}`;
+    await sql`delete from segment_ids where service_id = ${serviceId} and day = ${day}`;
     await sql`delete from service_days where service_id = ${serviceId} and day = ${day}`;
   }
 }

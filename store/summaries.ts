@@ -16,6 +16,7 @@ export interface SummaryRow extends SummaryKey, Scalable {
   revision: number;
   treeBytes: number;
   functionsBytes: number;
+  tagTotalsBytes: number;
 }
 
 /** The summaries of one length that start in a range. */
@@ -43,7 +44,8 @@ function fromSummaries(sql: Queries, { serviceIds, groupIds, stretches }: Summar
 export function listSummaries(sql: Queries, filter: SummaryFilter): Promise<SummaryRow[]> {
   return sql<SummaryRow[]>`
     select service_id as "serviceId", span_ms as "spanMs", start_ms as "startMs", group_id as "groupId", revision, windows,
-      ${countColumns(sql)}, length(tree) as "treeBytes", length(functions) as "functionsBytes"
+      ${countColumns(sql)}, length(tree) as "treeBytes", length(functions) as "functionsBytes",
+      length(tag_totals) as "tagTotalsBytes"
     ${fromSummaries(sql, filter)} order by start_ms, group_id`;
 }
 
@@ -61,20 +63,21 @@ export function readSummarySignals(sql: Queries, filter: SummaryFilter, limit: n
     select group_id as "ownerId", start_ms as "startMs", windows, signals ${fromSummaries(sql, filter)} limit ${limit}`;
 }
 
-/** The first `bytes` of a blob of each summary. */
-export async function readBlobs(
-  sql: Queries,
-  column: 'tree' | 'functions',
-  wanted: (SummaryRow & { bytes: number })[],
-): Promise<Uint8Array[]> {
+export type BlobColumn = 'tree' | 'functions' | 'tag_totals' | 'tag_details';
+
+/** A part of one of a summary's blobs. */
+export type BlobSlice = SummaryKey & Pick<SummaryRow, 'serviceId' | 'revision'> & { bytes: number; offset?: number };
+
+export async function readBlobs(sql: Queries, column: BlobColumn, wanted: BlobSlice[]): Promise<Uint8Array[]> {
   const valuesOf = (field: keyof (typeof wanted)[number]): number[] => wanted.map((row) => row[field] ?? 0);
   const rows = await sql<{ blob: Uint8Array }[]>`
     select (
-      select substring(${sql(column)} from 1 for bytes) from summaries s
+      select substring(${sql(column)} from skipped + 1 for bytes) from summaries s
       where (s.service_id, s.span_ms, s.start_ms, s.group_id) = (w.service_id, w.span_ms, w.start_ms, w.group_id)
     ) as blob
     from unnest(${valuesOf('serviceId')}::int[], ${valuesOf('spanMs')}::int[], ${valuesOf('startMs')}::bigint[],
-      ${valuesOf('groupId')}::int[], ${valuesOf('bytes')}::int[]) w(service_id, span_ms, start_ms, group_id, bytes)`;
+      ${valuesOf('groupId')}::int[], ${valuesOf('offset')}::int[], ${valuesOf('bytes')}::int[]
+    ) w(service_id, span_ms, start_ms, group_id, skipped, bytes)`;
   return rows.map(({ blob }) => blob);
 }
 

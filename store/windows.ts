@@ -6,6 +6,7 @@ import { decodeNewStacks, type NewStacks } from './codecs/stacks.ts';
 import type { Scalable } from './counts.ts';
 import { type Fragment, opaqueId, type Queries, StaleError } from './database.ts';
 import { oldestDayFor, serviceDay, utcDay } from './days.ts';
+import type { TagQuery } from './read/entry-tags.ts';
 
 /** A segment's windows start within this of its first. */
 export const SEGMENT_SPAN_MS = MINUTE_MS;
@@ -17,7 +18,13 @@ const SEGMENTS_OF_ONE = 1000;
 const ENTRY_BYTES_A_READ = 2 << 20;
 
 /** A stored window, without its samples. */
-export type WindowRow = DirectoryEntry & Scalable;
+export type WindowRow = DirectoryEntry &
+  Scalable & {
+    /** What the selection that it is in asks of its entries' tags. */
+    tagQuery?: TagQuery;
+    /** Those that the selection keeps, if they have been read. Null if there are none. */
+    entries?: Entries | null;
+  };
 
 export type Owners = { groupIds: number[] } | { seriesIds: number[] };
 
@@ -30,6 +37,8 @@ export interface WindowFilter {
   owners?: Owners;
   /** Keep about this share of the windows, evenly spread. */
   share?: number;
+  /** For `visitWindows`: the only windows that need be looked at, which then takes no statement. */
+  among?: WindowRow[];
 }
 
 /** 2^32 over the golden ratio. Every nth serial would keep picking the same JVMs, which report in a fixed order. */
@@ -108,9 +117,12 @@ export async function listWindows(sql: Queries, filter: WindowFilter, limit: num
  */
 export async function visitWindows(
   sql: Queries,
-  filters: (WindowFilter & { range: TimeRange; owners: Owners })[],
+  all: (WindowFilter & { range: TimeRange; owners: Owners })[],
   visit: (window: WindowRow, filter: WindowFilter) => void,
 ): Promise<void> {
+  for (const filter of all)
+    for (const window of filter.among?.filter(matcherOf(filter)) ?? []) visit({ ...window }, filter);
+  const filters = all.filter(({ among }) => !among);
   const isFleet = filters.some(({ serviceId }) => serviceId !== filters[0].serviceId);
   const large = isFleet ? [] : [...filters];
   for (const [isBySerial, alike] of isFleet ? groupBy(filters, ({ afterSerial }) => afterSerial !== undefined) : []) {

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { packagePath } from '../runtime/package.ts';
 
 const TABLES =
-  /\b(?:from|join|into|update)\s+(segments|name_blocks|(?:minute_|long_)?summaries|instance_totals|series|series_groups|receipts|losses|service_days|format1_\w+)\b(?![.'])/;
+  /\b(?:from|join|into|update)\s+(segments|segment_ids|name_blocks|(?:minute_|long_)?summaries|instance_totals|series|series_groups|receipts|losses|service_days|format1_\w+)\b(?![.'])/;
 /** `service_id` equals one value, or an insert gives it first. */
 const ONE_SERVICE =
   /(?<!sql`)service_id = (?:\$\{|service\b)|\binto [^;]*?\b(?:select|values)\s*\(?(?:\$\{service(?:Id|\.id)\}|service,)/;

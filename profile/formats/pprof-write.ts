@@ -26,8 +26,8 @@ function append(writer: ByteWriter, message: Message): ByteWriter {
 const encode = (...message: Message): Uint8Array => append(new ByteWriter(), message).finish();
 
 /**
- * As in a spool file, a frame's kind is the name of its mapping, and tags are the labels `thread` and `class`: as a
- * frame, a class would take its function's flat weight. Not gzipped.
+ * As in a spool file, a frame's kind is the name of its mapping, and tags are labels such as `thread` and `class`:
+ * as a frame, a class would take its function's flat weight. Not gzipped.
  */
 export function writePprof(
   { tree, table: { frames } }: NamedTree,
@@ -48,7 +48,10 @@ export function writePprof(
   write([1, encode([1, stringIndex(type)], [2, stringIndex(unit)])]);
   for (const [path, weight] of tree.stacks()) {
     const tags = path.map((key) => frames[key]).filter(({ kind }) => isTag(kind));
-    const labels: Message = tags.map((tag) => [3, encode([1, stringIndex(tag.kind)], [2, stringIndex(tagValue(tag))])]);
+    const labels: Message = tags.map((tag) => {
+      const name = tag.kind === 'id' ? tag.name.slice(1, tag.name.indexOf(':')) : tag.kind;
+      return [3, encode([1, stringIndex(name)], [2, stringIndex(tagValue(tag))])];
+    });
     const locationIds = path.filter((key) => !isTag(frames[key].kind)).map((key) => key + 1);
     write([2, encode([1, locationIds], [2, [weight]], ...labels)]);
   }

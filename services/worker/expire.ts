@@ -3,6 +3,7 @@ import { DAY_MS } from '../../profile/time.ts';
 import { isOutage, type Sql } from '../../store/database.ts';
 import { oldestDayFor, wholeFromMs } from '../../store/days.ts';
 import { isConversionDue } from '../../store/format1/convert.ts';
+import { expireIds } from '../../store/ids.ts';
 import { freePartitions, partitionDays } from '../../store/partitions.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import {
@@ -132,6 +133,7 @@ export async function expire(
   for (const day of await expiry.pastDays()) await freePartitions(sql, day);
   await expiry.deleteRows();
   await deleteOldReceipts(sql, nowMs);
+  await expireIds(sql, nowMs);
   const notice = await expiry.fitStorage(maxStorageBytes, warn);
   await expiry.deleteRows();
   await writeStorageNotice(sql, notice);

@@ -1,6 +1,8 @@
 import type { CallTree } from '../../profile/call-tree.ts';
+import type { Tag } from '../../profile/tags.ts';
 import { MINUTE_MS } from '../../profile/time.ts';
 import type { Sql } from '../../store/database.ts';
+import { TagSplit } from '../../store/read/entry-tags.ts';
 import { partsOf, type SampleReader } from '../../store/read/sample-reader.ts';
 import type { Service } from '../../store/services.ts';
 import { listWindows, type WindowRow } from '../../store/windows.ts';
@@ -36,4 +38,17 @@ export async function takePending(
 /** The windows' samples, as one tree after another. */
 export async function* treesOf({ samples }: Stores, serviceId: number, windows: WindowRow[]): AsyncGenerator<CallTree> {
   for (const some of partsOf(windows, TREE_SAMPLES)) yield await samples.tree(serviceId, some);
+}
+
+/** The same, each with how its weights are shared among these tags, if there are any. */
+export async function* splitTreesOf(
+  { samples }: Stores,
+  serviceId: number,
+  windows: WindowRow[],
+  tags?: readonly Tag[],
+): AsyncGenerator<{ tree: CallTree; split?: TagSplit }> {
+  for (const some of partsOf(windows, TREE_SAMPLES)) {
+    const split = tags && new TagSplit(tags);
+    yield { tree: await samples.tree(serviceId, some, { split }), split };
+  }
 }

@@ -3,8 +3,10 @@ import { FunctionTotals } from '../../profile/function-totals.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS, type TimeRange } from '../../profile/time.ts';
 import { addTrimmed } from '../../profile/trimming.ts';
+import { readTagNames } from '../../store/catalog.ts';
 import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/function-table.ts';
 import { mergedSignals } from '../../store/codecs/signals.ts';
+import { CELL_TAGS } from '../../store/codecs/tag-cells.ts';
 import { decodeTree, encodeTree } from '../../store/codecs/tree.ts';
 import { type Counts, sumCounts } from '../../store/counts.ts';
 import { StaleError } from '../../store/database.ts';
@@ -19,7 +21,8 @@ import {
 import type { Service } from '../../store/services.ts';
 import type { SummaryKey } from '../../store/summaries.ts';
 import { listWindows, type WindowRow } from '../../store/windows.ts';
-import { SETTLE_MS, type Stores, takePending, treesOf } from './pending.ts';
+import { SETTLE_MS, type Stores, splitTreesOf, takePending } from './pending.ts';
+import { TagCells } from './tag-cells.ts';
 
 /** Nodes that a summary keeps, by its size. Lighter branches become `[trimmed]`; its function table stays exact. */
 export const MINUTE_NODES = 16_384;
@@ -73,13 +76,17 @@ async function withBlobs(
 ): Promise<Summary> {
   const tree = new CallTree();
   const totals = new FunctionTotals();
+  const cells = TagCells.of(await readTagNames(stores.sql, service.id, groupId));
   let maxMissing = 0;
   for (const part of parts.filter((summary) => !isBare(summary))) {
     maxMissing += decodeTree(part.tree, tree);
     decodeFunctionTable(part.functions, totals);
+    cells?.addSummary(part);
   }
   const windows = [...(await windowsOfBare(stores, service, parts)), ...added];
-  for await (const ofWindows of treesOf(stores, service.id, windows)) {
+  for await (const { tree: ofWindows, split } of splitTreesOf(stores, service.id, windows, cells && CELL_TAGS)) {
+    if (split)
+      cells?.addWindows(ofWindows, split, (await stores.samples.keys(service.id, [ofWindows.highestKey()])).isTag);
     totals.addAll(await stores.samples.functionTotals(service.id, ofWindows));
     // Trimmed first, which costs far less than merging all of it.
     maxMissing += addTrimmed(tree, ofWindows, MAX_NODES);
@@ -88,6 +95,7 @@ async function withBlobs(
   const blobs = {
     tree: encodeTree(tree, nodesFor(spanMs, counts), maxMissing),
     functions: encodeFunctionTable(totals),
+    ...cells?.finish(nodesFor(spanMs, counts), counts.samples),
   };
   return { spanMs, startMs, groupId, ...counts, ...blobs, signals: mergedSignals(parts, added) };
 }

@@ -24,7 +24,8 @@ export interface Entries {
 /** Kept between windows, since a typed array costs more to make and collect than to fill. */
 const scratch = { order: new Float64Array(), positions: new Int32Array(), writer: new ByteWriter() };
 
-function positionsByStack(stacks: Int32Array): Int32Array {
+/** The order in which entries are stored. It holds until the next call. */
+export function positionsByStack(stacks: Int32Array): Int32Array {
   scratch.order = withRoom(scratch.order, stacks.length);
   scratch.positions = withRoom(scratch.positions, stacks.length);
   const order = scratch.order.subarray(0, stacks.length);

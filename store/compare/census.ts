@@ -5,6 +5,7 @@ import { chunksOf, groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { isSnapshot, profileType } from '../../profile/profile-types.ts';
 import type { Matcher, Query } from '../../profile/selector.ts';
+import { onLabelsAlone } from '../../profile/tag-matchers.ts';
 import { floorTo, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { listGroups, listSeries, type Series } from '../catalog.ts';
 import { type Counts, sumCounts } from '../counts.ts';
@@ -111,7 +112,7 @@ async function countRuns(
 
 async function cpuSeriesOf(sql: Queries, serviceId: number, range: TimeRange, matchers: Matcher[]): Promise<Series[]> {
   const groups = (await listGroups(sql, { serviceId })).filter((group) => group.type === 'cpu');
-  return listSeries(sql, groups, range, MAX_CPU_SERIES, matchers);
+  return listSeries(sql, groups, range, MAX_CPU_SERIES, onLabelsAlone(matchers));
 }
 
 /** Picks the series of these runs. */

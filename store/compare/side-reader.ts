@@ -12,8 +12,10 @@ import { type Counts, sumCounts } from '../counts.ts';
 import { FINE_TOTALS_SPAN_MS, LEAST_SHARE, sampleInstanceTotals } from '../instance-totals.ts';
 import type { Measured } from '../selection/basis.ts';
 import { type Merger, totalsOf } from '../selection/merge.ts';
-import { hasWindows, unconverted } from '../selection/scope.ts';
+import { hasWindows, type SelectedService, unconverted } from '../selection/scope.ts';
 import type { Selection } from '../selection/selection.ts';
+import { hasTagFilter } from '../selection/tag-scope.ts';
+import { narrowWindows, tagWindows } from '../selection/tag-sources.ts';
 import { listWindows, type WindowRow } from '../windows.ts';
 import { byService, type Census, type Jvm } from './census.ts';
 
@@ -83,7 +85,7 @@ async function rowTotals(merger: Merger, serviceId: number, windows: WindowRow[]
   return merger.addTotals(new FunctionTotals(), serviceId, totals);
 }
 
-async function observe<Part extends Counts & { startMs: number }>(
+async function observe<Part extends Counts & Pick<WindowRow, 'startMs' | 'tagQuery'>>(
   { narrower, reader }: Merger,
   side: Observed,
   jvm: Jvm,
@@ -94,7 +96,8 @@ async function observe<Part extends Counts & { startMs: number }>(
   for (const parts of observations) {
     const counts = sumCounts(parts);
     const functions = await read(parts);
-    const weight = narrower.required.length > 0 ? sum(functions.self) : counts.weight;
+    const isFiltered = narrower.required.length > 0 || parts.some(({ tagQuery }) => tagQuery?.matchers.length);
+    const weight = isFiltered ? sum(functions.self) : counts.weight;
     side.observed.add({ weight, samples: (counts.samples * weight) / counts.weight, functions });
     side.windows += counts.windows;
     kept += weight;
@@ -104,12 +107,16 @@ async function observe<Part extends Counts & { startMs: number }>(
   if (observations.length > 0) side.keptShares.set(jvm, whole > 0 ? kept / whole : 1);
 }
 
-/** From windows, which leave out no function: all of them if the budget allows, else an even spread. */
+/**
+ * From windows, which leave out no function: all of them if the budget allows, else an even spread.
+ * `services` say what is asked of their entries' tags.
+ */
 export async function observeWindows(
   merger: Merger,
   census: Census,
   method: Method,
   budget: SideBudget,
+  services: SelectedService[] = [],
 ): Promise<Observed> {
   const jvms = sumCounts(census.jvms).windows <= budget.windows ? census.jvms : someJvms(census, budget.jvms);
   const share = budget.windows / sumCounts(jvms).windows;
@@ -124,6 +131,7 @@ export async function observeWindows(
       share: share < 1 ? share : undefined,
     };
     const listed = await listWindows(merger.reader.sql, filter, Number.MAX_SAFE_INTEGER);
+    for (const selected of services) if (selected.service.id === serviceId) tagWindows(selected, listed);
     const bySeries = groupBy(listed, ({ seriesId }) => seriesId);
     const byJvm = ofService.map(({ seriesIds, runStartMs }) =>
       seriesIds
@@ -175,13 +183,25 @@ async function observeTotals(merger: Merger, census: Census, method: Method): Pr
 /** Instance totals are far cheaper than windows, where they can answer and are not too thin. */
 async function observeSome(selection: Selection, census: Census, method: Method): Promise<Observed> {
   const { merger } = selection;
-  const side = merger.isPlain ? await observeTotals(merger, census, method) : emptySide();
+  const side = merger.isPlain && !hasTagFilter(selection) ? await observeTotals(merger, census, method) : emptySide();
   const jvms = Math.min(BUDGET.jvms, census.jvms.length);
   const isThin =
     side.keptShares.size < 0.8 * jvms ||
     side.windows < Math.min(BUDGET.windows, (sumCounts(census.jvms).windows * jvms) / census.jvms.length / 2) ||
     side.observed.count < LEAST_BLOCKS;
-  return isThin && hasWindows(selection) ? observeWindows(merger, census, method, BUDGET) : side;
+  return isThin && hasWindows(selection) ? observeWindows(merger, census, method, BUDGET, selection.services) : side;
+}
+
+/** The windows of warm-up, as far as the selection's tags keep them. */
+async function selectedWarmUp({ merger, services }: Selection, { warmUp }: Census): Promise<Census['warmUp']> {
+  const kept: Census['warmUp'] = new Map();
+  for (const [service, windows] of warmUp) {
+    const copies = windows.map((window) => ({ ...window }));
+    const selected = services.find((one) => one.service.id === service.id);
+    if (selected) await narrowWindows(merger.reader, selected, copies);
+    kept.set(service, copies);
+  }
+  return kept;
 }
 
 /** The whole side, warm-up included. */
@@ -192,7 +212,8 @@ async function readWhole(selection: Selection): Promise<Measured & { tree: CallT
     : selection.stacks('close'));
   const { counts } = whole;
   const grouped = await merger.grouper.apply(whole.tree);
-  if (merger.isPlain) return { counts, total: counts.weight, tree: grouped.tree, totals: whole.totals };
+  if (merger.isPlain)
+    return { counts, total: counts.weight, trimmed: whole.maxMissingTotal, tree: grouped.tree, totals: whole.totals };
   return { ...grouped, counts, total: sum(grouped.tree.self), totals: totalsOf(grouped.tree) };
 }
 
@@ -208,14 +229,17 @@ export async function readSide(selection: Selection, census: Census, method: Met
   const isSmall = hasWindows(selection) && unconverted(selection).length === 0 && counts.windows <= BUDGET.windows;
   const isSummarised = selection.services.every(({ series }) => series.length === 0);
   const readsWhole =
-    isSnapshot(selection.type) || (!isSmall && (isFiltered || (isSummarised && merger.grouper.by !== 'line')));
+    isSnapshot(selection.type) ||
+    hasTagFilter(selection) ||
+    (!isSmall && (isFiltered || (isSummarised && merger.grouper.by !== 'line')));
   const side = await (hasWindows(selection) && (isSmall || !readsWhole)
-    ? observeWindows(merger, census, method, BUDGET)
+    ? observeWindows(merger, census, method, BUDGET, selection.services)
     : observeSome(selection, census, method));
 
-  const coldCounts = sumCounts(...census.warmUp.values());
+  const warmUp = await selectedWarmUp(selection, census);
+  const coldCounts = sumCounts(...warmUp.values());
   const cold = new FunctionTotals();
-  for (const [{ id }, windows] of isFiltered || readsWhole ? census.warmUp : [])
+  for (const [{ id }, windows] of isFiltered || readsWhole ? warmUp : [])
     cold.addAll(await rowTotals(merger, id, windows));
   const warmUpWeight = isFiltered ? sum(cold.self) : coldCounts.weight;
   if (!readsWhole) {

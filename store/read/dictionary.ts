@@ -102,7 +102,8 @@ export class TreeBuilder {
     return tree.bytes + Math.min(placed.byteLength, tree.bytes) + others.bytes + otherTargets.byteLength;
   }
 
-  add(entries: Entries, scale = 1): void {
+  /** Writes to `ends`, if it is given, the node that each entry's weight goes to. */
+  add(entries: Entries, scale = 1, ends?: Int32Array): void {
     const { tree, path } = this;
     const { stacks, weights, own } = entries;
     const pools = columnOf(entries, POOL_TAG);
@@ -127,7 +128,9 @@ export class TreeBuilder {
         ownPlaced[2 * node + 1] = target;
       }
       const leaf = classes.places ? classes.numbers[classes.places[i]] : 0;
-      tree.addSelf(leaf === 0 ? target : tree.child(target, this.keyOf(leaf)), weights[i] * scale);
+      const end = leaf === 0 ? target : tree.child(target, this.keyOf(leaf));
+      tree.addSelf(end, weights[i] * scale);
+      if (ends) ends[i] = end;
     }
   }
 

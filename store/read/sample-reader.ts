@@ -1,13 +1,17 @@
 import { LRUCache } from 'lru-cache';
 import { CallTree } from '../../profile/call-tree.ts';
 import { FunctionTotals } from '../../profile/function-totals.ts';
-import { groupBy } from '../../profile/lists.ts';
+import { chunksOf, groupBy } from '../../profile/lists.ts';
 import type { PairTable } from '../../profile/pair-table.ts';
+import type { Entries } from '../codecs/entries.ts';
+import { idColumns } from '../codecs/ids.ts';
 import { type Fragment, type Queries, StaleError } from '../database.ts';
 import { FunctionNames, type NameIndex, nameBlocksFrom, splitNameBlocks } from '../function-names.ts';
+import { readIds } from '../ids.ts';
 import { holdsCommit, type LastCommit, type Service } from '../services.ts';
 import { newStacksBetween, readEntries, splitNewStacks, type WindowRow } from '../windows.ts';
 import { Dictionary, TreeBuilder } from './dictionary.ts';
+import { highestNumber, matchingEntries, type TagSplit } from './entry-tags.ts';
 
 /**
  * Called between steps with the memory that the work has taken so far, and before a long step with how many usual ones
@@ -18,12 +22,15 @@ export type Checkpoint = (bytes: number, steps?: number) => Promise<void>;
 export interface TreeOptions {
   /** Keys are then this table's entries, (function number, line), in place of function numbers. */
   frames?: PairTable;
+  /** Is told how the tree's weights are shared among its tags. */
+  split?: TagSplit;
   checkpoint?: Checkpoint;
 }
 
 /** Frames and nodes, about a megabyte of them. */
 const DICTIONARY_A_READ = 400_000;
 const NODES_A_STEP = 40;
+const WINDOWS_A_STEP = 64;
 
 /** Real windows have fewer than one. */
 const MAX_STACKS_A_BYTE = 4;
@@ -97,14 +104,43 @@ export class SampleReader {
     return (await this.names(serviceId, numbers)).index;
   }
 
-  async tree(serviceId: number, windows: WindowRow[], { frames, checkpoint }: TreeOptions = {}): Promise<CallTree> {
+  /**
+   * The entries of windows, a few at a time, as far as each window's `tagQuery` keeps them. They have their ids if that
+   * asks for some, or `withIds`.
+   */
+  async *entries(
+    serviceId: number,
+    windows: WindowRow[],
+    { withIds = false } = {},
+  ): AsyncGenerator<[WindowRow, Entries][]> {
+    const known = withIds
+      ? []
+      : windows.flatMap((row): [WindowRow, Entries][] => (row.entries ? [[row, row.entries]] : []));
+    const unread = windows.filter(({ entries }) => entries === undefined || (withIds && entries));
+    yield* chunksOf(known, WINDOWS_A_STEP);
+    for (const ofDay of groupBy(unread, ({ segment }) => segment.day).values()) {
+      for await (const some of readEntries(this.sql, serviceId, ofDay))
+        yield await this.selected(serviceId, some, withIds);
+    }
+  }
+
+  async tree(serviceId: number, windows: WindowRow[], options: TreeOptions = {}): Promise<CallTree> {
+    const { frames, split, checkpoint } = options;
     const tree = new CallTree();
-    for await (const [dictionary, ofDictionary] of this.byDictionary(serviceId, windows, checkpoint)) {
+    const filled = windows.filter(({ entries }) => entries !== null);
+    for await (const [dictionary, ofDictionary] of this.byDictionary(serviceId, filled, checkpoint)) {
       const builder = new TreeBuilder(dictionary, tree, frames);
-      for await (const some of readEntries(this.sql, serviceId, ofDictionary)) {
+      for await (const some of this.entries(serviceId, ofDictionary)) {
         const sizeBefore = tree.size;
-        for (const [{ scale }, entries] of some) builder.add(entries, scale);
-        await checkpoint?.(builder.bytes, some.length / 8 + (tree.size - sizeBefore) / NODES_A_STEP);
+        for (const [{ scale, tagQuery }, entries] of some) {
+          const ends = split && new Int32Array(entries.stacks.length);
+          builder.add(entries, scale, ends);
+          if (ends) split.addEntries(entries, ends, tagQuery?.labels ?? {}, scale);
+        }
+        await checkpoint?.(
+          builder.bytes + (split?.bytes ?? 0),
+          some.length / 8 + (tree.size - sizeBefore) / NODES_A_STEP,
+        );
       }
     }
     return tree;
@@ -120,7 +156,7 @@ export class SampleReader {
     const inOrder = windows.toSorted((a, b) => a.serial - b.serial);
     for await (const [dictionary, ofDictionary] of this.byDictionary(serviceId, inOrder, checkpoint)) {
       const outermost = dictionary.outermostFinder(functionNumbers);
-      for await (const some of readEntries(this.sql, serviceId, ofDictionary)) {
+      for await (const some of this.entries(serviceId, ofDictionary)) {
         for (const [window, entries] of some) {
           const totals = new Map<number, number>();
           for (const [entry, number] of outermost(entries).entries()) {
@@ -172,6 +208,22 @@ export class SampleReader {
       }
       yield [dictionary, ofOne];
     }
+  }
+
+  private async selected(
+    serviceId: number,
+    read: [WindowRow, Entries][],
+    withIds: boolean,
+  ): Promise<[WindowRow, Entries][]> {
+    const needingIds = read.filter(([{ tagQuery }]) => withIds || tagQuery?.used.some(({ idBytes }) => idBytes));
+    const segments = needingIds.map(([{ segment }]) => segment);
+    const idsByWindow = await readIds(this.sql, serviceId, segments);
+    for (const [{ serial }, { tags, stacks }] of needingIds)
+      tags.push(...idColumns(idsByWindow.get(serial)?.() ?? [], stacks.length));
+    if (!read.some(([{ tagQuery }]) => tagQuery?.matchers.length)) return read;
+    const numbers = read.map(([{ tagQuery }, entries]) => highestNumber(entries, tagQuery?.matchers ?? []));
+    const names = await this.names(serviceId, numbers);
+    return read.map(([window, entries]) => [window, matchingEntries(entries, window.tagQuery?.matchers ?? [], names)]);
   }
 
   private historyOf(serviceId: number): History {

@@ -84,7 +84,7 @@ async function readTallies(reader: Reader, { services, range }: Scope, stepMs: n
     const byId = new Map(series.map((one) => [one.id, one]));
     const totalsSpanMs = range.fromMs < selected.service.totalsHourlyUntilMs ? HOUR_MS : FINE_TOTALS_SPAN_MS;
     const useTotals = stepMs === ALL_TIME_MS || stepMs % totalsSpanMs === 0;
-    const oneByOne = { ...selected, wholeGroups: [], series, scaleOf: () => 1 };
+    const oneByOne = { ...selected, wholeGroups: [], series, scaleOf: () => 1, tags: undefined };
     const { ofSeries } = await readSums(reader, oneByOne, range, { stepMs, useTotals });
     // Totals and the windows beside them each give a row.
     const rows = groupBy(ofSeries, ({ ownerId, startMs }) => `${ownerId} ${startMs}`).values();

@@ -4,11 +4,13 @@ import type { Grouper } from '../../profile/grouping.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { PairTable } from '../../profile/pair-table.ts';
+import { labelFrame, type Tag } from '../../profile/tags.ts';
 import { sumCounts } from '../counts.ts';
 import type { Measured } from './basis.ts';
 import { type Merger, serviceParts, totalsOf } from './merge.ts';
 import type { Scope } from './scope.ts';
 import type { SourceOptions } from './sources.ts';
+import { readTagTotals } from './tag-totals.ts';
 
 export type Row = ReturnType<Grouper['describe']> & { self: number; total: number; version?: string };
 
@@ -54,7 +56,9 @@ export async function exactFunctions({ reader }: Merger, scope: Scope, heaviest?
   const owners = new PairTable();
   const merged = new FunctionTotals();
   let counts = sumCounts();
+  let trimmed = 0;
   for await (const { selected, totals, ...part } of serviceParts(reader, scope, { functions: true })) {
+    trimmed += part.maxMissingTotal;
     counts = sumCounts([counts, part.counts]);
     const numbers = totals.keys();
     const { hashes, isTag } = await samples.keys(selected.service.id, numbers);
@@ -79,7 +83,7 @@ export async function exactFunctions({ reader }: Merger, scope: Scope, heaviest?
       rows.push({ ...names.get(owners.seconds[entry]), self: merged.self[entry], total: merged.total[entry] });
     }
   }
-  return { counts, total: counts.weight, rows, rowCount: heaviest && byHash.size };
+  return { counts, total: counts.weight, trimmed, rows, rowCount: heaviest && byHash.size };
 }
 
 /** The exact weight of each value of the grouping's tag, which stored tables hold beside their functions. */
@@ -100,6 +104,16 @@ export async function exactTags(merger: Merger, scope: Scope): Promise<Table> {
   return { counts, total: counts.weight, rows: rowsOf(grouper, totals) };
 }
 
+/** The exact weight of each value of the one tag that the scope is split by. */
+export async function exactLabelTags({ reader, grouper }: Merger, scope: Scope, tag: Tag): Promise<Table> {
+  const { totals, counts } = await readTagTotals(reader, scope);
+  const rows = totals.map(({ values: [value], weight }) => {
+    const key = grouper.tagRow(value ? labelFrame(tag, value) : undefined);
+    return { ...grouper.describe(key), self: weight, total: weight };
+  });
+  return { counts, total: counts.weight, rows };
+}
+
 export interface ServiceTable extends Table {
   service: string;
 }
@@ -115,6 +129,8 @@ export async function serviceTables(merger: Merger, scope: Scope, sources?: Sour
       ? await tableOfStacks(merger, await merger.addTree(new CallTree(), id, part))
       : {
           total: part.counts.weight,
+          trimmed: part.maxMissingTotal,
+          searched: part.counts.weight,
           rows: rowsOf(grouper, await merger.addTotals(new FunctionTotals(), id, part.totals)),
         };
     tables.push({ ...table, service: name, counts: part.counts });

@@ -4,6 +4,8 @@ import { labelValue, MODE_LABEL, PER_INSTANCE_LABELS, SERVICE_LABEL } from '../.
 import { groupBy } from '../../profile/lists.ts';
 import { isSnapshot, OWN_TYPES, profileType } from '../../profile/profile-types.ts';
 import { type Matcher, matchesAll, type Query } from '../../profile/selector.ts';
+import { onLabelsAlone, type TagMatcher, tagMatchersOf } from '../../profile/tag-matchers.ts';
+import { labelTag } from '../../profile/tags.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import { type Group, listGroups, listSeries, listTypes, type Series } from '../catalog.ts';
 import { readLosses } from '../losses.ts';
@@ -25,12 +27,17 @@ import {
   seriesChoiceOf,
   withService,
 } from './scope.ts';
+import { absentTagWarnings, checkIds, meansTag, rangeWithIds, usesTags, withFoundIds, withTags } from './tag-scope.ts';
 
 export const MAX_SERIES = 200_000;
 
 export interface ScopeOptions {
-  /** The caller tells series apart by this label. */
-  splitBy?: string;
+  /** The caller tells samples apart by these labels or tags. */
+  splitBy?: string | string[];
+  /** Beside those of the query. */
+  matchers?: TagMatcher[];
+  /** The caller reads what is true of whole JVMs, so a tag's name counts only where it is a label. */
+  ignoresTags?: boolean;
   /** What the caller reads for whole groups and for single series. Default: summaries, and windows. */
   needs?: { groups?: Need; series?: Need };
 }
@@ -65,9 +72,9 @@ async function unitOf({ sql, limit }: Reader, type: string, stored: Group[], sel
 function unknownLabelWarnings(matchers: Matcher[], stored: Group[]): string[] {
   const known = new Set([
     SERVICE_LABEL,
-    ...stored.flatMap((group) => [...Object.keys(group.labels), ...group.instanceLabels]),
+    ...stored.flatMap((group) => [...Object.keys(group.labels), ...group.instanceLabels, ...group.tagNames]),
   ]);
-  const unknown = matchers.find(({ label, matches }) => !known.has(label) && !matches(''));
+  const unknown = matchers.find(({ label, matches }) => !known.has(label) && !labelTag(label) && !matches(''));
   return unknown
     ? [`No series has the label ${quote(unknown.label)}. There are: ${[...known].slice(0, 20).join(', ')}.`]
     : [];
@@ -90,17 +97,19 @@ async function matchSeries(
   reader: Reader,
   allServices: Service[],
   stored: Group[],
-  { matchers, asked, splitBy }: { matchers: Matcher[]; asked: TimeRange; splitBy?: string },
+  { matchers, asked, splitBy = [] }: { matchers: Matcher[]; asked: TimeRange; splitBy?: string[] },
 ): Promise<{ services: SelectedService[]; named: { service: Service; isSplit: boolean }[] }> {
   const groupsByService = groupBy(stored, ({ serviceId }) => serviceId);
 
   const candidates = allServices.map((service): SelectedService => {
     const matching = (groupsByService.get(service.id) ?? []).filter((group) => {
-      const shared = matchers.filter(({ label }) => !group.instanceLabels.includes(label));
+      const shared = matchers.filter(
+        ({ label }) => !group.instanceLabels.includes(label) && !meansTag(label, group, group.labels),
+      );
       return matchesAll(shared, withService(service, group.labels));
     });
     const isSplit = ({ instanceLabels }: Group): boolean =>
-      instanceLabels.some((name) => name === splitBy || matchers.some(({ label }) => label === name));
+      instanceLabels.some((name) => splitBy.includes(name) || matchers.some(({ label }) => label === name));
     return {
       service,
       wholeGroups: matching.filter((group) => !isSplit(group)),
@@ -117,10 +126,18 @@ async function matchSeries(
   // Series are listed for the range that was asked for, widened to whatever rounding can make of it.
   const { range: widest } = keptRange(asked, candidates, { series: 'summaries' });
   const splitGroups = candidates.flatMap((candidate) => candidate.splitGroups);
-  const listed = await matchingSeries(reader, splitGroups, widest, matchers);
+  const onLabels = matchers.filter(({ label }) => !labelTag(label));
+  const listed = await matchingSeries(reader, splitGroups, widest, onLabels);
   const seriesByGroup = groupBy(listed, ({ groupId }) => groupId);
   for (const candidate of candidates.filter(({ splitGroups }) => splitGroups.length > 0)) {
-    candidate.series = candidate.splitGroups.flatMap(({ id }) => seriesByGroup.get(id) ?? []);
+    candidate.series = candidate.splitGroups.flatMap((group) =>
+      (seriesByGroup.get(group.id) ?? []).filter(({ labels }) =>
+        matchers.every(
+          ({ label, matches }) =>
+            !labelTag(label) || meansTag(label, group, labels) || matches(labelValue(labels, label)),
+        ),
+      ),
+    );
     const matchedGroupIds = new Set(candidate.series.map(({ groupId }) => groupId));
     candidate.splitGroups = candidate.splitGroups.filter((group) => matchedGroupIds.has(group.id));
   }
@@ -151,27 +168,33 @@ async function holdsUntimedFile(
 /** Works out which groups and series a query means, and what range can be answered for them. */
 export async function findScope(
   reader: Reader,
-  { type, matchers }: Query,
+  { type, matchers: written }: Query,
   asked: TimeRange,
   options: ScopeOptions,
 ): Promise<Scope> {
+  const matchers = options.ignoresTags ? onLabelsAlone(written) : [...written, ...(options.matchers ?? [])];
+  const tagMatchers = options.ignoresTags ? [] : tagMatchersOf(matchers);
+  const splitBy = [options.splitBy ?? []].flat();
   const [stored, allServices] = await Promise.all([
     listGroups(reader.sql, { type }, reader.limit),
     visibleServices(reader),
   ]);
   for (const service of allServices) reader.caches.samples.follow(service);
-  const { services, named } = await matchSeries(reader, allServices, stored, {
-    matchers,
-    asked,
-    splitBy: options.splitBy,
-  });
-  const unit = await unitOf(reader, type, stored, services.flatMap(groupsOf));
+  checkIds(tagMatchers, stored);
+  const { named, ...matched } = await matchSeries(reader, allServices, stored, { matchers, asked, splitBy });
+  const splitTags = options.ignoresTags ? [] : splitBy.flatMap((name) => labelTag(name) ?? []);
+  const tagged = matched.services.map((selected) => withTags(selected, tagMatchers, splitTags));
+  const unit = await unitOf(reader, type, stored, tagged.flatMap(groupsOf));
   // An average needs to know how many snapshots each series has.
-  const needs = isSnapshot(type) ? { groups: 'instance-totals' as const, ...options.needs } : options.needs;
-  const { range, warnings } = keptRange(asked, services, needs ?? {});
+  let needs = isSnapshot(type) ? { groups: 'instance-totals' as const, ...options.needs } : options.needs;
+  if (usesTags({ services: tagged })) needs = { ...needs, series: 'windows' };
+  if (tagged.some(({ tags }) => tags?.needsIds)) needs = { ...needs, groups: 'windows' };
+  const withIds = rangeWithIds(asked, tagged, reader.nowMs);
+  const { range, warnings } = keptRange(withIds.range, tagged, needs ?? {});
+  const { services, ...found } = await withFoundIds(reader, { type, services: tagged, range }, tagMatchers);
   const namedServices = new Map(named.map(({ service }) => [service.id, service.name]));
   const namedGroups = stored.filter((group) => namedServices.has(group.serviceId) && livesIn(group, range));
-  const usedLabels = [options.splitBy ?? [], matchers.map(({ label }) => label)].flat();
+  const usedLabels = [...splitBy, ...matchers.map(({ label }) => label)];
   const [setups, ofStops, losses, isUntimed] = await Promise.all([
     setupsOf(reader, services, range),
     stopWarnings(reader.sql, range, services),
@@ -179,6 +202,9 @@ export async function findScope(
     holdsUntimedFile(reader, type, services, range),
   ]);
   warnings.push(
+    ...withIds.warnings,
+    ...found.warnings,
+    ...absentTagWarnings(tagMatchers, type, namedGroups),
     ...expiryWarnings(range, named),
     ...conversionWarnings({ services, range }),
     ...demotedLabelWarnings(services, usedLabels),
@@ -188,7 +214,7 @@ export async function findScope(
   );
   if (TYPES_BESIDE_CPU.includes(type)) {
     const cpuGroups = await listGroups(reader.sql, { type: 'cpu' }, reader.limit);
-    const cpu = await matchSeries(reader, allServices, cpuGroups, { matchers, asked });
+    const cpu = await matchSeries(reader, allServices, cpuGroups, { matchers: onLabelsAlone(matchers), asked });
     const ofCpu = await setupsOf(reader, cpu.services, range);
     warnings.push(...(await blindSpotWarnings(reader, type, setups, ofCpu, [...services, ...cpu.services])));
   }

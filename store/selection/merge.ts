@@ -1,17 +1,23 @@
-import { CallTree } from '../../profile/call-tree.ts';
+import { CallTree, TRIMMED_KEY } from '../../profile/call-tree.ts';
 import { FrameTable } from '../../profile/frame-table.ts';
 import { FunctionTotals } from '../../profile/function-totals.ts';
 import { Grouper, type Grouping } from '../../profile/grouping.ts';
+import type { FunctionInfo } from '../../profile/model.ts';
 import { Narrower, type Narrowing } from '../../profile/narrowing.ts';
 import { PairTable, withRoom } from '../../profile/pair-table.ts';
 import { roundKeepingSum } from '../../profile/snapshots.ts';
+import { labelFrame } from '../../profile/tags.ts';
+import { addTrimmedWeight } from '../../profile/trimming.ts';
 import { decodeFunctionTable } from '../codecs/function-table.ts';
 import { decodeTree } from '../codecs/tree.ts';
 import { type Counts, sumCounts } from '../counts.ts';
+import { TagSplit } from '../read/entry-tags.ts';
 import type { WindowRow } from '../windows.ts';
 import type { Reader } from './reader.ts';
 import type { Scope, SelectedService } from './scope.ts';
-import { type SourceOptions, type Sources, sourcesOf } from './sources.ts';
+import { type ReadSummary, type SourceOptions, type Sources, sourcesOf, treeSources } from './sources.ts';
+import { hasTagFilter } from './tag-scope.ts';
+import { setOfSummary, textsOfSets } from './tag-totals.ts';
 
 /** One service's part of an answer, keyed by its own function numbers. */
 export interface ServicePart {
@@ -19,8 +25,12 @@ export interface ServicePart {
   tree: CallTree;
   /** What the tree's keys mean, if it was read with lines. */
   frames?: PairTable;
-  /** Exact. Empty unless `functions` was asked for. */
+  /** If the selection is split by tags, its stacks end in them: what the keys from `firstKey` on mean. */
+  leaves?: { firstKey: number; frames: FunctionInfo[] };
+  /** Exact, unless tags select among summaries. Empty unless `functions` was asked for. */
   totals: FunctionTotals;
+  /** The most that any weight in `totals` can lack. */
+  maxMissingTotal: number;
   /** The most that any one branch can lack because summaries trimmed it. */
   maxMissing: number;
 }
@@ -33,6 +43,51 @@ export interface PartOptions extends SourceOptions {
 /** Views need a tree's totals, links and a transformed copy beside it. */
 const TREE_MEMORY_FACTOR = 3;
 
+/** Returns the most that a branch lacks. */
+function addSummaryTree(target: CallTree, summary: ReadSummary, blob: Uint8Array, split?: TagSplit): number {
+  const tree = split ? new CallTree() : target;
+  const maxMissing =
+    blob.length > 0 ? decodeTree(blob, tree, summary.treeBytes, summary.scale) : addTrimmedWeight(tree, summary.weight);
+  if (!split) return maxMissing;
+  const set = setOfSummary(split, summary);
+  let node = 0;
+  target.graft(tree, (key, parent) => {
+    const placed = target.child(parent, key);
+    if (tree.self[++node] > 0) split.add(placed, set, tree.self[node]);
+    return placed;
+  });
+  return maxMissing;
+}
+
+/** A cell's table may lack its light functions, whose self weight is then `[trimmed]`. Returns the most that one lacks. */
+function addSummaryTable(totals: FunctionTotals, { cell, scale = 1, weight }: ReadSummary, blob: Uint8Array): number {
+  let unexplained = weight;
+  const add = (number: number, self: number, total: number): void => {
+    unexplained -= self;
+    totals.add(number, self, total);
+  };
+  if (blob.length > 0) decodeFunctionTable(blob, cell?.maxMissingTotal ? { add } : totals, scale);
+  if (!cell?.maxMissingTotal) return 0;
+  if (unexplained > 0) totals.add(TRIMMED_KEY, unexplained, unexplained);
+  return Math.min(weight, Math.max(unexplained, cell.maxMissingTotal * scale));
+}
+
+/** Moves each weight below frames for its tags. Takes the text of each set's values. */
+function addLeaves(tree: CallTree, split: TagSplit, texts: string[][]): ServicePart['leaves'] {
+  const firstKey = tree.highestKey() + 1;
+  const table = new FrameTable();
+  const paths = texts.map((values) =>
+    values.flatMap((value, index) => (value ? firstKey + table.keyOf(labelFrame(split.tags[index], value)) : [])),
+  );
+  const { firsts: nodes, seconds: sets } = split.shares;
+  tree.self.fill(0);
+  for (const [share, weight] of split.weights.entries()) {
+    const end = paths[sets[share]].reduce((parent, key) => tree.child(parent, key), nodes[share]);
+    tree.addSelf(end, weight);
+  }
+  return { firstKey, frames: table.frames };
+}
+
 export async function mergeSources(
   reader: Reader,
   serviceId: number,
@@ -41,15 +96,20 @@ export async function mergeSources(
 ): Promise<ServicePart> {
   const { samples } = reader.caches;
   const frames = lines ? new PairTable() : undefined;
-  const tree = await samples.tree(serviceId, windows, { frames, checkpoint: reader.checkpoint });
+  const { splitBy = [] } = (windows[0] ?? summaries.find(({ tagQuery }) => tagQuery))?.tagQuery ?? {};
+  const split = splitBy.length > 0 ? new TagSplit(splitBy) : undefined;
+  const tree = await samples.tree(serviceId, windows, { frames, split, checkpoint: reader.checkpoint });
   const totals = functions ? await samples.functionTotals(serviceId, tree) : new FunctionTotals();
   let maxMissing = 0;
+  let maxMissingTotal = 0;
   for (const summary of summaries) {
-    if (summary.tree) maxMissing += decodeTree(summary.tree, tree, summary.treeBytes, summary.scale);
-    if (summary.functions) decodeFunctionTable(summary.functions, totals, summary.scale);
-    await reader.checkpoint(tree.bytes * TREE_MEMORY_FACTOR);
+    if (summary.tree) maxMissing += addSummaryTree(tree, summary, summary.tree, split);
+    if (summary.functions) maxMissingTotal += addSummaryTable(totals, summary, summary.functions);
+    await reader.checkpoint(tree.bytes * TREE_MEMORY_FACTOR + (split?.bytes ?? 0));
   }
-  return { counts: sumCounts(summaries, windows), tree, frames, totals, maxMissing };
+  const leaves = split && addLeaves(tree, split, await textsOfSets(reader, serviceId, split));
+  const counts = sumCounts(summaries, windows);
+  return { counts, tree, frames, leaves, totals, maxMissing, maxMissingTotal: Math.ceil(maxMissingTotal) };
 }
 
 function inWholeWeights(part: ServicePart): ServicePart {
@@ -63,7 +123,10 @@ export async function* serviceParts(
   scope: Scope,
   options: PartOptions,
 ): AsyncGenerator<ServicePart & { selected: SelectedService }> {
-  for await (const { selected, ...sources } of sourcesOf(reader, scope, options)) {
+  // Tables by tag may be trimmed in summaries, so they come from windows where trees would.
+  const windowsOnly =
+    options.windowsOnly ?? (hasTagFilter(scope) && (await treeSources(reader, scope, 'overview')).windowsOnly);
+  for await (const { selected, ...sources } of sourcesOf(reader, scope, { ...options, windowsOnly })) {
     const part = await mergeSources(reader, selected.service.id, sources, options);
     yield { selected, ...(selected.scaleOf ? inWholeWeights(part) : part) };
   }
@@ -93,11 +156,13 @@ export class Merger {
   async addTree(
     target: CallTree,
     serviceId: number,
-    { tree, frames }: Pick<ServicePart, 'tree' | 'frames'>,
+    { tree, frames, leaves }: Pick<ServicePart, 'tree' | 'frames' | 'leaves'>,
   ): Promise<CallTree> {
-    const used = tree.distinctKeys();
+    const { firstKey = Number.POSITIVE_INFINITY, frames: tags = [] } = leaves ?? {};
+    const used = tree.distinctKeys().filter((key) => key < firstKey);
     const keyOf = await this.naming(serviceId, frames ? used.map((key) => frames.firsts[key]) : used);
-    const keys = new Int32Array(tree.highestKey() + 1);
+    const keys = new Int32Array(tree.highestKey() + 1 + tags.length);
+    for (const [index, tag] of tags.entries()) keys[firstKey + index] = this.table.keyOf(tag);
     for (const key of used) {
       keys[key] = frames
         ? this.table.keyOf(this.table.frames[keyOf(frames.firsts[key])], frames.seconds[key])
@@ -139,12 +204,19 @@ export class Merger {
 
   /** The whole scope, not yet narrowed. */
   async merged(scope: Scope, options: PartOptions): Promise<ServicePart> {
-    const merged = { counts: sumCounts(), tree: new CallTree(), totals: new FunctionTotals(), maxMissing: 0 };
+    const merged = {
+      counts: sumCounts(),
+      tree: new CallTree(),
+      totals: new FunctionTotals(),
+      maxMissing: 0,
+      maxMissingTotal: 0,
+    };
     for await (const part of serviceParts(this.reader, scope, options)) {
       await this.addTree(merged.tree, part.selected.service.id, part);
       if (options.functions) await this.addTotals(merged.totals, part.selected.service.id, part.totals);
       merged.counts = sumCounts([merged.counts, part.counts]);
       merged.maxMissing += part.maxMissing;
+      merged.maxMissingTotal += part.maxMissingTotal;
     }
     return merged;
   }

@@ -59,6 +59,8 @@ export async function readNeighbours(merger: Merger, scope: Scope, name: string)
     const [number] = (await reader.caches.samples.names(service.id)).find(name).keys();
     if (isPlain && !part.totals.total[number]) {
       measured.total += part.counts.weight;
+      measured.trimmed += part.maxMissingTotal;
+      measured.searched += part.maxMissingTotal && part.counts.weight;
       continue;
     }
     const { tree, trimmed, searched } = await narrower.apply(await merger.addTree(new CallTree(), service.id, part), {
@@ -70,8 +72,8 @@ export async function readNeighbours(merger: Merger, scope: Scope, name: string)
     const explained = addNeighbours(tree, key, callers, callees);
     if (total > 0) services.push({ name: service.name, self, total, selectionTotal: part.counts.weight });
     measured.total += sum(tree.self);
-    measured.trimmed += isPlain ? Math.max(0, total - explained) : trimmed;
-    measured.searched += isPlain ? total : searched;
+    measured.trimmed += isPlain ? Math.max(0, total - explained) + part.maxMissingTotal : trimmed;
+    measured.searched += isPlain ? total + part.maxMissingTotal : searched;
   }
   const heaviest = (weights: Weights): Neighbours['callers'] =>
     Array.from(weights, ([key, total]) => ({ ...table.frames[key], total }))

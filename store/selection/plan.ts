@@ -66,7 +66,8 @@ function windowsBeside(
 }
 
 function planOf(selected: SelectedService, service: Service, range: TimeRange, options: PlanOptions): Plan {
-  const { stepMs = DAY_MS, windowsOnly = false, useTotals = false } = options;
+  const { stepMs = DAY_MS, useTotals = false } = options;
+  const windowsOnly = options.windowsOnly || selected.tags?.needsIds;
   const groups = selected.wholeGroups.filter((group) => livesIn(group, range));
   const groupIds = groups.map(({ id }) => id);
   const seriesIds = selected.series.filter((series) => livesIn(series, range)).map(({ id }) => id);
@@ -83,6 +84,7 @@ function planOf(selected: SelectedService, service: Service, range: TimeRange, o
     owners,
     range,
     throughSerial: service.lastSerial,
+    among: selected.tags?.found,
   });
 
   if (groupIds.length > 0 && windowsOnly) plan.windows.push(allWindows({ groupIds }));

@@ -1,9 +1,12 @@
 import { quote } from '../../profile/errors.ts';
 import { type Labels, labelValue, SERVICE_LABEL, VERSION_LABEL } from '../../profile/labels.ts';
+import type { TagMatcher } from '../../profile/tag-matchers.ts';
+import type { Tag } from '../../profile/tags.ts';
 import { ceilTo, DAY_MS, floorTo, HOUR_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import type { Group, Lifetime, Series, SeriesChoice } from '../catalog.ts';
 import type { ServiceLoss } from '../losses.ts';
 import type { Service } from '../services.ts';
+import type { WindowRow } from '../windows.ts';
 
 export interface SelectedService {
   service: Service;
@@ -14,6 +17,19 @@ export interface SelectedService {
   series: Series[];
   /** For snapshots: what to multiply the weights of a group or a series by, so that their sum is an average. */
   scaleOf?: (owner: 'group' | 'series', id: number, startMs: number) => number;
+  tags?: ServiceTags;
+}
+
+/** What a selection asks of the tags of one service's entries. */
+export interface ServiceTags {
+  matchers: TagMatcher[];
+  splitBy: readonly Tag[];
+  /** The tags whose values must be read. If there are none, labels tell all. */
+  used: Tag[];
+  /** Whether an answer without ids would be wrong. Only windows have them. */
+  needsIds: boolean;
+  /** Set if a matcher lists ids: the only windows that hold one. */
+  found?: WindowRow[];
 }
 
 /** The series and the range that a selection is of. */

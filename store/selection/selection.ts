@@ -6,7 +6,7 @@ import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { type Narrowed, type Narrowing, NO_OWN_CODE, type Shape } from '../../profile/narrowing.ts';
 import { parseQuery } from '../../profile/selector.ts';
-import { CLASS_TAG, TAGS } from '../../profile/tags.ts';
+import { CLASS_TAG, LABEL_TAGS, labelTag, TAGS, type Tag } from '../../profile/tags.ts';
 import { parseRange, type TimeRange } from '../../profile/time.ts';
 import { matchedWeight } from '../../profile/transforms.ts';
 import type { Series } from '../catalog.ts';
@@ -16,6 +16,7 @@ import { type Figures, figuresOf, markerWarnings, UNSAMPLED } from './basis.ts';
 import type { Buckets } from './buckets.ts';
 import {
   exactFunctions,
+  exactLabelTags,
   exactTags,
   type Heaviest,
   type ServiceTable,
@@ -32,6 +33,8 @@ import type { Reader } from './reader.ts';
 import { type Scope, type SelectedService, type Setup, spansReleases } from './scope.ts';
 import { readSeries, type SeriesOptions } from './series.ts';
 import { type Detail, treeSources } from './sources.ts';
+import { hasTagFilter, splitByTags } from './tag-scope.ts';
+import { readTagTotals, type TagTotal } from './tag-totals.ts';
 
 export interface SelectionQuery extends Narrowing {
   query: string;
@@ -52,7 +55,8 @@ export interface TreeOptions {
   detail?: Detail;
   /** Tell frames apart by line, if they come from windows. */
   lines?: boolean;
-  /** The tags to show as frames: pools at the root, unless a focus is there, and classes as leaves. Default: none. */
+  /** The tags to show as frames: pools at the root, unless a focus is there, and as leaves classes and those that the
+   * selection is split by. Default: none. */
   tags?: 'all' | 'classes';
 }
 
@@ -148,6 +152,16 @@ export class Selection implements Scope {
     return { figures: figuresOf(this, measured), buckets };
   }
 
+  /** The same samples, told apart by these tags. The stacks of its trees end in them. */
+  splitByTags(tags: readonly Tag[]): Selection {
+    return new Selection(splitByTags<Scope>(this, tags), this.merger);
+  }
+
+  /** The exact weight of each set of values of these tags, before any narrowing. It reads no stack. */
+  async tagTotals(tags: readonly Tag[]): Promise<TagTotal[]> {
+    return (await readTagTotals(this.merger.reader, this.splitByTags(tags))).totals;
+  }
+
   /** Every selected series, those of whole groups too. */
   async seriesByService(): Promise<Map<SelectedService, Series[]>> {
     const groups = this.services.flatMap(({ wholeGroups }) => wholeGroups);
@@ -171,7 +185,7 @@ export class Selection implements Scope {
 
   private shapeOf({ tags, callers }: TreeOptions): Shape {
     const { focus, function: inner } = this.merger.narrower.narrowing;
-    const shown = tags === 'all' && !focus && !inner ? TAGS : [CLASS_TAG];
+    const shown = tags === 'all' && !focus && !inner ? TAGS : [CLASS_TAG, ...LABEL_TAGS];
     return { tags: tags && shown, side: callers ? 'callers' : 'callees' };
   }
 
@@ -189,7 +203,9 @@ export class Selection implements Scope {
     const { merger } = this;
     if (merger.isPlain) return exactFunctions(merger, this, heaviest);
     if (merger.grouper.by === 'line') return lineTable(merger, this);
-    if (merger.grouper.tag && merger.narrower.required.length === 0) return exactTags(merger, this);
+    const tag = merger.narrower.required.length === 0 ? merger.grouper.tag : undefined;
+    if (tag && !tag.end) return exactLabelTags(merger, this, tag);
+    if (tag && !hasTagFilter(this)) return exactTags(merger, this);
     const { tree, counts } = await this.stacks('close');
     return { ...(await tableOfStacks(merger, tree)), counts };
   }
@@ -222,9 +238,13 @@ export async function select(
   const asked = parseRange(parameters.from, parameters.to, reader.nowMs);
   let { splitBy, needs } = options;
   if (merger.narrower.required.length > 0) needs = { ...needs, series: 'windows' };
+  if (labelTag(merger.grouper.by)) {
+    needs = { ...needs, series: 'windows' };
+    splitBy = merger.grouper.by;
+  }
   if (merger.grouper.by === 'line') {
     needs = { groups: 'windows' };
     splitBy = VERSION_LABEL;
   }
-  return new Selection(await findScope(reader, query, asked, { splitBy, needs }), merger);
+  return new Selection(await findScope(reader, query, asked, { splitBy, needs, matchers: options.matchers }), merger);
 }

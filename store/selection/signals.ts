@@ -182,6 +182,7 @@ export async function readSignals(
   const scope = await findScope(reader, { type: SIGNALS_TYPE, matchers }, parseRange(from, to, reader.nowMs), {
     splitBy: options.byJvm ? INSTANCE_LABEL : options.groupBy,
     needs: { series: 'instance-totals' },
+    ignoresTags: true,
   });
   const { range } = scope;
   const points = options.stepMs ? (range.toMs - range.fromMs) / options.stepMs : (options.points ?? 1);

@@ -1,17 +1,29 @@
 import { chunksOf, groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
+import { ENDPOINT_TAG } from '../../profile/tags.ts';
 import { type TimeRange, WINDOW_MS } from '../../profile/time.ts';
 import { sumCounts } from '../counts.ts';
 import type { Queries } from '../database.ts';
-import { holdsAtMost, listSummaries, readBlobs, type SummaryRow } from '../summaries.ts';
+import { FunctionNames } from '../function-names.ts';
+import {
+  type BlobColumn,
+  type BlobSlice,
+  holdsAtMost,
+  listSummaries,
+  readBlobs,
+  type SummaryRow,
+} from '../summaries.ts';
 import { visitWindows, type WindowRow } from '../windows.ts';
 import { fittingCount, type Plan, type PlannedWindows, type PlanOptions, summaryFilters, withPlans } from './plan.ts';
 import { overBudget, type Reader } from './reader.ts';
 import { hasWindows, type Scope, type SelectedService, unconverted } from './scope.ts';
+import { tagQueryFinder, usesTags } from './tag-scope.ts';
+import { narrowWindows, selectedCells, type TaggedSummary } from './tag-sources.ts';
 
 /** Windows of one service whose samples one query may read: a hundred JVMs for seven hours. */
 const MAX_WINDOWS = 250_000;
 const WINDOW_ROW_BYTES = 200;
+const CELL_ROW_BYTES = 400;
 /** Small services are read together, up to these limits. */
 const SERVICES_A_READ = 100;
 const BYTES_A_READ = 4 << 20;
@@ -26,7 +38,7 @@ export interface SourceOptions extends PlanOptions {
 }
 
 /** A summary with the blobs that were asked for. Its tree may be only the start of the stored one. */
-export type ReadSummary = SummaryRow & { tree?: Uint8Array; functions?: Uint8Array };
+export type ReadSummary = TaggedSummary & { tree?: Uint8Array; functions?: Uint8Array };
 
 /** The summaries and windows that hold one service's part of an answer. */
 export interface Sources {
@@ -39,11 +51,13 @@ export type ServiceSources = Sources & { selected: SelectedService };
 async function cachedBlobs(
   reader: Reader,
   sql: Queries,
-  column: 'tree' | 'functions',
-  wanted: (SummaryRow & { bytes: number })[],
+  column: BlobColumn,
+  wanted: BlobSlice[],
 ): Promise<Uint8Array[]> {
   reader.checkMemory(sum(wanted.map(({ bytes }) => bytes)));
-  const keys = wanted.map((row) => [column, row.serviceId, row.spanMs, row.startMs, row.groupId, row.revision].join());
+  const keys = wanted.map((row) =>
+    [column, row.serviceId, row.spanMs, row.startMs, row.groupId, row.revision, row.offset].join(),
+  );
   const blobs = keys.map(
     (key, index) => reader.caches.blobs.get(key)?.subarray(0, wanted[index].bytes) ?? new Uint8Array(),
   );
@@ -63,14 +77,49 @@ async function cachedBlobs(
   return blobs;
 }
 
+/** Reads a tree or a function table for each summary or cell. */
+async function readDetails(
+  reader: Reader,
+  sql: Queries,
+  field: 'tree' | 'functions',
+  wanted: { row: ReadSummary; bytes: number }[],
+): Promise<void> {
+  for (const [isCell, alike] of groupBy(wanted, ({ row }) => row.cell !== undefined)) {
+    const slices = alike.map(({ row, bytes }) => {
+      const offset = row.cell && row.cell.offset + (field === 'tree' ? 0 : row.cell.treeBytes);
+      return { ...row, bytes, offset };
+    });
+    const blobs = await cachedBlobs(reader, sql, isCell ? 'tag_details' : field, slices);
+    for (const [index, blob] of blobs.entries()) alike[index].row[field] = blob;
+  }
+}
+
+/** Puts in place of each summary what the selection's tags keep of it. */
+async function selectCells(reader: Reader, sql: Queries, sources: ServiceSources, names: FunctionNames): Promise<void> {
+  const queryOf = tagQueryFinder(sources.selected);
+  const slices = sources.summaries.map((row) => ({
+    ...row,
+    bytes: queryOf(row)?.used.length ? row.tagTotalsBytes : 0,
+  }));
+  const totals = await cachedBlobs(reader, sql, 'tag_totals', slices);
+  let count = 0;
+  sources.summaries = sources.summaries.flatMap((row, index) => {
+    const query = queryOf(row);
+    const rows = query ? selectedCells(row, totals[index], query, names) : [row];
+    count += rows.length;
+    reader.checkMemory(count * CELL_ROW_BYTES);
+    return rows;
+  });
+}
+
 /** Shares out bytes by weight, so that all trees are cut at about the same weight of node. */
-function treeAllowances(summaries: SummaryRow[], treeBytes: number): (SummaryRow & { bytes: number })[] {
+function treeAllowances(summaries: ReadSummary[], treeBytes: number): { row: ReadSummary; bytes: number }[] {
   const isAllRead = sum(summaries.map((row) => row.treeBytes)) <= treeBytes;
   const bytesPerWeight = treeBytes / Math.max(1, sum(summaries.map(({ weight }) => weight)));
   // A power of two stays the same while a moving range changes the shares a little, so the cache goes on serving it.
   const shareOf = ({ weight }: SummaryRow): number =>
     2 ** Math.round(Math.log2(Math.max(LEAST_TREE_BYTES, weight * bytesPerWeight)));
-  return summaries.map((row) => ({ ...row, bytes: isAllRead ? row.treeBytes : Math.min(row.treeBytes, shareOf(row)) }));
+  return summaries.map((row) => ({ row, bytes: isAllRead ? row.treeBytes : Math.min(row.treeBytes, shareOf(row)) }));
 }
 
 /** A small summary has no blobs, since its windows are cheaper to read. These filters pick the windows of all such. */
@@ -121,20 +170,26 @@ function scale({ selected, summaries, windows }: ServiceSources, wholeIds: Set<n
 }
 
 /** The sources of the first of these services: as many as are light enough to hold together. */
-function readTogether(
+async function readTogether(
   reader: Reader,
   services: SelectedService[],
   range: TimeRange,
   options: SourceOptions,
 ): Promise<ServiceSources[]> {
   const { treeBytes = 0, functions, share } = options;
-  return withPlans(reader, services, range, options, async (sql, plans) => {
+  // Names take a connection of their own, so they are read before the snapshot, as entries are after it.
+  const names = new Map<SelectedService, FunctionNames>();
+  for (const selected of services.filter(({ tags }) => tags)) {
+    const { id } = selected.service;
+    names.set(selected, selected.tags?.used.length ? await reader.caches.samples.names(id) : new FunctionNames());
+  }
+  const read = await withPlans(reader, services, range, options, async (sql, plans) => {
     let listed: ReadSummary[] = [];
     for (const filter of summaryFilters(plans)) listed = listed.concat(await listSummaries(sql, filter));
     const byService = groupBy(listed, ({ serviceId }) => serviceId);
     const candidates = plans.map((plan, index) => {
       const rows = byService.get(plan.serviceId) ?? [];
-      const bare = treeBytes || functions ? rows.filter(isBare) : [];
+      const bare = treeBytes || functions || services[index].tags?.used.length ? rows.filter(isBare) : [];
       const summaries = bare.length > 0 ? rows.filter((row) => !isBare(row)) : rows;
       const filters = [...plan.windows, ...(bare.length > 0 ? windowsOfBare(plan, rows) : [])];
       const bytes =
@@ -159,19 +214,22 @@ function readTogether(
       }
       if (++count % 1000 === 0) reader.checkMemory(count * WINDOW_ROW_BYTES);
     });
-    for (const sources of taken) scale(sources, new Set(sources.plan.groupIds));
+    for (const sources of taken) {
+      const ofService = names.get(sources.selected);
+      if (ofService) await selectCells(reader, sql, sources, ofService);
+      scale(sources, new Set(sources.plan.groupIds));
+    }
 
     const summaries = taken.flatMap((sources) => sources.summaries);
     const wanted = {
       tree: treeBytes ? taken.flatMap((sources) => treeAllowances(sources.summaries, treeBytes)) : [],
-      functions: functions ? summaries.map((row) => ({ ...row, bytes: row.functionsBytes })) : [],
+      functions: functions ? summaries.map((row) => ({ row, bytes: row.functionsBytes })) : [],
     };
-    for (const column of ['tree', 'functions'] as const) {
-      const blobs = await cachedBlobs(reader, sql, column, wanted[column]);
-      for (const [index, blob] of blobs.entries()) summaries[index][column] = blob;
-    }
+    for (const field of ['tree', 'functions'] as const) await readDetails(reader, sql, field, wanted[field]);
     return taken;
   });
+  for (const { selected, windows } of read) await narrowWindows(reader, selected, windows);
+  return read;
 }
 
 /** Each service's sources, which share `treeBytes`. The next ones arrive while the caller works on these. */
@@ -209,6 +267,7 @@ export async function readSources(
 export async function fitsInWindows({ sql }: Reader, scope: Scope, limit: number): Promise<boolean> {
   const { services, range } = scope;
   if (!hasWindows(scope) || unconverted(scope).length > 0) return false;
+  if (services.length > 0 && services.every(({ tags }) => tags?.found && tags.found.length <= limit)) return true;
   return holdsAtMost(
     sql,
     services.flatMap(({ wholeGroups }) => wholeGroups),
@@ -224,9 +283,13 @@ const DETAILS = {
   export: { windows: 100_000, treeBytes: ({ budgetBytes }: Reader) => budgetBytes / 64 },
 };
 export type Detail = keyof typeof DETAILS;
+/** Summaries keep less of each endpoint than of the whole, so for those, this many windows are always read instead. */
+const ENDPOINT_WINDOWS = 10_000;
 
 /** Windows, which trim nothing, where they exist and are few enough; else summaries. */
 export async function treeSources(reader: Reader, scope: Scope, detail: Detail): Promise<SourceOptions> {
   const { windows, treeBytes } = DETAILS[detail];
-  return { windowsOnly: await fitsInWindows(reader, scope, windows), treeBytes: treeBytes(reader) };
+  const limit = Math.max(windows, usesTags(scope, ENDPOINT_TAG) ? ENDPOINT_WINDOWS : 0);
+  const needsIds = scope.services.length > 0 && scope.services.every(({ tags }) => tags?.needsIds);
+  return { windowsOnly: needsIds || (await fitsInWindows(reader, scope, limit)), treeBytes: treeBytes(reader) };
 }

@@ -8,6 +8,8 @@ import { visitWindows } from '../windows.ts';
 import { fittingCount, type PlanOptions, summaryFilters, withPlans } from './plan.ts';
 import { overBudget, type Reader } from './reader.ts';
 import type { Scope, SelectedService } from './scope.ts';
+import { type ServiceSources, sourcesOf } from './sources.ts';
+import { hasTagFilter, splitByTags } from './tag-scope.ts';
 
 /** Series times buckets, in one service. */
 const MAX_SUMS = 1_000_000;
@@ -31,6 +33,23 @@ function average({ ofGroups, ofSeries }: Sums, scaleOf: NonNullable<SelectedServ
       weight * scaleOf(index < ofGroups.length ? 'group' : 'series', ownerId, startMs),
   );
   for (const [index, weight] of roundKeepingSum(weights).entries()) rows[index].weight = weight;
+}
+
+/** Where tags leave some entries out, the rows' own counts would be too high. */
+function sumsOfSelected({ selected, summaries, windows }: ServiceSources, stepMs: number): Sums {
+  const wholeIds = new Set(selected.wholeGroups.map(({ id }) => id));
+  const sums: Sums = { selected, ofGroups: [], ofSeries: [] };
+  const ownerOf = (row: { groupId: number; seriesId?: number }): number =>
+    wholeIds.has(row.groupId) ? row.groupId : (row.seriesId ?? 0);
+  for (const [isWhole, all] of groupBy([...summaries, ...windows], ({ groupId }) => wholeIds.has(groupId))) {
+    for (const rows of groupBy(all, (row) => `${ownerOf(row)} ${floorTo(row.startMs, stepMs)}`).values()) {
+      const row = { ...sumCounts(rows), ownerId: ownerOf(rows[0]), startMs: floorTo(rows[0].startMs, stepMs) };
+      (isWhole ? sums.ofGroups : sums.ofSeries).push(row);
+    }
+  }
+  // The rows are scaled already, but not rounded.
+  if (selected.scaleOf) average(sums, () => 1);
+  return sums;
 }
 
 /** The counts of some services, in one snapshot and a few statements. */
@@ -89,12 +108,20 @@ function sumTogether(
   });
 }
 
-/** Each service's counts in buckets of `stepMs`, without reading any sample. A bucket may have several rows. */
+/** Each service's counts in buckets of `stepMs`, reading no sample unless tags select some. A bucket may have several rows. */
 export async function* sumsOf(
   reader: Reader,
   { services, range }: Pick<Scope, 'services' | 'range'>,
   options: SumOptions,
 ): AsyncGenerator<Sums> {
+  if (hasTagFilter({ services })) {
+    const { stepMs } = options;
+    const unsplit = splitByTags({ services }, []).services;
+    let index = 0;
+    for await (const sources of sourcesOf(reader, { services: unsplit, range }, { stepMs }))
+      yield sumsOfSelected({ ...sources, selected: services[index++] }, stepMs);
+    return;
+  }
   const buckets = (range.toMs - range.fromMs) / options.stepMs + 2;
   const mostRows = ({ wholeGroups, series }: SelectedService): number => (wholeGroups.length + series.length) * buckets;
   for (let rest = services; rest.length > 0; ) {
@@ -111,5 +138,5 @@ export async function readSums(
   range: TimeRange,
   options: SumOptions,
 ): Promise<Sums> {
-  return (await sumTogether(reader, [selected], range, options))[0];
+  return (await sumsOf(reader, { services: [selected], range }, options).next()).value;
 }

@@ -4,17 +4,20 @@ import { ByteWriter } from '../../profile/bytes.ts';
 import { canonicalLabels } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
-import { floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
+import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { encodeDirectory, type ListedWindow } from '../codecs/directory.ts';
-import { encodeEntries } from '../codecs/entries.ts';
+import { encodeEntries, positionsByStack } from '../codecs/entries.ts';
+import { type WindowIds, windowIdsOf } from '../codecs/ids.ts';
 import { encodeSignals } from '../codecs/signals.ts';
 import { encodeNewStacks } from '../codecs/stacks.ts';
 import type { Queries } from '../database.ts';
+import { ID_DAYS } from '../ids.ts';
 import { isShort } from '../read/window-times.ts';
 import type { Service } from '../services.ts';
 import { MAX_SEGMENT_WINDOWS, SEGMENT_SPAN_MS } from '../windows.ts';
 import { NewNames } from './new-names.ts';
 import { DictionaryWriter, type NumberedStacks, type Numbers, type SeenOnce } from './new-stacks.ts';
+import { NewTags } from './new-tags.ts';
 import { identityOf, type KnownSeries, resolveSeries, type SeriesRef, type WantedSeries } from './series-writer.ts';
 import type { Numbering, ServiceState } from './service-state.ts';
 
@@ -55,6 +58,7 @@ export interface PlacedBatch {
 /** A window that is ready for a segment. */
 export interface PackedWindow extends ListedWindow {
   entries: Uint8Array;
+  ids?: WindowIds;
 }
 
 /** Where a blob lies among all of a commit's, as `substr` takes it. */
@@ -73,6 +77,7 @@ export async function allowTimeToPack(sql: Queries, items: number): Promise<void
 export class Commit {
   readonly service: Service;
   readonly names: NewNames;
+  private readonly tags: NewTags;
   private readonly dictionaries = new Map<number, DictionaryWriter>();
   private readonly blobs = new ByteWriter();
   private readonly series = new Map<Placed, SeriesRef>();
@@ -89,6 +94,7 @@ export class Commit {
   ) {
     this.service = { ...state.service, instanceLabels: [...state.service.instanceLabels] };
     this.names = new NewNames(state, caches.quotas.functions);
+    this.tags = new NewTags(state);
   }
 
   dictionaryOf(day: number): DictionaryWriter {
@@ -194,6 +200,8 @@ export class Commit {
         entries: this.addBlobs(own.map(({ entries }) => entries)),
       };
       this.segments.push(row);
+      const ids = own.map((window) => window.ids);
+      this.tags.addSegment({ day, serial, firstMs }, ids);
       usage.bytes += ROW_OVERHEAD_BYTES + directory.length + row.entries[1];
       this.service.firstMs = Math.min(this.service.firstMs ?? firstMs, firstMs);
     }
@@ -250,8 +258,12 @@ export class Commit {
       lifetimes: [...this.lifetimes.values()],
       losses: this.losses,
     };
+    const withNewEndpoints = [...this.dictionaries.values()]
+      .filter(({ usage, numbering }) => usage.newEndpoints > numbering.usage.newEndpoints)
+      .map(({ usage }) => usage);
     const [{ isDone }] = await sql<{ isDone: boolean }[]>`
-      select commit_windows(${service.id}, ${JSON.stringify(changes)}::text::jsonb, ${this.blobs.finish()}) as "isDone"`;
+      select case when commit_windows(${service.id}, ${JSON.stringify(changes)}::text::jsonb, ${this.blobs.finish()})
+        then ${this.tags.storing(sql, withNewEndpoints)} else false end as "isDone"`;
     return isDone;
   }
 
@@ -259,6 +271,7 @@ export class Commit {
   apply(): void {
     for (const step of this.afterCommit) step();
     for (const [key, series] of this.seriesToCache) this.caches.series.set(key, series);
+    this.tags.apply();
     this.state.service = this.service;
   }
 
@@ -277,10 +290,14 @@ export class Commit {
     dictionary.usage.movedWindows += Number(causes.has('moved'));
     const ofHour = { runId: new Uint8Array(), sequence: Math.floor(startMs / HOUR_MS), isAlone: false };
     for (const [cause, count] of causes) this.addLoss(place, { ...ofHour, cause, samples: count });
-    const entries = encodeEntries(content);
+    const { tags } = content;
+    this.tags.addWindow(groupId, tags);
+    const keepsIds = tags.some(({ tag }) => tag.idBytes) && startMs >= Date.now() - ID_DAYS * DAY_MS;
+    const ids = keepsIds ? windowIdsOf(tags, positionsByStack(content.stacks)) : undefined;
+    const entries = encodeEntries({ ...content, tags: tags.filter(({ tag }) => !tag.idBytes) });
     const weight = sum(window.weights);
     const listed = { seriesId, groupId, startMs, durationMs, samples, failedSamples, weight, bytes: entries.length };
-    return { ...listed, signals: window.signals && encodeSignals(window.signals), entries };
+    return { ...listed, signals: window.signals && encodeSignals(window.signals), entries, ids };
   }
 
   private addReceipt({ runId: bytes, type, from, to, offsetMs = 0 }: Receipt, startMs: number): void {

@@ -94,7 +94,7 @@ export class Grouping {
       values (${service.id}, ${draft.type}, ${draft.unit}, ${sql.json(draft.labels)}, ${instanceLabels}::text[],
         ${draft.firstMs}, ${draft.lastMs})
       returning id`;
-    this.groups.push({ ...draft, id, serviceId: service.id, instanceLabels });
+    this.groups.push({ ...draft, id, serviceId: service.id, instanceLabels, tagNames: [] });
     return id;
   }
 }

@@ -1,5 +1,6 @@
 import { type FunctionInfo, tagValue, threadTag } from '../../profile/model.ts';
 import { withoutRequestText } from '../../profile/normalise.ts';
+import { ENDPOINT_TAG, MAX_NEW_ENDPOINTS, OTHER_ENDPOINTS, tagFrame } from '../../profile/tags.ts';
 import { encodeNames } from '../codecs/names.ts';
 import type { NameBlock } from '../function-names.ts';
 import type { DayUsage, ServiceState } from './service-state.ts';
@@ -78,9 +79,13 @@ export class NewNames {
   }
 
   private numberWithinQuota(info: FunctionInfo, usage: DayUsage): number {
+    const isEndpoint = info.kind === ENDPOINT_TAG.kind;
+    if (isEndpoint && (usage.newEndpoints >= MAX_NEW_ENDPOINTS || tagValue(info) === OTHER_ENDPOINTS))
+      return this.standIn(tagFrame(ENDPOINT_TAG.kind, OTHER_ENDPOINTS));
     if (!this.hasRoom(usage) || (isPool(info) && usage.newPools >= MAX_NEW_POOLS)) return 0;
     usage.newFunctions++;
     usage.newPools += Number(isPool(info));
+    usage.newEndpoints += Number(isEndpoint);
     return this.add(info);
   }
 

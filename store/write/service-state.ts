@@ -24,6 +24,7 @@ export interface DayUsage {
   newSeries: number;
   newFunctions: number;
   newPools: number;
+  newEndpoints: number;
   overQuotaWindows: number;
   movedWindows: number;
   bytes: number;
@@ -68,6 +69,7 @@ function readUsage(sql: Queries, serviceId: number, days: number[]): Promise<Day
   return sql<DayUsage[]>`
     select d.day, coalesce(stacks, 0) as stacks, coalesce(new_series, 0) as "newSeries",
       coalesce(new_functions, 0) as "newFunctions", coalesce(new_pools, 0) as "newPools",
+      coalesce(new_endpoints, 0) as "newEndpoints",
       coalesce(over_quota_windows, 0) as "overQuotaWindows", coalesce(moved_windows, 0) as "movedWindows",
       coalesce(bytes, 0) as bytes, coalesce(dictionary, 0) as dictionary, coalesce(frames, 0) as frames,
       coalesce(nodes, 0) as nodes
@@ -80,6 +82,8 @@ export class ServiceState {
   /** The functions of the last block of names. */
   lastNames: FunctionInfo[] = [];
   readonly numberings = new Map<number, Numbering>();
+  /** The tags that groups are known to have, each as the group's id, a space and the tag's name. */
+  readonly groupTags = new Set<string>();
   /** Tells its series from those of a history that the database has lost. */
   readonly scope: number;
   /** Whether another writer has committed since the last look. */

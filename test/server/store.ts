@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Labels } from '../../profile/labels.ts';
 import type { SignalValues } from '../../profile/signals.ts';
+import type { TagColumn } from '../../profile/tags.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { summarise, total } from '../../services/worker/jobs.ts';
 import { connect, type Sql } from '../../store/database.ts';
@@ -26,6 +27,8 @@ export interface PlainWindow {
   canExpire?: boolean;
   /** Root first. A frame is a name, or `name:line`. */
   stacks: [frames: string[], weight: number][];
+  /** With a place for each of the stacks, which must all differ. */
+  tags?: TagColumn[];
 }
 
 /** The store, the worker's jobs and the query engine in this process, so that a test can order their steps. */

@@ -22,6 +22,11 @@ export const GROUPINGS: Record<Grouping, GroupingWords> = {
   pool: { one: 'Thread pool', many: 'Pools', isFlat: true },
   class: { one: 'Class', many: 'Classes', isFlat: true },
   activity: { one: 'Activity', many: 'Activities', isFlat: true },
+  endpoint: { one: 'Endpoint', many: 'Endpoints', isFlat: true },
+  trace_id: { one: 'Trace', many: 'Traces', isFlat: true },
+  span_id: { one: 'Span', many: 'Spans', isFlat: true },
+  thread_state: { one: 'Thread state', many: 'States', isFlat: true },
+  age: { one: 'Age', many: 'Ages', isFlat: true },
 };
 
 type Named = Pick<FunctionRow, 'name' | 'kind' | 'function' | 'line' | 'version'>;

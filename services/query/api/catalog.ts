@@ -30,7 +30,7 @@ export type ServicesAnswer = Static<typeof ServicesAnswer>;
 
 export const LabelsQuery = Type.Object({
   ...seriesParameters,
-  name: Type.Optional(Type.String({ description: 'List only this label.' })),
+  name: Type.Optional(Type.String({ description: 'List only this label or tag.' })),
   search: Type.Optional(Type.String({ description: 'Keep values that contain this text, in any letter case.' })),
   limit: Type.Integer({ minimum: 0, maximum: 10_000, default: 100, description: 'Most values of each label.' }),
 });
@@ -41,8 +41,10 @@ export const LabelsAnswer = Type.Object({
   labels: Type.Array(
     Type.Object({
       name: Type.String(),
-      values: Type.Array(Type.String()),
-      valueCount: Type.Number({ description: 'Values before the limit.' }),
+      values: Type.Array(Type.String(), { description: 'Empty for `trace_id` and `span_id`, which have too many.' }),
+      valueCount: Type.Optional(
+        Type.Number({ description: 'Values before the limit. Absent for a tag whose values are not listed.' }),
+      ),
     }),
   ),
 });

@@ -8,7 +8,8 @@ const TIME_FORMS = '`now-1h`, RFC 3339, or Unix seconds or milliseconds';
 export const seriesParameters = {
   query: Type.String({
     default: 'cpu',
-    description: 'A profile type and a selector, such as `cpu{service_name="checkout",version=~"1\\\\.4.*"}`.',
+    description:
+      'A profile type and a selector, such as `cpu{service_name="checkout",version=~"1\\\\.4.*"}`. A name that no label has may be a tag: `endpoint`, `trace_id`, `span_id`, `thread_state` or `age`.',
   }),
   from: Type.Optional(
     Type.String({ description: `Start of the range: ${TIME_FORMS}. Default: an hour before \`to\`.` }),
@@ -62,7 +63,7 @@ export type SelectionQuery = Static<typeof SelectionQuery>;
 export { GROUPINGS };
 export const Grouping = Type.Enum(GROUPINGS, {
   description:
-    'What a row stands for. `class` is the allocated or locked class. `activity` is application, JIT, GC, other JVM work or profiler. Default: `function`.',
+    'What a row stands for. `class` is the allocated or locked class. `activity` is application, JIT, GC, other JVM work or profiler. `endpoint` and those after it are tags. Default: `function`.',
 });
 export type Grouping = Static<typeof Grouping>;
 
@@ -87,7 +88,8 @@ export const placeFields = {
 };
 
 export const Kind = Type.Enum(FRAME_KINDS, {
-  description: '`marker` stands for missing frames; `thread` and `class` are tags, which take no self weight.',
+  description:
+    '`marker` stands for missing frames; `thread` and the kinds after it are tags, which take no self weight.',
 });
 
 export const rangeFields = {

@@ -7,7 +7,10 @@ export const SPLIT_BY_POOL = '__pool__';
 export const TimelineQuery = Type.Object({
   ...selectionParameters,
   splitBy: Type.Optional(
-    Type.String({ minLength: 1, description: `A label, or \`${SPLIT_BY_POOL}\` for thread pools.` }),
+    Type.String({
+      minLength: 1,
+      description: `A label, a tag such as \`endpoint\`, or \`${SPLIT_BY_POOL}\` for thread pools.`,
+    }),
   ),
   function: Type.Optional(Type.String({ ...FunctionName, description: 'Count only stacks that hold this function.' })),
   points: Type.Integer({ minimum: 1, maximum: 1000, default: 400, description: 'About the most buckets wanted.' }),
@@ -35,7 +38,9 @@ export const TimelineAnswer = Type.Object({
   completeUntilMs: Type.Number({ description: 'Buckets that end after this still await windows, and read low.' }),
   series: Type.Array(
     Type.Object({
-      name: Type.String({ description: 'The label value or pool; empty if there is none, or no split.' }),
+      name: Type.String({
+        description: 'The value of the label or tag, or the pool; empty if there is none, or no split.',
+      }),
       ...weights,
     }),
     { description: 'Costliest first.' },

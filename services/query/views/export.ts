@@ -5,8 +5,10 @@ import { writeCsv } from '../../../profile/formats/csv-write.ts';
 import { writePprof } from '../../../profile/formats/pprof-write.ts';
 import { writeSpeedscope } from '../../../profile/formats/speedscope-write.ts';
 import { parseQuery } from '../../../profile/selector.ts';
+import { LABEL_TAGS } from '../../../profile/tags.ts';
 import type { TimeRange } from '../../../profile/time.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
+import { groupsOf } from '../../../store/selection/scope.ts';
 import { select } from '../../../store/selection/selection.ts';
 import type { ExportQuery } from '../api/export.ts';
 import { writePage } from './export-page.ts';
@@ -48,7 +50,10 @@ export async function exportProfile(reader: Reader, parameters: ExportQuery): Pr
   }
   const selection = await select(reader, parameters);
   const { type, unit, range } = selection;
-  const named = await selection.tree({
+  // Only pprof has a place for these that is no frame.
+  const groups = format === 'pprof' ? selection.services.flatMap(groupsOf) : [];
+  const tags = LABEL_TAGS.filter(({ name }) => groups.some(({ tagNames }) => tagNames.includes(name)));
+  const named = await selection.splitByTags(tags).tree({
     detail: 'export',
     lines: format === 'pprof',
     tags: threads ? 'all' : 'classes',
