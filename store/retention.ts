@@ -5,6 +5,7 @@ import { deleteExpiredFindings } from './compare/findings.ts';
 import type { Queries, Sql } from './database.ts';
 import { oldestDayFor, wholeFromMs } from './days.ts';
 import { deleteInstanceTotals } from './instance-totals.ts';
+import { deleteNotesBefore } from './notes.ts';
 import { CHUNK, PUSH } from './receipts.ts';
 import { lockService, type Retention, type Service } from './services.ts';
 
@@ -137,6 +138,7 @@ export async function deleteExpired(
   await sql`delete from long_summaries where service_id = ${id} and span_ms = ${DAY_MS} and start_ms < ${daysFromMs}`;
   await deleteInstanceTotals(sql, id, { fromMs: 0, toMs: hoursFromMs });
   await deleteExpiredFindings(sql, id, hoursFromMs);
+  await deleteNotesBefore(sql, id, daysFromMs);
   await sql`delete from losses where service_id = ${id} and to_ms <= ${daysFromMs}`;
   await sql`delete from series where service_id = ${id} and last_ms <= ${hoursFromMs}`;
   await sql`

@@ -18,6 +18,8 @@ const ACROSS_SERVICES = {
     'listTypes',
     'listTypeLifetimes',
     'listVersionLives',
+    'seriesSince',
+    'listExits',
   ],
   'An answer about hundreds of services would otherwise take statements for each': [
     'fromSummaries',

@@ -10,7 +10,7 @@ import { connect, type Sql } from '../../store/database.ts';
 import { migrate } from '../../store/migrate.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import { findService } from '../../store/services.ts';
-import { listWindows, readEntries } from '../../store/windows.ts';
+import { listWindows } from '../../store/windows.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
 import { batchOf } from '../support/batch.ts';
 import { Postgres } from '../support/postgres.ts';
@@ -120,7 +120,7 @@ test('an entry holds an endpoint and a span, and only the endpoint becomes a nam
   const stacks = ['idle', 'cart'].map((name, index) => [[name], index + 1]);
   await new WindowWriter(sql, NO_QUOTAS, 1 << 20).write('tagged', [batchOf(stacks, { startMs: NOON_MS, tags })]);
   const { id, windows } = await windowsOf('tagged');
-  const [[, entries]] = (await readEntries(sql, id, windows).next()).value;
+  const [[, entries]] = (await reader.entries(id, windows, { withIds: true }).next()).value;
   const names = await reader.names(id);
   expect(entries.tags.map(({ values, places }) => [values, [...places]])).toEqual([
     [[names.index.numberOf('[endpoint: GET /cart]')], [0, 1]],
