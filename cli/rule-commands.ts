@@ -53,7 +53,7 @@ export function addRuleCommands(program: Command): void {
       `
 Where rules overlap, the one saved last wins each setting, and probes add up.
 ${examples(
-  `fleetflame rules add '{service_name="checkout"}' --types +wall --expires 1h`,
+  `fleetflame rules add '{service_name="checkout"}' --types +live_native --expires 1h`,
   `fleetflame rules add '{env="prod"}' --interval cpu=20ms --preview`,
   `fleetflame rules add '{host="web-1"}' --probe 'com.shop.Cart.*'`,
   'fleetflame rules show 3',

@@ -89,10 +89,13 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
     source: 'sampler',
     isClocked: true,
     isSparse: true,
+    isOnByDefault: true,
+    // Time passes in every JVM, so one with none was not sampling it.
+    canBeZero: false,
     interval: {
       least: '1ms',
       most: '10s',
-      example: '20ms',
+      example: '40ms',
       option: 'wall-interval',
       appliedField: 'wallIntervalNanos',
     },
@@ -101,7 +104,7 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
       total: 'Elapsed time',
       rate: 'Threads',
       ...THREADS,
-      whenAbsent: 'Wall time is off unless a fleet rule or the agent option types= turns it on.',
+      whenAbsent: 'A fleet rule or the agent option types= may have turned wall time off.',
     },
     names: { folded: ['wall'] },
   },

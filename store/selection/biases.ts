@@ -2,14 +2,13 @@ import { ATTACHED_LATE_LABEL, JAVA_VERSION_LABEL, type Labels, labelValue, MODE_
 import { SAMPLERS } from '../../profile/profile-types.ts';
 import { MINUTE_MS, type TimeRange } from '../../profile/time.ts';
 import { type Group, listLabelSets } from '../catalog.ts';
-import type { Service } from '../services.ts';
-import type { Caches, Reader } from './reader.ts';
+import type { Reader } from './reader.ts';
 import { livesIn, type SelectedService, type Setup, someNames } from './scope.ts';
+import { unseenWaitWarnings } from './unseen-waits.ts';
 
 const SETUP_LABELS = [MODE_LABEL, JAVA_VERSION_LABEL, ATTACHED_LATE_LABEL];
 /** The agent writes no window of these types where it sees nothing, so only `cpu` tells which JVMs there were. */
 export const TYPES_BESIDE_CPU = SAMPLERS.filter(({ isSparse }) => isSparse).map(({ name }) => name);
-const VIRTUAL_THREAD_FRAMES = ['[virtual thread]', 'java.lang.VirtualThread.run'];
 
 function setupOf({ serviceId, labels }: { serviceId: number; labels: Labels }): Setup {
   const [mode, javaVersion, attachedLate] = SETUP_LABELS.map((name) => labelValue(labels, name));
@@ -109,24 +108,6 @@ function obstacleTo(type: string, setup: Setup): string | undefined {
   return /^(?:19|20)\b|^21(?:\.0\.[01])?(?![.\d])/.test(setup.javaVersion) ? 'on JDK 19 to 21.0.1' : undefined;
 }
 
-const UNSEEN_ON_VIRTUAL_THREADS: Record<string, string> = {
-  lock: 'Their waits for a ReentrantLock, ReentrantReadWriteLock or StampedLock are not counted, so totals read low.',
-  wall: 'They count only while they are on a carrier, so most of their waits are missing.',
-};
-
-/** The answer is kept, since a fleet's list would otherwise read the names of every service each time. */
-async function hasVirtualThreads(
-  { samples, virtualThreads }: Caches,
-  { id, functionCount }: Service,
-): Promise<boolean> {
-  const known = virtualThreads.get(id);
-  if (known?.functionCount === functionCount || known?.isSeen) return known.isSeen;
-  const index = await samples.keys(id);
-  const isSeen = VIRTUAL_THREAD_FRAMES.some((name) => index.numberOf(name) > 0);
-  virtualThreads.set(id, { functionCount, isSeen });
-  return isSeen;
-}
-
 /** What is missing from one of `TYPES_BESIDE_CPU`, given the setups of its own series and those of `cpu`. */
 export async function blindSpotWarnings(
   { caches }: Reader,
@@ -144,13 +125,9 @@ export async function blindSpotWarnings(
     const names = someNames(services.flatMap(({ service }) => (unableIds.has(service.id) ? service : [])));
     warnings.push(`Leaves out JVMs of ${names}: the agent cannot record ${type} ${obstacles.join(' or ')}.`);
   }
-  const unseen = UNSEEN_ON_VIRTUAL_THREADS[type];
-  const able = unseen ? [...own, ...ofCpu].filter((setup) => setup.mode === 'async' && jdkOf(setup) >= 19) : [];
-  const ableIds = new Set(able.map(({ serviceId }) => serviceId));
-  const users: Service[] = [];
-  for (const { service } of services) {
-    if (ableIds.delete(service.id) && (await hasVirtualThreads(caches, service))) users.push(service);
-  }
-  if (users.length > 0) warnings.push(`There are virtual threads in ${someNames(users)}. ${unseen}`);
+  const jdks = [...own, ...ofCpu].flatMap((setup) =>
+    setup.mode === 'async' ? { serviceId: setup.serviceId, jdk: jdkOf(setup) } : [],
+  );
+  warnings.push(...(await unseenWaitWarnings(caches, type, services, jdks)));
   return warnings;
 }

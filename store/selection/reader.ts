@@ -23,8 +23,8 @@ export interface Pace {
 export class Caches {
   /** Summaries' blobs, or their starts, by key and revision. */
   readonly blobs: LRUCache<string, Uint8Array>;
-  /** By service id: whether its first functions include those of virtual threads. */
-  readonly virtualThreads = new Map<number, { functionCount: number; isSeen: boolean }>();
+  /** By service id: whether its first functions show each kind of wait that the agent cannot see. */
+  readonly unseenWaits = new Map<number, { functionCount: number; isSeen: boolean[] }>();
 
   constructor(
     sql: Sql,

@@ -33,7 +33,7 @@ test("run, then top, shows javac's methods", async () => {
   expect(top.stdout).toContain('com.sun.tools.javac.');
 
   let samples = 0;
-  for (const type of ['cpu', 'alloc', 'lock']) {
+  for (const type of ['cpu', 'wall', 'alloc', 'lock']) {
     samples += (await server.get<FunctionsAnswer>('functions', { query: `${type}{service_name="javac"}` })).samples;
   }
   expect(await server.get<AgentsAnswer>('agents', { service: 'javac' })).toMatchObject({

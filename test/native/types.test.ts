@@ -13,10 +13,14 @@ test('with all types on, wall, lock and alloc are true, and blocking calls time 
   await expectTrueTypes(defaultJdk(), false);
 });
 
-test('by default wall is off, and only cpu writes empty windows', async () => {
+test('by default wall is on, and alloc writes no empty windows', async () => {
   const run = await profile({ agent: 'window=100ms', command: ['Scenes', 'garbage=1', 'sleep=600', 'garbage=1'] });
-  expect(readApplied(run.folder)).toMatchObject({ revision: '', types: ['cpu', 'alloc', 'lock'], problems: [] });
-  expect(windowsOf(run, 'wall')).toEqual([]);
+  expect(readApplied(run.folder)).toMatchObject({
+    revision: '',
+    types: ['cpu', 'wall', 'alloc', 'lock'],
+    problems: [],
+  });
+  expect(nanosIn(stacksOf(run, 'wall'), 'java.lang.Thread.sleep')).toBeGreaterThan(0);
   const sequences = windowsOf(run, 'alloc').map(({ file }) => Number(/(\d+)\.alloc/.exec(file)?.[1]));
   expect(sequences).toEqual([...sequences.keys()]);
   expect(sequences.length).toBeGreaterThan(1);

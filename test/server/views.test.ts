@@ -105,13 +105,27 @@ describe('warnings', () => {
   });
 
   test('waits that virtual threads hide are told, even where no wait was seen at all', async () => {
-    await write('loom', ['cpu'], { java_version: '21.0.5' }, '[virtual thread]');
-    await write('loom', ['cpu'], { java_version: '17.0.9' });
-    expect(await warningsOf('lock{service_name="loom"}')).toEqual([
-      expect.stringMatching(/virtual threads in "loom".*ReentrantLock/),
-    ]);
-    expect(await warningsOf('wall{service_name="loom"}')).toEqual([expect.stringContaining('on a carrier')]);
-    expect(await warningsOf('lock{service_name="loom",java_version="17.0.9"}')).toEqual([]);
+    await write('loom', ['cpu'], { java_version: '20.0.2' }, '[virtual thread]');
+    await write('loom', ['cpu'], { java_version: '21.0.5' });
+    for (const type of ['lock', 'wall']) {
+      expect(await warningsOf(`${type}{service_name="loom"}`)).toEqual([
+        expect.stringMatching(/virtual threads in "loom".*on a carrier/),
+      ]);
+    }
+    expect(await warningsOf('lock{service_name="loom",java_version="21.0.5"}')).toEqual([]);
+  });
+
+  test.each([
+    ['coroutines', 'kotlinx.coroutines.DispatchedTask.run'],
+    ['Reactor', 'reactor.core.publisher.Mono.subscribe'],
+  ])('wall and lock say that work suspended in %s is not seen', async (service, frame) => {
+    await write(service, ['cpu', 'wall'], {});
+    expect(await warningsOf(`wall{service_name="${service}"}`)).toEqual([]);
+    await write(service, ['cpu'], {}, frame, 10_000);
+    const warning = expect.stringMatching(new RegExp(`${service} .*in "${service}". Work that is suspended`));
+    expect(await warningsOf(`wall{service_name="${service}"}`)).toEqual([warning]);
+    expect(await warningsOf(`lock{service_name="${service}"}`)).toEqual([warning]);
+    expect(await warningsOf(`cpu{service_name="${service}"}`)).toEqual([]);
   });
 
   test('JVMs that cannot record a type are said to be missing from it', async () => {
