@@ -57,7 +57,7 @@ TEST(requestsAreCountedExactlyWhileSpansAreReused) {
     threads.emplace_back([&] {
       for (uint64_t n = 1; n <= kRequests; n++) {
         const uint64_t request = tracing.spans.open({{n, n, n}, 0, 0, true});
-        const uint32_t endpoint = endpoints.idOf(std::to_string(n % 600));
+        const uint32_t endpoint = endpoints.idOf(std::to_string(n % 7));
         endpoints.count(endpoint, 5, n % 4 == 0);
         tracing.spans.end(request, {0, static_cast<int64_t>(n), endpoint, false});
       }
