@@ -24,7 +24,7 @@ FROM fleetflame AS agent
 RUN fleetflame agent-path --copy-to /tmp/agent
 
 FROM build AS demo-classes
-RUN javac --release 17 -d /classes $(find demo/java -name '*.java')
+RUN javac --release 17 -d /classes $(find demo/java agent/java/api -name '*.java')
 
 FROM eclipse-temurin:21-jre AS demo
 COPY --from=agent /tmp/agent/libfleetflame.so /fleetflame/

@@ -47,7 +47,8 @@ export async function compileFleet(classes: string): Promise<void> {
   mkdirSync(classes);
   try {
     const quickStart = JVM_OPTIONS.slice(1).map((option) => `-J${option}`);
-    await promisify(execFile)(jdkTool('javac'), [...quickStart, '-d', classes, ...sources], { cwd: root });
+    const api = ['-sourcepath', packagePath('agent/java/api')];
+    await promisify(execFile)(jdkTool('javac'), [...quickStart, ...api, '-d', classes, ...sources], { cwd: root });
   } catch (error) {
     if (errorCode(error) !== 'ENOENT') throw new UserError(`The demo did not compile. ${messageOf(error)}`);
     throw new UserError(

@@ -16,6 +16,7 @@ public final class CheckoutService {
   private final boolean slowRelease;
   private final PriceCalculator prices;
   private final FraudCheck fraudCheck = new FraudCheck();
+  private final PaymentGateway payments = new PaymentGateway();
   private final Ledger ledger = new Ledger();
 
   public CheckoutService(boolean slowRelease) {
@@ -24,9 +25,9 @@ public final class CheckoutService {
   }
 
   public void start(Server server) {
-    Router router = new Router(this).route("viewCart", 3).route("placeOrder", 1);
+    Router router = new Router(this, 40).route("GET /cart/{id}", "viewCart", 3).route("POST /orders", "placeOrder", 1);
     // The same traffic costs the slow release more.
-    server.startPool("http-worker", 4, server.traffic(slowRelease ? 1.3 : 0.8), router::serveOne);
+    server.serve(router, 4, server.traffic(slowRelease ? 1.3 : 0.8));
     server.startPool("ledger-flush", 1, server.traffic(0.2), random -> ledger.flush(loadCart(random)));
   }
 
@@ -40,6 +41,7 @@ public final class CheckoutService {
     BigDecimal total = prices.total(cart);
     Map<String, Object> order = summarise(cart, total);
     order.put("risk", fraudCheck.score(total.doubleValue(), request.random));
+    if (request.isLastRound) payments.charge(request.random);
     return order;
   }
 

@@ -10,8 +10,11 @@ public final class ImageService {
   private volatile Bitmap original = Bitmap.decode(256, new Random(1));
 
   public void start(Server server) {
-    Router router = new Router(this).route("thumbnail", 4).route("placeholder", 1);
-    server.startPool("http-worker", 2, server.traffic(0.7), router::serveOne);
+    Router router =
+        new Router(this, 2)
+            .route("GET /images/{id}/thumbnail", "thumbnail", 4)
+            .route("GET /images/{id}/placeholder", "placeholder", 1);
+    server.serve(router, 2, server.traffic(0.7));
     server.startPool("upload", 1, server.traffic(0.3), random -> original = Bitmap.decode(256, random).sharpen());
     // Without this, the start of nine JVMs, which no sample covers, would be the costliest function at first.
     server.startPool("backlog", 1, server.atStart(7), random -> original.blur());

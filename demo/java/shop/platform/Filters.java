@@ -27,19 +27,19 @@ final class Filters {
     @Override
     public String apply(Request request, Supplier<String> next) {
       String body = next.get();
-      lastLine = String.format("%s %s GET %s 200 %d", Instant.now(), request.customer, request.path, body.length());
+      lastLine = String.format("%s %s %s 200 %d", Instant.now(), request.customer, request.endpoint, body.length());
       return body;
     }
   }
 
   static final class Metrics implements Filter {
-    private final Map<String, LongAdder> nanosByPath = new ConcurrentHashMap<>();
+    private final Map<String, LongAdder> nanosByEndpoint = new ConcurrentHashMap<>();
 
     @Override
     public String apply(Request request, Supplier<String> next) {
       long startNanos = System.nanoTime();
       String body = next.get();
-      nanosByPath.computeIfAbsent(request.path, path -> new LongAdder()).add(System.nanoTime() - startNanos);
+      nanosByEndpoint.computeIfAbsent(request.endpoint, name -> new LongAdder()).add(System.nanoTime() - startNanos);
       return body;
     }
   }

@@ -1,13 +1,18 @@
 package shop.platform;
 
+import com.sun.net.httpserver.HttpServer;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
+import java.net.InetSocketAddress;
 import java.util.Random;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.DoubleSupplier;
 
@@ -43,15 +48,45 @@ public final class Server {
   }
 
   public void startPool(String name, int threads, DoubleSupplier share, Consumer<Random> task) {
-    AtomicInteger number = new AtomicInteger();
-    ExecutorService pool =
-        Executors.newFixedThreadPool(threads, body -> new Thread(body, name + "-" + number.incrementAndGet()));
+    startPool(name, threads, share, task, new AtomicLong());
+  }
+
+  /** Serves HTTP on a free port of the loopback address, to shoppers who ask as often as the share of CPU allows. */
+  public void serve(Router router, int threads, DoubleSupplier share) {
+    System.setProperty("sun.net.httpserver.nodelay", "true");
+    HttpServer http;
+    try {
+      http = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
+    } catch (IOException failure) {
+      throw new UncheckedIOException(failure);
+    }
+    AtomicLong workersCpuNanos = new AtomicLong();
+    ExecutorService workers = newPool("http-worker", threads);
+    http.setExecutor(exchange -> workers.execute(() -> {
+      long cpuNanos = THREADS.getCurrentThreadCpuTime();
+      exchange.run();
+      workersCpuNanos.addAndGet(THREADS.getCurrentThreadCpuTime() - cpuNanos);
+    }));
+    http.createContext("/", router);
+    http.start();
+    Shopper shopper = new Shopper(http.getAddress());
+    startPool("shopper", threads, share, random -> shopper.ask(router.anyRequest(random)), workersCpuNanos);
+  }
+
+  /** The pool also pays for the CPU that others add to {@code owedNanos} on its behalf. */
+  private void startPool(String name, int threads, DoubleSupplier share, Consumer<Random> task, AtomicLong owedNanos) {
+    ExecutorService pool = newPool(name, threads);
     for (int i = 0; i < threads; i++) {
-      pool.execute(() -> work(() -> cores * share.getAsDouble() / threads, task));
+      pool.execute(() -> work(() -> cores * share.getAsDouble() / threads, task, owedNanos));
     }
   }
 
-  private static void work(DoubleSupplier threadCores, Consumer<Random> task) {
+  private static ExecutorService newPool(String name, int threads) {
+    AtomicInteger number = new AtomicInteger();
+    return Executors.newFixedThreadPool(threads, body -> new Thread(body, name + "-" + number.incrementAndGet()));
+  }
+
+  private static void work(DoubleSupplier threadCores, Consumer<Random> task, AtomicLong owedNanos) {
     Random random = ThreadLocalRandom.current();
     double budgetNanos = 0;
     try {
@@ -63,7 +98,7 @@ public final class Server {
         // CPU time, not elapsed time: on a busy machine there must still be enough samples to compare.
         long cpuNanos = THREADS.getCurrentThreadCpuTime();
         while (System.nanoTime() - nowNanos < budgetNanos) task.accept(random);
-        budgetNanos -= THREADS.getCurrentThreadCpuTime() - cpuNanos;
+        budgetNanos -= THREADS.getCurrentThreadCpuTime() - cpuNanos + owedNanos.getAndSet(0);
       }
     } catch (InterruptedException stop) {
       Thread.currentThread().interrupt();

@@ -14,8 +14,8 @@ public final class SearchService {
   private volatile Index index = buildIndex(new Random(1));
 
   public void start(Server server, boolean spikes) {
-    Router router = new Router(this).route("search", 2).route("suggest", 3);
-    server.startPool("http-worker", 4, server.traffic(0.85), router::serveOne);
+    Router router = new Router(this, 20).route("GET /search", "search", 2).route("GET /suggest", "suggest", 3);
+    server.serve(router, 4, server.traffic(0.85));
     server.startPool("index-rebuild", 2, server.spikes(0.15, spikes ? 6 : 0.15), random -> index = buildIndex(random));
   }
 
