@@ -6,10 +6,12 @@ import { EXPORT_FORMATS } from '../profile/formats/export-formats.ts';
 import { printableLines } from '../profile/printable.ts';
 import { SIGNAL_NAMES } from '../profile/signals.ts';
 import { GROUPINGS } from '../services/query/api/common.ts';
+import { ENDPOINT_SORTS } from '../services/query/api/endpoints.ts';
 import type { ExportQuery } from '../services/query/api/export.ts';
 import { withApiAccess } from './access-options.ts';
 import { type ApiTarget, callApi, splitTarget } from './api-client.ts';
 import { addDiffOptions } from './diff-command.ts';
+import { endpoints } from './endpoints.ts';
 import type { ImportFlags } from './import-files.ts';
 import { labelOption, wholeNumber } from './options.ts';
 import { signals } from './signals.ts';
@@ -108,6 +110,17 @@ export function addClientCommands(program: Command): void {
     .option('--limit <count>', 'most of those to list', wholeNumber(1, 10_000), 20)
     .option('--json', "print the API's answer")
     .action(signals);
+
+  withSelection(
+    clientCommand(program, 'endpoints', "list each endpoint's requests, errors and percentiles, and what one costs", [
+      `'cpu{service_name="checkout"}' --from now-15m`,
+      `'wall{service_name="checkout",version="2"}' --sort p99Nanos`,
+    ]),
+  )
+    .option('--limit <count>', 'most rows to list', wholeNumber(1, 10_000), 50)
+    .addOption(new Option('--sort <column>', 'what to rank by').choices(ENDPOINT_SORTS).default('totalNanos'))
+    .option('--json', "print the API's answer")
+    .action(endpoints);
 
   const diffExamples = [
     `'cpu{service_name="checkout",version="2"}' --base 'cpu{service_name="checkout",version="1"}' --fail-above 5`,

@@ -19,7 +19,11 @@ export function addDiffOptions(command: Command): void {
     .option('--base <query>', 'what to compare against (default: the query)')
     .option('--base-from <time>', "the start of the base's range (default: --from)")
     .option('--base-to <time>', "the end of the base's range (default: --to)")
-    .option('--requests <count>', 'requests that the query served; with --base-requests, judge cost for each', requests)
+    .option(
+      '--requests <count>',
+      'requests that the query served, where they are not counted; give --base-requests too',
+      requests,
+    )
     .option('--base-requests <count>', 'requests that the base served', requests)
     .option('--warm-up <duration>', "how much of each JVM's start to leave out (default: 2m)")
     .option('--fail-above <percent>', "fail if something grew by more than this share of the base's total", percent)

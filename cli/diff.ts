@@ -33,25 +33,50 @@ function printRows(title: string, rows: DiffRow[], answer: DiffAnswer): void {
     ...[formatPercent(row.baseShare), formatPercent(row.share), formatChange(row.change), formatInterval(row)],
     formatRateChange(row.changeRate, answer),
   ]);
+  const names = rows.map(({ name, endpoint }) => (endpoint ? `${name}, in ${endpoint}` : name));
+  printTable(header, lines, [title, ...names]);
+}
+
+/** `names` are the last column, with its title. */
+function printTable(header: string[], lines: string[][], [title, ...names]: string[]): void {
   const widths = header.map((text, column) =>
     lines.reduce((most, cells) => Math.max(most, cells[column].length), text.length),
   );
   const padded = (cells: string[]): string =>
     cells.map((cell, column) => (column === 0 ? cell.padEnd(widths[0]) : cell.padStart(widths[column]))).join('  ');
   console.log(`\n${padded(header)}  ${title}`);
-  for (const [index, cells] of lines.entries()) console.log(`${padded(cells)}  ${printable(rows[index].name)}`);
+  for (const [index, cells] of lines.entries()) console.log(`${padded(cells)}  ${printable(names[index])}`);
 }
 
-function printAnswer(answer: DiffAnswer, by = 'function'): void {
+function printEndpoints({ endpoints = [], unit }: DiffAnswer, limit: number): void {
+  if (endpoints.length === 0) return;
+  const each = (weight?: number): string => (weight === undefined ? '-' : formatWeight(weight, unit));
+  const rows = endpoints.slice(0, limit);
+  printTable(
+    ['VERDICT', 'BASE', 'QUERY', 'CHANGE', '95% INTERVAL', 'REQUESTS'],
+    rows.map((row) => [
+      row.verdict,
+      each(row.basePerRequest),
+      each(row.perRequest),
+      row.growth === undefined ? '-' : formatChange(row.growth),
+      formatInterval(row),
+      `${row.baseRequests.toLocaleString('en')} to ${row.requests.toLocaleString('en')}`,
+    ]),
+    ['ENDPOINT, FOR EACH REQUEST', ...rows.map(({ name }) => name)],
+  );
+}
+
+function printAnswer(answer: DiffAnswer, { by = 'function', limit }: Pick<DiffQuery, 'by' | 'limit'>): void {
   const { base, query, total } = answer;
   console.log(`Base:  ${describeSide(base, answer)}\nQuery: ${describeSide(query, answer)}`);
   if (total) {
     const interval = total.low === undefined ? '' : ` (${formatInterval(total)})`;
-    const each = query.perRequest ? 'request' : eachOf(answer);
-    const judgement = query.perRequest ? `: ${total.verdict}.` : `. ${TOTAL_ADVICE}`;
+    const each = query.perRequest !== undefined ? 'request' : eachOf(answer);
+    const judgement = query.perRequest !== undefined ? `: ${total.verdict}.` : `. ${TOTAL_ADVICE}`;
     console.log(`Total: ${formatChange(total.change)}${interval} for each ${each}${judgement}`);
   }
   console.log(printable(answer.reason));
+  printEndpoints(answer, limit);
   printRows('WHERE IT STARTS, WITH CALLEES', answer.culprits, answer);
   printRows(`${by.toUpperCase()}, BY SELF`, answer.functions, answer);
 }
@@ -77,7 +102,7 @@ export async function diffCommand(query: string, { json, failAbove, ...flags }: 
   const answer = await getJson<DiffAnswer>(target, 'diff', { query, ...parameters });
   const outcome = gate(answer.regression, (failAbove ?? Number.POSITIVE_INFINITY) / 100);
   if (json) console.log(printableJson(failAbove === undefined ? answer : { ...answer, gate: outcome }));
-  else printAnswer(answer, flags.by);
+  else printAnswer(answer, flags);
   printWarnings(answer.warnings);
   if (failAbove !== undefined && !json) console.log(`\n${describeOutcome(outcome, answer, failAbove)}`);
   return EXIT_CODES[outcome];

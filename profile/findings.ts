@@ -12,6 +12,7 @@ const common = {
 const rise = {
   ...common,
   culprit: Type.String({ description: 'The function where the largest rise starts.' }),
+  endpoint: Type.Optional(Type.String({ description: 'The endpoint that holds most of it, if one does.' })),
   change: Type.Number({ description: "That rise, as a share of the base's total." }),
   comparison: Type.Object(
     { query: text, from: text, to: text, base: text, baseFrom: text, baseTo: text },

@@ -1,5 +1,6 @@
 import type { ServiceLimit } from '../profile/access.ts';
 import { INSTANCE_LABEL, type Labels, SERVICE_LABEL } from '../profile/labels.ts';
+import { REQUESTS_TYPE } from '../profile/requests.ts';
 import { type Matcher, matchesAll } from '../profile/selector.ts';
 import { DAY_MS, type TimeRange } from '../profile/time.ts';
 import type { Fragment, Queries } from './database.ts';
@@ -97,11 +98,13 @@ export async function listSeries(
   return matched.slice(0, limit);
 }
 
+/** Counted requests are no profile, so neither this nor the list below has their type. */
 export async function listTypes(sql: Queries, limit: ServiceLimit): Promise<{ name: string; unit: string }[]> {
   return [
     ...(await sql<{ name: string; unit: string }[]>`
     select distinct on (type) type as name, unit from series_groups
-    where service_id in (select id from services where name is not null) and ${withinLimit(sql, limit)} order by type`),
+    where service_id in (select id from services where name is not null) and ${withinLimit(sql, limit)}
+      and type <> ${REQUESTS_TYPE} order by type`),
   ];
 }
 
@@ -115,6 +118,7 @@ export function listTypeLifetimes(sql: Queries, limit: ServiceLimit): Promise<St
   return sql<StoredType[]>`
     select type, unit, min(greatest(g.first_ms, s.days_from_ms)) as "firstMs", max(last_ms) as "lastMs"
     from series_groups g join services s on s.id = service_id where name is not null and ${withinLimit(sql, limit)}
+      and type <> ${REQUESTS_TYPE}
     group by type, unit order by type, unit`;
 }
 

@@ -1,16 +1,16 @@
 import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
 import { findCulprits } from './culprits.ts';
-import { discountMovedLines, discountMoves, doubtPossibleMoves, scaledTrees } from './inlining.ts';
-import { differences, judge, type Scales, shownShare } from './judge.ts';
+import { discountMovedLines, discountMoves, doubtPossibleMoves, type ScaledTrees, scaledTrees } from './inlining.ts';
+import { differences, judge, type Scales, shownShare, type Weighed } from './judge.ts';
 import { type TotalChange, totalChange, weightOf } from './load.ts';
 import { type Change, isFinding, LEAST_CHANGE, LEAST_GROWTH, type Method, type Side } from './model.ts';
-import { ASSUMED_SPREAD, Noise } from './noise.ts';
+import { ASSUMED_SPREAD, Noise, type ShareNoise } from './noise.ts';
 import { commonScale } from './scale.ts';
-import { effectiveCount } from './tally.ts';
+import { type Column, effectiveCount } from './tally.ts';
 
 /** Self and total weights are each judged at this rate, so that under 5% of comparisons of equals report anything. */
-const FALSE_RATE = 0.025;
+export const FALSE_RATE = 0.025;
 /** Traffic that differs by more than this makes a steady cost look like a change. */
 const NOTABLE_TRAFFIC = Math.log(1.25);
 const LONE_SHARE = 0.99;
@@ -22,6 +22,8 @@ export interface CompareOptions {
   falseRate?: number;
   /** The keys are lines of different releases. */
   linesMove?: boolean;
+  /** How many times as much one endpoint's traffic changed as another's, where they cannot be compared one by one. */
+  mixShift?: number;
 }
 
 /** The largest rise in cost, as shares of the base's total. */
@@ -81,7 +83,15 @@ function doubtLoneCost(selves: Change[], { ratio, low = 1, high = 1 }: TotalChan
   Object.assign(row, { verdict: 'unknown', caveat: 'alone', change, low: least, high: most });
 }
 
-function regressionOf(selves: Change[], culprits: Change[], total: TotalChange, factor: number): Regression {
+/** A function that only one endpoint runs follows that endpoint's traffic. */
+function doubtMix(changes: Change[], mixShift: number): void {
+  for (const row of changes.filter(isFinding)) {
+    const growth = Math.abs(Math.log(Math.max(0, row.baseShare + row.change) / row.baseShare));
+    if (growth <= 1.2 * Math.log(mixShift)) Object.assign(row, { verdict: 'unknown', caveat: 'mix' });
+  }
+}
+
+export function regressionOf(selves: Change[], culprits: Change[], total: TotalChange, factor: number): Regression {
   const largest = (values: number[]): number => values.reduce((most, value) => Math.max(most, value), 0);
   const changesOf = (rows: Change[]): number[] => rows.map(({ change }) => change);
   const found = changesOf(selves.filter(isFinding));
@@ -94,15 +104,51 @@ function regressionOf(selves: Change[], culprits: Change[], total: TotalChange, 
   };
 }
 
-function ranked(changes: Change[]): Change[] {
+export function ranked(changes: Change[]): Change[] {
   return changes
     .filter(({ baseShare, share }) => baseShare + share > 0)
     .sort((a, b) => Number(isFinding(b)) - Number(isFinding(a)) || Math.abs(b.change) - Math.abs(a.change));
 }
 
+/** Two sides whose scale is settled. */
+export interface Evidence {
+  base: Weighed;
+  query: Weighed;
+  scales: Scales;
+  noiseOf(column: Column): ShareNoise;
+  /** Asked for only if something is found. */
+  trees(): ScaledTrees;
+  /** May withdraw findings before culprits are sought. */
+  excuse?(selves: Change[], totals: Change[]): void;
+}
+
+/** The change of each function's self weight, in order of key, and the functions where changes start. */
+export function judgeFunctions(
+  evidence: Evidence,
+  table: FrameTable,
+  { method, falseRate = FALSE_RATE, linesMove }: Omit<CompareOptions, 'isTimed'>,
+): { selves: Change[]; culprits: Change[] } {
+  const { base, query, scales } = evidence;
+  const keys = [...table.frames.keys()];
+  const scale = scales.shown.factor;
+  const isHeavy = (key: number): boolean =>
+    shownShare(base, 'total', key) + shownShare(query, 'total', key) / scale >= LEAST_CHANGE;
+  const selves = differences(base, query, 'self', keys, scale);
+  const totals = differences(base, query, 'total', keys.filter(isHeavy), scale);
+  judge(selves, evidence.noiseOf('self'), scales, falseRate);
+  judge(totals, evidence.noiseOf('total'), scales, falseRate);
+  evidence.excuse?.(selves, totals);
+  for (const changes of linesMove ? [selves, totals] : []) discountMovedLines(changes, table);
+  if (!selves.some(isFinding) && !totals.some(isFinding)) return { selves, culprits: [] };
+  const trees = evidence.trees();
+  const left = discountMoves(selves, totals, trees);
+  if (method === 'time-blocks') doubtPossibleMoves(selves, trees, left);
+  return { selves, culprits: findCulprits(totals, trees, table, left) };
+}
+
 /** Says what costs more or less in `query` than in `base`, and which of the differences are more than noise. */
 export function compare(base: Side, query: Side, table: FrameTable, options: CompareOptions): Comparison {
-  const { method, isTimed, falseRate = FALSE_RATE } = options;
+  const { method, isTimed } = options;
   const keyCount = table.frames.length;
   const keys = [...table.frames.keys()];
   const hasWeight = [base, query].every(({ loads }) => weightOf(loads) > 0);
@@ -113,24 +159,22 @@ export function compare(base: Side, query: Side, table: FrameTable, options: Com
   const noise = new Noise(base.observed, query.observed, 'self', keyCount);
   const scales = scalesOf(base, query, noise, keyCount, total, method);
   const scale = scales.shown.factor;
-  const selves = differences(base, query, 'self', keys, scale);
-  if (method === 'none') return { functions: ranked(selves), culprits: [], scale, total };
+  if (method === 'none')
+    return { functions: ranked(differences(base, query, 'self', keys, scale)), culprits: [], scale, total };
 
-  const isHeavy = (key: number): boolean =>
-    shownShare(base, 'total', key) + shownShare(query, 'total', key) / scale >= LEAST_CHANGE;
-  const totals = differences(base, query, 'total', keys.filter(isHeavy), scale);
-  judge(selves, noise, scales, falseRate);
-  judge(totals, new Noise(base.observed, query.observed, 'total', keyCount), scales, falseRate);
-  if (isTimed && total.verdict === 'unknown') excuseSteadyCosts([...selves, ...totals], total, scale);
-  if (isTimed && total.verdict === 'unknown') doubtLoneCost(selves, total);
-  for (const changes of options.linesMove ? [selves, totals] : []) discountMovedLines(changes, table);
-  let culprits: Change[] = [];
-  if (selves.some(isFinding) || totals.some(isFinding)) {
-    const trees = scaledTrees(base.tree, query.tree, scale);
-    const left = discountMoves(selves, totals, trees);
-    if (method === 'time-blocks') doubtPossibleMoves(selves, trees, left);
-    culprits = findCulprits(totals, trees, table, left);
-  }
+  const evidence: Evidence = {
+    base,
+    query,
+    scales,
+    noiseOf: (column) => (column === 'self' ? noise : new Noise(base.observed, query.observed, column, keyCount)),
+    trees: () => scaledTrees(base.tree, query.tree, scale),
+    excuse(selves, totals) {
+      if (isTimed && total.verdict === 'unknown') excuseSteadyCosts([...selves, ...totals], total, scale);
+      if (isTimed && total.verdict === 'unknown') doubtLoneCost(selves, total);
+      if (options.mixShift) doubtMix([...selves, ...totals], options.mixShift);
+    },
+  };
+  const { selves, culprits } = judgeFunctions(evidence, table, options);
   const regression = regressionOf(selves, culprits, total, scale);
   return { functions: ranked(selves), culprits, scale, total, regression };
 }

@@ -1,5 +1,5 @@
 import { type Change, LEAST_CHANGE, LEAST_GROWTH, type Side } from './model.ts';
-import { discoveryThreshold, type Noise, type Scale } from './noise.ts';
+import { discoveryThreshold, type Scale, type ShareNoise } from './noise.ts';
 import type { Column } from './tally.ts';
 
 const ROUNDING_ERROR = 1e-12;
@@ -10,13 +10,15 @@ export interface Scales {
   shown: Scale;
 }
 
-export function shownShare({ exact, observed }: Side, column: Column, key: number): number {
+export type Weighed = Pick<Side, 'observed' | 'exact'>;
+
+export function shownShare({ exact, observed }: Weighed, column: Column, key: number): number {
   if (!exact) return observed.share(column, key);
   return exact.weight > 0 ? (exact.functions[column][key] ?? 0) / exact.weight : 0;
 }
 
 /** Each function's change, not yet judged. */
-export function differences(base: Side, query: Side, column: Column, keys: number[], factor: number): Change[] {
+export function differences(base: Weighed, query: Weighed, column: Column, keys: number[], factor: number): Change[] {
   return keys.map((key) => {
     const [baseShare, share] = [shownShare(base, column, key), shownShare(query, column, key)];
     const change = share / factor - baseShare;
@@ -25,7 +27,7 @@ export function differences(base: Side, query: Side, column: Column, keys: numbe
 }
 
 /** Gives each change its interval and verdict. At most `falseRate` of the findings are expected to be false. */
-export function judge(changes: Change[], noise: Noise, scales: Scales, falseRate: number): void {
+export function judge(changes: Change[], noise: ShareNoise, scales: Scales, falseRate: number): void {
   const { base, query, column } = noise;
   // A function too light to change by the least that counts is not tested, and so costs the others no power.
   const tested = changes.filter(({ baseShare, change }) => 2 * baseShare + change >= LEAST_CHANGE);

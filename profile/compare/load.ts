@@ -25,7 +25,8 @@ export function rateOf(loads: Load[]): number {
   return exposure > 0 ? weightOf(loads) / exposure : 0;
 }
 
-function scatterOf(loads: Load[]): { count: number; scatter: number } {
+/** The loads' worth in equal ones, and the relative variance of their rates times the degrees of freedom. */
+export function scatterOf(loads: Load[]): { count: number; scatter: number } {
   const rate = rateOf(loads);
   const count = effectiveCount(loads.map(({ exposure }) => exposure));
   const residuals = sum(loads.map(({ weight, exposure }) => (weight / rate - exposure) ** 2));

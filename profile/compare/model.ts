@@ -43,6 +43,8 @@ export interface Change {
   pValue?: number;
   /** Why a difference that looks real is no finding. */
   caveat?: Caveat;
+  /** In a comparison by request: the endpoint that holds most of a finding, if one does. */
+  endpoint?: string;
 }
 
 /**
@@ -51,8 +53,9 @@ export interface Change {
  * - `unobserved`: the change lies in JVMs or times that the verdict did not look at.
  * - `alone`: it is all of the weight, which changed, and no other code shows whether traffic did.
  * - `quirk`: the weight may have moved from or to a caller, and there are too few JVMs to tell.
+ * - `mix`: it runs for endpoints that only one side served, or a change in the mix of requests could explain it.
  */
-export const CAVEATS = ['moved', 'steady', 'unobserved', 'alone', 'quirk'] as const;
+export const CAVEATS = ['moved', 'steady', 'unobserved', 'alone', 'quirk', 'mix'] as const;
 export type Caveat = (typeof CAVEATS)[number];
 
 /** A change is a finding only if it is this share of the base's total, and this share of the function's own cost. */

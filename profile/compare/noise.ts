@@ -9,7 +9,7 @@ const BORROWED_DEGREES = 4;
 /** A function says how JVMs differ only if each has about this many samples of it. */
 const TELLING_SAMPLES = 20;
 
-function tailProbability(t: number, degrees: number): number {
+export function tailProbability(t: number, degrees: number): number {
   return 2 * tCdf(-Math.abs(t), degrees);
 }
 
@@ -24,6 +24,9 @@ export interface Scale {
   /** Relative variance that all functions have in common, and that no spread between observations shows. */
   sharedVariance: number;
 }
+
+/** What a verdict needs to know of chance. */
+export type ShareNoise = Pick<Noise, 'base' | 'query' | 'column' | 'margin' | 'pValue'>;
 
 /** How far the shares of two sides differ by chance: by sampling, and because no two JVMs are alike. */
 export class Noise {

@@ -57,6 +57,18 @@ export class Tally {
     return this;
   }
 
+  /**
+   * Scales the observations' weights to add up to `weight`, and leaves their functions' as they are. Where they were
+   * counts of requests, a function's share is then its cost for each request, in a unit of the caller's choice.
+   */
+  restate(weight: number, samples: number): void {
+    const factor = weight / (this.weight || 1);
+    this.weight = weight;
+    this.samples = samples;
+    this.weightSquares *= factor ** 2;
+    for (const moments of Object.values(this.moments)) moments.products = moments.products.map((x) => x * factor);
+  }
+
   get effectiveCount(): number {
     return this.count > 0 ? this.weight ** 2 / this.weightSquares : 0;
   }

@@ -22,6 +22,7 @@ import type { Service } from '../../store/services.ts';
 import type { SummaryKey } from '../../store/summaries.ts';
 import { listWindows, type WindowRow } from '../../store/windows.ts';
 import { SETTLE_MS, type Stores, splitTreesOf, takePending } from './pending.ts';
+import { isRequestGroup, mergedRequests } from './request-tables.ts';
 import { TagCells } from './tag-cells.ts';
 
 /** Nodes that a summary keeps, by its size. Lighter branches become `[trimmed]`; its function table stays exact. */
@@ -74,16 +75,24 @@ async function withBlobs(
   parts: Summary[],
   added: WindowRow[],
 ): Promise<Summary> {
+  const counts = sumCounts(parts, added);
+  const stored = parts.filter((summary) => !isBare(summary));
+  const windows = [...(await windowsOfBare(stores, service, parts)), ...added];
+  const head = { spanMs, startMs, groupId, ...counts, signals: mergedSignals(parts, added) };
   const tree = new CallTree();
+  if (await isRequestGroup(stores.sql, service.id, groupId)) {
+    const functions = await mergedRequests(stores, service.id, stored, windows, { withBuckets: true });
+    // An empty tree still has bytes, which tell that the summary is not bare.
+    return { ...head, tree: encodeTree(tree, 1), functions };
+  }
   const totals = new FunctionTotals();
   const cells = TagCells.of(await readTagNames(stores.sql, service.id, groupId));
   let maxMissing = 0;
-  for (const part of parts.filter((summary) => !isBare(summary))) {
+  for (const part of stored) {
     maxMissing += decodeTree(part.tree, tree);
     decodeFunctionTable(part.functions, totals);
     cells?.addSummary(part);
   }
-  const windows = [...(await windowsOfBare(stores, service, parts)), ...added];
   for await (const { tree: ofWindows, split } of splitTreesOf(stores, service.id, windows, cells && CELL_TAGS)) {
     if (split)
       cells?.addWindows(ofWindows, split, (await stores.samples.keys(service.id, [ofWindows.highestKey()])).isTag);
@@ -91,13 +100,12 @@ async function withBlobs(
     // Trimmed first, which costs far less than merging all of it.
     maxMissing += addTrimmed(tree, ofWindows, MAX_NODES);
   }
-  const counts = sumCounts(parts, added);
   const blobs = {
     tree: encodeTree(tree, nodesFor(spanMs, counts), maxMissing),
     functions: encodeFunctionTable(totals),
     ...cells?.finish(nodesFor(spanMs, counts), counts.samples),
   };
-  return { spanMs, startMs, groupId, ...counts, ...blobs, signals: mergedSignals(parts, added) };
+  return { ...head, ...blobs };
 }
 
 /** The same, but bare if it is small. A part with blobs may have outlived its windows. */

@@ -19,6 +19,7 @@ import { commitTotals } from '../../store/progress.ts';
 import type { Service } from '../../store/services.ts';
 import type { WindowRow } from '../../store/windows.ts';
 import { type Stores, takePending, treesOf } from './pending.ts';
+import { mergedRequests, requestSeriesIds } from './request-tables.ts';
 
 /** Ten-minute totals are merged into hours once they are this old. */
 const FINE_TOTALS_AGE_MS = DAY_MS;
@@ -27,7 +28,7 @@ const PASS_LIMITS = { windows: 250_000, buckets: 10_000 };
 
 type Part = Counts & Pick<InstanceTotals, 'seriesId' | 'startMs' | 'durationMs'>;
 
-function totalsOf(parts: Part[], spanMs: number, functions: FunctionTotals): InstanceTotals {
+function totalsOf(parts: Part[], spanMs: number, functions: FunctionTotals | Uint8Array): InstanceTotals {
   const counts = sumCounts(parts);
   return {
     ...counts,
@@ -35,7 +36,8 @@ function totalsOf(parts: Part[], spanMs: number, functions: FunctionTotals): Ins
     seriesId: parts[0].seriesId,
     startMs: floorTo(parts[0].startMs, spanMs),
     durationMs: sum(parts.map((part) => part.durationMs)),
-    functions: encodeFunctionTable(functions, counts.weight * LEAST_SHARE),
+    functions:
+      functions instanceof Uint8Array ? functions : encodeFunctionTable(functions, counts.weight * LEAST_SHARE),
   };
 }
 
@@ -53,7 +55,14 @@ export async function totalPending(stores: Stores, service: Service, openFromMs:
   const totalledSerial = isCut ? taken[endedCount - 1].serial : pending.throughSerial;
 
   const rows: InstanceTotals[] = [];
+  const ofRequests = await requestSeriesIds(stores.sql, service.id, [
+    ...new Set(taken.map(({ seriesId }) => seriesId)),
+  ]);
   for (const windows of groupBy(taken, bucketOf).values()) {
+    if (ofRequests.has(windows[0].seriesId)) {
+      rows.push(totalsOf(windows, spanOf(windows[0]), await mergedRequests(stores, service.id, [], windows)));
+      continue;
+    }
     const functions = new FunctionTotals();
     for await (const tree of treesOf(stores, service.id, windows))
       functions.addAll(await stores.samples.functionTotals(service.id, tree));
@@ -70,7 +79,8 @@ export function isCoarseningDue(service: Service, nowMs: number): boolean {
 }
 
 /** Merges the oldest hour of ten-minute totals into one row for each series. */
-export async function coarsenTotals({ sql }: Stores, service: Service, nowMs: number): Promise<Service> {
+export async function coarsenTotals(stores: Stores, service: Service, nowMs: number): Promise<Service> {
+  const { sql } = stores;
   const dueMs = floorTo(nowMs - FINE_TOTALS_AGE_MS, HOUR_MS);
   const firstMs = await firstTotalsMs(sql, service.id, { fromMs: service.totalsHourlyUntilMs, toMs: dueMs });
   const toMs = firstMs === undefined ? dueMs : floorTo(firstMs, HOUR_MS) + HOUR_MS;
@@ -78,7 +88,12 @@ export async function coarsenTotals({ sql }: Stores, service: Service, nowMs: nu
   const rows: InstanceTotals[] = [];
   for (const seriesIds of chunksOf(await seriesWithTotals(sql, service.id, range), 200)) {
     const stored = await readInstanceTotals(sql, { serviceId: service.id, range, seriesIds });
+    const ofRequests = await requestSeriesIds(sql, service.id, seriesIds);
     for (const parts of groupBy(stored, ({ seriesId }) => seriesId).values()) {
+      if (ofRequests.has(parts[0].seriesId)) {
+        rows.push(totalsOf(parts, HOUR_MS, await mergedRequests(stores, service.id, parts, [])));
+        continue;
+      }
       const functions = new FunctionTotals();
       for (const part of parts) decodeFunctionTable(part.functions, functions);
       rows.push({ ...totalsOf(parts, HOUR_MS, functions), signals: mergedSignals(parts) });

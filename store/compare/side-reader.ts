@@ -39,7 +39,7 @@ export interface ReadSide extends Observed, Measured, Pick<Side, 'exact'> {
 }
 
 /** Past this many JVMs a side, the least change that counts hides more than the noise does. */
-const BUDGET = { jvms: 64, windows: 4000 };
+export const BUDGET = { jvms: 64, windows: 4000 };
 const TOTALS_ROWS = 384;
 const TREE_BYTES = 3 << 20;
 
@@ -69,7 +69,7 @@ export function loadsOf({ jvms, quietMs }: Census, side: Observed & { total?: nu
   ];
 }
 
-function someJvms({ jvms }: Census, limit: number): Jvm[] {
+export function someJvms({ jvms }: Census, limit: number): Jvm[] {
   return someOf(jvms, ({ seriesIds }) => seriesIds[0], limit);
 }
 
@@ -202,6 +202,27 @@ async function selectedWarmUp({ merger, services }: Selection, { warmUp }: Censu
     kept.set(service, copies);
   }
   return kept;
+}
+
+/** A side whose figures come from the same windows as its verdicts. */
+export async function withFigures(side: Observed, selection: Selection, census: Census): Promise<ReadSide> {
+  const { merger } = selection;
+  const counts = sumCounts(census.jvms);
+  const isEstimate = side.windows < counts.windows;
+  if (merger.narrower.required.length === 0 && !hasTagFilter(selection)) {
+    const warmUpWeight = sumCounts(...census.warmUp.values()).weight;
+    return { ...side, counts, total: counts.weight, warmUpWeight, isEstimate };
+  }
+  let warmUpWeight = 0;
+  for (const [{ id }, windows] of await selectedWarmUp(selection, census))
+    warmUpWeight += sum((await rowTotals(merger, id, windows)).self);
+  const total = Math.round(sum(keptWeights(census.jvms, side)));
+  if (hasTagFilter(selection)) {
+    const samples = Math.round((side.observed.samples * counts.windows) / side.windows);
+    const failedSamples = Math.round((counts.failedSamples * samples) / counts.samples);
+    Object.assign(counts, { samples, failedSamples, weight: total });
+  }
+  return { ...side, counts, total, warmUpWeight, isEstimate };
 }
 
 /** The whole side, warm-up included. */

@@ -3,6 +3,7 @@ import { quote, UserError } from '../../profile/errors.ts';
 import { labelValue, MODE_LABEL, PER_INSTANCE_LABELS, SERVICE_LABEL } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { isSnapshot, OWN_TYPES, profileType } from '../../profile/profile-types.ts';
+import { REQUESTS_TYPE } from '../../profile/requests.ts';
 import { type Matcher, matchesAll, type Query } from '../../profile/selector.ts';
 import { onLabelsAlone, type TagMatcher, tagMatchersOf } from '../../profile/tag-matchers.ts';
 import { labelTag } from '../../profile/tags.ts';
@@ -66,6 +67,7 @@ async function unitOf({ sql, limit }: Reader, type: string, stored: Group[], sel
   const unit = units[0] ?? (source === 'import' ? undefined : ownUnit) ?? stored[0]?.unit;
   if (unit) return unit;
   const known = new Set([...OWN_TYPES, ...(await listTypes(sql, limit))].map(({ name }) => name));
+  known.delete(REQUESTS_TYPE);
   throw new UserError(`There is no profile type ${quote(type)}. Use one of: ${[...known].join(', ')}.`);
 }
 

@@ -1,10 +1,11 @@
-import { isOverBudget } from '../../profile/errors.ts';
+import { isOverBudget, UserError } from '../../profile/errors.ts';
 import type { NamedTree } from '../../profile/frame-table.ts';
 import type { Grouping } from '../../profile/grouping.ts';
 import { VERSION_LABEL } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { type Narrowed, type Narrowing, NO_OWN_CODE, type Shape } from '../../profile/narrowing.ts';
+import { REQUESTS_TYPE } from '../../profile/requests.ts';
 import { parseQuery } from '../../profile/selector.ts';
 import { CLASS_TAG, LABEL_TAGS, labelTag, TAGS, type Tag } from '../../profile/tags.ts';
 import { parseRange, type TimeRange } from '../../profile/time.ts';
@@ -235,6 +236,10 @@ export async function select(
 ): Promise<Selection> {
   const { merger = new Merger(reader, parameters) } = options;
   const query = parseQuery(parameters.query);
+  if (query.type === REQUESTS_TYPE)
+    throw new UserError(
+      'Counted requests are no profile. Use /api/v1/endpoints or fleetflame endpoints, with a type such as cpu.',
+    );
   const asked = parseRange(parameters.from, parameters.to, reader.nowMs);
   let { splitBy, needs } = options;
   if (merger.narrower.required.length > 0) needs = { ...needs, series: 'windows' };

@@ -8,8 +8,9 @@ import { SampleReader } from '../../store/read/sample-reader.ts';
 import { findService } from '../../store/services.ts';
 import { Postgres } from '../support/postgres.ts';
 import { fleetflame, freePort } from '../support/process.ts';
+import { writeServingFleet } from '../support/served.ts';
 import { type Server, startServer } from '../support/server.ts';
-import { SLOWER, USUAL, writeFleet } from './fleet.ts';
+import { SHOP, SLOWER, shopWith, USUAL, writeFleet } from './fleet.ts';
 
 const fromMs = floorTo(Date.now(), HOUR_MS) - 2 * HOUR_MS;
 const RANGE = { from: fromMs, to: fromMs + HOUR_MS };
@@ -235,4 +236,88 @@ test('fleetflame diff ends with 0 for a pass, 1 for a regression, 2 for any erro
   expect(runs[8].stdout).toMatch(/Passed.*taken for traffic/);
   expect(runs[0].stdout).toMatch(/more .* \+0\.\d+ cores {2}shop\.Tax\.rate[\s\S]*Failed/);
   expect(JSON.parse(runs[1].stdout)).toMatchObject({ gate: 'pass', method: 'jvms' });
+});
+
+/** Versions 1 and 2 of a service that counts its requests. */
+async function servingRelease(service, load, both = {}) {
+  const usual = { service, jvms: 4, fromMs, windows: 8, ...both };
+  await writeServingFleet(sql, { ...usual, labels: { version: '1' }, load: SHOP });
+  await writeServingFleet(sql, { ...usual, labels: { version: '2' }, load });
+}
+
+test('with counted requests, a change in traffic or its mix is no regression', async () => {
+  await servingRelease('mixed', { ...shopWith({ cart: 0.4, search: 5 }), 'GET /new': [30, { 'shop.New.get': 4 }] });
+  const answer = await diff('mixed');
+  expect(found(answer)).toEqual(['unknown shop.New.get']);
+  expect(answer).toMatchObject({ culprits: [], total: { verdict: 'noise' }, regression: { confirmed: 0 } });
+  expect(answer.endpoints.map(({ name, verdict }) => `${verdict} ${name}`).sort()).toEqual([
+    'noise GET /cart',
+    'noise GET /search',
+    'unknown GET /new',
+  ]);
+  expect(answer.warnings).toEqual([
+    expect.stringMatching(/^Query: .* is in endpoints that a side served under 5 times/),
+  ]);
+  expect(found(await diff('mixed', { by: 'endpoint' }))).toEqual(['unknown GET /new']);
+
+  const given = await diff('mixed', { requests: 1000, baseRequests: 1000 });
+  expect([given.endpoints, found(given)]).toEqual([undefined, expect.arrayContaining(['more shop.Index.scan'])]);
+});
+
+test('a rise in one endpoint is found while its traffic falls, and is named', async () => {
+  await servingRelease('dearer', shopWith({ cart: 0.3, search: 2, json: 3 }));
+  const answer = await diff('dearer');
+  expect(found(answer)).toEqual(['more shop.Json.write']);
+  expect(answer.culprits).toMatchObject([{ name: 'shop.Json.write', endpoint: 'GET /cart' }]);
+  // 200 more samples in a window, on 690.
+  expect(answer.culprits[0].change).toBeCloseTo(0.29, 1);
+  expect(answer.endpoints).toMatchObject([
+    { name: 'GET /cart', verdict: 'more', growth: expect.closeTo(0.5, 1), culprit: 'shop.Json.write' },
+    { name: 'GET /search', verdict: 'noise' },
+  ]);
+
+  const [base, query] = [1, 2].map((version) => selector('dearer', version).replace('}', ',endpoint="GET /search"}'));
+  const other = await diff('dearer', { base, query });
+  expect([found(other), other.endpoints.length]).toEqual([[], 1]);
+  expect(other.base.total / answer.base.total).toBeCloseTo(0.29, 1);
+  const focused = await diff('dearer', { focus: 'shop.Json.write' });
+  expect(focused.endpoints[0]).toMatchObject({ name: 'GET /cart', growth: expect.closeTo(2, 0) });
+
+  const range = ['--url', server.url, '--from', `${RANGE.from}`, '--to', `${RANGE.to}`];
+  const { stdout, code } = await fleetflame([
+    'diff',
+    selector('dearer', 2),
+    '--base',
+    selector('dearer', 1),
+    '--fail-above',
+    '10',
+    ...range,
+  ]);
+  expect([code, stdout]).toEqual([1, expect.stringMatching(/more .* GET \/cart\n.*shop\.Json\.write, in GET \/cart/s)]);
+  const listed = await fleetflame(['endpoints', selector('dearer', 1), ...range]);
+  expect(listed.stdout).toMatch(/REQUESTS .* ENDPOINT\n +6,\d{3} +1\.\d+ +0 +5\.\d\d ms .* GET \/cart\n/);
+});
+
+test('work outside requests is a finding only beyond what traffic explains', async () => {
+  await servingRelease('timer', shopWith({ cart: 0.5, search: 0.5, timer: 3 }));
+  const answer = await diff('timer');
+  expect(found(answer)).toEqual(['more shop.Cache.refresh']);
+  expect(answer.functions[0].endpoint).toBeUndefined();
+});
+
+test('a side too large to read whole is compared by the requests of the moments that were read', async () => {
+  const load = { 'GET /a': [8, { 'shop.A.get': 1 }], 'GET /b': [2, { 'shop.B.get': 2 }] };
+  const fleet = { service: 'large-served', jvms: 12, fromMs, windows: 350 };
+  await writeServingFleet(sql, { ...fleet, labels: { version: '1' }, load });
+  await writeServingFleet(sql, {
+    ...fleet,
+    windows: 60,
+    labels: { version: '2' },
+    load: { ...load, 'GET /b': [8, { 'shop.B.get': 3 }] },
+  });
+  const answer = await diff('large-served');
+  expect([found(answer), answer.base.isEstimate]).toEqual([['more shop.B.get'], true]);
+  const [{ name, low, high }] = answer.endpoints;
+  expect([name, low < 0.5, high > 0.5]).toEqual(['GET /b', true, true]);
+  expect(answer.endpoints[0].baseRequests / (12 * 350 * 2)).toBeCloseTo(1, 1);
 });

@@ -13,8 +13,9 @@ import { deleteService } from '../../store/retention.ts';
 import { findService, listServices } from '../../store/services.ts';
 import { Store } from '../server/store.ts';
 import { Postgres } from '../support/postgres.ts';
+import { writeServingFleet } from '../support/served.ts';
 import { startServer } from '../support/server.ts';
-import { SLOWER, USUAL, writeFleet } from './fleet.ts';
+import { SHOP, SLOWER, shopWith, USUAL, writeFleet } from './fleet.ts';
 
 const fromMs = floorTo(Date.now(), 10 * MINUTE_MS) - 20 * MINUTE_MS;
 const nowMs = fromMs + 20 * MINUTE_MS;
@@ -75,6 +76,31 @@ test('a release that costs more than its predecessor in the same environment is 
   expect((await diff(store.reader(), { ...finding.comparison, limit: 1 })).culprits).toMatchObject([
     { name: finding.culprit },
   ]);
+});
+
+test('with counted requests, a release with another mix is not reported, and one with a dearer endpoint names it', async () => {
+  const { store, sql, look, findings } = await newStore();
+  for (const [service, json] of [
+    ['mixed', 1],
+    ['dearer', 3],
+  ]) {
+    const fleet = { service, jvms: 4, windows: 6 };
+    await writeServingFleet(sql, { ...fleet, labels: { version: '1' }, fromMs, load: SHOP });
+    const load = shopWith({ cart: 0.5, search: 4, json });
+    await writeServingFleet(sql, { ...fleet, labels: { version: '2' }, fromMs: fromMs + 5 * MINUTE_MS, load });
+  }
+  await look(nowMs);
+  const all = await findings();
+  expect(all).toMatchObject([{ service: 'dearer', culprit: 'shop.Json.write', endpoint: 'GET /cart' }]);
+  expect(all[0].sentence).toMatch(/That is in GET \/cart, where a request's cost changed by \+\d\d\.\d%\./);
+
+  await store.work(nowMs + 10 * DAY_MS);
+  await expire(sql, nowMs + 10 * DAY_MS);
+  const [base, query] = [1, 2].map((version) => `cpu{service_name="mixed",version="${version}"}`);
+  const expired = await diff(store.reader(), { query, base, from: `${fromMs}`, to: `${nowMs}`, limit: 10 });
+  expect(expired.functions.filter(({ verdict }) => verdict === 'more')).toEqual([]);
+  expect(expired.functions.map(({ caveat }) => caveat)).toContain('mix');
+  expect(expired.warnings.join()).toContain('The mix of requests differs');
 });
 
 test("a rise in a function's own code is reported, though its callees are far heavier", async () => {

@@ -4,6 +4,7 @@ import type { Labels } from '../../profile/labels.ts';
 import type { Sql } from '../../store/database.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
 import { batchOf } from '../support/batch.ts';
+import type { Load } from '../support/served.ts';
 
 /** Stacks, with their samples in each window. */
 export type Program = Record<string, number>;
@@ -18,6 +19,17 @@ export const USUAL: Program = {
   'shop.Main.run;shop.Rest.light': 0.2,
 };
 export const SLOWER: Program = { ...USUAL, 'shop.Main.run;shop.Cart.price;shop.Tax.rate': 250 };
+
+/** A service that counts its requests. Each option multiplies an endpoint's traffic, or a function's cost. */
+export function shopWith({ cart = 1, search = 1, json = 1, timer = 1 }): Load {
+  const collector = { 'gc.Worker.run': 20 * cart + 10 * search };
+  return {
+    'GET /cart': [200 * cart, { 'shop.Cart.get;shop.Cart.price': 1.5, 'shop.Cart.get;shop.Json.write': 0.5 * json }],
+    'GET /search': [50 * search, { 'shop.Search.get;shop.Index.scan': 3, 'shop.Search.get;shop.Json.write': 1 }],
+    '': [1, { 'shop.Timer.run;shop.Cache.refresh': 60 * timer, ...collector }],
+  };
+}
+export const SHOP = shopWith({});
 
 export interface Fleet {
   service: string;

@@ -54,7 +54,7 @@ export class Store {
   }
 
   write(windows: PlainWindow[]): Promise<WriteResult[]> {
-    const batches = windows.map(({ service: _, stacks, canExpire, droppedSamples: samples, ...header }) => {
+    const batches = windows.map(({ service: _, stacks, canExpire, droppedSamples: samples = 0, ...header }) => {
       const loss = { runId: randomBytes(16), sequence: 0, cause: 'dropped', samples, isAlone: false };
       return { ...batchOf(stacks, header), canExpire, loss: samples ? loss : undefined };
     });

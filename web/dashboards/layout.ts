@@ -8,6 +8,7 @@ const SIZES: Record<Panel['kind'], { w: number; h: number }> = {
   flamegraph: { w: 12, h: 11 },
   table: { w: 6, h: 6 },
   figure: { w: 3, h: 3 },
+  endpoints: { w: 12, h: 6 },
   signals: { w: 6, h: 6 },
 };
 

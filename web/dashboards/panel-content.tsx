@@ -10,6 +10,7 @@ import { withoutUnnamedFiles } from '../import/dropped-files.tsx';
 import { useApi } from '../lib/api.ts';
 import { durationOf, formatCount, formatWeight, plural } from '../lib/format.ts';
 import { type Selection, useSelection } from '../lib/selection.ts';
+import { EndpointTable } from '../pages/endpoints/endpoint-table.tsx';
 import { SignalPanel } from '../signals/signal-strip.tsx';
 import { shareOfSelection, useRate } from '../timeline/hooks.ts';
 import { Timeline } from '../timeline/timeline.tsx';
@@ -78,6 +79,8 @@ export function PanelContent({ panel, variables }: { panel: Panel; variables: Da
       return <FunctionTable selection={selection} by={panel.by} sortParameter={`sort.${panel.id}`} />;
     case 'signals':
       return <SignalPanel selection={whole} signal={panel.signal} />;
+    case 'endpoints':
+      return <EndpointTable selection={selection} sortParameter={`sort.${panel.id}`} />;
     case 'figure':
       return panel.figure === 'jvms' ? (
         <JvmFigure panel={panel} selection={whole} />

@@ -18,6 +18,7 @@ const KIND_TITLES: Record<Panel['kind'], string> = {
   flamegraph: 'Flame graph',
   table: 'Table',
   figure: 'Figure',
+  endpoints: 'Endpoints',
   signals: 'Signals',
 };
 const FIGURES: Option<NonNullable<Panel['figure']>>[] = [

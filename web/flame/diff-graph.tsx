@@ -37,15 +37,19 @@ interface DiffGraphProps {
   picked: string;
 }
 
-function overlayOf(tree: FlameTree, differences: Differences, theme: Theme): Overlay {
+/** `figuresOf` gives the rows of a frame's tooltip, by title, and `note` says what they are of. */
+export function overlayOf(
+  tree: FlameTree,
+  differences: Differences,
+  theme: Theme,
+  note: string,
+  figuresOf: (node: number) => Record<string, string>,
+): Overlay {
   const entries = Object.entries(SHADES).map(([shade, [name, tint]]) => [shade, { name, color: colorOf(tint, theme) }]);
   const groups: Record<Shade, ColorGroup> = Object.fromEntries(entries);
   const used = new Set(differences.shades);
   const describe = (node: number): ReactNode => {
-    const { baseShare, share, change: growth } = differences.of(node);
-    const text = (value: number, format = formatPercent): string =>
-      Number.isNaN(value) ? 'zoom in to see' : format(value);
-    const rows = { Base: text(baseShare), Query: text(share), 'Change at equal traffic': text(growth, formatChange) };
+    const rows = figuresOf(node);
     return (
       <>
         <FrameTitle tree={tree} node={node} />
@@ -59,7 +63,9 @@ function overlayOf(tree: FlameTree, differences: Differences, theme: Theme): Ove
             ))}
           </tbody>
         </table>
-        <p className="note">{groups[differences.shades[node]].name}. On this path, with callees and warm-up.</p>
+        <p className="note">
+          {groups[differences.shades[node]].name}. {note}
+        </p>
       </>
     );
   };
@@ -88,7 +94,19 @@ export function DiffGraph({ sides, answer, isOutdated, shown, search, picked }: 
   });
 
   const overlay = useCallback(
-    (tree: FlameTree, theme: Theme) => overlayOf(tree, new Differences(tree, other ?? tree, isBase, answer), theme),
+    (tree: FlameTree, theme: Theme) => {
+      const differences = new Differences(tree, other ?? tree, isBase, answer);
+      return overlayOf(tree, differences, theme, 'On this path, with callees and warm-up.', (node) => {
+        const { baseShare, share, change: growth } = differences.of(node);
+        const text = (value: number, format = formatPercent): string =>
+          Number.isNaN(value) ? 'zoom in to see' : format(value);
+        const shares = { Base: text(baseShare), Query: text(share) };
+        // One scale does not hold for several endpoints.
+        return (answer.endpoints?.length ?? 0) > 1
+          ? shares
+          : { ...shares, 'Change at equal traffic': text(growth, formatChange) };
+      });
+    },
     [other, isBase, answer],
   );
   return (

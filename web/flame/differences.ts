@@ -10,11 +10,15 @@ export type Shade = `${'found' | 'related' | 'unjudged'}-${Direction}` | 'noise'
 const LEAST_GROWTH = 0.1;
 const LEAST_FINDING_SHARE = 0.15;
 
+type Judged = Pick<DiffRow, 'name' | 'verdict'>;
+
+interface Findings<Row = Judged> {
+  functions: Row[];
+  culprits: Row[];
+}
+
 /** The finding that a comparison's headline names. */
-export function leadingFinding({
-  culprits,
-  functions,
-}: Pick<DiffAnswer, 'functions' | 'culprits'>): DiffRow | undefined {
+export function leadingFinding<Row extends Judged>({ culprits, functions }: Findings<Row>): Row | undefined {
   return culprits[0] ?? functions.find(isFinding);
 }
 
@@ -45,7 +49,7 @@ export class Differences {
     private readonly tree: FlameTree,
     private readonly other: FlameTree,
     private readonly isBase: boolean,
-    private readonly answer: Pick<DiffAnswer, 'method' | 'scale' | 'functions' | 'culprits'>,
+    private readonly answer: Findings & Pick<DiffAnswer, 'method' | 'scale' | 'endpoints'>,
   ) {
     this.otherWeights = weightsIn(tree, other);
     this.shades = answer.method === 'none' ? this.unjudgedShades() : this.judgedShades();
@@ -89,14 +93,15 @@ export class Differences {
       ['less', -1],
       ['more', 1],
     ] as const) {
-      const namesOf = (rows: DiffAnswer['functions']): Set<string> =>
+      const namesOf = (rows: Judged[]): Set<string> =>
         new Set(rows.filter(({ verdict }) => verdict === direction).map(({ name }) => name));
       const [selves, culprits] = [namesOf(answer.functions), namesOf(answer.culprits)];
       const isUnderCulprit = new Uint8Array(shades.length);
       const holdsFinding = new Uint8Array(shades.length);
-      // A path whose twin was not sent follows its function's verdict.
+      // A path whose twin was not sent follows its function's verdict. So do all where endpoints' traffic may differ.
+      const isMixed = (answer.endpoints?.length ?? 0) > 1;
       const hasMoved = (node: number, growth: number): boolean =>
-        !(sign * this.of(node).change <= growth * this.of(node).baseShare);
+        (isMixed && growth === 0) || !(sign * this.of(node).change <= growth * this.of(node).baseShare);
       for (let node = 1; node < shades.length; node++) {
         const name = tree.name(node);
         const isFound = (selves.has(name) || culprits.has(name)) && hasMoved(node, 0);

@@ -6,6 +6,14 @@ import type { CodeAnswer, CodeQuery, SightingsAnswer, SightingsQuery } from '../
 import type { SelectionQuery } from '../../services/query/api/common.ts';
 import type { DashboardList } from '../../services/query/api/dashboards.ts';
 import type { DiffAnswer, DiffQuery } from '../../services/query/api/diff.ts';
+import type {
+  EndpointsAnswer,
+  EndpointsQuery,
+  RequestsAnswer,
+  RequestsQuery,
+  SlowAnswer,
+  SlowQuery,
+} from '../../services/query/api/endpoints.ts';
 import type { FindingsAnswer, FindingsQuery } from '../../services/query/api/findings.ts';
 import type { FlameGraphAnswer, FlameGraphQuery } from '../../services/query/api/flamegraph.ts';
 import type {
@@ -34,6 +42,9 @@ interface Routes {
   function: [FunctionQuery, FunctionAnswer];
   'function/lines': [FunctionQuery, LinesAnswer];
   calls: [CallsQuery, CallsAnswer];
+  endpoints: [EndpointsQuery, EndpointsAnswer];
+  'endpoints/slow': [SlowQuery, SlowAnswer];
+  requests: [RequestsQuery, RequestsAnswer];
   diff: [DiffQuery, DiffAnswer];
   findings: [FindingsQuery, FindingsAnswer];
   marks: [MarksQuery, MarksAnswer];

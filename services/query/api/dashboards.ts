@@ -12,7 +12,7 @@ const LabelName = Type.String({ minLength: 1, maxLength: 128 });
 
 export const Panel = Type.Object({
   id: Type.String({ pattern: '^[\\w-]{1,32}$', description: 'Unique in its dashboard.' }),
-  kind: Type.Enum(['timeline', 'flamegraph', 'table', 'figure', 'signals']),
+  kind: Type.Enum(['timeline', 'flamegraph', 'table', 'figure', 'endpoints', 'signals']),
   title: Title,
   query: Type.String({ minLength: 1, maxLength: 4096 }),
   splitBy: Type.Optional(Type.String({ ...LabelName, description: 'For a timeline: a label, or `__pool__`.' })),

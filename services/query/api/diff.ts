@@ -6,7 +6,7 @@ const requests = (side: string) =>
   Type.Optional(
     Type.Number({
       exclusiveMinimum: 0,
-      description: `Requests that ${side} served in its range. Given for both sides, cost is judged for each request.`,
+      description: `Requests that ${side} served in its range. Given for both sides, cost is judged for each request, and counted requests are not used.`,
     }),
   );
 
@@ -41,7 +41,7 @@ const DiffSide = Type.Object({
   jvms: Type.Number({ description: 'A series with no `instance`, such as that of an import, counts as one.' }),
   observedJvms: Type.Number({ description: 'Those that the verdicts rest on.' }),
   rate: Type.Number({ description: 'Weight for each JVM, in each `per`. Nanoseconds a second, over 1e9, are cores.' }),
-  perRequest: optional('Weight for each request.'),
+  perRequest: optional("Weight for each request. By request: that within requests, at the base's mix."),
   isEstimate: Type.Boolean({ description: "Whether functions' shares come from only a part of the side." }),
 });
 export type DiffSide = Static<typeof DiffSide>;
@@ -57,9 +57,11 @@ const DiffRow = Type.Object({
         'Why a difference is no finding. `moved`: between a caller and a callee, as by inlining. `steady`: the cost ' +
         'stayed while traffic changed. `unobserved`: it lies in JVMs or times that the verdict did not look at. ' +
         '`alone`: it is all of a total that changed, so traffic cannot be divided out. ' +
-        '`quirk`: with so few JVMs, it may only have moved from or to a caller.',
+        '`quirk`: with so few JVMs, it may only have moved from or to a caller. ' +
+        '`mix`: it runs for endpoints that only one side served, or a change in the mix of requests could explain it.',
     }),
   ),
+  endpoint: Type.Optional(Type.String({ description: 'The endpoint that holds most of a finding, if one does.' })),
   baseShare: Type.Number({ description: "Its share of the base's total, from 0 to 1." }),
   share: Type.Number({ description: "Its share of the query's total." }),
   baseRate: Type.Number({ description: 'Its weight in the base, for each JVM, in each `per`.' }),
@@ -71,6 +73,23 @@ const DiffRow = Type.Object({
   pValue: optional('Before any correction for the number of functions. Absent if it was too light to test.'),
 });
 export type DiffRow = Static<typeof DiffRow>;
+
+const DiffEndpoint = Type.Object({
+  name: Type.String(),
+  verdict: Type.Enum(VERDICTS, {
+    description: 'On the cost of one request. `unknown` unless both sides have samples of it.',
+  }),
+  baseRequests: Type.Number({ description: 'Without warm-up. Estimated if the side is.' }),
+  requests: Type.Number(),
+  basePerRequest: optional('The weight of one request in the base.'),
+  perRequest: optional('And in the query.'),
+  growth: optional('Of the cost of one request: 0.1 is 10% more.'),
+  low: optional('The 95% interval of `growth` starts here.'),
+  high: optional('And ends here.'),
+  change: Type.Number({ description: "What that adds at the base's traffic, as a share of the base's total." }),
+  culprit: Type.Optional(Type.String({ description: 'Where its largest rise starts.' })),
+});
+export type DiffEndpoint = Static<typeof DiffEndpoint>;
 
 export const DiffAnswer = Type.Object({
   type: Type.String(),
@@ -93,7 +112,10 @@ export const DiffAnswer = Type.Object({
         low: optional('The 95% interval starts here.'),
         high: optional('And ends here.'),
       },
-      { description: 'The change of everything: for each request if given, else for each JVM, and then `unknown`.' },
+      {
+        description:
+          'The change of everything: for each request if those are counted or given, else for each JVM, and then `unknown`.',
+      },
     ),
   ),
   regression: Type.Optional(
@@ -105,6 +127,9 @@ export const DiffAnswer = Type.Object({
       },
       { description: "As shares of the base's total. Absent if nothing is judged." },
     ),
+  ),
+  endpoints: Type.Optional(
+    Type.Array(DiffEndpoint, { description: 'Present if it is compared by counted requests. Findings come first.' }),
   ),
   culprits: Type.Array(DiffRow, { description: 'Where changes start, with the weight of all that they call.' }),
   functionCount: Type.Number({ description: 'Functions before the limit.' }),

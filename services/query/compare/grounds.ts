@@ -65,7 +65,7 @@ export function groundsOf(sides: NamedSide[], method: Method): { method: Method;
   return { method, reason };
 }
 
-export function warningsOf(sides: NamedSide[], wantedWarmUpMs: number): string[] {
+export function warningsOf(sides: NamedSide[], wantedWarmUpMs: number, isByRequest: boolean): string[] {
   const warnings = sides.flatMap(({ name, selection, census, read, basis }) => {
     const own = [...basis.warnings];
     if (census.quietMs.length > 0) {
@@ -76,7 +76,7 @@ export function warningsOf(sides: NamedSide[], wantedWarmUpMs: number): string[]
     if (read.isEstimate) {
       const omitted = read.observed.omittedShare > 0 ? `, and those under ${LEAST_SHARE * 100}% read low` : '';
       const advice =
-        selection.merger.grouper.by === 'line'
+        isByRequest || selection.merger.grouper.by === 'line'
           ? 'A shorter range is exact.'
           : 'Selectors on labels that JVMs share are exact.';
       own.push(

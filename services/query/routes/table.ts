@@ -1,5 +1,6 @@
 import { agentRoutes } from './agents.ts';
 import { dashboardRoutes } from './dashboards.ts';
+import { endpointRoutes } from './endpoints.ts';
 import { exportRoute } from './export.ts';
 import { grafanaRoutes } from './grafana.ts';
 import { markRoutes } from './marks.ts';
@@ -13,6 +14,7 @@ import { tokenRoutes } from './tokens.ts';
 /** Every route of the query service. The HTTP server and the view threads both read this. */
 export const ROUTES: Route[] = [
   ...profileRoutes,
+  ...endpointRoutes,
   ...markRoutes,
   exportRoute,
   ...sourceRoutes,

@@ -2,6 +2,7 @@ import { compare } from '../../../profile/compare/compare.ts';
 import { methodFor, WARM_UP_MS, warmUpFor } from '../../../profile/compare/design.ts';
 import { rateOf, weightOf } from '../../../profile/compare/load.ts';
 import type { Change, Side } from '../../../profile/compare/model.ts';
+import { mapPair, type Pair } from '../../../profile/compare/traffic.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { sum } from '../../../profile/model.ts';
 import { isSnapshot } from '../../../profile/profile-types.ts';
@@ -15,7 +16,7 @@ import {
   quietDurationsMs,
   withoutWarmUp,
 } from '../../../store/compare/census.ts';
-import { isTimed, loadsOf, readSide } from '../../../store/compare/side-reader.ts';
+import { isTimed, loadsOf, type ReadSide, readSide, withFigures } from '../../../store/compare/side-reader.ts';
 import { figuresOf } from '../../../store/selection/basis.ts';
 import { Merger } from '../../../store/selection/merge.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
@@ -24,6 +25,9 @@ import { type Selection, select } from '../../../store/selection/selection.ts';
 import type { SelectionQuery } from '../api/common.ts';
 import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../api/diff.ts';
 import { groundsOf, type NamedSide, warningsOf } from '../compare/grounds.ts';
+import { describeEndpoints, type RequestGrounds, requestGroundsOf } from '../compare/requests.ts';
+
+const SIDE_NAMES: Pair<NamedSide['name']> = ['base', 'query'];
 
 function baseOf(parameters: DiffQuery, nowMs: number): SelectionQuery {
   const { query, from, to, base = query, baseFrom, baseTo } = parameters;
@@ -110,25 +114,38 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
     jvms.map((all, side) => censusOf(reader, asked[side].query, selections[side], all, warmUpMs)),
   );
   const planned = methodFor(censuses.map((census) => census.jvms.map(({ weight }) => weight)));
-  const named = await Promise.all(
-    (['base', 'query'] as const).map(async (name, side): Promise<NamedSide> => {
-      const [selection, census] = [selections[side], censuses[side]];
-      const read = await readSide(selection, census, planned);
-      return { name, selection, census, read, basis: figuresOf(selection, read) };
-    }),
-  );
+  const { grouper } = merger;
+  const linesMove = grouper.by === 'line' && spansReleases(selections);
+  const both = mapPair(SIDE_NAMES, (name, side) => ({
+    name,
+    query: asked[side].query,
+    selection: selections[side],
+    census: censuses[side],
+  }));
+  const namedOf = (reads: ReadSide[]): NamedSide[] =>
+    both.map((side, index) => ({ ...side, read: reads[index], basis: figuresOf(side.selection, reads[index]) }));
+  const counted: RequestGrounds =
+    requests[0] === undefined ? await requestGroundsOf(both, planned, linesMove) : { warnings: [] };
+  const ofRequests =
+    counted.read &&
+    namedOf(
+      await Promise.all(counted.read.sides.map((side, index) => withFigures(side, selections[index], censuses[index]))),
+    );
+  const byRequest = ofRequests && groundsOf(ofRequests, planned).method !== 'none' ? counted.read : undefined;
+  const named =
+    (byRequest && ofRequests) ||
+    namedOf(await Promise.all(both.map(({ selection, census }) => readSide(selection, census, planned))));
 
   const { method, reason } = groundsOf(named, planned);
   const inSeconds = censuses.every(isTimed) && selections.every(hasJvmDetail);
   const sides = named.map((side, index) => sideOf(side, jvms[index], inSeconds, requests[index]));
-  const { grouper } = merger;
-  const linesMove = grouper.by === 'line' && spansReleases(selections);
-  const { functions, culprits, total, ...rest } = compare(sides[0], sides[1], grouper.table, {
-    method,
-    isTimed: inSeconds,
-    linesMove,
-  });
-  const [base, query] = named.map((side, index) => describeSide(side, sides[index]));
+  const { functions, culprits, total, scale, regression } =
+    byRequest?.comparison ??
+    compare(sides[0], sides[1], grouper.table, { method, isTimed: inSeconds, linesMove, mixShift: counted.mixShift });
+  const [base, query] = named.map((side, index) => ({
+    ...describeSide(side, sides[index]),
+    ...(byRequest && { perRequest: byRequest.comparison.perRequest[index] }),
+  }));
   const rowOf = ({ key, ...row }: Change): DiffRow => ({
     ...row,
     ...grouper.describe(key),
@@ -140,16 +157,18 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
   const kept = search
     ? functions.filter(({ key }) => grouper.describe(key).name.toLowerCase().includes(search))
     : functions;
-  const warnings = warningsOf(named, givenWarmUpMs ?? WARM_UP_MS);
+  const warnings = warningsOf(named, givenWarmUpMs ?? WARM_UP_MS, byRequest !== undefined);
+  if (method !== 'none') warnings.push(...counted.warnings);
   if (linesMove)
     warnings.push('A release may have moved lines, so a line is a finding only if its whole function changed too.');
   return {
-    ...rest,
+    scale,
+    regression,
     type: weighty.type,
     unit: weighty.unit,
     per: inSeconds ? 'second' : 'profile',
     method,
-    reason,
+    reason: byRequest ? `${reason} Cost is judged for each counted request, endpoint by endpoint.` : reason,
     warnings,
     base,
     query,
@@ -160,6 +179,7 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
       low: total.low && total.low - 1,
       high: total.high && total.high - 1,
     },
+    endpoints: byRequest && describeEndpoints(byRequest, grouper),
     culprits: culprits.map(rowOf),
     functionCount: kept.length,
     functions: kept.slice(0, parameters.limit).map(rowOf),

@@ -10,6 +10,7 @@ import { parseQuery } from '../../../profile/selector.ts';
 import type { TimeRange } from '../../../profile/time.ts';
 import type { Group, Series } from '../../../store/catalog.ts';
 import { ageOf, countJvmRuns, quietDurationsMs, withoutWarmUp } from '../../../store/compare/census.ts';
+import { compareByRequest } from '../../../store/compare/request-reader.ts';
 import { isTimed, loadsOf, observeWindows } from '../../../store/compare/side-reader.ts';
 import { sumCounts } from '../../../store/counts.ts';
 import { Merger } from '../../../store/selection/merge.ts';
@@ -93,36 +94,50 @@ export async function examine(
 
   const merger = new Merger(reader);
   const inSeconds = censuses.every(isTimed);
+  const read =
+    inSeconds &&
+    (await compareByRequest(merger, type, [{ census: censuses[0] }, { census: censuses[1] }], BUDGET, {
+      method,
+      falseRate,
+    }));
+  const byRequest = read && 'comparison' in read ? read : undefined;
   const sides: Side[] = [];
-  for (const census of censuses) {
-    const observed = await observeWindows(merger, census, method, BUDGET);
+  for (const [side, census] of censuses.entries()) {
+    const observed = byRequest?.sides[side] ?? (await observeWindows(merger, census, method, BUDGET));
     sides.push({ ...observed, loads: loadsOf(census, observed, inSeconds) });
   }
   if (!areEnough(sides, method)) return undefined;
 
-  const { culprits, functions, total } = compare(sides[0], sides[1], merger.table, {
-    method,
-    isTimed: inSeconds,
-    falseRate,
-  });
+  const { culprits, functions, total } =
+    byRequest?.comparison ?? compare(sides[0], sides[1], merger.table, { method, isTimed: inSeconds, falseRate });
+  // Idle threads are most of `wall`, and would hide any rise in a request.
+  const leastInEndpoint = leastRise * ((type === 'wall' && byRequest?.comparison.insideShare) || 1);
   // A rise in a function's own code is no culprit if it is lost in the noise of heavy callees, or is not code at all.
   const [first, ...others] =
     [culprits, functions]
-      .map((rows) => rows.filter(({ verdict, change }) => verdict === 'more' && change >= leastRise))
+      .map((rows) =>
+        rows.filter(
+          ({ verdict, change, endpoint }) => verdict === 'more' && change >= (endpoint ? leastInEndpoint : leastRise),
+        ),
+      )
       .find((rises) => rises.length > 0) ?? [];
-  if (!first || !total) return undefined;
+  if (!first) return undefined;
 
   const culprit = merger.table.frames[first.key].name;
+  const { endpoint } = first;
+  const growth = byRequest?.comparison.endpoints.find(({ name }) => name === endpoint)?.cost?.ratio;
   const per = inSeconds ? 'second' : 'profile';
   const rate = formatRate(first.change * rateOf(sides[0].loads), { type, unit, per });
   const each = eachOf({ per });
   const cost = [
     `${culprit} costs about ${rate} more for each ${each} at the same traffic, which adds ${formatPercent(first.change)} to its ${type}.`,
+    endpoint &&
+      `That is in ${endpoint}${growth ? `, where a request's cost changed by ${formatChange(growth - 1)}` : ''}.`,
     others.length > 0 && `${others.length} other function${others.length > 1 ? 's' : ''} rose too.`,
-    `The total for each ${each} changed by ${formatChange(total.ratio - 1)}.`,
+    total && `The total for each ${byRequest ? 'request' : each} changed by ${formatChange(total.ratio - 1)}.`,
     method === 'time-blocks' && "There are few JVMs, so this may be one JVM's quirk.",
   ];
   const [baseFrom, baseTo, from, to] = cohorts.flatMap(({ range }) => [range.fromMs, range.toMs]).map(String);
   const comparison = { query: query.query, from, to, base: base.query, baseFrom, baseTo };
-  return { type, culprit, change: first.change, comparison, cost: cost.filter(Boolean).join(' ') };
+  return { type, culprit, endpoint, change: first.change, comparison, cost: cost.filter(Boolean).join(' ') };
 }

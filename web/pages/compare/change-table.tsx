@@ -25,6 +25,7 @@ const CAVEATS: Record<Caveat, string> = {
   unobserved: 'The change lies in JVMs or times that the verdicts did not look at. Narrow the selection.',
   alone: 'It is all of the weight, so no other code shows whether traffic changed. Give requests.',
   quirk: 'The JIT may have given this weight to its caller in one of these few JVMs. Compare more of them.',
+  mix: 'It runs for endpoints that only one side served, or a change in the mix of requests could explain it.',
 };
 
 export function VerdictBadge({ verdict, caveat }: { verdict: Verdict; caveat?: Caveat }): ReactNode {
@@ -83,7 +84,15 @@ function Changes({ answer, rows, by, picked }: ChangesProps): ReactNode {
     isOptional: title !== 'Change',
   });
   const columns = [
-    { title: GROUPINGS[by].one, cell: name },
+    {
+      title: GROUPINGS[by].one,
+      cell: (row: DiffRow) => (
+        <>
+          {name(row)}
+          {row.endpoint && <div className="note clip">in {row.endpoint}</div>}
+        </>
+      ),
+    },
     { title: 'Verdict', width: 84, cell: (row: DiffRow) => <VerdictBadge verdict={row.verdict} caveat={row.caveat} /> },
     numeric('Base', 'Its share of the base', (row) => formatPercent(row.baseShare)),
     numeric('Query', 'Its share of the query', (row) => formatPercent(row.share)),
@@ -103,10 +112,12 @@ interface ChangeTableProps {
   answer: DiffAnswer;
   search: string;
   picked: string;
+  /** Cards that go first. */
+  children?: ReactNode;
 }
 
 /** Where the changes start, over each row's own change. */
-export function ChangeTable({ comparison, answer, search, picked }: ChangeTableProps): ReactNode {
+export function ChangeTable({ comparison, answer, search, picked, children }: ChangeTableProps): ReactNode {
   const by = useGrouping();
   const grouped = useApi('diff', { ...comparison, by: by === 'function' ? undefined : by });
   const { functions = [], functionCount = 0 } = grouped.data ?? {};
@@ -114,6 +125,7 @@ export function ChangeTable({ comparison, answer, search, picked }: ChangeTableP
   const cut = functionCount > functions.length ? `; ${countText(functions.length, functionCount)}` : '';
   return (
     <div className="changes">
+      {children}
       {answer.culprits.length > 0 && (
         <Card title="Where it starts" note="each with all that it calls" className="culprits">
           <Changes answer={answer} rows={answer.culprits} by="function" picked={picked} />

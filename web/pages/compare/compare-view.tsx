@@ -11,6 +11,7 @@ import type { Selection } from '../../lib/selection.ts';
 import { parseCount } from '../../lib/typed-values.ts';
 import { BaseBar } from './base-bar.tsx';
 import { ChangeTable, type Comparison } from './change-table.tsx';
+import { EndpointChanges } from './endpoint-changes.tsx';
 import { Summary } from './summary.tsx';
 
 const MAX_ROWS = 2000;
@@ -33,7 +34,7 @@ function Results({ selection, comparison, answer, isOutdated }: ResultsProps): R
   return (
     <div className="page-rows">
       <Summary answer={answer} />
-      <div className="stacks differences fill">
+      <div className={answer.endpoints ? 'stacks differences fill by-request' : 'stacks differences fill'}>
         <Card
           title="Differential flame graph"
           className="graph-card"
@@ -61,7 +62,11 @@ function Results({ selection, comparison, answer, isOutdated }: ResultsProps): R
             picked={picked}
           />
         </Card>
-        <ChangeTable comparison={comparison} answer={answer} search={search} picked={picked} />
+        <ChangeTable comparison={comparison} answer={answer} search={search} picked={picked}>
+          {answer.endpoints && (
+            <EndpointChanges endpoints={answer.endpoints} unit={answer.unit} query={selection.query} />
+          )}
+        </ChangeTable>
       </div>
     </div>
   );

@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { isFinding } from '../../../profile/compare/model.ts';
 import {
   eachOf,
   formatChange,
@@ -20,6 +21,15 @@ import { averageRateOf, distinctWarnings } from './sides.ts';
 function Headline({ answer }: { answer: DiffAnswer }): ReactNode {
   const first = leadingFinding(answer);
   if (answer.method === 'none') return <strong>Cannot tell</strong>;
+  const endpoint = answer.endpoints?.find(isFinding);
+  if (!first && endpoint) {
+    return (
+      <strong>
+        <span className={endpoint.verdict}>{formatChange(endpoint.growth ?? 0)}</span> for each request of{' '}
+        {endpoint.name}
+      </strong>
+    );
+  }
   if (!first) {
     const isOpen = answer.functions.some(({ verdict }) => verdict === 'unknown');
     return (
@@ -32,6 +42,7 @@ function Headline({ answer }: { answer: DiffAnswer }): ReactNode {
     <strong>
       <span className={first.verdict}>{formatRateChange(first.changeRate, answer)}</span> for each {eachOf(answer)} in{' '}
       <FunctionName name={first.name} kind={first.kind} />
+      {first.endpoint && `, for ${first.endpoint}`}
     </strong>
   );
 }

@@ -3,6 +3,7 @@ import type { Selection } from '../../lib/selection.ts';
 import { BY_POOL } from '../../timeline/series.ts';
 import { CodeView } from '../code/code-view.tsx';
 import { CompareView } from '../compare/compare-view.tsx';
+import { EndpointsView } from '../endpoints/endpoints-view.tsx';
 import { FunctionView } from '../function/function-view.tsx';
 import { CallsView } from './calls-view.tsx';
 import { StacksView } from './stacks-view.tsx';
@@ -24,6 +25,7 @@ export interface View {
 export const VIEWS: View[] = [
   { path: '/explore', tab: 'Flame graph', content: StacksView },
   { path: '/function', tab: 'Lines and callers', content: FunctionView, functionParameter: 'name' },
+  { path: '/endpoints', tab: 'Endpoints', content: EndpointsView },
   { path: '/threads', tab: 'Threads', content: ThreadsView, usualSplit: BY_POOL },
   { path: '/calls', tab: 'Calls', content: CallsView, onlyType: 'calls' },
   { path: '/compare', tab: 'Compare', content: CompareView },

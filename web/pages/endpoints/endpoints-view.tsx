@@ -1,0 +1,72 @@
+import type { ReactNode } from 'react';
+import { ENDPOINT_TAG } from '../../../profile/tags.ts';
+import { Card } from '../../components/card.tsx';
+import { Chip, CommitInput, SearchBox } from '../../components/controls.tsx';
+import { useSettled } from '../../lib/hooks.ts';
+import { change, useParameter } from '../../lib/location.ts';
+import { changeSelection, reshape, type Selection } from '../../lib/selection.ts';
+import { requiredValue, withLabel } from '../../lib/selector.ts';
+import { EndpointTable } from './endpoint-table.tsx';
+import { KeptRequests } from './kept-requests.tsx';
+import { SlowView } from './slow-view.tsx';
+import { TraceView } from './trace-view.tsx';
+
+function TraceInput({ trace }: { trace: string }): ReactNode {
+  return (
+    <CommitInput
+      aria-label="Trace id or traceparent"
+      placeholder="Paste a trace id or traceparent"
+      className="trace-input mono"
+      value={trace}
+      onCommit={(text) => reshape({ trace: text })}
+    />
+  );
+}
+
+/** All endpoints; or the slow requests of the one that the selector names; or one trace. */
+export function EndpointsView({ selection }: { selection: Selection }): ReactNode {
+  const { query } = selection;
+  const endpoint = requiredValue(query, ENDPOINT_TAG.name);
+  const trace = useParameter('trace');
+  const search = useSettled(useParameter('search'));
+  if (!endpoint && !trace) {
+    const actions = (
+      <>
+        <SearchBox parameter="search" label="Find an endpoint" />
+        <TraceInput trace="" />
+      </>
+    );
+    return (
+      <Card title="Endpoints" className="fill endpoints" actions={actions}>
+        <EndpointTable selection={selection} search={search} />
+      </Card>
+    );
+  }
+  const showAll = (): void =>
+    changeSelection({
+      q: withLabel(query, ENDPOINT_TAG.name, undefined),
+      zoom: undefined,
+      fn: undefined,
+      failed: undefined,
+    });
+  return (
+    <div className="page-rows">
+      <div className="toolbar request-bar">
+        {endpoint && <Chip label="Endpoint" value={endpoint} onRemove={showAll} />}
+        <TraceInput trace={trace} />
+        {trace && (
+          <button type="button" onClick={() => change({ trace: undefined, zoom: undefined, fn: undefined })}>
+            {endpoint ? 'Back to slow requests' : 'Back to endpoints'}
+          </button>
+        )}
+      </div>
+      {trace ? (
+        <TraceView selection={selection} trace={trace} />
+      ) : (
+        <SlowView selection={selection}>
+          <KeptRequests selection={selection} />
+        </SlowView>
+      )}
+    </div>
+  );
+}
