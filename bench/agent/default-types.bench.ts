@@ -1,23 +1,13 @@
-import { nanosOf, readRun, type Stack, stacksOf } from '../../test/native/profiled-run.ts';
+import { nanosOf, readRun, stacksOf } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
 import { temporaryFolder } from '../../test/support/process.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
-import { meterEnv, readCpu } from './meter.ts';
+import { isEventWork, meterEnv, readCpu } from './meter.ts';
 import { fleetflame } from './peers.ts';
 import { javac, jetty, keepRunning, type Program } from './programs.ts';
 
 const WINDOW_SECONDS = 10;
-
-/** The application's threads pay for alloc and lock: in the agent's code, and in the JVM's on the way there. */
-function isEventWork({ thread, frames }: Stack): boolean {
-  const isParking = frames.some(({ name }) => /^(Unsafe_Park|Parker::park)/.test(name));
-  const isOurs = frames.some(
-    ({ name, file, kind }) =>
-      file.includes('libfleetflame') || (kind === 'jvm' && /jvmti_|Jvmti(Export|Env|Sampled)|HeapSampler/.test(name)),
-  );
-  return isOurs && !isParking && thread !== 'fleetflame';
-}
 
 async function measure(program: Program, jdkVersion: number, seconds: number): Promise<(string | number)[]> {
   const [folder, profiler] = [temporaryFolder(), fleetflame()];
@@ -47,7 +37,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   // Before JDK 25, the agent asks the JVM for more allocation samples.
   for (const jdkVersion of [17, 25])
     for (const program of [jetty, javac]) rows.push(await measure(program, jdkVersion, seconds));
-  console.log(`The cost of cpu, alloc and lock together, as a share of the process's CPU, over ${seconds} s. Handlers and
+  console.log(`The cost of the default types together, as a share of the process's CPU, over ${seconds} s. Handlers and
 the agent's thread are timed from outside. Events are the cpu samples that fell in the agent's or JVMTI's code.\n`);
   printTable(
     ['Program', 'JDK', 'alloc samples', 'lock samples', 'Handlers', 'Thread', 'Events', 'Total', 'Under 2%'],

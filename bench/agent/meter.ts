@@ -1,6 +1,7 @@
 import { closeSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import { attempt } from '../../agent/host/folder.ts';
+import type { Stack } from '../../test/native/profiled-run.ts';
 import { AGENT_PATH, type Jvm } from '../../test/support/jvm.ts';
 import type { Profiler } from './peers.ts';
 import { programsClassPath } from './programs.ts';
@@ -62,6 +63,16 @@ export function readCpu(folder: string, jvm: Jvm, profiler: Profiler): CpuReadin
     }
   }
   return { handlerNanos: counters[0], signals: counters[1], threadNanos, processNanos: processCpuNanos(jvm) };
+}
+
+/** The application's threads pay for alloc and lock: in the agent's code, and in the JVM's on the way there. */
+export function isEventWork({ thread, frames }: Stack): boolean {
+  const isParking = frames.some(({ name }) => /^(Unsafe_Park|Parker::park)/.test(name));
+  const isOurs = frames.some(
+    ({ name, file, kind }) =>
+      file.includes('libfleetflame') || (kind === 'jvm' && /jvmti_|Jvmti(Export|Env|Sampled)|HeapSampler/.test(name)),
+  );
+  return isOurs && !isParking && thread !== 'fleetflame';
 }
 
 function residentBytes(jvm: Jvm, start: number, bytes: number): number {

@@ -31,14 +31,14 @@ async function measure(types: string, seconds: number): Promise<{ corePercent: n
 
 export async function run({ quick }: BenchOptions): Promise<void> {
   const seconds = quick ? 4 : 40;
-  const without = await measure('cpu+alloc+lock', seconds);
-  const all = await measure('cpu+wall+alloc+lock', seconds);
+  const without = await measure('-wall', seconds);
+  const all = await measure('+wall', seconds);
   const added = all.corePercent - without.corePercent;
   console.log(`The CPU of a whole JVM with ${THREADS} parked threads, as a share of one core, over ${seconds} s on JDK 25. The time
 seen is a little over 100% because the threads start one by one, before the clock does.\n`);
   const percents = [without.corePercent, all.corePercent, added, all.seenPercent].map((each) => `${each.toFixed(2)}%`);
   printTable(
-    ['Default types', 'With wall', 'Added', 'Idle time seen', 'Adds under 1%'],
+    ['Without wall', 'With wall', 'Added', 'Idle time seen', 'Adds under 1%'],
     [[...percents, verdict(added < 1)]],
   );
 }

@@ -30,7 +30,7 @@ export async function classPathOf(name: string): Promise<string[]> {
 }
 
 /** Browses, searches and orders until the service is gone. A few requests are for nothing, or are not valid. */
-async function shop(origin: string, jvm: Jvm): Promise<void> {
+export async function shop(origin: string, jvm: Jvm, awaitTurn?: () => Promise<void>): Promise<void> {
   const word = (): string => WORDS[randomInt(WORDS.length)];
   const customer = (): string => `customer${randomInt(5000)}@shop.example`;
   const line = (): object => ({ product: 1 + randomInt(1000), quantity: randomInt(50) === 0 ? 0 : 1 + randomInt(3) });
@@ -44,6 +44,7 @@ async function shop(origin: string, jvm: Jvm): Promise<void> {
   ];
   const mix = visits.flatMap(([weight, visit]) => Array<typeof visit>(weight).fill(visit));
   while (jvm.isRunning) {
+    await awaitTurn?.();
     const [path, body] = mix[randomInt(mix.length)]();
     const post = body && {
       method: 'POST',
