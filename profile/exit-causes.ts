@@ -3,11 +3,15 @@ export const EXITS_TYPE = 'exits';
 
 /** Why a JVM ended: a short title, and what is known, as the rest of a sentence that starts with the JVM. */
 export const EXIT_CAUSES = {
-  exited: { title: 'normal exit', predicate: 'exited normally, of its own accord' },
+  exited: { title: 'normal exit', predicate: 'exited of its own accord' },
   stopped: { title: 'stopped', predicate: 'shut down normally, on SIGTERM, SIGINT or SIGHUP' },
   exited_after_out_of_memory: {
     title: 'out of memory',
-    predicate: 'ran out of memory, and shut down within a minute of the OutOfMemoryError',
+    predicate: 'ran out of memory, and shut down after its main thread died of the OutOfMemoryError',
+  },
+  exited_after_exception: {
+    title: 'uncaught exception',
+    predicate: 'shut down after its main thread died of an exception',
   },
   out_of_memory: { title: 'out of memory', predicate: 'ran out of memory, and ended on the OutOfMemoryError' },
   out_of_native_memory: { title: 'out of memory', predicate: 'crashed, since it was out of native memory' },

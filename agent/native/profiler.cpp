@@ -42,7 +42,8 @@ Profiler::Profiler(JavaVM* vm, jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& st
       sampler_(chooseSampler(jni, structs)),
       folder_(options_.spool, run_.runId, runJson(run_, options_), options_.spoolLimitBytes) {
   crashGuard_.setRunFolder(folder_.path());
-  exit_watch::start(vm, structs, folder_.path());
+  exit_watch::start(structs, folder_.path());
+  if (!attachedLate) exit_watch::watchMainThread(vm, jni);
   if (run_.mode == "async") AsyncSampler::askForFullDebugInfo(structs);
 }
 

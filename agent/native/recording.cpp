@@ -9,6 +9,7 @@
 #include "events/exception_sampler.h"
 #include "events/lock_sampler.h"
 #include "events/native_sampler.h"
+#include "locks/lock_watch.h"
 #include "sampling/wall_sampler.h"
 
 namespace fleetflame {
@@ -20,7 +21,13 @@ constexpr size_t kOtherBudgetBytes = size_t{6} << 20U;
 
 Recording::Recording(JavaVM* vm, JNIEnv* jni, Sampler& sampler, RunFolder& folder,
                      const std::string& mode)
-    : vm_(vm), jni_(jni), sampler_(sampler), requests_(vm, jni, folder), signals_(vm, jni) {
+    : vm_(vm),
+      jni_(jni),
+      sampler_(sampler),
+      folder_(folder),
+      mode_(mode),
+      requests_(vm, jni, folder),
+      signals_(vm, jni) {
   settings_.types.reset();
   for (const Type type : kAllTypes) {
     recorders_.emplace_back(kProfileTypes[type], sampler, requests_, folder, mode,
@@ -88,6 +95,7 @@ void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
   if (virtualWaits_ == nullptr && sampler_.outsideWalker() != nullptr)
     virtualWaits_ = std::make_unique<VirtualWaits>(jni_, *sampler_.outsideWalker());
   if (virtualWaits_ != nullptr) virtualWaits_->start();
+  if (settings_.types[kLock] && lockWatch_ == nullptr) startLockWatch();
   requests_.setSampling(settings_.types.any());
   if (settings_.types[kCpu]) signals_.start();
   inThisWindow_ = settings_.types;
@@ -123,6 +131,20 @@ EventSampler* Recording::newEventSampler(Type type) const {
   }
 }
 
+void Recording::startLockWatch() {
+  const auto recorderOf = [&](const ProfileType& type) {
+    return Recorder(type, sampler_, requests_, folder_, mode_, kOtherBudgetBytes);
+  };
+  try {
+    lockWatch_ = new LockWatch(
+        jni_, *static_cast<LockSampler*>(events_[kLock]), *sampler_.outsideWalker(), sampler_,
+        recorderOf(LockWatch::kHolderType), recorderOf(LockWatch::kDeadlockType));
+  } catch (const Refusal& refusal) {
+    refusals_.push_back(std::string("lock_holder and deadlocks are unsupported: ") +
+                        refusal.what());
+  }
+}
+
 void Recording::warnOnce(const std::string& problem) {
   if (!problem.empty() && warned_.insert(problem).second) warn(problem);
 }
@@ -137,6 +159,7 @@ std::vector<std::string> Recording::problems() const {
   }
   if (watchesVirtualThreads() && !sampler_.outsideWalker()->problem().empty())
     problems.push_back(sampler_.outsideWalker()->problem());
+  if (watchesLocks() && !lockWatch_->problem().empty()) problems.push_back(lockWatch_->problem());
   if (!requests_.problem().empty()) problems.push_back(requests_.problem());
   return problems;
 }
@@ -169,7 +192,8 @@ int64_t Recording::collect(int64_t now) {
     }
     settleRequests(now);
   }
-  return std::min({nextCollection_, nextEvents_, signals_.collect(now),
+  const int64_t nextLockLook = watchesLocks() ? lockWatch_->collect(now) : INT64_MAX;
+  return std::min({nextCollection_, nextEvents_, nextLockLook, signals_.collect(now),
                    nextRound_ > 0 ? nextRound_ : INT64_MAX});
 }
 
@@ -226,11 +250,13 @@ void Recording::writeWindows(const WindowSpan& span) {
     recorder.write(
         span, {{"failed_samples", failed}, {"evicted_windows", std::exchange(evictedWindows_, 0)}});
   }
+  if (inThisWindow_[kLock] && lockWatch_ != nullptr) lockWatch_->writeWindow(span);
   inThisWindow_ = settings_.types;
 }
 
 void Recording::abandonWindows() {
   for (Recorder& recorder : recorders_) recorder.abandon();
+  if (lockWatch_ != nullptr) lockWatch_->abandonWindows();
 }
 
 }  // namespace fleetflame

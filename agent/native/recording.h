@@ -18,6 +18,8 @@
 
 namespace fleetflame {
 
+class LockWatch;
+
 // Runs the types that the settings ask for, and writes their windows. Used by the agent's thread.
 class Recording {
  public:
@@ -50,6 +52,8 @@ class Recording {
   EventSampler* newEventSampler(Type type) const;
   bool takesEvents(Type type) const { return settings_.types[type] && events_[type] != nullptr; }
   void warnOnce(const std::string& problem);
+  void startLockWatch();
+  bool watchesLocks() const { return settings_.types[kLock] && lockWatch_ != nullptr; }
   int64_t collectCpu();
   // Looks at the threads, for wall and lock. Returns the nanoseconds until the next round, or 0 if
   // none is worth waking for.
@@ -61,6 +65,8 @@ class Recording {
   JavaVM* vm_;
   JNIEnv* jni_;
   Sampler& sampler_;
+  RunFolder& folder_;
+  const std::string mode_;
   Requests requests_;
   Signals signals_;
   Settings settings_;
@@ -68,6 +74,7 @@ class Recording {
   std::vector<Recorder> recorders_;
   std::array<EventSampler*, kAllTypes.size()> events_{};
   std::unique_ptr<VirtualWaits> virtualWaits_;
+  LockWatch* lockWatch_ = nullptr;  // Never destroyed.
   std::vector<std::string> refusals_;
   std::set<std::string> warned_;
   int64_t nextCollection_ = 0;

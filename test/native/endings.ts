@@ -11,6 +11,7 @@ const ENDINGS: { cause: string; status: number | string; how: string; flags?: st
   { cause: 'exited', status: 3, how: 'exit', flags: [EXIT] },
   { cause: 'stopped', status: 143, how: 'wait', signal: 'SIGTERM' },
   { cause: 'killed', status: 'SIGKILL', how: 'wait', signal: 'SIGKILL' },
+  { cause: 'exited_after_exception', status: 1, how: 'throw' },
   { cause: 'exited_after_out_of_memory', status: 1, how: 'fillHeap' },
   { cause: 'out_of_memory', status: 3, how: 'fillHeap', flags: [EXIT] },
   { cause: 'out_of_memory', status: 'SIGABRT', how: 'fillHeap', flags: [CRASH, '-XX:ErrorFile=%p%%.log'] },
@@ -30,6 +31,8 @@ export async function expectTrueExitCauses(jdk: Jdk): Promise<void> {
     });
     await jvm.printed('started');
     expect(await (signal ? jvm.stop(signal) : jvm.exited), how).toBe(status);
+    if (status !== 1) continue;
+    expect([jvm.stdout, jvm.stderr]).toEqual(['started\n', expect.stringMatching(/^Exception in thread "main" java/)]);
   }
   const { exits } = (await deliver(spool)).ingest;
   expect(exits.map(({ service, lossCause }) => `${service} ${lossCause}`).sort()).toEqual(

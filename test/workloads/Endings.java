@@ -2,7 +2,7 @@ import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Ends its JVM in one way. Usage: Endings return|exit|fillHeap|crash|wait */
+/** Ends its JVM in one way. Usage: Endings exit|throw|fillHeap|crash|wait */
 public class Endings {
     static void fillHeap() {
         List<byte[]> kept = new ArrayList<>();
@@ -19,6 +19,7 @@ public class Endings {
     public static void main(String[] args) throws Exception {
         System.out.println("started");
         if (args[0].equals("exit")) System.exit(3);
+        if (args[0].equals("throw")) throw new IllegalStateException("no config");
         if (args[0].equals("fillHeap")) fillHeap();
         if (args[0].equals("crash")) crash();
         if (args[0].equals("wait")) System.in.read();

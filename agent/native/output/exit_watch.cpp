@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <atomic>
+#include <utility>
 #include <vector>
 
 #include "base/clock.h"
@@ -25,6 +26,7 @@ constexpr std::string_view kOutOfMemory = R"({"cause":"out_of_memory"})";
 constexpr std::string_view kOutOfNativeMemory = R"({"cause":"out_of_native_memory"})";
 constexpr std::string_view kAfterOutOfMemory = R"({"cause":"exited_after_out_of_memory"})";
 constexpr std::string_view kCrashed = R"({"cause":"crashed"})";
+constexpr std::string_view kAfterException = R"({"cause":"exited_after_exception"})";
 constexpr std::string_view kStopped = R"({"cause":"stopped"})";
 constexpr std::string_view kExited = R"({"cause":"exited"})";
 
@@ -38,7 +40,11 @@ struct Watched {
 };
 
 std::atomic<const Watched*> watched{nullptr};
-std::atomic<int64_t> outOfMemoryAt{0};
+std::atomic<int64_t> mainFailedAt{0};
+std::atomic<bool> isMainOutOfMemory{false};
+int mainTid = 0;
+jclass outOfMemoryError = nullptr;
+jint (*originalDetach)(JavaVM*) = nullptr;
 std::atomic<bool> isNoted{false};
 ImportHook exitHook;
 ImportHook quickExitHook;
@@ -111,20 +117,20 @@ bool isOnSignalThread(jvmtiEnv* jvmti, JNIEnv* jni) {
   }
 }
 
-void watchForOutOfMemory(JavaVM* javaVm) {
-  jvmtiEnv* jvmti = nullptr;
-  if (javaVm->GetEnv(reinterpret_cast<void**>(&jvmti), JVMTI_VERSION_1_1) != JNI_OK) return;
-  jvmtiCapabilities wanted{};
-  wanted.can_generate_resource_exhaustion_heap_events = 1;
-  wanted.can_generate_resource_exhaustion_threads_events = 1;
-  jvmti->AddCapabilities(&wanted);
-  jvmtiEventCallbacks on{};
-  on.ResourceExhausted = [](jvmtiEnv*, JNIEnv*, jint flags, const void*, const char*) {
-    if ((flags & JVMTI_RESOURCE_EXHAUSTED_OOM_ERROR) != 0)
-      outOfMemoryAt = clockNanos(CLOCK_MONOTONIC);
-  };
-  jvmti->SetEventCallbacks(&on, sizeof(on));
-  jvmti->SetEventNotificationMode(JVMTI_ENABLE, JVMTI_EVENT_RESOURCE_EXHAUSTED, nullptr);
+// The launcher detaches the main thread with its exception still pending. JVMTI's ResourceExhausted
+// would tell of every OutOfMemoryError, but the JVM prints a line whenever it posts that.
+jint onDetach(JavaVM* vm) {
+  JNIEnv* jni = nullptr;
+  if (currentTid() == mainTid &&
+      vm->GetEnv(reinterpret_cast<void**>(&jni), JNI_VERSION_1_6) == JNI_OK &&
+      jni->ExceptionCheck() == JNI_TRUE) {
+    jthrowable failure = jni->ExceptionOccurred();
+    jni->ExceptionClear();
+    isMainOutOfMemory = jni->IsInstanceOf(failure, outOfMemoryError) == JNI_TRUE;
+    mainFailedAt = clockNanos(CLOCK_MONOTONIC);
+    jni->Throw(failure);
+  }
+  return originalDetach(vm);
 }
 
 // Where HotSpot tries to write one, in its order.
@@ -143,12 +149,11 @@ std::vector<std::string> crashLogPathsOf(const VmStructs& vm) {
 
 }  // namespace
 
-void start(JavaVM* javaVm, const VmStructs& vm, const std::string& runFolder) {
+void start(const VmStructs& vm, const std::string& runFolder) {
   const uintptr_t exitFlag = vm.flag("ExitOnOutOfMemoryError");
   watched = new Watched{runFolder + "/exit.json", crashLogPathsOf(vm), getpid(),
                         clockNanos(CLOCK_REALTIME_COARSE) / kSecond,
                         exitFlag != 0 && peek<bool>(exitFlag)};
-  watchForOutOfMemory(javaVm);
   try {
     abortHook.install("libjvm.so", "abort", reinterpret_cast<uintptr_t>(onAbort));
     exitHook.install("libjvm.so", "exit", reinterpret_cast<uintptr_t>(onExit));
@@ -158,12 +163,24 @@ void start(JavaVM* javaVm, const VmStructs& vm, const std::string& runFolder) {
   }
 }
 
+void watchMainThread(JavaVM* vm, JNIEnv* jni) {
+  jclass type = jni->FindClass("java/lang/OutOfMemoryError");
+  if (clearException(jni)) return;
+  outOfMemoryError = static_cast<jclass>(jni->NewGlobalRef(type));
+  if (outOfMemoryError == nullptr || originalDetach != nullptr) return;
+  static JNIInvokeInterface_ functions;
+  functions = *vm->functions;
+  mainTid = currentTid();
+  originalDetach = std::exchange(functions.DetachCurrentThread, onDetach);
+  vm->functions = &functions;
+}
+
 void onShutdown(jvmtiEnv* jvmti, JNIEnv* jni) {
   const Watched* jvm = claim();
   if (jvm == nullptr) return;
-  const int64_t at = outOfMemoryAt;
+  const int64_t at = mainFailedAt;
   if (at != 0 && clockNanos(CLOCK_MONOTONIC) - at < kRecentNanos)
-    return note(*jvm, kAfterOutOfMemory);
+    return note(*jvm, isMainOutOfMemory ? kAfterOutOfMemory : kAfterException);
   note(*jvm, isOnSignalThread(jvmti, jni) ? kStopped : kExited);
 }
 

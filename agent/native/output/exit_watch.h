@@ -12,7 +12,10 @@
 namespace fleetflame::exit_watch {
 
 // Call once. It does what this JVM allows, and never fails.
-void start(JavaVM* javaVm, const VmStructs& vm, const std::string& runFolder);
+void start(const VmStructs& vm, const std::string& runFolder);
+
+// Call on the main thread, before the program starts. It stands in for JNI's DetachCurrentThread.
+void watchMainThread(JavaVM* vm, JNIEnv* jni);
 
 // For a JVM that shuts down in order, on the thread that ends it.
 void onShutdown(jvmtiEnv* jvmti, JNIEnv* jni);

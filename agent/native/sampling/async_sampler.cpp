@@ -7,6 +7,7 @@
 #include "base/refusal.h"
 #include "hotspot/method.h"
 #include "jvmti_support.h"
+#include "locks/running_holders.h"
 #include "requests/thread_contexts.h"
 #include "sampling/sampling_signal.h"
 
@@ -191,6 +192,7 @@ void AsyncSampler::takeSample(TimedThread& thread, int64_t count, ucontext_t* co
     isWhole = walker_.walk(context, scope, thread.memory, frames);
     sample.frames = frames.data();
     sample.depth = frames.depth();
+    RunningHolders::offer(thread.tid, scope, sample);
     if (WallSampler* wall = wall_) {
       wall->payDebt(thread, arch::readRegisters(*context, layout_.javaVersion).frame.pc, scope,
                     sample, isWhole);

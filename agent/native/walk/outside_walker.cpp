@@ -6,7 +6,8 @@ namespace fleetflame {
 
 OutsideWalker::OutsideWalker(jvmtiEnv* jvmti, JNIEnv* jni, const Layout& layout,
                              const JavaThreads& threads, const VmWalker& walker, FrameCache& cache)
-    : jni_(jni),
+    : jvmti_(jvmti),
+      jni_(jni),
       layout_(layout),
       threads_(threads),
       walker_(walker),

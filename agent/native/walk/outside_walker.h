@@ -12,6 +12,7 @@ class OutsideWalker {
   OutsideWalker(jvmtiEnv* jvmti, JNIEnv* jni, const Layout& layout, const JavaThreads& threads,
                 const VmWalker& walker, FrameCache& cache);
 
+  jvmtiEnv* jvmti() const { return jvmti_; }
   const Layout& layout() const { return layout_; }
   const JavaThreads& threads() const { return threads_; }
   VirtualThreads& virtualThreads() { return virtualThreads_; }
@@ -29,6 +30,7 @@ class OutsideWalker {
  private:
   void addFramesOnHeap(uintptr_t carrierAddress, FrameBuffer& out);
 
+  jvmtiEnv* jvmti_;
   JNIEnv* jni_;
   const Layout& layout_;
   const JavaThreads& threads_;
