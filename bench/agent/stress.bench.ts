@@ -1,3 +1,4 @@
+import { jemallocEnv } from '../../test/native/native-memory.ts';
 import { collectorsOf } from '../../test/native/peers.ts';
 import { profile } from '../../test/native/profiled-run.ts';
 import { attachAfter, attachNativeThreads, exitAfter, stress } from '../../test/native/stress.ts';
@@ -15,7 +16,8 @@ async function stressOneJdk(version: number, seconds: number, restarts: number):
     console.error(`JDK ${version}: ${error.message}`);
   };
   for (const collector of collectors) {
-    await stress(jdk, collector, Math.round((seconds * 1000) / collectors.length)).then((run) => {
+    const env = collector === 'Z' ? jemallocEnv() : undefined;
+    await stress(jdk, collector, Math.round((seconds * 1000) / collectors.length), env).then((run) => {
       samples += run.stacks.reduce((sum, stack) => sum + stack.count, 0);
     }, report);
   }
@@ -36,13 +38,17 @@ async function stressOneJdk(version: number, seconds: number, restarts: number):
   ];
 }
 
-export async function run({ quick }: BenchOptions): Promise<void> {
-  const [seconds, restarts] = quick ? [3, 1] : [300, 20];
+/** Takes `--seconds`, for each JDK. */
+export async function run({ quick, seconds = quick ? 3 : 300 }: BenchOptions): Promise<void> {
+  const restarts = Math.ceil(seconds / 15);
   const rows = await Promise.all(
     (quick ? [25] : JDK_VERSIONS).map((version) => stressOneJdk(version, seconds, restarts)),
   );
-  console.log(`${seconds} s of Stress.java on each JDK, all at the same time, with all types, changing control and probes, beside async-profiler (Parallel)
-or the flight recorder (the others). Then safepoint mode, native threads that attach, and exits and attaches at random
+  console.log(`${seconds} s of Stress.java on each JDK, all at the same time, with all types turned on and off at random, probes and named work, beside async-profiler (Parallel)
+or the flight recorder (the others), and on jemalloc with ZGC. Then safepoint mode, native threads that attach, and exits and attaches at random
 moments; some attaches race with the exit.\n`);
-  printTable(['JDK', 'Collectors', 'Samples', 'Exits', 'Attaches in time', 'Crashes or hangs', 'None'], rows);
+  printTable(
+    ['JDK', 'Collectors', 'Samples', 'Exits', 'Attaches in time', 'Crashes, hangs or false deadlocks', 'None'],
+    rows,
+  );
 }

@@ -3,7 +3,9 @@ import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { expectTrueBytesAcrossIntervals, expectTrueBytesWhereTheJvmIsBiased } from '../native/alloc-weights.ts';
 import { attach } from '../native/attach.ts';
 import { readApplied } from '../native/control.ts';
+import { expectTrueExceptions } from '../native/exceptions.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
+import { expectTrueNativeBytes, jemallocEnv } from '../native/native-memory.ts';
 import { collectorsOf } from '../native/peers.ts';
 import { withReleasedAgent } from '../native/portable-jdks.ts';
 import { failedPercent, nanosIn, profile, stacksOf } from '../native/profiled-run.ts';
@@ -33,6 +35,12 @@ test.each(JDK_VERSIONS)('on JDK %i, workloads with known answers get their true 
 // JDK 17 has its turn in test/native.
 test.each([8, 11, 21, 25])('on JDK %i, wall, lock and alloc are true with all types on', async (version) => {
   await expectTrueTypes(await releasedOn(version), version === 8 || version === 21);
+});
+
+test.each([8, 21, 25])('on JDK %i, exceptions and live_native are true', async (version) => {
+  const jdk = await releasedOn(version);
+  await expectTrueExceptions(jdk, version !== 21);
+  await expectTrueNativeBytes(jdk, version === 21 ? undefined : jemallocEnv());
 });
 
 // bench/agent/stress.bench.ts stresses the versions between these two as well.

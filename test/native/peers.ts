@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Jdk } from '../support/jvm.ts';
@@ -22,10 +23,12 @@ export function flightRecorderArgs(folder: string): string[] {
   ];
 }
 
-export type Collector = 'G1' | 'Parallel' | 'Z';
+export type Collector = 'G1' | 'Parallel' | 'Z' | 'Shenandoah';
 
 export function collectorsOf(jdk: Jdk): Collector[] {
-  return jdk.version >= 11 ? ['G1', 'Parallel', 'Z'] : ['G1', 'Parallel'];
+  const isThere = (collector: Collector): boolean =>
+    spawnSync(join(jdk.home, 'bin/java'), [...collectorArgs(collector), '-version']).status === 0;
+  return ['G1', 'Parallel', ...(['Z', 'Shenandoah'] as const).filter(isThere)];
 }
 
 export function collectorArgs(collector: Collector): string[] {

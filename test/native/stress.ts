@@ -1,25 +1,43 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { builtJarPath } from '../../agent/host/jars.ts';
+import { SAMPLER_LIST, SAMPLERS } from '../../profile/profile-types.ts';
 import { asyncProfilerArg } from '../support/jdks.ts';
 import { type Jdk, type Jvm, startJvm } from '../support/jvm.ts';
 import { temporaryFolder } from '../support/process.ts';
 import { attach } from './attach.ts';
 import { ALL_TYPES, readApplied, writeControl } from './control.ts';
 import { type Collector, collectorArgs, flightRecorderArgs } from './peers.ts';
-import { type Run, readRun, runFolders, startProfiled } from './profiled-run.ts';
+import { type Run, readRun, runFolders, startProfiled, windowsOf } from './profiled-run.ts';
 
 /** With windows this short, the agent looks at its control file as often. */
 const LOOK_MS = 200;
-const FAST_SAMPLING = `${ALL_TYPES},interval=1ms,wall-interval=1ms,alloc-interval=16k,lock-interval=1us,window=${LOOK_MS}ms`;
+const FAST_SAMPLING = [
+  `types=${SAMPLER_LIST},interval=1ms,wall-interval=1ms,alloc-interval=16k,lock-interval=1us`,
+  `live-interval=16k,live_native-interval=4k,window=${LOOK_MS}ms`,
+].join();
+const classPath = [builtJarPath('api')];
 /** Past its planned end by this much, a JVM has hung. */
 const HANG_MS = 120_000;
 
 const PROBED = ['Stress$Changing.*', 'Stress$Disposable.applyAsInt', 'Stress.overflow', 'Stress.nativeCalls'];
 
-/** Every type is on for most of the time, while probes go in and out. */
+/** Each type is on or off by chance, and some have their shortest or their usual interval. */
+function randomSettings(): string[] {
+  const byChance = (): boolean => Math.random() < 0.5;
+  return [
+    `types=${SAMPLERS.map(({ name }) => (byChance() ? '+' : '-') + name).join('')}`,
+    ...SAMPLERS.filter(byChance).map(
+      ({ interval }) => `${interval.option}=${byChance() ? interval.least : interval.example}`,
+    ),
+  ];
+}
+
+/** Every type is on for half of the time, while probes go in and out. */
 function controlLines(step: number): string[] {
   const probes = PROBED.map((pattern) => `probe=${Date.now() + HANG_MS} ${pattern}`);
-  return [probes, [], ['sampling=off'], probes, ['types=wall+alloc', 'interval=2ms'], [], probes, []][step % 8];
+  const random = randomSettings();
+  return [probes, [], ['sampling=off'], probes, random, [...random, ...probes], [], random][step % 8];
 }
 
 async function steer(spool: string, jvm: Jvm): Promise<void> {
@@ -33,8 +51,16 @@ async function steer(spool: string, jvm: Jvm): Promise<void> {
   }
 }
 
-/** Runs Stress.java beside another profiler, under changing control. Throws if the JVM crashes, hangs or computes a wrong result. */
-export async function stress(jdk: Jdk, collector: Collector, durationMs: number): Promise<Run> {
+/**
+ * Runs Stress.java beside another profiler, under changing control. Throws if the JVM crashes, hangs or
+ * computes a wrong result, or if the agent reports a deadlock.
+ */
+export async function stress(
+  jdk: Jdk,
+  collector: Collector,
+  durationMs: number,
+  env?: Record<string, string>,
+): Promise<Run> {
   const spool = temporaryFolder();
   const neighbour =
     collector === 'Parallel'
@@ -43,10 +69,23 @@ export async function stress(jdk: Jdk, collector: Collector, durationMs: number)
   const jvmArgs = [...collectorArgs(collector), ...neighbour];
   const command = ['Stress', `${durationMs}`];
   const agent = `${FAST_SAMPLING},spool-limit=1g`;
-  const jvm = await startProfiled(spool, { jdk, agent, jvmArgs, command, timeoutMs: durationMs + HANG_MS });
+  const jvm = await startProfiled(spool, {
+    jdk,
+    agent,
+    jvmArgs,
+    classPath,
+    env,
+    command,
+    timeoutMs: durationMs + HANG_MS,
+  });
   await steer(spool, jvm);
   await expectExit(jvm, [0]);
-  return readRun(spool, jvm);
+  const run = readRun(spool, jvm);
+  const [deadlock] = windowsOf(run, 'deadlock');
+  if (deadlock) throw new Error(`A deadlock was reported where there is none: ${JSON.stringify(deadlock.stacks)}`);
+  // An agent whose thread hangs leaves the JVM running.
+  if (!run.end) throw new Error(`The JVM left no end.json:\n${jvm.stderr}`);
+  return run;
 }
 
 /** A thread that attaches allocates before its Thread object is whole. Some JVMs then keep a pointer to it for ever. */
@@ -76,7 +115,7 @@ async function expectExit(jvm: Jvm, allowed: number[]): Promise<void> {
 export async function exitAfter(jdk: Jdk, delayMs: number, bySignal: boolean): Promise<void> {
   const spool = temporaryFolder();
   const command = ['Stress', `${bySignal ? HANG_MS : delayMs}`];
-  const jvm = await startProfiled(spool, { jdk, agent: FAST_SAMPLING, command, timeoutMs: HANG_MS });
+  const jvm = await startProfiled(spool, { jdk, agent: FAST_SAMPLING, classPath, command, timeoutMs: HANG_MS });
   await jvm.printed('started');
   if (bySignal) await sleep(delayMs).then(() => jvm.stop('SIGTERM'));
   await expectExit(jvm, [bySignal ? 143 : 0]);
@@ -86,7 +125,7 @@ export async function exitAfter(jdk: Jdk, delayMs: number, bySignal: boolean): P
 /** Attaches to a stressed JVM after `attachMs`, and ends it after `exitMs`, which may be sooner or during the attach. */
 export async function attachAfter(jdk: Jdk, attachMs: number, exitMs: number): Promise<boolean> {
   const spool = temporaryFolder();
-  const jvm = await startJvm({ jdk, command: ['Stress', `${exitMs}`], cwd: spool, timeoutMs: HANG_MS });
+  const jvm = await startJvm({ jdk, classPath, command: ['Stress', `${exitMs}`], cwd: spool, timeoutMs: HANG_MS });
   await jvm.printed('started');
   await sleep(attachMs);
   const code = await attach(jvm, `spool=${spool},${FAST_SAMPLING}`, jdk.agentPath);

@@ -2,16 +2,21 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.lang.reflect.Method;
+import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.IntUnaryOperator;
+import java.util.zip.Deflater;
 
 /**
  * Does at once all that makes stack walks dangerous, checks its own results, and exits with every
- * thread still running. Prints how often each thing was done.
+ * thread still running. Prints how often each thing was done. With the Java API on its class path,
+ * each round is named work. It never deadlocks.
  * Usage: Stress MILLISECONDS [PAUSE_MILLISECONDS]. From a second up, it goes on until each was done.
  */
 public class Stress {
@@ -20,7 +25,7 @@ public class Stress {
     }
 
     /** Loaded again and again, by loaders that are then dropped. */
-    public static class Disposable implements IntUnaryOperator {
+    public static class Disposable implements IntUnaryOperator, java.util.function.Supplier<Object> {
         private static int triple(int value) {
             return value * 3;
         }
@@ -29,6 +34,11 @@ public class Stress {
             int sum = 0;
             for (int i = 0; i < count; i++) sum += triple(i) - 3 * i + 1;
             return sum;
+        }
+
+        /** What it makes outlives its class. */
+        public Object get() {
+            return new Object[] {new int[2048], ByteBuffer.allocateDirect(16 << 10), new IllegalStateException().getMessage()};
         }
     }
 
@@ -56,6 +66,9 @@ public class Stress {
     private static final Map<String, AtomicLong> ROUNDS = new TreeMap<>();
     private static final Object[] SOMETIMES_NULL = new Object[4096];
     private static final Lock LOCK = new ReentrantLock();
+    private static final Object[] RETAINED = new Object[256];
+    private static final String PASSING_LIBRARY = Stress.class.getResource("libpassing.so").getPath();
+    private static final Method START_WORK = findStartWork();
     static int guardedByMonitor;
     static int guardedByLock;
     static volatile Object kept;
@@ -70,6 +83,20 @@ public class Stress {
         }
     }
 
+    static Method findStartWork() {
+        try {
+            return Class.forName("fleetflame.Work").getMethod("start", String.class);
+        } catch (ReflectiveOperationException notOnTheClassPath) {
+            return null;
+        }
+    }
+
+    static void asWork(String name, Task task) throws Exception {
+        try (AutoCloseable work = START_WORK == null ? null : (AutoCloseable) START_WORK.invoke(null, name)) {
+            task.run();
+        }
+    }
+
     static void check(boolean isRight) {
         if (!isRight) throw new AssertionError("wrong result");
     }
@@ -78,6 +105,7 @@ public class Stress {
     static void unloading() throws Exception {
         IntUnaryOperator fresh = (IntUnaryOperator) new Loader().define(DISPOSABLE).getConstructor().newInstance();
         for (int i = 0; i < 100; i++) check(fresh.applyAsInt(1000) == 1000);
+        RETAINED[fresh.hashCode() % RETAINED.length] = ((java.util.function.Supplier<?>) fresh).get();
     }
 
     static void collection() throws InterruptedException {
@@ -128,6 +156,54 @@ public class Stress {
         Natives.callBack(() -> Natives.callBack(() -> check(Natives.spin(1000) == Natives.spin(1000))));
     }
 
+    static void exceptions() {
+        for (int i = 0; i < 1000; i++) check(new IllegalStateException().getStackTrace()[0].getMethodName().equals("exceptions"));
+        check(Throwing.overflow() == 1);
+    }
+
+    static void nativeMemory() {
+        new Deflater().end();
+        Natives.allocate(1 << 20, false);
+        Natives.loadAndUnload(PASSING_LIBRARY);
+    }
+
+    static Thread startVirtual(Task task) throws Exception {
+        Runnable named = () -> {
+            try {
+                asWork("virtual", task);
+            } catch (Exception failure) {
+                throw new IllegalStateException(failure);
+            }
+        };
+        return (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, named);
+    }
+
+    // They leave their carriers in each way, and go on with some of their frames still on the heap.
+    static void virtualWaits() throws Exception {
+        Thread[] threads = new Thread[50];
+        for (int i = 0; i < threads.length; i++) {
+            long millis = i;
+            threads[i] = startVirtual(() -> {
+                Thread.sleep(millis);
+                contention();
+                LockSupport.parkNanos(millis * 1_000_000);
+                kept = new IllegalStateException();
+                new Deflater().end();
+            });
+        }
+        for (Thread thread : threads) thread.join();
+    }
+
+    // Each takes the locks in the other's order, but lets go of one before it takes the next.
+    static void handOver(Object first, Object second) throws InterruptedException {
+        synchronized (first) {
+            Thread.sleep(5);
+        }
+        synchronized (second) {
+            Thread.sleep(5);
+        }
+    }
+
     static void contention() {
         synchronized (SOMETIMES_NULL) {
             int before = guardedByMonitor++;
@@ -150,7 +226,7 @@ public class Stress {
         new Thread(null, () -> {
             try {
                 for (; ; rounds.incrementAndGet()) {
-                    task.run();
+                    asWork(name, task);
                     if (pauseMillis > 0) Thread.sleep(pauseMillis);
                 }
             } catch (Exception failure) {
@@ -178,10 +254,15 @@ public class Stress {
         start("nullChecks", pause, Stress::nullChecks);
         start("nativeCalls", pause, Stress::nativeCalls);
         for (int i = 0; i < 2; i++) start("contention" + i, pause, Stress::contention);
+        start("exceptions", pause + 5, Stress::exceptions);
+        start("nativeMemory", pause, Stress::nativeMemory);
+        start("badMoments", pause + 200, Natives::allocateAtBadMoments);
+        start("handOver0", pause, () -> handOver(RETAINED, LOCK));
+        start("handOver1", pause, () -> handOver(LOCK, RETAINED));
         if (Integer.parseInt(System.getProperty("java.specification.version").replace("1.", "")) >= 21) {
             start("virtualThreads", pause * 10, () -> Scenes.virtualThreads(2));
-            start("virtualContention", pause * 10, () -> ((Thread) Thread.class
-                .getMethod("startVirtualThread", Runnable.class).invoke(null, (Runnable) Stress::contention)).join());
+            start("virtualContention", pause * 10, () -> startVirtual(Stress::contention).join());
+            start("virtualWaits", pause * 10, Stress::virtualWaits);
         }
         long millis = Long.parseLong(args[0]);
         Thread.sleep(millis);

@@ -54,7 +54,7 @@ public class Throwing {
         }
     }
 
-    /** Each level makes an exception, from the one with the least stack left upwards. */
+    /** The deepest level that has room for it makes an exception, with hardly any stack left. */
     static int overflow() {
         try {
             return overflow();
