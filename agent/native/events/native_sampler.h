@@ -45,6 +45,7 @@ class NativeSampler : public EventSampler, MallocListener {
 
   void onAllocation(uintptr_t block, size_t bytes) noexcept override;
   void onRelease(uintptr_t block) noexcept override { blocks_.remove(block); }
+  void onLibraryLoaded() override { sampler_.refreshLibraries(); }
   void recordBlock(uintptr_t block, int64_t weight) noexcept;
   void keepStack(const Sample& sample);
   void forgetStacksBefore(int64_t collection);

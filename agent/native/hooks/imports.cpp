@@ -58,15 +58,31 @@ const ElfW(Phdr) * Imports::segmentAt(uintptr_t address) const {
   return nullptr;
 }
 
-uintptr_t Imports::dynamicValue(ElfW(Sxword) tag) const {
+// They end in DT_NULL.
+const ElfW(Dyn) * Imports::dynamicEntries() const {
+  static constexpr ElfW(Dyn) kNone{DT_NULL, {}};
   for (int i = 0; i < segmentCount_; i++) {
-    if (segments_[i].p_type != PT_DYNAMIC) continue;
-    for (auto* entry = reinterpret_cast<const ElfW(Dyn)*>(base_ + segments_[i].p_vaddr);
-         entry->d_tag != DT_NULL; entry++) {
-      if (entry->d_tag == tag) return entry->d_un.d_val;
-    }
+    if (segments_[i].p_type == PT_DYNAMIC)
+      return reinterpret_cast<const ElfW(Dyn)*>(base_ + segments_[i].p_vaddr);
+  }
+  return &kNone;
+}
+
+uintptr_t Imports::dynamicValue(ElfW(Sxword) tag) const {
+  for (const ElfW(Dyn)* entry = dynamicEntries(); entry->d_tag != DT_NULL; entry++) {
+    if (entry->d_tag == tag) return entry->d_un.d_val;
   }
   return 0;
+}
+
+std::vector<std::string> Imports::dependencies() const {
+  std::vector<std::string> found;
+  const auto* names = reinterpret_cast<const char*>(dynamicAddress(DT_STRTAB));
+  for (const ElfW(Dyn)* entry = dynamicEntries(); entry->d_tag != DT_NULL; entry++) {
+    if (entry->d_tag == DT_NEEDED && names != nullptr)
+      found.emplace_back(names + entry->d_un.d_val);
+  }
+  return found;
 }
 
 // glibc adds the library's base to these in place, and musl does not.

@@ -6,6 +6,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace fleetflame {
 
@@ -29,6 +30,9 @@ class Imports {
 
   void forEach(const std::function<void(const Import&)>& visit) const;
 
+  // The names of the libraries that it was linked against.
+  std::vector<std::string> dependencies() const;
+
   // What the library and its own dependencies define by this name, or 0.
   uintptr_t ownDefinition(const char* name) const;
 
@@ -40,6 +44,7 @@ class Imports {
  private:
   const ElfW(Phdr) * segmentAt(uintptr_t address) const;
   bool isSealed(uintptr_t page, uintptr_t pageBytes) const;
+  const ElfW(Dyn) * dynamicEntries() const;
   uintptr_t dynamicValue(ElfW(Sxword) tag) const;
   uintptr_t dynamicAddress(ElfW(Sxword) tag) const;
 

@@ -101,9 +101,15 @@ struct Outcome {
 
 // An import that is still unbound would get the process's function or, in a library that was
 // opened with RTLD_DEEPBIND, that of the library's own dependencies. Where those two differ, only
-// an import that is bound can tell which, unless the caller knows that it `bindsGlobally`.
-Outcome hookLibrary(const std::string& path, bool bindsGlobally) {
+// an import that is bound can tell which, unless the library is among the `global` ones: those
+// known to have been opened in the usual way. Their dependencies, which the loader lists after
+// them, are added.
+Outcome hookLibrary(const std::string& path, std::set<std::string>& global) {
   const Imports imports(path);
+  bool bindsGlobally = global.count(fileNameOf(path)) != 0;
+  if (bindsGlobally) {
+    for (const std::string& name : imports.dependencies()) global.insert(name);
+  }
   if (imports.holds(getauxval(AT_BASE)) || (isJemalloc && imports.holds(originals[kFree])))
     return {};
   Outcome outcome;
@@ -143,11 +149,13 @@ Outcome hookLibrary(const std::string& path, bool bindsGlobally) {
 // Hooks a library that Java loads before any of its functions, even JNI_OnLoad, is called.
 uintptr_t loadLibrary(uintptr_t name, uintptr_t second, uintptr_t third) {
   const uintptr_t handle = loadHook.original<Call>()(name, second, third);
-  if (handle == 0 || name == 0 || activeListener == nullptr) return handle;
+  MallocListener* listener = activeListener;
+  if (handle == 0 || name == 0 || listener == nullptr) return handle;
   const int savedErrno = errno;
   try {
-    for (const std::string& path : libraryPaths())
-      hookLibrary(path, path == reinterpret_cast<const char*>(name));
+    listener->onLibraryLoaded();
+    std::set<std::string> global{fileNameOf(reinterpret_cast<const char*>(name))};
+    for (const std::string& path : libraryPaths()) hookLibrary(path, global);
   } catch (const std::exception&) {
     // Memory has run out. The agent's thread will try again.
   }
@@ -193,11 +201,12 @@ void MallocHooks::stop() {
 void MallocHooks::hookAll() {
   libraryChanges_ = libraryChanges();
   leftOut_.clear();
-  for (const std::string& path : libraryPaths()) hookAndNote(path);
+  std::set<std::string> global{""};
+  for (const std::string& path : libraryPaths()) hookAndNote(path, global);
 }
 
-void MallocHooks::hookAndNote(const std::string& path) {
-  const Outcome outcome = hookLibrary(path, false);
+void MallocHooks::hookAndNote(const std::string& path, std::set<std::string>& global) {
+  const Outcome outcome = hookLibrary(path, global);
   if (outcome.isUndecided) undecided_.insert(path);
   if (outcome.hasOtherAllocator) leftOut_.insert(fileNameOf(path));
   if (fileNameOf(path) == "libjvm.so" && jvmsFree_ == nullptr) jvmsFree_ = outcome.freeSlot;
@@ -206,7 +215,8 @@ void MallocHooks::hookAndNote(const std::string& path) {
 void MallocHooks::keepUp() {
   const std::set<std::string> undecided = std::exchange(undecided_, {});
   if (libraryChanges() != libraryChanges_) return hookAll();
-  for (const std::string& path : undecided) hookAndNote(path);
+  std::set<std::string> none;
+  for (const std::string& path : undecided) hookAndNote(path, none);
 }
 
 bool MallocHooks::areInPlace() const {

@@ -16,6 +16,8 @@ class MallocListener {
   // Called once the allocator has given the block, and before it gets it back.
   virtual void onAllocation(uintptr_t block, size_t bytes) noexcept = 0;
   virtual void onRelease(uintptr_t block) noexcept = 0;
+  // Java has loaded a library, and is about to call it. This one may allocate.
+  virtual void onLibraryLoaded() = 0;
 };
 
 // Redirects each library's imports of malloc and its kin, for good. An import is redirected only
@@ -42,7 +44,7 @@ class MallocHooks {
 
  private:
   void hookAll();
-  void hookAndNote(const std::string& path);
+  void hookAndNote(const std::string& path, std::set<std::string>& global);
 
   uint64_t libraryChanges_ = 0;
   std::set<std::string> undecided_;

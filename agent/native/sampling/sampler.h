@@ -41,7 +41,8 @@ class Sampler : public FrameNamer {
   virtual const Layout* layout() const { return nullptr; }
   virtual const JavaThreads* threads() const { return nullptr; }
   virtual const CallerWalker* callerWalker() const { return nullptr; }
-  // So that the frames of a library that was loaded a moment ago can be named.
+  // So that the frames of a library that was loaded a moment ago can be walked and named. Any
+  // thread may call it.
   virtual void refreshLibraries() {}
   // Null until wall or lock has been configured.
   virtual OutsideWalker* outsideWalker() const { return nullptr; }

@@ -72,6 +72,8 @@ std::vector<std::string> libraryPaths() {
 }
 
 bool Libraries::refresh() {
+  const std::unique_lock<std::mutex> lock(mutex_, std::try_to_lock);
+  if (!lock.owns_lock()) return false;
   const uint64_t changes = libraryChanges();
   if (changes == changes_) return false;
   changes_ = changes;
@@ -128,6 +130,7 @@ Libraries::Found Libraries::find(uintptr_t pc) const {
 }
 
 Function Libraries::describe(uintptr_t pc) {
+  const std::lock_guard<std::mutex> lock(mutex_);
   const int index = find(pc).index;
   if (index < 0) return Function::marker(marker::kUnknownCode);
   Details& library = details_[index];

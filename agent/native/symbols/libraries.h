@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -21,8 +22,8 @@ inline std::string fileNameOf(const std::string& path) {
   return path.substr(path.rfind('/') + 1);
 }
 
-// The process's shared libraries. Signal handlers may call find; the rest is for the agent's
-// thread.
+// The process's shared libraries. Signal handlers may call find, and any thread refresh.
+// describe is for the agent's thread.
 class Libraries {
  public:
   static constexpr int kMaxLibraries = 1024;
@@ -32,7 +33,7 @@ class Libraries {
     uintptr_t ehFrameHeader = 0;
   };
 
-  // Returns whether any library has come or gone.
+  // Returns whether any library has come or gone. It does nothing while another thread is in here.
   bool refresh();
 
   Found find(uintptr_t pc) const;
@@ -58,6 +59,7 @@ class Libraries {
 
   Code code_[kMaxLibraries]{};
   std::atomic<int> count_{0};
+  std::mutex mutex_;
   std::vector<Details> details_;
   uint64_t changes_ = 0;
 };
