@@ -212,6 +212,7 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
     unit: 'count',
     source: 'sampler',
     isSparse: true,
+    isOnByDefault: true,
     endsInClass: true,
     interval: {
       least: '1',

@@ -55,7 +55,7 @@ inline constexpr SampledType kProfileTypes[] = {
      {"live_native-interval", "liveNativeIntervalBytes", 64 << 10, 1 << 10, 1 << 30,
       "give a size from 1k to 1g, such as 64k"}},
     {{"exceptions", "count"},
-     false,
+     true,
      {"exceptions-interval", "exceptionsInterval", 1, 1, 1000000,
       "give a whole number from 1 to 1000000, such as 10"}},
 };

@@ -40,6 +40,9 @@ export function modesOf(setups: Setup[]): string[] {
   return [...new Set(setups.map(({ mode }) => mode))].filter((mode) => mode !== '').sort();
 }
 
+const FAST_THROWS =
+  'Hot code may throw a null-pointer, bounds, cast or arithmetic exception that the JVM made in advance, which is not counted.';
+
 const BIASES: { types: string[]; appliesTo(setup: Setup): boolean; warning: string }[] = [
   {
     types: ['cpu'],
@@ -75,6 +78,17 @@ const BIASES: { types: string[]; appliesTo(setup: Setup): boolean; warning: stri
     appliesTo: (setup) => setup.mode !== 'jfr' && jdkOf(setup) >= 11 && jdkOf(setup) < 25,
     warning:
       'Includes JVMs before JDK 25. Where a thread alternates between small objects and ones of about 100 KB, either can be off by up to 20%, or by 30% with an earlier release of the agent or another profiler.',
+  },
+  {
+    types: ['live_native'],
+    appliesTo: ({ mode }) => mode === 'async',
+    warning:
+      'Memory from before live_native was turned on is not seen. Nor is memory that does not come from malloc, such as mapped files and the stacks of threads.',
+  },
+  {
+    types: ['exceptions'],
+    appliesTo: ({ mode }) => mode === 'jfr',
+    warning: `Includes the JDK's recorder, which from JDK 25 on keeps only some exceptions of a storm. ${FAST_THROWS}`,
   },
 ];
 
@@ -124,6 +138,10 @@ export async function blindSpotWarnings(
     const unableIds = new Set(unable.map(({ serviceId }) => serviceId));
     const names = someNames(services.flatMap(({ service }) => (unableIds.has(service.id) ? service : [])));
     warnings.push(`Leaves out JVMs of ${names}: the agent cannot record ${type} ${obstacles.join(' or ')}.`);
+  }
+  // This holds all the more for JVMs that seem to have none.
+  if (type === 'exceptions' && [...own, ...ofCpu].some(({ mode }) => mode === 'async')) {
+    warnings.push(`${FAST_THROWS} Nor are exceptions with no stack trace, stack overflows or most OutOfMemoryErrors.`);
   }
   const jdks = [...own, ...ofCpu].flatMap((setup) =>
     setup.mode === 'async' ? { serviceId: setup.serviceId, jdk: jdkOf(setup) } : [],

@@ -37,7 +37,7 @@ export async function expectTrueNativeBytes(jdk: Jdk, env?: Record<string, strin
     const nowMs = Date.now();
     const find = () => windowsOf({ folder }, 'live_native').find(({ startMs }) => startMs > nowMs);
     await expect.poll(find, PATIENCE).toBeDefined();
-    return find().stacks;
+    return find()?.stacks ?? [];
   };
   const snapshotOnce = (text: string): Promise<Stack[]> => {
     jvm.resume();
