@@ -88,7 +88,7 @@ test('with no daemon, the oldest windows and the oldest ended runs make room, an
   expect(first.windows.at(-1).comments.dropped_windows).toBe(`${first.end.droppedWindows}`);
 
   await profile({ agent, command: ['Scenes'] }, spool);
-  const third = await profile({ agent: 'spool-limit=16k', command: ['Scenes'] }, spool);
+  const third = await profile({ agent: 'types=cpu,spool-limit=16k', command: ['Scenes'] }, spool);
   expect(existsSync(first.folder)).toBe(false);
   expect(third.windows[0].comments.evicted_windows).toBe(`${first.windows.length}`);
   await live.stop('SIGTERM');
