@@ -40,11 +40,25 @@ const deadlock = {
   evidence: Type.Object({ query: text, from: text, to: text }, { description: 'Parameters for `/api/v1/flamegraph`.' }),
 };
 
+const leak = {
+  ...common,
+  culprit: Type.String({
+    description: "The deepest function of the service's own code where the objects are allocated.",
+  }),
+  instance: Type.String({ description: 'The first JVM in which it was found.' }),
+  bytesPerSecond: Type.Number(),
+  heldBytes: Type.Number(),
+  limitBytes: Type.Optional(Type.Number({ description: "The heap's limit, if the JVM's signals give it." })),
+  timeLeftMs: Type.Optional(Type.Number({ description: 'Until the heap reaches that, from the end of the evidence.' })),
+  evidence: Type.Object({ query: text, from: text, to: text }, { description: 'Parameters for `/api/v1/growth`.' }),
+};
+
 /** What the worker reports unasked. Each kind has a detector in `services/worker/findings/`. */
 export const FINDING_DETAILS = [
   Type.Object({ kind: Type.Literal('release', { description: 'A release that costs more.' }), ...rise }),
   Type.Object({ kind: Type.Literal('outlier', { description: 'A JVM unlike its peers.' }), ...rise }),
   Type.Object({ kind: Type.Literal('deadlock', { description: 'Threads that block each other.' }), ...deadlock }),
+  Type.Object({ kind: Type.Literal('leak', { description: 'Objects that keep piling up.' }), ...leak }),
 ] as const;
 
 export type FindingDetail = Static<(typeof FINDING_DETAILS)[number]>;
@@ -73,6 +87,10 @@ export function presentationOf(detail: FindingDetail): Pick<FindingHeading, 'tit
     case 'deadlock': {
       const { query, ...range } = detail.evidence;
       return { title: 'Deadlock', link: `/explore?${new URLSearchParams({ q: query, ...range, max: '1' })}` };
+    }
+    case 'leak': {
+      const { query, ...range } = detail.evidence;
+      return { title: 'Leak', link: `/memory?${new URLSearchParams({ q: query, ...range })}` };
     }
     case 'outlier':
       return { title: 'Odd JVM', link: comparisonLink(detail.comparison) };

@@ -61,7 +61,8 @@ export function FindingsPage(): ReactNode {
             <Empty title="Nothing has been found">
               <p>
                 Each new <code>version</code> of a service is compared with the one before it, and each JVM with its
-                peers. What costs more by more than noise appears here, with no rules to write. So does a deadlock.
+                peers. What costs more by more than noise appears here, with no rules to write. So do deadlocks and
+                leaks.
               </p>
             </Empty>
           ) : (

@@ -7,12 +7,14 @@ import { readService } from '../../../store/services.ts';
 import type { Stores } from '../pending.ts';
 import { watchDeadlocks } from './deadlocks.ts';
 import type { Detector } from './detector.ts';
+import { watchLeaks } from './leaks.ts';
 import { watchJvms } from './outliers.ts';
 import { watchReleases } from './releases.ts';
 
 /** They run in this order. */
 const DETECTORS: Record<FindingKind, Detector> = {
   deadlock: watchDeadlocks,
+  leak: watchLeaks,
   release: watchReleases,
   outlier: watchJvms,
 };
