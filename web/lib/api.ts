@@ -23,6 +23,7 @@ import type {
   FunctionsQuery,
   LinesAnswer,
 } from '../../services/query/api/functions.ts';
+import type { GrowthAnswer, GrowthQuery } from '../../services/query/api/growth.ts';
 import type { MarksAnswer, MarksQuery } from '../../services/query/api/marks.ts';
 import type { SignalsAnswer, SignalsQuery } from '../../services/query/api/signals.ts';
 import type { SourceAnswer, SourceQuery } from '../../services/query/api/source.ts';
@@ -41,6 +42,7 @@ interface Routes {
   functions: [FunctionsQuery, FunctionsAnswer];
   function: [FunctionQuery, FunctionAnswer];
   'function/lines': [FunctionQuery, LinesAnswer];
+  growth: [GrowthQuery, GrowthAnswer];
   calls: [CallsQuery, CallsAnswer];
   endpoints: [EndpointsQuery, EndpointsAnswer];
   'endpoints/slow': [SlowQuery, SlowAnswer];

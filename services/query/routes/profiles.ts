@@ -10,6 +10,7 @@ import { DiffAnswer, DiffQuery } from '../api/diff.ts';
 import { FindingsAnswer, FindingsQuery } from '../api/findings.ts';
 import { FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
 import { FunctionAnswer, FunctionQuery, FunctionsAnswer, FunctionsQuery, LinesAnswer } from '../api/functions.ts';
+import { GrowthAnswer, GrowthQuery } from '../api/growth.ts';
 import { SignalsAnswer, SignalsQuery } from '../api/signals.ts';
 import { SPLIT_BY_POOL, TimelineAnswer, TimelineQuery } from '../api/timeline.ts';
 import { calls } from '../views/calls.ts';
@@ -18,6 +19,7 @@ import { code, sightings } from '../views/code.ts';
 import { diff } from '../views/diff.ts';
 import { flamegraph } from '../views/flamegraph.ts';
 import { functions, lines, oneFunction } from '../views/functions.ts';
+import { growth } from '../views/growth.ts';
 import { signals } from '../views/signals.ts';
 import { timeline } from '../views/timeline.ts';
 import { route, viewRoute } from './route.ts';
@@ -67,6 +69,13 @@ export const profileRoutes = [
     answer: SignalsAnswer,
     view: signals,
     readsNoStacks: () => true,
+  }),
+  viewRoute({
+    path: 'growth',
+    summary: 'What grew from the first snapshots in a range to the last, as of the live heap',
+    query: GrowthQuery,
+    answer: GrowthAnswer,
+    view: growth,
   }),
   viewRoute({
     path: 'flamegraph',

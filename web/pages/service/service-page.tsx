@@ -8,7 +8,7 @@ import { useTitle } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
 import { splitName } from '../../lib/names.ts';
 import { changeSelection, reshape, useNarrowedSelection, useSelection } from '../../lib/selection.ts';
-import { serviceOf, withLabel, withType } from '../../lib/selector.ts';
+import { serviceOf, typeOf, withLabel, withType } from '../../lib/selector.ts';
 import { SignalStrip } from '../../signals/signal-strip.tsx';
 import { type TimelineParameters, useRate, useTimeline } from '../../timeline/hooks.ts';
 import { BY_POOL } from '../../timeline/series.ts';
@@ -46,8 +46,9 @@ function TimelineCard({ parameters, usualSplit }: { parameters: TimelineParamete
 
 /** One selection and its timeline, over a view of it. */
 export function ServicePage({ view }: { view: View }): ReactNode {
-  const { onlyType, usualSplit, functionParameter = '' } = view;
+  const { onlyTypes, overview: Overview, usualSplit, functionParameter = '' } = view;
   const asked = useNarrowedSelection();
+  const onlyType = onlyTypes?.find((type) => type === typeOf(asked.query)) ?? onlyTypes?.[0];
   const selection = useMemo(
     () => (onlyType ? { ...asked, query: withType(asked.query, onlyType) } : asked),
     [asked, onlyType],
@@ -64,7 +65,12 @@ export function ServicePage({ view }: { view: View }): ReactNode {
         <ExportMenu selection={selection} drawn={isPlaceholderData ? undefined : data} />
       </QueryBar>
       <NarrowingChips selection={selection} />
-      {!isViewAlone && <TimelineCard parameters={timeline} usualSplit={usualSplit} />}
+      {!isViewAlone &&
+        (Overview ? (
+          <Overview selection={selection} />
+        ) : (
+          <TimelineCard parameters={timeline} usualSplit={usualSplit} />
+        ))}
       <Tabs label="Views" tabs={VIEWS} />
       <view.content selection={selection} />
     </>

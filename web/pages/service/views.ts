@@ -5,6 +5,8 @@ import { CodeView } from '../code/code-view.tsx';
 import { CompareView } from '../compare/compare-view.tsx';
 import { EndpointsView } from '../endpoints/endpoints-view.tsx';
 import { FunctionView } from '../function/function-view.tsx';
+import { MemoryCharts } from '../memory/memory-charts.tsx';
+import { MEMORY_TYPES, MemoryView } from '../memory/memory-view.tsx';
 import { CallsView } from './calls-view.tsx';
 import { StacksView } from './stacks-view.tsx';
 import { ThreadsView } from './threads-view.tsx';
@@ -14,8 +16,10 @@ export interface View {
   path: string;
   tab: string;
   content: ComponentType<{ selection: Selection }>;
-  /** The profile type that it shows, whatever the query's. */
-  onlyType?: string;
+  /** The profile types that it can show. For a query of any other, it shows the first. */
+  onlyTypes?: string[];
+  /** What stands above the tabs, in place of the timeline. */
+  overview?: ComponentType<{ selection: Selection }>;
   /** How the page's timeline is split while the URL does not say. */
   usualSplit?: string;
   /** The parameter of the URL that names a function for the timeline to follow. */
@@ -27,7 +31,8 @@ export const VIEWS: View[] = [
   { path: '/function', tab: 'Lines and callers', content: FunctionView, functionParameter: 'name' },
   { path: '/endpoints', tab: 'Endpoints', content: EndpointsView },
   { path: '/threads', tab: 'Threads', content: ThreadsView, usualSplit: BY_POOL },
-  { path: '/calls', tab: 'Calls', content: CallsView, onlyType: 'calls' },
+  { path: '/memory', tab: 'Memory', content: MemoryView, onlyTypes: MEMORY_TYPES, overview: MemoryCharts },
+  { path: '/calls', tab: 'Calls', content: CallsView, onlyTypes: ['calls'] },
   { path: '/compare', tab: 'Compare', content: CompareView },
   { path: '/code', tab: 'Libraries', content: CodeView },
 ];
