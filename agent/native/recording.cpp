@@ -9,6 +9,7 @@
 #include "events/exception_sampler.h"
 #include "events/lock_sampler.h"
 #include "events/native_sampler.h"
+#include "live/live_sampler.h"
 #include "locks/lock_watch.h"
 #include "sampling/wall_sampler.h"
 
@@ -96,6 +97,7 @@ void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
     virtualWaits_ = std::make_unique<VirtualWaits>(jni_, *sampler_.outsideWalker());
   if (virtualWaits_ != nullptr) virtualWaits_->start();
   if (settings_.types[kLock] && lockWatch_ == nullptr) startLockWatch();
+  if (!before[kLive]) liveBeganLate_ = !countsFromLaunch;
   requests_.setSampling(settings_.types.any());
   if (settings_.types[kCpu]) signals_.start();
   inThisWindow_ = settings_.types;
@@ -109,9 +111,12 @@ void Recording::startType(Type type, int64_t interval) {
     throw Refusal(Status::kUnsupported, "safepoint mode gives only cpu");
   if (type == kWall) return;
   if (events_[type] == nullptr) events_[type] = newEventSampler(type);
+  if (type == kLive && !settings_.named[type])
+    static_cast<LiveSampler*>(events_[type])->checkFitAsDefault();
   if (FrameNamer* names = events_[type]->keptNames()) recorders_[type].setNamer(*names);
   // These use the signal handler's walker, which must be ready before their first sample.
-  if (type == kLiveNative || type == kExceptions) sampler_.configure(jni_, settings_);
+  if (type == kLive || type == kLiveNative || type == kExceptions)
+    sampler_.configure(jni_, settings_);
   events_[type]->start(jni_, interval);
 }
 
@@ -122,6 +127,8 @@ EventSampler* Recording::newEventSampler(Type type) const {
       return new AllocSampler(vm_, layout.javaVersion, *sampler_.threads());
     case kLock:
       return new LockSampler(vm_, jni_, layout);
+    case kLive:
+      return new LiveSampler(vm_, jni_, layout, *sampler_.threads(), sampler_);
     case kLiveNative:
       return new NativeSampler(vm_, sampler_);
     case kExceptions:
@@ -247,8 +254,10 @@ void Recording::writeWindows(const WindowSpan& span) {
                             virtualWaits_->takeFailedWallSamples()
                       : events_[type]->takeFailedSamples();
     if (recorder.isEmpty() && !isSnapshot) continue;
-    recorder.write(
-        span, {{"failed_samples", failed}, {"evicted_windows", std::exchange(evictedWindows_, 0)}});
+    std::vector<Comment> comments{{"failed_samples", failed},
+                                  {"evicted_windows", std::exchange(evictedWindows_, 0)}};
+    if (type == kLive) comments.push_back({"began_late", liveBeganLate_ ? 1 : 0});
+    recorder.write(span, comments);
   }
   if (inThisWindow_[kLock] && lockWatch_ != nullptr) lockWatch_->writeWindow(span);
   inThisWindow_ = settings_.types;

@@ -77,6 +77,7 @@ class Recording {
   LockWatch* lockWatch_ = nullptr;  // Never destroyed.
   std::vector<std::string> refusals_;
   std::set<std::string> warned_;
+  bool liveBeganLate_ = false;
   int64_t nextCollection_ = 0;
   int64_t nextRound_ = 0;
   uint64_t random_ = 0;

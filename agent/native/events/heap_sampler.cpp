@@ -1,5 +1,6 @@
-#include "events/alloc_sampler.h"
+#include "events/heap_sampler.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <utility>
@@ -10,6 +11,8 @@
 
 namespace fleetflame {
 namespace {
+
+HeapSampler* only = nullptr;  // Never destroyed: a callback may always be under way.
 
 constexpr jint kJvmDefaultIntervalBytes = 512 << 10;
 
@@ -55,12 +58,19 @@ uint64_t hashOfPool(std::string_view threadName) {
 
 }  // namespace
 
-AllocSampler::AllocSampler(JavaVM* vm, int javaVersion, const JavaThreads& threads)
-    : EventSampler(vm), javaVersion_(javaVersion), threads_(threads) {
+HeapSampler& HeapSampler::shared(JavaVM* vm, int javaVersion, const JavaThreads& threads) {
+  if (only == nullptr) only = new HeapSampler(vm, javaVersion, threads);
+  return *only;
+}
+
+HeapSampler::HeapSampler(JavaVM* vm, int javaVersion, const JavaThreads& threads)
+    : javaVersion_(javaVersion), threads_(threads) {
   if (javaVersion < 11) {
     throw Refusal(Status::kUnsupported,
                   "it needs JDK 11 or later, and this is JDK " + std::to_string(javaVersion));
   }
+  if (vm->GetEnv(reinterpret_cast<void**>(&jvmti_), JVMTI_VERSION_1_1) != JNI_OK)
+    throw Refusal(Status::kUnsupported, "the JVM refused a JVMTI environment");
   const VmStructs structs(reinterpret_cast<const void*>(jvmti_->functions->GetSystemProperty));
   const auto offsetOf = [&](const char* field) {
     const int offset = structs.offset({field});
@@ -72,8 +82,46 @@ AllocSampler::AllocSampler(JavaVM* vm, int javaVersion, const JavaThreads& threa
   bufferTop_ = offsetOf("Thread::_tlab") + offsetOf("ThreadLocalAllocBuffer::_top");
 }
 
+HeapSampler::Subscription* HeapSampler::subscriptionOf(const Listener* listener) {
+  for (Subscription& each : subscriptions_) {
+    if (each.listener == listener) return &each;
+  }
+  return nullptr;
+}
+
+// INT64_MAX if nobody listens.
+int64_t HeapSampler::shortestInterval() const {
+  int64_t shortest = INT64_MAX;
+  for (const Subscription& each : subscriptions_) {
+    if (each.listener != nullptr) shortest = std::min(shortest, each.intervalBytes);
+  }
+  return shortest;
+}
+
+void HeapSampler::subscribe(Listener& listener, int64_t intervalBytes) {
+  Subscription* own = subscriptionOf(&listener);
+  if (own == nullptr) own = subscriptionOf(nullptr);
+  if (own == nullptr) throw Refusal(Status::kUnsupported, "the heap sampler has no room for it");
+  own->intervalBytes = intervalBytes;
+  own->listener = &listener;
+  try {
+    run(shortestInterval());
+  } catch (const Refusal&) {
+    own->listener = nullptr;
+    throw;
+  }
+}
+
+void HeapSampler::unsubscribe(const Listener& listener) {
+  Subscription* own = subscriptionOf(&listener);
+  if (own == nullptr) return;
+  own->listener = nullptr;
+  const int64_t intervalBytes = shortestInterval();
+  intervalBytes == INT64_MAX ? stop() : run(intervalBytes);
+}
+
 // Of the calling thread. A collection may retire its allocation buffer while this reads it.
-int64_t AllocSampler::allocatedBytes(JNIEnv* jni) const {
+int64_t HeapSampler::allocatedBytes(JNIEnv* jni) const {
   const uintptr_t thread = threads_.addressOf(jni);
   const auto retired = peek<int64_t>(thread + retiredBytes_);
   const auto start = peek<int64_t>(thread + bufferStart_);
@@ -81,7 +129,7 @@ int64_t AllocSampler::allocatedBytes(JNIEnv* jni) const {
   return start != 0 && top > start ? retired + top - start : peek<int64_t>(thread + retiredBytes_);
 }
 
-void AllocSampler::openAccount(JNIEnv* jni) noexcept {
+void HeapSampler::openAccount(JNIEnv* jni) noexcept {
   try {
     const uint64_t pool = hashOfPool(threadName(jvmti_, jni, nullptr));
     account = {stops_, pool, allocatedBytes(jni)};
@@ -91,7 +139,7 @@ void AllocSampler::openAccount(JNIEnv* jni) noexcept {
 }
 
 // Null if the pool has no place, or finds none to take.
-std::atomic<int64_t>* AllocSampler::owedBy(uint64_t pool, bool takesPlace) {
+std::atomic<int64_t>* HeapSampler::owedBy(uint64_t pool, bool takesPlace) {
   constexpr size_t kPlacesTried = 8;
   for (size_t i = 0; i < kPlacesTried; i++) {
     Debt& debt = debts_[(pool + i) % debts_.size()];
@@ -102,23 +150,24 @@ std::atomic<int64_t>* AllocSampler::owedBy(uint64_t pool, bool takesPlace) {
   return nullptr;
 }
 
-void AllocSampler::onThreadStart(JNIEnv* jni) {
+void HeapSampler::onThreadStart(JNIEnv* jni) {
   drawnIntervalBytes = jvmIntervalBytes_;
   openAccount(jni);
 }
 
-void AllocSampler::onThreadEnd(JNIEnv* jni) {
+void HeapSampler::onThreadEnd(JNIEnv* jni) {
   if (std::exchange(account.stops, -1) != stops_) return;
   int64_t bytes = allocatedBytes(jni) - account.weighedBytes;
   if (std::atomic<int64_t>* owed = owedBy(account.pool, true)) {
     if ((*owed += bytes) < kMaxOwedIntervals * jvmIntervalBytes_) return;
     bytes = owed->exchange(0);
   }
-  const int64_t weight = budget_.weigh(std::max<int64_t>(bytes, 0));
-  if (weight > 0) recordUnsampled(jni, weight);
+  for (const Subscription& each : subscriptions_) {
+    if (Listener* listener = each.listener) listener->onUnsampled(jni, std::max<int64_t>(bytes, 0));
+  }
 }
 
-int64_t AllocSampler::weigh(JNIEnv* jni, int64_t bytes) {
+int64_t HeapSampler::weigh(JNIEnv* jni, int64_t bytes) {
   const int64_t interval = std::exchange(drawnIntervalBytes, jvmIntervalBytes_);
   const double share = shareOfInterval(bytes, interval);
   const auto weightWith = [&](int64_t otherBytes) {
@@ -140,9 +189,11 @@ int64_t AllocSampler::weigh(JNIEnv* jni, int64_t bytes) {
   return weight;
 }
 
-void AllocSampler::onAllocation(JNIEnv* jni, jclass type, int64_t bytes) {
-  const int64_t weight = budget_.weigh(weigh(jni, std::max<int64_t>(bytes, 1)));
-  if (weight > 0) record(jni, weight, type);
+void HeapSampler::onAllocation(JNIEnv* jni, jobject object, jclass type, int64_t bytes) {
+  const SampledObject sampled{object, type, bytes, weigh(jni, std::max<int64_t>(bytes, 1))};
+  for (const Subscription& each : subscriptions_) {
+    if (Listener* listener = each.listener) listener->onObject(jni, sampled);
+  }
 }
 
 #ifdef JNI_VERSION_10
@@ -151,8 +202,6 @@ namespace {
 
 constexpr jvmtiEvent kEvents[] = {JVMTI_EVENT_THREAD_END, JVMTI_EVENT_THREAD_START,
                                   JVMTI_EVENT_SAMPLED_OBJECT_ALLOC};
-
-AllocSampler* active = nullptr;
 
 // While their heap sampler is on, these JVMs keep a pointer to each native thread that attaches,
 // and write through it after the thread has gone (JDK-8319935).
@@ -165,7 +214,7 @@ bool corruptsMemory(jvmtiEnv* jvmti, int javaVersion) {
 // Before JDK 25, the JVM miscounts around an object that does not fit the thread's allocation
 // buffer, and small objects near it gain up to a third of its weight. That fades when samples are
 // much closer together than such objects are large. So the JVM is asked for more samples than are
-// wanted, and the budget thins them out before any stack is walked.
+// wanted, and the listeners thin them out before any stack is walked.
 int64_t jvmIntervalFor(int64_t intervalBytes, int javaVersion) {
   constexpr int64_t kShortEnoughBytes = 64 << 10;
   if (javaVersion >= kFirstFairJava || intervalBytes <= kShortEnoughBytes) return intervalBytes;
@@ -180,29 +229,26 @@ jvmtiCapabilities heapSampling() {
 
 }  // namespace
 
-void AllocSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
+void HeapSampler::run(int64_t intervalBytes) {
   if (corruptsMemory(jvmti_, javaVersion_)) {
     throw Refusal(Status::kUnsupported, "it can crash JDK 19 to 21.0.1; use 21.0.2 or later");
   }
   const jvmtiCapabilities wanted = heapSampling();
   if (jvmti_->AddCapabilities(&wanted) != JVMTI_ERROR_NONE)
     throw Refusal(Status::kUnsupported, "another agent has the JVM's one allocation sampler");
-  active = this;
   jvmtiEventCallbacks on{};
-  on.SampledObjectAlloc = [](jvmtiEnv*, JNIEnv* jni, jthread, jobject, jclass type, jlong bytes) {
-    active->onAllocation(jni, type, bytes);
-  };
-  on.ThreadStart = [](jvmtiEnv*, JNIEnv* jni, jthread) { active->onThreadStart(jni); };
-  on.ThreadEnd = [](jvmtiEnv*, JNIEnv* jni, jthread) { active->onThreadEnd(jni); };
+  on.SampledObjectAlloc = [](jvmtiEnv*, JNIEnv* jni, jthread, jobject object, jclass type,
+                             jlong bytes) { only->onAllocation(jni, object, type, bytes); };
+  on.ThreadStart = [](jvmtiEnv*, JNIEnv* jni, jthread) { only->onThreadStart(jni); };
+  on.ThreadEnd = [](jvmtiEnv*, JNIEnv* jni, jthread) { only->onThreadEnd(jni); };
   jvmti_->SetEventCallbacks(&on, sizeof(on));
   jvmIntervalBytes_ = jvmIntervalFor(intervalBytes, javaVersion_);
-  budget_.setInterval(intervalBytes);
   jvmti_->SetHeapSamplingInterval(static_cast<jint>(jvmIntervalBytes_));
   for (const jvmtiEvent event : kEvents)
     jvmti_->SetEventNotificationMode(JVMTI_ENABLE, event, nullptr);
 }
 
-void AllocSampler::stop() {
+void HeapSampler::stop() {
   for (const jvmtiEvent event : kEvents)
     jvmti_->SetEventNotificationMode(JVMTI_DISABLE, event, nullptr);
   stops_++;
@@ -214,11 +260,11 @@ void AllocSampler::stop() {
 
 #else
 
-void AllocSampler::start(JNIEnv* /*jni*/, int64_t /*intervalBytes*/) {
+void HeapSampler::run(int64_t /*intervalBytes*/) {
   throw Refusal(Status::kUnsupported, "the agent was built with JDK 8; build it with 11 or later");
 }
 
-void AllocSampler::stop() {}
+void HeapSampler::stop() {}
 
 #endif
 

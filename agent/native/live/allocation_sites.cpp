@@ -1,0 +1,56 @@
+#include "live/allocation_sites.h"
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/system.h"
+#include "walk/frame_checks.h"
+#include "walk/walk_scope.h"
+
+namespace fleetflame {
+namespace {
+
+// In compiled code, the first is that of the JVM's allocation stub.
+constexpr int kHashedFrames = 5;
+
+thread_local int ownTid = 0;
+
+}  // namespace
+
+uint64_t AllocationSites::current(JNIEnv* jni, int64_t bytes) const {
+  if (ownTid == 0) ownTid = currentTid();
+  volatile uint64_t site = mixHash(kHashSeed, __builtin_clzll(static_cast<uint64_t>(bytes) | 1U));
+  WalkScope scope(ownTid);
+  if (!scope.entered()) return site;
+  scope.guarded([&] {
+    const JavaThread thread = threads_.at(threads_.addressOf(jni));
+    MachineFrame frame = thread.anchor;
+    if (frame.sp == 0) return false;
+    const StackRange stack{frame.sp - 2 * kWord, thread.stackBase};
+    if (frame.pc == 0) frame.pc = arch::callerAt(frame.sp, stack).pc;
+    for (int i = 0; i < kHashedFrames; i++) {
+      const CodeBlob blob(layout_, frame.pc);
+      if (blob.kind() == CodeBlob::Kind::kInterpreter) {
+        // Its sp moves with the operands on its stack, and its pc says only which bytecode runs.
+        const uintptr_t fp = frame.fp;
+        site = mixHash(mixHash(site, stack.read(slotOf(fp, arch::kBcpSlot))), stack.high - fp);
+        frame = arch::callerAt(fp + 2 * kWord, stack);
+        frame.sp = stack.read(slotOf(fp, arch::kSenderSpSlot));
+      } else if (blob.kind() != CodeBlob::Kind::kNone && blob.frameBytes() != 0) {
+        site = mixHash(mixHash(site, frame.pc), stack.high - frame.sp);
+        frame = arch::callerAt(frame.sp + blob.frameBytes(), stack);
+      } else {
+        break;
+      }
+    }
+    return true;
+  });
+  return site;
+}
+
+void AllocationSites::moveTaken(uint64_t site, int change) {
+  const int taken = std::clamp(takenOf(site) + change, -kMostWanted, kStacksOfNewSite);
+  taken_[site % taken_.size()].store(static_cast<int16_t>(taken), std::memory_order_relaxed);
+}
+
+}  // namespace fleetflame

@@ -1,0 +1,220 @@
+#include "live/live_sampler.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "base/hash.h"
+#include "base/refusal.h"
+#include "jvmti_support.h"
+
+namespace fleetflame {
+namespace {
+
+// In the unit of EventBudget. At one busy core they allow about 800 objects, 400 frames of wanted
+// stacks and 200 of others a second.
+constexpr int64_t kObjectCost = 1;
+constexpr int64_t kWantedFrameCost = 2;
+constexpr int64_t kOtherFrameCost = 4;
+// For each so many objects that wait for the agent's thread, half as many more are taken.
+constexpr size_t kArrivalsAHalving = 4096;
+constexpr int64_t kBulkyBytes = 64 << 10;
+
+VmStructs structsOf(jvmtiEnv* jvmti) {
+  return VmStructs(reinterpret_cast<const void*>(jvmti->functions->GetSystemProperty));
+}
+
+}  // namespace
+
+LiveSampler::LiveSampler(JavaVM* vm, JNIEnv* jni, const Layout& layout, const JavaThreads& threads,
+                         FrameNamer& namer)
+    : EventSampler(vm),
+      jni_(jni),
+      javaVersion_(layout.javaVersion),
+      heap_(HeapSampler::shared(vm, layout.javaVersion, threads)),
+      collector_(jvmti_, structsOf(jvmti_), layout.javaVersion),
+      sites_(layout, threads),
+      objects_(*this, namer, collector_.lags(), collector_.maxPinnedBytes()),
+      refilledAt_(clockNanos(CLOCK_MONOTONIC)) {}
+
+void LiveSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
+  // What an earlier spell left would pass for a heap that was watched all along.
+  if (!isOn_) forgetAll();
+  intervalBytes_ = intervalBytes;
+  for (EventBudget* budget : {&budget_, &wantedStacks_, &otherStacks_})
+    budget->setInterval(intervalBytes);
+  heap_.subscribe(*this, intervalBytes);
+  collector_.start();
+  isOn_ = true;
+}
+
+void LiveSampler::stop() {
+  heap_.unsubscribe(*this);
+  collector_.stop();
+  isOn_ = false;
+}
+
+void LiveSampler::checkFitAsDefault() {
+  if (!collector_.pinsAll()) return;
+  stop();
+  forgetAll();
+  throw Refusal(Status::kUnsupported,
+                "generational ZGC keeps each sampled object until its next major collection; "
+                "types=+live accepts that");
+}
+
+void LiveSampler::forgetAll() {
+  admitArrivals();
+  objects_.clear();
+}
+
+// The budget allows a long burst, which must not pile up between two looks of the agent's thread.
+int64_t LiveSampler::weigh(int64_t bytes) {
+  const int64_t weight = budget_.weigh(bytes);
+  const int64_t step = intervalBytes_ << std::min<size_t>(arrivalCount_ / kArrivalsAHalving, 24);
+  if (weight == 0 || weight >= step) return weight;
+  return static_cast<int64_t>(floodBytes_.fetch_add(weight) % step) + weight >= step ? step : 0;
+}
+
+void LiveSampler::onObject(JNIEnv* jni, const SampledObject& sampled) noexcept {
+  const int64_t weight = weigh(sampled.weight);
+  if (weight == 0) return;
+  budget_.spend(kObjectCost);
+  Arrival arrival{
+      {nullptr, weight, clockNanos(CLOCK_MONOTONIC), collector_.counts(),
+       sites_.current(jni, sampled.bytes), collector_.pins(sampled.bytes) ? sampled.bytes : 0},
+      {},
+      {}};
+  LiveObject& object = arrival.object;
+  const bool isBulky = object.pinnedBytes >= kBulkyBytes;
+  try {
+    if (isBulky && !replacesWaiting(jni, object)) return;
+    // The JVM holds the object for as long as this call lasts.
+    object.reference = jni->NewWeakGlobalRef(sampled.object);
+    if (object.reference == nullptr) return static_cast<void>(clearException(jni));
+    takeStackIfDue(sampled.type, arrival);
+    const std::lock_guard<std::mutex> locked(arrivalsLock_);
+    // Room comes first, so that a place is never noted for an arrival that then fails.
+    if (arrivals_.size() == arrivals_.capacity()) arrivals_.reserve(arrivals_.size() * 2 + 64);
+    if (isBulky) {
+      bulkyPlaces_[object.site] = arrivals_.size();
+      bulkyBytes_ += object.pinnedBytes;
+    }
+    arrivals_.push_back(std::move(arrival));
+    arrivalCount_++;
+  } catch (const std::exception&) {
+    if (object.reference != nullptr) jni->DeleteWeakGlobalRef(static_cast<jweak>(object.reference));
+  }
+}
+
+// Large garbage can fill the heap before the agent's thread looks again. So past a limit, an object
+// draws lots with its site's last, and the winner takes the weight of both. Returns false if it
+// lost.
+bool LiveSampler::replacesWaiting(JNIEnv* jni, LiveObject& object) {
+  void* replaced = nullptr;
+  {
+    const std::lock_guard<std::mutex> locked(arrivalsLock_);
+    const auto place = bulkyPlaces_.find(object.site);
+    if (bulkyBytes_ < collector_.maxPinnedBytes() / 2 || place == bulkyPlaces_.end()) return true;
+    LiveObject& waiting = arrivals_[place->second].object;
+    waiting.weight += object.weight;
+    const uint64_t lot = mixHash(mixHash(kHashSeed, object.bornNanos), kHashSeed) % waiting.weight;
+    if (static_cast<int64_t>(lot) >= object.weight) return false;
+    object.weight = waiting.weight;
+    replaced = std::exchange(waiting.reference, nullptr);
+    bulkyBytes_ -= waiting.pinnedBytes;
+    bulkyPlaces_.erase(place);
+  }
+  jni->DeleteWeakGlobalRef(static_cast<jweak>(replaced));
+  return true;
+}
+
+void LiveSampler::takeStackIfDue(jclass type, Arrival& arrival) {
+  const uint64_t site = arrival.object.site;
+  // Few bulky objects are kept, and it is long before any is known to survive.
+  const bool isWanted = sites_.wantsStack(site) || arrival.object.pinnedBytes >= kBulkyBytes;
+  EventBudget& budget = isWanted ? wantedStacks_ : otherStacks_;
+  if (budget.weigh(intervalBytes_) == 0) return;
+  // Not on the stack, of which the thread may have little left.
+  struct Trace {
+    jvmtiFrameInfo found[FrameBuffer::kCapacity];
+    Frame frames[FrameBuffer::kCapacity];
+  };
+  const std::unique_ptr<Trace> trace(new Trace);
+  jint depth = 0;
+  const jvmtiError error =
+      jvmti_->GetStackTrace(nullptr, 0, FrameBuffer::kCapacity, trace->found, &depth);
+  budget.spend((depth + EventBudget::kSampleCost) *
+               (isWanted ? kWantedFrameCost : kOtherFrameCost));
+  JvmtiBuffer<char> signature(jvmti_);
+  if (error != JVMTI_ERROR_NONE ||
+      jvmti_->GetClassSignature(type, signature.out(), nullptr) != JVMTI_ERROR_NONE) {
+    return;
+  }
+  FrameBuffer frames(trace->frames);
+  frames.pushAll(trace->found, depth);
+  arrival.frames.assign(frames.data(), frames.data() + frames.depth());
+  arrival.className = cutText(javaTypeName(signature.get()), kMaxClassNameBytes);
+  sites_.noteStack(site);
+}
+
+void LiveSampler::admitArrivals() {
+  std::vector<Arrival> arrivals;
+  {
+    const std::lock_guard<std::mutex> locked(arrivalsLock_);
+    arrivals.swap(arrivals_);
+    arrivalCount_ = 0;
+    bulkyPlaces_.clear();
+    bulkyBytes_ = 0;
+  }
+  for (const Arrival& each : arrivals) {
+    if (each.object.reference == nullptr) continue;
+    const auto depth = static_cast<int>(each.frames.size());
+    try {
+      objects_.add(each.object, {{}, each.frames.data(), depth, 0, 0, each.className});
+    } catch (const std::bad_alloc&) {
+      release(each.object.reference);
+    }
+  }
+}
+
+void LiveSampler::sweep() {
+  sweptAt_ = collector_.counts();
+  // A call into the JVM waits for the end of a pause that those counts include.
+  jni_->IsSameObject(nullptr, nullptr);
+  objects_.sweep(sweptAt_);
+}
+
+void LiveSampler::collect(const StackTable::Visitor& /*add*/) {
+  const int64_t now = clockNanos(CLOCK_MONOTONIC);
+  const int64_t cpuNanos = clockNanos(CLOCK_PROCESS_CPUTIME_ID);
+  for (EventBudget* budget : {&budget_, &wantedStacks_, &otherStacks_})
+    budget->refill(now - refilledAt_, cpuNanos - cpuAtRefill_);
+  refilledAt_ = now;
+  cpuAtRefill_ = cpuNanos;
+  admitArrivals();
+  if (!(collector_.counts() == sweptAt_) || objects_.size() > LiveObjects::kMaxObjects) sweep();
+  objects_.keepWithinLimits();
+}
+
+bool LiveSampler::snapshot(const StackTable::Visitor& add) {
+  // A concurrent collector frees objects long after it has counted their collection.
+  sweep();
+  objects_.snapshot(clockNanos(CLOCK_MONOTONIC), add);
+  if (!isOn_) forgetAll();
+  return true;
+}
+
+bool LiveSampler::isCollected(void* reference) {
+  if (javaVersion_ >= 17) return jni_->IsSameObject(static_cast<jweak>(reference), nullptr) != 0;
+  // An older JVM may mark the object as it answers, and so keep it for one more cycle. There the
+  // reference is the address of a slot with a tag in its low bits, and the collector zeroes the
+  // slot.
+  return peek(reinterpret_cast<uintptr_t>(reference) & ~(kWord - 1)) == 0;
+}
+
+void LiveSampler::release(void* reference) {
+  jni_->DeleteWeakGlobalRef(static_cast<jweak>(reference));
+}
+
+}  // namespace fleetflame
