@@ -19,6 +19,8 @@ export interface SpoolWindow {
   period: number;
   /** Empty if the file does not say. */
   mode: string;
+  /** Its type was turned on while the JVM ran, and misses what came before. */
+  beganLate: boolean;
   failedSamples: number;
   /** Since the run began, of all types. */
   droppedSamples: number;
@@ -67,6 +69,7 @@ export function readSpoolWindow(bytes: Buffer, settings: ReadSettings): SpoolWin
     durationMs: checked(Math.round(pprof.durationNanos / 1e6), MAX_UINT32, 'duration'),
     period: checked(pprof.period, Number.MAX_SAFE_INTEGER, 'period'),
     mode: /^\w{1,32}$/.test(comment('mode')) ? comment('mode') : '',
+    beganLate: comment('began_late') === '1',
     failedSamples: Math.min(samples, counter('failed_samples') + counter('overflow_samples')),
     droppedSamples: counter('dropped_samples'),
     droppedSamplesOfType: counter('dropped_samples_of_type'),

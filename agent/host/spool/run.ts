@@ -1,7 +1,7 @@
 import { type FSWatcher, lstatSync, rmdirSync, watch } from 'node:fs';
 import { UserError } from '../../../profile/errors.ts';
 import { EXIT_CAUSES } from '../../../profile/exit-causes.ts';
-import { type Labels, MODE_LABEL } from '../../../profile/labels.ts';
+import { ATTACHED_LATE_LABEL, type Labels, MODE_LABEL } from '../../../profile/labels.ts';
 import { sum } from '../../../profile/model.ts';
 import { fixedUnit, isCounted } from '../../../profile/profile-types.ts';
 import type { Log } from '../../../runtime/log.ts';
@@ -170,7 +170,11 @@ export class Run {
       type,
       unit: fixedUnit(type) ? undefined : window.unit,
       service: description.service,
-      labels: mode ? { ...this.labels, [MODE_LABEL]: mode } : this.labels,
+      labels: {
+        ...this.labels,
+        ...(mode && { [MODE_LABEL]: mode }),
+        ...(window.beganLate && { [ATTACHED_LATE_LABEL]: 'true' }),
+      },
       runStartMs: description.startMs,
       startMs,
       durationMs,

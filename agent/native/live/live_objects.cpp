@@ -21,7 +21,7 @@ struct Age {
   Label unconfirmed;
 };
 
-// profile/live.ts has the same values.
+// store/live-snapshots.ts tells the two kinds apart by the suffix.
 constexpr Age kAges[] = {
     {60 * kSecond, {"age", "seconds"}, {"age", "seconds-unconfirmed"}},
     {3600 * kSecond, {"age", "minutes"}, {"age", "minutes-unconfirmed"}},
