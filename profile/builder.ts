@@ -64,11 +64,12 @@ export class ProfileBuilder {
     return index;
   }
 
-  /** Adds to a stack's samples and weight. `frames` is copied, so the caller may reuse it. */
-  add(frames: number[], count: number, weight: number): void {
+  /** Adds to a stack's samples and weight, and returns its index. `frames` is copied, so the caller may reuse it. */
+  add(frames: number[], count: number, weight: number): number {
     const index = this.stackIndex(frames);
     this.profile.counts[index] += count;
     this.profile.weights[index] += weight;
+    return index;
   }
 
   /** Where a stack is in the profile. A new one has no samples yet. */

@@ -17,6 +17,8 @@ export interface Slice {
   stacks: ArrayLike<number>;
   counts: ArrayLike<number>;
   weights: ArrayLike<number>;
+  /** For each of those entries, the number of its set of tags. A stack may then have several. */
+  tagSets?: ArrayLike<number>;
   signals?: SignalValues;
 }
 
@@ -28,6 +30,10 @@ export interface TypedProfile {
   profile: Profile;
   /** They add up to `profile`. Without them, it is one window that spans the file. */
   slices?: Slice[];
+  /** Those of that one window, if tags tell some samples of a stack apart. */
+  entries?: Pick<Slice, 'stacks' | 'counts' | 'weights' | 'tagSets'>;
+  /** The sets of tags, by number. */
+  tagSets?: Labels[];
 }
 
 /** Profiles that were recorded together. A type may repeat. */

@@ -8,6 +8,7 @@ import {
 } from '../../proto/gen/outside/otlp_pb.ts';
 import { UserError } from '../errors.ts';
 import { outsideNames, profileType } from '../profile-types.ts';
+import { SPAN_TAG, TRACE_TAG } from '../tags.ts';
 import { importedClassLeaf } from './frame-names.ts';
 import { decodeMessage, type Encoding } from './messages.ts';
 import type { Pprof, PprofLocation, PprofSample, ValueType } from './pprof-read.ts';
@@ -98,7 +99,10 @@ class Tables {
 
   /** Values are separate observations, and a timestamp with no value counts one. */
   sample({ stackIndex, attributeIndices, linkIndex, values, timestampsUnixNano: times }: Sample): PprofSample {
-    entry(this.dictionary.linkTable, linkIndex, 'link');
+    const link = entry(this.dictionary.linkTable, linkIndex, 'link');
+    const labels = new Map(this.attributes(attributeIndices));
+    if (link && linkIndex > 0)
+      labels.set(TRACE_TAG.name, hexOf(TRACE_TAG, link.traceId)).set(SPAN_TAG.name, hexOf(SPAN_TAG, link.spanId));
     if (values.length + times.length === 0) throw new UserError('a sample has neither values nor timestamps');
     if (values.length > 0 && times.length > 0 && values.length !== times.length) {
       throw new UserError(`a sample has ${values.length} values for ${times.length} timestamps`);
@@ -107,9 +111,14 @@ class Tables {
     return {
       locations: entry(this.dictionary.stackTable, stackIndex, 'stack')?.locationIndices ?? [],
       values: [values.length > 0 ? Number(values.reduce((a, b) => a + b)) : times.length],
-      labels: new Map(this.attributes(attributeIndices)),
+      labels,
     };
   }
+}
+
+/** OTLP's JSON has ids in hex, which a decoder of protobuf's JSON has taken for base64. */
+function hexOf({ idBytes }: { idBytes: number }, id: Uint8Array): string {
+  return Buffer.from(id).toString(id.length === idBytes * 1.5 ? 'base64' : 'hex');
 }
 
 function few<Item>(attributes: Item[]): Item[] {

@@ -4,11 +4,13 @@ import { UserError } from '../errors.ts';
 import { groupBy } from '../lists.ts';
 import { classTag, FRAME_KINDS, type FrameKind, MAX_STACK_DEPTH, marker, threadTag } from '../model.ts';
 import { threadPool } from '../normalise.ts';
+import { PairTable } from '../pair-table.ts';
 import { isSnapshot } from '../profile-types.ts';
 import { importedFunction } from './frame-names.ts';
-import type { ImportedFile } from './imported.ts';
+import type { ImportedFile, TypedProfile } from './imported.ts';
 import { type Pprof, type PprofFunction, type PprofLocation, type PprofSample, readPprof } from './pprof-read.ts';
 import { type TypeRecipe, typeRecipes } from './pprof-types.ts';
+import { SampleTagSets, tagsOfLabels } from './sample-tags.ts';
 
 const THREAD_LABELS = ['thread', 'thread_name', 'thread name', 'thread.name'];
 /** How async-profiler writes the name of a thread in OTLP. */
@@ -26,6 +28,11 @@ class TypeImport {
   readonly builder = new ProfileBuilder();
   /** Go's heap profile over some seconds has sound allocations, but only the change of what is in use. */
   isChangeOfSnapshot = false;
+  readonly tagSets = new SampleTagSets();
+  /** Pairs of a stack and a set of tags, with the samples and the weight of each. */
+  private readonly entries = new PairTable();
+  private readonly counts: number[] = [];
+  private readonly weights: number[] = [];
   private readonly functionIndexes = new Map<PprofFunction | string, number>();
 
   constructor(
@@ -59,7 +66,19 @@ class TypeImport {
 
     const weight = values[valueIndex] * scale;
     const count = countIndex >= 0 ? Math.max(0, values[countIndex]) : period > 1 ? Math.ceil(weight / period) : 1;
-    this.builder.add(frames.reverse(), count, weight);
+    const stack = this.builder.add(frames.reverse(), count, weight);
+    const entry = this.entries.intern(stack, labels.size > 0 ? this.tagSets.numberOf(tagsOfLabels(labels, type)) : 0);
+    this.counts[entry] = (this.counts[entry] ?? 0) + count;
+    this.weights[entry] = (this.weights[entry] ?? 0) + weight;
+  }
+
+  finish(): TypedProfile {
+    const [{ type, unit, period }] = this.recipes;
+    const { counts, weights, entries, tagSets } = this;
+    const typed = { type, unit, period, profile: this.builder.profile };
+    if (tagSets.sets.length === 1) return typed;
+    const [stacks, ofEntries] = [entries.firsts, entries.seconds].map((column) => column.subarray(0, entries.size));
+    return { ...typed, entries: { stacks, counts, weights, tagSets: ofEntries }, tagSets: tagSets.sets };
   }
 
   private indexOf(source: PprofFunction, mapping: string): number {
@@ -93,12 +112,7 @@ export function importDecodedPprof(pprof: Pprof): ImportedFile {
   const imports = Array.from(ofTypes, (ofType) => new TypeImport(ofType, pprof.locations));
   for (const sample of pprof.samples())
     for (const typeImport of imports) for (const recipe of typeImport.recipes) typeImport.add(sample, recipe);
-  const all = imports.map(({ recipes: [{ type, unit, period }], builder: { profile } }) => ({
-    type,
-    unit,
-    period,
-    profile,
-  }));
+  const all = imports.map((typeImport) => typeImport.finish());
   const hasChanges = imports.some(({ isChangeOfSnapshot }) => isChangeOfSnapshot);
   const leftOut = all.filter(({ type }) => hasChanges && isSnapshot(type));
   const profiles = all.filter((one) => !leftOut.includes(one));
@@ -108,6 +122,6 @@ export function importDecodedPprof(pprof: Pprof): ImportedFile {
     durationMs: Math.max(0, pprof.durationMs),
     profiles,
     skipped: leftOut.map(({ type }) => ({ type, reason: 'It holds changes, not what was there at a moment.' })),
-    warnings,
+    warnings: [...warnings, ...new Set(imports.flatMap(({ tagSets }) => tagSets.warnings))],
   };
 }

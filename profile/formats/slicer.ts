@@ -19,6 +19,8 @@ export class Slicer {
   private widenings = 0;
   /** Pairs of a step and a label set. */
   private slices = new PairTable();
+  /** Pairs of a stack and a set of tags. Where a stack is asked for below, such a pair stands as `~index`. */
+  private readonly tagged = new PairTable();
   /** Pairs of a slice and a stack. */
   private entries = new PairTable();
   /** The count and the weight of each entry. */
@@ -33,8 +35,8 @@ export class Slicer {
     return Math.max(1, Math.round(this.durationMs / this.stepMs));
   }
 
-  add(offsetMs: number, labelSet: number, stack: number, count: number, weight: number): void {
-    this.put(offsetMs, labelSet, stack, count, weight);
+  add(offsetMs: number, labelSet: number, stack: number, count: number, weight: number, tagSet = 0): void {
+    this.put(offsetMs, labelSet, tagSet === 0 ? stack : ~this.tagged.intern(stack, tagSet), count, weight);
     this.fit();
   }
 
@@ -64,16 +66,21 @@ export class Slicer {
       const offsetMs = step * this.stepMs;
       const durationMs = step === this.stepCount - 1 ? this.durationMs - offsetMs : this.stepMs;
       const columns = { stacks: new Int32Array(size), counts: new Float64Array(size), weights: new Float64Array(size) };
-      return { offsetMs, durationMs, labels: labelSets[this.slices.seconds[slice]], ...columns };
+      const tagSets = this.tagged.size > 0 ? new Int32Array(size) : undefined;
+      return { offsetMs, durationMs, labels: labelSets[this.slices.seconds[slice]], ...columns, tagSets };
     });
     for (let entry = 0; entry < this.entries.size; entry++) {
-      const [slice, stack] = [this.entries.firsts[entry], this.entries.seconds[entry]];
+      const slice = this.entries.firsts[entry];
+      const key = this.entries.seconds[entry];
+      const stack = key < 0 ? this.tagged.firsts[~key] : key;
       if (ownIndexes[stack] < 0) {
         ownIndexes[stack] = profile.stacks.push(table.stacks[stack]) - 1;
         profile.counts.push(0);
         profile.weights.push(0);
       }
       const [own, position] = [ownIndexes[stack], --sizes[slice]];
+      const { tagSets } = slices[slice];
+      if (tagSets && key < 0) tagSets[position] = this.tagged.seconds[~key];
       slices[slice].stacks[position] = own;
       slices[slice].counts[position] = this.sums[2 * entry];
       slices[slice].weights[position] = this.sums[2 * entry + 1];
@@ -89,12 +96,12 @@ export class Slicer {
 
   private put(offsetMs: number, labelSet: number, stack: number, count: number, weight: number): void {
     const slice = this.slices.intern(this.stepAt(offsetMs), labelSet);
-    let entry = stack < this.latestEntries.length ? this.latestEntries[stack] - 1 : -1;
+    let entry = stack >= 0 && stack < this.latestEntries.length ? this.latestEntries[stack] - 1 : -1;
     if (entry < 0 || this.entries.firsts[entry] !== slice) {
       entry = this.entries.intern(slice, stack);
       this.sums = withRoom(this.sums, 2 * this.entries.size);
       this.latestEntries = withRoom(this.latestEntries, stack + 1);
-      this.latestEntries[stack] = entry + 1;
+      if (stack >= 0) this.latestEntries[stack] = entry + 1;
     }
     this.sums[2 * entry] += count;
     this.sums[2 * entry + 1] += weight;

@@ -1,6 +1,7 @@
 import { BatchStacks, tagsOfEntries, type Window } from '../../profile/batch.ts';
 import { UserError } from '../../profile/errors.ts';
 import type { Recording, Slice, TypedProfile } from '../../profile/formats/imported.ts';
+import { tagColumnsOf } from '../../profile/formats/sample-tags.ts';
 import { canonicalLabels, checkLabels, checkServiceName, type Labels, MODE_LABEL } from '../../profile/labels.ts';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS } from '../../profile/time.ts';
@@ -43,7 +44,15 @@ function windowsOf(typed: TypedProfile, recording: LabelledRecording, batchStack
   const references = batchStacks.addTable(profile);
   const tags = batchStacks.liftTags(references, firstNode);
   const { durationMs } = recording;
-  const whole = (): Slice => ({ offsetMs: 0, durationMs, labels: {}, stacks: [...stacks.keys()], counts, weights });
+  const whole = (): Slice => ({
+    offsetMs: 0,
+    durationMs,
+    labels: {},
+    stacks: [...stacks.keys()],
+    counts,
+    weights,
+    ...typed.entries,
+  });
   return (slices ?? [whole()]).map((slice) => {
     const labels = canonicalLabels({ ...slice.labels, ...recording.labels });
     // A label that the reader adds must not take a sender past the limit.
@@ -62,7 +71,10 @@ function windowsOf(typed: TypedProfile, recording: LabelledRecording, batchStack
       stacks: Int32Array.from(slice.stacks, (index) => references[index]),
       counts: slice.counts,
       weights: slice.weights,
-      tags: tagsOfEntries(tags, slice.stacks),
+      tags: [
+        ...tagsOfEntries(tags, slice.stacks),
+        ...(slice.tagSets ? tagColumnsOf(typed.tagSets ?? [], slice.tagSets) : []),
+      ],
       signals: slice.signals,
     };
   });

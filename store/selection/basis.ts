@@ -54,7 +54,7 @@ export function figuresOf(scope: Scope, { counts, total, trimmed = 0, searched =
   if (failedSamples > 0 && failedSamples >= samples * NOTABLE_SHARE) {
     warnings.push(`The stack walk failed or was cut short in ${percent(failedSamples, samples)} of the samples.`);
   }
-  warnings.push(...lossWarnings(losses, samples));
+  warnings.push(...lossWarnings(losses, scope.seriesSamples ?? samples));
   if (trimmed > 0 && trimmed >= searched * NOTABLE_SHARE) {
     warnings.push(
       `${percent(trimmed, searched)} of the weight is in branches too light for summaries to keep, under [trimmed]. A shorter range shows them.`,

@@ -54,7 +54,9 @@ export function lossWarnings(losses: ServiceLoss[], storedSamples: number): stri
 /** For an answer that selects or groups by `labels`, if pushed samples of these groups may have lost one of them. */
 export function droppedLabelWarnings(groups: Group[], serviceNames: Map<number, string>, labels: string[]): string[] {
   const has = (group: Group, name: string): boolean =>
-    name === SERVICE_LABEL || Object.hasOwn(group.labels, name) || group.instanceLabels.includes(name);
+    name === SERVICE_LABEL ||
+    Object.hasOwn(group.labels, name) ||
+    [...group.instanceLabels, ...group.tagNames].includes(name);
   const found = groups.find((group) => has(group, DROPPED_LABELS_LABEL) && labels.some((name) => !has(group, name)));
   return found
     ? [

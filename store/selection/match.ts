@@ -28,7 +28,17 @@ import {
   seriesChoiceOf,
   withService,
 } from './scope.ts';
-import { absentTagWarnings, checkIds, meansTag, rangeWithIds, usesTags, withFoundIds, withTags } from './tag-scope.ts';
+import { samplesOfSeries } from './sums.ts';
+import {
+  absentTagWarnings,
+  checkIds,
+  hasTagFilter,
+  meansTag,
+  rangeWithIds,
+  usesTags,
+  withFoundIds,
+  withTags,
+} from './tag-scope.ts';
 
 export const MAX_SERIES = 200_000;
 
@@ -220,6 +230,8 @@ export async function findScope(
     const ofCpu = await setupsOf(reader, cpu.services, range);
     warnings.push(...(await blindSpotWarnings(reader, type, setups, ofCpu, [...services, ...cpu.services])));
   }
-  const scope = { type, unit, services, range, setups, losses, isUntimed, warnings };
+  const needsShare = losses.length > 0 && hasTagFilter({ services });
+  const seriesSamples = needsShare ? await samplesOfSeries(reader, { services, range }) : undefined;
+  const scope = { type, unit, services, range, setups, losses, seriesSamples, isUntimed, warnings };
   return isSnapshot(type) ? averaged(reader, scope) : scope;
 }

@@ -43,6 +43,8 @@ export interface Scope {
   /** Whether it holds a file that does not say how long it took. */
   isUntimed?: boolean;
   losses: ServiceLoss[];
+  /** Set if there are losses and tags select among the samples: all those of the series, which losses are a share of. */
+  seriesSamples?: number;
   warnings: string[];
 }
 

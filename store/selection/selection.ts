@@ -80,6 +80,7 @@ export class Selection implements Scope {
   readonly setups: Setup[];
   readonly isUntimed?: boolean;
   readonly losses: ServiceLoss[];
+  readonly seriesSamples?: number;
   readonly warnings: string[];
 
   constructor(
@@ -93,6 +94,7 @@ export class Selection implements Scope {
     this.setups = scope.setups;
     this.isUntimed = scope.isUntimed;
     this.losses = scope.losses;
+    this.seriesSamples = scope.seriesSamples;
     this.warnings = scope.warnings;
   }
 

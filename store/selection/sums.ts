@@ -1,6 +1,6 @@
 import { groupBy } from '../../profile/lists.ts';
 import { roundKeepingSum } from '../../profile/snapshots.ts';
-import { floorTo, type TimeRange } from '../../profile/time.ts';
+import { DAY_MS, floorTo, type TimeRange } from '../../profile/time.ts';
 import { type BucketCounts, sumCounts } from '../counts.ts';
 import { sumInstanceTotals } from '../instance-totals.ts';
 import { sumSummaries } from '../summaries.ts';
@@ -139,4 +139,16 @@ export async function readSums(
   options: SumOptions,
 ): Promise<Sums> {
   return (await sumsOf(reader, { services: [selected], range }, options).next()).value;
+}
+
+/** The samples of the selected series, whatever their tags. */
+export async function samplesOfSeries(
+  reader: Reader,
+  { services, range }: Pick<Scope, 'services' | 'range'>,
+): Promise<number> {
+  const whole = { range, services: services.map((selected) => ({ ...selected, tags: undefined })) };
+  let samples = 0;
+  for await (const { ofGroups, ofSeries } of sumsOf(reader, whole, { stepMs: DAY_MS, useTotals: true }))
+    samples += sumCounts(ofGroups, ofSeries).samples;
+  return samples;
 }

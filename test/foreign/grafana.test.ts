@@ -151,7 +151,7 @@ test('in protobuf, the filter by frame is field 3 of the selector, and a field p
   }
 });
 
-test('a heatmap counts the profiles of each step by their weight, and there are none of spans', async () => {
+test('a heatmap counts the profiles of each step by their weight, and has no spans where none were sent', async () => {
   const request = cpu('{}', { step: 60, groupBy: ['service_name'], queryType: 'HEATMAP_QUERY_TYPE_INDIVIDUAL' });
   const { series } = await call('SelectHeatmap', request);
   const cells = series.flatMap((one) =>
@@ -240,7 +240,9 @@ test.each([
   ['SelectSeries', cpu('{}', { aggregation: 1 }), 400, 'adds up over time'],
   ['SelectSeries', cpu('{}', { start: end, end: start }), 400, 'is after the end'],
   ['SelectMergeStacktraces', cpu('{}', { profileTypeID: 'cpu' }), 400, 'not a profile type id'],
-  ['SelectMergeStacktraces', cpu('{}', { spanSelector: ['0102030405060708'] }), 400, 'not stored'],
+  ['SelectMergeStacktraces', cpu('{}', { profileIdSelector: ['a'] }), 400, 'not stored'],
+  ['SelectMergeSpanProfile', cpu('{}', { spanSelector: ['first'] }), 400, 'Give its hex digits'],
+  ['SelectMergeSpanProfile', cpu('{}'), 400, 'at least one span'],
   ['Diff', { left: cpu('{}'), right: cpu('{}', { profileTypeID: HEAP_ID }) }, 400, 'different profile types'],
   ['LabelNames', { start: 'soon' }, 400, 'not a request for LabelNames'],
   ['LabelNames', { matchers: ['x'.repeat(2 << 20)] }, 413, 'larger than 1 MB'],
@@ -255,4 +257,41 @@ test.each([
   expect([response.status, response.headers.get('content-type').split(';')[0]]).toEqual([status, 'application/json']);
   const code = status === 501 ? 'unimplemented' : 'invalid_argument';
   expect(await response.json()).toEqual({ code, message: expect.stringContaining(text) });
+});
+
+test("the trace view reaches a span's stacks, and endpoints are like labels", async () => {
+  const [slow, quick] = ['00f067aa0ba902b7', 'f0f067aa0ba902b8'];
+  const traceId = '4bf92f3577b34da6a3ce929d0e0e4736';
+  const samples = [
+    ['main;query', [5e8], { span_name: 'GET /cart', span_id: slow, trace_id: traceId }],
+    ['main;render', [1e8], { span_name: 'GET /', profile_id: quick }],
+    ['main;collect', [2e8]],
+  ];
+  await server.import(pprof(['cpu/nanoseconds'], samples), {
+    service: 'traced',
+    at: start,
+    label: 'service.namespace=shop',
+  });
+  const choice = (more) => cpu('{service_name="traced", service_namespace="shop"}', more);
+  const stacksOf = async (method, more) => stacksOfLevels((await call(method, choice(more))).flamegraph);
+  expect(await stacksOf('SelectMergeSpanProfile', { spanSelector: [quick] })).toEqual({ 'main;render': 1e8 });
+  expect(await stacksOf('SelectMergeStacktraces', { traceIdSelector: [traceId] })).toEqual({ 'main;query': 5e8 });
+  expect(await stacksOf('SelectMergeStacktraces', { spanSelector: [slow, quick] })).toEqual({
+    'main;query': 5e8,
+    'main;render': 1e8,
+  });
+
+  const named = { matchers: ['{service_name="traced"}'], start, end };
+  expect((await call('LabelNames', named)).names).toContain('endpoint');
+  expect(await call('LabelValues', { ...named, name: 'endpoint' })).toEqual({ names: ['GET /', 'GET /cart'] });
+  expect(totals(await call('SelectSeries', choice({ groupBy: ['endpoint'], step: 240 })))).toEqual([
+    ['endpoint=GET /cart', 5e8],
+    ['', 2e8],
+    ['endpoint=GET /', 1e8],
+  ]);
+  const exemplars = [{ timestamp: String(start), spanId: slow, value: '500000000' }];
+  const { series } = await call('SelectSeries', choice({ step: 240, exemplarType: 'EXEMPLAR_TYPE_SPAN' }));
+  expect(series).toMatchObject([{ points: [{ value: 8e8, exemplars }] }]);
+  const heatmap = await call('SelectHeatmap', choice({ step: 240, queryType: 'HEATMAP_QUERY_TYPE_SPAN' }));
+  expect(heatmap.series).toMatchObject([{ slots: [{ counts: [1, ...Array(18).fill(0), 1], exemplars }] }]);
 });

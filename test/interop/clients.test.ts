@@ -77,7 +77,37 @@ describe('in Go', () => {
     expect(sample.map(({ value }) => value)).toEqual([['5000000000']]);
 
     expect((await call('SelectSeries', choice('version=2'))).error).toMatch(/^invalid_argument: .*a value in quotes/);
-    expect((await call('SelectMergeSpanProfile', choice())).error).toMatch(/^unimplemented: Span/);
+  });
+
+  test("Grafana's client reaches a span's profile with the trace view's selector", async () => {
+    const spanId = 'f0f067aa0ba902b7';
+    const samples = [
+      ['main;query', [5e8], { span_name: 'GET /cart', span_id: spanId }],
+      ['main;collect', [2e8]],
+    ];
+    const labels = [
+      { name: 'service_name', value: 'spans' },
+      { name: '__name__', value: 'process_cpu' },
+    ];
+    const rawProfile = pprof(['cpu/nanoseconds'], samples).toString('base64');
+    expect(await call('Push', { series: [{ labels, samples: [{ rawProfile }] }] })).toEqual({});
+    const choice = { profileTypeID: CPU_ID, start: Date.now() - MINUTE_MS, end: Date.now() + MINUTE_MS };
+    const { flamegraph } = await call('SelectMergeSpanProfile', {
+      ...choice,
+      labelSelector: '{service_name="spans", service_namespace="shop"}',
+      spanSelector: [spanId],
+      maxNodes: 16_384,
+    });
+    expect(stacksOfLevels(flamegraph)).toEqual({ 'main;query': 5e8 });
+    const request = {
+      ...choice,
+      labelSelector: '{service_name="spans"}',
+      step: 120,
+      exemplarType: 'EXEMPLAR_TYPE_SPAN',
+    };
+    expect((await call('SelectSeries', request)).series).toMatchObject([
+      { points: [{ value: 7e8, exemplars: [{ spanId, value: '500000000' }] }] },
+    ]);
   });
 
   test('pyroscope-go pushes its heap, goroutines and waits', async () => {
@@ -119,14 +149,27 @@ describe("Pyroscope's Java agent", () => {
     }
   }
 
-  test('on async-profiler gives CPU by label, and allocations', () =>
+  test('on async-profiler gives CPU by label and by span, and allocations', () =>
     whilePushing('async', { PYROSCOPE_PROFILER_ALLOC: '512k' }, async () => {
       await expect.poll(() => weightOf(server, of('async', 'alloc'), 'Pushing.allocate')).toBeGreaterThan(5e7);
       const nanos = await weightOf(server, of('async', 'cpu', 'route="/cart"'), 'Pushing.spin');
       expect(nanos / 2e9).toBeGreaterThan(0.7);
       expect(nanos / 2e9).toBeLessThan(1.2);
       const labels = await labelsOf(server, of('async'));
-      expect([labels.instance, labels.pyroscope_spy, labels.span_id]).toEqual([['cart-1'], ['javaspy'], undefined]);
+      expect([labels.instance, labels.pyroscope_spy, labels.endpoint]).toEqual([
+        ['cart-1'],
+        ['javaspy'],
+        ['GET /cart'],
+      ]);
+      for (const matcher of [
+        'endpoint="GET /cart"',
+        'span_id="f0f067aa0ba902b7"',
+        'trace_id="4bf92f3577b34da6a3ce929d0e0e4736"',
+      ])
+        expect((await weightOf(server, of('async', 'cpu', matcher), 'Pushing.spin')) / nanos, matcher).toBeCloseTo(
+          1,
+          1,
+        );
     }));
 
   test('in its OTLP mode is named by its address', () =>

@@ -3,8 +3,10 @@ import { checkLimit, UserError } from '../../errors.ts';
 import { type Labels, MODE_LABEL } from '../../labels.ts';
 import { marker, TRUNCATED } from '../../model.ts';
 import { SIGNALS_TYPE } from '../../signals.ts';
+import { SPAN_TAG, storedId, TRACE_TAG } from '../../tags.ts';
 import { DAY_MS } from '../../time.ts';
 import type { ImportedFile, TypedProfile } from '../imported.ts';
+import { SampleTagSets } from '../sample-tags.ts';
 import { Slicer } from '../slicer.ts';
 import { Chunk, LookUpBudget } from './chunk.ts';
 import { type EventContext, eventReader, LEFT_OUT, type Recorder, RIVALS, type Source } from './events.ts';
@@ -20,8 +22,8 @@ import type { Row } from './values.ts';
 export interface JfrOptions {
   /** The time between samples, if the recording does not state it. */
   periodNanos?: number;
-  /** The labels of events that have this `contextId`, a field in Pyroscope's recordings. Never called for 0. */
-  labelsOf?: (contextId: number) => Labels;
+  /** The labels and tags of events that have these two fields of Pyroscope's recordings. Never called if both are 0. */
+  contextOf?: (contextId: number, spanName: number) => { labels: Labels; tags: Labels };
   /** By chunk id, how many of its bytes came in an earlier file. Their events are left out. */
   storedBytes?: ReadonlyMap<string, number>;
 }
@@ -29,10 +31,16 @@ export interface JfrOptions {
 const MAX_SPAN_MS = 366 * DAY_MS;
 const MAX_TYPES = 32;
 const MAX_CONTEXTS = 1_000_000;
+const NO_TAGS: Labels = {};
 /** What each further step of a batch of samples takes from the budget for look-ups. */
 const STEP_COST_BYTES = 16;
 /** The share of samples in cut stacks from which on the top of a flame graph misleads. */
 const NOTABLE_TRUNCATION = 0.05;
+
+interface Context {
+  labelSet: number;
+  tags: Labels;
+}
 
 interface Gathered {
   type: string;
@@ -52,7 +60,8 @@ class JfrImport {
   private readonly leftOut = new Map<string, { reason: string; count: number }>();
   private readonly labelSets: Labels[] = [];
   private readonly labelSetsByJson = new Map<string, number>();
-  private readonly labelSetsByMode = new Map<string | undefined, Map<number, number>>();
+  private readonly contexts = new Map<string, Context>();
+  private readonly tagSets = new SampleTagSets();
   private readonly signals: JfrSignals;
   /** The source of the samples whose slices get the signals. */
   private signalsSource?: Source;
@@ -116,6 +125,7 @@ class JfrImport {
     const profiles = Array.from(this.types.values(), ({ slicer, ...typed }) => ({
       ...typed,
       ...slicer.finish(this.builder.profile, this.labelSets),
+      tagSets: this.tagSets.sets,
     })).sort((a, b) => Number(b.type === 'cpu') - Number(a.type === 'cpu') || (a.type < b.type ? -1 : 1));
 
     const ofSignals = profiles.find(({ type }) => type === SIGNALS_TYPE)?.slices ?? [];
@@ -130,7 +140,7 @@ class JfrImport {
       this.warnings.add(
         'Many stacks were cut, and are under [truncated]. The JDK keeps 64 frames unless -XX:FlightRecorderOptions=stackdepth=N says more.',
       );
-    return { format: 'jfr', ...this.span, profiles, skipped, warnings: [...this.warnings] };
+    return { format: 'jfr', ...this.span, profiles, skipped, warnings: [...this.warnings, ...this.tagSets.warnings] };
   }
 
   /** Makes slices for the signals where no sample fell, and returns the labels of the slices that get them. */
@@ -140,7 +150,7 @@ class JfrImport {
     if (signals.isCutShort)
       this.warnings.add('Signals were read for only 11 days of the recording. Import it in parts.');
     this.leftOut.delete('jdk.GarbageCollection');
-    const labelSet = this.labelSet(source.mode, 0);
+    const { labelSet } = this.context(source.mode, 0, 0);
     this.gathered(source, 1).slicer.cover(signals.offsetsMs, labelSet);
     return this.labelSets[labelSet];
   }
@@ -154,9 +164,11 @@ class JfrImport {
   }
 
   private recorder(chunk: Chunk, row: Row, stackOf: () => number): Recorder {
-    const [startAt, durationAt, contextAt] = ['startTime', 'duration', 'contextId'].map((name) => row.indexOf(name));
+    const [startAt, durationAt] = ['startTime', 'duration'].map((name) => row.indexOf(name));
+    const [contextAt, spanNameAt] = ['contextId', 'spanName'].map((name) => row.indexOf(name));
+    const tagSetOf = this.tagSetReader(row);
     const chunkOffsetMs = chunk.header.startMs - this.span.startMs;
-    let last: { source: Source; contextId: number; slicer: Slicer; labelSet: number } | undefined;
+    let last: { source: Source; contextId: number; spanName: number; slicer: Slicer; context: Context } | undefined;
     return (source, samples, exactWeight, gapMs = 0) => {
       const weight = Math.round(exactWeight);
       // Clocks of different processors can make a duration negative.
@@ -164,17 +176,20 @@ class JfrImport {
       const stack = stackOf();
       if (stack === NO_STACK) return;
       const contextId = row.numberAt(contextAt);
-      if (last?.source !== source || last.contextId !== contextId) {
+      const spanName = row.numberAt(spanNameAt);
+      if (last?.source !== source || last.contextId !== contextId || last.spanName !== spanName) {
         const { slicer } = this.gathered(source, weight / samples);
         if (source.type === SIGNALS_TYPE) this.signalsSource ??= source;
-        last = { source, contextId, slicer, labelSet: this.labelSet(source.mode, contextId) };
+        last = { source, contextId, spanName, slicer, context: this.context(source.mode, contextId, spanName) };
       }
-      const { slicer, labelSet } = last;
+      const { slicer } = last;
+      const { labelSet, tags } = last.context;
+      const tagSet = tagSetOf(tags);
       // An event that lasts is recorded when it ends.
       const inChunkMs = chunk.offsetMs(row.numberAt(startAt) + row.numberAt(durationAt));
       if (!(gapMs > 0)) {
         const offsetMs = chunkOffsetMs + (inChunkMs > 0 ? Math.min(inChunkMs, chunk.header.durationMs) : 0);
-        slicer.add(offsetMs, labelSet, stack, Math.ceil(samples), weight);
+        slicer.add(offsetMs, labelSet, stack, Math.ceil(samples), weight, tagSet);
         return;
       }
       // A batch may have begun in an earlier chunk.
@@ -183,7 +198,7 @@ class JfrImport {
       for (let done = 0; done < count; chunk.budget.spend(STEP_COST_BYTES)) {
         const offsetMs = chunkOffsetMs + inChunkMs + done * gapMs;
         const inStep = slicer.countInStep(offsetMs, gapMs, count - done);
-        slicer.add(offsetMs, labelSet, stack, inStep, weightOfFirst(done + inStep) - weightOfFirst(done));
+        slicer.add(offsetMs, labelSet, stack, inStep, weightOfFirst(done + inStep) - weightOfFirst(done), tagSet);
         done += inStep;
       }
     };
@@ -200,21 +215,37 @@ class JfrImport {
     return gathered;
   }
 
-  private labelSet(mode: string | undefined, givenContextId: number): number {
-    const { labelsOf } = this.options;
-    const contextId = labelsOf ? givenContextId : 0;
-    const byContext = this.labelSetsByMode.get(mode) ?? new Map<number, number>();
-    let index = byContext.get(contextId);
-    if (index === undefined) {
-      const own = labelsOf && contextId !== 0 ? labelsOf(contextId) : {};
-      const labels = mode ? { ...own, [MODE_LABEL]: mode } : own;
+  /** Gives the number of the set of tags of the event now in `row`: those of its context, and its own ids. */
+  private tagSetReader(row: Row): (ofContext: Labels) => number {
+    const [spanAt, highAt, lowAt] = ['spanId', 'traceIdHi', 'traceIdLo'].map((name) => row.indexOf(name));
+    return (ofContext) => {
+      if (row.numberAt(spanAt) === 0 && row.numberAt(lowAt) === 0)
+        return ofContext === NO_TAGS ? 0 : this.tagSets.numberOf(ofContext);
+      const tags = { ...ofContext };
+      const spanId = storedId(SPAN_TAG, row.hexAt(spanAt));
+      const traceId = storedId(TRACE_TAG, row.hexAt(highAt) + row.hexAt(lowAt));
+      if (spanId) tags[SPAN_TAG.name] = spanId;
+      if (traceId) tags[TRACE_TAG.name] = traceId;
+      return this.tagSets.numberOf(tags);
+    };
+  }
+
+  private context(mode: string | undefined, contextId: number, spanName: number): Context {
+    const { contextOf } = this.options;
+    const key = contextOf ? `${mode} ${contextId} ${spanName}` : `${mode}`;
+    let context = this.contexts.get(key);
+    if (!context) {
+      const own = contextId === 0 && spanName === 0 ? undefined : contextOf?.(contextId, spanName);
+      const labels = { ...own?.labels, ...(mode && { [MODE_LABEL]: mode }) };
       const json = JSON.stringify(labels);
-      index = this.labelSetsByJson.get(json) ?? this.labelSets.push(labels) - 1;
-      this.labelSetsByJson.set(json, index);
-      this.labelSetsByMode.set(mode, byContext);
-      checkLimit(byContext.set(contextId, index).size, MAX_CONTEXTS, 'contexts');
+      context = {
+        labelSet: this.labelSetsByJson.get(json) ?? this.labelSets.push(labels) - 1,
+        tags: own?.tags ?? NO_TAGS,
+      };
+      this.labelSetsByJson.set(json, context.labelSet);
+      checkLimit(this.contexts.set(key, context).size, MAX_CONTEXTS, 'contexts');
     }
-    return index;
+    return context;
   }
 }
 

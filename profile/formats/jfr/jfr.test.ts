@@ -318,7 +318,9 @@ test("text may mix the JVM's UTF-8 with the standard one, and other bad bytes ar
 
 test('contexts with the same labels share a slice', () => {
   const events = [0, 1, 2, 3].map((contextId) => sample(0, { fields: { contextId } }));
-  const [{ slices }] = importJfr(chunk(events), { labelsOf: (id) => ({ odd: String(id % 2) }) }).profiles;
+  const [{ slices }] = importJfr(chunk(events), {
+    contextOf: (id) => ({ labels: { odd: String(id % 2) }, tags: {} }),
+  }).profiles;
   expect(slices.map(({ labels, counts }) => [labels.odd, sum(counts)])).toEqual([
     [undefined, 1],
     ['1', 2],

@@ -30,11 +30,11 @@ function readField(input: JfrInput, field: JfrField): Key {
 }
 
 /** A number that was too long to be exact, and so was read as its bytes. */
-function signed(bytes: string): number {
+function bitsOf(bytes: string): bigint {
   let bits = 0n;
   for (let index = 0; index < bytes.length; index++)
     bits |= BigInt(bytes.charCodeAt(index) & (index < 8 ? 127 : 255)) << BigInt(7 * index);
-  return Number(BigInt.asIntN(64, bits));
+  return bits;
 }
 
 /** The fields of one value of a type at a time. Writers differ in their order and presence, so all go by name. */
@@ -72,7 +72,13 @@ export class Row {
   /** 0 if the type has no such field. */
   numberAt(index: number): number {
     const value = index < 0 ? 0 : this.values[index];
-    return typeof value === 'number' ? value : signed(value);
+    return typeof value === 'number' ? value : Number(BigInt.asIntN(64, bitsOf(value)));
+  }
+
+  /** All 64 bits, as 16 digits. */
+  hexAt(index: number): string {
+    const value = index < 0 ? 0 : this.values[index];
+    return (typeof value === 'number' ? value : bitsOf(value)).toString(16).padStart(16, '0');
   }
 
   number(name: string): number {

@@ -1,6 +1,7 @@
 import type { ImportedFile } from '../../../profile/formats/imported.ts';
 import { importJfr } from '../../../profile/formats/jfr/import.ts';
 import { decodeMessage } from '../../../profile/formats/messages.ts';
+import { tagsOfLabels } from '../../../profile/formats/sample-tags.ts';
 import type { Labels } from '../../../profile/labels.ts';
 import { LabelsSnapshotSchema } from '../../../proto/gen/outside/push_pb.ts';
 import { UNREADABLE_JFR } from '../import-chunks.ts';
@@ -19,12 +20,14 @@ export function readLabelledJfr(
     decodeMessage(LabelsSnapshotSchema, snapshot, 'proto'),
   );
   const sampleLabels = new SampleLabels(ofProcess);
-  const labelsOf = (contextId: number): Labels => {
+  const contextOf = (contextId: number, spanName: number): { labels: Labels; tags: Labels } => {
     const pairs = Object.entries(contexts[contextId]?.labels ?? {});
-    return sampleLabels.of(pairs.map(([name, value]) => [strings[name] ?? '', strings[String(value)] ?? '']));
+    const given = new Map(pairs.map(([name, value]) => [strings[name] ?? '', strings[String(value)] ?? '']));
+    if (spanName !== 0 && strings[spanName]) given.set('span_name', strings[spanName]);
+    return { labels: sampleLabels.of(given), tags: tagsOfLabels(given) };
   };
   const file = explained(UNREADABLE_JFR, () =>
-    importJfr(jfr, { periodNanos: rateHz && Math.round(1e9 / rateHz), labelsOf, storedBytes }),
+    importJfr(jfr, { periodNanos: rateHz && Math.round(1e9 / rateHz), contextOf, storedBytes }),
   );
   if (file.skipped.length === 0) return file;
   // Without their counts, which differ in every push, so that the log repeats this only once a minute.

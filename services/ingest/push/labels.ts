@@ -1,3 +1,4 @@
+import { tagsOfLabels, URL_QUERY } from '../../../profile/formats/sample-tags.ts';
 import {
   canonicalLabels,
   checkLabels,
@@ -43,8 +44,6 @@ const REQUEST_ATTRIBUTE = new RegExp(`^(${REQUEST_ATTRIBUTES.join('|').replaceAl
 const USER_ATTRIBUTE = /^(user\.(id|name|full_name|email|hash)|session\.(previous_)?id)$/;
 /** How OpenTelemetry's eBPF profiler passes on the labels that a program gave its threads. */
 const CONTEXT_PREFIX = /^process\.context\.label\./;
-/** The query of a URL or a path, as in the name of a span. */
-const URL_QUERY = /\?[\w.%[\]-]{1,100}=.*/s;
 
 const MAX_NAME_LENGTH = 128;
 /** Sets of labels that the samples of one profile may have. */
@@ -99,14 +98,16 @@ export function processLabels(given: Map<string, string>, address = ''): Labels 
   return labels;
 }
 
-/** Turns the labels of one profile's samples into those of series. Equal sets give the same object. */
+/** Turns the labels of one profile's samples into those of series, but for tags. Equal sets give the same object. */
 export class SampleLabels {
   private readonly sets = new Map<string, Labels>();
 
   constructor(private readonly ofProcess: Labels) {}
 
   of(pairs: Pairs): Labels {
-    const own = [...pairs].filter(([name]) => name.length > MAX_NAME_LENGTH || !THREAD.test(name));
+    const given = new Map(pairs);
+    for (const name of Object.keys(tagsOfLabels(given))) given.delete(name);
+    const own = [...given].filter(([name]) => name.length > MAX_NAME_LENGTH || !THREAD.test(name));
     const added = Object.entries(storableLabels(own))
       .filter(([name]) => labelValue(this.ofProcess, name) === '')
       .map(([name, value]) => [name, value.replace(URL_QUERY, '')]);

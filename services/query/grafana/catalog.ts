@@ -1,6 +1,8 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import { canonicalLabels, type Labels, labelValue } from '../../../profile/labels.ts';
 import { matchesAll } from '../../../profile/selector.ts';
+import { onLabelsAlone } from '../../../profile/tag-matchers.ts';
+import { labelTag } from '../../../profile/tags.ts';
 import type {
   LabelNamesRequest,
   LabelValuesRequest,
@@ -13,8 +15,9 @@ import { type Group, listGroups, listTypeLifetimes } from '../../../store/catalo
 import { matchingSeries, visibleServices } from '../../../store/selection/match.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import { livesIn, withService } from '../../../store/selection/scope.ts';
+import { readTagValues } from '../../../store/selection/tag-totals.ts';
 import { profileTypeId, typeLabels } from './profile-types.ts';
-import { isTypeLabel, labelPairs, matchersOf, rangeOf, type Times } from './request.ts';
+import { isTypeLabel, labelPairs, matchersOf, rangeOf, selectChoice, type Times } from './request.ts';
 
 /** Grafana's health check is this call, for four seconds of 1970. */
 export async function profileTypes(
@@ -56,7 +59,7 @@ async function visitLabels(
 ): Promise<void> {
   const { sql, limit } = reader;
   const range = rangeOf(request, reader.nowMs);
-  const matchers = matchersOf(request.matchers);
+  const matchers = onLabelsAlone(matchersOf(request.matchers));
   const onType = matchers.filter(({ label }) => isTypeLabel(label));
   const [types, allServices] = await Promise.all([listTypeLifetimes(sql, limit), visibleServices(reader)]);
   const services = new Map(allServices.map((service) => [service.id, service]));
@@ -91,8 +94,9 @@ async function visitLabels(
 
 export async function labelNames(reader: Reader, request: LabelNamesRequest): Promise<{ names: string[] }> {
   const names = new Set<string>();
-  const add = (labels: Labels, { instanceLabels }: Group): void => {
-    for (const name of [...Object.keys(labels), ...instanceLabels]) names.add(name);
+  const add = (labels: Labels, { instanceLabels, tagNames }: Group): void => {
+    const listable = tagNames.filter((name) => labelTag(name)?.kind);
+    for (const name of [...Object.keys(labels), ...instanceLabels, ...listable]) names.add(name);
   };
   await visitLabels(reader, request, () => false, add);
   return { names: [...names].sort() };
@@ -101,7 +105,17 @@ export async function labelNames(reader: Reader, request: LabelNamesRequest): Pr
 export async function labelValues(reader: Reader, request: LabelValuesRequest): Promise<{ names: string[] }> {
   const values = new Set<string>();
   const isWanted = (label: string): boolean => label === request.name;
-  await visitLabels(reader, request, isWanted, (labels) => values.add(labelValue(labels, request.name)));
+  const taggedTypeIds = new Set<string>();
+  await visitLabels(reader, request, isWanted, (labels, group) => {
+    values.add(labelValue(labels, request.name));
+    if (group.tagNames.includes(request.name)) taggedTypeIds.add(profileTypeId(group));
+  });
+  const tag = labelTag(request.name);
+  for (const profileTypeID of tag?.kind ? taggedTypeIds : []) {
+    const labelSelector = `{${matchersOf(request.matchers).map(({ text }) => text)}}`;
+    const selection = await selectChoice(reader, { ...request, profileTypeID, labelSelector });
+    for (const [value] of await readTagValues(reader, selection, tag ? [tag] : [])) values.add(value);
+  }
   values.delete('');
   return { names: [...values].sort() };
 }

@@ -7,39 +7,22 @@ import {
   type SelectHeatmapResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
 import { overBudget, type Reader } from '../../../store/selection/reader.ts';
-import { labelsFinder } from '../../../store/selection/scope.ts';
-import { readSources } from '../../../store/selection/sources.ts';
+import { exemplarsOf, type Point, spanPoints, windowPoints } from './points.ts';
 import { labelPairs } from './request.ts';
 import { groupNamer, MAX_POINTS, selectGrouped } from './series.ts';
 
 const ROWS = 20;
-const POINT_BYTES = 100;
 
-/** How many windows of each step have a weight in each of the rows, which run from the least weight to the most. */
+/** How many windows, or spans, of each step have a weight in each of the rows, which run from the least weight to the most. */
 export async function selectHeatmap(
   reader: Reader,
   request: SelectHeatmapRequest,
 ): Promise<MessageInitShape<typeof SelectHeatmapResponseSchema>> {
   if (!(request.queryType in HeatmapQueryType)) throw new UserError('That kind of heatmap is not offered.');
-  // No profile has span ids. Profiles Drilldown then leaves its view of spans empty.
-  if (request.queryType === HeatmapQueryType.SPAN) return {};
+  const isOfSpans = request.queryType === HeatmapQueryType.SPAN;
   const { selection, asked, stepMs } = await selectGrouped(reader, request, { groups: 'windows' });
-  const nameOf = groupNamer(request);
-  let points: { name: string; step: number; weight: number }[] = [];
-  for (const selected of selection.services) {
-    const labelsOf = labelsFinder(selected);
-    // A snapshot counts as it was sent, not as its part of an average.
-    const unscaled = { ...selected, scaleOf: undefined };
-    const { windows } = await readSources(reader, unscaled, selection.range, { windowsOnly: true });
-    points = points.concat(
-      windows.map((window) => ({
-        name: nameOf(labelsOf(window)),
-        step: Math.floor((window.startMs - asked.fromMs) / stepMs),
-        weight: window.weight,
-      })),
-    );
-    await reader.checkpoint(points.length * POINT_BYTES);
-  }
+  const points = await (isOfSpans ? spanPoints : windowPoints)(reader, selection, groupNamer(request));
+  const stepOf = ({ startMs }: Point): number => Math.floor((startMs - asked.fromMs) / stepMs);
 
   const least = points.reduce((lowest, { weight }) => Math.min(lowest, weight), Infinity);
   const rowHeight = Math.max(1, points.reduce((most, { weight }) => Math.max(most, weight - least), 0) / ROWS);
@@ -47,7 +30,7 @@ export async function selectHeatmap(
   const series = [...groupBy(points, ({ name }) => name)]
     .sort(([nameA, a], [nameB, b]) => b.length - a.length || (nameA < nameB ? -1 : 1))
     .slice(0, request.limit > 0n ? Number(request.limit) : undefined)
-    .map(([name, own]) => ({ name, steps: [...groupBy(own, ({ step }) => step)].sort(([a], [b]) => a - b) }));
+    .map(([name, own]) => ({ name, steps: [...groupBy(own, stepOf)].sort(([a], [b]) => a - b) }));
   if (series.reduce((cells, { steps }) => cells + steps.length * ROWS, 0) > MAX_POINTS) {
     throw overBudget(`has more than ${MAX_POINTS} cells`, 'Set a limit on series, or a longer step.');
   }
@@ -57,7 +40,12 @@ export async function selectHeatmap(
       slots: steps.map(([step, inStep]) => {
         const counts = yMin.map(() => 0);
         for (const { weight } of inStep) counts[Math.min(ROWS - 1, Math.floor((weight - least) / rowHeight))]++;
-        return { timestamp: BigInt(asked.fromMs + (step + 1) * stepMs), yMin, counts };
+        return {
+          timestamp: BigInt(asked.fromMs + (step + 1) * stepMs),
+          yMin,
+          counts,
+          exemplars: isOfSpans ? exemplarsOf(inStep) : [],
+        };
       }),
     })),
   };

@@ -1,9 +1,11 @@
-import { UserError } from '../../../profile/errors.ts';
-import { type Labels, SERVICE_LABEL } from '../../../profile/labels.ts';
+import { quote, UserError } from '../../../profile/errors.ts';
+import type { Labels } from '../../../profile/labels.ts';
 import { compileMatchers, type Matcher, matchesAll } from '../../../profile/selector.ts';
 import { formatMatcher, MAX_MATCHERS, readSelector, type WrittenMatcher } from '../../../profile/selector-syntax.ts';
+import { idMatcher, parseId, type TagMatcher } from '../../../profile/tag-matchers.ts';
+import { SPAN_TAG, type Tag, TRACE_TAG } from '../../../profile/tags.ts';
 import { HOUR_MS, type TimeRange } from '../../../profile/time.ts';
-import { listTypeLifetimes } from '../../../store/catalog.ts';
+import { listGroups, listTypeLifetimes } from '../../../store/catalog.ts';
 import { Merger } from '../../../store/selection/merge.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import { groupsOf } from '../../../store/selection/scope.ts';
@@ -11,6 +13,8 @@ import { Selection, type SelectOptions, select } from '../../../store/selection/
 import { listedId, PROFILE_TYPE_LABEL, parseProfileTypeId, typeLabels } from './profile-types.ts';
 
 const LATEST_MS = Date.UTC(2999, 0);
+/** Grafana's trace view puts this in its selector if a span's resource has `service.namespace`. */
+const NAMESPACE_LABEL = 'service_namespace';
 const TYPE_ID = /^(?:\w*:){4}\w*$/;
 
 /** In Unix milliseconds; 0 if not given. */
@@ -22,6 +26,8 @@ export interface Times {
 export interface Choice extends Times {
   profileTypeID: string;
   labelSelector: string;
+  traceIdSelector?: string[];
+  spanSelector?: string[];
 }
 
 /** Without times, the last hour. */
@@ -70,6 +76,38 @@ export function labelPairs(labels: Labels): { name: string; value: string }[] {
   return Object.entries(labels).map(([name, value]) => ({ name, value }));
 }
 
+function idMatchersOf({ traceIdSelector = [], spanSelector = [] }: Choice): TagMatcher[] {
+  const matcherOf = (tag: Tag, texts: string[]): TagMatcher[] => {
+    const ids = texts.map((text) => {
+      const id = parseId(tag, text);
+      if (!id) throw new UserError(`The ${tag.name} ${quote(text)} is not valid. Give its hex digits.`);
+      return id;
+    });
+    return ids.length > 0 ? [idMatcher(tag, ids)] : [];
+  };
+  return [...matcherOf(TRACE_TAG, traceIdSelector), ...matcherOf(SPAN_TAG, spanSelector)];
+}
+
+/** Pushes keep the attribute's dots, and a JVM may have no such label. An id says which samples are meant without it. */
+async function withOurNamespace(
+  { sql, limit }: Reader,
+  type: string,
+  matchers: WrittenMatcher[],
+  hasIds: boolean,
+): Promise<WrittenMatcher[]> {
+  const isNamespace = ({ label }: WrittenMatcher): boolean => label === NAMESPACE_LABEL;
+  if (hasIds || !matchers.some(isNamespace)) return matchers.filter((matcher) => !isNamespace(matcher));
+  const groups = await listGroups(sql, { type }, limit);
+  if (
+    groups.some(({ labels, instanceLabels }) => NAMESPACE_LABEL in labels || instanceLabels.includes(NAMESPACE_LABEL))
+  )
+    return matchers;
+  return matchers.map((matcher) => {
+    const dotted = { ...matcher, label: 'service.namespace' };
+    return isNamespace(matcher) ? { ...dotted, text: formatMatcher(dotted) } : matcher;
+  });
+}
+
 /**
  * The series that a request means, told apart as far as `splitBy` needs. A type that nobody has sent selects nothing
  * rather than failing, since dashboards have panels for types that may come later.
@@ -82,6 +120,7 @@ export async function selectChoice(
   const { type, unit } = parseProfileTypeId(choice.profileTypeID);
   const range = rangeOf(choice, reader.nowMs);
   const matchers = matchersOf([choice.labelSelector]);
+  const onIds = idMatchersOf(choice);
   const onType = matchers.filter(({ label }) => isTypeLabel(label));
   const isStored = (await listTypeLifetimes(reader.sql, reader.limit)).some(
     (stored) => stored.type === type && stored.unit === unit,
@@ -93,10 +132,13 @@ export async function selectChoice(
   const ofType = { ...typeLabels(choice.profileTypeID), [PROFILE_TYPE_LABEL]: listedId(choice.profileTypeID) };
   if (!isStored || !matchesAll(onType, ofType)) return nothing;
 
-  // A matcher on a label of single JVMs, even one that all pass, has the engine list those JVMs.
-  const splits = splitBy.filter((label) => label !== SERVICE_LABEL).map((label) => `${JSON.stringify(label)}=~".*"`);
-  const texts = [...matchers.filter(({ label }) => !isTypeLabel(label)).map(({ text }) => text), ...splits];
+  const onSeries = matchers.filter(({ label }) => !isTypeLabel(label));
+  const texts = (await withOurNamespace(reader, type, onSeries, onIds.length > 0)).map(({ text }) => text);
   const [from, to] = [range.fromMs, range.toMs].map((timeMs) => new Date(timeMs).toISOString());
-  const selection = await select(reader, { query: `${type}{${texts.join()}}`, from, to }, { needs });
+  const selection = await select(
+    reader,
+    { query: `${type}{${texts.join()}}`, from, to },
+    { needs, splitBy, matchers: onIds },
+  );
   return selection.services.flatMap(groupsOf).every((group) => group.unit === unit) ? selection : nothing;
 }

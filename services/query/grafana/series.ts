@@ -1,9 +1,11 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import { UserError } from '../../../profile/errors.ts';
 import { canonicalLabels, type Labels, labelValue, MAX_LABELS } from '../../../profile/labels.ts';
+import { groupBy } from '../../../profile/lists.ts';
 import { isSnapshot } from '../../../profile/profile-types.ts';
 import { floorTo, MINUTE_MS, SECOND_MS, type TimeRange, WINDOW_MS } from '../../../profile/time.ts';
 import {
+  ExemplarType,
   type SelectSeriesRequest,
   type SelectSeriesResponseSchema,
   TimeSeriesAggregationType,
@@ -12,6 +14,8 @@ import { readDroppedByStep } from '../../../store/losses.ts';
 import { overBudget, type Reader } from '../../../store/selection/reader.ts';
 import { seriesChoiceOf } from '../../../store/selection/scope.ts';
 import type { Selection, SelectOptions } from '../../../store/selection/selection.ts';
+import { fitsInWindows } from '../../../store/selection/sources.ts';
+import { exemplarsOf, spanPoints } from './points.ts';
 import { typeLabels } from './profile-types.ts';
 import { type Choice, isTypeLabel, labelPairs, rangeOf, selectChoice } from './request.ts';
 import { StackFilter } from './stack-filter.ts';
@@ -20,6 +24,8 @@ import { levelsByStep, sumsByStep } from './steps.ts';
 
 const DEFAULT_STEP_MS = 15 * SECOND_MS;
 const MAX_STEPS = 100_000;
+/** Exemplars take reading every window, and series must not wait long for them. */
+const MAX_EXEMPLAR_WINDOWS = 10_000;
 /** Steps times series. */
 export const MAX_POINTS = 2_000_000;
 
@@ -106,9 +112,20 @@ export async function selectSeries(
     throw overBudget(`has more than ${MAX_POINTS} points`, 'Set a limit on series, or a longer step.');
   }
   const edgesMs = Array.from({ length: steps + 1 }, (_, step) => asked.fromMs + step * stepMs);
+  const hasExemplars =
+    request.exemplarType === ExemplarType.SPAN &&
+    !filter &&
+    (await fitsInWindows(reader, selection, MAX_EXEMPLAR_WINDOWS));
+  const spans = groupBy(
+    hasExemplars ? await spanPoints(reader, selection, groupNamer(request)) : [],
+    ({ name, startMs }) => `${Math.floor((startMs - asked.fromMs) / stepMs)} ${name}`,
+  );
   const answer = (labels: Labels, values: number[]) => ({
     labels: labelPairs(labels),
-    points: values.flatMap((value, step) => (value > 0 ? [{ value, timestamp: BigInt(edgesMs[step + 1]) }] : [])),
+    points: values.flatMap((value, step) => {
+      const exemplars = spans.size > 0 ? exemplarsOf(spans.get(`${step} ${JSON.stringify(labels)}`)) : [];
+      return value > 0 ? [{ value, timestamp: BigInt(edgesMs[step + 1]), exemplars }] : [];
+    }),
   });
   const answers = series.map(({ name, values }) =>
     answer(JSON.parse(name), (isLevel ? levelsByStep : sumsByStep)({ edgesMs: buckets.edgesMs, values }, edgesMs)),
@@ -116,7 +133,7 @@ export async function selectSeries(
   // The protocol has no place for warnings, so lost weight is a series of its own.
   if (figures.droppedSamples > 0 && !isLevel && answers.length < limit) {
     const names = request.groupBy.length > 0 ? request.groupBy : ['loss'];
-    const weight = weightOfLostSample(figures, figures.total);
+    const weight = weightOfLostSample(selection, figures, figures.total);
     const values = (await droppedByStep(reader, selection, edgesMs)).map((samples) => Math.round(samples * weight));
     answers.push(answer(Object.fromEntries(names.map((name) => [name, LOST.name])), values));
   }

@@ -11,6 +11,7 @@ import {
   type DiffResponseSchema,
   type FlameGraphSchema,
   ProfileFormat,
+  type SpanProfileRequest,
   type StackTraceSelector,
   type StacktracesRequest,
   type StacktracesResponseSchema,
@@ -34,21 +35,17 @@ const EXPIRED = marker('[too old to select by JVM]');
 const UNDECIDED = marker('[trimmed: may match the filter]');
 const GAPS = [LOST, EXPIRED, UNDECIDED];
 
-export const NO_SPANS =
-  'Span, trace and profile ids are not stored, so nothing can be selected by them. Select by labels.';
-
 export interface StackChoice extends Choice {
   maxNodes: bigint;
   stackTraceSelector?: StackTraceSelector;
   async?: { requestId: string; type: number };
   profileIdSelector?: string[];
-  traceIdSelector?: string[];
-  spanSelector?: string[];
 }
 
 /** Only the number of lost samples is known. Each is taken to weigh as much as a filter keeps of those that arrived. */
-export function weightOfLostSample({ samples }: Figures, keptWeight: number): number {
-  return samples > 0 ? keptWeight / samples : 1;
+export function weightOfLostSample({ seriesSamples }: Scope, { samples }: Figures, keptWeight: number): number {
+  const arrived = seriesSamples ?? samples;
+  return arrived > 0 ? keptWeight / arrived : 1;
 }
 
 /** The weight in the part of the range that was left out because its windows have expired. */
@@ -61,8 +58,8 @@ async function expiredWeight(reader: Reader, choice: Choice, { type, range }: Sc
 }
 
 async function treeOf(reader: Reader, choice: StackChoice, hasLines = false): Promise<NamedTree & Scope> {
-  const { profileIdSelector, traceIdSelector, spanSelector } = choice;
-  if ([profileIdSelector, traceIdSelector, spanSelector].some((ids) => ids?.length)) throw new UserError(NO_SPANS);
+  if (choice.profileIdSelector?.length)
+    throw new UserError('The ids of profiles are not stored. Select by labels, or by the ids of spans or traces.');
   if (choice.async?.type || choice.async?.requestId)
     throw new UserError('Queries are answered at once. Leave out "async".');
   const filter = StackFilter.of(choice.stackTraceSelector);
@@ -71,7 +68,7 @@ async function treeOf(reader: Reader, choice: StackChoice, hasLines = false): Pr
   const { tree, table, figures } = merged;
   const undecided = (await filter?.apply(reader, merged)) ?? 0;
   for (const [frame, weight] of [
-    [LOST, Math.round(figures.droppedSamples * weightOfLostSample(figures, sum(tree.self)))],
+    [LOST, Math.round(figures.droppedSamples * weightOfLostSample(selection, figures, sum(tree.self)))],
     [EXPIRED, await expiredWeight(reader, choice, selection)],
     [UNDECIDED, undecided],
   ] as const) {
@@ -116,12 +113,21 @@ export async function pprof(reader: Reader, choice: StackChoice): Promise<Profil
 
 export async function stacktraces(
   reader: Reader,
-  request: StacktracesRequest,
+  request: StackChoice & Pick<StacktracesRequest, 'format'>,
 ): Promise<MessageInitShape<typeof StacktracesResponseSchema>> {
   if (request.format === ProfileFormat.PPROF) return { pprof: { profile: await pprof(reader, request) } };
   if (request.format !== ProfileFormat.UNSPECIFIED && request.format !== ProfileFormat.FLAMEGRAPH)
     throw new UserError('That format is not offered. Ask for a flame graph or pprof.');
   return { flamegraph: flameGraph(await graphOf(reader, [request])) };
+}
+
+export function spanProfile(
+  reader: Reader,
+  request: SpanProfileRequest,
+): Promise<MessageInitShape<typeof StacktracesResponseSchema>> {
+  if (request.spanSelector.length === 0) throw new UserError('Give the id of at least one span in span_selector.');
+  if (request.format === ProfileFormat.PPROF) throw new UserError('That format is not offered. Ask for a flame graph.');
+  return stacktraces(reader, request);
 }
 
 export async function diff(

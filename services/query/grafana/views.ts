@@ -16,7 +16,7 @@ import type { Reader } from '../../../store/selection/reader.ts';
 import { labelNames, labelSets, labelValues, profileStats, profileTypes } from './catalog.ts';
 import { selectHeatmap } from './heatmap.ts';
 import { selectSeries } from './series.ts';
-import { diff, pprof, stacktraces } from './stacks.ts';
+import { diff, pprof, spanProfile, stacktraces } from './stacks.ts';
 
 /** Also once it is unzipped. */
 export const MAX_CALL_BYTES = 1 << 20;
@@ -80,6 +80,7 @@ export const querierViews = {
   SelectSeries: unary(method.selectSeries, selectSeries),
   SelectHeatmap: unary(method.selectHeatmap, selectHeatmap),
   SelectMergeStacktraces: unary(method.selectMergeStacktraces, stacktraces),
+  SelectMergeSpanProfile: unary(method.selectMergeSpanProfile, spanProfile),
   SelectMergeProfile: unary(method.selectMergeProfile, pprof),
   Diff: unary(method.diff, diff),
 };

@@ -4,7 +4,6 @@ import { QuerierService } from '../../../proto/gen/outside/querier_pb.ts';
 import { READ } from '../../../runtime/access/needs.ts';
 import { bytesOf, CONNECT_TYPE, encodingOf, sendMessage } from '../../../runtime/foreign-routes.ts';
 import { RenderDiffQuery, RenderQuery, render } from '../grafana/render.ts';
-import { NO_SPANS } from '../grafana/stacks.ts';
 import { MAX_CALL_BYTES, querierViews } from '../grafana/views.ts';
 import { route } from './route.ts';
 
@@ -38,7 +37,7 @@ const unimplementedRoutes = [QUERIER, SETTINGS].map((service) =>
     path: `${service}/:method`,
     params: Type.Object({ method: Type.String() }),
     handle({ params: { method }, reply }) {
-      const message = method === 'SelectMergeSpanProfile' ? NO_SPANS : `Fleetflame does not offer ${quote(method)}.`;
+      const message = `Fleetflame does not offer ${quote(method)}.`;
       return reply.status(501).send({ code: 'unimplemented', message });
     },
   }),

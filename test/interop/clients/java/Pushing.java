@@ -1,3 +1,4 @@
+import io.pyroscope.PyroscopeAsyncProfiler;
 import io.pyroscope.javaagent.EventType;
 import io.pyroscope.javaagent.PyroscopeAgent;
 import io.pyroscope.javaagent.config.Config;
@@ -26,6 +27,13 @@ public class Pushing {
         }
     }
 
+    /** As Pyroscope's span processor does. */
+    static void startSpan() {
+        long name = Pyroscope.LabelsWrapper.registerConstant("GET /cart");
+        PyroscopeAsyncProfiler.getAsyncProfiler().setTracingContext(0xf0f067aa0ba902b7L, name);
+        PyroscopeAsyncProfiler.getAsyncProfiler().setTraceId(0x4bf92f3577b34da6L, 0xa3ce929d0e0e4736L);
+    }
+
     public static void main(String[] args) throws Exception {
         Config config = Config.build();
         // With a missing or misspelt setting, the agent would arm a timer for the whole process.
@@ -33,7 +41,8 @@ public class Pushing {
             throw new IllegalStateException("Choose the flight recorder, or the event ctimer.");
         }
         PyroscopeAgent.start(config);
-        Pyroscope.LabelsWrapper.run(new LabelsSet("route", "/cart", "span_id", "0102030405060708"), Pushing::spin);
+        if (config.profilerType != ProfilerType.JFR) startSpan();
+        Pyroscope.LabelsWrapper.run(new LabelsSet("route", "/cart"), Pushing::spin);
         if (System.getenv("PYROSCOPE_PROFILER_ALLOC") != null) allocate();
         System.out.println("done");
         System.in.read();
