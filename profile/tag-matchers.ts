@@ -1,6 +1,6 @@
 import type { Matcher } from './selector.ts';
 import { formatMatcher } from './selector-syntax.ts';
-import { labelTag, SPAN_TAG, storedId, type Tag } from './tags.ts';
+import { labelTag, storedId, type Tag, TRACE_TAG } from './tags.ts';
 
 /** A matcher whose name is a tag's. `matches` judges a label of that name, if a series has one. */
 export interface TagMatcher extends Matcher {
@@ -19,7 +19,7 @@ const TRACEPARENT = /^(?:traceparent:\s*)?[\da-f]{2}-(?<trace>[\da-f]{32})-(?<sp
 export function parseId(tag: Tag, text: string): string | undefined {
   const trimmed = text.trim();
   const header = TRACEPARENT.exec(trimmed)?.groups;
-  return storedId(tag, header?.[tag === SPAN_TAG ? 'span' : 'trace'] ?? trimmed);
+  return storedId(tag, header?.[tag === TRACE_TAG ? 'trace' : 'span'] ?? trimmed);
 }
 
 /** Selects any number of ids, which are written as they are stored. */

@@ -19,6 +19,8 @@ export const CLASS_TAG = { name: 'class', kind: 'class', end: 'leaf' } as const;
 export const ENDPOINT_TAG = { name: 'endpoint', kind: 'endpoint' } as const;
 export const TRACE_TAG = { name: 'trace_id', idBytes: 16 } as const;
 export const SPAN_TAG = { name: 'span_id', idBytes: 8 } as const;
+/** Within a child span: the span of its request. */
+export const ROOT_SPAN_TAG = { name: 'root_span_id', idBytes: 8 } as const;
 /** Of `wall`: `running`, `runnable`, `lock`, `io`, `sleep` or `idle`. */
 export const THREAD_STATE_TAG = { name: 'thread_state', kind: 'thread_state' } as const;
 /** Of `live`: how long ago the objects were allocated, as one of a few ranges. */
@@ -32,13 +34,27 @@ export const MAX_NEW_ENDPOINTS = 500;
 export const OTHER_ENDPOINTS = '[other]';
 
 /** What an entry may say beside its stack. A tag's position is its number in stored windows: only append. */
-export const TAGS: readonly Tag[] = [POOL_TAG, CLASS_TAG, ENDPOINT_TAG, TRACE_TAG, SPAN_TAG, THREAD_STATE_TAG, AGE_TAG];
+export const TAGS: readonly Tag[] = [
+  POOL_TAG,
+  CLASS_TAG,
+  ENDPOINT_TAG,
+  TRACE_TAG,
+  SPAN_TAG,
+  THREAD_STATE_TAG,
+  AGE_TAG,
+  ROOT_SPAN_TAG,
+];
 
 /** The tags that are like labels: a pprof label of the same name gives one, and selectors may name it. */
 export const LABEL_TAGS = TAGS.filter(({ end }) => !end);
 
 export function labelTag(name: string | undefined): Tag | undefined {
   return LABEL_TAGS.find((tag) => tag.name === name);
+}
+
+/** The tags in which a selector looks for a value. The span of a request stands for its child spans too. */
+export function tagsMeantBy(tag: Tag): Tag[] {
+  return tag === SPAN_TAG ? [SPAN_TAG, ROOT_SPAN_TAG] : [tag];
 }
 
 /** An id as it is stored, or nothing if the text is none. Tracers leave out leading zeros, and write 0 for no id. */

@@ -1,5 +1,5 @@
 import { chunksOf, groupBy } from '../profile/lists.ts';
-import { type Tag, TRACE_TAG } from '../profile/tags.ts';
+import { type Tag, TRACE_TAG, tagsMeantBy } from '../profile/tags.ts';
 import { DAY_MS, type TimeRange } from '../profile/time.ts';
 import { decodeDirectories } from './codecs/directory.ts';
 import { decodeSegmentIds, ID_TAGS, KEY_BYTES, type WindowIds } from './codecs/ids.ts';
@@ -88,7 +88,7 @@ export async function* windowsWithIds(
   ids: string[],
 ): AsyncGenerator<{ window: WindowRow; ids: string[] }[]> {
   const wanted = new Set(ids);
-  const column = ID_TAGS.findIndex(({ name }) => name === tag.name);
+  const meant = tagsMeantBy(tag);
   for (const segments of chunksOf(await likelySegments(sql, serviceId, range, tag, ids), SEGMENTS_A_READ)) {
     const byWindow = await readIds(sql, serviceId, segments);
     const [{ directories }] = await sql<{ directories: Buffer | null }[]>`
@@ -98,10 +98,11 @@ export async function* windowsWithIds(
     const found: { window: WindowRow; ids: string[] }[] = [];
     decodeDirectories(directories ?? new Uint8Array(), (window) => {
       if (window.startMs < range.fromMs || window.startMs >= range.toMs) return;
-      const held =
+      const columns =
         byWindow
           .get(window.serial)?.()
-          [column].values.filter((id) => wanted.has(id)) ?? [];
+          .filter((_, index) => meant.includes(ID_TAGS[index])) ?? [];
+      const held = columns.flatMap(({ values }) => values.filter((id) => wanted.has(id)));
       if (held.length > 0) found.push({ window, ids: held });
     });
     yield found;

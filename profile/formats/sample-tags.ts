@@ -7,6 +7,7 @@ import {
   LABEL_TAGS,
   labelTag,
   MAX_TAG_LENGTH,
+  ROOT_SPAN_TAG,
   SPAN_TAG,
   storedId,
   type TagColumn,
@@ -20,6 +21,7 @@ type SampleLabels = ReadonlyMap<string, string | number>;
 const ID_LABELS = [
   { tag: TRACE_TAG, names: ['trace_id', 'trace.id', 'traceId'] },
   { tag: SPAN_TAG, names: ['span_id', 'span.id', 'spanId', 'profile_id'] },
+  { tag: ROOT_SPAN_TAG, names: ['root_span_id'] },
 ];
 const THREAD_STATES = ['running', 'runnable', 'lock', 'io', 'sleep', 'idle'];
 /** The query of a URL or a path, as in the name of a span. */

@@ -1,13 +1,15 @@
 import { ByteReader, ByteWriter } from '../../profile/bytes.ts';
-import { SPAN_TAG, type TagColumn, TRACE_TAG } from '../../profile/tags.ts';
+import { ROOT_SPAN_TAG, SPAN_TAG, type TagColumn, TRACE_TAG } from '../../profile/tags.ts';
 import { checkVersion } from './packing.ts';
 
 const VERSION = 1;
 /** The end of an id is random, even where a tracer pads short ids or starts them with the time. */
 export const KEY_BYTES = 4;
-export const ID_TAGS = [TRACE_TAG, SPAN_TAG] as const;
+export const ID_TAGS = [TRACE_TAG, SPAN_TAG, ROOT_SPAN_TAG] as const;
+/** For each of those: whether its keys are among those of traces, or of spans. */
+const KEY_COLUMNS = [0, 1, 1];
 
-/** The ids of a segment's windows. `keys` has, for each of `ID_TAGS`, the last bytes of its values, end to end. */
+/** The ids of a segment's windows. `keys` has the last bytes of each id, end to end: those of traces, and of spans. */
 export interface SegmentIds {
   keys: Uint8Array[];
   rest: Uint8Array;
@@ -37,7 +39,7 @@ export function windowIdsOf(tags: TagColumn<number | string>[], order: ArrayLike
 
 /** For each window and tag: its count of values, the length of what follows, their first bytes, and the pairs. */
 export function encodeSegmentIds(windows: (WindowIds | undefined)[]): SegmentIds {
-  const keys = ID_TAGS.map(() => new ByteWriter());
+  const keys = [new ByteWriter(), new ByteWriter()];
   const rest = new ByteWriter().varint(VERSION).varint(windows.length);
   const body = new ByteWriter();
   for (const ids of windows) {
@@ -48,7 +50,7 @@ export function encodeSegmentIds(windows: (WindowIds | undefined)[]): SegmentIds
       body.length = 0;
       for (let end = idBytes; end <= bytes.length; end += idBytes) {
         body.bytes(bytes.subarray(end - idBytes, end - KEY_BYTES));
-        keys[index].bytes(bytes.subarray(end - KEY_BYTES, end));
+        keys[KEY_COLUMNS[index]].bytes(bytes.subarray(end - KEY_BYTES, end));
       }
       for (let at = 0; at < pairs.length; at += 2) body.varint(pairs[at] - (pairs[at - 2] ?? 0)).varint(pairs[at + 1]);
       rest.varint(values.length).varint(body.length).bytes(body.finish());
@@ -63,13 +65,14 @@ const asBuffer = ({ buffer, byteOffset, length }: Uint8Array): Buffer => Buffer.
 export function decodeSegmentIds({ keys, rest }: SegmentIds): (() => WindowIds)[] {
   const reader = new ByteReader(rest);
   checkVersion(reader.varint(), VERSION);
-  const keysRead = ID_TAGS.map(() => 0);
+  const keysRead = keys.map(() => 0);
   return Array.from({ length: reader.varint() }, () => {
     const decoders = ID_TAGS.map(({ idBytes }, index) => {
       const count = reader.varint();
       const body = rest.subarray(reader.skip(reader.varint()), reader.position);
-      const ownKeys = keys[index].subarray(keysRead[index], keysRead[index] + count * KEY_BYTES);
-      keysRead[index] += count * KEY_BYTES;
+      const column = KEY_COLUMNS[index];
+      const ownKeys = keys[column].subarray(keysRead[column], keysRead[column] + count * KEY_BYTES);
+      keysRead[column] += count * KEY_BYTES;
       return () => decodeColumn(asBuffer(body), asBuffer(ownKeys), idBytes - KEY_BYTES);
     });
     return () => decoders.map((decode) => decode());

@@ -3,7 +3,7 @@ import { type Labels, labelValue } from '../../profile/labels.ts';
 import { tagValue } from '../../profile/model.ts';
 import { PairTable } from '../../profile/pair-table.ts';
 import type { TagMatcher } from '../../profile/tag-matchers.ts';
-import type { Tag } from '../../profile/tags.ts';
+import { type Tag, tagsMeantBy } from '../../profile/tags.ts';
 import type { Entries } from '../codecs/entries.ts';
 import type { FunctionNames } from '../function-names.ts';
 
@@ -37,24 +37,38 @@ export function highestNumber({ tags }: Entries, matchers: TagMatcher[]): number
   return highest;
 }
 
+/** Whether a matcher keeps an entry, or the one answer that holds for all. */
+function judgeOf(
+  { tags }: Entries,
+  { tag, operator, matchesTag }: TagMatcher,
+  names: FunctionNames,
+): boolean | ((entry: number) => boolean) {
+  const [own, outer] = tagsMeantBy(tag).map((meant) => tags.find((column) => column.tag === meant));
+  const verdictsOf = (column: typeof own): boolean[] =>
+    [0, ...(column?.values ?? [])].map((value) => matchesTag(textOf(value, names)));
+  const verdicts = verdictsOf(own);
+  if (!outer) return own && verdicts.includes(!verdicts[0]) ? (entry) => verdicts[own.places[entry]] : verdicts[0];
+  const outerVerdicts = verdictsOf(outer);
+  // Either of an entry's two values can select it, or with "!" exclude it.
+  const deciding = !operator.startsWith('!');
+  return (entry) => {
+    const place = outer.places[entry];
+    return place > 0 && outerVerdicts[place] === deciding ? deciding : verdicts[own?.places[entry] ?? 0];
+  };
+}
+
 /** The entries that all matchers keep. */
 export function matchingEntries(entries: Entries, matchers: TagMatcher[], names: FunctionNames): Entries {
-  let kept: number[] | undefined;
-  for (const { tag, matchesTag } of matchers) {
-    const column = entries.tags.find((one) => one.tag === tag);
-    const verdicts = [0, ...(column?.values ?? [])].map((value) => matchesTag(textOf(value, names)));
-    if (verdicts.every(Boolean)) continue;
-    const candidates = kept;
-    kept = [];
-    if (!column || !verdicts.includes(true)) break;
-    const { places } = column;
-    for (let i = 0; i < (candidates ?? places).length; i++) {
-      const entry = candidates ? candidates[i] : i;
-      if (verdicts[places[entry]]) kept.push(entry);
-    }
+  const all = matchers.map((matcher) => judgeOf(entries, matcher, names));
+  const judges = all.filter((judge) => typeof judge === 'function');
+  const count = all.includes(false) ? 0 : entries.stacks.length;
+  const positions: number[] = [];
+  for (let entry = 0; entry < count; entry++) {
+    let judged = 0;
+    while (judged < judges.length && judges[judged](entry)) judged++;
+    if (judged === judges.length) positions.push(entry);
   }
-  if (!kept) return entries;
-  const positions = kept;
+  if (positions.length === entries.stacks.length) return entries;
   const picked = (column: ArrayLike<number>): number[] => positions.map((entry) => column[entry]);
   return {
     ...entries,

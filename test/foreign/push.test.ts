@@ -220,6 +220,8 @@ test('OpenTelemetry profiles are the same as JSON, as protobuf and over gRPC, an
       'process.pid': ['42'],
       service_name: [service],
       tenant: ['acme'],
+      span_id: [],
+      trace_id: [],
     });
   }
 });

@@ -296,3 +296,22 @@ test('a trace is found in any service and however it is written, and an answer s
   expect(await store.sql`select from segment_ids`).toHaveLength(0);
   expect((await ask('functions', { query: 'cpu{service_name="bank"}' })).total).toBe(7);
 });
+
+test("a request's span stands for its child spans, and a child for itself", async () => {
+  const { write, ask } = await openStore();
+  const inChild = { frames: ['query'], weight: 10, tags: { span_id: spanId(2), root_span_id: spanId(1) } };
+  const others = [
+    { frames: ['render'], weight: 1, tags: { span_id: spanId(1) } },
+    { frames: ['collect'], weight: 100, tags: {} },
+  ];
+  await write([windowOf('shop', [inChild]), windowOf('shop', [...others, inChild], { startMs: baseMs + HOUR_MS })]);
+  const totals = {
+    [`="${spanId(1)}"`]: 21,
+    [`="${spanId(2)}"`]: 20,
+    [`!="${spanId(1)}"`]: 100,
+    '=""': 100,
+    '=~".*1"': 21,
+  };
+  for (const [condition, total] of Object.entries(totals))
+    expect((await ask('functions', { query: `cpu{span_id${condition}}` })).total, condition).toBe(total);
+});

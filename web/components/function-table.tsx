@@ -1,11 +1,12 @@
 import { ArrowRight } from 'lucide-react';
 import { memo, type ReactNode } from 'react';
 import { profileType } from '../../profile/profile-types.ts';
+import { labelTag } from '../../profile/tags.ts';
 import type { Grouping } from '../../services/query/api/common.ts';
 import { useApi } from '../lib/api.ts';
 import { useSettled } from '../lib/hooks.ts';
 import { change, useParameter } from '../lib/location.ts';
-import { type Selection, selectionLink } from '../lib/selection.ts';
+import { type Selection, selectionLink, useSelection } from '../lib/selection.ts';
 import { typeOf } from '../lib/selector.ts';
 import { shareOfSelection } from '../timeline/hooks.ts';
 import { Select } from './controls.tsx';
@@ -14,6 +15,7 @@ import { Link } from './link.tsx';
 import { NoSamples } from './no-samples.tsx';
 import { SourceLink, useSource } from './source.tsx';
 import { Loaded, Trust } from './states.tsx';
+import { useAllLabelNames } from './use-labels.ts';
 
 const ALL_GROUPINGS = Object.keys(GROUPINGS) as Grouping[];
 
@@ -24,11 +26,15 @@ export function useGrouping(): Grouping {
 
 /** Chooses what a table's rows stand for. */
 export function GroupingSelect({ query }: { query: string }): ReactNode {
-  const offered = ALL_GROUPINGS.filter((by) => by !== 'class' || profileType(typeOf(query)).endsInClass);
+  const current = useGrouping();
+  const names = useAllLabelNames({ ...useSelection(), query });
+  const offered = ALL_GROUPINGS.filter((by) =>
+    labelTag(by) ? by === current || names.includes(by) : by !== 'class' || profileType(typeOf(query)).endsInClass,
+  );
   return (
     <Select
       label="Group by"
-      value={useGrouping()}
+      value={current}
       options={offered.map((by) => [by, GROUPINGS[by].one])}
       onChange={(by) => change({ by: by === 'function' ? undefined : by })}
     />

@@ -34,6 +34,11 @@ const GROUPINGS: Option<Grouping>[] = [
   ['pool', 'Thread pool'],
   ['class', 'Allocated or locked class'],
   ['activity', 'Activity'],
+  ['endpoint', 'Endpoint'],
+  ['trace_id', 'Trace'],
+  ['span_id', 'Span'],
+  ['thread_state', 'Thread state'],
+  ['age', 'Age of live objects'],
 ];
 const SIGNAL_OPTIONS: Option<SignalName | ''>[] = [
   ['', 'All'],

@@ -1,5 +1,5 @@
 import type { Labels } from '../../../profile/labels.ts';
-import { SPAN_TAG } from '../../../profile/tags.ts';
+import { ROOT_SPAN_TAG, SPAN_TAG, tagsMeantBy } from '../../../profile/tags.ts';
 import { TagSets } from '../../../store/read/entry-tags.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import { groupsOf, labelsFinder } from '../../../store/selection/scope.ts';
@@ -38,20 +38,25 @@ export async function windowPoints(
     await reader.checkpoint((points.length + parts.length) * POINT_BYTES);
     for (const { labels, startMs, set, weight } of parts) {
       const tags = Object.fromEntries(sets.tags.map(({ name }, index) => [name, texts[set][index]]));
-      points.push({ name: nameOf({ ...tags, ...labels }), startMs, weight, spanId: tags[SPAN_TAG.name] });
+      points.push({
+        name: nameOf({ ...tags, ...labels }),
+        startMs,
+        weight,
+        spanId: tags[ROOT_SPAN_TAG.name] || tags[SPAN_TAG.name],
+      });
     }
   }
   return points;
 }
 
-/** A point for each span whose id is kept. */
+/** A point for each span whose id is kept, with its child spans. */
 export async function spanPoints(
   reader: Reader,
   selection: Selection,
   nameOf: (labels: Labels) => string,
 ): Promise<Point[]> {
   if (!selection.services.flatMap(groupsOf).some(({ tagNames }) => tagNames.includes(SPAN_TAG.name))) return [];
-  const tags = new Set([...(selection.services[0].tags?.splitBy ?? []), SPAN_TAG]);
+  const tags = new Set([...(selection.services[0].tags?.splitBy ?? []), ...tagsMeantBy(SPAN_TAG)]);
   const bySpan = new Map<string, Point>();
   for (const point of await windowPoints(reader, selection.splitByTags([...tags]), nameOf)) {
     if (!point.spanId) continue;

@@ -1,6 +1,7 @@
 import { Maximize2, Minimize2 } from 'lucide-react';
 import { type ReactNode, useCallback, useEffect, useRef } from 'react';
 import { classTag } from '../../../profile/model.ts';
+import { labelTag } from '../../../profile/tags.ts';
 import type { Grouping } from '../../../services/query/api/common.ts';
 import { Card } from '../../components/card.tsx';
 import { Chip, IconButton, SearchBox, Segmented } from '../../components/controls.tsx';
@@ -9,29 +10,33 @@ import { FunctionTable, GroupingSelect, useGrouping } from '../../components/fun
 import { FlameGraph } from '../../flame/flame-graph.tsx';
 import type { FrameAction } from '../../flame/flame-view.tsx';
 import { change, useParameter } from '../../lib/location.ts';
-import { reshape, type Selection } from '../../lib/selection.ts';
-import { escapePattern } from '../../lib/selector.ts';
+import { changeSelection, reshape, type Selection, useSelection } from '../../lib/selection.ts';
+import { escapePattern, withLabel } from '../../lib/selector.ts';
 import { GraphOptions, KeyHelp } from './graph-options.tsx';
 
 function TableCard({ selection }: { selection: Selection }): ReactNode {
   const by = useGrouping();
   const search = useParameter('search');
   const picked = useParameter('fn');
+  const { query } = useSelection();
   const onPick = useCallback(
     (row: FunctionRow, grouping: Grouping) => {
       const name = grouping === 'class' ? classTag(row.name).name : (row.function ?? row.name);
       if (grouping === 'pool') reshape({ pool: row.name, by: undefined });
-      else if (grouping === 'package') change({ search: `${row.name}.`, by: undefined, fn: undefined });
+      else if (labelTag(grouping)) {
+        const value = row.kind === 'marker' ? '' : row.name;
+        changeSelection({ q: withLabel(query, grouping, value), by: undefined, zoom: undefined, fn: undefined });
+      } else if (grouping === 'package') change({ search: `${row.name}.`, by: undefined, fn: undefined });
       else change({ fn: name === picked ? undefined : name });
     },
-    [picked],
+    [picked, query],
   );
   return (
     <Card title={GROUPINGS[by].many} actions={<GroupingSelect query={selection.query} />}>
       <FunctionTable
         selection={selection}
         by={by}
-        search={by === 'pool' || by === 'activity' ? '' : search}
+        search={by === 'pool' || by === 'activity' || labelTag(by) ? '' : search}
         picked={picked}
         isShareOfWhole={useParameter('share') === 'whole'}
         onPick={onPick}
