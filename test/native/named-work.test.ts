@@ -1,18 +1,22 @@
 import { expect, test } from 'vitest';
 import { jarPath } from '../../agent/host/jars.ts';
 import { packagePath } from '../../runtime/package.ts';
-import { compileFolder, startJvm } from '../support/jvm.ts';
+import { compileFolder, type JvmOptions, startJvm } from '../support/jvm.ts';
 import { temporaryFolder } from '../support/process.ts';
 import { attach } from './attach.ts';
 import { readApplied, writeControl } from './control.ts';
-import { readRun, stacksOf } from './profiled-run.ts';
+import { readRun, stacksOf, startProfiled } from './profiled-run.ts';
 import { requestCounts, weightsByTag } from './requests.ts';
+
+async function launch(jvmArgs: string[] = []): Promise<JvmOptions> {
+  const api = jarPath('api');
+  const classPath = [api, await compileFolder(packagePath('test/native/named-work'), [api])];
+  return { command: ['Named'], classPath, jvmArgs: ['-Xmx64m', '-XX:TieredStopAtLevel=1', ...jvmArgs] };
+}
 
 test('the Java API is silent with no agent, and names and counts work after an attach, except while stopped', async () => {
   const spool = temporaryFolder();
-  const api = jarPath('api');
-  const classPath = [api, await compileFolder(packagePath('test/native/named-work'), [api])];
-  const jvm = await startJvm({ command: ['Named'], classPath, jvmArgs: ['-Xmx64m', '-XX:TieredStopAtLevel=1'] });
+  const jvm = await startJvm(await launch());
   await jvm.printed('done 0');
   expect(await attach(jvm, `spool=${spool},interval=1ms,alloc-interval=16k,window=100ms`)).toBe(0);
   const { folder } = readRun(spool, jvm);
@@ -40,4 +44,15 @@ test('the Java API is silent with no agent, and names and counts work after an a
     );
     expect(endpoints).toEqual([['job: parse'], ['job: validate 😀'], ['job: parse'], ['']]);
   }
+});
+
+test('under -Xcheck:jni, and so in safepoint mode, samples have their names and the JVM has no complaint', async () => {
+  const spool = temporaryFolder();
+  const jvm = await startProfiled(spool, { ...(await launch(['-Xcheck:jni'])), agent: 'interval=1ms' });
+  jvm.child.stdin.end();
+  expect([await jvm.exited, jvm.stdout]).toEqual([0, 'done 0\n']);
+  const { info, stacks } = readRun(spool, jvm);
+  const named = new Set(stacks.flatMap(({ names, labels }) => (names.includes('Named.burn') && labels.endpoint) || []));
+  expect([info.mode, named.size > 0]).toEqual(['safepoint', true]);
+  expect(Object.keys(weightsByTag(stacks, 'Named.unnamed')).join('')).toBe('');
 });

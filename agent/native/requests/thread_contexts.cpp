@@ -37,6 +37,7 @@ struct Tables {
 };
 
 std::atomic<Tables*> contextTables{nullptr};  // Never destroyed.
+std::atomic<void (*)(int)> announceThread{nullptr};
 
 // Runs when the thread ends.
 void vacate(void* own) {
@@ -53,9 +54,12 @@ ThreadContext* claimPlace(const Tables& tables) {
     int found = tables.tids[place];
     if (found > 0 || !tables.tids[place].compare_exchange_strong(found, tid)) continue;
     ThreadContext* own = &tables.contexts[place];
-    if (pthread_setspecific(tables.ownContext, own) == 0) return own;
-    vacate(own);
-    break;
+    if (pthread_setspecific(tables.ownContext, own) != 0) {
+      vacate(own);
+      break;
+    }
+    if (const auto announce = announceThread.load()) announce(tid);
+    return own;
   }
   return nullptr;
 }
@@ -89,6 +93,10 @@ void prepareThreadContexts() {
     throw std::bad_alloc();
   }
   contextTables = tables;
+}
+
+void announceThreadsTo(void (*announce)(int tid)) {
+  announceThread = announce;
 }
 
 uint64_t contextOfThread(int tid) {

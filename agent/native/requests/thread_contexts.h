@@ -21,6 +21,8 @@ uint64_t lastingContext(uint64_t context);
 
 // Call it once before any context is set. Throws std::bad_alloc.
 void prepareThreadContexts();
+// Each kernel thread calls `announce` before its first context is set.
+void announceThreadsTo(void (*announce)(int tid));
 // Returns the one before.
 uint64_t setCurrentContext(uint64_t context);
 // The carrier calls these, so that a context follows its virtual thread.

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/refusal.h"
 #include "jvmti_support.h"
+#include "requests/thread_contexts.h"
 #include "symbols/java_names.h"
 
 namespace fleetflame {
@@ -13,6 +14,27 @@ namespace {
 
 // With thousands of threads a round is slow, so rounds are spaced to use at most 2% of a core.
 constexpr int64_t kSafepointPausePerCpu = 50;
+
+// JVMTI does not tell a thread's kernel id, so each thread that has a context leaves it in the
+// storage of this environment.
+jvmtiEnv* kernelIds = nullptr;
+
+void learnKernelIds(JNIEnv* jni) {
+  JavaVM* vm = nullptr;
+  if (kernelIds != nullptr || jni->GetJavaVM(&vm) != JNI_OK ||
+      vm->GetEnv(reinterpret_cast<void**>(&kernelIds), JVMTI_VERSION_1_1) != JNI_OK) {
+    return;
+  }
+  announceThreadsTo([](int tid) {
+    kernelIds->SetThreadLocalStorage(nullptr, reinterpret_cast<void*>(intptr_t{tid}));
+  });
+}
+
+int kernelIdOf(jthread thread) {
+  void* tid = nullptr;
+  if (kernelIds != nullptr) kernelIds->GetThreadLocalStorage(thread, &tid);
+  return static_cast<int>(reinterpret_cast<intptr_t>(tid));
+}
 
 }  // namespace
 
@@ -30,6 +52,7 @@ void SafepointSampler::configure(JNIEnv* jni, const Settings& settings) {
   jni_ = jni;
   intervalNanos_ = settings.intervals[kCpu];
   if (std::exchange(isOn_, settings.types[kCpu]) || !isOn_) return;
+  learnKernelIds(jni);
   lastRound_ = clockNanos(CLOCK_MONOTONIC);
   forEachThread(jvmti_, jni_, [&](jthread thread) { takeCpuNanos(thread, 0); });
 }
@@ -53,16 +76,27 @@ int64_t SafepointSampler::takeCpuNanos(jthread thread, int64_t sinceLastRound) {
 void SafepointSampler::sample(jthread thread, int64_t cpuNanos, const StackTable::Visitor& add) {
   FrameBuffer frames(frames_.data());
   jint depth = 0;
+  const int tid = kernelIdOf(thread);
+  const uint64_t before = contextOfThread(tid);
   const jvmtiError error =
       jvmti_->GetStackTrace(thread, 0, FrameBuffer::kCapacity, trace_.data(), &depth);
   if (error == JVMTI_ERROR_THREAD_NOT_ALIVE) return;
+  // If the thread has moved on meanwhile, the stack may be of either request.
+  const uint64_t context = contextOfThread(tid) == before ? before : 0;
   if (error != JVMTI_ERROR_NONE) {
     frames.push(Frame::marker(marker::kFailedInJava));
     failedSamples_++;
   } else {
     frames.pushAll(trace_.data(), depth);
   }
-  add({threadName(jvmti_, jni_, thread), frames.data(), frames.depth(), 1, cpuNanos});
+  add({threadName(jvmti_, jni_, thread),
+       frames.data(),
+       frames.depth(),
+       1,
+       cpuNanos,
+       {},
+       nullptr,
+       context});
 }
 
 int64_t SafepointSampler::collect(const StackTable::Visitor& add) {
