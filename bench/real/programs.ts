@@ -15,8 +15,8 @@ import { javac, LONGEST_RUN_MS, type Program } from '../agent/programs.ts';
 const SHOPPERS = 6;
 const WORDS = 'oak steel linen red small lamp desk chair shelf mug kettle rug'.split(' ');
 
-/** Fetches the jars that a folder's pom.xml lists, and compiles its Java files against them. */
-export async function classPathOf(name: string): Promise<string[]> {
+/** Fetches the jars that a folder's pom.xml lists, and compiles its Java files against them and `ownJars`. */
+export async function classPathOf(name: string, ownJars: string[] = []): Promise<string[]> {
   const sources = packagePath('bench/real', name);
   const pom = join(sources, 'pom.xml');
   const version = /<version>(\d+\.[^<]+)/.exec(readFileSync(pom, 'utf8'))?.[1];
@@ -25,8 +25,9 @@ export async function classPathOf(name: string): Promise<string[]> {
   );
   const classes = temporaryFolder();
   const files = readdirSync(sources).filter((file) => file.endsWith('.java'));
-  await execute('javac', ['-parameters', '-g', '-cp', `${jars}/*`, '-d', classes, ...files], { cwd: sources });
-  return [classes, `${jars}/*`];
+  const libraries = [`${jars}/*`, ...ownJars];
+  await execute('javac', ['-parameters', '-g', '-cp', libraries.join(':'), '-d', classes, ...files], { cwd: sources });
+  return [classes, ...libraries];
 }
 
 /** Browses, searches and orders until the service is gone. A few requests are for nothing, or are not valid. */
@@ -58,18 +59,23 @@ export async function shop(origin: string, jvm: Jvm, awaitTurn?: () => Promise<v
   }
 }
 
+/** Takes what OpenTelemetry's agent exports, and drops it. Returns its URL. */
+export async function startCollector(): Promise<string> {
+  const collector = createServer((posted, response) => posted.resume().on('end', () => response.end()));
+  await once(collector.listen(0, '127.0.0.1').unref(), 'listening');
+  return `http://127.0.0.1:${(collector.address() as AddressInfo).port}`;
+}
+
 const spring: Program = {
   name: 'spring',
   async start(options) {
-    const collector = createServer((posted, response) => posted.resume().on('end', () => response.end()));
-    await once(collector.listen(0, '127.0.0.1').unref(), 'listening');
     const port = await freePort();
     const jvm = await startJvm({
       ...options,
       timeoutMs: LONGEST_RUN_MS,
       classPath: await classPathOf('spring'),
       jvmArgs: ['-Xmx1g', `-javaagent:${await mavenJar(OPENTELEMETRY_AGENT)}`],
-      env: { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as AddressInfo).port}` },
+      env: { OTEL_EXPORTER_OTLP_ENDPOINT: await startCollector() },
       command: ['store.Store', '--server.address=127.0.0.1', `--server.port=${port}`, '--logging.level.root=error'],
     });
     await jvm.printed('stocked');
