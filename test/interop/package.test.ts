@@ -85,6 +85,10 @@ describe('a release', () => {
       expect(stdout.match(/\/.*\.(so|node)$/gm).sort()).toEqual(
         PROCESSORS.map((processor) => `/build/linux-${processor}/libfleetflame.so`).sort(),
       );
+      expect(stdout.match(/\/build\/[^/]*\.jar$/gm)?.sort()).toEqual([
+        '/build/fleetflame-api.jar',
+        '/build/fleetflame-otel.jar',
+      ]);
     }
   });
 
