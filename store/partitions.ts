@@ -31,11 +31,19 @@ export async function partitionDays(sql: Queries): Promise<number[]> {
   return rows.map((row) => row.day);
 }
 
+async function hasPartition(sql: Queries, table: string, day: number): Promise<boolean> {
+  const found = await sql`
+    select from pg_inherits join pg_class on oid = inhrelid
+    where inhparent = ${table}::text::regclass and relname = ${`${table}_${day}`}`;
+  return found.length > 0;
+}
+
 export async function ensurePartitions(pool: Sql, day: number): Promise<void> {
   await pool.begin(async (sql) => {
     await sql`select pg_advisory_xact_lock(${PARTITION_LOCK})`;
-    if ((await partitionDays(sql)).includes(day)) return;
     for (const { table, dayLength } of DAILY_TABLES) {
+      // An earlier release may have made the day, with fewer tables.
+      if (await hasPartition(sql, table, day)) continue;
       // Attaching, unlike "partition of", waits for no reader or writer.
       await sql.unsafe(`create table ${table}_${day} (like ${table} including storage)`);
       await sql.unsafe(
@@ -71,6 +79,7 @@ export async function freePartitions(pool: Sql, day: number): Promise<string[]> 
     if (!(await partitionDays(sql)).includes(day)) return;
     const keptIds = (await keepersOf(sql, day)).keepers.map(({ id }) => id);
     for (const { table } of DAILY_TABLES) {
+      if (!(await hasPartition(sql, table, day))) continue;
       const partition = `${table}_${day}`;
       await sql.unsafe(
         keptIds.length === 0

@@ -10,7 +10,7 @@ import type { Stretch, SummaryKey } from './summaries.ts';
 export interface Summary extends SummaryKey, Counts, WithSignals {
   tree: Uint8Array;
   functions: Uint8Array;
-  /** Its cells, if it is split by tags. */
+  /** Its cells, if it is split by tags. Those of a bare one have only totals. */
   tagTotals?: Uint8Array;
   tagDetails?: Uint8Array;
 }
@@ -30,6 +30,13 @@ export function readSummaries(sql: Queries, serviceId: number, keys: SummaryKey[
       from summaries where service_id = ${serviceId}
         and span_ms = wanted.span_ms and start_ms = wanted.start_ms and group_id = wanted.group_id offset 0
     ) s order by "startMs"`;
+}
+
+/** By id, the tags of those groups of a service that have any. */
+export async function readGroupTags(sql: Queries, serviceId: number): Promise<Map<number, string[]>> {
+  const groups = await sql<{ id: number; tagNames: string[] }[]>`
+    select id, tag_names as "tagNames" from series_groups where service_id = ${serviceId} and tag_names <> '{}'`;
+  return new Map(groups.map(({ id, tagNames }) => [id, tagNames]));
 }
 
 /** The summaries in the first `withinMs` of a stretch that has any. */

@@ -105,6 +105,7 @@ async function measureQueries(release: Release, jvmCount: number): Promise<void>
   const traces = await copyIds(sql, service);
   await sql`analyze`;
 
+  const toMs = fromMs + HOUR_MS - MINUTE_MS;
   const of = (matcher: string): Parameters => ({ query: `cpu{service_name="${SERVICE}",${matcher}}` });
   const endpoint = of(`endpoint="${endpointName(3)}"`);
   const cases: [name: string, route: string, Parameters, targetSeconds?: number][] = [
@@ -112,6 +113,7 @@ async function measureQueries(release: Release, jvmCount: number): Promise<void>
     ['The same, with no service named', 'flamegraph', { query: `cpu{trace_id="${traces[1]}"}` }, 1],
     [`Flame graph of ${traces.length} traces`, 'flamegraph', of(`trace_id=~"${traces.join('|')}"`)],
     ['Timeline of one endpoint', 'timeline', endpoint, 1],
+    ['The same, with 30 s that no summary covers', 'timeline', { ...endpoint, to: toMs + MINUTE_MS / 2 }],
     ['Flame graph of one endpoint', 'flamegraph', endpoint],
     ['Function table of one endpoint', 'functions', endpoint],
     ['Table by endpoint', 'functions', { ...of(''), by: 'endpoint' }, 1],
@@ -121,11 +123,7 @@ async function measureQueries(release: Release, jvmCount: number): Promise<void>
     const server = await startServer({ role: 'query', databaseUrl });
     await startQueryThreads(server);
     const ask = async (): Promise<void> => {
-      const { total } = await server.get<{ total: number }>(route, {
-        ...parameters,
-        from: fromMs,
-        to: fromMs + HOUR_MS - MINUTE_MS,
-      });
+      const { total } = await server.get<{ total: number }>(route, { from: fromMs, to: toMs, ...parameters });
       if (!(total > 0)) throw new Error(`${name} found no samples.`);
     };
     const cold = await secondsOf(ask);

@@ -3,7 +3,6 @@ import { FunctionTotals } from '../../profile/function-totals.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS, type TimeRange } from '../../profile/time.ts';
 import { addTrimmed } from '../../profile/trimming.ts';
-import { readTagNames } from '../../store/catalog.ts';
 import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/function-table.ts';
 import { mergedSignals } from '../../store/codecs/signals.ts';
 import { CELL_TAGS } from '../../store/codecs/tag-cells.ts';
@@ -15,6 +14,7 @@ import {
   firstSummaries,
   isBare,
   listBareSummaries,
+  readGroupTags,
   readSummaries,
   type Summary,
 } from '../../store/progress.ts';
@@ -67,6 +67,14 @@ async function windowsOfBare({ sql }: Stores, service: Service, summaries: Summa
   return windows;
 }
 
+/** Each step has a service of its own, which was read before these, so they cover all of the step's windows. */
+const groupTags = new WeakMap<Service, Map<number, string[]>>();
+
+async function cellsFor({ sql }: Stores, service: Service, groupId: number): Promise<TagCells | undefined> {
+  if (!groupTags.has(service)) groupTags.set(service, await readGroupTags(sql, service.id));
+  return TagCells.of(groupTags.get(service)?.get(groupId) ?? []);
+}
+
 /** One summary, with blobs, of some summaries of its group and of windows that are in none of them. */
 async function withBlobs(
   stores: Stores,
@@ -86,7 +94,7 @@ async function withBlobs(
     return { ...head, tree: encodeTree(tree, 1), functions };
   }
   const totals = new FunctionTotals();
-  const cells = TagCells.of(await readTagNames(stores.sql, service.id, groupId));
+  const cells = await cellsFor(stores, service, groupId);
   let maxMissing = 0;
   for (const part of stored) {
     maxMissing += decodeTree(part.tree, tree);
@@ -117,9 +125,15 @@ async function merged(
   added: WindowRow[] = [],
 ): Promise<Summary> {
   const counts = sumCounts(parts, added);
-  return parts.every(isBare) && isSmall(key.spanMs, counts)
-    ? { ...key, ...counts, tree: NO_BLOB, functions: NO_BLOB, signals: mergedSignals(parts, added) }
-    : withBlobs(stores, service, key, parts, added);
+  if (!(parts.every(isBare) && isSmall(key.spanMs, counts))) return withBlobs(stores, service, key, parts, added);
+  const bare = { ...key, ...counts, tree: NO_BLOB, functions: NO_BLOB, signals: mergedSignals(parts, added) };
+  // A timeline by a tag would otherwise read every window of a small service.
+  const cells = await cellsFor(stores, service, key.groupId);
+  if (!cells) return bare;
+  for (const part of parts) cells.addSummary(part);
+  for await (const some of stores.samples.entries(service.id, added))
+    for (const [, entries] of some) cells.addTotals(entries);
+  return { ...bare, ...cells.finishTotals() };
 }
 
 function keyOf({ groupId, startMs }: Omit<SummaryKey, 'spanMs'>, spanMs: number): SummaryKey {

@@ -3,11 +3,12 @@ import { FunctionTotals } from '../../profile/function-totals.ts';
 import { sum } from '../../profile/model.ts';
 import { ENDPOINT_TAG } from '../../profile/tags.ts';
 import { addTrimmed, addTrimmedWeight } from '../../profile/trimming.ts';
+import type { Entries } from '../../store/codecs/entries.ts';
 import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/function-table.ts';
 import { CELL_TAGS, type Cell, decodeCells, encodeCells, type SummaryTags } from '../../store/codecs/tag-cells.ts';
 import { decodeTree, encodeTree } from '../../store/codecs/tree.ts';
 import type { Summary } from '../../store/progress.ts';
-import type { TagSplit } from '../../store/read/entry-tags.ts';
+import { TagSets, type TagSplit } from '../../store/read/entry-tags.ts';
 
 /** The heaviest cells of a split, which keep a tree and a function table. The others keep their totals. */
 export const DETAILED_CELLS = 256;
@@ -110,23 +111,24 @@ class Split {
     }
   }
 
-  packed(maxNodes: number, maxFunctions: number): PackedCell[] {
+  /** Trees share a budget of so many nodes, and tables one of as many functions. With none, cells have only totals. */
+  packed(budget: number): PackedCell[] {
     const cells = [...this.cells.values()].sort((a, b) => b.weight - a.weight);
     const addsAny = cells.some(({ values }) => (this.isByEndpoint ? values[ENDPOINT_INDEX] > 0 : sum(values) > 0));
     if (!addsAny) return [];
-    const detailed = cells.slice(0, DETAILED_CELLS);
-    const shared = (needOf: (cell: GrowingCell) => number, budget: number): number[] =>
+    const detailed = cells.slice(0, budget > 0 ? DETAILED_CELLS : 0);
+    const shared = (needOf: (cell: GrowingCell) => number): number[] =>
       allowances(
         detailed.map(needOf),
         detailed.map(({ weight }) => weight),
         budget,
       );
-    const nodes = shared(({ tree }) => tree.size, maxNodes);
-    const functions = shared((cell) => cell.functions.size, maxFunctions);
+    const nodes = shared(({ tree }) => tree.size);
+    const functions = shared((cell) => cell.functions.size);
     return cells.map((cell, index) => {
-      if (index < DETAILED_CELLS) return cell.packed(nodes[index], functions[index], this.scratch);
+      if (index < detailed.length) return cell.packed(nodes[index], functions[index], this.scratch);
       const { values, samples, weight } = cell;
-      return { values, samples, weight, maxMissingTotal: weight, tree: NO_BLOB, functions: NO_BLOB };
+      return { values, samples, weight, maxMissingTotal: budget > 0 ? weight : 0, tree: NO_BLOB, functions: NO_BLOB };
     });
   }
 }
@@ -165,6 +167,23 @@ export class TagCells {
     for (const one of [this.coarse, this.fine]) one?.addWindows(tree, split, isTag);
   }
 
+  /** Adds a window's counts and weights, for a summary that will be bare. */
+  addTotals(entries: Entries): void {
+    const sets = new TagSets(CELL_TAGS);
+    const ofEntries = sets.ofEntries(entries, {});
+    for (const split of [this.coarse, this.fine]) {
+      const cells = split && sets.values.map((values) => split.cellOf(values as number[]));
+      for (let entry = 0; cells && entry < ofEntries.length; entry++) {
+        cells[ofEntries[entry]].samples += entries.counts[entry];
+        cells[ofEntries[entry]].weight += entries.weights[entry];
+      }
+    }
+  }
+
+  finishTotals(): SummaryTags {
+    return encodeCells({ coarse: this.coarse?.packed(0) ?? [], fine: this.fine?.packed(0) ?? [] });
+  }
+
   /**
    * Takes the nodes that the summary's whole tree may keep, and its samples. The endpoints of a small service get a
    * quarter as many, since summaries are much of what it stores. A large one stores mostly windows.
@@ -172,8 +191,8 @@ export class TagCells {
   finish(wholeNodes: number, samples: number): SummaryTags {
     const fineNodes = Math.floor(Math.min(2 * wholeNodes, Math.max(wholeNodes / 4, samples / 16)));
     return encodeCells({
-      coarse: this.coarse?.packed(wholeNodes, wholeNodes) ?? [],
-      fine: this.fine?.packed(fineNodes, fineNodes) ?? [],
+      coarse: this.coarse?.packed(wholeNodes) ?? [],
+      fine: this.fine?.packed(fineNodes) ?? [],
     });
   }
 }

@@ -189,7 +189,7 @@ async function readTogether(
     const byService = groupBy(listed, ({ serviceId }) => serviceId);
     const candidates = plans.map((plan, index) => {
       const rows = byService.get(plan.serviceId) ?? [];
-      const bare = treeBytes || functions || services[index].tags?.used.length ? rows.filter(isBare) : [];
+      const bare = treeBytes || functions ? rows.filter(isBare) : [];
       const summaries = bare.length > 0 ? rows.filter((row) => !isBare(row)) : rows;
       const filters = [...plan.windows, ...(bare.length > 0 ? windowsOfBare(plan, rows) : [])];
       const bytes =

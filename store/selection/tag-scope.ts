@@ -43,7 +43,7 @@ export function tagQueryFinder(
 }
 
 export function withTags(selected: SelectedService, given: TagMatcher[], splitBy: readonly Tag[]): SelectedService {
-  if (given.length + splitBy.length === 0) return selected;
+  if (given.length + splitBy.length === 0) return { ...selected, tags: undefined };
   const { ofGroups, ofSeries } = queriesOf(selected, given, splitBy);
   const queries = [...ofGroups.values(), ...ofSeries.values()];
   const used = [...new Set(queries.flatMap((query) => query.used))];
@@ -165,5 +165,6 @@ export function absentTagWarnings(matchers: TagMatcher[], type: string, groups: 
   const advice = isOfRequests
     ? " It comes from the extension for OpenTelemetry's agent, or from another tool's spans."
     : '';
-  return [`No ${type} sample here has the tag ${absent.name}.${advice}`];
+  const outcome = absent.idBytes ? ', so this id was not kept' : '';
+  return [`No ${type} sample here has the tag ${absent.name}${outcome}.${advice}`];
 }

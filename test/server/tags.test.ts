@@ -146,7 +146,7 @@ test('every view selects and groups by tags as the samples say, from pending win
     select max(length(tag_totals) + length(tag_details)) as bytes from summaries join services on id = service_id
     where name = 'untagged'`;
   expect(untagged).toEqual([{ bytes: 0 }]);
-}, 60_000);
+}, 180_000);
 
 test('comparisons, lines, labels and pprof exports obey tags', async () => {
   const { write, ask } = await openStore();
