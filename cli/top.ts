@@ -56,5 +56,7 @@ export async function top(query: string, flags: TopFlags): Promise<void> {
   const table = links && answer.functions.length > 0 ? await withLinks(target, query, answer) : answer;
   if (json) console.log(printableJson(table));
   else printTable(table, flags);
+  if (!json && table.total > 0 && /^\s*lock\b/.test(query))
+    console.log('\nThese are the waiters. For what the holders were doing, use the type lock_holder.');
   printWarnings(table.warnings);
 }

@@ -5,6 +5,7 @@ export const EXITS_TYPE = 'exits';
 export const EXIT_CAUSES = {
   exited: { title: 'normal exit', predicate: 'exited of its own accord' },
   stopped: { title: 'stopped', predicate: 'shut down normally, on SIGTERM, SIGINT or SIGHUP' },
+  shut_down: { title: 'normal exit', predicate: 'shut down normally' },
   exited_after_out_of_memory: {
     title: 'out of memory',
     predicate: 'ran out of memory, and shut down after its main thread died of the OutOfMemoryError',
@@ -27,6 +28,8 @@ export const EXIT_CAUSES = {
 } as const;
 
 export type ExitCause = keyof typeof EXIT_CAUSES;
+
+export const NORMAL_EXITS: readonly string[] = ['exited', 'stopped', 'shut_down'] satisfies ExitCause[];
 
 export function isExitCause(text: string): text is ExitCause {
   return Object.hasOwn(EXIT_CAUSES, text);

@@ -1,4 +1,5 @@
 import type { ServiceLimit } from '../profile/access.ts';
+import { EXITS_TYPE } from '../profile/exit-causes.ts';
 import { INSTANCE_LABEL, type Labels, SERVICE_LABEL } from '../profile/labels.ts';
 import { REQUESTS_TYPE } from '../profile/requests.ts';
 import { type Matcher, matchesAll } from '../profile/selector.ts';
@@ -99,12 +100,14 @@ export async function listSeries(
 }
 
 /** Counted requests are no profile, so neither this nor the list below has their type. */
+const TYPES_WITHOUT_STACKS = [REQUESTS_TYPE, EXITS_TYPE];
+
 export async function listTypes(sql: Queries, limit: ServiceLimit): Promise<{ name: string; unit: string }[]> {
   return [
     ...(await sql<{ name: string; unit: string }[]>`
     select distinct on (type) type as name, unit from series_groups
     where service_id in (select id from services where name is not null) and ${withinLimit(sql, limit)}
-      and type <> ${REQUESTS_TYPE} order by type`),
+      and type <> all(${TYPES_WITHOUT_STACKS}::text[]) order by type`),
   ];
 }
 
@@ -118,7 +121,7 @@ export function listTypeLifetimes(sql: Queries, limit: ServiceLimit): Promise<St
   return sql<StoredType[]>`
     select type, unit, min(greatest(g.first_ms, s.days_from_ms)) as "firstMs", max(last_ms) as "lastMs"
     from series_groups g join services s on s.id = service_id where name is not null and ${withinLimit(sql, limit)}
-      and type <> ${REQUESTS_TYPE}
+      and type <> all(${TYPES_WITHOUT_STACKS}::text[])
     group by type, unit order by type, unit`;
 }
 

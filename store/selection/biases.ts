@@ -8,7 +8,7 @@ import { unseenWaitWarnings } from './unseen-waits.ts';
 
 const SETUP_LABELS = [MODE_LABEL, JAVA_VERSION_LABEL, ATTACHED_LATE_LABEL];
 /** The agent writes no window of these types where it sees nothing, so only `cpu` tells which JVMs there were. */
-export const TYPES_BESIDE_CPU = SAMPLERS.filter(({ isSparse }) => isSparse).map(({ name }) => name);
+export const TYPES_BESIDE_CPU = [...SAMPLERS.filter(({ isSparse }) => isSparse).map(({ name }) => name), 'lock_holder'];
 
 function setupOf({ serviceId, labels }: { serviceId: number; labels: Labels }): Setup {
   const [mode, javaVersion, attachedLate] = SETUP_LABELS.map((name) => labelValue(labels, name));
@@ -61,6 +61,11 @@ const BIASES: { types: string[]; appliesTo(setup: Setup): boolean; warning: stri
     appliesTo: ({ mode }) => mode === 'jfr',
     warning:
       "Includes CPU from the JDK's recorder, which samples only Java code and only a few threads at a time. It misses time in native code, the collector and the compiler, and takes a thread that waits for a processor for a running one.",
+  },
+  {
+    types: ['lock_holder'],
+    appliesTo: ({ mode }) => mode === 'async',
+    warning: 'Holders are sampled from up to a second after contention begins, so totals can read lower than in lock.',
   },
   {
     types: ['lock', 'wait'],

@@ -5,7 +5,12 @@ import { type SelectedService, someNames } from './scope.ts';
 
 const SUSPENDED = 'Work that is suspended waits on no thread, so it is not seen, and totals read low.';
 
+const WAITING_TYPES = ['wall', 'lock', 'lock_holder'];
+const VIRTUAL_THREAD_FRAMES = ['[virtual thread]', 'java.lang.VirtualThread.run'];
+
 interface UnseenWait {
+  /** Without it, the waits are unseen in all of `WAITING_TYPES`. */
+  onlyType?: string;
   /** Any of these shows that a service has such work. */
   frames: string[];
   /** Without it, the waits are unseen on any JDK and by any profiler. */
@@ -15,10 +20,17 @@ interface UnseenWait {
 
 const UNSEEN_WAITS: UnseenWait[] = [
   {
-    frames: ['[virtual thread]', 'java.lang.VirtualThread.run'],
+    frames: VIRTUAL_THREAD_FRAMES,
     isOnJdk: (jdk) => jdk === 19 || jdk === 20,
     warning: (services) =>
       `There are virtual threads in ${services}. Before JDK 21 they count only while they are on a carrier, so most of their waits are missing.`,
+  },
+  {
+    onlyType: 'lock_holder',
+    frames: VIRTUAL_THREAD_FRAMES,
+    isOnJdk: (jdk) => jdk >= 24,
+    warning: (services) =>
+      `There are virtual threads in ${services}. From JDK 24 their waits for monitors are not charged to a holder, so totals read low.`,
   },
   {
     frames: ['DispatchedTask.run', 'scheduling.CoroutineScheduler$Worker.run', 'BlockingCoroutine.joinBlocking'].map(
@@ -58,12 +70,12 @@ export async function unseenWaitWarnings(
   selected: SelectedService[],
   jdks: { serviceId: number; jdk: number }[],
 ): Promise<string[]> {
-  if (type !== 'wall' && type !== 'lock') return [];
+  if (!WAITING_TYPES.includes(type)) return [];
   const users = UNSEEN_WAITS.map((): Service[] => []);
   for (const service of new Map(selected.map(({ service }) => [service.id, service])).values()) {
     const isSeen = await unseenWaitsOf(caches, service);
-    for (const [place, { isOnJdk }] of UNSEEN_WAITS.entries()) {
-      if (!isSeen[place]) continue;
+    for (const [place, { isOnJdk, onlyType = type }] of UNSEEN_WAITS.entries()) {
+      if (!isSeen[place] || onlyType !== type) continue;
       const isAffected = !isOnJdk || jdks.some(({ serviceId, jdk }) => serviceId === service.id && isOnJdk(jdk));
       if (isAffected) users[place].push(service);
     }

@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { DAY_MS, floorTo, MINUTE_MS } from '../../profile/time.ts';
 import { diff } from '../../services/query/views/diff.ts';
 import { expire } from '../../services/worker/expire.ts';
+import { newlyDeadlockedServiceIds } from '../../services/worker/findings/deadlocks.ts';
 import { find } from '../../services/worker/findings/find.ts';
 import { listFindings } from '../../store/compare/findings.ts';
 import { connect } from '../../store/database.ts';
@@ -137,6 +138,40 @@ test('a JVM that stands apart is reported once, and its finding expires or goes 
   await store.work(nowMs + 100 * DAY_MS);
   await expire(sql, nowMs + 100 * DAY_MS);
   expect(await sql`select id from findings`).toHaveLength(0);
+});
+
+test("each deadlock is reported once, with its stacks and the service's own function", async () => {
+  const { store, sql, look, findings } = await newStore();
+  const park = ['java.util.concurrent.locks.LockSupport.park:211', '[class: java.util.concurrent.locks.ReentrantLock]'];
+  const deadlockAt = (startMs, stacks) => ({
+    service: 'bank',
+    type: 'deadlock',
+    labels: { instance: 'b-1' },
+    startMs,
+    stacks,
+  });
+  await store.write([
+    deadlockAt(fromMs, [
+      [['[thread: flusher]', 'org.apache.Log.flush:3', '[class: bank.Account]'], 1],
+      [['[thread: http]', 'bank.Main.run:5', 'bank.Account.pay:12', 'org.apache.Log.write:8', ...park], 1],
+    ]),
+    deadlockAt(fromMs + 900, [[['[thread: http]', 'bank.Account.move:30', '[class: bank.Account]'], 2]]),
+  ]);
+  expect((await newlyDeadlockedServiceIds(sql, fromMs + 5000)).size).toBe(1);
+  for (const atMs of [nowMs, nowMs + MINUTE_MS]) await look(atMs);
+  const [twins, mixed, ...others] = (await findings()).sort((a, b) => b.atMs - a.atMs);
+  expect([twins.sentence, others]).toEqual([
+    '2 threads are in a deadlock in the JVM b-1 of bank: 2 threads of http wait for bank.Account in bank.Account.move, line 30.',
+    [],
+  ]);
+  expect(mixed).toMatchObject({
+    kind: 'deadlock',
+    culprit: 'bank.Account.pay',
+    threads: [
+      { pool: 'http', line: 12, frames: [{ line: 211 }, { line: 8 }, { line: 12 }, { name: 'bank.Main.run' }] },
+      { pool: 'flusher', lockClass: 'bank.Account', culprit: 'org.apache.Log.flush' },
+    ],
+  });
 });
 
 test('two workers post a finding to the webhook, through a proxy, until it is taken, and then no more', async () => {

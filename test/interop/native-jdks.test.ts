@@ -3,8 +3,10 @@ import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { expectTrueBytesAcrossIntervals, expectTrueBytesWhereTheJvmIsBiased } from '../native/alloc-weights.ts';
 import { attach } from '../native/attach.ts';
 import { readApplied } from '../native/control.ts';
+import { expectTrueExitCauses } from '../native/endings.ts';
 import { expectTrueExceptions } from '../native/exceptions.ts';
 import { expectKnownAnswers } from '../native/expectations.ts';
+import { expectTrueDeadlocks, expectTrueHolders } from '../native/lock-watch.ts';
 import { expectTrueNativeBytes, jemallocEnv } from '../native/native-memory.ts';
 import { collectorsOf } from '../native/peers.ts';
 import { withReleasedAgent } from '../native/portable-jdks.ts';
@@ -41,6 +43,21 @@ test.each([8, 21, 25])('on JDK %i, exceptions and live_native are true', async (
   const jdk = await releasedOn(version);
   await expectTrueExceptions(jdk, version !== 21);
   await expectTrueNativeBytes(jdk, version === 21 ? undefined : jemallocEnv());
+});
+
+// Each of these keeps the owner of a monitor, or the class of an object, in its own way.
+test('deadlocks are found on each kind of JDK', async () => {
+  const setups: [number, string[]][] = [
+    [8, []],
+    [21, []],
+    [25, ['-XX:+UseZGC', '-XX:+UseCompactObjectHeaders']],
+  ];
+  await Promise.all(setups.map(async ([version, flags]) => expectTrueDeadlocks(await releasedOn(version), flags)));
+});
+
+test.each([8, 25])('on JDK %i, holders of locks are named, and exits say why', async (version) => {
+  await expectTrueHolders(await releasedOn(version), [], version > 8);
+  await expectTrueExitCauses(await releasedOn(version));
 });
 
 // bench/agent/stress.bench.ts stresses the versions between these two as well.

@@ -1,7 +1,7 @@
 import { useMutation } from '@tanstack/react-query';
 import { type LucideIcon, MessageSquare, Play, Square, Trash2, X } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { EXIT_CAUSES, isExitCause } from '../../profile/exit-causes.ts';
+import { EXIT_CAUSES, isExitCause, NORMAL_EXITS } from '../../profile/exit-causes.ts';
 import type { Mark, MarkedEvent } from '../../services/query/api/marks.ts';
 import { IconButton } from '../components/controls.tsx';
 import { PathLink } from '../components/link.tsx';
@@ -18,7 +18,7 @@ const BUTTON_PX = 24;
 
 /** Most pressing first: a shared button looks like the first of these that it holds. */
 const LOOKS: { tone: string; icon: LucideIcon; fits(mark: Mark): boolean }[] = [
-  { tone: 'bad', icon: X, fits: ({ kind, cause }) => kind === 'exit' && cause !== 'exited' && cause !== 'stopped' },
+  { tone: 'bad', icon: X, fits: ({ kind, cause = '' }) => kind === 'exit' && !NORMAL_EXITS.includes(cause) },
   { tone: 'noted', icon: MessageSquare, fits: ({ kind }) => kind === 'note' },
   { tone: 'usual', icon: Play, fits: ({ kind }) => kind === 'start' },
   { tone: 'usual', icon: Square, fits: () => true },

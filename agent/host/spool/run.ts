@@ -216,7 +216,7 @@ export class Run {
     if (eviction) losses.noteEviction(eviction);
     const told = readExit(folder);
     if (isOrderly) {
-      const unreported = { cause: told?.cause ?? 'exited', seenMs: Date.now() };
+      const unreported = { cause: told?.cause ?? 'shut_down', seenMs: Date.now() };
       record.end = { atMs: end.endMs, isAbrupt: false, lostMs: 0, reason: '', unreported };
       this.context.log.info(`JVM ${pid} of ${service} ended`);
       return;

@@ -14,6 +14,7 @@ import { type TimelineParameters, useRate, useTimeline } from '../../timeline/ho
 import { BY_POOL } from '../../timeline/series.ts';
 import { Timeline } from '../../timeline/timeline.tsx';
 import { ExportMenu } from './export-menu.tsx';
+import { HoldersLink } from './holders-link.tsx';
 import { NarrowingChips, NarrowingControls } from './narrowing.tsx';
 import { VIEWS, type View } from './views.ts';
 
@@ -61,6 +62,7 @@ export function ServicePage({ view }: { view: View }): ReactNode {
   return (
     <>
       <QueryBar onlyType={onlyType}>
+        {!onlyType && <HoldersLink query={selection.query} />}
         <NarrowingControls selection={selection} />
         <ExportMenu selection={selection} drawn={isPlaceholderData ? undefined : data} />
       </QueryBar>
