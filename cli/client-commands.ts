@@ -1,39 +1,17 @@
-import { createWriteStream } from 'node:fs';
-import { pipeline } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
-import { messageOf, UserError } from '../profile/errors.ts';
 import { EXPORT_FORMATS } from '../profile/formats/export-formats.ts';
-import { printableLines } from '../profile/printable.ts';
 import { SIGNAL_NAMES } from '../profile/signals.ts';
 import { GROUPINGS } from '../services/query/api/common.ts';
 import { ENDPOINT_SORTS } from '../services/query/api/endpoints.ts';
-import type { ExportQuery } from '../services/query/api/export.ts';
 import { withApiAccess } from './access-options.ts';
-import { type ApiTarget, callApi, splitTarget } from './api-client.ts';
 import { addDiffOptions } from './diff-command.ts';
 import { endpoints } from './endpoints.ts';
+import { exportCommand } from './export.ts';
 import type { ImportFlags } from './import-files.ts';
 import { labelOption, wholeNumber } from './options.ts';
 import { signals } from './signals.ts';
-import { printWarnings } from './text.ts';
+import { filesOption } from './sources.ts';
 import { top } from './top.ts';
-
-async function exportProfile(
-  query: string,
-  { output, ...flags }: Omit<ExportQuery, 'query'> & ApiTarget & { output?: string },
-): Promise<void> {
-  const isForTerminal = !output && process.stdout.isTTY;
-  if (isForTerminal && ['pprof', 'html'].includes(flags.format)) {
-    throw new UserError(`A terminal cannot show ${flags.format}. Name a file with --output.`);
-  }
-  const [target, parameters] = splitTarget(flags);
-  const response = await callApi(target, 'export', { query, ...parameters });
-  const content = isForTerminal ? [printableLines(await response.text())] : (response.body ?? []);
-  await pipeline(content, output ? createWriteStream(output) : process.stdout).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw new UserError(`The export was not written whole: ${messageOf(error)}`);
-  });
-  printWarnings(JSON.parse(decodeURIComponent(response.headers.get('fleetflame-warnings') ?? '[]')));
-}
 
 function clientCommand(program: Command, name: string, description: string, examples: string[]): Command {
   return withApiAccess(
@@ -42,18 +20,19 @@ function clientCommand(program: Command, name: string, description: string, exam
   ).addHelpText('after', `\nExamples:\n${examples.map((example) => `  fleetflame ${name} ${example}`).join('\n')}`);
 }
 
-function withSeries(command: Command): Command {
+function withSeries(command: Command, readsFiles = false): Command {
+  if (readsFiles) command.addOption(filesOption('--file', 'in place of a server: profiles from record, or any that import takes'));
   return command
     .argument(
-      '<query>',
+      readsFiles ? '[query]' : '<query>',
       'a profile type and a selector, such as cpu{service_name="checkout"}; plain cpu means every service',
     )
     .option('--from <time>', 'now-1h, RFC 3339, or Unix seconds or milliseconds (default: an hour before --to)')
     .option('--to <time>', 'the end, not included (default: now)');
 }
 
-function withSelection(command: Command): Command {
-  return withSeries(command)
+function withSelection(command: Command, readsFiles = true): Command {
+  return withSeries(command, readsFiles)
     .option('--pool <name>', 'keep only this thread pool')
     .option('--hide <pattern>', 'remove frames whose name contains this RE2 pattern; their callers take their weight')
     .option('--focus <function>', 'keep the stacks that hold this function, from it down')
@@ -116,6 +95,7 @@ export function addClientCommands(program: Command): void {
       `'cpu{service_name="checkout"}' --from now-15m`,
       `'wall{service_name="checkout",version="2"}' --sort p99Nanos`,
     ]),
+    false,
   )
     .option('--limit <count>', 'most rows to list', wholeNumber(1, 10_000), 50)
     .addOption(new Option('--sort <column>', 'what to rank by').choices(ENDPOINT_SORTS).default('totalNanos'))
@@ -125,6 +105,7 @@ export function addClientCommands(program: Command): void {
   const diffExamples = [
     `'cpu{service_name="checkout",version="2"}' --base 'cpu{service_name="checkout",version="1"}' --fail-above 5`,
     `'cpu{service_name="checkout"}' --from now-1h --base-to now-7d`,
+    '--base-file base-*.pb.gz --file change-*.pb.gz --fail-above 5 --markdown',
   ];
   addDiffOptions(
     withSelection(
@@ -148,5 +129,5 @@ export function addClientCommands(program: Command): void {
     )
     .addOption(groupingOption('for csv: '))
     .option('-o, --output <file>', 'where to write it (default: standard output)')
-    .action(exportProfile);
+    .action(exportCommand);
 }

@@ -1,8 +1,9 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { UserError } from '../profile/errors.ts';
 import { printableLines } from '../profile/printable.ts';
 import type { DiffFlags } from './diff.ts';
 import { wholeNumber } from './options.ts';
+import { filesOption } from './sources.ts';
 
 /** 1 means a regression, so nothing else may end with it. */
 const ERROR_EXIT_CODE = 2;
@@ -17,6 +18,7 @@ export function addDiffOptions(command: Command): void {
   const requests = wholeNumber(1, Number.MAX_SAFE_INTEGER);
   command
     .option('--base <query>', 'what to compare against (default: the query)')
+    .addOption(filesOption('--base-file', 'in place of a server: runs of the base, to compare with those of --file'))
     .option('--base-from <time>', "the start of the base's range (default: --from)")
     .option('--base-to <time>', "the end of the base's range (default: --to)")
     .option(
@@ -26,12 +28,14 @@ export function addDiffOptions(command: Command): void {
     )
     .option('--base-requests <count>', 'requests that the base served', requests)
     .option('--warm-up <duration>', "how much of each JVM's start to leave out (default: 2m)")
+    .addOption(new Option('--per <unit>', 'second compares rates, even of JVMs that ran to their end').choices(['second']))
     .option('--fail-above <percent>', "fail if something grew by more than this share of the base's total", percent)
     .option('--limit <count>', 'most rows to list', wholeNumber(1, 1_000_000), 20)
     .option('--json', "print the API's answer")
+    .addOption(new Option('--markdown', 'print the findings for a pull request').conflicts('json'))
     .addHelpText('after', '\nExit codes: 0 no regression that large, 1 one found, 2 error, 3 cannot tell.')
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : ERROR_EXIT_CODE))
-    .action(async (query: string, flags: DiffFlags) => {
+    .action(async (query: string | undefined, flags: DiffFlags) => {
       // A reader that has gone, as after "| head", must not change the verdict.
       process.stdout.on('error', () => {});
       try {

@@ -102,6 +102,23 @@ ${examples(
     .action(async (flags) => (await import('./agent.ts')).agentCommand(flags));
 }
 
+function attachLateOption(): Option {
+  return new Option('--attach-late', 'attach to each JVM once it runs, for one that cannot start with an agent');
+}
+
+function addRecordCommand(program: Command): void {
+  program
+    .command('record')
+    .description('run one command and profile its JVMs into one file, with no server')
+    .argument('<command...>', 'java and its arguments, or a script that starts java')
+    .requiredOption('-o, --output <file>', 'where to write it, as gzipped pprof; top, diff, export and import read it')
+    .addOption(agentOptionsOption())
+    .addOption(attachLateOption())
+    .passThroughOptions()
+    .addHelpText('after', examples('fleetflame record --output tests.pb.gz -- mvn -o test', 'fleetflame top cpu --file tests.pb.gz'))
+    .action(async (command, flags) => (await import('./record.ts')).recordCommand(command, flags));
+}
+
 function addRunCommand(program: Command): void {
   withStreamAccess(program.command('run'))
     .description('run one command and profile the JVMs that it starts')
@@ -115,7 +132,7 @@ function addRunCommand(program: Command): void {
         .argParser(parseDurationMs)
         .default(5 * SECOND_MS, '5s'),
     )
-    .option('--attach-late', 'attach to each JVM once it runs, for one that cannot start with an agent')
+    .addOption(attachLateOption())
     .addOption(exactThreadNamesOption())
     .addOption(allowProbesOption())
     .addOption(logLevelOption().default('error'))
@@ -143,6 +160,7 @@ export function addHostCommands(program: Command): void {
     .addHelpText('after', examples('fleetflame demo', 'fleetflame demo --http-port 8080 --data ./demo-data'))
     .action(async (flags) => (await import('./demo.ts')).demoCommand(flags));
   addRunCommand(program);
+  addRecordCommand(program);
   addAgentCommand(program);
   program
     .command('agent-path')

@@ -69,8 +69,9 @@ export class Grouper {
   readonly table: FrameTable;
   /** Set if the rows are the values of a tag. */
   readonly tag?: Tag;
-  /** By the key of a frame: that of its package, or its place in `ACTIVITIES`. */
-  private readonly known = new Map<number, number>();
+  /** By the key of a frame: that of its package, and its place in `ACTIVITIES`. */
+  private readonly packages = new Map<number, number>();
+  private readonly activities = new Map<number, number>();
 
   constructor(
     private readonly frames: FrameTable,
@@ -94,6 +95,18 @@ export class Grouper {
     return by === 'package' ? { ...narrowed, tree: this.byPackage(tree) } : narrowed;
   }
 
+  /** A copy of a tree without the stacks of one activity. */
+  withoutActivity(source: CallTree, name: string): CallTree {
+    const places = this.activityPlaces(source);
+    const tree = new CallTree();
+    const placed = new Int32Array(source.size);
+    for (let node = ROOT + 1; node < source.size; node++) {
+      placed[node] = tree.child(placed[source.parents[node]], source.keys[node]);
+      if (ACTIVITIES[places[node]].row.name !== name) tree.addSelf(placed[node], source.self[node]);
+    }
+    return tree;
+  }
+
   /** The key of the row for a tag's frame or, with none, for the samples that lack the tag. */
   tagRow(frame?: FunctionInfo): number {
     return this.table.keyOf(frame ? { ...frame, name: tagValue(frame) } : marker(`[no ${this.by}]`));
@@ -106,15 +119,15 @@ export class Grouper {
     return { name: line > 0 ? `${name}:${line}` : name, file, kind, function: name, line };
   }
 
-  private cached(key: number, compute: (frame: Frame) => number): number {
-    const value = this.known.get(key) ?? compute(this.frames.frames[key]);
-    this.known.set(key, value);
+  private cached(known: Map<number, number>, key: number, compute: (frame: Frame) => number): number {
+    const value = known.get(key) ?? compute(this.frames.frames[key]);
+    known.set(key, value);
     return value;
   }
 
   private byPackage(source: CallTree): CallTree {
     return rebuilt(source, (tree, key, parent) => {
-      const row = this.cached(key, ({ name, kind }) =>
+      const row = this.cached(this.packages, key, ({ name, kind }) =>
         this.table.keyOf({ name: packageOf(name, kind), file: '', kind }),
       );
       return tree.keys[parent] === row ? parent : tree.child(parent, row);
@@ -133,13 +146,19 @@ export class Grouper {
     });
   }
 
-  private byActivity(source: CallTree): CallTree {
-    const { parents, keys, size } = source;
+  /** For each node, the place of its stack's activity. */
+  private activityPlaces({ parents, keys, size }: CallTree): Uint8Array {
     const places = new Uint8Array(size);
     for (let node = ROOT + 1; node < size; node++) {
-      const own = this.cached(keys[node], (frame) => ACTIVITIES.findLastIndex(({ shows }) => shows(frame)));
+      const own = this.cached(this.activities, keys[node], (frame) => ACTIVITIES.findLastIndex(({ shows }) => shows(frame)));
       places[node] = Math.max(own, places[parents[node]]);
     }
+    return places;
+  }
+
+  private byActivity(source: CallTree): CallTree {
+    const { parents, keys } = source;
+    const places = this.activityPlaces(source);
     return flat(source, (node) => {
       const frame = this.frames.frames[keys[node]];
       // Nothing is known of a lone marker, such as the CPU that no sample covered.

@@ -7,6 +7,8 @@ export const SERVICE_LABEL = 'service_name';
 /** Unique to one run of a JVM. */
 export const INSTANCE_LABEL = 'instance';
 /** A new `version` in an `env` is a release. */
+/** Shared by the JVMs that one `fleetflame run` starts, such as a build and its forks. */
+export const INVOCATION_LABEL = 'invocation';
 export const VERSION_LABEL = 'version';
 export const ENVIRONMENT_LABEL = 'env';
 /** How a series was sampled: `async` or `safepoint`; `true` if attached to a running JVM; the JDK's version. */
@@ -19,6 +21,7 @@ export const JAVA_VERSION_LABEL = 'java_version';
 /** Labels that belong to one JVM, by our names and other tools'. Summaries are not split by them. */
 export const PER_INSTANCE_LABELS: readonly string[] = [
   INSTANCE_LABEL,
+  INVOCATION_LABEL,
   ...['host', 'hostname', 'host_name', 'host.name', 'node', 'node_name', 'k8s.node.name'],
   ...['pod', 'pod_name', 'k8s.pod.name', 'k8s.pod.uid', 'container_id', 'container.id'],
   ...['pid', 'process.pid', 'service.instance.id', 'service_instance_id'],

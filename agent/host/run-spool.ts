@@ -7,12 +7,12 @@ import { defaultSpoolName } from './agent-options.ts';
 import type { BookPlace } from './control/rule-book.ts';
 import { attempt, causeOf, Folder } from './folder.ts';
 
-/** The spool of one `fleetflame run`. The user's default spool keeps the crash guard's evidence and the rules for it. */
+/** The spool of one `fleetflame run` or `record`. The user's default spool keeps the crash guard's evidence and the rules for it. */
 export class RunSpool {
   readonly path: string;
   readonly ruleBook?: BookPlace;
 
-  constructor(server: string) {
+  constructor(server = '') {
     try {
       this.path = mkdtempSync(join(tmpdir(), 'fleetflame-run-'));
     } catch (error) {

@@ -8,3 +8,11 @@ export function gate(regression: Regression | undefined, limit: number): GateOut
   if (regression.confirmed > limit) return 'fail';
   return regression.unconfirmed > limit || regression.possible > 2 * limit ? 'unknown' : 'pass';
 }
+
+/** Of a job, on each side. With fewer, nothing shows how far equal runs differ. */
+export const LEAST_RUNS = 3;
+
+/** About how many runs a side would narrow an interval to the limit, where `runs` left it `margin` wide each way. */
+export function runsNeeded(runs: number, margin: number, limit: number): number {
+  return Math.max(runs + 1, Math.ceil(runs * (margin / Math.max(limit, 0.001)) ** 2));
+}

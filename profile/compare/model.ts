@@ -6,7 +6,7 @@ export const VERDICTS = ['more', 'less', 'noise', 'unknown'] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
 /** What counts as one observation. With `none`, differences are shown but not judged. */
-export const METHODS = ['jvms', 'time-blocks', 'none'] as const;
+export const METHODS = ['jvms', 'time-blocks', 'runs', 'none'] as const;
 export type Method = (typeof METHODS)[number];
 
 /** One JVM's weight, and the time that it took to gather it. */

@@ -5,7 +5,7 @@ const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 })
 export interface RateUnit {
   type: string;
   unit: string;
-  per: 'second' | 'profile';
+  per: 'second' | 'profile' | 'run';
 }
 
 /** A weight for each second or profile: time a second reads as cores or threads. */
@@ -18,7 +18,7 @@ export function formatRate(rate: number, { type, unit, per }: RateUnit): string 
 
 /** What a rate is given for each of. */
 export function eachOf({ per }: Pick<RateUnit, 'per'>): string {
-  return per === 'second' ? 'JVM' : 'profile';
+  return per === 'second' ? 'JVM' : per;
 }
 
 export function formatRateChange(rate: number, unit: RateUnit): string {

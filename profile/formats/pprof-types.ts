@@ -2,6 +2,7 @@ import { quote, UserError } from '../errors.ts';
 import { fixedUnit, outsideNames } from '../profile-types.ts';
 import { DEFAULT_RATE_HZ } from './imported.ts';
 import type { Pprof, ValueType } from './pprof-read.ts';
+import { readRunComments } from './run-file.ts';
 import { withSharedNames } from './shared-types.ts';
 
 /** How to make one of our types from the values of a pprof sample. */
@@ -54,7 +55,7 @@ function inOurTerms(valueType: ValueType): Pick<TypeRecipe, 'type' | 'unit' | 's
 
 export function typeRecipes(pprof: Pprof): { recipes: TypeRecipe[]; warnings: string[] } {
   const types = pprof.sampleTypes.map(inOurTerms);
-  const warnings: string[] = [];
+  const { run, warnings } = readRunComments(pprof.comments);
   const clock = inOurTerms(pprof.periodType);
   const periodNanos = clock.unit === 'nanoseconds' && pprof.period > 0 ? pprof.period * clock.scale : 0;
   const countIndex = types.findIndex(({ type, unit }) => /^samples?$/.test(type) && unit === 'count');
@@ -67,8 +68,8 @@ export function typeRecipes(pprof: Pprof): { recipes: TypeRecipe[]; warnings: st
       recipes.push({ type: 'cpu', unit: 'nanoseconds', valueIndex, scale: period, period, countIndex: valueIndex });
     } else if (valueIndex !== countIndex) {
       const period = ours.type === clock.type && periodNanos > 0 ? periodNanos : 1;
-      recipes.push({ ...ours, valueIndex, period, countIndex: ours.unit === 'nanoseconds' ? countIndex : -1 });
-    } else if (!types.some(({ unit }) => unit === 'nanoseconds')) {
+      recipes.push({ ...ours, valueIndex, period, countIndex: run || ours.unit === 'nanoseconds' ? countIndex : -1 });
+    } else if (!run && !types.some(({ unit }) => unit === 'nanoseconds')) {
       // Bare sample counts become time where the period says how long each stands for.
       const timed = periodNanos > 0 ? { type: clock.type, unit: clock.unit, scale: periodNanos } : ours;
       recipes.push({ ...timed, valueIndex, period: timed.scale, countIndex });

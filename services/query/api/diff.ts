@@ -22,6 +22,9 @@ export const DiffQuery = Type.Object({
   requests: requests('the query'),
   baseRequests: requests('the base'),
   warmUp: Type.Optional(Type.String({ description: "How much of each JVM's start to leave out. Default: `2m`." })),
+  per: Type.Optional(
+    Type.Enum(['second'], { description: 'Compare rates, even of JVMs that began and ended in their range.' }),
+  ),
   by: Type.Optional(Grouping),
   search: Type.Optional(
     Type.String({ description: 'Keep functions whose name contains this text, in any letter case.' }),
@@ -91,10 +94,32 @@ const DiffEndpoint = Type.Object({
 });
 export type DiffEndpoint = Static<typeof DiffEndpoint>;
 
+const DiffRuns = Type.Object(
+  {
+    base: Type.Number({ description: 'How many runs of the base were compared.' }),
+    query: Type.Number(),
+    margin: optional("Half the width of the widest interval, as a share of the base's total."),
+    measures: Type.Array(
+      Type.Object({
+        name: Type.String(),
+        unit: Type.String(),
+        base: Type.Number({ description: 'The mean of its runs.' }),
+        query: Type.Number(),
+        verdict: Verdict,
+        change: Type.Number({ description: '0.1 is 10% more.' }),
+        low: optional('The 95% interval starts here.'),
+        high: optional('And ends here.'),
+      }),
+      { description: 'CPU, bytes and elapsed time of whole runs, whatever the type and the narrowing.' },
+    ),
+  },
+  { description: 'Present if a job is compared by the run.' },
+);
+
 export const DiffAnswer = Type.Object({
   type: Type.String(),
   unit: Type.String(),
-  per: Type.Enum(['second', 'profile'], { description: '`profile` if some data does not say how long it took.' }),
+  per: Type.Enum(['second', 'profile', 'run'], { description: '`run` for a job, and `profile` if some data does not say how long it took.' }),
   method: Type.Enum(METHODS, {
     description: 'What counts as one observation. With `none`, every verdict is `unknown`.',
   }),
@@ -128,6 +153,7 @@ export const DiffAnswer = Type.Object({
       { description: "As shares of the base's total. Absent if nothing is judged." },
     ),
   ),
+  runs: Type.Optional(DiffRuns),
   endpoints: Type.Optional(
     Type.Array(DiffEndpoint, { description: 'Present if it is compared by counted requests. Findings come first.' }),
   ),

@@ -1,7 +1,7 @@
 import { compare } from '../../../profile/compare/compare.ts';
 import { methodFor, WARM_UP_MS, warmUpFor } from '../../../profile/compare/design.ts';
 import { rateOf, weightOf } from '../../../profile/compare/load.ts';
-import type { Change, Side } from '../../../profile/compare/model.ts';
+import type { Side } from '../../../profile/compare/model.ts';
 import { mapPair, type Pair } from '../../../profile/compare/traffic.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { sum } from '../../../profile/model.ts';
@@ -16,16 +16,19 @@ import {
   quietDurationsMs,
   withoutWarmUp,
 } from '../../../store/compare/census.ts';
+import { findInvocations, readRuns } from '../../../store/compare/job-runs.ts';
 import { isTimed, loadsOf, type ReadSide, readSide, withFigures } from '../../../store/compare/side-reader.ts';
 import { figuresOf } from '../../../store/selection/basis.ts';
 import { Merger } from '../../../store/selection/merge.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
-import { hasJvmDetail, spansReleases } from '../../../store/selection/scope.ts';
+import { hasJvmDetail, hasWindows, spansReleases } from '../../../store/selection/scope.ts';
 import { type Selection, select } from '../../../store/selection/selection.ts';
 import type { SelectionQuery } from '../api/common.ts';
-import type { DiffAnswer, DiffQuery, DiffRow, DiffSide } from '../api/diff.ts';
+import type { DiffAnswer, DiffQuery, DiffSide } from '../api/diff.ts';
 import { groundsOf, type NamedSide, warningsOf } from '../compare/grounds.ts';
 import { describeEndpoints, type RequestGrounds, requestGroundsOf } from '../compare/requests.ts';
+import { describeChanges, describeTotal } from '../compare/rows.ts';
+import { diffOfRuns, type RunSide } from '../compare/runs.ts';
 
 const SIDE_NAMES: Pair<NamedSide['name']> = ['base', 'query'];
 
@@ -91,6 +94,22 @@ function describeSide({ census, read, basis }: NamedSide, { loads, requests }: S
   };
 }
 
+/** Both sides' runs, if they are those of a job. */
+async function runSidesOf(selections: Selection[], jvms: Jvm[][]): Promise<RunSide[] | undefined> {
+  const isWhole = (one: Selection): boolean => hasWindows(one) && one.services.every(({ tags }) => !tags);
+  if (isSnapshot(selections[0].type) || !selections.every(isWhole)) return undefined;
+  const found = await Promise.all(selections.map((selection, side) => findInvocations(selection, jvms[side])));
+  const sides: RunSide[] = [];
+  for (const [side, scope] of found.every(Boolean) ? selections.entries() : []) {
+    const runs = await readRuns(scope, found[side] ?? []);
+    const leftOut = jvms[side].length - sum(runs.map((run) => run.jvms));
+    if (leftOut > 0)
+      scope.warnings.push(`${leftOut} of its JVMs are left out: they did not run to their end in the range, or are of older runs than it needs.`);
+    sides.push({ scope, runs });
+  }
+  return sides.length > 0 ? sides : undefined;
+}
+
 export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffAnswer> {
   const requests = [parameters.baseRequests, parameters.requests];
   if ((requests[0] === undefined) !== (requests[1] === undefined)) {
@@ -109,6 +128,10 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
   }
 
   const jvms = await Promise.all(selections.map((selection) => jvmsOf(reader, selection)));
+  const wantsRates = [parameters.per, givenWarmUpMs, requests[0]].some((given) => given !== undefined);
+  const ofJob = wantsRates ? undefined : await runSidesOf(selections, jvms);
+  if (ofJob) return diffOfRuns(ofJob, merger.grouper, parameters);
+
   const warmUpMs = givenWarmUpMs ?? warmUpFor(jvms.map((side) => side.map(ageOf)));
   const censuses = await Promise.all(
     jvms.map((all, side) => censusOf(reader, asked[side].query, selections[side], all, warmUpMs)),
@@ -146,17 +169,6 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
     ...describeSide(side, sides[index]),
     ...(byRequest && { perRequest: byRequest.comparison.perRequest[index] }),
   }));
-  const rowOf = ({ key, ...row }: Change): DiffRow => ({
-    ...row,
-    ...grouper.describe(key),
-    baseRate: row.baseShare * base.rate,
-    rate: row.share * query.rate,
-    changeRate: base.rate > 0 ? row.change * base.rate : row.share * query.rate,
-  });
-  const search = parameters.search?.toLowerCase();
-  const kept = search
-    ? functions.filter(({ key }) => grouper.describe(key).name.toLowerCase().includes(search))
-    : functions;
   const warnings = warningsOf(named, givenWarmUpMs ?? WARM_UP_MS, byRequest !== undefined);
   if (method !== 'none') warnings.push(...counted.warnings);
   if (linesMove)
@@ -173,15 +185,8 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
     base,
     query,
     warmUpMs,
-    total: total && {
-      verdict: total.verdict,
-      change: total.ratio - 1,
-      low: total.low && total.low - 1,
-      high: total.high && total.high - 1,
-    },
+    total: total && describeTotal(total),
     endpoints: byRequest && describeEndpoints(byRequest, grouper),
-    culprits: culprits.map(rowOf),
-    functionCount: kept.length,
-    functions: kept.slice(0, parameters.limit).map(rowOf),
+    ...describeChanges({ functions, culprits }, { base, query }, grouper, parameters),
   };
 }

@@ -11,10 +11,12 @@ import { bySelf } from './functions.ts';
 const MAX_NODES = 100_000;
 const MAX_FUNCTIONS = 20_000;
 
+type ExportedTree = Pick<SelectedTree, 'tree' | 'table' | 'figures'>;
+
 const DATA_ELEMENT = '<script type="application/json" id="profile">';
 
 /** From the graph's own tree. A second reading could hold windows that came after the first. */
-function tableOf({ tree, table: { frames, isTag }, figures }: SelectedTree): FunctionsAnswer {
+function tableOf({ tree, table: { frames, isTag }, figures }: ExportedTree): FunctionsAnswer {
   const totals = new FunctionTotals().addTree(tree, isTag);
   const rows = totals
     .keys()
@@ -29,7 +31,7 @@ function tableOf({ tree, table: { frames, isTag }, figures }: SelectedTree): Fun
 }
 
 /** One HTML file that needs no server: the dashboard's flame graph and table. Adds to `figures` what it leaves out. */
-export function writePage(selected: SelectedTree, type: string, parameters: ExportQuery): Uint8Array {
+export function writePage(selected: ExportedTree, type: string, parameters: ExportQuery): Uint8Array {
   const { query, pool, hide, focus, own, ownPackages } = parameters;
   const { tree, table: names, figures } = selected;
   const graph = graphOf({ tree, table: names, figures }, { maxNodes: MAX_NODES, invert: false });

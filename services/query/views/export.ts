@@ -1,10 +1,10 @@
 import { gzipSync } from 'node:zlib';
+import type { SizeCheck } from '../../../profile/bytes.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { writeCollapsed } from '../../../profile/formats/collapsed-write.ts';
 import { writeCsv } from '../../../profile/formats/csv-write.ts';
 import { writePprof } from '../../../profile/formats/pprof-write.ts';
 import { writeSpeedscope } from '../../../profile/formats/speedscope-write.ts';
-import { parseQuery } from '../../../profile/selector.ts';
 import { LABEL_TAGS } from '../../../profile/tags.ts';
 import type { TimeRange } from '../../../profile/time.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
@@ -12,7 +12,7 @@ import { groupsOf } from '../../../store/selection/scope.ts';
 import { select } from '../../../store/selection/selection.ts';
 import type { ExportQuery } from '../api/export.ts';
 import { writePage } from './export-page.ts';
-import { functions } from './functions.ts';
+import { functionsOf, type StackSource } from './functions.ts';
 
 function whyEmpty({ samples }: { samples: number }): string {
   const advice = samples > 0 ? 'A pool and a focus need their exact names.' : 'Check the selector, or widen the range.';
@@ -27,12 +27,12 @@ interface Export extends TimeRange {
   warnings: string[];
 }
 
-async function exportTable(reader: Reader, parameters: ExportQuery): Promise<Export> {
-  const table = await functions(reader, { ...parameters, sort: 'self', limit: Number.POSITIVE_INFINITY });
+async function exportTable(source: StackSource, parameters: ExportQuery): Promise<Export> {
+  const table = await functionsOf(source, { ...parameters, sort: 'self', limit: Number.POSITIVE_INFINITY });
   const { fromMs, toMs, total, trimmed = 0, warnings } = table;
   if (total === 0) warnings.push(whyEmpty(table));
   return {
-    type: parseQuery(parameters.query).type,
+    type: source.type,
     fromMs,
     toMs,
     body: writeCsv(table, parameters.by),
@@ -43,23 +43,27 @@ async function exportTable(reader: Reader, parameters: ExportQuery): Promise<Exp
 }
 
 export async function exportProfile(reader: Reader, parameters: ExportQuery): Promise<Export> {
+  const selection = await select(reader, parameters);
+  // Only pprof has a place for these that is no frame.
+  const groups = parameters.format === 'pprof' ? selection.services.flatMap(groupsOf) : [];
+  const tags = LABEL_TAGS.filter(({ name }) => groups.some(({ tagNames }) => tagNames.includes(name)));
+  return exportOf(parameters.format === 'csv' ? selection : selection.splitByTags(tags), parameters, (bytes) =>
+    reader.checkMemory(bytes, 'Shorten the range or narrow the selector. Of the formats, pprof takes the least.'),
+  );
+}
+
+export async function exportOf(source: StackSource, parameters: ExportQuery, checkSize: SizeCheck): Promise<Export> {
   const { format, query, threads } = parameters;
-  if (format === 'csv') return exportTable(reader, parameters);
+  if (format === 'csv') return exportTable(source, parameters);
   if ((parameters.by ?? 'function') !== 'function') {
     throw new UserError(`The format ${format} holds stacks, which cannot be grouped. Use csv, or leave out "by".`);
   }
-  const selection = await select(reader, parameters);
-  const { type, unit, range } = selection;
-  // Only pprof has a place for these that is no frame.
-  const groups = format === 'pprof' ? selection.services.flatMap(groupsOf) : [];
-  const tags = LABEL_TAGS.filter(({ name }) => groups.some(({ tagNames }) => tagNames.includes(name)));
-  const named = await selection.splitByTags(tags).tree({
+  const { type, unit, range } = source;
+  const named = await source.tree({
     detail: 'export',
     lines: format === 'pprof',
     tags: threads ? 'all' : 'classes',
   });
-  const checkSize = (bytes: number): void =>
-    reader.checkMemory(bytes, 'Shorten the range or narrow the selector. Of the formats, pprof takes the least.');
 
   const writers: Record<typeof format, () => Uint8Array> = {
     collapsed: () => writeCollapsed(named, checkSize),

@@ -1,6 +1,6 @@
 import { sum } from '../../../profile/model.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
-import { select } from '../../../store/selection/selection.ts';
+import { type SelectedTree, type Selection, select, type TreeOptions } from '../../../store/selection/selection.ts';
 import type { FunctionAnswer, FunctionQuery, FunctionsAnswer, FunctionsQuery, LinesAnswer } from '../api/functions.ts';
 
 export interface Cost {
@@ -15,10 +15,18 @@ export const byTotal = (a: Cost, b: Cost): number => b.total - a.total || b.self
 
 const ORDERS = { self: bySelf, total: byTotal, name: byName };
 
+/** What tables and exports need of a `Selection`. Commands make one from files, too. */
+export interface StackSource extends Pick<Selection, 'type' | 'unit' | 'range' | 'functions'> {
+  tree(options?: TreeOptions): Promise<Pick<SelectedTree, 'tree' | 'table' | 'figures'>>;
+}
+
 export async function functions(reader: Reader, parameters: FunctionsQuery): Promise<FunctionsAnswer> {
+  return functionsOf(await select(reader, parameters), parameters);
+}
+
+export async function functionsOf(selection: StackSource, parameters: FunctionsQuery): Promise<FunctionsAnswer> {
   const { sort, limit } = parameters;
   const search = parameters.search?.toLowerCase();
-  const selection = await select(reader, parameters);
   const { figures, rows, rowCount, subset } = await selection.functions(
     search || sort === 'name' ? undefined : { sort, limit },
   );

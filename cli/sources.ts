@@ -1,0 +1,22 @@
+import { statSync } from 'node:fs';
+import { Option } from 'commander';
+import { UserError } from '../profile/errors.ts';
+
+const QUERY = /^\s*\w+\s*(?:\{|$)/;
+
+export function filesOption(flag: string, description: string): Option {
+  return new Option(`${flag} <path...>`, description).argParser((path, paths: string[] = []) => [...paths, path]);
+}
+
+/** Tells a command's query from its files, in whichever order they were typed. With no files, it asks a server. */
+export function sourcesOf(argument: string | undefined, paths: string[] = [], hasOtherFiles = false): { query: string; files: string[] } {
+  const isFile = (text: string): boolean => statSync(text, { throwIfNoEntry: false })?.isFile() === true;
+  if (argument !== undefined && !QUERY.test(argument) && /^[^{]*[./]/.test(argument) && isFile(argument))
+    return { query: 'cpu', files: [argument, ...paths] };
+  const last = paths.at(-1) ?? '';
+  if (argument === undefined && paths.length > 1 && QUERY.test(last) && !isFile(last))
+    return { query: last, files: paths.slice(0, -1) };
+  if (argument === undefined && paths.length === 0 && !hasOtherFiles)
+    throw new UserError('Give a query, such as cpu{service_name="checkout"}, or a profile with --file.');
+  return { query: argument ?? 'cpu', files: paths };
+}
