@@ -21,7 +21,8 @@ function clientCommand(program: Command, name: string, description: string, exam
 }
 
 function withSeries(command: Command, readsFiles = false): Command {
-  if (readsFiles) command.addOption(filesOption('--file', 'in place of a server: profiles from record, or any that import takes'));
+  if (readsFiles)
+    command.addOption(filesOption('--file', 'in place of a server: profiles from record, or any that import takes'));
   return command
     .argument(
       readsFiles ? '[query]' : '<query>',

@@ -28,7 +28,9 @@ export function addDiffOptions(command: Command): void {
     )
     .option('--base-requests <count>', 'requests that the base served', requests)
     .option('--warm-up <duration>', "how much of each JVM's start to leave out (default: 2m)")
-    .addOption(new Option('--per <unit>', 'second compares rates, even of JVMs that ran to their end').choices(['second']))
+    .addOption(
+      new Option('--per <unit>', 'second compares rates, even of JVMs that ran to their end').choices(['second']),
+    )
     .option('--fail-above <percent>', "fail if something grew by more than this share of the base's total", percent)
     .option('--limit <count>', 'most rows to list', wholeNumber(1, 1_000_000), 20)
     .option('--json', "print the API's answer")

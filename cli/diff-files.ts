@@ -11,20 +11,30 @@ import { type ProfileFile, readProfileFile, scopeOf, stacksIn, typeInFiles, unit
 function checkRuns(sides: ProfileFile[][]): void {
   const failed = sides.flat().find(({ run }) => run && run.exitCode !== 0);
   if (failed) {
-    throw new UserError(`${failed.path}: its command ended with code ${failed.run?.exitCode}, so it may not have done all its work. Record it again.`);
+    throw new UserError(
+      `${failed.path}: its command ended with code ${failed.run?.exitCode}, so it may not have done all its work. Record it again.`,
+    );
   }
   for (const files of sides) {
     const timed = files.filter(({ startMs }) => startMs > 0);
-    const twin = timed.find((file, index) => timed.findIndex((other) => other.startMs === file.startMs && other.durationMs === file.durationMs) < index);
-    if (twin) throw new UserError(`${twin.path}: this run is given twice, which would hide the noise between runs. Give each once.`);
+    const twin = timed.find(
+      (file, index) =>
+        timed.findIndex((other) => other.startMs === file.startMs && other.durationMs === file.durationMs) < index,
+    );
+    if (twin)
+      throw new UserError(
+        `${twin.path}: this run is given twice, which would hide the noise between runs. Give each once.`,
+      );
   }
 }
 
 /** Each file is one run. */
 export async function diffFiles(basePaths: string[], paths: string[], parameters: DiffQuery): Promise<DiffAnswer> {
-  if (basePaths.length === 0 || paths.length === 0) throw new UserError('Give the runs of both sides, with --base-file and --file.');
+  if (basePaths.length === 0 || paths.length === 0)
+    throw new UserError('Give the runs of both sides, with --base-file and --file.');
   const type = typeInFiles(parameters.query, parameters);
-  if (isSnapshot(type)) throw new UserError(`The type ${type} holds snapshots, which do not add up over a run. Compare alloc.`);
+  if (isSnapshot(type))
+    throw new UserError(`The type ${type} holds snapshots, which do not add up over a run. Compare alloc.`);
   const sides = [basePaths, paths].map((side) => side.map(readProfileFile));
   checkRuns(sides);
   const unit = unitIn(sides.flat(), type);
@@ -41,6 +51,8 @@ export async function diffFiles(basePaths: string[], paths: string[], parameters
     parameters,
   );
   if (sides.flat().some(({ run }) => !run))
-    answer.warnings.push('Not every file is from "fleetflame record". Each is taken for one whole run of the same work.');
+    answer.warnings.push(
+      'Not every file is from "fleetflame record". Each is taken for one whole run of the same work.',
+    );
   return answer;
 }

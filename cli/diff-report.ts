@@ -41,7 +41,9 @@ function describeTotal(answer: DiffAnswer): string[] {
   const interval = total.low === undefined ? '' : ` (${formatInterval(total)})`;
   const isByRequest = query.perRequest !== undefined;
   const judgement = isByRequest || per === 'run' ? `: ${total.verdict}.` : `. ${TOTAL_ADVICE}`;
-  return [`Total: ${formatChange(total.change)}${interval} for each ${isByRequest ? 'request' : eachOf(answer)}${judgement}`];
+  return [
+    `Total: ${formatChange(total.change)}${interval} for each ${isByRequest ? 'request' : eachOf(answer)}${judgement}`,
+  ];
 }
 
 function changeTable(title: string, rows: DiffRow[], answer: DiffAnswer): ReportTable {
@@ -87,7 +89,13 @@ function measureTable({ runs }: DiffAnswer): ReportTable {
     rows: (runs?.measures ?? []).map((row) => ({
       name: row.name,
       isFinding: true,
-      cells: [row.verdict, formatWeight(row.base, row.unit), formatWeight(row.query, row.unit), formatChange(row.change), formatInterval(row)],
+      cells: [
+        row.verdict,
+        formatWeight(row.base, row.unit),
+        formatWeight(row.query, row.unit),
+        formatChange(row.change),
+        formatInterval(row),
+      ],
     })),
   };
 }
@@ -100,14 +108,19 @@ export function reportOf(answer: DiffAnswer, { by = 'function', limit }: Pick<Di
     changeTable('Where it starts, with callees', answer.culprits, answer),
     changeTable(`${by[0].toUpperCase()}${by.slice(1)}, by self`, answer.functions, answer),
   ];
-  return { sentences: [...sides, ...describeTotal(answer), answer.reason], tables: tables.filter(({ rows }) => rows.length > 0) };
+  return {
+    sentences: [...sides, ...describeTotal(answer), answer.reason],
+    tables: tables.filter(({ rows }) => rows.length > 0),
+  };
 }
 
 function adviceOnDoubt({ runs }: DiffAnswer, limitPercent: number): string {
   if (!runs) return 'Add JVMs, or widen the range.';
   const fewer = Math.min(runs.base, runs.query);
   if (fewer < LEAST_RUNS) return `It needs at least ${LEAST_RUNS} runs a side.`;
-  return runs.margin === undefined ? '' : `It needs about ${runsNeeded(fewer, runs.margin, limitPercent / 100)} runs a side.`;
+  return runs.margin === undefined
+    ? ''
+    : `It needs about ${runsNeeded(fewer, runs.margin, limitPercent / 100)} runs a side.`;
 }
 
 export function describeOutcome(outcome: GateOutcome, answer: DiffAnswer, limitPercent: number): string {

@@ -18,11 +18,18 @@ async function fromServer(target: ApiTarget, parameters: ExportQuery): Promise<E
 async function fromFiles(files: string[], parameters: ExportQuery): Promise<Exported> {
   const { FileSelection } = await import('./file-selection.ts');
   const { exportOf } = await import('../services/query/views/export.ts');
-  const { body, warnings } = await exportOf(new FileSelection(files, parameters), { ...parameters, threads: true }, () => {});
+  const { body, warnings } = await exportOf(
+    new FileSelection(files, parameters),
+    { ...parameters, threads: true },
+    () => {},
+  );
   return { response: new Response(body), warnings };
 }
 
-export async function exportCommand(argument: string | undefined, { output, file, ...flags }: ExportFlags): Promise<void> {
+export async function exportCommand(
+  argument: string | undefined,
+  { output, file, ...flags }: ExportFlags,
+): Promise<void> {
   const isForTerminal = !output && process.stdout.isTTY;
   if (isForTerminal && ['pprof', 'html'].includes(flags.format)) {
     throw new UserError(`A terminal cannot show ${flags.format}. Name a file with --output.`);
@@ -30,7 +37,9 @@ export async function exportCommand(argument: string | undefined, { output, file
   const { query, files } = sourcesOf(argument, file);
   const [target, rest] = splitTarget(flags);
   const parameters = { query, ...rest };
-  const { response, warnings } = await (files.length > 0 ? fromFiles(files, parameters) : fromServer(target, parameters));
+  const { response, warnings } = await (files.length > 0
+    ? fromFiles(files, parameters)
+    : fromServer(target, parameters));
   const content = isForTerminal ? [printableLines(await response.text())] : (response.body ?? []);
   await pipeline(content, output ? createWriteStream(output) : process.stdout).catch((error: NodeJS.ErrnoException) => {
     if (error.code !== 'EPIPE') throw new UserError(`The export was not written whole: ${messageOf(error)}`);

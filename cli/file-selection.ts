@@ -10,12 +10,7 @@ import type { StackSource } from '../services/query/views/functions.ts';
 import { sumCounts } from '../store/counts.ts';
 import { type Figures, figuresOf } from '../store/selection/basis.ts';
 import { tableOfStacks } from '../store/selection/function-tables.ts';
-import {
-  type SelectedTable,
-  type SelectedTree,
-  type SelectionQuery,
-  type TreeOptions,
-} from '../store/selection/selection.ts';
+import type { SelectedTable, SelectedTree, SelectionQuery, TreeOptions } from '../store/selection/selection.ts';
 import { type ProfileFile, readProfileFile, scopeOf, stacksIn, typeInFiles, unitIn } from './profile-files.ts';
 
 /** Answers from files what a `Selection` answers from the store. Several files are added up. */
@@ -36,7 +31,9 @@ export class FileSelection implements StackSource {
     this.unit = unitIn(this.files, this.type);
     const profiles = this.files.flatMap((file) => file.profiles).filter(({ type }) => type === this.type);
     if (isSnapshot(this.type) && sum(profiles.map(({ slices }) => slices?.length ?? 1)) > 1)
-      throw new UserError(`There are several snapshots of ${this.type}, which do not add up. Import them to see their average.`);
+      throw new UserError(
+        `There are several snapshots of ${this.type}, which do not add up. Import them to see their average.`,
+      );
     this.range = scopeOf(this.files, this.type, this.unit).range;
     this.narrower = new Narrower(this.table, parameters, async () => {});
   }
@@ -46,7 +43,10 @@ export class FileSelection implements StackSource {
     const tags = options.tags === 'all' && !narrower.narrowing.focus ? [POOL_TAG, CLASS_TAG] : [CLASS_TAG];
     const stacks = stacksIn(this.files, this.type, table, options.lines === true);
     const whole = sum(stacks.tree.self);
-    const { tree } = await narrower.apply(stacks.tree, { tags: options.tags && tags, side: options.callers ? 'callers' : 'callees' });
+    const { tree } = await narrower.apply(stacks.tree, {
+      tags: options.tags && tags,
+      side: options.callers ? 'callers' : 'callees',
+    });
     return { tree, table, figures: this.figures(stacks.samples, whole, sum(tree.self)) };
   }
 

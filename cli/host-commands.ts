@@ -115,7 +115,10 @@ function addRecordCommand(program: Command): void {
     .addOption(agentOptionsOption())
     .addOption(attachLateOption())
     .passThroughOptions()
-    .addHelpText('after', examples('fleetflame record --output tests.pb.gz -- mvn -o test', 'fleetflame top cpu --file tests.pb.gz'))
+    .addHelpText(
+      'after',
+      examples('fleetflame record --output tests.pb.gz -- mvn -o test', 'fleetflame top cpu --file tests.pb.gz'),
+    )
     .action(async (command, flags) => (await import('./record.ts')).recordCommand(command, flags));
 }
 

@@ -2,7 +2,12 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { basename } from 'node:path';
-import { type AgentSettings, agentLibraryPath, formatAgentOptions, parseAgentOptions } from '../agent/host/agent-options.ts';
+import {
+  type AgentSettings,
+  agentLibraryPath,
+  formatAgentOptions,
+  parseAgentOptions,
+} from '../agent/host/agent-options.ts';
 import { attachToTree, optionAgainstAgent } from '../agent/host/attach/command-jvms.ts';
 import { readStat } from '../agent/host/discovery/proc.ts';
 import { causeOf, errorCode } from '../agent/host/folder.ts';
@@ -74,7 +79,9 @@ export function wasStarted(exitCode: unknown): boolean {
 /** Throws if no command could be profiled with these options. */
 export function checkLaunch({ options = '' }: LaunchFlags): void {
   if (parseAgentOptions(options).has('spool')) {
-    throw new UserError('This command keeps a spool of its own, so --options cannot hold spool=. Set TMPDIR to move it.');
+    throw new UserError(
+      'This command keeps a spool of its own, so --options cannot hold spool=. Set TMPDIR to move it.',
+    );
   }
   agentLibraryPath();
 }
@@ -93,5 +100,8 @@ export async function launchProfiled(
   const launch = await addOtelExtension({ command, environment: process.env }, () => jarPath('otel'), settings.spool);
   if (launch.problem) say(launch.problem);
   if (obstacle || attachLate) return runAndAttach(launch, settings, onLateSignal);
-  return exitCodeOf(startWithAgent(launch, `-agentpath:${agentLibraryPath()}=${formatAgentOptions(settings)}`), onLateSignal);
+  return exitCodeOf(
+    startWithAgent(launch, `-agentpath:${agentLibraryPath()}=${formatAgentOptions(settings)}`),
+    onLateSignal,
+  );
 }

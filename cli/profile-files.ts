@@ -17,7 +17,10 @@ export type ProfileFile = ImportedFile & { path: string; run?: RunFacts };
 
 /** The type that a query of files names. */
 export function typeInFiles(query: string, flags: object): string {
-  const misplaced = SERVER_FLAGS.find((name) => name in flags)?.replace(/[A-Z]/, (letter) => `-${letter.toLowerCase()}`);
+  const misplaced = SERVER_FLAGS.find((name) => name in flags)?.replace(
+    /[A-Z]/,
+    (letter) => `-${letter.toLowerCase()}`,
+  );
   if (misplaced) throw new UserError(`--${misplaced} is for a server, and files are read whole. Leave it out.`);
   const { type, matchers } = parseQuery(query);
   if (matchers.length > 0) throw new UserError(`Files have no labels to select by. Give only the type: ${type}.`);

@@ -39,7 +39,8 @@ export async function recordCommand(command: string[], flags: LaunchFlags & { ou
   process.exitCode = exitCode;
   if (profiles.length === 0) {
     spool.remove();
-    if (wasStarted(exitCode)) say('Nothing was recorded: no JVM started the agent. Have the command start its own JVMs, not use a daemon.');
+    if (wasStarted(exitCode))
+      say('Nothing was recorded: no JVM started the agent. Have the command start its own JVMs, not use a daemon.');
     process.exitCode ||= 1;
     return;
   }
@@ -56,5 +57,7 @@ export async function recordCommand(command: string[], flags: LaunchFlags & { ou
   for (const warning of warnings) say(warning);
   const cpu = profiles.find(({ type }) => type === 'cpu') ?? profiles[0];
   const weight = `${formatWeight(sum(cpu.profile.weights), cpu.unit)} of ${cpu.type}`;
-  say(`Recorded ${weight} in ${jvms} JVM${jvms === 1 ? '' : 's'}. See it with: fleetflame top ${cpu.type} --file ${output}`);
+  say(
+    `Recorded ${weight} in ${jvms} JVM${jvms === 1 ? '' : 's'}. See it with: fleetflame top ${cpu.type} --file ${output}`,
+  );
 }

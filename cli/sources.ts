@@ -9,7 +9,11 @@ export function filesOption(flag: string, description: string): Option {
 }
 
 /** Tells a command's query from its files, in whichever order they were typed. With no files, it asks a server. */
-export function sourcesOf(argument: string | undefined, paths: string[] = [], hasOtherFiles = false): { query: string; files: string[] } {
+export function sourcesOf(
+  argument: string | undefined,
+  paths: string[] = [],
+  hasOtherFiles = false,
+): { query: string; files: string[] } {
   const isFile = (text: string): boolean => statSync(text, { throwIfNoEntry: false })?.isFile() === true;
   if (argument !== undefined && !QUERY.test(argument) && /^[^{]*[./]/.test(argument) && isFile(argument))
     return { query: 'cpu', files: [argument, ...paths] };

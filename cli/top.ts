@@ -5,9 +5,10 @@ import { formatTime } from '../profile/time.ts';
 import type { FunctionsAnswer, FunctionsQuery } from '../services/query/api/functions.ts';
 import type { SourceAnswer } from '../services/query/api/source.ts';
 import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
+import { sourcesOf } from './sources.ts';
 import { formatWeight, printWarnings } from './text.ts';
 
-export type TopFlags = Omit<FunctionsQuery, 'query'> & ApiTarget & { json?: true; links?: true };
+export type TopFlags = Omit<FunctionsQuery, 'query'> & ApiTarget & { json?: true; links?: true; file?: string[] };
 
 type Table = Omit<FunctionsAnswer, 'functions'> & {
   functions: (FunctionsAnswer['functions'][number] & { url?: string })[];
@@ -15,7 +16,7 @@ type Table = Omit<FunctionsAnswer, 'functions'> & {
 
 function printTable(table: Table, { by = 'function', pool, focus }: TopFlags): void {
   const { functions, total, unit, averaged, samples, isCounted, fromMs, toMs } = table;
-  const range = `from ${formatTime(fromMs)} to ${formatTime(toMs)}`;
+  const range = fromMs > 0 ? `from ${formatTime(fromMs)} to ${formatTime(toMs)}` : 'at an unknown time';
   const isPart = pool !== undefined || focus !== undefined;
   if (functions.length === 0) {
     const advice =
@@ -47,12 +48,21 @@ async function withLinks(target: ApiTarget, query: string, table: Table): Promis
   return { ...table, functions, warnings: [...table.warnings, ...warnings] };
 }
 
-export async function top(query: string, flags: TopFlags): Promise<void> {
-  const [target, { json, links, ...parameters }] = splitTarget(flags);
+async function fromFiles(files: string[], parameters: FunctionsQuery): Promise<FunctionsAnswer> {
+  const { FileSelection } = await import('./file-selection.ts');
+  const { functionsOf } = await import('../services/query/views/functions.ts');
+  return functionsOf(new FileSelection(files, parameters), parameters);
+}
+
+export async function top(argument: string | undefined, flags: TopFlags): Promise<void> {
+  const [target, { json, links, file, ...parameters }] = splitTarget(flags);
+  const { query, files } = sourcesOf(argument, file);
   if (links && !['function', 'line'].includes(flags.by ?? 'function')) {
     throw new UserError('Only functions and lines have a source. Leave out --links, or use --by line.');
   }
-  const answer = await getJson<FunctionsAnswer>(target, 'functions', { query, ...parameters });
+  const answer = await (files.length > 0
+    ? fromFiles(files, { query, ...parameters, ...(links && { links }) })
+    : getJson<FunctionsAnswer>(target, 'functions', { query, ...parameters }));
   const table = links && answer.functions.length > 0 ? await withLinks(target, query, answer) : answer;
   if (json) console.log(printableJson(table));
   else printTable(table, flags);

@@ -150,7 +150,9 @@ export class Grouper {
   private activityPlaces({ parents, keys, size }: CallTree): Uint8Array {
     const places = new Uint8Array(size);
     for (let node = ROOT + 1; node < size; node++) {
-      const own = this.cached(this.activities, keys[node], (frame) => ACTIVITIES.findLastIndex(({ shows }) => shows(frame)));
+      const own = this.cached(this.activities, keys[node], (frame) =>
+        ACTIVITIES.findLastIndex(({ shows }) => shows(frame)),
+      );
       places[node] = Math.max(own, places[parents[node]]);
     }
     return places;

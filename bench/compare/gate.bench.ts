@@ -28,14 +28,21 @@ async function variant(invoices: number, isPlanted = false): Promise<Variant> {
   const cwd = temporaryFolder();
   cpSync(packagePath('examples/invoices'), cwd, { recursive: true });
   const source = readFileSync(join(cwd, SOURCE), 'utf8');
-  if (isPlanted) writeFileSync(join(cwd, SOURCE), source.replace('for (int i = 0; i < text', 'for (int pass = 0; pass < 2; pass++) $&'));
+  if (isPlanted)
+    writeFileSync(
+      join(cwd, SOURCE),
+      source.replace('for (int i = 0; i < text', 'for (int pass = 0; pass < 2; pass++) $&'),
+    );
   await execute('mvn', ['-q', '-B', '-Dinvoices=1', 'test'], { cwd });
   return { cwd, invoices, files: [] };
 }
 
 async function record({ cwd, invoices, files }: Variant): Promise<void> {
   const file = join(cwd, `run-${files.length}.pb.gz`);
-  const { code, stderr } = await fleetflame(['record', '-o', file, 'mvn', '-q', '-B', '-o', `-Dinvoices=${invoices}`, 'test'], { cwd });
+  const { code, stderr } = await fleetflame(
+    ['record', '-o', file, 'mvn', '-q', '-B', '-o', `-Dinvoices=${invoices}`, 'test'],
+    { cwd },
+  );
   if (code !== 0) throw new Error(stderr);
   files.push(file);
 }
@@ -52,7 +59,10 @@ export async function run({ quick, steps = quick ? RUNS_A_SIDE : 20 }: BenchOpti
   }
   const random = randomLcg(0.5);
   const shuffled = (files: string[]): string[] =>
-    files.map((file) => ({ file, place: random() })).sort((a, b) => a.place - b.place).map(({ file }) => file);
+    files
+      .map((file) => ({ file, place: random() }))
+      .sort((a, b) => a.place - b.place)
+      .map(({ file }) => file);
   const rows: (string | number)[][] = [];
   for (const [name, changed, isMet] of [
     ['The tests run twice', doubled, (failed: number) => failed === TRIALS],
@@ -68,10 +78,22 @@ export async function run({ quick, steps = quick ? RUNS_A_SIDE : 20 }: BenchOpti
       counts[outcome]++;
       if (outcome === 'fail' && culprits[0]?.name === PLANTED) counts.named++;
     }
-    rows.push([name, counts.fail, counts.named, counts.unknown, counts.pass, verdict(isMet(counts.fail, counts.named))]);
+    rows.push([
+      name,
+      counts.fail,
+      counts.named,
+      counts.unknown,
+      counts.pass,
+      verdict(isMet(counts.fail, counts.named)),
+    ]);
   }
-  printTable([`Of ${TRIALS} trials`, 'Failed', 'And named the method first', 'Could not tell', 'Passed', 'Target'], rows);
+  printTable(
+    [`Of ${TRIALS} trials`, 'Failed', 'And named the method first', 'Could not tell', 'Passed', 'Target'],
+    rows,
+  );
   const ofTests = { query: 'cpu', limit: 1, focus: 'invoices.InvoiceTest.survivesRendering' };
   const { culprits } = await diffFiles(base.files, planted.files, ofTests);
-  console.log(`The method adds ${(100 * (culprits.find(({ name }) => name === PLANTED)?.change ?? 0)).toFixed(1)}% to the tests' CPU.`);
+  console.log(
+    `The method adds ${(100 * (culprits.find(({ name }) => name === PLANTED)?.change ?? 0)).toFixed(1)}% to the tests' CPU.`,
+  );
 }

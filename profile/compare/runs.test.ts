@@ -28,12 +28,17 @@ async function compared(seed, runs, factors = {}) {
     return { jvms: 2, elapsedMs: samples * 10, byType: new Map([['cpu', { tree, samples }]]) };
   };
   const sides = [0, 1].map((side) => Array.from({ length: runs }, () => runOf(side)));
-  const result = await compareRuns(sides, 'cpu', new Grouper(table, new Narrower(table, {}, async () => {}), 'function'));
+  const result = await compareRuns(
+    sides,
+    'cpu',
+    new Grouper(table, new Narrower(table, {}, async () => {}), 'function'),
+  );
   const named = result.functions.filter(({ verdict }) => verdict === 'more').map(({ key }) => table.frames[key].name);
   return { ...result, named, outcome: gate(result.regression, 0.05) };
 }
 
-const trials = (runs, factors) => Promise.all(Array.from({ length: 40 }, (_, seed) => compared((seed + 1) / 41, runs, factors)));
+const trials = (runs, factors) =>
+  Promise.all(Array.from({ length: 40 }, (_, seed) => compared((seed + 1) / 41, runs, factors)));
 
 test('a job that does all its work twice fails', async () => {
   for (const { outcome, total } of await trials(5, { 'shop.Job.parse': 2, 'shop.Job.total': 2, 'shop.Job.write': 2 })) {
@@ -44,7 +49,9 @@ test('a job that does all its work twice fails', async () => {
 
 test('a method that adds a tenth is named, though the JIT takes as much as all the rest', async () => {
   const results = await trials(5, { 'shop.Job.total': 2 });
-  expect(results.filter(({ outcome, named }) => outcome === 'fail' && named[0] === 'shop.Job.total').length).toBeGreaterThanOrEqual(36);
+  expect(
+    results.filter(({ outcome, named }) => outcome === 'fail' && named[0] === 'shop.Job.total').length,
+  ).toBeGreaterThanOrEqual(36);
 });
 
 test('a rise in the JIT alone is shown, and fails nothing', async () => {

@@ -5,12 +5,12 @@ import { FunctionTotals } from '../function-totals.ts';
 import type { Grouper } from '../grouping.ts';
 import { sum } from '../model.ts';
 import { type Comparison, judgeFunctions, ranked, regressionOf } from './compare.ts';
+import { LEAST_RUNS } from './gate.ts';
 import { scaledTrees } from './inlining.ts';
 import { differences } from './judge.ts';
 import type { TotalChange } from './load.ts';
 import { LEAST_GROWTH } from './model.ts';
 import { intervalFactor, Noise } from './noise.ts';
-import { LEAST_RUNS } from './gate.ts';
 import { Tally } from './tally.ts';
 
 /** One type's samples in one run. */
@@ -138,6 +138,9 @@ export async function compareRuns(sides: Run[][], type: string, grouper: Grouper
   );
   const regression = regressionOf(selves, culprits, total, scale.factor);
   regression.possible = Math.max(regression.possible, total.high - 1);
-  const margin = selves.reduce((widest, { change, high = 0 }) => Math.max(widest, high - change), total.high - total.ratio);
+  const margin = selves.reduce(
+    (widest, { change, high = 0 }) => Math.max(widest, high - change),
+    total.high - total.ratio,
+  );
   return { ...figures, isJudged: true, functions: ranked(selves), culprits, regression, margin };
 }

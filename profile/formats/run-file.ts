@@ -11,7 +11,11 @@ export interface RunFacts {
   exitCode: number;
 }
 
-export function writeRunFile({ startMs, durationMs, profiles }: Recording, run: RunFacts, warnings: string[]): Uint8Array {
+export function writeRunFile(
+  { startMs, durationMs, profiles }: Recording,
+  run: RunFacts,
+  warnings: string[],
+): Uint8Array {
   const table = new FrameTable();
   // Other tools show the last column first.
   const columns = profiles.toSorted((a, b) => Number(a.type === 'cpu') - Number(b.type === 'cpu'));
@@ -19,8 +23,12 @@ export function writeRunFile({ startMs, durationMs, profiles }: Recording, run: 
     for (const [column, { profile }] of columns.entries()) {
       for (const [index, stack] of profile.stacks.entries()) {
         const path: number[] = [];
-        for (let i = stack.length - 2; i >= 0; i -= 2) path.push(table.keyOf(profile.functions[stack[i]], stack[i + 1]));
-        yield [path, [profile.counts[index], ...columns.map((_, other) => (other === column ? profile.weights[index] : 0))]];
+        for (let i = stack.length - 2; i >= 0; i -= 2)
+          path.push(table.keyOf(profile.functions[stack[i]], stack[i + 1]));
+        yield [
+          path,
+          [profile.counts[index], ...columns.map((_, other) => (other === column ? profile.weights[index] : 0))],
+        ];
       }
     }
   }
@@ -38,5 +46,8 @@ export function readRunComments(comments: string[]): { run?: RunFacts; warnings:
   const valuesOf = (key: string): string[] =>
     comments.flatMap((text) => (text.startsWith(`${PREFIX}${key}=`) ? text.slice(text.indexOf('=') + 1) : []));
   const [jvms, exitCode] = ['jvms', 'exit_code'].map((key) => Number(valuesOf(key)[0]));
-  return { run: jvms > 0 && exitCode >= 0 ? { jvms, exitCode } : undefined, warnings: valuesOf('warning').slice(0, 20) };
+  return {
+    run: jvms > 0 && exitCode >= 0 ? { jvms, exitCode } : undefined,
+    warnings: valuesOf('warning').slice(0, 20),
+  };
 }

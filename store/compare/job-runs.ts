@@ -53,8 +53,10 @@ export async function findInvocations({ merger, range }: Selection, jvms: Jvm[])
     const groups = (await listGroups(sql, { serviceId: service.id })).filter(({ type }) => type === EXITS_TYPE);
     const listed = groups.length > 0 ? await listExits(sql, groups, range, 2 * MAX_JVMS) : [];
     const exits = new Map(listed.map((exit) => [labelValue(exit.labels, INSTANCE_LABEL), exit]));
-    const nameOf = ({ instance }: Jvm): string => labelValue(exits.get(instance)?.labels ?? {}, INVOCATION_LABEL) || instance;
-    for (const together of groupBy(own, nameOf).values()) invocations.push(...[invocationOf(together, exits, range) ?? []].flat());
+    const nameOf = ({ instance }: Jvm): string =>
+      labelValue(exits.get(instance)?.labels ?? {}, INVOCATION_LABEL) || instance;
+    for (const together of groupBy(own, nameOf).values())
+      invocations.push(...[invocationOf(together, exits, range) ?? []].flat());
   }
   const covered = invocations.reduce((count, { instances }) => count + instances.size, 0);
   return 2 * covered > jvms.length ? invocations.sort((a, b) => b.fromMs - a.fromMs) : undefined;
@@ -70,7 +72,13 @@ export async function readRuns({ merger, type, range }: Selection, invocations: 
     if (windowsRead > MAX_WINDOWS && runs.length > 0) break;
     const run: Run = { jvms: instances.size, elapsedMs: time.toMs - time.fromMs, byType: new Map() };
     const groups = await listGroups(sql, { serviceId: service.id });
-    const matcher = { label: INSTANCE_LABEL, operator: '=~', value: '', text: '', matches: (name: string) => instances.has(name) } as const;
+    const matcher = {
+      label: INSTANCE_LABEL,
+      operator: '=~',
+      value: '',
+      text: '',
+      matches: (name: string) => instances.has(name),
+    } as const;
     for (const each of new Set([type, ...MEASURED_TYPES])) {
       const ofType = groups.filter((group) => group.type === each);
       const seriesIds = (await listSeries(sql, ofType, time, MAX_JVMS, [matcher])).map(({ id }) => id);

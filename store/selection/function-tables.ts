@@ -36,7 +36,10 @@ export function rowsOf(grouper: Grouper, totals: FunctionTotals): Row[] {
 }
 
 /** From stacks, which summaries may have trimmed. */
-export async function tableOfStacks({ grouper }: Pick<Merger, 'grouper'>, source: CallTree): Promise<Omit<Table, 'counts'>> {
+export async function tableOfStacks(
+  { grouper }: Pick<Merger, 'grouper'>,
+  source: CallTree,
+): Promise<Omit<Table, 'counts'>> {
   const { tree, trimmed, searched } = await grouper.apply(source);
   return { rows: rowsOf(grouper, totalsOf(tree)), total: sum(tree.self), trimmed, searched };
 }

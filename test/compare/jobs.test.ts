@@ -31,15 +31,24 @@ test('recorded runs are read and compared with no server, and imported as they a
 
   const sides = ['--base-file', ...bases, ...changes.flatMap((file) => ['--file', file]), '--fail-above', '5'];
   const failed = await run('diff', ...sides, '--markdown');
-  expect(failed).toMatchObject({ code: 1, stdout: expect.stringMatching(/\*\*Failed.*`Allocated` \| more.*`Job\.work` \| more/s) });
+  expect(failed).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/\*\*Failed.*`Allocated` \| more.*`Job\.work` \| more/s),
+  });
   const few = await run('diff', '--base-file', bases[0], '--file', bases[1], '--fail-above', '500');
   expect(few).toMatchObject({ code: 3, stdout: expect.stringContaining('It needs at least 3 runs a side') });
 
   const server = await startOnPostgres();
   expect((await run('import', changes[0], '--service', 'job', '--url', server.url)).code).toBe(0);
-  expect(await server.get('functions', { query: 'alloc' })).toMatchObject({ total: table.total, samples: table.samples });
+  expect(await server.get('functions', { query: 'alloc' })).toMatchObject({
+    total: table.total,
+    samples: table.samples,
+  });
 
-  for (const [version, steps] of [['1', 30], ['2', 150]]) {
+  for (const [version, steps] of [
+    ['1', 30],
+    ['2', 150],
+  ]) {
     const flags = ['--service', 'build', '--server', server.grpcAddress, '--label', `version=${version}`];
     await Promise.all(RUNS.map(async () => run('run', ...flags, ...(await job(steps)))));
   }
@@ -47,7 +56,9 @@ test('recorded runs are read and compared with no server, and imported as they a
   const stored = await json('diff', ...versions);
   expect(stored).toMatchObject({ gate: 'fail', per: 'run', runs: { base: 3, query: 3 }, query: { jvms: 6 } });
   expect(stored.culprits[0]).toMatchObject({ name: 'Job.work', verdict: 'more' });
-  expect(stored.runs.measures.map(({ name }) => name)).toEqual(expect.arrayContaining(['CPU without the JIT', 'Allocated', 'Elapsed']));
+  expect(stored.runs.measures.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(['CPU without the JIT', 'Allocated', 'Elapsed']),
+  );
   expect(await json('diff', ...versions, '--per', 'second')).toMatchObject({ per: 'second' });
 
   expect((await record('failed.pb.gz', 1, 7)).code).toBe(7);
@@ -60,7 +71,9 @@ test('recorded runs are read and compared with no server, and imported as they a
     run('record', '--output', 'stale.pb.gz', '--', 'true'),
   ]);
   expect(refusals.map(({ code, stderr }) => `${code} ${stderr}`)).toEqual(
-    [/^2 .*ended with code 7/, /^2 .*given twice/, /^1 .*Name one of: alloc, cpu/, /^1 .*no JVM started/].map((pattern) => expect.stringMatching(pattern)),
+    [/^2 .*ended with code 7/, /^2 .*given twice/, /^1 .*Name one of: alloc, cpu/, /^1 .*no JVM started/].map(
+      (pattern) => expect.stringMatching(pattern),
+    ),
   );
   expect(existsSync(join(cwd, 'stale.pb.gz'))).toBe(false);
 });

@@ -26,8 +26,14 @@ test("the gate's script runs Maven in two checkouts, and says that one run a sid
   const place = await copyOf('invoices');
   const command = ['mvn', '-q', '-B', '-Dinvoices=20000', 'test'];
   await execute(command[0], command.slice(1), place);
-  const gate = execute(packagePath('examples/gate.sh'), ['.', '.', ...command], { ...place, env: { ...place.env, RUNS: '1' } });
-  await expect(gate).rejects.toMatchObject({ code: 3, stdout: expect.stringMatching(/at least 3 runs a side.*in 2 JVMs/s) });
+  const gate = execute(packagePath('examples/gate.sh'), ['.', '.', ...command], {
+    ...place,
+    env: { ...place.env, RUNS: '1' },
+  });
+  await expect(gate).rejects.toMatchObject({
+    code: 3,
+    stdout: expect.stringMatching(/at least 3 runs a side.*in 2 JVMs/s),
+  });
 });
 
 test("JMH's fork is recorded", async () => {
@@ -39,6 +45,13 @@ test("JMH's fork is recorded", async () => {
 
 test("Gradle's test worker is recorded", async () => {
   const gradle = join(await condaPackage('gradle-9', 'gradle=9'), 'bin/gradle');
-  const run = await recorded(await copyOf('invoices'), [gradle, '--no-daemon', '-q', '-Pinvoices=20000', 'test', '--rerun']);
+  const run = await recorded(await copyOf('invoices'), [
+    gradle,
+    '--no-daemon',
+    '-q',
+    '-Pinvoices=20000',
+    'test',
+    '--rerun',
+  ]);
   expect(run.names).toContain('invoices.Invoice.parse');
 }, 400_000);

@@ -119,7 +119,9 @@ const DiffRuns = Type.Object(
 export const DiffAnswer = Type.Object({
   type: Type.String(),
   unit: Type.String(),
-  per: Type.Enum(['second', 'profile', 'run'], { description: '`run` for a job, and `profile` if some data does not say how long it took.' }),
+  per: Type.Enum(['second', 'profile', 'run'], {
+    description: '`run` for a job, and `profile` if some data does not say how long it took.',
+  }),
   method: Type.Enum(METHODS, {
     description: 'What counts as one observation. With `none`, every verdict is `unknown`.',
   }),

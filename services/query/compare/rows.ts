@@ -4,7 +4,12 @@ import type { Change } from '../../../profile/compare/model.ts';
 import type { Grouper } from '../../../profile/grouping.ts';
 import type { DiffAnswer, DiffQuery, DiffRow } from '../api/diff.ts';
 
-export function describeTotal({ verdict, ratio, low, high }: Omit<TotalChange, 'variance'>): NonNullable<DiffAnswer['total']> {
+export function describeTotal({
+  verdict,
+  ratio,
+  low,
+  high,
+}: Omit<TotalChange, 'variance'>): NonNullable<DiffAnswer['total']> {
   return { verdict, change: ratio - 1, low: low && low - 1, high: high && high - 1 };
 }
 

@@ -56,7 +56,13 @@ export async function diffOfRuns(
       base: sides[0].runs.length,
       query: sides[1].runs.length,
       margin: compared.margin,
-      measures: compared.measures.map(({ name, unit, base, query, ...change }) => ({ name, unit, base, query, ...describeTotal(change) })),
+      measures: compared.measures.map(({ name, unit, base, query, ...change }) => ({
+        name,
+        unit,
+        base,
+        query,
+        ...describeTotal(change),
+      })),
     },
     ...describeChanges(compared, { base, query }, grouper, parameters),
   };

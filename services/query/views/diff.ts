@@ -104,7 +104,9 @@ async function runSidesOf(selections: Selection[], jvms: Jvm[][]): Promise<RunSi
     const runs = await readRuns(scope, found[side] ?? []);
     const leftOut = jvms[side].length - sum(runs.map((run) => run.jvms));
     if (leftOut > 0)
-      scope.warnings.push(`${leftOut} of its JVMs are left out: they did not run to their end in the range, or are of older runs than it needs.`);
+      scope.warnings.push(
+        `${leftOut} of its JVMs are left out: they did not run to their end in the range, or are of older runs than it needs.`,
+      );
     sides.push({ scope, runs });
   }
   return sides.length > 0 ? sides : undefined;
