@@ -36,9 +36,7 @@ function printGroups({ groups = [], groupCount = 0 }: SignalsAnswer, { groupBy =
 function printTable(answer: SignalsAnswer, flags: SignalsFlags): void {
   const range = `from ${formatTime(answer.fromMs)} to ${formatTime(answer.toMs)}`;
   if (answer.signals.length === 0) {
-    console.log(
-      `No signals match ${range}. Check the selector, or widen the range with --from. JVMs send them while cpu is on.`,
-    );
+    console.log(`No signals match ${range}. Check the selector, or widen the range with --from.`);
     return;
   }
   console.log(`Signals ${range}\n`);

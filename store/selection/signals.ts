@@ -158,6 +158,7 @@ const percent = (share: number): string => `${Math.min(99, Math.max(1, Math.roun
 
 function gapWarnings({ losses }: Scope, whole: SignalTotals, windows: number): string[] {
   const warnings: string[] = [];
+  if (windows === 0) warnings.push('Signals come with the windows of cpu, and none of those match.');
   if (whole.windows < windows) {
     const part = whole.windows === 0 ? 'These windows' : `${percent(1 - whole.windows / windows)} of the windows`;
     warnings.push(`${part} have no signals. Only the agent and the JDK's own recordings give them.`);

@@ -51,10 +51,14 @@ afterAll(async () => {
 test("a JDK's recording gives what the JDK's own tool reads in it", async () => {
   const events = await eventsByJfrTool(
     path,
-    'ExecutionSample,ObjectAllocation*,JavaMonitorEnter,JavaMonitorWait,ThreadPark',
+    'GCPhasePause,ExecutionSample,ObjectAllocation*,JavaMonitorEnter,JavaMonitorWait,ThreadPark',
   );
   const of = (pattern) => events.filter(({ type }) => pattern.test(type));
   const file = importJfr(recording);
+  const signals = file.profiles[0].slices.map((slice) => slice.signals);
+  const pauseNanos = sum(of(/GCPhasePause/).map(({ duration }) => nanosOf(duration)));
+  expect(Math.abs(sum(signals.map(({ gc_pause }) => gc_pause)) - pauseNanos)).toBeLessThan(1000);
+  expect(signals.at(-1).code_cache).toBeLessThan(signals.at(-1).code_cache_limit / 2);
   expect(pathsOf(file, 'cpu')).toEqual(pathsByJfrTool(of(/ExecutionSample/), () => 10e6));
   // Threads that are older than the recording are outside the workload's methods, but for its main one.
   const { '': _old, 'Recorded.main': _main, ...ofWorkers } = pathsByJfrTool(of(/Allocation/), ({ weight }) => weight);

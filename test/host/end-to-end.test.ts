@@ -31,6 +31,8 @@ test("run, then top, shows javac's methods", async () => {
   expect(run).toMatchObject({ code: 0, stderr: '' });
   const top = await fleetflame(['top', 'cpu{service_name="javac"}', '--url', server.url, '--limit', '200']);
   expect(top.stdout).toContain('com.sun.tools.javac.');
+  const signals = await fleetflame(['signals', '{service_name="javac"}', '--url', server.url, '--group-by', 'host']);
+  expect(signals.stdout).toMatch(/^gc_pause +\d.*^resident_memory +- +[\d.]+ MiB.*^HOST +GC_PAUSE/ms);
 
   let samples = 0;
   for (const type of ['cpu', 'wall', 'alloc', 'lock']) {

@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { jfrChunk } from '../support/jfr-writer.ts';
-import { card, parameterOf, START_MS, shows, useSite } from './site.ts';
+import { card, parameterOf, RANGE, START_MS, shows, useSite } from './site.ts';
 
 const site = useSite();
 const frames = ['shop/Cart price', 'shop/Main main'];
@@ -69,4 +69,26 @@ test('a file chosen with the keyboard shows apart from another of its name, and 
   await shows(card(dashboard, 'CPU time'), 'CPU time 0 ');
   await dashboard.getByLabel('service_name').selectOption('imported-<b>"a"');
   await shows(card(dashboard, 'CPU time'), 'CPU time 360 ms');
+});
+
+test("a recording's signals line up with its timeline, and lead to the worst JVM", async () => {
+  for (const [instance, seconds] of Object.entries({ calm: 0.3, paused: 3 })) {
+    const pause = { type: 'jdk.GCPhasePause', at: 12, fields: { duration: seconds * 2e9 } };
+    const events = [{ type: 'jdk.ExecutionSample', frames }, pause];
+    const recording = jfrChunk({ startMs: START_MS, seconds: 30, events });
+    await site.server.import(recording, { service: 'cart', label: [`instance=${instance}`] });
+  }
+  const page = await site.open('/explore', { q: 'cpu{service_name="cart"}', ...RANGE });
+  const lanes = page.getByRole('list', { name: 'Signals' });
+  await shows(lanes, 'GC pauses 5.5%, worst 30.0%');
+  const spanOf = async (locator) => {
+    const { x, width } = await locator.boundingBox();
+    return [x, width].map(Math.round);
+  };
+  await expect.poll(() => spanOf(lanes)).toEqual(await spanOf(page.locator('.u-over')));
+
+  await page.getByRole('button', { name: 'Show all signals' }).click();
+  await shows(page.locator('.worst-groups tbody'), 'paused 10.0% calm 1.0%');
+  await page.locator('.worst-groups').getByRole('button', { name: 'paused', exact: true }).click();
+  await shows(lanes, 'GC pauses 10.0%');
 });

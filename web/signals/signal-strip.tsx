@@ -1,4 +1,4 @@
-import { ChevronDown, ChevronUp } from 'lucide-react';
+import { ChevronDown, ChevronUp, TriangleAlert } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { INSTANCE_LABEL } from '../../profile/labels.ts';
 import { type SignalName, signalOf } from '../../profile/signals.ts';
@@ -91,7 +91,7 @@ function missingOf({ missing }: SignalsAnswer, names?: SignalName[]): string[] {
 export function SignalStrip({ selection }: { selection: Selection }): ReactNode {
   const { data, error, isPlaceholderData } = useSignals(selection);
   const isOpen = useParameter('signals') === 'all';
-  if (error && isOpen) return <p className="signal-strip note">No signals: {error.message}</p>;
+  if (error) return <p className="signal-strip note">No signals: {error.message}</p>;
   if (!data || data.signals.length === 0) return null;
   return (
     <div className={`signal-strip ${isOpen ? 'open' : ''}`} aria-busy={isPlaceholderData}>
@@ -102,6 +102,11 @@ export function SignalStrip({ selection }: { selection: Selection }): ReactNode 
         aria-expanded={isOpen}
         onClick={() => change({ signals: isOpen ? undefined : 'all' })}
       />
+      {!isOpen && data.warnings.length > 0 && (
+        <span className="repeated" role="img" aria-label="Warnings about the signals" title={data.warnings.join('\n')}>
+          <TriangleAlert />
+        </span>
+      )}
       <SignalLanes answer={data} names={isOpen ? LANE_SIGNALS : MAIN_SIGNALS} />
       {isOpen && <WorstGroups selection={selection} />}
       {isOpen && <p className="note">{[...data.warnings, ...missingOf(data)].join(' ')}</p>}
@@ -118,8 +123,7 @@ export function SignalPanel({ selection, signal }: { selection: Selection; signa
         <>
           {answer.signals.length === 0 || (signal && !findSignal(answer, signal)) ? (
             <Empty title="No signals">
-              {(signal && missingOf(answer, [signal])[0]) ??
-                'JVMs send them while cpu is on. Check the selector and the range.'}
+              {(signal && missingOf(answer, [signal])[0]) ?? 'Check the selector and the range.'}
             </Empty>
           ) : signal ? (
             <SignalChart answer={answer} names={limit ? [signal, limit] : [signal]} />

@@ -42,7 +42,7 @@ export class JfrSignals {
     if (seesGc)
       for (const name of ['gc_collections', 'gc_old_collections'] as const) this.spread(name, fromMs, toMs, 0);
     if (seesGc || hasPhases) this.spread('gc_pause', fromMs, toMs, 0);
-    const codeHeaps = new Map<number, { committed: number; reserved: number }>();
+    const codeHeaps = new Map<number, { used: number; reserved: number }>();
 
     return (row) => {
       const atMs = (): number => Math.min(toMs, fromMs + Math.max(0, chunk.offsetMs(row.number('startTime'))));
@@ -81,12 +81,11 @@ export class JfrSignals {
           return () => {
             const start = row.number('startAddress');
             if (codeHeaps.size === MAX_CODE_HEAPS && !codeHeaps.has(start)) return;
-            // The JDK spells it so.
-            const committed = row.number('commitedTopAddress') - start;
-            codeHeaps.set(start, { committed, reserved: row.number('reservedTopAddress') - start });
-            const total = (field: 'committed' | 'reserved'): number =>
+            const reserved = row.number('reservedTopAddress') - start;
+            codeHeaps.set(start, { used: reserved - row.number('unallocatedCapacity'), reserved });
+            const total = (field: 'used' | 'reserved'): number =>
               [...codeHeaps.values()].reduce((bytes, heap) => bytes + heap[field], 0);
-            this.setLevel('code_cache', atMs(), total('committed'));
+            this.setLevel('code_cache', atMs(), total('used'));
             this.setLevel('code_cache_limit', atMs(), total('reserved'));
           };
         default:
