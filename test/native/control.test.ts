@@ -93,6 +93,7 @@ test('a service listed in "stopped" starts switched off, until a control file sa
   expect(readdirSync(folder).filter((name) => name.endsWith('.pprof'))).toEqual([]);
   await control();
   await expect.poll(() => windowsOf({ folder }, 'cpu').length).toBeGreaterThan(0);
+  expect(windowsOf({ folder }, 'cpu')[0].comments['signal.gc_old_collections']).toBe('0');
   rmSync(join(folder, 'control'));
   await expect.poll(applied).toMatchObject({ sampling: false });
 });

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import { sum } from '../../profile/model.ts';
-import { defaultJdk } from '../support/jvm.ts';
-import { profile } from './profiled-run.ts';
+import { defaultJdk, startJvm } from '../support/jvm.ts';
+import { temporaryFolder } from '../support/process.ts';
+import { attach } from './attach.ts';
+import { profile, readRun, runFolders, windowFiles } from './profiled-run.ts';
 import { expectTrueSignals, runCollecting, signalValues } from './signals.ts';
 
 test('signals agree with the log, and add no safepoint', async () => {
@@ -30,4 +32,19 @@ test('threads that end keep their time in the run queue', async () => {
   expect(share).toBeGreaterThan(0.85);
   expect(share).toBeLessThan(2);
   expect(signalValues(run, 'heap_after_gc')).not.toContain(0);
+});
+
+test('after a late attach, sums count from the attach', async () => {
+  const spool = temporaryFolder();
+  const jvmArgs = ['-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1'];
+  const jvm = await startJvm({ jvmArgs, command: ['Scenes', 'garbage=2', 'await', 'garbage=1'] });
+  await jvm.printed('waiting');
+  expect(await attach(jvm, `spool=${spool},window=200ms`)).toBe(0);
+  await expect.poll(() => windowFiles(runFolders(spool)[0]).length).toBeGreaterThan(0);
+  jvm.resume();
+  await jvm.exited;
+  const run = readRun(spool, jvm);
+  expect(sum(signalValues(run, 'gc_old_collections'))).toBe(1);
+  expect(sum(signalValues(run, 'gc_pause'))).toBeGreaterThan(0);
+  expect(signalValues(run, 'heap_after_gc').at(-1)).toBeGreaterThan(9e6);
 });
