@@ -3,6 +3,7 @@ import { isJfr } from '../../profile/formats/jfr/headers.ts';
 import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { canonicalLabels, type Labels, parseLabelList, parseServiceName } from '../../profile/labels.ts';
 import { sum } from '../../profile/model.ts';
+import { isSnapshot } from '../../profile/profile-types.ts';
 import { parseTimeMs } from '../../profile/time.ts';
 import type { ImportAnswer, ImportQuery } from './import-api.ts';
 import { type NewPart, readNewChunks, UNREADABLE_JFR } from './import-chunks.ts';
@@ -50,10 +51,11 @@ export async function importFile(store: RecordingStore, { body, parameters }: Fi
   // The body is hashed by now. Moving its memory to a buffer that nobody holds frees it while the profile is stored.
   structuredClone(body.buffer, { transfer: [body.buffer] });
   const [stored] = await storing;
-  const types = file.profiles.map(({ type, unit, profile }) => ({
+  const types = file.profiles.map(({ type, unit, profile, slices }) => ({
     type,
     unit,
-    total: sum(profile.weights),
+    // Snapshots are averaged, as in every answer.
+    total: Math.round(sum(profile.weights) / (isSnapshot(type) && slices ? slices.length : 1)),
     samples: sum(profile.counts),
   }));
   return { service, format: file.format, ...stored, types, skipped: file.skipped, warnings: file.warnings ?? [] };

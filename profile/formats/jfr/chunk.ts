@@ -162,7 +162,9 @@ export class Chunk {
         place = this.constant(place.type, text.key);
       } else {
         const inner = this.rowAt(place);
-        place = this.placeOf(inner, inner.values.length === 1 ? 0 : inner.indexOf('name'));
+        // An old object has no name, but a type.
+        const nameAt = inner.indexOf('name') >= 0 ? inner.indexOf('name') : inner.indexOf('type');
+        place = this.placeOf(inner, inner.values.length === 1 ? 0 : nameAt);
       }
     }
     return '';

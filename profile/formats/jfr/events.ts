@@ -58,23 +58,21 @@ export const LEFT_OUT: ReadonlyMap<string, string> = new Map([
   ['datadog.ExceptionSample', 'They do not say how many exceptions each stands for.'],
   ['jdk.NativeMethodSample', 'They do not tell running from blocked, so they are neither CPU nor wall time.'],
   ['jdk.GarbageCollection', 'Signals are kept with cpu samples, and the recording has none.'],
-  ...because('They are a few surviving objects, not the whole heap.', [
-    'jdk.OldObjectSample',
-    'profiler.LiveObject',
-    'datadog.HeapLiveObject',
-  ]),
-  ...because('Only CPU, wall time, allocation, exceptions, locks and waits on monitors or parks are read.', [
-    'jdk.ThreadSleep',
-    'jdk.VirtualThreadPinned',
-    'jdk.SocketRead',
-    'jdk.SocketWrite',
-    'jdk.FileRead',
-    'jdk.FileWrite',
-    'jdk.FileForce',
-    'jdk.MethodTrace',
-    'profiler.Malloc',
-    'profiler.NativeLock',
-  ]),
+  ...because(
+    'Only CPU, wall time, allocation, live objects, exceptions, locks and waits on monitors or parks are read.',
+    [
+      'jdk.ThreadSleep',
+      'jdk.VirtualThreadPinned',
+      'jdk.SocketRead',
+      'jdk.SocketWrite',
+      'jdk.FileRead',
+      'jdk.FileWrite',
+      'jdk.FileForce',
+      'jdk.MethodTrace',
+      'profiler.Malloc',
+      'profiler.NativeLock',
+    ],
+  ),
 ]);
 
 export interface EventContext {

@@ -13,6 +13,7 @@ import { type EventContext, eventReader, LEFT_OUT, type Recorder, RIVALS, type S
 import { creatorStacks, NO_STACK } from './exceptions.ts';
 import { FirstAllocations } from './first-allocations.ts';
 import { readHeaders, sizeOf, spanOf } from './headers.ts';
+import { JfrLiveObjects } from './live-objects.ts';
 import { inReadingOrder, Rivals } from './rivals.ts';
 import { Settings } from './settings.ts';
 import { JfrSignals } from './signals.ts';
@@ -63,6 +64,7 @@ class JfrImport {
   private readonly contexts = new Map<string, Context>();
   private readonly tagSets = new SampleTagSets();
   private readonly signals: JfrSignals;
+  private readonly liveObjects: JfrLiveObjects;
   /** The source of the samples whose slices get the signals. */
   private signalsSource?: Source;
   private earlierBytes = 0;
@@ -73,6 +75,7 @@ class JfrImport {
     private readonly options: JfrOptions,
   ) {
     this.signals = new JfrSignals(span.startMs);
+    this.liveObjects = new JfrLiveObjects(span.startMs);
   }
 
   add(chunk: Chunk): void {
@@ -100,6 +103,7 @@ class JfrImport {
 
     chunk.readEvents((row) => (displaced.has(row.type.name) ? undefined : eventReader(row, context)), newFrom);
     chunk.readEvents(this.signals.readersOf(chunk), newFrom);
+    this.liveObjects.read(chunk, stacks, this.settings, newFrom);
     if (!displaced.has('jdk.ObjectAllocationSample'))
       for (const [position, { earlierBytes }] of context.cutAllocations)
         if (position >= newFrom) this.earlierBytes += earlierBytes;
@@ -122,11 +126,13 @@ class JfrImport {
         reason: `The JVM adds it to each thread's first sample. ${this.earlierBytes.toLocaleString('en')} bytes in all.`,
       });
     }
-    const profiles = Array.from(this.types.values(), ({ slicer, ...typed }) => ({
+    const profiles: TypedProfile[] = Array.from(this.types.values(), ({ slicer, ...typed }) => ({
       ...typed,
       ...slicer.finish(this.builder.profile, this.labelSets),
       tagSets: this.tagSets.sets,
-    })).sort((a, b) => Number(b.type === 'cpu') - Number(a.type === 'cpu') || (a.type < b.type ? -1 : 1));
+    }));
+    profiles.push(...this.liveObjects.finish(this.builder.profile, (warning) => this.warnings.add(warning)));
+    profiles.sort((a, b) => Number(b.type === 'cpu') - Number(a.type === 'cpu') || (a.type < b.type ? -1 : 1));
 
     const ofSignals = profiles.find(({ type }) => type === SIGNALS_TYPE)?.slices ?? [];
     if (signalLabels) this.signals.fill(ofSignals.filter(({ labels }) => labels === signalLabels));
