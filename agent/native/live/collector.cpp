@@ -61,7 +61,10 @@ Collector::Collector(jvmtiEnv* jvmti, const VmStructs& vm, int javaVersion)
     fullPauses_ = perf.named({"sun.gc.collector.1.invocations"});
     if (!youngPauses_.empty() && !fullPauses_.empty())
       markingPauses_ = perf.named({"sun.gc.collector.2.invocations"});
-    lags_ = {1, kG1MarkingPauses, kG1MarkingPauses};
+    const uintptr_t tenuring = vm.flag("MaxTenuringThreshold");
+    // Its low byte, since its type differs by JDK. Past 15, nothing is promoted for its age.
+    const uint32_t maxAge = tenuring != 0 ? peek<uint8_t>(tenuring) : kNever;
+    lags_ = {1, kG1MarkingPauses, kG1MarkingPauses, maxAge <= 15 ? maxAge + 2 : kNever};
     if (markingPauses_.empty()) {
       lags_ = {3, 1, 1};
       problem_ =

@@ -45,22 +45,27 @@ void LiveObjects::add(LiveObject object, const Sample& stack) {
 }
 
 // The counts alone are slow to prove survival, since they also count collections that are under
-// way. But if an object is gone, a collection has looked at all that were allocated before it.
+// way. But if an object is gone, a collection has looked at all that were allocated before it;
+// and if it had been promoted, that was a collection of the old generation.
 void LiveObjects::sweep(const CollectionCounts& now) {
   bool isLaterOneGone = false;
   bool isLaterPinnedOneGone = false;
+  bool isLaterOldOneGone = false;
   for (auto object = objects_.rbegin(); object != objects_.rend(); ++object) {
     const bool isPinned = object->pinnedBytes > 0;
     if (watcher_.isCollected(object->reference)) {
       drop(*object);
       isLaterOneGone = true;
       isLaterPinnedOneGone |= isPinned;
+      isLaterOldOneGone |= object->isPromoted;
       continue;
     }
     // Signed, since an object can be newer than `now`.
     const int64_t all = static_cast<int32_t>(now.all - object->bornAfter.all);
     const int64_t old = static_cast<int32_t>(now.old - object->bornAfter.old);
-    object->isConfirmed |= old >= lags_.confirmedAfterOld || (isPinned && isLaterPinnedOneGone);
+    object->isPromoted |= all >= lags_.promotedAfterAny;
+    object->isConfirmed |=
+        old >= lags_.confirmedAfterOld || isLaterOldOneGone || (isPinned && isLaterPinnedOneGone);
     const bool hasSurvived =
         isPinned ? object->isConfirmed
                  : isLaterOneGone || all >= lags_.survivedAfterAny || old >= lags_.survivedAfterOld;

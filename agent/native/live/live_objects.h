@@ -24,6 +24,7 @@ struct CollectionLags {
   uint32_t survivedAfterAny;
   uint32_t survivedAfterOld;
   uint32_t confirmedAfterOld;
+  uint32_t promotedAfterAny = UINT32_MAX;
 };
 
 struct LiveObject {
@@ -36,6 +37,7 @@ struct LiveObject {
   int64_t pinnedBytes = 0;
   KeptStacks::Stack* stack = nullptr;  // Most objects die young, so only some have theirs taken.
   bool hasSurvived = false;
+  bool isPromoted = false;
   bool isConfirmed = false;  // It has outlived a collection of the old generation.
 };
 

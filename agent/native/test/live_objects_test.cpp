@@ -48,7 +48,7 @@ struct Heap : ObjectWatcher, FrameNamer {
   std::set<uintptr_t> held, dead;
   uintptr_t last = 0;
   CollectionCounts now{UINT32_MAX, UINT32_MAX};
-  LiveObjects objects{*this, *this, {3, 2, 2}, kMaxPinnedBytes};
+  LiveObjects objects{*this, *this, {3, 2, 2, 5}, kMaxPinnedBytes};
 };
 
 using Weights = std::map<std::string, int64_t>;
@@ -65,6 +65,17 @@ TEST(anObjectCountsOnceItHasSurvivedAndIsConfirmedByOldCollections) {
   CHECK(heap.snapshot(120 * kSecond) == Weights{{"f1 minutes", 10}, {"f3 minutes", 1000}});
   heap.objects.clear();
   CHECK(heap.held.empty() && heap.objects.stacks().heldBytes() == 0);
+}
+
+TEST(theDeathOfAPromotedObjectConfirmsOlderOnes) {
+  Heap heap;
+  heap.allocate(1, 1, 1);
+  const uintptr_t promoted = heap.allocate(2, 2, 10);
+  heap.allocate(3, 3, 100);
+  heap.now.all += 5;
+  CHECK(heap.snapshot().count("f1 seconds-unconfirmed") == 1);
+  heap.dead.insert(promoted);
+  CHECK(heap.snapshot() == Weights{{"f1 seconds", 1}, {"f3 seconds-unconfirmed", 100}});
 }
 
 TEST(onlyASurvivorOfTheSameSiteLendsItsStack) {
