@@ -7,8 +7,12 @@ import { livesIn, type SelectedService, type Setup, someNames } from './scope.ts
 import { unseenWaitWarnings } from './unseen-waits.ts';
 
 const SETUP_LABELS = [MODE_LABEL, JAVA_VERSION_LABEL, ATTACHED_LATE_LABEL];
-/** The agent writes no window of these types where it sees nothing, so only `cpu` tells which JVMs there were. */
-export const TYPES_BESIDE_CPU = [...SAMPLERS.filter(({ isSparse }) => isSparse).map(({ name }) => name), 'lock_holder'];
+/** The agent writes no window of these types where it sees nothing or cannot look, so only `cpu` tells which JVMs there were. */
+export const TYPES_BESIDE_CPU = [
+  ...SAMPLERS.filter(({ isSparse }) => isSparse).map(({ name }) => name),
+  'lock_holder',
+  'live',
+];
 
 function setupOf({ serviceId, labels }: { serviceId: number; labels: Labels }): Setup {
   const [mode, javaVersion, attachedLate] = SETUP_LABELS.map((name) => labelValue(labels, name));
@@ -79,10 +83,27 @@ const BIASES: { types: string[]; appliesTo(setup: Setup): boolean; warning: stri
       'Includes CPU estimated from wall-clock samples, which counts a thread that waits for a processor as running.',
   },
   {
-    types: ['alloc'],
+    types: ['alloc', 'live'],
     appliesTo: (setup) => setup.mode !== 'jfr' && jdkOf(setup) >= 11 && jdkOf(setup) < 25,
     warning:
       'Includes JVMs before JDK 25. Where a thread alternates between small objects and ones of about 100 KB, either can be off by up to 20%, or by 30% with an earlier release of the agent or another profiler.',
+  },
+  {
+    types: ['live'],
+    appliesTo: ({ isAttachedLate }) => isAttachedLate,
+    warning:
+      'Includes JVMs in which live began late, by an attach or a rule. Older objects are not seen, so totals read low, and a full cache seems to grow as its entries are replaced.',
+  },
+  {
+    types: ['live'],
+    appliesTo: ({ mode }) => mode === 'jfr',
+    warning: "Includes the JDK's recorder, whose few old objects share the heap equally, so the shares are rough.",
+  },
+  {
+    types: ['live'],
+    appliesTo: ({ mode }) => mode === '',
+    warning:
+      'Includes live objects that the agent did not send. Other profilers may count young garbage, or run out of room.',
   },
   {
     types: ['live_native'],
@@ -122,7 +143,7 @@ export function samplingWarnings(type: string, setups: Setup[]): string[] {
 /** Why the agent cannot record a type in such a JVM, if it cannot. */
 function obstacleTo(type: string, setup: Setup): string | undefined {
   if (setup.mode === 'safepoint') return 'in safepoint mode';
-  if (type !== 'alloc' || setup.mode !== 'async') return undefined;
+  if (!['alloc', 'live'].includes(type) || setup.mode !== 'async') return undefined;
   if (jdkOf(setup) < 11) return 'before JDK 11';
   return /^(?:19|20)\b|^21(?:\.0\.[01])?(?![.\d])/.test(setup.javaVersion) ? 'on JDK 19 to 21.0.1' : undefined;
 }

@@ -57,6 +57,7 @@ describe('warnings', () => {
     ['lock', { sampling_mode: 'jfr' }, /shorter than its threshold/],
     ['cpu', { sampling_mode: 'runnable' }, /estimated from wall-clock/],
     ['wall', { attached_late: 'true' }, /attached to while running/],
+    ['live', { attached_late: 'true', java_version: '25.0.1' }, /Older objects are not seen/],
     ['lock', { attached_late: 'true', java_version: '21.0.5' }],
   ])('%s with %j has the warning %s', async (type, labels, pattern = undefined) => {
     const service = `${type} ${Object.values(labels)}`;
