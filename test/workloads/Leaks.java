@@ -21,7 +21,6 @@ public class Leaks {
                 case "chunk": chunkBytes = amount; break;
                 case "plugin": runPlugin(); break;
                 case "gc": System.gc(); break;
-                case "forget": kept.clear(); break;
                 case "sleep": Thread.sleep(amount); break;
                 case "await": System.out.println("waiting " + amount); System.in.read(); break;
                 case "exhaust": exhaust(); break;
