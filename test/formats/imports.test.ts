@@ -79,7 +79,8 @@ test("a JDK's recording gives what the JDK's own tool reads in it", async () => 
 
 test('it is stored whole, gzipped or not, and nothing of its arguments, properties or environment is', async () => {
   const { types, fromMs, toMs } = await server.import(gzipSync(recording), { service: 'jdk' });
-  expect(types.map(({ type }) => type)).toEqual(['cpu', 'alloc', 'lock', 'wait']);
+  // It has live objects only if one of the few that were sampled has survived a collection.
+  expect(types.map(({ type }) => type).filter((type) => type !== 'live')).toEqual(['cpu', 'alloc', 'lock', 'wait']);
   for (const { type, total } of types)
     expect(
       await server.get('functions', { query: `${type}{service_name="jdk"}`, from: fromMs, to: toMs }),
