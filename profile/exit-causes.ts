@@ -3,9 +3,9 @@ export const EXITS_TYPE = 'exits';
 
 /** Why a JVM ended: a short title, and what is known, as the rest of a sentence that starts with the JVM. */
 export const EXIT_CAUSES = {
-  exited: { title: 'normal exit', predicate: 'exited of its own accord' },
+  exited: { title: 'normal', predicate: 'exited of its own accord' },
   stopped: { title: 'stopped', predicate: 'shut down normally, on SIGTERM, SIGINT or SIGHUP' },
-  shut_down: { title: 'normal exit', predicate: 'shut down normally' },
+  shut_down: { title: 'normal', predicate: 'shut down normally' },
   exited_after_out_of_memory: {
     title: 'out of memory',
     predicate: 'ran out of memory, and shut down after its main thread died of the OutOfMemoryError',

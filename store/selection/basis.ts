@@ -48,7 +48,8 @@ export function figuresOf(scope: Scope, { counts, total, trimmed = 0, searched =
   const isCounted = profileType(type).source === 'probe' || undefined;
   const warnings = [...scope.warnings, ...(isCounted ? [] : samplingWarnings(type, setups))];
   const averaged = isSnapshot(type) || undefined;
-  if (!isCounted && !averaged && samples > 0 && samples < FEW_SAMPLES) {
+  // A deadlock's samples are all of its threads.
+  if (!isCounted && !averaged && type !== 'deadlock' && samples > 0 && samples < FEW_SAMPLES) {
     warnings.push(`Only ${count(samples)} samples, so small shares are noise. Widen the range or the selector.`);
   }
   if (failedSamples > 0 && failedSamples >= samples * NOTABLE_SHARE) {

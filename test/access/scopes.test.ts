@@ -88,7 +88,8 @@ async function populate(service: string, hostmates: string[], startMs: number): 
   }
   await report('shared-host', [service, ...hostmates], ADMIN, `A window of ${service} was set aside`);
   await report(`${service}-host`, [service]);
-  const comparison = { query: `cpu{service_name="${service}"}`, base: 'cpu', from, to, baseFrom: from, baseTo: to };
+  const times = { from: `${from}`, to: `${to}`, baseFrom: `${from}`, baseTo: `${to}` };
+  const comparison = { query: `cpu{service_name="${service}"}`, base: 'cpu', ...times };
   const finding = { kind: 'release', type: 'cpu', sentence: service, culprit: service, change: 1 };
   await insertFinding(sql, (await findService(sql, service)).id, service, { ...finding, comparison }, from + 1);
   await sendJson(server, 'POST', `services/${service}/notes`, { text: service, at: `${from + 1}` });

@@ -36,7 +36,7 @@ export async function expectTrueDeadlocks(jdk: Jdk, flags: string[] = []): Promi
     command: ['Deadlocks', 'healthy', ...Object.keys(expected)],
   });
   await jvm.printed('blocked');
-  const pauses = () => (logging.length > 0 ? readFileSync(log, 'utf8').match(/Safepoint "(?!Cleanup|G1|Z)\w+/g) : []);
+  const pauses = () => (logging.length > 0 ? readFileSync(log, 'utf8').match(/Safepoint "(?!Clean|G1|Z)\w+/g) : []);
   const pausesBefore = pauses();
   const windows = () => windowsOf(readRun(spool, jvm), 'deadlock');
   await expect.poll(() => windows().length).toBeGreaterThanOrEqual(Object.keys(expected).length);

@@ -52,7 +52,8 @@ function threadsOf({ tree, table }: NamedTree): Threads {
 
 function clauseOf({ pool, count, lockClass, culprit, line }: Threads[number]): string {
   const who = count > 1 ? `${count} threads${pool && ` of ${pool}`} wait` : `${pool || 'a thread'} waits`;
-  return `${who} for ${lockClass || 'a monitor'} in ${culprit}${line > 0 ? `, line ${line}` : ''}`;
+  const lock = lockClass.replace(/^java\.util\.concurrent\.locks\./, '') || 'a monitor';
+  return `${who} for ${lock} in ${culprit}${line > 0 ? `, line ${line}` : ''}`;
 }
 
 async function report({ reader, service, nowMs }: Inspection, series: Series, atMs: number, subject: string) {
