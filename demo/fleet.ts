@@ -19,7 +19,7 @@ interface Member {
   traits: string[];
 }
 
-/** A made-up fleet: checkout rolls a slower release out to half of its JVMs, and one search JVM has spikes. */
+/** A made-up fleet: checkout rolls a slower release out to half of its JVMs, one search JVM has spikes, and images leaks. */
 export const FLEET: Member[] = [
   { service: 'checkout', host: 'eu-app-1', region: 'eu-west', version: '2.3.1', cores: 0.06, traits: [] },
   { service: 'checkout', host: 'eu-app-2', region: 'eu-west', version: '2.3.1', cores: 0.06, traits: [] },
@@ -69,7 +69,12 @@ export function startFleet(classes: string, library: string, spool: string, log:
   const stops: (() => Promise<void>)[] = [];
   const start = ({ service, cores, traits, ...labels }: Member): void => {
     const env = labels.host.includes('test') ? 'staging' : 'prod';
-    const agent = formatAgentOptions({ service, spool, labels: { ...labels, env }, options: 'window=5s,interval=5ms' });
+    const agent = formatAgentOptions({
+      service,
+      spool,
+      labels: { ...labels, env },
+      options: 'window=5s,interval=5ms,live-interval=64k',
+    });
     const main = ['-cp', classes, 'shop.Main', service, String(cores), ...traits];
     const jvm = spawn(jdkTool('java'), [`-agentpath:${library}=${agent}`, ...JVM_OPTIONS, ...main], {
       stdio: ['pipe', 'ignore', 'inherit'],

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.util.Arrays;
 import shop.checkout.CheckoutService;
 import shop.images.ImageService;
+import shop.images.Previews;
 import shop.platform.Server;
 import shop.search.SearchService;
 
@@ -23,6 +24,7 @@ public final class Main {
         break;
       case "images":
         new ImageService().start(server);
+        new Previews().start();
         break;
       default:
         throw new IllegalArgumentException("No such service: " + args[0]);
