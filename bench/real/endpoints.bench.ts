@@ -27,7 +27,7 @@ const OWN_METHODS = { 'trial.Trial.onlyForCart': 'GET /cart/{id}', 'trial.Trial.
 /** The extension, the agent's work for it, and the JVM's for the events of virtual threads. */
 const ADDED = /^fleetflame\.(otel|internal)\.|^fleetflame::\w*(Request|Span)|^JvmtiExport::post_vthread_(un)?mount/;
 /** What the extension only passes on, and would be done without it. */
-const PASSED_ON = /ThreadLocalContextStorage|\.samplers\./;
+const PASSED_ON = /context\.(ThreadLocal)?ContextStorage|\.samplers\./;
 
 interface Stack {
   frames: string[];

@@ -70,7 +70,7 @@ test.each([
     await jvm.printed('afterwards');
     jvm.resume();
     expect(await jvm.exited).toBe(0);
-    expect(jvm.stderr).not.toMatch(/fleetflame|exception/i);
+    expect(jvm.stderr).not.toMatch(/\[fleetflame\]|fleetflame\.(otel|internal)|exception|restricted/i);
 
     const run = readRun(spool, jvm);
     const served = (requests: number) => ({ requests, errors: 0 });

@@ -81,6 +81,8 @@ public final class Traced {
         status = 500;
       }
       exchange.getResponseHeaders().add("span", Span.current().getSpanContext().getSpanId());
+      // JDK 8 closes the connection after an answer with no body, and does not say so.
+      exchange.getResponseHeaders().add("connection", "close");
       exchange.sendResponseHeaders(status, -1);
       exchange.close();
     });
