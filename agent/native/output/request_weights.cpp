@@ -6,8 +6,7 @@ namespace fleetflame {
 namespace {
 
 // An entry takes about 64 bytes.
-constexpr size_t kMaxByRequest = 32768;
-constexpr size_t kMaxByEndpoint = 65536;
+constexpr size_t kMaxEntries = 65536;
 
 }  // namespace
 
@@ -18,20 +17,18 @@ void RequestWeights::addTo(Weights& weights, const Key& key, const SampleTotals&
 }
 
 bool RequestWeights::add(Stack stack, uint64_t sampleContext, const SampleTotals& totals) {
-  Key key{stack, tagger_.lasting(sampleContext)};
-  if (byEndpoint_.size() >= kMaxByEndpoint && byEndpoint_.count(key) == 0) return false;
-  if (context::hasSpan(key.context) && byRequest_.size() >= kMaxByRequest &&
-      byRequest_.count(key) == 0) {
-    key.context = tagger_.withoutIds(key.context);
-  }
-  if (key.context == 0) return false;
-  addTo(context::hasSpan(key.context) ? byRequest_ : byEndpoint_, key, totals);
+  const Key key{stack, tagger_.lasting(sampleContext)};
+  Weights& weights = context::hasSpan(key.context) ? byRequest_ : byEndpoint_;
+  if (key.context == 0 || (weights.size() >= kMaxEntries && weights.count(key) == 0)) return false;
+  addTo(weights, key, totals);
   return true;
 }
 
 void RequestWeights::settle() {
   for (auto entry = byRequest_.begin(); entry != byRequest_.end();) {
-    const uint64_t lasting = tagger_.lasting(entry->first.context);
+    const bool needsRoom = byRequest_.size() > kMaxEntries / 2;
+    const uint64_t lasting = needsRoom ? tagger_.withoutIds(entry->first.context)
+                                       : tagger_.lasting(entry->first.context);
     if (context::hasSpan(lasting)) {
       ++entry;
     } else {

@@ -26,7 +26,8 @@ class RequestTagger {
 
   // See lastingContext.
   virtual uint64_t lasting(uint64_t context) = 0;
-  // The context of its endpoint alone, as far as that is known now.
+  // The context of its endpoint alone, as far as that is known now. This and the next may run Java
+  // code, so never call them in the middle of a stack walk.
   virtual uint64_t withoutIds(uint64_t context) = 0;
   // When the window is written.
   virtual RequestTags tagsOf(uint64_t context) = 0;
