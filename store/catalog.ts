@@ -49,12 +49,6 @@ export function listGroups(
       and ${withinLimit(sql, limit)}`;
 }
 
-export async function readTagNames(sql: Queries, serviceId: number, groupId: number): Promise<string[]> {
-  const [group] = await sql<Pick<Group, 'tagNames'>[]>`
-    select tag_names as "tagNames" from series_groups where service_id = ${serviceId} and id = ${groupId}`;
-  return group?.tagNames ?? [];
-}
-
 /** Series that are read at once, where a pattern must judge them. */
 const SERIES_A_PAGE = 20_000;
 

@@ -136,9 +136,12 @@ async function measureQueries(release: Release, jvmCount: number): Promise<void>
   await deployment.stop();
 }
 
-/** What endpoints and ids add to the store, and queries by them of a service of `--jvms`. `--steps 1` leaves out the first. */
-export async function run({ quick, jvms = quick ? 20 : 1000, steps = 2 }: BenchOptions): Promise<void> {
+/**
+ * What endpoints and ids add to the store, and queries by them of a service of `--jvms`. `--steps 1` measures only
+ * the queries, and `--steps 2` only the store, which needs no quiet machine.
+ */
+export async function run({ quick, jvms = quick ? 20 : 1000, steps }: BenchOptions): Promise<void> {
   const release = new Release(await recordingFor('spring', quick));
-  await measureQueries(release, jvms);
-  if (steps > 1) await measureStorage(release, quick);
+  if (steps !== 2) await measureQueries(release, jvms);
+  if (steps !== 1) await measureStorage(release, quick);
 }

@@ -185,11 +185,11 @@ export class TagCells {
   }
 
   /**
-   * Takes the nodes that the summary's whole tree may keep, and its samples. The endpoints of a small service get a
-   * quarter as many, since summaries are much of what it stores. A large one stores mostly windows.
+   * Takes the nodes that the summary's whole tree may keep, and its samples. The endpoints of a small service get an
+   * eighth as many, since summaries are much of what it stores. A large one stores mostly windows.
    */
   finish(wholeNodes: number, samples: number): SummaryTags {
-    const fineNodes = Math.floor(Math.min(2 * wholeNodes, Math.max(wholeNodes / 4, samples / 16)));
+    const fineNodes = Math.floor(Math.min(2 * wholeNodes, Math.max(wholeNodes / 8, samples / 32)));
     return encodeCells({
       coarse: this.coarse?.packed(wholeNodes) ?? [],
       fine: this.fine?.packed(fineNodes) ?? [],

@@ -1,6 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { packagePath } from '../../runtime/package.ts';
+import { pprof } from '../foreign/bodies.ts';
 import { execute } from '../support/jvm.ts';
 import { card, frameAt, parameterOf, RANGE, rowsOf, settled, shows, useSite } from './site.ts';
 
@@ -228,4 +229,21 @@ describe("a service's page", () => {
     await page.getByRole('button', { name: 'pprof' }).click();
     await shows(page.getByRole('alert'), 'There are no samples to export');
   });
+});
+
+test('a table is grouped by the tags that the selection has, and a row narrows the query', async () => {
+  const samples = [
+    ['main;price', [3e9], { endpoint: 'GET /cart' }],
+    ['main;collect', [1e9]],
+  ];
+  await site.server.import(pprof(['cpu/nanoseconds'], samples), { service: 'routed', at: RANGE.from });
+  const page = await site.open('/explore', { q: 'cpu{service_name="routed"}', ...RANGE });
+  await page.getByLabel('Group by').selectOption('endpoint');
+  await shows(rowsOf(card(page, 'Endpoints')), /^GET \/cart 3.00 s 75.0% \[no endpoint\] 1.00 s 25.0%$/);
+  expect(await page.getByLabel('Group by').innerText()).not.toContain('Thread state');
+  await page.getByLabel('Split by').selectOption('endpoint');
+  await shows(page.getByRole('region', { name: /over time$/ }), 'GET /cart');
+  await card(page, 'Endpoints').getByRole('button', { name: 'GET /cart' }).click();
+  await shows(rowsOf(card(page, 'Functions')), /^price 3.00 s 100% 3.00 s 100% main/);
+  expect(parameterOf(page, 'q')).toBe('cpu{service_name="routed", endpoint="GET /cart"}');
 });
