@@ -10,6 +10,8 @@ export interface Stack {
   frames: { name: string; file: string; line: number; kind: string }[];
   thread: string;
   className: string;
+  /** Its thread_state, in wall. */
+  state: string;
   labels: Record<string, string>;
   count: number;
   /** The weight: bytes, for alloc. */
@@ -50,6 +52,7 @@ export function readWindow(file: string): Window {
       thread: `${sample.labels.get('thread') ?? ''}`,
       className: `${sample.labels.get('class') ?? ''}`,
       labels: Object.fromEntries([...sample.labels].map(([key, value]) => [key, `${value}`])),
+      state: `${sample.labels.get('thread_state') ?? ''}`,
       count,
       nanos,
     };

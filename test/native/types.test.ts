@@ -8,9 +8,14 @@ import { expectTrueBytesAcrossIntervals, expectTrueBytesWhereTheJvmIsBiased } fr
 import { ALL_TYPES, readApplied } from './control.ts';
 import { nanosIn, nanosOf, profile, type Stack, stacksOf, windowsOf } from './profiled-run.ts';
 import { expectTrueTypes } from './true-types.ts';
+import { expectTrueWaits } from './true-waits.ts';
 
 test('with all types on, wall, lock and alloc are true, and blocking calls time out as ever', async () => {
   await expectTrueTypes(defaultJdk(), false);
+});
+
+test('wall tells what each thread waits for, and which are idle', async () => {
+  await expectTrueWaits(defaultJdk(), 'platform');
 });
 
 test('by default wall is on, and alloc writes no empty windows', async () => {

@@ -18,6 +18,7 @@ export const ALL_UNITS = [
   ...['test/control_test.cpp', 'control/wish.cpp', 'test/event_budget_test.cpp'],
   ...['test/live_objects_test.cpp', 'live/live_objects.cpp', 'symbols/kept_stacks.cpp'],
   ...['test/eh_frame_test.cpp', 'walk/eh_frame.cpp', 'arch/x64.cpp', 'arch/arm64.cpp'],
+  ...['test/thread_state_test.cpp', 'sampling/thread_state.cpp'],
   ...['test/cgroup_test.cpp', 'signals/cgroup.cpp'],
   ...['test/generated_code_test.cpp', 'symbols/generated_code.cpp'],
   ...['symbols/libraries.cpp', 'symbols/elf_symbols.cpp', 'base/files.cpp'],

@@ -13,6 +13,9 @@ using State = VirtualThreads::State;
 constexpr size_t kMaxStateValue = 64;
 constexpr size_t kMaxCarriers = 1024;
 constexpr int kMaxNesting = 64;
+// A table this small is always read whole, however costly another is.
+constexpr jsize kFewSlots = 64;
+constexpr double kGoldenSection = 0.618034;
 // Every thread pool has an entry among the containers, and most of those have no virtual threads.
 constexpr int kLeastContainerSlots = 256;
 
@@ -204,12 +207,14 @@ void VirtualThreads::visitSet(jobject set, const Slice& slice, const VisitKey& v
       static_cast<jobjectArray>(jni_->GetObjectField(jni_->GetObjectField(set, map_), table_));
   if (table == nullptr) return;
   const jsize slots = jni_->GetArrayLength(table);
-  const jsize taken = std::min(slots, slice.maxSlots);
-  const jsize parts = slots / taken;
+  const jsize parts = slots <= kFewSlots ? 1 : std::max(slots / slice.maxSlots, 1);
   wasCut_ |= parts > 1;
   const Slice rest{slice.round / parts, slice.maxSlots, slice.share * parts};
-  const auto first = static_cast<jsize>(slice.round % parts) * taken;
-  for (jsize slot = first; slot < first + taken; slot++) visitSlot(table, slot, rest, visit);
+  // A thread's hash is its id, so neighbouring slots are alike, and a part must be spread over the
+  // table. An odd step visits each part in turn, and this one keeps any run of rounds spread too.
+  const uint64_t step = static_cast<uint64_t>(parts * kGoldenSection) | 1U;
+  for (auto slot = static_cast<jsize>(slice.round * step % parts); slot < slots; slot += parts)
+    visitSlot(table, slot, rest, visit);
 }
 
 void VirtualThreads::visitSlot(jobjectArray table, jsize slot, const Slice& rest,

@@ -1,5 +1,6 @@
 #include "output/pprof_writer.h"
 
+#include <functional>
 #include <initializer_list>
 
 namespace fleetflame {
@@ -65,15 +66,30 @@ PprofWriter::PprofWriter(const ProfileType& type, int64_t period) {
   }
 }
 
-uint32_t PprofWriter::stringId(std::string_view text) {
-  const auto [entry, isNew] = strings_.try_emplace(std::string(text), strings_.size());
-  if (isNew) appendBytes(bytes_, kStringTable, text);
-  return entry->second;
+bool PprofWriter::holds(uint32_t stringId, std::string_view text) const {
+  return bytes_.compare(strings_[stringId].start, strings_[stringId].bytes, text) == 0;
 }
 
-uint32_t PprofWriter::findString(std::string_view text) const {
-  const auto entry = strings_.find(std::string(text));
-  return entry != strings_.end() ? entry->second : UINT32_MAX;
+uint32_t PprofWriter::stringId(std::string_view text) {
+  const uint64_t hash = std::hash<std::string_view>()(text);
+  const auto write = [&] {
+    appendBytes(bytes_, kStringTable, text);
+    strings_.push_back(
+        {static_cast<uint32_t>(bytes_.size() - text.size()), static_cast<uint32_t>(text.size())});
+    return static_cast<uint32_t>(strings_.size());
+  };
+  for (uint32_t clashes = 0;; clashes++) {
+    const uint32_t id = stringIds_.intern(hash, clashes, write) - 1;
+    if (holds(id, text)) return id;
+  }
+}
+
+uint32_t PprofWriter::findString(std::string_view text) {
+  const uint64_t hash = std::hash<std::string_view>()(text);
+  for (uint32_t clashes = 0;; clashes++) {
+    const uint32_t id = stringIds_.idOf(hash, clashes) - 1;
+    if (id == UINT32_MAX || holds(id, text)) return id;
+  }
 }
 
 uint32_t PprofWriter::functionId(std::string_view name, std::string_view file) {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <unordered_map>
+#include <vector>
 
 #include "base/pair_map.h"
 
@@ -36,7 +36,7 @@ class PprofWriter {
 
   uint32_t stringId(std::string_view text);
   // Returns an id that no string has if `text` was never written.
-  uint32_t findString(std::string_view text) const;
+  uint32_t findString(std::string_view text);
   uint32_t functionId(std::string_view name, std::string_view file);
   uint32_t locationId(FrameKind kind, uint32_t function, int32_t line);
 
@@ -49,8 +49,17 @@ class PprofWriter {
   const std::string& bytes() const { return bytes_; }
 
  private:
+  struct Written {
+    uint32_t start;  // In bytes_.
+    uint32_t bytes;
+  };
+
+  bool holds(uint32_t stringId, std::string_view text) const;
+
   std::string bytes_;
-  std::unordered_map<std::string, uint32_t> strings_;
+  // From a string's hash, and how many others had that hash before it, to its id plus one.
+  PairMap stringIds_;
+  std::vector<Written> strings_;
   PairMap functions_;
   PairMap locations_;
 };

@@ -112,7 +112,7 @@ uint32_t WindowProfile::functionId(std::string_view name, std::string_view file)
 }
 
 bool WindowProfile::withinBudget() const {
-  // Each string is held twice: encoded, and as the key to its id.
+  // What is encoded may have as much room again to grow into.
   return heldBytes_ + 2 * writer_.bytes().size() < budgetBytes_;
 }
 

@@ -20,15 +20,13 @@ constexpr int64_t kStillPerCheck = 16;
 constexpr int64_t kLongestUncheckedNanos = 4 * kSecond;
 // A worker that is back at the frame where it idled is all but certain to idle again.
 constexpr int64_t kIdleUncheckedNanos = 500 * kMillisecond;
+constexpr int64_t kIdlePerCheck = 4;
 constexpr int64_t kLongestDebtNanos = 5 * kSecond;
 // Reading a thread's time in the run queue costs as much as the rest of a round.
 constexpr int64_t kRunQueueFreshNanos = 500 * kMillisecond;
-constexpr int64_t kBetweenRunQueueReadsNanos = 100 * kMillisecond;
+constexpr int64_t kBetweenRunQueueReadsNanos = 200 * kMillisecond;
 constexpr ThreadState kStatesOfDebts[] = {ThreadState::kRunning, ThreadState::kRunnable};
-
-bool isSame(const MachineFrame& a, const MachineFrame& b) {
-  return a.sp == b.sp && a.pc == b.pc && a.fp == b.fp;
-}
+constexpr size_t kLookAhead = 8;
 
 }  // namespace
 
@@ -37,6 +35,7 @@ WallSampler::WallSampler(OutsideWalker& walker, ThreadTimers& timers)
       walker_(walker),
       timers_(timers),
       ownTid_(currentTid()),
+      anchorOffset_(walker.layout().thread.anchor),
       classifier_(walker.layout()),
       paid_(kWallTableStacks, kWallTableFrames),
       frames_(FrameBuffer::kCapacity) {}
@@ -54,14 +53,27 @@ int64_t WallSampler::round(int64_t intervalNanos, const Add& add) {
     now_ = before;  // The next round stands for this one too.
     return intervalNanos;
   }
-  for (size_t i = 0; i < watches_.size(); i++)
+  for (size_t i = 0; i < std::min(kLookAhead, watches_.size()); i++) prefetch(i);
+  for (size_t i = 0; i < watches_.size(); i++) {
+    if (i + kLookAhead < watches_.size()) prefetch(i + kLookAhead);
     look(timers_.at(i), watches_[i], scope, now_ - before, add);
+  }
   if (now_ - drainedAt_ >= kDrainEveryNanos) {
     drainedAt_ = now_;
     paid_.drain(add);
   }
   usualCostNanos_ += (clockNanos(CLOCK_THREAD_CPUTIME_ID) - cpuBefore - usualCostNanos_) / 32;
   return std::max(intervalNanos, usualCostNanos_ * kPausePerCpu);
+}
+
+// Nothing is still in the processor's caches from the last round, and most of a round is waiting
+// for it.
+void WallSampler::prefetch(size_t place) const {
+  const TimedThread& thread = timers_.at(place);
+  __builtin_prefetch(&thread.nameVersion);
+  __builtin_prefetch(&watches_[place]);
+  __builtin_prefetch(&watches_[place].nextCheck);
+  __builtin_prefetch(reinterpret_cast<const void*>(thread.javaThread + anchorOffset_));
 }
 
 void WallSampler::look(TimedThread& thread, Watch& watch, WalkScope& scope, int64_t nanos,
@@ -74,17 +86,11 @@ void WallSampler::look(TimedThread& thread, Watch& watch, WalkScope& scope, int6
     thread.debtorTid = watch.tid = tid;
   }
   const uintptr_t address = thread.javaThread;
-  JavaThread state;
-  if (tid == 0 || tid == ownTid_ || address == 0 || !scope.guarded([&] {
-        state = threads_.at(address);
-        return true;
-      })) {
-    return;
-  }
+  if (tid == 0 || tid == ownTid_ || address == 0) return;
   const uint32_t nameVersion = thread.nameVersion;
   const uint64_t context = contextOfThread(tid);
-  if (watch.stack != nullptr && isSame(state.anchor, watch.anchor) &&
-      nameVersion == watch.nameVersion && context == watch.context && stays(watch, nanos)) {
+  if (watch.stack != nullptr && nameVersion == watch.nameVersion && context == watch.context &&
+      isAt(address, watch.anchor, scope) && stays(watch, nanos)) {
     return;
   }
   leaveStack(watch, add);
@@ -92,8 +98,13 @@ void WallSampler::look(TimedThread& thread, Watch& watch, WalkScope& scope, int6
   for (WallDebt& debt : thread.debts) {
     if (debt.context != 0 && debt.context != context) writeOff(debt, watch, add);
   }
+  JavaThread state;
+  const bool hasJavaFrames = scope.guarded([&] {
+    state = threads_.at(address);
+    return state.anchor.sp != 0 || state.inJava;
+  });
+  if (!hasJavaFrames) return;
   const bool isOutsideJava = state.anchor.sp != 0;
-  if (!isOutsideJava && !state.inJava) return;  // It has no Java frames.
   // The address of a thread that has ended may be another's by now.
   if (!scope.guarded([&] { return threads_.tidOf(address) == tid; })) return;
   if (!timers_.copyName(thread, tid, watch.name)) return;
@@ -125,11 +136,12 @@ bool WallSampler::stays(Watch& watch, int64_t& nanos) const {
     watch.uncheckedNanos += nanos;
   } else if (clockNanos(threadCpuClock(watch.tid)) == watch.cpuNanos) {
     watch.uncheckedNanos = 0;
-    const int64_t backOff = (now_ - watch.stillSince) / kStillPerCheck;
+    const int64_t still = now_ - watch.stillSince;
     if (watch.state == ThreadState::kIdle) {
-      watch.nextCheck = now_ + std::clamp(backOff, kIdleUncheckedNanos, kLongestUncheckedNanos);
+      watch.nextCheck =
+          now_ + std::clamp(still / kIdlePerCheck, kIdleUncheckedNanos, kLongestUncheckedNanos);
     } else if (watches_.size() > kFewThreads) {
-      watch.nextCheck = now_ + std::min(backOff, kLongestUncheckedNanos);
+      watch.nextCheck = now_ + std::min(still / kStillPerCheck, kLongestUncheckedNanos);
     }
   } else {
     // It moved at some time since the last check: on average, halfway.
@@ -154,8 +166,14 @@ bool WallSampler::walk(uintptr_t address, const JavaThread& state, WalkScope& sc
     out.push(Frame::marker(out.depth() > 0 ? marker::kFailedCutShort : marker::kFailedInJava));
   }
   std::atomic_thread_fence(std::memory_order_acquire);
-  return contextOfThread(watch.tid) == watch.context &&
-         scope.guarded([&] { return isSame(threads_.at(address).anchor, state.anchor); });
+  return contextOfThread(watch.tid) == watch.context && isAt(address, state.anchor, scope);
+}
+
+bool WallSampler::isAt(uintptr_t address, const MachineFrame& anchor, WalkScope& scope) const {
+  return scope.guarded([&] {
+    const MachineFrame now = threads_.readAnchor(address + anchorOffset_);
+    return now.sp == anchor.sp && now.pc == anchor.pc && now.fp == anchor.fp;
+  });
 }
 
 ThreadState WallSampler::stateOutsideJava(const JavaThread& state, const FrameBuffer& frames,

@@ -56,11 +56,13 @@ class WallSampler {
     std::string name;
   };
 
+  void prefetch(size_t place) const;
   void look(TimedThread& thread, Watch& watch, WalkScope& scope, int64_t nanos, const Add& add);
   // Adds the time to the stack that is held, and returns true, if the thread is still there.
   bool stays(Watch& watch, int64_t& nanos) const;
   bool walk(uintptr_t address, const JavaThread& state, WalkScope& scope, Watch& watch,
             FrameBuffer& out) const;
+  bool isAt(uintptr_t address, const MachineFrame& anchor, WalkScope& scope) const;
   ThreadState stateOutsideJava(const JavaThread& state, const FrameBuffer& frames, Watch& watch,
                                WalkScope& scope);
   ThreadState runningOrRunnable(Watch& watch);
@@ -73,6 +75,7 @@ class WallSampler {
   OutsideWalker& walker_;
   ThreadTimers& timers_;
   const int ownTid_;
+  const int anchorOffset_;
   WaitClassifier classifier_;
   StackTable paid_;
   SharedStacks stacks_;
