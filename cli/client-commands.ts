@@ -74,6 +74,7 @@ export function addClientCommands(program: Command): void {
     ]),
   )
     .addOption(groupingOption())
+    .option('--idle', 'count the wall time of idle threads too, as --json and --by thread_state do')
     .option('--links', 'add a link to the source of each function or line')
     .option('--limit <count>', 'most rows to list', wholeNumber(1, 1_000_000), 20)
     .addOption(new Option('--sort <column>', 'what to rank by').choices(['self', 'total', 'name']).default('self'))

@@ -22,14 +22,20 @@ function packed(numbers: number[]): Uint8Array {
 }
 
 /** A window in the agent's layout, with known content. */
-export function windowFile(samples: MadeUpSample[], startMs: number, comments: string[] = [], durationMs = 1000) {
+export function windowFile(
+  samples: MadeUpSample[],
+  startMs: number,
+  comments: string[] = [],
+  durationMs = 1000,
+  type = 'cpu',
+) {
   const strings = new Map([['', 0]]);
   const text = (value: string) => strings.get(value) ?? strings.set(value, strings.size).size - 1;
   const names = [...new Set(samples.flatMap(({ frames }) => frames))];
   const ids = new Map(names.map((name, index) => [name, index + 1]));
   const fields: Field[] = [
     [1, message([1, text('samples')], [2, text('count')])],
-    [1, message([1, text('cpu')], [2, text('nanoseconds')])],
+    [1, message([1, text(type)], [2, text('nanoseconds')])],
     ...samples.map(({ frames, count, weight = count * PERIOD, thread = 'main', labels }): Field => {
       const locations = packed(frames.map((name) => ids.get(name) ?? 0).reverse());
       const all = Object.entries({ thread, ...labels }).map(

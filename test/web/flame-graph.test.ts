@@ -1,5 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { card, frameAt, parameterOf, RANGE, ROW_PX, rowsOf, settled, shows, useSite } from './site.ts';
+import { windowFile } from '../host/made-up-run.ts';
+import { fleetflame } from '../support/process.ts';
+import { card, frameAt, parameterOf, RANGE, ROW_PX, rowsOf, START_MS, settled, shows, useSite } from './site.ts';
 
 const site = useSite();
 const shop = { q: 'cpu{service_name="shop"}', ...RANGE };
@@ -23,6 +25,30 @@ async function openGraph(parameters) {
   };
   return { page, graph, press, current: page.getByLabel('Current frame') };
 }
+
+test('idle time is left out of wall at first, by the page and by top, but not by the API', async () => {
+  const samples = [
+    { frames: ['app.Pool.getTask'], count: 9000, labels: { thread_state: 'idle' } },
+    { frames: ['app.Db.read'], count: 1000, labels: { thread_state: 'io' } },
+  ];
+  await site.server.import(windowFile(samples, START_MS, [], 10_000, 'wall'), { service: 'pooled' });
+  const q = 'wall{service_name="pooled"}';
+  expect(await site.server.get('functions', { query: q, ...RANGE })).toMatchObject({ total: 100e9 });
+
+  const { page } = await openGraph({ q, ...RANGE });
+  const rows = rowsOf(card(page, 'Functions'));
+  await shows(page.getByRole('group', { name: 'Idle time' }), 'left out');
+  await shows(rows, /^Db\.read(?!.*Pool)/);
+  await page.getByRole('button', { name: 'Show idle time' }).click();
+  await shows(rows, /^Pool\.getTask.*Db\.read/);
+  expect(parameterOf(page, 'q')).toBe(q);
+
+  const top = ['top', q, '--url', site.server.url, '--from', RANGE.from, '--to', RANGE.to];
+  const [working, all] = await Promise.all([fleetflame(top), fleetflame([...top, '--idle'])]);
+  expect(working.stdout).toMatch(/^10\.00 s in/);
+  expect(working.stderr).toContain('Leaves out 90.00 s of idle threads');
+  expect(all.stdout).toMatch(/^100\.00 s in/);
+});
 
 test('hovering gives real units, a click zooms, and a search marks its matches and counts each stack once', async () => {
   const { page, graph, current } = await openGraph(shop);

@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { NOT_IDLE } from '../../profile/idle-time.ts';
 import { wordsOf } from '../../profile/profile-types.ts';
 import type { Basis } from '../../services/query/api/common.ts';
 import { useParameter } from '../lib/location.ts';
@@ -18,6 +19,7 @@ export function NoSamples({ query, basis }: { query: string; basis: Basis }): Re
   return (
     <Empty title="No samples in this selection">
       <TypeOffNote service={serviceOf(query)} type={type} />
+      {query.includes(NOT_IDLE) && type === 'wall' && <p>Idle time is left out, and there may be no other.</p>}
       {!isOff && <p>Widen the range, or remove a label from the selector. {whenAbsent}</p>}
       {!isWide && (
         <button type="button" onClick={() => changeSelection({ from: 'now-7d', to: undefined })}>

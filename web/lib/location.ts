@@ -6,7 +6,7 @@ export type Changes = Record<string, string | undefined>;
 
 /** What the views of a service's page share, besides the query and the range. */
 const VIEW_PARAMETERS = ['pool', 'share', 'focus', 'hide', 'own', 'ownPackages', 'split'];
-const CARRIED_PARAMETERS = ['q', 'from', 'to', 'refresh', ...VIEW_PARAMETERS];
+const CARRIED_PARAMETERS = ['q', 'from', 'to', 'refresh', 'idle', ...VIEW_PARAMETERS];
 
 export function without(names: string[]): Changes {
   return Object.fromEntries(names.map((name) => [name, undefined]));

@@ -1,7 +1,9 @@
 import { createContext, use, useMemo } from 'react';
+import { splitByIdle } from '../../profile/idle-time.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import type { Narrowing } from '../../services/query/api/common.ts';
 import { baseFollowing } from './comparisons.ts';
+import { withIdle } from './idle-time.ts';
 import { type Changes, change, useParameter, without } from './location.ts';
 import { serviceOf, typeOf } from './selector.ts';
 
@@ -27,9 +29,17 @@ export function useSelection(): Selection {
   return useMemo(() => ({ query, from, to }), [query, from, to]);
 }
 
-/** The selection of a service's page, with its narrowing. As on the route `/code`, `own` may hold the packages. */
-export function useNarrowedSelection(): Selection {
+/** The same without idle time, while the page leaves that out. */
+export function useWorkingSelection(countsIdle = false): Selection {
   const whole = useSelection();
+  const showsIdle = !!useParameter('idle') || countsIdle;
+  const query = (!showsIdle && splitByIdle(whole.query)?.working) || whole.query;
+  return useMemo(() => ({ ...whole, query }), [whole, query]);
+}
+
+/** The selection of a service's page, with its narrowing. As on the route `/code`, `own` may hold the packages. */
+export function useNarrowedSelection(countsIdle = false): Selection {
+  const whole = useWorkingSelection(countsIdle);
   const pool = useParameter('pool') || undefined;
   const focus = useParameter('focus') || undefined;
   const hide = useParameter('hide') || undefined;
@@ -44,7 +54,7 @@ export function useNarrowedSelection(): Selection {
 
 /** The parameters of a link to a selection. That of a panel or of a comparison's base is not the URL's. */
 export function selectionLink({ query, from, to, pool, focus, hide, own, ownPackages }: Selection): Changes {
-  return { q: query, from, to, pool, focus, hide, own: own ? 'true' : undefined, ownPackages };
+  return { q: withIdle(query), from, to, pool, focus, hide, own: own ? 'true' : undefined, ownPackages };
 }
 
 /** Changes the query or the range, and with them what only made sense for the old ones. */

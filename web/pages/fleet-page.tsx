@@ -9,6 +9,7 @@ import { Card, Figure } from '../components/card.tsx';
 import { Sparkline, weightColumn } from '../components/cells.tsx';
 import { SearchBox } from '../components/controls.tsx';
 import { FunctionTable } from '../components/function-table.tsx';
+import { IdleNotice } from '../components/idle-notice.tsx';
 import { Link } from '../components/link.tsx';
 import { NoSamples } from '../components/no-samples.tsx';
 import { QueryBar } from '../components/query-bar.tsx';
@@ -19,7 +20,7 @@ import { useApi } from '../lib/api.ts';
 import { durationOf, formatAge, formatCount, formatRange, formatWeight, plural, type Rate } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
 import { change, navigate, pageHref, useCarriedParameters, useParameter } from '../lib/location.ts';
-import { type Selection, useSelection } from '../lib/selection.ts';
+import { type Selection, useSelection, useWorkingSelection } from '../lib/selection.ts';
 import { typeOf, withLabel } from '../lib/selector.ts';
 import { useRate, useTimeline } from '../timeline/hooks.ts';
 import { ratesOf, seriesOf, wholeBuckets } from '../timeline/series.ts';
@@ -158,7 +159,8 @@ function Figures({ services }: { services: UseQueryResult<ServicesAnswer> }): Re
 export function FleetPage(): ReactNode {
   useTitle('Fleet');
   const selection = useSelection();
-  const fleet = useMemo(() => ({ ...selection, query: withoutDroppedFiles(selection.query) }), [selection]);
+  const working = useWorkingSelection();
+  const fleet = useMemo(() => ({ ...working, query: withoutDroppedFiles(working.query) }), [working]);
   const services = useApi('services', fleet);
   const carried = useCarriedParameters();
   const open = (name: string): void =>
@@ -166,6 +168,7 @@ export function FleetPage(): ReactNode {
   return (
     <>
       <QueryBar />
+      <IdleNotice />
       <div className="fleet-top">
         <Figures services={services} />
         <Card title={`${useRate(selection.query).title} by service`} className="chart-card tall">

@@ -1,10 +1,12 @@
 import { type ReactNode, useMemo } from 'react';
 import { Card } from '../../components/card.tsx';
 import { Select } from '../../components/controls.tsx';
+import { IdleNotice } from '../../components/idle-notice.tsx';
 import { Tabs } from '../../components/link.tsx';
 import { QueryBar } from '../../components/query-bar.tsx';
 import { useLabelNames } from '../../components/use-labels.ts';
 import { useTitle } from '../../lib/hooks.ts';
+import { withIdle } from '../../lib/idle-time.ts';
 import { change, useParameter } from '../../lib/location.ts';
 import { splitName } from '../../lib/names.ts';
 import { changeSelection, reshape, useNarrowedSelection, useSelection } from '../../lib/selection.ts';
@@ -48,10 +50,10 @@ function TimelineCard({ parameters, usualSplit }: { parameters: TimelineParamete
 /** One selection and its timeline, over a view of it. */
 export function ServicePage({ view }: { view: View }): ReactNode {
   const { onlyTypes, overview: Overview, usualSplit, functionParameter = '' } = view;
-  const asked = useNarrowedSelection();
+  const asked = useNarrowedSelection(view.countsIdle);
   const onlyType = onlyTypes?.find((type) => type === typeOf(asked.query)) ?? onlyTypes?.[0];
   const selection = useMemo(
-    () => (onlyType ? { ...asked, query: withType(asked.query, onlyType) } : asked),
+    () => (onlyType ? { ...asked, query: withType(withIdle(asked.query), onlyType) } : asked),
     [asked, onlyType],
   );
   const splitBy = useParameter('split') || usualSplit;
@@ -66,6 +68,7 @@ export function ServicePage({ view }: { view: View }): ReactNode {
         <NarrowingControls selection={selection} />
         <ExportMenu selection={selection} drawn={isPlaceholderData ? undefined : data} />
       </QueryBar>
+      {!onlyTypes && !view.countsIdle && <IdleNotice />}
       <NarrowingChips selection={selection} />
       {!isViewAlone &&
         (Overview ? (

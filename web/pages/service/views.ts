@@ -20,6 +20,8 @@ export interface View {
   onlyTypes?: string[];
   /** What stands above the tabs, in place of the timeline. */
   overview?: ComponentType<{ selection: Selection }>;
+  /** It takes the query as it is written, idle time and all. */
+  countsIdle?: boolean;
   /** How the page's timeline is split while the URL does not say. */
   usualSplit?: string;
   /** The parameter of the URL that names a function for the timeline to follow. */
@@ -33,6 +35,6 @@ export const VIEWS: View[] = [
   { path: '/threads', tab: 'Threads', content: ThreadsView, usualSplit: BY_POOL },
   { path: '/memory', tab: 'Memory', content: MemoryView, onlyTypes: MEMORY_TYPES, overview: MemoryCharts },
   { path: '/calls', tab: 'Calls', content: CallsView, onlyTypes: ['calls'] },
-  { path: '/compare', tab: 'Compare', content: CompareView },
+  { path: '/compare', tab: 'Compare', content: CompareView, countsIdle: true },
   { path: '/code', tab: 'Libraries', content: CodeView },
 ];
