@@ -1,9 +1,10 @@
 #include "events/native_sampler.h"
 
 #include <cerrno>
-#include <utility>
+#include <vector>
 
 #include "base/hash.h"
+#include "output/heaviest.h"
 
 namespace fleetflame {
 namespace {
@@ -135,6 +136,7 @@ bool NativeSampler::snapshot(const StackTable::Visitor& add) {
   // With releases unseen, every block would pass for a leak.
   const bool isTrue = hooks_.areInPlace();
   if (!isTrue) totals_.clear();
+  std::vector<Sample> samples;
   for (const auto& [hash, totals] : totals_) {
     Sample sample{{}, nullptr, 0, totals.count, totals.weight};
     if (const auto stack = stacks_.find(hash); stack != stacks_.end()) {
@@ -142,8 +144,10 @@ bool NativeSampler::snapshot(const StackTable::Visitor& add) {
       sample.frames = stack->second.kept->frames.data();
       sample.depth = static_cast<int>(stack->second.kept->frames.size());
     }
-    add(sample);
+    samples.push_back(sample);
   }
+  keepHeaviest(samples);
+  for (const Sample& sample : samples) add(sample);
   if (!isOn_) forgetStacksBefore(INT64_MAX);
   kept_.forgetUnusedNames();
   return isTrue;

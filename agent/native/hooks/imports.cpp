@@ -112,7 +112,7 @@ void Imports::forEach(const std::function<void(const Import&)>& visit) const {
       const uintptr_t target = peek(slot);
       const bool isDefinition = symbol.st_shndx != SHN_UNDEF && target == base_ + symbol.st_value;
       visit({names + symbol.st_name, reinterpret_cast<uintptr_t*>(slot), target,
-             isCall && holds(target) && !isDefinition});
+             isCall && holds(target) && !isDefinition, kind == arch::kDataRelocation});
     }
   };
   visitTable(dynamicAddress(DT_JMPREL), dynamicValue(DT_PLTRELSZ), 0);

@@ -16,6 +16,7 @@ struct Import {
   uintptr_t* slot;
   uintptr_t target;  // What it held when it was found.
   bool isUnbound;    // The loader would fill it at the first call.
+  bool isVariable;   // It is part of the library's data, which its own code may set.
 };
 
 // The imports of one loaded library, which stays loaded for as long as this lives. It calls the

@@ -1,7 +1,6 @@
 #include "hooks/malloc_hooks.h"
 
 #include <dlfcn.h>
-#include <sys/auxv.h>
 
 #include <atomic>
 #include <cerrno>
@@ -55,6 +54,8 @@ constexpr size_t kFree = 0;
 uintptr_t originals[kFunctionCount];
 uintptr_t hooks[kFunctionCount];
 bool isJemalloc = false;
+// The loader is left alone: old ones call malloc with a misaligned stack.
+uintptr_t inLoader = 0;
 
 std::atomic<MallocListener*> activeListener{nullptr};
 ImportHook loadHook;
@@ -110,14 +111,14 @@ Outcome hookLibrary(const std::string& path, std::set<std::string>& global) {
   if (bindsGlobally) {
     for (const std::string& name : imports.dependencies()) global.insert(name);
   }
-  if (imports.holds(getauxval(AT_BASE)) || (isJemalloc && imports.holds(originals[kFree])))
-    return {};
+  if (imports.holds(inLoader) || (isJemalloc && imports.holds(originals[kFree]))) return {};
   Outcome outcome;
   std::vector<std::pair<Import, size_t>> found;
   imports.forEach([&](const Import& import) {
     for (size_t i = 0; i < kFunctionCount; i++) {
       if (originals[i] == 0 || import.name != kFunctions[i].name) continue;
       found.emplace_back(import, i);
+      if (import.isVariable) continue;
       const bool isOurs = import.target == originals[i] || import.target == hooks[i];
       bindsGlobally |= isOurs;
       outcome.hasOtherAllocator |= !isOurs && !import.isUnbound && import.target != 0;
@@ -139,7 +140,8 @@ Outcome hookLibrary(const std::string& path, std::set<std::string>& global) {
       const Shape shape = kFunctions[index].shape;
       if ((shape == Shape::kRelease || shape == Shape::kResize) != wantsReleases) continue;
       if (leadsToOriginal(import, index)) imports.redirect(import, hooks[index]);
-      if (index == kFree && leadsTo(import.slot, hooks[kFree])) outcome.freeSlot = import.slot;
+      if (index == kFree && !import.isVariable && leadsTo(import.slot, hooks[kFree]))
+        outcome.freeSlot = import.slot;
     }
     if (releasesOnly) break;
   }
@@ -181,6 +183,7 @@ MallocHooks::MallocHooks() {
     if (definerOf(kFunctions[i].name).dli_fbase == allocator.dli_fbase)
       originals[i] = reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, kFunctions[i].name));
   }
+  inLoader = reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, "__tls_get_addr"));
   listHooks(std::make_index_sequence<kFunctionCount>());
 }
 
