@@ -11,7 +11,7 @@ namespace fleetflame {
 namespace {
 
 // In compiled code, the first is that of the JVM's allocation stub.
-constexpr int kHashedFrames = 5;
+constexpr int kHashedFrames = 4;
 
 thread_local int ownTid = 0;
 

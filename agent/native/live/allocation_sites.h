@@ -10,7 +10,7 @@
 
 namespace fleetflame {
 
-// Tells allocations apart at a hundredth of the cost of their stacks, and knows whose stacks are
+// Tells allocations apart at a small part of the cost of their stacks, and knows whose stacks are
 // worth taking: those of a site that is new, or whose objects survive. Any thread may call it.
 class AllocationSites {
  public:
@@ -22,12 +22,13 @@ class AllocationSites {
   uint64_t current(JNIEnv* jni, int64_t bytes) const;
 
   bool wantsStack(uint64_t site) const { return takenOf(site) < kStacksOfNewSite; }
+  bool hasSurvivors(uint64_t site) const { return takenOf(site) < 0; }
   void noteStack(uint64_t site) { moveTaken(site, 1); }
   void noteSurvivor(uint64_t site) { moveTaken(site, -kStacksForSurvivor); }
 
  private:
   static constexpr int kStacksOfNewSite = 2;
-  static constexpr int kStacksForSurvivor = 2;
+  static constexpr int kStacksForSurvivor = 4;
   static constexpr int kMostWanted = 16;
 
   int takenOf(uint64_t site) const { return taken_[site % taken_.size()]; }

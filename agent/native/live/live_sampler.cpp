@@ -11,11 +11,8 @@
 namespace fleetflame {
 namespace {
 
-// In the unit of EventBudget. At one busy core they allow about 800 objects, 400 frames of wanted
-// stacks and 200 of others a second.
-constexpr int64_t kObjectCost = 1;
-constexpr int64_t kWantedFrameCost = 2;
-constexpr int64_t kOtherFrameCost = 4;
+// In the unit of EventBudget. That allows about 250 objects a second at one busy core.
+constexpr int64_t kObjectCost = 3;
 // For each so many objects that wait for the agent's thread, half as many more are taken.
 constexpr size_t kArrivalsAHalving = 4096;
 constexpr int64_t kBulkyBytes = 64 << 10;
@@ -41,8 +38,7 @@ void LiveSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
   // What an earlier spell left would pass for a heap that was watched all along.
   if (!isOn_) forgetAll();
   intervalBytes_ = intervalBytes;
-  for (EventBudget* budget : {&budget_, &wantedStacks_, &otherStacks_})
-    budget->setInterval(intervalBytes);
+  budget_.setInterval(intervalBytes);
   heap_.subscribe(*this, intervalBytes);
   collector_.start();
   isOn_ = true;
@@ -133,8 +129,11 @@ void LiveSampler::takeStackIfDue(jclass type, Arrival& arrival) {
   const uint64_t site = arrival.object.site;
   // Few bulky objects are kept, and it is long before any is known to survive.
   const bool isWanted = sites_.wantsStack(site) || arrival.object.pinnedBytes >= kBulkyBytes;
-  EventBudget& budget = isWanted ? wantedStacks_ : otherStacks_;
-  if (budget.weigh(intervalBytes_) == 0) return;
+  const bool hasSurvivors = sites_.hasSurvivors(site);
+  StackAllowance& allowance = hasSurvivors && survivorStacks_.hasRoom() ? survivorStacks_
+                              : isWanted                                ? wantedStacks_
+                                                                        : otherStacks_;
+  if (!allowance.hasRoom()) return;
   // Not on the stack, of which the thread may have little left.
   struct Trace {
     jvmtiFrameInfo found[FrameBuffer::kCapacity];
@@ -144,8 +143,7 @@ void LiveSampler::takeStackIfDue(jclass type, Arrival& arrival) {
   jint depth = 0;
   const jvmtiError error =
       jvmti_->GetStackTrace(nullptr, 0, FrameBuffer::kCapacity, trace->found, &depth);
-  budget.spend((depth + EventBudget::kSampleCost) *
-               (isWanted ? kWantedFrameCost : kOtherFrameCost));
+  allowance.charge(depth + EventBudget::kSampleCost);
   JvmtiBuffer<char> signature(jvmti_);
   if (error != JVMTI_ERROR_NONE ||
       jvmti_->GetClassSignature(type, signature.out(), nullptr) != JVMTI_ERROR_NONE) {
@@ -188,8 +186,9 @@ void LiveSampler::sweep() {
 void LiveSampler::collect(const StackTable::Visitor& /*add*/) {
   const int64_t now = clockNanos(CLOCK_MONOTONIC);
   const int64_t cpuNanos = clockNanos(CLOCK_PROCESS_CPUTIME_ID);
-  for (EventBudget* budget : {&budget_, &wantedStacks_, &otherStacks_})
-    budget->refill(now - refilledAt_, cpuNanos - cpuAtRefill_);
+  budget_.refill(now - refilledAt_, cpuNanos - cpuAtRefill_);
+  for (StackAllowance* allowance : {&survivorStacks_, &wantedStacks_, &otherStacks_})
+    allowance->refill(now - refilledAt_, cpuNanos - cpuAtRefill_);
   refilledAt_ = now;
   cpuAtRefill_ = cpuNanos;
   admitArrivals();

@@ -10,6 +10,7 @@
 #include "live/allocation_sites.h"
 #include "live/collector.h"
 #include "live/live_objects.h"
+#include "live/stack_allowance.h"
 
 namespace fleetflame {
 
@@ -56,10 +57,11 @@ class LiveSampler : public EventSampler, private HeapSampler::Listener, private 
   const Collector collector_;
   AllocationSites sites_;
   LiveObjects objects_;
-  // `budget_` chooses objects. These choose those that get a stack: of sites that want one, and of
-  // the others.
-  EventBudget wantedStacks_;
-  EventBudget otherStacks_;
+  // `budget_` chooses objects. These allow their stacks, at about a microsecond a frame: where a
+  // site has had survivors, where it is new, and anywhere else.
+  StackAllowance survivorStacks_{300, 20000};
+  StackAllowance wantedStacks_{300, 60000};
+  StackAllowance otherStacks_{100, 10000};
   std::atomic<int64_t> intervalBytes_{1};
   std::mutex arrivalsLock_;  // Never held during a call into the JVM.
   std::vector<Arrival> arrivals_;
