@@ -172,6 +172,7 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
   live: {
     unit: 'bytes',
     source: 'sampler',
+    isOnByDefault: true,
     interval: {
       least: '1k',
       most: '1g',
@@ -184,7 +185,8 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
       total: 'Held on average',
       rate: 'Live heap',
       shortRate: 'Held',
-      whenAbsent: 'The live heap is sampled on JDK 11 and later. An object counts once it has survived a collection.',
+      whenAbsent:
+        'The live heap is sampled on JDK 11 and later; with generational ZGC, only after types=+live. An object counts once it has survived a collection.',
     },
     names: { grafana: ['memory:live:bytes:space:bytes'] },
   },

@@ -47,7 +47,7 @@ inline constexpr SampledType kProfileTypes[] = {
      {"lock-interval", "lockIntervalNanos", kMillisecond / 10, 1000, kSecond,
       "give a time from 1us to 1s, such as 100us"}},
     {{"live", "bytes"},
-     false,
+     true,
      {"live-interval", "liveIntervalBytes", 512 << 10, 1 << 10, 1 << 30,
       "give a size from 1k to 1g, such as 512k"}},
     {{"live_native", "bytes"},
