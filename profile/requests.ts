@@ -78,8 +78,11 @@ export class RequestCounts {
 /** By endpoint: its name or, within one service, its number. */
 export class RequestTable<Endpoint = string> extends Map<Endpoint, RequestCounts> {
   of(endpoint: Endpoint): RequestCounts {
-    const counts = this.get(endpoint) ?? new RequestCounts();
-    this.set(endpoint, counts);
+    let counts = this.get(endpoint);
+    if (!counts) {
+      counts = new RequestCounts();
+      this.set(endpoint, counts);
+    }
     return counts;
   }
 

@@ -1,17 +1,9 @@
-import { CallTree } from '../call-tree.ts';
 import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
-import {
-  type CompareOptions,
-  type Comparison,
-  compare,
-  FALSE_RATE,
-  judgeFunctions,
-  ranked,
-  regressionOf,
-} from './compare.ts';
+import { type Comparison, FALSE_RATE, judgeFunctions, ranked, regressionOf } from './compare.ts';
 import type { TotalChange } from './load.ts';
-import { type Change, isFinding, type Load } from './model.ts';
+import { type Change, isFinding, LEAST_CHANGE, type Load } from './model.ts';
+import { joined, judgeOutside, type OutsideOptions } from './outside.ts';
 import { type Part, Strata } from './strata.ts';
 import type { Column } from './tally.ts';
 import { costChange, mapPair, type Pair, type Traffic } from './traffic.ts';
@@ -20,8 +12,6 @@ import { costChange, mapPair, type Pair, type Traffic } from './traffic.ts';
 const DETAILED_ENDPOINTS = 10;
 /** A finding names the endpoint that holds this much of it. */
 const MOST_OF_CHANGE = 2 / 3;
-/** An endpoint with this share of the requests or of their weight may drive work outside them. */
-const NOTABLE_SHARE = 0.1;
 
 export interface EndpointChange {
   name: string;
@@ -46,14 +36,12 @@ export interface RequestComparison extends Comparison {
   uncomparedShares: Pair<number>;
 }
 
-export interface RequestOptions extends Omit<CompareOptions, 'isTimed' | 'mixShift'> {
+export interface RequestOptions extends OutsideOptions {
   /** A narrowing leaves out some stacks, so only what was read of an endpoint tells its weight. */
   isFiltered?: boolean;
-  /** Threads that wait for work are in the weight, so work outside requests falls as theirs rises. */
-  holdsIdleTime?: boolean;
 }
 
-type Judged = ReturnType<typeof judgeFunctions> & { endpoint?: string };
+type Judged = ReturnType<typeof judgeFunctions>;
 
 function rescaled({ selves, culprits }: Judged, factor: number, endpoint?: string): Judged {
   const scaled = (row: Change): Change => ({
@@ -63,33 +51,10 @@ function rescaled({ selves, culprits }: Judged, factor: number, endpoint?: strin
     high: (row.high ?? 0) * factor,
     endpoint,
   });
-  return { selves: selves.map(scaled), culprits: culprits.map(scaled), endpoint };
+  return { selves: selves.map(scaled), culprits: culprits.map(scaled) };
 }
 
 const bySize = (a: { change: number }, b: { change: number }): number => Math.abs(b.change) - Math.abs(a.change);
-
-/** A function's change within requests and outside them, added up. Work that only crossed that border is no finding. */
-function joined(inside: Change, outside: Change): Change {
-  const change = inside.change + outside.change;
-  const [below, above] = (['low', 'high'] as const).map((end) =>
-    Math.hypot((inside[end] ?? 0) - inside.change, (outside[end] ?? 0) - outside.change),
-  );
-  const parts = [inside, outside].sort(bySize);
-  const found = parts.find((part) => isFinding(part) && change / part.change >= 1 / 2);
-  const { key, verdict, caveat, pValue } = found ?? parts[0];
-  const kept = found || !isFinding(parts[0]) ? verdict : 'noise';
-  return {
-    key,
-    verdict: kept,
-    caveat,
-    pValue,
-    baseShare: 0,
-    share: 0,
-    change,
-    low: change - below,
-    high: change + above,
-  };
-}
 
 /** Compares what a request costs, endpoint by endpoint. Read each stint into `strata`, and then call `finish`. */
 export class ByRequest {
@@ -145,8 +110,7 @@ export class ByRequest {
       row.culprit = rises.find(({ verdict }) => verdict === 'more')?.key;
       return own;
     });
-    const plain = this.plainComparison(table);
-    const outside = this.judgeOutside(table, (plain.total?.ratio ?? 1) * plain.scale);
+    const outside = judgeOutside(traffic, strata, table, { ...this.options, falseRate: falseRate / 4 });
 
     const named = (row: Change, column: Column): Change => ({
       ...row,
@@ -158,7 +122,7 @@ export class ByRequest {
       whole.tallies.some(
         (tally, side) =>
           uncompared.tallies[side].share('self', key) * uncompared.weight(side) >
-          (tally.share('self', key) * tally.weight) / 2,
+          Math.max(LEAST_CHANGE, tally.share('self', key) / 2) * tally.weight,
       );
     const selves = inside.selves.map((row, key) => {
       const both = joined(row, outside.selves[key]);
@@ -185,12 +149,17 @@ export class ByRequest {
     for (const { cost, change } of endpoints) {
       if (cost?.verdict === 'more') regression.confirmed = Math.max(regression.confirmed, change);
     }
+    // Idle threads would hide any rise in a request.
+    for (const field of this.options.holdsIdleTime && insideShare > 0
+      ? (['confirmed', 'unconfirmed', 'possible'] as const)
+      : [])
+      regression[field] /= insideShare;
     const uncomparedShares = mapPair(whole.loads, (_, side) => uncompared.weight(side) / whole.weight(side));
     const functions = ranked(selves);
     return {
       functions,
       culprits,
-      scale: plain.scale,
+      scale: outside.scale,
       total,
       regression,
       endpoints,
@@ -227,65 +196,6 @@ export class ByRequest {
     });
     const isFound = ({ cost }: EndpointChange): number => Number(cost !== undefined && isFinding(cost));
     return rows.sort((a, b) => isFound(b) - isFound(a) || bySize(a, b) || sum(b.weights) - sum(a.weights));
-  }
-
-  /** Only for its scale: what the traffic seems to be when no request is looked at. */
-  private plainComparison(table: FrameTable): Comparison {
-    const [base, query] = mapPair(this.strata.whole.tallies, (observed, side) => ({
-      observed,
-      tree: new CallTree(),
-      loads: [{ weight: observed.weight, exposure: this.traffic.seconds[side] }],
-    }));
-    return compare(base, query, table, { method: 'none', isTimed: true });
-  }
-
-  /** The least and the most by which traffic may have multiplied a cost that no request is charged with. */
-  private outsideRange(seeming: number): Pair<number> {
-    const { traffic } = this;
-    const all = [...traffic.endpoints.values()];
-    const [requests, weight] = (['requests', 'weight'] as const).map((field) => sum(all.map(([base]) => base[field])));
-    const notable = [...traffic.compared].filter((name) => {
-      const [base] = traffic.of(name);
-      return Math.max(base.requests / requests, base.weight / (weight || 1)) >= NOTABLE_SHARE;
-    });
-    const ofRequests = (isWanted: (name: string) => boolean): number =>
-      traffic.ratioOf((served, name) => mapPair(served, (own) => (isWanted(name) ? own.requests : 0)));
-    const ratios = [1, seeming, this.loadRatio, ofRequests(() => true)];
-    for (const wanted of notable) ratios.push(ofRequests((name) => name === wanted));
-    if (this.options.holdsIdleTime) {
-      ratios.push(traffic.ratioOf((served) => mapPair(served, (own) => own.weight)));
-      ratios.push(...ratios.map((ratio) => 1 / ratio));
-    }
-    return [Math.min(...ratios), Math.max(...ratios)];
-  }
-
-  /** Such work may be steady, as a timer's is, or follow traffic, as the collector's does. Only what is beyond both counts. */
-  private judgeOutside(table: FrameTable, seeming: number): Judged {
-    const { outside, whole } = this.strata;
-    outside.restate(whole.weight(0));
-    const options = { ...this.options, falseRate: this.falseRate / 4 };
-    const [low, high] = mapPair(this.outsideRange(seeming), (factor) =>
-      judgeFunctions(outside.evidence(table.frames.length, this.traffic.jvmVariance(), factor), table, options),
-    );
-    const selves = high.selves.map((rise, key): Change => {
-      const fall = low.selves[key];
-      if (rise.change > 0) return rise;
-      if (fall.change < 0) return fall;
-      return {
-        ...rise,
-        verdict: 'noise',
-        caveat: undefined,
-        pValue: undefined,
-        change: 0,
-        low: Math.min(0, fall.low ?? 0),
-        high: Math.max(0, rise.high ?? 0),
-      };
-    });
-    const culprits = [
-      ...high.culprits.filter(({ verdict }) => verdict === 'more'),
-      ...low.culprits.filter(({ verdict }) => verdict === 'less'),
-    ];
-    return { selves, culprits };
   }
 
   private endpointOf({ key, change }: Change, column: Column, unitShare: number): string | undefined {

@@ -23,7 +23,7 @@ import { listGroups } from '../catalog.ts';
 import { sumCounts } from '../counts.ts';
 import { isPicked, listWanted } from '../requests/choose-windows.ts';
 import { splitIntoTrees } from '../requests/split-trees.ts';
-import { endpointNamer, tablesOfWindows, tagReader } from '../requests/windows.ts';
+import { endpointNamer, tablesOf, tagReader } from '../requests/windows.ts';
 import { matchingSeries } from '../selection/match.ts';
 import type { Merger } from '../selection/merge.ts';
 import type { Reader } from '../selection/reader.ts';
@@ -118,7 +118,7 @@ async function stintsOf(
     });
     const selected = services.find((one) => one.service.id === service.id);
     const stints: ReadStint[] = [];
-    const counted = new Map<WindowRow, ReadStint>();
+    const counted: WindowRow[][] = [];
     for (const [owner, ofJvm] of groupBy(listed, ownerOf)) {
       const isSampled = ({ seriesId }: WindowRow): boolean => owner.seriesIds.includes(seriesId);
       // A timer's window is missing only if it was off or lost, and then that moment's requests must not count.
@@ -141,15 +141,15 @@ async function stintsOf(
           nameOf: () => OUTSIDE,
         };
         if (selected) tagWindows(selected, windows);
-        for (const window of both) if (!isSampled(window)) counted.set(window, stint);
+        counted.push(both.filter((window) => !isSampled(window)));
         stints.push(stint);
       }
     }
     const onEndpoint = selected?.tags?.matchers.filter(({ tag }) => tag === ENDPOINT_TAG) ?? [];
-    const tables = await tablesOfWindows(reader.caches.samples, service.id, [...counted.keys()], {
+    const tables = await tablesOf(reader.caches.samples, service.id, counted, {
       checkpoint: reader.checkpoint,
     });
-    for (const [index, stint] of [...counted.values()].entries()) {
+    for (const [index, stint] of stints.entries()) {
       for (const [name, { requests }] of tables[index]) {
         if (onEndpoint.every(({ matchesTag }) => matchesTag(name))) servedOf(stint, name).requests += requests;
       }

@@ -16,8 +16,8 @@ import { sourcesOf } from '../selection/sources.ts';
 import { visitWindows, type WindowRow } from '../windows.ts';
 import { addNamed, countWindows, endpointNamer } from './windows.ts';
 
-/** About a third of a second's work. */
-const MOST_WINDOWS_BY_JVM = 4000;
+/** Keeps the answer for a thousand JVMs within a second. */
+const MOST_WINDOWS_BY_JVM = 2000;
 /** An endpoint's counts, and its histogram. */
 const COUNTS_BYTES = 150;
 const HISTOGRAM_BYTES = 8000;

@@ -5,7 +5,7 @@ import { mergedTree, type RequestGroup } from '../../profile/compare/slow.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { profileType } from '../../profile/profile-types.ts';
-import { RequestCounts } from '../../profile/requests.ts';
+import { bucketStartNanos } from '../../profile/requests.ts';
 import { TRACE_TAG } from '../../profile/tags.ts';
 import type { Selection } from '../selection/selection.ts';
 import { tagWindows } from '../selection/tag-sources.ts';
@@ -13,7 +13,7 @@ import type { WindowRow } from '../windows.ts';
 import { listWanted, type RequestWindows } from './choose-windows.ts';
 import { instancesOf } from './counts.ts';
 import { splitIntoTrees } from './split-trees.ts';
-import { keptIn, type StoredRequest, samplesRangeOf, tablesOfWindows, tagReader } from './windows.ts';
+import { keptIn, type StoredRequest, samplesRangeOf, tablesOf, tagReader } from './windows.ts';
 
 /** Each is a tree of its own. More would hardly narrow an interval. */
 const MOST_SLOW_REQUESTS = 300;
@@ -30,8 +30,8 @@ export interface SlowAndUsual {
   /** The slow requests' trees, one by one. */
   each: CallTree[];
   usual: ReadGroup;
-  /** How many of the usual requests were slow too, but lost their ids to the budget. */
-  unkept: number;
+  /** The usual requests that were slow too, but lost their ids to the budget, and at least their summed duration. */
+  unkept: { requests: number; nanos: number };
 }
 
 interface Sums {
@@ -57,13 +57,13 @@ export async function readSlowAndUsual(
   selection: Selection,
   { services }: RequestWindows,
   endpoint: string,
-  threshold: { bucket: number; nanos: number },
+  firstBucket: number,
 ): Promise<SlowAndUsual> {
   const { merger, range, type } = selection;
   const { reader } = merger;
   const { samples } = reader.caches;
   const [slow, usual] = [0, 1].map((): Sums => ({ requests: 0, nanos: 0, samples: 0, weight: 0, trees: [] }));
-  let unkept = 0;
+  const unkept = { requests: 0, nanos: 0 };
   for (const { selected: ofRequests, windows: counted } of services) {
     const selected = selection.services.find(({ service }) => service.id === ofRequests.service.id);
     if (!selected) continue;
@@ -76,7 +76,8 @@ export async function readSlowAndUsual(
       `${traceId} ${jvmOf(window)}`;
 
     const kept = (await keptIn(samples, service.id, counted, reader.checkpoint)).filter(
-      (request) => request.endpoint === endpoint && request.isSlow && request.durationNanos >= threshold.nanos,
+      (request) =>
+        request.endpoint === endpoint && request.isSlow && request.durationNanos >= bucketStartNanos(firstBucket),
     );
     const traces = [...groupBy(kept, traceOf).values()];
     const picked = someOf(
@@ -106,19 +107,20 @@ export async function readSlowAndUsual(
     const sampledMoments = new Set(windows.map(momentOf));
     const wasSampled = (window: WindowRow): boolean =>
       !profileType(type).isClocked || sampledMoments.has(momentOf(window));
-    const tables = await tablesOfWindows(samples, service.id, counted.filter(wasSampled), {
+    const [table] = await tablesOf(samples, service.id, [counted.filter(wasSampled)], {
       withBuckets: true,
       checkpoint: reader.checkpoint,
     });
-    const counts = new RequestCounts();
-    for (const table of tables) counts.add(table.of(endpoint));
+    const counts = table.of(endpoint);
     const [allSlow, someSlow] = [kept, picked].map((list) => list.filter(({ window }) => wasSampled(window)));
     const nanosOf = (list: StoredRequest[]): number => sum(list.map(({ durationNanos }) => durationNanos));
     slow.requests += someSlow.length;
     slow.nanos += nanosOf(someSlow);
     usual.requests += counts.requests - allSlow.length;
     usual.nanos += counts.nanos - nanosOf(allSlow);
-    unkept += sum(counts.buckets.subarray(threshold.bucket)) - allSlow.length;
+    const tail = counts.buckets.subarray(firstBucket);
+    unkept.requests += sum(tail) - allSlow.length;
+    unkept.nanos += sum(tail.map((count, index) => count * bucketStartNanos(firstBucket + index))) - nanosOf(allSlow);
 
     const [slowTraces, pickedTraces] = [allSlow, someSlow].map((list) => new Set(list.map(traceOf)));
     const trees = await splitIntoTrees(

@@ -10,7 +10,9 @@ import type { WindowRow } from '../windows.ts';
 /** Gives each entry's value of a tag: a number or text, or 0 if it has none. */
 export function tagReader<Value extends number | string>({ tags }: Entries, wanted: Tag): (entry: number) => Value | 0 {
   const column = tags.find(({ tag }) => tag === wanted);
-  return (entry) => (column?.values[column.places[entry] - 1] as Value | undefined) ?? 0;
+  if (!column) return () => 0;
+  const values = [0, ...column.values] as (Value | 0)[];
+  return (entry) => values[column.places[entry]];
 }
 
 async function visitMarked(
@@ -20,7 +22,7 @@ async function visitMarked(
   { withIds, checkpoint }: { withIds?: boolean; checkpoint?: Checkpoint },
   visit: (window: WindowRow, entries: Entries, markerAt: (entry: number) => RequestMarker) => void,
 ): Promise<void> {
-  const markers: Record<number, RequestMarker> = {};
+  const markers = new Map<number, RequestMarker>();
   for await (const [dictionary, ofDictionary] of samples.byDictionary(serviceId, windows, checkpoint)) {
     const { functions, frames } = dictionary;
     for await (const some of samples.entries(serviceId, ofDictionary, { withIds })) {
@@ -28,12 +30,12 @@ async function visitMarked(
         const numbers = entries.stacks.map(
           (stack) => functions[stack < FIRST_OWN_STACK ? frames[stack] : entries.own.frames[stack - FIRST_OWN_STACK]],
         );
-        const unknown = numbers.filter((number) => !markers[number]);
-        if (unknown.length > 0) {
-          const names = await samples.names(serviceId, unknown);
-          for (const number of unknown) markers[number] ??= parseRequestMarker(names.get(number).name);
+        if (numbers.some((number) => !markers.has(number))) {
+          const names = await samples.names(serviceId, numbers);
+          for (const number of numbers)
+            if (!markers.has(number)) markers.set(number, parseRequestMarker(names.get(number).name));
         }
-        visit(window, entries, (entry) => markers[numbers[entry]]);
+        visit(window, entries, (entry) => markers.get(numbers[entry]) as RequestMarker);
       }
       await checkpoint?.(0, some.length / 8);
     }
@@ -72,7 +74,11 @@ export async function endpointNamer(
   missing = OTHER_ENDPOINTS,
 ): Promise<(number: number) => string> {
   const names = await samples.names(serviceId, numbers);
-  return (number) => (number === 0 ? missing : tagValue(names.get(number)));
+  const known = new Map([[0, missing]]);
+  return (number) => {
+    if (!known.has(number)) known.set(number, tagValue(names.get(number)));
+    return known.get(number) as string;
+  };
 }
 
 /** Adds a service's table to one by name. */
@@ -90,18 +96,25 @@ export function addNamed(
   return target;
 }
 
-/** The requests of each window, by name. */
-export async function tablesOfWindows(
+/** The requests of each list of windows, by name. */
+export async function tablesOf(
   samples: SampleReader,
   serviceId: number,
-  windows: WindowRow[],
+  lists: WindowRow[][],
   options: Parameters<typeof countWindows>[4],
 ): Promise<RequestTable[]> {
-  const tables = new Map(windows.map((window) => [window, new RequestTable<number>()]));
-  await countWindows(samples, serviceId, windows, (window) => tables.get(window) as RequestTable<number>, options);
-  const numbers = [...tables.values()].flatMap((table) => [...table.keys()]);
+  const tables = lists.map(() => new RequestTable<number>());
+  const byWindow = new Map(lists.flatMap((windows, index) => windows.map((window) => [window, tables[index]])));
+  await countWindows(
+    samples,
+    serviceId,
+    lists.flat(),
+    (window) => byWindow.get(window) as RequestTable<number>,
+    options,
+  );
+  const numbers = tables.flatMap((table) => [...table.keys()]);
   const nameOf = await endpointNamer(samples, serviceId, numbers);
-  return Array.from(tables.values(), (table) => addNamed(new RequestTable(), table, nameOf));
+  return tables.map((table) => addNamed(new RequestTable(), table, nameOf));
 }
 
 export type StoredRequest = KeptRequest & { window: WindowRow };

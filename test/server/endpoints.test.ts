@@ -23,7 +23,7 @@ const list = (query: string, more = {}, own = store) =>
   endpoints(own.reader(), { query, ...RANGE, sort: 'totalNanos', limit: 100, ...more });
 const kept = (query: string, more = {}) => requests(store.reader(), { query, ...RANGE, limit: 1000, ...more });
 const slow = (query: string, more = {}) =>
-  slowRequests(store.reader(), { query, ...RANGE, percentile: 98, limit: 10, ...more });
+  slowRequests(store.reader(), { query, ...RANGE, percentile: 95, limit: 10, ...more });
 
 beforeAll(async () => {
   postgres = await Postgres.start();

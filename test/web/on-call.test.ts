@@ -2,7 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../runtime/package.ts';
+import { connect } from '../../store/database.ts';
 import { compileFolder, defaultJdk, execute } from '../support/jvm.ts';
+import { traceIdOf, writeSlowCart } from '../support/served.ts';
 import { card, parameterOf, RANGE, rowsOf, START_MS, settled, shows, useSite } from './site.ts';
 
 const site = useSite();
@@ -206,4 +208,41 @@ test('a catastrophic regular expression is answered like any other', async () =>
   });
   await shows(page.getByLabel('Current frame'), '100% · 9.00 s');
   await shows(page.getByLabel('Matched share'), '0% matches');
+});
+
+test('a slow endpoint leads to the line that waits, and a pasted trace to its stacks', async () => {
+  const sql = connect({ url: site.server.options.databaseUrl }, 1);
+  await writeSlowCart(sql, 'cart', START_MS, 6);
+  await sql.end();
+  const page = await site.open('/endpoints', { ...RANGE, q: 'cpu{service_name="cart"}' });
+  const row = rowsOf(card(page, 'Endpoints')).first();
+  await shows(row, 'GET /cart 2.00/s 1.0% 20.4 ms 327 ms 5.00 ms 4.00 KiB 24.0 ms');
+  await row.getByRole('link', { name: '327 ms' }).click();
+  await shows(card(page, 'Outcome'), 'A slow request takes 300 ms more in Stock.load');
+  await card(page, 'Outcome').getByRole('link').click();
+  await shows(card(page, 'Lines'), 'line 42');
+
+  await page.goBack();
+  await rowsOf(card(page, 'Requests')).first().getByRole('link').click();
+  await shows(rowsOf(card(page, 'Lines of own code')).first(), 'Stock.load:42 shop 300 ms');
+  const paste = async (text: string) => {
+    await page.getByLabel('Trace id or traceparent').fill(text);
+    await page.keyboard.press('Enter');
+  };
+  await paste(`00-${traceIdOf(1)}-00f067aa0ba902b7-01`);
+  await shows(page.getByRole('figure', { name: 'Outcome' }), 'Failed');
+  await paste('4bf92f3577b34da6a3ce929d0e0e4736');
+  await shows(page.getByRole('main'), 'This trace was not kept');
+
+  const panels = [
+    { id: 'a', kind: 'endpoints', title: 'Routes', query: 'cpu{service_name="cart"}', x: 0, y: 0, w: 12, h: 6 },
+  ];
+  const { body } = await site.api('POST', 'dashboards', {
+    formatVersion: 1,
+    title: 'Cart',
+    ...RANGE,
+    variables: [],
+    panels,
+  });
+  await shows(rowsOf(card(await site.open(`/dashboards/${body.id}`), 'Routes')), /GET \/cart .* GET \/ping/);
 });

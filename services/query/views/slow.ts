@@ -3,12 +3,12 @@ import { slowAgainstUsual } from '../../../profile/compare/slow.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { sum } from '../../../profile/model.ts';
 import { isSnapshot } from '../../../profile/profile-types.ts';
-import { bucketStartNanos } from '../../../profile/requests.ts';
+import { bucketStartNanos, type RequestCounts } from '../../../profile/requests.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import { ENDPOINT_TAG, TRACE_TAG } from '../../../profile/tags.ts';
 import { parseRange } from '../../../profile/time.ts';
 import { sumCounts } from '../../../store/counts.ts';
-import { someRequestWindows } from '../../../store/requests/choose-windows.ts';
+import { type RequestWindows, someRequestWindows } from '../../../store/requests/choose-windows.ts';
 import { countRequests, requestMatchers, selectRequests } from '../../../store/requests/counts.ts';
 import { type ReadGroup, readSlowAndUsual, type SlowAndUsual } from '../../../store/requests/slow-reader.ts';
 import { figuresOf } from '../../../store/selection/basis.ts';
@@ -28,13 +28,21 @@ const LEAST_WALL_SHARE = 0.8;
 const counted = (count: number, noun: string): string =>
   `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
 
+/** That of the percentile or, where most requests take the same time and so would all be slow, the next. */
+function firstSlowBucket(counts: RequestCounts, percentile: number): number {
+  const bucket = counts.bucketAt(percentile);
+  const above = sum(counts.buckets.subarray(bucket + 1));
+  const wanted = Math.max(1, counts.requests * (1 - percentile / 100));
+  return above > 0 && above + counts.buckets[bucket] > 1.5 * wanted ? bucket + 1 : bucket;
+}
+
 function describeGroup({ requests, nanos, samples, tree }: ReadGroup): SlowAnswer['slow'] {
   return { requests, samples, meanNanos: nanos / (requests || 1), perRequest: sum(tree.self) / (requests || 1) };
 }
 
 function whyNotJudged({ slow, usual }: SlowAndUsual, type: string): string | undefined {
   if (slow.requests === 0)
-    return `No slow request was kept while ${type} was sampled. Widen the range, or lower the percentile.`;
+    return `No slow request was kept while ${type} was sampled. Widen the range, or lower the percentile. Work that the Java API names is never kept.`;
   if (usual.requests <= 0) return 'Every request was as slow, so there is none to compare with. Widen the range.';
   if (sum(slow.tree.self) > 0) return undefined;
   return `The ${counted(slow.requests, 'slow request')} had no sample of ${type}. Try another type: wall shows waiting.`;
@@ -47,11 +55,9 @@ function warningsOf({ slow, usual, unkept }: SlowAndUsual, { type, merger, servi
       `This rests on ${counted(slow.samples, 'sample')} of ${counted(slow.requests, 'slow request')}, so only a large difference can be told from noise. Widen the range.`,
     );
   }
-  const weightOf = ({ tree, requests }: ReadGroup): number => sum(tree.self) / requests;
-  // What those requests add to the others, if they are like the slow ones that were kept.
-  if ((unkept / usual.requests) * weightOf(slow) > weightOf(usual) / 4) {
+  if (unkept.nanos > usual.nanos / 4) {
     warnings.push(
-      `Of the other requests, ${unkept.toLocaleString('en')} were slow too, but their ids were not kept. They make the others read higher than a fast request does.`,
+      `Of the other requests, ${unkept.requests.toLocaleString('en')} were slow too, but their ids were not kept. They make the others read higher than a fast request does.`,
     );
   }
   const hasAllStates = services.every(({ tags }) => tags?.matchers.every(({ tag }) => tag === ENDPOINT_TAG) !== false);
@@ -83,20 +89,26 @@ export async function slowRequests(reader: Reader, parameters: SlowQuery): Promi
 
   const asked = parseRange(from, to, reader.nowMs);
   const scope = await selectRequests(reader, requestMatchers(query), asked, { splitBy: TRACE_TAG.name });
-  const selection = await select(reader, parameters);
+  // Ids may cover only the end of the range, or none of it.
+  const { fromMs, toMs } = scope.range.fromMs < scope.range.toMs ? scope.range : asked;
+  const selection = await select(reader, {
+    ...parameters,
+    from: new Date(fromMs).toISOString(),
+    to: new Date(toMs).toISOString(),
+  });
   const counts = (await countRequests(reader, scope)).all.of(endpoint);
-  const bucket = counts.requests > 0 ? counts.bucketAt(percentile) : undefined;
-  const threshold = { bucket: bucket ?? 0, nanos: bucketStartNanos(bucket ?? 0) };
-  const windows = bucket === undefined ? { services: [] } : await someRequestWindows(reader, scope, MOST_WINDOWS);
-  const read = await readSlowAndUsual(selection, windows, endpoint, threshold);
+  const bucket = counts.requests > 0 ? firstSlowBucket(counts, percentile) : undefined;
+  const windows: RequestWindows =
+    bucket === undefined ? { services: [] } : await someRequestWindows(reader, scope, MOST_WINDOWS);
+  const read = await readSlowAndUsual(selection, windows, endpoint, bucket ?? 0);
   const { slow, usual, each } = read;
   const { warnings } = figuresOf(selection, { counts: sumCounts(), total: 0 });
   const answer = {
     ...scope.range,
     unit: selection.unit,
     warnings: [...new Set([...scope.warnings, ...warnings])],
-    thresholdNanos: bucket === undefined ? undefined : threshold.nanos,
-    subset: 'subset' in windows ? windows.subset : undefined,
+    thresholdNanos: bucket === undefined ? undefined : bucketStartNanos(bucket),
+    subset: windows.subset,
     slow: describeGroup(slow),
     usual: describeGroup(usual),
   };

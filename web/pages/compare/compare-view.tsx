@@ -1,13 +1,16 @@
-import type { ReactNode } from 'react';
-import type { DiffAnswer } from '../../../services/query/api/diff.ts';
+import { type ReactNode, useMemo } from 'react';
+import { ENDPOINT_TAG } from '../../../profile/tags.ts';
+import type { DiffAnswer, DiffRow } from '../../../services/query/api/diff.ts';
 import { Card } from '../../components/card.tsx';
 import { SearchBox, Segmented } from '../../components/controls.tsx';
 import { Empty, Loaded } from '../../components/states.tsx';
 import { DiffGraph } from '../../flame/diff-graph.tsx';
+import { leadingFinding } from '../../flame/differences.ts';
 import { useApi } from '../../lib/api.ts';
 import { completeBase } from '../../lib/comparisons.ts';
 import { change, useParameter } from '../../lib/location.ts';
 import type { Selection } from '../../lib/selection.ts';
+import { withLabel } from '../../lib/selector.ts';
 import { parseCount } from '../../lib/typed-values.ts';
 import { BaseBar } from './base-bar.tsx';
 import { ChangeTable, type Comparison } from './change-table.tsx';
@@ -23,6 +26,17 @@ interface ResultsProps {
   isOutdated: boolean;
 }
 
+/** The graph's answer where its finding lies in one endpoint, whose stacks alone are then drawn. */
+function ofLeadingEndpoint(answer: DiffAnswer): { endpoint?: string; drawn: DiffAnswer } {
+  const { endpoints = [], functions, culprits } = answer;
+  const row = endpoints.find(({ name }) => name === leadingFinding(answer)?.endpoint);
+  if (!row || endpoints.length === 1) return { drawn: answer };
+  const isOfIt = ({ endpoint = row.name }: DiffRow): boolean => endpoint === row.name;
+  const scale = 1 / (1 + (row.growth ?? 0));
+  const own = { endpoints: [row], functions: functions.filter(isOfIt), culprits: culprits.filter(isOfIt) };
+  return { endpoint: row.name, drawn: { ...answer, ...own, scale } };
+}
+
 function Results({ selection, comparison, answer, isOutdated }: ResultsProps): ReactNode {
   const search = useParameter('search');
   const picked = useParameter('fn');
@@ -31,12 +45,15 @@ function Results({ selection, comparison, answer, isOutdated }: ResultsProps): R
   // The answer's start holds still, where one worked out from the clock would ask again at each render.
   const baseFrom = comparison.baseFrom || (baseTo && String(answer.base.fromMs));
   const sides = { query: selection, base: { ...selection, ...completeBase(selection, { base, baseFrom, baseTo }) } };
+  const { endpoint, drawn } = useMemo(() => ofLeadingEndpoint(answer), [answer]);
+  for (const side of endpoint ? (['base', 'query'] as const) : [])
+    sides[side] = { ...sides[side], query: withLabel(sides[side].query, ENDPOINT_TAG.name, endpoint) };
   return (
     <div className="page-rows">
       <Summary answer={answer} />
       <div className={answer.endpoints ? 'stacks differences fill by-request' : 'stacks differences fill'}>
         <Card
-          title="Differential flame graph"
+          title={endpoint ?? 'Differential flame graph'}
           className="graph-card"
           actions={
             <>
@@ -55,7 +72,7 @@ function Results({ selection, comparison, answer, isOutdated }: ResultsProps): R
         >
           <DiffGraph
             sides={sides}
-            answer={answer}
+            answer={drawn}
             isOutdated={isOutdated}
             shown={shown}
             search={search}

@@ -38,7 +38,7 @@ function columnsOf(selection: Selection): Column<Endpoint>[] {
       const value = row[key];
       if (value === undefined) return <span className="muted">–</span>;
       return (
-        <Link to={path} changes={linkTo(row, typeOf(row))} title={hint}>
+        <Link to={path} changes={linkTo(row, typeOf(row))} className="onward" title={hint}>
           {formatWeight(Math.round(value), key === 'allocBytes' ? 'bytes' : 'nanoseconds')}
         </Link>
       );
@@ -49,7 +49,7 @@ function columnsOf(selection: Selection): Column<Endpoint>[] {
       title: 'Endpoint',
       sortKey: 'name',
       cell: (row) => (
-        <Link to="/explore" changes={linkTo(row)} className="whole-name" title="Open its flame graph">
+        <Link to="/explore" changes={linkTo(row)} className="onward whole-name" title="Open its flame graph">
           {row.name}
         </Link>
       ),
@@ -72,7 +72,7 @@ function columnsOf(selection: Selection): Column<Endpoint>[] {
           <Link
             to="/endpoints"
             changes={{ ...linkTo(row, elapsedType(row)), failed: '1' }}
-            className="failed"
+            className="onward failed"
             title={`${formatCount(row.errors)} failed. Open the failed requests`}
           >
             {formatShare(row.errors, row.requests)}
@@ -82,8 +82,8 @@ function columnsOf(selection: Selection): Column<Endpoint>[] {
     figure('p50', 'p50Nanos', 'Half of the requests took longer. Opens the slow ones', '/endpoints', elapsedType),
     figure('p99', 'p99Nanos', 'One request in a hundred took longer. Opens the slow ones', '/endpoints', elapsedType),
     {
-      title: 'Mean over time',
-      hint: 'The mean duration, from zero to its own peak',
+      title: 'Latency',
+      hint: 'The mean duration over time, from zero to its own peak',
       width: 110,
       isOptional: true,
       cell: ({ trend }) => <Sparkline values={trend.meanNanos} />,
@@ -113,7 +113,7 @@ function NoEndpoints(): ReactNode {
         Start a service that has OpenTelemetry's Java agent with <code>fleetflame run</code>.
       </p>
       <p>
-        Or give its JVM <code>-Dotel.javaagent.extensions=$(fleetflame agent-path --otel)</code>.
+        Or set <code>otel.javaagent.extensions</code> to the file that <code>fleetflame agent-path --otel</code> prints.
       </p>
     </Empty>
   );

@@ -2,23 +2,27 @@ import type { ReactNode } from 'react';
 import { ENDPOINT_TAG } from '../../../profile/tags.ts';
 import { Card } from '../../components/card.tsx';
 import { Chip, CommitInput, SearchBox } from '../../components/controls.tsx';
+import { useApi } from '../../lib/api.ts';
 import { useSettled } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { changeSelection, reshape, type Selection } from '../../lib/selection.ts';
-import { requiredValue, withLabel } from '../../lib/selector.ts';
+import { changeSelection, DEFAULT_QUERY, reshape, type Selection } from '../../lib/selection.ts';
+import { requiredValue, typeOf, withLabel, withType } from '../../lib/selector.ts';
 import { EndpointTable } from './endpoint-table.tsx';
 import { KeptRequests } from './kept-requests.tsx';
 import { SlowView } from './slow-view.tsx';
 import { TraceView } from './trace-view.tsx';
 
-function TraceInput({ trace }: { trace: string }): ReactNode {
+function TraceInput({ trace, query }: { trace: string; query: string }): ReactNode {
+  const hasWall = useApi('types', {}).data?.types.some(({ name }) => name === 'wall');
+  // Most of a slow request's time is spent waiting, which only `wall` shows.
+  const q = hasWall && !trace && typeOf(query) === DEFAULT_QUERY ? withType(query, 'wall') : query;
   return (
     <CommitInput
       aria-label="Trace id or traceparent"
       placeholder="Paste a trace id or traceparent"
       className="trace-input mono"
       value={trace}
-      onCommit={(text) => reshape({ trace: text })}
+      onCommit={(text) => reshape({ trace: text, q })}
     />
   );
 }
@@ -33,7 +37,7 @@ export function EndpointsView({ selection }: { selection: Selection }): ReactNod
     const actions = (
       <>
         <SearchBox parameter="search" label="Find an endpoint" />
-        <TraceInput trace="" />
+        <TraceInput trace="" query={query} />
       </>
     );
     return (
@@ -53,7 +57,7 @@ export function EndpointsView({ selection }: { selection: Selection }): ReactNod
     <div className="page-rows">
       <div className="toolbar request-bar">
         {endpoint && <Chip label="Endpoint" value={endpoint} onRemove={showAll} />}
-        <TraceInput trace={trace} />
+        <TraceInput trace={trace} query={query} />
         {trace && (
           <button type="button" onClick={() => change({ trace: undefined, zoom: undefined, fn: undefined })}>
             {endpoint ? 'Back to slow requests' : 'Back to endpoints'}

@@ -15,7 +15,7 @@ const COLUMNS: Column<KeptRequest>[] = [
     title: 'Trace',
     cell: ({ traceId }) => (
       <div className="clip mono">
-        <Link to="/endpoints" changes={{ trace: traceId }} title="Open this request's stacks">
+        <Link to="/endpoints" changes={{ trace: traceId }} className="onward" title="Open this request's stacks">
           {traceId}
         </Link>
       </div>

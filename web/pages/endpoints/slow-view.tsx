@@ -35,8 +35,8 @@ function Summary({ answer, type }: { answer: SlowAnswer; type: string }): ReactN
       <section className="figure headline" aria-label="Outcome">
         {first ? (
           <strong>
-            A slow request has <span className="more">{formatWeight(first.change, unit)}</span> more {type} in{' '}
-            <Link to="/function" changes={{ name: first.name }}>
+            A slow request takes <span className="more">{formatWeight(first.change, unit)}</span> more in{' '}
+            <Link to="/function" changes={{ name: first.name }} title="Open its lines and callers">
               <FunctionName name={first.name} kind={first.kind} />
             </Link>
           </strong>

@@ -62,9 +62,9 @@ function Stacks({ selection, requests }: { selection: Selection; requests: KeptR
             )}
           </Card>
           {total > 0 && (
-            <Card title="Lines">
+            <Card title="Lines of own code">
               <FunctionTable
-                selection={selection}
+                selection={{ ...selection, own: true }}
                 by="line"
                 picked={picked}
                 onPick={(row) => change({ fn: row.function === picked ? undefined : row.function })}
