@@ -19,11 +19,13 @@ import { summarised } from '../fleet/stored.ts';
 import { newRunId, PAST_HOUR_MS, windowOf } from '../fleet/windows.ts';
 import { otlpJson, pprof, pushRequest } from '../foreign/bodies.ts';
 import { Postgres } from '../support/postgres.ts';
+import { requestEntries, taggedBatch, traceIdOf, writeBatches } from '../support/served.ts';
 import { Server } from '../support/server.ts';
 import { ADMIN, bearer, call, callRpc, newToken, revoke } from './requests.ts';
 
 const [OWN, OTHER] = ['shop', 'zebra'];
 const [from, to] = [PAST_HOUR_MS - HOUR_MS, PAST_HOUR_MS + HOUR_MS];
+const TRACE = traceIdOf(1);
 const CPU_ID = 'process_cpu:cpu:nanoseconds:cpu:nanoseconds';
 
 // In this process, so that its routes can be seen; and from dist, where its threads are.
@@ -86,6 +88,13 @@ async function populate(service: string, hostmates: string[], startMs: number): 
       outcome: 'STORED',
     });
   }
+  const header = { startMs, labels: { instance: `${service}-1` } };
+  const request = { endpoint: 'GET /', nanos: 1e7, traceId: TRACE };
+  const sample = { ...request, stack: `main;${service}.Secret.run`, count: 1, weight: 1e7 };
+  await writeBatches(sql, service, [
+    taggedBatch(requestEntries([request, { endpoint: 'GET /', nanos: 1e6 }]), { ...header, type: 'requests' }),
+    taggedBatch([sample], { ...header, type: 'cpu' }),
+  ]);
   await report('shared-host', [service, ...hostmates], ADMIN, `A window of ${service} was set aside`);
   await report(`${service}-host`, [service]);
   const times = { from: `${from}`, to: `${to}`, baseFrom: `${from}`, baseTo: `${to}` };
@@ -122,11 +131,13 @@ async function questions(): Promise<[string, string, string, object?][]> {
       matchers: [selector],
       name: 'service_name',
       step: 3600,
+      spanSelector: [TRACE.slice(-16)],
       left: stacks,
       right: stacks,
     };
     const gets = routes.map((route) => {
-      const query = route.includes('pyroscope') ? pyroscope : (route.endsWith('calls') ? 'calls' : type) + selector;
+      const picked = route.endsWith('slow') ? selector.replace('{', '{endpoint="GET /",') : selector;
+      const query = route.includes('pyroscope') ? pyroscope : (route.endsWith('calls') ? 'calls' : type) + picked;
       const sides = {
         leftQuery: query,
         leftFrom: from,
