@@ -40,14 +40,17 @@ function controlLines(step: number): string[] {
   return [probes, [], ['sampling=off'], probes, random, [...random, ...probes], [], random][step % 8];
 }
 
+/** The JVM may end only once its agent has obeyed a last change, so an agent that hangs fails the run too. */
 async function steer(spool: string, jvm: Jvm): Promise<void> {
   await jvm.printed('started');
   const [folder] = runFolders(spool);
   for (let step = 0; ; step++) {
+    const isLast = jvm.stdout.includes('unloading=');
     writeControl(folder, [`revision=${step}`, ...controlLines(step)]);
     do {
       if ((await Promise.race([jvm.exited, sleep(2 * LOOK_MS)])) !== undefined) return;
     } while (readApplied(folder)?.revision !== `${step}`);
+    if (isLast) return jvm.resume();
   }
 }
 
@@ -66,7 +69,7 @@ export async function stress(
     collector === 'Parallel'
       ? [await asyncProfilerArg(`interval=1ms,collapsed,file=${join(spool, 'peer.txt')}`)]
       : flightRecorderArgs(spool);
-  const jvmArgs = [...collectorArgs(collector), ...neighbour];
+  const jvmArgs = [...collectorArgs(collector), ...neighbour, '-DawaitsInput=true'];
   const command = ['Stress', `${durationMs}`];
   const agent = `${FAST_SAMPLING},spool-limit=1g`;
   const jvm = await startProfiled(spool, {
@@ -83,8 +86,6 @@ export async function stress(
   const run = readRun(spool, jvm);
   const [deadlock] = windowsOf(run, 'deadlock');
   if (deadlock) throw new Error(`A deadlock was reported where there is none: ${JSON.stringify(deadlock.stacks)}`);
-  // An agent whose thread hangs leaves the JVM running.
-  if (!run.end) throw new Error(`The JVM left no end.json:\n${jvm.stderr}`);
   return run;
 }
 
@@ -114,7 +115,8 @@ async function expectExit(jvm: Jvm, allowed: number[]): Promise<void> {
 /** Ends a stressed JVM after `delayMs`, by System.exit or by SIGTERM. Throws unless it leaves its last window. */
 export async function exitAfter(jdk: Jdk, delayMs: number, bySignal: boolean): Promise<void> {
   const spool = temporaryFolder();
-  const command = ['Stress', `${bySignal ? HANG_MS : delayMs}`];
+  // With no pauses, a busy machine can keep the agent's thread waiting for longer than an exit waits for it.
+  const command = ['Stress', `${bySignal ? HANG_MS : delayMs}`, '2'];
   const jvm = await startProfiled(spool, { jdk, agent: FAST_SAMPLING, classPath, command, timeoutMs: HANG_MS });
   await jvm.printed('started');
   if (bySignal) await sleep(delayMs).then(() => jvm.stop('SIGTERM'));

@@ -18,6 +18,7 @@ import java.util.zip.Deflater;
  * thread still running. Prints how often each thing was done. With the Java API on its class path,
  * each round is named work. It never deadlocks.
  * Usage: Stress MILLISECONDS [PAUSE_MILLISECONDS]. From a second up, it goes on until each was done.
+ * With -DawaitsInput=true, it also goes on after printing, until it has read a line.
  */
 public class Stress {
     interface Task {
@@ -268,6 +269,7 @@ public class Stress {
         Thread.sleep(millis);
         while (millis >= 1000 && ROUNDS.values().stream().anyMatch(rounds -> rounds.get() == 0)) Thread.sleep(10);
         System.out.println(ROUNDS);
+        if (Boolean.getBoolean("awaitsInput")) System.in.read();
         System.exit(0);
     }
 }
