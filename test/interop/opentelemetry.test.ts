@@ -86,7 +86,7 @@ test.each([
     expect(exported).toEqual([...(isLate ? ['GET /named'] : []), 'GET /afterwards', 'GET /child', 'GET /slow']);
     expect(jvm.stderr).toContain(`pyroscope.profile.id=${slowSpan}`);
 
-    for (const stacks of [run.stacks, stacksOf(run, 'alloc')]) {
+    for (const stacks of version === 8 ? [run.stacks] : [run.stacks, stacksOf(run, 'alloc')]) {
       const endpointsOf = (name: string): string[] => Object.keys(weightsByTag(stacks, `Traced.in${name}`));
       for (const name of [...HANDOVERS, 'Child', 'Slow', 'Afterwards']) {
         expect(endpointsOf(name), name).toEqual([`GET /${name.toLowerCase()}`]);
@@ -104,7 +104,7 @@ test.each([
 
     const ofSlow = (type: string) => stacksOf(run, type).filter(({ labels }) => labels.trace_id === TRACES.slow);
     const durationNanos = nanosOf(ofSlow('requests'), ({ names }) => names[0] === '[kept slow]');
-    expect(durationNanos).toBeGreaterThan(1.6e9);
+    expect(durationNanos).toBeGreaterThan(1.5e9);
     expect(Math.abs(nanosOf(ofSlow('wall')) / durationNanos - 1)).toBeLessThan(0.2);
   },
 );

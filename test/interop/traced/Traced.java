@@ -36,8 +36,9 @@ public final class Traced {
     }
   }
 
+  /** By a count of steps, so that a busy machine gives as many samples. */
   static Object burn(int millis) {
-    for (long end = System.nanoTime() + millis * 1_000_000L; System.nanoTime() < end; ) sink = new long[4];
+    for (int step = 0; step < millis * 20_000; step++) sink = new long[] {System.nanoTime()};
     return Unit.INSTANCE;
   }
 

@@ -7,7 +7,7 @@ public final class Named {
   static volatile Object sink;
 
   static void burn() {
-    for (long end = System.nanoTime() + 100_000_000L; System.nanoTime() < end; ) sink = new long[16];
+    for (int step = 0; step < 1_000_000; step++) sink = new long[] {System.nanoTime()};
   }
 
   static void parse() {
