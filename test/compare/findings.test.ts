@@ -42,7 +42,7 @@ async function newStore() {
   return { store, sql, look, findings };
 }
 
-function writeVersion(sql, service, env, version, program) {
+function writeVersion(sql, service, env, version, program, more = {}) {
   const startMs = fromMs + (version - 1) * 5 * MINUTE_MS;
   return writeFleet(sql, {
     service,
@@ -52,6 +52,7 @@ function writeVersion(sql, service, env, version, program) {
     fromMs: startMs,
     windows: 6,
     program,
+    ...more,
   });
 }
 
@@ -77,6 +78,18 @@ test('a release that costs more than its predecessor in the same environment is 
   expect((await diff(store.reader(), { ...finding.comparison, limit: 1 })).culprits).toMatchObject([
     { name: finding.culprit },
   ]);
+});
+
+test('in wall, a pool that idles more is no finding, and does not hide one', async () => {
+  const { sql, look, findings } = await newStore();
+  const resting = 'shop.Pool.getTask';
+  const wall = { type: 'wall', idle: [resting] };
+  for (const [service, program] of Object.entries({ larger: USUAL, slower: SLOWER })) {
+    await writeVersion(sql, service, 'prod', 1, { ...USUAL, [resting]: 50_000 }, wall);
+    await writeVersion(sql, service, 'prod', 2, { ...program, [resting]: 100_000 }, wall);
+  }
+  await look(nowMs);
+  expect(await findings()).toMatchObject([{ service: 'slower', culprit: 'shop.Tax.rate' }]);
 });
 
 test('with counted requests, a release with another mix is not reported, and one with a dearer endpoint names it', async () => {

@@ -1,6 +1,7 @@
 import { randomLcg, randomNormal, randomPoisson } from 'd3-random';
 import type { Batch } from '../../profile/batch.ts';
 import type { Labels } from '../../profile/labels.ts';
+import { THREAD_STATE_TAG } from '../../profile/tags.ts';
 import type { Sql } from '../../store/database.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
 import { batchOf } from '../support/batch.ts';
@@ -42,13 +43,15 @@ export interface Fleet {
   /** A window with no program is not written. */
   program: Program | ((window: number, jvm: number) => Program | undefined);
   type?: string;
+  /** With it, these stacks have the state `idle`, and the others `running`. */
+  idle?: string[];
   /** Default: long ago. */
   runStartMs?: number;
 }
 
 /** Stores the windows of made-up JVMs, each a few percent from its twins. */
 export async function writeFleet(sql: Sql, fleet: Fleet): Promise<void> {
-  const { service, labels = {}, name = labels.version, type = 'cpu', runStartMs = 1, program } = fleet;
+  const { service, labels = {}, name = labels.version, type = 'cpu', runStartMs = 1, program, idle } = fleet;
   const source = randomLcg(
     [...`${service}${name}`].reduce((seed, letter) => seed * 31 + letter.charCodeAt(0), 7) % 2 ** 31,
   );
@@ -69,6 +72,13 @@ export async function writeFleet(sql: Sql, fleet: Fleet): Promise<void> {
         runStartMs,
         startMs: fleet.fromMs + sequence * WINDOW_MS,
         labels: { sampling_mode: 'async', ...labels, instance: `${name}-${jvm}` },
+        tags: idle && [
+          {
+            tag: THREAD_STATE_TAG,
+            values: ['idle', 'running'],
+            places: sampled.map(({ stack }) => (idle.includes(stack) ? 1 : 2)),
+          },
+        ],
       };
       windows.push(
         batchOf(

@@ -4,6 +4,7 @@ import { rateOf } from '../../../profile/compare/load.ts';
 import type { Side } from '../../../profile/compare/model.ts';
 import { eachOf, formatChange, formatPercent, formatRate } from '../../../profile/compare/wording.ts';
 import type { DetailOf } from '../../../profile/findings.ts';
+import { splitByIdle } from '../../../profile/idle-time.ts';
 import { INSTANCE_LABEL, type Labels, labelValue, MODE_LABEL, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { SAMPLERS } from '../../../profile/profile-types.ts';
 import { parseQuery } from '../../../profile/selector.ts';
@@ -14,6 +15,7 @@ import { compareByRequest } from '../../../store/compare/request-reader.ts';
 import { isTimed, loadsOf, observeWindows } from '../../../store/compare/side-reader.ts';
 import { sumCounts } from '../../../store/counts.ts';
 import { Merger } from '../../../store/selection/merge.ts';
+import type { SelectedService } from '../../../store/selection/scope.ts';
 import { select } from '../../../store/selection/selection.ts';
 import type { Inspection } from './detector.ts';
 
@@ -35,6 +37,7 @@ export interface Cohort {
   query: string;
   range: TimeRange;
   series: Series[];
+  services: SelectedService[];
 }
 
 export interface Question {
@@ -58,10 +61,17 @@ export async function cohortOf(
   matchers: string[],
   range: TimeRange,
 ): Promise<Cohort> {
-  const query = `${type}{${[...matchersOf({ [SERVICE_LABEL]: service.name }), ...matchers].join(', ')}}`;
-  if (range.fromMs >= range.toMs) return { query, range, series: [] };
+  const whole = `${type}{${[...matchersOf({ [SERVICE_LABEL]: service.name }), ...matchers].join(', ')}}`;
+  // A larger pool idles more, which is no regression.
+  const query = splitByIdle(whole)?.working ?? whole;
+  if (range.fromMs >= range.toMs) return { query, range, series: [], services: [] };
   const selection = await select(reader, { query, from: String(range.fromMs), to: String(range.toMs) });
-  return { query, range, series: [...(await selection.seriesByService()).values()].flat() };
+  return {
+    query,
+    range,
+    series: [...(await selection.seriesByService()).values()].flat(),
+    services: selection.services,
+  };
 }
 
 /** Compares some JVMs of each cohort. Returns the largest rise, if one is found. */
@@ -96,14 +106,24 @@ export async function examine(
   const inSeconds = censuses.every(isTimed);
   const read =
     inSeconds &&
-    (await compareByRequest(merger, type, [{ census: censuses[0] }, { census: censuses[1] }], BUDGET, {
-      method,
-      falseRate,
-    }));
+    (await compareByRequest(
+      merger,
+      type,
+      [
+        { census: censuses[0], services: base.services },
+        { census: censuses[1], services: query.services },
+      ],
+      BUDGET,
+      {
+        method,
+        falseRate,
+      },
+    ));
   const byRequest = read && 'comparison' in read ? read : undefined;
   const sides: Side[] = [];
   for (const [side, census] of censuses.entries()) {
-    const observed = byRequest?.sides[side] ?? (await observeWindows(merger, census, method, BUDGET));
+    const observed =
+      byRequest?.sides[side] ?? (await observeWindows(merger, census, method, BUDGET, cohorts[side].services));
     sides.push({ ...observed, loads: loadsOf(census, observed, inSeconds) });
   }
   if (!areEnough(sides, method)) return undefined;
