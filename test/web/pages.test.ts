@@ -247,3 +247,18 @@ test('a table is grouped by the tags that the selection has, and a row narrows t
   await shows(rowsOf(card(page, 'Functions')), /^price 3.00 s 100% 3.00 s 100% main/);
   expect(parameterOf(page, 'q')).toBe('cpu{service_name="routed", endpoint="GET /cart"}');
 });
+
+test('the Memory view leads from what grew to the own line that allocated it', async () => {
+  const held = (megabytes: number) => [
+    `shop.Main.run:4;shop.Cart.keep:7;java.util.ArrayList.grow:9 ${megabytes << 20}`,
+    `shop.Main.run:3;shop.Setup.load:2 ${90 << 20}`,
+  ];
+  for (const minute of [1, 2, 3])
+    await site.seed('growing', held(10 * minute), { type: 'live', minute, labels: ['instance=a'] });
+  const page = await site.open('/memory', { q: 'cpu{service_name="growing"}', ...RANGE });
+  await shows(card(page, 'What grew'), /\+20(\.0+)? MiB from 100 MiB at .* to 120 MiB at/);
+  const first = rowsOf(card(page, 'What grew')).first();
+  await shows(first, 'Cart.keep:7');
+  await first.getByRole('link').click();
+  await shows(card(page, 'Lines'), /line 7.*30(\.0+)? MiB/);
+});
