@@ -9,7 +9,7 @@ export const SMALL_JVM = ['-Xmx128m', '-XX:TieredStopAtLevel=1'];
 export async function expectTrueLiveHeap(jdk: Jdk, collector: string[], options = 'types=live'): Promise<Stack[]> {
   const run = await profile({
     jdk,
-    agent: `${options},live-interval=32k,window=200ms`,
+    agent: `${options},live-interval=64k,window=200ms`,
     jvmArgs: [...SMALL_JVM, ...collector],
     command: ['Leaks', 'plugin', 'leak=40', 'gc', 'gc'],
   });

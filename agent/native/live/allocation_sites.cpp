@@ -17,11 +17,17 @@ thread_local int ownTid = 0;
 
 }  // namespace
 
-uint64_t AllocationSites::current(JNIEnv* jni, int64_t bytes) const {
+uint64_t AllocationSites::family(JNIEnv* jni, int64_t bytes) const {
+  const JavaThread thread = threads_.at(threads_.addressOf(jni));
+  const uint64_t size = mixHash(kHashSeed, __builtin_clzll(static_cast<uint64_t>(bytes) | 1U));
+  return mixHash(size, thread.stackBase - thread.anchor.sp) >> (64 - kFamilyBits);
+}
+
+uint64_t AllocationSites::site(JNIEnv* jni, uint64_t family) const {
   if (ownTid == 0) ownTid = currentTid();
-  volatile uint64_t site = mixHash(kHashSeed, __builtin_clzll(static_cast<uint64_t>(bytes) | 1U));
+  volatile uint64_t site = kHashSeed;
   WalkScope scope(ownTid);
-  if (!scope.entered()) return site;
+  if (!scope.entered()) return family << (64 - kFamilyBits);
   scope.guarded([&] {
     const JavaThread thread = threads_.at(threads_.addressOf(jni));
     MachineFrame frame = thread.anchor;
@@ -31,7 +37,7 @@ uint64_t AllocationSites::current(JNIEnv* jni, int64_t bytes) const {
     for (int i = 0; i < kHashedFrames; i++) {
       const CodeBlob blob(layout_, frame.pc);
       if (blob.kind() == CodeBlob::Kind::kInterpreter) {
-        // Its sp moves with the operands on its stack, and its pc says only which bytecode runs.
+        // Its pc says only which kind of bytecode runs.
         const uintptr_t fp = frame.fp;
         site = mixHash(mixHash(site, stack.read(slotOf(fp, arch::kBcpSlot))), stack.high - fp);
         frame = arch::callerAt(fp + 2 * kWord, stack);
@@ -45,7 +51,12 @@ uint64_t AllocationSites::current(JNIEnv* jni, int64_t bytes) const {
     }
     return true;
   });
-  return site;
+  return (family << (64 - kFamilyBits)) | (site >> kFamilyBits);
+}
+
+void AllocationSites::movePromised(uint64_t family, int change) {
+  const int promised = std::clamp(promised_[family] + change, 0, kMostPromised);
+  promised_[family].store(static_cast<int16_t>(promised), std::memory_order_relaxed);
 }
 
 void AllocationSites::moveTaken(uint64_t site, int change) {

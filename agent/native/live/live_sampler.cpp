@@ -11,8 +11,8 @@
 namespace fleetflame {
 namespace {
 
-// In the unit of EventBudget. That allows about 250 objects a second at one busy core.
-constexpr int64_t kObjectCost = 3;
+// In the unit of EventBudget. Each budget then allows about 130 objects a second at one busy core.
+constexpr int64_t kObjectCost = 6;
 // For each so many objects that wait for the agent's thread, half as many more are taken.
 constexpr size_t kArrivalsAHalving = 4096;
 constexpr int64_t kBulkyBytes = 64 << 10;
@@ -39,6 +39,7 @@ void LiveSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
   if (!isOn_) forgetAll();
   intervalBytes_ = intervalBytes;
   budget_.setInterval(intervalBytes);
+  promisingBudget_.setInterval(intervalBytes);
   heap_.subscribe(*this, intervalBytes);
   collector_.start();
   isOn_ = true;
@@ -65,22 +66,24 @@ void LiveSampler::forgetAll() {
 }
 
 // The budget allows a long burst, which must not pile up between two looks of the agent's thread.
-int64_t LiveSampler::weigh(int64_t bytes) {
-  const int64_t weight = budget_.weigh(bytes);
+int64_t LiveSampler::weigh(EventBudget& budget, int64_t bytes) {
+  const int64_t weight = budget.weigh(bytes);
   const int64_t step = intervalBytes_ << std::min<size_t>(arrivalCount_ / kArrivalsAHalving, 24);
   if (weight == 0 || weight >= step) return weight;
   return static_cast<int64_t>(floodBytes_.fetch_add(weight) % step) + weight >= step ? step : 0;
 }
 
 void LiveSampler::onObject(JNIEnv* jni, const SampledObject& sampled) noexcept {
-  const int64_t weight = weigh(sampled.weight);
+  const uint64_t family = sites_.family(jni, sampled.bytes);
+  EventBudget& budget = sites_.isPromising(family) ? promisingBudget_ : budget_;
+  const int64_t weight = weigh(budget, sampled.weight);
   if (weight == 0) return;
-  budget_.spend(kObjectCost);
-  Arrival arrival{
-      {nullptr, weight, clockNanos(CLOCK_MONOTONIC), collector_.counts(),
-       sites_.current(jni, sampled.bytes), collector_.pins(sampled.bytes) ? sampled.bytes : 0},
-      {},
-      {}};
+  budget.spend(kObjectCost);
+  sites_.noteObject(family);
+  Arrival arrival{{nullptr, weight, clockNanos(CLOCK_MONOTONIC), collector_.counts(),
+                   sites_.site(jni, family), collector_.pins(sampled.bytes) ? sampled.bytes : 0},
+                  {},
+                  {}};
   LiveObject& object = arrival.object;
   const bool isBulky = object.pinnedBytes >= kBulkyBytes;
   try {
@@ -186,7 +189,8 @@ void LiveSampler::sweep() {
 void LiveSampler::collect(const StackTable::Visitor& /*add*/) {
   const int64_t now = clockNanos(CLOCK_MONOTONIC);
   const int64_t cpuNanos = clockNanos(CLOCK_PROCESS_CPUTIME_ID);
-  budget_.refill(now - refilledAt_, cpuNanos - cpuAtRefill_);
+  for (EventBudget* budget : {&budget_, &promisingBudget_})
+    budget->refill(now - refilledAt_, cpuNanos - cpuAtRefill_);
   for (StackAllowance* allowance : {&survivorStacks_, &wantedStacks_, &otherStacks_})
     allowance->refill(now - refilledAt_, cpuNanos - cpuAtRefill_);
   refilledAt_ = now;

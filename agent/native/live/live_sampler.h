@@ -40,7 +40,7 @@ class LiveSampler : public EventSampler, private HeapSampler::Listener, private 
   };
 
   void onObject(JNIEnv* jni, const SampledObject& sampled) noexcept override;
-  int64_t weigh(int64_t bytes);
+  int64_t weigh(EventBudget& budget, int64_t bytes);
   bool replacesWaiting(JNIEnv* jni, LiveObject& object);
   void takeStackIfDue(jclass type, Arrival& arrival);
   void admitArrivals();
@@ -57,8 +57,11 @@ class LiveSampler : public EventSampler, private HeapSampler::Listener, private 
   const Collector collector_;
   AllocationSites sites_;
   LiveObjects objects_;
-  // `budget_` chooses objects. These allow their stacks, at about a microsecond a frame: where a
-  // site has had survivors, where it is new, and anywhere else.
+  // Chooses the objects of promising families, and `budget_` the others. So a leak is sampled
+  // finely however much garbage there is beside it.
+  EventBudget promisingBudget_;
+  // These allow stacks, at about a microsecond a frame: where a site has had survivors, where it is
+  // new, and anywhere else.
   StackAllowance survivorStacks_{300, 20000};
   StackAllowance wantedStacks_{300, 60000};
   StackAllowance otherStacks_{100, 10000};
