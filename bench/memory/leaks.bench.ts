@@ -5,8 +5,9 @@ import type { Finding } from '../../profile/findings.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { compileFolder, type Jvm, startJvm } from '../../test/support/jvm.ts';
+import { Postgres } from '../../test/support/postgres.ts';
 import { temporaryFolder } from '../../test/support/process.ts';
-import { startOnPostgres } from '../../test/support/server.ts';
+import { startServer } from '../../test/support/server.ts';
 import type { BenchOptions } from '../main.ts';
 import { percentile, printTable, verdict } from '../report.ts';
 
@@ -32,7 +33,11 @@ interface Trial {
 
 /** Takes `--seconds`. It needs no quiet machine, but about 4 GB of memory. */
 export async function run({ quick, seconds = quick ? 5 : 150 }: BenchOptions): Promise<void> {
-  const server = await startOnPostgres({ args: ['--summary-interval', '15s'] });
+  const postgres = await Postgres.start();
+  const server = await startServer({
+    databaseUrl: await postgres.createDatabase(),
+    args: ['--summary-interval', '15s'],
+  });
   const spool = temporaryFolder();
   const daemon = await startDaemon({ server: server.grpcAddress, spools: [spool], log: pino({ level: 'silent' }) });
   const classPath = [await compileFolder(packagePath('bench/memory/programs'))];
@@ -60,6 +65,7 @@ export async function run({ quick, seconds = quick ? 5 : 150 }: BenchOptions): P
   await daemon.stop();
   const { findings } = await server.get<{ findings: Finding[] }>('findings');
   await server.stop();
+  await postgres.stop();
 
   const rows = Array.from(groupBy(trials, ({ kind, collector }) => `${kind} ${collector}`).values(), (alike) => {
     const [{ kind, collector }] = alike;

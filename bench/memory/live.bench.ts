@@ -10,13 +10,14 @@ import { listWindows } from '../../store/windows.ts';
 import { nanosIn, nanosOf, readRun, type Stack, windowsOf } from '../../test/native/profiled-run.ts';
 import { findJdk } from '../../test/support/jdks.ts';
 import { compileFolder, execute } from '../../test/support/jvm.ts';
+import { Postgres } from '../../test/support/postgres.ts';
 import { temporaryFolder } from '../../test/support/process.ts';
-import { startOnPostgres } from '../../test/support/server.ts';
+import { startServer } from '../../test/support/server.ts';
 import { jetty, keepRunning } from '../agent/programs.ts';
 import type { BenchOptions } from '../main.ts';
 import { printTable, verdict } from '../report.ts';
 
-const WARM_UP_SECONDS = 10;
+const WARM_UP_SECONDS = 20;
 
 async function leakerJar(): Promise<string> {
   const folder = temporaryFolder();
@@ -34,11 +35,13 @@ function isLiveWork({ names }: Stack): boolean {
 
 /** Sends a spool to a new server, and gives the mean bytes of one type's stored windows, without new stacks. */
 async function storedBytesAWindow(spool: string, types: string[]): Promise<number[]> {
-  const server = await startOnPostgres();
+  const postgres = await Postgres.start();
+  const url = await postgres.createDatabase();
+  const server = await startServer({ databaseUrl: url });
   const daemon = await startDaemon({ server: server.grpcAddress, spools: [spool], log: pino({ level: 'silent' }) });
   await daemon.flush(60_000);
   await daemon.stop();
-  const sql = connect({ url: server.options.databaseUrl ?? '' }, 1);
+  const sql = connect({ url }, 1);
   const means: number[] = [];
   for (const type of types) {
     const groups = await listGroups(sql, { type });
@@ -48,11 +51,12 @@ async function storedBytesAWindow(spool: string, types: string[]): Promise<numbe
   }
   await sql.end();
   await server.stop();
+  await postgres.stop();
   return means;
 }
 
 /** Takes `--seconds`. */
-export async function run({ quick, seconds = quick ? 5 : 80 }: BenchOptions): Promise<void> {
+export async function run({ quick, seconds = quick ? 5 : 70 }: BenchOptions): Promise<void> {
   const spool = temporaryFolder();
   const jvm = await jetty.start({
     jdk: await findJdk(25),
