@@ -260,5 +260,5 @@ test('the Memory view leads from what grew to the own line that allocated it', a
   const first = rowsOf(card(page, 'What grew')).first();
   await shows(first, 'Cart.keep:7');
   await first.getByRole('link').click();
-  await shows(card(page, 'Lines'), /line 7.*30(\.0+)? MiB/);
+  await shows(card(page, 'Lines'), /line 7.*20(\.0+)? MiB/);
 });

@@ -11,11 +11,7 @@ const LEVELS: SignalName[] = ['heap_after_gc', 'resident_memory'];
 /** The heap and the process, each under its limit. */
 export function MemoryCharts({ selection }: { selection: Selection }): ReactNode {
   return (
-    <Card
-      title="Memory over time"
-      note="of one JVM; drag between two moments to see what grew"
-      className="chart-card tall"
-    >
+    <Card title="Memory over time" note="for each JVM; drag to choose two moments" className="chart-card tall">
       <Loaded result={useSignals(selection)}>
         {(answer) => (
           <>

@@ -56,7 +56,7 @@ function Growth({ answer, selection, by }: GrowthProps): ReactNode {
       title: GROUPINGS[by].one,
       cell: (row) =>
         row.function && row.kind !== 'marker' ? (
-          <Link to="/function" changes={{ ...linkAt(selection, row.after > 0 ? after : before), name: row.function }}>
+          <Link to="/function" changes={{ ...selectionLink(selection), name: row.function }}>
             <RowName row={row} by={by} />
           </Link>
         ) : (
