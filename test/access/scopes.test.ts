@@ -81,7 +81,7 @@ async function report(daemonId: string, services: string[], as = ADMIN, lastProb
 async function populate(service: string, hostmates: string[], startMs: number): Promise<string> {
   const stream = await RawStream.open(server.grpcAddress, { token: ADMIN });
   const samples = { 'main;common.work': 5, [`main;common.work;${service}.Secret.run`]: 7 };
-  for (const [version, type] of ['cpu', 'cpu', 'calls', `${service}_type`].entries()) {
+  for (const [version, type] of ['cpu', 'cpu', 'calls', `${service}_type`, 'live'].entries()) {
     const labels = { version: `${service}-${version}`, [`${service}_label`]: service, host: `${service}-host` };
     const unit = type.endsWith('_type') ? 'count' : undefined;
     expect(await stream.send(windowOf(service, samples, { type, labels, startMs }), { unit })).toMatchObject({
@@ -137,7 +137,8 @@ async function questions(): Promise<[string, string, string, object?][]> {
     };
     const gets = routes.map((route) => {
       const picked = route.endsWith('slow') ? selector.replace('{', '{endpoint="GET /",') : selector;
-      const query = route.includes('pyroscope') ? pyroscope : (route.endsWith('calls') ? 'calls' : type) + picked;
+      const onlyType = { calls: 'calls', growth: 'live' }[route.split('/').at(-1)];
+      const query = route.includes('pyroscope') ? pyroscope : (onlyType ?? type) + picked;
       const sides = {
         leftQuery: query,
         leftFrom: from,
