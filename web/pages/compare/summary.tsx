@@ -60,13 +60,23 @@ function SideFigure({ label, side, answer }: { label: string; side: DiffSide; an
   return <Figure label={`${label}, for each ${eachOf(answer)}`} value={formatRate(side.rate, answer)} note={note} />;
 }
 
+function RunFigure({ measure }: { measure: NonNullable<DiffAnswer['runs']>['measures'][number] }): ReactNode {
+  const { name, unit, base, query, change, verdict } = measure;
+  const note = (
+    <>
+      {formatWeight(base, unit)} to {formatWeight(query, unit)} <VerdictBadge verdict={verdict} />
+    </>
+  );
+  return <Figure label={`${name}, for each run`} value={formatChange(change)} note={note} />;
+}
+
 /** What was found, what it rests on, and how the whole changed. */
 export function Summary({ answer }: { answer: DiffAnswer }): ReactNode {
   const { total, query, base } = answer;
   const totalNote = total && (
     <>
       {formatInterval(total)}{' '}
-      {query.perRequest ? (
+      {query.perRequest || answer.runs ? (
         <VerdictBadge verdict={total.verdict} />
       ) : (
         <span title={TOTAL_ADVICE}>
@@ -93,6 +103,13 @@ export function Summary({ answer }: { answer: DiffAnswer }): ReactNode {
           note={totalNote}
         />
       </div>
+      {answer.runs && (
+        <div className="comparison-top">
+          {answer.runs.measures.map((measure) => (
+            <RunFigure key={measure.name} measure={measure} />
+          ))}
+        </div>
+      )}
       <WarningsOnce warnings={distinctWarnings(answer)} />
     </>
   );
