@@ -315,3 +315,27 @@ test("a request's span stands for its child spans, and a child for itself", asyn
   for (const [condition, total] of Object.entries(totals))
     expect((await ask('functions', { query: `cpu{span_id${condition}}` })).total, condition).toBe(total);
 });
+
+test("where an endpoint's functions pass a summary's budget, none reads low by more than the answer says", async () => {
+  const { write, ask, expireWindows } = await openStore();
+  const samples = Array.from({ length: 6000 }, (_, index) => ({
+    frames: ['main', `step${index % 50}`, `leaf${index}`],
+    weight: 1 + (index % 997),
+    tags: { endpoint: index % 3 === 0 ? 'light' : 'heavy' },
+  }));
+  await write([windowOf('shop', samples)]);
+  const parameters = { query: 'cpu{endpoint="heavy"}', limit: 10_000 };
+  const exact = await ask('functions', parameters);
+  await expireWindows();
+  const { functions, total, trimmed, warnings } = await ask('functions', parameters);
+  const rows = new Map(functions.map((row) => [row.name, row]));
+  expect([total, sum(functions.map(({ self }) => self))]).toEqual([exact.total, exact.total]);
+  expect(rows.get('[trimmed]').self).toBe(trimmed);
+  expect(warnings).toContainEqual(expect.stringContaining('[trimmed]'));
+  const missing = exact.functions.filter(({ name }) => !rows.has(name));
+  expect(sum(missing.map(({ self }) => self))).toBe(trimmed);
+  expect(exact.functions.filter(({ name }) => rows.has(name))).toEqual(
+    functions.filter(({ name }) => name !== '[trimmed]'),
+  );
+  expect((await ask('flamegraph', parameters)).total).toBe(exact.total);
+});
