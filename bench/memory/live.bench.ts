@@ -78,8 +78,10 @@ export async function run({ quick, seconds = quick ? 5 : 70 }: BenchOptions): Pr
   const { stacks, file } = snapshots[snapshots.length - 1];
   const seen = nanosIn(stacks, 'Leaker.leak') / leaked;
   const decoy = Math.max(...snapshots.map((snapshot) => nanosIn(snapshot.stacks, 'Leaker.decoy'))) / leaked;
-  const cpu = run.windows.filter((each) => each.startMs + each.durationMs > startMs).flatMap((each) => each.stacks);
+  const measured = run.windows.filter((each) => each.startMs + each.durationMs > startMs);
+  const cpu = measured.flatMap((each) => each.stacks);
   const share = nanosOf(cpu, isLiveWork) / nanosOf(cpu);
+  const cores = nanosOf(cpu) / 1e6 / sum(measured.map(({ durationMs }) => durationMs));
   const fileBytes = readFileSync(file).length;
   const [liveBytes, cpuBytes] = await storedBytesAWindow(spool, ['live', 'cpu']);
   const percent = (part: number, digits = 1): string => `${(100 * part).toFixed(digits)}%`;
@@ -90,6 +92,11 @@ export async function run({ quick, seconds = quick ? 5 : 70 }: BenchOptions): Pr
       ['Leaked bytes, of the true number', percent(seen), verdict(Math.abs(seen - 1) < 0.2)],
       ['The decoy at its highest, of the leak', percent(decoy), verdict(decoy < 0.05)],
       ["cpu samples in live's code", percent(share, 2), verdict(share < 0.003)],
+      [
+        'Cores that the JVM got; the same samples, of one core',
+        `${cores.toFixed(2)}; ${percent(share * cores, 2)}`,
+        '',
+      ],
       ['Bytes with no stack', percent(nanosIn(stacks, '[unsampled]') / nanosOf(stacks)), ''],
       ['The last window: entries; bytes in the spool', `${stacks.length}; ${fileBytes}`, ''],
       ['Stored bytes of a window: live; cpu at 4 ms', `${liveBytes}; ${cpuBytes}`, ''],
