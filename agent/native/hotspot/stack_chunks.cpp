@@ -60,7 +60,8 @@ bool StackChunks::link() {
   WalkScope scope(ownTid_);
   return scope.entered() && scope.guarded([&] {
     const uintptr_t type = Method::ofId(layout_, anyMethod).holder();
-    stackOffset_ = peek<uint32_t>(type + layout_.klass.layoutHelper) & ~(kWord - 1);
+    stackOffset_ =
+        static_cast<jlong>(peek<uint32_t>(type + layout_.klass.layoutHelper) & ~(kWord - 1));
     return stackOffset_ > 0 && stackOffset_ <= kMaxChunkHeaderBytes;
   });
 }
