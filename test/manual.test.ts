@@ -1,10 +1,49 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { packagePath } from '../runtime/package.ts';
 
 const SOURCE_FOLDERS = ['agent/host', 'agent/native', 'cli', 'profile', 'runtime', 'services', 'store'];
 
 const read = (path) => readFileSync(packagePath(path), 'utf8');
+
+const PAGES = readdirSync(packagePath('docs'), { recursive: true })
+  .filter((file) => file.endsWith('.md'))
+  .map((file) => `docs/${file}`);
+
+const proseOf = (path) => read(path).replace(/^ *```.*?^ *```/gms, '');
+
+function linksIn(markdown) {
+  const links = markdown.replace(/`[^`\n]*`/g, '').matchAll(/\]\(([^)\s]+)\)/g);
+  return Array.from(links, ([, target]) => target).filter((target) => !/^https?:/.test(target));
+}
+
+/** As GitHub makes them. */
+function anchorsOf(path) {
+  return Array.from(proseOf(path).matchAll(/^#+ (.+)/gm), ([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\p{L}\d _-]/gu, '')
+      .replaceAll(' ', '-'),
+  );
+}
+
+test('each link leads to a file, and to a heading that it has', () => {
+  const pages = [...readdirSync(packagePath('.')).filter((file) => file.endsWith('.md')), ...PAGES];
+  const links = pages.flatMap((page) => linksIn(proseOf(page)).map((target) => ({ page, target })));
+  const broken = links.filter(({ page, target }) => {
+    const [file, anchor] = target.split('#');
+    const path = file ? join(dirname(page), file) : page;
+    return !existsSync(packagePath(path)) || (anchor && !anchorsOf(path).includes(anchor));
+  });
+  expect(links.length).toBeGreaterThan(300);
+  expect(broken).toEqual([]);
+});
+
+test('the README lists every page', () => {
+  const listed = linksIn(read('README.md').split('## Manual')[1]);
+  expect(PAGES.filter((page) => !listed.includes(page))).toEqual([]);
+});
 
 test('each message that troubleshooting quotes stands in the source', () => {
   const sources = SOURCE_FOLDERS.flatMap((folder) =>
