@@ -70,7 +70,8 @@ export async function callApi(
   if (!response.headers.get('content-type')?.startsWith('application/problem+json')) {
     throw new UserError(`${url.origin} answered ${response.status}, and is not a Fleetflame server. Check --url.`);
   }
-  throw new UserError(((await response.json()) as { detail: string }).detail);
+  const { detail, nearest } = (await response.json()) as { detail: string; nearest?: string[] };
+  throw new UserError(detail, 'invalid', nearest);
 }
 
 export async function getJson<Answer>(target: ApiTarget, route: string, parameters: Parameters = {}): Promise<Answer> {

@@ -1,7 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { UserError } from '../profile/errors.ts';
-import { printableLines } from '../profile/printable.ts';
 import type { DiffFlags } from './diff.ts';
+import { printError } from './failures.ts';
 import { wholeNumber } from './options.ts';
 import { filesOption } from './sources.ts';
 
@@ -43,7 +42,7 @@ export function addDiffOptions(command: Command): void {
       try {
         process.exitCode = await (await import('./diff.ts')).diffCommand(query, flags);
       } catch (error) {
-        console.error(error instanceof UserError ? `fleetflame: ${printableLines(error.message)}` : error);
+        printError(error, flags.json);
         process.exitCode = ERROR_EXIT_CODE;
       }
     });

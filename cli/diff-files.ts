@@ -6,7 +6,15 @@ import { Narrower } from '../profile/narrowing.ts';
 import { isSnapshot } from '../profile/profile-types.ts';
 import type { DiffAnswer, DiffQuery } from '../services/query/api/diff.ts';
 import { diffOfRuns } from '../services/query/compare/runs.ts';
-import { type ProfileFile, readProfileFile, scopeOf, stacksIn, typeInFiles, unitIn } from './profile-files.ts';
+import {
+  checkFunctionIn,
+  type ProfileFile,
+  readProfileFile,
+  scopeOf,
+  stacksIn,
+  typeInFiles,
+  unitIn,
+} from './profile-files.ts';
 
 function checkRuns(sides: ProfileFile[][]): void {
   const failed = sides.flat().find(({ run }) => run && run.exitCode !== 0);
@@ -38,6 +46,7 @@ export async function diffFiles(basePaths: string[], paths: string[], parameters
   const sides = [basePaths, paths].map((side) => side.map(readProfileFile));
   checkRuns(sides);
   const unit = unitIn(sides.flat(), type);
+  checkFunctionIn(sides.flat(), parameters.focus);
   const { by = 'function' } = parameters;
   const table = new FrameTable();
   const runOf = (file: ProfileFile): Run => ({

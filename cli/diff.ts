@@ -3,6 +3,7 @@ import { printable, printableJson } from '../profile/printable.ts';
 import type { DiffAnswer, DiffQuery } from '../services/query/api/diff.ts';
 import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
 import { describeOutcome, type Report, type ReportTable, reportOf } from './diff-report.ts';
+import { selectionLink } from './links.ts';
 import { markdownCode, markdownTable, markdownText } from './markdown.ts';
 import { sourcesOf } from './sources.ts';
 import { printWarnings } from './text.ts';
@@ -32,19 +33,27 @@ function markdownOf({ sentences, tables }: Report, warnings: string[], verdict?:
   return ['### Fleetflame', verdict && `**${markdownText(verdict)}**`, ...found, notes].filter(Boolean).join('\n\n');
 }
 
+function linkOf(target: ApiTarget, parameters: DiffQuery, answer: DiffAnswer): string {
+  const { base = parameters.query, by, requests, baseRequests, warmUp, per } = parameters;
+  const ofBase = { base, baseFrom: answer.base.fromMs, baseTo: answer.base.toMs };
+  const more = { ...ofBase, by, requests, baseRequests, warmUp, per };
+  return selectionLink(target, '/compare', parameters, answer.query, more);
+}
+
 /** Prints a comparison, and returns the exit code. */
 export async function diffCommand(argument: string | undefined, given: DiffFlags): Promise<number> {
   const [target, { json, markdown, failAbove, file, baseFile = [], ...rest }] = splitTarget(given);
   const { query, files } = sourcesOf(argument, file, baseFile.length > 0);
   const parameters = { query, ...rest };
-  const answer =
-    files.length + baseFile.length > 0
-      ? await (await import('./diff-files.ts')).diffFiles(baseFile, files, parameters)
-      : await getJson<DiffAnswer>(target, 'diff', parameters);
+  const isOfFiles = files.length + baseFile.length > 0;
+  const answer = isOfFiles
+    ? await (await import('./diff-files.ts')).diffFiles(baseFile, files, parameters)
+    : await getJson<DiffAnswer>(target, 'diff', parameters);
   const outcome = gate(answer.regression, (failAbove ?? Number.POSITIVE_INFINITY) / 100);
   const verdict = failAbove === undefined ? undefined : describeOutcome(outcome, answer, failAbove);
   const report = reportOf(answer, parameters);
-  if (json) console.log(printableJson(verdict ? { ...answer, gate: outcome, verdict } : answer));
+  const link = isOfFiles ? undefined : linkOf(target, parameters, answer);
+  if (json) console.log(printableJson({ ...answer, ...(verdict && { gate: outcome, verdict }), link }));
   else if (markdown) console.log(markdownOf(report, answer.warnings, verdict));
   else {
     console.log(report.sentences.map(printable).join('\n'));
@@ -52,5 +61,6 @@ export async function diffCommand(argument: string | undefined, given: DiffFlags
   }
   if (!markdown) printWarnings(answer.warnings);
   if (verdict && !json && !markdown) console.log(`\n${verdict}`);
+  if (link && !json) console.error(link);
   return EXIT_CODES[outcome];
 }

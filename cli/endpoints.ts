@@ -1,52 +1,74 @@
-import { printable, printableJson } from '../profile/printable.ts';
+// What was counted and timed: requests by endpoint, and calls of probed methods.
 import { readQuery } from '../profile/selector-syntax.ts';
-import { formatTime } from '../profile/time.ts';
+import type { CallsAnswer, CallsQuery } from '../services/query/api/calls.ts';
 import type { EndpointsAnswer, EndpointsQuery } from '../services/query/api/endpoints.ts';
-import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
-import { formatWeight, printWarnings } from './text.ts';
+import { printColumns, printLeftOut } from './columns.ts';
+import type { Question, View } from './question.ts';
+import { formatCount, formatRange, formatRounded, formatWeight } from './text.ts';
 
-export type EndpointsFlags = Omit<EndpointsQuery, 'query'> & ApiTarget & { json?: true };
+function each(value?: number, unit = 'nanoseconds'): string {
+  return value === undefined ? '' : formatWeight(Math.round(value), unit);
+}
 
-const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
-
-function printTable(answer: EndpointsAnswer, type: string): void {
-  const range = `from ${formatTime(answer.fromMs)} to ${formatTime(answer.toMs)}`;
+function printEndpoints(answer: EndpointsAnswer, type: string): void {
+  const range = formatRange(answer);
   if (answer.endpoints.length === 0) {
     console.log(`No requests match ${range}. Check the selector, or widen the range with --from.`);
     console.log("To count requests, start a service that has OpenTelemetry's Java agent with fleetflame run.");
     return;
   }
-  const count = (value: number): string => value.toLocaleString('en');
-  const each = (value?: number, unit = 'nanoseconds'): string =>
-    value === undefined ? '-' : formatWeight(Math.round(value), unit);
+  console.log(`${formatCount(answer.requests)} requests, of which ${formatCount(answer.errors)} failed, ${range}\n`);
   const heading = ['REQUESTS', 'A SECOND', 'ERRORS', 'P50', 'P99', 'CPU EACH', 'ALLOC EACH', 'WAIT EACH'];
-  const lines = [
-    [...heading, `ALL ${type.toUpperCase()}`],
-    ...answer.endpoints.map((row) => [
-      count(row.requests),
-      threeDigits.format(row.requestsPerSecond),
-      count(row.errors),
+  printColumns(
+    [...heading, `ALL ${type.toUpperCase()}`, 'ENDPOINT'],
+    answer.endpoints.map((row) => [
+      formatCount(row.requests),
+      formatRounded(row.requestsPerSecond),
+      formatCount(row.errors),
       each(row.p50Nanos),
       each(row.p99Nanos),
       each(row.cpuNanos),
       each(row.allocBytes, 'bytes'),
       each(row.waitNanos),
       each(row.total, answer.unit),
+      row.name,
     ]),
-  ];
-  const names = ['ENDPOINT', ...answer.endpoints.map(({ name }) => printable(name))];
-  const widths = lines[0].map((_, column) => lines.reduce((most, cells) => Math.max(most, cells[column].length), 0));
-  console.log(`${count(answer.requests)} requests, of which ${count(answer.errors)} failed, ${range}\n`);
-  for (const [index, cells] of lines.entries())
-    console.log(`${cells.map((cell, column) => cell.padStart(widths[column])).join('  ')}  ${names[index]}`);
-  const leftOut = answer.endpointCount - answer.endpoints.length;
-  if (leftOut > 0) console.log(`\n${count(leftOut)} more. Raise --limit to list them.`);
+    heading.length + 1,
+  );
+  printLeftOut(answer.endpointCount - answer.endpoints.length);
 }
 
-export async function endpoints(query: string, flags: EndpointsFlags): Promise<void> {
-  const [target, { json, ...parameters }] = splitTarget(flags);
-  const answer = await getJson<EndpointsAnswer>(target, 'endpoints', { query, ...parameters });
-  if (json) console.log(printableJson(answer));
-  else printTable(answer, readQuery(query).type);
-  printWarnings(answer.warnings);
+export async function endpoints(question: Question<EndpointsQuery>): Promise<View> {
+  const answer = await question.ask<EndpointsAnswer>('endpoints');
+  return {
+    answer,
+    link: question.linkTo('/endpoints', answer, { sort: question.parameters.sort }),
+    print: () => printEndpoints(answer, readQuery(question.parameters.query).type),
+  };
+}
+
+function printCalls(answer: CallsAnswer): void {
+  if (answer.methods.length === 0) {
+    console.log(`No calls were counted ${formatRange(answer)}. Put a probe in with "fleetflame rules add --probe".`);
+    return;
+  }
+  console.log(`${formatCount(answer.total)} calls of probed methods ${formatRange(answer)}\n`);
+  const heading = ['CALLS', 'A SECOND', 'MEAN', 'P50', 'P99', 'TOTAL'];
+  printColumns(
+    [...heading, 'METHOD'],
+    answer.methods.map((row) => [
+      formatCount(row.calls),
+      [row.callsPerSecond, row.mostCallsPerSecond ?? []].flat().map(formatRounded).join(' to '),
+      ...[row.meanNanos, row.p50Nanos, row.p99Nanos, row.totalNanos].map((nanos) => each(nanos)),
+      row.name,
+    ]),
+    heading.length,
+  );
+  printLeftOut(answer.methodCount - answer.methods.length);
+}
+
+export async function calls(question: Question<CallsQuery>): Promise<View> {
+  const answer = await question.ask<CallsAnswer>('calls');
+  const { sort } = question.parameters;
+  return { answer, link: question.linkTo('/calls', answer, { sort }), print: () => printCalls(answer) };
 }

@@ -1,18 +1,31 @@
 import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { messageOf, UserError } from '../profile/errors.ts';
+import { splitByIdle } from '../profile/idle-time.ts';
 import { printableLines } from '../profile/printable.ts';
 import type { ExportQuery } from '../services/query/api/export.ts';
 import { type ApiTarget, callApi, splitTarget } from './api-client.ts';
+import { selectionLink } from './links.ts';
 import { sourcesOf } from './sources.ts';
 import { printWarnings } from './text.ts';
 
 export type ExportFlags = Omit<ExportQuery, 'query'> & ApiTarget & { output?: string; file?: string[] };
-type Exported = { response: Response; warnings: string[] };
+type Exported = { response: Response; warnings: string[]; link?: string };
 
 async function fromServer(target: ApiTarget, parameters: ExportQuery): Promise<Exported> {
   const response = await callApi(target, 'export', parameters);
-  return { response, warnings: JSON.parse(decodeURIComponent(response.headers.get('fleetflame-warnings') ?? '[]')) };
+  const [fromMs, toMs] = ['from', 'to'].map((end) => Number(response.headers.get(`fleetflame-${end}-ms`)));
+  return {
+    response,
+    warnings: JSON.parse(decodeURIComponent(response.headers.get('fleetflame-warnings') ?? '[]')),
+    link: selectionLink(
+      target,
+      '/explore',
+      parameters,
+      { fromMs, toMs },
+      { by: parameters.by, idle: splitByIdle(parameters.query) && 1 },
+    ),
+  };
 }
 
 async function fromFiles(files: string[], parameters: ExportQuery): Promise<Exported> {
@@ -37,7 +50,7 @@ export async function exportCommand(
   const { query, files } = sourcesOf(argument, file);
   const [target, rest] = splitTarget(flags);
   const parameters = { query, ...rest };
-  const { response, warnings } = await (files.length > 0
+  const { response, warnings, link } = await (files.length > 0
     ? fromFiles(files, parameters)
     : fromServer(target, parameters));
   const content = isForTerminal ? [printableLines(await response.text())] : (response.body ?? []);
@@ -45,4 +58,5 @@ export async function exportCommand(
     if (error.code !== 'EPIPE') throw new UserError(`The export was not written whole: ${messageOf(error)}`);
   });
   printWarnings(warnings);
+  if (link) console.error(link);
 }

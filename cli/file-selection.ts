@@ -6,12 +6,23 @@ import { Narrower } from '../profile/narrowing.ts';
 import { isSnapshot } from '../profile/profile-types.ts';
 import { CLASS_TAG, POOL_TAG } from '../profile/tags.ts';
 import type { TimeRange } from '../profile/time.ts';
+import type { FunctionAnswer } from '../services/query/api/functions.ts';
 import type { StackSource } from '../services/query/views/functions.ts';
 import { sumCounts } from '../store/counts.ts';
 import { type Figures, figuresOf } from '../store/selection/basis.ts';
 import { tableOfStacks } from '../store/selection/function-tables.ts';
+import { totalsOf } from '../store/selection/merge.ts';
+import { neighboursIn } from '../store/selection/neighbours.ts';
 import type { SelectedTable, SelectedTree, SelectionQuery, TreeOptions } from '../store/selection/selection.ts';
-import { type ProfileFile, readProfileFile, scopeOf, stacksIn, typeInFiles, unitIn } from './profile-files.ts';
+import {
+  checkFunctionIn,
+  type ProfileFile,
+  readProfileFile,
+  scopeOf,
+  stacksIn,
+  typeInFiles,
+  unitIn,
+} from './profile-files.ts';
 
 /** Answers from files what a `Selection` answers from the store. Several files are added up. */
 export class FileSelection implements StackSource {
@@ -29,6 +40,7 @@ export class FileSelection implements StackSource {
     this.type = typeInFiles(parameters.query, parameters);
     this.files = paths.map(readProfileFile);
     this.unit = unitIn(this.files, this.type);
+    checkFunctionIn(this.files, parameters.focus);
     const profiles = this.files.flatMap((file) => file.profiles).filter(({ type }) => type === this.type);
     if (isSnapshot(this.type) && sum(profiles.map(({ slices }) => slices?.length ?? 1)) > 1)
       throw new UserError(
@@ -56,6 +68,29 @@ export class FileSelection implements StackSource {
     const whole = sum(tree.self);
     const { rows, total } = await tableOfStacks({ grouper: new Grouper(this.table, this.narrower, by) }, tree);
     return { rows, figures: this.figures(samples, whole, total) };
+  }
+
+  async oneFunction(name: string): Promise<FunctionAnswer> {
+    checkFunctionIn(this.files, name);
+    const { table, narrower } = this;
+    const stacks = stacksIn(this.files, this.type, table, false);
+    const whole = sum(stacks.tree.self);
+    const { tree } = await narrower.apply(stacks.tree, {
+      side: narrower.narrowing.focus === name ? 'both' : 'callees',
+    });
+    const figures = this.figures(stacks.samples, whole, sum(tree.self));
+    const totals = totalsOf(tree);
+    const [self, total] = [totals.self, totals.total].map((weights) => weights[table.find(name)] ?? 0);
+    const neighbours = neighboursIn({ tree, table }, name);
+    return { ...figures, ...neighbours, narrowedTotal: figures.total, self, total, services: [] };
+  }
+
+  /** The rows of one function. The selection must be by line. */
+  async lines(name: string): Promise<SelectedTable> {
+    checkFunctionIn(this.files, name);
+    const { rows, figures } = await this.functions();
+    const total = (await this.oneFunction(name)).total;
+    return { rows: rows.filter((row) => row.function === name), figures: { ...figures, total } };
   }
 
   private figures(samples: number, weight: number, total: number): Figures {

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type AttachRule, parseAttachRule } from '../agent/host/attach/rules.ts';
 import { parseServiceName } from '../profile/labels.ts';
 import { SAMPLER_LIST } from '../profile/profile-types.ts';
-import { parseSizeBytes } from '../profile/settings.ts';
+import { httpUrl, parseSizeBytes } from '../profile/settings.ts';
 import { DAY_MS, parseDurationMs, SECOND_MS } from '../profile/time.ts';
 import { withApiAccess, withStreamAccess } from './access-options.ts';
 import { labelOption, logLevelOption, port, wholeNumber } from './options.ts';
@@ -134,6 +134,12 @@ function addRunCommand(program: Command): void {
       new Option('--wait <duration>', 'after the command ends, how long to wait for a server that is away')
         .argParser(parseDurationMs)
         .default(5 * SECOND_MS, '5s'),
+    )
+    .option('--strict', 'end with 1, though the command succeeded, if nothing was profiled or some was not delivered')
+    .option(
+      '--url <url>',
+      'the dashboard, for the link at the end (default: the address that the server gives)',
+      httpUrl,
     )
     .addOption(attachLateOption())
     .addOption(exactThreadNamesOption())

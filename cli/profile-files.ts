@@ -5,7 +5,8 @@ import { type ImportedFile, MAX_IMPORT_BYTES } from '../profile/formats/imported
 import { readPprof } from '../profile/formats/pprof-read.ts';
 import { type RunFacts, readRunComments } from '../profile/formats/run-file.ts';
 import type { FrameTable } from '../profile/frame-table.ts';
-import { sum } from '../profile/model.ts';
+import { isTag, sum } from '../profile/model.ts';
+import { FUNCTION_ADVICE, isFunctionName, NearestNames } from '../profile/nearest.ts';
 import { parseQuery } from '../profile/selector.ts';
 import { readUpload, unzipped } from '../services/ingest/read-upload.ts';
 import type { Scope } from '../store/selection/scope.ts';
@@ -48,8 +49,18 @@ export function unitIn(files: ProfileFile[], type: string): string {
   const units = [...new Set(profiles.filter((profile) => profile.type === type).map(({ unit }) => unit))];
   if (units.length > 1) throw new UserError(`The files have ${type} in ${units.join(' and ')}, which do not add up.`);
   if (units.length === 1) return units[0];
-  const held = [...new Set(profiles.map((profile) => profile.type))].sort().join(', ');
-  throw new UserError(`There is no ${type} in ${files.map(({ path }) => path).join(', ')}. Name one of: ${held}.`);
+  const held = [...new Set(profiles.map((profile) => profile.type))].sort();
+  const paths = files.map(({ path }) => path).join(', ');
+  const { names } = new NearestNames(type).add(held);
+  throw new UserError(`There is no ${type} in ${paths}. Name one of: ${held.join(', ')}.`, 'not-found', names);
+}
+
+/** Throws unless one of the files has the function, in any type. */
+export function checkFunctionIn(files: ProfileFile[], name: string | undefined): void {
+  if (!isFunctionName(name)) return;
+  const functions = files.flatMap(({ profiles }) => profiles.flatMap(({ profile }) => profile.functions));
+  const names = new Set(functions.filter(({ kind }) => !isTag(kind)).map((info) => info.name));
+  if (!names.has(name)) throw new NearestNames(name).add(names).error('function', FUNCTION_ADVICE);
 }
 
 /** The stacks of one type in some files, added up, with tags as frames. */

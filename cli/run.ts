@@ -3,16 +3,21 @@ import { type Daemon, startDaemon } from '../agent/host/daemon.ts';
 import { checkOwnLabels } from '../agent/host/identity/labels.ts';
 import { RunSpool } from '../agent/host/run-spool.ts';
 import { type AccessFlags, StreamCredentials } from '../agent/host/stream/credentials.ts';
-import { INVOCATION_LABEL, type Labels } from '../profile/labels.ts';
+import { INVOCATION_LABEL, type Labels, SERVICE_LABEL } from '../profile/labels.ts';
+import { queryOf } from '../profile/selector.ts';
+import { ceilTo, floorTo, type TimeRange, WINDOW_MS } from '../profile/time.ts';
 import { JvmState } from '../proto/gen/fleetflame/v1/status_pb.ts';
 import { createLog, type LogLevel } from '../runtime/log.ts';
 import { checkLaunch, type LaunchFlags, launchProfiled, say, wasStarted } from './launch.ts';
+import { selectionLink } from './links.ts';
 
 interface RunFlags extends AccessFlags, LaunchFlags {
   service?: string;
   server: string;
   label: Labels;
   wait: number;
+  strict?: boolean;
+  url?: string;
   exactThreadNames?: boolean;
   allowProbes?: boolean;
   logLevel: LogLevel;
@@ -47,6 +52,29 @@ function reportEnding(daemon: Daemon, spool: string, server: string, accessFlags
   return spoolWindows > 0 || running.length > 0 || setAsideWindows > 0n;
 }
 
+/** A server that listens on loopback or on every address does not know the name by which it was reached. */
+function dashboardOf({ dashboardUrl }: Daemon, server: string): string | undefined {
+  if (!/^https?:\/\//i.test(dashboardUrl)) return undefined;
+  const unnamed = /^(https?:\/\/)(?:0\.0\.0\.0|127\.0\.0\.1|\[::1?\])(?=:)/;
+  return dashboardUrl.replace(unnamed, `$1${server.replace(/:\d+$/, '')}`);
+}
+
+/** Says how to select the profile, if any of it was delivered. Returns whether there is one, and all of it was. */
+function reportProfile(daemon: Daemon, flags: RunFlags, invocation: string, range: TimeRange): boolean {
+  const { jvms, spoolWindows, droppedWindows, setAsideWindows } = daemon.status();
+  const services = new Set(jvms.filter(({ samples }) => samples > 0n).map(({ service }) => service));
+  if (services.size === 0 || spoolWindows > 0) return false;
+  const [service] = services;
+  const query = queryOf('cpu', {
+    ...(services.size === 1 && { [SERVICE_LABEL]: service }),
+    [INVOCATION_LABEL]: invocation,
+  });
+  say(`Select this profile with ${query}`);
+  const url = flags.url ?? dashboardOf(daemon, flags.server);
+  if (url) say(`See it at ${selectionLink({ url }, '/explore', { query }, range)}`);
+  return droppedWindows + setAsideWindows === 0n;
+}
+
 export async function runCommand(command: string[], flags: RunFlags): Promise<void> {
   const { service, server, options, exactThreadNames, allowProbes } = flags;
   checkOwnLabels(flags.label);
@@ -71,10 +99,17 @@ export async function runCommand(command: string[], flags: RunFlags): Promise<vo
   // In run.json, labels reach whichever daemon delivers the spool. The agent takes no dots in their names.
   const agentLabels = Object.fromEntries(Object.entries(labels).filter(([name]) => !name.includes('.')));
   const settings = { service, spool: spool.path, labels: agentLabels, options };
+  const fromMs = floorTo(Date.now(), WINDOW_MS);
   const impatience = new AbortController();
   process.exitCode = await launchProfiled(command, settings, flags, () => impatience.abort());
 
   await daemon.flush(flags.wait, impatience.signal);
   await daemon.stop();
   if (!reportEnding(daemon, spool.path, server, credentials.asFlags())) spool.remove();
+  const range = { fromMs, toMs: ceilTo(Date.now(), WINDOW_MS) };
+  const isWhole = reportProfile(daemon, flags, labels[INVOCATION_LABEL], range);
+  if (flags.strict && !isWhole && !process.exitCode) {
+    say('Ending with 1 because of --strict: nothing was profiled, or some of it was not delivered.');
+    process.exitCode = 1;
+  }
 }

@@ -95,6 +95,7 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
     uploads &&
     (await import('../services/ingest/push/routes.ts')).addPushRoutes(app, uploads, { database, quotas }, log);
   let grpcAddress = '';
+  let ownDashboard = '';
   if (pushes && role !== 'query') {
     const { startGrpcServer } = await import('../services/ingest/grpc-server.ts');
     const ingest = {
@@ -103,12 +104,14 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
       quotas,
       memoryBytes: settings.ingestMemory,
       maxStreamAgeMs: settings.maxStreamAge,
+      dashboardUrl: () => publicUrl ?? ownDashboard,
     };
     const ingestSql = connect(database, MAX_CONNECTIONS, { isForIngest: true });
     parts.add({ stop: () => ingestSql.end({ timeout: 5 }) });
     grpcAddress = parts.add(await startGrpcServer(ingest, ingestSql, pushes, log)).address;
   }
   const { url } = parts.add(await listen(app, host, settings.httpPort));
+  if (role === 'serve') ownDashboard = url;
   let link = url;
   if (keyring.isOpen && !insecure && (role === 'serve' || role === 'query')) {
     // Browsers send a fragment to no server.

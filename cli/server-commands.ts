@@ -90,7 +90,11 @@ function addServerFlags(command: Command): Command {
       flag('--redis-url <url>', 'share jobs among workers; without it each runs its own', redisUrl).env('REDIS_URL'),
       flag('--summary-interval <duration>', 'how often to summarise new windows', interval),
       flag('--webhook-url <url>', 'post each finding here, as JSON', httpUrl),
-      flag('--public-url <url>', 'where people reach the dashboard, for the links in those posts', httpUrl),
+      flag(
+        '--public-url <url>',
+        'where people reach the dashboard, for the links in those posts and of "run"',
+        httpUrl,
+      ),
       flag('--worker-cache <size>', 'for stacks and names that the worker has read', parseSizeBytes),
       flag('--window-days <days>', 'keep windows and minute summaries this long; stored, and 7 at first', days),
       flag('--hour-days <days>', 'keep hour summaries this long; stored, and 90 at first', days),

@@ -1,12 +1,10 @@
-import { printableJson } from '../profile/printable.ts';
 import { type SignalName, signalOf } from '../profile/signals.ts';
-import { formatTime } from '../profile/time.ts';
 import type { SignalsAnswer, SignalsQuery } from '../services/query/api/signals.ts';
-import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
-import { printColumns } from './columns.ts';
-import { formatWeight, printWarnings } from './text.ts';
+import { printColumns, printLeftOut } from './columns.ts';
+import type { Question, View } from './question.ts';
+import { formatRange, formatWeight, printWarnings } from './text.ts';
 
-export type SignalsFlags = Omit<SignalsQuery, 'query' | 'points'> & ApiTarget & { json?: true };
+type SignalsFlags = Omit<SignalsQuery, 'groupBy' | 'points'> & { by?: string };
 
 const GROUP_COLUMNS: SignalName[] = ['gc_pause', 'run_queue', 'throttled', 'heap_after_gc', 'resident_memory'];
 
@@ -17,11 +15,11 @@ function formatAmount(name: SignalName, amount: number): string {
   return `${formatWeight(unit === 'count' ? amount : Math.round(amount), unit)}/s`;
 }
 
-function printGroups({ groups = [], groupCount = 0 }: SignalsAnswer, { groupBy = '', sort }: SignalsFlags): void {
+function printGroups({ groups = [], groupCount = 0 }: SignalsAnswer, { by = '', sort }: SignalsFlags): void {
   const names = [...new Set([...GROUP_COLUMNS, sort ?? GROUP_COLUMNS[0]])];
   console.log('\nThe mean of one JVM and, in brackets, its worst window:\n');
   printColumns(
-    [groupBy, ...names].map((heading) => heading.toUpperCase()),
+    [by, ...names].map((heading) => heading.toUpperCase()),
     groups.map((group) => [
       group.name,
       ...names.map((name) => {
@@ -30,11 +28,11 @@ function printGroups({ groups = [], groupCount = 0 }: SignalsAnswer, { groupBy =
       }),
     ]),
   );
-  if (groupCount > groups.length) console.log(`And ${groupCount - groups.length} more. --limit lists them.`);
+  printLeftOut(groupCount - groups.length);
 }
 
 function printTable(answer: SignalsAnswer, flags: SignalsFlags): void {
-  const range = `from ${formatTime(answer.fromMs)} to ${formatTime(answer.toMs)}`;
+  const range = formatRange(answer);
   if (answer.signals.length === 0) {
     console.log(`No signals match ${range}. Check the selector, or widen the range with --from.`);
     return;
@@ -53,11 +51,13 @@ function printTable(answer: SignalsAnswer, flags: SignalsFlags): void {
   printWarnings(answer.missing.map(({ name, reason }) => `${name} is not known. ${reason}`));
 }
 
-export async function signals(query: string, flags: SignalsFlags): Promise<void> {
-  const [target, { json, ...parameters }] = splitTarget(flags);
-  const groupBy = flags.groupBy ?? (flags.sort && 'instance');
-  const answer = await getJson<SignalsAnswer>(target, 'signals', { query, ...parameters, groupBy });
-  if (json) console.log(printableJson(answer));
-  else printTable(answer, { ...flags, groupBy });
-  printWarnings(answer.warnings);
+export async function signals(question: Question<SignalsFlags>): Promise<View> {
+  const { by, ...parameters } = question.parameters;
+  const groupBy = by ?? (parameters.sort && 'instance');
+  const answer = await question.ask<SignalsAnswer>('signals', { ...parameters, groupBy });
+  return {
+    answer,
+    link: question.linkTo('/explore', answer, { signals: 'all', split: groupBy }),
+    print: () => printTable(answer, { ...parameters, by: groupBy }),
+  };
 }

@@ -8,6 +8,11 @@ export function filesOption(flag: string, description: string): Option {
   return new Option(`${flag} <path...>`, description).argParser((path, paths: string[] = []) => [...paths, path]);
 }
 
+/** A selector alone means `cpu`, and no query at all means that of every service. */
+export function withType(argument = ''): string {
+  return /^\s*(?:\{|$)/.test(argument) ? `cpu${argument.trim()}` : argument;
+}
+
 /** Tells a command's query from its files, in whichever order they were typed. With no files, it asks a server. */
 export function sourcesOf(
   argument: string | undefined,
@@ -22,5 +27,5 @@ export function sourcesOf(
     return { query: last, files: paths.slice(0, -1) };
   if (argument === undefined && paths.length === 0 && !hasOtherFiles)
     throw new UserError('Give a query, such as cpu{service_name="checkout"}, or a profile with --file.');
-  return { query: argument ?? 'cpu', files: paths };
+  return { query: withType(argument), files: paths };
 }

@@ -1,41 +1,29 @@
 import { UserError } from '../profile/errors.ts';
-import { splitByIdle } from '../profile/idle-time.ts';
-import { printable, printableJson } from '../profile/printable.ts';
+import { printable } from '../profile/printable.ts';
 import { sourceUrl } from '../profile/source-links.ts';
 import { THREAD_STATE_TAG } from '../profile/tags.ts';
-import { formatTime } from '../profile/time.ts';
 import type { FunctionsAnswer, FunctionsQuery } from '../services/query/api/functions.ts';
 import type { SourceAnswer } from '../services/query/api/source.ts';
-import { type ApiTarget, getJson, splitTarget } from './api-client.ts';
-import { sourcesOf } from './sources.ts';
-import { formatWeight, printWarnings } from './text.ts';
+import { type ApiTarget, getJson } from './api-client.ts';
+import type { FileSelection } from './file-selection.ts';
+import { headlineOf, type Question, type View } from './question.ts';
+import { formatShare, formatWeight } from './text.ts';
 
-export type TopFlags = Omit<FunctionsQuery, 'query'> &
-  ApiTarget & { idle?: true; json?: true; links?: true; file?: string[] };
+type TopFlags = FunctionsQuery & { links?: true };
 
 type Table = Omit<FunctionsAnswer, 'functions'> & {
   functions: (FunctionsAnswer['functions'][number] & { url?: string })[];
 };
 
-function printTable(table: Table, { by = 'function', pool, focus }: TopFlags): void {
-  const { functions, total, unit, averaged, samples, isCounted, fromMs, toMs } = table;
-  const range = fromMs > 0 ? `from ${formatTime(fromMs)} to ${formatTime(toMs)}` : 'at an unknown time';
-  const isPart = pool !== undefined || focus !== undefined;
-  if (functions.length === 0) {
-    const advice =
-      isPart && samples > 0
-        ? '--pool and --focus take exact names.'
-        : 'Check the selector, or widen the range with --from.';
-    console.log(`No samples match ${range}. ${advice}`);
-    return;
-  }
+function printTable(table: Table, flags: TopFlags): void {
+  const { functions, total, unit } = table;
+  console.log(headlineOf(table, flags));
+  if (functions.length === 0) return;
   const row = (cells: string[], name: string): void =>
     console.log(`${cells.map((cell, i) => cell.padStart(i % 2 ? 7 : 12)).join('')}  ${name}`);
-  const cells = (weight: number): string[] => [formatWeight(weight, unit), `${((100 * weight) / total).toFixed(1)}%`];
-  const sampled = averaged ? 'on average' : `in ${isPart ? 'a part of ' : ''}${samples.toLocaleString('en')} samples`;
-  const basis = isCounted ? '(counted, not sampled)' : sampled;
-  console.log(`${formatWeight(total, unit)} ${basis} ${range}\n`);
-  row(['SELF', '', 'TOTAL', ''], by.toUpperCase());
+  const cells = (weight: number): string[] => [formatWeight(weight, unit), formatShare(weight, total)];
+  console.log();
+  row(['SELF', '', 'TOTAL', ''], (flags.by ?? 'function').toUpperCase());
   for (const { name, url, ...weights } of functions) {
     row([...cells(weights.self), ...cells(weights.total)], printable(url ? `${name}  ${url}` : name));
   }
@@ -51,34 +39,32 @@ async function withLinks(target: ApiTarget, query: string, table: Table): Promis
   return { ...table, functions, warnings: [...table.warnings, ...warnings] };
 }
 
-async function fromFiles(files: string[], parameters: FunctionsQuery): Promise<FunctionsAnswer> {
-  const { FileSelection } = await import('./file-selection.ts');
-  const { functionsOf } = await import('../services/query/views/functions.ts');
-  return functionsOf(new FileSelection(files, parameters), parameters);
+async function fromFiles(selection: FileSelection, parameters: FunctionsQuery): Promise<FunctionsAnswer> {
+  return (await import('../services/query/views/functions.ts')).functionsOf(selection, parameters);
 }
 
-async function idleNotes(target: ApiTarget, ofIdle: FunctionsQuery): Promise<string[]> {
-  const { total, unit } = await getJson<FunctionsAnswer>(target, 'functions', { ...ofIdle, limit: 1 });
-  return total > 0 ? [`Leaves out ${formatWeight(total, unit)} of idle threads. Add --idle to count them.`] : [];
-}
-
-export async function top(argument: string | undefined, flags: TopFlags): Promise<void> {
-  const [target, { idle, json, links, file, ...parameters }] = splitTarget(flags);
-  const { query, files } = sourcesOf(argument, file);
-  if (links && !['function', 'line'].includes(flags.by ?? 'function')) {
+export async function top(question: Question<TopFlags>): Promise<View> {
+  const { links, ...parameters } = question.parameters;
+  const { by = 'function', query } = parameters;
+  if (links && !['function', 'line'].includes(by)) {
     throw new UserError('Only functions and lines have a source. Leave out --links, or use --by line.');
   }
-  // A file has no thread states, and JSON is the API's answer to the query as it was given.
-  const countsIdle = idle || json || files.length > 0 || flags.by === THREAD_STATE_TAG.name;
-  const parts = countsIdle ? undefined : splitByIdle(query);
-  const answer = await (files.length > 0
-    ? fromFiles(files, { query, ...parameters, ...(links && { links }) })
-    : getJson<FunctionsAnswer>(target, 'functions', { query: parts?.working ?? query, ...parameters }));
-  const table = links && answer.functions.length > 0 ? await withLinks(target, query, answer) : answer;
-  if (json) console.log(printableJson(table));
-  else printTable(table, flags);
-  if (!json && table.total > 0 && /^\s*lock\b/.test(query))
-    console.log('\nThese are the waiters. For what the holders were doing, use the type lock_holder.');
-  if (parts) printWarnings(await idleNotes(target, { ...parameters, query: parts.idle }));
-  printWarnings(table.warnings);
+  const files = await question.openFiles();
+  const answer = await (files
+    ? fromFiles(files, parameters)
+    : question.askAboutWork<FunctionsAnswer>('functions', parameters, by === THREAD_STATE_TAG.name));
+  const table = links && answer.functions.length > 0 ? await withLinks(question.target, query, answer) : answer;
+  return {
+    answer: table,
+    link: question.linkTo('/explore', table, {
+      by: parameters.by,
+      sort: parameters.sort !== 'self' && parameters.sort,
+    }),
+    isLinkAside: true,
+    print() {
+      printTable(table, parameters);
+      if (table.total > 0 && /^\s*lock\b/.test(query))
+        console.log('\nThese are the waiters. For what the holders were doing, use the type lock_holder.');
+    },
+  };
 }

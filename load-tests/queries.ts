@@ -16,7 +16,8 @@ function get(route: string, parameters: Parameters): { status: number; json(path
 /** Asks for the next of the views that someone on call would open, over the last hour. */
 export function reader(run: Run): void {
   const jvm = Math.floor(Math.random() * settings.hosts * settings.jvmsPerHost);
-  const query = `cpu{service_name="${serviceName(jvm)}"}`;
+  // A pattern, since an exact name is refused until its service has sent something.
+  const query = `cpu{service_name=~"${serviceName(jvm)}"}`;
   const views: [string, Parameters][] = [
     ['flamegraph', { query }],
     ['functions', { query }],

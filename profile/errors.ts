@@ -13,6 +13,8 @@ export class UserError extends Error {
   constructor(
     message: string,
     readonly refusal: Refusal = 'invalid',
+    /** Set if something that was named does not exist: the names most like it, which may be none. */
+    readonly nearest?: string[],
   ) {
     super(message);
   }

@@ -16,7 +16,8 @@ export interface Repository {
 /** Where Maven, Gradle and sbt keep the source of a module. */
 export const DEFAULT_FOLDER = 'src/main/{language}';
 
-const LANGUAGES = new Map([
+/** By the extension of a file's name. */
+export const LANGUAGES = new Map([
   ['java', 'java'],
   ['kt', 'kotlin'],
   ['scala', 'scala'],
@@ -92,7 +93,7 @@ export function checkedRepository({ url: written, roots = [] }: Repository): Rep
 }
 
 /** A class says which file it was compiled from. Where a profile has lost that, the outermost class names it. */
-function fileOf(className: string, statedFile?: string): string | undefined {
+export function fileOf(className: string, statedFile?: string): string | undefined {
   if (statedFile) return statedFile.split(/[/\\]/).at(-1);
   // Lambdas' classes and proxies are made at run time.
   if (className.startsWith('$') || className.includes('$$')) return undefined;

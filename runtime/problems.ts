@@ -8,7 +8,16 @@ import { schemaFault } from './schema-faults.ts';
 export const PROBLEM_TYPE = 'application/problem+json';
 
 export const Problem = Type.Object(
-  { title: Type.String(), status: Type.Integer(), detail: Type.String({ description: 'The cause, and what to try.' }) },
+  {
+    title: Type.String(),
+    status: Type.Integer(),
+    detail: Type.String({ description: 'The cause, and what to try.' }),
+    nearest: Type.Optional(
+      Type.Array(Type.String(), {
+        description: 'If a service, type or function does not exist: the names most like it.',
+      }),
+    ),
+  },
   { description: 'An error, as in RFC 9457.' },
 );
 
@@ -41,8 +50,8 @@ function describe(error: FastifyError, request: FastifyRequest): [status: number
   return [500, 'The server failed. Its log has the cause.'];
 }
 
-export function problemText(status: number, detail: string): string {
-  return JSON.stringify({ title: STATUS_CODES[status], status, detail });
+export function problemText(status: number, detail: string, nearest?: string[]): string {
+  return JSON.stringify({ title: STATUS_CODES[status], status, detail, nearest });
 }
 
 export function sendProblem(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
@@ -50,5 +59,9 @@ export function sendProblem(error: FastifyError, request: FastifyRequest, reply:
   // Naming Basic too would have browsers put their own dialog over the sign-in page.
   if (status === 401) reply.header('www-authenticate', 'Bearer realm="fleetflame"');
   if (status === 503) reply.header('retry-after', '2');
-  reply.status(status).type(PROBLEM_TYPE).send(problemText(status, detail));
+  const nearest = error instanceof UserError ? error.nearest : undefined;
+  reply
+    .status(status)
+    .type(PROBLEM_TYPE)
+    .send(problemText(status, detail, nearest));
 }

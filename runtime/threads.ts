@@ -13,7 +13,8 @@ interface Call {
 }
 
 /** Errors lose their class and code between threads, so they travel as values. */
-type Outcome = { value: unknown } | { message: string; stack?: string; code: string; refusal?: Refusal };
+type Outcome =
+  { value: unknown } | { message: string; stack?: string; code: string; refusal?: Refusal; nearest?: string[] };
 
 /** Calls that may wait for a thread. */
 const MAX_WAITING = 500;
@@ -30,7 +31,8 @@ export function serveTasks(tasks: Record<string, Task>): (call: Call) => Promise
       return { value: await tasks[name](input as never, () => Atomics.load(cancelled, 0) === 1) };
     } catch (error) {
       const { message, stack } = error instanceof Error ? error : new Error(String(error));
-      return { message, stack, code: codeOf(error), refusal: error instanceof UserError ? error.refusal : undefined };
+      const { refusal, nearest }: Partial<UserError> = error instanceof UserError ? error : {};
+      return { message, stack, code: codeOf(error), refusal, nearest };
     }
   };
 }
@@ -66,7 +68,7 @@ export class ThreadPool<Tasks extends Record<string, Task>> implements Stoppable
       .run({ name, input, cancelled }, { filename: this.module.href, transferList })
       .finally(() => signal?.removeEventListener('abort', cancel));
     if ('value' in outcome) return outcome.value as Awaited<ReturnType<Tasks[Name]>>;
-    if (outcome.refusal) throw new UserError(outcome.message, outcome.refusal);
+    if (outcome.refusal) throw new UserError(outcome.message, outcome.refusal, outcome.nearest);
     throw Object.assign(new Error(outcome.message), { stack: outcome.stack, code: outcome.code });
   }
 

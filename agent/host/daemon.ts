@@ -167,6 +167,10 @@ export class Daemon implements Stoppable {
     return this.client.trouble || this.outbox.heldReason;
   }
 
+  get dashboardUrl(): string {
+    return this.client.dashboardUrl;
+  }
+
   isStopped(service: string): boolean {
     return this.steering.isStopped(service);
   }

@@ -139,7 +139,7 @@ export class RunningFleet {
     const readyMs = Date.now();
     this.driver.send(0, probe, readyMs);
     const parameters = {
-      query: `cpu{service_name="${probe.service.name}",pod="${probe.service.name}-${probe.index}"}`,
+      query: `cpu{service_name=~"${probe.service.name}",pod="${probe.service.name}-${probe.index}"}`,
       from: readyMs - WINDOW_MS,
     };
     while ((await this.deployment.parts.query.get<TimelineAnswer>('timeline', parameters)).total === 0)

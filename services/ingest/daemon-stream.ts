@@ -94,7 +94,8 @@ export class DaemonStream {
     this.hello = hello;
     const protocolVersion = Math.min(hello.protocolVersion, PROTOCOL_VERSION);
     const welcome = { protocolVersion, serverVersion: VERSION, maxWindowsInFlight: MAX_WINDOWS_IN_FLIGHT };
-    this.send({ message: { case: 'welcome', value: { ...welcome, capabilities: [CONTROL_CAPABILITY] } } });
+    const value = { ...welcome, capabilities: [CONTROL_CAPABILITY], dashboardUrl: this.intake.dashboardUrl() };
+    this.send({ message: { case: 'welcome', value } });
     this.leaveFeed ??= ControlFeed.of(this.sql, this.intake.log).join(this.grant.services, (value) => {
       // A daemon that reads nothing would have every revision pile up here.
       if (this.call.writableNeedDrain) return false;

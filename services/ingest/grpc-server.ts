@@ -34,6 +34,8 @@ export interface IngestSettings {
   /** For windows that await their commit, and as much again for the cache of known stacks. */
   memoryBytes: number;
   maxStreamAgeMs: number;
+  /** For the link that `run` prints. Empty while it is not known. */
+  dashboardUrl(): string;
 }
 
 const HEALTH_NAMES = ['', IngestService.typeName];
@@ -82,6 +84,7 @@ export async function startGrpcServer(
     heldBytesByService: new Map(),
     maxHeldBytes: settings.memoryBytes,
     lastFailureLogMs: 0,
+    dashboardUrl: settings.dashboardUrl,
   };
   metrics.heldBytes.addCallback((result) => result.observe(intake.heldBytes));
 

@@ -29,6 +29,7 @@ export interface Intake {
   heldBytesByService: Map<string, number>;
   maxHeldBytes: number;
   lastFailureLogMs: number;
+  dashboardUrl(): string;
 }
 
 interface Pending extends ReceivedWindow {

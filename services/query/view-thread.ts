@@ -2,10 +2,11 @@ import type { ServiceLimit } from '../../profile/access.ts';
 import { UserError } from '../../profile/errors.ts';
 import { serveTasks, threadSettings } from '../../runtime/threads.ts';
 import { connect, type DatabaseAddress, StaleError } from '../../store/database.ts';
+import { checkNames } from '../../store/selection/known-names.ts';
 import { Caches, Reader } from '../../store/selection/reader.ts';
 import type { Budgets } from './budgets.ts';
 import { Lanes } from './lanes.ts';
-import { keyOf } from './routes/route.ts';
+import { keyOf, type Route } from './routes/route.ts';
 import { ROUTES } from './routes/table.ts';
 
 export interface ViewThreadSettings extends Omit<Budgets, 'threads'> {
@@ -21,19 +22,29 @@ const { database, cacheBytes, budgetBytes, heavySlots, isForSums, lightSums } = 
 const sql = connect(database, isForSums ? 4 : 8);
 const caches = new Caches(sql, cacheBytes);
 const lanes = new Lanes(heavySlots, isForSums ? { own: lightSums } : { others: lightSums });
-const views = new Map(ROUTES.map((route) => [keyOf(route), route.view]));
+const routes = new Map(ROUTES.map((route) => [keyOf(route), route]));
+
+/** Routes outside `/api/v1` are Grafana's, which expects an empty answer for a name that does not exist. */
+async function checkNamesIn(reader: Reader, { path }: Route, input: unknown): Promise<void> {
+  if (path.startsWith('/')) return;
+  const { query, base, focus, function: inner, name } = input as Record<string, string | undefined>;
+  const queries = [query, base].flatMap((text) => text || []);
+  await checkNames(reader, queries, [focus, inner, path.split('/')[0] === 'function' ? name : undefined]);
+}
 
 async function view(
   { routeKey, input, limit }: { routeKey: string; input: unknown; limit: ServiceLimit },
   isCancelled: () => boolean,
 ): Promise<unknown> {
-  const run = views.get(routeKey);
+  const route = routes.get(routeKey);
+  const run = route?.view;
   if (!run) throw new Error(`The route ${routeKey} has no view.`);
   for (let attempt = 1; ; attempt++) {
     try {
       return await lanes.run(async (pace) => {
         const reader = new Reader(sql, caches, budgetBytes, isCancelled, limit, pace);
         await reader.checkpoint();
+        await checkNamesIn(reader, route, input);
         return run(reader, input as never);
       });
     } catch (error) {

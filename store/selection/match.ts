@@ -2,6 +2,7 @@ import { isWithin } from '../../profile/access.ts';
 import { quote, UserError } from '../../profile/errors.ts';
 import { labelValue, MODE_LABEL, PER_INSTANCE_LABELS, SERVICE_LABEL } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
+import { NearestNames } from '../../profile/nearest.ts';
 import { isSnapshot, OWN_TYPES, profileType } from '../../profile/profile-types.ts';
 import { REQUESTS_TYPE } from '../../profile/requests.ts';
 import { type Matcher, matchesAll, type Query } from '../../profile/selector.ts';
@@ -78,7 +79,7 @@ async function unitOf({ sql, limit }: Reader, type: string, stored: Group[], sel
   if (unit) return unit;
   const known = new Set([...OWN_TYPES, ...(await listTypes(sql, limit))].map(({ name }) => name));
   known.delete(REQUESTS_TYPE);
-  throw new UserError(`There is no profile type ${quote(type)}. Use one of: ${[...known].join(', ')}.`);
+  throw new NearestNames(type).add(known).error('profile type', `Use one of: ${[...known].join(', ')}.`, 'invalid');
 }
 
 function unknownLabelWarnings(matchers: Matcher[], stored: Group[]): string[] {

@@ -1,4 +1,5 @@
 import { CallTree, NONE, ROOT, TRIMMED_KEY } from '../../profile/call-tree.ts';
+import type { FrameTable, NamedTree } from '../../profile/frame-table.ts';
 import { type FunctionInfo, sum } from '../../profile/model.ts';
 import { sumCounts } from '../counts.ts';
 import type { Measured } from './basis.ts';
@@ -44,6 +45,20 @@ function addNeighbours(tree: CallTree, focus: number, callers: Weights, callees:
   return explained;
 }
 
+function heaviest({ frames }: FrameTable, weights: Weights): Neighbours['callers'] {
+  return Array.from(weights, ([key, total]) => ({ ...frames[key], total }))
+    .sort((a, b) => b.total - a.total)
+    .slice(0, MAX_NEIGHBOURS);
+}
+
+/** A function's neighbours in one whole tree, such as a file's. */
+export function neighboursIn({ tree, table }: NamedTree, name: string): Omit<Neighbours, 'services'> {
+  const callers: Weights = new Map();
+  const callees: Weights = new Map();
+  addNeighbours(tree, table.find(name), callers, callees);
+  return { callers: heaviest(table, callers), callees: heaviest(table, callees) };
+}
+
 /** Unless the selection is narrowed, the function's weights are exact, and `trimmed` is the part that no stack explains. */
 export async function readNeighbours(merger: Merger, scope: Scope, name: string): Promise<Neighbours & Measured> {
   const { reader, narrower, table, isPlain } = merger;
@@ -75,10 +90,6 @@ export async function readNeighbours(merger: Merger, scope: Scope, name: string)
     measured.trimmed += isPlain ? Math.max(0, total - explained) + part.maxMissingTotal : trimmed;
     measured.searched += isPlain ? total + part.maxMissingTotal : searched;
   }
-  const heaviest = (weights: Weights): Neighbours['callers'] =>
-    Array.from(weights, ([key, total]) => ({ ...table.frames[key], total }))
-      .sort((a, b) => b.total - a.total)
-      .slice(0, MAX_NEIGHBOURS);
   services.sort((a, b) => b.total - a.total);
-  return { ...measured, services, callers: heaviest(callers), callees: heaviest(callees) };
+  return { ...measured, services, callers: heaviest(table, callers), callees: heaviest(table, callees) };
 }

@@ -7,7 +7,7 @@ import type { Sql } from '../../store/database.ts';
 import { findService, type Service } from '../../store/services.ts';
 import { listWindows } from '../../store/windows.ts';
 import { waitUntil } from '../support/process.ts';
-import type { Server } from '../support/server.ts';
+import { noFunctions, type Server } from '../support/server.ts';
 import { PAST_HOUR_MS, type Table, type TestWindow, tableOf } from './windows.ts';
 
 const ALL_TIME = { from: PAST_HOUR_MS - 4 * DAY_MS, to: PAST_HOUR_MS + 5 * HOUR_MS };
@@ -17,7 +17,9 @@ export const BY_INSTANCE = 'instance=~".+"';
 
 export async function storedTable(server: Server, service: string, matchers = '', range = ALL_TIME): Promise<Table> {
   const query = `cpu{service_name="${service}"${matchers && `,${matchers}`}}`;
-  const { functions } = await server.get<FunctionsAnswer>('functions', { query, ...range, limit: 1_000_000 });
+  const { functions } = await server
+    .get<FunctionsAnswer>('functions', { query, ...range, limit: 1_000_000 })
+    .catch(noFunctions);
   return Object.fromEntries(functions.map(({ name, self, total }) => [name, [self, total]]));
 }
 

@@ -1,5 +1,5 @@
 import { Client, credentials } from '@grpc/grpc-js';
-import type { Server } from '../support/server.ts';
+import { noFunctions, type Server } from '../support/server.ts';
 
 export const CPU_ID = 'process_cpu:cpu:nanoseconds:cpu:nanoseconds';
 
@@ -19,9 +19,7 @@ export function exportOverGrpc(server: Server, body: Buffer, options = {}) {
 
 /** The weight of stacks that hold a function whose name has this text; without it, of all. 0 for an unknown type. */
 export async function weightOf(server: Server, query: string, name?: string): Promise<number> {
-  const { types } = await server.get('types');
-  if (!types.some((type) => type.name === query.split('{')[0])) return 0;
-  const { total, functions } = await server.get('functions', { query, to: 'now+1m', limit: 10_000 });
+  const { total, functions } = await server.get('functions', { query, to: 'now+1m', limit: 10_000 }).catch(noFunctions);
   return name ? (functions.find((row) => row.name.includes(name))?.total ?? 0) : total;
 }
 

@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import { callApi } from '../../cli/api-client.ts';
 import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
 import type { Reach, RuleAnswer, RuleDraft } from '../../services/query/api/rules.ts';
-import type { Server } from '../support/server.ts';
+import { noFunctions, type Server } from '../support/server.ts';
 
 export async function sendJson(server: Server, method: string, route: string, body: unknown) {
   const init = { method, body: JSON.stringify(body), headers: { 'content-type': 'application/json' } };
@@ -26,5 +26,6 @@ export function standings(server: Server, id: number) {
 
 /** Windows that start after `fromMs` count. */
 export async function totalOf(server: Server, query: string, fromMs?: number) {
-  return (await server.get<FunctionsAnswer>('functions', { query, from: fromMs, to: 'now+1m' })).total;
+  return (await server.get<FunctionsAnswer>('functions', { query, from: fromMs, to: 'now+1m' }).catch(noFunctions))
+    .total;
 }

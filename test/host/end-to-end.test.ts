@@ -27,11 +27,25 @@ function functionsOf(service: string) {
 test("run, then top, shows javac's methods", async () => {
   const java = [join(defaultJdk().home, 'bin/java'), '-cp', await compileWorkloads()];
   const compile = [...java, 'Compile', '1', packagePath('test/workloads')];
-  const run = await fleetflame(['run', '--service', 'javac', '--server', server.grpcAddress, '--', ...compile]);
-  expect(run).toMatchObject({ code: 0, stderr: '' });
+  const run = await fleetflame([
+    'run',
+    '--service',
+    'javac',
+    '--server',
+    server.grpcAddress,
+    '--strict',
+    '--',
+    ...compile,
+  ]);
+  const [, selector, link] = /^fleetflame: Select this profile with (.+)\nfleetflame: See it at (.+)\n$/.exec(
+    run.stderr,
+  );
+  const { q: query, ...range } = Object.fromEntries(new URL(link).searchParams);
+  expect([run.code, new URL(link).origin, query]).toEqual([0, server.url, selector]);
+  expect((await server.get('functions', { query, ...range })).total).toBe((await functionsOf('javac')).total);
   const top = await fleetflame(['top', 'cpu{service_name="javac"}', '--url', server.url, '--limit', '200']);
   expect(top.stdout).toContain('com.sun.tools.javac.');
-  const signals = await fleetflame(['signals', '{service_name="javac"}', '--url', server.url, '--group-by', 'host']);
+  const signals = await fleetflame(['signals', '{service_name="javac"}', '--url', server.url, '--by', 'host']);
   expect(signals.stdout).toMatch(/^gc_pause +\d.*^resident_memory +- +[\d.]+ MiB.*^HOST +GC_PAUSE/ms);
 
   let samples = 0;

@@ -16,13 +16,17 @@ beforeAll(async () => {
 const samplesIn = (ingest: ScriptedIngest) => sum(ingest.windows.flatMap(({ counts }) => counts));
 const spoolsIn = (folder: string) => readdirSync(folder).filter((name) => name.startsWith('fleetflame-run-'));
 
-test('run passes on streams and the exit code, says nothing itself, and leaves no spool', async () => {
+test('run passes on streams and the exit code, says only how to select the profile, and leaves no spool', async () => {
   const [ingest, TMPDIR] = [await new ScriptedIngest().start(), temporaryFolder()];
   const flags = ['--server', ingest.address, '--service', 'a, b', '--label', 'env=100%', '--label', 'k8s.zone=b'];
   const run = startFleetflame(['run', ...flags, '--', ...scenes, 'await', 'burn=300', 'exit=7'], { env: { TMPDIR } });
   await run.waitForOutput(/waiting/);
   run.child.stdin?.write('\n');
-  expect([await run.exited, run.stdout, run.stderr]).toEqual([7, 'waiting\n', '']);
+  expect([await run.exited, run.stdout, run.stderr]).toEqual([
+    7,
+    'waiting\n',
+    `fleetflame: Select this profile with cpu{service_name="a, b", invocation="${ingest.windows[0].labels.invocation}"}\n`,
+  ]);
   expect(ingest.windows[0]).toMatchObject({ service: 'a, b', labels: { env: '100%', 'k8s.zone': 'b' } });
   expect(samplesIn(ingest)).toBeGreaterThan(25);
   expect(ingest.statuses.at(-1)).toMatchObject({ transient: true, stopping: true });
@@ -36,7 +40,7 @@ test('a script that starts java is profiled too, and a signal reaches it', async
   const run = startFleetflame(['run', '--server', ingest.address, script, ...scenes], { env: { TMPDIR } });
   await run.waitForOutput(/waiting/);
   expect(await run.stop('SIGTERM')).toBe(143);
-  expect(run.stderr).not.toContain('fleetflame:');
+  expect(run.stderr.match(/^fleetflame: \w+/gm)).toEqual(['fleetflame: Select']);
   expect(new Set(ingest.windows.map(({ service, labels }) => `${service} ${labels.pid}`)).size).toBe(2);
   expect(ingest.windows[0].service).toBe('Scenes');
 });
@@ -51,7 +55,9 @@ test('a JVM that writes a class archive, and so cannot start with an agent, is a
   await expect.poll(() => ingest.statuses.at(-1)?.jvms).toMatchObject([{ attachedLate: true }]);
   run.child.stdin?.write('\n');
   expect(await run.exited).toBe(7);
-  expect(run.stderr).toMatch(/^fleetflame: -XX:ArchiveClassesAtExit does not go with -agentpath[^\n]*\n$/);
+  expect(run.stderr).toMatch(
+    /^fleetflame: -XX:ArchiveClassesAtExit does not go with -agentpath.*\nfleetflame: Select.*\n$/,
+  );
   expect(samplesIn(ingest)).toBeGreaterThan(25);
   await execute(scenes[0], ['-Xshare:on', `-XX:SharedArchiveFile=${archive}`, '-cp', jar, 'Scenes']);
 });
@@ -88,6 +94,13 @@ test('bad commands, flags and agent options are named', async () => {
   const cases: [string[], number, RegExp][] = [
     [[...run, 'no-such-program'], 127, /^fleetflame: Cannot run no-such-program: it was not found.*\n$/],
     [[...run, '--options', 'interval=soon', ...scenes], 0, /interval=soon[\s\S]*Nothing was profiled/],
+    [[...run, '--strict', 'true'], 1, /Nothing was profiled.*\n.*because of --strict/],
+    [[...run, '--strict', 'sh', '-c', 'exit 5'], 5, /Nothing was profiled.*\n$/],
+    [
+      ['run', '--server', await brokenServer(), '--wait', '1s', '--strict', ...scenes, 'burn=100'],
+      1,
+      /is kept in.*\n.*because of --strict/,
+    ],
     [[...run, '--label', 'pid=1', 'true'], 1, /label pid/],
     [['run', '--server', 'http://localhost:4040', 'true'], 1, /--server.*no scheme/],
     [['agent', '--spool', temporaryFolder(), '--spool-max-age', '15d'], 1, /--spool-max-age.*14d/],

@@ -49,11 +49,11 @@ async function deploy(namespace: string, deployment) {
 const jvmsOf = async (service: string) => (await release.get(`agents?service=${service}`)).jvms;
 const statesOf = async (service: string) => (await jvmsOf(service)).map(({ state }) => state);
 const labelsOf = async (service: string) => {
-  const { labels } = await release.get(`labels?query=cpu{service_name="${service}"}`);
+  const { labels } = await release.get(`labels?query=cpu{service_name=~"${service}"}`);
   return Object.fromEntries(labels.map(({ name, values }) => [name, values.join()]));
 };
 async function burntMs(service: string) {
-  const { functions } = await release.get(`functions?query=cpu{service_name="${service}"}&limit=1000`);
+  const { functions } = await release.get(`functions?query=cpu{service_name=~"${service}"}&limit=1000`);
   return (functions.find(({ name }) => name === 'Scenes.burn')?.total ?? 0) / 1e6;
 }
 

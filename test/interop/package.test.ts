@@ -35,7 +35,10 @@ async function expectDemoAndRun(command: string): Promise<void> {
 
   const java = [join(defaultJdk().home, 'bin/java'), '-cp', await compileWorkloads(), 'Scenes', 'burn=300'];
   const run = start('run', '--service', 'mine', '--server', `127.0.0.1:${grpcPort}`, '--wait', '2m', '--', ...java);
-  expect([await run.exited, run.stderr]).toEqual([0, '']);
+  expect([await run.exited, run.stderr]).toEqual([
+    0,
+    expect.stringMatching(/^fleetflame: Select .*\nfleetflame: See it at .*\n$/),
+  ]);
   const functions = async () => (await fetch(`${url}/api/v1/functions?query=cpu&limit=5000`)).text();
   await expect.poll(functions).toMatch(/^(?=.*"Scenes\.burn")(?=.*"shop\.checkout\.)/);
   expect(await demo.stop('SIGINT')).toBe(0);

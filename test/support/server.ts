@@ -2,8 +2,10 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { callApi, type Parameters } from '../../cli/api-client.ts';
 import type { Role } from '../../cli/serve.ts';
+import type { UserError } from '../../profile/errors.ts';
 import { keyPath } from '../../runtime/access/local-key.ts';
 import type { ImportAnswer } from '../../services/ingest/import-api.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
 import { copyCluster, Postgres } from './postgres.ts';
 import { type Process, startFleetflame, temporaryFolder } from './process.ts';
 
@@ -65,6 +67,12 @@ export class Server {
   stop(signal?: NodeJS.Signals): Promise<number | null> {
     return this.process.stop(signal);
   }
+}
+
+/** For `catch`: the function table of a service or type that the server does not know, or not yet. */
+export function noFunctions(error: UserError): Pick<FunctionsAnswer, 'total' | 'functions'> {
+  if (!error.nearest) throw error;
+  return { total: 0, functions: [] };
 }
 
 /** A data folder whose cluster is already made, since making one takes several seconds. */

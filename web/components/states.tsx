@@ -2,6 +2,7 @@ import type { UseQueryResult } from '@tanstack/react-query';
 import { CircleAlert, TriangleAlert } from 'lucide-react';
 import { type ReactNode, type RefObject, useLayoutEffect, useRef, useSyncExternalStore } from 'react';
 import type { Basis } from '../../services/query/api/common.ts';
+import { ApiError } from '../lib/api.ts';
 import { formatCount, formatRange, plural } from '../lib/format.ts';
 import { withLocalTimes } from '../lib/typed-values.ts';
 
@@ -15,6 +16,14 @@ export function Empty({ title, children }: { title: string; children?: ReactNode
 }
 
 export function Failure({ error, onRetry }: { error: Error; onRetry(): void }): ReactNode {
+  // Nothing has failed: a saved dashboard may well name a service that is yet to report.
+  if (error instanceof ApiError && error.nearest && error.status === 404) {
+    return (
+      <Empty title="Nothing has that name">
+        <p>{error.message}</p>
+      </Empty>
+    );
+  }
   return (
     <div className="state failure" role="alert">
       <CircleAlert />

@@ -63,6 +63,8 @@ export class ApiError extends Error {
   constructor(
     message: string,
     readonly status: number,
+    /** Set if a service, type or function does not exist. */
+    readonly nearest?: string[],
   ) {
     super(message);
   }
@@ -110,8 +112,9 @@ async function send(url: string, { method = 'GET', body, token, signal }: Reques
   if (response.ok) return response;
   // The token was revoked, or the cookie has expired: this brings back the sign-in.
   if (response.status === 401) queryClient.setQueryData(SESSION_KEY, null);
-  const problem: { detail?: string } = await response.json().catch(() => ({}));
-  throw new ApiError(problem.detail ?? `The server answered ${response.status}. Try again shortly.`, response.status);
+  const problem: { detail?: string; nearest?: string[] } = await response.json().catch(() => ({}));
+  const detail = problem.detail ?? `The server answered ${response.status}. Try again shortly.`;
+  throw new ApiError(detail, response.status, problem.nearest);
 }
 
 function brokenOff(): never {

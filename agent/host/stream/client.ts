@@ -20,6 +20,8 @@ const STOP_TIMEOUT_MS = 3000;
 export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implements Stoppable {
   /** Why windows are not getting through at present, or empty. */
   trouble = '';
+  /** As the server last gave it, or empty. */
+  dashboardUrl = '';
   private readonly numberings: Numberings;
   private session?: Session<Window>;
   private reconnectTimer?: NodeJS.Timeout;
@@ -73,7 +75,8 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
     const startMs = performance.now();
     let hasSettled = false;
     const session = new Session(this.options, this.numberings, {
-      welcomed: () => {
+      welcomed: (dashboardUrl) => {
+        this.dashboardUrl = dashboardUrl;
         log.info(`Connected to ${server}`);
         this.trouble = '';
         if (status) session.report(status());

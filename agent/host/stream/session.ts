@@ -38,7 +38,7 @@ export interface SessionOptions<Window extends OutgoingWindow> {
 }
 
 export interface SessionEvents {
-  welcomed(): void;
+  welcomed(dashboardUrl: string): void;
   settled(): void;
   putOff(reason: string): void;
 }
@@ -193,7 +193,7 @@ export class Session<Window extends OutgoingWindow> {
     else this.pump();
   }
 
-  private open({ protocolVersion, serverVersion, maxWindowsInFlight }: Welcome): void {
+  private open({ protocolVersion, serverVersion, maxWindowsInFlight, dashboardUrl }: Welcome): void {
     if (protocolVersion < PROTOCOL_VERSION) {
       throw new UserError(
         `It runs Fleetflame ${quote(serverVersion)}, whose protocol is older than this daemon's. Upgrade the server`,
@@ -201,7 +201,7 @@ export class Session<Window extends OutgoingWindow> {
     }
     this.phase = 'open';
     this.maxInFlight = Math.max(1, Math.min(maxWindowsInFlight, MAX_WINDOWS_IN_FLIGHT));
-    this.events.welcomed();
+    this.events.welcomed(dashboardUrl);
   }
 
   private sendWindow(whole: Window): void {
