@@ -44,6 +44,10 @@ test('the Java API is silent with no agent, and names and counts work after an a
     );
     expect(endpoints).toEqual([['job: parse'], ['job: validate 😀'], ['job: parse'], ['']]);
   }
+  const tracesOf = (name) => Object.keys(weightsByTag(stacksOf({ folder }, 'cpu'), `Named.${name}`, 'trace_id'));
+  const anId = expect.stringMatching(/^[0-9a-f]{32}$/);
+  expect(tracesOf('parse').filter(Boolean)).toEqual(expect.arrayContaining([anId]));
+  expect(tracesOf('validate')).toEqual(['']);
 });
 
 test('under -Xcheck:jni, and so in safepoint mode, samples have their names and the JVM has no complaint', async () => {

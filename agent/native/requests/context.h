@@ -4,9 +4,10 @@
 
 // What a thread works for fits in one word, so that it is switched and read in one step:
 //   bits 32-63  the generation of a place in the SpanTable, or 0 if there is no span
+//   bit  30     set by the Java API on its own requests; only the jars read it
 //   bits 12-29  that place
 //   bits  0-11  the endpoint, once it is known for certain
-// Work that the Java API has named is an endpoint alone, and so is a request whose ids are dropped.
+// Work from `Work.start` is an endpoint alone, and so is a request whose ids are dropped.
 namespace fleetflame::context {
 
 constexpr unsigned kEndpointBits = 12;

@@ -176,6 +176,7 @@ SampleOwner KeptRequests::ownerOf(uint64_t sampleContext, bool mayHaveIds) {
   if (request.phase() == Span::kEnded) {
     owner.endpoint = request.end.endpoint;
   } else {
+    owner.endpoint = context::endpoint(sampleContext);
     owner.openRequest = spans_.contextOf(request);
   }
   SpanNotes& notes = request.notes;

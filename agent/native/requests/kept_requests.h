@@ -18,7 +18,7 @@ struct KeptRequest {
 // What a sample's context stands for at the end of a window.
 struct SampleOwner {
   uint32_t endpoint = 0;
-  uint64_t openRequest = 0;       // Set while it has not ended, and so has no endpoint yet.
+  uint64_t openRequest = 0;       // Set while it has not ended, and so may have no endpoint yet.
   const Span* request = nullptr;  // This and the next are set if its ids are kept.
   const Span* span = nullptr;
 };

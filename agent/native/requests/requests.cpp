@@ -78,7 +78,7 @@ std::string Requests::problem() const {
 
 uint32_t Requests::endpointOf(const SampleOwner& owner) {
   jobject namer = namer_;
-  if (owner.openRequest == 0 || namer == nullptr) return owner.endpoint;
+  if (owner.endpoint != 0 || owner.openRequest == 0 || namer == nullptr) return owner.endpoint;
   jclass type = jni_->GetObjectClass(namer);
   jmethodID apply = jni_->GetMethodID(type, "applyAsInt", "(J)I");
   jni_->DeleteLocalRef(type);

@@ -42,7 +42,7 @@ function describeGroup({ requests, nanos, samples, tree }: ReadGroup): SlowAnswe
 
 function whyNotJudged({ slow, usual }: SlowAndUsual, type: string): string | undefined {
   if (slow.requests === 0)
-    return `No slow request was kept while ${type} was sampled. Widen the range, or lower the percentile. Work that the Java API names is never kept.`;
+    return `No slow request was kept while ${type} was sampled. Widen the range, or lower the percentile. With the Java API, only work from Work.request is kept.`;
   if (usual.requests <= 0) return 'Every request was as slow, so there is none to compare with. Widen the range.';
   if (sum(slow.tree.self) > 0) return undefined;
   return `The ${counted(slow.requests, 'slow request')} had no sample of ${type}. Try another type: wall shows waiting.`;

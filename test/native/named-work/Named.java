@@ -27,7 +27,7 @@ public final class Named {
   }
 
   static void job(ExecutorService pool) throws Exception {
-    try (Work parsing = Work.start("job: parse")) {
+    try (Work parsing = Work.request("job: parse")) {
       try (Work validating = Work.start("job: validate \ud83d\ude00")) {
         validate();
         validating.fail();

@@ -3,6 +3,7 @@ package fleetflame;
 import fleetflame.internal.Agent;
 import java.util.Objects;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ThreadLocalRandom;
 
 /**
  * Names work that has no spans, such as a stage of a batch job. Its samples get the name as their endpoint, and it
@@ -15,20 +16,22 @@ import java.util.concurrent.Callable;
  * }</pre>
  */
 public final class Work implements AutoCloseable {
-  private static final Work UNRECORDED = new Work(0, 0, 0, null);
+  private static final Work UNRECORDED = new Work(0, 0);
 
   private final int endpoint;
+  private final long context;
   private final long contextBefore;
   private final long startNanos;
   private final Thread thread;
   private volatile boolean hasFailed;
   private boolean isClosed;
 
-  private Work(int endpoint, long contextBefore, long startNanos, Thread thread) {
+  private Work(int endpoint, long context) {
     this.endpoint = endpoint;
-    this.contextBefore = contextBefore;
-    this.startNanos = startNanos;
-    this.thread = thread;
+    this.context = context;
+    this.contextBefore = endpoint == 0 ? 0 : Agent.switchTo(context);
+    this.startNanos = System.nanoTime();
+    this.thread = endpoint == 0 ? null : Thread.currentThread();
   }
 
   /**
@@ -39,7 +42,20 @@ public final class Work implements AutoCloseable {
     Objects.requireNonNull(name, "Work needs a name");
     if (!Agent.isOn()) return UNRECORDED;
     int endpoint = Agent.endpoint(name);
-    return new Work(endpoint, Agent.switchTo(endpoint), System.nanoTime(), Thread.currentThread());
+    return new Work(endpoint, endpoint);
+  }
+
+  /**
+   * Like {@link #start}, and gives the work a random trace id. The slowest and the failed ones keep it, so that they can
+   * be opened one by one and held against the others. Use it for up to some ten thousands of requests a second.
+   */
+  public static Work request(String name) {
+    Objects.requireNonNull(name, "Work needs a name");
+    if (!Agent.isOn()) return UNRECORDED;
+    int endpoint = Agent.endpoint(name);
+    ThreadLocalRandom random = ThreadLocalRandom.current();
+    long opened = Agent.openRequest(random.nextLong(), random.nextLong(), random.nextLong() | 1, false);
+    return new Work(endpoint, Agent.namedWork(opened, endpoint));
   }
 
   /** Counts this work as an error. Any thread may call it, before {@link #close}. */
@@ -51,7 +67,7 @@ public final class Work implements AutoCloseable {
   public Runnable wrap(Runnable task) {
     if (endpoint == 0) return task;
     return () -> {
-      long before = Agent.switchTo(endpoint);
+      long before = Agent.switchTo(context);
       try {
         task.run();
       } finally {
@@ -64,7 +80,7 @@ public final class Work implements AutoCloseable {
   public <T> Callable<T> wrap(Callable<T> task) {
     if (endpoint == 0) return task;
     return () -> {
-      long before = Agent.switchTo(endpoint);
+      long before = Agent.switchTo(context);
       try {
         return task.call();
       } finally {
@@ -78,7 +94,7 @@ public final class Work implements AutoCloseable {
   public void close() {
     if (endpoint == 0 || isClosed) return;
     isClosed = true;
-    Agent.end(0, endpoint, System.nanoTime() - startNanos, hasFailed);
+    Agent.end(context, endpoint, System.nanoTime() - startNanos, hasFailed);
     if (Thread.currentThread() == thread) Agent.switchTo(contextBefore);
   }
 }

@@ -65,7 +65,7 @@ public final class Router implements HttpHandler {
       return;
     }
     // With OpenTelemetry's agent and Fleetflame's extension, a service needs no such line.
-    try (Work work = Work.start(route.endpoint)) {
+    try (Work work = Work.request(route.endpoint)) {
       try {
         respond(exchange, 200, serve(route));
       } catch (IllegalStateException failure) {

@@ -11,6 +11,7 @@ import java.util.function.LongToIntFunction;
  */
 public final class Agent {
   private static final long RETRY_NANOS = 1_000_000_000L;
+  private static final long NAMED_BY_API = 1L << 30;
   private static final int MAX_REMEMBERED_NAMES = 2000;
   private static final int MAX_REMEMBERED_LENGTH = 400;
   private static final ConcurrentHashMap<String, Integer> ENDPOINTS = new ConcurrentHashMap<>();
@@ -57,9 +58,14 @@ public final class Agent {
     return ENDPOINTS.getOrDefault(name, 0);
   }
 
-  /** Whether the context is an endpoint with no span. */
+  /** The context of a request of the Java API, from what {@link #openRequest} returned. */
+  public static long namedWork(long opened, int endpoint) {
+    return opened == 0 ? endpoint : opened | NAMED_BY_API | endpoint;
+  }
+
+  /** Whether the context is one that OpenTelemetry cannot restore. */
   public static boolean isNamedWork(long context) {
-    return context != 0 && context >>> 32 == 0;
+    return context != 0 && (context >>> 32 == 0 || (context & NAMED_BY_API) != 0);
   }
 
   /** Sets the calling thread's context, and returns the one before. */
