@@ -6,7 +6,7 @@ import { Client, Stream } from 'k6/net/grpc';
 import { authorisation, PERIOD_NS, type Run, serviceName, settings } from './settings.ts';
 import { drawSamples, ID_BYTES, stackId, stacksAt } from './stacks.ts';
 
-interface Flight {
+interface PendingWindow {
   stacks: number[];
   window: object;
   sentMs: number;
@@ -36,7 +36,7 @@ function fail(cause: string): void {
 
 /** One host's stream. It answers requests for stacks, resends what is put off, and reconnects when it is drained. */
 class HostStream {
-  private readonly flights = new Map<number, Flight>();
+  private readonly pending = new Map<number, PendingWindow>();
   private readonly inFlight = new Set<number>();
   private stream?: Stream;
   private phase: 'greeting' | 'open' | 'draining' | 'ending' = 'greeting';
@@ -49,7 +49,7 @@ class HostStream {
   }
 
   send(stacks: number[], window: object): void {
-    this.flights.set(++this.lastTicket, { stacks, window, sentMs: Date.now() });
+    this.pending.set(++this.lastTicket, { stacks, window, sentMs: Date.now() });
     this.pump();
   }
 
@@ -68,7 +68,7 @@ class HostStream {
 
   private pump(): void {
     if (this.phase === 'open' && Date.now() >= this.pausedUntilMs) {
-      for (const [ticket, { window }] of this.flights) {
+      for (const [ticket, { window }] of this.pending) {
         if (this.inFlight.has(ticket)) continue;
         this.inFlight.add(ticket);
         this.stream.write({ window: { ...window, ticket } });
@@ -95,7 +95,7 @@ class HostStream {
     sentStacks.add(positions.length);
     for (let from = 0; from < positions.length; from += STACKS_PER_MESSAGE) {
       const part = positions.slice(from, from + STACKS_PER_MESSAGE);
-      this.stream.write({ stacks: { ticket, ...stacksAt(this.flights.get(ticket).stacks, part) } });
+      this.stream.write({ stacks: { ticket, ...stacksAt(this.pending.get(ticket).stacks, part) } });
     }
   }
 
@@ -109,8 +109,8 @@ class HostStream {
     }
     if (outcome === 'OUTCOME_REJECTED') fail(`A window was rejected: ${reason}`);
     else storedWindows.add(1);
-    ackTime.add(Date.now() - this.flights.get(ticket).sentMs);
-    this.flights.delete(ticket);
+    ackTime.add(Date.now() - this.pending.get(ticket).sentMs);
+    this.pending.delete(ticket);
     this.owedWindows--;
   }
 }

@@ -18,7 +18,7 @@ export interface Plan {
   text: string;
   /** A hash of the rest of the file, so that a change for other JVMs leaves this one alone. */
   revision: string;
-  /** What the file asks for, by whose wish. */
+  /** What the file asks for, and for which rule. */
   asked: Winners<LiveRule>;
   /** What the daemon left out. */
   refusals: Remark[];

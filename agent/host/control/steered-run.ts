@@ -13,7 +13,7 @@ export class SteeredRun {
   /** Why its `control` cannot be written, or empty. */
   failure = '';
   applied?: Applied;
-  private wish?: { plan: Plan; revision: number };
+  private desired?: { plan: Plan; revision: number };
   private confirmed = { revision: 0, remarks: [] as Remark[] };
   private readAtMs?: number;
 
@@ -21,7 +21,7 @@ export class SteeredRun {
 
   /** `revision` is the server's. */
   ask(plan: Plan, revision: number): void {
-    this.wish = { plan, revision };
+    this.desired = { plan, revision };
     this.write();
   }
 
@@ -31,9 +31,12 @@ export class SteeredRun {
     const { mtimeMs } = folder.stats();
     if (isThorough || mtimeMs !== this.readAtMs) this.applied = readApplied(folder) ?? this.applied;
     this.readAtMs = mtimeMs;
-    const { applied, wish } = this;
-    if (wish && wish.plan.revision === applied?.revision) {
-      this.confirmed = { revision: wish.revision, remarks: [...wish.plan.refusals, ...shortfalls(wish.plan, applied)] };
+    const { applied, desired } = this;
+    if (desired && desired.plan.revision === applied?.revision) {
+      this.confirmed = {
+        revision: desired.revision,
+        remarks: [...desired.plan.refusals, ...shortfalls(desired.plan, applied)],
+      };
     } else {
       if (applied?.revision === '') this.confirmed.revision = 0;
       if (isThorough) this.write();
@@ -56,9 +59,9 @@ export class SteeredRun {
   }
 
   private write(): void {
-    if (!this.wish) return;
+    if (!this.desired) return;
     try {
-      leaveOrders(this.run.folder, 'control', this.wish.plan.text);
+      leaveOrders(this.run.folder, 'control', this.desired.plan.text);
       this.failure = '';
     } catch (error) {
       this.failure = `Its daemon cannot write to ${this.run.folder.shownPath}: ${causeOf(error)}`;
