@@ -196,6 +196,7 @@ test.each([
     sampleTypes: sampleTypes.split(' ').map(valueType),
     periodType: valueType(periodType),
     period: 5,
+    comments: [],
   });
   expect(recipes.map(({ type, unit, scale }) => `${type}/${unit}×${scale}`)).toEqual(expected);
 });

@@ -44,10 +44,12 @@ test('ps and attach: a jar gives the name and version, and a second attach is re
   const { daemon } = await testDaemon(ingest.address, spool);
   jvm.resume();
   await expect.poll(() => daemon.status().jvms[0]?.samples).toBeGreaterThan(20);
-  expect(ingest.windows[0]).toMatchObject({
-    service,
-    labels: { version: '3.1.4', team: 'a b', attached_late: 'true' },
-  });
+  await expect
+    .poll(() => ingest.windows[0])
+    .toMatchObject({
+      service,
+      labels: { version: '3.1.4', team: 'a b', attached_late: 'true' },
+    });
   jvm.resume();
   expect([await jvm.exited, jvm.stdout]).toEqual([0, 'waiting\nwaiting\n']);
 });

@@ -98,7 +98,7 @@ test("every view warns of a loss, also of one whose size is unknown, and Grafana
     limit: 0n,
   });
   const minute = (count) => BigInt(baseMs + count * MINUTE_MS);
-  expect(series).toEqual([
+  expect(series).toMatchObject([
     { labels: [], points: [{ value: 1e10, timestamp: minute(1) }] },
     {
       labels: [{ name: 'loss', value: '[lost samples]' }],

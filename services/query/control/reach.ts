@@ -132,12 +132,12 @@ export class FleetReach {
     return reachOf(judged, limit);
   }
 
-  /** For each service, the types that a rule leaves out in some of its JVMs. */
+  /** For each service, the default types that a rule leaves out in some of its JVMs. */
   typesOff(): (TypeOff & { ruleId: number })[] {
     const running = this.jvms.filter(({ silence }) => !silence);
     const byService = groupBy(running, ({ service }) => service);
     return this.state.rules.flatMap((rule) =>
-      SAMPLERS.filter(({ name }) => turnsOff(rule, name)).flatMap(({ name: type }) => {
+      SAMPLERS.filter(({ name, isOnByDefault }) => isOnByDefault && turnsOff(rule, name)).flatMap(({ name: type }) => {
         const decided = (this.picked.get(rule.id) ?? []).filter(
           ({ jvm, winners }) => winners.types.get(type)?.id === rule.id && !outOfReach(jvm),
         );
