@@ -1,3 +1,4 @@
+import type { ChannelFormat } from '../profile/notifications.ts';
 import type { FlagTokens } from '../runtime/access/keyring.ts';
 import type { ServerTlsFiles } from '../runtime/access/server-tls.ts';
 import type { LogLevel } from '../runtime/log.ts';
@@ -23,6 +24,8 @@ export interface ServerSettings extends FlagTokens, ServerTlsFiles {
   workerCache: number;
   summaryInterval: number;
   webhookUrl?: string;
+  webhookFormat?: ChannelFormat;
+  webhookAuthorization?: string;
   publicUrl?: string;
   /** These four have no default here: what is not given stays as the database has it. */
   windowDays?: number;

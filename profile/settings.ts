@@ -49,6 +49,13 @@ export function httpUrl(text: string): string {
   throw new UserError('Use an http or https URL, such as http://HOST:4040, with no user or password before its host.');
 }
 
+/** The value of an Authorization header. A file ends in a line break, and a copied header has its name. */
+export function headerValue(text: string): string {
+  const value = unwrapped(text).replace(/^authorization:\s*/i, '');
+  if (/^[ -~]*$/.test(value)) return value;
+  throw new UserError('An authorization header is one line of printable ASCII, such as "Bearer TOKEN".');
+}
+
 const HOST = String.raw`(?:\[[\da-f:.]+\]|[^\s@:/?#,[\]]*)(?::\d{1,5})?`;
 const HOSTS = `${HOST}(?:,${HOST})*`;
 /** Any other `@` in a query may as well end a password. */

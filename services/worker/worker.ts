@@ -10,13 +10,13 @@ import { readDefaults, writeDefaults } from '../../store/retention.ts';
 import { listServices, type Retention } from '../../store/services.ts';
 import { expire } from './expire.ts';
 import { watchForFindings } from './findings/watcher.ts';
-import type { WebhookSettings } from './findings/webhook.ts';
 import { localQueue } from './job-queue.ts';
 import type { JobTasks, JobThreadSettings } from './job-thread.ts';
 import type { Job } from './jobs.ts';
+import type { NotifierSettings } from './notifications/notifier.ts';
 import { Schedule } from './schedule.ts';
 
-export interface WorkerSettings extends JobThreadSettings, WebhookSettings {
+export interface WorkerSettings extends JobThreadSettings, NotifierSettings {
   redisUrl?: string;
   intervalMs: number;
   /** What is given of these two replaces the stored values. */

@@ -1,13 +1,10 @@
-import { parseTimeMs } from '../../../profile/time.ts';
 import { READ } from '../../../runtime/access/needs.ts';
 import { listTypes } from '../../../store/catalog.ts';
-import { listFindings } from '../../../store/compare/findings.ts';
 import { CallsAnswer, CallsQuery } from '../api/calls.ts';
 import { LabelsAnswer, LabelsQuery, ServicesAnswer, TypesAnswer } from '../api/catalog.ts';
 import { CodeAnswer, CodeQuery, SightingsAnswer, SightingsQuery } from '../api/code.ts';
 import { type Narrowing, SelectionQuery } from '../api/common.ts';
 import { DiffAnswer, DiffQuery } from '../api/diff.ts';
-import { FindingsAnswer, FindingsQuery } from '../api/findings.ts';
 import { FlameGraphAnswer, FlameGraphQuery } from '../api/flamegraph.ts';
 import { FunctionAnswer, FunctionQuery, FunctionsAnswer, FunctionsQuery, LinesAnswer } from '../api/functions.ts';
 import { GrowthAnswer, GrowthQuery } from '../api/growth.ts';
@@ -142,18 +139,5 @@ export const profileRoutes = [
     query: DiffQuery,
     answer: DiffAnswer,
     view: diff,
-  }),
-  route({
-    method: 'GET',
-    path: 'findings',
-    summary: 'What the worker found, such as a release that costs more',
-    access: READ,
-    query: FindingsQuery,
-    answer: FindingsAnswer,
-    handle({ sql, grant, query: { from, to, ...filter } }) {
-      const fromMs = from === undefined ? 0 : parseTimeMs('from', from, Date.now());
-      const toMs = to === undefined ? Number.MAX_SAFE_INTEGER : parseTimeMs('to', to, Date.now());
-      return listFindings(sql, { ...filter, fromMs, toMs }, grant.services);
-    },
   }),
 ];

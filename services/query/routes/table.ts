@@ -2,6 +2,7 @@ import { agentRoutes } from './agents.ts';
 import { dashboardRoutes } from './dashboards.ts';
 import { endpointRoutes } from './endpoints.ts';
 import { exportRoute } from './export.ts';
+import { findingRoutes } from './findings.ts';
 import { grafanaRoutes } from './grafana.ts';
 import { markRoutes } from './marks.ts';
 import { profileRoutes } from './profiles.ts';
@@ -15,6 +16,7 @@ import { tokenRoutes } from './tokens.ts';
 export const ROUTES: Route[] = [
   ...profileRoutes,
   ...endpointRoutes,
+  ...findingRoutes,
   ...markRoutes,
   exportRoute,
   ...sourceRoutes,

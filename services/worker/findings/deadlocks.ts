@@ -6,11 +6,11 @@ import { originOf } from '../../../profile/packages.ts';
 import { queryOf } from '../../../profile/selector.ts';
 import { DAY_MS, joined, MINUTE_MS } from '../../../profile/time.ts';
 import { listGroups, listSeries, type Series } from '../../../store/catalog.ts';
-import { insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
+import { endFinding, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
 import type { Queries } from '../../../store/database.ts';
 import { select } from '../../../store/selection/selection.ts';
 import { listWindows } from '../../../store/windows.ts';
-import type { Inspection } from './detector.ts';
+import { hasStopped, type Inspection, lastingOf } from './detector.ts';
 
 /** The agent writes a window of this type for each deadlock, with one sample for each of its threads. */
 const TYPE = 'deadlock';
@@ -72,9 +72,11 @@ async function report({ reader, service, nowMs }: Inspection, series: Series, at
   await insertFinding(reader.sql, service.id, subject, { kind: 'deadlock', ...detail }, nowMs);
 }
 
-/** Reports each deadlock that an agent has seen in the last day. */
+/** Reports each deadlock that an agent has seen in the last day. It ends with its JVM. */
 export async function watchDeadlocks(inspection: Inspection): Promise<void> {
   const { reader, service, groups, nowMs } = inspection;
+  for (const { id, detail } of lastingOf(inspection, 'deadlock'))
+    if (await hasStopped(inspection, detail.evidence.query)) await endFinding(reader.sql, service.id, id, nowMs);
   const lately = { fromMs: nowMs - DAY_MS, toMs: nowMs + DAY_MS };
   const recent = groups.filter(({ type, lastMs }) => type === TYPE && lastMs > lately.fromMs);
   const all = await listSeries(reader.sql, recent, lately, MAX_LOOKED_AT);

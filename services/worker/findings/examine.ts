@@ -20,11 +20,11 @@ import { select } from '../../../store/selection/selection.ts';
 import type { Inspection } from './detector.ts';
 
 /** Snapshots are not judged: each depends on the one before. */
-const WATCHED_TYPES = SAMPLERS.filter(({ isSnapshot }) => !isSnapshot).map(({ name }) => name);
+export const WATCHED_TYPES = SAMPLERS.filter(({ isSnapshot }) => !isSnapshot).map(({ name }) => name);
 /** Keeps the cost of a check the same for a service of any size. */
 const BUDGET = { jvms: 20, windows: 600 };
 const COUNTED_SERIES = 100;
-/** With fewer on a side, the culprit would be a guess, and a finding is never revised. */
+/** With fewer on a side, the culprit would be a guess. */
 const LEAST_SAMPLES = 500;
 
 /** The groups whose cost is compared. */
@@ -49,29 +49,42 @@ export interface Question {
   leastRise: number;
 }
 
-export type Evidence = Omit<DetailOf<'release'>, 'kind' | 'sentence'> & { cost: string };
+export type Evidence = Omit<DetailOf<'release'>, 'kind' | 'sentence'> & {
+  cost: string;
+  /** How the cost of a request changed, where requests are counted. */
+  requestRatio?: number;
+};
 
 export function matchersOf(labels: Labels, operator = '='): string[] {
   return Object.entries(labels).map(([name, value]) => `${name}${operator}${JSON.stringify(value)}`);
 }
 
+export function queryFor({ service }: Inspection, type: string, matchers: string[]): string {
+  const whole = `${type}{${[...matchersOf({ [SERVICE_LABEL]: service.name }), ...matchers].join(', ')}}`;
+  // A larger pool idles more, which is no regression.
+  return splitByIdle(whole)?.working ?? whole;
+}
+
 export async function cohortOf(
-  { reader, service }: Inspection,
+  inspection: Inspection,
   type: string,
   matchers: string[],
   range: TimeRange,
 ): Promise<Cohort> {
-  const whole = `${type}{${[...matchersOf({ [SERVICE_LABEL]: service.name }), ...matchers].join(', ')}}`;
-  // A larger pool idles more, which is no regression.
-  const query = splitByIdle(whole)?.working ?? whole;
+  const query = queryFor(inspection, type, matchers);
   if (range.fromMs >= range.toMs) return { query, range, series: [], services: [] };
-  const selection = await select(reader, { query, from: String(range.fromMs), to: String(range.toMs) });
+  const selection = await select(inspection.reader, { query, from: String(range.fromMs), to: String(range.toMs) });
   return {
     query,
     range,
     series: [...(await selection.seriesByService()).values()].flat(),
     services: selection.services,
   };
+}
+
+/** The part of a finding that tells of one type's rise. */
+export function riseOf({ cost, requestRatio: _, ...rise }: Evidence, lead: string): Omit<DetailOf<'release'>, 'kind'> {
+  return { ...rise, sentence: `${lead}: ${cost}`, effects: [{ name: rise.type, sentence: cost }] };
 }
 
 /** Compares some JVMs of each cohort. Returns the largest rise, if one is found. */
@@ -159,5 +172,14 @@ export async function examine(
   ];
   const [baseFrom, baseTo, from, to] = cohorts.flatMap(({ range }) => [range.fromMs, range.toMs]).map(String);
   const comparison = { query: query.query, from, to, base: base.query, baseFrom, baseTo };
-  return { type, culprit, endpoint, change: first.change, comparison, cost: cost.filter(Boolean).join(' ') };
+  const requestRatio = byRequest && total?.ratio;
+  return {
+    type,
+    culprit,
+    endpoint,
+    change: first.change,
+    comparison,
+    requestRatio,
+    cost: cost.filter(Boolean).join(' '),
+  };
 }

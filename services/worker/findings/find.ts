@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { FindingKind } from '../../../profile/findings.ts';
 import { listGroups } from '../../../store/catalog.ts';
+import { listLasting } from '../../../store/compare/findings.ts';
 import { StaleError } from '../../../store/database.ts';
 import { Caches, Reader } from '../../../store/selection/reader.ts';
 import { readService } from '../../../store/services.ts';
@@ -10,13 +11,15 @@ import type { Detector } from './detector.ts';
 import { watchLeaks } from './leaks.ts';
 import { watchJvms } from './outliers.ts';
 import { watchReleases } from './releases.ts';
+import { watchShifts } from './shifts.ts';
 
-/** They run in this order. */
+/** They run in this order. Shifts come last, since what they find may be a part of another's finding. */
 const DETECTORS: Record<FindingKind, Detector> = {
   deadlock: watchDeadlocks,
   leak: watchLeaks,
   release: watchReleases,
   outlier: watchJvms,
+  shift: watchShifts,
 };
 
 export interface FindJob {
@@ -38,13 +41,21 @@ export async function find(
   };
   try {
     const service = await readService(stores.sql, serviceId);
-    // A finding is never revised, so it waits until all windows can be read.
+    // A finding is never taken back, so it waits until all windows can be read.
     if (service.unconvertedSerial > 0) return;
     const caches = new Caches(stores.sql, 1, stores.samples);
     const pace = { hold: () => {}, pause };
     const reader = new Reader(stores.sql, caches, Number.POSITIVE_INFINITY, () => false, [service.name], pace);
     const groups = await listGroups(stores.sql, { serviceId });
-    for (const detect of Object.values(DETECTORS)) await detect({ reader, service, groups, nowMs, intervalMs });
+    const inspection = {
+      reader,
+      service,
+      groups,
+      lasting: await listLasting(stores.sql, serviceId),
+      nowMs,
+      intervalMs,
+    };
+    for (const detect of Object.values(DETECTORS)) await detect(inspection);
   } catch (error) {
     if (!(error instanceof StaleError)) throw error;
   }

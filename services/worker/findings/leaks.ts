@@ -4,11 +4,18 @@ import { queryOf } from '../../../profile/selector.ts';
 import { HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../../profile/time.ts';
 import { multipleFor, type Scale, scaleOf } from '../../../profile/units.ts';
 import { type Group, listSeries, type Series } from '../../../store/catalog.ts';
-import { claimCheck, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
+import {
+  claimCheck,
+  endFinding,
+  insertFinding,
+  markSeen,
+  reportedSubjects,
+  subjectOf,
+} from '../../../store/compare/findings.ts';
 import { readLiveSnapshots } from '../../../store/live-snapshots.ts';
 import { readSignals } from '../../../store/selection/signals.ts';
 import { listWindows, type Owners, type WindowRow } from '../../../store/windows.ts';
-import type { Inspection } from './detector.ts';
+import { type Inspection, lastingOf, RECENT_MS } from './detector.ts';
 
 const TYPE = 'live';
 /** Each is looked back over once in `STEPS` of its length, so together they cost a third more than the first. */
@@ -18,8 +25,8 @@ const STEPS = 16;
 const MAX_WINDOWS = 1000;
 const MAX_SUSPECTS = 2;
 const MAX_SERIES = 5000;
-/** The longest window, and some time for it to arrive. */
-const RECENT_MS = 12 * MINUTE_MS;
+/** A leak has ended when it has not grown for as long as it took to find, and for at least this. */
+const LEAST_QUIET_MS = 30 * MINUTE_MS;
 
 const TIMES: Scale = [
   [48 * HOUR_MS, 'days'],
@@ -122,6 +129,7 @@ async function examine(inspection: Inspection, suspect: Suspect, spanMs: number)
   const risen = [...pair[pair.length - 1].byFunction]
     .filter(([name, now]) => now.confirmedBytes > (pair.at(-2)?.byFunction.get(name)?.confirmedBytes ?? 0))
     .map(([name]) => subjectFor(name));
+  if (risen.length > 0) await markSeen(reader.sql, service.id, risen, nowMs);
   if (risen.length === 0 || (await reportedSubjects(reader.sql, service.id, risen)).size === risen.length) return;
 
   const steps = Array.from({ length: STEPS }, (_, index) => index + 1);
@@ -158,6 +166,10 @@ async function examine(inspection: Inspection, suspect: Suspect, spanMs: number)
 /** Looks for functions whose objects keep piling up, over minutes often and over days seldom. */
 export async function watchLeaks(inspection: Inspection): Promise<void> {
   const { reader, service, nowMs } = inspection;
+  for (const { id, seenMs, detail } of lastingOf(inspection, 'leak')) {
+    const quietMs = Math.max(LEAST_QUIET_MS, Number(detail.evidence.to) - Number(detail.evidence.from));
+    if (nowMs > seenMs + quietMs) await endFinding(reader.sql, service.id, id, nowMs, { canRecur: true });
+  }
   const groups = inspection.groups.filter(
     ({ type, labels, lastMs }) =>
       type === TYPE && labelValue(labels, MODE_LABEL) === 'async' && lastMs > nowMs - RECENT_MS,

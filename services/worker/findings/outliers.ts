@@ -5,11 +5,18 @@ import { sum } from '../../../profile/model.ts';
 import { floorTo, MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
 import { type Group, listSeries, type Series } from '../../../store/catalog.ts';
 import { decodeFunctionTable } from '../../../store/codecs/function-table.ts';
-import { claimCheck, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
+import {
+  claimCheck,
+  endFinding,
+  markSeen,
+  readFinding,
+  reportedSubjects,
+  subjectOf,
+} from '../../../store/compare/findings.ts';
 import { FINE_TOTALS_SPAN_MS, LEAST_SHARE, sampleInstanceTotals } from '../../../store/instance-totals.ts';
 import { SLOW_JOB_INTERVALS } from '../jobs.ts';
-import type { Inspection } from './detector.ts';
-import { cohortOf, examine, matchersOf, watchedGroups } from './examine.ts';
+import { byPrecedence, hasEffect, hasStopped, type Inspection, lastingOf, report } from './detector.ts';
+import { cohortOf, examine, matchersOf, riseOf, watchedGroups } from './examine.ts';
 
 /** For all JVMs of a group in one check. There are 144 checks a day. */
 const FALSE_RATE = 0.0001;
@@ -17,6 +24,8 @@ const LEAST_RISE = 0.1;
 const LOOK_BACK_MS = 30 * MINUTE_MS;
 const MAX_SERIES = 5000;
 const MAX_SUSPECTS = 2;
+/** A JVM is like its peers again when it has not been a suspect for this many checks. */
+const QUIET_CHECKS = 3;
 
 /** The self shares of each JVM, from one row of its instance totals. */
 async function sharesOf(
@@ -74,11 +83,18 @@ async function check(inspection: Inspection, group: Group, range: TimeRange): Pr
   const peers = await listSeries(sql, [group], range, MAX_SERIES);
   if (peers.length < LEAST_JVMS) return;
   const instanceOf = ({ labels }: Series): string => labelValue(labels, INSTANCE_LABEL);
-  const subjectFor = (series: Series): string => subjectOf('outlier', group.type, instanceOf(series));
+  const subjectFor = (series: Series): string => subjectOf('outlier', instanceOf(series));
   const suspects = furthest(peers, await sharesOf(inspection, peers, range));
-  const reported = await reportedSubjects(sql, service.id, suspects.map(subjectFor));
+  // Release 0.1.0 stored a finding for each type.
+  const typedSubjectFor = (series: Series): string => subjectOf('outlier', group.type, instanceOf(series));
+  const reported = await reportedSubjects(sql, service.id, suspects.map(typedSubjectFor));
+  await markSeen(sql, service.id, [...suspects.map(subjectFor), ...reported], nowMs);
 
-  for (const suspect of suspects.filter((series) => !reported.has(subjectFor(series))).slice(0, MAX_SUSPECTS)) {
+  let examined = 0;
+  for (const suspect of suspects.filter((series) => !reported.has(typedSubjectFor(series)))) {
+    const earlier = await readFinding(sql, service.id, subjectFor(suspect));
+    if (earlier && hasEffect(earlier.detail, group.type)) continue;
+    if (++examined > MAX_SUSPECTS) return;
     const instance = { [INSTANCE_LABEL]: instanceOf(suspect) };
     const others = peers.filter((series) => instanceOf(series) !== instanceOf(suspect));
     const shared = matchersOf(group.labels);
@@ -91,10 +107,9 @@ async function check(inspection: Inspection, group: Group, range: TimeRange): Pr
       leastRise: LEAST_RISE,
     });
     if (!evidence) continue;
-    const { cost, ...detail } = evidence;
     const place = labelValue(suspect.labels, 'pod') || labelValue(suspect.labels, 'host');
-    const sentence = `The JVM ${instanceOf(suspect)} of ${service.name}${place && ` on ${place}`} stands apart from its ${others.length} peers: ${cost}`;
-    await insertFinding(sql, service.id, subjectFor(suspect), { kind: 'outlier', sentence, ...detail }, nowMs);
+    const lead = `The JVM ${instanceOf(suspect)} of ${service.name}${place && ` on ${place}`} stands apart from its ${others.length} peers`;
+    await report(inspection, subjectFor(suspect), { kind: 'outlier', ...riseOf(evidence, lead) });
   }
 }
 
@@ -102,6 +117,11 @@ async function check(inspection: Inspection, group: Group, range: TimeRange): Pr
 export async function watchJvms(inspection: Inspection): Promise<void> {
   const { service, nowMs, intervalMs } = inspection;
   const { sql } = inspection.reader;
+  for (const { id, seenMs, detail } of lastingOf(inspection, 'outlier')) {
+    const quietMs = Math.max(LOOK_BACK_MS, (QUIET_CHECKS + 0.5) * SLOW_JOB_INTERVALS * intervalMs);
+    if (nowMs > seenMs + quietMs || (await hasStopped(inspection, detail.comparison.query)))
+      await endFinding(sql, service.id, id, nowMs);
+  }
   const range = { fromMs: floorTo(nowMs - LOOK_BACK_MS, FINE_TOTALS_SPAN_MS), toMs: nowMs };
   const live = watchedGroups(inspection).filter(
     ({ lastMs, instanceLabels }) => lastMs > range.fromMs && instanceLabels.includes(INSTANCE_LABEL),
@@ -110,5 +130,5 @@ export async function watchJvms(inspection: Inspection): Promise<void> {
   // Only new totals can show anything new.
   const totalled = { ...service, lastSerial: service.totalledSerial };
   if (live.length === 0 || !(await claimCheck(sql, totalled, 'jvms', nowMs, schedule))) return;
-  for (const group of live) await check(inspection, group, range);
+  for (const group of live.sort((a, b) => byPrecedence(a.type, b.type))) await check(inspection, group, range);
 }

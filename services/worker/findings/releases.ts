@@ -3,10 +3,10 @@ import { ENVIRONMENT_LABEL, type Labels, labelValue, MODE_LABEL, VERSION_LABEL }
 import { groupBy } from '../../../profile/lists.ts';
 import { DAY_MS, HOUR_MS } from '../../../profile/time.ts';
 import type { Group } from '../../../store/catalog.ts';
-import { claimCheck, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
+import { claimCheck, endFinding, readFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
 import { listVersionLives } from '../../../store/compare/versions.ts';
-import type { Inspection } from './detector.ts';
-import { type Cohort, cohortOf, examine, matchersOf, watchedGroups } from './examine.ts';
+import { byPrecedence, hasEffect, hasStopped, type Inspection, lastingOf, report } from './detector.ts';
+import { type Cohort, cohortOf, examine, matchersOf, riseOf, watchedGroups } from './examine.ts';
 
 /** A release is checked a dozen times or so, each a chance to be wrong. */
 const FALSE_RATE = 0.001;
@@ -31,43 +31,44 @@ async function cohortsOf(inspection: Inspection, release: Release, more: Labels 
   return cohortsOf(inspection, release, { [MODE_LABEL]: mode });
 }
 
-async function check(inspection: Inspection, groups: Group[], release: Release, subject: string): Promise<void> {
-  const { service, nowMs } = inspection;
-  const [base, query] = await cohortsOf(inspection, release);
-  const evidence = await examine(inspection, {
-    group: groups[0],
-    base,
-    query,
-    falseRate: FALSE_RATE,
-    leastRise: LEAST_RISE,
-  });
-  if (!evidence) return;
-  const { cost, ...detail } = evidence;
-  const place = release.env && ` in ${release.env}`;
-  const sentence = `${service.name} ${release.version}${place} costs more than ${release.previous.version}: ${cost}`;
-  await insertFinding(inspection.reader.sql, service.id, subject, { kind: 'release', sentence, ...detail }, nowMs);
+export function releaseSubject(env: string, version: string): string {
+  return subjectOf('release', env, version);
 }
 
-/** Compares each new version with the one before it, at ever longer gaps, until it finds something or three hours pass. */
+async function check(inspection: Inspection, group: Group, release: Release, subject: string): Promise<void> {
+  const [base, query] = await cohortsOf(inspection, release);
+  const evidence = await examine(inspection, { group, base, query, falseRate: FALSE_RATE, leastRise: LEAST_RISE });
+  if (!evidence) return;
+  const place = release.env && ` in ${release.env}`;
+  const lead = `${inspection.service.name} ${release.version}${place} costs more than ${release.previous.version}`;
+  await report(inspection, subject, { kind: 'release', ...riseOf(evidence, lead) });
+}
+
+/**
+ * Compares each new version with the one before it, in each type, at ever longer gaps for three hours. The finding ends
+ * when the version no longer runs, or has been the normal for a day.
+ */
 export async function watchReleases(inspection: Inspection): Promise<void> {
   const { service, nowMs, intervalMs } = inspection;
   const groups = watchedGroups(inspection);
   const { sql } = inspection.reader;
+  for (const { id, foundMs, detail } of lastingOf(inspection, 'release')) {
+    if (nowMs > foundMs + DAY_MS || (await hasStopped(inspection, detail.comparison.query)))
+      await endFinding(sql, service.id, id, nowMs);
+  }
   const lives = await listVersionLives(sql, [service.id], [...new Set(groups.map(({ type }) => type))]);
-  const releases = releasesOf(lives).filter(({ firstMs }) => firstMs > nowMs - DAY_MS);
-  if (releases.length === 0) return;
-  const subjects = releases.map(({ type, env, version }) => subjectOf('release', type, env, version));
-  const reported = await reportedSubjects(sql, service.id, subjects);
-  for (const [index, release] of releases.entries()) {
-    const subject = subjects[index];
-    if (reported.has(subject)) continue;
-    if (!(await claimCheck(sql, service, subject, nowMs, { gapMs: intervalMs / 2, backoff: 0.4, forMs: WATCH_MS })))
-      continue;
-    await check(
-      inspection,
-      groups.filter(({ type }) => type === release.type),
-      release,
-      subject,
-    );
+  const recent = releasesOf(lives).filter(({ firstMs }) => firstMs > nowMs - DAY_MS);
+  const schedule = { gapMs: intervalMs / 2, backoff: 0.4, forMs: WATCH_MS };
+  for (const [subject, releases] of groupBy(recent, ({ env, version }) => releaseSubject(env, version))) {
+    if (!(await claimCheck(sql, service, subject, nowMs, schedule))) continue;
+    // Release 0.1.0 stored a finding for each type.
+    const typedSubjects = releases.map(({ type, env, version }) => subjectOf('release', type, env, version));
+    if ((await reportedSubjects(sql, service.id, typedSubjects)).size > 0) continue;
+    const earlier = await readFinding(sql, service.id, subject);
+    for (const release of releases.sort((a, b) => byPrecedence(a.type, b.type))) {
+      const group = groups.find(({ type }) => type === release.type);
+      if (group && !(earlier && hasEffect(earlier.detail, release.type)))
+        await check(inspection, group, release, subject);
+    }
   }
 }

@@ -4,19 +4,21 @@ import { HOUR_MS, SECOND_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Sql } from '../../../store/database.ts';
 import { listServices } from '../../../store/services.ts';
+import { Notifier, type NotifierSettings } from '../notifications/notifier.ts';
 import { roundsATurn } from '../schedule.ts';
 import { newlyDeadlockedServiceIds } from './deadlocks.ts';
-import { notify, type WebhookSettings } from './webhook.ts';
 
 const URGENT_INTERVAL_MS = 10 * SECOND_MS;
+/** Someone may be waiting for a test. */
+const SEND_INTERVAL_MS = 2 * SECOND_MS;
 
 /**
- * Runs the findings job for each service with new data, and the webhook, until `stopping`. They are in no queue, where
+ * Runs the findings job for each service with new data, and sends what it finds, until `stopping`. They are in no queue, where
  * summaries would wait behind them: workers share the work by claiming each look and delivery in Postgres.
  */
 export async function watchForFindings(
   sql: Sql,
-  settings: WebhookSettings,
+  settings: NotifierSettings,
   find: (serviceId: number) => Promise<void>,
   log: Log,
   stopping: AbortSignal,
@@ -44,13 +46,13 @@ export async function watchForFindings(
     round++;
     for (const [id] of changed) if ((round + id) % rounds === 0) await find(id);
   };
-  const send = (): Promise<void> => notify(sql, settings, log, stopping);
+  const notifier = new Notifier(sql, settings, log);
   // In a large fleet a service's turn comes only every few minutes.
   const lookUrgently = async (): Promise<void> => {
-    const ids = await newlyDeadlockedServiceIds(sql, Date.now());
-    for (const id of ids) await find(id);
-    if (ids.size > 0) await send();
+    for (const id of await newlyDeadlockedServiceIds(sql, Date.now())) await find(id);
+    await notifier.updateMetrics();
   };
   const urgentMs = Math.min(settings.intervalMs, URGENT_INTERVAL_MS);
-  await Promise.all([repeat(look), repeat(lookUrgently, urgentMs), repeat(send)]);
+  const sendMs = Math.min(settings.intervalMs, SEND_INTERVAL_MS);
+  await Promise.all([repeat(look), repeat(lookUrgently, urgentMs), repeat(() => notifier.sendDue(stopping), sendMs)]);
 }
