@@ -17,6 +17,7 @@ import { ControlPage } from './pages/control/control-page.tsx';
 import { StopBanner } from './pages/control/stop-banner.tsx';
 import { FindingsPage } from './pages/findings-page.tsx';
 import { FleetPage } from './pages/fleet-page.tsx';
+import { NotificationsPage } from './pages/notifications-page.tsx';
 import { ServicePage } from './pages/service/service-page.tsx';
 import { VIEWS } from './pages/service/views.ts';
 import { Welcome } from './pages/welcome.tsx';
@@ -24,6 +25,7 @@ import { Welcome } from './pages/welcome.tsx';
 const ADMINISTRATION = [
   { path: '/agents', tab: 'Agents', content: AgentsPage },
   { path: '/control', tab: 'Control', content: ControlPage },
+  { path: '/notifications', tab: 'Notifications', content: NotificationsPage },
 ];
 
 /** An entry of the top bar. */

@@ -105,6 +105,7 @@ async function populate(service: string, hostmates: string[], startMs: number): 
   const rule = { selector: `{service_name="${service}"}`, probes: [`com.${service}.Secret.*`], note: service };
   await sendJson(server, 'POST', 'rules', rule);
   await sendJson(server, 'PUT', 'sampling', { service, sampling: 'off', note: service });
+  await sendJson(server, 'PUT', `channels/${service}`, { format: 'json', url: server.url, services: ['none'] });
   await summarised(sql, service);
   return (await sendJson(server, 'POST', 'dashboards', dashboardOf(service, comparison.query))).id;
 }
@@ -195,7 +196,12 @@ test("no answer to a token for one service changes when another service comes, t
   // A dashboard's id is random, so the next test asks for that.
   expect(unchanged).toEqual(['/api/v1/dashboards/{id}']);
   const refused = Object.keys(before).filter((route) => !before[route].some((answer) => answer.startsWith('200')));
-  expect(refused.sort()).toEqual(['/api/v1/dashboards/{id}', '/api/v1/rules/{id}', '/api/v1/tokens']);
+  expect(refused.sort()).toEqual([
+    '/api/v1/channels',
+    '/api/v1/dashboards/{id}',
+    '/api/v1/rules/{id}',
+    '/api/v1/tokens',
+  ]);
   for (const route of [
     'services',
     'labels',
@@ -229,12 +235,17 @@ test("it can change nothing of another service's, and cannot tell that from what
       [403, 'DELETE', `services/${service}`],
       [403, 'POST', `services/${service}/notes`, { text: 'mine' }],
       [403, 'DELETE', `services/${service}/notes/2`],
+      [403, 'PUT', `services/${service}/findings/2/mute`, {}],
+      [403, 'DELETE', `services/${service}/findings/2/mute`],
     ]),
     ...['GET', 'DELETE'].map((method) => [404, method, `dashboards/${otherDashboard}`]),
     [404, 'PUT', `dashboards/${otherDashboard}`, { revision: 1, dashboard: ownDashboard }],
     [403, 'PUT', 'dashboards/cpu', { revision: 1, dashboard: ownDashboard }],
     [403, 'DELETE', 'dashboards/cpu'],
     [404, 'DELETE', `services/${OWN}/notes/2`],
+    [404, 'PUT', `services/${OWN}/findings/2/mute`, {}],
+    [204, 'PUT', `services/${OWN}/findings/1/mute`, {}],
+    [403, 'POST', `channels/${OWN}/test`],
     [403, 'POST', 'dashboards', dashboardOf('All', 'cpu')],
     [200, 'GET', 'dashboards/cpu'],
     [201, 'POST', 'dashboards', ownDashboard],

@@ -2,21 +2,24 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { sendJson } from '../../cli/api-client.ts';
 import { DAY_MS, floorTo, MINUTE_MS } from '../../profile/time.ts';
 import { diff } from '../../services/query/views/diff.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { newlyDeadlockedServiceIds } from '../../services/worker/findings/deadlocks.ts';
 import { find } from '../../services/worker/findings/find.ts';
-import { listFindings } from '../../store/compare/findings.ts';
+import { endFinding, insertFinding, listFindings, muteFindings } from '../../store/compare/findings.ts';
 import { connect } from '../../store/database.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import { deleteService } from '../../store/retention.ts';
 import { findService, listServices } from '../../store/services.ts';
 import { Store } from '../server/store.ts';
 import { Postgres } from '../support/postgres.ts';
+import { startReceivers } from '../support/receivers.ts';
 import { writeServingFleet } from '../support/served.ts';
 import { startServer } from '../support/server.ts';
 import { SHOP, SLOWER, shopWith, USUAL, writeFleet } from './fleet.ts';
+import { during, ONSET, rollOut, runScenario, START_MS } from './shifting-service.ts';
 
 const fromMs = floorTo(Date.now(), 10 * MINUTE_MS) - 20 * MINUTE_MS;
 const nowMs = fromMs + 20 * MINUTE_MS;
@@ -78,6 +81,57 @@ test('a release that costs more than its predecessor in the same environment is 
   expect((await diff(store.reader(), { ...finding.comparison, limit: 1 })).culprits).toMatchObject([
     { name: finding.culprit },
   ]);
+});
+
+test('a release that costs more in several types is one finding, which ends when it is rolled back', async () => {
+  const { sql, look, findings } = await newStore();
+  for (const type of ['alloc', 'cpu']) {
+    await writeVersion(sql, 'shop', 'prod', 1, USUAL, { type });
+    await writeVersion(sql, 'shop', 'prod', 2, SLOWER, { type });
+    await look(fromMs + (type === 'cpu' ? 8 : 7) * MINUTE_MS);
+  }
+  const [finding, ...others] = await findings();
+  expect([others, finding.endedMs]).toEqual([[], undefined]);
+  expect(finding).toMatchObject({ type: 'cpu', effects: [{ name: 'cpu' }, { name: 'alloc' }] });
+  await writeVersion(sql, 'shop', 'prod', 1, USUAL, { fromMs: nowMs - MINUTE_MS });
+  await look(nowMs);
+  expect(await findings()).toMatchObject([{ id: finding.id, endedMs: nowMs }]);
+});
+
+test('all that rises with a flag is one shift, which ends with it', async () => {
+  const { store, sql } = await newStore();
+  const [shift, ...others] = await runScenario(sql, 'shop', 1, ONSET + 40, during({ tax: 8 }, 25));
+  expect(others).toEqual([]);
+  expect(shift).toMatchObject({
+    kind: 'shift',
+    type: 'cpu',
+    culprit: 'shop.Tax.rate',
+    sinceMs: START_MS + ONSET * MINUTE_MS,
+  });
+  expect(shift.effects.map(({ name }) => name)).toEqual(['cpu', 'wall', 'alloc', 'gc_pause']);
+  expect(shift.endedMs).toBeGreaterThan(START_MS + (ONSET + 25) * MINUTE_MS);
+  expect((await diff(store.reader(), { ...shift.comparison, limit: 1 })).culprits).toMatchObject([
+    { name: shift.culprit },
+  ]);
+});
+
+test.each([
+  ['more traffic', during({ traffic: 2.5 }), []],
+  ['a warm-up', rollOut({}), []],
+  ['a spike', during({ tax: 8, errors: 500, throttled: 50 }, 8), []],
+  [
+    'a storm of exceptions',
+    during({ errors: 500 }),
+    [{ kind: 'shift', type: 'exceptions', culprit: 'shop.Price.parse' }],
+  ],
+  [
+    'a release that needs more heap',
+    rollOut({ version: '2', heap: 3 }),
+    [{ kind: 'release', signal: 'heap_after_gc' }],
+  ],
+])('what is found of %s', async (_, scenario, expected) => {
+  const { sql } = await newStore();
+  expect(await runScenario(sql, 'shop', 2, ONSET + 35, scenario)).toMatchObject(expected);
 });
 
 test('in wall, a pool that idles more is no finding, and does not hide one', async () => {
@@ -185,6 +239,16 @@ test("each deadlock is reported once, with its stacks and the service's own func
       { pool: 'flusher', lockClass: 'bank.Account', culprit: 'org.apache.Log.flush' },
     ],
   });
+
+  for (const [instance, minutes, endedMs] of [
+    ['b-1', 5, undefined],
+    ['b-2', 20, expect.any(Number)],
+  ]) {
+    const atMs = fromMs + minutes * MINUTE_MS;
+    await store.write([{ service: 'bank', labels: { instance }, startMs: atMs, stacks: [[['main'], 1]] }]);
+    await look(atMs);
+    expect((await findings()).map((finding) => finding.endedMs)).toEqual([endedMs, endedMs]);
+  }
 });
 
 test('two workers post a finding to the webhook, through a proxy, until it is taken, and then no more', async () => {
@@ -223,10 +287,104 @@ test('two workers post a finding to the webhook, through a proxy, until it is ta
   const { findings } = await servers[0].get('findings');
   expect([findings.length, posts.length, new Set(posts.map(({ key }) => key)).size]).toEqual([1, 3, 1]);
   expect(posts[2].url).toBe('http://chat.invalid/secret-path');
-  expect(servers.map(({ process }) => process.stderr).join()).toMatch(/^(?!.*secret-path).*the webhook failed/s);
+  expect(servers.map(({ process }) => process.stderr).join()).toMatch(/^(?!.*secret-path).*a notification failed/s);
   expect(posts[2].body).toEqual({
     ...findings[0],
     link: `https://flame.example${findings[0].link}`,
+    explainLink: `https://flame.example${findings[0].explainLink}`,
+    event: 'found',
     text: expect.stringMatching(/^&lt;!all&gt;@\u200ball 2 in prod/),
   });
+});
+
+const deadlockIn = (culprit: string) => ({
+  ...{ kind: 'deadlock', type: 'lock', sentence: `Stuck in ${culprit}.`, culprit, instance: '', atMs: 0, threads: [] },
+  evidence: { query: 'deadlock', from: '0', to: '1' },
+});
+
+test('a mute covers later findings of the same kind and culprit, until it is undone', async () => {
+  const { store, sql } = await newStore();
+  await store.write([{ service: 'bank', labels: {}, startMs: fromMs, stacks: [[['main'], 1]] }]);
+  const { id: serviceId } = await findService(sql, 'bank');
+  const count = async (state) => (await listFindings(sql, { state, fromMs: 0, toMs: 2 ** 50, limit: 9 })).findingCount;
+  await insertFinding(sql, serviceId, 'first', deadlockIn('pay'), nowMs);
+  await muteFindings(sql, serviceId, 1, { untilMs: nowMs + DAY_MS, author: 'ops' }, nowMs);
+  await insertFinding(sql, serviceId, 'again', deadlockIn('pay'), nowMs);
+  await insertFinding(sql, serviceId, 'other', deadlockIn('move'), nowMs);
+  expect([await count('muted'), await count('open')]).toEqual([2, 1]);
+  await muteFindings(sql, serviceId, 2, { untilMs: 0, author: 'ops' }, nowMs);
+  expect([await count('muted'), await count('open')]).toEqual([0, 3]);
+});
+
+test('each channel hears of its own findings in its own form, and its secrets are never shown', async () => {
+  const [receivers, databaseUrl] = [await startReceivers('Bearer right-s3cret'), await postgres.createDatabase()];
+  const args = ['--summary-interval', '100ms', '--public-url', 'https://flame.example'];
+  const server = await startServer({ databaseUrl, args });
+  const sql = connect({ url: databaseUrl }, 2);
+  onTestFinished(async () => void (await Promise.all([server.stop(), sql.end(), receivers.stop()])));
+  const put = (name: string, draft: object) => sendJson(server, 'PUT', `channels/${name}`, draft);
+  const tryOut = async (name: string) => (await server.fetch(`channels/${name}/test`, { method: 'POST' })).json();
+  const count = (name: string) => expect.poll(() => receivers.takenBy(name).length);
+
+  const url = `${receivers.url}/json/private/path-s3cret?key=query-s3cret`;
+  await put('json', { format: 'json', url, authorization: 'Bearer wrong-s3cret' });
+  expect(await tryOut('json')).toEqual({
+    isDelivered: false,
+    failure: 'It answered 401. Unknown key "Bearer …" for …?key=…',
+  });
+  await put('json', { format: 'json', authorization: 'Authorization: Bearer right-s3cret\n' });
+  await put('json', { format: 'json', kinds: ['deadlock'] });
+  expect(await tryOut('json')).toEqual({ isDelivered: true });
+  const formats = { slack: 'chat', mattermost: 'chat', google: 'chat', teams: 'teams', alertmanager: 'alertmanager' };
+  for (const [name, format] of Object.entries(formats))
+    await put(name, { format, url: `${receivers.url}/${name}/`, services: ['ba*'] });
+  await put('leaks', { format: 'json', url: `${receivers.url}/json/leaks`, kinds: ['leak'] });
+  await put('down', { format: 'chat', url: `${receivers.url}/slack/private` });
+  await Promise.all(Object.keys(formats).map(tryOut));
+
+  for (const service of ['bank', 'shop']) {
+    await server.import('main 1\n', { service });
+    await insertFinding(sql, (await findService(sql, service)).id, 'one', deadlockIn(service), Date.now());
+  }
+  const open = () =>
+    expect.poll(() => server.metric('fleetflame_open_findings', 'service_name="bank",kind="deadlock"'));
+  const isFiring = () =>
+    expect.poll(() => Date.parse(receivers.takenBy('alertmanager').at(-1).body[0].endsAt) > Date.now());
+  await count('alertmanager').toBeGreaterThan(3);
+  await open().toBe(1);
+  await isFiring().toBe(true);
+  const mute = 'services/bank/findings/1/mute';
+  await server.fetch(mute, { method: 'PUT', body: '{}', headers: { 'content-type': 'application/json' } });
+  await isFiring().toBe(false);
+  await open().toBe(0);
+  await server.fetch(mute, { method: 'DELETE' });
+  await isFiring().toBe(true);
+  await endFinding(sql, (await findService(sql, 'bank')).id, 1, Date.now());
+  await isFiring().toBe(false);
+
+  for (const name of ['slack', 'mattermost', 'google', 'teams']) {
+    await count(name).toBe(3);
+    const texts = receivers.takenBy(name).map(({ body }) => JSON.stringify(body));
+    expect(texts).toEqual(
+      [/a test/, /"Deadlock.*in bank.*https:..flame/, /Ended: Deadlock/].map((text) => expect.stringMatching(text)),
+    );
+  }
+  const identities = receivers.takenBy('alertmanager').map(({ body }) => JSON.stringify(body[0].labels));
+  expect([...new Set(identities)].map((labels) => JSON.parse(labels))).toEqual([
+    { alertname: 'FleetflameTest' },
+    { alertname: 'FleetflameFinding', service_name: 'bank', kind: 'deadlock', finding: '1' },
+  ]);
+  await count('json').toBe(4);
+  const events = receivers.takenBy('json').map(({ body }) => `${body.event} ${body.service}`);
+  expect(events).toEqual(['test ', 'found bank', 'found shop', 'ended bank']);
+
+  const { channels } = await server.get('channels');
+  expect(channels[1]).toMatchObject({ name: 'down', deliveredMs: null, failure: expect.stringContaining('401') });
+  expect(JSON.stringify(channels) + server.process.stderr).not.toContain('s3cret');
+  // Whoever may change a channel must not get its header sent to another place.
+  expect(await put('json', { format: 'json', url: `${receivers.url}/json` })).toMatchObject({
+    hasAuthorization: false,
+  });
+  await expect(put('json', { format: 'json', authorization: 'a\r\nHost: b' })).rejects.toThrow('one line');
+  await expect(put('new', { format: 'json' })).rejects.toThrow('needs a url');
 });

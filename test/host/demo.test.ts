@@ -32,7 +32,7 @@ test.concurrent('the demo shows real JVMs at work, finds its slow release, and l
   await expect.poll(jvms).toHaveLength(FLEET.length);
   const processes = (await jvms()).flatMap(({ pid }) => readStat(pid) ?? []);
   expect(processes).toHaveLength(FLEET.length);
-  // The release also allocates more, which is a finding of its own.
+  // The release also allocates more, which may be found first.
   const cpuFindings = async () =>
     (await get<FindingsAnswer>('findings?service=checkout')).findings.filter(({ type }) => type === 'cpu');
   // Its JVMs give way on a busy machine, and then take longer to have enough samples.

@@ -117,6 +117,7 @@ async function changeSettings(server: Server): Promise<void> {
   await sendJson(server, 'PUT', 'sampling', { service: 'batch', sampling: 'off', note: 'Until it is mended' });
   await sendJson(server, 'PUT', 'services/search/retention', { dayDays: 300 });
   await sendJson(server, 'POST', 'services/shop/notes', { text: 'New cache', labels: { env: 'prod' } });
+  await sendJson(server, 'PUT', 'channels/batch', { format: 'chat', url: server.url, services: ['batch-*'] });
   const { dashboard } = (await ask(server, 'dashboards/cpu')) as { dashboard: object };
   await sendJson(server, 'POST', 'dashboards', { ...dashboard, title: 'Shop' });
   await server.import('main 1\n', { service: 'moved', at: LAST_VISIT_MS - 30 * DAY_MS });

@@ -13,6 +13,7 @@ import {
   readTestFailure,
   saveChannel,
 } from '../../../store/notifications.ts';
+import { checkService } from '../../../store/selection/known-names.ts';
 import {
   ChannelDraft,
   ChannelList,
@@ -54,10 +55,13 @@ export const findingRoutes = [
     access: READ,
     query: FindingsQuery,
     answer: FindingsAnswer,
-    handle({ sql, grant, query: { from, to, ...filter } }) {
+    async handle({ sql, grant, query: { from, to, ...filter } }) {
       const fromMs = from === undefined ? 0 : parseTimeMs('from', from, Date.now());
       const toMs = to === undefined ? Number.MAX_SAFE_INTEGER : parseTimeMs('to', to, Date.now());
-      return listFindings(sql, { ...filter, fromMs, toMs }, grant.services);
+      const answer = await listFindings(sql, { ...filter, fromMs, toMs }, grant.services);
+      if (filter.service && answer.findingCount === 0)
+        await checkService({ sql, limit: grant.services }, filter.service);
+      return answer;
     },
   }),
   route({
