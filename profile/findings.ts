@@ -18,7 +18,7 @@ const common = {
 
 const rise = {
   ...common,
-  culprit: Type.String({ description: 'The function where the largest rise starts. Empty if only signals rose.' }),
+  culprit: Type.String({ description: 'The function where the largest rise starts. Empty if none is to blame.' }),
   signal: Type.Optional(Type.String({ description: 'The signal that it concerns, if it is about no function.' })),
   endpoint: Type.Optional(Type.String({ description: 'The endpoint that holds most of it, if one does.' })),
   change: Type.Number({ description: "That rise, as a share of the base's total." }),

@@ -134,7 +134,7 @@ function ChannelRow({ channel }: { channel: Channel }): ReactNode {
   });
   const testFailure = test.error?.message ?? test.data?.failure;
   return (
-    <li aria-label={name}>
+    <li className="channel" aria-label={name}>
       <div>
         <p>
           <strong>{name}</strong> <span className="badge">{FORMATS[format].title}</span>{' '}
@@ -204,7 +204,7 @@ export function NotificationsPage(): ReactNode {
               <p>Add a channel for Slack, Mattermost, Google Chat, Teams, Alertmanager or any receiver of JSON.</p>
             </Empty>
           ) : (
-            <ul className="channels">
+            <ul>
               {channels.map((channel) => (
                 <ChannelRow key={channel.name} channel={channel} />
               ))}

@@ -103,7 +103,9 @@ async function culpritOf({ inspection, stretch, base, latest }: Check, { name, t
   };
   const [before, after] = [await ratesIn(base), await ratesIn(latest)];
   const rises = Array.from(after, ([culprit, rate]) => ({ culprit, rise: rate - (before.get(culprit) ?? 0) }));
-  return rises.sort((a, b) => b.rise - a.rise)[0]?.culprit ?? '';
+  const culprit = rises.sort((a, b) => b.rise - a.rise)[0]?.culprit ?? '';
+  // A marker, such as [unsampled], leads to no code.
+  return culprit.startsWith('[') ? '' : culprit;
 }
 
 /** A signal, or all of a type. No comparison judges a type that had next to no samples, or only one function. */
