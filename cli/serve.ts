@@ -71,7 +71,8 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
     const { startWorker } = await import('../services/worker/worker.ts');
     const { redisUrl, summaryInterval: intervalMs, workerCache: cacheBytes, maxStorage: maxStorageBytes } = settings;
     const retention = { windowDays, hourDays, dayDays };
-    const webhook = { webhookUrl: settings.webhookUrl, publicUrl };
+    const { webhookUrl, webhookFormat, webhookAuthorization } = settings;
+    const webhook = { webhookUrl, webhookFormat, webhookAuthorization, publicUrl };
     parts.add(
       await startWorker(
         { ...webhook, database, redisUrl, intervalMs, cacheBytes, maxStorageBytes, retention },

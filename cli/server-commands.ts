@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { httpUrl, parseSizeBytes, redisUrl } from '../profile/settings.ts';
+import { CHANNEL_FORMATS } from '../profile/notifications.ts';
+import { headerValue, httpUrl, parseSizeBytes, redisUrl } from '../profile/settings.ts';
 import { parseDurationMs } from '../profile/time.ts';
 import { createLog } from '../runtime/log.ts';
 import { Parts } from '../runtime/shutdown.ts';
@@ -89,10 +90,12 @@ function addServerFlags(command: Command): Command {
     'Worker:': [
       flag('--redis-url <url>', 'share jobs among workers; without it each runs its own', redisUrl).env('REDIS_URL'),
       flag('--summary-interval <duration>', 'how often to summarise new windows', interval),
-      flag('--webhook-url <url>', 'post each finding here, as JSON', httpUrl),
+      flag('--webhook-url <url>', 'post each finding here; the dashboard can add more channels', httpUrl),
+      new Option('--webhook-format <format>', 'the form of those posts (default: json)').choices(CHANNEL_FORMATS),
+      flag('--webhook-authorization <header>', 'their Authorization header, such as "Bearer TOKEN"', headerValue),
       flag(
         '--public-url <url>',
-        'where people reach the dashboard, for the links in those posts and of "run"',
+        'where people reach the dashboard, for the links in notifications and of "run"',
         httpUrl,
       ),
       flag('--worker-cache <size>', 'for stacks and names that the worker has read', parseSizeBytes),

@@ -124,11 +124,7 @@ test.each([
     during({ errors: 500 }),
     [{ kind: 'shift', type: 'exceptions', culprit: 'shop.Price.parse' }],
   ],
-  [
-    'a release that needs more heap',
-    rollOut({ version: '2', heap: 3 }),
-    [{ kind: 'release', signal: 'heap_after_gc' }],
-  ],
+  ['a release that needs more heap', during({ version: '2', heap: 3 }), [{ kind: 'release', signal: 'heap_after_gc' }]],
 ])('what is found of %s', async (_, scenario, expected) => {
   const { sql } = await newStore();
   expect(await runScenario(sql, 'shop', 2, ONSET + 35, scenario)).toMatchObject(expected);
@@ -255,6 +251,7 @@ test('two workers post a finding to the webhook, through a proxy, until it is ta
   const posts = [];
   const hook = createServer(async (request, response) => {
     posts.push({ url: request.url, key: request.headers['idempotency-key'], body: await json(request) });
+    expect(request.headers.authorization).toBe('Bearer secret-path');
     response.writeHead(posts.length < 3 ? 503 : 204).end();
   }).listen(0, '127.0.0.1');
   await once(hook, 'listening');
@@ -271,6 +268,7 @@ test('two workers post a finding to the webhook, through a proxy, until it is ta
     HTTP_PROXY: `http://127.0.0.1:${hook.address().port}`,
     http_proxy: undefined,
     no_proxy: 'other.invalid',
+    FLEETFLAME_WEBHOOK_AUTHORIZATION: 'Bearer secret-path',
   };
   const servers = await Promise.all(['serve', 'worker'].map((role) => startServer({ role, databaseUrl, args, env })));
   const sql = connect({ url: databaseUrl }, 2);

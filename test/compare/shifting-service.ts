@@ -51,13 +51,19 @@ export function rollOut(conditions: Conditions): Scenario {
 function programOf(conditions: Conditions, traffic: number, ageMinutes: number) {
   const { tax = 1, dependency = 1, errors = 1 } = conditions;
   const cold = Math.exp(-ageMinutes / 3);
-  const parts = [600, 400, 300, 250, 200, 150].map((samples, i) => [`shop.Rest.part${i}`, samples * traffic * (1 + cold)]);
+  const parts = [600, 400, 300, 250, 200, 150].map((samples, i) => [
+    `shop.Rest.part${i}`,
+    samples * traffic * (1 + cold),
+  ]);
   const cpu = { ...Object.fromEntries(parts), 'shop.Tax.rate': 300 * traffic * tax, 'shop.Timer.run': 150 };
   const waits = { 'shop.Stock.ask': 300 * traffic * dependency, 'shop.Pool.take': 60 * traffic ** 3 };
   return {
     cpu: [1e7, { ...cpu, 'jit.Compiler.run': 10 + 3000 * cold }],
     wall: [5e7, { ...waits, 'shop.Tax.rate': 60 * traffic * tax, 'shop.Rest.part0': 400 * traffic }],
-    alloc: [4 * MB, { 'shop.Tax.rate': 300 * traffic * tax, 'shop.Rest.part0': 500 * traffic, 'shop.Rest.part1': 400 * traffic }],
+    alloc: [
+      4 * MB,
+      { 'shop.Tax.rate': 300 * traffic * tax, 'shop.Rest.part0': 500 * traffic, 'shop.Rest.part1': 400 * traffic },
+    ],
     lock: [1e7, { 'shop.Ledger.add': 200 * traffic ** 4 }],
     exceptions: [10, { 'shop.Price.parse': 2 * traffic * errors }],
   } as Record<string, [number, Record<string, number>]>;
@@ -79,7 +85,13 @@ function signalsOf(conditions: Conditions, traffic: number, ageMinutes: number, 
 }
 
 /** Stores a service's windows, and runs the worker's checks every five minutes from the onset on. */
-export async function runScenario(sql: Sql, service: string, seed: number, minutes: number, scenario: Scenario): Promise<Finding[]> {
+export async function runScenario(
+  sql: Sql,
+  service: string,
+  seed: number,
+  minutes: number,
+  scenario: Scenario,
+): Promise<Finding[]> {
   const source = randomLcg(seed);
   const [normal, poisson] = [randomNormal.source(source)(), randomPoisson.source(source)];
   const noise = (spread = 0.15): number => Math.exp(spread * normal());

@@ -42,7 +42,8 @@ function MuteDialog({ finding, onClose }: { finding: Finding; onClose(): void })
     <FormDialog title="Mute" submit="Mute" className="confirm" request={muting} onSubmit={mute} onClose={onClose}>
       <p>
         No channel hears of this finding, or of others in {finding.service} of the same kind and about{' '}
-        <code>{finding.culprit || ('signal' in finding && finding.signal) || finding.type}</code>. They are still listed here.
+        <code>{finding.culprit || ('signal' in finding && finding.signal) || finding.type}</code>. They are still listed
+        here.
       </p>
       <div className="toolbar">
         <Segmented label="For" value={span} options={MUTES} onChange={setSpan} />

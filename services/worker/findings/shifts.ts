@@ -235,7 +235,10 @@ async function isBackToUsual(inspection: Inspection, shift: DetailOf<'shift'>): 
   if (!measure) return false;
   const stretch = lastMinutes(inspection, shift.env, RECOVERY_MINUTES);
   const [cpu, values] = [await stretch.weights('cpu'), await stretch.values(measure, shift.culprit || undefined)];
-  const loads = shift.after.load === UNKNOWN_LOAD ? cpu.map(() => UNKNOWN_LOAD) : loadsBeside(cpu, measure.name === 'cpu' ? values : []);
+  const loads =
+    shift.after.load === UNKNOWN_LOAD
+      ? cpu.map(() => UNKNOWN_LOAD)
+      : loadsBeside(cpu, measure.name === 'cpu' ? values : []);
   const recovered = values.filter(
     (value, minute) =>
       cpu[minute] > 0 && hasRecovered(shift, { value, load: loads[minute] }, Boolean(measure.threshold.isLevel)),
