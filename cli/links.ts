@@ -1,3 +1,4 @@
+import { narrowingIn } from '../profile/narrowing-fields.ts';
 import type { TimeRange } from '../profile/time.ts';
 import type { SelectionQuery } from '../services/query/api/common.ts';
 
@@ -13,10 +14,10 @@ export function pageLink({ url }: { url: string }, path: string, parameters: Pag
 export function selectionLink(
   server: { url: string },
   path: string,
-  { query, pool, hide, focus, own, ownPackages }: SelectionQuery,
+  selection: SelectionQuery,
   { fromMs, toMs }: TimeRange,
   more: PageParameters = {},
 ): string {
   const range = { from: String(fromMs), to: String(toMs) };
-  return pageLink(server, path, { q: query, ...range, pool, hide, focus, own, ownPackages, ...more });
+  return pageLink(server, path, { q: selection.query, ...range, ...narrowingIn(selection), ...more });
 }

@@ -2,18 +2,14 @@ import type { RE2JS } from 're2js';
 import { CallTree, NONE, ROOT, TRIMMED_KEY } from './call-tree.ts';
 import type { FrameTable } from './frame-table.ts';
 import { type FunctionInfo, HIDDEN, marker, NO_FRAMES, sum } from './model.ts';
+import type { NarrowingValues } from './narrowing-fields.ts';
 import { originOf, parsePrefixes } from './packages.ts';
 import { compilePatterns } from './selector.ts';
 import { frameKindOf, POOL_TAG, TAGS, type Tag, tagFrame } from './tags.ts';
 import { cutBelow, deepestMatches, keepStacks, matchedWeight, removeFrames } from './transforms.ts';
 
-/** Which stacks a view keeps, and which of their frames. The API's schema of the same name explains the fields. */
-export interface Narrowing {
-  pool?: string;
-  hide?: string;
-  focus?: string;
-  own?: boolean;
-  ownPackages?: string;
+/** Which stacks a view keeps, and which of their frames. */
+export interface Narrowing extends NarrowingValues {
   /** A second focus, within what the others leave. */
   function?: string;
 }

@@ -52,6 +52,7 @@ export function tagsOfLabels(labels: SampleLabels, type = ''): Labels {
     if (id) tags[tag.name] = id;
   }
   const lasting = {
+    ...Object.fromEntries(LABEL_TAGS.flatMap(({ name, kind }) => (kind ? [[name, text(name)]] : []))),
     [ENDPOINT_TAG.name]: text(ENDPOINT_TAG.name) || routeOf(text),
     // Elsewhere, labels of these names may mean anything.
     [THREAD_STATE_TAG.name]: THREAD_STATES.find((state) => state === text(THREAD_STATE_TAG.name)),

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { sum } from '../../profile/model.ts';
+import { narrowingIn } from '../../profile/narrowing-fields.ts';
 import type { Basis, Narrowing } from '../../services/query/api/common.ts';
 import type { Dashboard, Panel } from '../../services/query/api/dashboards.ts';
 import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
@@ -62,8 +63,7 @@ export function queryOf(panel: Panel, variables: Dashboard['variables']): string
 }
 
 export function narrowingOf(panel: Panel): Narrowing {
-  const { pool, focus = panel.function, hide, own, ownPackages } = panel;
-  return { pool, focus, hide, own, ownPackages };
+  return { ...narrowingIn(panel), focus: panel.focus ?? panel.function };
 }
 
 export function PanelContent({ panel, variables }: { panel: Panel; variables: Dashboard['variables'] }): ReactNode {

@@ -1,4 +1,5 @@
 import { type ReactNode, useDeferredValue, useMemo, useState } from 'react';
+import { describeNarrowing } from '../../profile/narrowing-fields.ts';
 import { wordsOf } from '../../profile/profile-types.ts';
 import type { ExportedPage } from '../../services/query/api/export.ts';
 import { Card } from '../components/card.tsx';
@@ -20,10 +21,7 @@ function Heading({ page: { query, type, narrowing, graph } }: { page: ExportedPa
   const facts = {
     [wordsOf(type).total]: formatWeight(graph.total, graph.unit),
     Range: `${formatDateTime(graph.fromMs)} – ${formatDateTime(graph.toMs)} (${Intl.DateTimeFormat().resolvedOptions().timeZone})`,
-    Pool: narrowing.pool,
-    Focus: narrowing.focus,
-    Hidden: narrowing.hide,
-    'Charged to': narrowing.own && (narrowing.ownPackages || 'own code, as guessed'),
+    ...Object.fromEntries(describeNarrowing(narrowing).map(({ label, value }) => [label, value])),
   };
   return (
     <header className="export-heading">

@@ -14,7 +14,8 @@ export interface ColorGroup {
 
 export type Tint = [hue: number, chroma: number, lightnessShift: number];
 
-const KINDS: Record<FrameKind, [name: string, tint: Tint]> = {
+const TAG: [name: string, tint: Tint] = ['Tag', [300, 0.08, 0]];
+const KINDS: Partial<Record<FrameKind, [name: string, tint: Tint]>> = {
   java: ['Java', [150, 0.1, 0]],
   native: ['Native', [15, 0.085, -0.03]],
   jvm: ['JVM', [92, 0.06, 0.03]],
@@ -22,10 +23,6 @@ const KINDS: Record<FrameKind, [name: string, tint: Tint]> = {
   marker: ['Missing frames', [350, 0.025, -0.04]],
   thread: ['Thread pool', [260, 0.008, 0.02]],
   class: ['Class', [300, 0.08, 0]],
-  endpoint: ['Endpoint', [300, 0.08, 0]],
-  id: ['Id', [300, 0.08, 0]],
-  thread_state: ['Thread state', [300, 0.08, 0]],
-  age: ['Age', [300, 0.08, 0]],
   unknown: ['Other', [70, 0.03, 0]],
 };
 // Blue is left to the JDK, which is kept quiet so that a service's own code and its libraries stand out.
@@ -50,8 +47,9 @@ export function colorGroups(tree: FlameTree, colorBy: ColorBy, theme: Theme): (n
   function find(nameIndex: number): ColorGroup {
     const kind = isJava(names[nameIndex], kinds[nameIndex]) ? 'java' : kinds[nameIndex];
     const isPackage = colorBy === 'package' && kind === 'java';
-    const name = isPackage ? packageOf(names[nameIndex], kind) : KINDS[kind][0];
-    const group = groups.get(name) ?? { name, color: colorOf(isPackage ? packageTint(name) : KINDS[kind][1], theme) };
+    const [kindName, kindTint] = KINDS[kind] ?? TAG;
+    const name = isPackage ? packageOf(names[nameIndex], kind) : kindName;
+    const group = groups.get(name) ?? { name, color: colorOf(isPackage ? packageTint(name) : kindTint, theme) };
     groups.set(name, group);
     return group;
   }

@@ -1,11 +1,12 @@
 import { useMemo } from 'react';
 import { navigate as go, useLocationProperty, usePathname, useSearch } from 'wouter/use-browser-location';
+import { NARROWING_NAMES } from '../../profile/narrowing-fields.ts';
 
 /** Changes to the URL's parameters. An empty or undefined value removes one. */
 export type Changes = Record<string, string | undefined>;
 
 /** What the views of a service's page share, besides the query and the range. */
-const VIEW_PARAMETERS = ['pool', 'share', 'focus', 'hide', 'own', 'ownPackages', 'split'];
+const VIEW_PARAMETERS = [...NARROWING_NAMES, 'share', 'split'];
 const CARRIED_PARAMETERS = ['q', 'from', 'to', 'refresh', 'idle', ...VIEW_PARAMETERS];
 
 export function without(names: string[]): Changes {
@@ -39,6 +40,13 @@ function parsedSearch(): typeof parsed {
 
 export function useParameter(name: string): string {
   return useLocationProperty(() => parsedSearch().all.get(name) ?? '');
+}
+
+/** The named parameters as a query string, which stays equal while only others change. */
+export function useParametersAsText(names: string[]): string {
+  return useLocationProperty(() =>
+    String(new URLSearchParams(names.map((name) => [name, parsedSearch().all.get(name) ?? '']))),
+  );
 }
 
 export function navigate(href: string, options?: { replace?: boolean; state?: unknown }): void {

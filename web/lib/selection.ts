@@ -1,10 +1,11 @@
 import { createContext, use, useMemo } from 'react';
 import { splitByIdle } from '../../profile/idle-time.ts';
+import { NARROWING_FIELDS, NARROWING_NAMES, type NarrowingValues } from '../../profile/narrowing-fields.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import type { Narrowing } from '../../services/query/api/common.ts';
 import { baseFollowing } from './comparisons.ts';
 import { withIdle } from './idle-time.ts';
-import { type Changes, change, useParameter, without } from './location.ts';
+import { type Changes, change, useParameter, useParametersAsText, without } from './location.ts';
 import { serviceOf, typeOf } from './selector.ts';
 
 export const DEFAULT_QUERY = 'cpu';
@@ -40,21 +41,26 @@ export function useWorkingSelection(countsIdle = false): Selection {
 /** The selection of a service's page, with its narrowing. As on the route `/code`, `own` may hold the packages. */
 export function useNarrowedSelection(countsIdle = false): Selection {
   const whole = useWorkingSelection(countsIdle);
-  const pool = useParameter('pool') || undefined;
-  const focus = useParameter('focus') || undefined;
-  const hide = useParameter('hide') || undefined;
-  const ownText = useParameter('own');
-  const own = /^(true|1)$/.test(ownText) || undefined;
-  const ownPackages = useParameter('ownPackages') || (/^(true|false|[01]|)$/.test(ownText) ? undefined : ownText);
-  return useMemo(
-    () => ({ ...whole, pool, focus, hide, own, ownPackages }),
-    [whole, pool, focus, hide, own, ownPackages],
-  );
+  const given = useParametersAsText(NARROWING_NAMES);
+  return useMemo(() => {
+    const texts = new URLSearchParams(given);
+    const values: NarrowingValues = Object.fromEntries(
+      NARROWING_FIELDS.map(([name, { text }]) => {
+        const value = texts.get(name) ?? '';
+        return [name, (text ? value : /^(true|1)$/.test(value)) || undefined];
+      }),
+    );
+    const ownText = texts.get('own') ?? '';
+    values.ownPackages ||= /^(true|false|[01]|)$/.test(ownText) ? undefined : ownText;
+    return { ...whole, ...values };
+  }, [whole, given]);
 }
 
 /** The parameters of a link to a selection. That of a panel or of a comparison's base is not the URL's. */
-export function selectionLink({ query, from, to, pool, focus, hide, own, ownPackages }: Selection): Changes {
-  return { q: withIdle(query), from, to, pool, focus, hide, own: own ? 'true' : undefined, ownPackages };
+export function selectionLink(selection: Selection): Changes {
+  const { query, from, to } = selection;
+  const narrowing = NARROWING_NAMES.map((name) => [name, selection[name] ? String(selection[name]) : undefined]);
+  return { q: withIdle(query), from, to, ...Object.fromEntries(narrowing) };
 }
 
 /** Changes the query or the range, and with them what only made sense for the old ones. */

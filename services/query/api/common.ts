@@ -1,6 +1,7 @@
-import { type Static, Type } from 'typebox';
+import { type Static, type TBoolean, type TOptional, type TString, Type } from 'typebox';
 import { GROUPINGS } from '../../../profile/grouping.ts';
 import { FRAME_KINDS, MAX_NAME_LENGTH } from '../../../profile/model.ts';
+import { NARROWING_FIELDS, type NarrowingValues } from '../../../profile/narrowing-fields.ts';
 
 const TIME_FORMS = '`now-1h`, RFC 3339, or Unix seconds or milliseconds';
 
@@ -23,35 +24,18 @@ export const FunctionName = Type.String({
   description: 'An exact function name.',
 });
 
-const MAX_PATTERN_LENGTH = 4096;
+type NarrowingSchemas = {
+  [Name in keyof NarrowingValues]-?: TOptional<NarrowingValues[Name] extends boolean | undefined ? TBoolean : TString>;
+};
 
-/** The parameters that narrow the picked samples. They mean the same on every route, and apply in this order. */
-export const Narrowing = Type.Object({
-  pool: Type.Optional(Type.String({ ...FunctionName, description: 'Keep only this thread pool.' })),
-  hide: Type.Optional(
-    Type.String({
-      maxLength: MAX_PATTERN_LENGTH,
-      description: 'Remove frames whose name contains this RE2 pattern. Their self weight goes to the caller.',
+/** The parameters that narrow the picked samples. They mean the same on every route. */
+export const Narrowing = Type.Object(
+  Object.fromEntries(
+    NARROWING_FIELDS.map(([name, { description, text }]) => {
+      return [name, Type.Optional(text ? Type.String({ ...text.bounds, description }) : Type.Boolean({ description }))];
     }),
-  ),
-  focus: Type.Optional(
-    Type.String({
-      ...FunctionName,
-      description:
-        'Keep the stacks that hold this function. It becomes the root, over its callees or, if inverted, its callers.',
-    }),
-  ),
-  own: Type.Optional(
-    Type.Boolean({ description: "Charge each sample to its deepest frame of the service's own code." }),
-  ),
-  ownPackages: Type.Optional(
-    Type.String({
-      maxLength: MAX_PATTERN_LENGTH,
-      description:
-        'Package prefixes of your own code, parted by commas. Default: all that is neither the JDK nor a well-known library.',
-    }),
-  ),
-});
+  ) as NarrowingSchemas,
+);
 export type Narrowing = Static<typeof Narrowing>;
 
 /** The parameters of every route about samples. */

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { FunctionTotals } from '../../../profile/function-totals.ts';
+import { narrowingIn } from '../../../profile/narrowing-fields.ts';
 import { packagePath } from '../../../runtime/package.ts';
 import type { SelectedTree } from '../../../store/selection/selection.ts';
 import type { ExportedPage, ExportQuery } from '../api/export.ts';
@@ -32,7 +33,6 @@ function tableOf({ tree, table: { frames, isTag }, figures }: ExportedTree): Fun
 
 /** One HTML file that needs no server: the dashboard's flame graph and table. Adds to `figures` what it leaves out. */
 export function writePage(selected: ExportedTree, type: string, parameters: ExportQuery): Uint8Array {
-  const { query, pool, hide, focus, own, ownPackages } = parameters;
   const { tree, table: names, figures } = selected;
   const graph = graphOf({ tree, table: names, figures }, { maxNodes: MAX_NODES, invert: false });
   const table = tableOf(selected);
@@ -46,7 +46,7 @@ export function writePage(selected: ExportedTree, type: string, parameters: Expo
       `The table has only the ${MAX_FUNCTIONS.toLocaleString('en')} costliest functions. CSV has all.`,
     );
   }
-  const page: ExportedPage = { query, type, narrowing: { pool, hide, focus, own, ownPackages }, graph, table };
+  const page: ExportedPage = { query: parameters.query, type, narrowing: narrowingIn(parameters), graph, table };
   // Names are untrusted. With no `<` in it, the text can neither end its element nor open a comment.
   const json = JSON.stringify(page).replaceAll('<', '\\u003c');
   const template = readFileSync(packagePath('dist', 'web', 'export.html'), 'utf8');

@@ -1,5 +1,6 @@
 import { Filter } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { describeNarrowing } from '../../../profile/narrowing-fields.ts';
 import { Chip, CommitInput, type Option, Segmented, Select } from '../../components/controls.tsx';
 import { Popover } from '../../components/popover.tsx';
 import { useApi } from '../../lib/api.ts';
@@ -103,18 +104,20 @@ export function NarrowingControls({ selection }: { selection: Selection }): Reac
 
 /** The narrowing in force, and what shares are of. */
 export function NarrowingChips({ selection }: { selection: Selection }): ReactNode {
-  const { pool, focus, hide, own, ownPackages } = selection;
+  const { pool, focus, own, ownPackages } = selection;
+  const inForce = describeNarrowing(selection);
   const share = useParameter('share');
-  if (!(pool || focus || hide || own)) return null;
-  const chip = (label: string, parameter: string, value: string): ReactNode => (
-    <Chip label={label} value={value} onRemove={() => reshape({ [parameter]: undefined })} />
-  );
+  if (inForce.length === 0) return null;
   return (
     <fieldset className="toolbar" aria-label="Narrowing">
-      {pool && chip('Pool', 'pool', pool)}
-      {focus && chip('Focus', 'focus', splitName(focus, 'unknown').short)}
-      {hide && chip('Hidden', 'hide', hide)}
-      {own && chip('Charged to', 'own', ownPackages ?? 'own code, as guessed')}
+      {inForce.map(({ name, label, value }) => (
+        <Chip
+          key={name}
+          label={label}
+          value={name === 'focus' ? splitName(value, 'unknown').short : value}
+          onRemove={() => reshape({ [name]: undefined })}
+        />
+      ))}
       {own && !ownPackages && <span className="note">If the guess is wrong, name your packages under Narrow.</span>}
       {(pool || focus) && (
         <Segmented
