@@ -11,6 +11,7 @@ import { callers, tree } from './call-tree.ts';
 import { labels, services } from './catalog.ts';
 import { calls, endpoints } from './endpoints.ts';
 import { agents, findings, marks } from './events.ts';
+import { explain } from './explain.ts';
 import { wholeNumber } from './options.ts';
 import type { Question, View } from './question.ts';
 import { signals } from './signals.ts';
@@ -162,6 +163,22 @@ export const VIEW_COMMANDS: ViewCommand[] = [
     examples: [`${CHECKOUT} --from now-15m`, `'wall{service_name="checkout",version="2"}' --sort p99Nanos`],
     options: [...selectionOptions(), limitOption(50, 10_000), sortOption(ENDPOINT_SORTS, 'totalNanos')],
     view: endpoints,
+  },
+  {
+    name: 'explain',
+    description: 'say why a service or an endpoint is slower than before',
+    examples: [
+      `${CHECKOUT} --from now-15m`,
+      `'{service_name="checkout",endpoint="GET /cart"}' --at 2030-01-31T14:02:00Z`,
+    ],
+    options: [
+      ...selectionOptions(),
+      new Option('--at <time>', 'explain the time after this moment against the time before it'),
+      new Option('--base <query>', 'compare against these JVMs, in the same range unless one is given'),
+      new Option('--base-from <time>', "the base's start (default: the range's length before its end)"),
+      new Option('--base-to <time>', "the base's end (default: the range's start)"),
+    ],
+    view: explain,
   },
   {
     name: 'calls',

@@ -63,6 +63,15 @@ const ACTIVITIES: { row: FunctionInfo; shows(frame: Frame): boolean }[] = [
   },
 ];
 
+/** A stack's activity is that of the highest rank among its frames. */
+export function activityRank(frame: Frame): number {
+  return ACTIVITIES.findLastIndex(({ shows }) => shows(frame));
+}
+
+export function activityName(rank: number): string {
+  return ACTIVITIES[rank].row.name;
+}
+
 /** Turns trees of frames into trees of a table's rows, so that tables and comparisons treat every grouping alike. */
 export class Grouper {
   /** Explains the keys of rows. */
@@ -150,9 +159,7 @@ export class Grouper {
   private activityPlaces({ parents, keys, size }: CallTree): Uint8Array {
     const places = new Uint8Array(size);
     for (let node = ROOT + 1; node < size; node++) {
-      const own = this.cached(this.activities, keys[node], (frame) =>
-        ACTIVITIES.findLastIndex(({ shows }) => shows(frame)),
-      );
+      const own = this.cached(this.activities, keys[node], activityRank);
       places[node] = Math.max(own, places[parents[node]]);
     }
     return places;

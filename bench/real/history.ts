@@ -52,6 +52,8 @@ export class CopiedHistory {
     private readonly sql: Sql,
     private readonly service: Service,
     private readonly minuteMs: number,
+    /** The last serial of the windows before that minute. */
+    private readonly afterSerial = 0,
   ) {
     this.lastSerial = service.lastSerial;
   }
@@ -63,7 +65,8 @@ export class CopiedHistory {
     const serialShift = this.lastSerial;
     const real = await sql<{ serial: number; directory: Buffer }[]>`
       select serial, directory from segments
-      where service_id = ${service.id} and serial <= ${service.lastSerial * (lengthMs / MINUTE_MS)}::numeric order by serial`;
+      where service_id = ${service.id} and serial > ${this.afterSerial}
+        and serial <= ${service.lastSerial * (lengthMs / MINUTE_MS)}::numeric order by serial`;
     const directories = real.map(({ directory }) => {
       const windows: DirectoryEntry[] = [];
       decodeDirectories(directory, (window) => windows.push({ ...window, startMs: window.startMs + shiftMs }));

@@ -14,6 +14,7 @@ import type {
   SlowAnswer,
   SlowQuery,
 } from '../../services/query/api/endpoints.ts';
+import type { ExplainAnswer, ExplainQuery } from '../../services/query/api/explain.ts';
 import type { FindingsAnswer, FindingsQuery } from '../../services/query/api/findings.ts';
 import type { FlameGraphAnswer, FlameGraphQuery } from '../../services/query/api/flamegraph.ts';
 import type {
@@ -48,6 +49,7 @@ interface Routes {
   'endpoints/slow': [SlowQuery, SlowAnswer];
   requests: [RequestsQuery, RequestsAnswer];
   diff: [DiffQuery, DiffAnswer];
+  explain: [ExplainQuery, ExplainAnswer];
   findings: [FindingsQuery, FindingsAnswer];
   marks: [MarksQuery, MarksAnswer];
   code: [CodeQuery, CodeAnswer];

@@ -78,6 +78,12 @@ function earlier({ from, to }: Side, shiftMs: number): Changes {
   return { baseFrom: shifted(from, range.fromMs), baseTo: shifted(to, range.toMs) };
 }
 
+export const EARLIER_BASES: [text: string, shiftMs?: number][] = [
+  ['The range before'],
+  ['A day earlier', DAY_MS],
+  ['A week earlier', 7 * DAY_MS],
+];
+
 /** The same selection, earlier by `shiftMs`, or by its own length. */
 export function againstEarlier(selection: Side, shiftMs = lengthMsOf(selection)): Changes {
   return { ...NO_BASE, ...earlier(selection, shiftMs) };

@@ -1,6 +1,7 @@
 import { agentRoutes } from './agents.ts';
 import { dashboardRoutes } from './dashboards.ts';
 import { endpointRoutes } from './endpoints.ts';
+import { explainRoute } from './explain.ts';
 import { exportRoute } from './export.ts';
 import { findingRoutes } from './findings.ts';
 import { grafanaRoutes } from './grafana.ts';
@@ -17,6 +18,7 @@ export const ROUTES: Route[] = [
   ...profileRoutes,
   ...endpointRoutes,
   ...findingRoutes,
+  explainRoute,
   ...markRoutes,
   exportRoute,
   ...sourceRoutes,

@@ -1,12 +1,11 @@
 import { ArrowUpDown } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
-import { DAY_MS } from '../../../profile/time.ts';
 import { CommitInput, IconButton, type Option, Select } from '../../components/controls.tsx';
 import { QueryInput } from '../../components/query-input.tsx';
 import { useLabelNames, useLabelValues } from '../../components/use-labels.ts';
 import { useApi } from '../../lib/api.ts';
-import { againstEarlier, againstPrevious, againstTheRest, completeBase } from '../../lib/comparisons.ts';
+import { againstEarlier, againstPrevious, againstTheRest, completeBase, EARLIER_BASES } from '../../lib/comparisons.ts';
 import { formatAge } from '../../lib/format.ts';
 import { change, useParameters } from '../../lib/location.ts';
 import { useSelection } from '../../lib/selection.ts';
@@ -14,11 +13,6 @@ import { requiredValue, typeOf, withLabel } from '../../lib/selector.ts';
 import { parseCount, shownTime, toApiEnd, toApiTime } from '../../lib/typed-values.ts';
 
 const CHOOSE: Option = ['', 'Choose…'];
-const SHIFTS: [text: string, shiftMs?: number][] = [
-  ['The range before'],
-  ['A day earlier', DAY_MS],
-  ['A week earlier', 7 * DAY_MS],
-];
 const SHOWN_RELEASES = 20;
 
 function CanaryValues({ label, onDone }: { label: string; onDone(): void }): ReactNode {
@@ -47,14 +41,14 @@ function QuickChoices(): ReactNode {
         `${service} ${version} against ${previous}${env && ` in ${env}`}, ${formatAge(atMs)}`,
       ],
     ),
-    ...SHIFTS.map(([text], index): Option => [`shift ${index}`, text]),
+    ...EARLIER_BASES.map(([text], index): Option => [`shift ${index}`, text]),
     ...labels.map(([name]): Option => [`label ${name}`, `One ${name} against the rest`]),
   ];
   function choose(choice: string): void {
     const [kind, which] = choice.split(' ');
     setLabel(kind === 'label' ? which : '');
     if (kind === 'release') change(againstPrevious(type, releases[Number(which)]));
-    if (kind === 'shift') change(againstEarlier(selection, SHIFTS[Number(which)][1]));
+    if (kind === 'shift') change(againstEarlier(selection, EARLIER_BASES[Number(which)][1]));
   }
   return (
     <>

@@ -103,6 +103,19 @@ function columnsOf(selection: Selection): Column<Endpoint>[] {
       '/explore',
       (row) => (row.wallNanos ? 'wall' : 'lock'),
     ),
+    {
+      title: 'Change',
+      cell: (row) => (
+        <Link
+          to="/explain"
+          changes={linkTo(row)}
+          className="onward"
+          title="Say why it is slower than before this range"
+        >
+          Explain
+        </Link>
+      ),
+    },
   ];
 }
 

@@ -2,12 +2,12 @@ import { type ReactNode, useMemo } from 'react';
 import { Card } from '../../components/card.tsx';
 import { Select } from '../../components/controls.tsx';
 import { IdleNotice } from '../../components/idle-notice.tsx';
-import { Tabs } from '../../components/link.tsx';
+import { Link, Tabs } from '../../components/link.tsx';
 import { QueryBar } from '../../components/query-bar.tsx';
 import { useLabelNames } from '../../components/use-labels.ts';
 import { useTitle } from '../../lib/hooks.ts';
 import { withIdle } from '../../lib/idle-time.ts';
-import { change, useParameter } from '../../lib/location.ts';
+import { change, useParameter, usePath } from '../../lib/location.ts';
 import { splitName } from '../../lib/names.ts';
 import { changeSelection, reshape, useNarrowedSelection, useSelection } from '../../lib/selection.ts';
 import { serviceOf, typeOf, withLabel, withType } from '../../lib/selector.ts';
@@ -24,6 +24,7 @@ function TimelineCard({ parameters, usualSplit }: { parameters: TimelineParamete
   const { query, splitBy = '', function: name } = parameters;
   const asked = useSelection();
   const labels = useLabelNames(parameters);
+  const canExplain = usePath() !== '/explain' && serviceOf(query) !== undefined;
   const pick = (value: string): void =>
     splitBy === BY_POOL ? reshape({ pool: value }) : changeSelection({ q: withLabel(asked.query, splitBy, value) });
   return (
@@ -32,12 +33,19 @@ function TimelineCard({ parameters, usualSplit }: { parameters: TimelineParamete
       note={name ? `of ${splitName(name, 'unknown').short}, with all that it calls` : 'drag to select a range'}
       className="chart-card"
       actions={
-        <Select
-          label="Split by"
-          value={splitBy}
-          options={[...(usualSplit ? [] : [['', 'Nothing'] as const]), [BY_POOL, 'Thread pool'], ...labels]}
-          onChange={(split) => change({ split })}
-        />
+        <>
+          {canExplain && (
+            <Link to="/explain" className="button" title="Say why this range is slower than the time before it">
+              Explain this range
+            </Link>
+          )}
+          <Select
+            label="Split by"
+            value={splitBy}
+            options={[...(usualSplit ? [] : [['', 'Nothing'] as const]), [BY_POOL, 'Thread pool'], ...labels]}
+            onChange={(split) => change({ split })}
+          />
+        </>
       }
     >
       <Timeline parameters={parameters} onPick={pick}>

@@ -4,6 +4,7 @@ import { BY_POOL } from '../../timeline/series.ts';
 import { CodeView } from '../code/code-view.tsx';
 import { CompareView } from '../compare/compare-view.tsx';
 import { EndpointsView } from '../endpoints/endpoints-view.tsx';
+import { ExplainView } from '../explain/explain-view.tsx';
 import { FunctionView } from '../function/function-view.tsx';
 import { MemoryCharts } from '../memory/memory-charts.tsx';
 import { MEMORY_TYPES, MemoryView } from '../memory/memory-view.tsx';
@@ -36,5 +37,6 @@ export const VIEWS: View[] = [
   { path: '/memory', tab: 'Memory', content: MemoryView, onlyTypes: MEMORY_TYPES, overview: MemoryCharts },
   { path: '/calls', tab: 'Calls', content: CallsView, onlyTypes: ['calls'] },
   { path: '/compare', tab: 'Compare', content: CompareView, countsIdle: true },
+  { path: '/explain', tab: 'Explain', content: ExplainView, countsIdle: true },
   { path: '/code', tab: 'Libraries', content: CodeView },
 ];
