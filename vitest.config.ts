@@ -11,6 +11,17 @@ class LongFilesFirst extends BaseSequencer {
   }
 }
 
+/** The tests of Citus itself, and those of the store, of faults and of upgrades once more. */
+const ON_CITUS = [
+  'test/citus/*.test.ts',
+  'test/server/{api,calls,endpoints,losses,marks,retention,selection,signals,summaries,tags,views,worker,writer}.test.ts',
+  'test/{compare,upgrade}/*.test.ts',
+  'test/formats/{imports,snapshots}.test.ts',
+  'test/foreign/grafana.test.ts',
+  'test/access/scopes.test.ts',
+  'test/fleet/{faults,protocol}.test.ts',
+];
+
 const slow = {
   setupFiles: ['test/support/clean-up.ts'],
   testTimeout: 180_000,
@@ -27,8 +38,16 @@ export default defineConfig({
       {
         test: { name: 'unit', include: ['**/*.test.ts'], exclude: ['test/**', 'node_modules/**'], testTimeout: 60_000 },
       },
-      { test: { name: 'system', include: ['test/**/*.test.ts'], exclude: ['test/interop/**'], ...slow } },
+      { test: { name: 'system', include: ['test/**/*.test.ts'], exclude: ['test/{interop,citus}/**'], ...slow } },
       { test: { name: 'interop', include: ['test/interop/**/*.test.ts'], ...slow, hookTimeout: 600_000 } },
+      {
+        test: {
+          name: 'citus',
+          include: ON_CITUS,
+          ...slow,
+          setupFiles: [...slow.setupFiles, 'test/citus/in-place-of-postgres.ts'],
+        },
+      },
     ],
   },
 });

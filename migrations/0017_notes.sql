@@ -1,6 +1,6 @@
 -- What people and deploy scripts mark on a service's timeline.
 create table notes (
-  service_id integer not null references services on delete cascade,
+  service_id integer not null,
   id bigint generated always as identity,
   at_ms bigint not null,
   text text not null,

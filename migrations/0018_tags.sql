@@ -30,24 +30,3 @@ begin
     execute format('create table segment_ids_%s partition of segment_ids for values from (%s) to (%s)', day, day, day + 1);
   end loop;
 end $$;
-
--- What tags add to a commit, as store/write/new-tags.ts lays it out. It follows commit_windows in the same statement.
-create function commit_tags(service integer, changes jsonb, blobs bytea) returns boolean language plpgsql as $$
-declare item record;
-begin
-  insert into segment_ids
-  select service, day, serial, first_ms, substr(blobs, trace_keys[1], trace_keys[2]),
-    substr(blobs, span_keys[1], span_keys[2]), substr(blobs, rest[1], rest[2])
-  from jsonb_to_recordset(changes -> 'ids') c(day integer, serial bigint, first_ms bigint, trace_keys integer[],
-    span_keys integer[], rest integer[]);
-
-  for item in select * from jsonb_to_recordset(changes -> 'groups') c(id integer, name text) loop
-    update series_groups set tag_names = tag_names || item.name
-    where service_id = service and id = item.id and item.name <> all(tag_names);
-  end loop;
-
-  for item in select * from jsonb_to_recordset(changes -> 'days') c(day integer, "newEndpoints" integer) loop
-    update service_days set new_endpoints = item."newEndpoints" where service_id = service and day = item.day;
-  end loop;
-  return true;
-end $$ set enable_seqscan = off set jit = off;

@@ -4,7 +4,8 @@ import { INSTANCE_LABEL, type Labels, SERVICE_LABEL } from '../profile/labels.ts
 import { REQUESTS_TYPE } from '../profile/requests.ts';
 import { type Matcher, matchesAll } from '../profile/selector.ts';
 import { DAY_MS, type TimeRange } from '../profile/time.ts';
-import type { Fragment, Queries } from './database.ts';
+import { type Fragment, type Queries, routedTo } from './database.ts';
+import { serviceIdsWithin } from './services.ts';
 
 /** Windows start in [firstMs, lastMs), which are whole minutes. */
 export interface Lifetime {
@@ -32,21 +33,25 @@ export interface Series extends Lifetime {
   runStartMs: number | null;
 }
 
-/** A condition on `service_id`. */
+/** A condition on `service_id`, for a table that Citus keeps on its coordinator. */
 export function withinLimit(sql: Queries, limit: ServiceLimit): Fragment {
-  return limit === null ? sql`true` : sql`service_id in (select id from services where name = any(${limit}::text[]))`;
+  return limit === null
+    ? sql`true`
+    : sql`service_id in (select service_id from service_names where name = any(${limit}::text[]))`;
 }
 
-export function listGroups(
+export async function listGroups(
   sql: Queries,
   filter: { serviceId: number } | { type: string },
   limit: ServiceLimit = null,
 ): Promise<Group[]> {
+  const ids = limit && (await serviceIdsWithin(sql, limit));
+  if (ids?.length === 0) return [];
   return sql<Group[]>`
     select id, service_id as "serviceId", type, unit, labels, instance_labels as "instanceLabels",
       tag_names as "tagNames", first_ms as "firstMs", last_ms as "lastMs"
     from series_groups where ${'type' in filter ? sql`type = ${filter.type}` : sql`service_id = ${filter.serviceId}`}
-      and ${withinLimit(sql, limit)}`;
+      and ${ids ? sql`service_id = any(${ids}::int[])` : sql`true`}`;
 }
 
 /** Series that are read at once, where a pattern must judge them. */
@@ -100,7 +105,7 @@ export async function listTypes(sql: Queries, limit: ServiceLimit): Promise<{ na
   return [
     ...(await sql<{ name: string; unit: string }[]>`
     select distinct on (type) type as name, unit from series_groups
-    where service_id in (select id from services where name is not null) and ${withinLimit(sql, limit)}
+    where service_id = any(${await serviceIdsWithin(sql, limit)}::int[])
       and type <> all(${TYPES_WITHOUT_STACKS}::text[]) order by type`),
   ];
 }
@@ -111,10 +116,12 @@ export interface StoredType extends Lifetime {
 }
 
 /** Each type with the time that its data spans; more than once if services disagree on its unit. */
-export function listTypeLifetimes(sql: Queries, limit: ServiceLimit): Promise<StoredType[]> {
+export async function listTypeLifetimes(sql: Queries, limit: ServiceLimit): Promise<StoredType[]> {
+  const ids = await serviceIdsWithin(sql, limit);
+  if (ids.length === 0) return [];
   return sql<StoredType[]>`
     select type, unit, min(greatest(g.first_ms, s.days_from_ms)) as "firstMs", max(last_ms) as "lastMs"
-    from series_groups g join services s on s.id = service_id where name is not null and ${withinLimit(sql, limit)}
+    from series_groups g join services s on s.id = service_id where s.id = any(${ids}::int[]) and ${routedTo(sql, ids)}
       and type <> all(${TYPES_WITHOUT_STACKS}::text[])
     group by type, unit order by type, unit`;
 }
@@ -153,8 +160,10 @@ export function listLabelValues(
   names: string[],
 ): Promise<{ name: string; values: string[] }[]> {
   return sql`
-    select name, array(select distinct labels ->> name ${fromChosenSeries(sql, choice)} and labels ? name) as values
-    from unnest(${names}::text[]) name`;
+    select name, array_agg(value) as values from (
+      select distinct name, labels ->> name as value
+      from (select labels ${fromChosenSeries(sql, choice)}) chosen, unnest(${names}::text[]) name where labels ? name
+    ) pairs group by name`;
 }
 
 /** For each service, the distinct sets of the named labels among the series of these groups that lived in the range. */

@@ -22,6 +22,7 @@ const READ_ONLY = '25006';
 const OUTAGE =
   /^(08|25006|25P03|28|3D000|53|57|58|CONNECT|QUERY_TIMEOUT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|E(HOST|NET))/;
 const TLS_FAILURE = /^(SSL_|TLS_|ERR_SSL_|ERR_TLS_|UNABLE_TO_)|CERT/;
+const CITUS_NODE = /\bnode (?:\S*@)?(\S+:\d+)/;
 const URL_CHOOSES_TLS = /[?&]ssl(mode|rootcert|cert|key)?=/;
 
 const OPTIONS = {
@@ -140,6 +141,17 @@ export function isOutage(error: unknown): boolean {
   return OUTAGE.test(code) || TLS_FAILURE.test(code) || messageOf(error).startsWith('connect ENOENT');
 }
 
+/** The host and port of the worker that Citus could not reach, if that is the error. */
+export function absentNode(error: unknown): string | undefined {
+  return codeOf(error).startsWith('08') ? CITUS_NODE.exec(messageOf(error))?.[1] : undefined;
+}
+
+/** What a client is told of an outage. */
+export function outageMessage(error: unknown): string {
+  const node = absentNode(error);
+  return `The database${node ? ` node ${node}` : ''} does not answer. Try again shortly.`;
+}
+
 /** The embedded database sets this in its session while its disk is nearly full. */
 export const DISK_FULL_SETTING = 'fleetflame.is_disk_full';
 
@@ -153,10 +165,21 @@ export function diskFull(): UserError {
 /** What was read earlier no longer holds, because of another process. Reading again will mend it. */
 export class StaleError extends Error {}
 
+/** A condition that leads Citus to the nodes of these services. Elsewhere it is true, so it adds to one that holds. */
+export function routedTo(sql: Queries, serviceIds: number[]): Fragment {
+  return sql`(service_id = any(${serviceIds}::int[]) or not is_router())`;
+}
+
 /**
- * A service id that the planner cannot look up in its statistics. It takes a service that is newer than them for empty,
- * and then scans all of that service's rows, by the wrong index, for each key.
+ * A condition on `service_id` that the planner cannot look up in its statistics. It takes a service that is newer than
+ * them for empty, and then scans all of that service's rows, by the wrong index, for each key.
  */
-export function opaqueId(sql: Queries, serviceId: number): Fragment {
-  return sql`(select ${serviceId}::int)`;
+export function ofService(sql: Queries, serviceId: number): Fragment {
+  return sql`service_id = (select ${serviceId}::int) and ${routedTo(sql, [serviceId])}`;
+}
+
+/** Everyone queues behind a waiting exclusive lock, so this has the transaction give up soon, on every node. */
+export async function waitBrieflyForLocks(sql: Queries): Promise<void> {
+  await sql`set local citus.propagate_set_commands = 'local'`;
+  await sql`set local lock_timeout = '800ms'`;
 }

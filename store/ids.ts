@@ -3,9 +3,10 @@ import { type Tag, TRACE_TAG, tagsMeantBy } from '../profile/tags.ts';
 import { DAY_MS, type TimeRange } from '../profile/time.ts';
 import { decodeDirectories } from './codecs/directory.ts';
 import { decodeSegmentIds, ID_TAGS, KEY_BYTES, type WindowIds } from './codecs/ids.ts';
-import { type Fragment, opaqueId, type Queries, type Sql } from './database.ts';
+import { type Fragment, ofService, type Queries, type Sql, waitBrieflyForLocks } from './database.ts';
 import { serviceDay, wholeFromMs } from './days.ts';
 import { partitionDays } from './partitions.ts';
+import { partitionBytes } from './sizes.ts';
 import { SEGMENT_SPAN_MS, type WindowRow } from './windows.ts';
 
 export const ID_DAYS = 2;
@@ -29,7 +30,7 @@ export async function readIds(
         ${ofDay.map(({ serial }) => serial)}::bigint[]) wanted(first_ms, serial),
       lateral (
         select serial, trace_keys as "traceKeys", span_keys as "spanKeys", rest from segment_ids i
-        where service_id = ${opaqueId(sql, serviceId)} and i.first_ms = wanted.first_ms and i.serial = wanted.serial
+        where ${ofService(sql, serviceId)} and i.first_ms = wanted.first_ms and i.serial = wanted.serial
           and day = ${day} limit 1
       ) found`;
     for (const { serial, traceKeys, spanKeys, rest } of rows) {
@@ -51,7 +52,7 @@ async function likelySegments(
   const keys = ids.map((id) => Buffer.from(id, 'hex').subarray(-KEY_BYTES));
   const column = sql(tag === TRACE_TAG ? 'trace_keys' : 'span_keys');
   const inRange = sql`
-    from segment_ids where service_id = ${opaqueId(sql, serviceId)}
+    from segment_ids where ${ofService(sql, serviceId)}
       and first_ms > ${fromMs - SEGMENT_SPAN_MS} and first_ms < ${toMs}
       and day between ${serviceDay(serviceId, fromMs)} and ${serviceDay(serviceId, toMs)}`;
   if (ids.length <= MAX_SEARCHED_IDS) {
@@ -93,7 +94,7 @@ export async function* windowsWithIds(
     const byWindow = await readIds(sql, serviceId, segments);
     const [{ directories }] = await sql<{ directories: Buffer | null }[]>`
       select string_agg(directory, '') as directories from segments
-      where service_id = ${opaqueId(sql, serviceId)} and serial = any(${segments.map(({ serial }) => serial)}::bigint[])
+      where ${ofService(sql, serviceId)} and serial = any(${segments.map(({ serial }) => serial)}::bigint[])
         and day = any(${[...new Set(segments.map(({ day }) => day))]}::int[])`;
     const found: { window: WindowRow; ids: string[] }[] = [];
     decodeDirectories(directories ?? new Uint8Array(), (window) => {
@@ -115,13 +116,8 @@ export async function expireIds(pool: Sql, nowMs: number): Promise<void> {
     if (wholeFromMs(day + 1) > nowMs - ID_DAYS * DAY_MS) continue;
     const partition = `segment_ids_${day}`;
     await pool.begin(async (sql) => {
-      const [{ bytes }] = await sql<
-        { bytes: number | null }[]
-      >`select pg_relation_size(to_regclass(${partition})) as bytes`;
-      if (!bytes) return;
-      // Readers would queue behind a waiting lock, so give up soon; the next run tries again.
-      await sql`set local lock_timeout = '800ms'`;
-      await sql`truncate ${sql(partition)}`;
+      await waitBrieflyForLocks(sql);
+      if ((await partitionBytes(sql, partition)) > 0) await sql`truncate ${sql(partition)}`;
     });
   }
 }

@@ -32,15 +32,16 @@ function isChosen(sql: Queries, { groupIds, seriesIds }: SeriesChoice): Fragment
  * The losses of the chosen series, by service and cause. Series past their quota have lost the labels to choose them
  * by, so they count if they are among `namedGroups`, the groups of the services whose name is chosen.
  */
-export function readLosses(sql: Queries, choice: SeriesChoice, namedGroups: Group[]): Promise<ServiceLoss[]> {
+export async function readLosses(sql: Queries, choice: SeriesChoice, namedGroups: Group[]): Promise<ServiceLoss[]> {
   const overflowGroups = namedGroups.filter(({ labels }) => labelValue(labels, 'over_quota') === 'true');
   const serviceIds = [...choice.serviceIds, ...overflowGroups.map(({ serviceId }) => serviceId)];
+  if (serviceIds.length === 0) return [];
   const isWanted = sql`${isChosen(sql, choice)}
     or (cause = 'series_quota' and group_id = any(${overflowGroups.map(({ id }) => id)}::int[]))`;
   return sql<ServiceLoss[]>`
     select name as service, cause, min(from_ms) as "fromMs", max(to_ms) as "toMs", sum(samples) as samples
     from (${lossesIn(sql, { ...choice, serviceIds }, isWanted)}) cut join services on id = service_id
-    where name is not null group by name, cause order by sum(samples) desc, name, cause`;
+    where id = any(${serviceIds}::int[]) and name is not null group by name, cause order by sum(samples) desc, name, cause`;
 }
 
 /** The samples of the chosen series that are not stored. Records are added up if they start and end in the same steps. */

@@ -1,15 +1,16 @@
 import { sum } from '../profile/model.ts';
-import { DAY_MS } from '../profile/time.ts';
-import type { Queries, Sql } from './database.ts';
+import { DAY_MS, MINUTE_MS } from '../profile/time.ts';
+import { type Queries, type Sql, waitBrieflyForLocks } from './database.ts';
+import { utcDay } from './days.ts';
 
-const PARTITION_LOCK = 0x666c7074;
-
-/** The tables that have a partition for each day, and the length of a day in their partition key. */
-const DAILY_TABLES = [
-  { table: 'segments', dayLength: 1 },
-  { table: 'segment_ids', dayLength: 1 },
-  { table: 'minute_summaries', dayLength: DAY_MS },
+/** Each day has a partition of each of these names. `startOf` gives its lower bound. */
+const DAILY_PARTITIONS = [
+  { name: 'segments', table: 'segments', startOf: String },
+  { name: 'segment_ids', table: 'segment_ids', startOf: String },
+  { name: 'minute_summaries', table: 'summaries', startOf: (day: number) => `${MINUTE_MS}, ${day * DAY_MS}` },
+  { name: 'ten_minute_summaries', table: 'summaries', startOf: (day: number) => `${10 * MINUTE_MS}, ${day * DAY_MS}` },
 ];
+const DAYS_AHEAD = 2;
 
 /** Writers and readers wait while this much is copied. */
 const MAX_REWRITTEN_BYTES = 64 << 20;
@@ -31,26 +32,24 @@ export async function partitionDays(sql: Queries): Promise<number[]> {
   return rows.map((row) => row.day);
 }
 
-async function hasPartition(sql: Queries, table: string, day: number): Promise<boolean> {
-  const found = await sql`
-    select from pg_inherits join pg_class on oid = inhrelid
-    where inhparent = ${table}::text::regclass and relname = ${`${table}_${day}`}`;
-  return found.length > 0;
-}
-
 export async function ensurePartitions(pool: Sql, day: number): Promise<void> {
+  if ((await partitionDays(pool)).includes(day)) return;
   await pool.begin(async (sql) => {
-    await sql`select pg_advisory_xact_lock(${PARTITION_LOCK})`;
-    for (const { table, dayLength } of DAILY_TABLES) {
-      // An earlier release may have made the day, with fewer tables.
-      if (await hasPartition(sql, table, day)) continue;
+    await sql`lock table partition_lock in share update exclusive mode`;
+    if ((await partitionDays(sql)).includes(day)) return;
+    for (const { name, table, startOf } of DAILY_PARTITIONS) {
       // Attaching, unlike "partition of", waits for no reader or writer.
-      await sql.unsafe(`create table ${table}_${day} (like ${table} including storage)`);
+      await sql.unsafe(`create table ${name}_${day} (like ${table} including storage)`);
       await sql.unsafe(
-        `alter table ${table} attach partition ${table}_${day} for values from (${day * dayLength}) to (${(day + 1) * dayLength})`,
+        `alter table ${table} attach partition ${name}_${day} for values from (${startOf(day)}) to (${startOf(day + 1)})`,
       );
     }
   });
+}
+
+/** On Citus a new partition needs every node, so one that is down at midnight would otherwise stop all services. */
+export async function ensurePartitionsAhead(pool: Sql, nowMs: number): Promise<void> {
+  for (let ahead = 0; ahead <= DAYS_AHEAD; ahead++) await ensurePartitions(pool, utcDay(nowMs) + ahead);
 }
 
 /** The services that still keep a day, largest first, and the bytes of that day that others have given up. */
@@ -59,7 +58,8 @@ async function keepersOf(sql: Queries, day: number): Promise<{ keepers: Keeper[]
   const rows = await sql<(Keeper & { isKept: boolean })[]>`
     select id, name, coalesce(sum(bytes) filter (where day = ${day}), 0) as bytes,
       windows_from_ms < ${(day + 1) * DAY_MS} and name is not null as "isKept"
-    from service_days join services on id = service_id where day in (${day - 1}, ${day}) group by id order by 3 desc`;
+    from service_days join services on id = service_id where day in (${day - 1}, ${day})
+    group by id, name, windows_from_ms order by 3 desc`;
   return { keepers: rows.filter(({ isKept }) => isKept), expiredBytes: bytesOf(rows.filter(({ isKept }) => !isKept)) };
 }
 
@@ -72,15 +72,13 @@ export async function freePartitions(pool: Sql, day: number): Promise<string[]> 
   if (bytesOf(keepers) > MAX_REWRITTEN_BYTES) return keepers.map(({ name }) => name);
   if (keepers.length > 0 && expiredBytes <= bytesOf(keepers) / 4) return [];
   await pool.begin(async (sql) => {
-    await sql`select pg_advisory_xact_lock(${PARTITION_LOCK})`;
-    // Everyone queues behind a waiting exclusive lock, so give up soon; the next run tries again.
-    await sql`set local lock_timeout = '800ms'`;
+    await waitBrieflyForLocks(sql);
+    await sql`lock table partition_lock`;
     await sql`lock table only segments, only summaries`;
     if (!(await partitionDays(sql)).includes(day)) return;
     const keptIds = (await keepersOf(sql, day)).keepers.map(({ id }) => id);
-    for (const { table } of DAILY_TABLES) {
-      if (!(await hasPartition(sql, table, day))) continue;
-      const partition = `${table}_${day}`;
+    for (const { name } of DAILY_PARTITIONS) {
+      const partition = `${name}_${day}`;
       await sql.unsafe(
         keptIds.length === 0
           ? `drop table ${partition}`

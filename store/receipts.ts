@@ -1,5 +1,5 @@
 import type { Receipt } from '../profile/batch.ts';
-import { opaqueId, type Queries } from './database.ts';
+import { ofService, type Queries } from './database.ts';
 
 /** The types of receipts that no profile has. A chunk's sequences are its bytes in a flight recording. */
 export const UPLOAD = '[upload]';
@@ -19,7 +19,7 @@ export async function findReceipts(
       ${receipts.map(({ from, to }) => `[${from},${to})`)}::text[]) with ordinality asked(run_id, type, sequences, position),
     lateral (
       select first_start_ms from receipts r
-      where service_id = ${opaqueId(sql, serviceId)} and r.run_id = asked.run_id and r.type = asked.type
+      where ${ofService(sql, serviceId)} and r.run_id = asked.run_id and r.type = asked.type
         and r.sequences && asked.sequences::int8range limit 1
     ) found`;
   return new Map(rows.map(({ position, startMs }) => [receipts[position - 1], startMs]));
@@ -35,7 +35,7 @@ export async function findUploadReceipts(
     select position, bytes, "startMs" from unnest(${ids}::bytea[]) with ordinality asked(run_id, position),
     lateral (
       select coalesce(max(upper(sequences)) filter (where type = ${CHUNK}), 0) as bytes, min(first_start_ms) as "startMs"
-      from receipts r where service_id = ${opaqueId(sql, serviceId)} and r.run_id = asked.run_id having count(*) > 0
+      from receipts r where ${ofService(sql, serviceId)} and r.run_id = asked.run_id having count(*) > 0
     ) found`;
   const byPosition = new Map(rows.map((row) => [row.position, row]));
   return ids.map((_, index) => byPosition.get(index + 1));

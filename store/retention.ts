@@ -7,7 +7,7 @@ import { oldestDayFor, wholeFromMs } from './days.ts';
 import { deleteInstanceTotals } from './instance-totals.ts';
 import { deleteNotesBefore } from './notes.ts';
 import { CHUNK, PUSH } from './receipts.ts';
-import { lockService, type Retention, type Service } from './services.ts';
+import { hideService, lockService, type Retention, type Service } from './services.ts';
 
 /** Longer than a daemon keeps a window, so that no resend outlives its receipt. */
 const RECEIPT_DAYS = 30;
@@ -133,7 +133,8 @@ export async function deleteExpired(
   { id, windowsFromMs, hoursFromMs, daysFromMs }: Service,
 ): Promise<void> {
   await deleteDaysBefore(sql, id, oldestDayFor(windowsFromMs));
-  await sql`delete from minute_summaries where service_id = ${id} and start_ms < ${floorTo(windowsFromMs, DAY_MS)}`;
+  await sql`
+    delete from summaries where service_id = ${id} and span_ms < ${HOUR_MS} and start_ms < ${floorTo(windowsFromMs, DAY_MS)}`;
   await sql`delete from long_summaries where service_id = ${id} and span_ms = ${HOUR_MS} and start_ms < ${hoursFromMs}`;
   await sql`delete from long_summaries where service_id = ${id} and span_ms = ${DAY_MS} and start_ms < ${daysFromMs}`;
   await deleteInstanceTotals(sql, id, { fromMs: 0, toMs: hoursFromMs });
@@ -151,38 +152,30 @@ export async function deleteExpired(
  * data: a file whose data is gone may be imported again.
  */
 export async function deleteOldReceipts(sql: Queries, nowMs: number): Promise<void> {
+  const days = Math.max((await readDefaults(sql)).windowDays + 2, RECEIPT_DAYS);
   await sql`
-    delete from receipts using services s, retention_defaults d
+    delete from receipts using services s
     where s.id = service_id and (
       seen_ms < ${nowMs}::bigint - ${DAY_MS}::bigint *
-        case when type = ${PUSH} then ${PUSH_RECEIPT_DAYS}::int else greatest(d.window_days + 2, ${RECEIPT_DAYS}::int) end
+        case when type = ${PUSH} then ${PUSH_RECEIPT_DAYS}::int else ${days}::int end
       or first_start_ms < days_from_ms and (sequences = '{[0,1)}' or type = ${CHUNK}))`;
 }
 
-/** Hides a service at once, and frees its name. `purgeDeletedServices` then removes its rows. */
+/** Hides a service at once. `purgeService` then removes its rows. */
 export async function deleteService(pool: Sql, { id, name }: Service): Promise<void> {
-  await pool.begin(async (sql) => {
-    await sql`update services set name = null where id = ${id}`;
-    await sql`delete from summary_progress where service_id = ${id}`;
-  });
+  await hideService(pool, id);
   await forgetServiceJvms(pool, name);
 }
 
 /** The service's own row goes last, so that a purge that is cut short is taken up again. */
+export async function purgeService(sql: Queries, id: number): Promise<void> {
+  await deleteDaysBefore(sql, id, 2 ** 31 - 1);
+  for (const table of ['summaries', 'instance_totals', 'name_blocks', 'losses', 'receipts', 'series', 'series_groups'])
+    await sql`delete from ${sql(table)} where service_id = ${id}`;
+  await sql`delete from services where id = ${id}`;
+}
+
 export async function purgeDeletedServices(sql: Queries): Promise<void> {
-  for (const { id } of await sql<{ id: number }[]>`select id from services where name is null`) {
-    await deleteDaysBefore(sql, id, 2 ** 31 - 1);
-    for (const table of [
-      'summaries',
-      'instance_totals',
-      'name_blocks',
-      'losses',
-      'receipts',
-      'series',
-      'series_groups',
-    ]) {
-      await sql`delete from ${sql(table)} where service_id = ${id}`;
-    }
-    await sql`delete from services where id = ${id}`;
-  }
+  for (const { id } of await sql<{ id: number }[]>`select id from services where name is null`)
+    await purgeService(sql, id);
 }

@@ -1,3 +1,4 @@
+import { distributedTables, hasCitus } from './citus/nodes.ts';
 import type { Queries } from './database.ts';
 
 export interface ServiceSize {
@@ -8,12 +9,22 @@ export interface ServiceSize {
   movedWindows: number;
 }
 
-/** What our tables and their indexes take on disk. */
+/** What our tables and their indexes take on disk, on all nodes. */
 export async function storedBytes(sql: Queries): Promise<number> {
+  const onWorkers = (await hasCitus(sql))
+    ? sql`case when oid in (select logicalrelid from pg_dist_partition) then citus_total_relation_size(oid) else 0 end`
+    : sql`0`;
   const [{ bytes }] = await sql<{ bytes: number }[]>`
-    select coalesce(sum(pg_total_relation_size(oid)), 0) as bytes from pg_class
+    select coalesce(sum(pg_total_relation_size(oid) + ${onWorkers}), 0) as bytes from pg_class
     where relkind = 'r' and relnamespace = (select relnamespace from pg_class where oid = 'services'::regclass)`;
   return bytes;
+}
+
+/** Of its rows alone, so 0 if it has been emptied or is gone. */
+export async function partitionBytes(sql: Queries, name: string): Promise<number> {
+  const size = (await distributedTables(sql)).includes(name) ? sql`citus_relation_size` : sql`pg_relation_size`;
+  const [{ bytes }] = await sql<{ bytes: number | null }[]>`select ${size}(to_regclass(${name})) as bytes`;
+  return bytes ?? 0;
 }
 
 /** Estimated from the lengths of blobs, since services share their tables. */

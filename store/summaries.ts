@@ -1,7 +1,7 @@
 import { MINUTE_MS, type TimeRange } from '../profile/time.ts';
 import type { SignalsRow } from './codecs/signals.ts';
 import { type BucketCounts, countColumns, type Scalable, sumByBucket } from './counts.ts';
-import type { Fragment, Queries } from './database.ts';
+import { type Fragment, type Queries, routedTo, StaleError } from './database.ts';
 
 export interface SummaryKey {
   spanMs: number;
@@ -70,15 +70,19 @@ export type BlobSlice = SummaryKey & Pick<SummaryRow, 'serviceId' | 'revision'> 
 
 export async function readBlobs(sql: Queries, column: BlobColumn, wanted: BlobSlice[]): Promise<Uint8Array[]> {
   const valuesOf = (field: keyof (typeof wanted)[number]): number[] => wanted.map((row) => row[field] ?? 0);
-  const rows = await sql<{ blob: Uint8Array }[]>`
-    select (
-      select substring(${sql(column)} from skipped + 1 for bytes) from summaries s
-      where (s.service_id, s.span_ms, s.start_ms, s.group_id) = (w.service_id, w.span_ms, w.start_ms, w.group_id)
-    ) as blob
+  const serviceIds = [...new Set(valuesOf('serviceId'))];
+  const rows = await sql<{ place: number; blob: Uint8Array }[]>`
+    select place, blob
     from unnest(${valuesOf('serviceId')}::int[], ${valuesOf('spanMs')}::int[], ${valuesOf('startMs')}::bigint[],
       ${valuesOf('groupId')}::int[], ${valuesOf('offset')}::int[], ${valuesOf('bytes')}::int[]
-    ) w(service_id, span_ms, start_ms, group_id, skipped, bytes)`;
-  return rows.map(({ blob }) => blob);
+    ) with ordinality w(id, span_ms, start_ms, group_id, skipped, bytes, place)
+    join services on services.id = w.id, lateral (
+      select substring(${sql(column)} from skipped + 1 for bytes) as blob from summaries s
+      where service_id = services.id and ${routedTo(sql, serviceIds)}
+        and s.span_ms = w.span_ms and s.start_ms = w.start_ms and s.group_id = w.group_id limit 1
+    ) found where services.id = any(${serviceIds}::int[])`;
+  if (rows.length < wanted.length) throw new StaleError('Summaries expired while they were read.');
+  return rows.sort((a, b) => a.place - b.place).map(({ blob }) => blob);
 }
 
 /** Whether the summaries of these groups hold at most `limit` windows in the range. It reads at most that many rows. */
@@ -90,7 +94,7 @@ export async function holdsAtMost(
 ): Promise<boolean> {
   const [{ windows }] = await sql<{ windows: number }[]>`
     select coalesce(sum(windows), 0) as windows from (
-      select windows from minute_summaries
+      select windows from summaries
       where service_id = any(${[...new Set(groups.map((group) => group.serviceId))]}::int[]) and span_ms = ${MINUTE_MS}
         and group_id = any(${groups.map((group) => group.id)}::int[])
         and start_ms > ${range.fromMs - MINUTE_MS} and start_ms < ${range.toMs}

@@ -4,7 +4,7 @@ import { type DirectoryEntry, decodeDirectories } from './codecs/directory.ts';
 import { decodeEntries, type Entries } from './codecs/entries.ts';
 import { decodeNewStacks, type NewStacks } from './codecs/stacks.ts';
 import type { Scalable } from './counts.ts';
-import { type Fragment, opaqueId, type Queries, StaleError } from './database.ts';
+import { type Fragment, ofService, type Queries, routedTo, StaleError } from './database.ts';
 import { oldestDayFor, serviceDay, utcDay } from './days.ts';
 import type { TagQuery } from './read/entry-tags.ts';
 
@@ -53,7 +53,7 @@ function segmentsFor(sql: Queries, { serviceId, afterSerial, throughSerial, rang
     and ${first} > ${fromMs - SEGMENT_SPAN_MS} and ${first} < ${toMs}
     and day between ${serviceDay(serviceId, fromMs)} and ${serviceDay(serviceId, toMs)}`;
   return sql`
-    from segments where service_id = ${opaqueId(sql, serviceId)}
+    from segments where ${ofService(sql, serviceId)}
       and ${serial} > ${afterSerial ?? 0} and ${serial} < ${throughSerial + MAX_SEGMENT_WINDOWS}
     ${range ? inRange(range) : nothing}
     ${owners && 'groupIds' in owners ? sql`and group_ids && ${owners.groupIds}::int[]` : nothing}
@@ -131,20 +131,23 @@ export async function visitWindows(
     const groupIds = alike.flatMap(({ owners }) => ('groupIds' in owners ? owners.groupIds : []));
     const seriesIds = alike.flatMap(({ owners }) => ('seriesIds' in owners ? owners.seriesIds : []));
     const [serial, first] = isBySerial ? [sql`serial`, sql`first_ms + 0`] : [sql`serial + 0`, sql`first_ms`];
+    const serviceIds = column(({ serviceId }) => serviceId);
     const pages = await sql<{ count: number; directories: Buffer | null }[]>`
       select count, case when count < ${SEGMENTS_OF_ONE} then directories end as directories
-      from unnest(${column(({ serviceId }) => serviceId)}::int[], ${column(({ afterSerial }) => afterSerial ?? 0)}::bigint[],
-        ${starts}::bigint[], ${ends}::bigint[]) with ordinality wanted(id, after_serial, from_ms, to_ms, place),
+      from unnest(${serviceIds}::int[], ${column(({ afterSerial }) => afterSerial ?? 0)}::bigint[],
+        ${starts}::bigint[], ${ends}::bigint[]) with ordinality wanted(id, after_serial, from_ms, to_ms, place)
+      join services on services.id = wanted.id,
       lateral (
         select count(*), string_agg(directory, '') as directories from (
           select directory from segments
-          where service_id = wanted.id and ${serial} > after_serial
+          where service_id = services.id and ${routedTo(sql, serviceIds)} and ${serial} > after_serial
             and ${first} > from_ms - ${SEGMENT_SPAN_MS} and ${first} < to_ms
             and day between ${oldestDayFor(starts.reduce((a, b) => Math.min(a, b)))} and ${utcDay(ends.reduce((a, b) => Math.max(a, b)))}
             and ${holdsAny(sql, groupIds, seriesIds)}
           limit ${SEGMENTS_OF_ONE}
         ) page
-      ) pages order by place`;
+      ) pages where services.id = any(${serviceIds}::int[]) order by place`;
+    if (pages.length < alike.length) throw new StaleError('A service was deleted while it was read.');
     for (const [index, filter] of alike.entries()) {
       const matches = matcherOf(filter);
       if (pages[index].count === SEGMENTS_OF_ONE) large.push(filter);
@@ -184,7 +187,7 @@ async function readSlices(sql: Queries, serviceId: number, slices: Slice[]): Pro
       ${slices.map(({ from, to }) => to - from)}::int[]) with ordinality wanted(serial, start, length, place),
     lateral (
       select substr(entries, start, length) as slice from segments s
-      where service_id = ${opaqueId(sql, serviceId)} and s.serial = wanted.serial and day = ${segments[0].day} limit 1
+      where ${ofService(sql, serviceId)} and s.serial = wanted.serial and day = ${segments[0].day} limit 1
     ) found`;
   if (count < slices.length) throw new StaleError('Windows expired while they were read.');
   return bytes;
@@ -238,7 +241,7 @@ export function newStacksBetween(
 ): Fragment {
   return sql`(
     select string_agg(int4send(length(stacks)) || stacks, '' order by dictionary_size) from segments
-    where service_id = ${opaqueId(sql, serviceId)} and day = ${day} and stacks is not null and dictionary = ${dictionary}
+    where ${ofService(sql, serviceId)} and day = ${day} and stacks is not null and dictionary = ${dictionary}
       and dictionary_size > ${fromSize} and dictionary_size <= ${toSize})`;
 }
 

@@ -4,10 +4,10 @@ import { expect, test } from 'vitest';
 import { packagePath } from '../runtime/package.ts';
 
 const TABLES =
-  /\b(?:from|join|into|update)\s+(segments|segment_ids|name_blocks|(?:minute_|long_)?summaries|instance_totals|series|series_groups|receipts|losses|service_days|format1_\w+)\b(?![.'])/;
+  /\b(?:from|join|into|update)\s+(segments|segment_ids|name_blocks|(?:long_)?summaries|instance_totals|series|series_groups|receipts|losses|service_days|format1_\w+)\b(?![.'])/;
 /** `service_id` equals one value, or an insert gives it first. */
 const ONE_SERVICE =
-  /(?<!sql`)service_id = (?:\$\{|service\b)|\binto [^;]*?\b(?:select|values)\s*\(?(?:\$\{service(?:Id|\.id)\}|service,)/;
+  /(?<!sql`)service_id = (?:\$\{|service\b)|\$\{ofService\(|\binto [^;]*?\b(?:select|values)\s*\(?(?:\$\{service(?:Id|\.id)\}|service,)/;
 
 /** The functions whose statements span services, and why. Only retention's may write. */
 const ACROSS_SERVICES = {
@@ -77,7 +77,7 @@ test('each statement on a table of samples names one service, but for those with
       .filter((file) => /(?<!\.test)\.ts$/.test(file))
       .flatMap((file) => statementsOf(readFileSync(packagePath(join(folder, file)), 'utf8'))),
   );
-  const migration = readFileSync(packagePath('migrations', '0011_segments.sql'), 'utf8');
+  const migration = readFileSync(packagePath('migrations', '0020_shards.sql'), 'utf8');
   const ofCommit = migration.slice(migration.indexOf('create function')).split(';');
   statements.push(...ofCommit.map((text) => ({ owner: 'commit_windows', text })));
   expect(statements.filter(({ text }) => TABLES.test(text)).length).toBeGreaterThan(40);

@@ -4,8 +4,10 @@ import type { Log } from '../../runtime/log.ts';
 import type { Stoppable } from '../../runtime/shutdown.ts';
 import { meter, secondsHistogram, traced } from '../../runtime/telemetry.ts';
 import { ThreadPool } from '../../runtime/threads.ts';
+import { fromAnsweringNodes } from '../../store/citus/nodes.ts';
 import type { Sql } from '../../store/database.ts';
 import { isConversionDue } from '../../store/format1/convert.ts';
+import { ensurePartitionsAhead } from '../../store/partitions.ts';
 import { readDefaults, writeDefaults } from '../../store/retention.ts';
 import { listServices, type Retention } from '../../store/services.ts';
 import { expire } from './expire.ts';
@@ -25,6 +27,7 @@ export interface WorkerSettings extends JobThreadSettings, NotifierSettings {
 }
 
 async function applyRetention(sql: Sql, log: Log): Promise<void> {
+  await ensurePartitionsAhead(sql, Date.now());
   let lastDrop = '';
   const notice = await expire(sql, Date.now(), (await readDefaults(sql)).maxStorageBytes, (message) => {
     lastDrop = message;
@@ -69,7 +72,12 @@ export async function startWorker(settings: WorkerSettings, sql: Sql, log: Log):
 
   const schedule = new Schedule(intervalMs);
   const scheduleRound = async (): Promise<void> => {
-    const { round, jobs, lagsMs } = schedule.next(await listServices(sql), Date.now());
+    const services = await fromAnsweringNodes(
+      sql,
+      (limit) => listServices(sql, limit),
+      (node) => log.warn({ node }, 'a database node does not answer, so its services are not summarised'),
+    );
+    const { round, jobs, lagsMs } = schedule.next(services, Date.now());
     for (const [job, lagMs] of Object.entries(lagsMs)) summaryLag.record(lagMs / 1000, { job });
     for (const job of jobs) await queue.add(job, round);
   };

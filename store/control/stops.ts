@@ -75,7 +75,7 @@ export function resumeSampling(pool: Sql, service: string, origin: Origin): Prom
 /** The services with one of these names, in any letter case, that have stored a profile or that a daemon reports. */
 export async function servicesNamedLike(sql: Queries, names: string[]): Promise<string[]> {
   const wanted = sql`(select lower(given) from unnest(${names}::text[]) given)`;
-  const stored = await sql<{ name: string }[]>`select name from services where lower(name) in ${wanted}`;
+  const stored = await sql<{ name: string }[]>`select name from service_names where lower(name) in ${wanted}`;
   const found = new Set(stored.map(({ name }) => name));
   // Every open page asks while a stop is in force, so the daemons' reports are read only if need be.
   if (names.every((name) => found.has(name))) return [...found];

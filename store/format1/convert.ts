@@ -2,7 +2,7 @@ import { groupBy } from '../../profile/lists.ts';
 import { marker } from '../../profile/model.ts';
 import { DAY_MS } from '../../profile/time.ts';
 import { encodeEntries } from '../codecs/entries.ts';
-import { diskFull, opaqueId, type Queries, type Sql, StaleError } from '../database.ts';
+import { diskFull, ofService, type Queries, type Sql, StaleError } from '../database.ts';
 import { oldestDayFor } from '../days.ts';
 import { lockService, type Service } from '../services.ts';
 import { allowTimeToPack, Commit, type PackedWindow } from '../write/commit.ts';
@@ -94,7 +94,7 @@ export class Converter {
     const serial = windows.length > 0 ? windows[0].serial - 1 : 0;
     const [latest] = await sql<{ startMs: number }[]>`
       select start_ms as "startMs" from format1_windows
-      where service_id = ${opaqueId(sql, id)} and start_ms < ${unconvertedUntilMs} and serial + 0 <= ${serial} and day >= ${oldestDay}
+      where ${ofService(sql, id)} and start_ms < ${unconvertedUntilMs} and serial + 0 <= ${serial} and day >= ${oldestDay}
       order by start_ms desc limit ${serial > 0 ? 1 : 0}`;
     await sql`
       update services set unconverted_serial = ${latest ? serial : 0}, unconverted_until_ms = ${latest ? latest.startMs + 1 : 0}

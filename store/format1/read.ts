@@ -5,7 +5,7 @@ import { PairTable } from '../../profile/pair-table.ts';
 import { CLASS_TAG, POOL_TAG, type TagColumn } from '../../profile/tags.ts';
 import type { ListedWindow } from '../codecs/directory.ts';
 import { checkVersion } from '../codecs/packing.ts';
-import { opaqueId, type Queries } from '../database.ts';
+import { ofService, type Queries } from '../database.ts';
 import type { NameIndex } from '../function-names.ts';
 
 /** A step holds the service's lock, and on the embedded database everyone's, for a fraction of a second. */
@@ -67,7 +67,7 @@ export async function readOldWindows(
     from (
       select *, sum(length(entries)) over (order by serial desc) - length(entries) as bytes_before from (
         select * from format1_windows
-        where service_id = ${opaqueId(sql, serviceId)} and serial <= ${throughSerial} and day >= ${oldestDay}
+        where ${ofService(sql, serviceId)} and serial <= ${throughSerial} and day >= ${oldestDay}
         order by serial desc limit ${WINDOWS_A_STEP}
       ) newest
     ) counted where bytes_before < ${ENTRY_BYTES_A_STEP} order by serial`;
@@ -89,7 +89,7 @@ export async function readOldStacks(
   for (const chunk of chunksOf(wanted)) {
     const [{ rows }] = await sql<{ rows: Buffer | null }[]>`
       select string_agg(int4send(number) || int4send(length(frames)) || frames, '') as rows from format1_stacks
-      where service_id = ${opaqueId(sql, serviceId)} and day = ${windows[0].day} and number = any(${chunk}::int[])`;
+      where ${ofService(sql, serviceId)} and day = ${windows[0].day} and number = any(${chunk}::int[])`;
     for (let start = 0, end = 0; rows && start < rows.length; start = end) {
       end = start + 8 + rows.readInt32BE(start + 4);
       const found: OldStack = { stack: NO_STACK, pool: 0, class: 0 };

@@ -2,7 +2,7 @@ import { groupBy } from '../../profile/lists.ts';
 import { joined, type TimeRange, WINDOW_MS } from '../../profile/time.ts';
 import type { SeriesChoice } from '../catalog.ts';
 import { decodeDirectories } from '../codecs/directory.ts';
-import type { Fragment, Queries } from '../database.ts';
+import { type Fragment, type Queries, routedTo } from '../database.ts';
 import { oldestDayFor, utcDay } from '../days.ts';
 import { holdsAny, listWindows, SEGMENT_SPAN_MS, type WindowRow } from '../windows.ts';
 
@@ -24,16 +24,18 @@ async function someWindows(
   condition: Fragment,
   limit: number,
 ): Promise<Map<number, WindowRow[]>> {
+  if (serviceIds.length === 0) return new Map();
   const rows = await sql<{ serviceId: number; directories: Buffer | null }[]>`
-    select id as "serviceId", (
-      select string_agg(directory, '') from (
+    select id as "serviceId", directories from services, lateral (
+      select string_agg(directory, '') as directories from (
         select directory from segments
-        where service_id = chosen.id and day between ${oldestDayFor(range.fromMs)} and ${utcDay(range.toMs)}
+        where service_id = services.id and ${routedTo(sql, serviceIds)}
+          and day between ${oldestDayFor(range.fromMs)} and ${utcDay(range.toMs)}
           and first_ms > ${range.fromMs - SEGMENT_SPAN_MS} and first_ms < ${range.toMs} and ${condition}
           and ${holdsAny(sql, groupIds, seriesIds)}
         order by first_ms desc limit ${limit}
       ) some_segments
-    ) as directories from unnest(${serviceIds}::int[]) chosen(id)`;
+    ) found where id = any(${serviceIds}::int[])`;
   const [groups, series] = [groupIds, seriesIds].map((ids) => new Set(ids));
   return new Map(
     rows.map(({ serviceId, directories }) => {
@@ -59,7 +61,6 @@ export async function longestUsualWindowMs(sql: Queries, choice: SeriesChoice): 
 
 /** Whether one of the newest windows does not say how long it took. */
 export async function hasUntimedWindow(sql: Queries, choice: SeriesChoice): Promise<boolean> {
-  if (choice.serviceIds.length === 0) return false;
   const byService = await someWindows(sql, choice, sql`true`, SEGMENTS_LOOKED_AT);
   return [...byService.values()].flat().some(({ durationMs, samples }) => durationMs <= 1 && samples > 0);
 }

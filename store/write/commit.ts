@@ -94,7 +94,7 @@ export class Commit {
   ) {
     this.service = { ...state.service, instanceLabels: [...state.service.instanceLabels] };
     this.names = new NewNames(state, caches.quotas.functions);
-    this.tags = new NewTags(state);
+    this.tags = new NewTags(state, (blob) => this.addBlobs([blob]));
   }
 
   dictionaryOf(day: number): DictionaryWriter {
@@ -257,13 +257,11 @@ export class Commit {
       })),
       lifetimes: [...this.lifetimes.values()],
       losses: this.losses,
+      ...this.tags.changes(),
     };
-    const withNewEndpoints = [...this.dictionaries.values()]
-      .filter(({ usage, numbering }) => usage.newEndpoints > numbering.usage.newEndpoints)
-      .map(({ usage }) => usage);
+    // Citus hands the call to the service's node only if it is the whole statement.
     const [{ isDone }] = await sql<{ isDone: boolean }[]>`
-      select case when commit_windows(${service.id}, ${JSON.stringify(changes)}::text::jsonb, ${this.blobs.finish()})
-        then ${this.tags.storing(sql, withNewEndpoints)} else false end as "isDone"`;
+      select commit_windows(${service.id}, ${JSON.stringify(changes)}::text::jsonb, ${this.blobs.finish()}) as "isDone"`;
     return isDone;
   }
 

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { LRUCache } from 'lru-cache';
 import type { Labels } from '../../profile/labels.ts';
-import { opaqueId, type Queries } from '../database.ts';
+import { ofService, type Queries } from '../database.ts';
 import type { Service } from '../services.ts';
 import { Grouping, type SeriesDraft } from './grouping.ts';
 import type { DayUsage } from './service-state.ts';
@@ -35,7 +35,7 @@ async function findSeries(sql: Queries, serviceId: number, identities: string[])
   const rows = await sql<(SeriesRef & { position: number })[]>`
     select position, id, group_id as "groupId", first_ms as "firstMs", last_ms as "lastMs"
     from unnest(${identities.map(keyOf)}::bytea[]) with ordinality wanted(key, position),
-    lateral (select * from series s where service_id = ${opaqueId(sql, serviceId)} and s.key = wanted.key limit 1) s`;
+    lateral (select * from series s where ${ofService(sql, serviceId)} and s.key = wanted.key limit 1) s`;
   return new Map(rows.map(({ position, ...series }) => [identities[position - 1], series]));
 }
 

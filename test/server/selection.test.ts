@@ -205,10 +205,12 @@ test('every view and export of a selection has one total: exactly over windows, 
   // A summary keeps its heaviest nodes. Here it keeps few, so that much of the weight is trimmed.
   await store.work(baseMs + 9 * DAY_MS);
   await expire(store.sql, baseMs + 9 * DAY_MS);
-  for (const { place, tree } of await store.sql`select ctid::text as place, tree from long_summaries`) {
+  for (const { service_id, span_ms, start_ms, group_id, tree } of await store.sql`select * from long_summaries`) {
     const whole = new CallTree();
     decodeTree(tree, whole);
-    await store.sql`update long_summaries set tree = ${encodeTree(whole, 25)}, revision = revision + 1000 where ctid = ${place}::text::tid`;
+    await store.sql`
+      update long_summaries set tree = ${encodeTree(whole, 25)}, revision = revision + 1000
+      where service_id = ${service_id} and span_ms = ${span_ms} and start_ms = ${start_ms} and group_id = ${group_id}`;
   }
   let readLow = 0;
   await forSelections(Object.keys(selectors).slice(0, 3), groupings, 10, (view, { total, trimmed }, expected) => {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { packagePath } from '../../runtime/package.ts';
 import { connect } from '../../store/database.ts';
+import { migrate } from '../../store/migrate.ts';
 import { freePort, Process, type SpawnSettings, temporaryFolder } from './process.ts';
 
 const VERSIONS_FOLDER = '/usr/lib/postgresql';
@@ -80,8 +81,19 @@ export class Postgres {
     return `postgres://postgres@127.0.0.1:${this.port}/postgres`;
   }
 
-  /** The URL of an empty database, for its owner, who is no superuser. */
-  async createDatabase(): Promise<string> {
+  /** The URL of a database with no data. On Citus (test/citus/cluster.ts) it has its tables already. */
+  createDatabase(): Promise<string> {
+    return this.createEmptyDatabase();
+  }
+
+  /** On Citus this also distributes. */
+  async migrate(url: string): Promise<void> {
+    const sql = connect({ url }, 1);
+    await migrate(sql, packagePath('migrations')).finally(() => sql.end());
+  }
+
+  /** The URL of a database with no table, for its owner, who is no superuser. */
+  async createEmptyDatabase(): Promise<string> {
     const name = `fleetflame${++this.databases}`;
     const sql = connect({ url: this.superuserUrl }, 1);
     await sql`create user ${sql(name)}`;

@@ -80,7 +80,7 @@ export async function embeddedFormat(database: PGlite): Promise<EmbeddedFormat> 
 
 /** The URL of a new database that holds the fixture. */
 export async function restoredDatabase({ dump }: Fixture, postgres: Postgres): Promise<string> {
-  const url = await postgres.createDatabase();
+  const url = await postgres.createEmptyDatabase();
   const sql = connect({ url }, 1);
   await sql.unsafe(dump).simple();
   await sql.end();

@@ -3,7 +3,7 @@ import { quote, UserError } from '../../../profile/errors.ts';
 import { sum } from '../../../profile/model.ts';
 import { ADMIN, READ } from '../../../runtime/access/needs.ts';
 import type { Sql } from '../../../store/database.ts';
-import { deleteService, purgeDeletedServices, readDefaults, writeServiceRetention } from '../../../store/retention.ts';
+import { deleteService, purgeService, readDefaults, writeServiceRetention } from '../../../store/retention.ts';
 import { visibleServices } from '../../../store/selection/match.ts';
 import { findService, type Retention as RetentionDays, type Service } from '../../../store/services.ts';
 import { serviceSize, storedBytes } from '../../../store/sizes.ts';
@@ -93,8 +93,9 @@ export const storageRoutes = [
     params: ServiceName,
     status: 204,
     async handle(call) {
-      await deleteService(call.sql, await serviceToChange(call));
-      await purgeDeletedServices(call.sql);
+      const service = await serviceToChange(call);
+      await deleteService(call.sql, service);
+      await purgeService(call.sql, service.id);
     },
   }),
 ];
