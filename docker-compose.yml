@@ -11,7 +11,7 @@ x-service: &service
   <<: *hardened
   build: .
   environment:
-    DATABASE_URL: postgres://fleetflame:${POSTGRES_PASSWORD:?write .env as docs/deploy.md shows}@postgres:5432/fleetflame
+    DATABASE_URL: &database ${FLEETFLAME_DATABASE_URL:-postgres://fleetflame:${POSTGRES_PASSWORD:?write .env as docs/deploy.md shows}@postgres:5432/fleetflame}
     REDIS_URL: redis://:${POSTGRES_PASSWORD}@redis:6379
     FLEETFLAME_HOST: 0.0.0.0
     FLEETFLAME_ADMIN_TOKEN: ${ADMIN_TOKEN:?write .env as docs/deploy.md shows}
@@ -20,6 +20,7 @@ x-service: &service
   depends_on:
     postgres: { condition: service_healthy }
     redis: { condition: service_started }
+    distribute: { condition: service_completed_successfully, required: false }
   healthcheck:
     test: [CMD, node, -e, "fetch('http://127.0.0.1:4040/readyz').then((reply) => process.exit(reply.ok ? 0 : 1))"]
     interval: 10s
@@ -34,6 +35,36 @@ x-jvm: &jvm
   volumes: ["spool:/spool"]
   # So they are stopped before the daemon, which then delivers their last windows.
   depends_on: [daemon]
+
+x-citus: &citus
+  image: citusdata/citus:13.2
+  profiles: [citus]
+  command:
+    [
+      postgres,
+      -c,
+      jit=off,
+      -c,
+      max_wal_size=4GB,
+      -c,
+      wal_level=logical,
+      -c,
+      max_connections=300,
+      -c,
+      max_locks_per_transaction=256,
+    ]
+  user: postgres
+  environment:
+    POSTGRES_USER: fleetflame
+    POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+    # For the nodes' connections to each other.
+    PGPASSWORD: ${POSTGRES_PASSWORD}
+  shm_size: 256mb
+  healthcheck:
+    test: [CMD, pg_isready, --host=127.0.0.1, --username=fleetflame]
+    interval: 2s
+    start_period: 60s
+  restart: unless-stopped
 
 services:
   postgres:
@@ -51,6 +82,44 @@ services:
       interval: 2s
       start_period: 60s
     restart: unless-stopped
+
+  # The profile "citus" is a coordinator with two workers: see docs/citus.md.
+  citus:
+    <<: *citus
+    volumes: ["citus:/var/lib/postgresql/data"]
+
+  citus-1:
+    <<: *citus
+    volumes: ["citus-1:/var/lib/postgresql/data"]
+
+  citus-2:
+    <<: *citus
+    volumes: ["citus-2:/var/lib/postgresql/data"]
+
+  citus-nodes:
+    <<: *citus
+    command:
+      - psql
+      - --host=citus
+      - --username=fleetflame
+      - --command=select citus_set_coordinator_host('citus', 5432), citus_add_node('citus-1', 5432), citus_add_node('citus-2', 5432)
+    depends_on:
+      citus: { condition: service_healthy }
+      citus-1: { condition: service_healthy }
+      citus-2: { condition: service_healthy }
+    healthcheck: { disable: true }
+    restart: "no"
+
+  distribute:
+    <<: *hardened
+    build: .
+    profiles: [citus]
+    command: [migrate, --distribute, --shards=8]
+    environment:
+      DATABASE_URL: *database
+    depends_on:
+      citus-nodes: { condition: service_completed_successfully }
+    restart: "no"
 
   redis:
     <<: *hardened
@@ -120,6 +189,9 @@ services:
     restart: unless-stopped
 
 volumes:
+  citus:
+  citus-1:
+  citus-2:
   grafana:
   postgres:
   spool:

@@ -10,6 +10,7 @@ import { createLog, type Log } from '../runtime/log.ts';
 import { packagePath } from '../runtime/package.ts';
 import { Parts, runUntilSignal, type Stoppable } from '../runtime/shutdown.ts';
 import { startTelemetry } from '../runtime/telemetry.ts';
+import { checkNotHalfDistributed } from '../store/citus/distribute.ts';
 import { checkConnection, connect, type DatabaseAddress, type Sql } from '../store/database.ts';
 import { startEmbeddedDatabase } from '../store/embedded.ts';
 import { migrate } from '../store/migrate.ts';
@@ -60,6 +61,7 @@ async function startParts(role: Role, settings: ServerSettings, parts: Parts): P
   const tls = ServerTls.isWanted(settings) ? parts.add(new ServerTls(settings, log)) : undefined;
   const telemetry = parts.add(startTelemetry(role));
   const { database, sql } = await openDatabase(settings, parts, log);
+  await checkNotHalfDistributed(sql);
   const keyring = parts.add(await Keyring.load(sql, grants, log));
   const gate = { keyring, localKey: new LocalKey(), tls, host, insecure, publicUrl };
   await checkExposure(gate, log);

@@ -2,8 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CHANNEL_FORMATS } from '../profile/notifications.ts';
 import { headerValue, httpUrl, parseSizeBytes, redisUrl } from '../profile/settings.ts';
 import { parseDurationMs } from '../profile/time.ts';
-import { createLog } from '../runtime/log.ts';
-import { Parts } from '../runtime/shutdown.ts';
+import type { MigrateSettings } from './migrate.ts';
 import { logLevelOption, port, wholeNumber } from './options.ts';
 import type { Role } from './serve.ts';
 import { DEFAULT_SETTINGS, type ServerSettings } from './server-settings.ts';
@@ -114,16 +113,6 @@ function addServerFlags(command: Command): Command {
   return command;
 }
 
-async function runMigrations(settings: ServerSettings): Promise<void> {
-  const parts = new Parts();
-  try {
-    const { applied } = await (await import('./serve.ts')).openDatabase(settings, parts, createLog(settings.logLevel));
-    console.log(applied.length > 0 ? `Applied ${applied.join(', ')}.` : 'The schema is up to date.');
-  } finally {
-    await parts.stop();
-  }
-}
-
 export function addServerCommands(program: Command): void {
   for (const [role, description] of Object.entries(ROLES) as [Role, string][]) {
     const example = role === 'serve' ? '' : 'DATABASE_URL=postgres://fleetflame@db/fleetflame ';
@@ -132,5 +121,8 @@ export function addServerCommands(program: Command): void {
       .action(async (settings: ServerSettings) => (await import('./serve.ts')).serveCommand(settings, role));
   }
   const description = 'bring the schema up to date, as every service also does when it starts';
-  addServerFlags(program.command('migrate').description(description)).action(runMigrations);
+  addServerFlags(program.command('migrate').description(description))
+    .option('--distribute', 'then spread the tables over the workers of Citus, by service')
+    .option('--shards <count>', 'with --distribute: how many parts, and so the most workers', wholeNumber(1, 1024), 32)
+    .action(async (settings: MigrateSettings) => (await import('./migrate.ts')).migrateCommand(settings));
 }

@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { type Refusal, UserError } from '../profile/errors.ts';
-import { isOutage } from '../store/database.ts';
+import { isOutage, outageMessage } from '../store/database.ts';
 import { schemaFault } from './schema-faults.ts';
 
 export const PROBLEM_TYPE = 'application/problem+json';
@@ -46,7 +46,7 @@ function describe(error: FastifyError, request: FastifyRequest): [status: number
   // The client left while its answer was being made. Nobody reads this one.
   if (error.code === 'ERR_STREAM_PREMATURE_CLOSE' && request.socket.destroyed) return [400, 'The client has left.'];
   request.log.error({ err: error, route: request.routeOptions.url }, 'a request failed');
-  if (isOutage(error)) return [503, 'The database does not answer. Try again shortly.'];
+  if (isOutage(error)) return [503, outageMessage(error)];
   return [500, 'The server failed. Its log has the cause.'];
 }
 

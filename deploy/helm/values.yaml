@@ -76,6 +76,8 @@ worker:
 migrations:
   # Without the job, the first service to start migrates.
   enabled: true
+  # Above 0, the job also spreads the tables over Citus, whose coordinator the database URL must lead to. 32 suits most.
+  citusShards: 0
   # The job fails after this, rather than wait for good for a Secret, an image or a lock.
   deadlineSeconds: 900
   # Laid over servers.podAnnotations. Turn a mesh's sidecar off here if it would keep the job from ending.

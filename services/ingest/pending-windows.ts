@@ -4,6 +4,7 @@ import { messageOf, UserError } from '../../profile/errors.ts';
 import { type AckSchema, Outcome } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import type { ResponseInit } from '../../proto/ingest-service.ts';
 import type { Log } from '../../runtime/log.ts';
+import { absentNode } from '../../store/database.ts';
 import type { WindowWriter, WriteResult } from '../../store/write/window-writer.ts';
 import type { IngestMetrics } from './metrics.ts';
 import type { Ticketed } from './read-request.ts';
@@ -217,6 +218,8 @@ export class PendingWindows {
         : 'windows cannot be stored now; daemons will send them again';
       this.intake.log.warn({ service, cause: messageOf(error) }, outcome);
     }
+    const node = absentNode(error);
+    if (node) return { ...retry(`The database node ${node} does not answer.`), isForOneRun: true };
     return isRejected
       ? { outcome: Outcome.REJECTED, reason: error.message }
       : retry(error instanceof UserError ? error.message : 'Ingest cannot write to its database.');

@@ -2,7 +2,6 @@ import { messageOf, UserError } from '../../profile/errors.ts';
 import { codeOf, type Queries, type Sql } from '../database.ts';
 import { distributedTables, hasCitus } from './nodes.ts';
 
-export const DEFAULT_SHARDS = 32;
 const OLDEST_CITUS = 13;
 const COMMIT_FUNCTION = 'commit_windows(integer, jsonb, bytea)';
 

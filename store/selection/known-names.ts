@@ -6,10 +6,8 @@ import { FUNCTION_ADVICE, isFunctionName, NearestNames } from '../../profile/nea
 import { type Matcher, matchesAll, parseQuery } from '../../profile/selector.ts';
 import { listAgents } from '../agents.ts';
 import type { Sql } from '../database.ts';
-import { findService, type Service } from '../services.ts';
-import { visibleServices } from './match.ts';
+import { listServiceNames, listServices, type Service } from '../services.ts';
 import type { Reader } from './reader.ts';
-import { withService } from './scope.ts';
 
 /** The most functions that are searched for the nearest. */
 const MAX_SEARCHED = 200_000;
@@ -20,11 +18,11 @@ export async function checkService(access: { sql: Sql; limit: ServiceLimit }, na
   const { sql, limit } = access;
   // Postgres has no text that holds a zero.
   if (isWithin(limit, name) && !name.includes('\0')) {
-    if (await findService(sql, name)) return;
+    if ((await listServiceNames(sql, [name])).length > 0) return;
     const { jvms } = await listAgents(sql, { service: name, limit: 1 }, Date.now(), limit);
     if (jvms[0]?.service === name) return;
   }
-  const known = (await visibleServices(access)).map((service) => service.name);
+  const known = (await listServiceNames(sql, limit)).map((service) => service.name);
   const advice = known.length > 0 ? '"fleetflame services" lists them.' : 'None has sent a profile yet.';
   throw new NearestNames(name).add(known).error('service', advice);
 }
@@ -59,8 +57,9 @@ export async function checkNames(reader: Reader, queries: string[], functions: (
 
   const wanted = new Set(functions.filter(isFunctionName));
   if (wanted.size === 0) return;
-  const services = (await visibleServices(reader)).filter((service) =>
-    selectors.some((matchers) => matchesAll(matchers, withService(service, {}))),
-  );
+  const selected = (await listServiceNames(reader.sql, reader.limit))
+    .map(({ name }) => name)
+    .filter((name) => selectors.some((matchers) => matchesAll(matchers, { [SERVICE_LABEL]: name })));
+  const services = await listServices(reader.sql, selected);
   for (const name of services.length > 0 ? wanted : []) await checkFunction(reader, services, name);
 }

@@ -1,4 +1,3 @@
-import { isWithin } from '../../profile/access.ts';
 import { quote, UserError } from '../../profile/errors.ts';
 import { labelValue, MODE_LABEL, PER_INSTANCE_LABELS, SERVICE_LABEL } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
@@ -10,9 +9,10 @@ import { onLabelsAlone, type TagMatcher, tagMatchersOf } from '../../profile/tag
 import { labelTag } from '../../profile/tags.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import { type Group, listGroups, listSeries, listTypes, type Series } from '../catalog.ts';
+import { absentNode } from '../database.ts';
 import { readLosses } from '../losses.ts';
 import { hasUntimedWindow } from '../read/window-times.ts';
-import { listServices, type Service } from '../services.ts';
+import { listServiceNames, listServices, type Service } from '../services.ts';
 import { averaged } from './averages.ts';
 import { blindSpotWarnings, setupsOf, TYPES_BESIDE_CPU } from './biases.ts';
 import { droppedLabelWarnings, stopWarnings } from './loss-warnings.ts';
@@ -54,8 +54,27 @@ export interface ScopeOptions {
   needs?: { groups?: Need; series?: Need };
 }
 
-export async function visibleServices({ sql, limit }: Pick<Reader, 'sql' | 'limit'>): Promise<Service[]> {
-  return (await listServices(sql)).filter(({ name }) => isWithin(limit, name));
+type Access = Pick<Reader, 'sql' | 'limit'>;
+
+export function visibleServices({ sql, limit }: Access): Promise<Service[]> {
+  return listServices(sql, limit);
+}
+
+/** The same access, to only the services whose names match. On Citus, what is read with it needs only their nodes. */
+export async function narrowedTo({ sql, limit }: Access, matchers: Matcher[]): Promise<Access> {
+  const byName = matchers.filter(({ label }) => label === SERVICE_LABEL);
+  if (byName.length === 0) return { sql, limit };
+  const exact = byName.find(({ operator, value }) => operator === '=' && !value.includes('\0'))?.value;
+  const names = (await listServiceNames(sql, limit ?? (exact ? [exact] : null))).map(({ name }) => name);
+  return { sql, limit: names.filter((name) => matchesAll(byName, { [SERVICE_LABEL]: name })) };
+}
+
+/** For what is said of a selection that is empty. It does without them if a node is down. */
+function groupsOfAnyService({ sql, limit }: Access, type: string): Promise<Group[]> {
+  return listGroups(sql, { type }, limit).catch((error) => {
+    if (!absentNode(error)) throw error;
+    return [];
+  });
 }
 
 /** The series of these groups that lived in the range and match. */
@@ -188,16 +207,18 @@ export async function findScope(
   const matchers = options.ignoresTags ? onLabelsAlone(written) : [...written, ...(options.matchers ?? [])];
   const tagMatchers = options.ignoresTags ? [] : tagMatchersOf(matchers);
   const splitBy = [options.splitBy ?? []].flat();
+  const access = await narrowedTo(reader, matchers);
   const [stored, allServices] = await Promise.all([
-    listGroups(reader.sql, { type }, reader.limit),
-    visibleServices(reader),
+    listGroups(reader.sql, { type }, access.limit),
+    visibleServices(access),
   ]);
   for (const service of allServices) reader.caches.samples.follow(service);
   checkIds(tagMatchers, stored);
   const { named, ...matched } = await matchSeries(reader, allServices, stored, { matchers, asked, splitBy });
   const splitTags = options.ignoresTags ? [] : splitBy.flatMap((name) => labelTag(name) ?? []);
   const tagged = matched.services.map((selected) => withTags(selected, tagMatchers, splitTags));
-  const unit = await unitOf(reader, type, stored, tagged.flatMap(groupsOf));
+  const known = tagged.length > 0 ? stored : [...stored, ...(await groupsOfAnyService(reader, type))];
+  const unit = await unitOf(reader, type, known, tagged.flatMap(groupsOf));
   // An average needs to know how many snapshots each series has.
   let needs = isSnapshot(type) ? { groups: 'instance-totals' as const, ...options.needs } : options.needs;
   if (usesTags({ services: tagged })) needs = { ...needs, series: 'windows' };
@@ -223,10 +244,10 @@ export async function findScope(
     ...demotedLabelWarnings(services, usedLabels),
     ...droppedLabelWarnings(namedGroups, namedServices, usedLabels),
     ...ofStops,
-    ...(services.length === 0 ? unknownLabelWarnings(matchers, stored) : []),
+    ...(services.length === 0 ? unknownLabelWarnings(matchers, known) : []),
   );
   if (TYPES_BESIDE_CPU.includes(type)) {
-    const cpuGroups = await listGroups(reader.sql, { type: 'cpu' }, reader.limit);
+    const cpuGroups = await listGroups(reader.sql, { type: 'cpu' }, access.limit);
     const cpu = await matchSeries(reader, allServices, cpuGroups, { matchers: onLabelsAlone(matchers), asked });
     const ofCpu = await setupsOf(reader, cpu.services, range);
     warnings.push(...(await blindSpotWarnings(reader, type, setups, ofCpu, [...services, ...cpu.services])));

@@ -122,7 +122,9 @@ test(`stored totals equal sent totals through kills, cut connections, a failover
     }
   };
   await goOn();
-  for (const backUp of [() => postgres.laggingReplica(), () => postgres.dump(directUrl)]) {
+  // A cluster that is known only by its URL has no replica to promote.
+  const failovers = postgres instanceof Postgres ? [() => postgres.laggingReplica()] : [];
+  for (const backUp of [...failovers, () => postgres.dump(directUrl)]) {
     const goBack = await backUp();
     await goOn();
     await goBack();

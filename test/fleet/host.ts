@@ -35,8 +35,9 @@ export class Host implements WindowSource<TakenWindow> {
     return waitUntil('every window to be answered', () => this.unanswered === 0);
   }
 
-  take(): TakenWindow | undefined {
-    const original = this.waiting.shift();
+  take(pausedRuns: ReadonlySet<string>): TakenWindow | undefined {
+    const index = this.waiting.findIndex(({ runId }) => !pausedRuns.has(runId));
+    const [original] = index < 0 ? [] : this.waiting.splice(index, 1);
     return original && { ...original, original };
   }
 

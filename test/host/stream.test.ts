@@ -11,7 +11,8 @@ import { stackIds } from '../../profile/stack-id.ts';
 import { Outcome, type Stacks, StacksSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { createLog } from '../../runtime/log.ts';
 import { certificate } from '../access/certificates.ts';
-import { sendable } from '../fleet/windows.ts';
+import { Host } from '../fleet/host.ts';
+import { newRunId, sendable, windowOf } from '../fleet/windows.ts';
 import { ScriptedIngest } from './scripted-ingest.ts';
 
 function profileOf(stackCount: number, nameLength = 8): Profile {
@@ -173,6 +174,20 @@ test('after RETRY the window is sent again, and not before the time asked for', 
   const outcomes = send(ingest.address, [profileOf(1)]);
   await expect.poll(() => outcomes).toEqual(['0 stored']);
   expect(timesMs[1] - timesMs[0]).toBeGreaterThan(390);
+});
+
+test('a run that is put off holds up no other', async () => {
+  const ingest = await new ScriptedIngest().start();
+  const refusal = { outcome: Outcome.RETRY, retryAfterMs: 60_000, isForOneRun: true };
+  ingest.onWindow = ({ ticket, service }, peer) =>
+    service === 'away' ? peer.send({ case: 'ack', value: { ticket, ...refusal } }) : peer.ack({ ticket });
+  const host = new Host(ingest.address);
+  onTestFinished(() => host.client.stop());
+  const runId = newRunId();
+  const backlog = Array.from({ length: 20 }, (_, sequence) => windowOf('away', { a: 1 }, { runId, sequence }));
+  host.send(...backlog, windowOf('here', { a: 1 }));
+  await expect.poll(() => host.unanswered, { timeout: 30_000 }).toBe(20);
+  expect(ingest.windows).toHaveLength(ingest.maxWindowsInFlight + 1);
 });
 
 test('a server that stops answering is left, and the window goes to the next stream', async () => {

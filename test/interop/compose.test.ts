@@ -36,6 +36,17 @@ test('Compose has no secret of its own, and publishes ports on loopback only', a
   );
 });
 
+test('the profile of Citus joins its nodes and distributes before a service starts', async () => {
+  const url = 'postgres://fleetflame:p@citus/fleetflame';
+  const services = await composeServices(`${SECRETS}COMPOSE_PROFILES=citus\nFLEETFLAME_DATABASE_URL=${url}\n`);
+  const afterSuccess = { condition: 'service_completed_successfully' };
+  expect(services).toMatchObject({
+    ingest: { environment: { DATABASE_URL: url }, depends_on: { distribute: afterSuccess } },
+    distribute: { environment: { DATABASE_URL: url }, depends_on: { 'citus-nodes': afterSuccess } },
+  });
+  expect(Object.keys(await composeServices(SECRETS))).not.toContain('citus');
+});
+
 test("its services, run as containers with no root, carry the demo's samples to Grafana's data source", async () => {
   const services = await composeServices(SECRETS);
   const [machine, postgres, redisPort] = await Promise.all([Machine.start(), Postgres.start(), freePort()]);

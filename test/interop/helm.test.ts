@@ -97,6 +97,8 @@ test('the job of migrations has a deadline and a switch, and Argo CD runs it bes
     { metadata: { annotations: { 'argocd.argoproj.io/hook': 'Sync' } }, spec: { activeDeadlineSeconds: 900 } },
   ]);
   expect(await jobs('migrations.enabled=false')).toEqual([]);
+  const [{ spec }] = await jobs('migrations.citusShards=8');
+  expect(spec.template.spec.containers[0].args).toEqual(['migrate', '--distribute', '--shards=8']);
 });
 
 test("the Ingress leads each of ingest's routes for pushes to it", async () => {

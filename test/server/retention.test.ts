@@ -93,7 +93,11 @@ test('data grows coarser with age, and each answer states the range that it cove
   expect(await table('cpu')).toMatchObject({ total: 5, fromMs: dayMs, toMs: dayMs + DAY_MS });
   await age(400);
   expect(await table('cpu')).toMatchObject({ total: 0, warnings: [expect.stringContaining('has expired')] });
-  expect(await tablesHolding((await findService(store.sql, 'cart')).id)).toEqual(['name_blocks', 'summary_progress']);
+  expect(await tablesHolding((await findService(store.sql, 'cart')).id)).toEqual([
+    'name_blocks',
+    'service_names',
+    'summary_progress',
+  ]);
 });
 
 test('a query is planned again only if retention has moved into its data', async () => {

@@ -72,7 +72,7 @@ test('an embedded database gives the same answers once moved, and takes more win
 });
 
 test('every row and sequence arrives, also of tables yet to be invented, and the source stays as it was', async () => {
-  const [source, target] = [await filled(), await migrated(await postgres.createDatabase())];
+  const [source, target] = [await filled(), await migrated(await postgres.createEmptyDatabase())];
   for (const sql of [source, target]) {
     await sql`create table "z parent" (id int generated always as identity primary key, body bytea, note text)`;
     await sql`create table a_child (id int references "z parent", twice int generated always as (id * 2) stored)`;
@@ -91,7 +91,7 @@ test('every row and sequence arrives, also of tables yet to be invented, and the
 });
 
 test('a move that fails part of the way leaves the target without a table', async () => {
-  const [source, target] = [await filled(), open(await postgres.createDatabase())];
+  const [source, target] = [await filled(), open(await postgres.createEmptyDatabase())];
   await source`alter table name_blocks add column only_here int`;
   await expect(copy(source, target)).rejects.toThrow('only_here');
   expect([...(await target`select tablename from pg_tables where schemaname = 'public'`)]).toEqual([]);

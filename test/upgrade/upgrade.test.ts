@@ -38,18 +38,17 @@ describe.each(readFixtures())('a database of release $version', (fixture) => {
 
   test('gives the same answers once migrated, dumped and restored, and takes more windows', async () => {
     const upgradedUrl = await restoredDatabase(fixture, postgres);
-    const sql = connect({ url: upgradedUrl }, 1);
-    await migrate(sql, packagePath('migrations'));
-    await sql.end();
+    await postgres.migrate(upgradedUrl);
 
-    const [file, databaseUrl] = [join(temporaryFolder(), 'fleetflame.dump'), await postgres.createDatabase()];
-    execFileSync(postgresProgram('pg_dump'), ['--format=custom', `--file=${file}`, upgradedUrl]);
+    const [file, databaseUrl] = [join(temporaryFolder(), 'fleetflame.dump'), await postgres.createEmptyDatabase()];
+    execFileSync(postgresProgram('pg_dump'), ['--format=custom', '--extension=plpgsql', `--file=${file}`, upgradedUrl]);
     execFileSync(postgresProgram('pg_restore'), [
       '--no-owner',
       '--single-transaction',
       `--dbname=${databaseUrl}`,
       file,
     ]);
+    await postgres.migrate(databaseUrl);
     const server = await startServerAt(fixture, { databaseUrl, args: ['--summary-interval', '200ms'] });
     await converted(server, fixture);
     // Answers may gain fields.
@@ -73,6 +72,7 @@ test('format 1 takes no more, and new windows are stored while answers say what 
     return [{ started }];
   });
   await migrating.started;
+  await postgres.migrate(databaseUrl);
   for (const table of ['stacks', 'windows', 'functions'])
     await expect(sql`select from ${sql(table)}`).rejects.toThrow('does not exist');
 
@@ -102,12 +102,13 @@ test('format 1 takes no more, and new windows are stored while answers say what 
 
 test('a storage limit waits for the conversion, and windows whose names a failover lost keep their weight', async () => {
   const [fixture] = readFixtures();
-  const sql = connect({ url: await restoredDatabase(fixture, postgres) }, 2);
+  const url = await restoredDatabase(fixture, postgres);
+  const sql = connect({ url }, 2);
   onTestFinished(() => sql.end());
   await sql`delete from functions where number > 2`;
   await sql`update services set function_count = least(function_count, 2)`;
   const [{ weight }] = await sql`select sum(weight) as weight from windows`;
-  await migrate(sql, packagePath('migrations'));
+  await postgres.migrate(url);
 
   const converter = new Converter(sql);
   while ((await listServices(sql)).every(({ unconvertedSerial }) => unconvertedSerial > 0)) await converter.step();
@@ -126,7 +127,8 @@ test('a storage limit waits for the conversion, and windows whose names a failov
 
 test('windows read the same whichever step converts them, also after one has failed', async () => {
   const [fixture] = readFixtures();
-  const sql = connect({ url: await restoredDatabase(fixture, postgres) }, 2);
+  const url = await restoredDatabase(fixture, postgres);
+  const sql = connect({ url }, 2);
   onTestFinished(() => sql.end());
   const [{ id, count }] = await sql`select id, last_serial as count from services where name = ${fixture.sent.service}`;
   const copies = Math.ceil(1500 / count);
@@ -136,7 +138,7 @@ test('windows read the same whichever step converts them, also after one has fai
       dropped_samples, group_id, duration_ms, weight, entries
     from windows, generate_series(1, ${copies}::int) copy where service_id = ${id}`;
   await sql`update services set last_serial = last_serial * ${copies + 1}::int where id = ${id}`;
-  await migrate(sql, packagePath('migrations'));
+  await postgres.migrate(url);
 
   const converter = new Converter(sql);
   await sql.unsafe(`alter table segments add constraint refusal check (service_id <> ${id})`);

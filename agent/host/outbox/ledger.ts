@@ -97,8 +97,10 @@ export class Ledger {
   }
 
   /** The next record to send. It comes back to `putBack` or to `settle`. */
-  take(): SentLoss | undefined {
-    const waiting = this.state.records.filter((loss) => !this.inFlight.has(loss) && !this.held.has(loss));
+  take(pausedRuns: ReadonlySet<string> = new Set()): SentLoss | undefined {
+    const waiting = this.state.records.filter(
+      (loss) => !this.inFlight.has(loss) && !this.held.has(loss) && !pausedRuns.has(loss.runId),
+    );
     const [record] = waiting;
     if (!record) return undefined;
     // Several at once, to spare the disk a sync for each.

@@ -109,20 +109,20 @@ export class Outbox implements WindowSource<QueuedWindow> {
     if (doomed.length > 0) this.drop(doomed, `Dropped the oldest ${described(doomed)}: ${why}.`);
   }
 
-  take(): QueuedWindow | undefined {
+  take(pausedRuns: ReadonlySet<string>): QueuedWindow | undefined {
     // Once more, since a damaged window makes a record.
-    return this.takeRecord() ?? this.takeWindow() ?? this.takeRecord();
+    return this.takeRecord(pausedRuns) ?? this.takeWindow(pausedRuns) ?? this.takeRecord(pausedRuns);
   }
 
-  private takeRecord(): QueuedWindow | undefined {
-    const loss = this.ledger.take();
+  private takeRecord(pausedRuns: ReadonlySet<string>): QueuedWindow | undefined {
+    const loss = this.ledger.take(pausedRuns);
     return loss && { ...headerOfLoss(loss.copy), ...NO_ENTRIES, loss };
   }
 
-  private takeWindow(): QueuedWindow | undefined {
+  private takeWindow(pausedRuns: ReadonlySet<string>): QueuedWindow | undefined {
     if (this.sendsOnlyRecords) return undefined;
     for (const entry of this.windows.entries.values()) {
-      if (entry.state !== 'waiting' && entry.state !== 'unanswered') continue;
+      if ((entry.state !== 'waiting' && entry.state !== 'unanswered') || pausedRuns.has(entry.runId)) continue;
       try {
         const window = this.fresh.get(entry.identity) ?? this.read(entry);
         this.fresh.delete(entry.identity);

@@ -81,6 +81,7 @@ export class Session<Window extends OutgoingWindow> {
   private answerTimer?: NodeJS.Timeout;
   private retryTimer?: NodeJS.Timeout;
   private pausedUntilMs = 0;
+  private readonly pausedRuns = new Set<string>();
 
   constructor(
     private readonly options: SessionOptions<Window>,
@@ -110,7 +111,7 @@ export class Session<Window extends OutgoingWindow> {
   pump(): void {
     this.guarded(() => {
       while (this.isOpen && !this.retryTimer && this.inFlight.size < this.maxInFlight) {
-        const window = this.heldBytes < MAX_HELD_BYTES && this.options.source.take();
+        const window = this.heldBytes < MAX_HELD_BYTES && this.options.source.take(this.pausedRuns);
         if (!window) return;
         this.sendWindow(window);
       }
@@ -275,7 +276,19 @@ export class Session<Window extends OutgoingWindow> {
       return;
     }
     this.events.putOff(reason);
-    this.pause(Math.min(Math.max(retryAfterMs, MIN_RETRY_MS), MAX_RETRY_MS) * (1 + Math.random() / 2));
+    const delayMs = Math.min(Math.max(retryAfterMs, MIN_RETRY_MS), MAX_RETRY_MS) * (1 + Math.random() / 2);
+    if (ack.isForOneRun) this.pauseRun(window.runId, delayMs);
+    else this.pause(delayMs);
+  }
+
+  /** Its backlog is the oldest, and would otherwise take every place in the stream. */
+  private pauseRun(runId: string, delayMs: number): void {
+    if (this.pausedRuns.has(runId)) return;
+    this.pausedRuns.add(runId);
+    setTimeout(() => {
+      this.pausedRuns.delete(runId);
+      this.pump();
+    }, delayMs).unref();
   }
 
   private pause(delayMs: number): void {

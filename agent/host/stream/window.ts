@@ -67,8 +67,8 @@ export type Delivery = {
 
 /** Where a stream gets its windows. Each one taken comes back exactly once, to `settle` or to `putBack`. */
 export interface WindowSource<Window extends OutgoingWindow = OutgoingWindow> {
-  /** The next window to send. After giving none, call the client's `wake` when there are more. */
-  take(): Window | undefined;
+  /** The next window of a run that is not paused. After giving none, call the client's `wake` when there are more. */
+  take(pausedRuns: ReadonlySet<string>): Window | undefined;
   settle(window: SentWindow<Window>, delivery: Delivery): void;
   /** The window must be sent again later. */
   putBack(window: SentWindow<Window>): void;

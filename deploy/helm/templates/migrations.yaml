@@ -25,7 +25,7 @@ spec:
       containers:
         - name: migrate
           {{- include "fleetflame.image" . | nindent 10 }}
-          args: [migrate]
+          args: [migrate{{ with .Values.migrations.citusShards }}, --distribute, --shards={{ int . }}{{ end }}]
           env:
             {{- include "fleetflame.secret" (list "DATABASE_URL" .Values.secrets.databaseUrl) | nindent 12 }}
             {{- range .Values.servers.env }}

@@ -2,7 +2,7 @@ import { type handleUnaryCall, type MethodDefinition, type Server, type StatusOb
 import { type Refusal, UserError } from '../../../profile/errors.ts';
 import { ProfilesService } from '../../../proto/gen/outside/otlp_pb.ts';
 import type { Log } from '../../../runtime/log.ts';
-import { isOutage } from '../../../store/database.ts';
+import { isOutage, outageMessage } from '../../../store/database.ts';
 import { grantOf } from '../grpc-guard.ts';
 import type { Pushes } from './pushes.ts';
 
@@ -31,7 +31,7 @@ function statusOf(error: unknown, log: Log): Partial<StatusObject> {
   }
   log.error({ err: error }, 'an export of OpenTelemetry profiles failed');
   return isOutage(error)
-    ? { code: status.UNAVAILABLE, details: 'The database does not answer. Try again shortly.' }
+    ? { code: status.UNAVAILABLE, details: outageMessage(error) }
     : { code: status.INTERNAL, details: 'The server failed. Its log has the cause.' };
 }
 

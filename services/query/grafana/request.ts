@@ -6,6 +6,7 @@ import { idMatcher, parseId, type TagMatcher } from '../../../profile/tag-matche
 import { SPAN_TAG, type Tag, TRACE_TAG } from '../../../profile/tags.ts';
 import { HOUR_MS, type TimeRange } from '../../../profile/time.ts';
 import { listGroups, listTypeLifetimes } from '../../../store/catalog.ts';
+import { narrowedTo } from '../../../store/selection/match.ts';
 import { Merger } from '../../../store/selection/merge.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import { groupsOf } from '../../../store/selection/scope.ts';
@@ -90,7 +91,7 @@ function idMatchersOf({ traceIdSelector = [], spanSelector = [] }: Choice): TagM
 
 /** Pushes keep the attribute's dots, and a JVM may have no such label. An id says which samples are meant without it. */
 async function withOurNamespace(
-  { sql, limit }: Reader,
+  { sql, limit }: Pick<Reader, 'sql' | 'limit'>,
   type: string,
   matchers: WrittenMatcher[],
   hasIds: boolean,
@@ -122,7 +123,8 @@ export async function selectChoice(
   const matchers = matchersOf([choice.labelSelector]);
   const onIds = idMatchersOf(choice);
   const onType = matchers.filter(({ label }) => isTypeLabel(label));
-  const isStored = (await listTypeLifetimes(reader.sql, reader.limit)).some(
+  const access = await narrowedTo(reader, matchers);
+  const isStored = (await listTypeLifetimes(reader.sql, access.limit)).some(
     (stored) => stored.type === type && stored.unit === unit,
   );
   const nothing = new Selection(
@@ -133,7 +135,7 @@ export async function selectChoice(
   if (!isStored || !matchesAll(onType, ofType)) return nothing;
 
   const onSeries = matchers.filter(({ label }) => !isTypeLabel(label));
-  const texts = (await withOurNamespace(reader, type, onSeries, onIds.length > 0)).map(({ text }) => text);
+  const texts = (await withOurNamespace(access, type, onSeries, onIds.length > 0)).map(({ text }) => text);
   const [from, to] = [range.fromMs, range.toMs].map((timeMs) => new Date(timeMs).toISOString());
   const selection = await select(
     reader,

@@ -9,14 +9,14 @@ import {
   VERSION_LABEL,
 } from '../../../profile/labels.ts';
 import { groupBy } from '../../../profile/lists.ts';
-import { type Matcher, matchesAll, parseQuery, queryOf } from '../../../profile/selector.ts';
+import { type Matcher, parseQuery, queryOf } from '../../../profile/selector.ts';
 import { TAGS } from '../../../profile/tags.ts';
 import { floorTo, formatTime, HOUR_MS, MINUTE_MS, parseRange, type TimeRange } from '../../../profile/time.ts';
 import { type Group, listGroups, listLabelSets } from '../../../store/catalog.ts';
 import { listVersionLives } from '../../../store/compare/versions.ts';
 import { type JvmEvent, listExits, listStarts, STARTS_TYPE } from '../../../store/jvm-events.ts';
 import { listNotes } from '../../../store/notes.ts';
-import { visibleServices } from '../../../store/selection/match.ts';
+import { narrowedTo, visibleServices } from '../../../store/selection/match.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import type { Mark, MarkedEvent, MarksAnswer, MarksQuery } from '../api/marks.ts';
 
@@ -50,8 +50,8 @@ function agrees({ matchers }: Subject, labels: Labels): boolean {
 
 async function groupsOf(subject: Subject, type: string): Promise<Group[]> {
   const { reader, serviceNames, range } = subject;
-  return (await listGroups(reader.sql, { type }, reader.limit)).filter(
-    ({ serviceId, lastMs, labels }) => serviceNames.has(serviceId) && lastMs > range.fromMs && agrees(subject, labels),
+  return (await listGroups(reader.sql, { type }, [...serviceNames.values()])).filter(
+    ({ lastMs, labels }) => lastMs > range.fromMs && agrees(subject, labels),
   );
 }
 
@@ -136,8 +136,7 @@ const READERS = { start: starts, exit: exits, release: releases, note: notes };
 export async function marks(reader: Reader, parameters: MarksQuery): Promise<MarksAnswer> {
   const range = parseRange(parameters.from, parameters.to, reader.nowMs);
   const { matchers } = parseQuery(parameters.query);
-  const byName = matchers.filter(({ label }) => label === SERVICE_LABEL);
-  const services = (await visibleServices(reader)).filter(({ name }) => matchesAll(byName, { [SERVICE_LABEL]: name }));
+  const services = await visibleServices(await narrowedTo(reader, matchers));
   const subject: Subject = {
     reader,
     serviceNames: new Map(services.map(({ id, name }) => [id, name])),
