@@ -114,11 +114,10 @@ export interface Claim {
 /** Takes the finding that has been due the longest, and keeps other workers off it for `leaseMs`. */
 export async function claimNotification(sql: Queries, nowMs: number, leaseMs: number): Promise<Claim | undefined> {
   const [row] = await sql<(FindingRow & Omit<Claim, 'finding'>)[]>`
-    update findings f set lease_ms = ${nowMs + leaseMs} from services s
-    where s.id = f.service_id and (f.service_id, f.id) = (
+    update findings f set lease_ms = ${nowMs + leaseMs} from service_names s
+    where s.service_id = f.service_id and (f.service_id, f.id) = (
       select service_id, id from findings
       where notify_ms <= ${nowMs} and lease_ms <= ${nowMs} and ${isOfKind(sql)}
-        and service_id in (select id from services where name is not null)
       order by notify_ms limit 1 for update skip locked
     ) returning ${findingColumns(sql)}, f.service_id as "serviceId", deliveries, notify_ms as "dueMs"`;
   return (

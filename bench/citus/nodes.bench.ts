@@ -83,7 +83,7 @@ export async function run({
     progress(`${workerCount} workers`);
     const workers = cluster.workers.slice(0, workerCount);
     const pids = await Promise.all([cluster.coordinator, ...workers].map((node) => postmasterPid(cluster, node)));
-    const databaseUrl = await cluster.createDatabase(workers, quick ? 4 : 16);
+    const databaseUrl = await cluster.createDistributedDatabase(workers, quick ? 4 : 16);
     await withSql(databaseUrl, (sql) => ensurePartitionsAhead(sql, Date.now()));
     const [ingest, worker] = await Promise.all(
       (['ingest', 'worker'] as const).map((role) => startServer({ role, databaseUrl })),

@@ -63,11 +63,15 @@ async function checkAlone(sql: Queries): Promise<void> {
   );
 }
 
-async function prepare(sql: Queries): Promise<void> {
+export async function configureDatabase(sql: Queries): Promise<void> {
   const [{ database }] = await sql<{ database: string }[]>`select quote_ident(current_database()) as database`;
   // One connection to each node gives a transaction one snapshot there.
   await sql.unsafe(`alter database ${database} set citus.max_adaptive_executor_pool_size = 1`);
   await sql.unsafe(`alter database ${database} set citus.node_connection_timeout = '5s'`);
+}
+
+async function prepare(sql: Queries): Promise<void> {
+  await configureDatabase(sql);
   // A shard that moves while it is written needs a way to tell its rows apart, and this table has no key.
   await sql`alter table instance_totals replica identity full`;
   // A dump reads the coordinator before the workers, so it can hold a new service without its name.

@@ -74,8 +74,8 @@ export async function insertFinding(
       = array[${detail.kind}, ${detail.culprit}, ${('signal' in detail && detail.signal) || null}]::text[]`;
   await sql`
     insert into findings (service_id, subject, found_ms, detail, notify_ms, muted_until_ms, muted_by)
-    select id, ${subject}, ${nowMs}, ${JSON.stringify(detail)}::text::jsonb, ${nowMs}, ${mute.untilMs}, ${mute.author}
-    from services where id = ${serviceId}
+    select service_id, ${subject}, ${nowMs}, ${JSON.stringify(detail)}::text::jsonb, ${nowMs}, ${mute.untilMs}, ${mute.author}
+    from service_names where service_id = ${serviceId}
     on conflict do nothing`;
 }
 
@@ -158,8 +158,8 @@ export async function listFindings(
 ): Promise<{ findings: Finding[]; findingCount: number }> {
   const nowMs = Date.now();
   const rows = await sql<(FindingRow & { count: number })[]>`
-    select ${findingColumns(sql)}, count(*) over () from findings f join services s on s.id = service_id
-    where found_ms >= ${fromMs} and found_ms < ${toMs} and ${service === undefined ? sql`name is not null` : sql`name = ${service}`}
+    select ${findingColumns(sql)}, count(*) over () from findings f join service_names using (service_id)
+    where found_ms >= ${fromMs} and found_ms < ${toMs} and ${service === undefined ? sql`true` : sql`name = ${service}`}
       and ${isOfKind(sql, kind && [kind])} and ${services ? sql`name = any(${services}::text[])` : sql`true`}
       and ${state ? isInState(sql, state, nowMs) : sql`true`}
     order by found_ms desc, f.id desc limit ${limit}`;
@@ -171,8 +171,8 @@ export function countOpenFindings(
   nowMs: number,
 ): Promise<{ service: string; kind: string; count: number }[]> {
   return sql`
-    select name as service, detail->>'kind' as kind, count(*) from findings f join services s on s.id = service_id
-    where name is not null and ${isInState(sql, 'open', nowMs)} group by 1, 2`;
+    select name as service, detail->>'kind' as kind, count(*) from findings f join service_names using (service_id)
+    where ${isInState(sql, 'open', nowMs)} group by 1, 2`;
 }
 
 /**

@@ -49,10 +49,9 @@ async function addDay(
 }
 
 export async function isConversionDue(sql: Queries): Promise<boolean> {
-  const [{ isDue }] = await sql<{ isDue: boolean }[]>`
-    select exists (select from services where unconverted_serial > 0 and name is not null)
-      or exists (select from pg_inherits where inhparent = 'format1_windows'::regclass) as "isDue"`;
-  return isDue;
+  if ((await sql`select from pg_inherits where inhparent = 'format1_windows'::regclass limit 1`).length > 0)
+    return true;
+  return (await sql`select id from services where unconverted_serial > 0 and name is not null limit 1`).length > 0;
 }
 
 /** Rewrites the windows of format 1 as segments, newest first. Each step is one commit, so it can be killed at any time. */

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { packagePath } from '../../runtime/package.ts';
-import { distribute } from '../../store/citus/distribute.ts';
+import { configureDatabase, distribute } from '../../store/citus/distribute.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { migrate } from '../../store/migrate.ts';
 import { postgresProgram } from '../support/postgres.ts';
@@ -26,6 +26,7 @@ export async function withSql<Result>(url: string, work: (sql: Sql) => Promise<R
 /** The Citus cluster at CITUS_URL, with what tests ask of a `Postgres`. It works in databases of its own. */
 export class Cluster {
   private readonly names: string[] = [];
+  private template?: Promise<string>;
 
   /** Nodes are a host and a port. */
   private constructor(
@@ -67,9 +68,24 @@ export class Cluster {
     return url;
   }
 
-  async createDatabase(workers?: string[], shards = SHARDS): Promise<string> {
+  async createDistributedDatabase(workers?: string[], shards = SHARDS): Promise<string> {
     const url = await this.createEmptyDatabase(workers);
     await this.migrate(url, shards);
+    return url;
+  }
+
+  /** The same on two workers, as a copy of one that is made once, which takes a tenth of the time. */
+  async createDatabase(): Promise<string> {
+    this.template ??= this.createDistributedDatabase().then(async (url) => {
+      await Promise.all([this.coordinator, ...this.workers].map((node) => this.takeDown(node, url)));
+      return url;
+    });
+    const template = await this.template;
+    const [owner, name] = [nameOf(template), `${nameOf(template)}_${this.names.length}`];
+    this.names.unshift(name);
+    await this.onEachNode(`create database ${name} template ${owner} owner ${owner} strategy file_copy`);
+    const url = Object.assign(new URL(template), { pathname: name }).href;
+    await withSql(url, configureDatabase);
     return url;
   }
 
@@ -121,6 +137,7 @@ export class Cluster {
 
   /** Drops its databases. */
   async stop(): Promise<void> {
+    this.template = undefined;
     for (const name of this.names.splice(0)) {
       await this.onEachNode(`drop database if exists ${name} with (force)`);
       await this.onEachNode(`drop user if exists ${name}`);

@@ -24,7 +24,7 @@ afterAll(() => cluster.stop());
 
 /** A server on a new database, and a source of windows that remembers them. */
 async function startFleet(workers?: string[]) {
-  const url = await cluster.createDatabase(workers);
+  const url = await (workers ? cluster.createDistributedDatabase(workers) : cluster.createDatabase());
   const server = await startServer({ databaseUrl: url, args: ['--summary-interval', '500ms'] });
   const sql = connect({ url }, 2);
   onTestFinished(() => Promise.all([server.stop(), sql.end()]));

@@ -321,7 +321,8 @@ test('one pod is found among more series than a query may list, and a new minute
   await expect(ask('functions', { query: 'cpu{pod!=""}' })).rejects.toThrow('more than 200000 series');
   const [{ count }] = await sql.begin(async (transaction) => {
     await transaction`update series set last_ms = last_ms + 60000 where labels ->> 'pod' = 'wanted'`;
-    return transaction`select pg_stat_get_xact_tuples_hot_updated('series'::regclass) as count`;
+    return transaction`
+      select pg_stat_get_xact_tuples_hot_updated(tableoid) as count from series where labels ->> 'pod' = 'wanted'`;
   });
   expect(count).toBe(1);
 }, 60_000);

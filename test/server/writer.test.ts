@@ -130,12 +130,20 @@ test('an entry holds an endpoint and a span, and only the endpoint becomes a nam
 });
 
 test('a transaction may idle for longer while it packs a large batch', async () => {
-  await sql`alter table segments add idle_limit interval default current_setting('idle_in_transaction_session_timeout')::interval`;
-  for (const count of [10, 200_000]) await new WindowWriter(sql, NO_QUOTAS, 1 << 20).write('large', [wideBatch(count)]);
-  const limits = await sql`
-    select extract(epoch from idle_limit) as seconds from segments join services on id = service_id
-    where name = 'large' order by serial`;
-  expect(limits).toEqual([{ seconds: 15 }, { seconds: 23 }]);
+  let lastLimit: string;
+  const begin = (work) =>
+    sql.begin(async (transaction) => {
+      const result = await work(transaction);
+      [{ lastLimit }] = await transaction`select current_setting('idle_in_transaction_session_timeout') as "lastLimit"`;
+      return result;
+    });
+  const watched = new Proxy(sql, { get: (pool, key) => (key === 'begin' ? begin : pool[key]) });
+  const limits = [];
+  for (const count of [10, 200_000]) {
+    await new WindowWriter(watched, NO_QUOTAS, 1 << 20).write('large', [wideBatch(count)]);
+    limits.push(lastLimit);
+  }
+  expect(limits).toEqual(['15s', '23s']);
 });
 
 test('a sample counts once for a quota that takes its frame, its pool and its class', async () => {

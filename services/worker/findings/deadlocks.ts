@@ -6,6 +6,7 @@ import { originOf } from '../../../profile/packages.ts';
 import { queryOf } from '../../../profile/selector.ts';
 import { DAY_MS, joined, MINUTE_MS } from '../../../profile/time.ts';
 import { listGroups, listSeries, type Series } from '../../../store/catalog.ts';
+import { fromAnsweringNodes } from '../../../store/citus/nodes.ts';
 import { endFinding, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
 import type { Queries } from '../../../store/database.ts';
 import { select } from '../../../store/selection/selection.ts';
@@ -100,6 +101,6 @@ export async function watchDeadlocks(inspection: Inspection): Promise<void> {
 
 /** The services whose findings should not wait for their turn. */
 export async function newlyDeadlockedServiceIds(sql: Queries, nowMs: number): Promise<Set<number>> {
-  const groups = await listGroups(sql, { type: TYPE });
+  const groups = await fromAnsweringNodes(sql, (limit) => listGroups(sql, { type: TYPE }, limit));
   return new Set(groups.filter(({ lastMs }) => lastMs > nowMs - MINUTE_MS).map(({ serviceId }) => serviceId));
 }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../profile/errors.ts';
 import { HOUR_MS, SECOND_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
+import { fromAnsweringNodes } from '../../../store/citus/nodes.ts';
 import type { Sql } from '../../../store/database.ts';
 import { listServices } from '../../../store/services.ts';
 import { Notifier, type NotifierSettings } from '../notifications/notifier.ts';
@@ -34,7 +35,7 @@ export async function watchForFindings(
   let changes = new Map<number, { serials: string; atMs: number }>();
   let round = 0;
   const look = async (): Promise<void> => {
-    const services = await listServices(sql);
+    const services = await fromAnsweringNodes(sql, (limit) => listServices(sql, limit));
     changes = new Map(
       services.map(({ id, lastSerial, totalledSerial }) => {
         const [known, serials] = [changes.get(id), `${lastSerial}/${totalledSerial}`];
