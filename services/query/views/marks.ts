@@ -9,7 +9,7 @@ import {
   VERSION_LABEL,
 } from '../../../profile/labels.ts';
 import { groupBy } from '../../../profile/lists.ts';
-import { type Matcher, parseQuery, queryOf } from '../../../profile/selector.ts';
+import { type Matcher, matchesAll, parseQuery, queryOf } from '../../../profile/selector.ts';
 import { TAGS } from '../../../profile/tags.ts';
 import { floorTo, formatTime, HOUR_MS, MINUTE_MS, parseRange, type TimeRange } from '../../../profile/time.ts';
 import { type Group, listGroups, listLabelSets } from '../../../store/catalog.ts';
