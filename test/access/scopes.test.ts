@@ -354,7 +354,7 @@ describe('every route', () => {
   /** What each route and RPC must ask for, written apart from the code. A GET that is not here must need `read`. */
   const POLICY: [RegExp, string][] = [
     [/^GET \/(healthz|readyz|\*)$|^RPC \/grpc\.health\./, 'nothing'],
-    [/ \/api\/v1\/tokens|^GET \/undeclared$/, 'fleet admin'],
+    [/ \/api\/v1\/(tokens|channels)|^GET \/undeclared$/, 'fleet admin'],
     [/^GET \/metrics$/, 'fleet read'],
     [/^POST (\/api\/v1\/import|(\/pyroscope)?\/ingest|\/push\.v1\..*|\/v1development\/profiles)$/, 'ingest'],
     [/^POST \/api\/v1\/services\/:name\/notes$/, 'ingest'],

@@ -98,6 +98,17 @@ test('a release that costs more in several types is one finding, which ends when
   expect(await findings()).toMatchObject([{ id: finding.id, endedMs: nowMs }]);
 });
 
+test("the JIT's work is a finding only in JVMs that started long ago", async () => {
+  const { sql, look, findings } = await newStore();
+  const compiling = { ...USUAL, 'CompileBroker::compiler_thread_loop;PhaseChaitin::Split': 300 };
+  for (const [service, runStartMs] of Object.entries({ young: fromMs, old: 1 })) {
+    await writeVersion(sql, service, 'prod', 1, USUAL);
+    await writeVersion(sql, service, 'prod', 2, compiling, { runStartMs });
+  }
+  await look(nowMs);
+  expect(await findings()).toMatchObject([{ service: 'old' }]);
+});
+
 test('all that rises with a flag is one shift, which ends with it', async () => {
   const { store, sql } = await newStore();
   const [shift, ...others] = await runScenario(sql, 'shop', 1, ONSET + 40, during({ tax: 8 }, 25));

@@ -1,3 +1,4 @@
+import type { CallTree } from '../../../profile/call-tree.ts';
 import { compare } from '../../../profile/compare/compare.ts';
 import { areEnough, methodFor, someOf, warmUpFor } from '../../../profile/compare/design.ts';
 import { rateOf } from '../../../profile/compare/load.ts';
@@ -8,13 +9,13 @@ import { splitByIdle } from '../../../profile/idle-time.ts';
 import { INSTANCE_LABEL, type Labels, labelValue, MODE_LABEL, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { SAMPLERS } from '../../../profile/profile-types.ts';
 import { parseQuery } from '../../../profile/selector.ts';
-import type { TimeRange } from '../../../profile/time.ts';
+import { MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
 import type { Group, Series } from '../../../store/catalog.ts';
 import { ageOf, countJvmRuns, quietDurationsMs, withoutWarmUp } from '../../../store/compare/census.ts';
 import { compareByRequest } from '../../../store/compare/request-reader.ts';
 import { isTimed, loadsOf, observeWindows } from '../../../store/compare/side-reader.ts';
 import { sumCounts } from '../../../store/counts.ts';
-import { Merger } from '../../../store/selection/merge.ts';
+import { Merger, totalsOf } from '../../../store/selection/merge.ts';
 import type { SelectedService } from '../../../store/selection/scope.ts';
 import { select } from '../../../store/selection/selection.ts';
 import type { Inspection } from './detector.ts';
@@ -26,6 +27,8 @@ const BUDGET = { jvms: 20, windows: 600 };
 const COUNTED_SERIES = 100;
 /** With fewer on a side, the culprit would be a guess. */
 const LEAST_SAMPLES = 500;
+/** The JIT of a large service stays busy long after the warm-up that comparisons leave out. */
+const COMPILING_MS = 30 * MINUTE_MS;
 
 /** The groups whose cost is compared. */
 export function watchedGroups({ groups }: Inspection): Group[] {
@@ -80,6 +83,12 @@ export async function cohortOf(
     series: [...(await selection.seriesByService()).values()].flat(),
     services: selection.services,
   };
+}
+
+/** Tells whether a frame has a tenth or more of its weight in the JIT's stacks. */
+function jitFrames({ grouper }: Merger, tree: CallTree): (key: number) => boolean {
+  const [all, others] = [tree, grouper.withoutActivity(tree, 'JIT')].map((each) => totalsOf(each).total);
+  return (key) => (others[key] ?? 0) < 0.9 * all[key];
 }
 
 /** The part of a finding that tells of one type's rise. */
@@ -145,12 +154,15 @@ export async function examine(
     byRequest?.comparison ?? compare(sides[0], sides[1], merger.table, { method, isTimed: inSeconds, falseRate });
   // Idle threads are most of `wall`, and would hide any rise in a request.
   const leastInEndpoint = leastRise * ((type === 'wall' && byRequest?.comparison.insideShare) || 1);
+  const isYoung = jvms[1].some((jvm) => ageOf(jvm) < query.range.toMs - query.range.fromMs + COMPILING_MS);
+  const isWarmUp = isYoung ? jitFrames(merger, sides[1].tree) : (): boolean => false;
   // A rise in a function's own code is no culprit if it is lost in the noise of heavy callees, or is not code at all.
   const [first, ...others] =
     [culprits, functions]
       .map((rows) =>
         rows.filter(
-          ({ verdict, change, endpoint }) => verdict === 'more' && change >= (endpoint ? leastInEndpoint : leastRise),
+          ({ key, verdict, change, endpoint }) =>
+            verdict === 'more' && change >= (endpoint ? leastInEndpoint : leastRise) && !isWarmUp(key),
         ),
       )
       .find((rises) => rises.length > 0) ?? [];
