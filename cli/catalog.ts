@@ -16,16 +16,15 @@ export async function services(question: Question<SelectionQuery & { limit: numb
       console.log(headlineOf(answer, parameters));
       if (answer.services.length === 0) return;
       console.log();
-      const rows = answer.services
-        .slice(0, limit)
-        .map(({ name, total, jvms, jvmsAtEnd, lastSeenMs }) => [
-          formatWeight(total, answer.unit),
-          formatShare(total, answer.total),
-          formatCount(jvms),
-          formatCount(jvmsAtEnd),
-          formatTime(lastSeenMs),
-          name,
-        ]);
+      const rows = answer.services.slice(0, limit).map(({ name, total, jvms, jvmsAtEnd, lastSeenMs }) => [
+        formatWeight(total, answer.unit),
+        formatShare(total, answer.total),
+        formatCount(jvms),
+        formatCount(jvmsAtEnd),
+        // The server rounds it up.
+        formatTime(Math.min(lastSeenMs, Date.now())),
+        name,
+      ]);
       printColumns(['TOTAL', 'SHARE', 'JVMS', 'AT THE END', 'LAST SEEN', 'SERVICE'], rows, 4);
       printLeftOut(answer.services.length - rows.length);
     },

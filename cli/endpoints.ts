@@ -4,6 +4,7 @@ import type { CallsAnswer, CallsQuery } from '../services/query/api/calls.ts';
 import type { EndpointsAnswer, EndpointsQuery } from '../services/query/api/endpoints.ts';
 import { printColumns, printLeftOut } from './columns.ts';
 import type { Question, View } from './question.ts';
+import { refuseLoneName } from './sources.ts';
 import { formatCount, formatRange, formatRounded, formatWeight } from './text.ts';
 
 function each(value?: number, unit = 'nanoseconds'): string {
@@ -68,6 +69,7 @@ function printCalls(answer: CallsAnswer): void {
 }
 
 export async function calls(question: Question<CallsQuery>): Promise<View> {
+  refuseLoneName(question.parameters.query);
   const answer = await question.ask<CallsAnswer>('calls');
   const { sort } = question.parameters;
   return { answer, link: question.linkTo('/calls', answer, { sort }), print: () => printCalls(answer) };

@@ -9,6 +9,7 @@ import type { FindingsAnswer, FindingsQuery } from '../services/query/api/findin
 import type { Mark, MarksAnswer, MarksQuery } from '../services/query/api/marks.ts';
 import { printColumns, printLeftOut } from './columns.ts';
 import type { Question, View } from './question.ts';
+import { refuseLoneName } from './sources.ts';
 import { formatCount, formatRange, formatWeight, printWarnings } from './text.ts';
 
 function rowsOf({ kind, count, events }: Mark): string[][] {
@@ -24,6 +25,7 @@ function rowsOf({ kind, count, events }: Mark): string[][] {
 }
 
 export async function marks(question: Question<MarksQuery>): Promise<View> {
+  refuseLoneName(question.parameters.query);
   const answer = await question.ask<MarksAnswer>('marks');
   return {
     answer,
@@ -38,6 +40,7 @@ export async function marks(question: Question<MarksQuery>): Promise<View> {
 
 /** For what has no labels. To pass over the rest of a selector would answer another question. */
 function onlyServiceOf(query: string): string | undefined {
+  refuseLoneName(query);
   const [first, ...others] = readQuery(query).matchers;
   if (first && (others.length > 0 || first.label !== SERVICE_LABEL || first.operator !== '='))
     throw new UserError(`This command selects only by service. Give a selector such as {${SERVICE_LABEL}="checkout"}.`);

@@ -2,6 +2,7 @@ import { type SignalName, signalOf } from '../profile/signals.ts';
 import type { SignalsAnswer, SignalsQuery } from '../services/query/api/signals.ts';
 import { printColumns, printLeftOut } from './columns.ts';
 import type { Question, View } from './question.ts';
+import { refuseLoneName } from './sources.ts';
 import { formatRange, formatWeight, printWarnings } from './text.ts';
 
 type SignalsFlags = Omit<SignalsQuery, 'groupBy' | 'points'> & { by?: string };
@@ -53,6 +54,7 @@ function printTable(answer: SignalsAnswer, flags: SignalsFlags): void {
 
 export async function signals(question: Question<SignalsFlags>): Promise<View> {
   const { by, ...parameters } = question.parameters;
+  refuseLoneName(parameters.query);
   const groupBy = by ?? (parameters.sort && 'instance');
   const answer = await question.ask<SignalsAnswer>('signals', { ...parameters, groupBy });
   return {

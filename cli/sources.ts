@@ -1,6 +1,8 @@
 import { statSync } from 'node:fs';
 import { Option } from 'commander';
-import { UserError } from '../profile/errors.ts';
+import { quote, UserError } from '../profile/errors.ts';
+import { OWN_TYPES } from '../profile/profile-types.ts';
+import { readQuery } from '../profile/selector-syntax.ts';
 
 const QUERY = /^\s*\w+\s*(?:\{|$)/;
 
@@ -11,6 +13,13 @@ export function filesOption(flag: string, description: string): Option {
 /** A selector alone means `cpu`, and no query at all means that of every service. */
 export function withType(argument = ''): string {
   return /^\s*(?:\{|$)/.test(argument) ? `cpu${argument.trim()}` : argument;
+}
+
+/** For a command that has no use for the type. It would take a lone name for one, and answer for every service. */
+export function refuseLoneName(query: string): void {
+  const { type, matchers } = readQuery(query);
+  if (matchers.length === 0 && !OWN_TYPES.some(({ name }) => name === type))
+    throw new UserError(`${quote(query)} is no selector. For a service, write {service_name=${quote(query)}}.`);
 }
 
 /** Tells a command's query from its files, in whichever order they were typed. With no files, it asks a server. */

@@ -7,7 +7,7 @@ import type { SourceAnswer } from '../services/query/api/source.ts';
 import { type ApiTarget, getJson } from './api-client.ts';
 import type { FileSelection } from './file-selection.ts';
 import { headlineOf, type Question, type View } from './question.ts';
-import { formatShare, formatWeight } from './text.ts';
+import { formatShare, formatWeight, printWarnings } from './text.ts';
 
 type TopFlags = FunctionsQuery & { links?: true };
 
@@ -64,7 +64,7 @@ export async function top(question: Question<TopFlags>): Promise<View> {
     print() {
       printTable(table, parameters);
       if (table.total > 0 && /^\s*lock\b/.test(query))
-        console.log('\nThese are the waiters. For what the holders were doing, use the type lock_holder.');
+        printWarnings(['These are the waiters. For what the holders were doing, use the type lock_holder.']);
     },
   };
 }

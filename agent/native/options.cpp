@@ -150,6 +150,7 @@ Mode parseMode(std::string_view option, const std::string& name) {
   refuseOption(option, "use auto, async or safepoint");
 }
 
+// docs/agent-options.md is made of the comments on the options, here and in settings.h.
 void applyOption(std::string_view option, Options& options) {
   const size_t equals = option.find('=');
   if (equals == std::string_view::npos)
@@ -159,6 +160,8 @@ void applyOption(std::string_view option, Options& options) {
   const std::string value = decodeValue(option, unwrapped(option.substr(equals + 1)));
 
   if (startsWith(key, "label.")) {
+    // label.KEY=VALUE: A label for this JVM, of up to 32. Keys are letters, digits, `_` and `.`. An
+    // empty value is no label.
     const std::string_view name = spelled.substr(6);
     if (!isLabelName(name))
       refuseOption(
@@ -170,24 +173,36 @@ void applyOption(std::string_view option, Options& options) {
   } else if (value.empty()) {
     refuseOption(option, "the value is empty");
   } else if (key == "service") {
+    // service=NAME: The service that this JVM belongs to. Without it, the daemon works out a name.
     options.service = value;
   } else if (key == "spool") {
+    // spool=DIR (/tmp/fleetflame-<uid>): Where windows wait for the daemon. For several users to
+    // share one, create it with mode 1777.
     options.spool = value;
   } else if (key == "spool-limit") {
+    // spool-limit=SIZE (64m): Past it, this JVM's oldest uncollected windows are dropped. At start,
+    // the windows of the oldest ended runs are deleted until the rest fit the same limit. Both
+    // losses are [recorded](daemon.md#records-of-loss).
     options.spoolLimitBytes = within(option, parseSize(value), 16 << 10, int64_t{16} << 30U,
                                      "give a size from 16k to 16g, such as 64m");
   } else if (key == "probe") {
+    // probe=PATTERN: [Counts and times](probes.md) the calls of these methods. Repeat it for up to
+    // 16. Further ones are refused, and past 32 so is the whole option.
     options.probes.push_back(value);
     if (options.probes.size() > kMaxProbePatterns)
       refuseOption(option, "there can be at most 32 probes");
   } else if (key == "window") {
+    // window=TIME (10s): How often a profile is written.
     options.windowNanos = within(option, parseDuration(value), 100 * kMillisecond, 600 * kSecond,
                                  "give a time from 100ms to 10m, such as 10s");
   } else if (key == "mode") {
+    // mode=auto|async|safepoint (auto): [How stacks are taken](sampler.md#modes).
     options.mode = parseMode(option, lowerCase(value));
   } else if (key == "reason") {
+    // reason=TEXT: Why this mode was chosen. It is shown with the profile.
     options.reason = value;
   } else if (key == "walker") {
+    // walker=agct|vm (agct): With `vm`, the agent never calls AsyncGetCallTrace.
     options.useAgct = lowerCase(value) == "agct";
     if (!options.useAgct && lowerCase(value) != "vm") refuseOption(option, "use agct or vm");
   } else if (!applySetting(option, key, value, options.settings)) {
@@ -228,6 +243,9 @@ void refuseOption(std::string_view option, const std::string& advice) {
 bool applySetting(std::string_view option, const std::string& key, const std::string& value,
                   Settings& settings) {
   if (key == "types") {
+    // types=A+B (cpu+wall+alloc+lock+live+exceptions): All the [types](sampler.md#types) to sample.
+    // `types=-wall` takes away from the default, and `types=+live_native` adds to it. Join changes
+    // as in `+live_native-alloc`.
     applyTypes(option, value, settings);
     return true;
   }

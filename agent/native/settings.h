@@ -30,30 +30,40 @@ struct SampledType : ProfileType {
 enum Type : uint8_t { kCpu, kWall, kAlloc, kLock, kLive, kLiveNative, kExceptions };
 
 inline constexpr SampledType kProfileTypes[] = {
+    // interval=TIME (10ms): CPU time between a thread's samples. Below the kernel's tick, which is
+    // often 4 ms, one stack counts as several samples.
     {{"cpu", "nanoseconds"},
      true,
      {"interval", "intervalNanos", 10 * kMillisecond, kMillisecond, kSecond,
       "give a time from 1ms to 1s, such as 10ms"}},
+    // wall-interval=TIME (40ms): Elapsed time between looks at each thread, for `wall` and for
+    // virtual threads in `lock`. It grows when rounds would cost too much.
     {{"wall", "nanoseconds"},
      true,
      {"wall-interval", "wallIntervalNanos", 40 * kMillisecond, kMillisecond, 10 * kSecond,
       "give a time from 1ms to 10s, such as 40ms"}},
+    // alloc-interval=SIZE (512k): Bytes allocated between samples, on average.
     {{"alloc", "bytes"},
      true,
      {"alloc-interval", "allocIntervalBytes", 512 << 10, 1 << 10, 1 << 30,
       "give a size from 1k to 1g, such as 512k"}},
+    // lock-interval=TIME (100us): A wait this long gets a sample, and shorter ones share one.
     {{"lock", "nanoseconds"},
      true,
      {"lock-interval", "lockIntervalNanos", kMillisecond / 10, 1000, kSecond,
       "give a time from 1us to 1s, such as 100us"}},
+    // live-interval=SIZE (512k): Bytes allocated between the objects that `live` watches, on
+    // average.
     {{"live", "bytes"},
      true,
      {"live-interval", "liveIntervalBytes", 512 << 10, 1 << 10, 1 << 30,
       "give a size from 1k to 1g, such as 512k"}},
+    // live_native-interval=SIZE (64k): Native bytes allocated between samples, on average.
     {{"live_native", "bytes"},
      false,
      {"live_native-interval", "liveNativeIntervalBytes", 64 << 10, 1 << 10, 1 << 30,
       "give a size from 1k to 1g, such as 64k"}},
+    // exceptions-interval=N (1): At most one exception in this many gets a sample.
     {{"exceptions", "count"},
      true,
      {"exceptions-interval", "exceptionsInterval", 1, 1, 1000000,

@@ -15,17 +15,22 @@ import { javac, LONGEST_RUN_MS, type Program } from '../agent/programs.ts';
 const SHOPPERS = 6;
 const WORDS = 'oak steel linen red small lamp desk chair shelf mug kettle rug'.split(' ');
 
-/** Fetches the jars that a folder's pom.xml lists, and compiles its Java files against them and `ownJars`. */
-export async function classPathOf(name: string, ownJars: string[] = []): Promise<string[]> {
-  const sources = packagePath('bench/real', name);
-  const pom = join(sources, 'pom.xml');
+/** Fetches the jars that a folder's pom.xml lists. */
+export async function jarsOf(name: string): Promise<string[]> {
+  const pom = packagePath('bench/real', name, 'pom.xml');
   const version = /<version>(\d+\.[^<]+)/.exec(readFileSync(pom, 'utf8'))?.[1];
   const jars = await folderOnce(join(CACHE, 'maven', `${name}-${version}`), (folder) =>
     execute('mvn', ['-q', '-B', '-f', pom, 'dependency:copy-dependencies', `-DoutputDirectory=${folder}`]),
   );
+  return [`${jars}/*`];
+}
+
+/** Compiles a folder's Java files against its jars and `ownJars`. */
+export async function classPathOf(name: string, ownJars: string[] = []): Promise<string[]> {
+  const sources = packagePath('bench/real', name);
   const classes = temporaryFolder();
   const files = readdirSync(sources).filter((file) => file.endsWith('.java'));
-  const libraries = [`${jars}/*`, ...ownJars];
+  const libraries = [...(await jarsOf(name)), ...ownJars];
   await execute('javac', ['-parameters', '-g', '-cp', libraries.join(':'), '-d', classes, ...files], { cwd: sources });
   return [classes, ...libraries];
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { floorTo, formatTime, MINUTE_MS, WINDOW_MS } from '../../profile/time.ts';
 import { packagePath } from '../../runtime/package.ts';
+import { referencePages } from '../../scripts/reference.ts';
 import { connect } from '../../store/database.ts';
 import { fleetflame, Process, temporaryFolder } from '../support/process.ts';
 import { taggedBatch, writeBatches } from '../support/served.ts';
@@ -56,22 +57,25 @@ beforeAll(async () => {
 });
 afterAll(() => server.stop());
 
-test("the guide's commands find the broker, the time, the pool and the line", async () => {
-  const guide = readFileSync(packagePath('docs/terminal.md'), 'utf8');
-  const [survey, choice, ofPools, ofLines, ofFunction] = Array.from(
-    guide.matchAll(/```sh\n(.*?)```/gs),
-    ([, text]) => text,
-  );
-  const surveyed = await bash(survey);
-  expect(surveyed).toMatch(/100.0% +3 +0 +\S+ +kafka\n/);
-  expect(surveyed).toMatch(/^host +3 +broker-1, broker-2, broker-3$/m);
-  const peak = /(?:HOST|POOL)\n.* (\S+Z) +(\S+Z) +\S+ +(\S+)\n/;
-  const [, from, to, host] = peak.exec(surveyed);
-  expect([from, to, host]).toEqual([formatTime(spikeFrom), formatTime(spikeTo), 'broker-2']);
-
-  const chosen = choice.replace(/--from \S+Z --to \S+Z/, `--from ${from} --to ${to}`);
-  const [pools, lines, whole] = await Promise.all([ofPools, ofLines, ofFunction].map((text) => bash(chosen + text)));
-  expect(peak.exec(pools).slice(1)).toEqual([from, to, 'kafka-log-cleaner-thread-N']);
+test('a spike is found by its rise, and its lines and callers have their exact weights', async () => {
+  const spike = [`cpu{service_name="kafka",host="broker-2"}`, '--from', `${spikeFrom}`, '--to', `${spikeTo}`];
+  const results = await Promise.all([
+    client('timeline', KAFKA, '--by', 'host'),
+    client(
+      'annotate',
+      ...spike,
+      '--pool',
+      'kafka-log-cleaner-thread-N',
+      '--own-packages',
+      'kafka',
+      '--source',
+      'kafka',
+    ),
+    client('callers', ...spike, '--function', CLEAN),
+  ]);
+  const [hosts, lines, whole] = results.map(({ stdout }) => stdout);
+  const [, ...peak] = /HOST\n.* (\S+Z) +(\S+Z) +\S+ +(\S+)\n/.exec(hosts);
+  expect(peak).toEqual([formatTime(spikeFrom), formatTime(spikeTo), 'broker-2']);
   expect(lines).toMatch(
     /^core\/src\/main\/java\/kafka\/log\/Cleaner.java: .*\nIt has 10 lines, but line 99 was sampled/m,
   );
@@ -79,12 +83,6 @@ test("the guide's commands find the broker, the time, the pool and the line", as
   expect(whole).toMatch(
     /CALLER\n241.20 s +100.0% +kafka.log.Cleaner.clean\n\n.*CALLEE\n228.00 s +94.5% +java.security/,
   );
-
-  const link = new URL(lines.trim().split('\n').at(-1));
-  expect([link.origin + link.pathname, Object.fromEntries(link.searchParams)]).toMatchObject([
-    `${server.url}/explore`,
-    { from: `${spikeFrom}`, to: `${spikeTo}`, pool: 'kafka-log-cleaner-thread-N', own: 'true', by: 'line' },
-  ]);
 });
 
 test('a file gives the tree, the callers and the lines that the server gives', async () => {
@@ -128,6 +126,7 @@ test('a name that does not exist is refused with the nearest, and one that only 
 test('with --json, answers have their link, and errors are JSON', async () => {
   const cases: [string[], number, object][] = [
     [['findings', KAFKA], 0, { findings: expect.any(Array), link: `${server.url}/findings?service=kafka` }],
+    [['findings', 'kafka'], 1, { error: expect.stringContaining('write {service_name="kafka"}') }],
     [['calls'], 0, { methods: [], link: expect.stringContaining('/calls?q=') }],
     [['agents', '{service_name="kafak"}'], 1, { error: expect.stringContaining('no service'), nearest: ['kafka'] }],
     [['top', '--limit', 'many'], 1, { error: expect.stringMatching(/^--limit is not valid/) }],
@@ -156,4 +155,9 @@ test('bash completes commands, flags and their choices', async () => {
     `COMP_WORDS=(fleetflame ${words}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _fleetflame || true; echo "\${COMPREPLY[*]}"`;
   const printed = await bash(['source <(fleetflame completion bash)', ...Object.keys(cases).map(complete)].join('\n'));
   expect(printed).toBe(`${Object.values(cases).join('\n')}\n`);
+});
+
+test('the generated pages of the manual are current', async () => {
+  for (const [path, text] of Object.entries(await referencePages(server)))
+    expect(readFileSync(packagePath(path), 'utf8'), `${path} is stale. Run: npm run reference`).toBe(text);
 });

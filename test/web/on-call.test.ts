@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { Question } from '../../cli/question.ts';
+import { VIEW_COMMANDS } from '../../cli/view-commands.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { connect } from '../../store/database.ts';
 import { compileFolder, defaultJdk, execute } from '../support/jvm.ts';
@@ -245,4 +247,51 @@ test('a slow endpoint leads to the line that waits, and a pasted trace to its st
     panels,
   });
   await shows(rowsOf(card(await site.open(`/dashboards/${body.id}`), 'Routes')), /GET \/cart .* GET \/ping/);
+});
+
+test("a command's link opens a page that asks the same question, and a misspelt service offers the nearest", async () => {
+  await site.seed('linked', ['[thread: web];a.Main.run;a.Log.info;a.Cart.add 9']);
+  const selection = { query: 'cpu{service_name="linked"}', ...RANGE };
+  const narrowed = { ...selection, pool: 'web', hide: 'Log' };
+  const cases = [
+    ['services', selection, 'services', { ...RANGE, query: 'cpu{file_bytes="", service_name="linked"}' }],
+    ['timeline', { ...narrowed, by: 'pool' }, 'timeline', { ...narrowed, splitBy: '__pool__' }],
+    ['top', { ...narrowed, own: true, by: 'package', sort: 'total' }, 'functions'],
+    [
+      'tree',
+      { ...narrowed, focus: 'a.Cart.add', limit: 9, invert: true },
+      'flamegraph',
+      { ...narrowed, focus: 'a.Cart.add', invert: true },
+    ],
+    ['callers', { ...narrowed, function: 'a.Cart.add' }, 'function', { ...narrowed, name: 'a.Cart.add' }],
+    ['endpoints', { ...selection, sort: 'p99Nanos' }, 'endpoints'],
+    [
+      'calls',
+      { ...selection, sort: 'p99Nanos' },
+      'calls',
+      { ...selection, query: 'calls{service_name="linked"}', sort: 'p99Nanos' },
+    ],
+    ['signals', selection, 'signals'],
+    ['findings', selection, 'findings', { service: 'linked' }],
+    ['agents', { query: selection.query, state: 'ended' }, 'agents', { search: 'linked', state: 'ended' }],
+  ];
+  const page = await site.open('/explore', { q: 'cpu{service_name="linkde"}', ...RANGE });
+  await shows(card(page, 'Flame graph'), /Nothing has that name .* The nearest is "linked"/);
+  const asked = [];
+  page.on('request', (request) => {
+    const { pathname, searchParams } = new URL(request.url());
+    const [from, to] = ['from', 'to'].map((name) => String(Date.parse(searchParams.get(name))));
+    asked.push({ pathname, ...Object.fromEntries(searchParams), from, to });
+  });
+  for (const [command, { query, ...flags }, route, parameters = { query, ...flags }] of cases) {
+    const { view } = VIEW_COMMANDS.find(({ name }) => name === command);
+    const { link } = await view(new Question(query, { url: site.server.url, ...flags }));
+    asked.length = 0;
+    await page.goto(link);
+    const texts = Object.fromEntries(Object.entries(parameters).map(([name, value]) => [name, String(value)]));
+    const ofRoute = () => asked.filter(({ pathname }) => pathname === `/api/v1/${route}`);
+    await expect.poll(ofRoute, { interval: 50 }).not.toEqual([]);
+    await settled(page);
+    expect.soft(ofRoute(), command).toContainEqual(expect.objectContaining(texts));
+  }
 });
