@@ -47,24 +47,25 @@ function onlyServiceOf(query: string): string | undefined {
   return first?.value;
 }
 
-/** Scripts poll the lists of findings and agents for a first entry, so those refuse no name. That of labels does. */
-async function checkServiceOf(question: Question): Promise<void> {
-  const { query } = question.parameters;
-  if (onlyServiceOf(query)) await question.ask('labels', { query, limit: 0 });
-}
-
 export async function findings(question: Question<FindingsQuery & { query: string }>): Promise<View> {
   const { query, ...parameters } = question.parameters;
   const service = onlyServiceOf(query);
   const answer = await question.ask<FindingsAnswer>('findings', { ...parameters, service });
-  if (answer.findingCount === 0) await checkServiceOf(question);
   return {
     answer,
     link: question.pageAt('/findings', { service }),
     print() {
       if (answer.findings.length === 0) console.log('Nothing was found.');
-      for (const [index, { foundMs, service: name, title, sentence, link }] of answer.findings.entries()) {
-        const lines = [`${formatTime(foundMs)}  ${name}  ${title}`, `  ${sentence}`, `  ${question.pageAt(link)}`];
+      for (const [index, finding] of answer.findings.entries()) {
+        const { foundMs, endedMs, mutedUntilMs, title, sentence, link } = finding;
+        const heading = [
+          formatTime(foundMs),
+          finding.service,
+          title,
+          endedMs && `(ended ${formatTime(endedMs)})`,
+          mutedUntilMs && `(muted until ${formatTime(mutedUntilMs)})`,
+        ];
+        const lines = [heading.filter(Boolean).join('  '), `  ${sentence}`, `  ${question.pageAt(link)}`];
         console.log(`${index > 0 ? '\n' : ''}${lines.map(printable).join('\n')}`);
       }
       printLeftOut(answer.findingCount - answer.findings.length);
@@ -120,7 +121,8 @@ export async function agents(question: Question<AgentsQuery & { query: string }>
   const { query, ...parameters } = question.parameters;
   const service = onlyServiceOf(query);
   const answer = await question.ask<AgentsAnswer>('agents', { ...parameters, service });
-  if (answer.jvmCount === 0) await checkServiceOf(question);
+  // Scripts poll that route to wait for a first JVM, so it refuses no name. This one does.
+  if (service && answer.jvmCount === 0) await question.ask('labels', { query, limit: 0 });
   return {
     answer,
     link: question.pageAt('/agents', { state: parameters.state, search: parameters.search ?? service }),
