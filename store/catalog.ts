@@ -33,13 +33,6 @@ export interface Series extends Lifetime {
   runStartMs: number | null;
 }
 
-/** A condition on `service_id`, for a table that Citus keeps on its coordinator. */
-export function withinLimit(sql: Queries, limit: ServiceLimit): Fragment {
-  return limit === null
-    ? sql`true`
-    : sql`service_id in (select service_id from service_names where name = any(${limit}::text[]))`;
-}
-
 export async function listGroups(
   sql: Queries,
   filter: { serviceId: number } | { type: string },
