@@ -16,6 +16,7 @@ interface DemoFlags {
 }
 
 const FLUSH_MS = 3000;
+const FIRST_WINDOWS_MS = 10_000;
 /** Shorter than usual, so that a finding comes soon after there is enough to go on. */
 const SUMMARY_INTERVAL_MS = 5000;
 
@@ -38,12 +39,14 @@ export async function demoCommand(flags: DemoFlags): Promise<void> {
     );
     // And they stop first, so that their last windows are stored.
     parts.add({ stop: () => fleet.stop().then(() => daemon.flush(FLUSH_MS)) });
-    await daemon.flush(FLUSH_MS);
+    // On a busy machine, new windows can come faster than a backlog is stored, so this might never end by itself.
+    await daemon.flush(FLUSH_MS, AbortSignal.timeout(FIRST_WINDOWS_MS));
     console.log(`
 The dashboard is at ${server.link}
 
   - Release 2.4.0 of checkout is rolling out, and is slower than 2.3.1. Within a few minutes, Findings says why.
   - One JVM of search has a spike every three minutes. Find its host and its thread pool.
+  - Some orders of checkout are slow, searches queue up behind a lock, and images leaks. The manual's guides find each.
   - Count calls, for the Calls page: ${process.argv[1]} rules add '{service_name="search"}' --probe 'shop.search.*' --url ${server.url}
   - Add a program of your own: ${process.argv[1]} run --server ${server.grpcAddress} -- java -jar app.jar
 

@@ -7,7 +7,7 @@ import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { fixedUnit } from '../../profile/profile-types.ts';
 import { bucketOf, bucketStartNanos } from '../../profile/requests.ts';
-import { ENDPOINT_TAG, SPAN_TAG, TRACE_TAG } from '../../profile/tags.ts';
+import { ENDPOINT_TAG, SPAN_TAG, THREAD_STATE_TAG, TRACE_TAG } from '../../profile/tags.ts';
 import type { Sql } from '../../store/database.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
 
@@ -21,6 +21,7 @@ export interface TaggedEntry {
   count: number;
   endpoint?: string;
   traceId?: string;
+  state?: string;
 }
 
 export interface MadeRequest {
@@ -49,9 +50,11 @@ export function taggedBatch(entries: TaggedEntry[], header: Header): Batch {
       framesOf(entry).flatMap(([name, line]) => [indexes.get(name) ?? 0, Number(line ?? 0)]),
     ),
   });
-  const tags = [ENDPOINT_TAG, TRACE_TAG, SPAN_TAG].map((tag) => new TagColumnBuilder(tag, entries.length));
-  for (const [entry, { endpoint, traceId }] of entries.entries()) {
-    for (const [index, value] of [endpoint, traceId, traceId?.slice(-16)].entries())
+  const tags = [ENDPOINT_TAG, TRACE_TAG, SPAN_TAG, THREAD_STATE_TAG].map(
+    (tag) => new TagColumnBuilder(tag, entries.length),
+  );
+  for (const [entry, { endpoint, traceId, state }] of entries.entries()) {
+    for (const [index, value] of [endpoint, traceId, traceId?.slice(-16), state].entries())
       tags[index].places[entry] = tags[index].placeOf(value);
   }
   const window = {

@@ -1,10 +1,12 @@
 import type { Change } from '../../../profile/compare/model.ts';
 import { slowAgainstUsual } from '../../../profile/compare/slow.ts';
 import { UserError } from '../../../profile/errors.ts';
+import { NOT_IDLE } from '../../../profile/idle-time.ts';
 import { sum } from '../../../profile/model.ts';
 import { isSnapshot } from '../../../profile/profile-types.ts';
 import { bucketStartNanos, type RequestCounts } from '../../../profile/requests.ts';
 import { parseQuery } from '../../../profile/selector.ts';
+import { formatMatcher } from '../../../profile/selector-syntax.ts';
 import { ENDPOINT_TAG, TRACE_TAG } from '../../../profile/tags.ts';
 import { parseRange } from '../../../profile/time.ts';
 import { sumCounts } from '../../../store/counts.ts';
@@ -60,7 +62,10 @@ function warningsOf({ slow, usual, unkept }: SlowAndUsual, { type, merger, servi
       `Of the other requests, ${unkept.requests.toLocaleString('en')} were slow too, but their ids were not kept. They make the others read higher than a fast request does.`,
     );
   }
-  const hasAllStates = services.every(({ tags }) => tags?.matchers.every(({ tag }) => tag === ENDPOINT_TAG) !== false);
+  // The dashboard always leaves out idle time, of which a request has none.
+  const hasAllStates = services
+    .flatMap(({ tags }) => tags?.matchers ?? [])
+    .every((matcher) => matcher.tag === ENDPOINT_TAG || formatMatcher(matcher) === NOT_IDLE);
   const share = sum(slow.tree.self) / slow.nanos;
   if (type === 'wall' && merger.narrower.required.length === 0 && hasAllStates && share < LEAST_WALL_SHARE) {
     warnings.push(
