@@ -45,6 +45,14 @@ test('the README lists every page', () => {
   expect(PAGES.filter((page) => !listed.includes(page))).toEqual([]);
 });
 
+test('each guide has a picture, and under 600 words', () => {
+  const guides = linksIn(/### Guides\n(.*?)###/s.exec(read('README.md'))[1]);
+  const wordsOf = (page) => read(page).match(/\S*[\p{L}\d]\S*/gu).length;
+  expect(guides.length).toBeGreaterThan(3);
+  expect(guides.filter((page) => wordsOf(page) >= 600)).toEqual([]);
+  expect(guides.filter((page) => !/!\[.+\]\(images\//.test(read(page)))).toEqual([]);
+});
+
 test('each message that troubleshooting quotes stands in the source', () => {
   const sources = SOURCE_FOLDERS.flatMap((folder) =>
     readdirSync(packagePath(folder), { recursive: true })

@@ -27,7 +27,7 @@ public final class CheckoutService {
   public void start(Server server) {
     Router router = new Router(this, 40).route("GET /cart/{id}", "viewCart", 3).route("POST /orders", "placeOrder", 1);
     // The same traffic costs the slow release more.
-    server.serve(router, 4, server.traffic(slowRelease ? 1.3 : 0.8));
+    server.serve(router, 2, server.traffic(slowRelease ? 1.3 : 0.8));
     server.startPool("ledger-flush", 1, server.traffic(0.2), random -> ledger.flush(loadCart(random)));
   }
 

@@ -17,7 +17,7 @@ public final class SearchService {
   public void start(Server server, boolean spikes) {
     Router router = new Router(this, 20).route("GET /search", "search", 2).route("GET /suggest", "suggest", 3);
     synonyms.start();
-    server.serve(router, 4, server.traffic(0.85));
+    server.serve(router, 2, server.traffic(0.85));
     server.startPool("index-rebuild", 2, server.spikes(0.15, spikes ? 6 : 0.15), random -> index = buildIndex(random));
   }
 
