@@ -1,3 +1,4 @@
+import { Option } from 'commander';
 import { afterEach, expect, test, vi } from 'vitest';
 import { readIdentity } from '../runtime/access/tls-files.ts';
 import { addHostCommands } from './host-commands.ts';
@@ -24,6 +25,11 @@ test.each(['off', 'false\r', 'false ', '"false"', ' ', '""'])('a switch whose va
   expect(settingsOf(['serve'], { FLEETFLAME_INSECURE: text }).insecure).toBeUndefined();
   expect(settingsOf(['agent'], { FLEETFLAME_ALLOW_PROBES: text }).allowProbes).toBeUndefined();
   expect(settingsOf(['serve', '--insecure']).insecure).toBe(true);
+});
+
+test.each(['p99Nanos', 'P99NANOS'])('a choice with capitals in it may be written %s', (text) => {
+  const command = new CommandWithVariables().exitOverride().addOption(new Option('--sort <by>').choices(['p99Nanos']));
+  expect(command.parse(['--sort', text], { from: 'user' }).opts().sort).toBe('p99Nanos');
 });
 
 test('a switch is on when its variable says so, and a doubt is refused by name', () => {

@@ -41,7 +41,8 @@ export class CommandWithVariables extends Command {
     const { argChoices, parseArg: parse = (text: string): string => text } = option;
     if (!option.isBoolean()) {
       option.argParser((text, previous: string) => {
-        const value = argChoices ? unwrapped(text).toLowerCase() : unwrapped(text);
+        const given = unwrapped(text);
+        const value = argChoices?.find((choice) => choice.toLowerCase() === given.toLowerCase()) ?? given;
         return this.readSetting(text === fromVariable ? variable : `--${option.name()}`, () => parse(value, previous));
       });
     }

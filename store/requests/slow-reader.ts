@@ -6,14 +6,14 @@ import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { profileType } from '../../profile/profile-types.ts';
 import { bucketStartNanos } from '../../profile/requests.ts';
-import { TRACE_TAG } from '../../profile/tags.ts';
+import { THREAD_STATE_TAG, TRACE_TAG } from '../../profile/tags.ts';
 import type { Selection } from '../selection/selection.ts';
 import { tagWindows } from '../selection/tag-sources.ts';
 import type { WindowRow } from '../windows.ts';
 import { listWanted, type RequestWindows } from './choose-windows.ts';
 import { instancesOf } from './counts.ts';
 import { splitIntoTrees } from './split-trees.ts';
-import { keptIn, type StoredRequest, samplesRangeOf, tablesOf, tagReader } from './windows.ts';
+import { endpointNamer, keptIn, type StoredRequest, samplesRangeOf, tablesOf, tagReader } from './windows.ts';
 
 /** Each is a tree of its own. More would hardly narrow an interval. */
 const MOST_SLOW_REQUESTS = 300;
@@ -23,6 +23,8 @@ export interface ReadGroup extends RequestGroup {
   /** Their summed duration. */
   nanos: number;
   samples: number;
+  /** The weight of samples whose thread could run, but had no processor. */
+  runnable: number;
 }
 
 export interface SlowAndUsual {
@@ -39,14 +41,15 @@ interface Sums {
   nanos: number;
   samples: number;
   weight: number;
+  runnable: number;
   trees: CallTree[];
 }
 
-function groupOf({ requests, nanos, samples, weight, trees }: Sums, other: Sums): ReadGroup {
+function groupOf({ requests, nanos, samples, weight, runnable, trees }: Sums, other: Sums): ReadGroup {
   const tree = mergedTree(trees);
   const sampleWeight = samples > 0 ? weight / samples : other.weight / other.samples || 1;
   // A narrowing leaves out some of the samples that were counted.
-  return { requests, nanos, tree, sampleWeight, samples: Math.round(sum(tree.self) / sampleWeight) };
+  return { requests, nanos, runnable, tree, sampleWeight, samples: Math.round(sum(tree.self) / sampleWeight) };
 }
 
 /**
@@ -62,7 +65,9 @@ export async function readSlowAndUsual(
   const { merger, range, type } = selection;
   const { reader } = merger;
   const { samples } = reader.caches;
-  const [slow, usual] = [0, 1].map((): Sums => ({ requests: 0, nanos: 0, samples: 0, weight: 0, trees: [] }));
+  const [slow, usual] = [0, 1].map(
+    (): Sums => ({ requests: 0, nanos: 0, samples: 0, weight: 0, runnable: 0, trees: [] }),
+  );
   const unkept = { requests: 0, nanos: 0 };
   for (const { selected: ofRequests, windows: counted } of services) {
     const selected = selection.services.find(({ service }) => service.id === ofRequests.service.id);
@@ -123,12 +128,14 @@ export async function readSlowAndUsual(
     unkept.nanos += sum(tail.map((count, index) => count * bucketStartNanos(firstBucket + index))) - nanosOf(allSlow);
 
     const [slowTraces, pickedTraces] = [allSlow, someSlow].map((list) => new Set(list.map(traceOf)));
+    const byState = new Map([slow, usual].map((sums) => [sums, new Map<number, number>()]));
     const trees = await splitIntoTrees(
       merger,
       service.id,
       tagWindows(selected, windows),
       (window, entries) => {
         const traceAt = tagReader<string>(entries, TRACE_TAG);
+        const stateAt = tagReader<number>(entries, THREAD_STATE_TAG);
         const isCounted = moments.has(momentOf(window));
         const parts = new Map<string, Float64Array>();
         for (let entry = 0; entry < entries.stacks.length; entry++) {
@@ -141,12 +148,18 @@ export async function readSlowAndUsual(
           const sums = key === USUAL ? usual : slow;
           sums.weight += entries.weights[entry];
           sums.samples += entries.counts[entry];
+          const states = byState.get(sums);
+          states?.set(stateAt(entry), (states.get(stateAt(entry)) ?? 0) + entries.weights[entry]);
         }
         return parts;
       },
       { withIds: true },
     );
     for (const [key, tree] of trees) (key === USUAL ? usual : slow).trees.push(tree);
+    for (const [sums, states] of byState) {
+      const nameOf = await endpointNamer(samples, service.id, [...states.keys()].filter(Boolean));
+      for (const [state, weight] of states) if (nameOf(state) === 'runnable') sums.runnable += weight;
+    }
   }
   return { slow: groupOf(slow, usual), each: slow.trees, usual: groupOf(usual, slow), unkept };
 }

@@ -112,22 +112,22 @@ test('slow requests are set against all others, though only slow ones have ids',
   await expect(slow('wall')).rejects.toThrow('Name one endpoint');
 });
 
-test('slow requests that mostly wait on no thread have a warning, also when idle time is left out', async () => {
+test('a warning says when slow requests waited on no thread, or for a processor', async () => {
   const own = await Store.create(postgres);
   const [endpoint, traceId] = ['GET /queued', traceIdOf(1)];
   const header = { startMs: fromMs, labels: { instance: 'jvm-0' } };
   const served = [...Array(20).fill({ endpoint, nanos: 1e6 }), { endpoint, nanos: 400e6, traceId }];
-  const sample = { stack: 'shop.Queue.take', count: 10, weight: 100e6, endpoint, traceId, state: 'io' };
+  const sample = { stack: 'shop.Queue.take', count: 10, weight: 100e6, endpoint, traceId, state: 'runnable' };
   await writeBatches(own.sql, 'queue', [
     taggedBatch(requestEntries(served), { ...header, type: 'requests' }),
     taggedBatch([sample], { ...header, type: 'wall' }),
   ]);
-  const isWarned = async (matcher) => {
+  const warningsWith = async (matcher) => {
     const query = `wall{endpoint="${endpoint}", ${matcher}}`;
-    const { warnings } = await slowRequests(own.reader(), { query, ...RANGE, percentile: 95, limit: 10 });
-    return warnings.some((warning) => warning.includes('cover only 25%'));
+    return (await slowRequests(own.reader(), { query, ...RANGE, percentile: 95, limit: 10 })).warnings.join();
   };
-  expect([await isWarned('thread_state!="idle"'), await isWarned('thread_state="io"')]).toEqual([true, false]);
+  expect(await warningsWith('thread_state!="idle"')).toMatch(/cover only 25%.*For 100% of .* had no processor/);
+  expect(await warningsWith('thread_state="runnable"')).not.toContain('cover only');
   await own.sql.end();
 });
 

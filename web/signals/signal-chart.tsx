@@ -86,7 +86,12 @@ export function SignalChart({ answer, names }: { answer: SignalsAnswer; names: S
       <ul aria-label="Signals">
         {shown.map(({ name, mean }) => (
           <li key={name}>
-            <Swatch color={colorOf(name, shown)} /> {signalOf(name).title} <strong>{formatSignal(name, mean)}</strong>
+            {isLimit(name) ? (
+              <span className="limit-swatch" style={{ color: colorOf(name, shown) }} />
+            ) : (
+              <Swatch color={colorOf(name, shown)} />
+            )}{' '}
+            {signalOf(name).title} <strong>{formatSignal(name, mean)}</strong>
           </li>
         ))}
       </ul>

@@ -1,6 +1,7 @@
 import { ChevronDown, ChevronUp, TriangleAlert } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { INSTANCE_LABEL } from '../../profile/labels.ts';
+import { groupBy } from '../../profile/lists.ts';
 import { type SignalName, signalOf } from '../../profile/signals.ts';
 import type { SignalsAnswer } from '../../services/query/api/signals.ts';
 import { IconButton, Select } from '../components/controls.tsx';
@@ -82,9 +83,11 @@ function WorstGroups({ selection }: { selection: Selection }): ReactNode {
 }
 
 function missingOf({ missing }: SignalsAnswer, names?: SignalName[]): string[] {
-  return missing
-    .filter(({ name }) => names?.includes(name) ?? true)
-    .map(({ name, reason }) => `${signalOf(name).title}: not known. ${reason}`);
+  const wanted = missing.filter(({ name }) => names?.includes(name) ?? true);
+  return Array.from(
+    groupBy(wanted, ({ reason }) => reason),
+    ([reason, alike]) => `${alike.map(({ name }) => signalOf(name).title).join(', ')}: not known. ${reason}`,
+  );
 }
 
 /** Goes under a timeline in its card, and lines up with its plot. Services that have no signals show nothing. */

@@ -62,7 +62,7 @@ function warningsOf({ slow, usual, unkept }: SlowAndUsual, { type, merger, servi
       `Of the other requests, ${unkept.requests.toLocaleString('en')} were slow too, but their ids were not kept. They make the others read higher than a fast request does.`,
     );
   }
-  // The dashboard always leaves out idle time, of which a request has none.
+  // A request has no idle time, so leaving that out changes nothing.
   const hasAllStates = services
     .flatMap(({ tags }) => tags?.matchers ?? [])
     .every((matcher) => matcher.tag === ENDPOINT_TAG || formatMatcher(matcher) === NOT_IDLE);
@@ -70,6 +70,13 @@ function warningsOf({ slow, usual, unkept }: SlowAndUsual, { type, merger, servi
   if (type === 'wall' && merger.narrower.required.length === 0 && hasAllStates && share < LEAST_WALL_SHARE) {
     warnings.push(
       `Samples cover only ${Math.round(100 * share)}% of the slow requests' duration. For the rest no thread was seen working for them, as while they wait in a queue or for a callback.`,
+    );
+  }
+  const rise = sum(slow.tree.self) / slow.requests - sum(usual.tree.self) / usual.requests;
+  const runnableRise = slow.runnable / slow.requests - usual.runnable / usual.requests;
+  if (merger.narrower.required.length === 0 && rise > 0 && runnableRise > rise / 2) {
+    warnings.push(
+      `For ${Math.min(100, Math.round((100 * runnableRise) / rise))}% of their extra time, the slow requests were ready to run but had no processor, so their code may not be at fault. Look at the run queue, throttling and GC pauses.`,
     );
   }
   return warnings;
