@@ -6,7 +6,7 @@ export const NOT_IDLE = formatMatcher({ label: THREAD_STATE_TAG.name, operator: 
 
 /** A thread that is in a request is never idle. */
 function picksRequests({ label, operator, value }: WrittenMatcher): boolean {
-  return [ENDPOINT_TAG.name, TRACE_TAG.name].includes(label) && operator === '=' && value !== '';
+  return [ENDPOINT_TAG, TRACE_TAG].some(({ name }) => name === label) && operator === '=' && value !== '';
 }
 
 /** Parts a query of `wall` in two. Undefined for any other, and for one that names a state or a request, or is not valid. */
