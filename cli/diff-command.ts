@@ -20,6 +20,7 @@ export function addDiffOptions(command: Command): void {
     .addOption(filesOption('--base-file', 'in place of a server: runs of the base, to compare with those of --file'))
     .option('--base-from <time>', "the start of the base's range (default: --from)")
     .option('--base-to <time>', "the end of the base's range (default: --to)")
+    .option('--at <time>', 'compare the time after this moment with that before it (default: up to an hour of each)')
     .option(
       '--requests <count>',
       'requests that the query served, where they are not counted; give --base-requests too',

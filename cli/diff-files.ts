@@ -23,27 +23,31 @@ function checkRuns(sides: ProfileFile[][]): void {
       `${failed.path}: its command ended with code ${failed.run?.exitCode}, so it may not have done all its work. Record it again.`,
     );
   }
-  for (const files of sides) {
-    const timed = files.filter(({ startMs }) => startMs > 0);
-    const twin = timed.find(
-      (file, index) =>
-        timed.findIndex((other) => other.startMs === file.startMs && other.durationMs === file.durationMs) < index,
+  const timed = sides.flat().filter(({ startMs }) => startMs > 0);
+  const twin = timed.find(
+    (file, index) =>
+      timed.findIndex((other) => other.startMs === file.startMs && other.durationMs === file.durationMs) < index,
+  );
+  if (twin)
+    throw new UserError(
+      `${twin.path}: this run is given twice, which would hide the differences between runs. Give each once.`,
     );
-    if (twin)
-      throw new UserError(
-        `${twin.path}: this run is given twice, which would hide the noise between runs. Give each once.`,
-      );
-  }
 }
 
-/** Each file is one run. */
 export async function diffFiles(basePaths: string[], paths: string[], parameters: DiffQuery): Promise<DiffAnswer> {
   if (basePaths.length === 0 || paths.length === 0)
     throw new UserError('Give the runs of both sides, with --base-file and --file.');
+  return diffRunFiles(
+    [basePaths, paths].map((side) => side.map(readProfileFile)),
+    parameters,
+  );
+}
+
+/** Each file is one run. */
+export async function diffRunFiles(sides: ProfileFile[][], parameters: DiffQuery): Promise<DiffAnswer> {
   const type = typeInFiles(parameters.query, parameters);
   if (isSnapshot(type))
     throw new UserError(`The type ${type} holds snapshots, which do not add up over a run. Compare alloc.`);
-  const sides = [basePaths, paths].map((side) => side.map(readProfileFile));
   checkRuns(sides);
   const unit = unitIn(sides.flat(), type);
   checkFunctionIn(sides.flat(), parameters.focus);

@@ -1,6 +1,8 @@
 import { type GateOutcome, LEAST_RUNS, runsNeeded } from '../profile/compare/gate.ts';
 import { isFinding } from '../profile/compare/model.ts';
 import {
+  describeJit,
+  describeThrough,
   eachOf,
   formatChange,
   formatInterval,
@@ -43,6 +45,7 @@ function describeTotal(answer: DiffAnswer): string[] {
   const judgement = isByRequest || per === 'run' ? `: ${total.verdict}.` : `. ${TOTAL_ADVICE}`;
   return [
     `Total: ${formatChange(total.change)}${interval} for each ${isByRequest ? 'request' : eachOf(answer)}${judgement}`,
+    ...[describeJit(answer) ?? []].flat(),
   ];
 }
 
@@ -51,7 +54,7 @@ function changeTable(title: string, rows: DiffRow[], answer: DiffAnswer): Report
     title,
     columns: [...CHANGE_COLUMNS, `Each ${eachOf(answer)}`],
     rows: rows.map((row) => ({
-      name: row.endpoint ? `${row.name}, in ${row.endpoint}` : row.name,
+      name: [row.name, row.endpoint && `in ${row.endpoint}`, describeThrough(row)].filter(Boolean).join(', '),
       isFinding: isFinding(row),
       cells: [
         row.caveat ? `${row.verdict} (${row.caveat})` : row.verdict,
@@ -130,6 +133,7 @@ export function describeOutcome(outcome: GateOutcome, answer: DiffAnswer, limitP
   if (!regression) return runs ? `${doubt} ${adviceOnDoubt(answer, limitPercent)}`.trim() : doubt;
   if (outcome === 'fail')
     return `Failed: cost grew by ${formatPercent(regression.confirmed)}, which is more than ${limit}.`;
+  if (regression.blindSpot) return `${doubt} ${regression.blindSpot}`;
   const hidden = formatPercent(Math.max(regression.possible, regression.unconfirmed));
   const noise = `Noise could hide up to ${hidden}${runs ? '' : ' in one function'}.`;
   const isTotalUp = total?.verdict === 'unknown' && (total.low ?? 0) > limitPercent / 100;

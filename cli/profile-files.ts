@@ -12,7 +12,19 @@ import { readUpload, unzipped } from '../services/ingest/read-upload.ts';
 import type { Scope } from '../store/selection/scope.ts';
 
 /** Flags that only a server can honour. */
-const SERVER_FLAGS = ['from', 'to', 'base', 'baseFrom', 'baseTo', 'requests', 'baseRequests', 'warmUp', 'per', 'links'];
+const SERVER_FLAGS = [
+  'from',
+  'to',
+  'at',
+  'base',
+  'baseFrom',
+  'baseTo',
+  'requests',
+  'baseRequests',
+  'warmUp',
+  'per',
+  'links',
+];
 
 export type ProfileFile = ImportedFile & { path: string; run?: RunFacts };
 

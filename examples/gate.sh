@@ -4,6 +4,7 @@ set -eu
 base=$1 change=$2
 shift 2
 runs=$(mktemp -d)
+echo "Recording into $runs" >&2
 # In turns, so that a slow spell of the machine falls on both sides.
 for run in $(seq "${RUNS:-5}"); do
   (cd "$base" && fleetflame record --output "$runs/base-$run.pb.gz" -- "$@") >&2 || exit 2

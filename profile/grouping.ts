@@ -28,6 +28,11 @@ const OTHER_JVM_WORK: FunctionInfo = { name: 'other JVM work', file: '', kind: '
 const startsWith = (pools: RegExp, functions: RegExp) => (frame: Frame) =>
   frame.kind === POOL_TAG.kind ? pools.test(tagValue(frame)) : functions.test(frame.name);
 
+export const showsJit = startsWith(
+  /^(?:C[12] CompilerThre|JVMCI(?:-native)? Co|Sweeper thread$)/,
+  /^CompileBroker::(?:compiler_thread_loop|invoke_compiler_on_method)$/,
+);
+
 /**
  * The last of these that any frame of a stack shows is its activity. So what the JVM does on a Java thread, such as
  * loading a class, is the application's. Pools tell it where frames are missing; Linux cuts their names at 15 letters.
@@ -50,13 +55,7 @@ const ACTIVITIES: { row: FunctionInfo; shows(frame: Frame): boolean }[] = [
       /^(?:(?:ConcurrentGCThread|WorkerThread|GangWorker|GCTaskThread)::(?:run|loop)$|VM_(?:G1|GenCollect|Parallel|Serial|Shenandoah|CGC|CMS|[XZ][A-Z]))/,
     ),
   },
-  {
-    row: { name: 'JIT', file: '', kind: 'jvm' },
-    shows: startsWith(
-      /^(?:C[12] CompilerThre|JVMCI(?:-native)? Co|Sweeper thread$)/,
-      /^CompileBroker::(?:compiler_thread_loop|invoke_compiler_on_method)$/,
-    ),
-  },
+  { row: { name: 'JIT', file: '', kind: 'jvm' }, shows: showsJit },
   {
     row: { name: 'profiler', file: '', kind: 'native' },
     shows: startsWith(/^(?:fleetflame$|JFR |Async-profiler )/, /^fleetflame(?:::|\.probes\.)/),
@@ -83,7 +82,7 @@ export class Grouper {
   private readonly activities = new Map<number, number>();
 
   constructor(
-    private readonly frames: FrameTable,
+    readonly frames: FrameTable,
     private readonly narrower: Narrower,
     readonly by: Grouping,
   ) {

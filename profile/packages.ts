@@ -35,6 +35,8 @@ const LIBRARY_PREFIXES = [
   ...['org.glassfish', 'org.h2', 'org.hibernate', 'org.jboss', 'org.jooq', 'org.json', 'org.mariadb', 'org.objectweb'],
   ...['org.postgresql', 'org.rocksdb', 'org.slf4j', 'org.springframework', 'org.xerial', 'org.yaml'],
   ...['com.github.luben', 'com.yammer', 'fleetflame', 'io.ktor', 'net.jpountz', 'org.jetbrains'],
+  ...['junit', 'org.assertj', 'org.gradle', 'org.junit', 'org.mockito', 'org.openjdk.jmh', 'org.testng'],
+  ...['net.rubygrapefruit', 'org.hamcrest', 'worker.org.gradle'],
   ...[
     'com.dynatrace',
     'com.typesafe',

@@ -38,7 +38,7 @@ export async function runJvms(
 
 export function comparePods(server: Server, base: number[], query: number[]): Promise<DiffAnswer> {
   const selector = (pods: number[]): string => `cpu{service_name="orders",pod=~"${pods.join('|')}"}`;
-  return server.get<DiffAnswer>('diff', { query: selector(query), base: selector(base) });
+  return server.get<DiffAnswer>('diff', { query: selector(query), base: selector(base), per: 'second' });
 }
 
 /** The names of the culprits and other findings, most important first. */

@@ -1,6 +1,7 @@
 import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
 import { type Comparison, FALSE_RATE, judgeFunctions, ranked, regressionOf } from './compare.ts';
+import { jitFunctions } from './jit.ts';
 import type { TotalChange } from './load.ts';
 import { type Change, isFinding, LEAST_CHANGE, type Load } from './model.ts';
 import { joined, judgeOutside, type OutsideOptions } from './outside.ts';
@@ -145,6 +146,7 @@ export class ByRequest {
       culprits,
       { variance: 0, verdict: total?.verdict ?? 'noise', ratio },
       1 / ratio,
+      jitFunctions([strata.outside.tree(0), strata.outside.tree(1)], table),
     );
     for (const { cost, change } of endpoints) {
       if (cost?.verdict === 'more') regression.confirmed = Math.max(regression.confirmed, change);

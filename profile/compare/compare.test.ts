@@ -47,6 +47,7 @@ function compared(before: Program | Program[], after: Program | Program[], setti
   const texts = (rows) => rows.map(({ key, verdict }) => `${verdict} ${table.frames[key].name}`);
   return {
     ...result,
+    table,
     found: texts(result.functions.filter(isFinding)),
     starts: texts(result.culprits),
     row: (name) => result.functions.find(({ key }) => key === table.find(name)),
@@ -125,6 +126,29 @@ test('a change spread over library code starts at the code that calls it', () =>
   });
   expect([starts, found]).toEqual([['more shop.Rules.reload'], []]);
   expect(culprits[0].change).toBeCloseTo(4 / 83.4, 2);
+});
+
+test('a rise in libraries starts at the one method of our own that calls them', () => {
+  const parse = 'shop.Main.run;shop.Orders.parse';
+  const usual = { ...REST, [parse]: 20, 'shop.Main.run;shop.Orders.save': 10 };
+  const built = { [`${parse};com.fasterxml.ObjectMapper.<init>`]: 9, [`${parse};java.util.Pattern.compile`]: 5 };
+  const { starts, culprits, table } = compared(usual, { ...usual, ...built });
+  expect(starts).toEqual(['more shop.Orders.parse']);
+  expect(culprits[0].change).toBeCloseTo(14 / 110, 1);
+  expect(culprits[0].through.map((key) => table.frames[key].name)).toEqual([
+    'com.fasterxml.ObjectMapper.<init>',
+    'java.util.Pattern.compile',
+  ]);
+
+  const slight = compared(usual, { ...usual, [`${parse};java.util.Pattern.compile`]: 1 });
+  const [{ low, high }] = slight.culprits;
+  expect([slight.starts, low < 1 / 110, high > 1 / 110]).toEqual([['more shop.Orders.parse'], true, true]);
+  const everywhere = (cost) => ({
+    ...usual,
+    ...Object.fromEntries([1, 2, 3].map((i) => [`shop.Page.show${i};org.slf4j.Logger.info`, cost])),
+    ...Object.fromEntries([1, 2, 3].map((i) => [`shop.Page.show${i}`, 5])),
+  });
+  expect(compared(everywhere(1), everywhere(3)).starts).toEqual(['more org.slf4j.Logger.info']);
 });
 
 test('two changes under one caller are two culprits', () => {

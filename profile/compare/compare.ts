@@ -2,12 +2,13 @@ import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
 import { findCulprits } from './culprits.ts';
 import { discountMovedLines, discountMoves, doubtPossibleMoves, type ScaledTrees, scaledTrees } from './inlining.ts';
+import { jitFunctions, withoutJit } from './jit.ts';
 import { differences, judge, type Scales, shownShare, type Weighed } from './judge.ts';
 import { type TotalChange, totalChange, weightOf } from './load.ts';
 import { type Change, isFinding, LEAST_CHANGE, LEAST_GROWTH, type Method, type Side } from './model.ts';
-import { ASSUMED_SPREAD, Noise, type ShareNoise } from './noise.ts';
+import { assumedSpread, type History, Noise, type ShareNoise } from './noise.ts';
 import { commonScale } from './scale.ts';
-import { type Column, effectiveCount } from './tally.ts';
+import { type Column, effectiveCount, type Tally } from './tally.ts';
 
 /** Self and total weights are each judged at this rate, so that under 5% of comparisons of equals report anything. */
 export const FALSE_RATE = 0.025;
@@ -24,6 +25,11 @@ export interface CompareOptions {
   linesMove?: boolean;
   /** How many times as much one endpoint's traffic changed as another's, where they cannot be compared one by one. */
   mixShift?: number;
+  /** The packages of the service's own code, if they are given. */
+  ownPrefixes?: readonly string[];
+  /** A culprit in others' code stays, though one own function calls it. */
+  namesLibraries?: boolean;
+  history?: History;
 }
 
 /** The largest rise in cost, as shares of the base's total. */
@@ -33,6 +39,8 @@ export interface Regression {
   unconfirmed: number;
   /** The top of the highest interval. */
   possible: number;
+  /** Why a rise of any size could be missing from these. */
+  blindSpot?: string;
 }
 
 export interface Comparison {
@@ -42,24 +50,37 @@ export interface Comparison {
   culprits: Change[];
   /** An unchanged function's share in the query over its share in the base. */
   scale: number;
-  /** Unless a side is empty. */
+  /** Without the JIT's CPU. Absent if a side is empty. */
   total?: TotalChange;
   /** Unless nothing is judged. */
   regression?: Regression;
 }
 
-function scalesOf(base: Side, query: Side, noise: Noise, keyCount: number, total: TotalChange, method: Method): Scales {
+/** The functions in `apart` have no say in it. */
+function scalesOf(
+  base: Side,
+  query: Side,
+  noise: Noise,
+  keyCount: number,
+  total: TotalChange,
+  apart: Set<number>,
+  twins?: Tally,
+): Scales {
   const equalTraffic = { logFactor: -Math.log(total.ratio), tolerance: Math.max(0.1, 2 * Math.sqrt(total.variance)) };
   const scaleBy = (shareOf: (side: Side, key: number) => number) =>
     base.requests && query.requests
       ? { factor: 1 / total.ratio, sharedVariance: total.variance }
-      : commonScale(noise, keyCount, (key) => [shareOf(base, key), shareOf(query, key)], equalTraffic);
+      : commonScale(
+          noise,
+          keyCount,
+          (key) => (apart.has(key) ? [0, 0] : [shareOf(base, key), shareOf(query, key)]),
+          equalTraffic,
+        );
   const observed = scaleBy((side, key) => side.observed.share('self', key));
   const shown = base.exact || query.exact ? scaleBy((side, key) => shownShare(side, 'self', key)) : observed;
-  if (method === 'time-blocks') {
-    // Blocks of one JVM's time cannot show how far it is from its twins.
-    const shares = [base, query].map(({ loads }) => 1 / effectiveCount(loads.map(({ weight }) => weight)));
-    observed.sharedVariance += ASSUMED_SPREAD ** 2 * sum(shares);
+  // Given requests fix the scale against the base alone.
+  if (twins && !(base.requests && query.requests)) {
+    observed.ofHistory = scaleBy((side, key) => (side === base ? twins : side.observed).share('self', key));
   }
   return { observed, shown };
 }
@@ -91,10 +112,17 @@ function doubtMix(changes: Change[], mixShift: number): void {
   }
 }
 
-export function regressionOf(selves: Change[], culprits: Change[], total: TotalChange, factor: number): Regression {
+/** A fall in the functions of `jit` offsets no rise. */
+export function regressionOf(
+  selves: Change[],
+  culprits: Change[],
+  total: TotalChange,
+  factor: number,
+  jit = new Set<number>(),
+): Regression {
   const largest = (values: number[]): number => values.reduce((most, value) => Math.max(most, value), 0);
   const changesOf = (rows: Change[]): number[] => rows.map(({ change }) => change);
-  const found = changesOf(selves.filter(isFinding));
+  const found = changesOf(selves.filter((row) => isFinding(row) && !(row.change < 0 && jit.has(row.key))));
   const open = selves.filter((row) => !isFinding(row) && row.caveat !== 'moved');
   const overall = total.verdict === 'more' ? total.ratio - 1 : 0;
   return {
@@ -122,11 +150,21 @@ export interface Evidence {
   excuse?(selves: Change[], totals: Change[]): void;
 }
 
+/** A total that is mostly a change of self weight needs no second test, in which it would have a higher bar. */
+function followSelves(totals: Change[], selves: Change[]): void {
+  for (const row of totals) {
+    const self = selves[row.key];
+    const { low = 0, high = 0 } = row;
+    if (isFinding(self) && low * high > 0 && Math.abs(row.change / self.change - 1) <= 1 / 3)
+      row.verdict = self.verdict;
+  }
+}
+
 /** The change of each function's self weight, in order of key, and the functions where changes start. */
 export function judgeFunctions(
   evidence: Evidence,
   table: FrameTable,
-  { method, falseRate = FALSE_RATE, linesMove }: Omit<CompareOptions, 'isTimed'>,
+  { method, falseRate = FALSE_RATE, linesMove, history, ...naming }: Omit<CompareOptions, 'isTimed'>,
 ): { selves: Change[]; culprits: Change[] } {
   const { base, query, scales } = evidence;
   const keys = [...table.frames.keys()];
@@ -135,15 +173,16 @@ export function judgeFunctions(
     shownShare(base, 'total', key) + shownShare(query, 'total', key) / scale >= LEAST_CHANGE;
   const selves = differences(base, query, 'self', keys, scale);
   const totals = differences(base, query, 'total', keys.filter(isHeavy), scale);
-  judge(selves, evidence.noiseOf('self'), scales, falseRate);
+  judge(selves, evidence.noiseOf('self'), scales, falseRate, history !== undefined);
   judge(totals, evidence.noiseOf('total'), scales, falseRate);
+  if (history) followSelves(totals, selves);
   evidence.excuse?.(selves, totals);
   for (const changes of linesMove ? [selves, totals] : []) discountMovedLines(changes, table);
   if (!selves.some(isFinding) && !totals.some(isFinding)) return { selves, culprits: [] };
   const trees = evidence.trees();
   const left = discountMoves(selves, totals, trees);
   if (method === 'time-blocks') doubtPossibleMoves(selves, trees, left);
-  return { selves, culprits: findCulprits(totals, trees, table, left) };
+  return { selves, culprits: findCulprits(totals, trees, table, left, naming) };
 }
 
 /** Says what costs more or less in `query` than in `base`, and which of the differences are more than noise. */
@@ -152,12 +191,21 @@ export function compare(base: Side, query: Side, table: FrameTable, options: Com
   const keyCount = table.frames.length;
   const keys = [...table.frames.keys()];
   const hasWeight = [base, query].every(({ loads }) => weightOf(loads) > 0);
-  const total = hasWeight ? totalChange(base, query, method) : undefined;
-  if (!total || base.observed.samples === 0 || query.observed.samples === 0) {
+  const whole = hasWeight ? totalChange(base, query, method) : undefined;
+  const rest = [base, query].map((side) => ({ ...side, loads: withoutJit(side.loads) }));
+  const total = rest.every(({ loads }) => weightOf(loads) > 0) ? totalChange(rest[0], rest[1], method) : whole;
+  if (!whole || !total || base.observed.samples === 0 || query.observed.samples === 0) {
     return { functions: ranked(differences(base, query, 'self', keys, 1)), culprits: [], scale: 1, total };
   }
-  const noise = new Noise(base.observed, query.observed, 'self', keyCount);
-  const scales = scalesOf(base, query, noise, keyCount, total, method);
+  const inBlocks = method === 'time-blocks' || method === 'paired';
+  const counts = [base, query].map(({ loads }) => effectiveCount(loads.map(({ weight }) => weight)));
+  const history = options.history && { ...options.history, counts, inBlocks };
+  const noise = new Noise(base.observed, query.observed, 'self', keyCount, history);
+  const jit = jitFunctions([base.tree, query.tree], table);
+  const scales = scalesOf(base, query, noise, keyCount, whole, jit, history?.ofBase);
+  // Blocks of one JVM's time cannot show how far it is from its twins, or from itself at another time.
+  if (inBlocks && !history)
+    scales.observed.sharedVariance += assumedSpread(method) ** 2 * (1 / counts[0] + 1 / counts[1]);
   const scale = scales.shown.factor;
   if (method === 'none')
     return { functions: ranked(differences(base, query, 'self', keys, scale)), culprits: [], scale, total };
@@ -166,15 +214,16 @@ export function compare(base: Side, query: Side, table: FrameTable, options: Com
     base,
     query,
     scales,
-    noiseOf: (column) => (column === 'self' ? noise : new Noise(base.observed, query.observed, column, keyCount)),
+    noiseOf: (column) =>
+      column === 'self' ? noise : new Noise(base.observed, query.observed, column, keyCount, history),
     trees: () => scaledTrees(base.tree, query.tree, scale),
     excuse(selves, totals) {
-      if (isTimed && total.verdict === 'unknown') excuseSteadyCosts([...selves, ...totals], total, scale);
-      if (isTimed && total.verdict === 'unknown') doubtLoneCost(selves, total);
+      if (isTimed && total.verdict === 'unknown') excuseSteadyCosts([...selves, ...totals], whole, scale);
+      if (isTimed && total.verdict === 'unknown') doubtLoneCost(selves, whole);
       if (options.mixShift) doubtMix([...selves, ...totals], options.mixShift);
     },
   };
   const { selves, culprits } = judgeFunctions(evidence, table, options);
-  const regression = regressionOf(selves, culprits, total, scale);
+  const regression = regressionOf(selves, culprits, total, scale, jit);
   return { functions: ranked(selves), culprits, scale, total, regression };
 }

@@ -1,9 +1,10 @@
 import { CallTree, ROOT } from '../call-tree.ts';
 import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
-import { ORIGINS, originOf } from '../packages.ts';
+import { ORIGINS, type Origin, originOf } from '../packages.ts';
 import { forEachLeaf, type ScaledTrees } from './inlining.ts';
 import { type Change, LEAST_CHANGE } from './model.ts';
+import { blameOwnCallers } from './own-callers.ts';
 
 const MAX_CULPRITS = 10;
 const MAX_ATTEMPTS = 30;
@@ -76,7 +77,12 @@ function backing(
   ]);
 }
 
-function culpritsOf(rows: Change[], trees: ScaledTrees, table: FrameTable, selfChanges: Map<number, number>): Change[] {
+function culpritsOf(
+  rows: Change[],
+  trees: ScaledTrees,
+  originAt: (key: number) => Origin,
+  selfChanges: Map<number, number>,
+): Change[] {
   if (rows.length === 0) return [];
   let paths = pathsOf(trees, new Map(rows.map((row) => [row.key, row])), Math.sign(rows[0].change));
   const steepest = ({ suspects }: Path): Change[] => {
@@ -85,8 +91,7 @@ function culpritsOf(rows: Change[], trees: ScaledTrees, table: FrameTable, selfC
   };
   const open = new Set(carried(paths, steepest).map(({ row }) => row));
   // A service's own code comes before a library's, and that before the JDK's: it is what its people can change.
-  const remoteness = ({ key }: Change): number =>
-    ORIGINS.indexOf(originOf(table.frames[key].name, table.frames[key].kind, []));
+  const remoteness = ({ key }: Change): number => ORIGINS.indexOf(originAt(key));
 
   const culprits: Change[] = [];
   for (let attempt = 0; attempt < MAX_ATTEMPTS && culprits.length < MAX_CULPRITS; attempt++) {
@@ -115,10 +120,18 @@ export function findCulprits(
   trees: ScaledTrees,
   table: FrameTable,
   selfChanges: Map<number, number>,
+  { ownPrefixes = [], namesLibraries }: { ownPrefixes?: readonly string[]; namesLibraries?: boolean },
 ): Change[] {
+  const origins: Origin[] = [];
+  const originAt = (key: number): Origin => {
+    origins[key] ??= originOf(table.frames[key].name, table.frames[key].kind, ownPrefixes);
+    return origins[key];
+  };
   const code = totals.filter(({ key }) => table.frames[key].kind !== 'marker');
   return (['more', 'less'] as const).flatMap((direction) => {
     const rows = code.filter(({ verdict }) => verdict === direction);
-    return culpritsOf(rows, trees, table, selfChanges).sort((a, b) => Math.abs(b.change) - Math.abs(a.change));
+    const found = culpritsOf(rows, trees, originAt, selfChanges);
+    const named = namesLibraries ? found : blameOwnCallers(found, code, trees, (key) => originAt(key) === 'own');
+    return named.sort((a, b) => Math.abs(b.change) - Math.abs(a.change));
   });
 }

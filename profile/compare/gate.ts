@@ -6,6 +6,7 @@ export type GateOutcome = 'pass' | 'fail' | 'unknown';
 export function gate(regression: Regression | undefined, limit: number): GateOutcome {
   if (!regression) return 'unknown';
   if (regression.confirmed > limit) return 'fail';
+  if (regression.blindSpot) return 'unknown';
   return regression.unconfirmed > limit || regression.possible > 2 * limit ? 'unknown' : 'pass';
 }
 

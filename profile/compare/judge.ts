@@ -1,3 +1,4 @@
+import { sum } from '../model.ts';
 import { type Change, LEAST_CHANGE, LEAST_GROWTH, type Side } from './model.ts';
 import { discoveryThreshold, type Scale, type ShareNoise } from './noise.ts';
 import type { Column } from './tally.ts';
@@ -27,25 +28,37 @@ export function differences(base: Weighed, query: Weighed, column: Column, keys:
 }
 
 /** Gives each change its interval and verdict. At most `falseRate` of the findings are expected to be false. */
-export function judge(changes: Change[], noise: ShareNoise, scales: Scales, falseRate: number): void {
+export function judge(
+  changes: Change[],
+  noise: ShareNoise,
+  scales: Scales,
+  falseRate: number,
+  favoursHeavy = false,
+): void {
   const { base, query, column } = noise;
   // A function too light to change by the least that counts is not tested, and so costs the others no power.
   const tested = changes.filter(({ baseShare, change }) => 2 * baseShare + change >= LEAST_CHANGE);
   for (const row of tested) row.pValue = noise.pValue(row.key, scales.observed);
-  const pValues = tested.map(({ pValue }) => pValue ?? 1);
+  // Few JVMs can show a change only in a heavy function, so half of the rate is then shared out by weight.
+  const meanShare = sum(tested.map(({ baseShare, share }) => baseShare + share)) / tested.length;
+  const weighted = ({ pValue = 1, baseShare, share }: Change): number =>
+    favoursHeavy ? (2 * pValue) / (1 + (baseShare + share) / meanShare) : pValue;
+  const pValues = tested.map(weighted);
   // One real change shows in the totals of all its callers, which would lower the bar for every other total.
   const threshold = column === 'self' ? discoveryThreshold(pValues, falseRate) : falseRate / tested.length;
 
   for (const row of changes) {
-    const { key, change, baseShare, pValue = 1 } = row;
+    const { key, change, baseShare } = row;
     const margin = noise.margin(key, scales.observed);
+    // Code that is new cannot have become cheaper, nor code that is gone dearer.
+    const inward = noise.isOneSided(key) ? Math.min(margin, Math.abs(change)) : margin;
     const observed = query.share(column, key) / scales.observed.factor - base.share(column, key);
-    const isLarge = Math.abs(change) >= Math.max(LEAST_CHANGE, LEAST_GROWTH * baseShare, margin);
-    row.low = change - margin;
-    row.high = change + margin;
+    const isLarge = Math.abs(change) >= Math.max(LEAST_CHANGE, LEAST_GROWTH * baseShare, inward);
+    row.low = change - (change > 0 ? inward : margin);
+    row.high = change + (change > 0 ? margin : inward);
     row.verdict = 'noise';
     if (!isLarge) continue;
-    if (pValue <= threshold && observed * change > 0) row.verdict = change > 0 ? 'more' : 'less';
+    if (weighted(row) <= threshold && observed * change > 0) row.verdict = change > 0 ? 'more' : 'less';
     else if (Math.abs(change - observed) > margin) [row.verdict, row.caveat] = ['unknown', 'unobserved'];
   }
 }

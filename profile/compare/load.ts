@@ -1,6 +1,6 @@
 import { sum } from '../model.ts';
 import { LEAST_GROWTH, type Load, type Method, type Side, type Verdict } from './model.ts';
-import { ASSUMED_SPREAD, intervalFactor } from './noise.ts';
+import { ASSUMED_SPREAD, assumedSpread, intervalFactor } from './noise.ts';
 import { effectiveCount } from './tally.ts';
 
 /** How the cost of everything changed: for each request if requests are known, else for each JVM. */
@@ -38,7 +38,7 @@ export function totalChange(base: Side, query: Side, method: Method): TotalChang
   const [before, after] = [base, query].map(({ loads }) => scatterOf(loads));
   const degrees = before.count + after.count - 2;
   const isMeasured = method === 'jvms' && degrees >= 1;
-  const spread = isMeasured ? Math.sqrt((before.scatter + after.scatter) / degrees) : ASSUMED_SPREAD;
+  const spread = isMeasured ? Math.sqrt((before.scatter + after.scatter) / degrees) : assumedSpread(method);
   const sampling = 1 / Math.max(1, base.observed.samples) + 1 / Math.max(1, query.observed.samples);
   const varianceAt = (jvmSpread: number): number => jvmSpread ** 2 * (1 / before.count + 1 / after.count) + sampling;
 

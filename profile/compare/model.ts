@@ -7,11 +7,14 @@ export type Verdict = (typeof VERDICTS)[number];
 
 /** What counts as one observation. With `none`, differences are shown but not judged. */
 export const METHODS = ['jvms', 'time-blocks', 'runs', 'none'] as const;
-export type Method = (typeof METHODS)[number];
+/** `paired` is blocks of time of JVMs that are on both sides, each held against itself. */
+export type Method = (typeof METHODS)[number] | 'paired';
 
 /** One JVM's weight, and the time that it took to gather it. */
 export interface Load {
   weight: number;
+  /** The part of it that is the JIT's. */
+  jit?: number;
   /** Seconds or, where profiles do not say how long they took, their number. */
   exposure: number;
 }
@@ -45,6 +48,8 @@ export interface Change {
   caveat?: Caveat;
   /** In a comparison by request: the endpoint that holds most of a finding, if one does. */
   endpoint?: string;
+  /** For a culprit: the keys of the functions of others' code in which its change lies. */
+  through?: number[];
 }
 
 /**

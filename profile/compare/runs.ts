@@ -4,13 +4,15 @@ import { CallTree } from '../call-tree.ts';
 import { FunctionTotals } from '../function-totals.ts';
 import type { Grouper } from '../grouping.ts';
 import { sum } from '../model.ts';
+import { blindSpotIn, FIXED_TIME } from './blind-spots.ts';
 import { type Comparison, judgeFunctions, ranked, regressionOf } from './compare.ts';
 import { LEAST_RUNS } from './gate.ts';
 import { scaledTrees } from './inlining.ts';
 import { differences } from './judge.ts';
 import type { TotalChange } from './load.ts';
 import { LEAST_GROWTH } from './model.ts';
-import { intervalFactor, Noise } from './noise.ts';
+import { intervalFactor, Noise, type Scale } from './noise.ts';
+import { commonScale } from './scale.ts';
 import { Tally } from './tally.ts';
 
 /** One type's samples in one run. */
@@ -44,6 +46,9 @@ export interface RunComparison extends Comparison {
   /** Half the width of the widest interval, as a share of the base's total. */
   margin?: number;
 }
+
+/** Runs of a fixed time differ by no more than this in how long they take. */
+const SAME_TIME = 0.03;
 
 const meanOf = (values: number[]): number => sum(values) / values.length;
 
@@ -110,37 +115,71 @@ async function readRuns(
   return side;
 }
 
+/**
+ * A job that runs for a fixed time does less of all else when one part gets dearer. Returns the scale that those other
+ * functions agree on, if the runs took the same time and that scale is not the one of equal work.
+ */
+function fixedTimeScale(sides: Run[][], noise: Noise, keyCount: number, equalWork: Scale): Scale | undefined {
+  const elapsed = sides.flat().map(({ elapsedMs }) => elapsedMs);
+  const isSteady = elapsed.every((timeMs) => Math.abs(timeMs / meanOf(elapsed) - 1) <= SAME_TIME);
+  if (!isSteady) return undefined;
+  const { base, query } = noise;
+  const scale = commonScale(noise, keyCount, (key) => [base.share('self', key), query.share('self', key)], {
+    logFactor: Math.log(equalWork.factor),
+    tolerance: SAME_TIME,
+  });
+  const margin = 3 * Math.sqrt(scale.sharedVariance + equalWork.sharedVariance);
+  return Math.abs(Math.log(scale.factor / equalWork.factor)) > Math.max(margin, LEAST_GROWTH) ? scale : undefined;
+}
+
 /** Says what costs more or less in a run of the second side than in one of the first. It changes the runs' trees. */
-export async function compareRuns(sides: Run[][], type: string, grouper: Grouper): Promise<RunComparison> {
+export async function compareRuns(
+  sides: Run[][],
+  type: string,
+  grouper: Grouper,
+  ownPrefixes: readonly string[] = [],
+): Promise<RunComparison> {
+  const blindSpot = sides
+    .flat()
+    .map(({ byType }) =>
+      blindSpotIn(Array.from(byType.get('cpu')?.tree.distinctKeys() ?? [], (key) => grouper.frames.frames[key])),
+    )
+    .find(Boolean);
   const measures = measuresOf(sides, grouper);
   const base = await readRuns(sides[0], type, grouper);
   const query = await readRuns(sides[1], type, grouper);
   const { table } = grouper;
   const hasWeight = base.observed.weight > 0 && query.observed.weight > 0;
   const total = hasWeight ? changeOf([base.weights, query.weights]) : undefined;
-  const scale = { factor: 1 / (total?.ratio ?? 1), sharedVariance: total?.variance ?? 0 };
-  const figures = { sides: [base.observed, query.observed], measures, scale: scale.factor, total };
+  const equalWork = { factor: 1 / (total?.ratio ?? 1), sharedVariance: total?.variance ?? 0 };
+  const figures = { sides: [base.observed, query.observed], measures, total };
   if (total?.high === undefined || base.observed.samples === 0 || query.observed.samples === 0) {
-    const functions = ranked(differences(base, query, 'self', [...table.frames.keys()], scale.factor));
-    return { ...figures, isJudged: false, functions, culprits: [] };
+    const functions = ranked(differences(base, query, 'self', [...table.frames.keys()], equalWork.factor));
+    return { ...figures, scale: equalWork.factor, isJudged: false, functions, culprits: [] };
   }
+  const noise = new Noise(base.observed, query.observed, 'self', table.frames.length);
+  const ofFixedTime =
+    total.verdict === 'noise' ? fixedTimeScale(sides, noise, table.frames.length, equalWork) : undefined;
+  const scale = ofFixedTime ?? equalWork;
   const { selves, culprits } = judgeFunctions(
     {
       base,
       query,
       scales: { observed: scale, shown: scale },
-      noiseOf: (column) => new Noise(base.observed, query.observed, column, table.frames.length),
+      noiseOf: (column) =>
+        column === 'self' ? noise : new Noise(base.observed, query.observed, column, table.frames.length),
       trees: () => scaledTrees(base.tree, query.tree, scale.factor),
     },
     table,
     // The two builds may have a function on different lines.
-    { method: 'jvms', linesMove: grouper.by === 'line' },
+    { method: 'jvms', linesMove: grouper.by === 'line', ownPrefixes },
   );
   const regression = regressionOf(selves, culprits, total, scale.factor);
   regression.possible = Math.max(regression.possible, total.high - 1);
+  regression.blindSpot = blindSpot ?? (ofFixedTime && FIXED_TIME);
   const margin = selves.reduce(
     (widest, { change, high = 0 }) => Math.max(widest, high - change),
     total.high - total.ratio,
   );
-  return { ...figures, isJudged: true, functions: ranked(selves), culprits, regression, margin };
+  return { ...figures, scale: scale.factor, isJudged: true, functions: ranked(selves), culprits, regression, margin };
 }

@@ -54,6 +54,7 @@ function noiseOf(base: Tally, query: Tally, column: Column, unit: number, each: 
     query,
     column,
     pValue,
+    isOneSided: () => false,
     margin: (key) => STANDARD_ERRORS * Math.hypot(errorOf(base, key), errorOf(query, key)),
   };
 }
@@ -85,7 +86,7 @@ export function slowAgainstUsual(
       ],
     },
     table,
-    { method: 'jvms' },
+    { method: 'jvms', namesLibraries: true },
   );
   return { functions: ranked(selves.filter(({ change }) => change > 0)), culprits };
 }

@@ -43,7 +43,8 @@ export class Part {
     if (weight + exposure === 0) return;
     this.loads[side].push({ weight, exposure });
     const samples = served.weight > 0 ? (served.samples * weight) / served.weight : 0;
-    this.tallies[side].add({ weight: Math.max(exposure, LEAST_EXPOSURE), samples, functions });
+    const stratum = this.traffic.method === 'paired' ? stint.jvm : undefined;
+    this.tallies[side].add({ weight: Math.max(exposure, LEAST_EXPOSURE), samples, functions, stratum });
   }
 
   weight(side: number): number {

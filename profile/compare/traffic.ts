@@ -2,7 +2,7 @@
 import { sum } from '../model.ts';
 import { rateOf, scatterOf, type TotalChange, weightOf } from './load.ts';
 import { LEAST_GROWTH, type Load, type Method } from './model.ts';
-import { ASSUMED_SPREAD, intervalFactor, tailProbability } from './noise.ts';
+import { ASSUMED_SPREAD, assumedSpread, intervalFactor, tailProbability } from './noise.ts';
 import { effectiveCount } from './tally.ts';
 
 /** The endpoint of the samples that belong to no request. */
@@ -65,7 +65,7 @@ export class Traffic {
 
   constructor(
     readonly stints: Pair<Stint[]>,
-    private readonly method: Method,
+    readonly method: Method,
   ) {
     for (const [side, ofSide] of stints.entries()) {
       for (const [name, served] of ofSide.flatMap(({ endpoints }) => [...endpoints])) {
@@ -114,7 +114,7 @@ export class Traffic {
     ]);
   }
 
-  /** The relative variance that blocks of one JVM's time cannot show: how far it is from its twins. */
+  /** The relative variance that blocks of one JVM's time cannot show: how far it is from its twins, or drifts. */
   jvmVariance(): number {
     if (this.method === 'jvms') return 0;
     const counts = mapPair(this.stints, (ofSide) => {
@@ -122,7 +122,7 @@ export class Traffic {
       for (const { jvm, seconds } of ofSide) byJvm.set(jvm, (byJvm.get(jvm) ?? 0) + seconds);
       return effectiveCount([...byJvm.values()]);
     });
-    return ASSUMED_SPREAD ** 2 * (1 / counts[0] + 1 / counts[1]);
+    return assumedSpread(this.method) ** 2 * (1 / counts[0] + 1 / counts[1]);
   }
 
   /** The same, and what load and the luck of few requests add to it for these endpoints together. */

@@ -38,4 +38,24 @@ export function formatInterval({ low, high }: { low?: number; high?: number }): 
   return low === undefined || high === undefined ? '' : `${formatChange(low)} to ${formatChange(high)}`;
 }
 
+interface JitRates {
+  rate: number;
+  jitRate?: number;
+}
+
+/** Both figures, where the total leaves out a notable part. */
+export function describeJit(answer: RateUnit & { base: JitRates; query: JitRates }): string | undefined {
+  const sides = [answer.base, answer.query];
+  if (sides.every(({ rate, jitRate = 0 }) => jitRate <= rate / 1000)) return undefined;
+  const fromTo = (rates: number[]): string => rates.map((rate) => formatRate(rate, answer)).join(' to ');
+  const rest = fromTo(sides.map(({ rate, jitRate = 0 }) => rate - jitRate));
+  return `The total leaves out the JIT, which went from ${fromTo(sides.map(({ jitRate = 0 }) => jitRate))}. All else went from ${rest}.`;
+}
+
+/** Where in others' code a culprit's change lies. */
+export function describeThrough({ through = [] }: { through?: string[] }): string {
+  const more = through.length > 2 ? ` and ${through.length - 2} more` : '';
+  return through.length > 0 ? `through ${through.slice(0, 2).join(more ? ', ' : ' and ')}${more}` : '';
+}
+
 export const TOTAL_ADVICE = 'That may be traffic, or a slowdown of everything: counts of requests tell which.';

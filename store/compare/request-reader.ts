@@ -208,7 +208,7 @@ export async function compareByRequest(
   type: string,
   sides: Pair<CountedSide>,
   budget: SideBudget,
-  options: Pick<RequestOptions, 'method' | 'falseRate' | 'linesMove'>,
+  options: Pick<RequestOptions, 'method' | 'falseRate' | 'linesMove' | 'ownPrefixes'>,
 ): Promise<ReadByRequest | { obstacle?: string }> {
   const { reader } = merger;
   const series = await Promise.all(sides.map(({ census }) => requestSeriesOf(reader, census)));

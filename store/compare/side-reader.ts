@@ -1,12 +1,15 @@
 import { CallTree } from '../../profile/call-tree.ts';
 import { isWarmUp, LEAST_BLOCKS, observationsOf, someOf } from '../../profile/compare/design.ts';
+import { jitWeightOf } from '../../profile/compare/jit.ts';
 import type { Load, Method, Side } from '../../profile/compare/model.ts';
 import { Tally } from '../../profile/compare/tally.ts';
 import { FunctionTotals } from '../../profile/function-totals.ts';
+import { showsJit } from '../../profile/grouping.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { isSnapshot } from '../../profile/profile-types.ts';
 import { SECOND_MS } from '../../profile/time.ts';
+import { matchedWeight } from '../../profile/transforms.ts';
 import { decodeFunctionTable } from '../codecs/function-table.ts';
 import { type Counts, sumCounts } from '../counts.ts';
 import { FINE_TOTALS_SPAN_MS, LEAST_SHARE, sampleInstanceTotals } from '../instance-totals.ts';
@@ -30,6 +33,8 @@ export interface Observed extends Pick<Side, 'observed' | 'tree'> {
   windows: number;
   /** For each JVM that was observed, the share of its weight that the narrowing keeps. */
   keptShares: Map<Jvm, number>;
+  /** And the share of that which is the JIT's. */
+  jitShares?: Map<Jvm, number>;
 }
 
 /** Counts and weights are without warm-up. */
@@ -60,9 +65,13 @@ function keptWeights(jvms: Jvm[], { keptShares }: Observed): number[] {
 export function loadsOf({ jvms, quietMs }: Census, side: Observed & { total?: number }, inSeconds: boolean): Load[] {
   const weights = keptWeights(jvms, side);
   const factor = side.total === undefined ? 1 : side.total / (sum(weights) || 1);
+  const jitShares = [...(side.jitShares ?? [])];
+  const usualJitShare =
+    sum(jitShares.map(([{ weight }, share]) => weight * share)) / (sum(jitShares.map(([{ weight }]) => weight)) || 1);
   return [
     ...jvms.map(({ durationMs, windows }, index) => ({
       weight: weights[index] * factor,
+      jit: weights[index] * factor * (side.jitShares?.get(jvms[index]) ?? usualJitShare),
       exposure: inSeconds ? durationMs / SECOND_MS : windows,
     })),
     ...(inSeconds ? quietMs : []).map((durationMs) => ({ weight: 0, exposure: durationMs / SECOND_MS })),
@@ -74,37 +83,62 @@ export function someJvms({ jvms }: Census, limit: number): Jvm[] {
 }
 
 function emptySide(): Observed {
-  return { observed: new Tally(), tree: new CallTree(), windows: 0, keptShares: new Map() };
+  return { observed: new Tally(), tree: new CallTree(), windows: 0, keptShares: new Map(), jitShares: new Map() };
 }
 
-async function rowTotals(merger: Merger, serviceId: number, windows: WindowRow[]): Promise<FunctionTotals> {
-  if (!merger.isPlain)
-    return totalsOf((await merger.grouper.apply(await merger.addWindows(new CallTree(), serviceId, windows))).tree);
+interface RowTotals {
+  functions: FunctionTotals;
+  /** 0 in one pool or function, which is judged as it is. */
+  jitWeight: number;
+}
+
+/** From a table that is keyed by the service's numbers. */
+async function namedTotals(merger: Merger, serviceId: number, totals: FunctionTotals): Promise<RowTotals> {
+  const functions = await merger.addTotals(new FunctionTotals(), serviceId, totals);
+  const tags = await merger.addTotals(new FunctionTotals(), serviceId, totals, { tags: true });
+  return { functions, jitWeight: jitWeightOf(tags.addAll(functions), merger.table) };
+}
+
+export async function rowTotals(merger: Merger, serviceId: number, windows: WindowRow[]): Promise<RowTotals> {
   const { samples } = merger.reader.caches;
-  const totals = await samples.functionTotals(serviceId, await samples.tree(serviceId, windows));
-  return merger.addTotals(new FunctionTotals(), serviceId, totals);
+  if (merger.isPlain)
+    return namedTotals(
+      merger,
+      serviceId,
+      await samples.functionTotals(serviceId, await samples.tree(serviceId, windows)),
+    );
+  const tree = await merger.addWindows(new CallTree(), serviceId, windows);
+  const jitWeight =
+    merger.narrower.required.length > 0 ? 0 : matchedWeight(tree, (key) => showsJit(merger.table.frames[key]));
+  return { functions: totalsOf((await merger.grouper.apply(tree)).tree), jitWeight };
 }
 
 async function observe<Part extends Counts & Pick<WindowRow, 'startMs' | 'tagQuery'>>(
   { narrower, reader }: Merger,
   side: Observed,
   jvm: Jvm,
-  observations: Part[][],
-  read: (parts: Part[]) => Promise<FunctionTotals>,
+  all: Part[],
+  method: Method,
+  read: (parts: Part[]) => Promise<RowTotals>,
 ): Promise<void> {
+  const observations = observationsOf(all, method);
+  const stratum = method === 'paired' ? jvm.seriesIds[0] : undefined;
   let kept = 0;
+  let jit = 0;
   for (const parts of observations) {
     const counts = sumCounts(parts);
-    const functions = await read(parts);
+    const { functions, jitWeight } = await read(parts);
     const isFiltered = narrower.required.length > 0 || parts.some(({ tagQuery }) => tagQuery?.matchers.length);
     const weight = isFiltered ? sum(functions.self) : counts.weight;
-    side.observed.add({ weight, samples: (counts.samples * weight) / counts.weight, functions });
+    side.observed.add({ weight, samples: (counts.samples * weight) / counts.weight, functions, stratum });
     side.windows += counts.windows;
     kept += weight;
+    jit += jitWeight;
     await reader.checkpoint();
   }
   const whole = sumCounts(...observations).weight;
   if (observations.length > 0) side.keptShares.set(jvm, whole > 0 ? kept / whole : 1);
+  if (kept > 0) side.jitShares?.set(jvm, jit / kept);
 }
 
 /**
@@ -141,9 +175,7 @@ export async function observeWindows(
     // First, as it loads the stacks of all JVMs in a few large reads.
     await merger.addWindows(side.tree, serviceId, byJvm.flat());
     for (const [index, jvm] of ofService.entries()) {
-      await observe(merger, side, jvm, observationsOf(byJvm[index], method), (windows) =>
-        rowTotals(merger, serviceId, windows),
-      );
+      await observe(merger, side, jvm, byJvm[index], method, (windows) => rowTotals(merger, serviceId, windows));
     }
   }
   return { ...side, tree: (await merger.grouper.apply(side.tree)).tree };
@@ -170,10 +202,10 @@ async function observeTotals(merger: Merger, census: Census, method: Method): Pr
     const bySeries = groupBy(stored, ({ seriesId }) => seriesId);
     for (const jvm of ofService) {
       const rows = jvm.seriesIds.flatMap((id) => bySeries.get(id) ?? []);
-      await observe(merger, side, jvm, observationsOf(rows, method), (parts) => {
+      await observe(merger, side, jvm, rows, method, (parts) => {
         const totals = new FunctionTotals();
         for (const { functions } of parts) decodeFunctionTable(functions, totals);
-        return merger.addTotals(new FunctionTotals(), serviceId, totals);
+        return namedTotals(merger, serviceId, totals);
       });
     }
   }
@@ -215,7 +247,7 @@ export async function withFigures(side: Observed, selection: Selection, census: 
   }
   let warmUpWeight = 0;
   for (const [{ id }, windows] of await selectedWarmUp(selection, census))
-    warmUpWeight += sum((await rowTotals(merger, id, windows)).self);
+    warmUpWeight += sum((await rowTotals(merger, id, windows)).functions.self);
   const total = Math.round(sum(keptWeights(census.jvms, side)));
   if (hasTagFilter(selection)) {
     const samples = Math.round((side.observed.samples * counts.windows) / side.windows);
@@ -261,7 +293,7 @@ export async function readSide(selection: Selection, census: Census, method: Met
   const coldCounts = sumCounts(...warmUp.values());
   const cold = new FunctionTotals();
   for (const [{ id }, windows] of isFiltered || readsWhole ? warmUp : [])
-    cold.addAll(await rowTotals(merger, id, windows));
+    cold.addAll((await rowTotals(merger, id, windows)).functions);
   const warmUpWeight = isFiltered ? sum(cold.self) : coldCounts.weight;
   if (!readsWhole) {
     const total = isFiltered ? Math.round(sum(keptWeights(census.jvms, side))) : counts.weight;

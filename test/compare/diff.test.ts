@@ -93,6 +93,102 @@ test('a canary is compared with the rest, and a range with an earlier one', asyn
   expect(earlier.reason).toContain('blocks of time');
 });
 
+const atMs = fromMs + 3 * MINUTE_MS;
+/** The same JVMs for 18 windows before a moment, and for 18 after it. */
+async function around(service, before, after, fleet = {}, more = {}) {
+  const program = (window, jvm) => (window < 18 ? before : after)(window, jvm);
+  await writeFleet(sql, { service, name: 'pod', jvms: 1, fromMs, windows: 36, program, ...fleet });
+  const query = `cpu{service_name="${service}"}`;
+  return server.get<DiffAnswer>('diff', { query, at: atMs, to: atMs + 3 * MINUTE_MS, ...more });
+}
+
+test('before and after a moment, JVMs that differ from each other are each held against themselves', async () => {
+  const dearer = { ...USUAL, 'shop.Main.run;shop.Rest.part1': 270 };
+  const unlike = { jvms: 3, spread: 0.4 };
+  const answer = await around(
+    'flagged',
+    () => USUAL,
+    () => dearer,
+    unlike,
+  );
+  expect(answer).toMatchObject({ isPaired: true, base: { fromMs, toMs: atMs }, query: { fromMs: atMs } });
+  expect(found(answer)).toEqual(['more shop.Rest.part1']);
+  expect(
+    found(
+      await around(
+        'unflagged',
+        () => USUAL,
+        () => USUAL,
+        unlike,
+      ),
+    ),
+  ).toEqual([]);
+  const moment = ['--at', `${atMs}`, '--to', `${atMs + 3 * MINUTE_MS}`, '--url', server.url];
+  const { code, stdout } = await fleetflame(['diff', 'cpu{service_name="flagged"}', ...moment, '--fail-above', '2']);
+  expect([code, stdout]).toEqual([1, expect.stringContaining('the same 3 JVMs')]);
+  await expect(diff('same', { at: atMs, baseTo: atMs })).rejects.toThrow('Leave out');
+});
+
+test('code that every later window has, and no earlier one, is a finding however much it varies', async () => {
+  const bursty = (window) => ({ ...USUAL, 'shop.Main.run;net.jpountz.Lz4.compress': window % 18 < 2 ? 600 : 12 });
+  const answer = await around('compressed', () => USUAL, bursty);
+  expect(found(answer)).toEqual(['more net.jpountz.Lz4.compress']);
+  expect(answer.functions[0]).toMatchObject({ baseShare: 0, share: expect.closeTo(0.071, 1), low: 0 });
+});
+
+test("a fall in the JIT's CPU hides no rise in the rest, and both are given", async () => {
+  const broker = (handlers, jit) => () => ({
+    ...Object.fromEntries(Object.entries(USUAL).map(([stack, samples]) => [stack, samples * handlers])),
+    ...Object.fromEntries(
+      Array.from({ length: 10 }, (_, i) => [`CompileBroker::compiler_thread_loop;Phase::run${i}`, jit * 100]),
+    ),
+  });
+  const [before, after] = [broker(0.69, 0.47), broker(0.94, 0.24)];
+  const requests = { requests: 1000, baseRequests: 1000 };
+  const { total, base, query, regression } = await around('broker', before, after, {}, requests);
+  expect(total).toMatchObject({ verdict: 'more', change: expect.closeTo(0.36, 1) });
+  expect([base.jitRate / 1e9, query.jitRate / 1e9]).toEqual([expect.closeTo(0.47, 1), expect.closeTo(0.24, 1)]);
+  expect(regression.confirmed).toBeCloseTo(0.36, 1);
+
+  // The JIT's many functions must not pass for the unchanged ones.
+  const settling = await around('settling', before, broker(0.69, 0.24));
+  expect(found(settling).filter((text) => !text.startsWith('less Phase::'))).toEqual([]);
+  expect(settling.total.change).toBeCloseTo(0, 1);
+});
+
+test("a service's other JVMs tell a small rise in one JVM from a function that always varies", async () => {
+  const program = (steady, fickle) => ({
+    ...USUAL,
+    'shop.Main.run;shop.Rest.part1': steady,
+    'shop.Main.run;shop.Fickle.run': fickle,
+  });
+  await release('small', { jvms: 1, windows: 24, program: program(200, 10), spread: 0 }, { program: program(260, 30) });
+  expect(found(await diff('small'))).toEqual(['more shop.Fickle.run']);
+  for (const version of ['0.8', '0.9']) {
+    const earlier = { service: 'small', jvms: 5, fromMs: fromMs - HOUR_MS, windows: 24, spread: 0.02 };
+    await writeFleet(sql, {
+      ...earlier,
+      labels: { version },
+      program: (_, jvm) => program(version === '0.8' ? 100 : 200, jvm % 2 ? 30 : 10),
+    });
+  }
+  const answer = await diff('small');
+  expect([answer.historyJvms, found(answer)]).toEqual([10, ['more shop.Rest.part1']]);
+});
+
+test('the note on warm-up says what was really left out', async () => {
+  await release('brief', { windows: 1, runStartMs: fromMs, fromMs: fromMs + 50_000 });
+  const brief = await diff('brief');
+  expect([brief.base.warmUpWeight, brief.query.warmUpWeight]).toEqual([0, 0]);
+  expect(brief.warnings).toEqual([expect.stringContaining('nothing is left out as warm-up')]);
+  const program = (window, jvm) => (jvm < 2 && window > 0 ? undefined : USUAL);
+  await release('forks', { jvms: 4, windows: 6, runStartMs: fromMs, program });
+  expect((await diff('forks')).warnings).toEqual([
+    ...['Base', 'Query'].map((side) => expect.stringContaining(`${side}: 2 of its 4 JVMs are left out whole`)),
+    expect.stringMatching(/first 20 s are left out as warm-up: 4\d\.\d% of the base/),
+  ]);
+});
+
 test('warm-up is left out, and JVMs that have nothing else are not judged', async () => {
   const program = (window) => (window < 12 ? { ...USUAL, 'jit;compile': 900 } : USUAL);
   await release('fresh', { windows: 24 }, { program, runStartMs: fromMs });

@@ -47,6 +47,8 @@ export interface Fleet {
   idle?: string[];
   /** Default: long ago. */
   runStartMs?: number;
+  /** How far each stack's cost differs between JVMs. */
+  spread?: number;
 }
 
 /** Stores the windows of made-up JVMs, each a few percent from its twins. */
@@ -63,7 +65,7 @@ export async function writeFleet(sql: Sql, fleet: Fleet): Promise<void> {
       const stacks = typeof program === 'function' ? program(sequence, jvm) : program;
       if (!stacks) continue;
       const sampled = Object.entries(stacks).flatMap(([stack, mean]) => {
-        quirks[stack] ??= Math.exp(0.03 * normal());
+        quirks[stack] ??= Math.exp((fleet.spread ?? 0.03) * normal());
         const count = poisson(mean * quirks[stack])();
         return count > 0 ? [{ stack, count }] : [];
       });

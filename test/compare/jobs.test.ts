@@ -66,7 +66,7 @@ test('recorded runs are read and compared with no server, and imported as they a
   writeFileSync(join(cwd, 'stale.pb.gz'), 'of an earlier run');
   const refusals = await Promise.all([
     run('diff', ...sides, '--file', 'failed.pb.gz'),
-    run('diff', ...sides, '--base-file', 'copy.pb.gz'),
+    run('diff', ...sides, '--file', 'copy.pb.gz'),
     run('top', 'calls', '--file', bases[0]),
     run('record', '--output', 'stale.pb.gz', '--', 'true'),
   ]);

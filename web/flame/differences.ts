@@ -44,14 +44,19 @@ function weightsIn(tree: FlameTree, other: FlameTree): Float64Array {
 export class Differences {
   readonly shades: Shade[];
   private readonly otherWeights: Float64Array;
+  private readonly scale: number;
 
   constructor(
     private readonly tree: FlameTree,
     private readonly other: FlameTree,
     private readonly isBase: boolean,
-    private readonly answer: Findings & Pick<DiffAnswer, 'method' | 'scale' | 'endpoints'>,
+    private readonly answer: Findings & Pick<DiffAnswer, 'method' | 'scale' | 'endpoints' | 'runs' | 'total'>,
   ) {
     this.otherWeights = weightsIn(tree, other);
+    const { runs, total, scale } = answer;
+    const [base, query] = (isBase ? [tree, other] : [other, tree]).map((side) => side.total[0]);
+    // A job's scale is of shares without the JIT, which the graph has.
+    this.scale = runs && total ? (scale * (1 + total.change) * base * runs.query) / (query * runs.base) : scale;
     this.shades = answer.method === 'none' ? this.unjudgedShades() : this.judgedShades();
   }
 
@@ -60,7 +65,7 @@ export class Differences {
     const own = this.tree.total[node] / this.tree.total[0];
     const other = this.otherWeights[node] / (this.other.total[0] || 1);
     const [baseShare, share] = this.isBase ? [own, other] : [other, own];
-    return { baseShare, share, change: share / this.answer.scale - baseShare };
+    return { baseShare, share, change: share / this.scale - baseShare };
   }
 
   /** The widest frame of the headline's function or, if that is not drawn, of any finding. */

@@ -17,7 +17,7 @@ export interface WholeSpool {
   warnings: string[];
 }
 
-function addWindow(builder: ProfileBuilder, { profile }: SpoolWindow): void {
+export function addWindow(builder: ProfileBuilder, profile: SpoolWindow['profile']): void {
   const indexes = new Map<number, number>();
   for (const [entry, weight] of profile.weights.entries()) {
     const stack = Array.from(profile.stacks.at(entry) ?? []);
@@ -59,7 +59,7 @@ export function readWholeSpool(spool: string): WholeSpool {
       const window = readSpoolWindow(readFileSync(join(path, name)), settings);
       const sum = byType.get(type) ?? { type, unit: window.unit, period: window.period, builder: new ProfileBuilder() };
       byType.set(type, sum);
-      addWindow(sum.builder, window);
+      addWindow(sum.builder, window.profile);
     }
   }
   whole.profiles = Array.from(byType.values(), ({ builder, ...typed }) => ({ ...typed, profile: builder.profile }));

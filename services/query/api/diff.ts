@@ -19,6 +19,12 @@ export const DiffQuery = Type.Object({
     Type.String({ description: "Default: `from`; with `baseTo`, the query's length before that." }),
   ),
   baseTo: Type.Optional(Type.String({ description: 'Default: `to`.' })),
+  at: Type.Optional(
+    Type.String({
+      description:
+        'Compare the time after this moment, up to `to` or for an hour, with that before it, from `from` or as long.',
+    }),
+  ),
   requests: requests('the query'),
   baseRequests: requests('the base'),
   warmUp: Type.Optional(Type.String({ description: "How much of each JVM's start to leave out. Default: `2m`." })),
@@ -44,7 +50,10 @@ const DiffSide = Type.Object({
   jvms: Type.Number({ description: 'A series with no `instance`, such as that of an import, counts as one.' }),
   observedJvms: Type.Number({ description: 'Those that the verdicts rest on.' }),
   rate: Type.Number({ description: 'Weight for each JVM, in each `per`. Nanoseconds a second, over 1e9, are cores.' }),
-  perRequest: optional("Weight for each request. By request: that within requests, at the base's mix."),
+  jitRate: optional("The part of `rate` that is the JIT's, if the comparison's `total` leaves it out."),
+  perRequest: optional(
+    "Weight for each request, without the JIT's. By request: that within requests, at the base's mix.",
+  ),
   isEstimate: Type.Boolean({ description: "Whether functions' shares come from only a part of the side." }),
 });
 export type DiffSide = Static<typeof DiffSide>;
@@ -65,6 +74,9 @@ const DiffRow = Type.Object({
     }),
   ),
   endpoint: Type.Optional(Type.String({ description: 'The endpoint that holds most of a finding, if one does.' })),
+  through: Type.Optional(
+    Type.Array(Type.String(), { description: "For a culprit: the functions of others' code that its change lies in." }),
+  ),
   baseShare: Type.Number({ description: "Its share of the base's total, from 0 to 1." }),
   share: Type.Number({ description: "Its share of the query's total." }),
   baseRate: Type.Number({ description: 'Its weight in the base, for each JVM, in each `per`.' }),
@@ -125,11 +137,15 @@ export const DiffAnswer = Type.Object({
   method: Type.Enum(METHODS, {
     description: 'What counts as one observation. With `none`, every verdict is `unknown`.',
   }),
+  isPaired: Type.Optional(
+    Type.Boolean({ description: 'Both sides are the same JVMs, and each is held against itself.' }),
+  ),
+  historyJvms: optional('How many other JVMs of the service showed how far equal ones differ.'),
   reason: Type.String({ description: 'What the verdicts rest on, or why there are none.' }),
   warnings: Type.Array(Type.String(), { description: 'Those of both sides, and of the comparison.' }),
   query: DiffSide,
   base: DiffSide,
-  warmUpMs: Type.Number({ description: "How much of each JVM's start was left out." }),
+  warmUpMs: Type.Number({ description: "Windows that lie mostly in this much of a JVM's start are left out." }),
   scale: Type.Number({ description: "An unchanged function's share in the query, over its share in the base." }),
   total: Type.Optional(
     Type.Object(
@@ -141,7 +157,7 @@ export const DiffAnswer = Type.Object({
       },
       {
         description:
-          'The change of everything: for each request if those are counted or given, else for each JVM, and then `unknown`.',
+          "The change of everything but the JIT's CPU: for each request if those are counted or given, else for each JVM, and then `unknown`.",
       },
     ),
   ),
@@ -151,6 +167,7 @@ export const DiffAnswer = Type.Object({
         confirmed: Type.Number({ description: 'The largest rise found: in a function, a culprit, or all together.' }),
         unconfirmed: Type.Number({ description: 'The largest rise that could be chance.' }),
         possible: Type.Number({ description: 'The top of the highest interval.' }),
+        blindSpot: Type.Optional(Type.String({ description: 'Why a rise of any size could be missing from these.' })),
       },
       { description: "As shares of the base's total. Absent if nothing is judged." },
     ),

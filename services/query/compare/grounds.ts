@@ -1,6 +1,7 @@
 import { areEnough, LEAST_BLOCKS, LEAST_JVMS } from '../../../profile/compare/design.ts';
 import type { Method } from '../../../profile/compare/model.ts';
 import { ASSUMED_SPREAD } from '../../../profile/compare/noise.ts';
+import { formatPercent } from '../../../profile/compare/wording.ts';
 import { MODE_LABEL } from '../../../profile/labels.ts';
 import { isSnapshot } from '../../../profile/profile-types.ts';
 import { SECOND_MS } from '../../../profile/time.ts';
@@ -15,12 +16,15 @@ export interface NamedSide {
   name: 'base' | 'query';
   selection: Selection;
   census: Census;
+  /** With those that are all warm-up. */
+  allJvms: number;
   read: ReadSide;
   basis: Figures;
 }
 
 const jvmCount = (count: number): string => `${count.toLocaleString('en')} JVM${count === 1 ? '' : 's'}`;
-const seconds = (timeMs: number): string => `${Math.round(timeMs / SECOND_MS)} s`;
+const seconds = (timeMs: number): string =>
+  `${Number((timeMs / SECOND_MS).toFixed(timeMs < 10 * SECOND_MS ? 1 : 0))} s`;
 
 function whyNotJudged(sides: NamedSide[], method: Method): string | undefined {
   for (const { name, selection, census, read } of sides) {
@@ -50,7 +54,7 @@ function whyNotJudged(sides: NamedSide[], method: Method): string | undefined {
 }
 
 /** Whether the sides can be judged by the method that their JVMs call for, and what to tell the reader. */
-export function groundsOf(sides: NamedSide[], method: Method): { method: Method; reason: string } {
+export function groundsOf(sides: NamedSide[], method: Method, historyJvms = 0): { method: Method; reason: string } {
   const obstacle = whyNotJudged(sides, method);
   if (obstacle) return { method: 'none', reason: obstacle };
   const [base, query] = sides.map(({ census, read }) =>
@@ -58,16 +62,37 @@ export function groundsOf(sides: NamedSide[], method: Method): { method: Method;
       ? `${read.keptShares.size} of ${jvmCount(census.jvms.length)}`
       : jvmCount(read.keptShares.size),
   );
-  const reason =
-    method === 'jvms'
-      ? `Each JVM is one observation: ${query} against ${base}.`
-      : `With only ${query} against ${base}, blocks of time are the observations, and JVMs are assumed to differ by ${ASSUMED_SPREAD * 100}%. A verdict may be one JVM's quirk.`;
-  return { method, reason };
+  if (method === 'paired')
+    return { method, reason: `Both sides are the same ${query}, so each is held against itself, in blocks of time.` };
+  const history = historyJvms > 0 ? ` ${historyJvms} other JVMs of the service show how far equal ones differ.` : '';
+  if (method === 'jvms') return { method, reason: `Each JVM is one observation: ${query} against ${base}.${history}` };
+  const assumed = ` JVMs are assumed to differ by ${ASSUMED_SPREAD * 100}%. A verdict may be one JVM's quirk.`;
+  return {
+    method,
+    reason: `With only ${query} against ${base}, blocks of time are the observations.${history || assumed}`,
+  };
+}
+
+/** What the shortened warm-up of young JVMs really took away. Only whole windows can go. */
+function describeShortWarmUp(sides: NamedSide[]): string {
+  const first = `their first ${seconds(sides[0].census.warmUpMs)}`;
+  if (sides.every(({ census }) => census.warmUp.size === 0))
+    return `These JVMs are young, and no window lies mostly in ${first}, so nothing is left out as warm-up.`;
+  const [base, query] = sides.map(({ read }) =>
+    formatPercent(read.warmUpWeight / (read.warmUpWeight + read.total || 1)),
+  );
+  return `These JVMs are young, so only the windows that lie mostly in ${first} are left out as warm-up: ${base} of the base's weight and ${query} of the query's.`;
 }
 
 export function warningsOf(sides: NamedSide[], wantedWarmUpMs: number, isByRequest: boolean): string[] {
-  const warnings = sides.flatMap(({ name, selection, census, read, basis }) => {
+  const warnings = sides.flatMap(({ name, selection, census, allJvms, read, basis }) => {
     const own = [...basis.warnings];
+    const dropped = allJvms - census.jvms.length;
+    if (dropped > 0 && dropped < allJvms) {
+      own.push(
+        `${dropped} of its ${allJvms} JVMs ${dropped === 1 ? 'is' : 'are'} left out whole, with no window after the warm-up of ${seconds(census.warmUpMs)}.`,
+      );
+    }
     if (census.quietMs.length > 0) {
       own.push(
         `${jvmCount(census.quietMs.length)} recorded no ${selection.type}. That counts as zero in the figures for each JVM, and not at all in the verdicts.`,
@@ -88,10 +113,7 @@ export function warningsOf(sides: NamedSide[], wantedWarmUpMs: number, isByReque
     }
     return own.map((warning) => `${name === 'base' ? 'Base' : 'Query'}: ${warning}`);
   });
-  const [{ census }] = sides;
-  if (census.warmUpMs < wantedWarmUpMs) {
-    warnings.push(`These JVMs are young, so only their first ${seconds(census.warmUpMs)} are left out as warm-up.`);
-  }
+  if (sides[0].census.warmUpMs < wantedWarmUpMs) warnings.push(describeShortWarmUp(sides));
   const modes = sides.map(({ basis }) => basis.modes.length > 0);
   if (modes[0] !== modes[1] && sides.every(({ basis }) => basis.samples > 0)) {
     warnings.push('One side does not say how it was sampled. Another profiler may blame different code.');

@@ -1,6 +1,6 @@
 // Decides whether a comparison can use counted requests, and words what they show.
 import type { RequestComparison } from '../../../profile/compare/by-request.ts';
-import type { Method } from '../../../profile/compare/model.ts';
+import type { CompareOptions } from '../../../profile/compare/compare.ts';
 import { LEAST_REQUESTS, mapPair, type Pair } from '../../../profile/compare/traffic.ts';
 import { formatPercent } from '../../../profile/compare/wording.ts';
 import type { Grouper } from '../../../profile/grouping.ts';
@@ -60,8 +60,7 @@ function uncomparedWarnings({ uncomparedShares }: RequestComparison): string[] {
 
 export async function requestGroundsOf(
   sides: Pair<AskedSide>,
-  method: Method,
-  linesMove: boolean,
+  options: Pick<CompareOptions, 'method' | 'linesMove' | 'ownPrefixes'>,
 ): Promise<RequestGrounds> {
   const { type, merger } = sides[0].selection;
   const { source, isSnapshot } = profileType(type);
@@ -76,7 +75,7 @@ export async function requestGroundsOf(
 
   if (sides.every(({ selection }) => hasWindows(selection) && unconverted(selection).length === 0)) {
     const counted = mapPair(sides, ({ census, selection }) => ({ census, services: selection.services }));
-    const read = await compareByRequest(merger, type, counted, BUDGET, { method, linesMove });
+    const read = await compareByRequest(merger, type, counted, BUDGET, options);
     if ('comparison' in read) return { read, warnings: uncomparedWarnings(read.comparison) };
     if (!read.obstacle) return { warnings: [] };
     const warning = `This is not compared by request, since ${read.obstacle}. A change in the mix of requests may look like one in the code.`;

@@ -20,9 +20,10 @@ export function describeChanges(
   grouper: Grouper,
   { search, limit }: Pick<DiffQuery, 'search' | 'limit'>,
 ): Pick<DiffAnswer, 'culprits' | 'functionCount' | 'functions'> {
-  const rowOf = ({ key, ...row }: Change): DiffRow => ({
+  const rowOf = ({ key, through, ...row }: Change): DiffRow => ({
     ...row,
     ...grouper.describe(key),
+    through: through?.map((inner) => grouper.describe(inner).name),
     baseRate: row.baseShare * base.rate,
     rate: row.share * query.rate,
     changeRate: base.rate > 0 ? row.change * base.rate : row.share * query.rate,

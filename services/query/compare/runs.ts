@@ -1,7 +1,8 @@
 import { LEAST_RUNS } from '../../../profile/compare/gate.ts';
-import { compareRuns, type Run } from '../../../profile/compare/runs.ts';
+import { compareRuns, type Run, type RunComparison } from '../../../profile/compare/runs.ts';
 import type { Grouper } from '../../../profile/grouping.ts';
 import { sum } from '../../../profile/model.ts';
+import { parsePrefixes } from '../../../profile/packages.ts';
 import { sumCounts } from '../../../store/counts.ts';
 import { figuresOf } from '../../../store/selection/basis.ts';
 import type { Scope } from '../../../store/selection/scope.ts';
@@ -16,16 +17,26 @@ export interface RunSide {
 
 const runCount = ({ runs }: RunSide): string => `${runs.length} run${runs.length === 1 ? '' : 's'}`;
 
+function doubtsOf({ regression, measures }: RunComparison): string[] {
+  if (regression?.blindSpot) return [regression.blindSpot];
+  const hasFewerBytes = measures.some(({ unit, verdict }) => unit === 'bytes' && verdict === 'less');
+  const isAsLong = measures.some(({ name, verdict }) => name === 'Elapsed' && verdict === 'noise');
+  return hasFewerBytes && isAsLong
+    ? ['The query allocated less in the same time. If this job runs for a fixed time, it has become slower.']
+    : [];
+}
+
 export async function diffOfRuns(
   sides: RunSide[],
   grouper: Grouper,
-  parameters: Pick<DiffQuery, 'search' | 'limit'>,
+  parameters: Pick<DiffQuery, 'search' | 'limit' | 'ownPackages'>,
 ): Promise<DiffAnswer> {
   const { type, unit } = sides[0].scope;
   const compared = await compareRuns(
     sides.map(({ runs }) => runs),
     type,
     grouper,
+    parsePrefixes(parameters.ownPackages ?? ''),
   );
   const [base, query] = sides.map(({ scope, runs }, side): DiffSide => {
     const { weight, samples } = compared.sides[side];
@@ -45,7 +56,11 @@ export async function diffOfRuns(
     per: 'run',
     method: compared.isJudged ? 'runs' : 'none',
     reason: compared.isJudged ? `Whole runs are compared: ${counted}. Each one's JVMs are added up${jit}.` : whyNot,
-    warnings: [...base.warnings.map((text) => `Base: ${text}`), ...query.warnings.map((text) => `Query: ${text}`)],
+    warnings: [
+      ...base.warnings.map((text) => `Base: ${text}`),
+      ...query.warnings.map((text) => `Query: ${text}`),
+      ...doubtsOf(compared),
+    ],
     base,
     query,
     warmUpMs: 0,

@@ -1,10 +1,13 @@
+import { rangesAround } from '../../../profile/compare/around.ts';
 import { compare } from '../../../profile/compare/compare.ts';
-import { methodFor, WARM_UP_MS, warmUpFor } from '../../../profile/compare/design.ts';
+import { methodOf, WARM_UP_MS, warmUpFor } from '../../../profile/compare/design.ts';
+import { withoutJit } from '../../../profile/compare/jit.ts';
 import { rateOf, weightOf } from '../../../profile/compare/load.ts';
 import type { Side } from '../../../profile/compare/model.ts';
 import { mapPair, type Pair } from '../../../profile/compare/traffic.ts';
 import { UserError } from '../../../profile/errors.ts';
 import { sum } from '../../../profile/model.ts';
+import { parsePrefixes } from '../../../profile/packages.ts';
 import { isSnapshot } from '../../../profile/profile-types.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import { parseDurationMs, parseRange, parseTimeMs } from '../../../profile/time.ts';
@@ -16,6 +19,7 @@ import {
   quietDurationsMs,
   withoutWarmUp,
 } from '../../../store/compare/census.ts';
+import { readHistory } from '../../../store/compare/history.ts';
 import { findInvocations, readRuns } from '../../../store/compare/job-runs.ts';
 import { isTimed, loadsOf, type ReadSide, readSide, withFigures } from '../../../store/compare/side-reader.ts';
 import { figuresOf } from '../../../store/selection/basis.ts';
@@ -23,6 +27,7 @@ import { Merger } from '../../../store/selection/merge.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import { hasJvmDetail, hasWindows, spansReleases } from '../../../store/selection/scope.ts';
 import { type Selection, select } from '../../../store/selection/selection.ts';
+import { hasTagFilter } from '../../../store/selection/tag-scope.ts';
 import type { SelectionQuery } from '../api/common.ts';
 import type { DiffAnswer, DiffQuery, DiffSide } from '../api/diff.ts';
 import { groundsOf, type NamedSide, warningsOf } from '../compare/grounds.ts';
@@ -32,10 +37,26 @@ import { diffOfRuns, type RunSide } from '../compare/runs.ts';
 
 const SIDE_NAMES: Pair<NamedSide['name']> = ['base', 'query'];
 
+/** Turns `at` into the two ranges. */
+function withRanges(parameters: DiffQuery, nowMs: number): DiffQuery {
+  if (parameters.at === undefined) return parameters;
+  const { before, after } = rangesAround({ ...parameters, at: parameters.at }, nowMs);
+  const iso = (timeMs: number): string => new Date(timeMs).toISOString();
+  return {
+    ...parameters,
+    from: iso(after.fromMs),
+    to: iso(after.toMs),
+    baseFrom: iso(before.fromMs),
+    baseTo: iso(before.toMs),
+  };
+}
+
 function baseOf(parameters: DiffQuery, nowMs: number): SelectionQuery {
   const { query, from, to, base = query, baseFrom, baseTo } = parameters;
   if (parameters.base === undefined && baseFrom === undefined && baseTo === undefined) {
-    throw new UserError('There is nothing to compare against. Give a base: another query, another range, or both.');
+    throw new UserError(
+      'There is nothing to compare against. Give a base: another query, another range, or a moment as "at".',
+    );
   }
   const [type, baseType] = [query, base].map((text) => parseQuery(text).type);
   if (type !== baseType) throw new UserError(`The query is of ${type} and the base of ${baseType}. Use one type.`);
@@ -83,13 +104,15 @@ function sideOf({ selection, census, read }: NamedSide, all: Jvm[], inSeconds: b
 }
 
 function describeSide({ census, read, basis }: NamedSide, { loads, requests }: Side): DiffSide {
+  const rest = withoutJit(loads);
   return {
     ...basis,
     warmUpWeight: read.warmUpWeight,
     jvms: census.jvms.length + census.quietMs.length,
     observedJvms: read.keptShares.size,
     rate: rateOf(loads),
-    perRequest: requests ? weightOf(loads) / requests : undefined,
+    jitRate: rateOf(loads) - rateOf(rest) || undefined,
+    perRequest: requests ? weightOf(rest) / requests : undefined,
     isEstimate: read.isEstimate,
   };
 }
@@ -112,7 +135,8 @@ async function runSidesOf(selections: Selection[], jvms: Jvm[][]): Promise<RunSi
   return sides.length > 0 ? sides : undefined;
 }
 
-export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffAnswer> {
+export async function diff(reader: Reader, given: DiffQuery): Promise<DiffAnswer> {
+  const parameters = withRanges(given, reader.nowMs);
   const requests = [parameters.baseRequests, parameters.requests];
   if ((requests[0] === undefined) !== (requests[1] === undefined)) {
     throw new UserError('Give the requests of both sides, or of neither.');
@@ -130,7 +154,7 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
   }
 
   const jvms = await Promise.all(selections.map((selection) => jvmsOf(reader, selection)));
-  const wantsRates = [parameters.per, givenWarmUpMs, requests[0]].some((given) => given !== undefined);
+  const wantsRates = [parameters.per, givenWarmUpMs, requests[0]].some((value) => value !== undefined);
   const ofJob = wantsRates ? undefined : await runSidesOf(selections, jvms);
   if (ofJob) return diffOfRuns(ofJob, merger.grouper, parameters);
 
@@ -138,19 +162,21 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
   const censuses = await Promise.all(
     jvms.map((all, side) => censusOf(reader, asked[side].query, selections[side], all, warmUpMs)),
   );
-  const planned = methodFor(censuses.map((census) => census.jvms.map(({ weight }) => weight)));
+  const planned = methodOf(censuses.map((census) => census.jvms));
   const { grouper } = merger;
   const linesMove = grouper.by === 'line' && spansReleases(selections);
+  const options = { linesMove, ownPrefixes: parsePrefixes(parameters.ownPackages ?? '') };
   const both = mapPair(SIDE_NAMES, (name, side) => ({
     name,
     query: asked[side].query,
     selection: selections[side],
     census: censuses[side],
+    allJvms: jvms[side].length,
   }));
   const namedOf = (reads: ReadSide[]): NamedSide[] =>
     both.map((side, index) => ({ ...side, read: reads[index], basis: figuresOf(side.selection, reads[index]) }));
   const counted: RequestGrounds =
-    requests[0] === undefined ? await requestGroundsOf(both, planned, linesMove) : { warnings: [] };
+    requests[0] === undefined ? await requestGroundsOf(both, { ...options, method: planned }) : { warnings: [] };
   const ofRequests =
     counted.read &&
     namedOf(
@@ -161,12 +187,25 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
     (byRequest && ofRequests) ||
     namedOf(await Promise.all(both.map(({ selection, census }) => readSide(selection, census, planned))));
 
-  const { method, reason } = groundsOf(named, planned);
+  const needsHistory =
+    !byRequest &&
+    planned !== 'paired' &&
+    !linesMove &&
+    !selections.some(hasTagFilter) &&
+    groundsOf(named, planned).method !== 'none';
+  const history = needsHistory ? await readHistory(merger, weighty.type, censuses) : undefined;
+  const { method, reason } = groundsOf(named, planned, history?.all.count);
   const inSeconds = censuses.every(isTimed) && selections.every(hasJvmDetail);
   const sides = named.map((side, index) => sideOf(side, jvms[index], inSeconds, requests[index]));
   const { functions, culprits, total, scale, regression } =
     byRequest?.comparison ??
-    compare(sides[0], sides[1], grouper.table, { method, isTimed: inSeconds, linesMove, mixShift: counted.mixShift });
+    compare(sides[0], sides[1], grouper.table, {
+      ...options,
+      method,
+      history,
+      isTimed: inSeconds,
+      mixShift: counted.mixShift,
+    });
   const [base, query] = named.map((side, index) => ({
     ...describeSide(side, sides[index]),
     ...(byRequest && { perRequest: byRequest.comparison.perRequest[index] }),
@@ -181,7 +220,9 @@ export async function diff(reader: Reader, parameters: DiffQuery): Promise<DiffA
     type: weighty.type,
     unit: weighty.unit,
     per: inSeconds ? 'second' : 'profile',
-    method,
+    method: method === 'paired' ? 'time-blocks' : method,
+    isPaired: method === 'paired' || undefined,
+    historyJvms: history?.all.count,
     reason: byRequest ? `${reason} Cost is judged for each counted request, endpoint by endpoint.` : reason,
     warnings,
     base,

@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import type { Caveat, Verdict } from '../../../profile/compare/model.ts';
 import {
+  describeThrough,
   eachOf,
   formatChange,
   formatInterval,
@@ -90,6 +91,7 @@ function Changes({ answer, rows, by, picked }: ChangesProps): ReactNode {
         <>
           {name(row)}
           {row.endpoint && <div className="note clip">in {row.endpoint}</div>}
+          {row.through && <div className="note clip">{describeThrough(row)}</div>}
         </>
       ),
     },

@@ -100,6 +100,7 @@ export function CompareView({ selection }: { selection: Selection }): ReactNode 
     // The counts are typed one after the other, and the first alone is no mistake.
     ...(requests && baseRequests && { requests, baseRequests }),
     warmUp: useParameter('warmUp'),
+    per: useParameter('per') === 'second' ? ('second' as const) : undefined,
     limit: MAX_ROWS,
   };
   const hasBase = !!(comparison.base || comparison.baseFrom || comparison.baseTo);

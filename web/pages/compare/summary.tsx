@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { isFinding } from '../../../profile/compare/model.ts';
 import {
+  describeJit,
   eachOf,
   formatChange,
   formatInterval,
@@ -92,7 +93,8 @@ export function Summary({ answer }: { answer: DiffAnswer }): ReactNode {
         <section className="figure headline" aria-label="Outcome">
           <Headline answer={answer} />
           <span className="note">
-            {withLocalTimes(answer.reason)} {base.warmUpWeight + query.warmUpWeight > 0 && 'Warm-up is left out.'}
+            {withLocalTimes(answer.reason)} {base.warmUpWeight + query.warmUpWeight > 0 && 'Warm-up is left out. '}
+            {describeJit(answer)}
           </span>
         </section>
         <SideFigure label="Base" side={base} answer={answer} />
