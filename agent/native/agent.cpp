@@ -8,10 +8,11 @@
 #include "base/refusal.h"
 #include "base/system.h"
 #include "hotspot/attach_gate.h"
+#include "hotspot/this_jvm.h"
 #include "jvmti_support.h"
 #include "probes/probes.h"
 #include "profiler.h"
-#include "sampling/async_sampler.h"
+#include "sampling/timer_sampler.h"
 #include "symbols/java_names.h"
 #include "symbols/libraries.h"
 
@@ -52,10 +53,6 @@ bool anyCopyIsLoaded() {
   }
   dlerror();
   return found;
-}
-
-VmStructs structsOf(jvmtiEnv* jvmti) {
-  return VmStructs(reinterpret_cast<const void*>(jvmti->functions->GetSystemProperty));
 }
 
 void startProfiler(jvmtiEnv* jvmti, JNIEnv* jni, const Options& options, bool attachedLate) {
@@ -120,7 +117,7 @@ Status load(JavaVM* vm, const char* optionText, bool attachedLate) {
       launchOptions = new Options(options);
       Probes::prepareAtLaunch(vm);
       keepSourceMaps(jvmti);
-      if (options.mode != Mode::kSafepoint) AsyncSampler::askForFullDebugInfo(structsOf(jvmti));
+      if (options.mode != Mode::kSafepoint) TimerSampler::askForFullDebugInfo(structsOf(jvmti));
       jvmti->SetEventNotificationMode(JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, nullptr);
     }
     fleetflame_loaded = 1;

@@ -16,9 +16,9 @@ AgentLoop::AgentLoop(JavaVM* vm, JNIEnv* jni, const Options& options, const RunI
       probes_(vm, folder) {}
 
 void AgentLoop::start() {
-  wish_ = control_.read();
-  recording_.apply(wish_.settings, !attachedLate_);
-  probes_.setWanted(jni_, wish_.probes);
+  desired_ = control_.read();
+  recording_.apply(desired_.settings, !attachedLate_);
+  probes_.setWanted(jni_, desired_.probes);
   windowStart_ = clockNanos(CLOCK_MONOTONIC);
 }
 
@@ -63,14 +63,14 @@ void AgentLoop::stop() {
 }
 
 void AgentLoop::followControl() {
-  Wish wish = control_.read();
-  probes_.setWanted(jni_, wish.probes);
+  DesiredState desired = control_.read();
+  probes_.setWanted(jni_, desired.probes);
   probes_.tick(jni_);
-  if (wish.settings != wish_.settings) {
-    endWindowKeeping(wish.settings.types);
-    recording_.apply(wish.settings);
+  if (desired.settings != desired_.settings) {
+    endWindowKeeping(desired.settings.types);
+    recording_.apply(desired.settings);
   }
-  wish_ = std::move(wish);
+  desired_ = std::move(desired);
   report(false);
 }
 
@@ -89,7 +89,7 @@ void AgentLoop::endWindow() {
 }
 
 void AgentLoop::report(bool asSignOfLife) {
-  control_.report(wish_, recording_.inForce(), recording_.problems(), probes_.states(),
+  control_.report(desired_, recording_.inForce(), recording_.problems(), probes_.states(),
                   asSignOfLife);
 }
 

@@ -38,7 +38,7 @@ class AgentLoop {
   ControlFiles control_;
   Recording recording_;
   Probes probes_;
-  Wish wish_;
+  DesiredState desired_;
   int64_t windowStart_ = 0;
 };
 

@@ -7,8 +7,10 @@
 
 #include "agent_loop.h"
 #include "base/refusal.h"
+#include "hotspot/this_jvm.h"
 #include "jvmti_support.h"
 #include "output/exit_watch.h"
+#include "sampling/agct_sampler.h"
 #include "sampling/async_sampler.h"
 #include "sampling/safepoint_sampler.h"
 
@@ -44,7 +46,7 @@ Profiler::Profiler(JavaVM* vm, jvmtiEnv* jvmti, JNIEnv* jni, const VmStructs& st
   crashGuard_.setRunFolder(folder_.path());
   exit_watch::start(structs, folder_.path());
   if (!attachedLate) exit_watch::watchMainThread(vm, jni);
-  if (run_.mode == "async") AsyncSampler::askForFullDebugInfo(structs);
+  if (run_.mode == "async") TimerSampler::askForFullDebugInfo(structs);
 }
 
 std::unique_ptr<Sampler> Profiler::chooseSampler(JNIEnv* jni, const VmStructs& structs) {
@@ -53,6 +55,9 @@ std::unique_ptr<Sampler> Profiler::chooseSampler(JNIEnv* jni, const VmStructs& s
   if (options_.mode != Mode::kSafepoint && obstacle.empty()) {
     try {
       run_.mode = "async";
+      // Untried on such a JDK, and so only for whoever asks.
+      if (options_.mode == Mode::kAsync && isNewerHotSpot(jvmti_))
+        return std::make_unique<AgctSampler>(jvmti_, structs, crashGuard_);
       return std::make_unique<AsyncSampler>(jvmti_, jni, structs, options_, crashGuard_);
     } catch (const Refusal& refusal) {
       obstacle = refusal.what();

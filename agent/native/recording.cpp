@@ -5,11 +5,8 @@
 
 #include "base/hash.h"
 #include "base/refusal.h"
-#include "events/alloc_sampler.h"
-#include "events/exception_sampler.h"
 #include "events/lock_sampler.h"
-#include "events/native_sampler.h"
-#include "live/live_sampler.h"
+#include "hotspot/this_jvm.h"
 #include "locks/lock_watch.h"
 #include "sampling/wall_sampler.h"
 
@@ -79,6 +76,8 @@ void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
   }
   const Types before = std::exchange(settings_, wanted).types;
   refusals_.clear();
+  // Some types use the sampler's walker, which must be ready before their first sample.
+  sampler_.configure(jni_, settings_);
   for (const Type type : kAllTypes) {
     recorders_[type].setPeriod(wanted.intervals[type]);
     try {
@@ -93,49 +92,47 @@ void Recording::apply(const Settings& wanted, bool countsFromLaunch) {
   sampler_.configure(jni_, settings_);
   warnOnce(sampler_.problem());
   if (settings_.types[kWall] && !before[kWall]) sampler_.wall()->start();
-  if (virtualWaits_ == nullptr && sampler_.outsideWalker() != nullptr)
-    virtualWaits_ = std::make_unique<VirtualWaits>(jni_, *sampler_.outsideWalker());
+  if (virtualWaits_ == nullptr && (settings_.types[kWall] || settings_.types[kLock]))
+    virtualWaits_ =
+        std::make_unique<VirtualWaits>(sampler_.jvmti(), jni_, sampler_.outsideWalker());
   if (virtualWaits_ != nullptr) virtualWaits_->start();
   if (settings_.types[kLock] && lockWatch_ == nullptr) startLockWatch();
-  if (!before[kLive]) liveBeganLate_ = !countsFromLaunch;
+  onSinceLaunch_ = settings_.types & (countsFromLaunch ? settings_.types : onSinceLaunch_);
   requests_.setSampling(settings_.types.any());
   if (settings_.types[kCpu]) signals_.start();
   inThisWindow_ = settings_.types;
   nextCollection_ = nextRound_ = 0;
 }
 
-void Recording::startType(Type type, int64_t interval) {
-  if (type == kCpu) return;
-  // Their frames are named up to a second later, which only reading the JVM's memory does safely.
-  if (sampler_.layout() == nullptr)
+void Recording::checkStacks(Stacks stacks) const {
+  if (stacks == Stacks::kFromSampler || sampler_.layout() != nullptr) return;
+  // Frames are named up to a second later. An older JVMTI can crash on a class that has gone by
+  // then.
+  if (!isNewerHotSpot(sampler_.jvmti()))
     throw Refusal(Status::kUnsupported, "safepoint mode gives only cpu");
-  if (type == kWall) return;
-  if (events_[type] == nullptr) events_[type] = newEventSampler(type);
-  if (type == kLive && !settings_.named[type])
-    static_cast<LiveSampler*>(events_[type])->checkFitAsDefault();
-  if (FrameNamer* names = events_[type]->keptNames()) recorders_[type].setNamer(*names);
-  // These use the signal handler's walker, which must be ready before their first sample.
-  if (type == kLive || type == kLiveNative || type == kExceptions)
-    sampler_.configure(jni_, settings_);
-  events_[type]->start(jni_, interval);
+  if (stacks == Stacks::kFromOwnWalker)
+    throw Refusal(Status::kUnsupported, whyLayoutIsUnknown(javaVersionOf(sampler_.jvmti())));
 }
 
-EventSampler* Recording::newEventSampler(Type type) const {
-  const Layout& layout = *sampler_.layout();
-  switch (type) {
-    case kAlloc:
-      return new AllocSampler(vm_, layout.javaVersion, *sampler_.threads());
-    case kLock:
-      return new LockSampler(vm_, jni_, layout);
-    case kLive:
-      return new LiveSampler(vm_, jni_, layout, *sampler_.threads(), sampler_);
-    case kLiveNative:
-      return new NativeSampler(vm_, sampler_);
-    case kExceptions:
-      return new ExceptionSampler(vm_, *sampler_.callerWalker());
-    default:
-      throw Refusal(Status::kUnsupported, "it has no sampler");
+void Recording::startType(Type type, int64_t interval) {
+  checkStacks(kProfileTypes[type].stacks);
+  if (eventSamplerMakers[type] == nullptr) return;
+  EventSampler& events = eventSamplerOf(type);
+  if (!settings_.named[type]) events.checkFitAsDefault();
+  if (FrameNamer* names = events.keptNames()) recorders_[type].setNamer(*names);
+  events.start(jni_, interval);
+}
+
+// One that cannot be made is not tried again, since each try leaves a JVMTI environment behind.
+EventSampler& Recording::eventSamplerOf(Type type) {
+  if (!whyUnmade_[type].empty()) throw Refusal(Status::kUnsupported, whyUnmade_[type]);
+  try {
+    if (events_[type] == nullptr) events_[type] = eventSamplerMakers[type]({vm_, jni_, sampler_});
+  } catch (const Refusal& refusal) {
+    whyUnmade_[type] = refusal.what();
+    throw;
   }
+  return *events_[type];
 }
 
 void Recording::startLockWatch() {
@@ -143,6 +140,7 @@ void Recording::startLockWatch() {
     return Recorder(type, sampler_, requests_, folder_, mode_, kOtherBudgetBytes);
   };
   try {
+    checkStacks(Stacks::kFromOwnWalker);
     lockWatch_ = new LockWatch(
         jni_, *static_cast<LockSampler*>(events_[kLock]), *sampler_.outsideWalker(), sampler_,
         recorderOf(LockWatch::kHolderType), recorderOf(LockWatch::kDeadlockType));
@@ -164,8 +162,8 @@ std::vector<std::string> Recording::problems() const {
     if (takesEvents(type) && !events_[type]->problem().empty())
       problems.push_back(events_[type]->problem());
   }
-  if (watchesVirtualThreads() && !sampler_.outsideWalker()->problem().empty())
-    problems.push_back(sampler_.outsideWalker()->problem());
+  if (watchesVirtualThreads() && !virtualWaits_->problem().empty())
+    problems.push_back(virtualWaits_->problem());
   if (watchesLocks() && !lockWatch_->problem().empty()) problems.push_back(lockWatch_->problem());
   if (!requests_.problem().empty()) problems.push_back(requests_.problem());
   return problems;
@@ -256,7 +254,8 @@ void Recording::writeWindows(const WindowSpan& span) {
     if (recorder.isEmpty() && !isSnapshot) continue;
     std::vector<Comment> comments{{"failed_samples", failed},
                                   {"evicted_windows", std::exchange(evictedWindows_, 0)}};
-    if (type == kLive) comments.push_back({"began_late", liveBeganLate_ ? 1 : 0});
+    if (type != kWall && events_[type]->missesEarlierEvents())
+      comments.push_back({"began_late", onSinceLaunch_[type] ? 0 : 1});
     recorder.write(span, comments);
   }
   if (inThisWindow_[kLock] && lockWatch_ != nullptr) lockWatch_->writeWindow(span);

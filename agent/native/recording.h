@@ -47,9 +47,10 @@ class Recording {
   int64_t cpuWindows() const { return recorders_[kCpu].sequencesUsed(); }
 
  private:
+  // These three throw a Refusal.
+  void checkStacks(Stacks stacks) const;
   void startType(Type type, int64_t interval);
-  // Throws a Refusal.
-  EventSampler* newEventSampler(Type type) const;
+  EventSampler& eventSamplerOf(Type type);
   bool takesEvents(Type type) const { return settings_.types[type] && events_[type] != nullptr; }
   void warnOnce(const std::string& problem);
   void startLockWatch();
@@ -73,11 +74,12 @@ class Recording {
   Types inThisWindow_;
   std::vector<Recorder> recorders_;
   std::array<EventSampler*, kAllTypes.size()> events_{};
+  std::array<std::string, kAllTypes.size()> whyUnmade_;
   std::unique_ptr<VirtualWaits> virtualWaits_;
   LockWatch* lockWatch_ = nullptr;  // Never destroyed.
   std::vector<std::string> refusals_;
   std::set<std::string> warned_;
-  bool liveBeganLate_ = false;
+  Types onSinceLaunch_;
   int64_t nextCollection_ = 0;
   int64_t nextRound_ = 0;
   uint64_t random_ = 0;

@@ -21,11 +21,16 @@ struct Interval {
   const char* advice;
 };
 
+// Where a type gets its stacks. The agent's own walker needs HotSpot's layout, and the timers.
+enum class Stacks : uint8_t { kFromSampler, kFromJvmti, kFromOwnWalker };
+
 struct SampledType : ProfileType {
   bool isOnByDefault;
+  Stacks stacks;
   Interval interval;
 };
 
+// A new type needs its entry here, and an EventSampler that registers itself.
 // In the order of kProfileTypes. profile/profile-types.ts describes the same types to the server.
 enum Type : uint8_t { kCpu, kWall, kAlloc, kLock, kLive, kLiveNative, kExceptions };
 
@@ -34,38 +39,45 @@ inline constexpr SampledType kProfileTypes[] = {
     // often 4 ms, one stack counts as several samples.
     {{"cpu", "nanoseconds"},
      true,
+     Stacks::kFromSampler,
      {"interval", "intervalNanos", 10 * kMillisecond, kMillisecond, kSecond,
       "give a time from 1ms to 1s, such as 10ms"}},
     // wall-interval=TIME (40ms): Elapsed time between looks at each thread, for `wall` and for
     // virtual threads in `lock`. It grows when rounds would cost too much.
     {{"wall", "nanoseconds"},
      true,
+     Stacks::kFromOwnWalker,
      {"wall-interval", "wallIntervalNanos", 40 * kMillisecond, kMillisecond, 10 * kSecond,
       "give a time from 1ms to 10s, such as 40ms"}},
     // alloc-interval=SIZE (512k): Bytes allocated between samples, on average.
     {{"alloc", "bytes"},
      true,
+     Stacks::kFromJvmti,
      {"alloc-interval", "allocIntervalBytes", 512 << 10, 1 << 10, 1 << 30,
       "give a size from 1k to 1g, such as 512k"}},
     // lock-interval=TIME (100us): A wait this long gets a sample, and shorter ones share one.
     {{"lock", "nanoseconds"},
      true,
+     Stacks::kFromJvmti,
      {"lock-interval", "lockIntervalNanos", kMillisecond / 10, 1000, kSecond,
       "give a time from 1us to 1s, such as 100us"}},
     // live-interval=SIZE (512k): Bytes allocated between the objects that `live` watches, on
     // average.
     {{"live", "bytes"},
      true,
+     Stacks::kFromJvmti,
      {"live-interval", "liveIntervalBytes", 512 << 10, 1 << 10, 1 << 30,
       "give a size from 1k to 1g, such as 512k"}},
     // live_native-interval=SIZE (64k): Native bytes allocated between samples, on average.
     {{"live_native", "bytes"},
      false,
+     Stacks::kFromOwnWalker,
      {"live_native-interval", "liveNativeIntervalBytes", 64 << 10, 1 << 10, 1 << 30,
       "give a size from 1k to 1g, such as 64k"}},
     // exceptions-interval=N (1): At most one exception in this many gets a sample.
     {{"exceptions", "count"},
      true,
+     Stacks::kFromOwnWalker,
      {"exceptions-interval", "exceptionsInterval", 1, 1, 1000000,
       "give a whole number from 1 to 1000000, such as 10"}},
 };

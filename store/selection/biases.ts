@@ -52,7 +52,7 @@ const BIASES: { types: string[]; appliesTo(setup: Setup): boolean; warning: stri
     types: ['cpu'],
     appliesTo: ({ mode }) => mode === 'safepoint',
     warning:
-      'Sampled in safepoint mode, which shifts time from tight loops and inlined methods to their callers, and shows virtual threads as their carriers.',
+      'Sampled in safepoint mode, which shifts time from tight loops and inlined methods to their callers, and up to JDK 25 shows virtual threads as their carriers.',
   },
   {
     types: ['cpu', 'wall'],

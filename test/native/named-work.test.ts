@@ -60,3 +60,12 @@ test('under -Xcheck:jni, and so in safepoint mode, samples have their names and 
   expect([info.mode, named.size > 0]).toEqual(['safepoint', true]);
   expect(Object.keys(weightsByTag(stacks, 'Named.unnamed')).join('')).toBe('');
 });
+
+test('a class loader may use the Java API while its first call is under way', async () => {
+  const jvm = await startProfiled(temporaryFolder(), {
+    ...(await launch()),
+    command: ['Reentrant'],
+    timeoutMs: 30_000,
+  });
+  expect([await jvm.exited, jvm.stdout]).toEqual([0, 'true\n']);
+});

@@ -15,7 +15,7 @@ export const TABLE_AND_WRITER = [
 export const ALL_UNITS = [
   ...TABLE_AND_WRITER,
   ...['test/text_test.cpp', 'options.cpp', 'symbols/demangle.cpp'],
-  ...['test/control_test.cpp', 'control/wish.cpp', 'test/event_budget_test.cpp'],
+  ...['test/control_test.cpp', 'control/desired_state.cpp', 'test/event_budget_test.cpp'],
   ...['test/live_objects_test.cpp', 'live/live_objects.cpp', 'symbols/kept_stacks.cpp'],
   ...['test/eh_frame_test.cpp', 'walk/eh_frame.cpp', 'arch/x64.cpp', 'arch/arm64.cpp'],
   ...['test/thread_state_test.cpp', 'sampling/thread_state.cpp'],

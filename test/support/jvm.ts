@@ -18,6 +18,8 @@ export interface Jdk {
   /** In place of the agent and the workloads' native library that were built for this machine. */
   agentPath?: string;
   nativesPath?: string;
+  /** A library that is loaded as an agent before ours. */
+  firstAgent?: string;
 }
 
 export function jdkAt(home: string): Jdk {
@@ -127,6 +129,7 @@ export async function startJvm(options: JvmOptions): Promise<Jvm> {
   const [program, ...args] = [
     ...(options.wrapper ?? []),
     join(home, 'bin/java'),
+    ...(options.jdk?.firstAgent ? [`-agentpath:${options.jdk.firstAgent}`] : []),
     ...(options.agent === undefined ? [] : [`-agentpath:${agentPath}=${options.agent}`]),
     ...(options.jvmArgs ?? []),
     ...[`-Dnatives=${nativesPath}`, '-cp', [workloads, ...(options.classPath ?? [])].join(':')],

@@ -43,7 +43,7 @@ std::string probeJson(const ProbeState& probe) {
 ControlFiles::ControlFiles(RunFolder& folder, const Options& options, std::string service)
     : folder_(folder), options_(options), service_(std::move(service)) {}
 
-Wish ControlFiles::read() {
+DesiredState ControlFiles::read() {
   // A process that is out of file descriptors for a moment keeps what it was told.
   const std::string path = folder_.path() + "/control";
   const bool isThere = access(path.c_str(), F_OK) == 0;
@@ -53,11 +53,12 @@ Wish ControlFiles::read() {
   } else if (!readWhole(path, kMaxControlBytes, control_)) {
     problem = "The control file cannot be read: " + lastError();
   }
-  Wish wish = readWish(control_, options_, clockNanos(CLOCK_REALTIME) / kMillisecond);
-  if (!problem.empty()) wish.problems.push_back(problem);
+  DesiredState desired =
+      readDesiredState(control_, options_, clockNanos(CLOCK_REALTIME) / kMillisecond);
+  if (!problem.empty()) desired.problems.push_back(problem);
   const bool isControlled = isThere && (problem.empty() || !control_.empty());
-  if (!isControlled && isStopped()) wish.switchOff();
-  return wish;
+  if (!isControlled && isStopped()) desired.switchOff();
+  return desired;
 }
 
 bool ControlFiles::isStopped() {
@@ -79,24 +80,25 @@ bool ControlFiles::isStopped() {
   return stopped_;
 }
 
-void ControlFiles::report(const Wish& wish, Types inForce, std::vector<std::string> problems,
-                          const std::vector<ProbeState>& probes, bool asSignOfLife) {
+void ControlFiles::report(const DesiredState& desired, Types inForce,
+                          std::vector<std::string> problems, const std::vector<ProbeState>& probes,
+                          bool asSignOfLife) {
   std::vector<std::string> types;
   for (const Type type : kAllTypes) {
     if (inForce[type]) types.push_back(jsonString(kProfileTypes[type].name));
   }
-  problems.insert(problems.begin(), wish.problems.begin(), wish.problems.end());
+  problems.insert(problems.begin(), desired.problems.begin(), desired.problems.end());
   for (std::string& problem : problems) problem = jsonString(problem);
   std::vector<std::string> states;
   states.reserve(probes.size());
   for (const ProbeState& probe : probes) states.push_back(probeJson(probe));
   JsonObject applied;
-  applied.text("revision", wish.revision)
-      .flag("sampling", wish.sampling)
-      .flag("expired", wish.expired)
+  applied.text("revision", desired.revision)
+      .flag("sampling", desired.sampling)
+      .flag("expired", desired.expired)
       .array("types", types);
   for (const Type type : kAllTypes)
-    applied.number(kProfileTypes[type].interval.appliedField, wish.settings.intervals[type]);
+    applied.number(kProfileTypes[type].interval.appliedField, desired.settings.intervals[type]);
   const std::string json = applied.array("problems", problems).array("probes", states).str();
   if (json == reported_ && !asSignOfLife &&
       access((folder_.path() + "/applied.json").c_str(), F_OK) == 0) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "control/wish.h"
+#include "control/desired_state.h"
 #include "output/spool.h"
 
 namespace fleetflame {
@@ -14,10 +14,10 @@ class ControlFiles {
  public:
   ControlFiles(RunFolder& folder, const Options& options, std::string service);
 
-  Wish read();
+  DesiredState read();
 
   // Writes applied.json if it would differ or is gone, or if `asSignOfLife`.
-  void report(const Wish& wish, Types inForce, std::vector<std::string> problems,
+  void report(const DesiredState& desired, Types inForce, std::vector<std::string> problems,
               const std::vector<ProbeState>& probes, bool asSignOfLife);
 
  private:

@@ -1,12 +1,12 @@
 #include "events/event_sampler.h"
 
 #include <cstring>
-#include <memory>
 #include <utility>
 
 #include "base/refusal.h"
 #include "jvmti_support.h"
 #include "requests/thread_contexts.h"
+#include "walk/jvmti_stack.h"
 
 namespace fleetflame {
 namespace {
@@ -14,11 +14,6 @@ namespace {
 // Room for all that the budget lets through between two collections.
 constexpr size_t kTableStacks = 8192;
 constexpr size_t kTableFrames = EventBudget::kMaxCredit * 2;
-
-struct Trace {
-  jvmtiFrameInfo found[FrameBuffer::kCapacity];
-  Frame frames[FrameBuffer::kCapacity];
-};
 
 std::string classNameOf(jvmtiEnv* jvmti, jclass type) {
   JvmtiBuffer<char> signature(jvmti);
@@ -28,9 +23,9 @@ std::string classNameOf(jvmtiEnv* jvmti, jclass type) {
 
 }  // namespace
 
-EventSampler::EventSampler(JavaVM* vm, int64_t budgetShares)
+EventSampler::EventSampler(JavaVM* vm, int64_t budgetShares, bool hasTable)
     : budget_(budgetShares),
-      table_(kTableStacks, kTableFrames),
+      table_(hasTable ? kTableStacks : 1, hasTable ? kTableFrames : 1),
       refilledAt_(clockNanos(CLOCK_MONOTONIC)) {
   if (vm->GetEnv(reinterpret_cast<void**>(&jvmti_), JVMTI_VERSION_1_1) != JNI_OK)
     throw Refusal(Status::kUnsupported, "the JVM refused a JVMTI environment");
@@ -38,17 +33,9 @@ EventSampler::EventSampler(JavaVM* vm, int64_t budgetShares)
 
 void EventSampler::record(JNIEnv* jni, int64_t weight, jclass type, const char* typeName) noexcept {
   try {
-    // Not on the stack, of which the thread may have little left.
-    const std::unique_ptr<Trace> trace(new Trace);
-    FrameBuffer frames(trace->frames);
-    jint depth = 0;
-    if (jvmti_->GetStackTrace(nullptr, 0, FrameBuffer::kCapacity, trace->found, &depth) !=
-        JVMTI_ERROR_NONE) {
-      frames.push(Frame::marker(marker::kFailedInJava));
-      failedSamples_++;
-    } else {
-      frames.pushAll(trace->found, depth);
-    }
+    JvmtiStack stack;
+    if (stack.take(jvmti_, nullptr) != JVMTI_ERROR_NONE) failedSamples_++;
+    const FrameBuffer& frames = stack.frames();
     budget_.charge(frames.depth());
     const std::string thread = threadName(jvmti_, jni, nullptr);
     const std::string name = type != nullptr ? classNameOf(jvmti_, type) : typeName;

@@ -7,22 +7,34 @@
 
 #include "events/event_budget.h"
 #include "output/function.h"
+#include "sampling/sampler.h"
 #include "table/stack_table.h"
 
 namespace fleetflame {
+
+// What an EventSampler is made from, on the agent's thread.
+struct SamplerParts {
+  JavaVM* vm;
+  JNIEnv* jni;
+  Sampler& sampler;
+};
 
 // A type whose samples the application's own threads take, in a callback rather than a signal. Each
 // has a JVMTI environment of its own, and is never destroyed: a callback may always be under way.
 class EventSampler {
  public:
-  // Throws a Refusal.
-  explicit EventSampler(JavaVM* vm, int64_t budgetShares = 1);
+  // Throws a Refusal. One with no table may not call `record` or `keep`.
+  explicit EventSampler(JavaVM* vm, int64_t budgetShares = 1, bool hasTable = true);
   virtual ~EventSampler() = default;
 
   // The agent's thread calls these. `start` may be called again with another interval, and throws
   // a Refusal that says why this JVM cannot give the type.
   virtual void start(JNIEnv* jni, int64_t interval) = 0;
   virtual void stop() = 0;
+  // Throws a Refusal, and stops, where it should run only if it is asked for by name.
+  virtual void checkFitAsDefault() {}
+  // Whether its windows must say so if it was not on from the JVM's start.
+  virtual bool missesEarlierEvents() const { return false; }
   // What is known to be missing from the samples, or "".
   virtual std::string problem() const { return ""; }
   virtual void collect(const StackTable::Visitor& add);
@@ -54,5 +66,17 @@ class EventSampler {
   int64_t cpuAtRefill_ = 0;
   std::atomic<int64_t> failedSamples_{0};
 };
+
+// By type. Null for cpu and wall, which the Sampler takes. Each throws a Refusal.
+inline EventSampler* (*eventSamplerMakers[kAllTypes.size()])(const SamplerParts&);
+
+// Each sampler's file calls this for a constant of its own, so that no other file has to name it.
+template <typename Made>
+bool registerSampler(Type type) noexcept {
+  eventSamplerMakers[type] = [](const SamplerParts& parts) -> EventSampler* {
+    return new Made(parts);
+  };
+  return true;
+}
 
 }  // namespace fleetflame

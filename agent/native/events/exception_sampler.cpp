@@ -46,10 +46,12 @@ int constructingFrames(const Layout& layout, const Sample& sample, std::string_v
   return at;
 }
 
+[[maybe_unused]] const bool kIsRegistered = registerSampler<ExceptionSampler>(kExceptions);
+
 }  // namespace
 
-ExceptionSampler::ExceptionSampler(JavaVM* vm, const CallerWalker& walker)
-    : EventSampler(vm, kBudgetShares), walker_(walker) {}
+ExceptionSampler::ExceptionSampler(const SamplerParts& parts)
+    : EventSampler(parts.vm, kBudgetShares), walker_(*parts.sampler.callerWalker()) {}
 
 void ExceptionSampler::start(JNIEnv* /*jni*/, int64_t interval) {
   fillHook.install("libjava.so", "JVM_FillInStackTrace",

@@ -9,7 +9,7 @@ namespace fleetflame {
 // watches the call with which Throwable's constructor has the JVM fill in the stack trace.
 class ExceptionSampler : public EventSampler {
  public:
-  ExceptionSampler(JavaVM* vm, const CallerWalker& walker);
+  explicit ExceptionSampler(const SamplerParts& parts);
 
   void start(JNIEnv* jni, int64_t interval) override;
   void stop() override;

@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/refusal.h"
+#include "hotspot/this_jvm.h"
 #include "jvmti_support.h"
 
 namespace fleetflame {
@@ -58,12 +59,13 @@ uint64_t hashOfPool(std::string_view threadName) {
 
 }  // namespace
 
-HeapSampler& HeapSampler::shared(JavaVM* vm, int javaVersion, const JavaThreads& threads) {
-  if (only == nullptr) only = new HeapSampler(vm, javaVersion, threads);
+HeapSampler& HeapSampler::shared(JavaVM* vm, const Sampler& sampler) {
+  if (only == nullptr)
+    only = new HeapSampler(vm, javaVersionOf(sampler.jvmti()), sampler.threads());
   return *only;
 }
 
-HeapSampler::HeapSampler(JavaVM* vm, int javaVersion, const JavaThreads& threads)
+HeapSampler::HeapSampler(JavaVM* vm, int javaVersion, const JavaThreads* threads)
     : javaVersion_(javaVersion), threads_(threads) {
   if (javaVersion < 11) {
     throw Refusal(Status::kUnsupported,
@@ -71,7 +73,8 @@ HeapSampler::HeapSampler(JavaVM* vm, int javaVersion, const JavaThreads& threads
   }
   if (vm->GetEnv(reinterpret_cast<void**>(&jvmti_), JVMTI_VERSION_1_1) != JNI_OK)
     throw Refusal(Status::kUnsupported, "the JVM refused a JVMTI environment");
-  const VmStructs structs(reinterpret_cast<const void*>(jvmti_->functions->GetSystemProperty));
+  if (threads_ == nullptr) return;
+  const VmStructs structs = structsOf(jvmti_);
   const auto offsetOf = [&](const char* field) {
     const int offset = structs.offset({field});
     if (offset >= 0) return offset;
@@ -122,7 +125,7 @@ void HeapSampler::unsubscribe(const Listener& listener) {
 
 // Of the calling thread. A collection may retire its allocation buffer while this reads it.
 int64_t HeapSampler::allocatedBytes(JNIEnv* jni) const {
-  const uintptr_t thread = threads_.addressOf(jni);
+  const uintptr_t thread = threads_->addressOf(jni);
   const auto retired = peek<int64_t>(thread + retiredBytes_);
   const auto start = peek<int64_t>(thread + bufferStart_);
   const auto top = peek<int64_t>(thread + bufferTop_);
@@ -130,6 +133,7 @@ int64_t HeapSampler::allocatedBytes(JNIEnv* jni) const {
 }
 
 void HeapSampler::openAccount(JNIEnv* jni) noexcept {
+  if (threads_ == nullptr) return;
   try {
     const uint64_t pool = hashOfPool(threadName(jvmti_, jni, nullptr));
     account = {stops_, pool, allocatedBytes(jni)};

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "hotspot/java_threads.h"
+#include "sampling/sampler.h"
 
 namespace fleetflame {
 
@@ -36,7 +37,7 @@ class HeapSampler {
   };
 
   // Only the agent's thread calls these. The first two throw a Refusal.
-  static HeapSampler& shared(JavaVM* vm, int javaVersion, const JavaThreads& threads);
+  static HeapSampler& shared(JavaVM* vm, const Sampler& sampler);
   // May be called again, with another interval.
   void subscribe(Listener& listener, int64_t intervalBytes);
   void unsubscribe(const Listener& listener);
@@ -53,7 +54,7 @@ class HeapSampler {
     std::atomic<int64_t> bytes{0};
   };
 
-  HeapSampler(JavaVM* vm, int javaVersion, const JavaThreads& threads);
+  HeapSampler(JavaVM* vm, int javaVersion, const JavaThreads* threads);
 
   Subscription* subscriptionOf(const Listener* listener);
   int64_t shortestInterval() const;
@@ -69,7 +70,8 @@ class HeapSampler {
 
   jvmtiEnv* jvmti_ = nullptr;
   const int javaVersion_;
-  const JavaThreads& threads_;
+  // Null if the layout is unknown. Samples are then taken at face value.
+  const JavaThreads* threads_;
   // Offsets into HotSpot's thread.
   int retiredBytes_ = 0;
   int bufferStart_ = 0;

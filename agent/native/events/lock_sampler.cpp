@@ -2,6 +2,7 @@
 
 #include "base/refusal.h"
 #include "hotspot/jdk_classes.h"
+#include "hotspot/this_jvm.h"
 #include "jvmti_support.h"
 
 namespace fleetflame {
@@ -24,17 +25,20 @@ constexpr jvmtiEvent kMonitorEvents[] = {JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
 
 std::atomic<LockSampler*> activeLockSampler{nullptr};
 
+[[maybe_unused]] const bool kIsRegistered = registerSampler<LockSampler>(kLock);
+
 }  // namespace
 
-LockSampler::LockSampler(JavaVM* vm, JNIEnv* jni, const Layout& layout) : EventSampler(vm) {
+LockSampler::LockSampler(const SamplerParts& parts) : EventSampler(parts.vm) {
+  JNIEnv* jni = parts.jni;
   jvmtiCapabilities wanted{};
   wanted.can_generate_monitor_events = 1;
   if (jvmti_->AddCapabilities(&wanted) != JVMTI_ERROR_NONE)
     throw Refusal(Status::kUnsupported, "this JVM does not report waits for monitors");
-  if (layout.javaVersion >= kFirstJavaWithVirtualThreads) {
+  if (javaVersionOf(jvmti_) >= kFirstJavaWithVirtualThreads) {
     virtualThread_ = loadJdkClass(jni, "java.lang.VirtualThread");
     if (virtualThread_ != nullptr)
-      threadId_ = declaredField(jvmti_, loadJdkClass(jni, "java.lang.Thread"), "tid");
+      threadId_ = declaredField(jvmti_, loadJdkClass(jni, "java.lang.Thread"), "tid", "J");
   }
   activeLockSampler = this;
   jvmtiEventCallbacks on{};
@@ -45,7 +49,7 @@ LockSampler::LockSampler(JavaVM* vm, JNIEnv* jni, const Layout& layout) : EventS
     activeLockSampler.load()->onMonitorEntered(env, thread, monitor);
   };
   jvmti_->SetEventCallbacks(&on, sizeof(on));
-  if (findLocks(jni)) hook_.install(jni, layout, park);
+  if (findLocks(jni)) hook_.install(jvmti_, jni, parts.sampler.layout(), park);
 }
 
 bool LockSampler::findLocks(JNIEnv* jni) {

@@ -11,7 +11,7 @@ namespace fleetflame {
 // Time spent waiting for monitors and for java.util.concurrent's locks, by stack and lock class.
 class LockSampler : public EventSampler {
  public:
-  LockSampler(JavaVM* vm, JNIEnv* jni, const Layout& layout);
+  explicit LockSampler(const SamplerParts& parts);
 
   void start(JNIEnv* jni, int64_t intervalNanos) override;
   void stop() override;

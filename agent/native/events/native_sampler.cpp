@@ -21,13 +21,15 @@ constexpr size_t kMaxStackBytes = size_t{4} << 20U;
 constexpr size_t kRoomyStackBytes = kMaxStackBytes / 4 * 3;
 constexpr size_t kStackOverheadBytes = 128;
 
+[[maybe_unused]] const bool kIsRegistered = registerSampler<NativeSampler>(kLiveNative);
+
 }  // namespace
 
-NativeSampler::NativeSampler(JavaVM* vm, Sampler& sampler)
-    : EventSampler(vm, kBudgetShares),
-      sampler_(sampler),
-      walker_(*sampler.callerWalker()),
-      kept_(sampler) {
+NativeSampler::NativeSampler(const SamplerParts& parts)
+    : EventSampler(parts.vm, kBudgetShares),
+      sampler_(parts.sampler),
+      walker_(*sampler_.callerWalker()),
+      kept_(sampler_) {
   const uint64_t seed = clockNanos(CLOCK_REALTIME);
   for (size_t i = 0; i < dice_.size(); i++) dice_[i].state = mixHash(mixHash(seed, i), i);
 }

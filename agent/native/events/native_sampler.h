@@ -19,7 +19,7 @@ namespace fleetflame {
 class NativeSampler : public EventSampler, MallocListener {
  public:
   // Throws a Refusal.
-  NativeSampler(JavaVM* vm, Sampler& sampler);
+  explicit NativeSampler(const SamplerParts& parts);
 
   void start(JNIEnv* jni, int64_t intervalBytes) override;
   void stop() override;

@@ -1,6 +1,7 @@
 #include "events/park_hook.h"
 
 #include <string>
+#include <utility>
 
 #include "base/memory.h"
 #include "jvmti_support.h"
@@ -38,14 +39,36 @@ uintptr_t functionSlot(const Layout& layout, jmethodID method) {
   return peek(reinterpret_cast<uintptr_t>(method)) + layout.method.bytes;
 }
 
+// The JVM's own Unsafe.park, or null. Unsafe is made to register its natives once more, through a
+// table of JNI functions that only this thread has and that binds nothing.
+ParkHook::Park parkOfJvm(jvmtiEnv* jvmti, JNIEnv* jni, jclass unsafe) {
+  static ParkHook::Park found = nullptr;
+  jmethodID registerAll = jni->GetStaticMethodID(unsafe, "registerNatives", "()V");
+  // The JVM makes the copy, since its table may be longer than that of our headers.
+  JvmtiBuffer<jniNativeInterface> copy(jvmti);
+  if (clearException(jni) || jvmti->GetJNIFunctionTable(copy.out()) != JVMTI_ERROR_NONE)
+    return nullptr;
+  copy.get()->RegisterNatives = [](JNIEnv*, jclass, const JNINativeMethod* methods, jint count) {
+    for (jint i = 0; i < count; i++) {
+      if (methods[i].name == "park"sv && methods[i].signature == "(ZJ)V"sv)
+        found = reinterpret_cast<ParkHook::Park>(methods[i].fnPtr);
+    }
+    return jint{JNI_OK};
+  };
+  const jniNativeInterface* usual = std::exchange(jni->functions, copy.get());
+  jni->CallStaticVoidMethod(unsafe, registerAll);
+  jni->functions = usual;
+  return clearException(jni) ? nullptr : found;
+}
+
 }  // namespace
 
-bool ParkHook::install(JNIEnv* jni, const Layout& layout, Park replacement) {
+bool ParkHook::install(jvmtiEnv* jvmti, JNIEnv* jni, const Layout* layout, Park replacement) {
   const LocalFrame locals(jni);
   const auto failed = [&] { return clearException(jni); };
-  if (layout.method.bytes < 0) return false;
-  unsafe_ =
-      jni->FindClass(layout.javaVersion == 8 ? "sun/misc/Unsafe" : "jdk/internal/misc/Unsafe");
+  if (layout != nullptr && layout->method.bytes < 0) return false;
+  const bool isJava8 = layout != nullptr && layout->javaVersion == 8;
+  unsafe_ = jni->FindClass(isJava8 ? "sun/misc/Unsafe" : "jdk/internal/misc/Unsafe");
   if (failed()) return false;
   unsafe_ = static_cast<jclass>(jni->NewGlobalRef(unsafe_));
   jmethodID park = jni->GetMethodID(unsafe_, "park", "(ZJ)V");
@@ -56,27 +79,31 @@ bool ParkHook::install(JNIEnv* jni, const Layout& layout, Park replacement) {
   if (failed()) return false;
   jmethodID run = jni->GetStaticMethodID(binder, "run", "()V");
   jmethodID bindId = failed() ? nullptr : jni->GetStaticMethodID(binder, "bind", "()V");
-  // Our own native method proves where the function is kept, before anything depends on that.
   if (failed() || bindId == nullptr ||
-      !registerNative(jni, binder, "bind", "()V", reinterpret_cast<void*>(bind)) ||
-      peek(functionSlot(layout, bindId)) != reinterpret_cast<uintptr_t>(bind)) {
+      !registerNative(jni, binder, "bind", "()V", reinterpret_cast<void*>(bind))) {
     return false;
   }
-  slot_ = functionSlot(layout, park);
+  if (layout == nullptr) {
+    original_ = parkOfJvm(jvmti, jni, unsafe_);
+  } else if (peek(functionSlot(*layout, bindId)) == reinterpret_cast<uintptr_t>(bind)) {
+    // Our own native method has proved where the function is kept.
+    slot_ = functionSlot(*layout, park);
+    original_ = peek<Park>(slot_);
+  }
+  if (original_ == nullptr) return false;
   replacement_ = replacement;
-  original_ = peek<Park>(slot_);
   installing = this;
   jni->CallStaticVoidMethod(binder, run);
   return !failed() && isInPlace();
 }
 
 void ParkHook::bind(JNIEnv* jni, jclass /*binder*/) {
-  registerNative(jni, installing->unsafe_, "park", "(ZJ)V",
-                 reinterpret_cast<void*>(installing->replacement_));
+  installing->isBound_ = registerNative(jni, installing->unsafe_, "park", "(ZJ)V",
+                                        reinterpret_cast<void*>(installing->replacement_));
 }
 
 bool ParkHook::isInPlace() const {
-  return slot_ != 0 && peek<Park>(slot_) == replacement_;
+  return isBound_ && (slot_ == 0 || peek<Park>(slot_) == replacement_);
 }
 
 }  // namespace fleetflame

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <jni.h>
+#include <jvmti.h>
 
 #include <atomic>
 #include <cstdint>
@@ -15,8 +15,9 @@ class ParkHook {
  public:
   using Park = void (*)(JNIEnv*, jobject unsafe, jboolean isAbsolute, jlong time);
 
-  // Call once. Returns false, with Unsafe.park as it was, if it cannot be done.
-  bool install(JNIEnv* jni, const Layout& layout, Park replacement);
+  // Call once. Returns false, with Unsafe.park as it was, if it cannot be done. With no layout,
+  // it takes the place of another tool's function, and cannot tell if one later takes its own.
+  bool install(jvmtiEnv* jvmti, JNIEnv* jni, const Layout* layout, Park replacement);
 
   // False once another tool has put its own function there.
   bool isInPlace() const;
@@ -28,6 +29,7 @@ class ParkHook {
   static void bind(JNIEnv* jni, jclass binder);
 
   jclass unsafe_ = nullptr;
+  bool isBound_ = false;
   uintptr_t slot_ = 0;
   Park replacement_ = nullptr;
   std::atomic<Park> original_{nullptr};

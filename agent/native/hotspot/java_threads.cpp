@@ -15,6 +15,10 @@ constexpr uintptr_t kSetSpecificBytes = 384;
 
 }  // namespace
 
+bool isStoringThreadKey(uintptr_t pc) {
+  return pc - reinterpret_cast<uintptr_t>(&pthread_setspecific) < kSetSpecificBytes;
+}
+
 JavaThreads::JavaThreads(const Layout& layout, JNIEnv* jni, jobject callingThread)
     : layout_(layout),
       addressField_(jni->GetFieldID(jni->GetObjectClass(callingThread), "eetop", "J")),
@@ -33,8 +37,7 @@ JavaThreads::JavaThreads(const Layout& layout, JNIEnv* jni, jobject callingThrea
 }
 
 JavaThread JavaThreads::current(uintptr_t pc) const {
-  // glibc's getter erases a value that its setter has half stored.
-  if (pc - reinterpret_cast<uintptr_t>(&pthread_setspecific) < kSetSpecificBytes) return {};
+  if (isStoringThreadKey(pc)) return {};
   const auto address = reinterpret_cast<uintptr_t>(pthread_getspecific(key_));
   // GC and VM threads are stored under the same key, but hold no JNIEnv.
   if (address == 0 || peek(address + jniOffset_) != jniFunctions_) return {};

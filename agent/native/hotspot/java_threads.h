@@ -19,6 +19,10 @@ struct JavaThread {
   bool isBlocked = false;  // Waiting inside the JVM.
 };
 
+// Whether a signal at `pc` interrupted pthread_setspecific. glibc's getter would then erase the
+// value that is half stored.
+bool isStoringThreadKey(uintptr_t pc);
+
 // Finds HotSpot's own thread objects, for threads started before the agent as well as after.
 class JavaThreads {
  public:

@@ -35,16 +35,19 @@ inline bool isInitialised(jvmtiEnv* jvmti, jclass type) {
 }
 
 // A field that the class itself declares. Null if there is none, or the class is not yet in use.
-inline jfieldID declaredField(jvmtiEnv* jvmti, jclass type, const char* name) {
+// Its signature must start as given, since JNI crashes on a field of another type than is expected.
+inline jfieldID declaredField(jvmtiEnv* jvmti, jclass type, const char* name,
+                              const char* signature = "") {
   jint count = 0;
   JvmtiBuffer<jfieldID> fields(jvmti);
   if (type == nullptr || jvmti->GetClassFields(type, &count, fields.out()) != JVMTI_ERROR_NONE)
     return nullptr;
   for (jint i = 0; i < count; i++) {
     JvmtiBuffer<char> found(jvmti);
-    if (jvmti->GetFieldName(type, fields.get()[i], found.out(), nullptr, nullptr) ==
+    JvmtiBuffer<char> foundSignature(jvmti);
+    if (jvmti->GetFieldName(type, fields.get()[i], found.out(), foundSignature.out(), nullptr) ==
             JVMTI_ERROR_NONE &&
-        strcmp(found.get(), name) == 0) {
+        strcmp(found.get(), name) == 0 && startsWith(foundSignature.get(), signature)) {
       return fields.get()[i];
     }
   }

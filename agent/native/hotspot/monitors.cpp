@@ -1,6 +1,7 @@
 #include "hotspot/monitors.h"
 
 #include "base/memory.h"
+#include "hotspot/collections.h"
 
 namespace fleetflame {
 namespace {
@@ -9,11 +10,6 @@ namespace {
 constexpr uintptr_t kAnonymousOwner = 1;
 constexpr int kLockStackEntries = 8;
 constexpr unsigned kClassShiftInCompactHeader = 42;
-
-bool isOn(const VmStructs& vm, std::string_view flag) {
-  const uintptr_t address = vm.flag(flag);
-  return address != 0 && peek<bool>(address);
-}
 
 // Generational ZGC keeps colours in a pointer's low bits. On x86-64 they say how many there are.
 uintptr_t withoutColours(uintptr_t pointer) {
@@ -47,10 +43,10 @@ Monitors::Monitors(const VmStructs& vm, const Layout& layout)
                               "CompressedKlassPointers::_narrow_klass._shift",
                               "Universe::_narrow_klass._shift"})),
       hasCompressedClasses_(vm.flag("UseCompressedClassPointers") == 0 ||
-                            isOn(vm, "UseCompressedClassPointers")),
-      hasCompactHeaders_(isOn(vm, "UseCompactObjectHeaders")),
-      hasShiftedPointers_(isOn(vm, "UseZGC") &&
-                          (layout.javaVersion >= 24 || isOn(vm, "ZGenerational"))) {}
+                            isFlagOn(vm, "UseCompressedClassPointers")),
+      hasCompactHeaders_(isFlagOn(vm, "UseCompactObjectHeaders")),
+      hasShiftedPointers_(isFlagOn(vm, "UseZGC") &&
+                          (layout.javaVersion >= 24 || isFlagOn(vm, "ZGenerational"))) {}
 
 uintptr_t Monitors::pendingOf(uintptr_t thread) const {
   return peek(thread + pending_);

@@ -1,6 +1,7 @@
 #include "hotspot/virtual_threads.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "hotspot/jdk_classes.h"
 #include "table/stack_table.h"
@@ -18,6 +19,9 @@ constexpr jsize kFewSlots = 64;
 constexpr double kGoldenSection = 0.618034;
 // Every thread pool has an entry among the containers, and most of those have no virtual threads.
 constexpr int kLeastContainerSlots = 256;
+
+constexpr char kNode[] = "Ljava/util/concurrent/ConcurrentHashMap$Node;";
+constexpr char kTableOfNodes[] = "[Ljava/util/concurrent/ConcurrentHashMap$Node;";
 
 // Their values differ from one JDK to the next, and no JDK has them all.
 constexpr struct {
@@ -58,33 +62,35 @@ bool VirtualThreads::areInUse() {
   return false;
 }
 
-jfieldID VirtualThreads::required(jclass type, const char* name) {
-  jfieldID field = declaredField(jvmti_, type, name);
+jfieldID VirtualThreads::required(jclass type, const char* name, const char* signature) {
+  jfieldID field = declaredField(jvmti_, type, name, signature);
   if (field == nullptr) problem_ = name;
   return field;
 }
 
 bool VirtualThreads::link() {
   const auto load = [&](const char* name) { return loadJdkClass(jni_, name); };
-  state_ = required(virtualThread_, "state");
-  own_ = required(virtualThread_, "cont");
-  carrier_ = required(virtualThread_, "carrierThread");
+  state_ = required(virtualThread_, "state", "I");
+  own_ = required(virtualThread_, "cont", "Ljdk/internal/vm/Continuation;");
+  carrier_ = required(virtualThread_, "carrierThread", "Ljava/lang/Thread;");
   jclass thread = load("java.lang.Thread");
-  id_ = required(thread, "tid");
-  name_ = required(thread, "name");
-  address_ = required(thread, "eetop");
-  mounted_ = required(thread, "cont");
-  scopes_ = required(thread, "headStackableScopes");
-  registry_ = required(containers_, "CONTAINER_REGISTRY");
-  referent_ = required(load("java.lang.ref.Reference"), "referent");
-  previousScope_ = required(load("jdk.internal.vm.StackableScope"), "previous");
+  id_ = required(thread, "tid", "J");
+  name_ = required(thread, "name", "Ljava/lang/String;");
+  address_ = required(thread, "eetop", "J");
+  mounted_ = required(thread, "cont", "Ljdk/internal/vm/Continuation;");
+  scopes_ = required(thread, "headStackableScopes", "Ljdk/internal/vm/StackableScope;");
+  registry_ = required(containers_, "CONTAINER_REGISTRY", "L");
+  reference_ = load("java.lang.ref.Reference");
+  referent_ = required(reference_, "referent", "L");
+  previousScope_ = required(load("jdk.internal.vm.StackableScope"), "previous",
+                            "Ljdk/internal/vm/StackableScope;");
   keySet_ = load("java.util.concurrent.ConcurrentHashMap$CollectionView");
-  map_ = required(keySet_, "map");
-  table_ = required(load("java.util.concurrent.ConcurrentHashMap"), "table");
+  map_ = required(keySet_, "map", "Ljava/util/concurrent/ConcurrentHashMap;");
+  table_ = required(load("java.util.concurrent.ConcurrentHashMap"), "table", kTableOfNodes);
   jclass node = load("java.util.concurrent.ConcurrentHashMap$Node");
-  hash_ = required(node, "hash");
-  key_ = required(node, "key");
-  next_ = required(node, "next");
+  hash_ = required(node, "hash", "I");
+  key_ = required(node, "key", "L");
+  next_ = required(node, "next", kNode);
   forwardingNode_ = load("java.util.concurrent.ConcurrentHashMap$ForwardingNode");
   treeBin_ = load("java.util.concurrent.ConcurrentHashMap$TreeBin");
   scope_ = load("jdk.internal.misc.ThreadFlock$ThreadContainerImpl");
@@ -97,7 +103,7 @@ bool VirtualThreads::link() {
     return false;
   }
   root_ = load("jdk.internal.vm.ThreadContainers$RootContainer$TrackingRootContainer");
-  if (isInitialised(jvmti_, root_)) rootSet_ = declaredField(jvmti_, root_, "VTHREADS");
+  if (isInitialised(jvmti_, root_)) rootSet_ = declaredField(jvmti_, root_, "VTHREADS", "L");
   if (rootSet_ == nullptr)
     problem_ = "with -Djdk.trackAllThreads=false, the JDK lists only those of executors";
   return linkStates();
@@ -106,7 +112,7 @@ bool VirtualThreads::link() {
 bool VirtualThreads::linkStates() {
   states_.assign(kMaxStateValue, State::kOther);
   for (const auto& known : kStates) {
-    jfieldID field = declaredField(jvmti_, virtualThread_, known.name);
+    jfieldID field = declaredField(jvmti_, virtualThread_, known.name, "I");
     if (field == nullptr) continue;
     const auto value = static_cast<size_t>(jni_->GetStaticIntField(virtualThread_, field));
     if (value < kMaxStateValue) states_[value] = known.state;
@@ -126,6 +132,21 @@ std::string VirtualThreads::nameOf(jobject thread) const {
   char text[3 * kMaxThreadNameBytes + 1] = {};
   jni_->GetStringUTFRegion(name, 0, std::min<jsize>(length, kMaxThreadNameBytes), text);
   return std::string(cutText(fromModifiedUtf8(text), kMaxThreadNameBytes));
+}
+
+// A carrier's continuation runs a task of the JDK's, which knows its virtual thread.
+jobject VirtualThreads::mountedOn(jobject carrier) {
+  jobject continuation = jni_->GetObjectField(carrier, mounted_);
+  if (continuation == nullptr) return nullptr;
+  if (!std::exchange(hasSoughtTask_, true)) {
+    taskClass_ = loadJdkClass(jni_, "java.lang.VirtualThread$VThreadContinuation$1");
+    task_ = declaredField(jvmti_, continuation_, "target", "L");
+    threadOfTask_ = declaredField(jvmti_, taskClass_, "val$vthread", "Ljava/lang/VirtualThread;");
+  }
+  if (task_ == nullptr || threadOfTask_ == nullptr) return nullptr;
+  jobject task = jni_->GetObjectField(continuation, task_);
+  if (task == nullptr || jni_->IsInstanceOf(task, taskClass_) == JNI_FALSE) return nullptr;
+  return jni_->GetObjectField(task, threadOfTask_);
 }
 
 jobject VirtualThreads::continuationOn(uintptr_t carrierAddress) {
@@ -159,12 +180,13 @@ bool VirtualThreads::forEach(const Slice& slice, const Visit& visit) {
   visitSet(jni_->GetStaticObjectField(containers_, registry_),
            {slice.round, std::max(slice.maxSlots, kLeastContainerSlots), slice.share},
            [&](jobject reference, const Slice& rest) {
+             if (jni_->IsInstanceOf(reference, reference_) == JNI_FALSE) return;
              visitContainer(jni_->GetObjectField(reference, referent_),
                             {rest.round, slice.maxSlots, rest.share}, visit);
            });
   // The threads of a StructuredTaskScope are found through the thread that opened it.
   if (flock_ == nullptr && isInitialised(jvmti_, scope_))
-    flock_ = declaredField(jvmti_, scope_, "flock");
+    flock_ = declaredField(jvmti_, scope_, "flock", "L");
   if (flock_ != nullptr)
     forEachThread(jvmti_, jni_, [&](jthread thread) { visitScopes(thread, slice, visit); });
   return wasCut_;
@@ -176,7 +198,7 @@ void VirtualThreads::visitContainer(jobject container, const Slice& slice, const
     container = jni_->GetObjectField(container, flock_);
   for (Container& kind : kinds_) {
     if (container == nullptr || jni_->IsInstanceOf(container, kind.type) == JNI_FALSE) continue;
-    if (kind.set == nullptr) kind.set = declaredField(jvmti_, kind.type, kind.setName);
+    if (kind.set == nullptr) kind.set = declaredField(jvmti_, kind.type, kind.setName, "L");
     if (kind.set != nullptr) visitThreads(jni_->GetObjectField(container, kind.set), slice, visit);
     return;
   }
@@ -226,11 +248,14 @@ void VirtualThreads::visitSlot(jobjectArray table, jsize slot, const Slice& rest
   if (jni_->GetIntField(head, hash_) < 0) {
     node = nullptr;
     if (jni_->IsInstanceOf(head, treeBin_) == JNI_TRUE) {
-      if (firstInTree_ == nullptr) firstInTree_ = declaredField(jvmti_, treeBin_, "first");
+      if (firstInTree_ == nullptr)
+        firstInTree_ = declaredField(jvmti_, treeBin_, "first",
+                                     "Ljava/util/concurrent/ConcurrentHashMap$TreeNode;");
       if (firstInTree_ != nullptr) node = jni_->GetObjectField(head, firstInTree_);
     } else if (jni_->IsInstanceOf(head, forwardingNode_) == JNI_TRUE) {
       // The table is growing, and this slot has been split in two.
-      if (nextTable_ == nullptr) nextTable_ = declaredField(jvmti_, forwardingNode_, "nextTable");
+      if (nextTable_ == nullptr)
+        nextTable_ = declaredField(jvmti_, forwardingNode_, "nextTable", kTableOfNodes);
       if (nextTable_ == nullptr) return;
       auto* larger = static_cast<jobjectArray>(jni_->GetObjectField(head, nextTable_));
       visitSlot(larger, slot, rest, visit);

@@ -44,6 +44,7 @@ class VirtualThreads {
   // These return local references, or null.
   jobject carrierOf(jobject thread) const { return jni_->GetObjectField(thread, carrier_); }
   jobject continuationOf(jobject thread) const { return jni_->GetObjectField(thread, own_); }
+  jobject mountedOn(jobject carrier);
   // Of the virtual thread that is mounted on the platform thread with this object in the VM.
   jobject continuationOn(uintptr_t carrierAddress);
 
@@ -59,7 +60,7 @@ class VirtualThreads {
 
   bool link();
   bool linkStates();
-  jfieldID required(jclass type, const char* name);
+  jfieldID required(jclass type, const char* name, const char* signature);
   void visitContainer(jobject container, const Slice& slice, const Visit& visit);
   void visitThreads(jobject set, const Slice& slice, const Visit& visit);
   void visitScopes(jobject owner, const Slice& slice, const Visit& visit);
@@ -71,6 +72,8 @@ class VirtualThreads {
   jclass virtualThread_ = nullptr;  // Null if this JVM has none that can be found.
   jclass containers_ = nullptr;
   jclass continuation_ = nullptr;
+  jclass reference_ = nullptr;
+  jclass taskClass_ = nullptr;
   jclass root_ = nullptr;
   jclass scope_ = nullptr;
   jclass keySet_ = nullptr;
@@ -86,6 +89,8 @@ class VirtualThreads {
   jfieldID previousScope_ = nullptr, flock_ = nullptr;                         // Scopes
   jfieldID map_ = nullptr, table_ = nullptr, key_ = nullptr, next_ = nullptr;  // The sets
   jfieldID hash_ = nullptr, nextTable_ = nullptr, firstInTree_ = nullptr;      // The sets
+  jfieldID task_ = nullptr, threadOfTask_ = nullptr;  // A continuation's task
+  bool hasSoughtTask_ = false;
   int nesting_ = 0;
   bool isLinked_ = false;
   bool wasCut_ = false;

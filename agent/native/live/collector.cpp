@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "base/refusal.h"
+
 namespace fleetflame {
 namespace {
 
@@ -36,6 +38,8 @@ Collector::Collector(jvmtiEnv* jvmti, const VmStructs& vm, int javaVersion)
     : jvmti_(jvmti),
       collections_(vm),
       maxPinnedBytes_(sizeFlag(vm, "MaxHeapSize", 256 << 20) / kHeapsToPinned) {
+  if (vm.flag("MaxHeapSize") == 0)
+    throw Refusal(Status::kUnsupported, "this JVM does not tell which collector it runs");
   if (isFlagOn(vm, "UseSerialGC") || isFlagOn(vm, "UseParallelGC")) {
     lags_ = {1, 1, 1};
   } else if (isFlagOn(vm, "UseZGC")) {

@@ -13,7 +13,7 @@ namespace fleetflame {
 // How this JVM's garbage collector counts its work. No one counter means the same for all of them.
 class Collector {
  public:
-  // Takes over the callbacks of `jvmti`.
+  // Takes over the callbacks of `jvmti`. Throws a Refusal.
   Collector(jvmtiEnv* jvmti, const VmStructs& vm, int javaVersion);
 
   void start() const { setEvents(JVMTI_ENABLE); }

@@ -1,12 +1,13 @@
 #include "live/live_sampler.h"
 
 #include <algorithm>
-#include <memory>
 #include <utility>
 
 #include "base/hash.h"
 #include "base/refusal.h"
+#include "hotspot/this_jvm.h"
 #include "jvmti_support.h"
+#include "walk/jvmti_stack.h"
 
 namespace fleetflame {
 namespace {
@@ -17,21 +18,18 @@ constexpr int64_t kObjectCost = 6;
 constexpr size_t kArrivalsAHalving = 4096;
 constexpr int64_t kBulkyBytes = 64 << 10;
 
-VmStructs structsOf(jvmtiEnv* jvmti) {
-  return VmStructs(reinterpret_cast<const void*>(jvmti->functions->GetSystemProperty));
-}
+[[maybe_unused]] const bool kIsRegistered = registerSampler<LiveSampler>(kLive);
 
 }  // namespace
 
-LiveSampler::LiveSampler(JavaVM* vm, JNIEnv* jni, const Layout& layout, const JavaThreads& threads,
-                         FrameNamer& namer)
-    : EventSampler(vm),
-      jni_(jni),
-      javaVersion_(layout.javaVersion),
-      heap_(HeapSampler::shared(vm, layout.javaVersion, threads)),
-      collector_(jvmti_, structsOf(jvmti_), layout.javaVersion),
-      sites_(layout, threads),
-      objects_(*this, namer, collector_.lags(), collector_.maxPinnedBytes()),
+LiveSampler::LiveSampler(const SamplerParts& parts)
+    : EventSampler(parts.vm, 1, false),
+      jni_(parts.jni),
+      javaVersion_(javaVersionOf(jvmti_)),
+      heap_(HeapSampler::shared(parts.vm, parts.sampler)),
+      collector_(jvmti_, structsOf(jvmti_), javaVersion_),
+      sites_(parts.sampler.layout(), parts.sampler.threads()),
+      objects_(*this, parts.sampler, collector_.lags(), collector_.maxPinnedBytes()),
       refilledAt_(clockNanos(CLOCK_MONOTONIC)) {}
 
 void LiveSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
@@ -80,13 +78,14 @@ void LiveSampler::onObject(JNIEnv* jni, const SampledObject& sampled) noexcept {
   if (weight == 0) return;
   budget.spend(kObjectCost);
   sites_.noteObject(family);
-  Arrival arrival{{nullptr, weight, clockNanos(CLOCK_MONOTONIC), collector_.counts(),
-                   sites_.site(jni, family), collector_.pins(sampled.bytes) ? sampled.bytes : 0},
+  Arrival arrival{{nullptr, weight, clockNanos(CLOCK_MONOTONIC), collector_.counts(), 0,
+                   collector_.pins(sampled.bytes) ? sampled.bytes : 0},
                   {},
                   {}};
   LiveObject& object = arrival.object;
   const bool isBulky = object.pinnedBytes >= kBulkyBytes;
   try {
+    object.site = sites_.site(jvmti_, jni, family, budget);
     if (isBulky && !replacesWaiting(jni, object)) return;
     // The JVM holds the object for as long as this call lasts.
     object.reference = jni->NewWeakGlobalRef(sampled.object);
@@ -137,23 +136,14 @@ void LiveSampler::takeStackIfDue(jclass type, Arrival& arrival) {
                               : isWanted                                ? wantedStacks_
                                                                         : otherStacks_;
   if (!allowance.hasRoom()) return;
-  // Not on the stack, of which the thread may have little left.
-  struct Trace {
-    jvmtiFrameInfo found[FrameBuffer::kCapacity];
-    Frame frames[FrameBuffer::kCapacity];
-  };
-  const std::unique_ptr<Trace> trace(new Trace);
-  jint depth = 0;
-  const jvmtiError error =
-      jvmti_->GetStackTrace(nullptr, 0, FrameBuffer::kCapacity, trace->found, &depth);
-  allowance.charge(depth + EventBudget::kSampleCost);
+  JvmtiStack stack;
+  const bool isTaken = stack.take(jvmti_, nullptr) == JVMTI_ERROR_NONE;
+  const FrameBuffer& frames = stack.frames();
+  allowance.charge(frames.depth() + EventBudget::kSampleCost);
   JvmtiBuffer<char> signature(jvmti_);
-  if (error != JVMTI_ERROR_NONE ||
-      jvmti_->GetClassSignature(type, signature.out(), nullptr) != JVMTI_ERROR_NONE) {
+  if (!isTaken || jvmti_->GetClassSignature(type, signature.out(), nullptr) != JVMTI_ERROR_NONE) {
     return;
   }
-  FrameBuffer frames(trace->frames);
-  frames.pushAll(trace->found, depth);
   arrival.frames.assign(frames.data(), frames.data() + frames.depth());
   arrival.className = cutText(javaTypeName(signature.get()), kMaxClassNameBytes);
   sites_.noteStack(site);

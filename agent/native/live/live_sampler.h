@@ -19,13 +19,12 @@ namespace fleetflame {
 class LiveSampler : public EventSampler, private HeapSampler::Listener, private ObjectWatcher {
  public:
   // Throws a Refusal.
-  LiveSampler(JavaVM* vm, JNIEnv* jni, const Layout& layout, const JavaThreads& threads,
-              FrameNamer& namer);
+  explicit LiveSampler(const SamplerParts& parts);
 
   void start(JNIEnv* jni, int64_t intervalBytes) override;
   void stop() override;
-  // Throws a Refusal, and stops, where it should run only if it is asked for by name.
-  void checkFitAsDefault();
+  void checkFitAsDefault() override;
+  bool missesEarlierEvents() const override { return true; }
   std::string problem() const override { return collector_.problem(); }
   void collect(const StackTable::Visitor& add) override;
   bool snapshot(const StackTable::Visitor& add) override;

@@ -6,6 +6,7 @@
 #include "base/refusal.h"
 #include "hotspot/jdk_classes.h"
 #include "hotspot/method.h"
+#include "hotspot/this_jvm.h"
 
 namespace fleetflame {
 namespace {
@@ -27,8 +28,7 @@ LockWaits::LockWaits(JNIEnv* jni, const LockSampler& locks, OutsideWalker& walke
       jni_(jni),
       locks_(locks),
       walker_(walker),
-      monitors_(VmStructs(reinterpret_cast<const void*>(jvmti_->functions->GetSystemProperty)),
-                walker.layout()),
+      monitors_(structsOf(jvmti_), walker.layout()),
       ownTid_(currentTid()),
       ownable_(loadJdkClass(jni, "java.util.concurrent.locks.AbstractOwnableSynchronizer")) {
   jclass thread = loadJdkClass(jni, "java.lang.Thread");
@@ -38,7 +38,6 @@ LockWaits::LockWaits(JNIEnv* jni, const LockSampler& locks, OutsideWalker& walke
   if (id_ == nullptr || parkBlocker_ == nullptr || owner_ == nullptr)
     throw Refusal(Status::kUnsupported, "this JDK keeps its locks in an unknown way");
   if (walker.layout().javaVersion < kFirstJavaWithVirtualThreads) return;
-  continuation_ = declaredField(jvmti_, thread, "cont");
   virtualThread_ = loadJdkClass(jni, "java.lang.VirtualThread");
 }
 
@@ -87,23 +86,8 @@ std::vector<LockWait> LockWaits::findAll() {
   return waits;
 }
 
-// A carrier's continuation runs a task of the JDK's, which knows its virtual thread.
 jobject LockWaits::mountedOn(jobject carrier) {
-  if (!hasVirtualThreads_ || continuation_ == nullptr) return nullptr;
-  jobject continuation = jni_->GetObjectField(carrier, continuation_);
-  if (continuation == nullptr) return nullptr;
-  if (taskClass_ == nullptr) {
-    taskClass_ = loadJdkClass(jni_, "java.lang.VirtualThread$VThreadContinuation$1");
-    task_ = declaredField(jvmti_, loadJdkClass(jni_, "jdk.internal.vm.Continuation"), "target");
-    threadOfTask_ = declaredField(jvmti_, taskClass_, "val$vthread");
-    if (task_ == nullptr || threadOfTask_ == nullptr) {
-      continuation_ = nullptr;
-      return nullptr;
-    }
-  }
-  jobject task = jni_->GetObjectField(continuation, task_);
-  if (task == nullptr || jni_->IsInstanceOf(task, taskClass_) == JNI_FALSE) return nullptr;
-  return jni_->GetObjectField(task, threadOfTask_);
+  return hasVirtualThreads_ ? walker_.virtualThreads().mountedOn(carrier) : nullptr;
 }
 
 ThreadRef LockWaits::refer(jobject thread) {

@@ -80,8 +80,6 @@ class LockWaits {
   const int ownTid_;
   jclass ownable_, virtualThread_ = nullptr;
   jfieldID id_, parkBlocker_, owner_;
-  jfieldID continuation_ = nullptr, task_ = nullptr, threadOfTask_ = nullptr;
-  jclass taskClass_ = nullptr;
   bool hasVirtualThreads_ = false;
   uint64_t round_ = 0;
   std::vector<ThreadRef> platformThreads_;  // As of `findAll`, without their ids.

@@ -18,6 +18,8 @@ constexpr int64_t kLongestPauseNanos = 5 * kSecond;
 constexpr int64_t kContendedForNanos = 30 * kSecond;
 // Looks are spaced out so that they use at most 0.1% of a core.
 constexpr int64_t kPausePerCpu = 1000;
+// Past kLongestPauseNanos, 1%. Each contended monitor costs a search among all threads.
+constexpr int64_t kLeastPausePerCpu = 100;
 
 }  // namespace
 
@@ -47,8 +49,11 @@ int64_t LockWatch::collect(int64_t now) {
     nextLook_ = now + kQuietPauseNanos;  // In case memory runs out.
     const int64_t cpuBefore = clockNanos(CLOCK_THREAD_CPUTIME_ID);
     if (look(now, weightNanos)) contendedUntil_ = now + kContendedForNanos;
-    usualCostNanos_ += (clockNanos(CLOCK_THREAD_CPUTIME_ID) - cpuBefore - usualCostNanos_) / 16;
-    const int64_t affordable = std::min(usualCostNanos_ * kPausePerCpu, kLongestPauseNanos);
+    const int64_t costNanos = clockNanos(CLOCK_THREAD_CPUTIME_ID) - cpuBefore;
+    usualCostNanos_ += (costNanos - usualCostNanos_) / 16;
+    const int64_t affordable =
+        std::max(std::min(usualCostNanos_ * kPausePerCpu, kLongestPauseNanos),
+                 costNanos * kLeastPausePerCpu);
     const int64_t pause = std::max(kContendedPauseNanos, affordable);
     // Uneven pauses keep the looks from falling into step with a periodic task.
     const auto jitter = static_cast<int64_t>(mixHash(now, pause) % (pause / 2));

@@ -124,7 +124,7 @@ void Probes::Running::apply(JNIEnv* jni) {
 }
 
 void Probes::Running::setWanted(JNIEnv* jni, const std::vector<WantedProbe>& wanted) {
-  // Of several wishes for one pattern, the longest counts.
+  // Of several requests for one pattern, the longest counts.
   std::vector<WantedProbe> fresh;
   const auto find = [&](const std::string& pattern) {
     return std::find_if(fresh.begin(), fresh.end(),

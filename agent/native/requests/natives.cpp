@@ -17,10 +17,10 @@ using fleetflame::Requests;
 extern "C" {
 
 // The other methods are called only after this has once been true, so there are Requests by then.
-JNIEXPORT jboolean JNICALL Java_fleetflame_internal_Agent_isSampling(JNIEnv* jni,
+JNIEXPORT jboolean JNICALL Java_fleetflame_internal_Agent_isSampling(JNIEnv* /*jni*/,
                                                                      jclass /*agent*/) try {
   Requests* requests = Requests::running();
-  return requests != nullptr && requests->isOn(jni) ? JNI_TRUE : JNI_FALSE;
+  return requests != nullptr && requests->isOn() ? JNI_TRUE : JNI_FALSE;
 } catch (const std::exception&) {
   return JNI_FALSE;
 }

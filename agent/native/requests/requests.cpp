@@ -17,7 +17,7 @@ uint64_t lastingContext(uint64_t context) {
 }
 
 Requests::Requests(JavaVM* vm, JNIEnv* jni, RunFolder& folder)
-    : vm_(vm), jni_(jni), windows_(folder) {
+    : jni_(jni), windows_(folder), virtualThreads_(vm, jni) {
   runningRequests = this;
 }
 
@@ -29,18 +29,17 @@ void Requests::setSampling(bool isSampling) {
   const std::lock_guard<std::mutex> lock(changingState_);
   if (isSampling && state_ == State::kOff) state_ = State::kAwaitingCall;
   if (isSampling || state_ == State::kUnsupported) return;
-  if (state_.exchange(State::kOff) == State::kOn) virtualThreads_->setEnabled(false);
+  if (state_.exchange(State::kOff) == State::kOn) virtualThreads_.setEnabled(false);
 }
 
 // The first caller switches the events on, so that a JVM with neither jar never pays for them.
-bool Requests::isOn(JNIEnv* jni) {
+bool Requests::isOn() {
   if (state_ != State::kAwaitingCall) return state_ == State::kOn;
   const std::lock_guard<std::mutex> lock(changingState_);
   if (state_ == State::kAwaitingCall) {
     prepareThreadContexts();
-    if (virtualThreads_ == nullptr) virtualThreads_ = new VirtualThreadEvents(vm_, jni);
     forgetContextsIfVirtual();
-    state_ = virtualThreads_->setEnabled(true) ? State::kOn : State::kUnsupported;
+    state_ = virtualThreads_.setEnabled(true) ? State::kOn : State::kUnsupported;
   }
   return state_ == State::kOn;
 }

@@ -26,7 +26,7 @@ class Requests : public RequestTagger {
   static Requests* running();
 
   // The application's threads call these.
-  bool isOn(JNIEnv* jni);
+  bool isOn();
   EndpointTable& endpoints() { return endpoints_; }
   uint64_t open(const SpanStart& start);
   // A request has an endpoint; a span within one has none.
@@ -52,15 +52,14 @@ class Requests : public RequestTagger {
 
   uint32_t endpointOf(const SampleOwner& owner);
 
-  JavaVM* vm_;
   JNIEnv* jni_;
   EndpointTable endpoints_;
   SpanTable spans_;
   KeptRequests kept_{spans_};
   RequestWindows windows_;
-  std::mutex changingState_;
+  std::mutex changingState_;  // No Java code may run under it: that could ask `isOn` again.
   std::atomic<State> state_{State::kOff};
-  VirtualThreadEvents* virtualThreads_ = nullptr;
+  VirtualThreadEvents virtualThreads_;
   std::atomic<jobject> namer_{nullptr};
   std::atomic<bool> wasFull_{false};
   bool wasFullInLastWindow_ = false;

@@ -27,25 +27,27 @@ void JNICALL onEvent(jvmtiEnv* jvmti, ...) {  // NOLINT(cert-dcl50-cpp)
 
 }  // namespace
 
-VirtualThreadEvents::VirtualThreadEvents(JavaVM* vm, JNIEnv* jni) {
-  const LocalFrame locals(jni);
-  jclass thread = jni->FindClass("java/lang/Thread");
+VirtualThreadEvents::VirtualThreadEvents(JavaVM* vm, JNIEnv* jni) : vm_(vm) {
   // Asking for a member that is missing would throw, so the JNI version tells.
   constexpr jint kJni19 = 0x130000;
   hasVirtualThreads_ = jni->GetVersion() >= kJni19;
-  if (clearException(jni) || !hasVirtualThreads_) return;
+  if (!hasVirtualThreads_) return;
+  const LocalFrame locals(jni);
+  jclass thread = jni->FindClass("java/lang/Thread");
+  if (clearException(jni)) return;
   threadIdField = jni->GetFieldID(thread, "tid", "J");
-  if (clearException(jni) ||
-      vm->GetEnv(reinterpret_cast<void**>(&jvmti_), JVMTI_VERSION_1_1) != JNI_OK) {
+  clearException(jni);
+}
+
+void VirtualThreadEvents::findEvents() {
+  if (threadIdField == nullptr ||
+      vm_->GetEnv(reinterpret_cast<void**>(&jvmti_), JVMTI_VERSION_1_1) != JNI_OK) {
     return;
   }
   jvmtiCapabilities wanted{};
   reinterpret_cast<unsigned char*>(&wanted)[kVirtualThreadsCapabilityBit / 8] =
       1U << (kVirtualThreadsCapabilityBit % 8);
-  if (jvmti_->AddCapabilities(&wanted) == JVMTI_ERROR_NONE) findEvents();
-}
-
-void VirtualThreadEvents::findEvents() {
+  if (jvmti_->AddCapabilities(&wanted) != JVMTI_ERROR_NONE) return;
   jint count = 0;
   JvmtiBuffer<jvmtiExtensionEventInfo> all(jvmti_);
   if (jvmti_->GetExtensionEvents(&count, all.out()) != JVMTI_ERROR_NONE) return;
@@ -65,6 +67,7 @@ void VirtualThreadEvents::findEvents() {
 
 bool VirtualThreadEvents::setEnabled(bool isEnabled) {
   if (!hasVirtualThreads_) return true;
+  if (jvmti_ == nullptr) findEvents();
   if (events_.size() != 2) return false;
   bool isDone = true;
   for (const Event& event : events_) {

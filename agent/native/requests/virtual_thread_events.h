@@ -10,10 +10,10 @@ namespace fleetflame {
 // events. On a JDK with no virtual threads it does nothing. There is at most one, never destroyed.
 class VirtualThreadEvents {
  public:
-  // On any Java thread.
+  // On the agent's thread: on another, finding a class runs the application's class loader.
   VirtualThreadEvents(JavaVM* vm, JNIEnv* jni);
 
-  // Returns false if this JVM has virtual threads and will not report them.
+  // Runs no Java code. Returns false if this JVM has virtual threads and will not report them.
   bool setEnabled(bool isEnabled);
 
  private:
@@ -24,6 +24,7 @@ class VirtualThreadEvents {
 
   void findEvents();
 
+  JavaVM* vm_;
   jvmtiEnv* jvmti_ = nullptr;
   std::vector<Event> events_;
   bool hasVirtualThreads_;

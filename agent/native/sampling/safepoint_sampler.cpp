@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/refusal.h"
+#include "hotspot/this_jvm.h"
 #include "jvmti_support.h"
 #include "requests/thread_contexts.h"
 #include "symbols/java_names.h"
@@ -38,8 +39,7 @@ int kernelIdOf(jthread thread) {
 
 }  // namespace
 
-SafepointSampler::SafepointSampler(jvmtiEnv* jvmti)
-    : jvmti_(jvmti), trace_(FrameBuffer::kCapacity), frames_(FrameBuffer::kCapacity) {
+SafepointSampler::SafepointSampler(jvmtiEnv* jvmti) : Sampler(jvmti) {
   jvmtiCapabilities wanted{};
   wanted.can_get_thread_cpu_time = 1;
   if (jvmti->AddCapabilities(&wanted) != JVMTI_ERROR_NONE) {
@@ -53,6 +53,9 @@ void SafepointSampler::configure(JNIEnv* jni, const Settings& settings) {
   intervalNanos_ = settings.intervals[kCpu];
   if (std::exchange(isOn_, settings.types[kCpu]) || !isOn_) return;
   learnKernelIds(jni);
+  // JDK 21 stops the world for the stack of a virtual thread that has just left its carrier.
+  if (virtualThreads_ == nullptr && isNewerHotSpot(jvmti_))
+    virtualThreads_ = std::make_unique<VirtualThreads>(jvmti_, jni, javaVersionOf(jvmti_));
   lastRound_ = clockNanos(CLOCK_MONOTONIC);
   forEachThread(jvmti_, jni_, [&](jthread thread) { takeCpuNanos(thread, 0); });
 }
@@ -74,21 +77,16 @@ int64_t SafepointSampler::takeCpuNanos(jthread thread, int64_t sinceLastRound) {
 }
 
 void SafepointSampler::sample(jthread thread, int64_t cpuNanos, const StackTable::Visitor& add) {
-  FrameBuffer frames(frames_.data());
-  jint depth = 0;
   const int tid = kernelIdOf(thread);
   const uint64_t before = contextOfThread(tid);
-  const jvmtiError error =
-      jvmti_->GetStackTrace(thread, 0, FrameBuffer::kCapacity, trace_.data(), &depth);
+  jobject mounted = hasVirtualThreads_ ? virtualThreads_->mountedOn(thread) : nullptr;
+  const jvmtiError error = stack_.take(jvmti_, mounted != nullptr ? mounted : thread);
   if (error == JVMTI_ERROR_THREAD_NOT_ALIVE) return;
   // If the thread has moved on meanwhile, the stack may be of either request.
   const uint64_t context = contextOfThread(tid) == before ? before : 0;
-  if (error != JVMTI_ERROR_NONE) {
-    frames.push(Frame::marker(marker::kFailedInJava));
-    failedSamples_++;
-  } else {
-    frames.pushAll(trace_.data(), depth);
-  }
+  if (error != JVMTI_ERROR_NONE) failedSamples_++;
+  FrameBuffer& frames = stack_.frames();
+  if (mounted != nullptr && !frames.truncated()) frames.push(Frame::marker(marker::kVirtualThread));
   add({threadName(jvmti_, jni_, thread),
        frames.data(),
        frames.depth(),
@@ -104,6 +102,7 @@ int64_t SafepointSampler::collect(const StackTable::Visitor& add) {
   const int64_t cpuBefore = clockNanos(CLOCK_THREAD_CPUTIME_ID);
   const int64_t now = clockNanos(CLOCK_MONOTONIC);
   const int64_t sinceLastRound = now - std::exchange(lastRound_, now);
+  hasVirtualThreads_ = virtualThreads_ != nullptr && virtualThreads_->areInUse();
   forEachThread(jvmti_, jni_, [&](jthread thread) {
     const int64_t cpuNanos = takeCpuNanos(thread, sinceLastRound);
     if (cpuNanos > 0) sample(thread, cpuNanos, add);
@@ -114,10 +113,6 @@ int64_t SafepointSampler::collect(const StackTable::Visitor& add) {
 
 SamplerCounts SafepointSampler::endWindow() {
   return {std::exchange(failedSamples_, 0), 0, 0};
-}
-
-Function SafepointSampler::describe(const Frame& frame) {
-  return describeWithJvmti(jvmti_, jni_, reinterpret_cast<jmethodID>(frame.id));
 }
 
 }  // namespace fleetflame

@@ -1,8 +1,10 @@
 #pragma once
 
-#include <vector>
+#include <memory>
 
+#include "hotspot/virtual_threads.h"
 #include "sampling/sampler.h"
+#include "walk/jvmti_stack.h"
 
 namespace fleetflame {
 
@@ -17,20 +19,18 @@ class SafepointSampler : public Sampler {
   void configure(JNIEnv* jni, const Settings& settings) override;
   int64_t collect(const StackTable::Visitor& add) override;
   SamplerCounts endWindow() override;
-  Function describe(const Frame& frame) override;
 
  private:
   int64_t takeCpuNanos(jthread thread, int64_t sinceLastRound);
   void sample(jthread thread, int64_t cpuNanos, const StackTable::Visitor& add);
 
-  jvmtiEnv* jvmti_;
-  JNIEnv* jni_ = nullptr;
   int64_t intervalNanos_ = 0;
   bool isOn_ = false;
   int64_t lastRound_ = 0;
   int64_t failedSamples_ = 0;
-  std::vector<jvmtiFrameInfo> trace_;
-  std::vector<Frame> frames_;
+  JvmtiStack stack_;
+  std::unique_ptr<VirtualThreads> virtualThreads_;
+  bool hasVirtualThreads_ = false;
 };
 
 }  // namespace fleetflame

@@ -7,6 +7,7 @@
 
 #include "output/function.h"
 #include "settings.h"
+#include "symbols/java_names.h"
 #include "table/stack_table.h"
 
 namespace fleetflame {
@@ -26,6 +27,14 @@ struct SamplerCounts {
 // One way of taking samples, and of naming their frames.
 class Sampler : public FrameNamer {
  public:
+  explicit Sampler(jvmtiEnv* jvmti) : jvmti_(jvmti) {}
+
+  jvmtiEnv* jvmti() const { return jvmti_; }
+  // With JVMTI, unless a subclass knows better.
+  Function describe(const Frame& frame) override {
+    return describeWithJvmti(jvmti_, jni_, reinterpret_cast<jmethodID>(frame.id));
+  }
+
   // The agent's thread calls these. The first starts, changes or stops the sampling.
   virtual void configure(JNIEnv* jni, const Settings& settings) = 0;
   // Adds the samples taken since the last call. Returns the nanoseconds until the next is due.
@@ -37,7 +46,7 @@ class Sampler : public FrameNamer {
   // What is known to be missing from the samples, or "".
   virtual std::string problem() const { return ""; }
 
-  // Null unless this sampler knows the JVM's insides, which the types other than cpu need.
+  // Null unless this sampler knows the JVM's insides.
   virtual const Layout* layout() const { return nullptr; }
   virtual const JavaThreads* threads() const { return nullptr; }
   virtual const CallerWalker* callerWalker() const { return nullptr; }
@@ -54,6 +63,10 @@ class Sampler : public FrameNamer {
   virtual void onThreadEnd() {}
   virtual void onClassPrepare(jclass /*loaded*/) {}
   virtual void onStub(const char* /*name*/, uintptr_t /*start*/, uintptr_t /*bytes*/) {}
+
+ protected:
+  jvmtiEnv* const jvmti_;
+  JNIEnv* jni_ = nullptr;  // The agent thread's.
 };
 
 }  // namespace fleetflame

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "hotspot/this_jvm.h"
 #include "requests/thread_contexts.h"
+#include "walk/jvmti_stack.h"
 
 namespace fleetflame {
 namespace {
@@ -20,11 +22,15 @@ constexpr int kMostSlots = 16384;
 
 }  // namespace
 
-VirtualWaits::VirtualWaits(JNIEnv* jni, OutsideWalker& walker)
-    : jni_(jni),
+VirtualWaits::VirtualWaits(jvmtiEnv* jvmti, JNIEnv* jni, OutsideWalker* walker)
+    : jvmti_(jvmti),
+      jni_(jni),
       walker_(walker),
-      threads_(walker.virtualThreads()),
-      classifier_(walker.layout()),
+      ownThreads_(walker != nullptr
+                      ? nullptr
+                      : std::make_unique<VirtualThreads>(jvmti, jni, javaVersionOf(jvmti))),
+      threads_(walker != nullptr ? walker->virtualThreads() : *ownThreads_),
+      classifier_(walker != nullptr ? std::make_unique<WaitClassifier>(walker->layout()) : nullptr),
       ownTid_(currentTid()),
       slice_{0, kFirstSlots},
       creditNanos_(kMaxCreditNanos) {}
@@ -34,7 +40,7 @@ void VirtualWaits::start() {
 }
 
 bool VirtualWaits::round(int64_t intervalNanos, const Outputs& outputs) {
-  if (!walker_.seesVirtualThreads()) return false;
+  if (!(walker_ != nullptr ? walker_->seesVirtualThreads() : threads_.areInUse())) return false;
   const int64_t now = clockNanos(CLOCK_MONOTONIC);
   if (frames_.empty()) {
     frames_.resize(FrameBuffer::kCapacity);
@@ -70,7 +76,8 @@ bool VirtualWaits::look(jobject thread, int64_t nanos, const Outputs& outputs) {
   const int64_t id = threads_.idOf(thread);
   const bool hasOpenWait = locks != nullptr && locks->openWaits().isLong(id, now_);
   if (state == State::kMounted) {  // Its wall is counted with its carrier.
-    if (hasOpenWait) lookAtPinned(thread, outputs);
+    if (hasOpenWait)
+      walker_ != nullptr ? lookAtPinned(thread, outputs) : askPinned(thread, outputs);
     return true;
   }
   const char* lock =
@@ -79,7 +86,8 @@ bool VirtualWaits::look(jobject thread, int64_t nanos, const Outputs& outputs) {
 
   const uint64_t context = contextOfUnmounted(id);
   FrameBuffer frames(frames_.data());
-  const bool isWhole = walker_.walkUnmounted(thread, frames);
+  const bool isWhole =
+      walker_ != nullptr ? walker_->walkUnmounted(thread, frames) : walkWithJvmti(thread, frames);
   if (threads_.stateOf(thread) != state || contextOfUnmounted(id) != context) return false;
   if (!isWhole) {
     frames.push(
@@ -100,7 +108,7 @@ bool VirtualWaits::look(jobject thread, int64_t nanos, const Outputs& outputs) {
 
   ThreadState waitsFor = state == State::kRunnable ? ThreadState::kRunnable : ThreadState::kLock;
   if (WalkScope scope(ownTid_); state == State::kParked && scope.entered())
-    waitsFor = classifier_.stateOf(frames, scope, context != 0);
+    waitsFor = classifier_->stateOf(frames, scope, context != 0);
   if (!frames.truncated()) frames.push(Frame::marker(marker::kVirtualThread));
   sample.depth = frames.depth();
   sample.label = labelOf(waitsFor);
@@ -111,23 +119,42 @@ bool VirtualWaits::look(jobject thread, int64_t nanos, const Outputs& outputs) {
 
 void VirtualWaits::lookAtPinned(jobject thread, const Outputs& outputs) {
   jobject carrier = threads_.carrierOf(thread);
-  const uintptr_t address = carrier == nullptr ? 0 : walker_.threads().addressOf(jni_, carrier);
+  const uintptr_t address = carrier == nullptr ? 0 : walker_->threads().addressOf(jni_, carrier);
   FrameBuffer frames(frames_.data());
   JavaThread state;
   int tid = 0;
   WalkScope scope(ownTid_);
   const bool isOutsideJava = address != 0 && scope.entered() && scope.guarded([&] {
-    state = walker_.threads().at(address);
-    tid = walker_.threads().tidOf(address);
+    state = walker_->threads().at(address);
+    tid = walker_->threads().tidOf(address);
     return state.anchor.sp != 0 && !state.deoptimizing;
   });
   // If it moves meanwhile its wait has ended, and nothing is left to count here.
-  if (!isOutsideJava || !walker_.walk(address, state, scope, frames)) return;
+  if (!isOutsideJava || !walker_->walk(address, state, scope, frames)) return;
   const std::string pool = poolOf(thread);
   Sample sample{pool, frames.data(), frames.depth()};
   if (frames.root().is(marker::kVirtualThread)) sample.depth--;
   sample.context = contextOfThread(tid);
   addOpenWait(thread, sample, outputs);
+}
+
+void VirtualWaits::askPinned(jobject thread, const Outputs& outputs) {
+  FrameBuffer frames(frames_.data());
+  if (walkWithJvmti(thread, frames))
+    addOpenWait(thread, {poolOf(thread), frames.data(), frames.depth()}, outputs);
+}
+
+bool VirtualWaits::walkWithJvmti(jobject thread, FrameBuffer& out) const {
+  JvmtiStack stack;
+  if (stack.take(jvmti_, thread) != JVMTI_ERROR_NONE) return false;
+  for (int i = 0; i < stack.frames().depth(); i++) out.push(stack.frames().data()[i]);
+  return true;
+}
+
+std::string VirtualWaits::problem() const {
+  if (walker_ != nullptr) return walker_->problem();
+  const std::string& why = threads_.problem();
+  return why.empty() ? "" : "lock misses waits of virtual threads: " + why;
 }
 
 // The time is exact, so it stands for no other thread's.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,26 +22,33 @@ class VirtualWaits {
     LockSampler* locks = nullptr;
   };
 
-  VirtualWaits(JNIEnv* jni, OutsideWalker& walker);
+  // With no walker, JVMTI gives the stacks, and wall must be off.
+  VirtualWaits(jvmtiEnv* jvmti, JNIEnv* jni, OutsideWalker* walker);
 
   // The next round counts from now.
   void start();
   // Returns false, having done nothing, while the program has no virtual threads.
   bool round(int64_t intervalNanos, const Outputs& outputs);
   int64_t takeFailedWallSamples() { return std::exchange(failedWallSamples_, 0); }
+  // What is known to be missing, or "".
+  std::string problem() const;
 
  private:
   // Returns false if the thread moved while it was looked at.
   bool look(jobject thread, int64_t nanos, const Outputs& outputs);
   void lookAtPinned(jobject thread, const Outputs& outputs);
+  void askPinned(jobject thread, const Outputs& outputs);
+  bool walkWithJvmti(jobject thread, FrameBuffer& out) const;
   void addOpenWait(jobject thread, Sample sample, const Outputs& outputs);
   std::string poolOf(jobject thread) const;
   void fitBudget(int64_t costNanos, int64_t allowanceNanos, bool wasCut);
 
+  jvmtiEnv* jvmti_;
   JNIEnv* jni_;
-  OutsideWalker& walker_;
+  OutsideWalker* walker_;
+  const std::unique_ptr<VirtualThreads> ownThreads_;
   VirtualThreads& threads_;
-  WaitClassifier classifier_;
+  const std::unique_ptr<WaitClassifier> classifier_;
   const int ownTid_;
   std::vector<Frame> frames_;
   VirtualThreads::Slice slice_;

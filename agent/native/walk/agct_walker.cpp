@@ -12,31 +12,13 @@ namespace {
 // walker that caches frames takes over.
 constexpr int kMaxUsualDepth = 32;
 
-struct AgctFrame {
-  jint bci;
-  uintptr_t methodId;
-};
-
-// A handler blocks its own signal, so a blocked one means that we may have interrupted another
-// profiler. AsyncGetCallTrace is not reentrant.
-bool mayBeInAnotherProfiler(const ucontext_t& context) {
-  return sigismember(&context.uc_sigmask, SIGPROF) == 1 ||
-         sigismember(&context.uc_sigmask, SIGVTALRM) == 1;
-}
-
 }  // namespace
-
-struct AgctWalker::Trace {
-  JNIEnv* jni;
-  jint depth;  // Negative on failure.
-  void* frames;
-};
 
 AgctWalker::AgctWalker(const Layout& layout, const Continuations& continuations,
                        void* asyncGetCallTrace)
     : layout_(layout),
       continuations_(continuations),
-      asyncGetCallTrace_(reinterpret_cast<decltype(asyncGetCallTrace_)>(asyncGetCallTrace)) {}
+      asyncGetCallTrace_(reinterpret_cast<AsyncGetCallTrace>(asyncGetCallTrace)) {}
 
 bool AgctWalker::startsFromSettledFrame(const WalkRequest& request) const {
   const MachineFrame& anchor = request.thread.anchor;
@@ -66,15 +48,13 @@ bool AgctWalker::walk(const WalkRequest& request, FrameBuffer& out) const {
       !request.scope.guarded([&] { return startsFromSettledFrame(request); })) {
     return false;
   }
-  static_assert(sizeof(AgctFrame) == sizeof(Frame), "frames are converted in place");
   const int start = out.depth();
-  Trace trace{request.thread.jni, 0, out.data() + start};
+  AgctTrace trace{request.thread.jni, 0, out.data() + start};
   asyncGetCallTrace_(&trace, FrameBuffer::kCapacity - start, request.context);
 
   const bool isNamed = request.scope.guarded([&] {
     for (int i = 0; i < trace.depth; i++) {
-      AgctFrame frame{};
-      memcpy(&frame, out.data() + start + i, sizeof(frame));
+      const AgctFrame frame = trace.at(i);
       // It joins a virtual thread to its carrier, and does not say if frames are missing between.
       if (frame.methodId == 0 || continuations_.isEntry(frame.methodId)) return false;
       out.push(Method::ofId(layout_, frame.methodId).frame(frame.bci < 0 ? -1 : frame.bci));

@@ -2,6 +2,7 @@
 
 #include "hotspot/continuations.h"
 #include "hotspot/layout.h"
+#include "walk/agct.h"
 #include "walk/java_walker.h"
 
 namespace fleetflame {
@@ -15,13 +16,11 @@ class AgctWalker : public JavaWalker {
   bool walk(const WalkRequest& request, FrameBuffer& out) const override;
 
  private:
-  struct Trace;
-
   bool startsFromSettledFrame(const WalkRequest& request) const;
 
   const Layout& layout_;
   const Continuations& continuations_;
-  void (*asyncGetCallTrace_)(Trace*, jint, void*);
+  AsyncGetCallTrace asyncGetCallTrace_;
 };
 
 }  // namespace fleetflame

@@ -16,6 +16,7 @@ using Sigaction = int (*)(int, const struct sigaction*, struct sigaction*);
 
 std::atomic<int> walkerTids[WalkScope::kMaxWalkers];
 std::atomic<WalkScope*> walkerScopes[WalkScope::kMaxWalkers];
+std::atomic<uint64_t> scopesMade{0};
 struct sigaction previousActions[NSIG];
 Sigaction realSigaction = sigaction;
 CrashGuard* guard = nullptr;
@@ -29,7 +30,8 @@ WalkScope* scopeOfThisThread() {
     if (walker == 0) continue;
     if (tid == 0) tid = currentTid();
     WalkScope* scope = walker == tid ? walkerScopes[i].load() : nullptr;
-    if (scope != nullptr && (innermost == nullptr || scope < innermost)) innermost = scope;
+    if (scope != nullptr && (innermost == nullptr || scope->isNewerThan(*innermost)))
+      innermost = scope;
   }
   return innermost;
 }
@@ -53,7 +55,7 @@ bool passOn(int signal, siginfo_t* info, void* context) {
 
 }  // namespace
 
-WalkScope::WalkScope(int tid) {
+WalkScope::WalkScope(int tid) : number_(scopesMade.fetch_add(1, std::memory_order_relaxed)) {
   for (int i = 0; i < kMaxWalkers && index_ < 0; i++) {
     int nobody = 0;
     if (walkerTids[i].compare_exchange_strong(nobody, tid)) {

@@ -31,6 +31,9 @@ class WalkScope {
   // Unique among the scopes now alive.
   int index() const { return index_; }
 
+  // Addresses cannot tell: a signal handler may run on another stack.
+  bool isNewerThan(const WalkScope& other) const { return number_ > other.number_; }
+
   // Returns what `read` returns, or false if it faulted. A fault skips destructors, so `read` must
   // own nothing. Calls may nest.
   template <typename Read>
@@ -51,6 +54,7 @@ class WalkScope {
  private:
   static void onFault(int signal, siginfo_t* info, void* context);
 
+  const uint64_t number_;
   int index_ = -1;
   sigjmp_buf* volatile recovery_ = nullptr;
 };

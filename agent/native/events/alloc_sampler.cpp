@@ -1,16 +1,15 @@
-#pragma once
-
 #include "events/event_sampler.h"
 #include "events/heap_sampler.h"
 
 namespace fleetflame {
+namespace {
 
 // Allocated bytes by stack and class, from the JVM's own heap sampling.
 class AllocSampler : public EventSampler, private HeapSampler::Listener {
  public:
   // Throws a Refusal.
-  AllocSampler(JavaVM* vm, int javaVersion, const JavaThreads& threads)
-      : EventSampler(vm), heap_(HeapSampler::shared(vm, javaVersion, threads)) {}
+  explicit AllocSampler(const SamplerParts& parts)
+      : EventSampler(parts.vm), heap_(HeapSampler::shared(parts.vm, parts.sampler)) {}
 
   void start(JNIEnv* /*jni*/, int64_t intervalBytes) override {
     budget_.setInterval(intervalBytes);
@@ -29,4 +28,7 @@ class AllocSampler : public EventSampler, private HeapSampler::Listener {
   HeapSampler& heap_;
 };
 
+[[maybe_unused]] const bool kIsRegistered = registerSampler<AllocSampler>(kAlloc);
+
+}  // namespace
 }  // namespace fleetflame

@@ -1,4 +1,4 @@
-#include "control/wish.h"
+#include "control/desired_state.h"
 
 #include <algorithm>
 #include <charconv>
@@ -38,49 +38,49 @@ WantedProbe parseProbe(std::string_view line, std::string_view value) {
 
 }  // namespace
 
-void Wish::switchOff() {
+void DesiredState::switchOff() {
   sampling = false;
   settings.types.reset();
   probes.clear();
 }
 
-Wish readWish(std::string_view control, const Options& own, int64_t nowMs) {
-  Wish wish;
-  wish.settings = own.settings;
-  for (const std::string& pattern : own.probes) wish.probes.push_back({pattern, 0});
+DesiredState readDesiredState(std::string_view control, const Options& own, int64_t nowMs) {
+  DesiredState desired;
+  desired.settings = own.settings;
+  for (const std::string& pattern : own.probes) desired.probes.push_back({pattern, 0});
   const auto apply = [&](std::string_view line) {
     const size_t equals = line.find('=');
     if (equals == std::string_view::npos) refuseOption(line, "write KEY=VALUE");
     const std::string key = lowerCase(trim(line.substr(0, equals)));
     const std::string_view value = trim(line.substr(equals + 1));
     if (key == "revision") {
-      wish.revision = cutText(value, kMaxRevisionBytes);
+      desired.revision = cutText(value, kMaxRevisionBytes);
     } else if (key == "sampling") {
       if (lowerCase(value) != "on" && lowerCase(value) != "off")
         refuseOption(line, "use on or off");
-      wish.sampling = lowerCase(value) == "on";
+      desired.sampling = lowerCase(value) == "on";
     } else if (key == "expires") {
-      wish.expired = true;  // What was meant to end must not go on for ever over a bad time.
-      wish.expired = parseUnixMs(line, value) <= nowMs;
+      desired.expired = true;  // What was meant to end must not go on for ever over a bad time.
+      desired.expired = parseUnixMs(line, value) <= nowMs;
     } else if (key == "probe") {
-      if (wish.probes.size() == own.probes.size() + kMaxProbePatterns)
+      if (desired.probes.size() == own.probes.size() + kMaxProbePatterns)
         refuseOption(line, "there can be at most 32 probes");
-      wish.probes.push_back(parseProbe(line, value));
+      desired.probes.push_back(parseProbe(line, value));
     } else {
-      applySetting(line, key, std::string(value), wish.settings);
+      applySetting(line, key, std::string(value), desired.settings);
     }
   };
   forEachLine(control, [&](std::string_view line) {
     try {
       apply(line);
     } catch (const Refusal& refusal) {
-      if (wish.problems.size() < kMaxProblems)
-        wish.problems.push_back(std::string("The control file has a ") + refusal.what());
+      if (desired.problems.size() < kMaxProblems)
+        desired.problems.push_back(std::string("The control file has a ") + refusal.what());
     }
   });
-  if (wish.expired) wish.settings = own.settings;
-  if (!wish.sampling) wish.switchOff();
-  return wish;
+  if (desired.expired) desired.settings = own.settings;
+  if (!desired.sampling) desired.switchOff();
+  return desired;
 }
 
 bool listsService(std::string_view stopped, std::string_view service) {

@@ -10,7 +10,7 @@
 namespace fleetflame {
 
 // What the agent should be doing: its own options, overlaid with the daemon's `control` file.
-struct Wish {
+struct DesiredState {
   std::string revision;
   bool sampling = true;
   bool expired = false;
@@ -23,7 +23,7 @@ struct Wish {
 };
 
 // `control` is described in docs/spool.md. Bad lines become problems.
-Wish readWish(std::string_view control, const Options& own, int64_t nowMs);
+DesiredState readDesiredState(std::string_view control, const Options& own, int64_t nowMs);
 
 // Whether the text of `<spool>/stopped` covers this service.
 bool listsService(std::string_view stopped, std::string_view service);
