@@ -31,7 +31,7 @@ const fixtures = FIXTURE_FOLDERS.flatMap((folder) =>
 ).filter((file) => !file.endsWith('.java'));
 const files = [...nativeFiles('.cpp', '.h').map((file) => join(NATIVE_ROOT, file)), ...fixtures];
 const formatAction = process.argv.includes('--write') ? ['-i'] : ['--dry-run', '--Werror'];
-await check('clang-format', [`--style=file:${join(NATIVE_ROOT, '.clang-format')}`, ...formatAction, ...files]);
+await check('clang-format', [...formatAction, ...files]);
 
 await inParallel(
   files.filter((file) => file.endsWith('.cpp')),
