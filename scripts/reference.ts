@@ -133,7 +133,7 @@ function agentOptionsPage(): string {
   const source = ['options.cpp', 'settings.h']
     .map((file) => readFileSync(packagePath('agent/native', file), 'utf8'))
     .join('');
-  const comments = /\/\/ (([\w.-]+)=\S+)(?: \((.*?)\))?: (.*(?:\n *\/\/ .*)*)((?:\n(?! *\/\/).*){0,4})/g;
+  const comments = /\/\/ (([\w.-]+)=\S+)(?: \((.*?)\))?: (.*(?:\n *\/\/ .*)*)((?:\n(?! *\/\/).*){0,5})/g;
   const options = Array.from(source.matchAll(comments), ([, form, key, usual = '', meaning, after]) => {
     const [, least, most] = /"give an? [\w ]+ from (\w+) to (\w+),/.exec(after) ?? [];
     const bounds = least ? ` From ${code(least)} to ${code(most)}.` : '';
