@@ -16,7 +16,7 @@ const RUNS_A_SIDE = 5;
 const TRIALS = 20;
 const LIMIT = 0.05;
 const ADDED_SHARE = 0.1;
-const INVOICES = 300_000;
+const INVOICES = 400_000;
 const PLANTED = 'invoices.Invoice.checkDigits';
 const SOURCE = 'src/main/java/invoices/Invoice.java';
 const OF_TESTS = { query: 'cpu', limit: 10_000, focus: 'invoices.InvoiceTest.survivesRendering' };
@@ -84,12 +84,12 @@ async function trials(base: Pool, changed: Pool): Promise<Record<'fail' | 'named
 }
 
 /** Records runs until `--seconds` have passed, and at least as many as one trial needs. Trials draw from those. */
-export async function run({ quick, seconds = quick ? 1 : 350 }: BenchOptions): Promise<void> {
+export async function run({ quick, seconds = quick ? 1 : 370 }: BenchOptions): Promise<void> {
   const endMs = Date.now() + seconds * 1000;
   const invoices = quick ? INVOICES / 10 : INVOICES;
   const base = await built(invoices);
-  const [once, twice] = [1, 2].map((times) => plainJob(base, (times * invoices) / 5));
-  for (let round = 0; round < RUNS_A_SIDE + (quick ? 0 : 3); round++) await record(once, twice);
+  const [once, twice] = [1, 2].map((times) => plainJob(base, (times * invoices) / 8));
+  for (let round = 0; round < RUNS_A_SIDE + (quick ? 0 : 2); round++) await record(once, twice);
   // What the method costs depends on the processor, so the first runs decide how much it must add.
   while (base.files.length < RUNS_A_SIDE) await record(base);
   const planted = await built(invoices, ADDED_SHARE / (await shareIn(base)));

@@ -46,7 +46,7 @@ interface JitRates {
 /** Both figures, where the total leaves out a notable part. */
 export function describeJit(answer: RateUnit & { base: JitRates; query: JitRates }): string | undefined {
   const sides = [answer.base, answer.query];
-  if (sides.every(({ rate, jitRate = 0 }) => jitRate <= rate / 1000)) return undefined;
+  if (sides.every(({ rate, jitRate = 0 }) => jitRate <= rate / 100)) return undefined;
   const fromTo = (rates: number[]): string => rates.map((rate) => formatRate(rate, answer)).join(' to ');
   const rest = fromTo(sides.map(({ rate, jitRate = 0 }) => rate - jitRate));
   return `The total leaves out the JIT, which went from ${fromTo(sides.map(({ jitRate = 0 }) => jitRate))}. All else went from ${rest}.`;

@@ -43,7 +43,17 @@ export async function diffOfRuns(
     const counts = { ...sumCounts(), weight, samples: Math.round(samples) };
     const jvms = sum(runs.map((run) => run.jvms));
     const figures = figuresOf(scope, { counts, total: weight });
-    return { ...figures, warmUpWeight: 0, jvms, observedJvms: jvms, rate: weight / runs.length, isEstimate: false };
+    // A wider range adds nothing to a run.
+    const warnings = figures.warnings.map((text) => text.replace('Widen the range or the selector.', 'Add runs.'));
+    return {
+      ...figures,
+      warnings,
+      warmUpWeight: 0,
+      jvms,
+      observedJvms: jvms,
+      rate: weight / runs.length,
+      isEstimate: false,
+    };
   });
   const counted = `${runCount(sides[1])} against ${runCount(sides[0])}`;
   const whyNot = compared.total
