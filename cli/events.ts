@@ -1,5 +1,6 @@
 // What happened, and what runs: marks, findings and agents.
 import { UserError } from '../profile/errors.ts';
+import { furtherEffects } from '../profile/findings.ts';
 import { SERVICE_LABEL } from '../profile/labels.ts';
 import { printable } from '../profile/printable.ts';
 import { readQuery } from '../profile/selector-syntax.ts';
@@ -53,7 +54,7 @@ export async function findings(question: Question<FindingsQuery & { query: strin
   const answer = await question.ask<FindingsAnswer>('findings', { ...parameters, service });
   return {
     answer,
-    link: question.pageAt('/findings', { service }),
+    link: question.pageAt('/findings', { service, state: parameters.state }),
     print() {
       if (answer.findings.length === 0) console.log('Nothing was found.');
       for (const [index, finding] of answer.findings.entries()) {
@@ -65,7 +66,8 @@ export async function findings(question: Question<FindingsQuery & { query: strin
           endedMs && `(ended ${formatTime(endedMs)})`,
           mutedUntilMs && `(muted until ${formatTime(mutedUntilMs)})`,
         ];
-        const lines = [heading.filter(Boolean).join('  '), `  ${sentence}`, `  ${question.pageAt(link)}`];
+        const details = [sentence, ...furtherEffects(finding).map((effect) => effect.sentence), question.pageAt(link)];
+        const lines = [heading.filter(Boolean).join('  '), ...details.map((text) => `  ${text}`)];
         console.log(`${index > 0 ? '\n' : ''}${lines.map(printable).join('\n')}`);
       }
       printLeftOut(answer.findingCount - answer.findings.length);

@@ -1,6 +1,6 @@
 // The commands that show what the dashboard shows. Each is one entry of this table.
 import { Option } from 'commander';
-import { FINDING_KINDS } from '../profile/findings.ts';
+import { FINDING_KINDS, FINDING_STATES } from '../profile/findings.ts';
 import { SIGNAL_NAMES } from '../profile/signals.ts';
 import { JvmState } from '../services/query/api/agents.ts';
 import { CallsQuery } from '../services/query/api/calls.ts';
@@ -221,6 +221,7 @@ export const VIEW_COMMANDS: ViewCommand[] = [
     options: [
       ...rangeOptions('all that are kept'),
       new Option('--kind <kind>', 'list only these').choices(FINDING_KINDS),
+      new Option('--state <state>', 'list only those in this state').choices(FINDING_STATES),
       limitOption(20, 1000),
     ],
     view: findings,
