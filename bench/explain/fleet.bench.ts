@@ -12,7 +12,6 @@ import { listServices } from '../../store/services.ts';
 import { Postgres } from '../../test/support/postgres.ts';
 import { writeBatches } from '../../test/support/served.ts';
 import { startServer } from '../../test/support/server.ts';
-import { startQueryThreads } from '../fleet/deployment.ts';
 import type { BenchOptions } from '../main.ts';
 import { duration, progress, secondsOf } from '../measures.ts';
 import { CopiedHistory } from '../real/history.ts';
@@ -74,7 +73,8 @@ export async function run({ quick, jvms = quick ? 20 : 1000, steps = quick ? 1 :
   const [cold, warm]: number[][] = [[], []];
   for (let step = 0; step < steps; step++) {
     const server = await startServer({ role: 'query', databaseUrl });
-    await startQueryThreads(server);
+    // This starts a query thread, and reads nothing.
+    await server.get('flamegraph', { query: 'live_native' });
     const ask = async (): Promise<void> => {
       const parameters = { query: `cpu{service_name="${service}"}`, from, to: from + HOUR_MS };
       const answer = await server.get<ExplainAnswer>('explain', parameters);

@@ -71,6 +71,19 @@ function isWithin(inner: CodeChange, outer: CodeChange): boolean {
 
 const isSameCode = (a: CodeChange, b: CodeChange): boolean => isWithin(a, b) || isWithin(b, a);
 
+/** Whether a slower step is what a lock's holder does under the lock, and the queue is a large part of the harm. */
+function isHeldUpBy(lock: CodeChange, holder: CodeChange, { kind, code, nanos }: Cause): boolean {
+  if (!code || (kind !== 'cpu' && code.measure !== 'wait')) return false;
+  const beneath = code.cells.filter(({ path }) => path.includes(lock.function ?? ''));
+  return isSameCode(code, holder) && addedIn(beneath) > code.added / 2 && lock.added >= nanos / 2;
+}
+
+/** Whether most of the JVMs that show either show both, or that cannot be told. */
+function isInSameJvms({ jvms: some }: Change, { jvms: others }: Change): boolean {
+  if (!some || !others) return true;
+  return 2 * some.filter((jvm) => others.includes(jvm)).length >= Math.max(some.length, others.length);
+}
+
 class Reasoning {
   causes: Cause[] = [];
   readonly rises: Rises;
@@ -133,14 +146,20 @@ class Reasoning {
     return !isNew && code.added <= STALL_MARGIN * stalled * share;
   }
 
+  /** Adds a cause, which takes over some others. */
+  private absorb(owner: Cause, isTaken: (cause: Cause) => unknown): void {
+    const taken = this.causes.filter(isTaken);
+    for (const cause of taken) fold(owner, cause);
+    this.causes = [...this.causes.filter((cause) => !taken.includes(cause)), owner];
+  }
+
   /** Takes over the CPU causes in the same code, if `isWorth` says so. */
   private absorbCpu(owner: Cause, isWorth: (cpu: Cause) => boolean): void {
-    const same = this.causes.filter(
+    this.absorb(
+      owner,
       (cause) =>
         cause.kind === 'cpu' && cause.code && owner.code && isSameCode(cause.code, owner.code) && isWorth(cause),
     );
-    for (const cause of same) fold(owner, cause);
-    this.causes = [...this.causes.filter((cause) => !same.includes(cause)), owner];
   }
 
   private addExceptions(): void {
@@ -200,7 +219,7 @@ class Reasoning {
     const beneath = (['cpu', 'wait'] as const).flatMap((measure) =>
       allCells(this.judge, measure).filter(({ path }) => path.includes(holder.caller ?? holder.function ?? '')),
     );
-    return !this.rises.starved && addedIn(beneath) > expectedIn(beneath);
+    return !this.rises.starved && !this.rises.gc && addedIn(beneath) > expectedIn(beneath);
   }
 
   /** Without `wall`, the time that no sample covers holds the stalls too, which must not count twice. */
@@ -231,7 +250,8 @@ class Reasoning {
 
     const usual = expectedIn(this.judge.cells('latency', this.selected)) || Number.POSITIVE_INFINITY;
     const feeding = this.causes.filter(
-      ({ nanos }) => nanos >= Math.min(code.added / MOST_AMPLIFIED, OVERFLOWING_SHARE * usual),
+      ({ nanos, change }) =>
+        isInSameJvms(change, code) && nanos >= Math.min(code.added / MOST_AMPLIFIED, OVERFLOWING_SHARE * usual),
     );
     const isDirect = ({ kind, change }: Cause): boolean =>
       (kind === 'cpu' || change.measure === 'wait') &&
@@ -242,6 +262,7 @@ class Reasoning {
     // The thread that waits for a result and the one that works on it spend the same time.
     if (direct && code.measure === 'handoff' && this.judge.isCounted) direct.nanos = Math.max(direct.nanos, code.added);
     else if (owner) fold(owner, cause);
+    else if (holder) this.absorb(cause, (step) => isHeldUpBy(code, holder, step));
     else this.causes.push(cause);
   }
 }

@@ -1,6 +1,7 @@
 // An explanation as people and the API get it.
 import { type Static, Type } from 'typebox';
 import type { Pair } from '../compare/traffic.ts';
+import { INSTANCE_LABEL } from '../labels.ts';
 import { sum } from '../model.ts';
 import type { Narrowing } from '../narrowing.ts';
 import { formatMatcher, type WrittenMatcher } from '../selector-syntax.ts';
@@ -75,44 +76,30 @@ export function selectorOf({ matchers }: Pick<Asked, 'matchers'>, type = 'cpu'):
 
 const STATES: Partial<Record<Measure, string>> = { wait: 'io|sleep', lock: 'lock', queue: 'lock', handoff: 'lock' };
 
-function linkOf(
-  { kind, change, code, holder }: Cause,
-  [base, query]: Pair<Asked>,
-  hasWall: boolean,
-  { pool, hide, focus, ownPackages }: Narrowing,
-): string {
-  const narrowed = Object.fromEntries(Object.entries({ pool, hide, focus, ownPackages }).filter(([, value]) => value));
-  const measure = code?.measure ?? change.measure;
-  const state = hasWall && !holder ? STATES[measure] : undefined;
-  const type = holder
-    ? 'lock_holder'
-    : state
-      ? 'wall'
-      : ['alloc', 'exceptions', 'lock'].includes(measure)
-        ? measure
-        : 'cpu';
+/** The profile that shows a cause. */
+function evidenceQuery({ change, code, holder }: Cause, { matchers }: Asked, hasWall: boolean): string {
+  const { measure } = code ?? change;
+  const onLabels = matchers.filter(({ label }) => !labelTag(label));
+  if (holder) return selectorOf({ matchers: onLabels }, 'lock_holder');
+  const state = hasWall ? STATES[measure] : undefined;
   const tags = [
-    code?.endpoints.length === 1 && !holder && { label: ENDPOINT_TAG.name, operator: '=', value: code.endpoints[0] },
+    code?.endpoints.length === 1 && { label: ENDPOINT_TAG.name, operator: '=', value: code.endpoints[0] },
     state && { label: THREAD_STATE_TAG.name, operator: '=~', value: state },
   ].flatMap((matcher) => (matcher ? { ...matcher, text: '' } : []));
-  const [baseQuery, q] = [base, query].map(({ matchers }) =>
-    selectorOf({ matchers: [...matchers.filter(({ label }) => !labelTag(label)), ...tags] }, type),
-  );
-  const link = (path: string, fromMs: number, more: Record<string, string> = {}): string =>
-    `${path}?${new URLSearchParams({ q, from: String(fromMs), to: String(query.range.toMs), ...narrowed, ...more })}`;
-  if (holder) return link('/explore', query.range.fromMs);
-  if (code && measure !== 'unseen') {
-    const baseRange = { baseFrom: String(base.range.fromMs), baseTo: String(base.range.toMs) };
-    return link('/compare', query.range.fromMs, {
-      base: baseQuery,
-      ...baseRange,
-      ...(code.function && { own: 'true' }),
-    });
-  }
-  // Signals and counts of requests lie along the timeline, which should show the step.
-  const lengthMs = query.range.toMs - query.range.fromMs;
-  const path = measure === 'requests' || kind === 'wait' ? '/endpoints' : '/explore';
-  return link(path, Math.max(0, query.range.fromMs - lengthMs));
+  const type = state ? 'wall' : ['alloc', 'exceptions', 'lock'].includes(measure) ? measure : 'cpu';
+  return selectorOf({ matchers: [...onLabels, ...tags] }, type);
+}
+
+/** Its range starts earlier, so that the timeline shows the step. */
+function linkOf(cause: Cause, q: string, { range }: Asked, { members }: Extent, narrowing: Narrowing): string {
+  const name = cause.holder ? undefined : cause.code?.function;
+  const isOfRequests = cause.change.measure === 'requests' || cause.change.measure === 'unseen';
+  const { pool, hide, focus, ownPackages } = narrowing;
+  const split = members && members.count < members.of && (members.arePods ? 'pod' : INSTANCE_LABEL);
+  const from = String(Math.max(0, 2 * range.fromMs - range.toMs));
+  const parameters = { q, from, to: String(range.toMs), name, split, pool, hide, focus, ownPackages };
+  const given = Object.entries(parameters).filter((entry): entry is [string, string] => !!entry[1]);
+  return `${name ? '/function' : isOfRequests ? '/endpoints' : '/explore'}?${new URLSearchParams(given)}`;
 }
 
 function extentOf({ change }: Cause, { judge }: Explanation, { range, memberCount }: Asked): Extent {
@@ -200,7 +187,7 @@ export function describe(
       sinceMs: Math.round(extent.sinceMs),
       untilMs: extent.untilMs && Math.round(extent.untilMs),
       effects: cause.effects.map((effect) => ({ kind: effect.kind, nanos: Math.round(effect.nanos / exposure) })),
-      link: linkOf(cause, sides, hasWall, narrowing),
+      link: linkOf(cause, evidenceQuery(cause, sides[QUERY], hasWall), sides[QUERY], extent, narrowing),
     };
   });
   const isJudged = !judge.isCounted || endpoints.some((endpoint) => judge.isCompared(endpoint));

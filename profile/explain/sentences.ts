@@ -116,6 +116,7 @@ function effectName({ kind, change }: Effect, isNamed: boolean): string {
   if (kind === 'starved') return 'waiting for a processor';
   if (kind === 'gc') return 'GC';
   const where = isNamed && 'cells' in change && change.function ? ` in ${short(change.function)}` : '';
+  if (change.measure === 'wait' || change.measure === 'unseen') return `waiting${where}`;
   return kind === 'cpu' ? `CPU${where}` : `${kind === 'lock' ? 'waiting for a lock' : 'queueing'}${where}`;
 }
 

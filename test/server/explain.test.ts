@@ -45,9 +45,12 @@ test('a wait is placed in its endpoint, function, pods and time, and its link le
   expect(nanos / 1e6 / (310 / 9)).toBeCloseTo(1, 1);
   expect(answer.change.unexplainedNanos).toBeLessThan(nanos / 20);
 
-  const { q, ...sides } = Object.fromEntries(new URL(link, server.url).searchParams);
-  const evidence = await server.get('diff', { query: q, ...sides });
-  expect(JSON.stringify(evidence)).toContain('shop.Stock.load');
+  const page = Object.fromEntries(new URL(link, server.url).searchParams);
+  expect(page).toMatchObject({ name: 'shop.Stock.load', split: 'pod' });
+  const drawn = { query: page.q, from: page.from, to: page.to, function: page.name, splitBy: page.split };
+  const { total } = await server.get('timeline', drawn);
+  // 100 requests in each of 8 windows of 3 pods.
+  expect(total / (2400 * 310e6)).toBeCloseTo(1, 1);
 
   expect(await ask('pool', {}, ',endpoint="GET /search"')).toMatchObject({ verdict: 'unchanged', causes: [] });
   expect((await ask('pool', {}, ',pod="pool-7"')).causes).toEqual([]);
@@ -95,6 +98,30 @@ test('causes come largest first, and what no sample holds is unexplained', async
   );
   expect(namesOf(hidden)).toEqual([['cpu', 'shop.Pricing.total']]);
   expect(hidden.summary).toMatch(/Of that rise, \d+ ms \((4[5-9]|5[0-5])%\) is unexplained/);
+});
+
+test('a queue belongs to the step that feeds it, but only in the same pods', async () => {
+  const query = ['shop.Http.serve;shop.Orders.find', 'io', 60];
+  const queue = [BORROW, 'lock', 200];
+  const drained = await incident('drained', shop([query, queue]));
+  expect(drained.causes).toMatchObject([{ function: 'shop.Orders.find', effects: [{ kind: 'wait' }] }]);
+
+  const conduct = (pod, window) => shop(window < WINDOWS ? [] : pod === 0 ? [query, queue] : [query]);
+  const apart = await incident('apart', shop(), { pods: 4, conduct });
+  expect(apart.causes.map(({ jvms }) => jvms.count).sort()).toEqual([1, 4]);
+});
+
+test('a lock and the slow step of its holder are one cause', async () => {
+  const lock = 'shop.Http.serve;shop.Ledger.append';
+  const holder = `${lock};shop.Ledger.audit`;
+  const { causes } = await incident('held', {
+    ...shop([
+      [holder, 'io', 80],
+      [lock, 'lock', 60],
+    ]),
+    holder,
+  });
+  expect(causes).toMatchObject([{ kind: 'lock', function: 'shop.Ledger.append', holder: 'shop.Ledger.audit' }]);
 });
 
 test('pauses and throttling are causes with no function', async () => {

@@ -16,6 +16,8 @@ export type Steps = [stack: string, state: 'running' | 'runnable' | 'io' | 'lock
 export interface Conduct {
   endpoints: Record<string, { requests: number; steps: Steps }>;
   signals?: SignalValues;
+  /** The stack of the thread that holds the lock for which others wait. */
+  holder?: string;
 }
 
 const CART = 'shop.Http.serve;shop.Cart.get';
@@ -50,7 +52,7 @@ export function writePods(sql: Sql, { service, pods, fromMs, windows, conduct, t
   const batches: Batch[] = [];
   for (let index = 0; index < pods * windows; index++) {
     const [pod, window] = [index % pods, Math.floor(index / pods)];
-    const { endpoints, signals } = conduct(pod, window);
+    const { endpoints, signals, holder } = conduct(pod, window);
     const served = Object.entries(endpoints).map(([endpoint, { requests, steps }]) => ({
       endpoint,
       steps,
@@ -69,6 +71,9 @@ export function writePods(sql: Sql, { service, pods, fromMs, windows, conduct, t
     );
     const entries = { cpu: wall.filter(({ state }) => state === 'running'), wall, requests: requestEntries(requests) };
     const labels = { sampling_mode: 'async', pod: `${service}-${pod}`, instance: `jvm-${pod}` };
+    const held = wall.flatMap((entry) => (holder && entry.state === 'lock' ? { ...entry, stack: holder } : []));
+    if (held.length > 0)
+      batches.push(taggedBatch(held, { type: 'lock_holder', labels, startMs: fromMs + window * WINDOW_MS }));
     for (const type of types ?? Object.keys(entries)) {
       const batch = taggedBatch(entries[type as 'cpu'], { type, labels, startMs: fromMs + window * WINDOW_MS });
       const [stored] = batch.windows;

@@ -38,6 +38,7 @@ test('one click explains a range or an endpoint, and one more shows the evidence
   await page.getByRole('row', { name: 'GET /cart' }).getByRole('link', { name: 'Explain' }).click();
   await shows(card(page, 'Why GET /cart is slower'), 'HikariPool.getConnection');
   await causes.getByRole('link').first().click();
-  await shows(page.getByRole('table'), 'Stock.load');
+  await shows(page.getByRole('list', { name: 'Series' }), 'checkout-2');
+  expect(parameterOf(page, 'name')).toBe('shop.Stock.load');
   expect(parameterOf(page, 'q')).toBe('wall{service_name="checkout", endpoint="GET /cart", thread_state=~"lock"}');
 });

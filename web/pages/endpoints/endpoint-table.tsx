@@ -105,6 +105,7 @@ function columnsOf(selection: Selection): Column<Endpoint>[] {
     ),
     {
       title: 'Change',
+      width: 80,
       cell: (row) => (
         <Link
           to="/explain"
