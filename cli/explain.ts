@@ -1,6 +1,7 @@
 import { printable } from '../profile/printable.ts';
 import type { ExplainAnswer, ExplainQuery } from '../services/query/api/explain.ts';
 import type { Question, View } from './question.ts';
+import { withType } from './sources.ts';
 import { formatRange } from './text.ts';
 
 function printCauses(answer: ExplainAnswer, question: Question<ExplainQuery>): void {
@@ -11,7 +12,8 @@ function printCauses(answer: ExplainAnswer, question: Question<ExplainQuery>): v
 }
 
 export async function explain(question: Question<ExplainQuery>): Promise<View> {
-  const answer = await question.ask<ExplainAnswer>('explain');
+  const { base, ...parameters } = question.parameters;
+  const answer = await question.ask<ExplainAnswer>('explain', { ...parameters, base: base && withType(base) });
   const { query, fromMs, toMs } = answer.base;
   return {
     answer,

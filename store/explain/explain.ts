@@ -35,8 +35,7 @@ interface Side extends ListedSide {
   matchers: Matcher[];
 }
 
-/** The type may be left out. */
-const matchersOf = (query: string): Matcher[] => parseQuery(query.replace(/^\s*\{/, 'cpu{')).matchers;
+const matchersOf = (query: string): Matcher[] => parseQuery(query).matchers;
 
 const isEnough = ({ moments }: ListedSide): boolean => new Set(moments.map(({ block }) => block)).size >= LEAST_BLOCKS;
 
@@ -66,7 +65,7 @@ async function withChosenBase(reader: Reader, query: Side): Promise<{ sides: Pai
   if (query.service && lasting.length < query.matchers.length) {
     const wider = await sideOf(
       reader,
-      [...lasting, ...matchersOf(`{service_name=${JSON.stringify(query.service.name)}}`)],
+      [...lasting, ...matchersOf(`cpu{service_name=${JSON.stringify(query.service.name)}}`)],
       before,
     );
     if (isEnough(wider))

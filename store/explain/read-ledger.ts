@@ -120,7 +120,9 @@ class Booking {
     const call =
       type === 'exceptions' ? detailName : shape.call || (path.length > 0 || !poolName ? '' : `the pool ${poolName}`);
     const column = this.ledger.column(measure);
-    return { column, place: column.placeOf({ endpoint: endpointName || OUTSIDE, path, call }) };
+    // A holder keeps all requests waiting, whichever it serves.
+    const served = (measure !== 'holder' && endpointName) || OUTSIDE;
+    return { column, place: column.placeOf({ endpoint: served, path, call }) };
   }
 }
 

@@ -16,7 +16,7 @@ test("a real service's slow dependency is explained, through the caller that wai
   await replay(sql, 'shop', readSpool(join(folder, 'shop')), 'all defaults', 0);
 
   const [{ during }] = phasesOf(folder, SLOW_PAYMENTS);
-  const parameters = { query: '{service_name="shop"}', from: during.fromMs, to: during.toMs };
+  const parameters = { query: 'cpu{service_name="shop"}', from: during.fromMs, to: during.toMs };
   const { causes } = await server.get<ExplainAnswer>('explain', parameters);
   expect(causes).toContainEqual(
     expect.objectContaining({

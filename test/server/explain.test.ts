@@ -55,7 +55,7 @@ test('a wait is placed in its endpoint, function, pods and time, and its link le
   expect(await ask('pool', {}, ',endpoint="GET /search"')).toMatchObject({ verdict: 'unchanged', causes: [] });
   expect((await ask('pool', {}, ',pod="pool-7"')).causes).toEqual([]);
   expect((await ask('pool', {}, ',endpoint="GET /none"')).verdict).toBe('unknown');
-  const againstOthers = await ask('pool', { base: '{service_name="pool",pod="pool-7"}' }, ',pod="pool-1"');
+  const againstOthers = await ask('pool', { base: 'cpu{service_name="pool",pod="pool-7"}' }, ',pod="pool-1"');
   expect(namesOf(againstOthers)).toEqual([['wait', 'shop.Stock.load']]);
 });
 
