@@ -11,6 +11,8 @@ const THREAD = 1e9;
 /** Of its endpoints' usual duration, and of the time of all requests: what a rise must add. */
 const SHARE_OF_REQUEST = 0.1;
 const SHARE_OF_ALL = 0.02;
+/** Or of the time of one JVM's requests, so that a large fleet does not hide a few slow pods. */
+const SHARE_OF_ONE_JVM = 0.5;
 /** The same code can take half as much CPU again beside a busy neighbour, while I/O and sleeps are steadier. */
 const GROWTHS = { cpu: 1.5, wait: 1.2, unseen: 1.2, lock: 1.5, queue: 1.5, handoff: 1.2 };
 const WAITS = ['wait', 'unseen', 'lock', 'queue', 'handoff'] as const;
@@ -39,17 +41,29 @@ export function allCells(judge: Judge, measure: Measure): Cell[] {
   return [...(judge.isCounted ? judge.cells(measure, compared) : []), ...judge.cells(measure)];
 }
 
-function inRequests(judge: Judge, measure: keyof typeof GROWTHS, endpoints: Set<string>): CodeChange[] {
+function inRequests(
+  judge: Judge,
+  measure: keyof typeof GROWTHS,
+  endpoints: Set<string>,
+  latency?: Change,
+): CodeChange[] {
   const barOf = (some: string[]): Bar => ({
     growth: GROWTHS[measure],
     least: SHARE_OF_REQUEST * judge.usualNanos(some),
   });
-  const leastAdded = SHARE_OF_ALL * expectedIn(judge.cells('latency', endpoints));
+  const jvmCount = sum(judge.ledger.jvms.map(({ scale }) => scale));
+  const leastAdded =
+    Math.min(SHARE_OF_ALL, SHARE_OF_ONE_JVM / jvmCount) * expectedIn(judge.cells('latency', endpoints));
   const changes = findChanges(judge, measure, judge.cells(measure, endpoints), barOf, leastAdded);
   // Time that only moved, as to a renamed function, makes no request slower.
   const rivals: Measure[] = measure === 'cpu' ? ['cpu'] : ['cpu', ...WAITS];
+  // In a few of many JVMs, the noise of the rest would decide that. Their own requests tell it.
+  const isInSlowFew = ({ jvms }: Change): boolean =>
+    !!jvms && jvms.length < jvmCount / 4 && jvms.every((jvm) => latency?.jvms?.includes(jvm));
   return changes.filter(
-    (change) => addedIn(rivals.flatMap((rival) => judge.cells(rival, new Set(change.endpoints)))) >= change.added / 2,
+    (change) =>
+      isInSlowFew(change) ||
+      addedIn(rivals.flatMap((rival) => judge.cells(rival, new Set(change.endpoints)))) >= change.added / 2,
   );
 }
 
@@ -100,10 +114,10 @@ export function findRises(judge: Judge, selected: Set<string>): Rises {
     traffic,
     latency,
     cpu: isCounted
-      ? inRequests(judge, 'cpu', selected)
+      ? inRequests(judge, 'cpu', selected, latency)
       : bySecond('cpu', GROWTHS.cpu, Math.max(THREAD / 50, usualCpu / 10)).filter(isNotable),
     waits: WAITS.flatMap((measure) =>
-      isCounted ? inRequests(judge, measure, selected) : bySecond(measure, 2, THREAD / 5),
+      isCounted ? inRequests(judge, measure, selected, latency) : bySecond(measure, 2, THREAD / 5),
     ),
     otherCpu: isCounted
       ? [

@@ -111,6 +111,12 @@ test('a queue belongs to the step that feeds it, but only in the same pods', asy
   expect(apart.causes.map(({ jvms }) => jvms.count).sort()).toEqual([1, 4]);
 });
 
+test('one slow pod is not hidden by a large fleet', async () => {
+  const conduct = (pod, window) => shop(pod === 7 && window >= WINDOWS ? [[BORROW, 'io', 25]] : []);
+  const { causes } = await incident('large', shop(), { pods: 60, conduct });
+  expect(causes).toMatchObject([{ function: 'shop.Stock.load', jvms: { count: 1, of: 60, names: ['large-7'] } }]);
+});
+
 test('a lock and the slow step of its holder are one cause', async () => {
   const lock = 'shop.Http.serve;shop.Ledger.append';
   const holder = `${lock};shop.Ledger.audit`;
