@@ -4,7 +4,7 @@ import { INSTANCE_LABEL, type Labels, SERVICE_LABEL } from '../profile/labels.ts
 import { REQUESTS_TYPE } from '../profile/requests.ts';
 import { type Matcher, matchesAll } from '../profile/selector.ts';
 import { DAY_MS, type TimeRange } from '../profile/time.ts';
-import { type Fragment, type Queries, routedTo } from './database.ts';
+import { type Fragment, ofServices, type Queries, routedTo } from './database.ts';
 import { serviceIdsWithin } from './services.ts';
 
 /** Windows start in [firstMs, lastMs), which are whole minutes. */
@@ -39,12 +39,11 @@ export async function listGroups(
   limit: ServiceLimit = null,
 ): Promise<Group[]> {
   const ids = limit && (await serviceIdsWithin(sql, limit));
-  if (ids?.length === 0) return [];
   return sql<Group[]>`
     select id, service_id as "serviceId", type, unit, labels, instance_labels as "instanceLabels",
       tag_names as "tagNames", first_ms as "firstMs", last_ms as "lastMs"
     from series_groups where ${'type' in filter ? sql`type = ${filter.type}` : sql`service_id = ${filter.serviceId}`}
-      and ${ids ? sql`service_id = any(${ids}::int[])` : sql`true`}`;
+      and ${ids ? ofServices(sql, ids) : sql`true`}`;
 }
 
 /** Series that are read at once, where a pattern must judge them. */
@@ -77,7 +76,7 @@ export async function listSeries(
   const read = (rest: Fragment) => sql<Series[]>`
     select id, group_id as "groupId", labels, run_start_ms as "runStartMs", first_ms as "firstMs", last_ms as "lastMs"
     from series
-    where service_id = any(${[...new Set(groups.map((group) => group.serviceId))]}::int[])
+    where ${ofServices(sql, [...new Set(groups.map((group) => group.serviceId))])}
       and group_id = any(${groups.map((group) => group.id)}::int[]) and ${livedIn(sql, range)} ${[...conditions, rest]}`;
   if (exact.length === onSeries.length) return read(sql`limit ${limit}`);
 
@@ -98,7 +97,7 @@ export async function listTypes(sql: Queries, limit: ServiceLimit): Promise<{ na
   return [
     ...(await sql<{ name: string; unit: string }[]>`
     select distinct on (type) type as name, unit from series_groups
-    where service_id = any(${await serviceIdsWithin(sql, limit)}::int[])
+    where ${ofServices(sql, await serviceIdsWithin(sql, limit))}
       and type <> all(${TYPES_WITHOUT_STACKS}::text[]) order by type`),
   ];
 }
@@ -129,7 +128,7 @@ export interface SeriesChoice {
 
 function fromChosenSeries(sql: Queries, { serviceIds, groupIds, seriesIds, range }: SeriesChoice): Fragment {
   return sql`
-    from series where service_id = any(${serviceIds}::int[]) and ${livedIn(sql, range)}
+    from series where ${ofServices(sql, serviceIds)} and ${livedIn(sql, range)}
       and (group_id = any(${groupIds}::int[]) or id = any(${seriesIds}::bigint[]))`;
 }
 

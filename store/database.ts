@@ -165,6 +165,11 @@ export function diskFull(): UserError {
 /** What was read earlier no longer holds, because of another process. Reading again will mend it. */
 export class StaleError extends Error {}
 
+/** A condition on `service_id`. For an empty array, Citus would ask every node. */
+export function ofServices(sql: Queries, serviceIds: number[]): Fragment {
+  return serviceIds.length === 0 ? sql`false` : sql`service_id = any(${serviceIds}::int[])`;
+}
+
 /** A condition that leads Citus to the nodes of these services. Elsewhere it is true, so it adds to one that holds. */
 export function routedTo(sql: Queries, serviceIds: number[]): Fragment {
   return sql`(service_id = any(${serviceIds}::int[]) or not is_router())`;

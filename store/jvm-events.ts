@@ -1,7 +1,7 @@
 import { INSTANCE_LABEL, type Labels } from '../profile/labels.ts';
 import { DAY_MS, type TimeRange } from '../profile/time.ts';
 import type { Group } from './catalog.ts';
-import type { Fragment, Queries } from './database.ts';
+import { type Fragment, ofServices, type Queries } from './database.ts';
 
 /** `listStarts` takes groups of this type, and `listExits` those of `EXITS_TYPE`. */
 export const STARTS_TYPE = 'cpu';
@@ -18,7 +18,7 @@ export interface JvmEvent {
 /** The series of these groups that had not ended before the range. */
 function seriesSince(sql: Queries, groups: Group[], { fromMs }: TimeRange): Fragment {
   return sql`(
-    select * from series where service_id = any(${[...new Set(groups.map(({ serviceId }) => serviceId))]}::int[])
+    select * from series where ${ofServices(sql, [...new Set(groups.map(({ serviceId }) => serviceId))])}
       and group_id = any(${groups.map(({ id }) => id)}::int[]) and last_day >= ${Math.floor(fromMs / DAY_MS)}
   )`;
 }

@@ -2,7 +2,7 @@ import { labelValue } from '../profile/labels.ts';
 import { DETAIL_LOSSES } from '../profile/loss-causes.ts';
 import type { TimeRange } from '../profile/time.ts';
 import type { Group, SeriesChoice } from './catalog.ts';
-import type { Fragment, Queries } from './database.ts';
+import { type Fragment, ofServices, type Queries } from './database.ts';
 
 /** The part of some records of loss that lies in a range. */
 export interface LostSamples extends TimeRange {
@@ -21,7 +21,7 @@ function lossesIn(sql: Queries, { serviceIds, range }: SeriesChoice, isWanted: F
   return sql`
     select service_id, cause, cut.*, samples::float8 * (cut.to_ms - cut.from_ms) / (l.to_ms - l.from_ms) as samples
     from losses l, lateral (select greatest(l.from_ms, ${range.fromMs}) as from_ms, least(l.to_ms, ${range.toMs}) as to_ms) cut
-    where service_id = any(${serviceIds}::int[]) and l.to_ms > ${range.fromMs} and cut.from_ms < cut.to_ms and (${isWanted})`;
+    where ${ofServices(sql, serviceIds)} and l.to_ms > ${range.fromMs} and cut.from_ms < cut.to_ms and (${isWanted})`;
 }
 
 function isChosen(sql: Queries, { groupIds, seriesIds }: SeriesChoice): Fragment {

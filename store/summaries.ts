@@ -1,7 +1,7 @@
 import { MINUTE_MS, type TimeRange } from '../profile/time.ts';
 import type { SignalsRow } from './codecs/signals.ts';
 import { type BucketCounts, countColumns, type Scalable, sumByBucket } from './counts.ts';
-import { type Fragment, type Queries, routedTo, StaleError } from './database.ts';
+import { type Fragment, ofServices, type Queries, routedTo, StaleError } from './database.ts';
 
 export interface SummaryKey {
   spanMs: number;
@@ -37,7 +37,7 @@ function fromSummaries(sql: Queries, { serviceIds, groupIds, stretches }: Summar
   );
   return sql`
     from summaries
-    where service_id = any(${serviceIds}::int[]) and group_id = any(${groupIds}::int[]) and (false ${conditions})`;
+    where ${ofServices(sql, serviceIds)} and group_id = any(${groupIds}::int[]) and (false ${conditions})`;
 }
 
 /** In order of time. */
@@ -72,16 +72,16 @@ export async function readBlobs(sql: Queries, column: BlobColumn, wanted: BlobSl
   const valuesOf = (field: keyof (typeof wanted)[number]): number[] => wanted.map((row) => row[field] ?? 0);
   const serviceIds = [...new Set(valuesOf('serviceId'))];
   const rows = await sql<{ place: number; blob: Uint8Array }[]>`
-    select place, blob
+    select place, (
+      select substring(${sql(column)} from skipped + 1 for bytes) from summaries s
+      where service_id = services.id and ${routedTo(sql, serviceIds)}
+        and s.span_ms = w.span_ms and s.start_ms = w.start_ms and s.group_id = w.group_id
+    ) as blob
     from unnest(${valuesOf('serviceId')}::int[], ${valuesOf('spanMs')}::int[], ${valuesOf('startMs')}::bigint[],
       ${valuesOf('groupId')}::int[], ${valuesOf('offset')}::int[], ${valuesOf('bytes')}::int[]
     ) with ordinality w(id, span_ms, start_ms, group_id, skipped, bytes, place)
-    join services on services.id = w.id, lateral (
-      select substring(${sql(column)} from skipped + 1 for bytes) as blob from summaries s
-      where service_id = services.id and ${routedTo(sql, serviceIds)}
-        and s.span_ms = w.span_ms and s.start_ms = w.start_ms and s.group_id = w.group_id limit 1
-    ) found where services.id = any(${serviceIds}::int[])`;
-  if (rows.length < wanted.length) throw new StaleError('Summaries expired while they were read.');
+    join services on services.id = w.id where services.id = any(${serviceIds}::int[])`;
+  if (rows.length < wanted.length) throw new StaleError('A service was deleted while it was read.');
   return rows.sort((a, b) => a.place - b.place).map(({ blob }) => blob);
 }
 
@@ -95,7 +95,7 @@ export async function holdsAtMost(
   const [{ windows }] = await sql<{ windows: number }[]>`
     select coalesce(sum(windows), 0) as windows from (
       select windows from summaries
-      where service_id = any(${[...new Set(groups.map((group) => group.serviceId))]}::int[]) and span_ms = ${MINUTE_MS}
+      where ${ofServices(sql, [...new Set(groups.map((group) => group.serviceId))])} and span_ms = ${MINUTE_MS}
         and group_id = any(${groups.map((group) => group.id)}::int[])
         and start_ms > ${range.fromMs - MINUTE_MS} and start_ms < ${range.toMs}
       limit ${limit + 1}

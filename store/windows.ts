@@ -132,13 +132,10 @@ export async function visitWindows(
     const seriesIds = alike.flatMap(({ owners }) => ('seriesIds' in owners ? owners.seriesIds : []));
     const [serial, first] = isBySerial ? [sql`serial`, sql`first_ms + 0`] : [sql`serial + 0`, sql`first_ms`];
     const serviceIds = column(({ serviceId }) => serviceId);
-    const pages = await sql<{ count: number; directories: Buffer | null }[]>`
-      select count, case when count < ${SEGMENTS_OF_ONE} then directories end as directories
-      from unnest(${serviceIds}::int[], ${column(({ afterSerial }) => afterSerial ?? 0)}::bigint[],
-        ${starts}::bigint[], ${ends}::bigint[]) with ordinality wanted(id, after_serial, from_ms, to_ms, place)
-      join services on services.id = wanted.id,
-      lateral (
-        select count(*), string_agg(directory, '') as directories from (
+    // Null stands for too many.
+    const pages = await sql<{ directories: Buffer | null }[]>`
+      select (
+        select case when count(*) < ${SEGMENTS_OF_ONE} then coalesce(string_agg(directory, ''), '') end from (
           select directory from segments
           where service_id = services.id and ${routedTo(sql, serviceIds)} and ${serial} > after_serial
             and ${first} > from_ms - ${SEGMENT_SPAN_MS} and ${first} < to_ms
@@ -146,11 +143,14 @@ export async function visitWindows(
             and ${holdsAny(sql, groupIds, seriesIds)}
           limit ${SEGMENTS_OF_ONE}
         ) page
-      ) pages where services.id = any(${serviceIds}::int[]) order by place`;
+      ) as directories
+      from unnest(${serviceIds}::int[], ${column(({ afterSerial }) => afterSerial ?? 0)}::bigint[],
+        ${starts}::bigint[], ${ends}::bigint[]) with ordinality wanted(id, after_serial, from_ms, to_ms, place)
+      join services on services.id = wanted.id where services.id = any(${serviceIds}::int[]) order by place`;
     if (pages.length < alike.length) throw new StaleError('A service was deleted while it was read.');
     for (const [index, filter] of alike.entries()) {
       const matches = matcherOf(filter);
-      if (pages[index].count === SEGMENTS_OF_ONE) large.push(filter);
+      if (pages[index].directories === null) large.push(filter);
       decodeDirectories(
         pages[index].directories ?? new Uint8Array(),
         (window) => matches(window) && visit(window, filter),

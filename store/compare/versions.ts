@@ -3,7 +3,8 @@ import { ENVIRONMENT_LABEL, VERSION_LABEL } from '../../profile/labels.ts';
 import { type Queries, routedTo } from '../database.ts';
 
 /** Groups say when each version ran, unless a service has so many that the label became one of single JVMs. */
-export function listVersionLives(sql: Queries, serviceIds: number[], types: string[]): Promise<VersionLife[]> {
+export async function listVersionLives(sql: Queries, serviceIds: number[], types: string[]): Promise<VersionLife[]> {
+  if (serviceIds.length === 0) return [];
   const [env, version] = [sql`${ENVIRONMENT_LABEL}::text`, sql`${VERSION_LABEL}::text`];
   const isSplit = sql`g.instance_labels && array[${env}, ${version}]`;
   return sql<VersionLife[]>`
