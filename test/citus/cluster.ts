@@ -126,7 +126,7 @@ export class Cluster {
       await this.setUp(restored, this.workers.slice(0, 2));
       await run(postgresProgram('pg_restore'), ['--no-owner', '--single-transaction', `--dbname=${restored}`, file]);
       await this.migrate(restored);
-      await this.onEachNode(`drop database ${name} with (force)`);
+      await this.drop(name);
       for (const node of [...this.workers, this.coordinator]) {
         await this.takeDown(node, restored);
         await this.locally(node, `alter database ${nameOf(restored)} rename to ${name}`);
@@ -139,9 +139,15 @@ export class Cluster {
   async stop(): Promise<void> {
     this.template = undefined;
     for (const name of this.names.splice(0)) {
-      await this.onEachNode(`drop database if exists ${name} with (force)`);
+      await this.drop(name);
       await this.onEachNode(`drop user if exists ${name}`);
     }
+  }
+
+  /** Citus's daemon for a database can be slow to leave it, while it is trying to reach a node. */
+  private async drop(name: string): Promise<void> {
+    const drop = (): Promise<void> => this.onEachNode(`drop database if exists ${name} with (force)`);
+    await drop().catch(drop).catch(drop);
   }
 
   private async setUp(url: string, workers: string[]): Promise<void> {

@@ -68,7 +68,9 @@ test('a service needs only its own node, one that is down is named, and its wind
   });
   expect(routes.length).toBeGreaterThan(10);
   const ask = async (route: string, names: string[], selector: string) => {
-    const query = `cpu{${selector}}`;
+    const query =
+      { growth: `live{${selector}}`, 'endpoints/slow': `wall{${selector},endpoint="GET /"}` }[route] ??
+      `cpu{${selector}}`;
     const all = { query, baseQuery: query, ...RANGE, baseFrom: RANGE.from - HOUR_MS, baseTo: RANGE.from, name: 'work' };
     const given = Object.entries({ ...all, format: 'pprof' }).filter(
       ([name]) => names.includes(name) && (name !== 'format' || route === 'export'),
@@ -112,7 +114,7 @@ test('a commit is one call on its node, and a query of the fleet runs on the nod
   const holding = workers.map((node) =>
     cluster.on(node, url, (onNode) =>
       onNode.begin(async (transaction) => {
-        await transaction`set local citus.override_table_visibility = off`;
+        await transaction`set local citus.enable_manual_changes_to_shards = on`;
         await transaction`set local citus.show_shards_for_app_name_prefixes = '*'`;
         const shards = await transaction`select oid, relname from pg_class where relname ~ '^long_summaries_\\d+$'`;
         await transaction.unsafe(`lock table ${shards.map(({ relname }) => relname)}`);
@@ -132,7 +134,7 @@ test('a commit is one call on its node, and a query of the fleet runs on the nod
       }),
     ),
   );
-  await waitUntil('the locks', () => locked.size === 2);
+  await Promise.race([waitUntil('the locks', () => locked.size === 2), ...holding]);
   const [{ total }] = await Promise.all([server.get('functions', { query: 'cpu', ...RANGE }), ...holding]);
   expect(total).toBe(SERVICES.length * (await storedTable(server, 'cart')).main[1]);
 

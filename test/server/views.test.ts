@@ -248,7 +248,7 @@ test('a timeline is answered while a dozen heavy graphs wait for one slot, and t
 });
 
 test("log entries from before they had a selector are still shown to just their service's tokens", async () => {
-  const sql = connect({ url: await postgres.createDatabase() }, 1);
+  const sql = connect({ url: await postgres.createEmptyDatabase() }, 1);
   onTestFinished(() => sql.end());
   const earlier = temporaryFolder();
   cpSync(packagePath('migrations'), earlier, { recursive: true, filter: (path) => !path.includes('log_selectors') });
