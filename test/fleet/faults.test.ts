@@ -53,7 +53,8 @@ test(`stored totals equal sent totals through kills, cut connections, a failover
   const start = (role: Role) =>
     startServer({
       role,
-      databaseUrl: (role === 'ingest' ? ingestToPostgres : toPostgres).reroute(directUrl),
+      // The proxy must read the replies.
+      databaseUrl: `${(role === 'ingest' ? ingestToPostgres : toPostgres).reroute(directUrl)}?sslmode=disable`,
       args: ['--summary-interval', '500ms', '--redis-url', toRedis.reroute(redis.url)],
     });
   const roles = ['ingest', 'ingest', 'query', 'query', 'worker', 'worker'] as const;

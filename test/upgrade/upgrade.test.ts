@@ -92,7 +92,7 @@ test('format 1 takes no more, and new windows are stored while answers say what 
   // As workers that are killed after each step, two at a time.
   for (let hasMore = true; hasMore; )
     hasMore = (await Promise.all([1, 2].map(() => new Converter(sql).step()))).includes(true);
-  expect(await sql`select from format1_windows union all select from format1_stacks`).toHaveLength(0);
+  expect(await sql`select day from format1_windows union all select day from format1_stacks`).toHaveLength(0);
   const ofHistory = Object.entries(fixture.answers).filter(([question]) =>
     /^(functions|flamegraph|function\/|export)/.test(question),
   );
