@@ -13,13 +13,13 @@ export default defineConfig({
       // The command, the server for tests that run it in their own process, and what starts as a process or a thread.
       input: [
         'cli/main.ts',
-        'cli/serve.ts',
+        'cli/server/serve.ts',
         'agent/host/attach/helper.ts',
-        'services/ingest/import-thread.ts',
+        'services/ingest/import/import-thread.ts',
         'services/ingest/push/push-thread.ts',
         'services/query/view-thread.ts',
         'services/worker/job-thread.ts',
-        'store/embedded-thread.ts',
+        'store/embedded/embedded-thread.ts',
       ],
       // Vite would make every top-level const a var, which V8 cannot treat as a constant in hot loops.
       output: { chunkFileNames: '[name]-[hash].js', topLevelVar: false },

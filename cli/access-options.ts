@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { httpUrl } from '../profile/settings.ts';
+import { httpUrl } from '../profile/control/settings.ts';
 
 function withCredentials(command: Command, scope: string): Command {
   return command

@@ -1,12 +1,12 @@
 import { type Command, Option } from 'commander';
 import { EXPORT_FORMATS } from '../profile/formats/export-formats.ts';
 import { withApiAccess } from './access-options.ts';
-import { addDiffOptions } from './diff-command.ts';
-import { exportCommand } from './export.ts';
-import type { ImportFlags } from './import-files.ts';
+import { addDiffOptions } from './diff/diff-command.ts';
+import type { ImportFlags } from './manage/import-files.ts';
 import { labelOption } from './options.ts';
-import { type CommonFlags, Question } from './question.ts';
-import { groupingOption, stackOptions, VIEW_COMMANDS } from './view-commands.ts';
+import { type CommonFlags, Question } from './views/question.ts';
+import { groupingOption, stackOptions, VIEW_COMMANDS } from './views/view-commands.ts';
+import { exportCommand } from './views/write-export.ts';
 
 function clientCommand(program: Command, name: string, description: string, examples: string[]): Command {
   return withApiAccess(
@@ -41,7 +41,7 @@ export function addClientCommands(program: Command): void {
     .option('--type <type>', 'the profile type of collapsed text (default: cpu)')
     .option('--rate <hertz>', 'samples a second of collapsed text (default: 100), or of a recording that does not say')
     .action(async (paths: string[], flags: ImportFlags) =>
-      (await import('./import-files.ts')).importFiles(paths, flags),
+      (await import('./manage/import-files.ts')).importFiles(paths, flags),
     );
 
   for (const { name, description, examples, options, view } of VIEW_COMMANDS) {

@@ -1,4 +1,4 @@
-import { printError, wantsJson } from './failures.ts';
+import { printError, wantsJson } from './output/failures.ts';
 import { program } from './program.ts';
 
 try {

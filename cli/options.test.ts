@@ -1,9 +1,9 @@
 import { Option } from 'commander';
 import { afterEach, expect, test, vi } from 'vitest';
 import { readIdentity } from '../runtime/access/tls-files.ts';
-import { addHostCommands } from './host-commands.ts';
+import { addHostCommands } from './host/host-commands.ts';
 import { CommandWithVariables } from './options.ts';
-import { addServerCommands } from './server-commands.ts';
+import { addServerCommands } from './server/server-commands.ts';
 
 afterEach(() => vi.unstubAllEnvs());
 

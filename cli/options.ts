@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { parseSwitch, unwrapped } from '../profile/control/settings.ts';
 import { messageOf } from '../profile/errors.ts';
 import { type Labels, parseLabelList } from '../profile/labels.ts';
-import { parseSwitch, unwrapped } from '../profile/settings.ts';
 import { LOG_LEVELS } from '../runtime/log.ts';
 
 export function wholeNumber(min: number, max: number): (text: string) => number {

@@ -1,16 +1,16 @@
 import type { Command } from 'commander';
 import { VERSION } from '../runtime/package.ts';
 import { addClientCommands } from './client-commands.ts';
-import { addCompletionCommand } from './completion.ts';
-import { printUsageError, wantsJson } from './failures.ts';
-import { addHostCommands } from './host-commands.ts';
-import { addMoveCommand } from './move-command.ts';
-import { addNoteCommand } from './note-command.ts';
+import { addHostCommands } from './host/host-commands.ts';
+import { addNoteCommand } from './manage/note-command.ts';
+import { addRepositoryCommand } from './manage/repository-command.ts';
+import { addRuleCommands } from './manage/rule-commands.ts';
+import { addTokenCommands } from './manage/token-commands.ts';
 import { CommandWithVariables } from './options.ts';
-import { addRepositoryCommand } from './repository-command.ts';
-import { addRuleCommands } from './rule-commands.ts';
-import { addServerCommands } from './server-commands.ts';
-import { addTokenCommands } from './token-commands.ts';
+import { printUsageError, wantsJson } from './output/failures.ts';
+import { addMoveCommand } from './server/move-command.ts';
+import { addServerCommands } from './server/server-commands.ts';
+import { addCompletionCommand } from './shell-completion.ts';
 
 // Commands import their implementation when they run, so that the daemon never loads the server.
 export const program: Command = new CommandWithVariables('fleetflame')

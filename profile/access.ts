@@ -1,7 +1,7 @@
+import { unwrapped } from './control/settings.ts';
 import { quote, UserError } from './errors.ts';
 import { SERVICE_LABEL } from './labels.ts';
 import type { WrittenMatcher } from './selector-syntax.ts';
-import { unwrapped } from './settings.ts';
 
 export const SCOPES = ['ingest', 'read', 'admin'] as const;
 export type Scope = (typeof SCOPES)[number];

@@ -6,21 +6,31 @@ import { isJava, packageOf } from './packages.ts';
 import { frameKindOf, POOL_TAG, TAGS, type Tag } from './tags.ts';
 import { deepestMatches, rebuilt } from './transforms.ts';
 
+interface GroupingWords {
+  one: string;
+  many: string;
+  /** Whether each sample is in one row only, so that self and total are the same. */
+  isFlat?: boolean;
+}
+
+const WORDS = {
+  function: { one: 'Function', many: 'Functions' },
+  line: { one: 'Line', many: 'Lines' },
+  package: { one: 'Package', many: 'Packages' },
+  pool: { one: 'Thread pool', many: 'Pools', isFlat: true },
+  class: { one: 'Class', many: 'Classes', isFlat: true },
+  activity: { one: 'Activity', many: 'Activities', isFlat: true },
+  endpoint: { one: 'Endpoint', many: 'Endpoints', isFlat: true },
+  trace_id: { one: 'Trace', many: 'Traces', isFlat: true },
+  span_id: { one: 'Span', many: 'Spans', isFlat: true },
+  thread_state: { one: 'Thread state', many: 'States', isFlat: true },
+  age: { one: 'Age', many: 'Ages', isFlat: true },
+} satisfies Record<string, GroupingWords>;
+
 /** What a row of a table stands for. */
-export const GROUPINGS = [
-  'function',
-  'line',
-  'package',
-  'pool',
-  'class',
-  'activity',
-  'endpoint',
-  'trace_id',
-  'span_id',
-  'thread_state',
-  'age',
-] as const;
-export type Grouping = (typeof GROUPINGS)[number];
+export type Grouping = keyof typeof WORDS;
+export const GROUPINGS = Object.keys(WORDS) as Grouping[];
+export const GROUPING_WORDS: Record<Grouping, GroupingWords> = WORDS;
 
 const APPLICATION: FunctionInfo = { name: 'application', file: '', kind: 'java' };
 const OTHER_JVM_WORK: FunctionInfo = { name: 'other JVM work', file: '', kind: 'jvm' };

@@ -1,5 +1,5 @@
+import { unwrapped } from './control/settings.ts';
 import { quote, UserError } from './errors.ts';
-import { unwrapped } from './settings.ts';
 
 export type Labels = Record<string, string>;
 

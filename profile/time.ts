@@ -1,5 +1,5 @@
+import { unwrapped } from './control/settings.ts';
 import { quote, UserError } from './errors.ts';
-import { unwrapped } from './settings.ts';
 
 export const SECOND_MS = 1000;
 export const MINUTE_MS = 60 * SECOND_MS;

@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { quote, UserError } from '../profile/errors.ts';
-import type { Encoding } from '../profile/formats/messages.ts';
+import type { Encoding } from '../profile/formats/protobuf-messages.ts';
 import type { Api } from './http.ts';
 import { PROBLEM_TYPE } from './problems.ts';
 

@@ -1,6 +1,6 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch } from 'undici';
+import { isLoopbackHost } from '../profile/control/settings.ts';
 import { UserError } from '../profile/errors.ts';
-import { isLoopbackHost } from '../profile/settings.ts';
 import { type ClientTlsFiles, readClientPems } from './access/tls-files.ts';
 
 const dispatchers = new Map<string, Dispatcher>();

@@ -1,7 +1,7 @@
 import { storable } from '../profile/builder.ts';
+import { MAX_RULES } from '../profile/control/rules.ts';
 import type { JvmDescription } from '../profile/jvm-description.ts';
 import { type Labels, MAX_LABEL_VALUE_LENGTH, MAX_LABELS } from '../profile/labels.ts';
-import { MAX_RULES } from '../profile/rules.ts';
 import type { JvmControl } from '../proto/gen/fleetflame/v1/control_pb.ts';
 import type { Hello } from '../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { type HostStatus, JvmState, type JvmStatus } from '../proto/gen/fleetflame/v1/status_pb.ts';

@@ -1,6 +1,6 @@
 import postgres from 'postgres';
+import { postgresUrl } from '../profile/control/settings.ts';
 import { messageOf, UserError } from '../profile/errors.ts';
-import { postgresUrl } from '../profile/settings.ts';
 
 /** A pool, from which transactions can begin. */
 export type Sql = postgres.Sql;

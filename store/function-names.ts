@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { TRIMMED_KEY } from '../profile/call-tree.ts';
 import { FRAME_KINDS, type FunctionInfo, isTag, TRIMMED } from '../profile/model.ts';
 import { PairTable, withRoom } from '../profile/pair-table.ts';
-import { decodeNames } from './codecs/names.ts';
+import { decodeNames } from './codecs/name-blob.ts';
 import type { Fragment, Queries } from './database.ts';
 
 /** Secret, so that no sender can make two names meet. */

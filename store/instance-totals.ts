@@ -1,6 +1,6 @@
 import { chunksOf } from '../profile/lists.ts';
 import { ceilTo, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../profile/time.ts';
-import type { SignalsRow, WithSignals } from './codecs/signals.ts';
+import type { SignalsRow, WithSignals } from './codecs/signal-columns.ts';
 import { type BucketCounts, type Counts, countColumns, sumByBucket } from './counts.ts';
 import type { Fragment, Queries } from './database.ts';
 import type { Service } from './services.ts';

@@ -1,4 +1,4 @@
-import type { Held, Snapshot } from '../profile/leaks.ts';
+import type { Held, Snapshot } from '../profile/findings/leaks.ts';
 import { tagValue } from '../profile/model.ts';
 import { type Origin, originOf } from '../profile/packages.ts';
 import { AGE_TAG } from '../profile/tags.ts';

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { chunksOf } from '../profile/lists.ts';
-import type { WithSignals } from './codecs/signals.ts';
+import type { WithSignals } from './codecs/signal-columns.ts';
 import { type Counts, countColumns } from './counts.ts';
 import { type Queries, type Sql, StaleError } from './database.ts';
 import { holdsCommit, type Service } from './services.ts';

@@ -1,7 +1,7 @@
 import { UserError } from '../profile/errors.ts';
 import { DAY_MS, floorTo, HOUR_MS } from '../profile/time.ts';
 import { forgetServiceJvms } from './agents.ts';
-import { deleteExpiredFindings } from './compare/findings.ts';
+import { deleteExpiredFindings } from './compare/stored-findings.ts';
 import type { Queries, Sql } from './database.ts';
 import { oldestDayFor, wholeFromMs } from './days.ts';
 import { deleteInstanceTotals } from './instance-totals.ts';

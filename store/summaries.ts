@@ -1,5 +1,5 @@
 import { MINUTE_MS, type TimeRange } from '../profile/time.ts';
-import type { SignalsRow } from './codecs/signals.ts';
+import type { SignalsRow } from './codecs/signal-columns.ts';
 import { type BucketCounts, countColumns, type Scalable, sumByBucket } from './counts.ts';
 import { type Fragment, ofServices, type Queries, routedTo, StaleError } from './database.ts';
 

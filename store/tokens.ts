@@ -1,8 +1,8 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Grant } from '../profile/access.ts';
+import { EVERY_SERVICE } from '../profile/control/rules.ts';
 import { quote, UserError } from '../profile/errors.ts';
 import { parseServiceName } from '../profile/labels.ts';
-import { EVERY_SERVICE } from '../profile/rules.ts';
 import type { Queries } from './database.ts';
 
 const MAX_TOKENS = 10_000;

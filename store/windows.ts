@@ -2,7 +2,7 @@ import { chunksOf, groupBy } from '../profile/lists.ts';
 import { MINUTE_MS, type TimeRange } from '../profile/time.ts';
 import { type DirectoryEntry, decodeDirectories } from './codecs/directory.ts';
 import { decodeEntries, type Entries } from './codecs/entries.ts';
-import { decodeNewStacks, type NewStacks } from './codecs/stacks.ts';
+import { decodeNewStacks, type NewStacks } from './codecs/stack-blob.ts';
 import type { Scalable } from './counts.ts';
 import { type Fragment, ofService, type Queries, routedTo, StaleError } from './database.ts';
 import { oldestDayFor, serviceDay, utcDay } from './days.ts';

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
+import { splitAgentOptions, unwrapped } from '../../profile/control/settings.ts';
 import { UserError } from '../../profile/errors.ts';
 import type { Labels } from '../../profile/labels.ts';
-import { splitAgentOptions, unwrapped } from '../../profile/settings.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { incompatibility } from './attach/compatibility.ts';
 import { attempt, Handle } from './folder.ts';

@@ -8,7 +8,7 @@ import type { Control } from '../../proto/gen/fleetflame/v1/control_pb.ts';
 import type { HostStatus } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import type { Log } from '../../runtime/log.ts';
 import { Parts, type Stoppable } from '../../runtime/shutdown.ts';
-import type { AttachRule } from './attach/rules.ts';
+import type { AttachRule } from './attach/attach-rules.ts';
 import { AttachTurns } from './attach/turns.ts';
 import { type BookPlace, RuleBook } from './control/rule-book.ts';
 import { Steering } from './control/steering.ts';

@@ -1,9 +1,9 @@
 import { NOT_SELECTED } from '../../profile/jvm-description.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import type { Stoppable } from '../../runtime/shutdown.ts';
+import { type AttachRule, isSelected } from './attach/attach-rules.ts';
 import { Attacher, type AttacherContext } from './attach/attacher.ts';
 import { IDLE_AGENT, knownObstacle } from './attach/obstacles.ts';
-import { type AttachRule, isSelected } from './attach/rules.ts';
 import type { Steering } from './control/steering.ts';
 import type { Jvm } from './discovery/inspect.ts';
 import { findRun, isRunOf, openDefaultSpools, openJvmSpools } from './discovery/jvm-spools.ts';

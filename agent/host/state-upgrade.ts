@@ -1,5 +1,5 @@
 import { attempt } from './folder.ts';
-import type { LedgerState } from './outbox/ledger.ts';
+import type { LedgerState } from './outbox/loss-ledger.ts';
 import type { Outbox } from './outbox/outbox.ts';
 import type { RunRecord } from './spool/records.ts';
 import { lossOwnerOf } from './spool/run-losses.ts';

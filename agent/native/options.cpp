@@ -214,7 +214,7 @@ void applyOption(std::string_view option, Options& options) {
 }
 
 // An option ends at a comma. After a value, it also ends at a ';' or white space that another key
-// or nothing follows. splitAgentOptions in profile/settings.ts does the same.
+// or nothing follows. splitAgentOptions in profile/control/settings.ts does the same.
 size_t optionLength(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   constexpr std::string_view kSeparators = "; \t\r\n";

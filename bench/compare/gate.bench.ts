@@ -1,9 +1,9 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { randomLcg } from 'd3-random';
-import { diffRunFiles } from '../../cli/diff-files.ts';
-import { type ProfileFile, readProfileFile } from '../../cli/profile-files.ts';
-import { gate } from '../../profile/compare/gate.ts';
+import { diffRunFiles } from '../../cli/diff/diff-files.ts';
+import { type ProfileFile, readProfileFile } from '../../cli/views/profile-files.ts';
+import { gate } from '../../profile/compare/gate-verdict.ts';
 import { formatPercent } from '../../profile/compare/wording.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { execute } from '../../test/support/jvm.ts';

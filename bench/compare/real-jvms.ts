@@ -1,8 +1,8 @@
 import { startDaemon } from '../../agent/host/daemon.ts';
-import { isFinding } from '../../profile/compare/model.ts';
+import { isFinding } from '../../profile/compare/comparison.ts';
 import { createLog } from '../../runtime/log.ts';
 import { packagePath } from '../../runtime/package.ts';
-import type { DiffAnswer } from '../../services/query/api/diff.ts';
+import type { DiffAnswer } from '../../services/query/api/diff-schema.ts';
 import { compileFolder, startJvm } from '../../test/support/jvm.ts';
 import { temporaryFolder } from '../../test/support/process.ts';
 import type { Server } from '../../test/support/server.ts';

@@ -1,6 +1,6 @@
 import { randomLcg } from 'd3-random';
 import { floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
-import type { DiffAnswer } from '../../services/query/api/diff.ts';
+import type { DiffAnswer } from '../../services/query/api/diff-schema.ts';
 import { connect } from '../../store/database.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
 import { Postgres } from '../../test/support/postgres.ts';

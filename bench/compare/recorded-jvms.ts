@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readSpoolWindow } from '../../agent/host/spool/read-window.ts';
+import { readSpoolWindow } from '../../agent/host/spool/spool-window.ts';
 import { addWindow } from '../../agent/host/spool/whole-spool.ts';
 import { type Batch, BatchStacks } from '../../profile/batch.ts';
 import { ProfileBuilder } from '../../profile/builder.ts';

@@ -1,7 +1,7 @@
 import { randomLcg, randomNormal, randomPoisson } from 'd3-random';
 import { CallTree, ROOT } from '../../profile/call-tree.ts';
 import { ByRequest, type RequestComparison } from '../../profile/compare/by-request.ts';
-import { isFinding } from '../../profile/compare/model.ts';
+import { isFinding } from '../../profile/compare/comparison.ts';
 import { mapPair, OUTSIDE, type Pair, type Stint, Traffic } from '../../profile/compare/traffic.ts';
 import { FrameTable } from '../../profile/frame-table.ts';
 import { sum } from '../../profile/model.ts';

@@ -1,7 +1,7 @@
 import { randomLcg, randomNormal, randomPoisson } from 'd3-random';
 import { CallTree, ROOT } from '../../profile/call-tree.ts';
 import { type Comparison, compare } from '../../profile/compare/compare.ts';
-import { isFinding, type Side } from '../../profile/compare/model.ts';
+import { isFinding, type Side } from '../../profile/compare/comparison.ts';
 import { type Observation, Tally } from '../../profile/compare/tally.ts';
 import { FrameTable } from '../../profile/frame-table.ts';
 import { FunctionTotals } from '../../profile/function-totals.ts';

@@ -4,7 +4,7 @@ import type { Batch } from '../../profile/batch.ts';
 import { chunksOf } from '../../profile/lists.ts';
 import { DAY_MS, floorTo, HOUR_MS, type TimeRange, WINDOW_MS } from '../../profile/time.ts';
 import { packagePath } from '../../runtime/package.ts';
-import type { ExplainAnswer } from '../../services/query/api/explain.ts';
+import type { ExplainAnswer } from '../../services/query/api/explain-schema.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { serviceDay } from '../../store/days.ts';
 import { migrate } from '../../store/migrate.ts';

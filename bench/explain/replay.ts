@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { readSpoolWindow } from '../../agent/host/spool/read-window.ts';
+import { readSpoolWindow } from '../../agent/host/spool/spool-window.ts';
 import { type Batch, BatchStacks } from '../../profile/batch.ts';
 import { chunksOf } from '../../profile/lists.ts';
 import type { FunctionInfo, Stack } from '../../profile/model.ts';

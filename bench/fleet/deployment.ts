@@ -1,4 +1,4 @@
-import type { Role } from '../../cli/serve.ts';
+import type { Role } from '../../cli/server/serve.ts';
 import { floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { serviceDay } from '../../store/days.ts';

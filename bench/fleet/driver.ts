@@ -5,7 +5,7 @@ import { Numberings } from '../../agent/host/stream/numberings.ts';
 import type { OutgoingWindow, WindowSource } from '../../agent/host/stream/window.ts';
 import { sum } from '../../profile/model.ts';
 import { createLog } from '../../runtime/log.ts';
-import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
+import type { TimelineAnswer } from '../../services/query/api/timeline-schema.ts';
 import { waitUntil } from '../../test/support/process.ts';
 import type { Server } from '../../test/support/server.ts';
 import { labelsOf, type ServiceModel, WINDOW_MS, type WindowContent } from './model.ts';

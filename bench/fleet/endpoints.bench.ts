@@ -2,7 +2,12 @@ import { randomLcg, randomLogNormal } from 'd3-random';
 import { chunksOf } from '../../profile/lists.ts';
 import { floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS, WINDOW_MS } from '../../profile/time.ts';
 import { summarise } from '../../services/worker/jobs.ts';
-import { countRequests, countRequestsByJvm, requestMatchers, selectRequests } from '../../store/requests/counts.ts';
+import {
+  countRequests,
+  countRequestsByJvm,
+  requestMatchers,
+  selectRequests,
+} from '../../store/requests/count-requests.ts';
 import { Store } from '../../test/server/store.ts';
 import { Postgres } from '../../test/support/postgres.ts';
 import { requestEntries, taggedBatch, writeBatches } from '../../test/support/served.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WINDOW_MS } from '../../profile/time.ts';
-import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
+import type { TimelineAnswer } from '../../services/query/api/timeline-schema.ts';
 import { storedBytes } from '../../store/sizes.ts';
 import { duration, during, peakMegabytes } from '../measures.ts';
 import { percentile, printTable, verdict } from '../report.ts';

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import { connect } from '../../store/database.ts';
 import { Postgres } from '../../test/support/postgres.ts';
 import { fleetflame } from '../../test/support/process.ts';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { startDaemon } from '../../agent/host/daemon.ts';
-import type { Finding } from '../../profile/findings.ts';
+import type { Finding } from '../../profile/findings/findings.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { compileFolder, type Jvm, startJvm } from '../../test/support/jvm.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pool } from 'undici';
 import { sum } from '../../profile/model.ts';
-import type { EndpointsAnswer } from '../../services/query/api/endpoints.ts';
+import type { EndpointsAnswer } from '../../services/query/api/endpoints-schema.ts';
 import { findJdk, mavenJar, OPENTELEMETRY_AGENT } from '../../test/support/jdks.ts';
 import { freePort, startFleetflame } from '../../test/support/process.ts';
 import { type Server, startOnPostgres } from '../../test/support/server.ts';

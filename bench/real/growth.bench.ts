@@ -1,5 +1,5 @@
 import { HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
-import type { FlameGraphAnswer } from '../../services/query/api/flamegraph.ts';
+import type { FlameGraphAnswer } from '../../services/query/api/flamegraph-schema.ts';
 import { Deployment, pastHourMs, startQueryThreads } from '../fleet/deployment.ts';
 import { FleetDriver, jvmsOf } from '../fleet/driver.ts';
 import type { BenchOptions } from '../main.ts';

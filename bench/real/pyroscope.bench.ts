@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { floorTo, HOUR_MS, MINUTE_MS, type TimeRange, WINDOW_MS } from '../../profile/time.ts';
-import type { FlameGraphAnswer } from '../../services/query/api/flamegraph.ts';
+import type { FlameGraphAnswer } from '../../services/query/api/flamegraph-schema.ts';
 import { storedBytes } from '../../store/sizes.ts';
 import { Deployment } from '../fleet/deployment.ts';
 import { FleetDriver, jvmsOf } from '../fleet/driver.ts';

@@ -1,7 +1,7 @@
 import type { Parameters } from '../../cli/api-client.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
-import type { DiffAnswer } from '../../services/query/api/diff.ts';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { DiffAnswer } from '../../services/query/api/diff-schema.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import { serviceDay } from '../../store/days.ts';
 import { listServices } from '../../store/services.ts';
 import { startServer } from '../../test/support/server.ts';

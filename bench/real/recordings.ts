@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { readSpoolWindow } from '../../agent/host/spool/read-window.ts';
+import { readSpoolWindow } from '../../agent/host/spool/spool-window.ts';
 import { CallTree, ROOT } from '../../profile/call-tree.ts';
 import { type FunctionInfo, sum } from '../../profile/model.ts';
 import { PairTable } from '../../profile/pair-table.ts';

@@ -1,7 +1,7 @@
 import { groupBy } from '../../profile/lists.ts';
 import { isTag } from '../../profile/model.ts';
 import { HOUR_MS, type TimeRange, WINDOW_MS } from '../../profile/time.ts';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import type { Server } from '../../test/support/server.ts';
 import type { Program } from '../agent/programs.ts';
 import type { FleetDriver, Jvm } from '../fleet/driver.ts';

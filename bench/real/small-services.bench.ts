@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DEFAULT_SETTINGS } from '../../cli/server-settings.ts';
+import { DEFAULT_SETTINGS } from '../../cli/server/server-settings.ts';
 import { sum } from '../../profile/model.ts';
 import { WINDOW_MS } from '../../profile/time.ts';
 import { startQueryThreads } from '../fleet/deployment.ts';

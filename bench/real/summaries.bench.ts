@@ -1,7 +1,7 @@
 import { CallTree, ROOT } from '../../profile/call-tree.ts';
 import { FrameTable } from '../../profile/frame-table.ts';
 import { HOUR_MS, SECOND_MS } from '../../profile/time.ts';
-import type { FlameGraphAnswer } from '../../services/query/api/flamegraph.ts';
+import type { FlameGraphAnswer } from '../../services/query/api/flamegraph-schema.ts';
 import { Deployment, pastHourMs } from '../fleet/deployment.ts';
 import { FleetDriver, jvmsOf } from '../fleet/driver.ts';
 import type { WindowContent } from '../fleet/model.ts';

@@ -1,5 +1,5 @@
 import type { Page } from 'playwright-core';
-import type { FlameGraphAnswer } from '../../services/query/api/flamegraph.ts';
+import type { FlameGraphAnswer } from '../../services/query/api/flamegraph-schema.ts';
 import { launchBrowser, visit } from '../../test/support/browser.ts';
 import { startServer } from '../../test/support/server.ts';
 import type { BenchOptions } from '../main.ts';

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { simulateRequests, TRAFFICS } from '../../bench/compare/request-simulation.ts';
 import { CallTree, ROOT } from '../call-tree.ts';
 import { FrameTable } from '../frame-table.ts';
-import { isFinding } from './model.ts';
+import { isFinding } from './comparison.ts';
 import { mergedTree, slowAgainstUsual } from './slow.ts';
 
 test('on simulated fleets, a change of mix is no finding, and a rise in one endpoint is found and named', () => {

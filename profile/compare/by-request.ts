@@ -1,9 +1,9 @@
 import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
 import { type Comparison, FALSE_RATE, judgeFunctions, ranked, regressionOf } from './compare.ts';
+import { type Change, isFinding, LEAST_CHANGE, type Load } from './comparison.ts';
 import { jitFunctions } from './jit.ts';
 import type { TotalChange } from './load.ts';
-import { type Change, isFinding, LEAST_CHANGE, type Load } from './model.ts';
 import { joined, judgeOutside, type OutsideOptions } from './outside.ts';
 import { type Part, Strata } from './strata.ts';
 import type { Column } from './tally.ts';

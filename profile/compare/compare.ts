@@ -1,11 +1,11 @@
 import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
+import { type Change, isFinding, LEAST_CHANGE, LEAST_GROWTH, type Method, type Side } from './comparison.ts';
 import { findCulprits } from './culprits.ts';
 import { discountMovedLines, discountMoves, doubtPossibleMoves, type ScaledTrees, scaledTrees } from './inlining.ts';
 import { jitFunctions, withoutJit } from './jit.ts';
 import { differences, judge, type Scales, shownShare, type Weighed } from './judge.ts';
 import { type TotalChange, totalChange, weightOf } from './load.ts';
-import { type Change, isFinding, LEAST_CHANGE, LEAST_GROWTH, type Method, type Side } from './model.ts';
 import { assumedSpread, type History, Noise, type ShareNoise } from './noise.ts';
 import { commonScale } from './scale.ts';
 import { type Column, effectiveCount, type Tally } from './tally.ts';

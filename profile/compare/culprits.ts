@@ -2,8 +2,8 @@ import { CallTree, ROOT } from '../call-tree.ts';
 import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
 import { ORIGINS, type Origin, originOf } from '../packages.ts';
+import { type Change, LEAST_CHANGE } from './comparison.ts';
 import { forEachLeaf, type ScaledTrees } from './inlining.ts';
-import { type Change, LEAST_CHANGE } from './model.ts';
 import { blameOwnCallers } from './own-callers.ts';
 
 const MAX_CULPRITS = 10;

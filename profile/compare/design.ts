@@ -1,6 +1,6 @@
 import { sum } from '../model.ts';
 import { MINUTE_MS } from '../time.ts';
-import type { Method, Side } from './model.ts';
+import type { Method, Side } from './comparison.ts';
 import { effectiveCount } from './tally.ts';
 
 export const WARM_UP_MS = 2 * MINUTE_MS;

@@ -2,7 +2,7 @@ import { type CallTree, ROOT } from '../call-tree.ts';
 import type { FrameTable } from '../frame-table.ts';
 import { groupBy } from '../lists.ts';
 import { sum } from '../model.ts';
-import { type Change, isFinding, LEAST_CHANGE } from './model.ts';
+import { type Change, isFinding, LEAST_CHANGE } from './comparison.ts';
 
 /** Each side's tree, and what turns its weights into shares of the base at the base's traffic. */
 export type ScaledTrees = [base: ScaledTree, query: ScaledTree];

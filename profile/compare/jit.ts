@@ -4,7 +4,7 @@ import type { FrameTable } from '../frame-table.ts';
 import type { FunctionTotals } from '../function-totals.ts';
 import { showsJit } from '../grouping.ts';
 import { deepestMatches } from '../transforms.ts';
-import type { Load } from './model.ts';
+import type { Load } from './comparison.ts';
 
 /** From a table that has pools as well as functions, since either may be missing. */
 export function jitWeightOf(totals: FunctionTotals, { frames, isTag }: FrameTable): number {

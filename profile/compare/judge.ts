@@ -1,5 +1,5 @@
 import { sum } from '../model.ts';
-import { type Change, LEAST_CHANGE, LEAST_GROWTH, type Side } from './model.ts';
+import { type Change, LEAST_CHANGE, LEAST_GROWTH, type Side } from './comparison.ts';
 import { discoveryThreshold, type Scale, type ShareNoise } from './noise.ts';
 import type { Column } from './tally.ts';
 

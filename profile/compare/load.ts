@@ -1,5 +1,5 @@
 import { sum } from '../model.ts';
-import { LEAST_GROWTH, type Load, type Method, type Side, type Verdict } from './model.ts';
+import { LEAST_GROWTH, type Load, type Method, type Side, type Verdict } from './comparison.ts';
 import { ASSUMED_SPREAD, assumedSpread, intervalFactor } from './noise.ts';
 import { effectiveCount } from './tally.ts';
 

@@ -1,7 +1,7 @@
 import tCdf from '@stdlib/stats-base-dists-t-cdf';
 import tQuantile from '@stdlib/stats-base-dists-t-quantile';
 import { sum } from '../model.ts';
-import type { Method } from './model.ts';
+import type { Method } from './comparison.ts';
 import type { Column, Tally } from './tally.ts';
 
 /** How far a function's cost is taken to differ between JVMs where too few of them show it. */

@@ -3,7 +3,7 @@ import { CallTree } from '../call-tree.ts';
 import type { FrameTable } from '../frame-table.ts';
 import { sum } from '../model.ts';
 import { type CompareOptions, compare, judgeFunctions } from './compare.ts';
-import { type Change, isFinding } from './model.ts';
+import { type Change, isFinding } from './comparison.ts';
 import type { Strata } from './strata.ts';
 import { mapPair, type Pair, type Traffic } from './traffic.ts';
 

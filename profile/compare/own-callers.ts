@@ -3,8 +3,8 @@ import { NONE, ROOT } from '../call-tree.ts';
 import { groupBy } from '../lists.ts';
 import { sum } from '../model.ts';
 import { deepestMatches } from '../transforms.ts';
+import type { Change } from './comparison.ts';
 import type { ScaledTrees } from './inlining.ts';
-import type { Change } from './model.ts';
 
 /** A caller answers for a library's change if it holds this much of it. */
 const MOST_OF_CHANGE = 2 / 3;

@@ -5,7 +5,7 @@ import { FrameTable } from '../frame-table.ts';
 import { Grouper } from '../grouping.ts';
 import { sum, threadTag } from '../model.ts';
 import { Narrower } from '../narrowing.ts';
-import { gate, runsNeeded } from './gate.ts';
+import { gate, runsNeeded } from './gate-verdict.ts';
 import { compareRuns } from './runs.ts';
 
 const SAMPLES = { 'shop.Job.parse': 400, 'shop.Job.total': 100, 'shop.Job.write': 500, compile: 1000 };

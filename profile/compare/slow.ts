@@ -4,7 +4,7 @@ import type { FrameTable } from '../frame-table.ts';
 import { FunctionTotals } from '../function-totals.ts';
 import { sum } from '../model.ts';
 import { judgeFunctions, ranked } from './compare.ts';
-import type { Change } from './model.ts';
+import type { Change } from './comparison.ts';
 import type { ShareNoise } from './noise.ts';
 import { type Column, Tally } from './tally.ts';
 

@@ -1,7 +1,7 @@
 // The requests of two sides, and what each endpoint's cost, before any stack is looked at.
 import { sum } from '../model.ts';
+import { LEAST_GROWTH, type Load, type Method } from './comparison.ts';
 import { rateOf, scatterOf, type TotalChange, weightOf } from './load.ts';
-import { LEAST_GROWTH, type Load, type Method } from './model.ts';
 import { ASSUMED_SPREAD, assumedSpread, intervalFactor, tailProbability } from './noise.ts';
 import { effectiveCount } from './tally.ts';
 

@@ -1,9 +1,9 @@
 // Tells causes from their consequences, and ranks them. docs/explain-method.md gives the rules.
 import { sum } from '../model.ts';
-import { addedIn, type Change, Judge, risesBy } from './judge.ts';
 import { BASE, type Ledger, type Measure, QUERY } from './ledger.ts';
 import { allCells, expectedIn, findRises, type Rises } from './rises.ts';
 import type { CodeChange } from './search.ts';
+import { addedIn, type Change, Judge, risesBy } from './site-judge.ts';
 
 export const CAUSE_KINDS = ['cpu', 'wait', 'lock', 'gc', 'starved', 'traffic', 'exceptions'] as const;
 export type CauseKind = (typeof CAUSE_KINDS)[number];

@@ -1,10 +1,10 @@
 // Everything that rose beyond noise, before any of it is told from its consequences. The bars are all here.
 import { sum } from '../model.ts';
-import { addedIn, type Cell, type Change, type Judge } from './judge.ts';
 import { BASE, type Measure, QUERY } from './ledger.ts';
 import type { Bar } from './rise.ts';
 import { type CodeChange, findChanges } from './search.ts';
-import { findTraffic } from './traffic.ts';
+import { addedIn, type Cell, type Change, type Judge } from './site-judge.ts';
+import { findTraffic } from './traffic-rise.ts';
 
 /** One thread all the time, in nanoseconds a second. */
 const THREAD = 1e9;

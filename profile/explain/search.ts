@@ -1,8 +1,8 @@
 // Finds the functions of the service's own code that hold the rises of one measure.
 import { sum } from '../model.ts';
-import { addedIn, type Cell, type Change, type Judge, risesBy } from './judge.ts';
 import type { Measure } from './ledger.ts';
 import type { Bar } from './rise.ts';
+import { addedIn, type Cell, type Change, type Judge, risesBy } from './site-judge.ts';
 
 /** Functions of one measure that are tested, largest rise first. */
 const MOST_TRIED = 5;

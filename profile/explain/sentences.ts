@@ -3,9 +3,9 @@ import { classStart, isJava } from '../packages.ts';
 import { formatTime } from '../time.ts';
 import { multipleFor, scaleOf } from '../units.ts';
 import type { Cause, Effect } from './causes.ts';
-import type { Change, Judge } from './judge.ts';
 import { QUERY } from './ledger.ts';
 import type { CodeChange } from './search.ts';
+import type { Change, Judge } from './site-judge.ts';
 
 const MOST_NAMED = 3;
 const digits = new Intl.NumberFormat('en', {

@@ -10,8 +10,8 @@ import { UserError } from '../errors.ts';
 import { outsideNames, profileType } from '../profile-types.ts';
 import { SPAN_TAG, TRACE_TAG } from '../tags.ts';
 import { importedClassLeaf } from './frame-names.ts';
-import { decodeMessage, type Encoding } from './messages.ts';
 import type { Pprof, PprofLocation, PprofSample, ValueType } from './pprof-read.ts';
+import { decodeMessage, type Encoding } from './protobuf-messages.ts';
 
 /** One profile of an export, in the form of a pprof file, so that both go through the same import. */
 export interface OtlpProfile {

@@ -7,7 +7,7 @@ import { importJfr } from '../../profile/formats/jfr/import.ts';
 import { decodeModifiedUtf8 } from '../../profile/formats/jfr/modified-utf8.ts';
 import { importPprof } from '../../profile/formats/pprof-import.ts';
 import { codeOf } from '../../store/database.ts';
-import { type ImportQuery, MAX_IMPORT_BYTES } from './import-api.ts';
+import { type ImportQuery, MAX_IMPORT_BYTES } from './import/import-api.ts';
 
 const LEAST_UNZIP_BYTES = 16 << 10;
 const MAX_DEFLATE_RATIO = 1032;

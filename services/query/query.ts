@@ -8,7 +8,7 @@ import type { Api } from '../../runtime/http.ts';
 import type { Sql } from '../../store/database.ts';
 import { type Route, urlOf } from './routes/route.ts';
 import { ROUTES } from './routes/table.ts';
-import { addWebRoutes } from './routes/web.ts';
+import { addWebRoutes } from './routes/web-routes.ts';
 import { ViewPool, type ViewPoolSettings } from './view-pool.ts';
 
 function strictJson(schema: TObject): Pick<RouteShorthandOptions, 'onRequest' | 'preValidation'> {

@@ -3,7 +3,6 @@ import { DAY_MS } from '../../profile/time.ts';
 import { isOutage, type Sql } from '../../store/database.ts';
 import { oldestDayFor, wholeFromMs } from '../../store/days.ts';
 import { isConversionDue } from '../../store/format1/convert.ts';
-import { expireIds } from '../../store/ids.ts';
 import { freePartitions, partitionDays } from '../../store/partitions.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import {
@@ -17,6 +16,7 @@ import {
 } from '../../store/retention.ts';
 import { listServices, type Service } from '../../store/services.ts';
 import { storedBytes } from '../../store/sizes.ts';
+import { expireIds } from '../../store/trace-ids.ts';
 import { fill } from './jobs.ts';
 
 const CUT = 'were dropped early to stay within --max-storage';

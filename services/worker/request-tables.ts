@@ -2,7 +2,7 @@
 import { REQUESTS_TYPE, RequestTable } from '../../profile/requests.ts';
 import { decodeRequestTable, encodeRequestTable } from '../../store/codecs/request-table.ts';
 import type { Queries } from '../../store/database.ts';
-import { countWindows } from '../../store/requests/windows.ts';
+import { countWindows } from '../../store/requests/request-windows.ts';
 import type { WindowRow } from '../../store/windows.ts';
 import type { Stores } from './pending.ts';
 

@@ -4,9 +4,9 @@ import { groupBy } from '../../profile/lists.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS, TEN_MINUTES_MS, type TimeRange } from '../../profile/time.ts';
 import { addTrimmed } from '../../profile/trimming.ts';
 import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/function-table.ts';
-import { mergedSignals } from '../../store/codecs/signals.ts';
+import { mergedSignals } from '../../store/codecs/signal-columns.ts';
 import { CELL_TAGS } from '../../store/codecs/tag-cells.ts';
-import { decodeTree, encodeTree } from '../../store/codecs/tree.ts';
+import { decodeTree, encodeTree } from '../../store/codecs/tree-blob.ts';
 import { type Counts, sumCounts } from '../../store/counts.ts';
 import { StaleError } from '../../store/database.ts';
 import {
@@ -23,7 +23,7 @@ import type { SummaryKey } from '../../store/summaries.ts';
 import { listWindows, type WindowRow } from '../../store/windows.ts';
 import { SETTLE_MS, type Stores, splitTreesOf, takePending } from './pending.ts';
 import { isRequestGroup, mergedRequests } from './request-tables.ts';
-import { TagCells } from './tag-cells.ts';
+import { TagCells } from './summarise-tags.ts';
 
 /** Nodes that a summary keeps, by its size. Lighter branches become `[trimmed]`; its function table stays exact. */
 export const MINUTE_NODES = 16_384;

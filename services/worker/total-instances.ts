@@ -3,7 +3,7 @@ import { chunksOf, groupBy } from '../../profile/lists.ts';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS, floorTo, HOUR_MS } from '../../profile/time.ts';
 import { decodeFunctionTable, encodeFunctionTable } from '../../store/codecs/function-table.ts';
-import { mergedSignals } from '../../store/codecs/signals.ts';
+import { mergedSignals } from '../../store/codecs/signal-columns.ts';
 import { type Counts, sumCounts } from '../../store/counts.ts';
 import {
   deleteInstanceTotals,

@@ -2,7 +2,7 @@ import { ByteWriter } from '../../profile/bytes.ts';
 import { withRoom } from '../../profile/pair-table.ts';
 import { TAGS, type TagColumn } from '../../profile/tags.ts';
 import { pack, unpack } from './packing.ts';
-import { DEFLATE, type Nodes, readNodes, writeNodes } from './stacks.ts';
+import { DEFLATE, type Nodes, readNodes, writeNodes } from './stack-blob.ts';
 
 const VERSION = 1;
 /** Stacks from this number on are a window's own, and in no dictionary. */

@@ -1,7 +1,7 @@
 import { ByteWriter } from '../../profile/bytes.ts';
 import type { RequestTable } from '../../profile/requests.ts';
 import { pack, unpack } from './packing.ts';
-import { DEFLATE } from './stacks.ts';
+import { DEFLATE } from './stack-blob.ts';
 
 const VERSION = 1;
 /** The first byte of a function table. An import from before the type had this meaning may have left one. */

@@ -6,8 +6,8 @@ import { TAGS } from '../../profile/tags.ts';
 import { SEEDED } from '../../test/support/stacks.ts';
 import { decodeDirectories, encodeDirectory } from './directory.ts';
 import { decodeEntries, encodeEntries, FIRST_OWN_STACK } from './entries.ts';
-import { decodeNames, encodeNames } from './names.ts';
-import { decodeNewStacks, encodeNewStacks } from './stacks.ts';
+import { decodeNames, encodeNames } from './name-blob.ts';
+import { decodeNewStacks, encodeNewStacks } from './stack-blob.ts';
 
 const PERIOD = 10_000_000;
 const text = fc.string({ unit: 'binary' }).filter((value) => !value.includes('\0'));

@@ -2,7 +2,7 @@ import { ByteWriter } from '../../profile/bytes.ts';
 import { LABEL_TAGS } from '../../profile/tags.ts';
 import { readWeight, writeWeight } from './blob.ts';
 import { pack, unpack } from './packing.ts';
-import { DEFLATE } from './stacks.ts';
+import { DEFLATE } from './stack-blob.ts';
 
 const VERSION = 1;
 

@@ -1,8 +1,8 @@
 // Reads two sides for a comparison by request: first each endpoint's requests and weight, and then the stacks.
 import { CallTree } from '../../profile/call-tree.ts';
 import { ByRequest, type RequestComparison, type RequestOptions } from '../../profile/compare/by-request.ts';
+import type { Method } from '../../profile/compare/comparison.ts';
 import { isWarmUp, observationsOf } from '../../profile/compare/design.ts';
-import type { Method } from '../../profile/compare/model.ts';
 import {
   mapPair,
   OUTSIDE,
@@ -22,8 +22,8 @@ import { SECOND_MS } from '../../profile/time.ts';
 import { listGroups } from '../catalog.ts';
 import { sumCounts } from '../counts.ts';
 import { isPicked, listWanted } from '../requests/choose-windows.ts';
+import { endpointNamer, tablesOf, tagReader } from '../requests/request-windows.ts';
 import { splitIntoTrees } from '../requests/split-trees.ts';
-import { endpointNamer, tablesOf, tagReader } from '../requests/windows.ts';
 import { matchingSeries } from '../selection/match.ts';
 import type { Merger } from '../selection/merge.ts';
 import type { Reader } from '../selection/reader.ts';

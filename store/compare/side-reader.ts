@@ -1,7 +1,7 @@
 import { CallTree } from '../../profile/call-tree.ts';
+import type { Load, Method, Side } from '../../profile/compare/comparison.ts';
 import { isWarmUp, LEAST_BLOCKS, observationsOf, someOf } from '../../profile/compare/design.ts';
 import { jitWeightOf } from '../../profile/compare/jit.ts';
-import type { Load, Method, Side } from '../../profile/compare/model.ts';
 import { Tally } from '../../profile/compare/tally.ts';
 import { FunctionTotals } from '../../profile/function-totals.ts';
 import { showsJit } from '../../profile/grouping.ts';

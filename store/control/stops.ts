@@ -1,5 +1,5 @@
+import { EVERY_SERVICE } from '../../profile/control/rules.ts';
 import { UserError } from '../../profile/errors.ts';
-import { EVERY_SERVICE } from '../../profile/rules.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import type { Queries, Sql } from '../database.ts';
 import { change, type Origin } from './changes.ts';

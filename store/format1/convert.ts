@@ -8,7 +8,7 @@ import { lockService, type Service } from '../services.ts';
 import { allowTimeToPack, Commit, type PackedWindow } from '../write/commit.ts';
 import type { ServiceState } from '../write/service-state.ts';
 import { WindowWriter } from '../write/window-writer.ts';
-import { convertLosses } from './losses.ts';
+import { convertLosses } from './format1-losses.ts';
 import { type OldWindow, readOldStacks, readOldWindows, tagsOf } from './read.ts';
 
 const CACHE_BYTES = 64 << 20;

@@ -1,7 +1,7 @@
 import { UserError } from '../../profile/errors.ts';
 import type { Queries, Sql } from '../database.ts';
 import { appliedMigrations, applyMigrations, migrationNames, missingMigrations } from '../migrate.ts';
-import { copyRows } from './rows.ts';
+import { copyRows } from './copy-rows.ts';
 import { listTables, type Table } from './tables.ts';
 
 /** Rows are copied as they are, so both sides must have just the tables and columns of this release. */

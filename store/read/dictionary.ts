@@ -3,7 +3,7 @@ import { MAX_STACK_DEPTH } from '../../profile/model.ts';
 import { PairTable, withRoom } from '../../profile/pair-table.ts';
 import { CLASS_TAG, POOL_TAG, type Tag } from '../../profile/tags.ts';
 import { type Entries, FIRST_OWN_STACK } from '../codecs/entries.ts';
-import type { NewStacks } from '../codecs/stacks.ts';
+import type { NewStacks } from '../codecs/stack-blob.ts';
 
 /** The numbered stacks of one service and day, as far as they have been read: a prefix tree whose root is 0. */
 export class Dictionary {

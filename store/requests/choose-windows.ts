@@ -6,7 +6,7 @@ import type { SelectedService } from '../selection/scope.ts';
 import { readSources } from '../selection/sources.ts';
 import { sumsOf } from '../selection/sums.ts';
 import { visitWindows, type WindowRow } from '../windows.ts';
-import type { RequestScope, RequestService } from './counts.ts';
+import type { RequestScope, RequestService } from './count-requests.ts';
 
 /** Picks about this share of each JVM's moments, and the same ones in each of its types. */
 export function isPicked(jvm: number, startMs: number, share: number): boolean {

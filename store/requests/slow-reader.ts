@@ -11,9 +11,9 @@ import type { Selection } from '../selection/selection.ts';
 import { tagWindows } from '../selection/tag-sources.ts';
 import type { WindowRow } from '../windows.ts';
 import { listWanted, type RequestWindows } from './choose-windows.ts';
-import { instancesOf } from './counts.ts';
+import { instancesOf } from './count-requests.ts';
+import { endpointNamer, keptIn, type StoredRequest, samplesRangeOf, tablesOf, tagReader } from './request-windows.ts';
 import { splitIntoTrees } from './split-trees.ts';
-import { endpointNamer, keptIn, type StoredRequest, samplesRangeOf, tablesOf, tagReader } from './windows.ts';
 
 /** Each is a tree of its own. More would hardly narrow an interval. */
 const MOST_SLOW_REQUESTS = 300;

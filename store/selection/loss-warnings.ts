@@ -1,9 +1,9 @@
+import { EVERY_SERVICE, scopeName } from '../../profile/control/rules.ts';
 import { quote } from '../../profile/errors.ts';
 import { DROPPED_LABELS_LABEL, SERVICE_LABEL } from '../../profile/labels.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { DETAIL_LOSSES, LOSS_CAUSES } from '../../profile/loss-causes.ts';
 import { sum } from '../../profile/model.ts';
-import { EVERY_SERVICE, scopeName } from '../../profile/rules.ts';
 import { ceilTo, formatTime, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import type { Group } from '../catalog.ts';
 import { stopsDuring } from '../control/stops.ts';

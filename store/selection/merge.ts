@@ -9,7 +9,7 @@ import { roundKeepingSum } from '../../profile/snapshots.ts';
 import { labelFrame } from '../../profile/tags.ts';
 import { addTrimmedWeight } from '../../profile/trimming.ts';
 import { decodeFunctionTable } from '../codecs/function-table.ts';
-import { decodeTree } from '../codecs/tree.ts';
+import { decodeTree } from '../codecs/tree-blob.ts';
 import { type Counts, sumCounts } from '../counts.ts';
 import { TagSplit } from '../read/entry-tags.ts';
 import type { WindowRow } from '../windows.ts';

@@ -14,7 +14,14 @@ import {
   type SummaryRow,
 } from '../summaries.ts';
 import { visitWindows, type WindowRow } from '../windows.ts';
-import { fittingCount, type Plan, type PlannedWindows, type PlanOptions, summaryFilters, withPlans } from './plan.ts';
+import {
+  fittingCount,
+  type Plan,
+  type PlannedWindows,
+  type PlanOptions,
+  summaryFilters,
+  withPlans,
+} from './read-plan.ts';
 import { overBudget, type Reader } from './reader.ts';
 import { hasWindows, type Scope, type SelectedService, unconverted } from './scope.ts';
 import { tagQueryFinder, usesTags } from './tag-scope.ts';

@@ -5,7 +5,7 @@ import { type BucketCounts, sumCounts } from '../counts.ts';
 import { sumInstanceTotals } from '../instance-totals.ts';
 import { sumSummaries } from '../summaries.ts';
 import { visitWindows } from '../windows.ts';
-import { fittingCount, type PlanOptions, summaryFilters, withPlans } from './plan.ts';
+import { fittingCount, type PlanOptions, summaryFilters, withPlans } from './read-plan.ts';
 import { overBudget, type Reader } from './reader.ts';
 import type { Scope, SelectedService } from './scope.ts';
 import { type ServiceSources, sourcesOf } from './sources.ts';

@@ -1,7 +1,7 @@
 import { type FunctionInfo, tagValue, threadTag } from '../../profile/model.ts';
 import { withoutRequestText } from '../../profile/normalise.ts';
 import { ENDPOINT_TAG, MAX_NEW_ENDPOINTS, OTHER_ENDPOINTS, tagFrame } from '../../profile/tags.ts';
-import { encodeNames } from '../codecs/names.ts';
+import { encodeNames } from '../codecs/name-blob.ts';
 import type { NameBlock } from '../function-names.ts';
 import type { DayUsage, ServiceState } from './service-state.ts';
 

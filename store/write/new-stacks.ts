@@ -4,7 +4,7 @@ import { type FunctionInfo, OVER_QUOTA } from '../../profile/model.ts';
 import { mix, PairTable } from '../../profile/pair-table.ts';
 import { type TagColumn, tagFrame } from '../../profile/tags.ts';
 import { type Entries, FIRST_OWN_STACK } from '../codecs/entries.ts';
-import type { NewStacks } from '../codecs/stacks.ts';
+import type { NewStacks } from '../codecs/stack-blob.ts';
 import type { NewNames } from './new-names.ts';
 import type { NumberCache } from './number-cache.ts';
 import type { DayUsage, Numbering } from './service-state.ts';

@@ -1,6 +1,6 @@
 import type { TagColumn } from '../../profile/tags.ts';
 import type { Segment } from '../codecs/directory.ts';
-import { encodeSegmentIds, type WindowIds } from '../codecs/ids.ts';
+import { encodeSegmentIds, type WindowIds } from '../codecs/id-index.ts';
 import type { ServiceState } from './service-state.ts';
 
 /** What tags add to one commit beside its windows. Most commits of most services have none of it. */

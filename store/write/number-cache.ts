@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { mix } from '../../profile/pair-table.ts';
-import type { Nodes } from '../codecs/stacks.ts';
+import type { Nodes } from '../codecs/stack-blob.ts';
 
 const SLOT_WORDS = 4;
 const WAYS = 8;

@@ -3,7 +3,7 @@ import type { LRUCache } from 'lru-cache';
 import type { Labels } from '../../profile/labels.ts';
 import { ofService, type Queries } from '../database.ts';
 import type { Service } from '../services.ts';
-import { Grouping, type SeriesDraft } from './grouping.ts';
+import { Grouping, type SeriesDraft } from './segment-groups.ts';
 import type { DayUsage } from './service-state.ts';
 
 /** The labels of the one series, for each type, that takes the windows of all series past the quota. */

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { FunctionInfo } from '../../profile/model.ts';
 import type { TimeRange } from '../../profile/time.ts';
-import { decodeNames } from '../codecs/names.ts';
-import type { NewStacks } from '../codecs/stacks.ts';
+import { decodeNames } from '../codecs/name-blob.ts';
+import type { NewStacks } from '../codecs/stack-blob.ts';
 import type { Queries } from '../database.ts';
 import { dayStartMs } from '../days.ts';
 import { NameIndex, nameBlocksFrom, splitNameBlocks } from '../function-names.ts';

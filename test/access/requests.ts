@@ -3,7 +3,7 @@ import { type RequestOptions, request as tlsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { Client, credentials, Metadata, status } from '@grpc/grpc-js';
 import { sendJson } from '../../cli/api-client.ts';
-import type { NewToken } from '../../services/query/api/tokens.ts';
+import type { NewToken } from '../../services/query/api/tokens-schema.ts';
 
 export const ADMIN = 'an admin token: with spaces, and + signs=';
 

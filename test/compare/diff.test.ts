@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
-import type { DiffAnswer } from '../../services/query/api/diff.ts';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { DiffAnswer } from '../../services/query/api/diff-schema.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import { summarise, total } from '../../services/worker/jobs.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';

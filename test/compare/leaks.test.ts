@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { AGE_TAG } from '../../profile/tags.ts';
 import { floorTo, HOUR_MS, MINUTE_MS, WINDOW_MS } from '../../profile/time.ts';
-import { growth } from '../../services/query/views/growth.ts';
+import { growth } from '../../services/query/views/growth-view.ts';
 import { find } from '../../services/worker/findings/find.ts';
-import { listFindings } from '../../store/compare/findings.ts';
+import { listFindings } from '../../store/compare/stored-findings.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import { findService } from '../../store/services.ts';
 import { Store } from '../server/store.ts';

@@ -1,12 +1,12 @@
 // A made-up service whose JVMs have noisy traffic, a warm-up, queues and a heap that fills between collections.
 import { randomLcg, randomNormal, randomPoisson } from 'd3-random';
 import type { Batch } from '../../profile/batch.ts';
-import type { Finding } from '../../profile/findings.ts';
+import type { Finding } from '../../profile/findings/findings.ts';
 import type { SignalValues } from '../../profile/signals.ts';
 import { DAY_MS, floorTo, MINUTE_MS } from '../../profile/time.ts';
 import { find } from '../../services/worker/findings/find.ts';
 import { summarise } from '../../services/worker/jobs.ts';
-import { listFindings } from '../../store/compare/findings.ts';
+import { listFindings } from '../../store/compare/stored-findings.ts';
 import type { Sql } from '../../store/database.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import { findService } from '../../store/services.ts';

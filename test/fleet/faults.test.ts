@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import type { Role } from '../../cli/serve.ts';
+import type { Role } from '../../cli/server/serve.ts';
 import { groupBy } from '../../profile/lists.ts';
 import { HOUR_MS } from '../../profile/time.ts';
 import { connect } from '../../store/database.ts';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { DAY_MS } from '../../profile/time.ts';
-import { decodeNames } from '../../store/codecs/names.ts';
+import { decodeNames } from '../../store/codecs/name-blob.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { findService } from '../../store/services.ts';
 import { MAX_NEW_POOLS } from '../../store/write/new-names.ts';

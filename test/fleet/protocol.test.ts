@@ -3,7 +3,7 @@ import { loadSync } from '@grpc/proto-loader';
 import fc from 'fast-check';
 import { service as healthService } from 'grpc-health-check';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { readSpoolWindow } from '../../agent/host/spool/read-window.ts';
+import { readSpoolWindow } from '../../agent/host/spool/spool-window.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
 import { STREAM_METHOD } from '../../proto/ingest-service.ts';
 import { packagePath } from '../../runtime/package.ts';

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { sum } from '../../profile/model.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import { sumCounts } from '../../store/counts.ts';
 import type { Sql } from '../../store/database.ts';
 import { findService, type Service } from '../../store/services.ts';

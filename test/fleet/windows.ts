@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { functionFingerprint, StackFingerprint } from '../../agent/host/stream/fingerprints.ts';
-import { askedStacks, windowByIds } from '../../agent/host/stream/messages.ts';
 import type { LazyProfile, OutgoingWindow, WindowHeader } from '../../agent/host/stream/window.ts';
+import { askedStacks, windowByIds } from '../../agent/host/stream/window-messages.ts';
 import { type FunctionInfo, type Profile, type Stack, tagValue } from '../../profile/model.ts';
 import { stackIds } from '../../profile/stack-id.ts';
 import { CLASS_TAG, POOL_TAG, type Tag, type TagColumn } from '../../profile/tags.ts';

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { importCollapsed } from '../../profile/formats/collapsed-read.ts';
 import { importPprof } from '../../profile/formats/pprof-import.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
-import { RecordingStore } from '../../services/ingest/recording-store.ts';
+import { RecordingStore } from '../../services/ingest/import/recording-store.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { Store } from '../server/store.ts';
 import { views } from '../server/views.ts';

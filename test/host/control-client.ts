@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { callApi } from '../../cli/api-client.ts';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
-import type { Reach, RuleAnswer, RuleDraft } from '../../services/query/api/rules.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
+import type { Reach, RuleAnswer, RuleDraft } from '../../services/query/api/rules-schema.ts';
 import { noFunctions, type Server } from '../support/server.ts';
 
 export async function sendJson(server: Server, method: string, route: string, body: unknown) {

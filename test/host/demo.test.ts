@@ -2,9 +2,9 @@ import { readdirSync } from 'node:fs';
 import { test } from 'vitest';
 import { isRunning, listProcesses, readProcFile, readStat } from '../../agent/host/discovery/proc.ts';
 import { FLEET } from '../../demo/fleet.ts';
-import type { AgentsAnswer } from '../../services/query/api/agents.ts';
-import type { FindingsAnswer } from '../../services/query/api/findings.ts';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { AgentsAnswer } from '../../services/query/api/agents-schema.ts';
+import type { FindingsAnswer } from '../../services/query/api/findings-schema.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import { fleetflame, startFleetflame, temporaryFolder } from '../support/process.ts';
 
 const DEMO = ['demo', '--http-port', '0', '--grpc-port', '0'];

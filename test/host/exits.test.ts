@@ -3,7 +3,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { bootId } from '../../agent/host/discovery/proc.ts';
 import { Folder } from '../../agent/host/folder.ts';
 import { readPod } from '../../agent/host/kubernetes/pod.ts';
-import { Ledger } from '../../agent/host/outbox/ledger.ts';
+import { Ledger } from '../../agent/host/outbox/loss-ledger.ts';
 import { RunExits } from '../../agent/host/spool/run-exits.ts';
 import { expectTrueExitCauses } from '../native/endings.ts';
 import { defaultJdk } from '../support/jvm.ts';

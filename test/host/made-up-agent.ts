@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { choicesOf, splitTypes } from '../../profile/type-lists.ts';
+import { choicesOf, splitTypes } from '../../profile/control/type-lists.ts';
 import { MadeUpRun } from './made-up-run.ts';
 
 /** A made-up run that answers its `control` until the test ends. */

@@ -6,7 +6,7 @@ import { Folder } from '../../agent/host/folder.ts';
 import { MissedPods } from '../../agent/host/kubernetes/missed-pods.ts';
 import { NodePods } from '../../agent/host/kubernetes/node-pods.ts';
 import { readPod } from '../../agent/host/kubernetes/pod.ts';
-import { Ledger } from '../../agent/host/outbox/ledger.ts';
+import { Ledger } from '../../agent/host/outbox/loss-ledger.ts';
 import { MAX_AGE_MS, Outbox } from '../../agent/host/outbox/outbox.ts';
 import { Collector } from '../../agent/host/spool/collector.ts';
 import { RunRecords } from '../../agent/host/spool/records.ts';

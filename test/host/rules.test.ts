@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { parseAttachRule } from '../../agent/host/attach/rules.ts';
+import { parseAttachRule } from '../../agent/host/attach/attach-rules.ts';
 import { ageMs, readStat } from '../../agent/host/discovery/proc.ts';
 import { connect } from '../../store/database.ts';
 import { startPgBouncer } from '../support/pgbouncer.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseAttachRule } from '../../agent/host/attach/rules.ts';
+import { parseAttachRule } from '../../agent/host/attach/attach-rules.ts';
 import { sum } from '../../profile/model.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
 import { packagePath } from '../../runtime/package.ts';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { phasesOf, record, SLOW_PAYMENTS } from '../../bench/explain/record.ts';
 import { readSpool, replay } from '../../bench/explain/replay.ts';
-import type { ExplainAnswer } from '../../services/query/api/explain.ts';
+import type { ExplainAnswer } from '../../services/query/api/explain-schema.ts';
 import { connect } from '../../store/database.ts';
 import { temporaryFolder } from '../support/process.ts';
 import { startOnPostgres } from '../support/server.ts';

@@ -1,7 +1,7 @@
 import { cpSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readProfileFile } from '../../cli/profile-files.ts';
+import { readProfileFile } from '../../cli/views/profile-files.ts';
 import { blindSpotIn } from '../../profile/compare/blind-spots.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { condaPackage } from '../support/conda.ts';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { packagePath } from '../../runtime/package.ts';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import { condaPackage } from '../support/conda.ts';
 import { Postgres } from '../support/postgres.ts';
 import { Process } from '../support/process.ts';

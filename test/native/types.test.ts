@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import { compileWorkloads, defaultJdk } from '../support/jvm.ts';
 import { fleetflame, startFleetflame } from '../support/process.ts';
 import { startOnPostgres } from '../support/server.ts';

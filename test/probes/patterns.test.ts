@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseProbePattern } from '../../profile/probe-pattern.ts';
+import { parseProbePattern } from '../../profile/control/probe-pattern.ts';
 import { ALLOWED_PATTERNS, REFUSED_PATTERNS } from './patterns.ts';
 
 test.each([...REFUSED_PATTERNS, [' ', 'empty'], ['a.b\nsampling=off', 'holds "\\n"']])(

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS } from '../../profile/time.ts';
-import { calls } from '../../services/query/views/calls.ts';
+import { calls } from '../../services/query/views/calls-view.ts';
 import { MINUTE_NODES } from '../../services/worker/summarise.ts';
 import { select } from '../../store/selection/selection.ts';
 import { readSources } from '../../store/selection/sources.ts';

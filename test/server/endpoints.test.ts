@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
-import { endpoints } from '../../services/query/views/endpoints.ts';
-import { requests } from '../../services/query/views/requests.ts';
-import { slowRequests } from '../../services/query/views/slow.ts';
+import { endpoints } from '../../services/query/views/endpoints-view.ts';
+import { requests } from '../../services/query/views/requests-view.ts';
+import { slowRequests } from '../../services/query/views/slow-view.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { listTypes } from '../../store/catalog.ts';
-import { countRequestsByJvm, requestMatchers, selectRequests } from '../../store/requests/counts.ts';
+import { countRequestsByJvm, requestMatchers, selectRequests } from '../../store/requests/count-requests.ts';
 import { select } from '../../store/selection/selection.ts';
 import { findService } from '../../store/services.ts';
 import { Postgres } from '../support/postgres.ts';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { floorTo, formatTime, MINUTE_MS, WINDOW_MS } from '../../profile/time.ts';
-import type { ExplainAnswer } from '../../services/query/api/explain.ts';
+import type { ExplainAnswer } from '../../services/query/api/explain-schema.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { BORROW, type Conduct, type Pods, PRICE, shop, writePods } from '../support/incident.ts';
 import { fleetflame } from '../support/process.ts';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
-import { selectSeries } from '../../services/query/grafana/series.ts';
-import { convertLosses } from '../../store/format1/losses.ts';
+import { selectSeries } from '../../services/query/grafana/grafana-series.ts';
+import { convertLosses } from '../../store/format1/format1-losses.ts';
 import { findService } from '../../store/services.ts';
 import { WindowWriter } from '../../store/write/window-writer.ts';
 import { CPU_ID } from '../foreign/calls.ts';

@@ -7,7 +7,7 @@ import { sum } from '../../profile/model.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { ProfileSchema } from '../../proto/gen/outside/pprof_pb.ts';
 import { expire } from '../../services/worker/expire.ts';
-import { decodeTree, encodeTree } from '../../store/codecs/tree.ts';
+import { decodeTree, encodeTree } from '../../store/codecs/tree-blob.ts';
 import { connect } from '../../store/database.ts';
 import { MAX_SERIES } from '../../store/selection/match.ts';
 import { Caches, Reader } from '../../store/selection/reader.ts';

@@ -8,7 +8,7 @@ import { parseQuery } from '../../profile/selector.ts';
 import { MAX_NEW_ENDPOINTS } from '../../profile/tags.ts';
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { expire } from '../../services/worker/expire.ts';
-import { DETAILED_CELLS } from '../../services/worker/tag-cells.ts';
+import { DETAILED_CELLS } from '../../services/worker/summarise-tags.ts';
 import { namedStack, narrowings, plainlyNarrowed } from '../support/narrowing.ts';
 import { Postgres } from '../support/postgres.ts';
 import { plainTotals, SEEDED } from '../support/stacks.ts';

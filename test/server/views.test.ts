@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { DAY_MS, floorTo, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { visibleLog } from '../../services/query/control/visible.ts';
-import { graphOf } from '../../services/query/grafana/stacks.ts';
+import { graphOf } from '../../services/query/grafana/grafana-stacks.ts';
 import { Lanes, LIGHT_BYTES } from '../../services/query/lanes.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { summarise } from '../../services/worker/jobs.ts';

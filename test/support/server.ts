@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { callApi, type Parameters } from '../../cli/api-client.ts';
-import type { Role } from '../../cli/serve.ts';
+import type { Role } from '../../cli/server/serve.ts';
 import type { UserError } from '../../profile/errors.ts';
 import { keyPath } from '../../runtime/access/local-key.ts';
-import type { ImportAnswer } from '../../services/ingest/import-api.ts';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { ImportAnswer } from '../../services/ingest/import/import-api.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import { copyCluster, Postgres } from './postgres.ts';
 import { type Process, startFleetflame, temporaryFolder } from './process.ts';
 

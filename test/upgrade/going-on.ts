@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { getJson } from '../../cli/api-client.ts';
 import { DAY_MS, MINUTE_MS } from '../../profile/time.ts';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import { connect } from '../../store/database.ts';
 import { deliver } from '../fleet/host.ts';
 import { summarised } from '../fleet/stored.ts';

@@ -9,7 +9,7 @@ import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../profile/time.ts';
 import { AttachDeathSchema } from '../../proto/gen/fleetflame/v1/control_pb.ts';
 import { HelloSchema } from '../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { JvmState } from '../../proto/gen/fleetflame/v1/status_pb.ts';
-import type { NewToken, TokenDraft } from '../../services/query/api/tokens.ts';
+import type { NewToken, TokenDraft } from '../../services/query/api/tokens-schema.ts';
 import { saveAttachDeath } from '../../store/attach-turns.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { Host } from '../fleet/host.ts';

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { insertFinding } from '../../store/compare/findings.ts';
+import { insertFinding } from '../../store/compare/stored-findings.ts';
 import { connect } from '../../store/database.ts';
 import { findService } from '../../store/services.ts';
 import { startReceivers } from '../support/receivers.ts';

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Question } from '../../cli/question.ts';
-import { VIEW_COMMANDS } from '../../cli/view-commands.ts';
+import { Question } from '../../cli/views/question.ts';
+import { VIEW_COMMANDS } from '../../cli/views/view-commands.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { connect } from '../../store/database.ts';
 import { compileFolder, defaultJdk, execute } from '../support/jvm.ts';

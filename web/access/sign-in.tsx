@@ -2,7 +2,7 @@ import { useMutation, useQuery } from '@tanstack/react-query';
 import { LogOut } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { isWithin, type ServiceLimit } from '../../profile/access.ts';
-import type { Session, SessionKey } from '../../services/query/api/tokens.ts';
+import type { Session, SessionKey } from '../../services/query/api/tokens-schema.ts';
 import { IconButton } from '../components/controls.tsx';
 import { ApiError, apiUrl, isUnauthenticated, queryClient, request, SESSION_KEY } from '../lib/api.ts';
 import { keepKey, keyHeaders } from './key.ts';

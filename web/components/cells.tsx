@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import type { FrameKind } from '../../profile/model.ts';
 import type { Basis } from '../../services/query/api/common.ts';
 import { durationOf, formatAge, formatDateTime, formatShare, formatWeight, hasRate, type Rate } from '../lib/format.ts';
-import { markerMeaning, splitName } from '../lib/names.ts';
+import { markerMeaning, splitName } from '../lib/frame-names.ts';
 import type { Column } from './table.tsx';
 
 /** The class and method first, whole, as they tell functions apart. The package follows if it fits. */

@@ -1,33 +1,13 @@
 import type { ReactNode } from 'react';
+import { GROUPING_WORDS } from '../../profile/grouping.ts';
 import type { Grouping } from '../../services/query/api/common.ts';
-import type { FunctionsAnswer } from '../../services/query/api/functions.ts';
+import type { FunctionsAnswer } from '../../services/query/api/functions-schema.ts';
 import { formatCount } from '../lib/format.ts';
 import { FunctionName, weightColumn } from './cells.tsx';
 import { Empty } from './states.tsx';
 import { type Column, Table } from './table.tsx';
 
 export type FunctionRow = FunctionsAnswer['functions'][number];
-
-interface GroupingWords {
-  one: string;
-  many: string;
-  /** Whether each sample is in one row only, so that self and total are the same. */
-  isFlat?: boolean;
-}
-
-export const GROUPINGS: Record<Grouping, GroupingWords> = {
-  function: { one: 'Function', many: 'Functions' },
-  line: { one: 'Line', many: 'Lines' },
-  package: { one: 'Package', many: 'Packages' },
-  pool: { one: 'Thread pool', many: 'Pools', isFlat: true },
-  class: { one: 'Class', many: 'Classes', isFlat: true },
-  activity: { one: 'Activity', many: 'Activities', isFlat: true },
-  endpoint: { one: 'Endpoint', many: 'Endpoints', isFlat: true },
-  trace_id: { one: 'Trace', many: 'Traces', isFlat: true },
-  span_id: { one: 'Span', many: 'Spans', isFlat: true },
-  thread_state: { one: 'Thread state', many: 'States', isFlat: true },
-  age: { one: 'Age', many: 'Ages', isFlat: true },
-};
 
 type Named = Pick<FunctionRow, 'name' | 'kind' | 'function' | 'line' | 'version'>;
 
@@ -64,7 +44,7 @@ export function FunctionRows({
   picked,
   nameCell,
 }: FunctionRowsProps): ReactNode {
-  const { one, isFlat } = GROUPINGS[by];
+  const { one, isFlat } = GROUPING_WORDS[by];
   const weights = (title: string, key: 'self' | 'total', hint?: string): Column<FunctionRow> => ({
     ...weightColumn(title, (row: FunctionRow) => row[key], shareBase, unit),
     sortKey: key,
@@ -92,7 +72,7 @@ export function RowCount({ shown, all, by }: { shown: number; all: number; by: G
   return (
     <span>
       {all > shown && `${formatCount(shown)} of `}
-      {formatCount(all)} {GROUPINGS[by][all === 1 ? 'one' : 'many'].toLowerCase()}
+      {formatCount(all)} {GROUPING_WORDS[by][all === 1 ? 'one' : 'many'].toLowerCase()}
     </span>
   );
 }

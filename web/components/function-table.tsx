@@ -1,41 +1,40 @@
 import { ArrowRight } from 'lucide-react';
 import { memo, type ReactNode } from 'react';
+import { GROUPING_WORDS, GROUPINGS } from '../../profile/grouping.ts';
 import { profileType } from '../../profile/profile-types.ts';
 import { labelTag } from '../../profile/tags.ts';
 import type { Grouping } from '../../services/query/api/common.ts';
 import { useApi } from '../lib/api.ts';
 import { useSettled } from '../lib/hooks.ts';
 import { change, useParameter } from '../lib/location.ts';
-import { type Selection, selectionLink, useSelection } from '../lib/selection.ts';
-import { typeOf } from '../lib/selector.ts';
-import { shareOfSelection } from '../timeline/hooks.ts';
+import { typeOf } from '../lib/query-text.ts';
+import { type Selection, selectionLink, useSelection } from '../lib/use-selection.ts';
+import { shareOfSelection } from '../timeline/use-timeline.ts';
 import { Select } from './controls.tsx';
-import { type FunctionRow, FunctionRows, GROUPINGS, RowCount, RowName } from './function-rows.tsx';
+import { type FunctionRow, FunctionRows, RowCount, RowName } from './function-rows.tsx';
 import { Link } from './link.tsx';
 import { NoSamples } from './no-samples.tsx';
 import { SourceLink, useSource } from './source.tsx';
 import { Loaded, Trust } from './states.tsx';
 import { useAllLabelNames } from './use-labels.ts';
 
-const ALL_GROUPINGS = Object.keys(GROUPINGS) as Grouping[];
-
 export function useGrouping(): Grouping {
   const text = useParameter('by');
-  return ALL_GROUPINGS.find((by) => by === text) ?? 'function';
+  return GROUPINGS.find((by) => by === text) ?? 'function';
 }
 
 /** Chooses what a table's rows stand for. */
 export function GroupingSelect({ query }: { query: string }): ReactNode {
   const current = useGrouping();
   const names = useAllLabelNames({ ...useSelection(), query });
-  const offered = ALL_GROUPINGS.filter((by) =>
+  const offered = GROUPINGS.filter((by) =>
     labelTag(by) ? by === current || names.includes(by) : by !== 'class' || profileType(typeOf(query)).endsInClass,
   );
   return (
     <Select
       label="Group by"
       value={current}
-      options={offered.map((by) => [by, GROUPINGS[by].one])}
+      options={offered.map((by) => [by, GROUPING_WORDS[by].one])}
       onChange={(by) => change({ by: by === 'function' ? undefined : by })}
     />
   );

@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
 import { splitByIdle } from '../../profile/idle-time.ts';
-import { withIdle } from '../lib/idle-time.ts';
+import { withIdle } from '../lib/idle-choice.ts';
 import { useParameter } from '../lib/location.ts';
-import { reshape, useSelection } from '../lib/selection.ts';
+import { reshape, useSelection } from '../lib/use-selection.ts';
 
 /** Says whether a page of wall time counts idle threads, and switches that. */
 export function IdleNotice(): ReactNode {

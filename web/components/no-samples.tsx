@@ -3,8 +3,8 @@ import { NOT_IDLE } from '../../profile/idle-time.ts';
 import { wordsOf } from '../../profile/profile-types.ts';
 import type { Basis } from '../../services/query/api/common.ts';
 import { useParameter } from '../lib/location.ts';
-import { changeSelection } from '../lib/selection.ts';
-import { serviceOf, typeOf } from '../lib/selector.ts';
+import { serviceOf, typeOf } from '../lib/query-text.ts';
+import { changeSelection } from '../lib/use-selection.ts';
 import { TypeOffNote, useTypeOff } from '../pages/control/types-off.tsx';
 import { Empty } from './states.tsx';
 

@@ -1,8 +1,8 @@
 import { type KeyboardEvent, type ReactNode, useId, useLayoutEffect, useRef, useState } from 'react';
 import { useApi } from '../lib/api.ts';
-import { complete, type Slot, slotAt } from '../lib/completion.ts';
 import { useDraft } from '../lib/hooks.ts';
-import { useSelection } from '../lib/selection.ts';
+import { complete, type Slot, slotAt } from '../lib/query-completion.ts';
+import { useSelection } from '../lib/use-selection.ts';
 
 const MAX_CHOICES = 50;
 

@@ -6,8 +6,8 @@ import { refreshAll } from '../lib/api.ts';
 import { resolveRange, serverNowMs } from '../lib/clock.ts';
 import { durationOf, formatDateTime, formatRange } from '../lib/format.ts';
 import { change, useParameter } from '../lib/location.ts';
-import { changeSelection, selectRange, useSelection } from '../lib/selection.ts';
 import { shownTime, toApiEnd, toApiTime } from '../lib/typed-values.ts';
+import { changeSelection, selectRange, useSelection } from '../lib/use-selection.ts';
 import { IconButton, type Option } from './controls.tsx';
 import { Popover } from './popover.tsx';
 

@@ -3,10 +3,10 @@ import { FileCode } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { VERSION_LABEL } from '../../profile/labels.ts';
 import { sourceUrl } from '../../profile/source-links.ts';
-import type { SourceAnswer } from '../../services/query/api/source.ts';
+import type { SourceAnswer } from '../../services/query/api/source-schema.ts';
 import { useApi } from '../lib/api.ts';
-import type { Selection } from '../lib/selection.ts';
-import { withLabel } from '../lib/selector.ts';
+import { withLabel } from '../lib/query-text.ts';
+import type { Selection } from '../lib/use-selection.ts';
 
 /** The repository and revision of the selected service. */
 export function useSource({ query, from, to }: Selection): UseQueryResult<SourceAnswer> {

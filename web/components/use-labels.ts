@@ -1,6 +1,6 @@
 import { labelTag } from '../../profile/tags.ts';
 import { useApi } from '../lib/api.ts';
-import type { Selection } from '../lib/selection.ts';
+import type { Selection } from '../lib/use-selection.ts';
 import type { Option } from './controls.tsx';
 
 export function useLabelValues({ query, from, to }: Selection, label: string): Option[] {

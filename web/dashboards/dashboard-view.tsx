@@ -1,18 +1,18 @@
 import { Download, Pencil } from 'lucide-react';
 import { type ReactNode, useMemo, useState } from 'react';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
-import type { Dashboard, SavedDashboard } from '../../services/query/api/dashboards.ts';
+import type { Dashboard, SavedDashboard } from '../../services/query/api/dashboards-schema.ts';
 import { ForAdmins, useOwnServices } from '../access/sign-in.tsx';
 import { SINGLE_CLICKS } from '../components/dialog.tsx';
 import { RangePicker } from '../components/range-picker.tsx';
 import { Empty } from '../components/states.tsx';
 import { useTitle } from '../lib/hooks.ts';
-import { DEFAULT_FROM, DefaultRange, useSelection } from '../lib/selection.ts';
-import { newRequestKey } from '../pages/control/requests.ts';
+import { DEFAULT_FROM, DefaultRange, useSelection } from '../lib/use-selection.ts';
+import { newRequestKey } from '../pages/control/control-api.ts';
 import { DashboardEditor } from './dashboard-editor.tsx';
 import { type Draft, NEW_ID, useDashboardDraft, writeDraft } from './drafts.ts';
 import { PanelGrid } from './panel-grid.tsx';
-import { downloadDashboard } from './storage.ts';
+import { downloadDashboard } from './saved-dashboards.ts';
 import { usePickedVariables, Variables } from './variables.tsx';
 
 function draftOf({ revision, dashboard }: Pick<SavedDashboard, 'revision' | 'dashboard'>): Draft {

@@ -3,7 +3,7 @@ import { Plus, Upload } from 'lucide-react';
 import { type ReactNode, useRef } from 'react';
 import { useParams } from 'wouter';
 import { messageOf } from '../../profile/errors.ts';
-import type { Dashboard, DashboardList, SavedDashboard } from '../../services/query/api/dashboards.ts';
+import type { Dashboard, DashboardList, SavedDashboard } from '../../services/query/api/dashboards-schema.ts';
 import { ForAdmins } from '../access/sign-in.tsx';
 import { Card } from '../components/card.tsx';
 import { Link } from '../components/link.tsx';
@@ -15,7 +15,7 @@ import { useTitle } from '../lib/hooks.ts';
 import { navigate } from '../lib/location.ts';
 import { DashboardView } from './dashboard-view.tsx';
 import { draftIds, NEW_ID, readDraft, useDashboardDraft } from './drafts.ts';
-import { createDashboard, dashboardKey } from './storage.ts';
+import { createDashboard, dashboardKey } from './saved-dashboards.ts';
 
 type Entry = DashboardList['dashboards'][number];
 

@@ -1,5 +1,5 @@
 import { useMemo, useSyncExternalStore } from 'react';
-import type { DashboardUpdate } from '../../services/query/api/dashboards.ts';
+import type { DashboardUpdate } from '../../services/query/api/dashboards-schema.ts';
 
 /** Unsaved edits, with the revision that they began from. They outlive a reload or a visit to another page. */
 export interface Draft extends DashboardUpdate {

@@ -1,7 +1,7 @@
-import type { Panel } from '../../services/query/api/dashboards.ts';
-import { DEFAULT_QUERY } from '../lib/selection.ts';
+import type { Panel } from '../../services/query/api/dashboards-schema.ts';
+import { DEFAULT_QUERY } from '../lib/use-selection.ts';
 
-export const COLUMNS: typeof import('../../services/query/api/dashboards.ts').GRID_COLUMNS = 12;
+export const COLUMNS: typeof import('../../services/query/api/dashboards-schema.ts').GRID_COLUMNS = 12;
 
 const SIZES: Record<Panel['kind'], { w: number; h: number }> = {
   timeline: { w: 6, h: 6 },

@@ -2,19 +2,19 @@ import type { ReactNode } from 'react';
 import { sum } from '../../profile/model.ts';
 import { narrowingIn } from '../../profile/narrowing-fields.ts';
 import type { Basis, Narrowing } from '../../services/query/api/common.ts';
-import type { Dashboard, Panel } from '../../services/query/api/dashboards.ts';
-import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
+import type { Dashboard, Panel } from '../../services/query/api/dashboards-schema.ts';
+import type { TimelineAnswer } from '../../services/query/api/timeline-schema.ts';
 import { FunctionTable } from '../components/function-table.tsx';
 import { Loaded, Trust } from '../components/states.tsx';
 import { FlameGraph } from '../flame/flame-graph.tsx';
 import { withoutUnnamedFiles } from '../import/dropped-files.tsx';
 import { useApi } from '../lib/api.ts';
 import { durationOf, formatCount, formatWeight, plural } from '../lib/format.ts';
-import { type Selection, useSelection } from '../lib/selection.ts';
+import { type Selection, useSelection } from '../lib/use-selection.ts';
 import { EndpointTable } from '../pages/endpoints/endpoint-table.tsx';
 import { SignalPanel } from '../signals/signal-strip.tsx';
-import { shareOfSelection, useRate } from '../timeline/hooks.ts';
 import { Timeline } from '../timeline/timeline.tsx';
+import { shareOfSelection, useRate } from '../timeline/use-timeline.ts';
 import { withVariables } from './variables.tsx';
 
 interface PanelProps {

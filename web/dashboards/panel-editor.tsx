@@ -1,15 +1,16 @@
 import { type ReactNode, useId, useState } from 'react';
+import { GROUPING_WORDS, GROUPINGS } from '../../profile/grouping.ts';
 import { SIGNALS, type SignalName } from '../../profile/signals.ts';
 import type { Grouping } from '../../services/query/api/common.ts';
-import type { Dashboard, Panel } from '../../services/query/api/dashboards.ts';
+import type { Dashboard, Panel } from '../../services/query/api/dashboards-schema.ts';
 import { type Option, Segmented, Select } from '../components/controls.tsx';
 import { FormDialog } from '../components/dialog.tsx';
 import { QueryInput } from '../components/query-input.tsx';
 import { useLabelNames } from '../components/use-labels.ts';
 import { useApi } from '../lib/api.ts';
 import { useSettled } from '../lib/hooks.ts';
-import { DEFAULT_QUERY, type Selection, useSelection } from '../lib/selection.ts';
-import { BY_POOL } from '../timeline/series.ts';
+import { DEFAULT_QUERY, type Selection, useSelection } from '../lib/use-selection.ts';
+import { BY_POOL } from '../timeline/timeline-series.ts';
 import { narrowingOf, PanelContent } from './panel-content.tsx';
 import { withVariables } from './variables.tsx';
 
@@ -27,19 +28,7 @@ const FIGURES: Option<NonNullable<Panel['figure']>>[] = [
   ['jvms', 'JVMs'],
   ['samples', 'Samples'],
 ];
-const GROUPINGS: Option<Grouping>[] = [
-  ['function', 'Function'],
-  ['line', 'Line'],
-  ['package', 'Package'],
-  ['pool', 'Thread pool'],
-  ['class', 'Allocated or locked class'],
-  ['activity', 'Activity'],
-  ['endpoint', 'Endpoint'],
-  ['trace_id', 'Trace'],
-  ['span_id', 'Span'],
-  ['thread_state', 'Thread state'],
-  ['age', 'Age of live objects'],
-];
+const GROUPING_OPTIONS: Option<Grouping>[] = GROUPINGS.map((by) => [by, GROUPING_WORDS[by].one]);
 const SIGNAL_OPTIONS: Option<SignalName | ''>[] = [
   ['', 'All'],
   ...SIGNALS.map(({ name, title }) => [name, title] as const),
@@ -152,7 +141,7 @@ function KindFields({ panel, selection, edit }: { panel: Panel; selection: Selec
         />
       )}
       {kind === 'table' && (
-        <Select label="Group by" value={by} options={GROUPINGS} onChange={(next) => edit({ by: next })} />
+        <Select label="Group by" value={by} options={GROUPING_OPTIONS} onChange={(next) => edit({ by: next })} />
       )}
       {kind === 'figure' && (
         <Select label="Show" value={figure} options={FIGURES} onChange={(next) => edit({ figure: next })} />

@@ -1,14 +1,14 @@
 import { Flame, Pencil, X } from 'lucide-react';
 import { type ReactNode, useRef } from 'react';
 import { GridLayout, type Layout } from 'react-grid-layout';
-import type { Dashboard, Panel } from '../../services/query/api/dashboards.ts';
+import type { Dashboard, Panel } from '../../services/query/api/dashboards-schema.ts';
 import { Card } from '../components/card.tsx';
 import { IconButton } from '../components/controls.tsx';
 import { SINGLE_CLICKS } from '../components/dialog.tsx';
 import { Link } from '../components/link.tsx';
 import { WarningsOf } from '../components/states.tsx';
 import { useSize } from '../lib/hooks.ts';
-import { selectionLink, useSelection } from '../lib/selection.ts';
+import { selectionLink, useSelection } from '../lib/use-selection.ts';
 import { COLUMNS } from './layout.ts';
 import { narrowingOf, PanelContent, queryOf } from './panel-content.tsx';
 

@@ -2,13 +2,13 @@ import { useQueries } from '@tanstack/react-query';
 import { X } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
-import type { Dashboard } from '../../services/query/api/dashboards.ts';
+import type { Dashboard } from '../../services/query/api/dashboards-schema.ts';
 import { IconButton, type Option, Select } from '../components/controls.tsx';
 import { SINGLE_CLICKS } from '../components/dialog.tsx';
 import { ask } from '../lib/api.ts';
 import { change, useParameters } from '../lib/location.ts';
-import { DEFAULT_QUERY, useSelection } from '../lib/selection.ts';
-import { narrowed } from '../lib/selector.ts';
+import { narrowed } from '../lib/query-text.ts';
+import { DEFAULT_QUERY, useSelection } from '../lib/use-selection.ts';
 
 type Variable = Dashboard['variables'][number];
 

@@ -1,13 +1,13 @@
 import { type ReactNode, useDeferredValue, useMemo, useState } from 'react';
 import { describeNarrowing } from '../../profile/narrowing-fields.ts';
 import { wordsOf } from '../../profile/profile-types.ts';
-import type { ExportedPage } from '../../services/query/api/export.ts';
+import type { ExportedPage } from '../../services/query/api/export-schema.ts';
 import { Card } from '../components/card.tsx';
 import { SearchField } from '../components/controls.tsx';
 import { type FunctionRow, FunctionRows, RowCount, RowName } from '../components/function-rows.tsx';
 import { Empty, Trust } from '../components/states.tsx';
+import { FlameTree } from '../flame/flame-tree.ts';
 import { FlameView } from '../flame/flame-view.tsx';
-import { FlameTree } from '../flame/tree.ts';
 import { formatDateTime, formatWeight } from '../lib/format.ts';
 
 const ORDERS: Record<string, (a: FunctionRow, b: FunctionRow) => number> = {

@@ -1,6 +1,6 @@
 import { createRoot } from 'react-dom/client';
 import { printable } from '../../profile/printable.ts';
-import type { ExportedPage } from '../../services/query/api/export.ts';
+import type { ExportedPage } from '../../services/query/api/export-schema.ts';
 import { followTheme } from '../lib/theme.ts';
 import { ExportPage } from './export-page.tsx';
 import '../styles/base.css';

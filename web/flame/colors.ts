@@ -2,7 +2,7 @@ import type { FrameKind } from '../../profile/model.ts';
 import { isJava, isJdk, packageOf } from '../../profile/packages.ts';
 import { hashText } from '../lib/hash.ts';
 import type { Theme } from '../lib/theme.ts';
-import type { FlameTree } from './tree.ts';
+import type { FlameTree } from './flame-tree.ts';
 
 export type ColorBy = 'package' | 'kind';
 

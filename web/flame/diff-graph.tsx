@@ -1,17 +1,17 @@
 import { type ReactNode, useCallback, useEffect, useRef } from 'react';
 import { formatChange, formatPercent } from '../../profile/compare/wording.ts';
-import type { DiffAnswer } from '../../services/query/api/diff.ts';
+import type { DiffAnswer } from '../../services/query/api/diff-schema.ts';
 import { Loaded } from '../components/states.tsx';
 import { change, useParameter } from '../lib/location.ts';
-import type { Selection } from '../lib/selection.ts';
 import type { Theme } from '../lib/theme.ts';
+import type { Selection } from '../lib/use-selection.ts';
 import { type ColorGroup, colorOf, type Tint } from './colors.ts';
 import { Differences, type Shade } from './differences.ts';
 import { FlameGraph } from './flame-graph.tsx';
+import type { FlameTree } from './flame-tree.ts';
 import type { Overlay } from './flame-view.tsx';
 import { FrameTitle } from './frame-detail.tsx';
 import { ColorList } from './legend.tsx';
-import type { FlameTree } from './tree.ts';
 import { useFlameTree } from './use-flame-tree.ts';
 import { zoomKeyOf } from './zoom-key.ts';
 

@@ -1,6 +1,6 @@
-import { isFinding } from '../../profile/compare/model.ts';
-import type { DiffAnswer, DiffRow } from '../../services/query/api/diff.ts';
-import { type FlameTree, NO_NODE } from './tree.ts';
+import { isFinding } from '../../profile/compare/comparison.ts';
+import type { DiffAnswer, DiffRow } from '../../services/query/api/diff-schema.ts';
+import { type FlameTree, NO_NODE } from './flame-tree.ts';
 
 export type Direction = 'more' | 'less';
 /** A finding itself; a caller or callee that changed with one; a difference that could not be judged; or none. */

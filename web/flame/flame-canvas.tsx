@@ -1,8 +1,8 @@
 import { type KeyboardEvent, type MouseEvent, type ReactNode, useLayoutEffect, useMemo, useRef, useState } from 'react';
 import { Tooltip } from '../components/popover.tsx';
 import { useSize } from '../lib/hooks.ts';
+import { NO_NODE } from './flame-tree.ts';
 import { boxOf, LEAST_NODE_PX, paint, ROW_PX, type Scene, visibleNodes } from './paint.ts';
-import { NO_NODE } from './tree.ts';
 
 /** Callers left in view above a frame that was zoomed to. */
 const CONTEXT_ROWS = 3;

@@ -3,8 +3,8 @@ import { Link } from '../components/link.tsx';
 import { NoSamples } from '../components/no-samples.tsx';
 import { Loaded, Trust, Warning } from '../components/states.tsx';
 import { change, useParameter } from '../lib/location.ts';
-import { type Selection, selectionLink } from '../lib/selection.ts';
-import { typeOf } from '../lib/selector.ts';
+import { typeOf } from '../lib/query-text.ts';
+import { type Selection, selectionLink } from '../lib/use-selection.ts';
 import { type FlameOptions, FlameView } from './flame-view.tsx';
 import { type FlameParameters, useFlameTree, useSearchedTree } from './use-flame-tree.ts';
 

@@ -8,10 +8,10 @@ import { formatShare, formatWeight } from '../lib/format.ts';
 import { type Theme, useTheme } from '../lib/theme.ts';
 import { type ColorBy, type ColorGroup, colorGroups } from './colors.ts';
 import { FlameCanvas } from './flame-canvas.tsx';
+import type { FlameTree } from './flame-tree.ts';
 import { FrameDetail } from './frame-detail.tsx';
 import { Legend } from './legend.tsx';
 import { findMatches, type Matches, nextMatch } from './matches.ts';
-import type { FlameTree } from './tree.ts';
 import { walk } from './walk.ts';
 import { followKey, zoomKeyOf } from './zoom-key.ts';
 

@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
 import { isTag, sum } from '../../profile/model.ts';
 import { durationOf, formatShare, formatWeight, hasRate, rateOf } from '../lib/format.ts';
-import { markerMeaning, splitName } from '../lib/names.ts';
-import type { FlameTree } from './tree.ts';
+import { markerMeaning, splitName } from '../lib/frame-names.ts';
+import type { FlameTree } from './flame-tree.ts';
 
 interface FrameDetailProps {
   tree: FlameTree;

@@ -1,4 +1,4 @@
-import type { FlameTree } from './tree.ts';
+import type { FlameTree } from './flame-tree.ts';
 
 export interface Matches {
   /** By index of name. */

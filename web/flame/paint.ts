@@ -1,8 +1,8 @@
 import { themeValue } from '../lib/theme.ts';
 import type { ColorGroup } from './colors.ts';
-import { fitLabel } from './labels.ts';
+import { fitLabel } from './fit-label.ts';
+import type { FlameTree } from './flame-tree.ts';
 import type { Matches } from './matches.ts';
-import type { FlameTree } from './tree.ts';
 
 export const ROW_PX = 18;
 const TEXT_PADDING_PX = 5;

@@ -2,7 +2,7 @@ import { skipToken, type UseQueryResult, useQuery } from '@tanstack/react-query'
 import { useMemo, useRef } from 'react';
 import { ask, keepIfSameType, type ParametersOf } from '../lib/api.ts';
 import { useSettled } from '../lib/hooks.ts';
-import { FlameTree } from './tree.ts';
+import { FlameTree } from './flame-tree.ts';
 import { followKey } from './zoom-key.ts';
 
 export type FlameParameters = ParametersOf<'flamegraph'>;

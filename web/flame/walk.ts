@@ -1,4 +1,4 @@
-import type { FlameTree } from './tree.ts';
+import type { FlameTree } from './flame-tree.ts';
 
 /** Arrow keys pass over frames narrower than this share of the view. */
 const LEAST_SHARE = 0.002;

@@ -1,5 +1,5 @@
 import { hashText } from '../lib/hash.ts';
-import type { FlameTree } from './tree.ts';
+import type { FlameTree } from './flame-tree.ts';
 
 // A link names its zoomed frame by a short hash of each name on the way down: whole names would not fit a URL.
 const STEP_LENGTH = 5;

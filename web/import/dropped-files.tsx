@@ -4,8 +4,8 @@ import { finishedMatchers } from '../../profile/selector-syntax.ts';
 import { Link } from '../components/link.tsx';
 import { useApi } from '../lib/api.ts';
 import { formatCount } from '../lib/format.ts';
-import type { Selection } from '../lib/selection.ts';
-import { narrowed, withLabel } from '../lib/selector.ts';
+import { narrowed, withLabel } from '../lib/query-text.ts';
+import type { Selection } from '../lib/use-selection.ts';
 import { HASH_LABEL, SIZE_LABEL } from './upload.ts';
 
 const MAX_LISTED = 8;

@@ -2,7 +2,7 @@ import { useMutation } from '@tanstack/react-query';
 import { Upload, X } from 'lucide-react';
 import { type ReactNode, useCallback, useRef, useState } from 'react';
 import { DEFAULT_RATE_HZ, MAX_IMPORT_BYTES } from '../../profile/formats/imported.ts';
-import type { ImportAnswer } from '../../services/ingest/import-api.ts';
+import type { ImportAnswer } from '../../services/ingest/import/import-api.ts';
 import { ForAdmins } from '../access/sign-in.tsx';
 import { IconButton } from '../components/controls.tsx';
 import { queryClient } from '../lib/api.ts';

@@ -1,11 +1,11 @@
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { ceilTo, floorTo, MINUTE_MS, SECOND_MS } from '../../profile/time.ts';
-import type { ImportAnswer } from '../../services/ingest/import-api.ts';
+import type { ImportAnswer } from '../../services/ingest/import/import-api.ts';
 import { keyHeaders } from '../access/key.ts';
 import { apiUrl } from '../lib/api.ts';
 import { DROPPED_FILE_PREFIX } from '../lib/format.ts';
 import { pageHref } from '../lib/location.ts';
-import { narrowed } from '../lib/selector.ts';
+import { narrowed } from '../lib/query-text.ts';
 
 /** These tell apart files that have the same name. */
 export const SIZE_LABEL = 'file_bytes';

@@ -1,11 +1,16 @@
 import { QueryClient, type UseQueryResult, useQuery } from '@tanstack/react-query';
-import type { AgentsAnswer, AgentsQuery } from '../../services/query/api/agents.ts';
-import type { CallsAnswer, CallsQuery } from '../../services/query/api/calls.ts';
-import type { LabelsAnswer, LabelsQuery, ServicesAnswer, TypesAnswer } from '../../services/query/api/catalog.ts';
-import type { CodeAnswer, CodeQuery, SightingsAnswer, SightingsQuery } from '../../services/query/api/code.ts';
+import type { AgentsAnswer, AgentsQuery } from '../../services/query/api/agents-schema.ts';
+import type { CallsAnswer, CallsQuery } from '../../services/query/api/calls-schema.ts';
+import type {
+  LabelsAnswer,
+  LabelsQuery,
+  ServicesAnswer,
+  TypesAnswer,
+} from '../../services/query/api/catalog-schema.ts';
+import type { CodeAnswer, CodeQuery, SightingsAnswer, SightingsQuery } from '../../services/query/api/code-schema.ts';
 import type { SelectionQuery } from '../../services/query/api/common.ts';
-import type { DashboardList } from '../../services/query/api/dashboards.ts';
-import type { DiffAnswer, DiffQuery } from '../../services/query/api/diff.ts';
+import type { DashboardList } from '../../services/query/api/dashboards-schema.ts';
+import type { DiffAnswer, DiffQuery } from '../../services/query/api/diff-schema.ts';
 import type {
   EndpointsAnswer,
   EndpointsQuery,
@@ -13,25 +18,25 @@ import type {
   RequestsQuery,
   SlowAnswer,
   SlowQuery,
-} from '../../services/query/api/endpoints.ts';
-import type { ExplainAnswer, ExplainQuery } from '../../services/query/api/explain.ts';
-import type { FindingsAnswer, FindingsQuery } from '../../services/query/api/findings.ts';
-import type { FlameGraphAnswer, FlameGraphQuery } from '../../services/query/api/flamegraph.ts';
+} from '../../services/query/api/endpoints-schema.ts';
+import type { ExplainAnswer, ExplainQuery } from '../../services/query/api/explain-schema.ts';
+import type { FindingsAnswer, FindingsQuery } from '../../services/query/api/findings-schema.ts';
+import type { FlameGraphAnswer, FlameGraphQuery } from '../../services/query/api/flamegraph-schema.ts';
 import type {
   FunctionAnswer,
   FunctionQuery,
   FunctionsAnswer,
   FunctionsQuery,
   LinesAnswer,
-} from '../../services/query/api/functions.ts';
-import type { GrowthAnswer, GrowthQuery } from '../../services/query/api/growth.ts';
-import type { MarksAnswer, MarksQuery } from '../../services/query/api/marks.ts';
-import type { SignalsAnswer, SignalsQuery } from '../../services/query/api/signals.ts';
-import type { SourceAnswer, SourceQuery } from '../../services/query/api/source.ts';
-import type { TimelineAnswer, TimelineQuery } from '../../services/query/api/timeline.ts';
+} from '../../services/query/api/functions-schema.ts';
+import type { GrowthAnswer, GrowthQuery } from '../../services/query/api/growth-schema.ts';
+import type { MarksAnswer, MarksQuery } from '../../services/query/api/marks-schema.ts';
+import type { SignalsAnswer, SignalsQuery } from '../../services/query/api/signals-schema.ts';
+import type { SourceAnswer, SourceQuery } from '../../services/query/api/source-schema.ts';
+import type { TimelineAnswer, TimelineQuery } from '../../services/query/api/timeline-schema.ts';
 import { keyHeaders } from '../access/key.ts';
 import { followServerClock, unpinNow, withPinnedTimes } from './clock.ts';
-import { typeOf } from './selector.ts';
+import { typeOf } from './query-text.ts';
 
 interface Routes {
   types: [object, TypesAnswer];

@@ -1,11 +1,11 @@
 import { ENVIRONMENT_LABEL, SERVICE_LABEL, VERSION_LABEL } from '../../profile/labels.ts';
 import { finishedMatchers, formatMatcher } from '../../profile/selector-syntax.ts';
 import { DAY_MS, durationMsOrNaN, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../profile/time.ts';
-import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
+import type { TimelineAnswer } from '../../services/query/api/timeline-schema.ts';
 import { apiTime, resolveRange, serverNowMs } from './clock.ts';
 import { durationOf } from './format.ts';
 import type { Changes } from './location.ts';
-import { joinQuery, serviceOf, typeOf, withLabel, withType } from './selector.ts';
+import { joinQuery, serviceOf, typeOf, withLabel, withType } from './query-text.ts';
 
 export type Release = TimelineAnswer['releases'][number];
 

@@ -2,7 +2,7 @@ import { isSnapshot, wordsOf } from '../../profile/profile-types.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../profile/time.ts';
 import { HOURS, MINUTES, multipleFor, type Scale, scaleOf } from '../../profile/units.ts';
 import type { Basis } from '../../services/query/api/common.ts';
-import { serviceOf } from './selector.ts';
+import { serviceOf } from './query-text.ts';
 
 const COUNT: Scale = ['T', 'G', 'M', 'k', ''].map((name, index) => [1000 ** (4 - index), name]);
 

@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
-import type { DetailOf } from '../../profile/findings.ts';
+import type { DetailOf } from '../../profile/findings/findings.ts';
 import { SourceLink } from '../components/source.tsx';
 import { plural } from '../lib/format.ts';
-import { splitName } from '../lib/names.ts';
+import { splitName } from '../lib/frame-names.ts';
 
 type Deadlock = DetailOf<'deadlock'>;
 type Thread = Deadlock['threads'][number];

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from 'react';
-import { type Finding, type FindingState, furtherEffects } from '../../profile/findings.ts';
+import { type Finding, type FindingState, furtherEffects } from '../../profile/findings/findings.ts';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { ForAdmins } from '../access/sign-in.tsx';
 import { Card } from '../components/card.tsx';
@@ -13,7 +13,7 @@ import { formatAge, formatCount, formatDateTime } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
 import { change, useParameter } from '../lib/location.ts';
 import { withLocalTimes } from '../lib/typed-values.ts';
-import { useChange } from './control/requests.ts';
+import { useChange } from './control/control-api.ts';
 import { DeadlockThreads } from './deadlock-threads.tsx';
 
 const REFRESH_MS = 10_000;

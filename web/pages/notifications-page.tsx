@@ -1,8 +1,8 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
-import { FINDING_KINDS } from '../../profile/findings.ts';
-import { type Channel, type ChannelFormat, FLAG_CHANNEL } from '../../profile/notifications.ts';
-import type { ChannelList, TestAnswer } from '../../services/query/api/findings.ts';
+import { FINDING_KINDS } from '../../profile/findings/findings.ts';
+import { type Channel, type ChannelFormat, FLAG_CHANNEL } from '../../profile/findings/notifications.ts';
+import type { ChannelList, TestAnswer } from '../../services/query/api/findings-schema.ts';
 import { Card } from '../components/card.tsx';
 import { type Option, Segmented } from '../components/controls.tsx';
 import { ConfirmDialog, FormDialog } from '../components/dialog.tsx';
@@ -10,7 +10,7 @@ import { Empty, Loaded } from '../components/states.tsx';
 import { apiUrl, refreshAll, request } from '../lib/api.ts';
 import { formatDateTime } from '../lib/format.ts';
 import { useTitle } from '../lib/hooks.ts';
-import { useChange } from './control/requests.ts';
+import { useChange } from './control/control-api.ts';
 
 const REFRESH_MS = 10_000;
 const FORMATS: Record<ChannelFormat, { title: string; url: string }> = {

@@ -1,12 +1,12 @@
 import { type ReactNode, useLayoutEffect, useRef, useState } from 'react';
 import uPlot from 'uplot';
 import { SIGNALS, type SignalName, signalOf } from '../../profile/signals.ts';
-import type { SignalsAnswer } from '../../services/query/api/signals.ts';
+import type { SignalsAnswer } from '../../services/query/api/signals-schema.ts';
 import { Swatch } from '../components/cells.tsx';
 import { Tooltip } from '../components/popover.tsx';
 import { useSize } from '../lib/hooks.ts';
-import { selectRange } from '../lib/selection.ts';
 import { useTheme } from '../lib/theme.ts';
+import { selectRange } from '../lib/use-selection.ts';
 import { type Pointer, timeOptions } from '../timeline/plot.ts';
 import { SignalDetail } from './signal-lanes.tsx';
 import { findSignal, formatSignal, type SignalSeries } from './use-signals.ts';

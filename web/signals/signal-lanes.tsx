@@ -1,6 +1,6 @@
 import { type PointerEvent, type ReactNode, useState } from 'react';
 import { SIGNALS, type SignalName, signalOf } from '../../profile/signals.ts';
-import type { SignalsAnswer } from '../../services/query/api/signals.ts';
+import type { SignalsAnswer } from '../../services/query/api/signals-schema.ts';
 import { Tooltip } from '../components/popover.tsx';
 import { formatRange } from '../lib/format.ts';
 import { bucketAt, type Pointer } from '../timeline/plot.ts';

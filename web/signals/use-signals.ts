@@ -1,10 +1,10 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import { SIGNALS_TYPE, type SignalName, signalOf } from '../../profile/signals.ts';
-import type { SignalsAnswer } from '../../services/query/api/signals.ts';
+import type { SignalsAnswer } from '../../services/query/api/signals-schema.ts';
 import { type ParametersOf, useApi } from '../lib/api.ts';
 import { formatNumber, formatShare, formatWeight } from '../lib/format.ts';
-import type { Selection } from '../lib/selection.ts';
-import { withType } from '../lib/selector.ts';
+import { withType } from '../lib/query-text.ts';
+import type { Selection } from '../lib/use-selection.ts';
 
 /** As many as the timeline has, so that their steps agree. */
 const POINTS = 240;

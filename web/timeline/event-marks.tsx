@@ -2,14 +2,14 @@ import { useMutation } from '@tanstack/react-query';
 import { type LucideIcon, MessageSquare, Play, Square, Trash2, X } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { EXIT_CAUSES, isExitCause, NORMAL_EXITS } from '../../profile/exit-causes.ts';
-import type { Mark, MarkedEvent } from '../../services/query/api/marks.ts';
+import type { Mark, MarkedEvent } from '../../services/query/api/marks-schema.ts';
 import { IconButton } from '../components/controls.tsx';
 import { PathLink } from '../components/link.tsx';
 import { Popover } from '../components/popover.tsx';
 import { apiUrl, queryClient, request, useApi } from '../lib/api.ts';
 import { formatCount, formatDateTime, plural } from '../lib/format.ts';
-import type { Selection } from '../lib/selection.ts';
-import { serviceOf } from '../lib/selector.ts';
+import { serviceOf } from '../lib/query-text.ts';
+import type { Selection } from '../lib/use-selection.ts';
 
 const POINTS = 80;
 const LISTED_EVENTS = 5;

@@ -1,9 +1,9 @@
 import uPlot from 'uplot';
 import { DAY_MS, MINUTE_MS, type TimeRange } from '../../profile/time.ts';
-import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
+import type { TimelineAnswer } from '../../services/query/api/timeline-schema.ts';
 import { formatDateTime, type Rate } from '../lib/format.ts';
 import { themeValue } from '../lib/theme.ts';
-import type { Series } from './series.ts';
+import type { Series } from './timeline-series.ts';
 
 export interface PlotContent {
   series: Series[];

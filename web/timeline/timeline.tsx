@@ -1,13 +1,13 @@
 import { type ReactNode, useMemo } from 'react';
-import type { TimelineAnswer } from '../../services/query/api/timeline.ts';
+import type { TimelineAnswer } from '../../services/query/api/timeline-schema.ts';
 import { Swatch } from '../components/cells.tsx';
 import { NoSamples } from '../components/no-samples.tsx';
 import { Empty, Loaded, Trust } from '../components/states.tsx';
 import { durationOf, formatShare, formatWeight, hasRate, rateOf } from '../lib/format.ts';
-import { typeOf } from '../lib/selector.ts';
+import { typeOf } from '../lib/query-text.ts';
 import { Chart } from './chart.tsx';
-import { shareOfSelection, type TimelineParameters, useTimeline } from './hooks.ts';
-import { drawnBuckets, seriesOf, wholeBuckets } from './series.ts';
+import { drawnBuckets, seriesOf, wholeBuckets } from './timeline-series.ts';
+import { shareOfSelection, type TimelineParameters, useTimeline } from './use-timeline.ts';
 
 interface TimelineProps {
   parameters: TimelineParameters;

@@ -2,10 +2,10 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { isSelected, parseAttachRule } from './attach-rules.ts';
 import { optionAgainstAgent } from './command-jvms.ts';
 import { incompatibility, PORTABLE_NAME } from './compatibility.ts';
 import { checkLoadReply } from './protocol.ts';
-import { isSelected, parseAttachRule } from './rules.ts';
 
 const JVM = { service: 'checkout-api', command: '/srv/checkout.jar', user: 'shop', pid: 42 };
 

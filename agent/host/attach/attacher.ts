@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { unwrapped } from '../../../profile/control/settings.ts';
 import { messageOf } from '../../../profile/errors.ts';
-import { unwrapped } from '../../../profile/settings.ts';
 import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
 import { type AgentSettings, escapeOptionValue, parseAgentOptions } from '../agent-options.ts';

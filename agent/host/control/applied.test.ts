@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { shortfalls } from './applied.ts';
-import { planFor } from './plan.ts';
+import { planFor } from './jvm-plan.ts';
 
 test('a probe that matches nothing says so, and is no refusal', () => {
   const plan = planFor([{ id: 7, types: [], intervals: {}, probes: ['a.B.*'], expiresMs: 1, fault: '' }], true);

@@ -1,9 +1,9 @@
+import { intervalAmount } from '../../../profile/control/rule-checks.ts';
+import { turnsOn } from '../../../profile/control/rules.ts';
 import { SAMPLERS } from '../../../profile/profile-types.ts';
-import { intervalAmount } from '../../../profile/rule-checks.ts';
-import { turnsOn } from '../../../profile/rules.ts';
 import { attempt, type Folder } from '../folder.ts';
 import { fieldsLike, readObject } from '../spool/run-files.ts';
-import { type Plan, type Remark, remark } from './plan.ts';
+import { type Plan, type Remark, remark } from './jvm-plan.ts';
 
 const APPLIED_FILE = 'applied.json';
 const MAX_TEXTS = 16;

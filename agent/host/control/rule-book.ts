@@ -1,6 +1,6 @@
+import { checkedSettings } from '../../../profile/control/rule-checks.ts';
+import { EVERY_SERVICE, type RuleSettings } from '../../../profile/control/rules.ts';
 import { messageOf } from '../../../profile/errors.ts';
-import { checkedSettings } from '../../../profile/rule-checks.ts';
-import { EVERY_SERVICE, type RuleSettings } from '../../../profile/rules.ts';
 import { type Matcher, parseSelector } from '../../../profile/selector.ts';
 import type { Control } from '../../../proto/gen/fleetflame/v1/control_pb.ts';
 import type { Log } from '../../../runtime/log.ts';

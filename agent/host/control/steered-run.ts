@@ -3,8 +3,8 @@ import type { JvmControlSchema } from '../../../proto/gen/fleetflame/v1/control_
 import { causeOf } from '../folder.ts';
 import type { Run } from '../spool/run.ts';
 import { type Applied, readApplied, shortfalls } from './applied.ts';
+import type { Plan, Remark } from './jvm-plan.ts';
 import { leaveOrders } from './orders.ts';
-import type { Plan, Remark } from './plan.ts';
 
 /** The exchange with one agent, through the files in its run's folder. */
 export class SteeredRun {

@@ -1,11 +1,11 @@
-import { isStopped, picks } from '../../../profile/rules.ts';
+import { isStopped, picks } from '../../../profile/control/rules.ts';
 import type { Log } from '../../../runtime/log.ts';
 import { causeOf, type Folder } from '../folder.ts';
 import type { RunRecords } from '../spool/records.ts';
 import type { Run } from '../spool/run.ts';
 import type { SteeringReport } from '../status.ts';
+import { planFor, STOP_PLAN } from './jvm-plan.ts';
 import { leaveOrders } from './orders.ts';
-import { planFor, STOP_PLAN } from './plan.ts';
 import type { RuleBook } from './rule-book.ts';
 import { SteeredRun } from './steered-run.ts';
 

@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { checkLabels, checkServiceName } from '../../../profile/labels.ts';
 import type { RunInfo } from '../spool/run-files.ts';
-import { identifyRun } from './labels.ts';
 import { parseManifest } from './manifest.ts';
+import { identifyRun } from './run-labels.ts';
 
 const BLANK = { service: '', otelServiceName: '', otelResourceAttributes: '', javaCommand: '', labels: {} };
 

@@ -1,6 +1,6 @@
 // A launcher's name is shared by unrelated programs. This finds the name that the program behind one gives itself.
 import { basename, dirname, isAbsolute, join } from 'node:path';
-import { unwrapped } from '../../../profile/settings.ts';
+import { unwrapped } from '../../../profile/control/settings.ts';
 import { parseOtelAttributes } from '../agent-options.ts';
 import { namespaceOf, readStatus } from '../discovery/proc.ts';
 import { openInProcess } from '../discovery/process-files.ts';

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
+import { unwrapped } from '../../../profile/control/settings.ts';
 import { MAX_SERVICE_NAME_LENGTH } from '../../../profile/labels.ts';
-import { unwrapped } from '../../../profile/settings.ts';
 import { parseOtelAttributes } from '../agent-options.ts';
 import { isArchive, type Manifest } from './manifest.ts';
 

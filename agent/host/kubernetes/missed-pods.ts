@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { floorTo, SECOND_MS } from '../../../profile/time.ts';
-import type { HostIdentity } from '../identity/labels.ts';
+import type { HostIdentity } from '../identity/run-labels.ts';
 import { validServiceName } from '../identity/service-name.ts';
-import type { Ledger } from '../outbox/ledger.ts';
+import type { Ledger } from '../outbox/loss-ledger.ts';
 import type { RunRecord } from '../spool/records.ts';
 import { identityOf, type NodePods } from './node-pods.ts';
 

@@ -5,7 +5,7 @@ import type { Stoppable } from '../../../runtime/shutdown.ts';
 import type { Jvm } from '../discovery/inspect.ts';
 import type { ProcessId } from '../discovery/proc.ts';
 import { attempt, Folder } from '../folder.ts';
-import type { PodIdentity } from '../identity/labels.ts';
+import type { PodIdentity } from '../identity/run-labels.ts';
 import { validServiceName } from '../identity/service-name.ts';
 import { containerOf } from './container-of.ts';
 import { type Container, type Pod, soleWriter } from './pod.ts';

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { parseSwitch, unwrapped } from '../../../profile/settings.ts';
+import { parseSwitch, unwrapped } from '../../../profile/control/settings.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../../profile/time.ts';
 import { findAgentOptions } from '../agent-options.ts';
 import { attempt } from '../folder.ts';

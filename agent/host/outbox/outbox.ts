@@ -4,9 +4,9 @@ import { sum } from '../../../profile/model.ts';
 import { DAY_MS, MINUTE_MS, WINDOW_MS } from '../../../profile/time.ts';
 import type { Log } from '../../../runtime/log.ts';
 import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
-import { readSpoolWindow, type SpoolWindow } from '../spool/read-window.ts';
 import type { RunRecord } from '../spool/records.ts';
 import { lossOwnerOf } from '../spool/run-losses.ts';
+import { readSpoolWindow, type SpoolWindow } from '../spool/spool-window.ts';
 import {
   type Delivery,
   NO_ENTRIES,
@@ -14,7 +14,7 @@ import {
   type WindowHeader,
   type WindowSource,
 } from '../stream/window.ts';
-import { Ledger, type LostWindow, type SentLoss } from './ledger.ts';
+import { Ledger, type LostWindow, type SentLoss } from './loss-ledger.ts';
 import { headerOfLoss } from './loss-list.ts';
 import { keepForInspection } from './set-aside.ts';
 import { decodeWindow, type WindowFile } from './window-file.ts';

@@ -1,7 +1,7 @@
 import { crc32, deflateSync, inflateSync } from 'node:zlib';
 import { ByteReader, ByteWriter } from '../../../profile/bytes.ts';
 import { UserError } from '../../../profile/errors.ts';
-import { MAX_SPOOL_FILE_BYTES } from '../spool/read-window.ts';
+import { MAX_SPOOL_FILE_BYTES } from '../spool/spool-window.ts';
 import type { ReadSettings } from '../spool/window-functions.ts';
 import type { WindowHeader } from '../stream/window.ts';
 

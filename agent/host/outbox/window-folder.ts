@@ -3,7 +3,7 @@ import { sum } from '../../../profile/model.ts';
 import { SECOND_MS } from '../../../profile/time.ts';
 import { attempt, type Folder } from '../folder.ts';
 import type { WindowHeader } from '../stream/window.ts';
-import type { LostWindow } from './ledger.ts';
+import type { LostWindow } from './loss-ledger.ts';
 import { decodeHeader, decodeWindow, encodeWindow, MAX_WINDOW_FILE_BYTES, type WindowFile } from './window-file.ts';
 
 /** By then a healthy server has stored a window, and its copy need never reach the disk. */

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { processKey } from '../discovery/proc.ts';
 import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
-import type { HostIdentity } from '../identity/labels.ts';
+import type { HostIdentity } from '../identity/run-labels.ts';
 import type { NodePods, SpoolOwner } from '../kubernetes/node-pods.ts';
 import { describeRun } from './describe-run.ts';
 import { isAlive } from './liveness.ts';

@@ -2,7 +2,7 @@ import { EXITS_TYPE, type ExitCause } from '../../../profile/exit-causes.ts';
 import { SECOND_MS } from '../../../profile/time.ts';
 import { HOST_OOM_KILLS, namesAsOomVictim } from '../discovery/oom-kills.ts';
 import type { NodePods } from '../kubernetes/node-pods.ts';
-import type { Ledger } from '../outbox/ledger.ts';
+import type { Ledger } from '../outbox/loss-ledger.ts';
 import { isOfThisBoot } from './liveness.ts';
 import type { RunRecord } from './records.ts';
 import { lossOwnerOf } from './run-losses.ts';

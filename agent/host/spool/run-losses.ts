@@ -2,11 +2,11 @@ import type { LossCause } from '../../../profile/loss-causes.ts';
 import { sum } from '../../../profile/model.ts';
 import { fixedUnit, isCounted, OWN_TYPES } from '../../../profile/profile-types.ts';
 import type { TimeRange } from '../../../profile/time.ts';
-import type { Ledger } from '../outbox/ledger.ts';
+import type { Ledger } from '../outbox/loss-ledger.ts';
 import type { LossOwner } from '../outbox/loss-list.ts';
-import type { SpoolWindow } from './read-window.ts';
 import type { RunRecord } from './records.ts';
 import type { Eviction, RunEnd } from './run-files.ts';
+import type { SpoolWindow } from './spool-window.ts';
 
 /** A type with no window in this many was probably not being sampled. */
 const RECENT_WINDOWS = 6;

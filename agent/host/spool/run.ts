@@ -9,11 +9,11 @@ import { attempt, causeOf, errorCode, type Folder } from '../folder.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import { identityOf } from '../outbox/window-folder.ts';
 import { isAlive } from './liveness.ts';
-import { MAX_SPOOL_FILE_BYTES, readSpoolWindow } from './read-window.ts';
 import { endAbruptly, ownerOf, type RunRecord, type RunRecords, untimedWarning } from './records.ts';
 import type { RunExits } from './run-exits.ts';
 import { readCrashReason, readEnd, readEviction, readExit } from './run-files.ts';
 import { RunLosses } from './run-losses.ts';
+import { MAX_SPOOL_FILE_BYTES, readSpoolWindow } from './spool-window.ts';
 
 export interface RunContext {
   outbox: Outbox;

@@ -5,8 +5,8 @@ import type { TypedProfile } from '../../../profile/formats/imported.ts';
 import type { FunctionInfo } from '../../../profile/model.ts';
 import { profileType } from '../../../profile/profile-types.ts';
 import { attempt, Folder } from '../folder.ts';
-import { readSpoolWindow, type SpoolWindow } from './read-window.ts';
 import { readEnd, readRunInfo } from './run-files.ts';
+import { readSpoolWindow, type SpoolWindow } from './spool-window.ts';
 
 const WINDOW_FILE = /^\d+\.(\w+)\.pprof$/;
 

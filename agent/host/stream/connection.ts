@@ -6,7 +6,7 @@ import {
   type ServiceError,
   status,
 } from '@grpc/grpc-js';
-import { isLoopbackHost } from '../../../profile/settings.ts';
+import { isLoopbackHost } from '../../../profile/control/settings.ts';
 import type { StreamResponse } from '../../../proto/gen/fleetflame/v1/ingest_pb.ts';
 import { type RequestInit, STREAM_METHOD } from '../../../proto/ingest-service.ts';
 import { isCertificateFailure, isNotTls } from '../../../runtime/access/tls-files.ts';

@@ -15,9 +15,9 @@ import { CONTROL_CAPABILITY, PROTOCOL_VERSION, type RequestInit } from '../../..
 import { VERSION } from '../../../runtime/package.ts';
 import { type Connection, openConnection } from './connection.ts';
 import type { StreamCredentials } from './credentials.ts';
-import { askedStacks, windowByIds, windowByNumbers } from './messages.ts';
 import type { Numberings, SentFingerprints } from './numberings.ts';
 import type { Delivery, LazyProfile, OutgoingWindow, SentWindow, WindowSource } from './window.ts';
+import { askedStacks, windowByIds, windowByNumbers } from './window-messages.ts';
 
 export type StatusInit = MessageInitShape<typeof HostStatusSchema>;
 

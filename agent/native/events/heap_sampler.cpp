@@ -146,10 +146,10 @@ void HeapSampler::openAccount(JNIEnv* jni) noexcept {
 std::atomic<int64_t>* HeapSampler::owedBy(uint64_t pool, bool takesPlace) {
   constexpr size_t kPlacesTried = 8;
   for (size_t i = 0; i < kPlacesTried; i++) {
-    Debt& debt = debts_[(pool + i) % debts_.size()];
+    UnsampledBytes& unsampled = unsampled_[(pool + i) % unsampled_.size()];
     uint64_t nobody = 0;
-    if (takesPlace && debt.pool == 0) debt.pool.compare_exchange_strong(nobody, pool);
-    if (debt.pool == pool) return &debt.bytes;
+    if (takesPlace && unsampled.pool == 0) unsampled.pool.compare_exchange_strong(nobody, pool);
+    if (unsampled.pool == pool) return &unsampled.bytes;
   }
   return nullptr;
 }
@@ -256,7 +256,7 @@ void HeapSampler::stop() {
   for (const jvmtiEvent event : kEvents)
     jvmti_->SetEventNotificationMode(JVMTI_DISABLE, event, nullptr);
   stops_++;
-  for (Debt& debt : debts_) debt.bytes = 0;
+  for (UnsampledBytes& unsampled : unsampled_) unsampled.bytes = 0;
   jvmti_->SetHeapSamplingInterval(kJvmDefaultIntervalBytes);
   const jvmtiCapabilities held = heapSampling();
   jvmti_->RelinquishCapabilities(&held);

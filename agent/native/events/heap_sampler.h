@@ -49,7 +49,7 @@ class HeapSampler {
   };
 
   // Bytes of a pool's ended threads that no sample stands for yet.
-  struct Debt {
+  struct UnsampledBytes {
     std::atomic<uint64_t> pool{0};
     std::atomic<int64_t> bytes{0};
   };
@@ -79,7 +79,7 @@ class HeapSampler {
   std::atomic<int64_t> jvmIntervalBytes_{1};
   std::atomic<int> stops_{0};
   std::array<Subscription, 2> subscriptions_{};  // Of alloc and live.
-  std::array<Debt, 256> debts_{};
+  std::array<UnsampledBytes, 256> unsampled_{};
 };
 
 }  // namespace fleetflame

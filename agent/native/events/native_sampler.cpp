@@ -31,7 +31,8 @@ NativeSampler::NativeSampler(const SamplerParts& parts)
       walker_(*sampler_.callerWalker()),
       kept_(sampler_) {
   const uint64_t seed = clockNanos(CLOCK_REALTIME);
-  for (size_t i = 0; i < dice_.size(); i++) dice_[i].state = mixHash(mixHash(seed, i), i);
+  for (size_t i = 0; i < randomStates_.size(); i++)
+    randomStates_[i].state = mixHash(mixHash(seed, i), i);
 }
 
 void NativeSampler::start(JNIEnv* /*jni*/, int64_t intervalBytes) {
@@ -66,11 +67,11 @@ void NativeSampler::onAllocation(uintptr_t block, size_t bytes) noexcept {
   if (bytes < step) {
     // The address of its stack tells a thread from the others. A race only repeats a throw.
     const auto stack = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-    std::atomic<uint64_t>& dice = dice_[mixHash(0, stack >> 16U) % 1024].state;
-    const uint64_t thrown =
-        dice.load(std::memory_order_relaxed) * 6364136223846793005U + 1442695040888963407U;
-    dice.store(thrown, std::memory_order_relaxed);
-    if (static_cast<uint64_t>(static_cast<__uint128_t>(thrown) * step >> 64U) >= bytes) return;
+    std::atomic<uint64_t>& state = randomStates_[mixHash(0, stack >> 16U) % 1024].state;
+    const uint64_t next =
+        state.load(std::memory_order_relaxed) * 6364136223846793005U + 1442695040888963407U;
+    state.store(next, std::memory_order_relaxed);
+    if (static_cast<uint64_t>(static_cast<__uint128_t>(next) * step >> 64U) >= bytes) return;
   }
   recordBlock(block, static_cast<int64_t>(std::max<uint64_t>(bytes, step)));
 }

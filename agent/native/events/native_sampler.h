@@ -39,7 +39,7 @@ class NativeSampler : public EventSampler, MallocListener {
     int64_t lastSeen;  // The number of the collection.
   };
   // Threads that allocate at once should not share a cache line.
-  struct alignas(64) Dice {
+  struct alignas(64) RandomState {
     std::atomic<uint64_t> state;
   };
 
@@ -55,7 +55,7 @@ class NativeSampler : public EventSampler, MallocListener {
   const CallerWalker& walker_;
   MallocHooks hooks_;
   BlockTable blocks_;
-  LazyArray<Dice> dice_{1024};
+  LazyArray<RandomState> randomStates_{1024};
   std::atomic<int64_t> intervalBytes_{1};
 
   bool isOn_ = false;

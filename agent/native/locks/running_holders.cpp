@@ -26,10 +26,10 @@ struct KeptSample {
 RunningHolders::RunningHolders() : samples_(kTableStacks, kTableFrames) {}
 
 void RunningHolders::owe(uintptr_t lock, const std::string& lockClass, int64_t nanos) {
-  Debt& debt = debts_[lock];
-  if (!lockClass.empty()) debt.lockClass = lockClass;
-  debt.looks++;
-  debt.nanos += nanos;
+  UnassignedWait& wait = unassigned_[lock];
+  if (!lockClass.empty()) wait.lockClass = lockClass;
+  wait.looks++;
+  wait.nanos += nanos;
 }
 
 void RunningHolders::watch(uintptr_t lock, int tid, Proof holds, Proof isMounted) {
@@ -63,32 +63,32 @@ void RunningHolders::offer(int tid, WalkScope& scope, Sample sample) {
 }
 
 void RunningHolders::settle(bool isLast, const StackTable::Visitor& add) {
-  if (watching == nullptr && debts_.empty()) return;
+  if (watching == nullptr && unassigned_.empty()) return;
   std::map<uintptr_t, std::vector<KeptSample>> byLock;
   samples_.drain([&](const Sample& sample) {
-    if (sample.depth == 0 || debts_.count(sample.context) == 0) return;
+    if (sample.depth == 0 || unassigned_.count(sample.context) == 0) return;
     byLock[sample.context].push_back(
         {std::string(sample.thread), {sample.frames, sample.frames + sample.depth}, sample.count});
   });
   for (const auto& [lock, samples] : byLock) {
-    Debt debt = std::move(debts_.extract(lock).mapped());
+    UnassignedWait wait = std::move(unassigned_.extract(lock).mapped());
     int64_t count = 0;
     for (const KeptSample& sample : samples) count += sample.count;
     for (const KeptSample& sample : samples) {
       if (sample.count <= 0) continue;
-      const int64_t nanos = sample.count == count ? debt.nanos : debt.nanos / count * sample.count;
+      const int64_t nanos = sample.count == count ? wait.nanos : wait.nanos / count * sample.count;
       add({sample.thread, sample.frames.data(), static_cast<int>(sample.frames.size()),
-           sample.count, nanos, debt.lockClass});
+           sample.count, nanos, wait.lockClass});
       count -= sample.count;
-      debt.nanos -= nanos;
+      wait.nanos -= nanos;
     }
   }
   if (!isLast) return;
   watching = nullptr;
   for (Watch& watch : watches_) watch.tid = 0;
   const Frame unsampled = Frame::marker(marker::kHolderNotSampled);
-  for (const auto& [lock, debt] : std::exchange(debts_, {}))
-    add({{}, &unsampled, 1, debt.looks, debt.nanos, debt.lockClass});
+  for (const auto& [lock, wait] : std::exchange(unassigned_, {}))
+    add({{}, &unsampled, 1, wait.looks, wait.nanos, wait.lockClass});
 }
 
 }  // namespace fleetflame

@@ -39,7 +39,7 @@ class RunningHolders {
     std::atomic<uintptr_t> at[2];
     std::atomic<uint32_t> value[2];
   };
-  struct Debt {
+  struct UnassignedWait {
     std::string lockClass;
     int64_t looks = 0;
     int64_t nanos = 0;
@@ -47,7 +47,7 @@ class RunningHolders {
 
   std::array<Watch, 64> watches_{};
   StackTable samples_;
-  std::map<uintptr_t, Debt> debts_;
+  std::map<uintptr_t, UnassignedWait> unassigned_;
 };
 
 }  // namespace fleetflame

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-// Patterns of method names, in which * stands for any text. profile/probe-pattern.ts applies the
+// Patterns of method names, in which * stands for any text. profile/control/probe-pattern.ts applies the
 // same rules on the server.
 namespace fleetflame::pattern {
 

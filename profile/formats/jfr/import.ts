@@ -9,15 +9,15 @@ import type { ImportedFile, TypedProfile } from '../imported.ts';
 import { SampleTagSets } from '../sample-tags.ts';
 import { Slicer } from '../slicer.ts';
 import { Chunk, LookUpBudget } from './chunk.ts';
-import { type EventContext, eventReader, LEFT_OUT, type Recorder, RIVALS, type Source } from './events.ts';
 import { creatorStacks, NO_STACK } from './exceptions.ts';
 import { FirstAllocations } from './first-allocations.ts';
 import { readHeaders, sizeOf, spanOf } from './headers.ts';
+import { type EventContext, eventReader, LEFT_OUT, type Recorder, RIVALS, type Source } from './jfr-events.ts';
+import { Settings } from './jfr-settings.ts';
+import { JfrSignals } from './jfr-signals.ts';
+import { ChunkStacks, FunctionIndexes } from './jfr-stacks.ts';
 import { JfrLiveObjects } from './live-objects.ts';
 import { inReadingOrder, Rivals } from './rivals.ts';
-import { Settings } from './settings.ts';
-import { JfrSignals } from './signals.ts';
-import { ChunkStacks, FunctionIndexes } from './stacks.ts';
 import type { Row } from './values.ts';
 
 export interface JfrOptions {

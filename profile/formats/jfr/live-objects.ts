@@ -3,8 +3,8 @@ import { groupBy } from '../../lists.ts';
 import { type Profile, type StackTable, sum } from '../../model.ts';
 import type { Slice, TypedProfile } from '../imported.ts';
 import type { Chunk } from './chunk.ts';
-import type { Settings } from './settings.ts';
-import type { ChunkStacks } from './stacks.ts';
+import type { Settings } from './jfr-settings.ts';
+import type { ChunkStacks } from './jfr-stacks.ts';
 import type { Row } from './values.ts';
 
 const JDK_EVENT = 'jdk.OldObjectSample';

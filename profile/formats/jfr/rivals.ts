@@ -1,6 +1,6 @@
 import { groupBy } from '../../lists.ts';
-import { type EventContext, eventReader, RIVALS, type Source } from './events.ts';
 import type { ChunkHeader } from './headers.ts';
+import { type EventContext, eventReader, RIVALS, type Source } from './jfr-events.ts';
 
 /** Datadog's profiler writes these in chunks of its own, for the same time as the JDK's chunks. */
 const DATADOG_EVENTS = [...RIVALS.keys()].filter((name) => name.startsWith('datadog.'));

@@ -2,7 +2,7 @@ import { fromJson, toBinary } from '@bufbuild/protobuf';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { UserError } from '../../../profile/errors.ts';
-import { decodeMessage } from '../../../profile/formats/messages.ts';
+import { decodeMessage } from '../../../profile/formats/protobuf-messages.ts';
 import { checkLabels } from '../../../profile/labels.ts';
 import { ExportRequestSchema } from '../../../proto/gen/outside/otlp_pb.ts';
 import { LabelsSnapshotSchema } from '../../../proto/gen/outside/push_pb.ts';
@@ -11,9 +11,9 @@ import { stacksOf } from '../../../test/support/imported.ts';
 import { message } from '../../../test/support/protobuf.ts';
 import { SEEDED } from '../../../test/support/stacks.ts';
 import { readUpload } from '../read-upload.ts';
-import { decodeIngest } from './ingest.ts';
-import { processLabels, SampleLabels } from './labels.ts';
+import { decodeIngest } from './ingest-form.ts';
 import { decodeOtlp } from './otlp.ts';
+import { processLabels, SampleLabels } from './push-labels.ts';
 import { decodePusher } from './pusher.ts';
 
 const PROFILE = pprof(

@@ -1,6 +1,6 @@
 import type { Labels } from '../../../profile/labels.ts';
-import type { LabelledRecording } from '../recording-batch.ts';
-import type { ChunkReceipt } from '../recording-store.ts';
+import type { LabelledRecording } from '../import/recording-batch.ts';
+import type { ChunkReceipt } from '../import/recording-store.ts';
 
 export interface PushedRecording extends LabelledRecording {
   /** Those of its labels that are not its samples' own. Default: all. */

@@ -1,12 +1,12 @@
 import type { ImportedFile } from '../../../profile/formats/imported.ts';
 import { importJfr } from '../../../profile/formats/jfr/import.ts';
-import { decodeMessage } from '../../../profile/formats/messages.ts';
+import { decodeMessage } from '../../../profile/formats/protobuf-messages.ts';
 import { tagsOfLabels } from '../../../profile/formats/sample-tags.ts';
 import type { Labels } from '../../../profile/labels.ts';
 import { LabelsSnapshotSchema } from '../../../proto/gen/outside/push_pb.ts';
-import { UNREADABLE_JFR } from '../import-chunks.ts';
+import { UNREADABLE_JFR } from '../import/import-chunks.ts';
 import { explained } from '../read-upload.ts';
-import { SampleLabels } from './labels.ts';
+import { SampleLabels } from './push-labels.ts';
 
 /** Reads what the Java agent sends: a recording, and the labels that the program set on parts of its work. */
 export function readLabelledJfr(

@@ -3,7 +3,7 @@ import { type Refusal, UserError } from '../../../profile/errors.ts';
 import { ProfilesService } from '../../../proto/gen/outside/otlp_pb.ts';
 import type { Log } from '../../../runtime/log.ts';
 import { isOutage, outageMessage } from '../../../store/database.ts';
-import { grantOf } from '../grpc-guard.ts';
+import { grantOf } from '../stream/grpc-guard.ts';
 import type { Pushes } from './pushes.ts';
 
 const asItIs = (bytes: Buffer): Buffer => bytes;

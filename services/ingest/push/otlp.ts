@@ -1,11 +1,11 @@
-import type { Encoding } from '../../../profile/formats/messages.ts';
 import { readOtlp } from '../../../profile/formats/otlp-read.ts';
+import type { Encoding } from '../../../profile/formats/protobuf-messages.ts';
 import { MAX_SERVICE_NAME_LENGTH, parseServiceName } from '../../../profile/labels.ts';
 import { explained } from '../read-upload.ts';
 import type { DecodedPush } from './decoded.ts';
-import { processLabels, storableValue } from './labels.ts';
 import { Allowance } from './limits.ts';
 import { pprofRecordings } from './pprof.ts';
+import { processLabels, storableValue } from './push-labels.ts';
 
 export interface OtlpPush {
   body: Uint8Array;

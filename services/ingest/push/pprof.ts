@@ -7,8 +7,8 @@ import type { Labels } from '../../../profile/labels.ts';
 import { sum } from '../../../profile/model.ts';
 import { isSnapshot } from '../../../profile/profile-types.ts';
 import type { PushedRecording } from './decoded.ts';
-import { SampleLabels } from './labels.ts';
 import type { Allowance } from './limits.ts';
+import { SampleLabels } from './push-labels.ts';
 
 /** Who sent a profile. */
 export interface Sender {

@@ -2,11 +2,11 @@ import { checkWithin, type ServiceLimit } from '../../../profile/access.ts';
 import { serveTasks, threadSettings } from '../../../runtime/threads.ts';
 import { connect } from '../../../store/database.ts';
 import { PUSH } from '../../../store/receipts.ts';
-import type { ImportSettings } from '../import-thread.ts';
-import { RecordingStore } from '../recording-store.ts';
+import type { ImportSettings } from '../import/import-thread.ts';
+import { RecordingStore } from '../import/recording-store.ts';
 import type { DecodedPush } from './decoded.ts';
-import { decodeIngest, type IngestPush } from './ingest.ts';
-import { LabelValues } from './label-values.ts';
+import { decodeIngest, type IngestPush } from './ingest-form.ts';
+import { LabelValues } from './label-limits.ts';
 import { decodeOtlp, type OtlpPush } from './otlp.ts';
 import { decodePusher, type PusherPush } from './pusher.ts';
 

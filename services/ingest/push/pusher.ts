@@ -1,14 +1,14 @@
 import { quote, UserError } from '../../../profile/errors.ts';
-import { decodeMessage, type Encoding } from '../../../profile/formats/messages.ts';
 import { readPprof } from '../../../profile/formats/pprof-read.ts';
+import { decodeMessage, type Encoding } from '../../../profile/formats/protobuf-messages.ts';
 import { parseServiceName, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { profileType } from '../../../profile/profile-types.ts';
 import { PushRequestSchema } from '../../../proto/gen/outside/push_pb.ts';
 import { explained } from '../read-upload.ts';
 import type { DecodedPush } from './decoded.ts';
-import { processLabels } from './labels.ts';
 import { Allowance } from './limits.ts';
 import { pprofRecordings } from './pprof.ts';
+import { processLabels } from './push-labels.ts';
 
 export interface PusherPush {
   body: Uint8Array;

@@ -7,8 +7,8 @@ import type { Log } from '../../../runtime/log.ts';
 import type { Stoppable } from '../../../runtime/shutdown.ts';
 import { meter } from '../../../runtime/telemetry.ts';
 import { ThreadPool } from '../../../runtime/threads.ts';
-import type { ImportSettings } from '../import-thread.ts';
-import type { Uploads } from '../uploads.ts';
+import type { ImportSettings } from '../import/import-thread.ts';
+import type { Uploads } from '../import/uploads.ts';
 import type { PushTasks } from './push-thread.ts';
 
 const MAX_WARNINGS_A_MINUTE = 20;

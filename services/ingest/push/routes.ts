@@ -1,6 +1,6 @@
 import { status as GrpcStatus } from '@grpc/grpc-js';
 import { Type } from 'typebox';
-import { encodeMessage } from '../../../profile/formats/messages.ts';
+import { encodeMessage } from '../../../profile/formats/protobuf-messages.ts';
 import { StatusSchema } from '../../../proto/gen/outside/otlp_pb.ts';
 import { PusherService } from '../../../proto/gen/outside/push_pb.ts';
 import { INGEST } from '../../../runtime/access/needs.ts';
@@ -15,8 +15,8 @@ import {
 } from '../../../runtime/foreign-routes.ts';
 import type { Api } from '../../../runtime/http.ts';
 import type { Log } from '../../../runtime/log.ts';
-import type { ImportSettings } from '../import-thread.ts';
-import type { Uploads } from '../uploads.ts';
+import type { ImportSettings } from '../import/import-thread.ts';
+import type { Uploads } from '../import/uploads.ts';
 import { IngestQuery } from './ingest-api.ts';
 import { MAX_PUSH_BYTES as bodyLimit } from './limits.ts';
 import { Pushes } from './pushes.ts';

@@ -1,5 +1,5 @@
+import type { Method } from '../../../profile/compare/comparison.ts';
 import { areEnough, LEAST_BLOCKS, LEAST_JVMS } from '../../../profile/compare/design.ts';
-import type { Method } from '../../../profile/compare/model.ts';
 import { ASSUMED_SPREAD } from '../../../profile/compare/noise.ts';
 import { formatPercent } from '../../../profile/compare/wording.ts';
 import { MODE_LABEL } from '../../../profile/labels.ts';

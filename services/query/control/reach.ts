@@ -1,6 +1,3 @@
-import { SERVICE_LABEL } from '../../../profile/labels.ts';
-import { groupBy } from '../../../profile/lists.ts';
-import { SAMPLERS } from '../../../profile/profile-types.ts';
 import {
   combineRules,
   EVERY_SERVICE,
@@ -9,12 +6,15 @@ import {
   type RuleSettings,
   turnsOff,
   type Winners,
-} from '../../../profile/rules.ts';
+} from '../../../profile/control/rules.ts';
+import { choicesOf, isChange } from '../../../profile/control/type-lists.ts';
+import { SERVICE_LABEL } from '../../../profile/labels.ts';
+import { groupBy } from '../../../profile/lists.ts';
+import { SAMPLERS } from '../../../profile/profile-types.ts';
 import { type Matcher, matchesAll, parseSelector } from '../../../profile/selector.ts';
-import { choicesOf, isChange } from '../../../profile/type-lists.ts';
 import type { RunningJvm } from '../../../store/agents.ts';
-import type { ControlState, StoredRule } from '../../../store/control/rules.ts';
-import { type Reach, STANDINGS, type Standing, type TypeOff } from '../api/rules.ts';
+import type { ControlState, StoredRule } from '../../../store/control/stored-rules.ts';
+import { type Reach, STANDINGS, type Standing, type TypeOff } from '../api/rules-schema.ts';
 
 type Verdict = [standing: Standing, reason: string];
 type ParsedRule = StoredRule & { matchers: Matcher[] };

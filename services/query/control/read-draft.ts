@@ -1,8 +1,8 @@
+import { checkedSettings } from '../../../profile/control/rule-checks.ts';
 import { quote, UserError } from '../../../profile/errors.ts';
-import { checkedSettings } from '../../../profile/rule-checks.ts';
 import { DAY_MS, durationMsOrNaN, HOUR_MS, MINUTE_MS, parseDurationMs, parseTimeMs } from '../../../profile/time.ts';
-import type { Draft } from '../../../store/control/rules.ts';
-import type { RuleDraft } from '../api/rules.ts';
+import type { Draft } from '../../../store/control/stored-rules.ts';
+import type { RuleDraft } from '../api/rules-schema.ts';
 
 const DEFAULT_PROBE_MS = 15 * MINUTE_MS;
 const MAX_PROBE_HOURS = 24;

@@ -1,12 +1,12 @@
 import { isPinnedTo, isWithin, type ServiceLimit } from '../../../profile/access.ts';
+import { EVERY_SERVICE } from '../../../profile/control/rules.ts';
 import { quote, UserError } from '../../../profile/errors.ts';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
-import { EVERY_SERVICE } from '../../../profile/rules.ts';
 import { readSelector } from '../../../profile/selector-syntax.ts';
 import { type LogEntry, MAX_LOG_ENTRIES, readLog } from '../../../store/control/changes.ts';
 import { type Stop, servicesNamedLike } from '../../../store/control/stops.ts';
 import type { Sql } from '../../../store/database.ts';
-import type { SamplingAnswer } from '../api/rules.ts';
+import type { SamplingAnswer } from '../api/rules-schema.ts';
 
 /** A wider rule's selector, probes and note may speak of other services, so a limited token is not shown it. */
 export function isRuleVisible(limit: ServiceLimit, { selector }: { selector: string }): boolean {

@@ -7,9 +7,9 @@ import {
   type SelectHeatmapResponseSchema,
 } from '../../../proto/gen/outside/querier_pb.ts';
 import { overBudget, type Reader } from '../../../store/selection/reader.ts';
+import { groupNamer, MAX_POINTS, selectGrouped } from './grafana-series.ts';
 import { exemplarsOf, type Point, spanPoints, windowPoints } from './points.ts';
 import { labelPairs } from './request.ts';
-import { groupNamer, MAX_POINTS, selectGrouped } from './series.ts';
 
 const ROWS = 20;
 

@@ -4,9 +4,9 @@ import { FrameTable } from '../../../profile/frame-table.ts';
 import { sum } from '../../../profile/model.ts';
 import { stacksOfLevels } from '../../../test/foreign/levels.ts';
 import { folded, keyedStacks, SEEDED, treeOf } from '../../../test/support/stacks.ts';
+import { levelsByStep, sumsByStep } from './grafana-steps.ts';
+import { parseProfileTypeId, profileTypeId } from './grafana-types.ts';
 import { levelsOf, overlay, pruned } from './levels.ts';
-import { parseProfileTypeId, profileTypeId } from './profile-types.ts';
-import { levelsByStep, sumsByStep } from './steps.ts';
 
 const NAMES = ['[trimmed]', 'a', 'b', 'c', 'd', 'e', 'f'];
 

@@ -1,7 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { parsePyroscopeTimeMs } from '../../../profile/pyroscope-time.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
-import { graphOf, type StackChoice } from './stacks.ts';
+import { graphOf, type StackChoice } from './grafana-stacks.ts';
 
 const query = Type.String({ description: 'A Pyroscope profile type id, and then a selector.' });
 const from = Type.String({ default: 'now-1h' });

@@ -11,7 +11,7 @@ import { Merger } from '../../../store/selection/merge.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import { groupsOf } from '../../../store/selection/scope.ts';
 import { Selection, type SelectOptions, select } from '../../../store/selection/selection.ts';
-import { listedId, PROFILE_TYPE_LABEL, parseProfileTypeId, typeLabels } from './profile-types.ts';
+import { listedId, PROFILE_TYPE_LABEL, parseProfileTypeId, typeLabels } from './grafana-types.ts';
 
 const LATEST_MS = Date.UTC(2999, 0);
 /** Grafana's trace view puts this in its selector if a span's resource has `service.namespace`. */

@@ -3,7 +3,7 @@ import { UserError } from '../../../profile/errors.ts';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { readQuery } from '../../../profile/selector-syntax.ts';
 import type { DashboardSubject } from '../../../store/dashboards.ts';
-import type { Dashboard } from '../api/dashboards.ts';
+import type { Dashboard } from '../api/dashboards-schema.ts';
 
 const BUILT_IN_ID = 'cpu';
 

@@ -3,10 +3,10 @@ import { FunctionTotals } from '../../../profile/function-totals.ts';
 import { narrowingIn } from '../../../profile/narrowing-fields.ts';
 import { packagePath } from '../../../runtime/package.ts';
 import type { SelectedTree } from '../../../store/selection/selection.ts';
-import type { ExportedPage, ExportQuery } from '../api/export.ts';
-import type { FunctionsAnswer } from '../api/functions.ts';
-import { graphOf } from './flamegraph.ts';
-import { bySelf } from './functions.ts';
+import type { ExportedPage, ExportQuery } from '../api/export-schema.ts';
+import type { FunctionsAnswer } from '../api/functions-schema.ts';
+import { graphOf } from './flamegraph-view.ts';
+import { bySelf } from './functions-view.ts';
 
 /** The file cannot ask for more detail on a zoom, so it has far more than a screen shows. These make a few megabytes. */
 const MAX_NODES = 100_000;

@@ -1,4 +1,4 @@
-import type { DetailOf } from '../../../profile/findings.ts';
+import type { DetailOf } from '../../../profile/findings/findings.ts';
 import type { Frame, NamedTree } from '../../../profile/frame-table.ts';
 import { INSTANCE_LABEL, labelValue, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { type FrameKind, isTag, sum, tagValue } from '../../../profile/model.ts';
@@ -7,7 +7,7 @@ import { queryOf } from '../../../profile/selector.ts';
 import { DAY_MS, joined, MINUTE_MS } from '../../../profile/time.ts';
 import { listGroups, listSeries, type Series } from '../../../store/catalog.ts';
 import { fromAnsweringNodes } from '../../../store/citus/nodes.ts';
-import { endFinding, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/findings.ts';
+import { endFinding, insertFinding, reportedSubjects, subjectOf } from '../../../store/compare/stored-findings.ts';
 import type { Queries } from '../../../store/database.ts';
 import { select } from '../../../store/selection/selection.ts';
 import { listWindows } from '../../../store/windows.ts';

@@ -1,10 +1,15 @@
-import type { DetailOf, FindingDetail, FindingKind } from '../../../profile/findings.ts';
+import type { DetailOf, FindingDetail, FindingKind } from '../../../profile/findings/findings.ts';
 import { OWN_TYPES } from '../../../profile/profile-types.ts';
 import { parseQuery } from '../../../profile/selector.ts';
 import { SIGNAL_NAMES } from '../../../profile/signals.ts';
 import { MINUTE_MS } from '../../../profile/time.ts';
 import { type Group, listSeries } from '../../../store/catalog.ts';
-import { insertFinding, readFinding, reviseFinding, type StoredFinding } from '../../../store/compare/findings.ts';
+import {
+  insertFinding,
+  readFinding,
+  reviseFinding,
+  type StoredFinding,
+} from '../../../store/compare/stored-findings.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
 import type { Service } from '../../../store/services.ts';
 

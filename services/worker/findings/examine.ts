@@ -1,10 +1,10 @@
 import type { CallTree } from '../../../profile/call-tree.ts';
 import { compare } from '../../../profile/compare/compare.ts';
+import type { Side } from '../../../profile/compare/comparison.ts';
 import { areEnough, methodFor, someOf, warmUpFor } from '../../../profile/compare/design.ts';
 import { rateOf } from '../../../profile/compare/load.ts';
-import type { Side } from '../../../profile/compare/model.ts';
 import { eachOf, formatChange, formatPercent, formatRate } from '../../../profile/compare/wording.ts';
-import type { DetailOf } from '../../../profile/findings.ts';
+import type { DetailOf } from '../../../profile/findings/findings.ts';
 import { splitByIdle } from '../../../profile/idle-time.ts';
 import { INSTANCE_LABEL, type Labels, labelValue, MODE_LABEL, SERVICE_LABEL } from '../../../profile/labels.ts';
 import { SAMPLERS } from '../../../profile/profile-types.ts';

@@ -1,17 +1,17 @@
 import { setImmediate } from 'node:timers/promises';
-import type { FindingKind } from '../../../profile/findings.ts';
+import type { FindingKind } from '../../../profile/findings/findings.ts';
 import { listGroups } from '../../../store/catalog.ts';
-import { listLasting } from '../../../store/compare/findings.ts';
+import { listLasting } from '../../../store/compare/stored-findings.ts';
 import { StaleError } from '../../../store/database.ts';
 import { Caches, Reader } from '../../../store/selection/reader.ts';
 import { readService } from '../../../store/services.ts';
 import type { Stores } from '../pending.ts';
 import { watchDeadlocks } from './deadlocks.ts';
 import type { Detector } from './detector.ts';
-import { watchLeaks } from './leaks.ts';
+import { watchLeaks } from './find-leaks.ts';
+import { watchReleases } from './find-releases.ts';
+import { watchShifts } from './find-shifts.ts';
 import { watchJvms } from './outliers.ts';
-import { watchReleases } from './releases.ts';
-import { watchShifts } from './shifts.ts';
 
 /** They run in this order. Shifts come last, since what they find may be a part of another's finding. */
 const DETECTORS: Record<FindingKind, Detector> = {

@@ -1,13 +1,13 @@
 // The profile types and signals of a service as series of minutes, each for one JVM and, unless it is a level, a second.
 import { formatRate } from '../../../profile/compare/wording.ts';
+import type { Threshold } from '../../../profile/findings/shifts.ts';
 import { ENVIRONMENT_LABEL, labelValue } from '../../../profile/labels.ts';
 import { OWN_TYPES, profileType } from '../../../profile/profile-types.ts';
-import type { Threshold } from '../../../profile/shifts.ts';
 import { SIGNALS, type SignalName } from '../../../profile/signals.ts';
 import { MINUTE_MS, SECOND_MS, type TimeRange } from '../../../profile/time.ts';
 import { type Group, listSeries, type Series } from '../../../store/catalog.ts';
+import { readSignals } from '../../../store/selection/read-signals.ts';
 import { select } from '../../../store/selection/selection.ts';
-import { readSignals } from '../../../store/selection/signals.ts';
 import type { Inspection } from './detector.ts';
 import { matchersOf, queryFor } from './examine.ts';
 

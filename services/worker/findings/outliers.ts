@@ -12,7 +12,7 @@ import {
   readFinding,
   reportedSubjects,
   subjectOf,
-} from '../../../store/compare/findings.ts';
+} from '../../../store/compare/stored-findings.ts';
 import { FINE_TOTALS_SPAN_MS, LEAST_SHARE, sampleInstanceTotals } from '../../../store/instance-totals.ts';
 import { SLOW_JOB_INTERVALS } from '../jobs.ts';
 import { byPrecedence, hasEffect, hasStopped, type Inspection, lastingOf, report } from './detector.ts';

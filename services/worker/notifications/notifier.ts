@@ -5,10 +5,10 @@ import {
   type ChannelFormat,
   FLAG_CHANNEL,
   nextMessage,
-} from '../../../profile/notifications.ts';
+} from '../../../profile/findings/notifications.ts';
 import type { Log } from '../../../runtime/log.ts';
 import { meter } from '../../../runtime/telemetry.ts';
-import { countOpenFindings } from '../../../store/compare/findings.ts';
+import { countOpenFindings } from '../../../store/compare/stored-findings.ts';
 import type { Sql } from '../../../store/database.ts';
 import {
   type Claim,
@@ -21,8 +21,8 @@ import {
   releaseNotification,
   type Secrets,
   saveFlagChannel,
-} from '../../../store/notifications.ts';
-import { type Message, testFinding } from './messages.ts';
+} from '../../../store/notification-queue.ts';
+import { type Message, testFinding } from './channel-messages.ts';
 import { post, TIMEOUT_MS } from './post.ts';
 
 export interface NotifierSettings {

@@ -1,9 +1,9 @@
 import { messageOf } from '../../../profile/errors.ts';
-import type { ChannelFormat } from '../../../profile/notifications.ts';
+import type { ChannelFormat } from '../../../profile/findings/notifications.ts';
 import { printable } from '../../../profile/printable.ts';
 import { SECOND_MS } from '../../../profile/time.ts';
-import type { Secrets } from '../../../store/notifications.ts';
-import { BODIES, type Message } from './messages.ts';
+import type { Secrets } from '../../../store/notification-queue.ts';
+import { BODIES, type Message } from './channel-messages.ts';
 
 export const TIMEOUT_MS = 10 * SECOND_MS;
 /** More is read than is shown, so that no secret is cut in two before it is hidden. */

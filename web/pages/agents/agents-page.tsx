@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { sum } from '../../../profile/model.ts';
-import type { JvmState } from '../../../services/query/api/agents.ts';
+import type { JvmState } from '../../../services/query/api/agents-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { Chip, type Option, SearchBox, Segmented } from '../../components/controls.tsx';
 import { Empty, Loaded } from '../../components/states.tsx';

@@ -1,11 +1,11 @@
 import { type ReactNode, useState } from 'react';
-import type { AgentsAnswer, AttachRefusal } from '../../../services/query/api/agents.ts';
+import type { AgentsAnswer, AttachRefusal } from '../../../services/query/api/agents-schema.ts';
 import { ForAdmins } from '../../access/sign-in.tsx';
 import { Card } from '../../components/card.tsx';
 import { Age, Pair } from '../../components/cells.tsx';
 import { ConfirmDialog } from '../../components/dialog.tsx';
 import { type Column, Table } from '../../components/table.tsx';
-import { useChange } from '../control/requests.ts';
+import { useChange } from '../control/control-api.ts';
 
 function AllowDialog({ service, onClose }: { service: string; onClose(): void }): ReactNode {
   const allowing = useChange(onClose);

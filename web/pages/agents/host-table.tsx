@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { AgentHost, AgentsAnswer } from '../../../services/query/api/agents.ts';
+import type { AgentHost, AgentsAnswer } from '../../../services/query/api/agents-schema.ts';
 import { Age, Pair } from '../../components/cells.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { formatAge, formatCount, formatWeight, plural } from '../../lib/format.ts';

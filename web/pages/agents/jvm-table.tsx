@@ -1,13 +1,13 @@
 import type { ReactNode } from 'react';
 import { NOT_SELECTED } from '../../../profile/jvm-description.ts';
 import { INSTANCE_LABEL, SERVICE_LABEL } from '../../../profile/labels.ts';
-import type { AgentJvm, AgentsAnswer } from '../../../services/query/api/agents.ts';
+import type { AgentJvm, AgentsAnswer } from '../../../services/query/api/agents-schema.ts';
 import { Age, Pair } from '../../components/cells.tsx';
 import { Link } from '../../components/link.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { formatAge, formatCount, formatShare } from '../../lib/format.ts';
 import type { Changes } from '../../lib/location.ts';
-import { narrowed } from '../../lib/selector.ts';
+import { narrowed } from '../../lib/query-text.ts';
 import { StateBadge } from './state-badge.tsx';
 
 /** A link to one run: to its recent past, or to all its life if it has ended. */

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { AgentHost, JvmState } from '../../../services/query/api/agents.ts';
+import type { AgentHost, JvmState } from '../../../services/query/api/agents-schema.ts';
 
 export const STATES: Record<JvmState | AgentHost['state'], { title: string; tone: string }> = {
   profiled: { title: 'Profiled', tone: 'good' },

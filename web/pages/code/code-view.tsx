@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Selection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/use-selection.ts';
 import { CostByLabel } from './cost-by-label.tsx';
 import { Libraries } from './libraries.tsx';
 import { Sightings } from './sightings.tsx';

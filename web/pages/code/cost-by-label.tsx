@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { wordsOf } from '../../../profile/profile-types.ts';
 import { HOUR_MS } from '../../../profile/time.ts';
-import type { TimelineAnswer } from '../../../services/query/api/timeline.ts';
+import type { TimelineAnswer } from '../../../services/query/api/timeline-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { averageColumn, weightColumn } from '../../components/cells.tsx';
 import { type Option, Select } from '../../components/controls.tsx';
@@ -13,10 +13,10 @@ import { useLabelNames } from '../../components/use-labels.ts';
 import { useApi } from '../../lib/api.ts';
 import { formatNumber, formatWeight } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import type { Selection } from '../../lib/selection.ts';
-import { typeOf } from '../../lib/selector.ts';
-import { shareOfSelection, useRate } from '../../timeline/hooks.ts';
-import { BY_POOL, type Series, seriesOf } from '../../timeline/series.ts';
+import { typeOf } from '../../lib/query-text.ts';
+import type { Selection } from '../../lib/use-selection.ts';
+import { BY_POOL, type Series, seriesOf } from '../../timeline/timeline-series.ts';
+import { shareOfSelection, useRate } from '../../timeline/use-timeline.ts';
 
 function coreHours(nanoseconds: number): string {
   return formatNumber(nanoseconds / (HOUR_MS * 1e6));

@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect } from 'react';
 import { ORIGINS, type Origin } from '../../../profile/packages.ts';
-import type { CodeAnswer } from '../../../services/query/api/code.ts';
+import type { CodeAnswer } from '../../../services/query/api/code-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { FunctionName, Swatch, weightColumn } from '../../components/cells.tsx';
 import { Segmented } from '../../components/controls.tsx';
@@ -11,7 +11,7 @@ import { type Column, Table } from '../../components/table.tsx';
 import { useApi } from '../../lib/api.ts';
 import { formatCount, formatShare } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import type { Selection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/use-selection.ts';
 import { OwnPackagesInput, rememberedPackages } from '../service/narrowing.tsx';
 
 type Group = CodeAnswer['groups'][number];

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { isCounted } from '../../../profile/profile-types.ts';
-import type { SightingsAnswer } from '../../../services/query/api/code.ts';
+import type { SightingsAnswer } from '../../../services/query/api/code-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { FunctionName } from '../../components/cells.tsx';
 import { SearchBox } from '../../components/controls.tsx';
@@ -12,8 +12,8 @@ import { useApi } from '../../lib/api.ts';
 import { formatCount, formatShare, plural } from '../../lib/format.ts';
 import { useSettled } from '../../lib/hooks.ts';
 import { useParameter } from '../../lib/location.ts';
-import { type Selection, useSelection } from '../../lib/selection.ts';
-import { typeOf, withLabel } from '../../lib/selector.ts';
+import { typeOf, withLabel } from '../../lib/query-text.ts';
+import { type Selection, useSelection } from '../../lib/use-selection.ts';
 
 type Service = SightingsAnswer['services'][number];
 

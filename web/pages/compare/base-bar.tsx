@@ -8,9 +8,9 @@ import { useApi } from '../../lib/api.ts';
 import { againstEarlier, againstPrevious, againstTheRest, completeBase, EARLIER_BASES } from '../../lib/comparisons.ts';
 import { formatAge } from '../../lib/format.ts';
 import { change, useParameters } from '../../lib/location.ts';
-import { useSelection } from '../../lib/selection.ts';
-import { requiredValue, typeOf, withLabel } from '../../lib/selector.ts';
+import { requiredValue, typeOf, withLabel } from '../../lib/query-text.ts';
 import { parseCount, shownTime, toApiEnd, toApiTime } from '../../lib/typed-values.ts';
+import { useSelection } from '../../lib/use-selection.ts';
 
 const CHOOSE: Option = ['', 'Choose…'];
 const SHOWN_RELEASES = 20;

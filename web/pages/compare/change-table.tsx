@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Caveat, Verdict } from '../../../profile/compare/model.ts';
+import type { Caveat, Verdict } from '../../../profile/compare/comparison.ts';
 import {
   describeThrough,
   eachOf,
@@ -8,17 +8,18 @@ import {
   formatPercent,
   formatRateChange,
 } from '../../../profile/compare/wording.ts';
+import { GROUPING_WORDS } from '../../../profile/grouping.ts';
 import type { Grouping } from '../../../services/query/api/common.ts';
-import type { DiffAnswer, DiffRow } from '../../../services/query/api/diff.ts';
+import type { DiffAnswer, DiffRow } from '../../../services/query/api/diff-schema.ts';
 import { Card } from '../../components/card.tsx';
-import { GROUPINGS, RowName, rowKey } from '../../components/function-rows.tsx';
+import { RowName, rowKey } from '../../components/function-rows.tsx';
 import { GroupingSelect, useGrouping } from '../../components/function-table.tsx';
 import { Empty, Loaded } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { type ParametersOf, useApi } from '../../lib/api.ts';
 import { countText } from '../../lib/format.ts';
 import { change } from '../../lib/location.ts';
-import type { Selection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/use-selection.ts';
 
 const CAVEATS: Record<Caveat, string> = {
   moved: 'Its weight only moved between a caller and a callee, as when a method is inlined.',
@@ -86,7 +87,7 @@ function Changes({ answer, rows, by, picked }: ChangesProps): ReactNode {
   });
   const columns = [
     {
-      title: GROUPINGS[by].one,
+      title: GROUPING_WORDS[by].one,
       cell: (row: DiffRow) => (
         <>
           {name(row)}
@@ -104,7 +105,7 @@ function Changes({ answer, rows, by, picked }: ChangesProps): ReactNode {
       formatRateChange(row.changeRate, answer),
     ),
   ];
-  if (rows.length === 0) return <Empty title={`No ${GROUPINGS[by].many.toLowerCase()}`} />;
+  if (rows.length === 0) return <Empty title={`No ${GROUPING_WORDS[by].many.toLowerCase()}`} />;
   return <Table columns={columns} rows={rows} keyOf={rowKey} isCurrent={isPicked} isLazy />;
 }
 
@@ -134,7 +135,7 @@ export function ChangeTable({ comparison, answer, search, picked, children }: Ch
         </Card>
       )}
       <Card
-        title={GROUPINGS[by].many}
+        title={GROUPING_WORDS[by].many}
         note={`by their own weight, findings first${cut}`}
         actions={<GroupingSelect query={comparison.query} />}
       >

@@ -1,12 +1,12 @@
 import type { ReactNode } from 'react';
 import { formatChange, formatInterval } from '../../../profile/compare/wording.ts';
 import { ENDPOINT_TAG } from '../../../profile/tags.ts';
-import type { DiffEndpoint } from '../../../services/query/api/diff.ts';
+import type { DiffEndpoint } from '../../../services/query/api/diff-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { formatCount, formatWeight } from '../../lib/format.ts';
-import { changeSelection } from '../../lib/selection.ts';
-import { withLabel } from '../../lib/selector.ts';
+import { withLabel } from '../../lib/query-text.ts';
+import { changeSelection } from '../../lib/use-selection.ts';
 import { VerdictBadge } from './change-table.tsx';
 
 interface EndpointChangesProps {

@@ -1,4 +1,4 @@
-import type { DiffAnswer, DiffSide } from '../../../services/query/api/diff.ts';
+import type { DiffAnswer, DiffSide } from '../../../services/query/api/diff-schema.ts';
 
 /** A side's weight a second over its whole range. Warm-up is part of that range, so its weight counts too. */
 export function averageRateOf({ total, warmUpWeight, fromMs, toMs }: DiffSide): number {

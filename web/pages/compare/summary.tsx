@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { isFinding } from '../../../profile/compare/model.ts';
+import { isFinding } from '../../../profile/compare/comparison.ts';
 import {
   describeJit,
   eachOf,
@@ -9,7 +9,7 @@ import {
   formatRateChange,
   TOTAL_ADVICE,
 } from '../../../profile/compare/wording.ts';
-import type { DiffAnswer, DiffSide } from '../../../services/query/api/diff.ts';
+import type { DiffAnswer, DiffSide } from '../../../services/query/api/diff-schema.ts';
 import { Figure } from '../../components/card.tsx';
 import { FunctionName } from '../../components/cells.tsx';
 import { WarningsOnce } from '../../components/states.tsx';

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
-import { scopeName } from '../../../profile/rules.ts';
-import type { LogAnswer, RulesAnswer } from '../../../services/query/api/rules.ts';
+import { scopeName } from '../../../profile/control/rules.ts';
+import type { LogAnswer, RulesAnswer } from '../../../services/query/api/rules-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { Empty, Loaded } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
@@ -8,7 +8,7 @@ import { countText, formatCount, formatDateTime } from '../../lib/format.ts';
 import { useTitle } from '../../lib/hooks.ts';
 import { useParameter } from '../../lib/location.ts';
 import { withLocalTimes } from '../../lib/typed-values.ts';
-import { useLog, useReach, useRules } from './requests.ts';
+import { useLog, useReach, useRules } from './control-api.ts';
 import { RulesCard } from './rules.tsx';
 import { ReachTable } from './standings.tsx';
 import { StopsCard } from './stops.tsx';

@@ -1,10 +1,10 @@
 import { type ReactNode, useState } from 'react';
+import { describeSettings } from '../../../profile/control/rules.ts';
+import { choicesOf, listOf } from '../../../profile/control/type-lists.ts';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
 import { SAMPLERS } from '../../../profile/profile-types.ts';
-import { describeSettings } from '../../../profile/rules.ts';
 import { DAY_MS } from '../../../profile/time.ts';
-import { choicesOf, listOf } from '../../../profile/type-lists.ts';
-import type { Rule, RuleDraft } from '../../../services/query/api/rules.ts';
+import type { Rule, RuleDraft } from '../../../services/query/api/rules-schema.ts';
 import { useOwnServices } from '../../access/sign-in.tsx';
 import { FormDialog } from '../../components/dialog.tsx';
 import { Empty, Loaded, Warning } from '../../components/states.tsx';
@@ -12,7 +12,7 @@ import { formatDateTime, plural } from '../../lib/format.ts';
 import { useSettled } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
 import { toApiTime, withLocalTimes } from '../../lib/typed-values.ts';
-import { newRequestKey, useChange, usePreview } from './requests.ts';
+import { newRequestKey, useChange, usePreview } from './control-api.ts';
 import { ReachTable } from './standings.tsx';
 
 const shownExpiry = (rule: Rule | undefined): string => (rule?.expiresMs ? formatDateTime(rule.expiresMs) : '');

@@ -1,7 +1,7 @@
 import { Pencil, Plus, Trash2 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import { describeSettings } from '../../../profile/rules.ts';
-import type { Rule, RulesAnswer } from '../../../services/query/api/rules.ts';
+import { describeSettings } from '../../../profile/control/rules.ts';
+import type { Rule, RulesAnswer } from '../../../services/query/api/rules-schema.ts';
 import { ForAdmins } from '../../access/sign-in.tsx';
 import { Card } from '../../components/card.tsx';
 import { IconButton } from '../../components/controls.tsx';
@@ -11,7 +11,7 @@ import { Empty } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { formatAge, formatDateTime } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { useChange } from './requests.ts';
+import { useChange } from './control-api.ts';
 import { RuleEditor } from './rule-editor.tsx';
 import { Standings } from './standings.tsx';
 

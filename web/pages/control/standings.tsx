@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Reach, Standing, SteeredJvm } from '../../../services/query/api/rules.ts';
+import type { Reach, Standing, SteeredJvm } from '../../../services/query/api/rules-schema.ts';
 import { Empty } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { formatCount } from '../../lib/format.ts';

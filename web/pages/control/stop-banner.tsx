@@ -1,10 +1,10 @@
 import { CirclePause } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { EVERY_SERVICE, isStopped, scopeName } from '../../../profile/control/rules.ts';
 import { sum } from '../../../profile/model.ts';
-import { EVERY_SERVICE, isStopped, scopeName } from '../../../profile/rules.ts';
 import { Link } from '../../components/link.tsx';
 import { formatDateTime, plural } from '../../lib/format.ts';
-import { useStops } from './requests.ts';
+import { useStops } from './control-api.ts';
 import { RuleLink, useTypeOff } from './types-off.tsx';
 
 const MAX_NAMED_SERVICES = 5;

@@ -1,7 +1,7 @@
 import { type ReactNode, useId, useState } from 'react';
+import { EVERY_SERVICE, scopeName } from '../../../profile/control/rules.ts';
 import { SERVICE_LABEL } from '../../../profile/labels.ts';
-import { EVERY_SERVICE, scopeName } from '../../../profile/rules.ts';
-import type { RulesAnswer } from '../../../services/query/api/rules.ts';
+import type { RulesAnswer } from '../../../services/query/api/rules-schema.ts';
 import { ForAdmins, useOwnServices } from '../../access/sign-in.tsx';
 import { Card } from '../../components/card.tsx';
 import { Age } from '../../components/cells.tsx';
@@ -11,8 +11,8 @@ import { type Column, Table } from '../../components/table.tsx';
 import { useApi } from '../../lib/api.ts';
 import { formatDateTime } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { requiredValue } from '../../lib/selector.ts';
-import { useChange } from './requests.ts';
+import { requiredValue } from '../../lib/query-text.ts';
+import { useChange } from './control-api.ts';
 import { Standings } from './standings.tsx';
 
 type Stop = RulesAnswer['stops'][number];

@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
-import type { TypeOff } from '../../../services/query/api/rules.ts';
+import type { TypeOff } from '../../../services/query/api/rules-schema.ts';
 import { Link } from '../../components/link.tsx';
 import { formatCount, plural } from '../../lib/format.ts';
-import { SLOW_REFRESH_MS, useRules } from './requests.ts';
+import { SLOW_REFRESH_MS, useRules } from './control-api.ts';
 
 const MAX_NOTES = 3;
 

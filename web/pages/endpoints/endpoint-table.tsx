@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { ENDPOINT_TAG } from '../../../profile/tags.ts';
-import type { Endpoint, EndpointsQuery } from '../../../services/query/api/endpoints.ts';
+import type { Endpoint, EndpointsQuery } from '../../../services/query/api/endpoints-schema.ts';
 import { Sparkline } from '../../components/cells.tsx';
 import { Link } from '../../components/link.tsx';
 import { Empty, Loaded, Trust } from '../../components/states.tsx';
@@ -8,8 +8,8 @@ import { type Column, Table } from '../../components/table.tsx';
 import { useApi } from '../../lib/api.ts';
 import { formatCount, formatNumber, formatShare, formatWeight, plural } from '../../lib/format.ts';
 import { type Changes, change, useParameter } from '../../lib/location.ts';
-import { type Selection, selectionLink } from '../../lib/selection.ts';
-import { withLabel, withType } from '../../lib/selector.ts';
+import { withLabel, withType } from '../../lib/query-text.ts';
+import { type Selection, selectionLink } from '../../lib/use-selection.ts';
 
 type Sort = EndpointsQuery['sort'];
 

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { KeptRequest } from '../../../services/query/api/endpoints.ts';
+import type { KeptRequest } from '../../../services/query/api/endpoints-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { Segmented } from '../../components/controls.tsx';
 import { Link } from '../../components/link.tsx';
@@ -8,7 +8,7 @@ import { type Column, Table } from '../../components/table.tsx';
 import { useApi } from '../../lib/api.ts';
 import { formatDateTime, formatWeight } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import type { Selection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/use-selection.ts';
 
 const COLUMNS: Column<KeptRequest>[] = [
   {

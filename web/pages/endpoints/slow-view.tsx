@@ -1,5 +1,5 @@
 import { type ReactNode, useCallback, useMemo } from 'react';
-import type { SlowAnswer, SlowRow } from '../../../services/query/api/endpoints.ts';
+import type { SlowAnswer, SlowRow } from '../../../services/query/api/endpoints-schema.ts';
 import { Card, Figure } from '../../components/card.tsx';
 import { FunctionName } from '../../components/cells.tsx';
 import { Select } from '../../components/controls.tsx';
@@ -8,14 +8,14 @@ import { Empty, Loaded, WarningsOnce } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { overlayOf } from '../../flame/diff-graph.tsx';
 import { Differences } from '../../flame/differences.ts';
+import { FlameTree } from '../../flame/flame-tree.ts';
 import { FlameView } from '../../flame/flame-view.tsx';
-import { FlameTree } from '../../flame/tree.ts';
 import { useApi } from '../../lib/api.ts';
 import { formatWeight, plural } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { reshape, type Selection } from '../../lib/selection.ts';
-import { typeOf } from '../../lib/selector.ts';
+import { typeOf } from '../../lib/query-text.ts';
 import type { Theme } from '../../lib/theme.ts';
+import { reshape, type Selection } from '../../lib/use-selection.ts';
 import { VerdictBadge } from '../compare/change-table.tsx';
 
 const PERCENTILES = ['50', '90', '95', '99'].map((percent) => [percent, `p${percent}`] as const);

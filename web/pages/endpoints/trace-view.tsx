@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { ENDPOINT_TAG, TRACE_TAG } from '../../../profile/tags.ts';
-import type { KeptRequest } from '../../../services/query/api/endpoints.ts';
+import type { KeptRequest } from '../../../services/query/api/endpoints-schema.ts';
 import { Card, Figure } from '../../components/card.tsx';
 import { Segmented } from '../../components/controls.tsx';
 import { FunctionTable } from '../../components/function-table.tsx';
@@ -9,8 +9,8 @@ import { FlameGraph } from '../../flame/flame-graph.tsx';
 import { useApi } from '../../lib/api.ts';
 import { formatDateTime, formatWeight, plural } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { changeSelection, type Selection } from '../../lib/selection.ts';
-import { typeOf, withLabel, withType } from '../../lib/selector.ts';
+import { typeOf, withLabel, withType } from '../../lib/query-text.ts';
+import { changeSelection, type Selection } from '../../lib/use-selection.ts';
 
 /** As long as ids are kept. Whoever pastes one seldom knows when it ran. */
 const WHILE_IDS_LAST = { from: 'now-2d', to: 'now' };

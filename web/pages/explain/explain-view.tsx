@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import type { CauseKind } from '../../../profile/explain/causes.ts';
 import type { ReportedCause } from '../../../profile/explain/report.ts';
 import { ENDPOINT_TAG } from '../../../profile/tags.ts';
-import type { ExplainAnswer } from '../../../services/query/api/explain.ts';
+import type { ExplainAnswer } from '../../../services/query/api/explain-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { Select } from '../../components/controls.tsx';
 import { PathLink } from '../../components/link.tsx';
@@ -11,9 +11,9 @@ import { useApi } from '../../lib/api.ts';
 import { againstEarlier, EARLIER_BASES } from '../../lib/comparisons.ts';
 import { formatRange, formatWeight } from '../../lib/format.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import type { Selection } from '../../lib/selection.ts';
-import { requiredValue } from '../../lib/selector.ts';
+import { requiredValue } from '../../lib/query-text.ts';
 import { withLocalTimes } from '../../lib/typed-values.ts';
+import type { Selection } from '../../lib/use-selection.ts';
 
 const KIND_TITLES: Record<CauseKind, string> = {
   cpu: 'CPU',

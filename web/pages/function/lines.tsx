@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { LinesAnswer } from '../../../services/query/api/functions.ts';
+import type { LinesAnswer } from '../../../services/query/api/functions-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { weightColumn } from '../../components/cells.tsx';
 import { SourceLink } from '../../components/source.tsx';
@@ -7,7 +7,7 @@ import { Empty, Loaded, Trust } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { useApi } from '../../lib/api.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import type { Selection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/use-selection.ts';
 
 type Line = LinesAnswer['lines'][number];
 

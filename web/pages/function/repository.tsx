@@ -1,7 +1,7 @@
 import { useMutation } from '@tanstack/react-query';
 import { GitBranch } from 'lucide-react';
 import type { ReactNode } from 'react';
-import type { Repository } from '../../../services/query/api/source.ts';
+import type { Repository } from '../../../services/query/api/source-schema.ts';
 import { ForAdmins } from '../../access/sign-in.tsx';
 import { Popover } from '../../components/popover.tsx';
 import { apiUrl, queryClient, request } from '../../lib/api.ts';

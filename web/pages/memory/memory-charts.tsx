@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { type SignalName, signalOf } from '../../../profile/signals.ts';
 import { Card } from '../../components/card.tsx';
 import { Empty, Loaded, WarningsOnce } from '../../components/states.tsx';
-import type { Selection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/use-selection.ts';
 import { SignalChart } from '../../signals/signal-chart.tsx';
 import { findSignal, useSignals } from '../../signals/use-signals.ts';
 

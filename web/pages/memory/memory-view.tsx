@@ -1,9 +1,10 @@
 import type { ReactNode } from 'react';
+import { GROUPING_WORDS } from '../../../profile/grouping.ts';
 import type { Grouping } from '../../../services/query/api/common.ts';
-import type { GrowthAnswer } from '../../../services/query/api/growth.ts';
+import type { GrowthAnswer } from '../../../services/query/api/growth-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { type Option, Segmented, Select } from '../../components/controls.tsx';
-import { GROUPINGS, RowCount, RowName, rowKey } from '../../components/function-rows.tsx';
+import { RowCount, RowName, rowKey } from '../../components/function-rows.tsx';
 import { Link } from '../../components/link.tsx';
 import { NoSamples } from '../../components/no-samples.tsx';
 import { Empty, Loaded, Trust } from '../../components/states.tsx';
@@ -11,8 +12,8 @@ import { type Column, Table } from '../../components/table.tsx';
 import { useApi } from '../../lib/api.ts';
 import { formatDateTime, formatWeight } from '../../lib/format.ts';
 import { type Changes, change, useParameter } from '../../lib/location.ts';
-import { changeSelection, type Selection, selectionLink } from '../../lib/selection.ts';
-import { typeOf, withType } from '../../lib/selector.ts';
+import { typeOf, withType } from '../../lib/query-text.ts';
+import { changeSelection, type Selection, selectionLink } from '../../lib/use-selection.ts';
 
 type Row = GrowthAnswer['rows'][number];
 type Moment = NonNullable<GrowthAnswer['after']>;
@@ -53,7 +54,7 @@ function Growth({ answer, selection, by }: GrowthProps): ReactNode {
   if (!before || !after) return <NoSamples query={selection.query} basis={answer} />;
   const columns: Column<Row>[] = [
     {
-      title: GROUPINGS[by].one,
+      title: GROUPING_WORDS[by].one,
       cell: (row) =>
         row.function && row.kind !== 'marker' ? (
           <Link to="/function" changes={{ ...selectionLink(selection), name: row.function }}>

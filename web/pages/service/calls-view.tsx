@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { CallsAnswer, CallsQuery } from '../../../services/query/api/calls.ts';
+import type { CallsAnswer, CallsQuery } from '../../../services/query/api/calls-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { FunctionName } from '../../components/cells.tsx';
 import { SearchBox } from '../../components/controls.tsx';
@@ -10,7 +10,7 @@ import { useApi } from '../../lib/api.ts';
 import { formatCount, formatNumber, formatRange, formatWeight, plural } from '../../lib/format.ts';
 import { useSettled } from '../../lib/hooks.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import type { Selection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/use-selection.ts';
 
 type Method = CallsAnswer['methods'][number];
 type Sort = CallsQuery['sort'];

@@ -2,14 +2,14 @@ import { useMutation } from '@tanstack/react-query';
 import { Download } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { TimeRange } from '../../../profile/time.ts';
-import type { ExportQuery } from '../../../services/query/api/export.ts';
+import type { ExportQuery } from '../../../services/query/api/export-schema.ts';
 import { useGrouping } from '../../components/function-table.tsx';
 import { Popover } from '../../components/popover.tsx';
 import { apiUrl, download } from '../../lib/api.ts';
 import { apiTime } from '../../lib/clock.ts';
 import { formatRange } from '../../lib/format.ts';
 import { useParameter } from '../../lib/location.ts';
-import type { Selection } from '../../lib/selection.ts';
+import type { Selection } from '../../lib/use-selection.ts';
 
 const FORMATS: Record<ExportQuery['format'], string> = {
   html: 'Web page (HTML)',

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { TAGS } from '../../../profile/tags.ts';
 import { Link } from '../../components/link.tsx';
 import { useParameter, usePath } from '../../lib/location.ts';
-import { typeOf, withLabel, withType } from '../../lib/selector.ts';
+import { typeOf, withLabel, withType } from '../../lib/query-text.ts';
 
 const OTHER_SIDES = new Map([
   ['lock', { type: 'lock_holder', text: 'Holders', title: 'What the threads that held these locks were doing' }],

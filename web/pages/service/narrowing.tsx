@@ -4,10 +4,10 @@ import { describeNarrowing } from '../../../profile/narrowing-fields.ts';
 import { Chip, CommitInput, type Option, Segmented, Select } from '../../components/controls.tsx';
 import { Popover } from '../../components/popover.tsx';
 import { useApi } from '../../lib/api.ts';
+import { splitName } from '../../lib/frame-names.ts';
 import { change, useParameter } from '../../lib/location.ts';
-import { splitName } from '../../lib/names.ts';
-import { reshape, type Selection } from '../../lib/selection.ts';
-import { BY_POOL } from '../../timeline/series.ts';
+import { reshape, type Selection } from '../../lib/use-selection.ts';
+import { BY_POOL } from '../../timeline/timeline-series.ts';
 
 const PACKAGES_STORAGE_KEY = 'fleetflame.own';
 const MAX_POOLS = 200;

@@ -1,17 +1,18 @@
 import { Maximize2, Minimize2 } from 'lucide-react';
 import { type ReactNode, useCallback, useEffect, useRef } from 'react';
+import { GROUPING_WORDS } from '../../../profile/grouping.ts';
 import { classTag } from '../../../profile/model.ts';
 import { labelTag } from '../../../profile/tags.ts';
 import type { Grouping } from '../../../services/query/api/common.ts';
 import { Card } from '../../components/card.tsx';
 import { Chip, IconButton, SearchBox, Segmented } from '../../components/controls.tsx';
-import { type FunctionRow, GROUPINGS } from '../../components/function-rows.tsx';
+import type { FunctionRow } from '../../components/function-rows.tsx';
 import { FunctionTable, GroupingSelect, useGrouping } from '../../components/function-table.tsx';
 import { FlameGraph } from '../../flame/flame-graph.tsx';
 import type { FrameAction } from '../../flame/flame-view.tsx';
 import { change, useParameter } from '../../lib/location.ts';
-import { changeSelection, reshape, type Selection, useSelection } from '../../lib/selection.ts';
-import { escapePattern, withLabel } from '../../lib/selector.ts';
+import { escapePattern, withLabel } from '../../lib/query-text.ts';
+import { changeSelection, reshape, type Selection, useSelection } from '../../lib/use-selection.ts';
 import { GraphOptions, KeyHelp } from './graph-options.tsx';
 
 function TableCard({ selection }: { selection: Selection }): ReactNode {
@@ -32,7 +33,7 @@ function TableCard({ selection }: { selection: Selection }): ReactNode {
     [picked, query],
   );
   return (
-    <Card title={GROUPINGS[by].many} actions={<GroupingSelect query={selection.query} />}>
+    <Card title={GROUPING_WORDS[by].many} actions={<GroupingSelect query={selection.query} />}>
       <FunctionTable
         selection={selection}
         by={by}

@@ -1,16 +1,16 @@
 import type { ReactNode } from 'react';
 import { wordsOf } from '../../../profile/profile-types.ts';
-import type { TimelineAnswer } from '../../../services/query/api/timeline.ts';
+import type { TimelineAnswer } from '../../../services/query/api/timeline-schema.ts';
 import { Card } from '../../components/card.tsx';
 import { averageColumn, Sparkline, weightColumn } from '../../components/cells.tsx';
 import { NoSamples } from '../../components/no-samples.tsx';
 import { Empty, Loaded, Trust } from '../../components/states.tsx';
 import { type Column, Table } from '../../components/table.tsx';
 import { plural } from '../../lib/format.ts';
-import { reshape, type Selection } from '../../lib/selection.ts';
-import { typeOf } from '../../lib/selector.ts';
-import { shareOfSelection, useRate, useTimeline } from '../../timeline/hooks.ts';
-import { BY_POOL, drawnBuckets, type Series, seriesOf } from '../../timeline/series.ts';
+import { typeOf } from '../../lib/query-text.ts';
+import { reshape, type Selection } from '../../lib/use-selection.ts';
+import { BY_POOL, drawnBuckets, type Series, seriesOf } from '../../timeline/timeline-series.ts';
+import { shareOfSelection, useRate, useTimeline } from '../../timeline/use-timeline.ts';
 import { useShareBase } from './narrowing.tsx';
 import { StacksView } from './stacks-view.tsx';
 

@@ -1,6 +1,6 @@
 import type { ComponentType } from 'react';
-import type { Selection } from '../../lib/selection.ts';
-import { BY_POOL } from '../../timeline/series.ts';
+import type { Selection } from '../../lib/use-selection.ts';
+import { BY_POOL } from '../../timeline/timeline-series.ts';
 import { CodeView } from '../code/code-view.tsx';
 import { CompareView } from '../compare/compare-view.tsx';
 import { EndpointsView } from '../endpoints/endpoints-view.tsx';

@@ -1,0 +1,21 @@
+import { printable } from '../../profile/printable.ts';
+import { formatCount } from './text.ts';
+
+const MAX_CELL_LENGTH = 400;
+
+/** Prints untrusted cells in columns. The first `figures` of them are aligned to the right. */
+export function printColumns(heading: string[], rows: string[][], figures = 0): void {
+  const cellOf = (text: string): string => printable(text.replaceAll('\n', '; ')).slice(0, MAX_CELL_LENGTH) || '-';
+  const lines = [heading, ...rows].map((cells) => cells.map(cellOf));
+  const widths = heading.map((_, column) => lines.reduce((most, cells) => Math.max(most, cells[column].length), 0));
+  for (const cells of lines) {
+    const padded = cells.map((cell, column) =>
+      column < figures ? cell.padStart(widths[column]) : cell.padEnd(widths[column]),
+    );
+    console.log(padded.join('  ').trimEnd());
+  }
+}
+
+export function printLeftOut(count: number): void {
+  if (count > 0) console.log(`\n${formatCount(count)} more. Raise --limit to list them.`);
+}
