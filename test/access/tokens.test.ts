@@ -82,10 +82,10 @@ test('without the local key, an open server refuses every change but profiles an
   expect(refused).toEqual(
     expect.arrayContaining([
       ...['POST rules', 'PUT rules/{id}', 'DELETE rules/{id}', 'PUT sampling', 'PUT services/{name}/retention'],
-      ...['DELETE services/{name}', 'DELETE dashboards/{id}', 'POST tokens'],
+      ...['DELETE services/{name}', 'DELETE dashboards/{id}', 'POST tokens', 'GET channels'],
     ]),
   );
-  expect(refused.filter((route) => /^GET (?!tokens)|^(POST|PUT) (import|dashboards)/.test(route))).toEqual([]);
+  expect(refused.filter((route) => /^GET (?!tokens|channels)|^(POST|PUT) (import|dashboards)/.test(route))).toEqual([]);
   expect(await refusedWith(bearer(server.key))).toEqual([]);
   expect(await statusOf({}, 'DELETE', '/api/v1/services/open')).toBe(403);
   expect((await server.get('storage')).services).toMatchObject([{ name: 'open' }]);

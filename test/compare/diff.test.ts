@@ -321,6 +321,7 @@ test('fleetflame diff ends with 0 for a pass, 1 for a regression, 2 for any erro
     run('slower', '--fail-above', '10'),
     run('slower', '--fail-above', '30%', '--json'),
     run('same', '--fail-above', '5'),
+    run('same', '--fail-above', '5', '--base', selector('same', 9)),
     run('absent', '--fail-above', '5'),
     run('same', '--fail-above', 'lots'),
     run('same', '--unheard-of'),
@@ -328,8 +329,8 @@ test('fleetflame diff ends with 0 for a pass, 1 for a regression, 2 for any erro
     run('same', '--to', 'soon'),
     run('busier', '--fail-above', '5'),
   ]);
-  expect(runs.map(({ code }) => code)).toEqual([1, 0, 0, 3, 2, 2, 2, 2, 0]);
-  expect(runs[8].stdout).toMatch(/Passed.*taken for traffic/);
+  expect(runs.map(({ code }) => code)).toEqual([1, 0, 0, 3, 2, 2, 2, 2, 2, 0]);
+  expect(runs[9].stdout).toMatch(/Passed.*taken for traffic/);
   expect(runs[0].stdout).toMatch(/more .* \+0\.\d+ cores {2}shop\.Tax\.rate[\s\S]*Failed/);
   expect(JSON.parse(runs[1].stdout)).toMatchObject({ gate: 'pass', method: 'jvms' });
 });

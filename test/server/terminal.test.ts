@@ -124,6 +124,8 @@ test('a name that does not exist is refused with the nearest, and one that only 
 });
 
 test('with --json, answers have their link, and errors are JSON', async () => {
+  const earlier = await server.fetch('export?format=pprof&hide=KafkaApis');
+  writeFileSync(join(cwd, 'earlier.pb.gz'), Buffer.from(await earlier.arrayBuffer()));
   const cases: [string[], number, object][] = [
     [['findings', KAFKA], 0, { findings: expect.any(Array), link: `${server.url}/findings?service=kafka` }],
     [['findings', 'kafka'], 1, { error: expect.stringContaining('write {service_name="kafka"}') }],
@@ -132,7 +134,7 @@ test('with --json, answers have their link, and errors are JSON', async () => {
     [['top', '--limit', 'many'], 1, { error: expect.stringMatching(/^--limit is not valid/) }],
     [['diff', 'cpu', '--nonsense'], 2, { error: expect.stringContaining('unknown option') }],
     [
-      ['diff', '--base-file', 'kafka.pb.gz', '--file', 'kafka.pb.gz', '--focus', 'cleanInto'],
+      ['diff', '--base-file', 'earlier.pb.gz', '--file', 'kafka.pb.gz', '--focus', 'cleanInto'],
       2,
       { nearest: expect.arrayContaining([CLEAN]) },
     ],

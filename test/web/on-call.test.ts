@@ -280,8 +280,9 @@ test("a command's link opens a page that asks the same question, and a misspelt 
   const asked = [];
   page.on('request', (request) => {
     const { pathname, searchParams } = new URL(request.url());
-    const [from, to] = ['from', 'to'].map((name) => String(Date.parse(searchParams.get(name))));
-    asked.push({ pathname, ...Object.fromEntries(searchParams), from, to });
+    const given = new URLSearchParams(request.postDataJSON() ?? searchParams);
+    const [from, to] = ['from', 'to'].map((name) => String(Date.parse(given.get(name))));
+    asked.push({ pathname, ...Object.fromEntries(given), from, to });
   });
   for (const [command, { query, ...flags }, route, parameters = { query, ...flags }] of cases) {
     const { view } = VIEW_COMMANDS.find(({ name }) => name === command);
