@@ -1,13 +1,14 @@
 // Explains a range against a base, for the query service and the worker.
 import { WARM_UP_MS } from '../../profile/compare/design.ts';
 import { mapPair, type Pair } from '../../profile/compare/traffic.ts';
-import { explain } from '../../profile/explain/causes.ts';
+import { type Cause, explain } from '../../profile/explain/causes.ts';
 import { type Asked, describe, type Report, UNJUDGED } from '../../profile/explain/report.ts';
 import { LEAST_BLOCKS } from '../../profile/explain/rise.ts';
 import { PER_INSTANCE_LABELS, VERSION_LABEL } from '../../profile/labels.ts';
 import { sum } from '../../profile/model.ts';
 import type { Narrowing } from '../../profile/narrowing.ts';
 import { type Matcher, parseQuery } from '../../profile/selector.ts';
+import { formatMatcher } from '../../profile/selector-syntax.ts';
 import { tagMatchersOf } from '../../profile/tag-matchers.ts';
 import { ENDPOINT_TAG } from '../../profile/tags.ts';
 import type { TimeRange } from '../../profile/time.ts';
@@ -91,11 +92,35 @@ function coverageWarnings({ hasWall, signals }: Coverage, isCounted: boolean): s
   return warnings;
 }
 
-async function sideWarnings(reader: Reader, { scope, moments }: Side): Promise<string[]> {
+/** These types have no window while nothing happens, which is also how they look while they are off. */
+function newTypeWarnings(causes: Cause[], base: Side, hasWall: boolean): string[] {
+  return ['exceptions', 'alloc', ...(hasWall ? [] : ['lock'])]
+    .filter((type) => causes.some(({ code }) => code?.measure === type))
+    .filter((type) => !base.moments.some(({ windows }) => windows.has(type)))
+    .map((type) => `The base has no ${type} at all. If that type was off then, what it shows now may be no rise.`);
+}
+
+/** Of a base that is not what its asker takes it for. */
+function baseWarnings(base: Side, query: Side): string[] {
+  const warnings: string[] = [];
+  const serialsOf = ({ moments }: Side) => moments.map(({ windows }) => windows.get('cpu')?.serial);
+  const inBase = new Set(base.service?.id === query.service?.id ? serialsOf(base) : []);
+  if (serialsOf(query).some((serial) => inBase.has(serial)))
+    warnings.push(
+      'The base and the range share some profiles, which hides a rise or a part of it. Choose an earlier time, or other JVMs.',
+    );
+  const asked = new Set(query.matchers.map(formatMatcher));
+  if (base.matchers.some((matcher) => matcher.label === ENDPOINT_TAG.name && !asked.has(formatMatcher(matcher))))
+    warnings.push("The base's endpoint does not count: each endpoint is held against itself.");
+  return warnings;
+}
+
+async function sideWarnings(reader: Reader, { scope, moments, warnings }: Side): Promise<string[]> {
   const jdks = scope.setups.map(({ serviceId, javaVersion }) => ({ serviceId, jdk: Number.parseInt(javaVersion, 10) }));
   const samples = sum(moments.map(({ windows }) => windows.get('cpu')?.samples ?? 0));
   return [
     ...scope.warnings,
+    ...warnings,
     ...lossWarnings(scope.losses, samples),
     ...(await unseenWaitWarnings(reader.caches, 'wall', scope.services, jdks)),
   ];
@@ -136,7 +161,11 @@ export async function explainRange(reader: Reader, question: Question): Promise<
   const onEndpoint = onTags.filter(({ tag }) => tag === ENDPOINT_TAG);
   const explanation = explain(ledger, (endpoint) => onEndpoint.every(({ matchesTag }) => matchesTag(endpoint)));
 
-  warnings.push(...coverageWarnings(coverage, explanation.judge.isCounted));
+  warnings.push(
+    ...baseWarnings(base, query),
+    ...coverageWarnings(coverage, explanation.judge.isCounted),
+    ...newTypeWarnings(explanation.causes, base, coverage.hasWall),
+  );
   if (onEndpoint.length < onTags.length) warnings.push('Of the tags in the selector, only endpoint counts here.');
   if ([base, query].some((side, index) => side.isSubset || moments[index].length < side.moments.length)) {
     warnings.push(

@@ -28,6 +28,9 @@ const MOST_LISTED_JVMS = 2000;
 /** Of each side: the JVMs that are read because they grew most, those that stand for the rest, and their moments. */
 const MOST_READ = { suspects: 16, others: 32, moments: 800 };
 const WINDOW_ROW_BYTES = 250;
+const UNTIMED = 'Leaves out imported files that do not say how long they took. Compare those with diff.';
+const DOUBLED =
+  'Some JVMs have several profiles of one type for the same time, of which only one is read. Select by the labels in which they differ.';
 
 /** A pod or, where there is none, one run of a JVM. */
 export interface Member {
@@ -56,6 +59,8 @@ export interface ListedSide {
   memberCount: number;
   /** Whether its moments are only some of those in the range. */
   isSubset: boolean;
+  /** Of windows that were left out. */
+  warnings: string[];
 }
 
 function memberOf({ labels }: Series): Member {
@@ -100,7 +105,7 @@ export async function listSide(reader: Reader, matchers: Matcher[], asked: TimeR
     );
   }
   if (running.length === 0 || range.fromMs >= range.toMs)
-    return { scope, moments: [], memberCount: 0, isSubset: false };
+    return { scope, moments: [], memberCount: 0, isSubset: false, warnings: [] };
 
   const [{ service, splitGroups }] = running;
   // Elapsed time that does not say what threads did cannot tell a wait from idleness.
@@ -124,6 +129,7 @@ export async function listSide(reader: Reader, matchers: Matcher[], asked: TimeR
       ? { seriesIds: [...runOf.keys()] }
       : { groupIds: [...new Set(series.map(({ groupId }) => groupId))] };
   let count = 0;
+  const warnings = new Set<string>();
   const list = (slice: TimeRange, block: number): Promise<void> =>
     visitWindows(
       reader.sql,
@@ -132,6 +138,12 @@ export async function listSide(reader: Reader, matchers: Matcher[], asked: TimeR
         const run = runOf.get(window.seriesId);
         if (!run) return;
         const { startMs, durationMs } = window;
+        const type = types.get(window.groupId) ?? '';
+        // An import that does not say how long it took lasts 1 ms.
+        if (durationMs <= 1) {
+          if (type === 'cpu' && scope.isUntimed) warnings.add(UNTIMED);
+          return;
+        }
         const { member, own, moments } = run;
         const moment = moments.get(startMs) ?? {
           member,
@@ -143,15 +155,14 @@ export async function listSide(reader: Reader, matchers: Matcher[], asked: TimeR
           scale: 1,
         };
         moments.set(startMs, moment);
-        moment.windows.set(types.get(window.groupId) ?? '', window);
+        if (moment.windows.has(type)) warnings.add(DOUBLED);
+        moment.windows.set(type, window);
         if (++count % 1000 === 0) reader.checkMemory(count * WINDOW_ROW_BYTES);
       },
     );
   for (const [block, slice] of slices.entries()) await list(slice, block);
 
-  const moments = listed
-    .flatMap((run) => [...run.moments.values()])
-    .filter(({ windows, durationMs }) => windows.has('cpu') && durationMs > 0);
+  const moments = listed.flatMap((run) => [...run.moments.values()]).filter(({ windows }) => windows.has('cpu'));
   const seen = new Set(moments.map(({ member }) => member.name)).size;
   return {
     scope,
@@ -159,6 +170,7 @@ export async function listSide(reader: Reader, matchers: Matcher[], asked: TimeR
     moments: slices.length > 1 ? moments : withBlocks(moments),
     memberCount: Math.round((seen * runs.length) / Math.max(1, listed.length)),
     isSubset: slices.length > 1 || listed.length < runs.length,
+    warnings: [...warnings],
   };
 }
 

@@ -4,6 +4,7 @@ import type { ExplainAnswer } from '../../services/query/api/explain-schema.ts';
 import { connect, type Sql } from '../../store/database.ts';
 import { BORROW, type Conduct, type Pods, PRICE, shop, writePods } from '../support/incident.ts';
 import { fleetflame } from '../support/process.ts';
+import { taggedBatch, writeBatches } from '../support/served.ts';
 import { type Server, startOnPostgres } from '../support/server.ts';
 
 /** Each service has this many windows in its base, and as many in its range. */
@@ -151,6 +152,35 @@ test('it says what it cannot answer', async () => {
   await expect(server.get('explain', { query: 'cpu', from, to })).rejects.toThrow('is of one service');
   await expect(ask('calm', { at: to })).rejects.toThrow('must be before "to"');
   await expect(ask('calm', { baseFrom: from })).rejects.toThrow('The base is empty');
+});
+
+test('it warns of a base that is not what it seems', async () => {
+  const warningsOf = async (more: object, matcher = '') => (await ask('calm', more, matcher)).warnings.join();
+  expect(await warningsOf({})).toBe('');
+  expect(await warningsOf({ baseFrom: 2 * from - to, baseTo: to })).toContain('share some profiles');
+  expect(await warningsOf({ base: '{service_name="calm"}' }, ',pod="calm-1"')).toContain('share some profiles');
+  const base = '{service_name="calm",endpoint="GET /search"}';
+  expect(await warningsOf({ base, baseTo: from }, ',endpoint="GET /cart"')).toMatch(/^The base's endpoint/);
+
+  await incident('thrower', shop());
+  const labels = { sampling_mode: 'async', pod: 'thrower-0', instance: 'jvm-0' };
+  const thrown = [{ endpoint: 'GET /cart', stack: PRICE, count: 100, weight: 1000 }];
+  const windows = Array.from({ length: WINDOWS }, (_, window) =>
+    taggedBatch(thrown, { type: 'exceptions', labels, startMs: from + window * WINDOW_MS }),
+  );
+  await writeBatches(sql, 'thrower', windows);
+  expect(await ask('thrower')).toMatchObject({
+    causes: [{ kind: 'exceptions' }],
+    warnings: [expect.stringMatching(/^The base has no exceptions at all/)],
+  });
+});
+
+test('files that do not say how long they took give no figure', async () => {
+  for (let window = -4; window < 4; window++)
+    await server.import('main 100\n', { service: 'files', from: from + window * WINDOW_MS });
+  const answer = await ask('files');
+  expect([answer.verdict, answer.change]).toEqual(['unknown', undefined]);
+  expect(answer.warnings.join()).toContain('do not say how long they took');
 });
 
 test('the command explains a moment, and ends with a link', async () => {
