@@ -29,9 +29,12 @@ export function listChannelsWithSecrets(sql: Queries): Promise<(Channel & Secret
     from channels`;
 }
 
-/** Alertmanager is to hear of all that lasts, however old. */
-async function reconsiderLasting(sql: Queries, nowMs: number): Promise<void> {
-  await sql`update findings set ${nowDue(sql, nowMs)} where ended_ms is null`;
+/** Alertmanager is to hear of all that lasts, however old, and a channel that was mended need not wait for a retry. */
+async function reconsiderFor(sql: Queries, name: string, nowMs: number): Promise<void> {
+  await sql`
+    update findings set ${nowDue(sql, nowMs)},
+      deliveries = deliveries #- array[${name}::text, 'retryMs'] #- array[${name}::text, 'failures']
+    where ended_ms is null or notify_ms is not null`;
 }
 
 /**
@@ -44,19 +47,23 @@ export async function saveChannel(
   { format, services, kinds, url, authorization }: Routing & Partial<Secrets>,
   nowMs: number,
 ): Promise<Channel | undefined> {
-  if (url !== undefined) {
-    const { count } = await sql`
-      insert into channels (name, format, url, origin, created_ms)
-      select ${name}, ${format}, ${url}, ${new URL(url).origin}, ${nowMs}
+  const header = authorization || null;
+  // One statement, so that no worker sees a new URL with the old routing.
+  const [channel] = await (url === undefined
+    ? sql<Channel[]>`
+      update channels set format = ${format}, services = ${services}::text[], kinds = ${kinds}::text[],
+        authorization_header = ${authorization === undefined ? sql`authorization_header` : header}
+      where name = ${name} returning ${shownColumns(sql)}`
+    : sql<Channel[]>`
+      insert into channels (name, format, url, authorization_header, origin, services, kinds, created_ms)
+      select ${name}, ${format}, ${url}, ${header}::text, ${new URL(url).origin}, ${services}::text[], ${kinds}::text[], ${nowMs}
       where (select count(*) from channels where name <> ${name}) < ${MAX_CHANNELS}
-      on conflict (name) do update set url = excluded.url, origin = excluded.origin, authorization_header = null`;
-    if (count === 0) throw new UserError(`There are ${MAX_CHANNELS} channels already. Delete one first.`, 'too-large');
-  }
-  const [channel] = await sql<Channel[]>`
-    update channels set format = ${format}, services = ${services}::text[], kinds = ${kinds}::text[],
-      authorization_header = ${authorization === undefined ? sql`authorization_header` : authorization || null}
-    where name = ${name} returning ${shownColumns(sql)}`;
-  await reconsiderLasting(sql, nowMs);
+      on conflict (name) do update
+      set format = excluded.format, url = excluded.url, authorization_header = excluded.authorization_header,
+        origin = excluded.origin, services = excluded.services, kinds = excluded.kinds
+      returning ${shownColumns(sql)}`);
+  if (channel) await reconsiderFor(sql, name, nowMs);
+  else if (url) throw new UserError(`There are ${MAX_CHANNELS} channels already. Delete one first.`, 'too-large');
   return channel;
 }
 
@@ -67,7 +74,7 @@ export async function saveFlagChannel(sql: Queries, format: ChannelFormat, secre
     values (${FLAG_CHANNEL}, ${format}, '', ${secrets.authorization ? '' : null}, ${new URL(secrets.url).origin}, 0)
     on conflict (name) do update
     set format = excluded.format, authorization_header = excluded.authorization_header, origin = excluded.origin`;
-  await reconsiderLasting(sql, Date.now());
+  await reconsiderFor(sql, FLAG_CHANNEL, Date.now());
 }
 
 /** Returns whether there was such a channel. */

@@ -27,6 +27,14 @@ test("a chat hears of a start and an end once, and the flag's JSON of the start 
   expect(told({ format: 'chat' }, 20, () => ({ mutedUntilMs: 1e12 }))).toBe('');
 });
 
+test('a chat hears of a finding that outlasts its mute, and not of one that ends within it', () => {
+  const muted = (minute: number) => (minute < 3000 ? { mutedUntilMs: 3000 * MINUTE_MS } : {});
+  expect(told({ format: 'chat' }, 3100, muted)).toBe('3000 found');
+  expect(told({ format: 'chat' }, 3100, (minute) => ({ ...muted(minute), ...endsAt3(minute) }))).toBe('');
+  const due = nextMessage({ services: [], kinds: [], createdMs: 0 }, { foundMs: 1, ...muted(1) }, {}, 2, 30_000);
+  expect(due).toEqual({ event: 'found', atMs: 3000 * MINUTE_MS });
+});
+
 test('a failure is tried again at gaps that double, for a day', () => {
   expect(told({ format: 'chat' }, 20, endsAt3, (minute) => minute < 6)).toBe(
     '1 failed, 2 failed, 3 failed, 5 failed, 9 found, 10 ended',

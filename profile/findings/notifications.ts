@@ -76,9 +76,12 @@ function nextAlert(finding: Finding, delivery: Delivery, nowMs: number, repeatMs
 
 function nextPost(channel: Channel, finding: Finding, { told }: Delivery, nowMs: number): Due | undefined {
   const { foundMs, endedMs, mutedUntilMs } = finding;
+  if (!told) {
+    // What outlasts a mute or an outage of the channel is still news.
+    const isNews = endedMs === undefined || (!mutedUntilMs && nowMs < foundMs + RETRY_FOR_MS);
+    return isNews && foundMs >= channel.createdMs ? { event: 'found', atMs: mutedUntilMs ?? 0 } : undefined;
+  }
   if (mutedUntilMs) return undefined;
-  if (!told)
-    return foundMs >= channel.createdMs && nowMs < foundMs + RETRY_FOR_MS ? { event: 'found', atMs: 0 } : undefined;
   // Receivers of the flag's JSON take each post for a new finding.
   if (told === 'ended' || (channel.name === FLAG_CHANNEL && channel.format === 'json')) return undefined;
   return endedMs !== undefined && nowMs < endedMs + RETRY_FOR_MS ? { event: 'ended', atMs: 0 } : undefined;

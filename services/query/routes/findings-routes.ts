@@ -114,6 +114,8 @@ export const findingRoutes = [
         authorization: authorization && headerValue(authorization),
       };
       const routing = { format, services: services.map((service) => service.trim()), kinds };
+      if (routing.services.includes(''))
+        throw new UserError('A service is blank. For all of them, give an empty list.');
       const channel = await saveChannel(sql, name, { ...routing, ...secrets }, Date.now());
       if (channel) return channel;
       throw new UserError('A new channel needs a url.');

@@ -38,7 +38,7 @@ export interface NotifierSettings {
 const LEASE_MS = 6 * TIMEOUT_MS;
 const MAX_A_ROUND = 100;
 
-type Target = Channel & Secrets;
+type Target = Channel & Secrets & { testMs: number | null };
 
 /** Tells channels of findings. Any number of workers can run one: each finding is claimed in Postgres. */
 export class Notifier {
@@ -74,22 +74,29 @@ export class Notifier {
     this.counted = counts;
   }
 
-  /** Sends the tests and the messages that are due. */
-  async sendDue(stopping: AbortSignal): Promise<void> {
+  private async listTargets(): Promise<Target[]> {
     let channels = await listChannelsWithSecrets(this.sql);
     // In a rolling change, a worker without the flag may have removed its channel.
     if (!this.isFlagStored || (this.flag && !channels.some(({ name }) => name === FLAG_CHANNEL))) {
       await this.storeFlag();
       channels = await listChannelsWithSecrets(this.sql);
     }
-    const targets = channels.map((channel) => (channel.name === FLAG_CHANNEL ? { ...channel, ...this.flag } : channel));
-    await Promise.all(targets.filter(({ testMs, url }) => testMs && url).map((target) => this.test(target)));
+    return channels.map((channel) => (channel.name === FLAG_CHANNEL ? { ...channel, ...this.flag } : channel));
+  }
+
+  /** Sends the tests and the messages that are due. */
+  async sendDue(stopping: AbortSignal): Promise<void> {
+    let targets = await this.listTargets();
     // A channel that is down holds up the others once, and not for each finding.
-    const skipped = new Set<Target>(targets.filter(({ url }) => !url));
-    for (let count = 0; count < MAX_A_ROUND && skipped.size < targets.length && !stopping.aborted; count++) {
+    const failed = new Set<string>();
+    for (let count = 0; count < MAX_A_ROUND && !stopping.aborted; count++) {
+      await Promise.all(targets.filter(({ testMs, url }) => testMs && url).map((target) => this.test(target)));
+      if (targets.every(({ name, url }) => !url || failed.has(name))) return;
       const claim = await claimNotification(this.sql, Date.now(), LEASE_MS);
       if (!claim) return;
-      const dueMs = Math.min(...(await Promise.all(targets.map((target) => this.tell(target, claim, skipped)))));
+      // A channel that is saved after this makes the finding due again. One that was saved before must be seen now.
+      targets = await this.listTargets();
+      const dueMs = Math.min(...(await Promise.all(targets.map((target) => this.tell(target, claim, failed)))));
       await releaseNotification(this.sql, claim, Number.isFinite(dueMs) ? dueMs : null);
     }
   }
@@ -100,16 +107,16 @@ export class Notifier {
   }
 
   /** Brings one channel up to date on one finding, and returns when that is next needed. */
-  private async tell(target: Target, { finding, deliveries }: Claim, skipped: Set<Target>): Promise<number> {
+  private async tell(target: Target, { finding, deliveries }: Claim, failed: Set<string>): Promise<number> {
     const { intervalMs } = this.settings;
     const { name, format } = target;
     const next = () => nextMessage(target, finding, deliveries[name] ?? {}, Date.now(), intervalMs);
     const due = next();
     if (due && due.atMs <= Date.now()) {
-      if (skipped.has(target)) return Date.now() + intervalMs;
+      if (!target.url || failed.has(name)) return Date.now() + intervalMs;
       const delivery = deliveries[name] ?? {};
       const failure = await this.send(target, due.event, finding);
-      if (failure) skipped.add(target);
+      if (failure) failed.add(name);
       deliveries[name] = failure
         ? afterFailure(delivery, format, Date.now(), intervalMs)
         : afterSuccess(delivery, due.event, Date.now());

@@ -1,3 +1,4 @@
+import { unescape as decoded } from 'node:querystring';
 import { messageOf } from '../../../profile/errors.ts';
 import type { ChannelFormat } from '../../../profile/findings/notifications.ts';
 import { printable } from '../../../profile/printable.ts';
@@ -22,13 +23,22 @@ function urlOf({ url, format }: Target): URL {
   return address;
 }
 
-/** Error pages often repeat the request's path or its headers. */
-function withoutSecrets(text: string, { url, authorization }: Secrets): string {
+/** Error pages often repeat the request's path or its headers: whole or in part, escaped or not. */
+export function withoutSecrets(text: string, { url, authorization }: Secrets): string {
   const { pathname, search, searchParams } = new URL(url);
   const credentials = authorization.replace(/^\S+ +/, '');
-  const parts = [pathname, ...pathname.split('/'), ...search.split(/[?&]\w*=/), ...searchParams.values()];
-  const secrets = [credentials, ...parts.filter(({ length }) => length >= LEAST_SECRET_PART)].filter(Boolean);
-  const spellings = secrets.flatMap((secret) => [secret, encodeURIComponent(secret), secret.replaceAll('/', '\\/')]);
+  const login = /^basic /i.test(authorization) ? Buffer.from(credentials, 'base64').toString() : '';
+  const wholes = [pathname, search, credentials, login].filter(({ length }) => length > 1);
+  const values = [...pathname.split('/'), ...search.split(/[?&][^=&]*=/), ...searchParams.values()];
+  // An escape changes only what lies between these.
+  const words = wholes.flatMap((whole) => [whole, decoded(whole)]).flatMap((whole) => whole.split(/[^\w-]/));
+  const secrets = [...wholes, ...[...values, ...words].filter(({ length }) => length >= LEAST_SECRET_PART)];
+  const spellings = secrets.flatMap((secret) => [
+    secret,
+    decoded(secret),
+    encodeURIComponent(secret),
+    secret.replaceAll('/', '\\/'),
+  ]);
   return spellings.sort((a, b) => b.length - a.length).reduce((rest, secret) => rest.replaceAll(secret, '…'), text);
 }
 
@@ -58,9 +68,11 @@ async function failureOf(target: Target, message: Message): Promise<string> {
       redirect: 'manual',
       signal: timeout,
     });
-    if (!response.ok) return `It answered ${response.status}. ${await startOf(response).catch(() => '')}`;
-    await response.body?.cancel();
-    return '';
+    const { ok, status } = response;
+    if (status >= 400) return `It answered ${status}. ${await startOf(response).catch(() => '')}`;
+    // The message has arrived, whatever becomes of the reply.
+    await response.body?.cancel().catch(() => {});
+    return ok ? '' : `It answered ${status}, a redirect, which is not followed. Give the final URL.`;
   } catch (error) {
     if (timeout.aborted) return `It did not answer within ${TIMEOUT_MS / SECOND_MS} s.`;
     const cause = error instanceof Error && error.cause ? error.cause : error;
