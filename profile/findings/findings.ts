@@ -41,6 +41,9 @@ const shift = {
   after: level,
 };
 
+/** One that was found by the checks for shifts has their levels, by which it ends. */
+const release = { ...rise, env: Type.Optional(text), before: Type.Optional(level), after: Type.Optional(level) };
+
 const deadlock = {
   ...common,
   culprit: Type.String({ description: "The deepest function of the service's own code in the first stack." }),
@@ -76,7 +79,7 @@ const leak = {
 
 /** What the worker reports unasked. Each kind has a detector in `services/worker/findings/`. */
 export const FINDING_DETAILS = [
-  Type.Object({ kind: Type.Literal('release', { description: 'A release that costs more.' }), ...rise }),
+  Type.Object({ kind: Type.Literal('release', { description: 'A release that costs more.' }), ...release }),
   Type.Object({ kind: Type.Literal('outlier', { description: 'A JVM unlike its peers.' }), ...rise }),
   Type.Object({ kind: Type.Literal('shift', { description: 'A lasting rise with no release.' }), ...shift }),
   Type.Object({ kind: Type.Literal('deadlock', { description: 'Threads that block each other.' }), ...deadlock }),

@@ -8,8 +8,10 @@ import { diff } from '../../services/query/views/diff-view.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { newlyDeadlockedServiceIds } from '../../services/worker/findings/deadlocks.ts';
 import { find } from '../../services/worker/findings/find.ts';
+import { Notifier } from '../../services/worker/notifications/notifier.ts';
 import { endFinding, insertFinding, listFindings, muteFindings } from '../../store/compare/stored-findings.ts';
 import { connect } from '../../store/database.ts';
+import { saveChannel } from '../../store/notification-queue.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import { deleteService } from '../../store/retention.ts';
 import { findService, listServices } from '../../store/services.ts';
@@ -98,6 +100,23 @@ test('a release that costs more in several types is one finding, which ends when
   expect(await findings()).toMatchObject([{ id: finding.id, endedMs: nowMs }]);
 });
 
+test('a release ends when its cost goes away, and not when its traffic does or the cost moves', async () => {
+  const { sql, look, findings } = await newStore();
+  const atMs = (minute: number) => fromMs + (minute - 60) * MINUTE_MS;
+  const quiet = Object.fromEntries(Object.entries(SLOWER).map(([stack, samples]) => [stack, samples / 20]));
+  const later = { mended: USUAL, lasting: SLOWER, quiet, moved: { ...USUAL, 'shop.Main.run;shop.Tax.other': 200 } };
+  for (const service of Object.keys(later)) {
+    await writeVersion(sql, service, 'prod', 1, USUAL, { fromMs: atMs(0) });
+    await writeVersion(sql, service, 'prod', 2, SLOWER, { fromMs: atMs(5) });
+  }
+  await look(atMs(7));
+  for (const [service, program] of Object.entries(later))
+    await writeVersion(sql, service, 'prod', 2, program, { fromMs: atMs(30) });
+  await look(atMs(32));
+  const ends = Object.fromEntries((await findings()).map(({ service, endedMs }) => [service, endedMs ?? 'open']));
+  expect(ends).toEqual({ mended: atMs(32), lasting: 'open', quiet: 'open', moved: 'open' });
+});
+
 test("the JIT's work is a finding only in JVMs that started long ago", async () => {
   const { sql, look, findings } = await newStore();
   const compiling = { ...USUAL, 'CompileBroker::compiler_thread_loop;PhaseChaitin::Split': 300 };
@@ -136,6 +155,11 @@ test.each([
     [{ kind: 'shift', type: 'exceptions', culprit: 'shop.Price.parse' }],
   ],
   ['a release that needs more heap', during({ version: '2', heap: 3 }), [{ kind: 'release', signal: 'heap_after_gc' }]],
+  [
+    'a release that is throttled for a while',
+    (minute) => (minute < ONSET ? {} : { version: '2', throttled: minute < ONSET + 20 ? 50 : 1 }),
+    [{ kind: 'release', signal: 'throttled', endedMs: expect.any(Number) }],
+  ],
 ])('what is found of %s', async (_, scenario, expected) => {
   const { sql } = await newStore();
   expect(await runScenario(sql, 'shop', 2, ONSET + 35, scenario)).toMatchObject(expected);
@@ -212,6 +236,36 @@ test('a JVM that stands apart is reported once, and its finding expires or goes 
   await store.work(nowMs + 100 * DAY_MS);
   await expire(sql, nowMs + 100 * DAY_MS);
   expect(await sql`select id from findings`).toHaveLength(0);
+});
+
+test('an odd JVM ends when it is gone or like its peers, and is found anew if it is odd again', async () => {
+  const { store, sql, look, findings } = await newStore();
+  const run = async (minute: number, odd: number[], gone?: number) => {
+    const startMs = fromMs + (minute - 120) * MINUTE_MS;
+    const program = (_, jvm) => (jvm === gone ? undefined : odd.includes(jvm) ? SLOWER : USUAL);
+    await writeFleet(sql, { service: 'shop', name: 'pod', jvms: 12, fromMs: startMs, windows: 12, program });
+    await store.work(startMs + 13 * MINUTE_MS);
+    await look(startMs + 13 * MINUTE_MS);
+    const states = (await findings()).map(({ sentence, endedMs }) => `${/pod-\d+/.exec(sentence)} ${!endedMs}`);
+    return states.sort().join(', ');
+  };
+  expect(await run(0, [3, 7])).toBe('pod-3 true, pod-7 true');
+  expect(await run(20, [7], 3)).toBe('pod-3 false, pod-7 true');
+  expect(await run(70, [], 3)).toBe('pod-3 false, pod-7 false');
+  expect(await run(110, [7], 3)).toBe('pod-3 false, pod-7 false, pod-7 true');
+});
+
+test('a deadlock in another environment does not hide a shift', async () => {
+  const { store, sql } = await newStore();
+  const labels = { env: 'test', instance: 'stuck' };
+  await store.write([{ service: 'shop', labels, startMs: START_MS + (ONSET + 20) * MINUTE_MS, stacks: [[['a'], 1]] }]);
+  const deadlock = { ...deadlockIn('pay'), evidence: { query: 'deadlock{instance="stuck"}', from: '0', to: '1' } };
+  await insertFinding(sql, (await findService(sql, 'shop')).id, 'one', deadlock, START_MS + ONSET * MINUTE_MS);
+  const found = await runScenario(sql, 'shop', 2, ONSET + 20, during({ errors: 500 }));
+  expect(found.map(({ kind, endedMs }) => [kind, endedMs])).toEqual([
+    ['shift', undefined],
+    ['deadlock', undefined],
+  ]);
 });
 
 test("each deadlock is reported once, with its stacks and the service's own function", async () => {
@@ -325,6 +379,32 @@ test('a mute covers later findings of the same kind and culprit, until it is und
   expect([await count('muted'), await count('open')]).toEqual([0, 3]);
 });
 
+test('a channel that is added or mended in the middle of a round hears of all that is open', async () => {
+  const [{ store, sql }, receivers] = [await newStore(), await startReceivers('Bearer right')];
+  onTestFinished(receivers.stop);
+  await store.write([{ service: 'bank', labels: {}, startMs: fromMs, stacks: [[['main'], 1]] }]);
+  const save = (name: string, format: string, path: string) =>
+    saveChannel(sql, name, { format, services: [], kinds: [], url: receivers.url + path }, 0);
+  await save('chat', 'chat', '/slack/private');
+  const { id } = await findService(sql, 'bank');
+  for (const culprit of ['pay', 'move']) await insertFinding(sql, id, culprit, deadlockIn(culprit), Date.now());
+  const notifier = new Notifier(sql, { intervalMs: DAY_MS }, { warn() {} });
+  await notifier.sendDue(new AbortController().signal);
+
+  await save('chat', 'chat', '/slack');
+  // This lands between the first finding's post and the second's claim.
+  await sql.unsafe(`
+    create function add_channel() returns trigger language plpgsql as $$ begin
+      insert into channels (name, format, url, origin, created_ms)
+      values ('alerts', 'alertmanager', '${receivers.url}/alertmanager', '', 0) on conflict do nothing;
+      if found then update findings set notify_ms = notify_ms - 1; end if;
+      return null;
+    end $$;
+    create trigger on_post after update on channels execute function add_channel()`);
+  await notifier.sendDue(new AbortController().signal);
+  expect(['slack', 'alertmanager'].map((name) => receivers.takenBy(name).length)).toEqual([2, 2]);
+});
+
 test('each channel hears of its own findings in its own form, and its secrets are never shown', async () => {
   const [receivers, databaseUrl] = [await startReceivers('Bearer right-s3cret'), await postgres.createDatabase()];
   const args = ['--summary-interval', '100ms', '--public-url', 'https://flame.example'];
@@ -396,4 +476,5 @@ test('each channel hears of its own findings in its own form, and its secrets ar
   });
   await expect(put('json', { format: 'json', authorization: 'a\r\nHost: b' })).rejects.toThrow('one line');
   await expect(put('new', { format: 'json' })).rejects.toThrow('needs a url');
+  await expect(put('json', { format: 'json', services: [' '] })).rejects.toThrow('is blank');
 });

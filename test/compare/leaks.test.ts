@@ -60,10 +60,10 @@ function writeJvm({ service, instance, windows, windowMs = WINDOW_MS, endedMs = 
   return store.write(written.flat());
 }
 
-async function leaksOf(service: string) {
+async function leaksOf(service: string, atMs = nowMs) {
   const { sql } = store;
   const job = { serviceId: (await findService(sql, service)).id, intervalMs: 30_000 };
-  await find({ sql, samples: new SampleReader(sql, 1 << 24) }, job, nowMs);
+  await find({ sql, samples: new SampleReader(sql, 1 << 24) }, job, atMs);
   const { findings } = await listFindings(sql, { service, fromMs: 0, toMs: 2 ** 50, limit: 100 });
   return findings.filter(({ kind }) => kind === 'leak');
 }
@@ -103,6 +103,18 @@ test('a leak in several JVMs is reported once, with its own function, its pace a
   expect(leak.link).toMatch(/^\/memory\?q=live/);
   const { rows } = await growth(store.reader(), { ...leak.evidence, own: true, by: 'line', limit: 1 });
   expect(rows).toMatchObject([{ function: 'shop.Cart.keep', line: 7, before: 0, after: 180 * MB }]);
+});
+
+test('a leak ends when it has not grown for half an hour, and is found anew if it returns', async () => {
+  const leak = (instance: string, endedMs: number) =>
+    writeJvm({ service: 'mended', instance, windows: 19, endedMs, held: (window) => 10 * window });
+  const endsAt = async (agoMs: number) => (await leaksOf('mended', nowMs - agoMs)).map(({ endedMs }) => endedMs);
+  await leak('a', HOUR_MS);
+  expect(await endsAt(HOUR_MS)).toEqual([undefined]);
+  expect(await endsAt(31 * MINUTE_MS)).toEqual([undefined]);
+  expect(await endsAt(29 * MINUTE_MS)).toEqual([nowMs - 29 * MINUTE_MS]);
+  await leak('b', 0);
+  expect(await endsAt(0)).toEqual([undefined, nowMs - 29 * MINUTE_MS]);
 });
 
 test('a slow leak is found over many hours, and a cache that has levelled off is not', async () => {

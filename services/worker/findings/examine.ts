@@ -50,9 +50,11 @@ export interface Question {
   falseRate: number;
   /** The least rise to report, as a share of the base's total. */
   leastRise: number;
+  /** The only function to look at. */
+  suspect?: string;
 }
 
-export type Evidence = Omit<DetailOf<'release'>, 'kind' | 'sentence'> & {
+export type Evidence = Omit<DetailOf<'outlier'>, 'kind' | 'sentence'> & {
   cost: string;
   /** How the cost of a request changed, where requests are counted. */
   requestRatio?: number;
@@ -68,13 +70,11 @@ export function queryFor({ service }: Inspection, type: string, matchers: string
   return splitByIdle(whole)?.working ?? whole;
 }
 
-export async function cohortOf(
-  inspection: Inspection,
-  type: string,
-  matchers: string[],
-  range: TimeRange,
-): Promise<Cohort> {
-  const query = queryFor(inspection, type, matchers);
+export function cohortOf(inspection: Inspection, type: string, matchers: string[], range: TimeRange): Promise<Cohort> {
+  return selectCohort(inspection, queryFor(inspection, type, matchers), range);
+}
+
+export async function selectCohort(inspection: Inspection, query: string, range: TimeRange): Promise<Cohort> {
   if (range.fromMs >= range.toMs) return { query, range, series: [], services: [] };
   const selection = await select(inspection.reader, { query, from: String(range.fromMs), to: String(range.toMs) });
   return {
@@ -92,14 +92,14 @@ function jitFrames({ grouper }: Merger, tree: CallTree): (key: number) => boolea
 }
 
 /** The part of a finding that tells of one type's rise. */
-export function riseOf({ cost, requestRatio: _, ...rise }: Evidence, lead: string): Omit<DetailOf<'release'>, 'kind'> {
+export function riseOf({ cost, requestRatio: _, ...rise }: Evidence, lead: string): Omit<DetailOf<'outlier'>, 'kind'> {
   return { ...rise, sentence: `${lead}: ${cost}`, effects: [{ name: rise.type, sentence: cost }] };
 }
 
 /** Compares some JVMs of each cohort. Returns the largest rise, if one is found. */
 export async function examine(
   { reader, service }: Inspection,
-  { group, base, query, falseRate, leastRise }: Question,
+  { group, base, query, falseRate, leastRise, suspect }: Question,
 ): Promise<Evidence | undefined> {
   const { sql } = reader;
   const { type, unit } = group;
@@ -156,13 +156,14 @@ export async function examine(
   const leastInEndpoint = leastRise * ((type === 'wall' && byRequest?.comparison.insideShare) || 1);
   const isYoung = jvms[1].some((jvm) => ageOf(jvm) < query.range.toMs - query.range.fromMs + COMPILING_MS);
   const isWarmUp = isYoung ? jitFrames(merger, sides[1].tree) : (): boolean => false;
+  const isWanted = (key: number): boolean => !isWarmUp(key) && (!suspect || merger.table.frames[key].name === suspect);
   // A rise in a function's own code is no culprit if it is lost in the noise of heavy callees, or is not code at all.
   const [first, ...others] =
     [culprits, functions]
       .map((rows) =>
         rows.filter(
           ({ key, verdict, change, endpoint }) =>
-            verdict === 'more' && change >= (endpoint ? leastInEndpoint : leastRise) && !isWarmUp(key),
+            verdict === 'more' && change >= (endpoint ? leastInEndpoint : leastRise) && isWanted(key),
         ),
       )
       .find((rises) => rises.length > 0) ?? [];

@@ -1,7 +1,8 @@
 import { type Release, releasesOf, type VersionLife } from '../../../profile/compare/releases.ts';
+import type { DetailOf } from '../../../profile/findings/findings.ts';
 import { ENVIRONMENT_LABEL, type Labels, labelValue, MODE_LABEL, VERSION_LABEL } from '../../../profile/labels.ts';
 import { groupBy } from '../../../profile/lists.ts';
-import { DAY_MS, HOUR_MS } from '../../../profile/time.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../../profile/time.ts';
 import type { Group } from '../../../store/catalog.ts';
 import {
   claimCheck,
@@ -11,13 +12,15 @@ import {
   subjectOf,
 } from '../../../store/compare/stored-findings.ts';
 import { listVersionLives } from '../../../store/compare/versions.ts';
+import { SLOW_JOB_INTERVALS } from '../jobs.ts';
 import { byPrecedence, hasEffect, hasStopped, type Inspection, lastingOf, report } from './detector.ts';
-import { type Cohort, cohortOf, examine, matchersOf, riseOf, watchedGroups } from './examine.ts';
+import { type Cohort, cohortOf, examine, matchersOf, riseOf, selectCohort, watchedGroups } from './examine.ts';
 
 /** A release is checked a dozen times or so, each a chance to be wrong. */
 const FALSE_RATE = 0.001;
 const LEAST_RISE = 0.01;
 const WATCH_MS = 3 * HOUR_MS;
+const RECOVERY_MS = 15 * MINUTE_MS;
 
 /** The last hour that a version ran before `untilMs`. */
 function lastHourOf(inspection: Inspection, life: VersionLife, untilMs: number, more: Labels): Promise<Cohort> {
@@ -51,16 +54,36 @@ async function check(inspection: Inspection, group: Group, release: Release, sub
 }
 
 /**
+ * Whether the culprit has lost two thirds of its rise since it was found, and no more than a third is left against the
+ * older version. To find no rise is not enough: there may only be too little traffic to tell.
+ */
+async function isMended(inspection: Inspection, { type, culprit, change, comparison }: DetailOf<'release'>) {
+  const group = watchedGroups(inspection).find((one) => one.type === type);
+  const lately = { fromMs: inspection.nowMs - RECOVERY_MS, toMs: inspection.nowMs };
+  const { query, from, to, base, baseFrom, baseTo } = comparison;
+  if (!group || lately.fromMs < Number(to)) return false;
+  const now = await selectCohort(inspection, query, lately);
+  const found = await selectCohort(inspection, query, { fromMs: Number(from), toMs: Number(to) });
+  const question = { group, falseRate: FALSE_RATE, leastRise: change / 3 };
+  const fall = await examine(inspection, { ...question, base: now, query: found, suspect: culprit });
+  if (!fall || fall.change < (2 * change) / 3) return false;
+  const older = await selectCohort(inspection, base, { fromMs: Number(baseFrom), toMs: Number(baseTo) });
+  return !(await examine(inspection, { ...question, base: older, query: now }));
+}
+
+/**
  * Compares each new version with the one before it, in each type, at ever longer gaps for three hours. The finding ends
- * when the version no longer runs, or has been the normal for a day.
+ * when its cost is gone, or the version no longer runs or has been the normal for a day.
  */
 export async function watchReleases(inspection: Inspection): Promise<void> {
   const { service, nowMs, intervalMs } = inspection;
   const groups = watchedGroups(inspection);
   const { sql } = inspection.reader;
+  const slowly = { gapMs: SLOW_JOB_INTERVALS * intervalMs, backoff: 0, forMs: DAY_MS };
   for (const { id, foundMs, detail } of lastingOf(inspection, 'release')) {
-    if (nowMs > foundMs + DAY_MS || (await hasStopped(inspection, detail.comparison.query)))
-      await endFinding(sql, service.id, id, nowMs);
+    const isOver = nowMs > foundMs + DAY_MS || (await hasStopped(inspection, detail.comparison.query));
+    const isDue = !isOver && !detail.before && (await claimCheck(sql, service, `end of ${id}`, nowMs, slowly));
+    if (isOver || (isDue && (await isMended(inspection, detail)))) await endFinding(sql, service.id, id, nowMs);
   }
   const lives = await listVersionLives(sql, [service.id], [...new Set(groups.map(({ type }) => type))]);
   const recent = releasesOf(lives).filter(({ firstMs }) => firstMs > nowMs - DAY_MS);

@@ -11,9 +11,10 @@ import {
   medianIn,
   type Step,
 } from '../../../profile/findings/shifts.ts';
-import { ENVIRONMENT_LABEL, labelValue, VERSION_LABEL } from '../../../profile/labels.ts';
+import { ENVIRONMENT_LABEL, INSTANCE_LABEL, labelValue, VERSION_LABEL } from '../../../profile/labels.ts';
 import { groupBy } from '../../../profile/lists.ts';
 import { profileType } from '../../../profile/profile-types.ts';
+import { parseQuery } from '../../../profile/selector.ts';
 import { type SignalName, signalOf } from '../../../profile/signals.ts';
 import { DAY_MS, floorTo, formatTime, MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
 import type { Series } from '../../../store/catalog.ts';
@@ -175,13 +176,16 @@ function releaseBetween(before: Series[], after: Series[]): { version: string; p
 }
 
 /** The subject of a finding that these effects are part of. */
-async function incidentOf({ reader, service }: Inspection, env: string, sinceMs: number, lead: string) {
-  const lasting = await listLasting(reader.sql, service.id);
+async function incidentOf(inspection: Inspection, env: string, jvms: Series[], sinceMs: number, lead: string) {
+  const lasting = await listLasting(inspection.reader.sql, inspection.service.id);
+  const instances = new Set(jvms.map(({ labels }) => labelValue(labels, INSTANCE_LABEL)));
   return lasting.find(({ detail, foundMs }) => {
     if (detail.kind === 'shift') return detail.env === env && Math.abs(detail.sinceMs - sinceMs) <= SAME_INCIDENT_MS;
     if (detail.kind === 'leak') return OF_A_LEAK.test(lead);
-    // One odd or stuck JVM moves the mean of all.
-    return detail.kind !== 'release' && foundMs >= sinceMs - MINUTE_MS;
+    if (detail.kind === 'release' || foundMs < sinceMs - MINUTE_MS) return false;
+    // One odd or stuck JVM moves the mean of all in its environment.
+    const { matchers } = parseQuery((detail.kind === 'outlier' ? detail.comparison : detail.evidence).query);
+    return matchers.some(({ label, value }) => label === INSTANCE_LABEL && instances.has(value));
   })?.subject;
 }
 
@@ -210,7 +214,8 @@ async function checkEnvironment(inspection: Inspection, env: string): Promise<vo
   const [{ name }, place] = [inspection.service, env && ` in ${env}`];
   const release = releaseBetween(jvms[minutes.base[minutes.base.length >> 1]], jvms[CHECKED_MINUTES - LATEST_MINUTES]);
   if (release) {
-    const sentence = `${name} ${release.version}${place} costs more than ${release.previous}: ${cost}`;
+    const [newer, older] = [release.version || 'with no version', release.previous || 'it did with no version'];
+    const sentence = `${name} ${newer}${place} costs more than ${older}: ${cost}`;
     const ofVersion = (query: string, version: string): string =>
       query.replace(/}$/, () => `, ${VERSION_LABEL}=${JSON.stringify(version)}}`);
     const { query, base: baseQuery } = rise.comparison;
@@ -221,27 +226,31 @@ async function checkEnvironment(inspection: Inspection, env: string): Promise<vo
       ...detail,
       sentence,
       comparison,
+      env,
+      before,
+      after,
     });
   }
   const sinceMs = startsMs[firstMinute];
   const subject =
-    (await incidentOf(inspection, env, sinceMs, measure.name)) ?? subjectOf('shift', env, String(sinceMs));
+    (await incidentOf(inspection, env, jvms.slice(firstMinute).flat(), sinceMs, measure.name)) ??
+    subjectOf('shift', env, String(sinceMs));
   const sentence = `${name}${place} changed at about ${formatTime(sinceMs)}, with no release: ${cost}`;
   await report(inspection, subject, { kind: 'shift', ...detail, sentence, env, sinceMs, before, after });
 }
 
-async function isBackToUsual(inspection: Inspection, shift: DetailOf<'shift'>): Promise<boolean> {
+async function isBackToUsual(inspection: Inspection, shift: DetailOf<'shift' | 'release'>): Promise<boolean> {
+  const { env = '', before, after } = shift;
   const measure = MEASURES.find(({ name }) => name === measureOf(shift));
-  if (!measure) return false;
-  const stretch = lastMinutes(inspection, shift.env, RECOVERY_MINUTES);
+  if (!measure || !before || !after) return false;
+  const stretch = lastMinutes(inspection, env, RECOVERY_MINUTES);
   const [cpu, values] = [await stretch.weights('cpu'), await stretch.values(measure, shift.culprit || undefined)];
   const loads =
-    shift.after.load === UNKNOWN_LOAD
-      ? cpu.map(() => UNKNOWN_LOAD)
-      : loadsBeside(cpu, measure.name === 'cpu' ? values : []);
+    after.load === UNKNOWN_LOAD ? cpu.map(() => UNKNOWN_LOAD) : loadsBeside(cpu, measure.name === 'cpu' ? values : []);
   const recovered = values.filter(
     (value, minute) =>
-      cpu[minute] > 0 && hasRecovered(shift, { value, load: loads[minute] }, Boolean(measure.threshold.isLevel)),
+      cpu[minute] > 0 &&
+      hasRecovered({ before, after }, { value, load: loads[minute] }, Boolean(measure.threshold.isLevel)),
   );
   return recovered.length >= RECOVERY_MINUTES - 1;
 }
@@ -257,6 +266,8 @@ export async function watchShifts(inspection: Inspection): Promise<void> {
       await endFinding(reader.sql, service.id, id, nowMs);
   }
   if (!isDue) return;
+  for (const { id, detail } of lastingOf(inspection, 'release'))
+    if (await isBackToUsual(inspection, detail)) await endFinding(reader.sql, service.id, id, nowMs);
   // Where `env` has become a label of single JVMs, groups do not tell environments apart.
   const live = groups.filter(
     ({ type, lastMs, instanceLabels }) =>

@@ -119,8 +119,9 @@ export async function watchJvms(inspection: Inspection): Promise<void> {
   const { sql } = inspection.reader;
   for (const { id, seenMs, detail } of lastingOf(inspection, 'outlier')) {
     const quietMs = Math.max(LOOK_BACK_MS, (QUIET_CHECKS + 0.5) * SLOW_JOB_INTERVALS * intervalMs);
-    if (nowMs > seenMs + quietMs || (await hasStopped(inspection, detail.comparison.query)))
-      await endFinding(sql, service.id, id, nowMs);
+    // One that is gone still has profiles in the range of the next checks, and must not be found anew.
+    const isGone = await hasStopped(inspection, detail.comparison.query);
+    if (isGone || nowMs > seenMs + quietMs) await endFinding(sql, service.id, id, nowMs, { canRecur: !isGone });
   }
   const range = { fromMs: floorTo(nowMs - LOOK_BACK_MS, FINE_TOTALS_SPAN_MS), toMs: nowMs };
   const live = watchedGroups(inspection).filter(
