@@ -16,7 +16,9 @@ const JVMS = 2;
 const JDK_VERSION = 25;
 const POLL_SECONDS = 5;
 const LIMITS = { full: { samples: 50_000, seconds: 600 }, quick: { samples: 4000, seconds: 60 } };
-const READ_SETTINGS = { exactThreadNames: false, ownerUid: 0 };
+export const READ_SETTINGS = { exactThreadNames: false, ownerUid: 0 };
+/** The types on which the server is measured. Idle threads' `wall` samples would flatter any figure for a sample. */
+export const MEASURED_TYPES = ['cpu', 'alloc', 'lock'];
 
 export interface RecordedWindow {
   jvm: number;
@@ -41,9 +43,11 @@ export interface Recording {
   windows: RecordedWindow[];
 }
 
-function windowFiles(spool: string): string[] {
-  const names = readdirSync(spool, { recursive: true, encoding: 'utf8' });
-  return names.filter((name) => /\/\d+\.\w+\.pprof$/.test(name)).map((name) => join(spool, name));
+function windowFiles(spool: string, allTypes = false): string[] {
+  return readdirSync(spool, { recursive: true, encoding: 'utf8' }).flatMap((name) => {
+    const type = /\/\d+\.(\w+)\.pprof$/.exec(name)?.[1];
+    return type && (allTypes || MEASURED_TYPES.includes(type)) ? join(spool, name) : [];
+  });
 }
 
 async function recordJvm(program: Program, spool: string, limits: typeof LIMITS.full): Promise<void> {
@@ -137,8 +141,8 @@ export async function recordingOf(program: Program, quick: boolean): Promise<Rec
 }
 
 /** For each recorded JVM, the paths of the files that its agent wrote, oldest first. */
-export async function windowFilesOf(program: Program, quick: boolean): Promise<string[][]> {
-  return (await spoolsOf(program, quick)).map((spool) => windowFiles(spool).sort());
+export async function windowFilesOf(program: Program, quick: boolean, allTypes = false): Promise<string[][]> {
+  return (await spoolsOf(program, quick)).map((spool) => windowFiles(spool, allTypes).sort());
 }
 
 export function samplesOf(windows: RecordedWindow[]): number {
