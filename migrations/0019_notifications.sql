@@ -13,7 +13,9 @@ alter table findings
   -- Other workers leave the finding alone until then.
   add lease_ms bigint not null default 0,
   drop notify_attempts;
-update findings set deliveries = '{"--webhook-url": {"told": "found"}}' where notify_ms is null;
+-- None of these has ended yet, however old. What was delivered or is over a day old is no news, and nor is its end.
+update findings set deliveries = '{"--webhook-url": {"told": "ended"}}'
+where notify_ms is null or found_ms < extract(epoch from now() - interval '1 day') * 1000;
 create index open_findings on findings (service_id) where ended_ms is null;
 create index due_findings on findings (notify_ms) where notify_ms is not null;
 

@@ -50,8 +50,10 @@ const storedColumns = (sql: Queries): Fragment =>
   sql`id, subject, found_ms as "foundMs", coalesce(seen_ms, found_ms) as "seenMs", detail`;
 /** During an upgrade, a newer worker may store kinds that this release cannot show. */
 export const isOfKind = (sql: Queries, kinds = FINDING_KINDS): Fragment => sql`detail->>'kind' = any(${kinds}::text[])`;
-/** Has the channels looked at again. The time always changes, which tells a worker that is delivering it just now. */
-export const nowDue = (sql: Queries, nowMs: number): Fragment => sql`notify_ms = least(notify_ms - 1, ${nowMs})`;
+/** The time always changes, which tells a worker that is delivering the finding just now. */
+const dueAt = (sql: Queries, nowMs: number): Fragment => sql`least(notify_ms - 1, ${nowMs})`;
+/** Has the channels looked at again. */
+export const nowDue = (sql: Queries, nowMs: number): Fragment => sql`notify_ms = ${dueAt(sql, nowMs)}`;
 /** A mute covers the findings of a service that agree in this. */
 const likeness = (sql: Queries): Fragment => sql`array[detail->>'kind', detail->>'culprit', detail->>'signal']`;
 
@@ -134,8 +136,10 @@ export async function muteFindings(
   { untilMs, author }: { untilMs: number; author: string },
   nowMs: number,
 ): Promise<boolean> {
+  // What began and ended under a mute is no news when that is undone.
   const { count } = await sql`
-    update findings set muted_until_ms = ${untilMs}, muted_by = ${author}, ${nowDue(sql, nowMs)}
+    update findings set muted_until_ms = ${untilMs}, muted_by = ${author},
+      notify_ms = case when ended_ms is null or notify_ms is not null then ${dueAt(sql, nowMs)} end
     where service_id = ${serviceId} and ${likeness(sql)} = (
       select ${likeness(sql)} from findings where service_id = ${serviceId} and id = ${id})`;
   return count > 0;

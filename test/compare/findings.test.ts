@@ -1,9 +1,13 @@
 import { once } from 'node:events';
+import { copyFileSync, mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { sendJson } from '../../cli/api-client.ts';
 import { DAY_MS, floorTo, MINUTE_MS } from '../../profile/time.ts';
+import { packagePath } from '../../runtime/package.ts';
 import { diff } from '../../services/query/views/diff-view.ts';
 import { expire } from '../../services/worker/expire.ts';
 import { newlyDeadlockedServiceIds } from '../../services/worker/findings/deadlocks.ts';
@@ -11,6 +15,7 @@ import { find } from '../../services/worker/findings/find.ts';
 import { Notifier } from '../../services/worker/notifications/notifier.ts';
 import { endFinding, insertFinding, listFindings, muteFindings } from '../../store/compare/stored-findings.ts';
 import { connect } from '../../store/database.ts';
+import { migrate, migrationNames } from '../../store/migrate.ts';
 import { saveChannel } from '../../store/notification-queue.ts';
 import { SampleReader } from '../../store/read/sample-reader.ts';
 import { deleteService } from '../../store/retention.ts';
@@ -155,14 +160,22 @@ test.each([
     [{ kind: 'shift', type: 'exceptions', culprit: 'shop.Price.parse' }],
   ],
   ['a release that needs more heap', during({ version: '2', heap: 3 }), [{ kind: 'release', signal: 'heap_after_gc' }]],
-  [
-    'a release that is throttled for a while',
-    (minute) => (minute < ONSET ? {} : { version: '2', throttled: minute < ONSET + 20 ? 50 : 1 }),
-    [{ kind: 'release', signal: 'throttled', endedMs: expect.any(Number) }],
-  ],
 ])('what is found of %s', async (_, scenario, expected) => {
   const { sql } = await newStore();
   expect(await runScenario(sql, 'shop', 2, ONSET + 35, scenario)).toMatchObject(expected);
+});
+
+test('a release that is throttled for a while ends, and does not hide its next rise', async () => {
+  const { sql } = await newStore();
+  const found = await runScenario(sql, 'shop', 2, ONSET + 50, (minute) => ({
+    ...during({ version: '2' })(minute),
+    ...during({ throttled: 50 }, 15)(minute),
+    errors: minute < ONSET + 30 ? 1 : 500,
+  }));
+  const states = found.map(
+    ({ kind, type, signal, endedMs }) => `${kind} ${signal ?? type} ${endedMs ? 'ended' : 'open'}`,
+  );
+  expect(states).toEqual(['release exceptions open', 'release throttled ended']);
 });
 
 test('in wall, a pool that idles more is no finding, and does not hide one', async () => {
@@ -240,19 +253,23 @@ test('a JVM that stands apart is reported once, and its finding expires or goes 
 
 test('an odd JVM ends when it is gone or like its peers, and is found anew if it is odd again', async () => {
   const { store, sql, look, findings } = await newStore();
-  const run = async (minute: number, odd: number[], gone?: number) => {
-    const startMs = fromMs + (minute - 120) * MINUTE_MS;
-    const program = (_, jvm) => (jvm === gone ? undefined : odd.includes(jvm) ? SLOWER : USUAL);
-    await writeFleet(sql, { service: 'shop', name: 'pod', jvms: 12, fromMs: startMs, windows: 12, program });
+  const run = async (minute: number, programs: Record<string, object | undefined>) => {
+    const startMs = fromMs + (minute - 180) * MINUTE_MS;
+    for (const [service, ofLast] of Object.entries(programs)) {
+      const program = (_, jvm) => (jvm === 11 ? ofLast : USUAL);
+      await writeFleet(sql, { service, name: 'pod', jvms: ofLast ? 12 : 11, fromMs: startMs, windows: 12, program });
+    }
     await store.work(startMs + 13 * MINUTE_MS);
     await look(startMs + 13 * MINUTE_MS);
-    const states = (await findings()).map(({ sentence, endedMs }) => `${/pod-\d+/.exec(sentence)} ${!endedMs}`);
+    const states = (await findings()).map(({ service, endedMs }) => `${service} ${endedMs ? 'ended' : 'open'}`);
     return states.sort().join(', ');
   };
-  expect(await run(0, [3, 7])).toBe('pod-3 true, pod-7 true');
-  expect(await run(20, [7], 3)).toBe('pod-3 false, pod-7 true');
-  expect(await run(70, [], 3)).toBe('pod-3 false, pod-7 false');
-  expect(await run(110, [7], 3)).toBe('pod-3 false, pod-7 false, pod-7 true');
+  expect(await run(0, { gone: SLOWER, kept: SLOWER })).toBe('gone open, kept open');
+  expect(await run(15, { gone: undefined, kept: SLOWER })).toBe('gone ended, kept open');
+  // No worker has looked for an hour.
+  expect(await run(80, { kept: SLOWER })).toBe('gone ended, kept open');
+  expect(await run(130, { kept: USUAL })).toBe('gone ended, kept ended');
+  expect(await run(170, { kept: SLOWER })).toBe('gone ended, kept ended, kept open');
 });
 
 test('a deadlock in another environment does not hide a shift', async () => {
@@ -379,6 +396,46 @@ test('a mute covers later findings of the same kind and culprit, until it is und
   expect([await count('muted'), await count('open')]).toEqual([0, 3]);
 });
 
+test('when a mute is undone, a chat hears of what is open, and not of what ended under it', async () => {
+  const [{ store, sql, findings }, receivers] = [await newStore(), await startReceivers('')];
+  onTestFinished(receivers.stop);
+  await store.write([{ service: 'bank', labels: {}, startMs: fromMs, stacks: [[['main'], 1]] }]);
+  await saveChannel(sql, 'json', { format: 'json', services: [], kinds: [], url: `${receivers.url}/json` }, 0);
+  const { id } = await findService(sql, 'bank');
+  for (const subject of ['one', 'two']) await insertFinding(sql, id, subject, deadlockIn('pay'), Date.now());
+  const [open, ended] = await findings();
+  await endFinding(sql, id, ended.id, Date.now());
+  for (const untilMs of [Date.now() + DAY_MS, 0]) {
+    await muteFindings(sql, id, open.id, { untilMs, author: '' }, Date.now());
+    await new Notifier(sql, { intervalMs: DAY_MS }, { warn() {} }).sendDue(new AbortController().signal);
+  }
+  expect(receivers.takenBy('json').map(({ body }) => [body.id, body.event])).toEqual([[open.id, 'found']]);
+});
+
+test("after an upgrade, the flag's chat hears only of recent findings that were not yet delivered", async () => {
+  const [sql, receivers] = [connect({ url: await postgres.createDatabase() }, 2), await startReceivers('')];
+  onTestFinished(async () => void (await Promise.all([sql.end(), receivers.stop()])));
+  const [all, released] = [packagePath('migrations'), mkdtempSync(join(tmpdir(), 'migrations-'))];
+  onTestFinished(() => rmSync(released, { recursive: true }));
+  for (const name of migrationNames(all).slice(0, 6)) copyFileSync(join(all, name), join(released, name));
+  await migrate(sql, released);
+  await sql`insert into services (name) values ('bank')`;
+  for (const [culprit, foundMs, notifyMs] of [
+    ['delivered', nowMs, null],
+    ['stale', nowMs - 2 * DAY_MS, 1],
+    ['recent', nowMs, 1],
+  ]) {
+    await sql`
+      insert into findings (service_id, subject, found_ms, notify_ms, detail)
+      values (1, ${culprit}, ${foundMs}, ${notifyMs}, ${JSON.stringify(deadlockIn(culprit))}::text::jsonb)`;
+  }
+  await migrate(sql, all);
+  await endFinding(sql, 1, 1, Date.now());
+  const flag = { webhookUrl: `${receivers.url}/slack`, webhookFormat: 'chat', intervalMs: DAY_MS };
+  await new Notifier(sql, flag, { warn() {} }).sendDue(new AbortController().signal);
+  expect(receivers.takenBy('slack').map(({ body }) => body.text)).toEqual([expect.stringContaining('in recent')]);
+});
+
 test('a channel that is added or mended in the middle of a round hears of all that is open', async () => {
   const [{ store, sql }, receivers] = [await newStore(), await startReceivers('Bearer right')];
   onTestFinished(receivers.stop);
@@ -419,7 +476,7 @@ test('each channel hears of its own findings in its own form, and its secrets ar
   await put('json', { format: 'json', url, authorization: 'Bearer wrong-s3cret' });
   expect(await tryOut('json')).toEqual({
     isDelivered: false,
-    failure: 'It answered 401. Unknown key "Bearer …" for …?key=…',
+    failure: 'It answered 401. Unknown key "Bearer …" for ……',
   });
   await put('json', { format: 'json', authorization: 'Authorization: Bearer right-s3cret\n' });
   await put('json', { format: 'json', kinds: ['deadlock'] });
@@ -475,6 +532,15 @@ test('each channel hears of its own findings in its own form, and its secrets ar
     hasAuthorization: false,
   });
   await expect(put('json', { format: 'json', authorization: 'a\r\nHost: b' })).rejects.toThrow('one line');
+  for (const body of [
+    `{"format": "json", "url": s3cret}`,
+    ...[`chat/s3cret`, `${url}${'/'.repeat(5000)}`, [url]].map((url) => JSON.stringify({ format: 'json', url })),
+  ]) {
+    const headers = { 'content-type': 'application/json' };
+    const refusal = await server.fetch('channels/new', { method: 'PUT', body, headers });
+    expect(refusal.status).toBe(400);
+    expect((await refusal.text()) + server.process.stderr).not.toContain('s3cret');
+  }
   await expect(put('new', { format: 'json' })).rejects.toThrow('needs a url');
   await expect(put('json', { format: 'json', services: [' '] })).rejects.toThrow('is blank');
 });

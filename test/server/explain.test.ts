@@ -158,8 +158,8 @@ test('it warns of a base that is not what it seems', async () => {
   const warningsOf = async (more: object, matcher = '') => (await ask('calm', more, matcher)).warnings.join();
   expect(await warningsOf({})).toBe('');
   expect(await warningsOf({ baseFrom: 2 * from - to, baseTo: to })).toContain('share some profiles');
-  expect(await warningsOf({ base: '{service_name="calm"}' }, ',pod="calm-1"')).toContain('share some profiles');
-  const base = '{service_name="calm",endpoint="GET /search"}';
+  expect(await warningsOf({ base: 'cpu{service_name="calm"}' }, ',pod="calm-1"')).toContain('share some profiles');
+  const base = 'cpu{service_name="calm",endpoint="GET /search"}';
   expect(await warningsOf({ base, baseTo: from }, ',endpoint="GET /cart"')).toMatch(/^The base's endpoint/);
 
   await incident('thrower', shop());
@@ -177,7 +177,7 @@ test('it warns of a base that is not what it seems', async () => {
 
 test('files that do not say how long they took give no figure', async () => {
   for (let window = -4; window < 4; window++)
-    await server.import('main 100\n', { service: 'files', from: from + window * WINDOW_MS });
+    await server.import('main 100\n', { service: 'files', at: from + window * WINDOW_MS });
   const answer = await ask('files');
   expect([answer.verdict, answer.change]).toEqual(['unknown', undefined]);
   expect(answer.warnings.join()).toContain('do not say how long they took');

@@ -18,7 +18,7 @@ import { parseQuery } from '../../../profile/selector.ts';
 import { type SignalName, signalOf } from '../../../profile/signals.ts';
 import { DAY_MS, floorTo, formatTime, MINUTE_MS, type TimeRange } from '../../../profile/time.ts';
 import type { Series } from '../../../store/catalog.ts';
-import { claimCheck, endFinding, listLasting, subjectOf } from '../../../store/compare/stored-findings.ts';
+import { claimCheck, endFinding, listLasting, readFinding, subjectOf } from '../../../store/compare/stored-findings.ts';
 import { changeTimesMs } from '../../../store/control/changes.ts';
 import { select } from '../../../store/selection/selection.ts';
 import { hasStopped, type Inspection, lastingOf, measureOf, RECENT_MS, report } from './detector.ts';
@@ -189,6 +189,13 @@ async function incidentOf(inspection: Inspection, env: string, jvms: Series[], s
   })?.subject;
 }
 
+/** A finding that has ended tells no one of a rise that began after it was found, so that gets a subject of its own. */
+async function currentSubject(inspection: Inspection, subject: string, sinceMs: number): Promise<string> {
+  const earlier = await readFinding(inspection.reader.sql, inspection.service.id, subject);
+  const isPast = earlier && earlier.foundMs < sinceMs && !inspection.lasting.some(({ id }) => id === earlier.id);
+  return isPast ? currentSubject(inspection, subjectOf(subject), sinceMs) : subject;
+}
+
 async function checkEnvironment(inspection: Inspection, env: string): Promise<void> {
   const stretch = lastMinutes(inspection, env, CHECKED_MINUTES);
   const { startsMs } = stretch;
@@ -212,6 +219,7 @@ async function checkEnvironment(inspection: Inspection, env: string): Promise<vo
   const effects = found.map((effect) => ({ name: effect.measure.name, sentence: effect.cost }));
   const detail = { ...rise, effects, signal: measure.isSignal ? measure.name : undefined };
   const [{ name }, place] = [inspection.service, env && ` in ${env}`];
+  const sinceMs = startsMs[firstMinute];
   const release = releaseBetween(jvms[minutes.base[minutes.base.length >> 1]], jvms[CHECKED_MINUTES - LATEST_MINUTES]);
   if (release) {
     const [newer, older] = [release.version || 'with no version', release.previous || 'it did with no version'];
@@ -221,7 +229,7 @@ async function checkEnvironment(inspection: Inspection, env: string): Promise<vo
     const { query, base: baseQuery } = rise.comparison;
     const sides = { query: ofVersion(query, release.version), base: ofVersion(baseQuery, release.previous) };
     const comparison = { ...rise.comparison, ...sides };
-    return report(inspection, releaseSubject(env, release.version), {
+    return report(inspection, await currentSubject(inspection, releaseSubject(env, release.version), sinceMs), {
       kind: 'release',
       ...detail,
       sentence,
@@ -231,7 +239,6 @@ async function checkEnvironment(inspection: Inspection, env: string): Promise<vo
       after,
     });
   }
-  const sinceMs = startsMs[firstMinute];
   const subject =
     (await incidentOf(inspection, env, jvms.slice(firstMinute).flat(), sinceMs, measure.name)) ??
     subjectOf('shift', env, String(sinceMs));

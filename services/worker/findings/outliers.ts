@@ -8,6 +8,7 @@ import { decodeFunctionTable } from '../../../store/codecs/function-table.ts';
 import {
   claimCheck,
   endFinding,
+  listLasting,
   markSeen,
   readFinding,
   reportedSubjects,
@@ -117,12 +118,6 @@ async function check(inspection: Inspection, group: Group, range: TimeRange): Pr
 export async function watchJvms(inspection: Inspection): Promise<void> {
   const { service, nowMs, intervalMs } = inspection;
   const { sql } = inspection.reader;
-  for (const { id, seenMs, detail } of lastingOf(inspection, 'outlier')) {
-    const quietMs = Math.max(LOOK_BACK_MS, (QUIET_CHECKS + 0.5) * SLOW_JOB_INTERVALS * intervalMs);
-    // One that is gone still has profiles in the range of the next checks, and must not be found anew.
-    const isGone = await hasStopped(inspection, detail.comparison.query);
-    if (isGone || nowMs > seenMs + quietMs) await endFinding(sql, service.id, id, nowMs, { canRecur: !isGone });
-  }
   const range = { fromMs: floorTo(nowMs - LOOK_BACK_MS, FINE_TOTALS_SPAN_MS), toMs: nowMs };
   const live = watchedGroups(inspection).filter(
     ({ lastMs, instanceLabels }) => lastMs > range.fromMs && instanceLabels.includes(INSTANCE_LABEL),
@@ -130,6 +125,17 @@ export async function watchJvms(inspection: Inspection): Promise<void> {
   const schedule = { gapMs: SLOW_JOB_INTERVALS * intervalMs, backoff: 0, forMs: Number.MAX_SAFE_INTEGER };
   // Only new totals can show anything new.
   const totalled = { ...service, lastSerial: service.totalledSerial };
-  if (live.length === 0 || !(await claimCheck(sql, totalled, 'jvms', nowMs, schedule))) return;
-  for (const group of live.sort((a, b) => byPrecedence(a.type, b.type))) await check(inspection, group, range);
+  const isDue = live.length > 0 && (await claimCheck(sql, totalled, 'jvms', nowMs, schedule));
+  if (isDue)
+    for (const group of live.sort((a, b) => byPrecedence(a.type, b.type))) await check(inspection, group, range);
+
+  // Only a check can tell that a JVM is like its peers, or a worker's outage would end its finding and repeat it.
+  const lasting = isDue ? await listLasting(sql, service.id) : inspection.lasting;
+  const quietMs = Math.max(LOOK_BACK_MS, (QUIET_CHECKS + 0.5) * SLOW_JOB_INTERVALS * intervalMs);
+  for (const { id, seenMs, detail } of lastingOf({ ...inspection, lasting }, 'outlier')) {
+    // One that is gone still has profiles in the range of the next checks, and must not be found anew.
+    const isGone = await hasStopped(inspection, detail.comparison.query);
+    if (isGone || (isDue && nowMs > seenMs + quietMs))
+      await endFinding(sql, service.id, id, nowMs, { canRecur: !isGone });
+  }
 }
