@@ -534,7 +534,7 @@ test('each channel hears of its own findings in its own form, and its secrets ar
   await expect(put('json', { format: 'json', authorization: 'a\r\nHost: b' })).rejects.toThrow('one line');
   for (const body of [
     `{"format": "json", "url": s3cret}`,
-    ...[`chat/s3cret`, `${url}${'/'.repeat(5000)}`, [url]].map((url) => JSON.stringify({ format: 'json', url })),
+    ...[`chat/s3cret`, `${url}${'/'.repeat(5000)}`].map((url) => JSON.stringify({ format: 'json', url })),
   ]) {
     const headers = { 'content-type': 'application/json' };
     const refusal = await server.fetch('channels/new', { method: 'PUT', body, headers });

@@ -155,14 +155,16 @@ test('it says what it cannot answer', async () => {
 });
 
 test('it warns of a base that is not what it seems', async () => {
-  const warningsOf = async (more: object, matcher = '') => (await ask('calm', more, matcher)).warnings.join();
+  await incident('thrower', shop());
+  const warningsOf = async (more: object, matcher = '') => (await ask('thrower', more, matcher)).warnings.join();
   expect(await warningsOf({})).toBe('');
   expect(await warningsOf({ baseFrom: 2 * from - to, baseTo: to })).toContain('share some profiles');
-  expect(await warningsOf({ base: 'cpu{service_name="calm"}' }, ',pod="calm-1"')).toContain('share some profiles');
-  const base = 'cpu{service_name="calm",endpoint="GET /search"}';
+  expect(await warningsOf({ base: 'cpu{service_name="thrower"}' }, ',pod="thrower-1"')).toContain(
+    'share some profiles',
+  );
+  const base = 'cpu{service_name="thrower",endpoint="GET /search"}';
   expect(await warningsOf({ base, baseTo: from }, ',endpoint="GET /cart"')).toMatch(/^The base's endpoint/);
 
-  await incident('thrower', shop());
   const labels = { sampling_mode: 'async', pod: 'thrower-0', instance: 'jvm-0' };
   const thrown = [{ endpoint: 'GET /cart', stack: PRICE, count: 100, weight: 1000 }];
   const windows = Array.from({ length: WINDOWS }, (_, window) =>
