@@ -4,9 +4,12 @@ import { expect, test } from 'vitest';
 import { sendJson } from '../../cli/api-client.ts';
 import { packagePath } from '../../runtime/package.ts';
 import { condaPackage } from '../../scripts/conda.ts';
+import { connect } from '../../store/database.ts';
 import { RawStream } from '../fleet/raw-stream.ts';
 import { Postgres } from '../support/postgres.ts';
 import { Process, temporaryFolder } from '../support/process.ts';
+import { startReceivers } from '../support/receivers.ts';
+import { writeSlowCart } from '../support/served.ts';
 import { ask, readFixtures, restoredDatabase, startServerAt } from '../upgrade/fixture.ts';
 
 const FOLDER = packagePath('test', 'interop', 'schemathesis');
@@ -22,8 +25,8 @@ const { SCHEMATHESIS_EXAMPLES = '15', SCHEMATHESIS_SEED = '1' } = process.env;
 
 const cwd = temporaryFolder();
 
-async function run(command: string, args: string[]): Promise<string> {
-  const env = { SCHEMATHESIS_HOOKS: join(FOLDER, 'hooks.py'), PYTHONDONTWRITEBYTECODE: '1' };
+async function run(command: string, args: string[], more = {}): Promise<string> {
+  const env = { SCHEMATHESIS_HOOKS: join(FOLDER, 'hooks.py'), PYTHONDONTWRITEBYTECODE: '1', ...more };
   const started = new Process(command, args, { cwd, env });
   expect(await started.exited, started.stdout + started.stderr).toBe(0);
   return started.stdout;
@@ -34,7 +37,16 @@ test('Schemathesis finds no 5xx, and no reply outside the OpenAPI document', { t
   await run(join(bin, 'pip'), ['install', '--quiet', '--requirement', join(FOLDER, 'requirements.txt')]);
   const [fixture] = readFixtures().slice(-1);
   const postgres = await Postgres.start();
-  const server = await startServerAt(fixture, { databaseUrl: await restoredDatabase(fixture, postgres) });
+  const databaseUrl = await restoredDatabase(fixture, postgres);
+  const server = await startServerAt(fixture, { databaseUrl });
+  const sql = connect({ url: databaseUrl }, 1);
+  await writeSlowCart(sql, 'cart', fixture.nowMs - 120_000, 6);
+  await sql.end();
+  const receivers = await startReceivers('');
+  const CHANNEL_URL = `${receivers.url}/slack`;
+  for (const name of ['chat', 'spare'])
+    await sendJson(server, 'PUT', `channels/${name}`, { format: 'chat', url: CHANNEL_URL });
+  await sendJson(server, 'POST', 'services/shop/notes', { text: 'Deployed' });
   await server.import('main 1', { service: 'spare' });
   await sendJson(server, 'POST', 'tokens', { name: 'spare', scope: 'read' });
   const stream = await RawStream.open(server.grpcAddress, { token: server.token });
@@ -43,11 +55,12 @@ test('Schemathesis finds no 5xx, and no reply outside the OpenAPI document', { t
   stream.connection.close();
 
   const authorization = `Bearer ${server.token}`;
-  const report = await run(join(bin, 'schemathesis'), [
+  const args = [
     ...['--config-file', join(FOLDER, 'schemathesis.toml'), 'run', `${server.url}/openapi.json`],
     ...['--header', `Authorization: ${authorization}`, '--checks', CHECKS.join(',')],
     ...['--max-examples', SCHEMATHESIS_EXAMPLES, '--seed', SCHEMATHESIS_SEED, '--no-shrink', '--no-color'],
-  ]);
+  ];
+  const report = await run(join(bin, 'schemathesis'), args, { CHANNEL_URL });
   if (process.env.SCHEMATHESIS_EXAMPLES) console.log(report);
 
   // Refusals alone would leave the schema of a route's answer untried.
@@ -63,5 +76,6 @@ test('Schemathesis finds no 5xx, and no reply outside the OpenAPI document', { t
     services: expect.arrayContaining([expect.objectContaining({ name: 'shop' })]),
   });
   await server.stop();
+  receivers.stop();
   await postgres.stop();
 });

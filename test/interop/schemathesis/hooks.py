@@ -1,6 +1,7 @@
 """Some routes need more than their schemas can say, and would refuse every random request at their first check."""
 
 import itertools
+import os
 import random
 
 import schemathesis
@@ -26,6 +27,14 @@ SOUND = {
     "PUT /api/v1/services/{name}/repository": ({"name": "shop"}, {}, {"url": "https://github.com/acme/shop"}),
     "DELETE /api/v1/services/{name}/repository": ({"name": "shop"}, {}, None),
     "DELETE /api/v1/services/{name}/attach-refusal": ({"name": "refused"}, {}, None),
+    "GET /api/v1/growth": ({}, {"query": "inuse_space"}, None),
+    "GET /api/v1/explain": ({}, {"query": 'cpu{service_name="shop"}', "from": "now-15m"}, None),
+    "GET /api/v1/endpoints/slow": ({}, {"query": 'wall{service_name="cart",endpoint="GET /cart"}'}, None),
+    "PUT /api/v1/services/{name}/findings/{id}/mute": ({"name": "shop", "id": 1}, {}, {}),
+    "DELETE /api/v1/services/{name}/findings/{id}/mute": ({"name": "shop", "id": 1}, {}, None),
+    "DELETE /api/v1/services/{name}/notes/{id}": ({"name": "shop", "id": 1}, {}, None),
+    "PUT /api/v1/channels/{name}": ({"name": "chat"}, {}, {"format": "chat"}),
+    "POST /api/v1/channels/{name}/test": ({"name": "chat"}, {}, None),
     "GET /pyroscope/render": ({}, {"query": CPU}, None),
     "GET /pyroscope/render-diff": ({}, {"leftQuery": CPU, "rightQuery": CPU}, None),
 }
@@ -41,18 +50,24 @@ def with_one_of(generated, sound):
     return {**sound, name: generated[name]}
 
 
-@schemathesis.hook
-def before_call(context, case, kwargs):
-    """Makes every other request to such a route sound, but for one generated field."""
-    label = case.operation.label
-    if label not in SOUND or not next(turns[label]):
-        return
+def make_sound(case, label):
     case.path_parameters, query, body = SOUND[label]
     case.query = with_one_of(case.query, query)
     if isinstance(body, str):
         case.body, case.media_type = body, "text/plain"
     elif body is not None:
         case.body, case.media_type = with_one_of(case.body, body), "application/json"
+
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    """Makes every other request to such a route sound, but for one generated field."""
+    label = case.operation.label
+    if label in SOUND and next(turns[label]):
+        make_sound(case, label)
+    # The worker posts to a channel, so none may lead anywhere but to the test's own receiver.
+    if label == "PUT /api/v1/channels/{name}" and isinstance(case.body, dict) and isinstance(case.body.get("url"), str):
+        case.body = {**case.body, "url": os.environ["CHANNEL_URL"]}
 
 
 @schemathesis.hook
