@@ -32,6 +32,7 @@ SOUND = {
     "GET /api/v1/endpoints/slow": ({}, {"query": 'wall{service_name="cart",endpoint="GET /cart"}'}, None),
     "PUT /api/v1/services/{name}/findings/{id}/mute": ({"name": "shop", "id": 1}, {}, {}),
     "DELETE /api/v1/services/{name}/findings/{id}/mute": ({"name": "shop", "id": 1}, {}, None),
+    "POST /api/v1/services/{name}/notes": ({"name": "shop"}, {}, {"text": "Deployed"}),
     "DELETE /api/v1/services/{name}/notes/{id}": ({"name": "shop", "id": 1}, {}, None),
     "PUT /api/v1/channels/{name}": ({"name": "chat"}, {}, {"format": "chat"}),
     "POST /api/v1/channels/{name}/test": ({"name": "chat"}, {}, None),
