@@ -15,6 +15,9 @@ for (const [path, text] of Object.entries({
   'core/src/main/scala/Log.scala': 'package kafka\npackage log',
   'one/src/main/java/com/shop/Twin.java': 'package com.shop;',
   'two/src/main/java/com/shop/Twin.java': 'package com.shop;',
+  'gen/Writer.java': 'package com.shop.record ;\nclass Writer { String head = """\n  package made;\n"""; }',
+  'gen/Wide.java': Buffer.from('\ufeffpackage com.shop;\r\n', 'utf16le'),
+  'gen/Latin.java': Buffer.from('// \u00a9 Shop\rpackage com.shop;', 'latin1'),
   'Main.java': 'class Main {}',
   'passwords.txt': 'none',
 })) {
@@ -31,6 +34,9 @@ test.each([
   ['com.shop.tax.Taxes.rate', 'Tax.kt', 'app/src/main/kotlin/Tax.kt'],
   ['com.shop.tax.Tax.rate', undefined, 'app/src/main/kotlin/Tax.kt'],
   ['kafka.log.Cleaner.clean', 'Log.scala', 'core/src/main/scala/Log.scala'],
+  ['com.shop.record.Writer.write', 'Writer.java', 'gen/Writer.java'],
+  ['com.shop.Wide.run', 'Wide.java', 'gen/Wide.java'],
+  ['com.shop.Latin.run', 'Latin.java', 'gen/Latin.java'],
   ['Main.main', 'Main.java', 'Main.java'],
 ])('%s, said to be in %s, is found', (name, file, path) => {
   expect(sources.find(name, file)).toEqual({ path, lines: expect.any(Array) });

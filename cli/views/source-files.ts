@@ -11,6 +11,7 @@ const MAX_FILE_BYTES = 8 << 20;
 const OUTPUT_FOLDER = /(?:^|\/)(?:build|target|out|bin)\//;
 const COMMENT = /\/\*[\s\S]*?(?:\*\/|$)|\/\/.*/g;
 const PACKAGE = /^[ \t]*package[ \t]+(?!object\b)([\p{L}\p{N}_$.`]+)/gmu;
+const DECLARATION = /(?<![\w.:$`])(?:class|interface|enum|record|object|trait|fun|val|def)[ \t]/;
 
 /** A function's file: `path` is under the folder. With a `problem`, it is the path that its package suggests. */
 export interface SourceFile {
@@ -19,9 +20,16 @@ export interface SourceFile {
   problem?: string;
 }
 
-/** Scala may declare its package in several clauses. */
+/** Scala may declare its package in several clauses. Below the first declaration, one is a part of a string. */
 function packageIn(text: string): string {
-  return Array.from(text.replace(COMMENT, '').matchAll(PACKAGE), ([, name]) => name.replaceAll('`', '')).join('.');
+  const [head] = text.replace(COMMENT, '').split(DECLARATION, 1);
+  return Array.from(head.matchAll(PACKAGE), ([, name]) => name.replaceAll('`', '')).join('.');
+}
+
+/** Windows saves text as UTF-16 too, and marks it so. */
+function decoded(bytes: Buffer): string {
+  const mark = bytes.toString('hex', 0, 2);
+  return new TextDecoder(mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8').decode(bytes);
 }
 
 /** The source files under a folder. Links are not followed, and hidden folders are left out. */
@@ -87,7 +95,7 @@ export class SourceFiles {
     try {
       if (statSync(whole).size > MAX_FILE_BYTES)
         return { path, problem: `It is larger than ${MAX_FILE_BYTES >> 20} MB.` };
-      const text = new TextDecoder().decode(readFileSync(whole));
+      const text = decoded(readFileSync(whole));
       return { path, lines: text.replace(/(?:\r\n?|\n)$/, '').split(/\r\n?|\n/) };
     } catch (error) {
       return { path, problem: `It cannot be read: ${causeOf(error)}.` };
