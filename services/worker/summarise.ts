@@ -18,11 +18,12 @@ import {
   readSummaries,
   type Summary,
 } from '../../store/progress.ts';
+import { isRequestGroup } from '../../store/requests/request-windows.ts';
 import type { Service } from '../../store/services.ts';
 import type { SummaryKey } from '../../store/summaries.ts';
 import { listWindows, type WindowRow } from '../../store/windows.ts';
 import { SETTLE_MS, type Stores, splitTreesOf, takePending } from './pending.ts';
-import { isRequestGroup, mergedRequests } from './request-tables.ts';
+import { mergedRequests } from './request-tables.ts';
 import { TagCells } from './summarise-tags.ts';
 
 /** Nodes that a summary keeps, by its size. Lighter branches become `[trimmed]`; its function table stays exact. */

@@ -16,10 +16,11 @@ import {
   totalsSpanAt,
 } from '../../store/instance-totals.ts';
 import { commitTotals } from '../../store/progress.ts';
+import { requestSeriesIds } from '../../store/requests/request-windows.ts';
 import type { Service } from '../../store/services.ts';
 import type { WindowRow } from '../../store/windows.ts';
 import { type Stores, takePending, treesOf } from './pending.ts';
-import { mergedRequests, requestSeriesIds } from './request-tables.ts';
+import { mergedRequests } from './request-tables.ts';
 
 /** Ten-minute totals are merged into hours once they are this old. */
 const FINE_TOTALS_AGE_MS = DAY_MS;

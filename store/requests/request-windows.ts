@@ -1,11 +1,32 @@
 // Reads windows of the type `requests`, for the worker and for queries.
 import { tagValue } from '../../profile/model.ts';
-import { type KeptRequest, parseRequestMarker, type RequestMarker, RequestTable } from '../../profile/requests.ts';
+import {
+  type KeptRequest,
+  parseRequestMarker,
+  REQUESTS_TYPE,
+  type RequestMarker,
+  RequestTable,
+} from '../../profile/requests.ts';
 import { ENDPOINT_TAG, OTHER_ENDPOINTS, SPAN_TAG, type Tag, TRACE_TAG } from '../../profile/tags.ts';
 import { type TimeRange, WINDOW_MS } from '../../profile/time.ts';
 import { type Entries, FIRST_OWN_STACK } from '../codecs/entries.ts';
+import type { Queries } from '../database.ts';
 import type { Checkpoint, SampleReader } from '../read/sample-reader.ts';
 import type { WindowRow } from '../windows.ts';
+
+export async function isRequestGroup(sql: Queries, serviceId: number, groupId: number): Promise<boolean> {
+  const { count } = await sql`
+    select 1 from series_groups where service_id = ${serviceId} and id = ${groupId} and type = ${REQUESTS_TYPE}`;
+  return count > 0;
+}
+
+/** Those of these series that are of the type. */
+export async function requestSeriesIds(sql: Queries, serviceId: number, seriesIds: number[]): Promise<Set<number>> {
+  const rows = await sql<{ id: number }[]>`
+    select id from series where service_id = ${serviceId} and id = any(${seriesIds}::bigint[])
+      and group_id in (select id from series_groups where service_id = ${serviceId} and type = ${REQUESTS_TYPE})`;
+  return new Set(rows.map(({ id }) => id));
+}
 
 /** Gives each entry's value of a tag: a number or text, or 0 if it has none. */
 export function tagReader<Value extends number | string>({ tags }: Entries, wanted: Tag): (entry: number) => Value | 0 {
