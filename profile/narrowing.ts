@@ -2,7 +2,7 @@ import type { RE2JS } from 're2js';
 import { CallTree, NONE, ROOT, TRIMMED_KEY } from './call-tree.ts';
 import type { FrameTable } from './frame-table.ts';
 import { type FunctionInfo, HIDDEN, marker, NO_FRAMES, sum } from './model.ts';
-import type { NarrowingValues } from './narrowing-fields.ts';
+import { describeNarrowing, type NarrowingValues } from './narrowing-fields.ts';
 import { originOf, parsePrefixes } from './packages.ts';
 import { compilePatterns } from './selector.ts';
 import { frameKindOf, POOL_TAG, TAGS, type Tag, tagFrame } from './tags.ts';
@@ -63,7 +63,7 @@ export class Narrower {
   }
 
   get isActive(): boolean {
-    return this.required.length > 0 || this.hidden !== undefined || this.narrowing.own === true;
+    return this.required.length > 0 || describeNarrowing(this.narrowing).length > 0;
   }
 
   /** Whether the totals of single frames tell how much weight is kept. */
