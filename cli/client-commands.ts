@@ -4,6 +4,7 @@ import { withApiAccess } from './access-options.ts';
 import { addDiffOptions } from './diff/diff-command.ts';
 import type { ImportFlags } from './manage/import-files.ts';
 import { labelOption } from './options.ts';
+import { refuseFile } from './views/profile-sources.ts';
 import { type CommonFlags, Question } from './views/question.ts';
 import { groupingOption, stackOptions, VIEW_COMMANDS } from './views/view-commands.ts';
 import { exportCommand } from './views/write-export.ts';
@@ -48,6 +49,7 @@ export function addClientCommands(program: Command): void {
     withQuery(clientCommand(program, name, description, examples), options)
       .option('--json', 'print the answer, or the error, as JSON')
       .action(async (argument: string | undefined, flags: CommonFlags) => {
+        if (!options.some(({ long }) => long === '--file')) refuseFile(argument);
         const question = new Question<never>(argument, flags);
         question.present(await view(question));
       });

@@ -40,7 +40,9 @@ export async function recordCommand(command: string[], flags: LaunchFlags & { ou
   if (profiles.length === 0) {
     spool.remove();
     if (wasStarted(exitCode))
-      say('Nothing was recorded: no JVM started the agent. Have the command start its own JVMs, not use a daemon.');
+      say(
+        'Nothing was recorded: no JVM started the agent. Unless it says why above, have the command start its own JVMs, not use a daemon.',
+      );
     process.exitCode ||= 1;
     return;
   }

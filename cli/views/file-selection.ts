@@ -4,23 +4,25 @@ import { Grouper } from '../../profile/grouping.ts';
 import { sum } from '../../profile/model.ts';
 import { Narrower } from '../../profile/narrowing.ts';
 import { isSnapshot } from '../../profile/profile-types.ts';
-import { CLASS_TAG, POOL_TAG } from '../../profile/tags.ts';
+import { CLASS_TAG, POOL_TAG, type Tag } from '../../profile/tags.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import type { FunctionAnswer } from '../../services/query/api/functions-schema.ts';
 import type { StackSource } from '../../services/query/views/functions-view.ts';
 import { sumCounts } from '../../store/counts.ts';
-import { type Figures, figuresOf } from '../../store/selection/basis.ts';
+import { type Figures, figuresOf, WIDEN_ADVICE } from '../../store/selection/basis.ts';
 import { tableOfStacks } from '../../store/selection/function-tables.ts';
 import { totalsOf } from '../../store/selection/merge.ts';
 import { neighboursIn } from '../../store/selection/neighbours.ts';
 import type { SelectedTable, SelectedTree, SelectionQuery, TreeOptions } from '../../store/selection/selection.ts';
 import {
   checkFunctionIn,
+  detailFor,
+  type FileQuery,
   type ProfileFile,
+  queryOfFiles,
   readProfileFile,
   scopeOf,
   stacksIn,
-  typeInFiles,
   unitIn,
 } from './profile-files.ts';
 
@@ -29,6 +31,7 @@ export class FileSelection implements StackSource {
   readonly type: string;
   readonly unit: string;
   readonly range: TimeRange;
+  private readonly query: FileQuery;
   private readonly files: ProfileFile[];
   private readonly table = new FrameTable();
   private readonly narrower: Narrower;
@@ -36,8 +39,11 @@ export class FileSelection implements StackSource {
   constructor(
     paths: string[],
     private readonly parameters: SelectionQuery,
+    /** The stacks of its trees end in these tags. */
+    private readonly splitBy: readonly Tag[] = [],
   ) {
-    this.type = typeInFiles(parameters.query, parameters);
+    this.query = queryOfFiles(parameters.query, parameters);
+    this.type = this.query.type;
     this.files = paths.map(readProfileFile);
     this.unit = unitIn(this.files, this.type);
     checkFunctionIn(this.files, parameters.focus);
@@ -51,12 +57,12 @@ export class FileSelection implements StackSource {
   }
 
   async tree(options: TreeOptions = {}): Promise<Pick<SelectedTree, 'tree' | 'table' | 'figures'>> {
-    const { table, narrower } = this;
+    const { table, narrower, splitBy } = this;
     const tags = options.tags === 'all' && !narrower.narrowing.focus ? [POOL_TAG, CLASS_TAG] : [CLASS_TAG];
-    const stacks = stacksIn(this.files, this.type, table, options.lines === true);
+    const stacks = stacksIn(this.files, this.query, table, { lines: options.lines, splitBy });
     const whole = sum(stacks.tree.self);
     const { tree } = await narrower.apply(stacks.tree, {
-      tags: options.tags && tags,
+      tags: options.tags && [...tags, ...splitBy],
       side: options.callers ? 'callers' : 'callees',
     });
     return { tree, table, figures: this.figures(stacks.samples, whole, sum(tree.self)) };
@@ -64,7 +70,7 @@ export class FileSelection implements StackSource {
 
   async functions(): Promise<SelectedTable> {
     const { by = 'function' } = this.parameters;
-    const { tree, samples } = stacksIn(this.files, this.type, this.table, by === 'line');
+    const { tree, samples } = stacksIn(this.files, this.query, this.table, detailFor(by));
     const whole = sum(tree.self);
     const { rows, total } = await tableOfStacks({ grouper: new Grouper(this.table, this.narrower, by) }, tree);
     return { rows, figures: this.figures(samples, whole, total) };
@@ -73,7 +79,7 @@ export class FileSelection implements StackSource {
   async oneFunction(name: string): Promise<FunctionAnswer> {
     checkFunctionIn(this.files, name);
     const { table, narrower } = this;
-    const stacks = stacksIn(this.files, this.type, table, false);
+    const stacks = stacksIn(this.files, this.query, table);
     const whole = sum(stacks.tree.self);
     const { tree } = await narrower.apply(stacks.tree, {
       side: narrower.narrowing.focus === name ? 'both' : 'callees',
@@ -93,7 +99,16 @@ export class FileSelection implements StackSource {
     return { rows: rows.filter((row) => row.function === name), figures: { ...figures, total } };
   }
 
+  /** What the same narrowing keeps of another query. */
+  async totalOf(query: string): Promise<number> {
+    const { tree } = await this.narrower.filter(stacksIn(this.files, queryOfFiles(query, {}), this.table).tree);
+    return sum(tree.self);
+  }
+
   private figures(samples: number, weight: number, total: number): Figures {
-    return figuresOf(scopeOf(this.files, this.type, this.unit), { counts: { ...sumCounts(), samples, weight }, total });
+    const counts = { ...sumCounts(), samples, weight };
+    const figures = figuresOf(scopeOf(this.files, this.type, this.unit), { counts, total });
+    const warnings = figures.warnings.map((text) => text.replace(WIDEN_ADVICE, 'Give more files, or a longer run.'));
+    return { ...figures, warnings };
   }
 }

@@ -1,13 +1,17 @@
 import { readFileSync, statSync } from 'node:fs';
 import { CallTree, ROOT } from '../../profile/call-tree.ts';
 import { messageOf, UserError } from '../../profile/errors.ts';
-import { type ImportedFile, MAX_IMPORT_BYTES } from '../../profile/formats/imported.ts';
+import { type ImportedFile, MAX_IMPORT_BYTES, type TypedProfile } from '../../profile/formats/imported.ts';
 import { readPprof } from '../../profile/formats/pprof-read.ts';
 import { type RunFacts, readRunComments } from '../../profile/formats/run-file.ts';
 import type { FrameTable } from '../../profile/frame-table.ts';
-import { isTag, sum } from '../../profile/model.ts';
+import type { Grouping } from '../../profile/grouping.ts';
+import type { Labels } from '../../profile/labels.ts';
+import { isTag, type Stack } from '../../profile/model.ts';
 import { FUNCTION_ADVICE, isFunctionName, NearestNames } from '../../profile/nearest.ts';
 import { parseQuery } from '../../profile/selector.ts';
+import { type TagMatcher, tagMatchersOf } from '../../profile/tag-matchers.ts';
+import { labelFrame, labelTag, type Tag, tagsMeantBy } from '../../profile/tags.ts';
 import { readUpload, unzipped } from '../../services/ingest/read-upload.ts';
 import type { Scope } from '../../store/selection/scope.ts';
 
@@ -28,16 +32,22 @@ const SERVER_FLAGS = [
 
 export type ProfileFile = ImportedFile & { path: string; run?: RunFacts };
 
-/** The type that a query of files names. */
-export function typeInFiles(query: string, flags: object): string {
+export interface FileQuery {
+  type: string;
+  matchers: TagMatcher[];
+}
+
+export function queryOfFiles(query: string, flags: object): FileQuery {
   const misplaced = SERVER_FLAGS.find((name) => name in flags)?.replace(
     /[A-Z]/,
     (letter) => `-${letter.toLowerCase()}`,
   );
   if (misplaced) throw new UserError(`--${misplaced} is for a server, and files are read whole. Leave it out.`);
   const { type, matchers } = parseQuery(query);
-  if (matchers.length > 0) throw new UserError(`Files have no labels to select by. Give only the type: ${type}.`);
-  return type;
+  const ofLabel = matchers.find(({ label }) => !labelTag(label));
+  if (ofLabel)
+    throw new UserError(`Files have no labels to select by, only tags such as endpoint. Leave out ${ofLabel.text}.`);
+  return { type, matchers: tagMatchersOf(matchers) };
 }
 
 /** Reads whatever `import` takes. */
@@ -75,26 +85,57 @@ export function checkFunctionIn(files: ProfileFile[], name: string | undefined):
   if (!names.has(name)) throw new NearestNames(name).add(names).error('function', FUNCTION_ADVICE);
 }
 
-/** The stacks of one type in some files, added up, with tags as frames. */
+function entriesOf({ profile, slices, entries }: TypedProfile): NonNullable<TypedProfile['entries']>[] {
+  return slices ?? [entries ?? { ...profile, stacks: [...profile.stacks.keys()] }];
+}
+
+function isKept(tags: Labels, { tag, ids, matchesTag }: TagMatcher): boolean {
+  return (ids ? tagsMeantBy(tag) : [tag]).some(({ name }) => matchesTag(tags[name] ?? ''));
+}
+
+/** The stacks that a query selects in some files, added up. Pools, classes and the tags of `splitBy` are frames. */
 export function stacksIn(
   files: ProfileFile[],
-  type: string,
+  { type, matchers }: FileQuery,
   table: FrameTable,
-  withLines: boolean,
+  { lines = false, splitBy = [] }: { lines?: boolean; splitBy?: readonly Tag[] } = {},
 ): { tree: CallTree; samples: number } {
   const tree = new CallTree();
   let samples = 0;
-  for (const { profile } of files.flatMap((file) => file.profiles).filter((typed) => typed.type === type)) {
-    const keys = profile.functions.map((info) => table.keyOf(info));
-    for (const [index, stack] of profile.stacks.entries()) {
+  for (const typed of files.flatMap((file) => file.profiles).filter((each) => each.type === type)) {
+    const { functions, stacks } = typed.profile;
+    const keys = functions.map((info) => table.keyOf(info));
+    const nodeOf = (stack: Stack): number => {
       let node = ROOT;
       for (let i = 0; i < stack.length; i += 2)
-        node = tree.child(node, withLines ? table.keyOf(profile.functions[stack[i]], stack[i + 1]) : keys[stack[i]]);
-      tree.addSelf(node, profile.weights[index]);
+        node = tree.child(node, lines ? table.keyOf(functions[stack[i]], stack[i + 1]) : keys[stack[i]]);
+      return node;
+    };
+    const nodes = new Int32Array(stacks.length);
+    /** By set of tags: the keys that end its stacks, or nothing if it is left out. */
+    const endings = (typed.tagSets ?? [{}]).map((tags) =>
+      matchers.every((matcher) => isKept(tags, matcher))
+        ? splitBy.flatMap((tag) => (tags[tag.name] ? table.keyOf(labelFrame(tag, tags[tag.name])) : []))
+        : undefined,
+    );
+    for (const entries of entriesOf(typed)) {
+      for (let entry = 0; entry < entries.stacks.length; entry++) {
+        const ending = endings[entries.tagSets?.[entry] ?? 0];
+        if (!ending) continue;
+        const stack = entries.stacks[entry];
+        nodes[stack] ||= nodeOf(stacks[stack]);
+        const leaf = ending.reduce((node, key) => tree.child(node, key), nodes[stack]);
+        tree.addSelf(leaf, entries.weights[entry]);
+        samples += entries.counts[entry];
+      }
     }
-    samples += sum(profile.counts);
   }
   return { tree, samples };
+}
+
+/** What stacks must tell apart for a table's rows. */
+export function detailFor(by: Grouping | undefined): { lines: boolean; splitBy: Tag[] } {
+  return { lines: by === 'line', splitBy: [labelTag(by) ?? []].flat() };
 }
 
 /** What an answer says of itself, as far as files tell. */

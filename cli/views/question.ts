@@ -1,6 +1,8 @@
 // What all commands that show a view of the dashboard do alike: read their flags, ask, print, and end with a link.
 import { splitByIdle } from '../../profile/idle-time.ts';
+import { narrowingIn } from '../../profile/narrowing-fields.ts';
 import { printableJson } from '../../profile/printable.ts';
+import { THREAD_STATE_TAG } from '../../profile/tags.ts';
 import type { TimeRange } from '../../profile/time.ts';
 import type { Basis, Grouping, Narrowing, SelectionQuery } from '../../services/query/api/common.ts';
 import type { TimelineAnswer } from '../../services/query/api/timeline-schema.ts';
@@ -50,24 +52,35 @@ export class Question<Own extends SelectionQuery = SelectionQuery> {
 
   /** The same without the wall time of idle threads, as the dashboard starts. A note says how much that is. */
   async askAboutWork<Answer>(route: string, parameters: object = this.parameters, showsIdle = false): Promise<Answer> {
-    const { query, from, to, pool, focus } = this.parameters;
-    const parts = this.countsIdle || showsIdle ? undefined : splitByIdle(query);
+    const { from, to } = this.parameters;
+    const parts = this.idleParts(showsIdle);
     if (!parts) return this.ask(route, parameters);
     const answer = await this.ask<Answer>(route, { ...parameters, query: parts.working });
-    const ofIdle = { query: parts.idle, from, to, pool, focus, points: 1 };
-    const { total, unit } = await this.ask<TimelineAnswer>('timeline', ofIdle);
-    if (total > 0)
-      this.notes.push(`Leaves out ${formatWeight(total, unit)} of idle threads. Add --idle to count them.`);
-    this.leftIdleOut = true;
+    const ofIdle = { ...narrowingIn(this.parameters), query: parts.idle, from, to, points: 1 };
+    this.noteIdle(await this.ask<TimelineAnswer>('timeline', ofIdle));
     return answer;
   }
 
-  /** Undefined if the question is for a server. */
+  /** Undefined if the question is for a server. It leaves out idle threads as `askAboutWork` does. */
   async openFiles(
     parameters: SelectionQuery & { by?: Grouping } = this.parameters,
   ): Promise<FileSelection | undefined> {
     if (this.files.length === 0) return undefined;
-    return new (await import('./file-selection.ts')).FileSelection(this.files, parameters);
+    const { FileSelection } = await import('./file-selection.ts');
+    const parts = this.idleParts(parameters.by === THREAD_STATE_TAG.name);
+    const files = new FileSelection(this.files, { ...parameters, query: parts?.working ?? parameters.query });
+    if (parts) this.noteIdle({ total: await files.totalOf(parts.idle), unit: files.unit });
+    return files;
+  }
+
+  private idleParts(showsIdle: boolean): ReturnType<typeof splitByIdle> {
+    return this.countsIdle || showsIdle ? undefined : splitByIdle(this.parameters.query);
+  }
+
+  private noteIdle({ total, unit }: { total: number; unit: string }): void {
+    this.leftIdleOut = true;
+    if (total > 0)
+      this.notes.push(`Leaves out ${formatWeight(total, unit)} of idle threads. Add --idle to count them.`);
   }
 
   /** A view of the same selection, over the range that the answer covers. */

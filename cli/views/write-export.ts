@@ -3,6 +3,7 @@ import { pipeline } from 'node:stream/promises';
 import { messageOf, UserError } from '../../profile/errors.ts';
 import { splitByIdle } from '../../profile/idle-time.ts';
 import { printableLines } from '../../profile/printable.ts';
+import { LABEL_TAGS } from '../../profile/tags.ts';
 import type { ExportQuery } from '../../services/query/api/export-schema.ts';
 import { type ApiTarget, callApi, splitTarget } from '../api-client.ts';
 import { selectionLink } from '../output/links.ts';
@@ -32,7 +33,8 @@ async function fromFiles(files: string[], parameters: ExportQuery): Promise<Expo
   const { FileSelection } = await import('./file-selection.ts');
   const { exportOf } = await import('../../services/query/views/export-view.ts');
   const { body, warnings } = await exportOf(
-    new FileSelection(files, parameters),
+    // Only pprof has a place for these tags that is no frame.
+    new FileSelection(files, parameters, parameters.format === 'pprof' ? LABEL_TAGS : []),
     { ...parameters, threads: true },
     () => {},
   );

@@ -37,6 +37,7 @@ const MUCH_UNSAMPLED_SHARE = 0.25;
 const HARDLY_OWN_SHARE = 0.9;
 
 export const UNSAMPLED = '[unsampled]';
+export const WIDEN_ADVICE = 'Widen the range or the selector.';
 
 const percent = (part: number, whole: number): string => `${((100 * part) / whole).toFixed(1)}%`;
 const count = (value: number): string => value.toLocaleString('en');
@@ -50,7 +51,7 @@ export function figuresOf(scope: Scope, { counts, total, trimmed = 0, searched =
   const averaged = isSnapshot(type) || undefined;
   // A deadlock's samples are all of its threads.
   if (!isCounted && !averaged && type !== 'deadlock' && samples > 0 && samples < FEW_SAMPLES) {
-    warnings.push(`Only ${count(samples)} samples, so small shares are noise. Widen the range or the selector.`);
+    warnings.push(`Only ${count(samples)} samples, so small shares are noise. ${WIDEN_ADVICE}`);
   }
   if (failedSamples > 0 && failedSamples >= samples * NOTABLE_SHARE) {
     warnings.push(`The stack walk failed or was cut short in ${percent(failedSamples, samples)} of the samples.`);

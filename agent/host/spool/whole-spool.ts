@@ -4,6 +4,7 @@ import { ProfileBuilder } from '../../../profile/builder.ts';
 import type { TypedProfile } from '../../../profile/formats/imported.ts';
 import type { FunctionInfo } from '../../../profile/model.ts';
 import { profileType } from '../../../profile/profile-types.ts';
+import { labelFrame } from '../../../profile/tags.ts';
 import { attempt, Folder } from '../folder.ts';
 import { readEnd, readRunInfo } from './run-files.ts';
 import { readSpoolWindow, type SpoolWindow } from './spool-window.ts';
@@ -17,7 +18,9 @@ export interface WholeSpool {
   warnings: string[];
 }
 
+/** Tags such as the endpoint become frames at a stack's end. Ids are left out, since no two requests would add up. */
 export function addWindow(builder: ProfileBuilder, profile: SpoolWindow['profile']): void {
+  const columns = profile.tags.filter(({ tag }) => tag.kind && !tag.end);
   const indexes = new Map<number, number>();
   for (const [entry, weight] of profile.weights.entries()) {
     const stack = Array.from(profile.stacks.at(entry) ?? []);
@@ -26,6 +29,8 @@ export function addWindow(builder: ProfileBuilder, profile: SpoolWindow['profile
       indexes.set(stack[i], index);
       stack[i] = index;
     }
+    for (const { tag, values, places } of columns)
+      if (places[entry] > 0) stack.push(builder.functionIndex(labelFrame(tag, values[places[entry] - 1])), 0);
     builder.add(stack, profile.counts[entry], weight);
   }
 }

@@ -4,7 +4,7 @@ import type { Grouper } from '../../../profile/grouping.ts';
 import { sum } from '../../../profile/model.ts';
 import { parsePrefixes } from '../../../profile/packages.ts';
 import { sumCounts } from '../../../store/counts.ts';
-import { figuresOf } from '../../../store/selection/basis.ts';
+import { figuresOf, WIDEN_ADVICE } from '../../../store/selection/basis.ts';
 import type { Scope } from '../../../store/selection/scope.ts';
 import type { DiffAnswer, DiffQuery, DiffSide } from '../api/diff-schema.ts';
 import { describeChanges, describeTotal } from './change-rows.ts';
@@ -44,7 +44,7 @@ export async function diffOfRuns(
     const jvms = sum(runs.map((run) => run.jvms));
     const figures = figuresOf(scope, { counts, total: weight });
     // A wider range adds nothing to a run.
-    const warnings = figures.warnings.map((text) => text.replace('Widen the range or the selector.', 'Add runs.'));
+    const warnings = figures.warnings.map((text) => text.replace(WIDEN_ADVICE, 'Add runs.'));
     return {
       ...figures,
       warnings,
@@ -57,7 +57,7 @@ export async function diffOfRuns(
   });
   const counted = `${runCount(sides[1])} against ${runCount(sides[0])}`;
   const whyNot = compared.total
-    ? `Telling change from noise takes ${LEAST_RUNS} runs a side, and there are ${counted}.`
+    ? `Telling change from noise takes ${LEAST_RUNS} runs a side, and this is ${counted}.`
     : `One side has no ${type} that is kept, so there are no shares to compare.`;
   const jit = type === 'cpu' ? ", and the JIT's CPU is set apart" : '';
   return {
