@@ -61,6 +61,21 @@ export function leastShare(provenMs: number): number {
   return provenMs >= 6 * HOUR_MS ? 0.02 : Math.max(0.1, (24 * SECOND_MS) / provenMs);
 }
 
+const bytesOfSample = ({ bytes, samples }: Held): number => bytes / Math.max(1, samples);
+
+function isBeyondNoise(fromBytes: number, toBytes: number, sampleBytes: number): boolean {
+  return toBytes - fromBytes > LEAST_SIGMAS * Math.sqrt((fromBytes + toBytes) * sampleBytes);
+}
+
+/** The functions that surely hold more than before. The samples of a full cache rise and fall as its entries change. */
+export function grownBetween(earlier: Snapshot, later: Snapshot): string[] {
+  return [...later.byFunction]
+    .filter(([name, now]) =>
+      isBeyondNoise(earlier.byFunction.get(name)?.bytes ?? 0, now.confirmedBytes, bytesOfSample(now)),
+    )
+    .map(([name]) => name);
+}
+
 /** Between two snapshots, on the line that joins them. */
 function valueAt(timesMs: number[], values: number[], atMs: number): number {
   const next = Math.max(
@@ -78,14 +93,14 @@ function steadyGrowth(snapshots: Snapshot[], culprit: string): Growth | undefine
   const last = held[held.length - 1];
   // What was freed later was not leaked, so each moment counts with the least that was held from then on.
   const floors = held.map((_, index) => Math.min(...held.slice(index).map(({ bytes }) => bytes)));
-  const sampleBytes = last.bytes / Math.max(1, last.samples);
+  const sampleBytes = bytesOfSample(last);
   const end = floors.findLastIndex((bytes) => bytes <= last.confirmedBytes + sampleBytes);
   if (end < LEAST_SNAPSHOTS - 1) return undefined;
   const fromMs = timesMs[0];
   const provenMs = timesMs[end] - fromMs;
   const provenBytes = floors[end] - floors[0];
   if (provenMs < Math.max(LEAST_PROVEN_MS, timesMs[timesMs.length - 1] - timesMs[end])) return undefined;
-  if (provenBytes <= LEAST_SIGMAS * Math.sqrt((floors[0] + floors[end]) * sampleBytes)) return undefined;
+  if (!isBeyondNoise(floors[0], floors[end], sampleBytes)) return undefined;
 
   const rises = held.filter(
     ({ confirmedBytes }, i) => i > 0 && confirmedBytes > held[i - 1].confirmedBytes + sampleBytes,

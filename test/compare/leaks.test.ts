@@ -60,10 +60,10 @@ function writeJvm({ service, instance, windows, windowMs = WINDOW_MS, endedMs = 
   return store.write(written.flat());
 }
 
-async function leaksOf(service: string) {
+async function leaksOf(service: string, atMs = nowMs) {
   const { sql } = store;
   const job = { serviceId: (await findService(sql, service)).id, intervalMs: 30_000 };
-  await find({ sql, samples: new SampleReader(sql, 1 << 24) }, job, nowMs);
+  await find({ sql, samples: new SampleReader(sql, 1 << 24) }, job, atMs);
   const { findings } = await listFindings(sql, { service, fromMs: 0, toMs: 2 ** 50, limit: 100 });
   return findings.filter(({ kind }) => kind === 'leak');
 }
@@ -112,4 +112,16 @@ test('a slow leak is found over many hours, and a cache that has levelled off is
   const [leak] = await leaksOf('slow');
   expect(leak.sentence).toMatch(/6 MiB an hour for (9|10) hours.* in about 6 days/);
   expect(await leaksOf('cache')).toEqual([]);
+});
+
+test.each([
+  ['ends once it is a bounded cache, whose samples rise and fall', (window: number) => 180 + (window % 7), true],
+  ['lasts while it grows', (window: number) => 180 + 10 * window, false],
+])('a leak %s', async (service, held, hasEnded) => {
+  const ago = (minutes: number) => ({ service, endedMs: minutes * MINUTE_MS });
+  await writeJvm({ ...ago(40), instance: 'a', windows: 19, held: (window) => 10 * window });
+  expect(await leaksOf(service, nowMs - 40 * MINUTE_MS)).toHaveLength(1);
+  await writeJvm({ ...ago(20), instance: 'b', windows: 19, held });
+  await leaksOf(service, nowMs - 20 * MINUTE_MS);
+  expect((await leaksOf(service)).map(({ endedMs }) => endedMs !== undefined)).toEqual([hasEnded]);
 });

@@ -64,6 +64,19 @@ test('selectors pick endpoints and JVMs, and a narrowing changes only the total'
   expect(await rows('cpu{service_name="other"}')).toEqual([]);
 });
 
+test('a loss in a type behind the cost of a request is told, whatever the type of the query', async () => {
+  const own = await Store.create(postgres);
+  await writeSlowCart(own.sql, 'shop', fromMs, 1);
+  const labels = { sampling_mode: 'async', instance: 'jvm-0' };
+  await own.write([
+    { service: 'shop', type: 'alloc', labels, startMs: fromMs + 10_000, stacks: [[['main'], 1]], droppedSamples: 50 },
+  ]);
+  const lost = async (query: string) => (await list(query, {}, own)).warnings.filter((text) => text.includes('lost'));
+  expect(await lost('cpu')).toEqual([expect.stringMatching(/^The alloc of a request: 50 samples/)]);
+  expect(await lost('alloc')).toEqual([expect.stringMatching(/^50 samples/)]);
+  await own.sql.end();
+});
+
 test('requests are no profile', async () => {
   await expect(select(store.reader(), { query: 'requests' })).rejects.toThrow('fleetflame endpoints');
   expect((await listTypes(store.sql, null)).map(({ name }) => name)).toEqual(['alloc', 'cpu', 'wall']);

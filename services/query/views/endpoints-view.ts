@@ -5,6 +5,7 @@ import { countRequests, requestMatchers, selectRequests } from '../../../store/r
 import { lossWarnings } from '../../../store/selection/loss-warnings.ts';
 import { findScope } from '../../../store/selection/match.ts';
 import type { Reader } from '../../../store/selection/reader.ts';
+import type { Scope } from '../../../store/selection/scope.ts';
 import { select } from '../../../store/selection/selection.ts';
 import { chooseStep } from '../../../store/selection/steps.ts';
 import { readTagTotals } from '../../../store/selection/tag-totals.ts';
@@ -12,19 +13,27 @@ import type { Endpoint, EndpointsAnswer, EndpointsQuery } from '../api/endpoints
 
 const TREND_POINTS = 30;
 
-/** A type's weight by endpoint, or nothing if none of its samples has one. */
-async function weightsOf(
-  reader: Reader,
-  type: string,
-  query: string,
-  range: TimeRange,
-): Promise<Map<string, number> | undefined> {
+interface Cost {
+  /** By endpoint. Not set if none of the type's samples has one. */
+  weights?: Map<string, number>;
+  warnings: string[];
+}
+
+async function costOf(reader: Reader, type: string, query: string, range: TimeRange): Promise<Cost> {
   const scope = await findScope(reader, { type, matchers: requestMatchers(query) }, range, {
     splitBy: ENDPOINT_TAG.name,
   });
-  const { totals } = await readTagTotals(reader, scope);
+  const { totals, counts } = await readTagTotals(reader, scope);
   const weights = new Map(totals.flatMap(({ values: [name], weight }) => (name ? [[name, weight] as const] : [])));
-  return weights.size > 0 ? weights : undefined;
+  return {
+    weights: weights.size > 0 ? weights : undefined,
+    warnings: lossesOf(`The ${type} of a request`, scope, counts.samples),
+  };
+}
+
+/** The losses behind a figure that is not of the query's type. */
+function lossesOf(figure: string, { losses, seriesSamples }: Scope, samples: number): string[] {
+  return lossWarnings(losses, seriesSamples ?? samples).map((warning) => `${figure}: ${warning}`);
 }
 
 function perRequest(counts: RequestCounts, [cpu, alloc, wall]: (number | undefined)[]): Partial<Endpoint> {
@@ -49,11 +58,6 @@ function trendOf(name: string, steps: (RequestTable | undefined)[]): Endpoint['t
   };
 }
 
-/** Says of requests what these warnings say of samples. */
-function requestLossWarnings(...given: Parameters<typeof lossWarnings>): string[] {
-  return lossWarnings(...given).map((warning) => `Counts of requests: ${warning}`);
-}
-
 export async function endpoints(reader: Reader, parameters: EndpointsQuery): Promise<EndpointsAnswer> {
   const { query, sort, limit } = parameters;
   const selection = await select(reader, { ...parameters, by: 'endpoint' });
@@ -69,9 +73,12 @@ export async function endpoints(reader: Reader, parameters: EndpointsQuery): Pro
   const inOrder: (RequestTable | undefined)[] = [];
   for (let startMs = floorTo(range.fromMs, stepMs); startMs < range.toMs; startMs += stepMs)
     inOrder.push(steps.get(startMs));
-  const costs: (Map<string, number> | undefined)[] = [];
-  for (const type of all.size > 0 ? ['cpu', 'alloc', 'wall'] : [])
-    costs.push(await weightsOf(reader, type, query, range));
+  const costs: Cost['weights'][] = [];
+  for (const type of all.size > 0 ? ['cpu', 'alloc', 'wall'] : []) {
+    const { weights, warnings } = await costOf(reader, type, query, range);
+    costs.push(weights);
+    if (type !== selection.type) figures.warnings.push(...warnings);
+  }
 
   const { requests, errors } = all.sum();
   const search = parameters.search?.toLowerCase() ?? '';
@@ -92,7 +99,7 @@ export async function endpoints(reader: Reader, parameters: EndpointsQuery): Pro
     };
   });
   if (sort !== 'name') listed.sort((a, b) => (b[sort] ?? 0) - (a[sort] ?? 0) || b.total - a.total);
-  figures.warnings.push(...requestLossWarnings(scope.losses, requests));
+  figures.warnings.push(...lossesOf('Counts of requests', scope, requests));
   return {
     ...figures,
     requests,

@@ -1,5 +1,6 @@
 import {
   type Growth,
+  grownBetween,
   type HeapHistory,
   leaksAmong,
   type Snapshot,
@@ -10,14 +11,7 @@ import { queryOf } from '../../../profile/selector.ts';
 import { HOUR_MS, MINUTE_MS, SECOND_MS, type TimeRange } from '../../../profile/time.ts';
 import { multipleFor, type Scale, scaleOf } from '../../../profile/units.ts';
 import { type Group, listSeries, type Series } from '../../../store/catalog.ts';
-import {
-  claimCheck,
-  endFinding,
-  insertFinding,
-  markSeen,
-  reportedSubjects,
-  subjectOf,
-} from '../../../store/compare/stored-findings.ts';
+import { claimCheck, endFinding, insertFinding, markSeen, subjectOf } from '../../../store/compare/stored-findings.ts';
 import { readLiveSnapshots } from '../../../store/live-snapshots.ts';
 import { readSignals } from '../../../store/selection/read-signals.ts';
 import { listWindows, type Owners, type WindowRow } from '../../../store/windows.ts';
@@ -130,18 +124,21 @@ async function examine(inspection: Inspection, suspect: Suspect, spanMs: number)
   const { reader, service, nowMs } = inspection;
   const { labels } = suspect.series;
   const subjectFor = (culprit: string): string => subjectOf('leak', culprit);
-  // Two snapshots rule out most JVMs: nothing that is new to report has outlived an old collection lately.
+  const markGrowing = (culprits: string[]) => markSeen(reader.sql, service.id, culprits.map(subjectFor), nowMs);
+  // Two snapshots rule out most JVMs: nothing has outlived an old collection lately.
   const pair = await snapshotsOf(inspection, suspect, spanMs, [STEPS / 4]);
-  const risen = [...pair[pair.length - 1].byFunction]
-    .filter(([name, now]) => now.confirmedBytes > (pair.at(-2)?.byFunction.get(name)?.confirmedBytes ?? 0))
-    .map(([name]) => subjectFor(name));
-  if (risen.length > 0) await markSeen(reader.sql, service.id, risen, nowMs);
-  if (risen.length === 0 || (await reportedSubjects(reader.sql, service.id, risen)).size === risen.length) return;
+  const [earlier, later] = [pair.at(-2), pair[pair.length - 1]];
+  const hasRisen = [...later.byFunction].some(
+    ([name, now]) => now.confirmedBytes > (earlier?.byFunction.get(name)?.confirmedBytes ?? 0),
+  );
+  if (!hasRisen) return;
+  if (earlier) await markGrowing(grownBetween(earlier, later));
 
   const steps = Array.from({ length: STEPS }, (_, index) => index + 1);
   const snapshots = await snapshotsOf(inspection, suspect, spanMs, steps);
   const candidates = steadyGrowths(snapshots);
   if (candidates.length === 0) return;
+  await markGrowing([...new Set(candidates.flat().map(({ culprit }) => culprit))]);
   const last = snapshots[snapshots.length - 1];
   const instance = labelValue(labels, INSTANCE_LABEL);
   const query = queryOf(TYPE, { [SERVICE_LABEL]: service.name, [INSTANCE_LABEL]: instance });
