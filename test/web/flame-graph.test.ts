@@ -124,6 +124,9 @@ test('the table sorts, and marks a function in the graph', async () => {
   await card(page, 'Flame graph').getByRole('link', { name: 'Lines and callers' }).click();
   await shows(card(page, 'Callers'), 'Json.write app 3.00 s 100%');
   await shows(card(page, 'Lines'), 'No line numbers');
+  await page.goBack();
+  await page.getByRole('navigation', { name: 'Views' }).getByRole('link', { name: 'Lines and callers' }).click();
+  expect(parameterOf(page, 'name')).toBe('java.lang.String.format');
 });
 
 test('zooming fetches detail, a search counts what was not fetched, and a link reaches the same deep frame', async () => {
@@ -154,11 +157,14 @@ test('zooming fetches detail, a search counts what was not fetched, and a link r
   await shows(current, 'Layer999.call');
 });
 
-test('another type reads in its own unit', async () => {
+test('another type reads in its own unit, and leaves behind the tags that it lacks', async () => {
   await site.seed('shop', ['app.Main.run;app.Json.write 629145600'], { type: 'alloc' });
-  const { page, current } = await openGraph(shop);
+  const q = 'cpu{service_name="shop", thread_state!="io"}';
+  const { page, current } = await openGraph({ ...shop, q, split: 'thread_state' });
   await page.getByLabel('Type').selectOption('alloc');
   await shows(current, '600 MiB');
+  expect(parameterOf(page, 'q')).toBe('alloc{service_name="shop"}');
+  expect(parameterOf(page, 'split')).toBeFalsy();
   await shows(card(page, 'Allocation rate over time'), '1.00 MiB/s on average');
 });
 

@@ -32,13 +32,19 @@ export function PathLink({ path, children }: { path: string; children: ReactNode
   );
 }
 
+interface Tab {
+  path: string;
+  tab: string;
+  changes?: Changes;
+}
+
 /** Links to the parts of one place. */
-export function Tabs({ label, tabs }: { label: string; tabs: { path: string; tab: string }[] }): ReactNode {
+export function Tabs({ label, tabs }: { label: string; tabs: Tab[] }): ReactNode {
   const current = usePath();
   return (
     <nav className="tabs" aria-label={label}>
-      {tabs.map(({ path, tab }) => (
-        <Link key={path} to={path} aria-current={path === current ? 'page' : undefined}>
+      {tabs.map(({ path, tab, changes }) => (
+        <Link key={path} to={path} changes={changes} aria-current={path === current ? 'page' : undefined}>
           {tab}
         </Link>
       ))}

@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { finishedMatchers } from '../../profile/selector-syntax.ts';
 import { useApi } from '../lib/api.ts';
-import { requiredValue, typeOf, withLabel, withType } from '../lib/query-text.ts';
+import { carriedToType, requiredValue, typeOf, withLabel, withType } from '../lib/query-text.ts';
 import { typeOptions } from '../lib/type-options.ts';
 import { changeSelection, useSelection } from '../lib/use-selection.ts';
 import { Select } from './controls.tsx';
@@ -12,7 +12,7 @@ import { useLabelValues } from './use-labels.ts';
 /** Edits the page's query: by type and service from lists, or as text. A view of `onlyType` leaves the type as it is. */
 export function QueryBar({ onlyType, children }: { onlyType?: string; children?: ReactNode }): ReactNode {
   const selection = useSelection();
-  const query = onlyType ? withType(selection.query, onlyType) : selection.query;
+  const query = onlyType ? carriedToType(selection.query, onlyType) : selection.query;
   const types = useApi('types', {}).data?.types ?? [];
   const services = useLabelValues({ ...selection, query: typeOf(query) }, SERVICE_LABEL);
   const service = requiredValue(query, SERVICE_LABEL);
@@ -24,7 +24,7 @@ export function QueryBar({ onlyType, children }: { onlyType?: string; children?:
           label="Type"
           value={typeOf(query)}
           options={typeOptions(types.map(({ name }) => name))}
-          onChange={(type) => changeSelection({ q: withType(query, type) })}
+          onChange={(type) => changeSelection({ q: carriedToType(query, type) })}
         />
       )}
       <Select

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { matchesAll, parseQuery } from '../../profile/selector.ts';
-import { narrowed, requiredValue, withLabel } from './query-text.ts';
+import { carriedToType, narrowed, requiredValue, withLabel } from './query-text.ts';
 
 const value = fc.string({ unit: fc.constantFrom(...'ab"\'`\\{},=~ é\n\t') });
 
@@ -16,6 +16,13 @@ test('whatever a label holds, the server reads the value that the page wrote', (
     }),
     { seed: 1 },
   );
+});
+
+test('a change of type drops only the tags that the new type lacks', () => {
+  expect(carriedToType('wall{host="a", thread_state="lock", endpoint="GET /"}', 'lock')).toBe(
+    'lock{host="a", endpoint="GET /"}',
+  );
+  expect(carriedToType('wall{thread_state!="idle", age="days"}', 'live')).toBe('live{age="days"}');
 });
 
 test('editing one label leaves the others as written', () => {

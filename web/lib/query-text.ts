@@ -1,5 +1,11 @@
 import { SERVICE_LABEL } from '../../profile/labels.ts';
 import { finishedMatchers, formatMatcher } from '../../profile/selector-syntax.ts';
+import { AGE_TAG, THREAD_STATE_TAG } from '../../profile/tags.ts';
+
+const ONLY_TYPE_OF_TAG = new Map<string, string>([
+  [THREAD_STATE_TAG.name, 'wall'],
+  [AGE_TAG.name, 'live'],
+]);
 
 export function typeOf(query: string): string {
   return query.split('{', 1)[0].trim().toLowerCase();
@@ -7,6 +13,18 @@ export function typeOf(query: string): string {
 
 export function withType(query: string, type: string): string {
   return query.includes('{') ? type + query.slice(query.indexOf('{')) : type;
+}
+
+/** Whether this is a tag that only another type has. */
+export function isForeignTag(label: string, type: string): boolean {
+  return (ONLY_TYPE_OF_TAG.get(label) ?? type) !== type;
+}
+
+/** The same JVMs in another type, without the matchers that would leave it empty. */
+export function carriedToType(query: string, type: string): string {
+  return finishedMatchers(query)
+    .filter(({ label }) => isForeignTag(label, type))
+    .reduce((rest, { label }) => withLabel(rest, label, undefined), withType(query, type));
 }
 
 export function joinQuery(type: string, matchers: string[]): string {

@@ -6,7 +6,7 @@ import type { Narrowing } from '../../services/query/api/common.ts';
 import { baseFollowing } from './comparisons.ts';
 import { withIdle } from './idle-choice.ts';
 import { type Changes, change, useParameter, useParametersAsText, without } from './location.ts';
-import { serviceOf, typeOf } from './query-text.ts';
+import { isForeignTag, serviceOf, typeOf } from './query-text.ts';
 
 export const DEFAULT_QUERY = 'cpu';
 export const DEFAULT_FROM = 'now-15m';
@@ -73,6 +73,8 @@ export function changeSelection(changes: Changes): void {
   }));
   change({
     ...(typeOf(before.query) !== typeOf(after.query) && without(current.by === 'class' ? ['zoom', 'by'] : ['zoom'])),
+    ...(typeOf(before.query) !== typeOf(after.query) &&
+      without(['split', 'by'].filter((name) => isForeignTag(current[name], typeOf(after.query))))),
     ...(serviceOf(before.query) !== serviceOf(after.query) && without(['zoom', 'fn', 'pool', 'share'])),
     ...baseFollowing(current, before, after),
     ...changes,

@@ -7,9 +7,8 @@ import { QueryBar } from '../../components/query-bar.tsx';
 import { useLabelNames } from '../../components/use-labels.ts';
 import { splitName } from '../../lib/frame-names.ts';
 import { useTitle } from '../../lib/hooks.ts';
-import { withIdle } from '../../lib/idle-choice.ts';
 import { change, useParameter, usePath } from '../../lib/location.ts';
-import { serviceOf, typeOf, withLabel, withType } from '../../lib/query-text.ts';
+import { carriedToType, serviceOf, typeOf, withLabel } from '../../lib/query-text.ts';
 import { changeSelection, reshape, useNarrowedSelection, useSelection } from '../../lib/use-selection.ts';
 import { SignalStrip } from '../../signals/signal-strip.tsx';
 import { Timeline } from '../../timeline/timeline.tsx';
@@ -55,13 +54,26 @@ function TimelineCard({ parameters, usualSplit }: { parameters: TimelineParamete
   );
 }
 
+/** A view of one function opens on the one that is marked in the graph. */
+function ViewTabs(): ReactNode {
+  const picked = useParameter('fn');
+  // A class or a marker can be marked too, and has no lines.
+  const name = picked.startsWith('[') ? '' : picked;
+  const tabs = VIEWS.map(({ path, tab, functionParameter }) => ({
+    path,
+    tab,
+    changes: functionParameter && name ? { [functionParameter]: name } : undefined,
+  }));
+  return <Tabs label="Views" tabs={tabs} />;
+}
+
 /** One selection and its timeline, over a view of it. */
 export function ServicePage({ view }: { view: View }): ReactNode {
   const { onlyTypes, overview: Overview, usualSplit, functionParameter = '' } = view;
   const asked = useNarrowedSelection(view.countsIdle);
   const onlyType = onlyTypes?.find((type) => type === typeOf(asked.query)) ?? onlyTypes?.[0];
   const selection = useMemo(
-    () => (onlyType ? { ...asked, query: withType(withIdle(asked.query), onlyType) } : asked),
+    () => (onlyType ? { ...asked, query: carriedToType(asked.query, onlyType) } : asked),
     [asked, onlyType],
   );
   const splitBy = useParameter('split') || usualSplit;
@@ -84,7 +96,7 @@ export function ServicePage({ view }: { view: View }): ReactNode {
         ) : (
           <TimelineCard parameters={timeline} usualSplit={usualSplit} />
         ))}
-      <Tabs label="Views" tabs={VIEWS} />
+      <ViewTabs />
       <view.content selection={selection} />
     </>
   );
