@@ -44,7 +44,7 @@ function writeJvm({ service, instance, windows, windowMs = WINDOW_MS, endedMs = 
   const written = Array.from({ length: windows }, (_, window) => {
     const startMs = nowMs - endedMs - (windows - window) * windowMs;
     const header = { service, labels: { instance, sampling_mode: 'async' }, startMs, durationMs: windowMs };
-    const confirmed = held(window - (window % 3));
+    const confirmed = Math.min(held(window), held(window - (window % 3)));
     const stacks = [
       stack('shop.Setup.load:3', 100),
       stack('shop.Cart.keep:7', confirmed),
@@ -115,7 +115,7 @@ test('a slow leak is found over many hours, and a cache that has levelled off is
 });
 
 test.each([
-  ['ends once it is a bounded cache, whose samples rise and fall', (window: number) => 180 + (window % 7), true],
+  ['ends once it is a bounded cache, whose samples rise and fall', (window: number) => 180 + ((window + 2) % 7), true],
   ['lasts while it grows', (window: number) => 180 + 10 * window, false],
 ])('a leak %s', async (service, held, hasEnded) => {
   const ago = (minutes: number) => ({ service, endedMs: minutes * MINUTE_MS });
