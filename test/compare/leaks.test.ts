@@ -44,7 +44,7 @@ function writeJvm({ service, instance, windows, windowMs = WINDOW_MS, endedMs = 
   const written = Array.from({ length: windows }, (_, window) => {
     const startMs = nowMs - endedMs - (windows - window) * windowMs;
     const header = { service, labels: { instance, sampling_mode: 'async' }, startMs, durationMs: windowMs };
-    const confirmed = held(window - (window % 3));
+    const confirmed = Math.min(held(window), held(window - (window % 3)));
     const stacks = [
       stack('shop.Setup.load:3', 100),
       stack('shop.Cart.keep:7', confirmed),
@@ -124,4 +124,16 @@ test('a slow leak is found over many hours, and a cache that has levelled off is
   const [leak] = await leaksOf('slow');
   expect(leak.sentence).toMatch(/6 MiB an hour for (9|10) hours.* in about 6 days/);
   expect(await leaksOf('cache')).toEqual([]);
+});
+
+test.each([
+  ['ends once it is a bounded cache, whose samples rise and fall', (window: number) => 180 + ((window + 2) % 7), true],
+  ['lasts while it grows', (window: number) => 180 + 10 * window, false],
+])('a leak %s', async (service, held, hasEnded) => {
+  const ago = (minutes: number) => ({ service, endedMs: minutes * MINUTE_MS });
+  await writeJvm({ ...ago(40), instance: 'a', windows: 19, held: (window) => 10 * window });
+  expect(await leaksOf(service, nowMs - 40 * MINUTE_MS)).toHaveLength(1);
+  await writeJvm({ ...ago(20), instance: 'b', windows: 19, held });
+  await leaksOf(service, nowMs - 20 * MINUTE_MS);
+  expect((await leaksOf(service)).map(({ endedMs }) => endedMs !== undefined)).toEqual([hasEnded]);
 });
