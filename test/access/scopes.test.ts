@@ -412,17 +412,19 @@ describe('every route', () => {
   });
 
   test('every route and RPC refuses a missing, unknown, revoked or wrongly scoped token, and takes a right one', async () => {
-    const pairs = routes.flatMap((route) => Object.keys(tokens).map((name) => [route, name]));
     const wanted = (route, name) => {
       if (needOf(route) === 'nothing' || LET_IN[needOf(route)].includes(name)) return 'let in';
       return INVALID.includes(name) ? 'who?' : 'forbidden';
     };
-    const faults = await Promise.all(
-      pairs.map(async ([route, name]) => {
-        const got = await outcome(route, bearer(tokens[name]));
+    const faults = [];
+    // All at once would overflow the server's queue of new connections, and some would be reset.
+    for (const [name, token] of Object.entries(tokens)) {
+      const tries = routes.map(async (route) => {
+        const got = await outcome(route, bearer(token));
         return got === wanted(route, name) ? [] : `${route} with ${name}: ${got}`;
-      }),
-    );
+      });
+      faults.push(...(await Promise.all(tries)));
+    }
     expect(faults.flat()).toEqual([]);
   });
 
