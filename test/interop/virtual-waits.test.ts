@@ -1,9 +1,14 @@
-import { test } from 'vitest';
+import { beforeAll, test } from 'vitest';
 import { withReleasedAgent } from '../native/portable-jdks.ts';
 import { expectTrueWaits } from '../native/true-waits.ts';
 import { findJdk } from '../support/jdks.ts';
 
 const COMPILED_AND_MOVED = ['-XX:+UseZGC', '-XX:CompileThresholdScaling=0.02'];
+
+// Building the released library can take longer than a test may.
+beforeAll(async () => {
+  await withReleasedAgent(await findJdk(21));
+});
 
 test.each([
   [21, 'some are pinned', {}],

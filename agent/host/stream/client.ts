@@ -100,7 +100,8 @@ export class StreamClient<Window extends OutgoingWindow = OutgoingWindow> implem
   }
 
   private noteTrouble(trouble: string): void {
-    this.options.log[this.trouble ? 'debug' : 'warn'](`${trouble}. Windows are kept, and will be sent again.`);
+    const cause = trouble.replace(/\.$/, '');
+    this.options.log[this.trouble ? 'debug' : 'warn'](`${cause}. Windows are kept, and will be sent again.`);
     this.trouble = trouble;
   }
 }
