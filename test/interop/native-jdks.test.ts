@@ -18,9 +18,13 @@ import { asyncProfilerArg, findJdk, JDK_VERSIONS } from '../support/jdks.ts';
 import { type Jdk, type Jvm, jdkAt, startJvm } from '../support/jvm.ts';
 import { temporaryFolder } from '../support/process.ts';
 
-beforeAll(() => asyncProfilerArg('').then(() => undefined));
-
 const releasedOn = async (version: number): Promise<Jdk> => withReleasedAgent(await findJdk(version));
+
+// Downloads, and building the released library, can take longer than a test may.
+beforeAll(async () => {
+  await asyncProfilerArg('');
+  for (const version of JDK_VERSIONS) await releasedOn(version);
+});
 
 // Each JDK lays out its frames and methods in its own way.
 test.each(JDK_VERSIONS)('on JDK %i, workloads with known answers get their true stacks', async (version) => {
