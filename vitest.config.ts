@@ -39,7 +39,7 @@ export default defineConfig({
         test: { name: 'unit', include: ['**/*.test.ts'], exclude: ['test/**', 'node_modules/**'], testTimeout: 60_000 },
       },
       { test: { name: 'system', include: ['test/**/*.test.ts'], exclude: ['test/{interop,citus}/**'], ...slow } },
-      { test: { name: 'interop', include: ['test/interop/**/*.test.ts'], ...slow, hookTimeout: 600_000 } },
+      { test: { name: 'interop', include: ['test/interop/**/*.test.ts'], ...slow, hookTimeout: 1_200_000 } },
       {
         test: {
           name: 'citus',

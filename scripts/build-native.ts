@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, renameSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
@@ -39,6 +39,11 @@ export const LIBRARY_LINK_FLAGS = [
 
 export const LIBRARY_SOURCES = nativeFiles('.cpp').filter((file) => !/^(test|portable)\//.test(file));
 
+/** Reading these again for each source would take a third of a build's time. */
+const STANDARD_HEADERS = 'algorithm array atomic functional map memory mutex set string unordered_map vector'.split(
+  ' ',
+);
+
 function isOlderThan(file: string, inputs: string[]): boolean {
   const modified = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.mtimeMs;
   const built = modified(file);
@@ -60,6 +65,15 @@ async function produce({ compiler, compilerArgs = [] }: Target, args: string[], 
   renameSync(partial, output);
 }
 
+/** Compiles STANDARD_HEADERS, and returns the arguments that use them. It is done anew, since the compiler may be new. */
+async function precompileHeaders(target: Target, flags: string[], folder: string): Promise<string[]> {
+  const header = join(folder, 'standard.h');
+  mkdirSync(folder, { recursive: true });
+  if (!existsSync(header)) writeFileSync(header, STANDARD_HEADERS.map((name) => `#include <${name}>\n`).join(''));
+  await produce(target, [...flags, '-x', 'c++-header', header], `${header}.gch`);
+  return ['-include', header];
+}
+
 /** Compiles what has changed, in parallel, and links it. */
 export async function buildTarget(target: Target): Promise<string> {
   const flags = [...languageFlags(target.jdkHome), ...target.compileFlags];
@@ -68,11 +82,15 @@ export async function buildTarget(target: Target): Promise<string> {
   );
   const folder = packagePath(`build/objects/${settings.digest('hex').slice(0, 12)}`);
   const objectOf = (source: string): string => join(folder, `${source}.o`);
-  await inParallel(target.sources, async (source) => {
-    const object = objectOf(source);
-    const dependencyFile = `${object}.d`;
-    if (existsSync(dependencyFile) && !isOlderThan(object, includedFiles(dependencyFile))) return;
-    await produce(target, [...flags, '-MMD', '-MF', dependencyFile, '-c', join(NATIVE_ROOT, source)], object);
+  const dependenciesOf = (source: string): string => `${objectOf(source)}.d`;
+  const changed = target.sources.filter(
+    (source) =>
+      !existsSync(dependenciesOf(source)) || isOlderThan(objectOf(source), includedFiles(dependenciesOf(source))),
+  );
+  const headers = changed.length > 0 ? await precompileHeaders(target, flags, folder) : [];
+  await inParallel(changed, (source) => {
+    const input = ['-MMD', '-MF', dependenciesOf(source), '-c', join(NATIVE_ROOT, source)];
+    return produce(target, [...flags, ...headers, ...input], objectOf(source));
   });
   const objects = target.sources.map(objectOf);
   if (isOlderThan(target.output, [...objects, join(NATIVE_ROOT, 'exports.map')])) {

@@ -33,8 +33,9 @@ test('attaches inside a container, finds it again after a restart, and gets the 
   jvm.resume();
   expect([await jvm.exited, jvm.stdout]).toEqual([0, 'waiting\n']);
   await expect.poll(state).toBe(JvmState.ENDED);
-  await expect.poll(() => ingest.windows).toMatchObject([{ service, labels: { pid: `${pid}` } }]);
-  expect(sum(ingest.windows[0].counts)).toBeGreaterThan(20);
+  const cpuWindows = () => ingest.windows.filter(({ type }) => type === 'cpu');
+  await expect.poll(cpuWindows).toMatchObject([{ service, labels: { pid: `${pid}` } }]);
+  expect(sum(cpuWindows()[0].counts)).toBeGreaterThan(20);
 });
 
 test('a container with a read-only /tmp is not signalled, and the message says what to do', async () => {
