@@ -4,6 +4,7 @@
 
 extern "C" {
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's own name for its allocator.
 void* __libc_malloc(size_t bytes);
 
 void* malloc(size_t bytes) {

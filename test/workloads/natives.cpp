@@ -100,7 +100,7 @@ constexpr int kBlockBytes = 4096;
     const int way = i % 7;
     if (way == 0) block = malloc(kBlockBytes);
     if (way == 1) block = calloc(kBlockBytes / 8, 8);
-    if (way == 2) block = realloc(block = malloc(4 * kBlockBytes), kBlockBytes);
+    if (way == 2) block = realloc(block = malloc(4L * kBlockBytes), kBlockBytes);
     if (way == 3) block = aligned_alloc(64, kBlockBytes);
     if (way == 4 && posix_memalign(&aligned, 64, kBlockBytes) == 0) block = aligned;
     if (way == 5) block = strdup(text.c_str());

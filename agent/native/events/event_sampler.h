@@ -70,12 +70,15 @@ class EventSampler {
 // By type. Null for cpu and wall, which the Sampler takes. Each throws a Refusal.
 inline EventSampler* (*eventSamplerMakers[kAllTypes.size()])(const SamplerParts&);
 
+template <typename Made>
+EventSampler* makeSampler(const SamplerParts& parts) {
+  return new Made(parts);
+}
+
 // Each sampler's file calls this for a constant of its own, so that no other file has to name it.
 template <typename Made>
 bool registerSampler(Type type) noexcept {
-  eventSamplerMakers[type] = [](const SamplerParts& parts) -> EventSampler* {
-    return new Made(parts);
-  };
+  eventSamplerMakers[type] = makeSampler<Made>;
   return true;
 }
 

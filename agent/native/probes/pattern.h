@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-// Patterns of method names, in which * stands for any text. profile/control/probe-pattern.ts applies the
-// same rules on the server.
+// Patterns of method names, in which * stands for any text. profile/control/probe-pattern.ts
+// applies the same rules on the server.
 namespace fleetflame::pattern {
 
 // Why the pattern is bad or would do harm, or "".
