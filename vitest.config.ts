@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** Small files that take long. Vitest starts large files first, so one of these would run alone at the end. */
-const LONG_FILES = /\/(demo|end-to-end|embedded|faults|package|compose|schemathesis|native-portable)\.test\.ts$/;
+const LONG_FILES = /\/(units|package|compose|schemathesis|native-portable)\.test\.ts$/;
 
 class LongFilesFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -10,6 +10,9 @@ class LongFilesFirst extends BaseSequencer {
     return (await super.sort(files)).sort((a, b) => isLong(b) - isLong(a));
   }
 }
+
+/** Each starts many processes and takes minutes, which `npm test` cannot spare. */
+const SLOWEST = ['test/host/{demo,end-to-end}.test.ts', 'test/server/embedded.test.ts', 'test/fleet/faults.test.ts'];
 
 /** The tests of Citus itself, and those of the store, of faults and of upgrades once more. */
 const ON_CITUS = [
@@ -38,7 +41,8 @@ export default defineConfig({
       {
         test: { name: 'unit', include: ['**/*.test.ts'], exclude: ['test/**', 'node_modules/**'], testTimeout: 60_000 },
       },
-      { test: { name: 'system', include: ['test/**/*.test.ts'], exclude: ['test/{interop,citus}/**'], ...slow } },
+      { test: { name: 'system', include: ['test/**/*.test.ts'], exclude: ['test/{interop,citus}/**', ...SLOWEST], ...slow } },
+      { test: { name: 'long', include: SLOWEST, ...slow } },
       { test: { name: 'interop', include: ['test/interop/**/*.test.ts'], ...slow, hookTimeout: 1_200_000 } },
       {
         test: {
