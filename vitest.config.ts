@@ -41,7 +41,14 @@ export default defineConfig({
       {
         test: { name: 'unit', include: ['**/*.test.ts'], exclude: ['test/**', 'node_modules/**'], testTimeout: 60_000 },
       },
-      { test: { name: 'system', include: ['test/**/*.test.ts'], exclude: ['test/{interop,citus}/**', ...SLOWEST], ...slow } },
+      {
+        test: {
+          name: 'system',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/{interop,citus}/**', ...SLOWEST],
+          ...slow,
+        },
+      },
       { test: { name: 'long', include: SLOWEST, ...slow } },
       { test: { name: 'interop', include: ['test/interop/**/*.test.ts'], ...slow, hookTimeout: 1_200_000 } },
       {

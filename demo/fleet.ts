@@ -73,7 +73,7 @@ export function startFleet(classes: string, library: string, spool: string, log:
       service,
       spool,
       labels: { ...labels, env },
-      options: 'window=5s,interval=5ms,live-interval=64k',
+      options: 'types=+live+exceptions,window=5s,interval=5ms,live-interval=64k',
     });
     const main = ['-cp', classes, 'shop.Main', service, String(cores), ...traits];
     const jvm = spawn(jdkTool('java'), [`-agentpath:${library}=${agent}`, ...JVM_OPTIONS, ...main], {

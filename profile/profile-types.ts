@@ -172,7 +172,6 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
   live: {
     unit: 'bytes',
     source: 'sampler',
-    isOnByDefault: true,
     interval: {
       least: '1k',
       most: '1g',
@@ -186,7 +185,7 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
       rate: 'Live heap',
       shortRate: 'Held',
       whenAbsent:
-        'The live heap is sampled on JDK 11 and later; with generational ZGC, only after types=+live. An object counts once it has survived a collection.',
+        'The live heap is off unless a fleet rule or the agent option types=+live turns it on, from JDK 11. An object counts once it has survived a collection.',
     },
     names: { grafana: ['memory:live:bytes:space:bytes'] },
   },
@@ -214,7 +213,6 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
     unit: 'count',
     source: 'sampler',
     isSparse: true,
-    isOnByDefault: true,
     endsInClass: true,
     interval: {
       least: '1',
@@ -228,7 +226,8 @@ const DESCRIPTORS: Record<string, Partial<Omit<ProfileType, 'name'>>> = {
       total: 'Exceptions',
       rate: 'Exception rate',
       shortRate: 'Rate',
-      whenAbsent: 'There are none while no exception with a stack trace is created.',
+      whenAbsent:
+        'Exceptions are off unless a fleet rule or the agent option types=+exceptions turns them on. Only those with a stack trace count.',
     },
     names: {
       pprof: ['exception'],

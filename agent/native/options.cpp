@@ -243,9 +243,9 @@ void refuseOption(std::string_view option, const std::string& advice) {
 bool applySetting(std::string_view option, const std::string& key, const std::string& value,
                   Settings& settings) {
   if (key == "types") {
-    // types=A+B (cpu+wall+alloc+lock+live+exceptions): All the [types](sampler.md#types) to sample.
-    // `types=-wall` takes away from the default, and `types=+live_native` adds to it. Join changes
-    // as in `+live_native-alloc`.
+    // types=A+B (cpu+wall+alloc+lock): All the [types](sampler.md#types) to sample.
+    // `types=-wall` takes away from the default, and `types=+live` adds to it. Join changes
+    // as in `+live-alloc`.
     applyTypes(option, value, settings);
     return true;
   }

@@ -118,7 +118,6 @@ void Recording::startType(Type type, int64_t interval) {
   checkStacks(kProfileTypes[type].stacks);
   if (eventSamplerMakers[type] == nullptr) return;
   EventSampler& events = eventSamplerOf(type);
-  if (!settings_.named[type]) events.checkFitAsDefault();
   if (FrameNamer* names = events.keptNames()) recorders_[type].setNamer(*names);
   events.start(jni_, interval);
 }

@@ -64,7 +64,7 @@ inline constexpr SampledType kProfileTypes[] = {
     // live-interval=SIZE (512k): Bytes allocated between the objects that `live` watches, on
     // average.
     {{"live", "bytes"},
-     true,
+     false,
      Stacks::kFromJvmti,
      {"live-interval", "liveIntervalBytes", 512 << 10, 1 << 10, 1 << 30,
       "give a size from 1k to 1g, such as 512k"}},
@@ -76,7 +76,7 @@ inline constexpr SampledType kProfileTypes[] = {
       "give a size from 1k to 1g, such as 64k"}},
     // exceptions-interval=N (1): At most one exception in this many gets a sample.
     {{"exceptions", "count"},
-     true,
+     false,
      Stacks::kFromOwnWalker,
      {"exceptions-interval", "exceptionsInterval", 1, 1, 1000000,
       "give a whole number from 1 to 1000000, such as 10"}},

@@ -43,7 +43,8 @@ class Turnstile {
 
 interface Phase {
   load: keyof typeof TARGETS;
-  hasWall: boolean;
+  /** A change to the default types, or none. */
+  types: string;
   startMs: number;
   endMs: number;
   /** These three are in cores. */
@@ -52,7 +53,7 @@ interface Phase {
   thread: number;
 }
 
-/** Takes `--seconds`: the length of the busy phase. The whole run takes about 3.3 times that. */
+/** Takes `--seconds`: the length of a busy phase. The whole run takes about five times that. */
 export async function run({ quick, seconds = quick ? 10 : 50 }: BenchOptions): Promise<void> {
   const [folder, profiler, port] = [temporaryFolder(), fleetflame(), await freePort()];
   const jdk = await findJdk(JDK);
@@ -71,8 +72,8 @@ export async function run({ quick, seconds = quick ? 10 : 50 }: BenchOptions): P
   void turnstile.keepPace(jvm);
   for (let i = 0; i < SHOPPERS; i++) void shop(`http://127.0.0.1:${port}`, jvm, () => turnstile.awaitTurn(jvm));
 
-  async function measure(load: Phase['load'], hasWall: boolean, share: number): Promise<Phase> {
-    writeControl(runFolders(folder)[0], hasWall ? [] : ['types=-wall']);
+  async function measure(load: Phase['load'], types: string, share: number): Promise<Phase> {
+    writeControl(runFolders(folder)[0], types ? [`types=${types}`] : []);
     await keepRunning(jvm, SETTLE_SECONDS);
     const startMs = Date.now();
     const before = readCpu(folder, jvm, profiler);
@@ -81,18 +82,18 @@ export async function run({ quick, seconds = quick ? 10 : 50 }: BenchOptions): P
     const endMs = Date.now();
     const cores = (key: keyof typeof after): number => (after[key] - before[key]) / (endMs - startMs) / 1e6;
     const used = { process: cores('processNanos'), handlers: cores('handlerNanos'), thread: cores('threadNanos') };
-    return { load, hasWall, startMs, endMs, ...used };
+    return { load, types, startMs, endMs, ...used };
   }
 
   // Long enough for the compiler, and to use up the samples that a quiet JVM saves.
-  await keepRunning(jvm, seconds * 0.8);
-  const phases = [await measure('busy', true, 1), await measure('busy', false, 0.4)];
+  await keepRunning(jvm, seconds * 1.8);
+  const phases = [await measure('busy', '', 1), await measure('busy', '+live+exceptions', 1)];
   turnstile.isOpen = false;
-  phases.push(await measure('idle', false, 0.4), await measure('idle', true, 0.4));
+  phases.push(await measure('idle', '-wall', 0.4), await measure('idle', '', 0.4));
   await jvm.stop('SIGTERM');
 
   const { windows } = readRun(folder, jvm);
-  const rows = phases.map(({ load, hasWall, startMs, endMs, process, handlers, thread }) => {
+  const rows = phases.map(({ load, types, startMs, endMs, process, handlers, thread }) => {
     const stacks = windows.flatMap((window) => {
       const middleMs = window.startMs + window.durationMs / 2;
       return middleMs >= startMs && middleMs < endMs ? window.stacks : [];
@@ -100,8 +101,8 @@ export async function run({ quick, seconds = quick ? 10 : 50 }: BenchOptions): P
     const events = (process * nanosOf(stacks, isEventWork)) / (nanosOf(stacks) || 1);
     const total = handlers + thread + events;
     const percents = [handlers, thread, events, total].map((part) => `${(100 * part).toFixed(2)}%`);
-    const target = hasWall ? `${(100 * TARGETS[load]).toFixed(1)}%: ${verdict(total <= TARGETS[load])}` : '';
-    return [load, hasWall ? 'Defaults' : 'Without wall', process.toFixed(2), ...percents, target];
+    const target = types ? '' : `${(100 * TARGETS[load]).toFixed(1)}%: ${verdict(total <= TARGETS[load])}`;
+    return [load, types || 'Defaults', process.toFixed(2), ...percents, target];
   });
   console.log(`What the agent costs a Spring Boot service on JDK ${JDK}, as a share of one core. Handlers and the agent's thread are
 timed from outside. Events are the cpu samples that fell in the agent's or JVMTI's code.\n`);

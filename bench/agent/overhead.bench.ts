@@ -8,7 +8,7 @@ import { asyncProfiler, fleetflame, flightRecorder, type Profiler } from './peer
 import { javac, jetty, keepRunning, type Program, programsClassPath } from './programs.ts';
 
 const SETTLING_SECONDS = 2;
-/** As the peers are. `agent/default-types` adds the rest. */
+/** As the peers are. `agent/all-defaults` adds the rest. */
 const cpuOnly = fleetflame('Fleetflame', 'types=cpu');
 
 interface Cost {

@@ -28,7 +28,7 @@ const { service } = SLOW_PAYMENTS;
 function momentIn(windows: SpooledWindow[], { fromMs, toMs }: TimeRange): Batch[] {
   const first = windows.find(({ window }) => window.startMs >= fromMs && window.startMs + window.durationMs <= toMs);
   const moment = windows.filter(({ window }) => window.startMs === first?.window.startMs);
-  return moment.map((one) => batchOf(one, 'all defaults', 0, 0));
+  return moment.map((one) => batchOf(one, 'all types', 0, 0));
 }
 
 /** Stores one moment of each JVM at the start of a range, and copies them to the rest of it. */

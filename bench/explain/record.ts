@@ -87,7 +87,7 @@ async function recordRun(run: Run, plan: Plan, folder: string, databasePort: num
   const jvm = await startJvm({
     command: ['shop.Shop', String(databasePort)],
     classPath: [await compileFolder(packagePath('bench/explain/shop'), [API_JAR]), API_JAR],
-    agent: `spool=${join(folder, run.service)},service=${run.service},window=${plan.windowSeconds}s`,
+    agent: `spool=${join(folder, run.service)},service=${run.service},types=+live+exceptions,window=${plan.windowSeconds}s`,
     jvmArgs: ['-Xms128m', '-Xmx128m', `-XX:+Use${run.collector}GC`, '-XX:TieredStopAtLevel=1'],
     wrapper: NICE,
     timeoutMs: 30 * phaseMs + 60_000,

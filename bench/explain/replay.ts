@@ -12,7 +12,7 @@ import type { Sql } from '../../store/database.ts';
 import { writeBatches } from '../../test/support/served.ts';
 
 /** How a service may be set up, and the type that it then lacks. */
-export const SETUPS = { 'all defaults': '', 'wall off': 'wall', 'no requests': REQUESTS_TYPE };
+export const SETUPS = { 'all types': '', 'wall off': 'wall', 'no requests': REQUESTS_TYPE };
 export type Setup = keyof typeof SETUPS;
 
 export interface SpooledWindow {

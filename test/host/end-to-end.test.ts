@@ -49,7 +49,7 @@ test("run, then top, shows javac's methods", async () => {
   expect(signals.stdout).toMatch(/^gc_pause +\d.*^resident_memory +- +[\d.]+ MiB.*^HOST +GC_PAUSE/ms);
 
   let samples = 0;
-  for (const type of ['cpu', 'wall', 'alloc', 'lock', 'lock_holder', 'live', 'exceptions']) {
+  for (const type of ['cpu', 'wall', 'alloc', 'lock', 'lock_holder']) {
     samples += (await server.get<FunctionsAnswer>('functions', { query: `${type}{service_name="javac"}` })).samples;
   }
   expect(await server.get<AgentsAnswer>('agents', { service: 'javac' })).toMatchObject({

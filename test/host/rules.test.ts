@@ -270,9 +270,7 @@ test('a rule says which types it turns off, and a stop minds its spelling and ke
   await expect.poll(() => server.get('agents', { service })).toMatchObject({ jvms: [{ types: ['cpu'] }] });
   const { id, warnings } = await addRule(server, { selector, types: ['wall', 'alloc', 'lock'] });
   expect(warnings).toEqual([expect.stringContaining('turns off cpu in 1 JVM')]);
-  expect((await server.get('rules')).typesOff).toEqual(
-    ['cpu', 'live', 'exceptions'].map((type) => ({ service, type, ruleId: id, jvms: 1, serviceJvms: 1 })),
-  );
+  expect((await server.get('rules')).typesOff).toEqual([{ service, type: 'cpu', ruleId: id, jvms: 1, serviceJvms: 1 }]);
 
   await expect(switchSampling(server, service.toUpperCase(), 'off')).rejects.toThrow(`Did you mean "${service}"?`);
   for (const note of ['first', 'second', 'second']) {

@@ -13,7 +13,7 @@ test("a real service's slow dependency is explained, through the caller that wai
   const server = await startOnPostgres();
   const sql = connect({ url: server.options.databaseUrl }, 1);
   onTestFinished(() => Promise.all([sql.end(), server.stop()]));
-  await replay(sql, 'shop', readSpool(join(folder, 'shop')), 'all defaults', 0);
+  await replay(sql, 'shop', readSpool(join(folder, 'shop')), 'all types', 0);
 
   const [{ during }] = phasesOf(folder, SLOW_PAYMENTS);
   const parameters = { query: 'cpu{service_name="shop"}', from: during.fromMs, to: during.toMs };

@@ -16,12 +16,8 @@ test.each([
   await expectTrueLiveHeap(await findJdk(version), [`-XX:+Use${collector}GC`]);
 });
 
-test.each([
-  [8, [], 'it needs JDK 11'],
-  [25, ['-XX:+UseZGC'], 'generational ZGC'],
-])('unless it is named, live declines quietly on JDK %i %s', async (version, jvmArgs, reason) => {
-  const run = await profile({ jdk: await findJdk(version), agent: '', jvmArgs, command: ['Leaks', 'gc'] });
+test('on JDK 8, live declines with the reason', async () => {
+  const run = await profile({ jdk: await findJdk(8), agent: 'types=+live', command: ['Leaks', 'gc'] });
   expect(readApplied(run.folder).types).not.toContain('live');
-  expect(readApplied(run.folder).problems).toContainEqual(expect.stringMatching(`^live is unsupported: ${reason}`));
-  expect(run.jvm.stderr).toBe('');
+  expect(run.jvm.stderr).toContain('live is unsupported: it needs JDK 11');
 });

@@ -30,7 +30,7 @@ test('alloc and lock are true after a late attach, and the types that need the l
   const spool = temporaryFolder();
   const jvm = await startJvm({ jdk, command: ['Mixed', '1500', '65536'], cwd: spool });
   await jvm.printed('waiting');
-  expect(await attach(jvm, `spool=${spool},alloc-interval=64k,types=+live_native`)).toBe(0);
+  expect(await attach(jvm, `spool=${spool},alloc-interval=64k,types=+live+live_native+exceptions`)).toBe(0);
   await expect.poll(() => readApplied(runFolders(spool)[0])).toBeDefined();
   jvm.resume();
   expect(await jvm.exited, jvm.stderr).toBe(0);

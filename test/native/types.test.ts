@@ -22,7 +22,7 @@ test('by default wall is on, and alloc writes no empty windows', async () => {
   const run = await profile({ agent: 'window=100ms', command: ['Scenes', 'garbage=1', 'sleep=600', 'garbage=1'] });
   expect(readApplied(run.folder)).toMatchObject({
     revision: '',
-    types: ['cpu', 'wall', 'alloc', 'lock', 'live', 'exceptions'],
+    types: ['cpu', 'wall', 'alloc', 'lock'],
     problems: [],
   });
   expect(nanosIn(stacksOf(run, 'wall'), 'java.lang.Thread.sleep')).toBeGreaterThan(0);

@@ -31,8 +31,6 @@ class EventSampler {
   // a Refusal that says why this JVM cannot give the type.
   virtual void start(JNIEnv* jni, int64_t interval) = 0;
   virtual void stop() = 0;
-  // Throws a Refusal, and stops, where it should run only if it is asked for by name.
-  virtual void checkFitAsDefault() {}
   // Whether its windows must say so if it was not on from the JVM's start.
   virtual bool missesEarlierEvents() const { return false; }
   // What is known to be missing from the samples, or "".

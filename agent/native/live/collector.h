@@ -27,7 +27,6 @@ class Collector {
   // A young collection takes some objects for alive if they have a weak reference: G1 those of half
   // a region or more, and generational ZGC all. Such garbage stays until an old collection.
   bool pins(int64_t bytes) const { return bytes >= pinsFromBytes_; }
-  bool pinsAll() const { return pinsFromBytes_ == 0; }
   int64_t maxPinnedBytes() const { return maxPinnedBytes_; }
 
  private:

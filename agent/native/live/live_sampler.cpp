@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/hash.h"
-#include "base/refusal.h"
 #include "hotspot/this_jvm.h"
 #include "jvmti_support.h"
 #include "walk/jvmti_stack.h"
@@ -47,15 +46,6 @@ void LiveSampler::stop() {
   heap_.unsubscribe(*this);
   collector_.stop();
   isOn_ = false;
-}
-
-void LiveSampler::checkFitAsDefault() {
-  if (!collector_.pinsAll()) return;
-  stop();
-  forgetAll();
-  throw Refusal(Status::kUnsupported,
-                "generational ZGC keeps each sampled object until its next major collection; "
-                "types=+live accepts that");
 }
 
 void LiveSampler::forgetAll() {

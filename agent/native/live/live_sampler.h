@@ -23,7 +23,6 @@ class LiveSampler : public EventSampler, private HeapSampler::Listener, private 
 
   void start(JNIEnv* jni, int64_t intervalBytes) override;
   void stop() override;
-  void checkFitAsDefault() override;
   bool missesEarlierEvents() const override { return true; }
   std::string problem() const override { return collector_.problem(); }
   void collect(const StackTable::Visitor& add) override;
