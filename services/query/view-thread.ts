@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServiceLimit } from '../../profile/access.ts';
 import { UserError } from '../../profile/errors.ts';
 import { serveTasks, threadSettings } from '../../runtime/threads.ts';
@@ -16,7 +17,8 @@ export interface ViewThreadSettings extends Omit<Budgets, 'threads'> {
   lightSums: Int32Array;
 }
 
-const MAX_ATTEMPTS = 3;
+/** A worker with a backlog changes a service several times in a row, so attempts with no pause could all fail. */
+const RETRY_PAUSES_MS = [0, 50, 150, 400, 1000];
 
 const { database, cacheBytes, budgetBytes, heavySlots, isForSums, lightSums } = threadSettings<ViewThreadSettings>();
 const sql = connect(database, isForSums ? 4 : 8);
@@ -39,7 +41,7 @@ async function view(
   const route = routes.get(routeKey);
   const run = route?.view;
   if (!run) throw new Error(`The route ${routeKey} has no view.`);
-  for (let attempt = 1; ; attempt++) {
+  for (let attempt = 0; ; attempt++) {
     try {
       return await lanes.run(async (pace) => {
         const reader = new Reader(sql, caches, budgetBytes, isCancelled, limit, pace);
@@ -49,7 +51,8 @@ async function view(
       });
     } catch (error) {
       if (!(error instanceof StaleError)) throw error;
-      if (attempt === MAX_ATTEMPTS) throw new UserError(`${error.message} Try again.`, 'unavailable');
+      if (attempt === RETRY_PAUSES_MS.length) throw new UserError(`${error.message} Try again.`, 'unavailable');
+      await sleep(RETRY_PAUSES_MS[attempt]);
     }
   }
 }
