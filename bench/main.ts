@@ -44,3 +44,5 @@ for (const name of chosen) {
   const benchmark: { run(options: BenchOptions): Promise<void> } = await import(`./${name}${SUFFIX}`);
   await benchmark.run(options);
 }
+// Servers that a benchmark has left running end with this process, and would keep it alive.
+process.exit();

@@ -43,10 +43,10 @@ export interface Recording {
   windows: RecordedWindow[];
 }
 
-function windowFiles(spool: string, allTypes = false): string[] {
+function windowFiles(spool: string): string[] {
   return readdirSync(spool, { recursive: true, encoding: 'utf8' }).flatMap((name) => {
     const type = /\/\d+\.(\w+)\.pprof$/.exec(name)?.[1];
-    return type && (allTypes || MEASURED_TYPES.includes(type)) ? join(spool, name) : [];
+    return type && MEASURED_TYPES.includes(type) ? join(spool, name) : [];
   });
 }
 
@@ -141,8 +141,8 @@ export async function recordingOf(program: Program, quick: boolean): Promise<Rec
 }
 
 /** For each recorded JVM, the paths of the files that its agent wrote, oldest first. */
-export async function windowFilesOf(program: Program, quick: boolean, allTypes = false): Promise<string[][]> {
-  return (await spoolsOf(program, quick)).map((spool) => windowFiles(spool, allTypes).sort());
+export async function windowFilesOf(program: Program, quick: boolean): Promise<string[][]> {
+  return (await spoolsOf(program, quick)).map((spool) => windowFiles(spool).sort());
 }
 
 export function samplesOf(windows: RecordedWindow[]): number {
