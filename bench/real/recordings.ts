@@ -16,9 +16,9 @@ const JVMS = 2;
 const JDK_VERSION = 25;
 const POLL_SECONDS = 5;
 const LIMITS = { full: { samples: 50_000, seconds: 600 }, quick: { samples: 4000, seconds: 60 } };
-export const READ_SETTINGS = { exactThreadNames: false, ownerUid: 0 };
+const READ_SETTINGS = { exactThreadNames: false, ownerUid: 0 };
 /** The types on which the server is measured. Idle threads' `wall` samples would flatter any figure for a sample. */
-export const MEASURED_TYPES = ['cpu', 'alloc', 'lock'];
+const MEASURED_TYPES = ['cpu', 'alloc', 'lock'];
 
 export interface RecordedWindow {
   jvm: number;

@@ -9,7 +9,7 @@ import type { TimeRange } from '../../profile/time.ts';
 import type { FunctionAnswer } from '../../services/query/api/functions-schema.ts';
 import type { StackSource } from '../../services/query/views/functions-view.ts';
 import { sumCounts } from '../../store/counts.ts';
-import { type Figures, figuresOf, WIDEN_ADVICE } from '../../store/selection/basis.ts';
+import { type Figures, figuresOf } from '../../store/selection/basis.ts';
 import { tableOfStacks } from '../../store/selection/function-tables.ts';
 import { totalsOf } from '../../store/selection/merge.ts';
 import { neighboursIn } from '../../store/selection/neighbours.ts';
@@ -107,8 +107,6 @@ export class FileSelection implements StackSource {
 
   private figures(samples: number, weight: number, total: number): Figures {
     const counts = { ...sumCounts(), samples, weight };
-    const figures = figuresOf(scopeOf(this.files, this.type, this.unit), { counts, total });
-    const warnings = figures.warnings.map((text) => text.replace(WIDEN_ADVICE, 'Give more files, or a longer run.'));
-    return { ...figures, warnings };
+    return figuresOf(scopeOf(this.files, this.type, this.unit), { counts, total }, 'Give more files, or a longer run.');
   }
 }

@@ -37,13 +37,16 @@ const MUCH_UNSAMPLED_SHARE = 0.25;
 const HARDLY_OWN_SHARE = 0.9;
 
 export const UNSAMPLED = '[unsampled]';
-export const WIDEN_ADVICE = 'Widen the range or the selector.';
 
 const percent = (part: number, whole: number): string => `${((100 * part) / whole).toFixed(1)}%`;
 const count = (value: number): string => value.toLocaleString('en');
 
 /** What an answer rests on, and what its reader should be warned of. */
-export function figuresOf(scope: Scope, { counts, total, trimmed = 0, searched = total }: Measured): Figures {
+export function figuresOf(
+  scope: Scope,
+  { counts, total, trimmed = 0, searched = total }: Measured,
+  adviceIfFew = 'Widen the range or the selector.',
+): Figures {
   const { samples, failedSamples } = counts;
   const { type, range, unit, setups, losses } = scope;
   const isCounted = profileType(type).source === 'probe' || undefined;
@@ -51,7 +54,7 @@ export function figuresOf(scope: Scope, { counts, total, trimmed = 0, searched =
   const averaged = isSnapshot(type) || undefined;
   // A deadlock's samples are all of its threads.
   if (!isCounted && !averaged && type !== 'deadlock' && samples > 0 && samples < FEW_SAMPLES) {
-    warnings.push(`Only ${count(samples)} samples, so small shares are noise. ${WIDEN_ADVICE}`);
+    warnings.push(`Only ${count(samples)} samples, so small shares are noise. ${adviceIfFew}`);
   }
   if (failedSamples > 0 && failedSamples >= samples * NOTABLE_SHARE) {
     warnings.push(`The stack walk failed or was cut short in ${percent(failedSamples, samples)} of the samples.`);

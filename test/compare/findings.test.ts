@@ -1,7 +1,6 @@
 import { once } from 'node:events';
-import { copyFileSync, mkdtempSync, rmSync } from 'node:fs';
+import { copyFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
@@ -22,6 +21,7 @@ import { deleteService } from '../../store/retention.ts';
 import { findService, listServices } from '../../store/services.ts';
 import { Store } from '../server/store.ts';
 import { Postgres } from '../support/postgres.ts';
+import { temporaryFolder } from '../support/process.ts';
 import { startReceivers } from '../support/receivers.ts';
 import { writeServingFleet } from '../support/served.ts';
 import { startServer } from '../support/server.ts';
@@ -415,8 +415,7 @@ test('when a mute is undone, a chat hears of what is open, and not of what ended
 test("after an upgrade, the flag's chat hears only of recent findings that were not yet delivered", async () => {
   const [sql, receivers] = [connect({ url: await postgres.createDatabase() }, 2), await startReceivers('')];
   onTestFinished(async () => void (await Promise.all([sql.end(), receivers.stop()])));
-  const [all, released] = [packagePath('migrations'), mkdtempSync(join(tmpdir(), 'migrations-'))];
-  onTestFinished(() => rmSync(released, { recursive: true }));
+  const [all, released] = [packagePath('migrations'), temporaryFolder()];
   for (const name of migrationNames(all).slice(0, 6)) copyFileSync(join(all, name), join(released, name));
   await migrate(sql, released);
   await sql`insert into services (name) values ('bank')`;

@@ -71,10 +71,10 @@ export function changeSelection(changes: Changes): void {
     from: from || DEFAULT_FROM,
     to: to || 'now',
   }));
+  const type = typeOf(after.query);
+  const foreign = ['split', 'by'].filter((name) => isForeignTag(current[name], type));
   change({
-    ...(typeOf(before.query) !== typeOf(after.query) && without(current.by === 'class' ? ['zoom', 'by'] : ['zoom'])),
-    ...(typeOf(before.query) !== typeOf(after.query) &&
-      without(['split', 'by'].filter((name) => isForeignTag(current[name], typeOf(after.query))))),
+    ...(typeOf(before.query) !== type && without(['zoom', ...(current.by === 'class' ? ['by'] : []), ...foreign])),
     ...(serviceOf(before.query) !== serviceOf(after.query) && without(['zoom', 'fn', 'pool', 'share'])),
     ...baseFollowing(current, before, after),
     ...changes,

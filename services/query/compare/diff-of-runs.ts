@@ -4,7 +4,7 @@ import type { Grouper } from '../../../profile/grouping.ts';
 import { sum } from '../../../profile/model.ts';
 import { parsePrefixes } from '../../../profile/packages.ts';
 import { sumCounts } from '../../../store/counts.ts';
-import { figuresOf, WIDEN_ADVICE } from '../../../store/selection/basis.ts';
+import { figuresOf } from '../../../store/selection/basis.ts';
 import type { Scope } from '../../../store/selection/scope.ts';
 import type { DiffAnswer, DiffQuery, DiffSide } from '../api/diff-schema.ts';
 import { describeChanges, describeTotal } from './change-rows.ts';
@@ -42,12 +42,9 @@ export async function diffOfRuns(
     const { weight, samples } = compared.sides[side];
     const counts = { ...sumCounts(), weight, samples: Math.round(samples) };
     const jvms = sum(runs.map((run) => run.jvms));
-    const figures = figuresOf(scope, { counts, total: weight });
-    // A wider range adds nothing to a run.
-    const warnings = figures.warnings.map((text) => text.replace(WIDEN_ADVICE, 'Add runs.'));
     return {
-      ...figures,
-      warnings,
+      // A wider range adds nothing to a run.
+      ...figuresOf(scope, { counts, total: weight }, 'Add runs.'),
       warmUpWeight: 0,
       jvms,
       observedJvms: jvms,
